@@ -18,7 +18,16 @@ if TYPE_CHECKING:
     from townhall.core.model import Request
     from townhall.models.scripted import ScriptedModel
     from townhall.people import Person, Population
-    from townhall.studies import Backtest, CharacterCheck, Discussion, Question, Survey
+    from townhall.studies import (
+        Backtest,
+        CharacterCheck,
+        Dataset,
+        Discussion,
+        Experiment,
+        Extraction,
+        Question,
+        Survey,
+    )
     from townhall.studies.loader import load_study
     from townhall.worlds import Conversation
 
@@ -33,7 +42,16 @@ _HOMES = {
     "core.model": ("Request",),
     "models.scripted": ("ScriptedModel",),
     "people": ("Person", "Population"),
-    "studies": ("Backtest", "CharacterCheck", "Discussion", "Question", "Survey"),
+    "studies": (
+        "Backtest",
+        "CharacterCheck",
+        "Dataset",
+        "Discussion",
+        "Experiment",
+        "Extraction",
+        "Question",
+        "Survey",
+    ),
     "studies.loader": ("load_study",),
     "worlds": ("Conversation",),
 }
@@ -44,7 +62,10 @@ __all__ = [
     "Backtest",
     "CharacterCheck",
     "Conversation",
+    "Dataset",
     "Discussion",
+    "Experiment",
+    "Extraction",
     "InputError",
     "ModelError",
     "Person",

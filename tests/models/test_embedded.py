@@ -14,7 +14,7 @@ from townhall.core.events import Called
 from townhall.core.model import Message
 from townhall.journal import read_revision
 from townhall.models.asking import ask_typed
-from townhall.models.embedded.model import thread_count
+from townhall.models.embedded.threads import thread_count
 
 TINY = {"model": "local:tiny", "quiet": True}
 

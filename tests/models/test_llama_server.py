@@ -16,7 +16,7 @@ from tests.support import run_on, survey
 from townhall.core.events import Called
 from townhall.journal import read_revision
 from townhall.models.embedded import store
-from townhall.models.embedded.model import thread_count
+from townhall.models.embedded.threads import thread_count
 
 pytestmark = [
     pytest.mark.real_model,

@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 from townhall.agents.speech import read_speech
 from townhall.core.errors import Overflow
 from townhall.core.events import Event, Joined, Said, Thought
-from townhall.core.model import Choice, Request, estimate_tokens, lettered
+from townhall.core.model import Choice, Image, Request, estimate_tokens, lettered
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.memory import Episode, Memory
@@ -33,6 +33,7 @@ class Actor:
 
     def __init__(self, person: Person, brief: str = _PROMPTS["brief"]) -> None:
         self.person = person
+        self._images: tuple[Image, ...] = ()
         self._system = _PROMPTS["system"].format(brief=brief, person=person.describe())
         self._memory = Memory()
         self._others: dict[str, None] = {}
@@ -54,11 +55,16 @@ class Actor:
         elif isinstance(event, Said):
             self._others[event.speaker] = None
             self._lines.append(event)
-            heard = _PROMPTS["heard"].format(speaker=event.speaker, text=event.text)
+            form = "aside" if event.aside else "addressed" if event.to == self.name else "heard"
+            heard = _PROMPTS[form].format(speaker=event.speaker, text=event.text, to=event.to)
             self._memory.add(Episode("heard", heard))
 
     def adopt(self, goal: str) -> None:
         self._memory.add(Episode("goal", _PROMPTS["goal"].format(name=self.name, text=goal)))
+
+    def look(self, images: Sequence[Image]) -> None:
+        """Have these images before them in all that they are asked from now on."""
+        self._images = tuple(images)
 
     def recall(self, question: str, answer: str) -> None:
         """Remember an exchange that took place elsewhere."""
@@ -119,7 +125,8 @@ class Actor:
         spare = request.max_tokens + 30  # For the reply, and the note that a re-ask adds.
         steps = itertools.count(1)
         while True:
-            messages = self._memory.messages(self._system, cue)
+            *earlier, last = self._memory.messages(self._system, cue)
+            messages = *earlier, replace(last, images=self._images)
             size, shrinkable = estimate_tokens(messages) + spare, self._memory.size > 0
             if shrinkable and self._window and size > self._window:
                 room = self._window - size + self._memory.size

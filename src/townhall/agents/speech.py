@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Collection, Iterable
 
+from townhall.analysis.variety import phrases_of
 from townhall.core.events import Said
 from townhall.core.prompts import load_prompts
 from townhall.core.text import one_line
@@ -62,6 +63,4 @@ def _unquoted(text: str) -> str:
 @functools.lru_cache(maxsize=256)  # Every reply is compared with the same recent lines.
 def _phrases(text: str) -> frozenset[tuple[str, ...]]:
     """A short line, such as "I agree", has none: people do say those twice."""
-    # Scripts with no spaces count each character as a word.
-    words = re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+", text.casefold())
-    return frozenset(zip(*(words[start:] for start in range(_PHRASE)), strict=False))
+    return frozenset(phrases_of(text, _PHRASE))

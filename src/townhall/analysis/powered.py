@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from townhall.analysis.shares import Array, Estimate, Z, effective_size
+from townhall.analysis.shares import Array, Estimate, Z, effective_size, student
 
 _FOLDS = 10
 _FEWEST = 10
@@ -80,10 +80,9 @@ class Corrected:
         return [Estimate(*map(float, row)) for row in zip(share, low, high, strict=True)]
 
     def means(self) -> list[Estimate]:
-        """For numbers: give Student's intervals, by the first terms of Fisher's expansion."""
+        """For numbers: give Student's intervals."""
         free = max(effective_size(self.real.weights) - 1, 1)
-        t = Z + (Z**3 + Z) / (4 * free) + (5 * Z**5 + 16 * Z**3 + 3 * Z) / (96 * free**2)
-        margins = t * np.sqrt(self.variance * (free + 1) / free)
+        margins = student(free) * np.sqrt(self.variance * (free + 1) / free)
         pairs = zip(self.mean.tolist(), margins.tolist(), strict=True)
         return [Estimate(mean, mean - margin, mean + margin) for mean, margin in pairs]
 

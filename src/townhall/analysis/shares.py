@@ -21,6 +21,13 @@ class Estimate:
         return {key: round(figure, 6) for key, figure in figures.items()}
 
 
+def student(free: float) -> float:
+    """Give what stands for `Z` with so many degrees of freedom, by Fisher's expansion."""
+    if free < 4:  # Where that falls short.
+        return float(np.interp(free, [1, 2, 3, 4], [12.706, 4.303, 3.182, 2.776]))
+    return Z + (Z**3 + Z) / (4 * free) + (5 * Z**5 + 16 * Z**3 + 3 * Z) / (96 * free**2)
+
+
 def effective_size(weights: ArrayLike) -> float:
     """Give the number of equally weighted people that would be as precise (Kish)."""
     scaled = np.asarray(weights, float) / np.max(weights)

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from townhall.api.blocking import block_on
 from townhall.api.results import Results
 from townhall.api.settings import Options, Settings, folder_name
-from townhall.api.wiring import opened, privacy_notice, real_model, stand_in, wire
+from townhall.api.wiring import opened, privacy_notice, real_model, refuse_blind, stand_in, wire
 from townhall.core.errors import Halted, InputError
 from townhall.core.inputs import NAMES_ONLY, files_in
 from townhall.core.model import Model, Usage
@@ -112,6 +112,8 @@ def _settings(study: Study, options: Options) -> Settings:
 
 def _panel(study: Study, settings: Settings, display: Display) -> Panel:
     panel = study.panel(settings.seed)
+    if study._shows_images:
+        refuse_blind(settings)
     for note in panel.notes:
         display.note(note)
     return panel

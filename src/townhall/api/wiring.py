@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from townhall.api.settings import Settings
-from townhall.core.errors import Denied, InputError, ModelError
+from townhall.core.errors import BLIND_REMEDY, Denied, InputError, ModelError
 from townhall.core.model import Model, Profile
 from townhall.journal import Journal, Run, read_revision
 from townhall.models.budgeted import Budgeted
@@ -55,6 +55,12 @@ def real_model(settings: Settings, display: Display, traits: Sequence[str] | Non
     if traits is not None:
         display.note(privacy_notice(model.profile, traits))
     return model
+
+
+def refuse_blind(settings: Settings) -> None:
+    """Say so before a download, a call or a folder is made."""
+    if not settings.offline and (it := _choose_model(settings, calling=False).profile).blind:
+        raise InputError(f"{it.name.partition('@')[0]} cannot see images. {BLIND_REMEDY}")
 
 
 def stand_in(settings: Settings, journal: Journal, *, estimating: bool) -> Model:

@@ -83,7 +83,7 @@ class Data(BaseModel):
 
 def explain(invalid: ValidationError) -> list[tuple[Place, str]]:
     """Give each mistake's place, and its cause and remedy in plain words."""
-    errors = invalid.errors()
+    errors = [it for it in invalid.errors() if it["type"] != "default_factory_not_called"]
     # A list whose items are wrong is also reported as too short.
     inner = {error["loc"][:end] for error in errors for end in range(len(error["loc"]))}
     return [_plainly(error) for error in errors if error["loc"] not in inner or not error["loc"]]

@@ -1,5 +1,7 @@
 """What can go wrong, sorted by who can do something about it."""
 
+BLIND_REMEDY = "Choose a model that can with --model, or describe each image in `text` instead."
+
 
 class TownhallError(Exception):
     """An error whose message is written for the user and says what to do."""

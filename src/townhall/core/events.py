@@ -5,13 +5,14 @@ journal's format: add fields with defaults, and rename nothing without a migrati
 """
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from townhall.core.model import Path, Usage
 
 Role = Literal["participant", "moderator"]
 Form = Literal["single", "multi", "rank", "number", "nps", "open"]
 Variant = Literal["", "reordered", "reworded"]
+Design = Literal["monadic", "paired", "maxdiff", "conjoint", "price"]
 WayName = Literal["probabilities", "softened", "stated", "similarity", "anchored"]
 
 
@@ -24,6 +25,8 @@ class Joined:
     told: dict[str, str]
     """Everything that the model is told about them."""
     weight: float = 1.0
+    tester: bool = False
+    """Whether they only test what a discussion's people made."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,13 +40,19 @@ class Invented:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Said:
-    """Someone spoke, and everyone in the conversation heard it."""
+    """Someone spoke. Everyone in the conversation heard it, unless it was an aside."""
 
     speaker: str
     text: str
     role: Role = "participant"
     time: int = 0
     """The world's clock. In a conversation it counts rounds."""
+    to: str = ""
+    """Whom they addressed, if anyone."""
+    aside: bool = False
+    """Whether only that person heard it."""
+    room: str = ""
+    """Tells apart the conversations of a run that has several."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -220,6 +229,184 @@ class Coded:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Written:
+    """A record of a stated shape was written: a draft, an idea or a row of data."""
+
+    id: str
+    fields: dict[str, Any]
+    author: str = ""
+    take: int = 1
+    """Counts the tries at this record. The last one stands, unless it is discarded."""
+    vector: tuple[float, ...] = ()
+    """The embedding of its text."""
+    doubted: tuple[str, ...] = ()
+    """The labels that its text did not seem to bear out."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Discarded:
+    """A written record was thrown out."""
+
+    id: str
+    take: int
+    reason: Literal["duplicate", "label"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Listed:
+    """The model listed subjects for records to be about."""
+
+    label: str
+    subjects: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Briefed:
+    """People were given a document, or those of its passages that bear most on the topic."""
+
+    document: str
+    text: str
+    whole: bool
+    readers: tuple[str, ...] = ()
+    """Empty for everyone."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Quoted:
+    """A transcript from elsewhere was read."""
+
+    lines: tuple[Said, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Extracted:
+    """A record was taken from a transcript."""
+
+    name: str
+    speaker: str
+    """Empty if it is about the whole."""
+    fields: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Voted:
+    """Someone voted in private."""
+
+    voter: str
+    question: str
+    when: Literal["before", "after"]
+    probabilities: dict[str, float]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reviewed:
+    """Someone said in private where they stand on a draft."""
+
+    reviewer: str
+    take: int
+    support: float
+    """The probability that they accept it."""
+    remark: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Judged:
+    """The model weighed a claim about a transcript."""
+
+    claim: str
+    probability: float
+    unread: int = 0
+    """How many lines were left out, as the least relevant, to fit the model's window."""
+    method: str = "probabilities"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Offered:
+    """Something is to be compared in an experiment: a stimulus, a price or an attribute's level."""
+
+    id: str
+    text: str
+    attribute: str = ""
+    price: float | None = None
+    image: str = ""
+    """As a data URL."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Planned:
+    """An experiment settled what to ask."""
+
+    design: Design
+    wordings: tuple[str, ...]
+    answers: int
+    """How many each person gives."""
+    scale: tuple[str, ...] = ()
+    """From its top down."""
+    cost: float = 0.0
+    """Of one unit, where prices are compared."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Weighed:
+    """Someone rated one thing, or chose among several."""
+
+    person: str
+    shown: tuple[tuple[str, ...], ...]
+    """The things in the order shown, each as the ids of what was `Offered` in it."""
+    values: tuple[float, ...]
+    """For each, the probability that it is picked; or for one alone, its rating from 0 to 1."""
+    order: int
+    wording: int
+    """0 for the first order or wording, and 1 for the other."""
+    worst: bool = False
+    """Whether they picked the one that they like least."""
+    method: str = "probabilities"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Explained:
+    """Someone said why they prefer one thing to another."""
+
+    person: str
+    liked: tuple[str, ...]
+    over: tuple[str, ...]
+    text: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Backcast:
+    """A past test's best and worst were scored by a fit to other tests only."""
+
+    test: str
+    best: str
+    worst: str
+    lead: float
+    """How far the fit put the best ahead. Below 0, it was wrong."""
+    z: float | None = None
+    """How clear the real result was, in standard errors, if the table has counts."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Replayed:
+    """The panel was shown a past test's best and worst."""
+
+    test: str
+    lead: float
+    """How far it put the best ahead."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Forecast:
+    """What past tests say of the stimuli."""
+
+    scores: dict[str, float]
+    likeness: dict[str, float]
+    """The cosine of each to the nearest past text."""
+    usual_likeness: float
+    """That which 95 in 100 past texts reach, with those of other tests."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Called:
     """A model's result was used, whether paid for now or in an earlier invocation."""
 
@@ -227,6 +414,8 @@ class Called:
     usage: Usage
 
 
-Event = (Joined | Invented | Said | Thought | Missed | Theme | Called) | (
-    Asked | Approach | Primed | Answered | Skipped | Coded | Observed | Probed | Checked
-)
+_Talk = Said | Thought | Theme | Voted | Reviewed | Briefed | Quoted | Extracted | Judged
+_Polling = Asked | Approach | Primed | Answered | Skipped | Coded | Observed | Probed | Checked
+_Testing = Offered | Planned | Weighed | Explained | Backcast | Replayed | Forecast
+_Writing = Written | Discarded | Listed
+Event = Joined | Invented | Missed | Called | _Talk | _Polling | _Testing | _Writing

@@ -1,6 +1,8 @@
 """Reading files."""
 
 import hashlib
+import io
+import zipfile
 from pathlib import Path
 
 import charset_normalizer
@@ -36,6 +38,15 @@ def read_text(path: Path, megabytes: int) -> str:
     if match is None:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(match).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def check_unpacked(data: io.BytesIO, megabytes: int) -> None:
+    """Raise ValueError if it is an archive, as office files are, that unpacks to too much."""
+    if zipfile.is_zipfile(data):
+        unpacked = sum(item.file_size for item in zipfile.ZipFile(data).infolist())
+        if unpacked > megabytes << 20:
+            raise ValueError(f"it unpacks to more than the limit of {megabytes} MB")
+    data.seek(0)
 
 
 def sha256(path: Path) -> str:

@@ -12,10 +12,24 @@ LABELS = string.ascii_uppercase[:16]
 """The letters that options are shown under. A longer list is chosen from in stages."""
 
 
+IMAGE_TOKENS = 1600
+"""About the most that providers count for an image of 1,024 pixels a side."""
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    digest: str
+    """Of the file that it was made from. It stands for the image in the journal's keys."""
+    url: str = field(repr=False)
+    """A data URL."""
+
+
 @dataclass(frozen=True, slots=True)
 class Message:
     role: Literal["system", "user", "assistant"]
     text: str
+    images: tuple[Image, ...] = ()
+    """Shown before the text, in a user's message."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -128,6 +142,8 @@ class Profile:
     window: int | None = None
     """The context window in tokens, if known before the run."""
     max_concurrency: int | None = None
+    blind: bool = False
+    """Whether it is known that it cannot see images."""
     price: Price | None = None
     speed: tuple[float, float] = (2000, 60)
     """Rough tokens a second read and written by one call, for estimates."""
@@ -165,4 +181,4 @@ def lettered(question: str, options: Sequence[str]) -> str:
 
 def estimate_tokens(messages: Iterable[Message]) -> int:
     """Guess high with no tokenizer: 3.3 bytes a token, and a few for each message's frame."""
-    return sum(int(len(message.text.encode()) / 3.3) + 5 for message in messages)
+    return sum(int(len(m.text.encode()) / 3.3) + 5 + IMAGE_TOKENS * len(m.images) for m in messages)

@@ -120,6 +120,10 @@ class Run:
     def model_name(self) -> str:
         return self._model.profile.name
 
+    @property
+    def window(self) -> int | None:
+        return self._model.profile.window
+
     def rewind(self) -> bool:
         """Start from the top again, if the journal may hold results that are not reached."""
         self._placed = 0

@@ -30,7 +30,8 @@ Prompt = Sequence[tuple[bytes, model.Message]]
 def hash_prompt(messages: Iterable[model.Message]) -> Prompt:
     links, previous = [], b""
     for message in messages:
-        previous = digest(previous.hex(), message.role, message.text)
+        images = (image.digest for image in message.images)
+        previous = digest(previous.hex(), message.role, message.text, *images)
         links.append((previous, message))
     return links
 

@@ -12,7 +12,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from townhall.core.errors import Unanswered
-from townhall.core.model import LABELS, Choice, Message, Request
+from townhall.core.model import LABELS, Choice, Request
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 
@@ -114,4 +114,4 @@ def _again(request: Request, fault: str) -> Request:
     """Say what was wrong without showing the bad reply, which a small model would copy."""
     *earlier, last = request.messages
     note = _AGAIN["frame"].format(fault=fault)
-    return replace(request, messages=(*earlier, Message("user", last.text + note)))
+    return replace(request, messages=(*earlier, replace(last, text=last.text + note)))

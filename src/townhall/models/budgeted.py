@@ -5,7 +5,7 @@ import json
 from dataclasses import replace
 
 from townhall.core.errors import Halted, InputError, ModelError, Transient
-from townhall.core.model import NOTHING, Model, Request, Result, Texts, Usage
+from townhall.core.model import IMAGE_TOKENS, NOTHING, Model, Request, Result, Texts, Usage
 from townhall.models.layers import Asked, Layer, Send
 
 
@@ -83,6 +83,7 @@ class Budgeted(Layer):
         prompt, reply = len(request.text.encode()) + 200, 0
         if isinstance(request, Request):
             prompt += 10 * len(request.messages) + 2 * len(json.dumps(request.schema))
+            prompt += IMAGE_TOKENS * sum(len(message.images) for message in request.messages)
             reply = self.reply_limit(request)
         price = self.profile.price
         return price(Usage(prompt_tokens=prompt, reply_tokens=reply)) if price else 0.0

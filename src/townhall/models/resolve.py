@@ -8,7 +8,8 @@ from townhall.core.model import Model, Profile
 from townhall.core.text import nearest
 from townhall.models.embedded import store
 from townhall.models.embedded.catalogue import CATALOGUE
-from townhall.models.embedded.model import EmbeddedModel, thread_count
+from townhall.models.embedded.model import EmbeddedModel
+from townhall.models.embedded.threads import thread_count
 from townhall.models.prices import given_price, listed_price
 from townhall.models.remote import providers
 from townhall.models.remote.model import RemoteModel
@@ -67,6 +68,7 @@ def _embedded(spec: str, window: int, timeout: float, calling: bool) -> Model:
         name=f"{name}@{stored.sha256[:12]}" if stored else name,
         window=window,
         max_concurrency=1,
+        blind=True,
         price=_FREE,
         speed=(read * cores, write * cores),
     )

@@ -1,5 +1,7 @@
 """Models that take a real one's name and make no call: for `--offline` and `--dry-run`."""
 
+import json
+import math
 import random
 import string
 from collections.abc import Mapping
@@ -17,6 +19,7 @@ from townhall.core.model import (
     Usage,
     estimate_tokens,
 )
+from townhall.core.text import digest
 from townhall.journal.store import hash_prompt
 
 
@@ -51,8 +54,8 @@ class Understudy(Absent):
     async def complete(self, request: Request) -> Reply:  # type: ignore[override]
         tokens = int(request.max_tokens * self._TYPICAL)
         rng = random.Random(request.seed)
-        words = ("".join(rng.choices(string.ascii_lowercase, k=5)) for _ in range(tokens * 5 // 9))
-        text = _json_for(request.schema, request.schema) if request.schema else " ".join(words)
+        schema = request.schema
+        text = json.dumps(_instance(schema, schema, rng)) if schema else _filler(rng, tokens)
         text = "30%" if "%" in request.stop else text
         return Reply(text=text, usage=self._usage(request, tokens))
 
@@ -62,7 +65,8 @@ class Understudy(Absent):
 
     async def embed(self, request: Texts) -> Embedding:  # type: ignore[override]
         usage = Usage(prompt_tokens=len(request.text) // 4)
-        return Embedding(vectors=((1.0,),) * len(request.texts), usage=usage)
+        vectors = (tuple(byte - 127.5 for byte in digest(text)) for text in request.texts)
+        return Embedding(vectors=tuple(vectors), usage=usage)
 
     def _usage(self, request: Request, reply_tokens: int) -> Usage:
         prompt = hash_prompt(request.messages)
@@ -76,17 +80,31 @@ class Understudy(Absent):
         )
 
 
-def _json_for(schema: Mapping[str, Any], root: Mapping[str, Any]) -> str:
-    """Write a small instance of one of our own schemas."""
+def _filler(rng: random.Random, tokens: int) -> str:
+    words = ("".join(rng.choices(string.ascii_lowercase, k=5)) for _ in range(tokens * 5 // 9))
+    return " ".join(words)
+
+
+def _instance(schema: Mapping[str, Any], root: Mapping[str, Any], rng: random.Random) -> Any:
+    """Make a small instance of one of our own schemas."""
     if "$ref" in schema:
-        return _json_for(root["$defs"][schema["$ref"].rpartition("/")[2]], root)
+        return _instance(root["$defs"][schema["$ref"].rpartition("/")[2]], root, rng)
+    if "anyOf" in schema:
+        return _instance(schema["anyOf"][0], root, rng)
+    if "enum" in schema or "const" in schema:
+        return schema.get("enum", [schema.get("const")])[0]
     match schema.get("type"):
         case "object":
-            pairs = (f'"{k}": {_json_for(v, root)}' for k, v in schema["properties"].items())
-            return f"{{{', '.join(pairs)}}}"
+            return {key: _instance(part, root, rng) for key, part in schema["properties"].items()}
         case "array":
-            return f"[{_json_for(schema['items'], root)}]"
+            return [_instance(schema["items"], root, rng) for _ in range(schema.get("minItems", 1))]
         case "integer" | "number":
-            return str(schema.get("minimum") or min(1, schema.get("maximum", 1)))
+            return min(schema.get("minimum") or 1, schema.get("maximum", math.inf))
+        case "boolean":
+            return True
+        case _ if schema.get("format") == "date":
+            return "2000-01-01"
         case _:
-            return '"filler"'
+            return _filler(rng, 12).ljust(schema.get("minLength", 0), "x")[
+                : schema.get("maxLength")
+            ]

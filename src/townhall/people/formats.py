@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from townhall.core.errors import InputError
-from townhall.core.files import read_bytes, read_text
+from townhall.core.files import check_unpacked, read_bytes, read_text
 from townhall.core.text import name_key, nearest, printable
 from townhall.people.values import as_text
 
@@ -130,11 +130,7 @@ def _workbook(path: Path, name: str | None) -> Sheet:
 
     data = io.BytesIO(read_bytes(path, MEGABYTES))
     try:
-        if zipfile.is_zipfile(data):
-            unpacked = sum(item.file_size for item in zipfile.ZipFile(data).infolist())
-            if unpacked > UNPACKED_MEGABYTES << 20:
-                raise ValueError(f"it unpacks to more than the limit of {UNPACKED_MEGABYTES} MB")
-        data.seek(0)
+        check_unpacked(data, UNPACKED_MEGABYTES)
         book = python_calamine.CalamineWorkbook.from_filelike(data)
         shown = python_calamine.SheetVisibleEnum.Visible
         names = [

@@ -4,11 +4,21 @@ import textwrap
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from townhall.analysis.shares import Estimate
+from townhall.core.events import Offered
+from townhall.reports.comparison import Comparison
 from townhall.reports.survey import SurveyReport
 from townhall.reports.tally import Tally
 
-_INK, _BAR, _GRID = "#1f2933", "#6aa5c8", "#e4e7eb"
+_INK, _BAR, _WINNER, _GRID = "#1f2933", "#6aa5c8", "#1f6690", "#e4e7eb"
+_CONFIG = {
+    "font": "Helvetica, Arial, sans-serif",
+    "view": {"stroke": None},
+    "axis": {"gridColor": _GRID, "labelColor": "#616e7c", "labelPadding": 6},
+    "aria": False,  # The page describes the chart as a whole.
+}
 
 
 def question_chart(report: SurveyReport, tally: Tally) -> dict[str, Any] | None:
@@ -75,12 +85,7 @@ def share_chart(shares: Mapping[str, Estimate], *, ordinal: bool) -> dict[str, A
                 "encoding": {"x": {"value": 0}, "text": {"field": "label"}},
             },
         ],
-        "config": {
-            "font": "Helvetica, Arial, sans-serif",
-            "view": {"stroke": None},
-            "axis": {"gridColor": _GRID, "labelColor": "#616e7c", "labelPadding": 6},
-            "aria": False,  # The page describes the chart as a whole.
-        },
+        "config": _CONFIG,
     }
 
 
@@ -94,3 +99,92 @@ def to_png(chart: dict[str, Any]) -> bytes:
     import vl_convert
 
     return vl_convert.vegalite_to_png(chart, scale=3, allowed_base_urls=[])
+
+
+def score_chart(comparison: Comparison) -> dict[str, Any]:
+    """Draw a dot and an interval for each thing. The winner, if there is one, stands out."""
+    rows = [
+        {
+            "row": number,
+            "label": textwrap.shorten(_label(comparison, row.offer), 44, placeholder="…"),
+            "colour": _WINNER if row.offer is comparison.winner else _BAR,
+            **vars(row.score),
+        }
+        for number, row in enumerate(comparison.rows)
+    ]
+    x: dict[str, Any] = {"type": "quantitative", "axis": {"title": None, "tickCount": 5}}
+    if comparison.answers.in_log_odds:  # Attributes share a scale, so that they can be compared.
+        reach = 1.6 * max(0.1, float(np.nanmax(np.abs(comparison.answers.scores.values))))
+        x["scale"] = {"domain": [-reach, reach], "clamp": True, "nice": False}
+    else:
+        x["scale"] = {"domain": [0, 1]}
+        x["axis"]["labelExpr"] = "round(100 * datum.value)"
+    colour = {"field": "colour", "type": "nominal", "scale": None}
+    return {
+        "data": {"values": rows},
+        "width": 380,
+        "height": {"step": 26},
+        "padding": {"left": 300, "right": 14, "top": 4, "bottom": 24},
+        "autosize": "none",
+        "encoding": {"y": {"field": "row", "type": "ordinal", "axis": None}},
+        "layer": [
+            {
+                "mark": {"type": "rule", "color": _INK, "strokeWidth": 1.5},
+                "encoding": {"x": {"field": "low", **x}, "x2": {"field": "high"}},
+            },
+            {
+                "mark": {"type": "circle", "size": 130, "opacity": 1},
+                "encoding": {"x": {"field": "share", **x}, "color": colour},
+            },
+            {
+                "mark": {
+                    "type": "text",
+                    "fontSize": 13,
+                    "color": _INK,
+                    "align": "right",
+                    "dx": -10,
+                },
+                "encoding": {"x": {"value": 0}, "text": {"field": "label"}},
+            },
+        ],
+        "config": _CONFIG,
+    }
+
+
+def _label(comparison: Comparison, offer: Offered) -> str:
+    lettered = len(offer.id) <= 3 and offer.text and not offer.attribute
+    return f"{offer.id} · {offer.text}" if lettered else comparison.name(offer)
+
+
+def price_chart(comparison: Comparison) -> dict[str, Any]:
+    """Draw demand and earnings against the price, side by side."""
+    earned = "Profit" if comparison.answers.plan.cost else "Revenue"
+    curves: dict[str, list[tuple[Any, Any]]] = {
+        "Would buy": [(row.offer.price, row.share) for row in comparison.rows],
+        f"{earned} for each person asked": [
+            (row.offer.price, row.score) for row in comparison.rows
+        ],
+    }
+    panels = []
+    for (title, curve), axis in zip(curves.items(), ({"format": "%"}, {}), strict=True):
+        ticks = {"title": "Price", "values": [price for price, _ in curve], "format": ",.8~r"}
+        x = {"field": "price", "type": "quantitative", "axis": ticks, "scale": {"zero": False}}
+        y = {"type": "quantitative", "axis": {"title": None, "tickCount": 5, **axis}}
+        band = {"type": "area", "color": _BAR, "opacity": 0.25}
+        line = {"type": "line", "color": _WINNER, "point": {"color": _WINNER}}
+        panels.append(
+            {
+                "title": {"text": title, "anchor": "start", "color": _INK},
+                "data": {"values": [{"price": price, **vars(it)} for price, it in curve]},
+                "width": 290,
+                "height": 200,
+                "layer": [
+                    {
+                        "mark": band,
+                        "encoding": {"x": x, "y": {"field": "low", **y}, "y2": {"field": "high"}},
+                    },
+                    {"mark": line, "encoding": {"x": x, "y": {"field": "share", **y}}},
+                ],
+            }
+        )
+    return {"hconcat": panels, "config": _CONFIG}

@@ -11,7 +11,7 @@ from townhall.analysis.shares import Estimate
 from townhall.reports.calibration import with_best
 from townhall.reports.tally import Tally
 
-_FEWEST = 10
+FEWEST = 10
 """A smaller group is not tested."""
 
 
@@ -45,7 +45,7 @@ def crosstabs(wholes: Sequence[Tally], groups: Mapping[str, Sequence[int]]) -> l
         table = {}
         for label, rows in groups.items():
             part, gaps = next(parts), {}
-            if _base(part) >= _FEWEST and _base(whole) - _base(part) >= _FEWEST:
+            if _base(part) >= FEWEST and _base(whole) - _base(part) >= FEWEST:
                 others = np.ones(len(whole.weights), bool)
                 others[rows] = False
                 ours, theirs = _figures(whole.among(rows)), _figures(whole.among(others))

@@ -1,17 +1,20 @@
-"""A conversation's results: its themes and its transcript."""
+"""A conversation's results: what it made or found, and its transcript."""
 
 import json
 from collections.abc import Iterator
 from typing import Any
 
-from townhall.core.events import Missed, Said, Theme, Thought
+from townhall.core.events import Asked, Briefed, Missed, Said, Theme, Thought, Voted
 from townhall.journal import Revision
+from townhall.reports.deliverable import Agreement, Proposals, markdown
+from townhall.reports.extraction import Readings
 from townhall.reports.report import Report
+from townhall.reports.votes import Ballot
 
 
 class DiscussionReport(Report):
     page = "discussion.html"
-    file_names = ("transcript.jsonl",)
+    file_names = ("transcript.jsonl", "deliverable.md", "deliverable.csv", "extracts.csv")
 
     def __init__(self, revision: Revision) -> None:
         super().__init__(revision)
@@ -19,9 +22,17 @@ class DiscussionReport(Report):
         self.themes = revision.all(Theme)
         self.thoughts = {thought.thinker: thought.text for thought in revision.all(Thought)}
         self.missed = revision.all(Missed)
+        self.briefed = revision.all(Briefed)
+        self.format = self.study.get("format", "focus_group") if "rounds" in self.study else ""
         spoke = [said.speaker for said in self.transcript if said.role == "participant"]
         self.speakers = list(dict.fromkeys([*(person.name for person in self.people), *spoke]))
-        self._turns = len(spoke)
+        self.ballots = [Ballot(asked, revision.all(Voted)) for asked in revision.all(Asked)]
+        self.readings = Readings(revision)
+        self.made: Proposals | Agreement | None = None
+        if wanted := self.study.get("deliverable"):
+            self.made = (
+                Proposals(revision) if wanted["count"] else Agreement(revision, len(self.people))
+            )
 
     @property
     def title(self) -> str:
@@ -31,11 +42,22 @@ class DiscussionReport(Report):
     def missing(self) -> int:
         if "rounds" not in self.study:
             return len(self.missed)
-        turns: int = len(self.people) * self.study["rounds"] - self._turns
-        return turns + sum(missed.what == "themes" for missed in self.missed)
+        rounds: int = self.study["rounds"]
+        rounds *= 1 + self.study["follow_ups"] if self.format == "interviews" else 1
+        turns = sum(
+            it.role == "participant" and not it.aside and it.time <= rounds
+            for it in self.transcript
+        )
+        others = [it for it in self.missed if not it.what.startswith(("round", "background"))]
+        return len(self.people) * rounds - turns + len(others)
 
     def findings(self) -> list[tuple[str, str]]:
-        return [(theme.title, theme.summary) for theme in self.themes]
+        return [
+            *(self.made.findings() if self.made else ()),
+            *((theme.title, theme.summary) for theme in self.themes),
+            *((ballot.asked.text, ballot.finding()) for ballot in self.ballots),
+            *self.readings.findings(),
+        ]
 
     def details(self) -> dict[str, Any]:
         themes = [
@@ -45,12 +67,27 @@ class DiscussionReport(Report):
         setting: dict[str, Any] = {
             key: self.study[key] for key in ("topic", "rounds") if key in self.study
         }
-        return {**setting, "messages": len(self.transcript), "themes": themes}
+        return {
+            **setting,
+            "messages": len(self.transcript),
+            "themes": themes,
+            **({"deliverable": self.made.as_json()} if self.made else {}),
+            **(
+                {"votes": {it.asked.id: it.as_json() for it in self.ballots}}
+                if self.ballots
+                else {}
+            ),
+            **self.readings.details(),
+        }
 
-    def files(self) -> Iterator[str]:
+    def files(self) -> Iterator[str | None]:
         lines = (json.dumps(as_line(said), ensure_ascii=False) for said in self.transcript)
         yield "".join(f"{line}\n" for line in lines)
+        yield markdown(self.title, self.model, self.made) if self.made else None
+        yield self.made.csv() if self.made else None
+        yield self.readings.csv()
 
 
 def as_line(said: Said) -> dict[str, Any]:
-    return {"speaker": said.speaker, "text": said.text, "role": said.role, "round": said.time}
+    line = {"speaker": said.speaker, "text": said.text, "role": said.role, "round": said.time}
+    return line | {key: it for key in ("to", "aside", "room") if (it := getattr(said, key))}

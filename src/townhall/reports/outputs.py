@@ -14,9 +14,12 @@ from townhall.core.text import count
 from townhall.journal import Revision
 from townhall.reports.backtest import BacktestReport, comparison_rows, figure
 from townhall.reports.character import CharacterReport
-from townhall.reports.charts import question_chart, to_svg
+from townhall.reports.charts import price_chart, question_chart, score_chart, to_svg
+from townhall.reports.dataset import DatasetReport
 from townhall.reports.discussion import DiscussionReport
+from townhall.reports.experiment import ExperimentReport
 from townhall.reports.exports import chart_files, workbook
+from townhall.reports.extraction import ExtractionReport
 from townhall.reports.report import Report
 from townhall.reports.spreadsheet import to_csv
 from townhall.reports.survey import SurveyReport, heading
@@ -27,6 +30,9 @@ _REPORTS: dict[str, type[Report]] = {
     "survey": SurveyReport,
     "discussion": DiscussionReport,
     "conversation": DiscussionReport,
+    "experiment": ExperimentReport,
+    "extraction": ExtractionReport,
+    "dataset": DatasetReport,
     "backtest": BacktestReport,
     "character": CharacterReport,
 }
@@ -38,10 +44,12 @@ def report_for(revision: Revision, by: Sequence[str] = ()) -> Report:
         raise InputError(
             f"This folder is a journal of {revision.study['kind']}, which has no report."
         )
-    if issubclass(kind, SurveyReport | BacktestReport):
+    if issubclass(kind, SurveyReport | BacktestReport | ExperimentReport):
         return kind(revision, by)
     if by:
-        raise InputError("Only a survey can be broken down by a trait. Leave --by out.")
+        raise InputError(
+            "Only a survey or an experiment can be broken down by a trait. Leave --by out."
+        )
     return kind(revision)
 
 
@@ -54,7 +62,8 @@ def write_outputs(
 ) -> list[Path]:
     texts = {"report.html": render(report)}
     texts["results.json"] = json.dumps(report.results(), indent=2, ensure_ascii=False) + "\n"
-    texts |= zip(report.file_names, report.files(), strict=True)
+    own = zip(report.file_names, report.files(), strict=True)
+    texts |= {name: text for name, text in own if text is not None}
     files = {name: text.encode() for name, text in texts.items()}
     if excel or charts:
         if not isinstance(report, SurveyReport):
@@ -112,6 +121,7 @@ def _pages() -> jinja2.Environment:
     pages.filters |= {"svg": _svg, "usage": describe_usage, "way": describe_way}
     pages.filters |= {"heading": heading, "figure": figure}
     pages.globals |= {"question_chart": question_chart, "comparison_rows": comparison_rows}
+    pages.globals |= {"score_chart": score_chart, "price_chart": price_chart}
     return pages
 
 

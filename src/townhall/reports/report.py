@@ -7,14 +7,29 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any, ClassVar
 
+from townhall.analysis.groups import group
 from townhall.core.errors import InputError
-from townhall.core.events import Called, Joined, Missed
+from townhall.core.events import Called, Joined, Missed, Verdict
 from townhall.core.model import NOTHING
-from townhall.core.text import name_key, nearest
+from townhall.core.text import count, name_key, nearest
 from townhall.journal import Revision
 
 FORMAT = 1
 """Of `results.json`."""
+MOST_GROUPS, _LEAST_MEAN_SIZE = 8, 5
+"""What makes a trait worth a breakdown that nobody asked for."""
+
+
+def trust(verdict: Verdict | None) -> str:
+    """Give a model's verdict in a sentence."""
+    if not verdict:
+        return (
+            "No backtest has checked this model against real answers, so its shares may be "
+            "no better than a guess."
+        )
+    size = f"{count(verdict.questions, 'question')} and {verdict.people:,} simulated people"
+    found = verdict.words.replace("these", "those")
+    return f"In a backtest ({verdict.tested_on}; {size}), this model was {found}."
 
 
 class Report(ABC):
@@ -26,10 +41,11 @@ class Report(ABC):
     file_names: ClassVar[tuple[str, ...]]
     """Those of `files`, in order."""
 
-    def __init__(self, revision: Revision) -> None:
+    def __init__(self, revision: Revision, *, testers: bool = False) -> None:
         self.revision = revision
         self.study = revision.study
-        self.people = revision.all(Joined)
+        self.people = [person for person in revision.all(Joined) if person.tester == testers]
+        self._groups: dict[str, dict[str, list[int]]] = {}
         self.traits = list(dict.fromkeys(trait for p in self.people for trait in p.told))
         self.usage = sum((call.usage for call in revision.all(Called)), NOTHING)
         self.reasons = Counter(missed.reason for missed in revision.all(Missed))
@@ -50,6 +66,15 @@ class Report(ABC):
                 return trait
         raise InputError(f"These people have no trait {name!r}. {nearest(name, self.traits)}")
 
+    def grouped(self, trait: str) -> dict[str, list[int]]:
+        if trait not in self._groups:
+            self._groups[trait] = group([person.told.get(trait, "") for person in self.people])
+        return self._groups[trait]
+
+    def grouping_traits(self) -> list[str]:
+        most = min(MOST_GROUPS, len(self.people) // _LEAST_MEAN_SIZE)
+        return [trait for trait in self.traits if 2 <= len(self.grouped(trait)) <= most]
+
     @property
     @abstractmethod
     def title(self) -> str: ...
@@ -68,8 +93,8 @@ class Report(ABC):
         """Give this kind's part of `results.json`."""
 
     @abstractmethod
-    def files(self) -> Iterator[str]:
-        """Give the text of each file that is particular to this kind."""
+    def files(self) -> Iterator[str | None]:
+        """Give the text of each file that is particular to this kind, or None if it has none."""
 
     def results(self) -> dict[str, Any]:
         revision = self.revision

@@ -8,22 +8,18 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from townhall.analysis.groups import group
 from townhall.analysis.shares import effective_size
 from townhall.core.events import Answered, Approach, Asked, Coded, Joined, Observed, Skipped
 from townhall.core.text import count
 from townhall.journal import Revision
 from townhall.reports.calibration import unlike_the_rest, with_best
 from townhall.reports.crosstabs import Crosstab, crosstabs, mark
-from townhall.reports.report import Report
+from townhall.reports.report import MOST_GROUPS, Report, trust
 from townhall.reports.spreadsheet import to_csv
 from townhall.reports.tally import Tally
 from townhall.reports.written import Cluster, clusters
 
 E = TypeVar("E", Answered, Coded, Skipped)
-
-_MOST_GROUPS, _LEAST_MEAN_SIZE = 8, 5
-"""What makes a trait worth a breakdown that nobody asked for."""
 
 
 class SurveyReport(Report):
@@ -53,10 +49,9 @@ class SurveyReport(Report):
             tallies.append(Tally.of(asked, self.people, answers, given, self._real_weights))
         self.questions = with_best(tallies)
 
-        self._groups: dict[str, dict[str, list[int]]] = {}
         self._tables: dict[str, dict[str, Crosstab]] = {}
         self.chosen = [self.trait(name) for name in by or self.study.get("by", ()) if self.people]
-        self.by = self.chosen or [trait for trait in self.traits if self._makes_groups(trait)]
+        self.by = self.chosen or self.grouping_traits()
         for asked in self._asked:
             mark([self.breakdown(asked, trait) for trait in self.by])
 
@@ -89,15 +84,9 @@ class SurveyReport(Report):
     @property
     def trust(self) -> str:
         """The model's verdict, in a sentence or two."""
-        if not (self.approach and (verdict := self.approach.verdict)):
-            return (
-                "No backtest has checked this model against real answers, so its shares may be "
-                "no better than a guess."
-            )
-        other = "" if verdict.way == self.approach.way else " It was asked in another way there."
-        size = f"{count(verdict.questions, 'question')} and {verdict.people:,} simulated people"
-        found = verdict.words.replace("these", "those")
-        return f"In a backtest ({verdict.tested_on}; {size}), this model was {found}.{other}"
+        verdict = self.approach.verdict if self.approach else None
+        other = self.approach and verdict and verdict.way != self.approach.way
+        return trust(verdict) + " It was asked in another way there." * bool(other)
 
     @cached_property
     def pilot_warnings(self) -> list[str]:
@@ -105,8 +94,8 @@ class SurveyReport(Report):
         groups = {
             (trait, label): np.isin(rows, at)
             for trait in (self.traits if self.pilot else ())
-            if len(self._grouped(trait)) <= 3 * _MOST_GROUPS
-            for label, at in self._grouped(trait).items()
+            if len(self.grouped(trait)) <= 3 * MOST_GROUPS
+            for label, at in self.grouped(trait).items()
         }
         odd = unlike_the_rest(groups, self._observed, self._weights, self._real_weights)
         return [
@@ -118,7 +107,7 @@ class SurveyReport(Report):
     def breakdown(self, asked: Asked, trait: str) -> Crosstab:
         if trait not in self._tables:
             counted = [tally for tally in self.questions if tally.asked.form != "open"]
-            tables = crosstabs(counted, self._grouped(trait))
+            tables = crosstabs(counted, self.grouped(trait))
             self._tables[trait] = {t.asked.id: it for t, it in zip(counted, tables, strict=True)}
         return self._tables[trait].get(asked.id, {})
 
@@ -188,15 +177,6 @@ class SurveyReport(Report):
         for event in self.revision.all(kind):
             found[event.question][event.person] = event
         return found
-
-    def _grouped(self, trait: str) -> dict[str, list[int]]:
-        if trait not in self._groups:
-            self._groups[trait] = group([person.told.get(trait, "") for person in self.people])
-        return self._groups[trait]
-
-    def _makes_groups(self, trait: str) -> bool:
-        most = min(_MOST_GROUPS, len(self.people) // _LEAST_MEAN_SIZE)
-        return 2 <= len(self._grouped(trait)) <= most
 
     def _question_json(self, tally: Tally) -> dict[str, Any]:
         asked = tally.asked

@@ -11,12 +11,21 @@ from townhall.core.events import (
     Checked,
     Coded,
     Event,
+    Explained,
+    Extracted,
+    Forecast,
     Invented,
+    Judged,
+    Listed,
     Missed,
     Primed,
     Probed,
+    Replayed,
     Said,
     Skipped,
+    Voted,
+    Weighed,
+    Written,
 )
 from townhall.core.model import Usage
 from townhall.core.text import count, printable
@@ -24,7 +33,9 @@ from townhall.reports.backtest import BacktestReport, comparison_rows
 from townhall.reports.report import Report
 from townhall.reports.survey import SurveyReport, heading
 
-_STEPS = Answered | Missed | Skipped | Coded | Primed | Probed | Checked | Invented
+_STEPS = (Answered | Missed | Skipped | Coded | Primed | Probed | Checked | Invented) | (
+    Written | Listed | Voted | Extracted | Judged | Weighed | Explained | Replayed | Forecast
+)
 _COLOURS = ("cyan", "green", "magenta", "yellow", "blue", "red")
 
 
@@ -68,9 +79,8 @@ class Display:
         if said.role == "participant":
             unused = _COLOURS[len(self._colours) % len(_COLOURS)]
             colour = self._colours.setdefault(said.speaker, unused)
-        line = Text.assemble(
-            (printable(f"{said.speaker}: "), f"bold {colour}"), printable(said.text)
-        )
+        who = f"{said.speaker}, aside to {said.to}" if said.aside else said.speaker
+        line = Text.assemble((printable(f"{who}: "), f"bold {colour}"), printable(said.text))
         # On a terminal the bar's console prints it, which keeps the bar below the line.
         shared = self._bar and self._err.is_terminal and self._out.is_terminal
         (self._err if shared else self._out).print(line, end="\n\n")
@@ -82,7 +92,7 @@ class Display:
         if isinstance(report, BacktestReport) and report.questions:
             self._table(report.tables()[0])
         for title, summary in report.findings():
-            self._out.print(Text.assemble((f"{title}: ", "bold"), summary))
+            self._out.print(Text.assemble((printable(f"{title}: "), "bold"), printable(summary)))
 
     def comparison(self, reports: Sequence[BacktestReport]) -> None:
         self._table(list(comparison_rows(reports)))

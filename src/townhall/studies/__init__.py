@@ -2,7 +2,10 @@
 
 from townhall.studies.backtest import Backtest
 from townhall.studies.character import CharacterCheck
+from townhall.studies.dataset import Dataset
 from townhall.studies.discussion import Discussion
+from townhall.studies.experiment import Experiment
+from townhall.studies.extraction import Extraction
 from townhall.studies.questions import Question
 from townhall.studies.study import Study
 from townhall.studies.survey import Survey
@@ -10,8 +13,22 @@ from townhall.studies.survey import Survey
 KINDS: dict[str, type[Study]] = {
     "survey": Survey,
     "discussion": Discussion,
+    "experiment": Experiment,
+    "extraction": Extraction,
+    "dataset": Dataset,
     "backtest": Backtest,
     "character": CharacterCheck,
 }
 
-__all__ = ["KINDS", "Backtest", "CharacterCheck", "Discussion", "Question", "Study", "Survey"]
+__all__ = [
+    "KINDS",
+    "Backtest",
+    "CharacterCheck",
+    "Dataset",
+    "Discussion",
+    "Experiment",
+    "Extraction",
+    "Question",
+    "Study",
+    "Survey",
+]

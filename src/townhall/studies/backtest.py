@@ -1,6 +1,5 @@
 """A backtest: simulate people whose real answers are known, without telling the model those."""
 
-import contextlib
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -12,19 +11,18 @@ from pydantic import BeforeValidator, Field
 from townhall.core.data import listed
 from townhall.core.errors import Unanswered
 from townhall.core.events import Missed, Primed, Variant, WayName
-from townhall.core.model import Message, Request
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.core.text import digest, one_line
+from townhall.core.text import digest
 from townhall.journal import Run, Unit, record
-from townhall.models.asking import ask_text
 from townhall.people import Panel, Person, SettingError, gather
 from townhall.studies.interview import hear
 from townhall.studies.observed import read_observed
 from townhall.studies.orders import Order, balanced_orders
 from townhall.studies.questionnaire import NamedWay, Polled, Questionnaire, merged
 from townhall.studies.questions import Item, Names, items_of
-from townhall.studies.study import roster
+from townhall.studies.rewording import rewording
+from townhall.studies.study import check_by, roster
 from townhall.studies.ways import source_of
 
 _PROMPTS = load_prompts(__package__, "backtest")
@@ -75,7 +73,7 @@ class Backtest(Questionnaire):
             raise SettingError(message, "questions")
         real = read_observed(file, items_of(self.questions), need_ids=bool(self.observed))
         everyone = gather(people, seed, [*self._answer_columns(real), *self.hide])
-        self._check_by(everyone)
+        check_by(self.by, everyone)
         by_id = {person.id: person for person in everyone.listing}
         known = [
             replace(it, told=by_id[it.person].traits, weight=by_id[it.person].weight)
@@ -140,10 +138,7 @@ class Backtest(Questionnaire):
         if run.problem:
             return
         run.expect(len(_probed(items)))
-        await run.play(
-            Unit(("reword", item.asked.id), item.text, partial(_reword, item))
-            for item in _probed(items)
-        )
+        await run.play(rewording(item.asked.id, item.text) for item in _probed(items))
         primed = merged(run.events(Primed))
         common = digest([i.identity() for i in items], [asdict(it) for it in primed.values()]).hex()
         await run.play(
@@ -186,15 +181,6 @@ def _probed(items: Sequence[Item]) -> list[Item]:
 
 def _opposite(item: Item, order: Order) -> Order:
     return item.orders[item.orders.index(order) - len(item.orders) // 2]
-
-
-async def _reword(item: Item, scope: Scope) -> None:
-    system = Message("system", _PROMPTS["system"])
-    asked, lead = Message("user", _PROMPTS["reword"].format(text=item.text)), _PROMPTS["lead"]
-    request = Request(messages=(system, asked), max_tokens=150, lead=lead, stop=("\n",))
-    with contextlib.suppress(Unanswered):
-        wording = await ask_text(scope, request, lambda reply: one_line(reply.removeprefix(lead)))
-        scope.emit(Primed(question=item.asked.id, wording=wording))
 
 
 async def _probe(

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, model_validator
 from townhall.core.data import Line, mistake
 from townhall.core.events import Observed, Primed, WayName
 from townhall.core.inputs import InputFile
-from townhall.core.text import count, name_key, nearest
+from townhall.core.text import count, name_key
 from townhall.journal import Run
 from townhall.people import Panel, SettingError
 from townhall.studies.observed import RealAnswers
@@ -54,13 +54,6 @@ class Questionnaire(Study):
     def _answer_columns(self, real: RealAnswers | None) -> list[str]:
         names = [name for item in items_of(self.questions) for name in item.names]
         return [*names, *(real.columns if real else ())]
-
-    def _check_by(self, panel: Panel) -> None:
-        traits = panel.traits()
-        for index, trait in enumerate(self.by):
-            if name_key(trait) not in map(name_key, traits):
-                message = f"{trait!r} is not among the people's columns. {nearest(trait, traits)}"
-                raise SettingError(message, "by", index)
 
     def _matched(self, real: RealAnswers, panel: Panel) -> list[Observed]:
         ids, notes = {person.id for person in panel.people}, panel.notes

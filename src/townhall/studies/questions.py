@@ -56,6 +56,9 @@ def _ends(given: Any) -> Any:
     raise ValueError("write its ends, like 1-5")
 
 
+Ends = Annotated[tuple[int, int], BeforeValidator(_ends)]
+
+
 class Question(Data):
     id: Annotated[Line, Filled]
     text: Annotated[Paragraphs, Filled]
@@ -65,7 +68,7 @@ class Question(Data):
     options: _Listed = ()
     ordinal: bool = False
     """Whether the options form a scale, which may be reversed but never rotated."""
-    scale: Annotated[tuple[int, int], BeforeValidator(_ends)] | None = None
+    scale: Ends | None = None
     """The ends of a numbered scale, instead of options."""
     labels: Names = ()
     """Words for a numbered scale: for its two ends, or for every point."""

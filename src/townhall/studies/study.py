@@ -1,7 +1,7 @@
 """What every kind of study has."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Annotated, Any
 
@@ -11,6 +11,7 @@ from townhall.core.data import Data, Line
 from townhall.core.errors import InputError
 from townhall.core.events import Joined
 from townhall.core.scope import Scope
+from townhall.core.text import name_key, nearest
 from townhall.journal import Run, Unit
 from townhall.people import Panel, Person, Population, SettingError, from_frame
 from townhall.studies.casting import cast
@@ -30,17 +31,20 @@ def _form(people: Any) -> str:
     return "<population>" if isinstance(people, Mapping | Population) else "<list>"
 
 
+Who = Annotated[
+    Annotated[Population, Tag("<population>")]
+    | Annotated[tuple[Person, ...], Field(min_length=1), Tag("<list>")],
+    Discriminator(_form),
+    BeforeValidator(_people),
+]
+
+
 class Study(Data):
     """The same validated data, whether it was written in YAML or in Python."""
 
     kind: str
     title: Line = ""
-    people: Annotated[
-        Annotated[Population, Tag("<population>")]
-        | Annotated[tuple[Person, ...], Field(min_length=1), Tag("<list>")],
-        Discriminator(_form),
-        BeforeValidator(_people),
-    ]
+    people: Who
     """A file's path, a `Population` or its settings, a list, or a data frame."""
 
     _places: Places | None = PrivateAttr(None)
@@ -52,6 +56,10 @@ class Study(Data):
         except SettingError as error:
             where = f"{self._places.of(error.place)}: " if self._places else ""
             raise InputError(f"{where}{error}") from None
+
+    @property
+    def _shows_images(self) -> bool:
+        return False
 
     async def play(self, run: Run, panel: Panel) -> None:
         if isinstance(self.people, Population) and self.people.describe:
@@ -72,11 +80,21 @@ class Study(Data):
         """Divide the work into units and play them, in stages if some need others' events."""
 
 
-def roster(panel: Panel) -> Unit:
+def check_by(by: Sequence[str], panel: Panel) -> None:
+    traits = panel.traits()
+    for index, trait in enumerate(by):
+        if name_key(trait) not in map(name_key, traits):
+            message = f"{trait!r} is not among the people's columns. {nearest(trait, traits)}"
+            raise SettingError(message, "by", index)
+
+
+def roster(panel: Panel, *, testers: bool = False) -> Unit:
     """Put people on the record, so that a report knows of them even if they never answer."""
 
     async def work(scope: Scope) -> None:
         for p in panel.listing:
-            scope.emit(Joined(person=p.id, name=p.name, told=p.told(), weight=p.weight))
+            scope.emit(
+                Joined(person=p.id, name=p.name, told=p.told(), weight=p.weight, tester=testers)
+            )
 
-    return Unit(("roster",), panel.identity(), work)
+    return Unit(("testers" if testers else "roster",), panel.identity(), work)

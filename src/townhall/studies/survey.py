@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import BeforeValidator
 
 from townhall.core.data import Line
-from townhall.core.events import Approach, Observed
+from townhall.core.events import Observed
 from townhall.core.text import name_key, nearest
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, SettingError, gather
@@ -20,9 +20,8 @@ from townhall.studies.orders import Order, balanced_orders
 from townhall.studies.pilot import Draw, eligible, weighed
 from townhall.studies.questionnaire import NamedWay, Polled, Questionnaire
 from townhall.studies.questions import Item, items_of, misspelt_pipe
-from townhall.studies.study import roster
-from townhall.studies.verdicts import find_verdict
-from townhall.studies.ways import USUAL
+from townhall.studies.study import check_by, roster
+from townhall.studies.verdicts import approach_for
 
 
 class Survey(Questionnaire):
@@ -43,7 +42,7 @@ class Survey(Questionnaire):
         real = read_observed(self.observed, items) if self.observed else None
         observed = [it.person for it in real.people] if real else []
         panel = gather(self.people, seed, self._answer_columns(real), include=observed)
-        self._check_by(panel)
+        check_by(self.by, panel)
         self._check_logic(panel, items)
         if not real:
             return Polled(**vars(panel))
@@ -84,7 +83,7 @@ class Survey(Questionnaire):
         return len(panel.people) * len(items_of(self.questions)), "steps"
 
     async def _play(self, run: Run, panel: Panel) -> None:
-        items, approach = items_of(self.questions), self._approach(run)
+        items, approach = items_of(self.questions), approach_for(run, self.asking)
         real = panel.real if isinstance(panel, Polled) else ()
         facts = [record("approach", [approach]), record("questions", [i.asked for i in items])]
         await run.play([roster(panel), *facts, record("observed", real)])
@@ -115,16 +114,6 @@ class Survey(Questionnaire):
         """
         added = {it.person for it in real} if getattr(self.people, "sample", None) else set()
         return max((n for n, p in enumerate(panel.people, 1) if p.id not in added), default=0)
-
-    def _approach(self, run: Run) -> Approach:
-        """A folder keeps the way that it began with, or a later backtest would cost it its work."""
-        verdict, before = find_verdict(run.model_name), run.recall(Approach)
-        best = verdict.way if verdict else USUAL["probabilities"]
-        way = usual = before.usual if before else best
-        if self.asking:
-            way = best if best.name == self.asking else USUAL[self.asking]
-            way = before.way if before and before.way.name == self.asking else way
-        return Approach(way=way, usual=usual, verdict=verdict)
 
 
 def _interviews(

@@ -10,9 +10,11 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from townhall.core.errors import InputError
-from townhall.core.events import Verdict
+from townhall.core.events import Approach, Verdict, WayName
 from townhall.core.text import digest
+from townhall.journal import Run
 from townhall.models.embedded.store import cache_folder
+from townhall.studies.ways import USUAL
 
 _PEOPLE, _QUESTIONS = 10, 5
 _CODEC = TypeAdapter(dict[str, Verdict])
@@ -29,6 +31,17 @@ def find_verdict(model: str) -> Verdict | None:
     )
     # The publisher's file and one converted here differ in their digest only.
     return shipped.get(re.sub(r"@[0-9a-f]{12}$", "", model))
+
+
+def approach_for(run: Run, asking: WayName | None = None) -> Approach:
+    """A folder keeps the way that it began with, or a later backtest would cost it its work."""
+    verdict, before = find_verdict(run.model_name), run.recall(Approach)
+    best = verdict.way if verdict else USUAL["probabilities"]
+    way = usual = before.usual if before else best
+    if asking:
+        way = best if best.name == asking else USUAL[asking]
+        way = before.way if before and before.way.name == asking else way
+    return Approach(way=way, usual=usual, verdict=verdict)
 
 
 def keep_verdict(model: str, verdict: Verdict) -> bool:

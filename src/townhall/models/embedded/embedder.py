@@ -40,4 +40,4 @@ class Embedder:
             mean = self._session.run(None, inputs)[0][0].mean(axis=0)
             vectors.append(tuple((mean / np.linalg.norm(mean)).tolist()))
             tokens += ids.size
-        return Embedding(vectors=tuple(vectors), usage=Usage(prompt_tokens=tokens))
+        return Embedding(vectors=tuple(vectors), usage=Usage(prompt_tokens=tokens, cost=0.0))

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import json
-import os
 import secrets
 import subprocess
 import sys
@@ -11,52 +10,29 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
-from townhall.core.errors import Halted, InputError
-from townhall.core.model import Embedding, Profile, Texts
+from townhall.core.errors import Halted
+from townhall.core.model import Profile
 from townhall.core.text import one_line
+from townhall.models.embedded.threads import thread_count
 from townhall.models.remote.failures import Failure
 from townhall.models.remote.model import RemoteModel
 from townhall.models.remote.providers import ANY_SERVER
 from townhall.models.remote.wire import Json
-
-if TYPE_CHECKING:
-    from townhall.models.embedded.embedder import Embedder
-
-
-def thread_count() -> int:
-    """Count the physical cores that affinity and a container's quota really leave us.
-
-    One thread too many makes llama.cpp several times slower.
-    """
-    if chosen := os.environ.get("TOWNHALL_THREADS"):
-        if not chosen.isdecimal() or not int(chosen):
-            raise InputError(f"TOWNHALL_THREADS is {chosen!r}. Set it to a number such as 4.")
-        return int(chosen)
-    import joblib
-
-    return int(joblib.cpu_count(only_physical_cores=True))
 
 
 class EmbeddedModel(RemoteModel):
     """A client of its own private server, which starts at the first call that needs it."""
 
     def __init__(self, profile: Profile, file: Path, timeout: float) -> None:
-        provider = replace(ANY_SERVER, continues=True)
+        provider = replace(ANY_SERVER, continues=True, embedder=None)
         key = secrets.token_urlsafe()  # Keeps other programs and web pages off the port.
         super().__init__(profile, provider, name="embedded", url="", key=key, timeout=timeout)
         self._host = "the embedded model"
         self._file = file
         self._runtime: _Runtime | None = None
-        self._embedder: Embedder | None = None
         self._cleanup = contextlib.ExitStack()
-
-    async def embed(self, request: Texts) -> Embedding:
-        from townhall.models.embedded.embedder import Embedder
-
-        self._embedder = self._embedder or Embedder(thread_count())
-        return await asyncio.to_thread(self._embedder.embed, request.texts)
 
     async def close(self) -> None:
         self._cleanup.close()

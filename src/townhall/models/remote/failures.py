@@ -9,7 +9,15 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any
 
-from townhall.core.errors import CallFailed, Denied, Halted, Overflow, RateLimited, Transient
+from townhall.core.errors import (
+    BLIND_REMEDY,
+    CallFailed,
+    Denied,
+    Halted,
+    Overflow,
+    RateLimited,
+    Transient,
+)
 from townhall.core.text import one_line
 from townhall.models.remote.wire import Json
 
@@ -31,6 +39,11 @@ _NO_MODEL = re.compile(
     r"model_not_found|(not a valid|invalid|unknown) model|model .{0,100}(not found|not exist)"
 )
 _NO_SYSTEM = re.compile(r"system role|role.{0,20}'system'|roles must alternate|developer instruct")
+_NO_EMBEDDINGS = re.compile(r"not support.{0,20}embedding|pooling type")
+_NO_IMAGES = re.compile(
+    r"image input is not supported|image_url is only supported|not a multimodal model"
+    r"|support (image|multimodal|vision)|required for image input"
+)
 _DROPPABLE = ("logprobs", "reasoning_effort", "seed", "temperature", "response_format", "tools")
 _SYNONYMS = {"response_format": "response_format|json_schema", "tools": "tools|tool_choice"}
 
@@ -48,6 +61,12 @@ class Failure:
     @property
     def filtered(self) -> bool:
         return self.status in (400, 403) and bool(_FILTERED.search(self.text.lower()))
+
+    @property
+    def lacks_embeddings(self) -> bool:
+        """For an answer to a request for embeddings: a chat server often has none."""
+        unsupported = self.status in (400, 500) and _NO_EMBEDDINGS.search(self.text.lower())
+        return self.status in (404, 405, 501) or bool(unsupported)
 
     def lesson(self, body: Json, quirks: Set[str]) -> str | None:
         """Name the quirk that this error shows, if the request can be worded around it."""
@@ -76,6 +95,8 @@ class Failure:
         if _OVERFLOW.search(text) or status == 413:
             found = _WINDOW.search(text)
             return Overflow(int(found[found.lastindex or 0]) if found else None)
+        if _NO_IMAGES.search(text):
+            return Denied(f"{said} This model cannot see images. {BLIND_REMEDY}")
         if status in (401, 403) or _BAD_KEY.search(text):
             return Denied(f"{said} Set {key_variable} to a key that may use {model!r}.")
         if status in (404, 405) or 300 <= status < 400 or _NO_MODEL.search(text):

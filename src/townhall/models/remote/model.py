@@ -1,15 +1,21 @@
 """The model port, played by an OpenAI-compatible server."""
 
+import asyncio
 import json
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import aiohttp
 
-from townhall.core.errors import Adapted, InputError, TimedOut, Transient, Unreachable
+from townhall.core.errors import Adapted, TimedOut, Transient, Unreachable
 from townhall.core.model import Choice, Embedding, Profile, Reply, Request, Texts, Usage
+from townhall.models.embedded.threads import thread_count
 from townhall.models.remote import wire
 from townhall.models.remote.failures import Failure
 from townhall.models.remote.providers import Provider
+
+if TYPE_CHECKING:
+    from townhall.models.embedded.embedder import Embedder
 
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
 
@@ -26,6 +32,7 @@ class RemoteModel:
         self._key = key
         self._timeout = timeout
         self._working: set[str] = set()
+        self._embedder: Embedder | None = None
         self._session: aiohttp.ClientSession | None = None
 
     @property
@@ -53,12 +60,18 @@ class RemoteModel:
         )
 
     async def embed(self, request: Texts) -> Embedding:
-        if self._provider.embedder is None:
-            raise InputError(f"{self._host} offers no embeddings. Use another model for them.")
+        if self._provider.embedder is None or "no embeddings" in self._quirks:
+            from townhall.models.embedded.embedder import Embedder
+
+            self._embedder = self._embedder or Embedder(thread_count())
+            return await asyncio.to_thread(self._embedder.embed, request.texts)
         name = self._provider.embedder or self._name
         data = await self._post("embeddings", {"model": name, "input": request.texts})
         if isinstance(data, Failure):
+            if data.lacks_embeddings and "embeddings" not in self._working:
+                self._learn("no embeddings", billed=False)
             raise self._error(data, name)
+        self._working.add("embeddings")
         try:
             rows = {row.get("index", 0): row["embedding"] for row in data["data"]}
             return Embedding(

@@ -20,7 +20,7 @@ class Provider:
     vendor: str = ""
     """Its id in the price list."""
     embedder: str | None = ""
-    """The model that `embed` uses: empty for the chat model itself, None if there is none."""
+    """The model that `embed` uses: empty for the chat model itself, None for a local one."""
     window: int | None = None
     least_reply: int = 1
     """The smallest token limit that it accepts."""

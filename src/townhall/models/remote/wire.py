@@ -6,6 +6,7 @@ How a request is worded depends on the server's quirks, a set of short strings:
     no system        its chat template has no system role
     five logprobs    it gives at most five, not twenty
     reasons          the model thinks before it answers, and needs tokens to do so
+    no embeddings    it embeds nothing, so that is done on this machine
 """
 
 import json
@@ -40,7 +41,7 @@ def reply_limit(request: Request, provider: Provider, quirks: Set[str]) -> int:
 
 
 def body_for(request: Request, name: str, provider: Provider, quirks: Set[str]) -> Json:
-    messages = [{"role": message.role, "content": message.text} for message in request.messages]
+    messages: list[Json] = [{"role": it.role, "content": it.text} for it in request.messages]
     if not provider.continues:
         messages[-1]["content"] += request.cue
     if "no system" in quirks and messages[0]["role"] == "system":
@@ -72,6 +73,13 @@ def body_for(request: Request, name: str, provider: Provider, quirks: Set[str]) 
         body["tool_choice"] = {"type": "function", "function": {"name": "reply"}}
     elif not request.options:
         messages[-1]["content"] += f"\n\nReply with JSON that fits: {json.dumps(schema)}"
+    turns = (message for message in messages if message["role"] == "user")
+    for turn, given in zip(turns, (m for m in request.messages if m.role == "user"), strict=True):
+        if given.images:
+            parts: list[Json] = [
+                {"type": "image_url", "image_url": {"url": image.url}} for image in given.images
+            ]
+            turn["content"] = [*parts, {"type": "text", "text": turn["content"]}]
     return body
 
 

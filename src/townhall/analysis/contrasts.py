@@ -1,0 +1,85 @@
+"""Scores that the same people gave to several things, and which thing is ahead."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from townhall.analysis.shares import Array, Estimate, effective_size, student
+
+FEWEST = 3
+"""With fewer people than this, nothing is said to be ahead."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    values: Array
+    """NaN for a thing that nobody scored."""
+    sway: Array
+    """A row for each person: how far they move each score. Its squares add up to the variance."""
+    sizes: Array
+    """The effective number of people behind each score."""
+
+    def among(self, positions: Sequence[int]) -> "Scores":
+        at = list(positions)
+        return Scores(self.values[at], self.sway[:, at], self.sizes[at])
+
+    def times(self, factors: ArrayLike) -> "Scores":
+        return Scores(
+            self.values * np.asarray(factors), self.sway * np.asarray(factors), self.sizes
+        )
+
+    def centred(self) -> "Scores":
+        known = ~np.isnan(self.values)
+        sway = self.sway - self.sway[:, known].mean(axis=1, keepdims=True)
+        return Scores(self.values - self.values[known].mean(), sway, self.sizes)
+
+    def ranking(self) -> list[int]:
+        """Give the positions of the things that have a score, from the highest down."""
+        order = np.argsort(-self.values, kind="stable")
+        return [int(at) for at in order if not np.isnan(self.values[at])]
+
+    def estimate(self, at: int) -> Estimate:
+        return _interval(self.values[at], self.sway[:, at], self.sizes[at])
+
+    def lead(self, first: int, second: int) -> Estimate:
+        """What people have in common in their two scores cancels out of the interval."""
+        sway, size = self.sway[:, first] - self.sway[:, second], self.sizes[[first, second]].min()
+        return _interval(self.values[first] - self.values[second], sway, size)
+
+    def effect_size(self, first: int, second: int) -> float | None:
+        """Give Cohen's d, the lead over the spread between people, if they differ at all."""
+        at = [first, second]
+        spread = np.sqrt(((self.sway[:, at] ** 2).sum(axis=0) * self.sizes[at]).mean())
+        return float((self.values[first] - self.values[second]) / spread) if spread > 1e-4 else None
+
+    def contenders(self, margin: float) -> list[int]:
+        """Give the first, and all that it does not surely lead by more than `margin`.
+
+        It wins only if it is alone here. Having to beat each other thing needs no correction for
+        their number. The margin keeps a model's slight but unanimous quirks from winning.
+        """
+        first, *rest = self.ranking()
+        few = self.sizes < FEWEST - 1e-9
+        return [
+            first,
+            *(it for it in rest if few[first] or few[it] or self.lead(first, it).low <= margin),
+        ]
+
+
+def _interval(value: float, sway: Array, size: float) -> Estimate:
+    margin = student(size - 1) * float(np.sqrt((sway**2).sum()))
+    return Estimate(float(value), float(value - margin), float(value + margin))
+
+
+def mean_scores(table: ArrayLike, weights: ArrayLike) -> Scores:
+    """Average a row of scores for each person, in which NaN is a score not given."""
+    rows = np.asarray(table, float)
+    given = ~np.isnan(rows)
+    counted = np.asarray(weights, float)[:, None] * given
+    shares = counted / np.maximum(counted.sum(axis=0), 1e-300)
+    values = np.where(given.any(axis=0), (shares * np.nan_to_num(rows)).sum(axis=0), np.nan)
+    sizes = np.array([effective_size(it) if it.any() else 0.0 for it in counted.T])
+    sway = shares * np.nan_to_num(rows - values) * np.sqrt(sizes / np.maximum(sizes - 1, 1e-3))
+    return Scores(values, sway, sizes)

@@ -1,0 +1,168 @@
+"""Learn from past tests which texts do well, and how far a panel adds to that.
+
+Tests differ in audience and season far more than their texts do, so only the differences within a
+test are learned: a ridge regression on meaning, words, spelling and form. Its few constants were
+chosen on Upworthy's headline tests, leaving out those that the published figure is measured on.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from townhall.analysis.shares import Array
+from townhall.analysis.variety import unit
+
+FOLDS = 10
+_RIDGE = 20.0
+_MEANING, _WORDS, _SPELLING, _FORM = 0.4, 0.27, 0.27, 0.06
+"""The part that each kind of feature has in the differences between texts."""
+_UNEXPLAINED = 0.04
+"""The variance of a log rate that no number of viewers takes away."""
+_LONGEST = 500
+"""Characters of a text that are read for its words and spelling."""
+
+Index = NDArray[np.intp]
+
+
+def log_rates(successes: ArrayLike, trials: ArrayLike) -> tuple[Array, Array]:
+    """Give what is learned of each text, and the weight that it deserves."""
+    won = np.asarray(successes, float) + 0.5
+    return np.log(won / (np.asarray(trials, float) + 1)), 1 / (1 / won + _UNEXPLAINED)
+
+
+class Learner:
+    """Holds the features of past texts and, after them, of new ones."""
+
+    def __init__(self, texts: Sequence[str], vectors: ArrayLike, tests: ArrayLike) -> None:
+        """`tests` numbers each past text's test from 0. Texts beyond it are the new ones."""
+        self._tests: Index = np.asarray(tests)
+        self._past, self._rows = len(self._tests), len(texts)
+        form = np.array([_form(text) for text in texts], float)
+        form /= np.where((spread := form[: self._past].std(axis=0)) > 1e-9, spread, np.inf)
+        self._dense = np.hstack([self._scaled(unit(vectors), _MEANING), self._scaled(form, _FORM)])
+        words, spelling = self._bag(texts, _words, _WORDS), self._bag(texts, _spelling, _SPELLING)
+        self._row = np.concatenate([words[0], spelling[0]])
+        self._column = np.concatenate([words[1], spelling[1] + int(words[1].max(initial=-1)) + 1])
+        self._value = np.concatenate([words[2], spelling[2]])
+        self._width = int(self._column.max(initial=-1)) + 1
+
+    def fit(self, results: Array, weights: Array) -> Array:
+        """Give a score for every text. A past text of weight 0 is not learned from."""
+        weights = weights / weights[weights > 0].mean()
+
+        def pull(scores: Array) -> Array:
+            within = weights * self._centred(scores[: self._past], weights)
+            return self._transposed(np.pad(within, (0, self._rows - self._past)))
+
+        # Conjugate gradients, which keep time and memory in step with the table's size.
+        rest = pull(results)
+        beta, direction, enough = np.zeros_like(rest), rest, 1e-8 * rest @ rest
+        for _ in range(200):
+            if (size := rest @ rest) <= enough:
+                break
+            turned = pull(self._scores(direction)) + _RIDGE * direction
+            step = size / (direction @ turned)
+            beta, rest = beta + step * direction, rest - step * turned
+            direction = rest + (rest @ rest) / size * direction
+        return self._scores(beta)
+
+    def held_out(self, results: Array, weights: Array, folds: Index) -> Array:
+        """Score each past text by a fit to the tests of the other folds. `folds` is by test."""
+        scores, fold_of = np.zeros(self._past), folds[self._tests]
+        for fold in np.unique(folds):
+            out = fold_of == fold
+            scores[out] = self.fit(results, weights * ~out)[: self._past][out]
+        return scores
+
+    def _scores(self, beta: Array) -> Array:
+        sparse = np.bincount(self._row, self._value * beta[self._column], self._rows)
+        scores: Array = sparse + self._dense @ beta[self._width :]
+        return scores
+
+    def _transposed(self, values: Array) -> Array:
+        sparse = np.bincount(self._column, self._value * values[self._row], self._width)
+        return np.concatenate([sparse, values @ self._dense])
+
+    def _centred(self, values: Array, weights: Array) -> Array:
+        totals = np.maximum(np.bincount(self._tests, weights), 1e-12)
+        centred: Array = values - (np.bincount(self._tests, weights * values) / totals)[self._tests]
+        return centred
+
+    def _scaled(self, features: Array, part: float) -> Array:
+        even = np.ones(self._past)
+        spread = sum((self._centred(it, even) ** 2).sum() for it in features[: self._past].T)
+        return features * self._factor(spread, part)
+
+    def _factor(self, spread: float, part: float) -> float:
+        return math.sqrt(part * self._past / spread) if spread > 1e-9 else 0.0
+
+    def _bag(
+        self, texts: Sequence[str], split: Callable[[str], Iterable[str]], part: float
+    ) -> tuple[Index, Index, Array]:
+        """Give the rows, columns and values for the pieces that two or more past texts have."""
+
+        def pieces(text: str) -> list[str]:
+            return list(dict.fromkeys(split(text[:_LONGEST].casefold())))
+
+        counts = Counter(piece for text in texts[: self._past] for piece in pieces(text))
+        known = {it: n for n, it in enumerate(it for it, times in counts.items() if times > 1)}
+        own = [np.array([known[p] for p in pieces(text) if p in known], np.intp) for text in texts]
+        lengths = np.array([len(columns) for columns in own])
+        row, column = np.repeat(np.arange(len(texts)), lengths), np.concatenate(own)
+        value, past = 1 / np.sqrt(lengths[row]), row < self._past
+        test = self._tests[row[past]]
+        _, cell = np.unique(test * len(known) + column[past], return_inverse=True)
+        common = np.bincount(cell, value[past] / np.sqrt(np.bincount(self._tests))[test])
+        return row, column, value * self._factor(value[past] @ value[past] - common @ common, part)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+|[^\w\s]", text)
+
+
+def _spelling(text: str) -> Iterable[str]:
+    text = f" {text} "
+    return (text[at : at + size] for size in (3, 4, 5) for at in range(len(text) - size + 1))
+
+
+def _form(text: str) -> list[float]:
+    lengths = [math.log1p(len(text)), math.log1p(len(text.split()))]
+    marks = [bool(re.search(mark, text)) for mark in (r"\?", "!", r"\d", r"\b[A-Z]{3,}\b")]
+    return [*lengths, len(re.findall(r"[.?!]\s", text)), *marks]
+
+
+@dataclass(frozen=True)
+class Blend:
+    """Turns leads into the log-odds of winning."""
+
+    history: float
+    panel: float
+    held_out: Array
+    """For each replayed test, the log-odds for its true winner by weights fitted to the others."""
+
+
+def blend(leads: ArrayLike, replayed: ArrayLike, panel: ArrayLike) -> Blend:
+    """Weigh the history and the panel by how well each foretold the past. Neither goes below 0.
+
+    `leads` are the history's for every test's winner. `replayed` are those for the tests that the
+    panel saw, and `panel` its own for them. The panel starts from no say, and must earn any.
+    """
+    leads, replayed, panel = (np.asarray(it, float) for it in (leads, replayed, panel))
+    grid = np.linspace(0, 4, 201)
+    scales = grid / (_size(leads) or np.inf)
+    fits = -np.logaddexp(0, -np.outer(leads, scales)).sum(axis=0) - grid**2 / 2
+    history = float(scales[fits.argmax()])
+    scales = grid / (_size(panel) or np.inf)
+    each = -np.logaddexp(0, -(history * replayed[:, None] + np.outer(panel, scales)))
+    fits = each.sum(axis=0) - 2 * grid**2
+    held_out = history * replayed + scales[(fits - each).argmax(axis=1)] * panel
+    return Blend(history, float(scales[fits.argmax()]), held_out)
+
+
+def _size(values: Array) -> float:
+    return float(np.sqrt((values**2).mean())) if len(values) else 0.0

@@ -1,0 +1,91 @@
+"""How alike texts are, by their words and by their embeddings."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from townhall.analysis.shares import Array
+
+SAME_MEANING = 0.92
+"""The cosine from which two texts say the same thing."""
+_SAME_WORDS = 0.6
+"""The share of their three-word phrases from which one is a copy of the other."""
+_BLOCK = 512
+_SAMPLED = 100
+
+
+@dataclass(frozen=True)
+class Variety:
+    distinct: float
+    """How many wholly unrelated texts would be as varied: Friedman and Dieng's Vendi score."""
+    nearest: float
+    """The mean cosine of a text to the one most like it."""
+    fresh: float
+    """The share of two-word phrases that are not repeats, within each hundred texts."""
+
+
+def unit(vectors: ArrayLike) -> Array:
+    rows = np.asarray(vectors, float)
+    scaled: Array = rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-12)
+    return scaled
+
+
+def words_of(text: str) -> list[str]:
+    """Scripts with no spaces count each character as a word."""
+    return re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+", text.casefold())
+
+
+def phrases_of(text: str, length: int) -> list[tuple[str, ...]]:
+    words = words_of(text)
+    return list(zip(*(words[start:] for start in range(length)), strict=False))
+
+
+def duplicates(texts: Sequence[str], vectors: ArrayLike, alike: float = SAME_MEANING) -> list[int]:
+    """Give the positions of the texts that nearly repeat an earlier one which is kept."""
+    rows, kept = unit(vectors).astype(np.float32), np.ones(len(texts), bool)
+    phrases = [set(phrases_of(text, 3)) for text in texts]
+    for start in range(0, len(texts), _BLOCK):
+        block = rows[start : start + _BLOCK] @ rows[: start + _BLOCK].T
+        for at, cosines in enumerate(block, start):
+            if at:
+                cosines = np.where(kept[:at], cosines[:at], -1)
+                # A copy with a few words changed is among the nearest in meaning too.
+                near = np.argpartition(-cosines, min(at - 1, 5))[:5]
+                copied = any(kept[it] and _copies(phrases[at], phrases[it]) for it in near)
+                kept[at] = cosines.max() < alike and not copied
+    return [int(at) for at in np.flatnonzero(~kept)]
+
+
+def _copies(first: set[tuple[str, ...]], second: set[tuple[str, ...]]) -> bool:
+    return len(first & second) > _SAME_WORDS * max(len(first), len(second))
+
+
+def nearest_cosines(vectors: ArrayLike, groups: ArrayLike) -> Array:
+    """Give each text's cosine to the most alike in another group."""
+    rows, group = unit(vectors).astype(np.float32), np.asarray(groups)
+    nearest = []
+    for start in range(0, len(rows), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        nearest.append(np.where(group[block, None] == group, -1, rows[block] @ rows.T).max(axis=1))
+    return np.concatenate(nearest).astype(float)
+
+
+def variety(texts: Sequence[str], vectors: ArrayLike) -> Variety:
+    """Measure two or more texts."""
+    rows = unit(vectors)
+    gram = rows @ rows.T if len(rows) < rows.shape[1] else rows.T @ rows
+    shares = np.linalg.eigvalsh(gram / len(rows))
+    shares = shares[shares > 1e-12]
+    counts = [
+        Counter(phrase for text in texts[at : at + _SAMPLED] for phrase in phrases_of(text, 2))
+        for at in range(0, len(texts), _SAMPLED)
+    ]
+    return Variety(
+        distinct=float(np.exp(-(shares * np.log(shares)).sum())),
+        nearest=float(nearest_cosines(rows, range(len(rows))).mean()),
+        fresh=sum(map(len, counts)) / max(sum(count.total() for count in counts), 1),
+    )

@@ -1,0 +1,168 @@
+"""An experiment's results."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from townhall.core.events import (
+    Approach,
+    Backcast,
+    Explained,
+    Forecast,
+    Offered,
+    Planned,
+    Replayed,
+    Weighed,
+)
+from townhall.journal import Revision
+from townhall.reports.comparison import Answers, Comparison
+from townhall.reports.forecast import Outlook
+from townhall.reports.report import Report, trust
+from townhall.reports.segments import Segment, segments
+from townhall.reports.spreadsheet import to_csv
+
+_MOST_GROUPS = 50
+
+
+class ExperimentReport(Report):
+    page = "experiment.html"
+    file_names = ("scores.csv", "choices.csv")
+
+    def __init__(
+        self, revision: Revision, by: Sequence[str] = (), *, testers: bool = False
+    ) -> None:
+        super().__init__(revision, testers=testers)
+        self.plan = next(iter(revision.all(Planned)), None)
+        self.approach = next(iter(revision.all(Approach)), None)
+        self.offered = {it.id: it for it in revision.all(Offered)}
+        self.weighed = revision.all(Weighed)
+        self.explained = revision.all(Explained)
+        self.person = {person.person: person for person in self.people}
+        self.comparisons: list[Comparison] = []
+        if self.plan and self.weighed:
+            answers = Answers.of(self.plan, [*self.offered.values()], self.people, self.weighed)
+            attributes = dict.fromkeys(it.attribute for it in self.offered.values())
+            self.comparisons = [Comparison(answers, attribute) for attribute in attributes]
+        chosen = [self.trait(name) for name in by or self.study.get("by", ()) if self.people]
+        self.by = chosen or self.grouping_traits()
+
+    @property
+    def title(self) -> str:
+        return self.study.get("title") or "Experiment"
+
+    @property
+    def missing(self) -> int:
+        return len(self.people) * self.plan.answers - len(self.weighed) if self.plan else 0
+
+    @property
+    def trust(self) -> str:
+        return trust(self.approach.verdict if self.approach else None)
+
+    @property
+    def sampled(self) -> bool:
+        return any(it.method == "sampled" for it in self.weighed)
+
+    @cached_property
+    def segments(self) -> dict[str, dict[str, Segment]]:
+        groups = {
+            trait: {label: {self.people[i].person for i in at} for label, at in own.items()}
+            for trait in self.by
+            if len(own := self.grouped(trait)) <= _MOST_GROUPS
+        }
+        return segments(self.comparisons[0].answers, groups) if self.comparisons else {}
+
+    @cached_property
+    def outlook(self) -> Outlook | None:
+        if not (self.comparisons and (forecasts := self.revision.all(Forecast))):
+            return None
+        past, replayed = self.revision.all(Backcast), self.revision.all(Replayed)
+        return Outlook(forecasts[0], past, replayed, self.comparisons[0])
+
+    @cached_property
+    def importance(self) -> dict[str, float]:
+        """Each attribute's part in the gap between the best product and the worst."""
+        spans = {
+            it.attribute: float(np.nanmax(it.scores.values) - np.nanmin(it.scores.values))
+            for it in self.comparisons
+            if it.attribute
+        }
+        total = sum(spans.values())
+        ranked = sorted(spans, key=lambda name: -spans[name])
+        return {name: spans[name] / total if total > 1e-9 else 1 / len(spans) for name in ranked}
+
+    @property
+    def warnings(self) -> list[str]:
+        if not (self.plan and self.comparisons):
+            return []
+        found, whole = [], self.comparisons[0]
+        if self.plan.design == "price":
+            demand, prices = whole.answers.scores, len(whole.offered)
+            if whole.first is whole.offered[-1]:
+                found.append("The highest price tried earns most, so the best may be higher still.")
+            if len(demand.ranking()) == prices and demand.lead(0, prices - 1).low <= 0:
+                found.append("These people barely react to price, so the curve means little.")
+            elif any(demand.lead(at + 1, at).low > 0.02 for at in range(prices - 1)):
+                found.append("More would buy at a higher price than at a lower. Doubt the curve.")
+        elif self.plan.design == "paired":
+            share = whole.answers.first_place_share
+            if abs(share - 0.5) > 0.2:
+                found.append(
+                    f"The model picked whatever came {'first' if share > 0.5 else 'second'} "
+                    f"{max(share, 1 - share):.0%} of the time. `design: monadic` avoids that."
+                )
+        return found
+
+    def findings(self) -> list[tuple[str, str]]:
+        found = [("Forecast from past tests", self.outlook.verdict())] if self.outlook else []
+        for it in sorted(self.comparisons, key=lambda it: -self.importance.get(it.attribute, 0)):
+            part = self.importance.get(it.attribute)
+            subject = (
+                "The panel" if part is None else f"{it.attribute} ({part:.0%} of what matters)"
+            )
+            found.append((subject, it.verdict()))
+        return found + [("Mind", warning) for warning in self.warnings]
+
+    def details(self) -> dict[str, Any]:
+        if not self.plan:
+            return {"winner": None}
+        result: dict[str, Any] = {"design": self.plan.design, "basis": "simulated", "winner": None}
+        result["wordings"] = self.plan.wordings
+        if self.importance:
+            result["attributes"] = {
+                it.attribute: {
+                    "importance": round(self.importance[it.attribute], 4),
+                    **it.as_json(),
+                }
+                for it in self.comparisons
+            }
+        elif self.comparisons:
+            result |= self.comparisons[0].as_json()
+        result["by"] = {
+            trait: {label: segment.as_json() for label, segment in table.items()}
+            for trait, table in self.segments.items()
+        }
+        result["reasons"] = [
+            {"id": it.person, "prefers": it.liked, "over": it.over, "text": it.text}
+            for it in self.explained
+        ]
+        result["warnings"] = self.warnings
+        return result | ({"history": self.outlook.as_json()} if self.outlook else {})
+
+    def score_rows(self) -> Iterator[list[Any]]:
+        yield ["id", "text", "score", "low", "high", "behind", "behind_low", "behind_high"]
+        for row in (row for it in self.comparisons for row in it.rows):
+            behind = row.behind.as_json().values() if row.behind else [None] * 3
+            yield [row.offer.id, row.offer.text, *row.score.as_json().values(), *behind]
+
+    def files(self) -> Iterator[str]:
+        yield to_csv(self.score_rows())
+        header = "id", "answer", "asked_for", "order", "wording", "place", "shown", "value"
+        rows = (
+            (it.person, number, asked, it.order + 1, it.wording + 1, place, ", ".join(thing), value)
+            for number, it in enumerate(self.weighed, 1)
+            for asked in ["rating" if len(it.shown) == 1 else "worst" if it.worst else "best"]
+            for place, (thing, value) in enumerate(zip(it.shown, it.values, strict=True), 1)
+        )
+        yield to_csv([header, *rows])

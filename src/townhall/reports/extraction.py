@@ -1,0 +1,71 @@
+"""The records taken from a transcript, and the claims judged about it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from townhall.core.events import Extracted, Judged, Missed, Quoted
+from townhall.journal import Revision
+from townhall.reports.dataset import cell
+from townhall.reports.report import Report
+from townhall.reports.spreadsheet import to_csv
+from townhall.studies.shapes import spelt
+
+_MOST_PRINTED = 12
+
+
+class Readings:
+    def __init__(self, revision: Revision) -> None:
+        self.claims = revision.all(Judged)
+        self.extracts: dict[str, list[Extracted]] = {}
+        for it in revision.all(Extracted):
+            self.extracts.setdefault(it.name, []).append(it)
+
+    def findings(self) -> list[tuple[str, str]]:
+        records = [
+            (", ".join(filter(None, [name, it.speaker])), spelt(it.fields))
+            for name, own in self.extracts.items()
+            for it in own[:_MOST_PRINTED]
+        ]
+        return [*records, *((it.claim, f"{it.probability:.0%} likely") for it in self.claims)]
+
+    def details(self) -> dict[str, Any]:
+        extracts = {
+            name: {it.speaker: it.fields for it in own} if own[0].speaker else own[0].fields
+            for name, own in self.extracts.items()
+        }
+        claims = {it.claim: it.probability for it in self.claims}
+        return {name: it for name, it in (("extracts", extracts), ("claims", claims)) if it}
+
+    def csv(self) -> str | None:
+        records = [it for own in self.extracts.values() for it in own]
+        names = list(dict.fromkeys(name for it in records for name in it.fields))
+        rows = ([it.name, it.speaker, *(cell(it.fields.get(n)) for n in names)] for it in records)
+        return to_csv([["extract", "speaker", *names], *rows]) if records else None
+
+
+class ExtractionReport(Report):
+    page = "extraction.html"
+    file_names = ("extracts.csv",)
+
+    def __init__(self, revision: Revision) -> None:
+        super().__init__(revision)
+        self.readings = Readings(revision)
+        self.transcript = [line for it in revision.all(Quoted) for line in it.lines]
+        self.speakers = list(dict.fromkeys(it.speaker for it in self.transcript if it.speaker))
+
+    @property
+    def title(self) -> str:
+        return str(self.study.get("title") or self.study["transcript"])
+
+    @property
+    def missing(self) -> int:
+        return len(self.revision.all(Missed))
+
+    def findings(self) -> list[tuple[str, str]]:
+        return self.readings.findings()
+
+    def details(self) -> dict[str, Any]:
+        return {"messages": len(self.transcript), **self.readings.details()}
+
+    def files(self) -> Iterator[str | None]:
+        yield self.readings.csv()

@@ -1,0 +1,99 @@
+"""What people know before they talk: documents, and each other."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Annotated, Any
+
+from pydantic import Field, model_validator
+
+from townhall.core.data import Data, Line
+from townhall.core.events import Briefed
+from townhall.core.inputs import InputFile
+from townhall.core.prompts import load_prompts
+from townhall.core.scope import Scope
+from townhall.core.text import name_key, nearest
+from townhall.people import Person, SettingError
+from townhall.studies.documents import by_relevance, fitting
+from townhall.studies.questions import Names
+
+_PROMPTS = load_prompts(__package__, "room")
+_USUAL_TOKENS, _PASSAGE = 4000, 400
+"""For all documents together where the window is not known; and a passage's characters."""
+
+
+class Document(Data):
+    file: InputFile
+    readers: Names = ()
+    """By name or id. Without it, everyone."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare(cls, given: Any) -> Any:
+        return {"file": given} if isinstance(given, str | PathLike) else given
+
+
+class Relationship(Data):
+    between: Annotated[Names, Field(min_length=2, max_length=50)]
+    """By name or id."""
+    how: Line = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare(cls, given: Any) -> Any:
+        return {"between": given} if isinstance(given, list | tuple) else given
+
+
+def ids_of(named: Sequence[str], people: Sequence[Person], *place: str | int) -> tuple[str, ...]:
+    known = {
+        name_key(key): p.id
+        for field in ("id", "name")
+        for p in people
+        for key in [getattr(p, field)]
+    }
+    for name in named:
+        if name_key(name) not in known:
+            hint = nearest(name, [person.name or person.id for person in people])
+            raise SettingError(f"nobody here is called {name!r}. {hint}", *place)
+    return tuple(dict.fromkeys(known[name_key(name)] for name in named))
+
+
+def acquainted(
+    person: Person, ties: Sequence[tuple[Sequence[str], str]], names: Mapping[str, str]
+) -> Person:
+    """Tell someone whom they know. Each tie is some people's ids, and how they know each other."""
+    lines = [
+        _PROMPTS["knows" if how else "knows_well"].format(
+            name=person.name, others=", ".join(names[it] for it in ids if it != person.id), how=how
+        )
+        for ids, how in ties
+        if person.id in ids
+    ]
+    background = "\n".join(filter(None, [person.background, *lines]))
+    return person.model_copy(update={"background": background})
+
+
+async def brief(whole: Briefed, queries: Sequence[str], documents: int, scope: Scope) -> None:
+    """Documents get a quarter of the window between them. Of a longer one, the best passages."""
+    window = scope.model.profile.window
+    size = 3 * (window // 4 if window else _USUAL_TOKENS) // documents
+    if len(whole.text.encode()) <= size:
+        scope.emit(whole)
+        return
+    passages = [""]
+    for line in whole.text.splitlines():
+        for piece in textwrap.wrap(line, min(_PASSAGE, max(size, 40))):
+            passages += [""] * (
+                len(passages[-1]) + len(piece) > min(_PASSAGE, size) and bool(passages[-1])
+            )
+            passages[-1] = f"{passages[-1]} {piece}".strip()
+    chosen = fitting(passages, await by_relevance(scope, passages, queries), size)
+    text = "\n".join(passages[at] for at in chosen)
+    scope.emit(Briefed(document=whole.document, text=text, whole=False, readers=whole.readers))
+
+
+def with_documents(brief: str, documents: Sequence[Briefed], reader: str) -> str:
+    """Those that everyone has come first, so that a server reads them once."""
+    own = [it for it in documents if not it.readers or reader in it.readers]
+    texts = "\n\n".join(it.text for it in sorted(own, key=lambda it: bool(it.readers)))
+    return _PROMPTS["briefing"].format(brief=brief, documents=texts) if own else brief

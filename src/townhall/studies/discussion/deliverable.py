@@ -1,0 +1,160 @@
+"""What a meeting makes once it has talked: several distinct proposals, or one agreed document."""
+
+import contextlib
+import textwrap
+from collections.abc import Sequence
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from townhall.agents import Actor
+from townhall.analysis.variety import SAME_MEANING, duplicates
+from townhall.core.data import Data, Filled, Line, Paragraphs, mistake
+from townhall.core.errors import Unanswered
+from townhall.core.events import Discarded, Missed, Offered, Reviewed, Written
+from townhall.core.prompts import load_prompts
+from townhall.core.scope import Scope
+from townhall.core.text import one_line
+from townhall.studies import shapes
+from townhall.studies.discussion.group import MODERATOR, Gathering
+from townhall.studies.discussion.votes import ballot
+from townhall.studies.experiment.settings import Asking
+from townhall.studies.experiment.trial import Trial
+from townhall.studies.shapes import Record, Shape
+from townhall.studies.study import Who
+
+_PROMPTS = load_prompts(__package__, "deliverable")
+_LENSES = list(load_prompts(__package__, "lenses").values())
+_ALIKE = 0.75, 0.82, SAME_MEANING
+"""The cosine from which a proposal repeats another, take by take. Embedding models differ in how
+close they put texts on one topic, so the last take is held only to what all of them agree on."""
+
+
+class Testing(Asking):
+    people: Who | None = None
+    """Without it, the meeting's own."""
+
+
+class Deliverable(Data):
+    name: Annotated[Line, Filled] = "document"
+    """What one is called, such as "idea" or "policy"."""
+    about: Paragraphs = ""
+    fields: Shape
+    count: Annotated[int, Field(ge=2, le=200)] | None = None
+    """How many to propose and rank. Without it, one is drafted and voted on."""
+    test: Testing | None = None
+    revisions: Annotated[int, Field(ge=0, le=20)] = 1
+    """How often a draft is rewritten for those who vote against it."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.test and not self.count:
+            raise mistake("a test compares several. Say how many to make, with `count`.", "test")
+        if self.test and self.count:
+            if self.test.design in ("price", "conjoint"):
+                raise mistake("the design is monadic, paired or maxdiff.", "test", "design")
+            self.test._check_asking(self.test.design or "monadic", self.count, "test")
+        return self
+
+    def _text(self, record: Record) -> str:
+        """Give it as a reader would see it: plain text stands without the names of its fields."""
+        return "\n".join(
+            record[name] if slot.is_prose and not slot.many else shapes.spelt({name: record[name]})
+            for name, slot in self.fields.items()
+            if record[name] is not None
+        )
+
+    def _trial(self, topic: str, proposals: Sequence[Written]) -> Trial:
+        test = self.test or Testing(reasons=0)
+        design = test.design or "monadic"
+        if not test.question and test.people is None and design == "monadic":
+            good, again = (
+                _PROMPTS[it].format(what=self.name, topic=topic) for it in ("good", "good_again")
+            )
+            test = test.model_copy(update={"question": good, "reworded": again})
+        if design == "maxdiff" and len(proposals) < max(3, test.shown or 0):
+            design = "paired"  # Too few were distinct.
+        return test._trial(
+            design, [Offered(id=it.id, text=self._text(it.fields)) for it in proposals]
+        )
+
+    async def _make(self, scope: Scope, topic: str, met: Gathering) -> None:
+        await (self._propose(scope, topic, met.actors) if self.count else self._agree(scope, met))
+
+    async def _fill(self, scope: Scope, actor: Actor, prompt: str, **words: str) -> Record:
+        about, shape = f"{self.about} " if self.about else "", shapes.describe(self.fields)
+        cue = _PROMPTS[prompt].format(what=self.name, about=about, shape=shape, **words)
+        form, tokens = shapes.form_of(self.fields), shapes.tokens_for(self.fields)
+        return shapes.record_of(await actor.fill(scope, cue, form, tokens))
+
+    async def _propose(self, scope: Scope, topic: str, actors: Sequence[Actor]) -> None:
+        """People write in turn, unseen by the others, since a model copies what it has seen."""
+        lenses = (scope / "lenses").random().sample(_LENSES, len(_LENSES))
+        texts, vectors, ids = list[str](), list[tuple[float, ...]](), list[str]()
+        for number in range(self.count or 0):
+            actor, reason = actors[number % len(actors)], "Each try was too like an earlier one."
+            for take, alike in enumerate(_ALIKE, 1):
+                at = scope / f"proposal {number + 1}" / f"take {take}"
+                lens = lenses[(number + number // len(lenses) + 3 * (take - 1)) % len(lenses)]
+                unlike = _PROMPTS["unlike"].format(others="; ".join(ids[-20:])) * (take > 1)
+                words = {"name": actor.name, "topic": topic, "unlike": unlike}
+                try:
+                    fields = await self._fill(
+                        at, actor, "propose", lens=lens.format(**words), **words
+                    )
+                except Unanswered as silence:
+                    reason = str(silence)
+                    break
+                text = self._text(fields) or self.name
+                (vector,) = (await at.embed([text])).vectors
+                id_ = textwrap.shorten(text.partition("\n")[0], 60, placeholder="…")
+                # One with the title of another is no new idea, whatever its description says.
+                renamed = id_.casefold() in map(str.casefold, ids)
+                if len(texts) in duplicates([*texts, text], [*vectors, vector], alike) or (
+                    renamed and take < len(_ALIKE)
+                ):
+                    scope.emit(Discarded(id=f"#{number + 1}", take=take, reason="duplicate"))
+                    continue
+                texts, vectors, reason = [*texts, text], [*vectors, vector], ""
+                ids.append(f"{id_} ({number + 1})" if renamed else id_)
+                scope.emit(Written(id=ids[-1], fields=fields, author=actor.name, take=take))
+                break
+            if reason:
+                scope.emit(Missed(who=actor.name, what=f"proposal {number + 1}", reason=reason))
+
+    async def _agree(self, scope: Scope, met: Gathering) -> None:
+        objections = ""
+        for take in range(1, self.revisions + 2):
+            at, prompt = scope / f"draft {take}", "revise" if objections else "draft"
+            try:
+                fields = await self._fill(at, met.moderator, prompt, objections=objections)
+            except Unanswered as silence:
+                scope.emit(Missed(who=MODERATOR, what=f"draft {take}", reason=str(silence)))
+                return
+            scope.emit(Written(id=self.name, fields=fields, author=MODERATOR, take=take))
+            text = _PROMPTS["read_out"].format(what=self.name, text=one_line(shapes.spelt(fields)))
+            met.room.broadcast(text, MODERATOR)
+            met.moderator.recall(_PROMPTS["asked"], text)
+            # All make up their minds before any is heard, so that nobody follows the first.
+            reviews = [it for actor in met.actors if (it := await _review(at, actor, take))]
+            for review in reviews:
+                if review.remark:
+                    met.room.broadcast(review.remark, review.reviewer, "participant")
+            met.room.time += 1
+            against = [it for it in reviews if it.support <= 0.5]
+            if not (objections := "\n".join(f"{it.reviewer}: {it.remark}" for it in against)):
+                return
+
+
+async def _review(scope: Scope, actor: Actor, take: int) -> Reviewed | None:
+    scope, remark, options = scope / actor.name, "", (_PROMPTS["yes"], _PROMPTS["no"])
+    with contextlib.suppress(Unanswered):
+        remark = await actor.act(scope / "remark", _PROMPTS["react"].format(name=actor.name))
+    try:
+        chances = await ballot(scope, actor, _PROMPTS["accepts"].format(name=actor.name), options)
+    except Unanswered as silence:
+        scope.emit(Missed(who=actor.name, what=f"vote on draft {take}", reason=str(silence)))
+        return None
+    review = Reviewed(reviewer=actor.name, take=take, support=chances[options[0]], remark=remark)
+    scope.emit(review)
+    return review

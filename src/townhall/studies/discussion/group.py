@@ -1,0 +1,110 @@
+"""The talk of a focus group or a meeting, and of one-to-one interviews."""
+
+import contextlib
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from townhall.agents import Actor
+from townhall.core.errors import Unanswered
+from townhall.core.events import Asked, Briefed
+from townhall.core.prompts import load_prompts
+from townhall.core.scope import Scope
+from townhall.people import Person
+from townhall.studies.discussion.briefing import with_documents
+from townhall.studies.discussion.votes import vote
+from townhall.worlds import Conversation
+
+_INTERVIEW, _ROOM = load_prompts(__package__, "interview"), load_prompts(__package__, "room")
+_MANNERS = list(load_prompts(__package__, "manners").values())
+_PROBES = list(load_prompts(__package__, "probes").values())
+_SETTINGS = {
+    name: (load_prompts(__package__, name), list(load_prompts(__package__, angles).values()))
+    for name, angles in (("focus_group", "angles"), ("meeting", "meeting_angles"))
+}
+MODERATOR = "Moderator"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Agenda:
+    format: str
+    topic: str
+    guide: Sequence[str]
+    rounds: int
+    follow_ups: int
+    votes: Sequence[Asked]
+    documents: Sequence[Briefed]
+    whisperers: Sequence[tuple[str, str]]
+    """The names of the pairs who may speak aside."""
+
+
+@dataclass(frozen=True)
+class Gathering:
+    room: Conversation
+    actors: Sequence[Actor]
+    moderator: Actor
+
+
+async def hold(scope: Scope, agenda: Agenda, people: Sequence[Person]) -> Gathering:
+    prompts, angles = _SETTINGS[agenda.format]
+    actors = [Actor(p, with_documents(prompts["brief"], agenda.documents, p.id)) for p in people]
+    brief = with_documents(prompts["moderator_brief"], agenda.documents, "")
+    moderator = Actor(Person(name=MODERATOR), brief)
+    room = Conversation(scope, [*actors, moderator])
+
+    # Each takes a view before hearing the others, or all would follow the first speaker.
+    for actor in actors:
+        with contextlib.suppress(Unanswered):
+            cue = prompts["think"].format(name=actor.name, topic=agenda.topic)
+            await actor.think(scope / "before" / actor.name, cue)
+        await vote(scope, [actor], agenda.votes, "before")
+
+    manners = itertools.cycle(scope.random().sample(_MANNERS, len(_MANNERS)))
+    manner_of = {actor.name: next(manners) for actor in actors}
+    questions = [agenda.topic, *agenda.guide]
+    for number in range(agenda.rounds):
+        if number < len(questions):
+            room.broadcast(questions[number], MODERATOR)
+            moderator.recall(prompts["opening"], questions[number])
+        else:
+            angle = angles[(number - len(questions)) % len(angles)]
+            cue = prompts["follow_up"].format(topic=agenda.topic, angle=angle)
+            await room.turn(moderator, cue, role="moderator")
+        opener, spoken = number % len(actors), 0
+        for actor in actors[opener:] + actors[:opener]:
+            # If all answered the one before, the moderator's question would soon be lost.
+            to = room.transcript[-1].speaker if spoken % 2 else ""
+            cue = prompts["reply" if to else "own"]
+            cue = cue.format(name=actor.name, previous=to, manner=manner_of[actor.name])
+            spoken += bool(await room.turn(actor, cue, to=to))
+        if agenda.whisperers:
+            name, other = (scope / f"aside {number + 1}").random().choice(agenda.whisperers)
+            (actor,) = (actor for actor in actors if actor.name == name)
+            await room.turn(
+                actor, _ROOM["aside"].format(name=name, other=other), to=other, aside=True
+            )
+        room.time += 1
+    await vote(scope, actors, agenda.votes, "after")
+    return Gathering(room, actors, moderator)
+
+
+async def interview(agenda: Agenda, person: Person, scope: Scope) -> None:
+    """Put each question of the guide as it is written, and follow up on what they say to it."""
+    actor = Actor(person, with_documents(_INTERVIEW["brief"], agenda.documents, person.id))
+    asker = Actor(Person(name=MODERATOR), _INTERVIEW["interviewer_brief"])
+    room = Conversation(scope, [actor, asker], room=actor.name)
+    manner, probes = scope.random().choice(_MANNERS), itertools.cycle(_PROBES)
+    await vote(scope, [actor], agenda.votes, "before")
+    for question in (agenda.topic, *agenda.guide):
+        room.broadcast(question, MODERATOR)
+        asker.recall(_INTERVIEW["ask"], question)
+        answered = await room.turn(
+            actor, _INTERVIEW["answer"].format(name=actor.name, manner=manner)
+        )
+        for _ in range(agenda.follow_ups):
+            room.time += 1
+            cue = _INTERVIEW["follow_up"].format(name=actor.name, probe=next(probes))
+            if answered and await room.turn(asker, cue, role="moderator"):
+                answered = await room.turn(actor, _INTERVIEW["more"].format(name=actor.name))
+        room.time += 1
+    await vote(scope, [actor], agenda.votes, "after")

@@ -1,0 +1,229 @@
+"""A discussion: people talk, in a group or one by one, and then something is made of it."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from os import PathLike
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from townhall.core.data import Filled, Paragraphs, listed, mistake
+from townhall.core.errors import Unanswered
+from townhall.core.events import Briefed, Missed, Said, Written
+from townhall.core.scope import Scope, seeded
+from townhall.core.text import name_key
+from townhall.journal import Run, Unit, record
+from townhall.people import Panel, Person, SettingError, gather
+from townhall.people.names import with_names
+from townhall.studies.discussion.briefing import Document, Relationship, acquainted, brief, ids_of
+from townhall.studies.discussion.deliverable import Deliverable
+from townhall.studies.discussion.group import MODERATOR, Agenda, hold, interview
+from townhall.studies.discussion.themes import find_themes
+from townhall.studies.documents import read_lines
+from townhall.studies.questions import Questions, items_of
+from townhall.studies.reading import Reading
+from townhall.studies.study import Study, roster
+
+MOST_PEOPLE, MOST_INTERVIEWED = 50, 1000
+Format = Literal["focus_group", "meeting", "interviews"]
+
+
+def _format(given: Any) -> str:
+    return {"interview": "interviews"}.get(key := name_key(str(given)), key)
+
+
+def _usual_rounds(given: dict[str, Any]) -> int:
+    if given.get("guide") or given.get("format") == "interviews":
+        return 1 + len(given.get("guide", ()))
+    return 2 if given.get("deliverable") else 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Invited(Panel):
+    documents: Sequence[Briefed]
+    ties: Sequence[tuple[tuple[str, ...], str]]
+    testers: Panel | None
+
+    def identity(self) -> object:
+        more = [*map(asdict, self.documents), *([self.testers.identity()] if self.testers else ())]
+        return (super().identity(), more) if more else super().identity()
+
+    def traits(self) -> list[str]:
+        more = [
+            *(self.testers.traits() if self.testers else ()),
+            *(d.document for d in self.documents),
+        ]
+        return list(dict.fromkeys([*super().traits(), *more]))
+
+
+class Discussion(Reading, Study):
+    kind: Literal["discussion"] = "discussion"
+    topic: Annotated[Paragraphs, Filled]
+    """The moderator's opening words."""
+    guide: Annotated[
+        tuple[Annotated[Paragraphs, Filled], ...], BeforeValidator(listed), Field(max_length=100)
+    ] = ()
+    """The moderator's later questions, put word for word."""
+    deliverable: Deliverable | None = None
+    format: Annotated[Format, BeforeValidator(_format)] = Field(
+        default_factory=lambda given: "meeting" if given.get("deliverable") else "focus_group"
+    )
+    rounds: Annotated[int, Field(ge=1, le=1000)] = Field(default_factory=_usual_rounds)
+    """Everyone speaks once a round."""
+    follow_ups: Annotated[int, Field(ge=0, le=10)] = 1
+    """In an interview, after each question."""
+    votes: Questions | None = None
+    """Closed questions, answered in private before the talk and after it."""
+    briefing: Annotated[
+        tuple[Document, ...],
+        BeforeValidator(lambda given: [given] if isinstance(given, str | PathLike) else given),
+        Field(max_length=20),
+    ] = ()
+    relationships: Annotated[tuple[Relationship, ...], Field(max_length=200)] = ()
+    asides: bool = False
+    """Whether, after each round, someone whispers to someone they know."""
+
+    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+
+        def __init__(self, **fields: Any) -> None: ...
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        questions = 1 + len(self.guide)
+        if self.rounds < questions or (self.format == "interviews" and self.rounds > questions):
+            message = f"the topic and the guide take {questions} rounds."
+            raise mistake(f"{message} Remove `rounds`, or change the guide.", "rounds")
+        for name in ("deliverable", "asides") if self.format == "interviews" else ():
+            if getattr(self, name):
+                raise mistake(f"people who are interviewed never meet. Remove `{name}`.", name)
+        if self.follow_ups != 1 and self.format != "interviews":
+            raise mistake("follow_ups is for `format: interviews`. Remove it.", "follow_ups")
+        for at, item in enumerate(items_of(self.votes or ())):
+            if item.asked.form != "single" or item.asked.row or item.asked.base or item.piped:
+                raise mistake("a vote is one choice, put to all. Give it `options`.", "votes", at)
+        return self
+
+    def _panel(self, seed: int) -> Panel:
+        panel = gather(self.people, seed)
+        most = MOST_INTERVIEWED if self.format == "interviews" else MOST_PEOPLE
+        if len(panel.people) > most:
+            raise SettingError(
+                f"a discussion takes at most {most:,} people, and this has "
+                f"{len(panel.people):,}. Add `sample: 6` under `people:`.",
+                "people",
+            )
+        named = with_names(panel.listing, seeded(seed, "names"), taken=[MODERATOR])
+        ties = [
+            (ids_of(it.between, named, "relationships", at), it.how)
+            for at, it in enumerate(self.relationships)
+        ]
+        documents = [
+            Briefed(
+                document=it.file.name,
+                text="\n".join(read_lines(it.file)),
+                whole=True,
+                readers=ids_of(it.readers, named, "briefing", at, "readers"),
+            )
+            for at, it in enumerate(self.briefing)
+        ]
+        testers = self._testers(seed)
+        notes = [*panel.notes, *(testers.notes if testers else ())]
+        return _Invited(named, named, notes, documents=documents, ties=ties, testers=testers)
+
+    def _testers(self, seed: int) -> Panel | None:
+        if not (self.deliverable and self.deliverable.test and self.deliverable.test.people):
+            return None
+        try:
+            return gather(self.deliverable.test.people, seed)
+        except SettingError as error:
+            raise SettingError(str(error), "deliverable", "test", *error.place) from None
+
+    def steps(self, panel: Panel) -> tuple[int, str]:
+        turns = self.rounds * (1 + self.follow_ups * (self.format == "interviews"))
+        steps = len(panel.people) * (turns + 2 * len(self.votes or ())) + self.rounds * self.asides
+        if not self.deliverable:
+            return steps + 1, "steps"  # The themes.
+        return steps + (self.deliverable.count or 1 + len(panel.people)), "steps"
+
+    async def _play(self, run: Run, panel: Panel) -> None:
+        assert isinstance(panel, _Invited)
+        names = {person.id: person.name for person in panel.people}
+        people = [acquainted(person, panel.ties, names) for person in panel.people]
+        votes = [item.asked for item in items_of(self.votes or ())]
+        queries, window = [self.topic, *self.guide], run.window
+        briefings = [
+            Unit(
+                ("briefing", str(at)),
+                (asdict(it), queries, len(panel.documents), window),
+                partial(brief, it, queries, len(panel.documents)),
+            )
+            for at, it in enumerate(panel.documents)
+        ]
+        await run.play([roster(panel), record("votes", votes), *briefings])
+        if run.problem:
+            return
+        circles = [[names[it] for it in ids] for ids, _ in panel.ties] or [[*names.values()]]
+        pairs = [pair for circle in circles for pair in itertools.permutations(circle, 2)]
+        agenda = Agenda(
+            format=self.format,
+            topic=self.topic,
+            guide=self.guide,
+            rounds=self.rounds,
+            follow_ups=self.follow_ups,
+            votes=votes,
+            documents=run.events(Briefed),
+            whisperers=pairs * self.asides,
+        )
+        await run.play(self._talks(agenda, people, self.steps(panel)[0]))
+        if run.problem:
+            return
+        transcript = run.events(Said)
+        if self.format == "interviews":
+            work = partial(self._find_themes, transcript)
+            await run.play([Unit(("interviews",), (self.topic, [*map(asdict, transcript)]), work)])
+        await self._read(run, transcript)
+        if (
+            self.deliverable
+            and len(proposals := run.events(Written)) > 1
+            and self.deliverable.count
+        ):
+            trial, judges = self.deliverable._trial(self.topic, proposals), panel.testers or panel
+            await run.play([roster(judges, testers=True)])
+            run.expect(trial.steps(len(judges.people)))
+            await trial.play(run, judges.people)
+
+    def _talks(self, agenda: Agenda, people: Sequence[Person], steps: int) -> list[Unit]:
+        if self.format == "interviews":
+            return [
+                Unit(
+                    ("interview", person.id),
+                    (person.describe(), asdict(agenda)),
+                    partial(interview, agenda, person),
+                    steps // len(people),
+                )
+                for person in people
+            ]
+        inputs: list[object] = [[person.describe() for person in people], self.topic, self.rounds]
+        # A plain focus group is known by those three alone, in folders that users already have.
+        if self.format == "meeting" or any((self.guide, self.votes, self.briefing, self.asides)):
+            inputs += [asdict(agenda), [person.id for person in people]]
+        if self.deliverable:
+            inputs.append(self.deliverable.model_dump_json(exclude={"test"}))
+        return [Unit(("discussion",), inputs, partial(self._meet, agenda, people), steps)]
+
+    async def _meet(self, agenda: Agenda, people: Sequence[Person], scope: Scope) -> None:
+        met = await hold(scope, agenda, people)
+        if self.deliverable:
+            await self.deliverable._make(scope, self.topic, met)
+        else:
+            await self._find_themes(met.room.transcript, scope)
+
+    async def _find_themes(self, transcript: Sequence[Said], scope: Scope) -> None:
+        try:
+            lines = [said for said in transcript if said.role == "participant"]
+            for theme in await find_themes(scope / "themes", self.topic, lines):
+                scope.emit(theme)
+        except Unanswered as silence:
+            scope.emit(Missed(who=MODERATOR, what="themes", reason=str(silence)))

@@ -1,0 +1,174 @@
+"""An experiment's settings, as they are written."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from townhall.core.data import Data, Filled, Line, Paragraphs, mistake
+from townhall.core.events import Design, Offered
+from townhall.core.inputs import InputFile
+from townhall.core.prompts import load_prompts
+from townhall.core.text import name_key
+from townhall.people.values import Ambiguous, is_number, standardise
+from townhall.studies.experiment.trial import Trial
+from townhall.studies.questions import Names, Question, items_of
+
+_QUESTIONS = load_prompts(__package__, "questions")
+_SCALE = tuple(load_prompts(__package__, "scale").values())
+_BUYING = tuple(load_prompts(__package__, "buying").values())
+MOST_STIMULI, MOST_PAIRED = 200, 12
+
+
+def _design(given: Any) -> Any:
+    key = name_key(str(given)).replace("_", "")
+    return {"bestworst": "maxdiff", "pricing": "price", "pairs": "paired"}.get(key, key)
+
+
+class Stimulus(Data):
+    id: Annotated[Line, Filled]
+    text: Paragraphs = ""
+    image: InputFile | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not (self.text or self.image):
+            raise mistake(f"the stimulus {self.id!r} is empty. Give it a `text` or an `image`.")
+        return self
+
+
+def _named(given: Any) -> Any:
+    """Take a mapping from ids, or a list, in which those with no id are A, B, C and so on."""
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    elif isinstance(given, list | tuple):
+        pairs = [(chr(65 + at) if at < 26 else str(at + 1), it) for at, it in enumerate(given)]
+    else:
+        return given
+    return [
+        it
+        if isinstance(it, Stimulus)
+        else {"id": id_, **(it if isinstance(it, Mapping) else {"text": it})}
+        for id_, it in pairs
+    ]
+
+
+def once_each(names: Sequence[str]) -> None:
+    keys = list(map(name_key, names))
+    if twice := [at for at, key in enumerate(keys) if key in keys[:at]]:
+        raise mistake(f"{names[twice[0]]!r} is given twice. Keep one.", twice[0])
+
+
+def _distinct(given: Any) -> Any:
+    once_each([it.id if isinstance(it, Stimulus) else it for it in given])
+    return given
+
+
+Stimuli = Annotated[
+    tuple[Stimulus, ...],
+    BeforeValidator(_named),
+    Field(max_length=MOST_STIMULI),
+    AfterValidator(_distinct),
+]
+Levels = Annotated[Names, Field(max_length=30), AfterValidator(_distinct)]
+
+
+def amount_in(price: str) -> float:
+    """Read the one amount in `$9.99`, `9,99 € a month` or `Free`. Raises ValueError."""
+    found = re.findall(r"\d(?:[\d.,'’]|\s(?=\d{3}\b))*", price)
+    if not found and name_key(price) == "free":
+        return 0.0
+    if len(found) != 1 or not is_number(number := found[0].rstrip(".,")):
+        raise ValueError(f"{price!r} must hold one amount, like $9.99")
+    if re.search(r"[-−]\D?\d|(?<!\w)[.,]\d|\d ?([kKmMcp]\b|¢|cents?\b)", price):
+        raise ValueError(f"write {price!r} as a plain amount, like $0.99 or $1,500")
+    try:
+        # Prices do not have three decimals, so `1,500` and `1.500` are both thousands.
+        whole = re.sub(r"\A([1-9]\d{0,2})[.,](\d{3})\Z", r"\1\2", number)
+        return float(standardise([whole], None)[0])
+    except Ambiguous as doubt:
+        raise ValueError(f"{doubt}. Write it without a separator") from None
+
+
+def _priced(price: str) -> str:
+    amount_in(price)
+    return price
+
+
+Price = Annotated[Line, AfterValidator(_priced)]
+
+
+class Asking(Data):
+    """How things are put to people. An experiment has these settings, and so has a team's test."""
+
+    design: Annotated[Design, BeforeValidator(_design)] | None = None
+    """Without it, `price` with prices, `conjoint` with attributes, and otherwise `monadic`."""
+    question: Paragraphs = ""
+    reworded: Paragraphs = ""
+    """The same question in other words. Without it, the model writes one."""
+    options: Annotated[Names, Field(max_length=16)] = ()
+    """The scale for a monadic design."""
+    best: Line | None = None
+    """The option at its top, if that is not plain."""
+    tasks: Annotated[int, Field(ge=1, le=200)] | None = None
+    shown: Annotated[int, Field(ge=2, le=8)] | None = None
+    """For MaxDiff and conjoint: the tasks for each person, and the options in each."""
+    reasons: Annotated[int, Field(ge=0)] = 6
+    """How many people are asked why."""
+
+    def _check_asking(self, design: Design, things: int, *place: str) -> None:
+        """`things` counts any stimuli. `place` is where these settings are."""
+        belongs = {
+            **dict.fromkeys(("options", "best"), ("monadic",)),
+            **dict.fromkeys(("tasks", "shown"), ("maxdiff", "conjoint")),
+        }
+        for name, designs in belongs.items():
+            if getattr(self, name) and design not in designs:
+                message = f"{name} is for the design {' or '.join(designs)}, and this is {design}."
+                raise mistake(f"{message} Change `design`, or remove it.", *place, name)
+        if self.reworded and not self.question:
+            raise mistake("give the `question` that this rewords.", *place, "reworded")
+        if design == "paired" and things > MOST_PAIRED:
+            message = f"paired takes at most {MOST_PAIRED} stimuli. Use `design: maxdiff`."
+            raise mistake(message, *place, "design")
+        if design == "maxdiff" and not 3 <= (self.shown or 3) <= things:
+            message = "MaxDiff shows 3 or more at a time, and no more than there are."
+            raise mistake(f"{message} For two, use `design: paired`.", *place, "design")
+        if design == "monadic":
+            self._scale()
+
+    def _scale(self) -> tuple[str, ...]:
+        if not self.options:
+            return _SCALE
+        if len(self.options) < 2:
+            raise mistake("one option is no scale. Give two or more.", "options")
+        once_each(self.options)
+        if self.best and name_key(self.best) not in map(name_key, self.options):
+            raise mistake(f"{self.best!r} is not among the options.", "best")
+        asked = Question(id="q", text="?", options=self.options, ordinal=True, best=self.best)
+        if not (scale := items_of([asked])[0].asked.scale):
+            raise mistake('a scale needs two steps besides those like "Don\'t know".', "options")
+        return scale
+
+    def _trial(self, design: Design, offered: Sequence[Offered], **more: Any) -> Trial:
+        usual = "choice" if design in ("paired", "maxdiff") else design
+        wordings: tuple[str, ...] = _QUESTIONS[usual], _QUESTIONS[f"{usual}_again"]
+        if self.question:
+            wordings = tuple(filter(None, (self.question, self.reworded)))
+        tasks = shown = 0
+        if design == "maxdiff":
+            shown = self.shown or min(4, len(offered))
+            tasks = self.tasks or -(-2 * len(offered) // shown)  # Each is seen twice.
+        elif design == "conjoint":
+            tasks, shown = self.tasks or 8, self.shown or 3
+        return Trial(
+            design=design,
+            offered=offered,
+            wordings=wordings,
+            scale=self._scale() if design == "monadic" else _BUYING * (design == "price"),
+            tasks=tasks,
+            shown=shown,
+            reasons=self.reasons,
+            **more,
+        )

@@ -1,0 +1,122 @@
+"""An experiment: compare ads, concepts, prices or products."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from townhall.core.data import Filled, Line, Paragraphs, mistake
+from townhall.core.events import Design, Offered
+from townhall.journal import Run, Unit
+from townhall.people import Panel, gather
+from townhall.studies.experiment.history import History, PastTest, read_history
+from townhall.studies.experiment.images import check_sight, read_image
+from townhall.studies.experiment.learning import learn
+from townhall.studies.experiment.settings import Asking, Levels, Price, Stimuli, amount_in
+from townhall.studies.experiment.trial import Trial
+from townhall.studies.questions import Names
+from townhall.studies.study import Study, check_by, roster
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Seated(Panel):
+    """A panel, and all that was read from files for it."""
+
+    trial: Trial
+    past: list[PastTest] = field(default_factory=list)
+
+    def identity(self) -> object:
+        return super().identity(), self.trial.identity(), self.past
+
+
+class Experiment(Asking, Study):
+    kind: Literal["experiment"] = "experiment"
+    stimuli: Stimuli = ()
+    product: Paragraphs = ""
+    """What the prices or the attributes are of."""
+    prices: Annotated[tuple[Price, ...], Field(max_length=30)] = ()
+    cost: Price | None = None
+    """Of one unit. With it, the best price is that of the most profit instead of revenue."""
+    attributes: Annotated[dict[Annotated[Line, Filled], Levels], Field(max_length=12)] = Field(
+        default_factory=dict
+    )
+    history: History | None = None
+    by: Names = ()
+    """Traits to break the results down by. Without it, every trait that makes a few groups."""
+    check_sight: bool = True
+    """Whether a model must name a few colours before it is shown images."""
+
+    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+
+        def __init__(self, **fields: Any) -> None: ...
+
+    @property
+    def _design(self) -> Design:
+        return self.design or (
+            "price" if self.prices else "conjoint" if self.attributes else "monadic"
+        )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        design = self._design
+        needed = {"price": "prices", "conjoint": "attributes"}.get(design, "stimuli")
+        if len(getattr(self, needed)) < 2:
+            raise mistake(f"a {design} experiment compares two or more `{needed}`.", needed)
+        idle = {"stimuli", "prices", "attributes"} - {needed}
+        idle |= {"cost"} if design != "price" else set()
+        idle |= {"history"} if design not in ("monadic", "paired") else set()
+        idle |= {"product"} if design == "monadic" else set()
+        for name in sorted(idle):
+            if getattr(self, name):
+                raise mistake(f"a {design} experiment has no use for `{name}`. Remove it.", name)
+        if design == "price" and not self.product:
+            raise mistake("say what is for sale, with `product`.", "prices")
+        if len(set(map(amount_in, self.prices))) < len(self.prices):
+            raise mistake("two prices are the same amount. Keep one.", "prices")
+        for name, levels in self.attributes.items():
+            if len(levels) < 2:
+                raise mistake(f"{name} needs two or more levels.", "attributes", name)
+        if self.history and not all(it.text for it in self.stimuli):
+            raise mistake("past tests are learned from as text. Give each stimulus one.", "history")
+        self._check_asking(design, len(self.stimuli))
+        return self
+
+    @property
+    def _shows_images(self) -> bool:
+        return any(it.image for it in self.stimuli)
+
+    def _panel(self, seed: int) -> Panel:
+        panel = gather(self.people, seed)
+        check_by(self.by, panel)
+        images = {it.id: read_image(it.image) for it in self.stimuli if it.image}
+        offered = [
+            *(
+                Offered(id=it.id, text=it.text, image=images[it.id].url if it.image else "")
+                for it in self.stimuli
+            ),
+            *(
+                Offered(id=price, text=price, price=amount_in(price))
+                for price in sorted(self.prices, key=amount_in)
+            ),
+            *(
+                Offered(id=f"{name}: {level}", text=level, attribute=name)
+                for name, levels in self.attributes.items()
+                for level in levels
+            ),
+        ]
+        cost = amount_in(self.cost) if self.cost else 0.0
+        trial = self._trial(self._design, offered, product=self.product, cost=cost, images=images)
+        past = read_history(self.history, panel.notes) if self.history else []
+        return _Seated(**vars(panel), trial=trial, past=past)
+
+    def steps(self, panel: Panel) -> tuple[int, str]:
+        assert isinstance(panel, _Seated)
+        return panel.trial.steps(len(panel.people)), "steps"
+
+    async def _play(self, run: Run, panel: Panel) -> None:
+        assert isinstance(panel, _Seated)
+        checks = [Unit(("sight",), None, check_sight)] * (self._shows_images and self.check_sight)
+        await run.play([roster(panel), *checks])
+        trial = await panel.trial.play(run, panel.people)
+        if self.history and not run.problem:
+            await learn(run, trial, panel.past, panel.people, self.history.replay)

@@ -1,0 +1,73 @@
+"""Take a pydantic class or a JSON Schema for the shape of a record."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+_MOST_PARTS, _DEEPEST = 500, 12
+"""With references written out."""
+_USUAL_ITEMS = 5
+_RENAMED = {"description": "about", "enum": "options", "type": "type"}
+_RENAMED |= {"minimum": "min", "maximum": "max", "minLength": "min", "maxLength": "max"}
+_HARMLESS = {"title", "default", "examples", "required", "additionalProperties"}
+_HARMLESS |= {"$schema", "$id", "$defs", "definitions"}
+
+
+def is_schema(given: Any) -> bool:
+    if isinstance(given, Mapping):
+        return given.get("type") == "object" and "properties" in given
+    return isinstance(given, type) and issubclass(given, BaseModel)
+
+
+def simplified(given: Any) -> dict[str, Any]:
+    """Give the same fields in the words of a study file. What cannot be enforced is refused."""
+    root = given if isinstance(given, Mapping) else given.model_json_schema()
+    try:
+        return dict(_slot(root, root, itertools.count(), 0)["fields"])
+    except (LookupError, TypeError, AttributeError):
+        raise ValueError("this is not a valid JSON Schema. Check its $ref and items") from None
+
+
+def _slot(schema: Any, root: Any, parts: Iterator[int], depth: int) -> dict[str, Any]:
+    if next(parts) > _MOST_PARTS or depth > _DEEPEST:
+        raise ValueError(
+            f"the schema refers to itself, or has more than {_MOST_PARTS} parts or {_DEEPEST} "
+            "levels. Flatten it"
+        )
+
+    def inner(part: Any) -> dict[str, Any]:
+        return _slot(part, root, parts, depth + 1)
+
+    rest = {key: value for key, value in schema.items() if key not in _HARMLESS}
+    if isinstance(rest.get("type"), list):
+        kinds = [{**rest, "type": kind} for kind in rest["type"]]
+        rest = {"anyOf": kinds}
+    slot: dict[str, Any] = {}
+    if reference := rest.pop("$ref", None):
+        _, section, name = reference.split("/") if reference.count("/") == 2 else ("", "", "")
+        slot = inner(root[section][name])
+    elif branches := rest.pop("anyOf", None):
+        filled = [branch for branch in branches if branch.get("type") not in ("null", None)]
+        filled += [branch for branch in branches if "$ref" in branch]
+        if len(filled) != 1:
+            raise ValueError("a field of several types cannot be written. Give it one type")
+        slot = inner(filled[0]) | {"optional": len(branches) > 1}
+    elif rest.get("type") == "object":
+        slot = {"fields": {name: inner(part) for name, part in rest.pop("properties").items()}}
+        del rest["type"]
+    elif rest.get("type") == "array":
+        slot = inner(rest.pop("items"))
+        if "many" in slot or slot.get("optional"):
+            raise ValueError("a list of lists or of nulls cannot be written. Use a list of records")
+        least = int(rest.pop("minItems", 0))
+        slot["many"] = least, rest.pop("maxItems", least + _USUAL_ITEMS)
+        del rest["type"]
+    if "const" in rest:
+        rest["enum"] = [rest.pop("const")]
+    if rest.get("format") == "date":
+        rest["type"] = rest.pop("format")
+    if unknown := sorted(rest.keys() - _RENAMED.keys()):
+        raise ValueError(f"{unknown[0]!r} cannot be enforced. Say it in a description instead")
+    return slot | {_RENAMED[key]: value for key, value in rest.items()}

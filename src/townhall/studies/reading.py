@@ -1,0 +1,143 @@
+"""Take typed records from a transcript, and weigh claims about it.
+
+The transcript comes first in every prompt, so a server reads it once.
+"""
+
+import json
+import textwrap
+from collections.abc import Sequence
+from functools import partial
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from townhall.core.data import Data, Filled, Line, Paragraphs
+from townhall.core.errors import Overflow, Unanswered
+from townhall.core.events import Extracted, Judged, Missed, Said
+from townhall.core.model import Message, Request, estimate_tokens, lettered
+from townhall.core.prompts import load_prompts
+from townhall.core.scope import Scope
+from townhall.core.text import digest, name_key
+from townhall.journal import Run, Unit
+from townhall.models.asking import ask_choice, ask_typed
+from townhall.studies import shapes
+from townhall.studies.documents import by_relevance, fitting
+from townhall.studies.questions import Names
+from townhall.studies.shapes import Record, Shape
+
+_PROMPTS = load_prompts(__package__, "reading")
+_LONGEST_LINE = 1500
+
+
+class Extract(Data):
+    fields: Shape
+    about: Paragraphs = ""
+    each: Annotated[
+        Literal["speaker", "transcript"], BeforeValidator(lambda given: name_key(str(given)))
+    ] = "transcript"
+
+
+class Reading(Data):
+    """What to find out from a transcript. A discussion has these settings for its own."""
+
+    extract: Annotated[dict[Annotated[Line, Filled], Extract], Field(max_length=100)] = Field(
+        default_factory=dict
+    )
+    claims: Annotated[Names, Field(max_length=1000)] = ()
+
+    async def _read(self, run: Run, transcript: Sequence[Said]) -> None:
+        units, whole = [], _lines(transcript)
+        mark = digest(whole).hex()
+        rooms = {
+            it.speaker: it.room for it in transcript if it.role == "participant" and it.speaker
+        }
+        for name, wanted in self.extract.items():
+            for speaker in rooms if wanted.each == "speaker" else [""]:
+                room = rooms.get(speaker)
+                lines = _lines([it for it in transcript if it.room == room]) if room else whole
+                inputs = mark, wanted.model_dump_json()
+                work = partial(_extract, name, wanted, speaker, lines)
+                units.append(Unit(("extract", name, speaker), inputs, work, steps=1))
+        for claim in dict.fromkeys(self.claims):
+            units.append(Unit(("claim", claim), mark, partial(_judge, claim, whole), steps=1))
+        run.expect(len(units))
+        await run.play(units if transcript else [])
+
+
+def _lines(transcript: Sequence[Said]) -> list[str]:
+    """A long speech is cut up, so that any line fits any window."""
+    return [
+        _PROMPTS["line"].format(speaker=said.speaker, text=text) if said.speaker else text
+        for said in transcript
+        for text in textwrap.wrap(said.text, _LONGEST_LINE)
+    ]
+
+
+def _request(scope: Scope, asked: str, tokens: int, shrinkable: bool, *options: str) -> Request:
+    messages = Message("system", _PROMPTS["system"]), Message("user", asked)
+    window = scope.model.profile.window
+    if shrinkable and window and estimate_tokens(messages) + min(tokens, window // 2) > window:
+        raise Overflow(window)
+    return Request(
+        messages=messages, max_tokens=tokens, temperature=0, shrinkable=shrinkable, options=options
+    )
+
+
+async def _extract(
+    name: str, wanted: Extract, speaker: str, lines: Sequence[str], scope: Scope
+) -> None:
+    async def fill(scope: Scope, lines: Sequence[str], so_far: Record | None) -> Record:
+        """What does not fit the window is read in halves, and the record carried along."""
+        earlier = json.dumps(so_far, ensure_ascii=False)
+        asked = _PROMPTS["extract"].format(
+            lines="\n".join(lines),
+            so_far=_PROMPTS["so_far"].format(record=earlier) if so_far else "",
+            whom=_PROMPTS["whom"].format(speaker=speaker) if speaker else "",
+            about=wanted.about,
+            shape=shapes.describe(wanted.fields),
+        )
+        try:
+            request = _request(scope, asked, shapes.tokens_for(wanted.fields), len(lines) > 1)
+            return shapes.record_of(await ask_typed(scope, request, shapes.form_of(wanted.fields)))
+        except Overflow:
+            if len(lines) == 1:
+                raise
+        middle = len(lines) // 2
+        so_far = await fill(scope / "first", lines[:middle], so_far)
+        return await fill(scope / "second", lines[middle:], so_far)
+
+    try:
+        scope.emit(Extracted(name=name, speaker=speaker, fields=await fill(scope, lines, None)))
+    except Unanswered as silence:
+        scope.emit(Missed(who=speaker, what=f"extract {name}", reason=f"No record. {silence}"))
+
+
+async def _judge(claim: str, lines: Sequence[str], scope: Scope) -> None:
+    """Both orders are averaged. Parts cannot be judged apart, so the least relevant lines go."""
+    kept, ranked = list(lines), list[int]()
+    while True:
+        try:
+            chance, method = await _weigh(scope / f"{len(kept)} lines", claim, kept)
+            break
+        except Unanswered as silence:
+            scope.emit(Missed(who="", what=f"claim {claim}", reason=f"No judgement. {silence}"))
+            return
+        except Overflow as overflow:
+            if len(kept) == 1:
+                raise
+            size = sum(len(line.encode()) for line in kept) * 3 // 4
+            size = min(size, 3 * overflow.window) if overflow.window else size
+            ranked = ranked or await by_relevance(scope, lines, [claim])
+            kept = [lines[at] for at in fitting(lines, ranked, size)]
+    unread = len(lines) - len(kept)
+    scope.emit(Judged(claim=claim, probability=round(chance, 6), unread=unread, method=method))
+
+
+async def _weigh(scope: Scope, claim: str, lines: Sequence[str]) -> tuple[float, str]:
+    asked, chance = _PROMPTS["claim"].format(lines="\n".join(lines), claim=claim), 0.0
+    answers = _PROMPTS["true"], _PROMPTS["false"]
+    for order, options in enumerate((answers, answers[::-1])):
+        request = _request(scope, lettered(asked, options), 1, len(lines) > 1, *options)
+        choice = await ask_choice(scope / f"order {order + 1}", request)
+        chance += choice.probabilities[order] / 2
+    return chance, choice.method

@@ -1,0 +1,28 @@
+"""Have the model put a question in other words, to see whether a result hangs on its wording."""
+
+import contextlib
+
+from townhall.core.errors import Unanswered
+from townhall.core.events import Primed
+from townhall.core.model import Message, Request
+from townhall.core.prompts import load_prompts
+from townhall.core.scope import Scope
+from townhall.core.text import one_line
+from townhall.journal import Unit
+from townhall.models.asking import ask_text
+
+_PROMPTS = load_prompts(__package__, "rewording")
+
+
+def rewording(id_: str, text: str) -> Unit:
+    """Give the work, which records the new wording as `Primed` if the model finds one."""
+
+    async def work(scope: Scope) -> None:
+        system = Message("system", _PROMPTS["system"])
+        asked, lead = Message("user", _PROMPTS["reword"].format(text=text)), _PROMPTS["lead"]
+        request = Request(messages=(system, asked), max_tokens=150, lead=lead, stop=("\n",))
+        with contextlib.suppress(Unanswered):
+            wording = await ask_text(scope, request, lambda it: one_line(it.removeprefix(lead)))
+            scope.emit(Primed(question=id_, wording=wording))
+
+    return Unit(("reword", id_), text, work)

@@ -1,0 +1,14 @@
+# Draw a demand curve, and find the price that earns most.
+kind: experiment
+title: What to charge for same-day delivery
+
+people:
+  file: customers.csv  # Invented people. Put your own CSV, TSV, Excel or JSON Lines file here.
+  columns: [age, job, home, money, shopping]  # What the model is told.
+  sample: 8
+
+product: Unlimited same-day grocery delivery.
+prices: [$3 a month, $10 a month, $25 a month, $60 a month]
+cost: $2  # For each buyer. Without it, the best price is that of the most revenue.
+reasons: 4  # How many are asked why.
+by: [money]
