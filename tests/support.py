@@ -4,15 +4,17 @@ import asyncio
 import contextlib
 import csv
 import json
+import random
 import subprocess
 import sys
+import textwrap
 import threading
 from pathlib import Path
 
 from aiohttp import web
 
 import townhall
-from tests.wire_server import Settings, WireServer, parse_faults
+from tests.wire_server import Settings, WireServer, instance, parse_faults
 from townhall.core.text import digest
 
 FAULTS = "429:0.1,500:0.05,reset:0.03,garbage:0.02,truncate:0.02,empty:0.02"
@@ -41,6 +43,8 @@ def varied(request):
     noise = digest(request.text, request.seed)
     if request.options:
         return {option: 1 + noise[i] for i, option in enumerate(request.options)}
+    if request.schema and "themes" not in request.schema["properties"]:
+        return instance(request.schema, request.schema, random.Random(noise))
     if request.schema:
         return themes("Taste", {"words": "", "line": 1})
     return " ".join(f"word{byte}" for byte in noise) + "."
@@ -50,6 +54,11 @@ def run(study, out, script=varied, **options):
     """Run on a scripted model; give the results and the requests that were made."""
     model = townhall.ScriptedModel(script, window=options.pop("window", None))
     return townhall.run(study, model=model, out=out, quiet=True, **options), model.requests
+
+
+def load(text, **options):
+    Path("study.yaml").write_text(textwrap.dedent(text), "utf-8")
+    return townhall.load_study("study.yaml", **options)
 
 
 def run_on(server, study, out, **options):

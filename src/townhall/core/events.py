@@ -12,6 +12,7 @@ from townhall.core.model import Path, Usage
 Role = Literal["participant", "moderator"]
 Form = Literal["single", "multi", "rank", "number", "nps", "open"]
 Variant = Literal["", "reordered", "reworded"]
+Stance = Literal["for", "against", "at"]
 Design = Literal["monadic", "paired", "maxdiff", "conjoint", "price"]
 WayName = Literal["probabilities", "softened", "stated", "similarity", "anchored"]
 
@@ -365,11 +366,11 @@ class Weighed:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Explained:
-    """Someone said why they prefer one thing to another."""
+    """Someone said why a thing came first or last for them, or what they think of a price."""
 
     person: str
-    liked: tuple[str, ...]
-    over: tuple[str, ...]
+    thing: tuple[str, ...]
+    stance: Stance
     text: str
 
 

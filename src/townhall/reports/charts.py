@@ -119,12 +119,13 @@ def score_chart(comparison: Comparison) -> dict[str, Any]:
     else:
         x["scale"] = {"domain": [0, 1]}
         x["axis"]["labelExpr"] = "round(100 * datum.value)"
+    left = 16 + 7 * max(len(row["label"]) for row in rows)
     colour = {"field": "colour", "type": "nominal", "scale": None}
     return {
         "data": {"values": rows},
-        "width": 380,
+        "width": 690 - left,
         "height": {"step": 26},
-        "padding": {"left": 300, "right": 14, "top": 4, "bottom": 24},
+        "padding": {"left": left, "right": 14, "top": 4, "bottom": 24},
         "autosize": "none",
         "encoding": {"y": {"field": "row", "type": "ordinal", "axis": None}},
         "layer": [

@@ -142,7 +142,13 @@ class Comparison:
     def winner(self) -> Offered | None:
         """There is none if anything has no score, for that might have won."""
         alone = len(self._contenders) == 1 and len(self.scores.ranking()) == len(self.offered)
-        return self.first if alone else None
+        return self.first if alone and self.reacts_to_price else None
+
+    @property
+    def reacts_to_price(self) -> bool:
+        """Otherwise the highest price would win, however high."""
+        demand = self.answers.scores
+        return self.design != "price" or demand.lead(0, len(self.offered) - 1).low > MARGIN
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -197,6 +203,8 @@ class Comparison:
             close = [self.name(row.offer) for row in self.rows if row.contends]
             if len(self.rows) < len(self.offered):
                 return "No winner: not everything has been scored."
+            if not self.reacts_to_price:
+                return "No winner: these people barely react to price. Try a wider range."
             *most, last = close if len(close) <= 4 else [*close[:3], f"{len(close) - 3} more"]
             return f"No winner: {', '.join(most)} and {last} are too close to call."
         second = self.rows[1]

@@ -17,7 +17,7 @@ from townhall.core.events import (
     Weighed,
 )
 from townhall.journal import Revision
-from townhall.reports.comparison import Answers, Comparison
+from townhall.reports.comparison import MARGIN, Answers, Comparison
 from townhall.reports.forecast import Outlook
 from townhall.reports.report import Report, trust
 from townhall.reports.segments import Segment, segments
@@ -99,11 +99,9 @@ class ExperimentReport(Report):
         found, whole = [], self.comparisons[0]
         if self.plan.design == "price":
             demand, prices = whole.answers.scores, len(whole.offered)
-            if whole.first is whole.offered[-1]:
-                found.append("The highest price tried earns most, so the best may be higher still.")
-            if len(demand.ranking()) == prices and demand.lead(0, prices - 1).low <= 0:
-                found.append("These people barely react to price, so the curve means little.")
-            elif any(demand.lead(at + 1, at).low > 0.02 for at in range(prices - 1)):
+            if whole.reacts_to_price and whole.first in (whole.offered[0], whole.offered[-1]):
+                found.append(f"{whole.first.id} earns most, and no price beyond it was tried.")
+            if any(demand.lead(at + 1, at).low > MARGIN for at in range(prices - 1)):
                 found.append("More would buy at a higher price than at a lower. Doubt the curve.")
         elif self.plan.design == "paired":
             share = whole.answers.first_place_share
@@ -116,11 +114,10 @@ class ExperimentReport(Report):
 
     def findings(self) -> list[tuple[str, str]]:
         found = [("Forecast from past tests", self.outlook.verdict())] if self.outlook else []
+        whole = self.plan.wordings[0] if self.plan and not self.outlook else "The panel"
         for it in sorted(self.comparisons, key=lambda it: -self.importance.get(it.attribute, 0)):
             part = self.importance.get(it.attribute)
-            subject = (
-                "The panel" if part is None else f"{it.attribute} ({part:.0%} of what matters)"
-            )
+            subject = whole if part is None else f"{it.attribute} ({part:.0%} of what matters)"
             found.append((subject, it.verdict()))
         return found + [("Mind", warning) for warning in self.warnings]
 
@@ -144,7 +141,7 @@ class ExperimentReport(Report):
             for trait, table in self.segments.items()
         }
         result["reasons"] = [
-            {"id": it.person, "prefers": it.liked, "over": it.over, "text": it.text}
+            {"id": it.person, "thing": it.thing, "stance": it.stance, "text": it.text}
             for it in self.explained
         ]
         result["warnings"] = self.warnings

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
@@ -66,14 +67,17 @@ class Backtest(Questionnaire):
                 people.model_copy(update={"sample": None, "quotas": {}}),
                 people.sample or SAMPLE,
             )
-        if not (file := self.observed or getattr(people, "file", None)):
+        if not isinstance(file := self.observed or getattr(people, "file", None), Path):
             raise SettingError("a backtest needs real answers. Name their table.", "observed")
         if not (items := self._scorable()):
             message = "a backtest needs a question with one answer to choose, put to everyone."
             raise SettingError(message, "questions")
-        real = read_observed(file, items_of(self.questions), need_ids=bool(self.observed))
+        sheet = None if self.observed else getattr(people, "sheet", None)
+        real = read_observed(file, items_of(self.questions), sheet, need_ids=bool(self.observed))
         everyone = gather(people, seed, [*self._answer_columns(real), *self.hide])
         check_by(self.by, everyone)
+        if getattr(self.people, "quotas", None):
+            everyone.notes.append("A backtest draws by weight, so the quotas are not used.")
         by_id = {person.id: person for person in everyone.listing}
         known = [
             replace(it, told=by_id[it.person].traits, weight=by_id[it.person].weight)

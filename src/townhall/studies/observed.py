@@ -32,8 +32,10 @@ class RealAnswers:
     table: Table
 
 
-def read_observed(file: Path, items: Sequence[Item], *, need_ids: bool = True) -> RealAnswers:
-    table = read_table(file, expected=["id", *(item.asked.id for item in items)])
+def read_observed(
+    file: Path, items: Sequence[Item], sheet: str | None = None, *, need_ids: bool = True
+) -> RealAnswers:
+    table = read_table(file, sheet, expected=["id", *(item.asked.id for item in items)])
     if need_ids and table.id_column() is None:
         raise InputError(f"{file} has no `id` column. Add one that says whose answers these are.")
     closed = [item for item in items if item.asked.form != "open"]

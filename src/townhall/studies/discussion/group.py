@@ -79,13 +79,21 @@ async def hold(scope: Scope, agenda: Agenda, people: Sequence[Person]) -> Gather
             spoken += bool(await room.turn(actor, cue, to=to))
         if agenda.whisperers:
             name, other = (scope / f"aside {number + 1}").random().choice(agenda.whisperers)
-            (actor,) = (actor for actor in actors if actor.name == name)
-            await room.turn(
-                actor, _ROOM["aside"].format(name=name, other=other), to=other, aside=True
-            )
+            await _whisper(room, next(it for it in actors if it.name == name), other)
         room.time += 1
     await vote(scope, actors, agenda.votes, "after")
     return Gathering(room, actors, moderator)
+
+
+async def _whisper(room: Conversation, actor: Actor, other: str) -> None:
+    """With nobody to talk about, an aside comes out like any other turn."""
+    speakers = (
+        it.speaker for it in room.transcript if it.time == room.time and it.role == "participant"
+    )
+    third = next((name for name in speakers if name not in (actor.name, other)), None)
+    subject = _ROOM["said_by"].format(speaker=third) if third else _ROOM["all_this"]
+    cue = _ROOM["aside"].format(name=actor.name, other=other, subject=subject)
+    await room.turn(actor, cue, to=other, aside=True)
 
 
 async def interview(agenda: Agenda, person: Person, scope: Scope) -> None:

@@ -19,7 +19,18 @@ import numpy as np
 
 from townhall.agents import Actor
 from townhall.core.errors import Unanswered
-from townhall.core.events import Design, Explained, Missed, Offered, Planned, Primed, Way, Weighed
+from townhall.core.events import (
+    Design,
+    Explained,
+    Missed,
+    Offered,
+    Planned,
+    Primed,
+    Said,
+    Stance,
+    Way,
+    Weighed,
+)
 from townhall.core.model import Image
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
@@ -33,6 +44,7 @@ from townhall.studies.verdicts import approach_for
 from townhall.studies.ways import adjusted
 
 _PROMPTS = load_prompts(__package__, "asking")
+_WHY = load_prompts(__package__, "why")
 _OPPOSITES = load_prompts(__package__, "opposites")
 
 Thing = tuple[str, ...]
@@ -65,8 +77,12 @@ class Trial:
         """Count what one person answers."""
         return 2 * len(self._tasks(random.Random(0))) * (2 if self.design == "maxdiff" else 1)
 
+    @property
+    def _stances(self) -> int:
+        return 1 if self.design == "price" else 2
+
     def steps(self, people: int) -> int:
-        return people * self.answers + min(people, self.reasons)
+        return people * self.answers + min(people, self.reasons) * self._stances
 
     async def play(self, run: Run, people: Sequence[Person]) -> "Trial":
         """Give the trial as it was held, with the wordings and the way that were settled on."""
@@ -101,7 +117,7 @@ class Trial:
             explains = place < self.reasons
             work = partial(self._sit, person, half, explains)
             inputs = person.describe(), common, half, explains
-            yield Unit(("person", person.id), inputs, work, answers + explains)
+            yield Unit(("person", person.id), inputs, work, answers + explains * self._stances)
 
     async def _sit(self, person: Person, half: int, explains: bool, scope: Scope) -> None:
         answers = []
@@ -159,7 +175,7 @@ class Trial:
         choice = await actor.choose(at, cue, options)
         values = adjusted(self.way, choice.probabilities)
         if len(shown) == 1:
-            values = values @ np.linspace(order, 1 - order, len(options))[:, None]
+            values = values @ np.linspace(1 - order, order, len(options))[:, None]
         return Weighed(
             person=person.id,
             shown=shown,
@@ -191,18 +207,19 @@ class Trial:
 
     async def _explain(self, person: Person, answers: Sequence[Weighed], scope: Scope) -> None:
         liking = mean_liking(answers)
-        liked, over = max(liking, key=liking.__getitem__), min(liking, key=liking.__getitem__)
+        best, worst = max(liking, key=liking.__getitem__), min(liking, key=liking.__getitem__)
+        stances: dict[Stance, Thing] = {"for": best, "against": worst}
         if self.design == "price":
-            liked, over = min(liking, key=lambda it: abs(liking[it] - 0.5)), ()
-            actor, (text,) = self._showing(person, [liked])
-            cue = _PROMPTS["why_price"].format(name=actor.name, text=text)
-        elif liking[liked] > liking[over] + 1e-3:
-            actor, (first, second) = self._showing(person, [liked, over])
-            cue = _PROMPTS["why"].format(name=actor.name, liked=first, over=second)
-        else:
+            stances = {"at": min(liking, key=lambda it: abs(liking[it] - 0.5))}
+        elif liking[best] < liking[worst] + 1e-3:
             return
-        text = await actor.act(scope, cue)
-        scope.emit(Explained(person=person.id, liked=liked, over=over, text=text))
+        for stance, thing in stances.items():
+            # One at a time, and as a line that was heard, so that a mere echo of it is refused.
+            actor, (text,) = self._showing(person, [thing])
+            context = self.product if self.design != "price" else ""
+            actor.listen(Said(speaker=_WHY["shown"], text=one_line(f"{context} {text}")))
+            said = await actor.act(scope / stance, _WHY[stance].format(name=actor.name))
+            scope.emit(Explained(person=person.id, thing=thing, stance=stance, text=said))
 
 
 def mean_liking(answers: Sequence[Weighed]) -> dict[Thing, float]:

@@ -1,0 +1,286 @@
+import json
+import zipfile
+from pathlib import Path
+
+import docx
+import pytest
+import vl_convert
+
+import townhall
+from tests.support import FAULTS, load, read_csv, run, run_on, varied
+from townhall.studies.documents import read_lines
+from townhall.studies.templates import templates, write_template
+from townhall.studies.transcripts import read_transcript
+
+pytestmark = pytest.mark.usefixtures("no_charts")
+TEAM = [{"name": name} for name in ("Ana", "Ben", "Cy")]
+PAY = {"id": "pay", "text": "Would you pay?", "options": ["Yes", "No"]}
+
+
+def meeting(**settings):
+    return townhall.Discussion(**{"people": TEAM, "topic": "Tea?", "rounds": 1, **settings})
+
+
+def transcript():
+    return [json.loads(line) for line in Path("out/transcript.jsonl").read_bytes().splitlines()]
+
+
+def prompts_of(name, requests):
+    return "\n".join(r.text for r in requests if f"name: {name}" in r.text)
+
+
+def words(request):
+    return varied(townhall.Request(messages=request.messages, seed=request.seed))
+
+
+def test_a_guide_is_put_word_for_word_and_sets_the_rounds():
+    run(townhall.Discussion(people=TEAM, topic="Tea?", guide=["Milk?", "Sugar?", "Cake?"]), "out")
+    asked = [(it["round"], it["text"]) for it in transcript() if it["role"] == "moderator"]
+    assert asked == [(1, "Tea?"), (2, "Milk?"), (3, "Sugar?"), (4, "Cake?")]
+
+
+def test_private_votes_show_conformity_and_stay_private():
+    def script(request):
+        if not request.options:
+            return varied(request)
+        return "No" if "name: Cy" in request.text and "vote before" in request.path else "Yes"
+
+    results, requests = run(meeting(votes=[PAY]), "out", script)
+    votes = results.summary["votes"]["pay"]
+    assert (votes["before"]["Cy"], votes["after"]["Cy"], votes["joined_majority"]) == (
+        "No",
+        "Yes",
+        1,
+    )
+    assert votes["agreement"] == {"before": pytest.approx(1 / 3), "after": 1}
+    assert all(r.text.count("Would you pay?") == bool(r.options) for r in requests)
+
+
+def test_a_vote_that_follows_the_order_of_the_options_is_undecided():
+    results, _ = run(
+        meeting(votes=[PAY]), "out", lambda r: r.options[0] if r.options else varied(r)
+    )
+    assert set(results.summary["votes"]["pay"]["after"].values()) == {None}
+
+
+def test_only_a_friend_hears_an_aside():
+    study = meeting(
+        rounds=2, asides=True, relationships=[{"between": ["ana", "2"], "how": "twins"}]
+    )
+    results, requests = run(study, "out")
+    aside = next(it for it in transcript() if it.get("aside"))
+    assert {aside["speaker"], aside["to"]} == {"Ana", "Ben"}
+    assert aside["text"] in prompts_of(aside["to"], requests)
+    for other in ("Cy", "Moderator"):
+        assert aside["text"] not in prompts_of(other, requests)
+        assert "twins" not in prompts_of(other, requests)
+    assert "Ana knows Ben: twins" in prompts_of("Ana", requests)
+    assert (transcript()[2]["to"], results.summary["missing"]) == ("Ana", 0)
+
+
+def test_a_briefing_reaches_its_readers_and_a_long_one_is_cut_to_the_topic():
+    Path("secret.txt").write_text("The budget is nine.")
+    filler = [f"Gutters number {n} need clearing every autumn, or water pools." for n in range(300)]
+    Path("long.md").write_text("\n".join([*filler[:150], "Tea " * 90, *filler[150:]]))
+    study = meeting(briefing=["long.md", {"file": "secret.txt", "readers": "Ben"}])
+    _, requests = run(study, "out", window=2000)
+    assert ["is nine" in prompts_of(it, requests) for it in ("Ana", "Ben")] == [False, True]
+    assert "Tea Tea Tea" in requests[0].text
+    assert len(requests[0].text) < 1500
+    Path("secret.txt").write_text("The budget is ten.")
+    assert "is ten" in prompts_of("Ben", run(study, "out", window=2000)[1])
+
+
+def test_word_and_pdf_documents_are_read():
+    document = docx.Document()
+    document.add_paragraph("Café rules")
+    row = document.add_table(1, 2).rows[0]
+    row.cells[0].text, row.cells[1].text = "Tea", "$2"
+    document.save("a.docx")
+    assert read_lines(Path("a.docx")) == ["Café rules", "Tea | $2"]
+    svg = '<svg xmlns="http://www.w3.org/2000/svg" width="99" height="40"><text y="20" '
+    Path("a.pdf").write_bytes(
+        vl_convert.svg_to_pdf(svg + 'font-family="sans-serif">Tea</text></svg>')
+    )
+    assert read_lines(Path("a.pdf")) == ["Tea"]
+
+
+def test_documents_that_cannot_be_read_are_refused():
+    with zipfile.ZipFile("bomb.docx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("word/document.xml", bytes(201 << 20))
+    for name in ("a.pdf", "a.docx", "a.doc"):
+        Path(name).write_text("Not really")
+    Path("a.txt").write_text(" \n")
+    for name, cause in {
+        "bomb.docx": "unpacks",
+        "a.pdf": "Cannot read",
+        "a.docx": "Cannot read",
+        "a.doc": "as PDF",
+        "a.txt": "no text",
+    }.items():
+        with pytest.raises(townhall.InputError, match=cause):
+            read_lines(Path(name))
+
+
+IDEAS = {"name": "idea", "count": 4, "fields": {"title": "Its name"}}
+
+
+def inventor(request):
+    """The second proposal first repeats the first, and the third is the one that people like."""
+    if request.options:
+        return "Definitely" if "Robots" in request.text else "Maybe"
+    if not request.schema:
+        return varied(request)
+    _, proposal, take, _ = request.path
+    titles = {"proposal 1": "Kites", "proposal 2": "Kites", "proposal 3": "Robots"}
+    return {"title": titles.get(proposal, "<Pies>") if take == "take 1" else "Boats"}
+
+
+def test_a_brainstorm_gives_distinct_ideas_ranked_by_the_team():
+    results, _ = run(meeting(deliverable=IDEAS), "out", inventor)
+    made = results.summary["deliverable"]
+    assert [it["id"] for it in made["ranked"]] == ["Robots", "Kites", "Boats", "<Pies>"]
+    assert (made["ranked"][0]["author"], made["test"]["winner"]) == ("Cy", "Robots")
+    assert read_csv("out/deliverable.csv")[0]["title"] == "Robots"
+    assert "\\<Pies\\>" in Path("out/deliverable.md").read_text()
+
+
+def test_a_panel_tests_what_the_team_drafted_and_a_new_panel_costs_no_new_talk():
+    run(meeting(deliverable=IDEAS), "out", inventor)
+    test = {"people": [{"age": n} for n in range(5)], "reasons": 0}
+    results, requests = run(meeting(deliverable={**IDEAS, "test": test}), "out", inventor)
+    assert len(requests) == 5 * 4 * 2
+    assert all("age: " in r.text and "Ana" not in r.text for r in requests)
+    assert (results.summary["people"], results.summary["deliverable"]["test"]["winner"]) == (
+        3,
+        "Robots",
+    )
+
+
+def test_ideas_that_never_differ_are_missing_and_not_ranked():
+    found = run(
+        meeting(deliverable=IDEAS), "out", lambda r: {"title": "Kites"} if r.schema else varied(r)
+    )[0].summary
+    assert (len(found["deliverable"]["ranked"]), found["missing"]) == (1, 3)
+
+
+@pytest.mark.parametrize(
+    ("against", "drafts", "agreed"), [((), 1, True), (("Cy",), 2, True), (("Ben", "Cy"), 2, False)]
+)
+def test_a_document_is_revised_for_objections_and_dissent_is_recorded(against, drafts, agreed):
+    def script(request):
+        if request.options:
+            return "Against it" if request.path[2] in against else "For it"
+        return {"rule": words(request)} if request.schema else varied(request)
+
+    policy = {"name": "policy", "fields": {"rule": None}}
+    results, requests = run(meeting(deliverable=policy), "out", script)
+    made = results.summary["deliverable"]
+    assert (made["drafts"], made["agreed"], results.summary["missing"]) == (drafts, agreed, 0)
+    last = {it["speaker"]: it["text"] for it in transcript()}
+    assert made["dissent"] == [{"name": name, "text": last[name]} for name in against]
+    document = Path("out/deliverable.md").read_text()
+    assert all(text in document for text in (made["fields"]["rule"], *map(last.get, against)))
+    assert last["Ana"] not in prompts_of("Cy", requests)  # Nobody follows the first to react.
+
+
+def test_interviews_are_apart_and_follow_up_on_the_answer():
+    study = townhall.Discussion(
+        people=TEAM, format="Interviews", topic="Tea?", guide="Milk?", follow_ups=2
+    )
+    results, requests = run(study, "out")
+    ana = [it for it in transcript() if it["room"] == "Ana"]
+    assert [it["speaker"] for it in ana] == ["Moderator", "Ana"] * 6
+    assert (ana[0]["text"], ana[6]["text"], results.summary["missing"]) == ("Tea?", "Milk?", 0)
+    assert ana[1]["text"] in prompts_of("Moderator", requests)
+    assert ana[1]["text"] not in prompts_of("Ben", requests)
+    assert results.summary["themes"]
+
+
+def test_adding_a_claim_or_an_extract_pays_for_no_talk():
+    def script(request):
+        if request.options:
+            return {"True": 3, "False": 1} if request.options[0] == "True" else "True"
+        return {"cups": len(request.path[2])}
+
+    run(meeting(), "out")
+    extract = {"thirst": {"each": "speaker", "fields": {"cups": "integer"}}}
+    results, requests = run(meeting(claims="All like tea", extract=extract), "out", script)
+    assert (len(requests), results.summary["claims"]) == (3 + 2, {"All like tea": 0.875})
+    assert results.summary["extracts"]["thirst"]["Cy"] == {"cups": 2}
+    assert read_csv("out/extracts.csv")[0] == {"extract": "thirst", "speaker": "Ana", "cups": "3"}
+    again = townhall.Extraction(transcript="out", claims="All like tea")
+    assert run(again, "other", script)[1][0].text == requests[3].text
+    with pytest.raises(townhall.InputError, match="overwrite"):
+        run(again, "out")
+
+
+def test_a_transcript_longer_than_the_window_is_read_whole_for_records():
+    lines = [f"Ana: Gutter {n} leaks badly in the rain" for n in range(200)]
+    Path("t.txt").write_text("\n".join(["Ben: My code is 42", *lines]))
+
+    def script(request):
+        if request.options:
+            return str("code is 42" in request.text)
+        return {
+            "code": 42 if "code is 42" in request.text or '"code": 42' in request.text else None
+        }
+
+    extract = {"secret": {"fields": {"code": {"type": "integer", "optional": True}}}}
+    study = townhall.Extraction(transcript="t.txt", extract=extract, claims="My code is given")
+    results, requests = run(study, "out", script, window=600)
+    assert results.summary["extracts"] == {"secret": {"code": 42}}
+    assert results.summary["claims"] == {"My code is given": 1}
+    assert all(any(line in r.text for r in requests) for line in lines)
+    assert "did not fit" in Path("out/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("t.txt", "Ana Li: Hi, at 3:15\nthen\n\nBen: Yes"),
+        ("t.txt", "[00:01:02] Ana Li: Hi, at 3:15 then\nBen (0:09): Yes"),
+        ("t.md", "**Ana Li:** Hi, at 3:15 then\n**Ben**:\nYes"),
+        ("t.csv", "Speaker;Text\nAna Li;Hi, at 3:15 then\n;\nBen;Yes"),
+        ("t.vtt", "WEBVTT\n\n1\n00:01.0 --> 00:02.0\n<v Ana Li>Hi, at 3:15 then</v>\n\nBen: Yes"),
+    ],
+)
+def test_transcripts_are_read_as_people_have_them(name, text):
+    Path(name).write_text(text)
+    said = [(it.speaker, it.text) for it in read_transcript(Path(name))]
+    assert said == [("Ana Li", "Hi, at 3:15 then"), ("Ben", "Yes")]
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ("guide: [A, B]\nrounds: 2", "line 5: the topic and the guide take 3 rounds"),
+        ("guide: {a: b}", "line 4: guide: a list is expected, like .first, second.\\.$"),
+        ("votes: [Why]", "a vote is one choice"),
+        ("format: interviews\nasides: true", "never meet"),
+        ("relationships: [[Ana, Anna]]", "line 4: nobody here is called 'Anna'. Did you mean"),
+        ("deliverable: {fields: {a: }, test: {reasons: 1}}", "with `count`"),
+        ("deliverable: {fields: {a: }, count: 2, test: {people: /etc/hostname}}", "--allow read"),
+        ("briefing: /etc/hostname", "--allow read"),
+    ],
+)
+def test_mistakes_are_named(more, message):
+    with pytest.raises(townhall.InputError, match=message):
+        run(
+            load(f"kind: discussion\npeople: [{{name: Ana}}, {{name: Ben}}]\ntopic: T\n{more}"),
+            "out",
+        )
+
+
+@pytest.mark.parametrize("name", templates())
+def test_every_template_can_be_estimated_and_survives_faults_and_stops(name, serve):
+    study = townhall.load_study(write_template(name, Path("mine")))
+    server = serve()
+    estimate = townhall.estimate(study, model="m", base_url=server.url, quiet=True)
+    whole = run_on(server, study, "whole")
+    assert 0.6 < estimate.usage.calls / whole.spent.calls < 1.6
+    step = whole.spent.calls // 5 + 1
+    stops = [run_on(server, study, "out", max_calls=step, concurrency=3) for _ in range(5)]
+    assert [it.complete for it in stops] == [False] * 4 + [True]
+    assert stops[-1].summary | {"usage": 0} == whole.summary | {"usage": 0}
+    assert run_on(serve(faults=FAULTS), study, "faulty").complete
