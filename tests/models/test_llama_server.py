@@ -9,6 +9,7 @@ import urllib.request
 from pathlib import Path
 from types import SimpleNamespace
 
+import PIL.Image
 import pytest
 
 import townhall
@@ -67,6 +68,18 @@ def test_a_survey_and_a_wrong_key(llama, monkeypatch):
     monkeypatch.setenv("TOWNHALL_API_KEY", "wrong")
     with pytest.raises(townhall.InputError, match="401"):
         run_on(llama, survey(4), "out")
+
+
+def test_it_has_no_eyes_and_no_embeddings(llama):
+    PIL.Image.new("RGB", (9, 9)).save("a.png")
+    with pytest.raises(townhall.InputError, match="cannot see images"):
+        run_on(llama, townhall.Experiment(people=[{}], stimuli=["A", {"image": "a.png"}]), "a")
+
+    async def main():
+        async with townhall.convene(model="m", base_url=llama.url, out="out") as scope:
+            return await scope.embed(["Tea"])
+
+    assert len(asyncio.run(main()).vectors[0]) == 384
 
 
 def test_history_outgrows_a_window_that_the_server_never_told(llama):

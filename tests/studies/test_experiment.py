@@ -42,12 +42,13 @@ def test_a_clear_winner_is_named_with_its_lead_and_the_reasons():
     found = results.summary
     assert (found["winner"], found["survives"]) == ("tea", {"order": True, "wording": True})
     assert found["scores"]["jam"]["behind"]["by"] == 0.75
-    assert [(it["thing"], it["stance"]) for it in found["reasons"][:2]] == [
+    assert [(list(it["thing"]), it["stance"]) for it in found["reasons"][:2]] == [
         (["tea"], "for"),
         (["jam"], "against"),
     ]
     assert not any("tea" in r.text and "jam" in r.text for r in requests)
     assert [row["id"] for row in read_csv("out/scores.csv")] == ["tea", "jam"]
+    assert results.scores()["score"].tolist() == [1, 0.25]
 
 
 def test_every_order_meets_every_wording_equally_often():
@@ -288,10 +289,10 @@ def write_history(effect, tests=60):
     return lines
 
 
-def forecast(script, replay):
+def forecast(script, replay, out="out"):
     stimuli = {"dull": "A budget story", "cute": "A puppy story"}
     study = experiment(4, stimuli=stimuli, history={"file": "past.csv", "replay": replay})
-    return run(study, "out", script)[0]
+    return run(study, out, script)[0]
 
 
 def test_the_past_overrules_a_panel_that_was_wrong_about_it():
@@ -308,7 +309,7 @@ def test_a_panel_that_foretold_the_past_counts_where_the_text_teaches_nothing():
     assert "No better than a guess" in repr(forecast(varied, 0))
     best = [test.arms[-1].text for test in read_history(History(file="past.csv"), [])]
     script = rater(lambda r: "A budget story\n" in r.text or any(it in r.text for it in best))
-    past = forecast(script, 30).summary["history"]
+    past = forecast(script, 30, "other").summary["history"]
     assert (past["favourite"], past["panel_counts"]) == ("dull", True)
 
 

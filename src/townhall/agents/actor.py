@@ -62,7 +62,7 @@ class Actor:
     def adopt(self, goal: str) -> None:
         self._memory.add(Episode("goal", _PROMPTS["goal"].format(name=self.name, text=goal)))
 
-    def look(self, images: Sequence[Image]) -> None:
+    def _look(self, images: Sequence[Image]) -> None:
         """Have these images before them in all that they are asked from now on."""
         self._images = tuple(images)
 

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from townhall.core.errors import InputError
 from townhall.core.model import NOTHING, Usage
 from townhall.journal import read_revision
+from townhall.reports.dataset import DatasetReport
 from townhall.reports.discussion import DiscussionReport, as_line
+from townhall.reports.experiment import ExperimentReport
 from townhall.reports.outputs import render, report_for, write_outputs
 from townhall.reports.report import Report
 from townhall.reports.survey import SurveyReport
@@ -64,10 +66,22 @@ class Results:
         header, *rows = self._of_kind(SurveyReport, "answers").answer_rows()
         return _frame(rows, header)
 
+    def scores(self) -> "pandas.DataFrame":
+        """Give a row for each thing in an experiment, as in `scores.csv`."""
+        header, *rows = self._of_kind(ExperimentReport, "scores").score_rows()
+        return _frame(rows, header)
+
+    def records(self) -> "pandas.DataFrame":
+        """Give a row for each record of a dataset."""
+        report = self._of_kind(DatasetReport, "records")
+        return _frame((it.fields for it in report.kept), report.fields)
+
     def transcript(self) -> "pandas.DataFrame":
         """Give a row for each message, as in `transcript.jsonl`."""
         lines = self._of_kind(DiscussionReport, "transcript").transcript
-        return _frame(map(as_line, lines), ["speaker", "text", "role", "round"])
+        rows = [as_line(said) for said in lines]
+        more = [key for key in ("to", "aside", "room") if any(key in row for row in rows)]
+        return _frame(rows, ["speaker", "text", "role", "round", *more])
 
     def write(
         self,
@@ -98,7 +112,7 @@ class Results:
 
     def _of_kind(self, kind: type[R], wanted: str) -> R:
         if not isinstance(self._report, kind):
-            raise InputError(f"A {self._revision.study['kind']} has no {wanted}.")
+            raise InputError(f"This {self._revision.study['kind']} has no {wanted}.")
         return self._report
 
 

@@ -202,7 +202,7 @@ class Trial:
                 images.append(self.images[first.id])
                 text = ": ".join(filter(None, [_PROMPTS["image"].format(number=len(images)), text]))
             texts.append(text)
-        actor.look(images)
+        actor._look(images)
         return actor, texts
 
     async def _explain(self, person: Person, answers: Sequence[Weighed], scope: Scope) -> None:
