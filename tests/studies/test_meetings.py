@@ -170,7 +170,7 @@ def test_ideas_that_never_differ_are_missing_and_not_ranked():
 def test_a_document_is_revised_for_objections_and_dissent_is_recorded(against, drafts, agreed):
     def script(request):
         if request.options:
-            return "Against it" if request.path[2] in against else "For it"
+            return "No" if request.path[2] in against else "Yes"
         return {"rule": words(request)} if request.schema else varied(request)
 
     policy = {"name": "policy", "fields": {"rule": None}}

@@ -92,9 +92,11 @@ class Actor:
 
         return await in_stages(scope, options, among)
 
-    async def fill(self, scope: Scope, cue: str, form: type[Typed], tokens: int) -> Typed:
+    async def fill(
+        self, scope: Scope, cue: str, form: type[Typed], tokens: int, temperature: float = 0.8
+    ) -> Typed:
         """Give their answer as an instance of `form`. It is not remembered."""
-        request = Request(messages=(), max_tokens=tokens)
+        request = Request(messages=(), max_tokens=tokens, temperature=temperature)
         return await self._fitted(scope, request, cue, lambda s, r: ask_typed(s, r, form))
 
     async def _speak(self, scope: Scope, cue: str, kind: Literal["said", "thought"]) -> str:

@@ -82,6 +82,18 @@ async def ask_choice(scope: Scope, request: Request) -> Choice:
     raise Unanswered(f"No usable reply in {ATTEMPTS} tries: none named an option.")
 
 
+async def both_ways(
+    scope: Scope,
+    options: Sequence[str],
+    choose: Callable[[Scope, Sequence[str]], Awaitable[Choice]],
+) -> Choice:
+    """Average two opposite orders, for a single decision that matters."""
+    first = await choose(scope / "order 1", options)
+    second = await choose(scope / "order 2", options[::-1])
+    pairs = zip(first.probabilities, second.probabilities[::-1], strict=True)
+    return replace(second, probabilities=tuple(round((a + b) / 2, 6) for a, b in pairs))
+
+
 async def in_stages(
     scope: Scope,
     options: Sequence[str],

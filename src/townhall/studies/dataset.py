@@ -229,17 +229,23 @@ class Dataset(Study):
         )
 
     async def _doubts(self, scope: Scope, name: str, label: Any, text: str) -> bool:
-        """Have the text labelled blind. Its options come first, so a server reads them once."""
+        """Have the text labelled blind. A doubt must stand in the reverse order too."""
         options = self.fields[name].options
         if not 1 < len(options) <= len(LABELS):
             return False
-        asked = _PROMPTS["check"].format(name=name, listed=listing("", options), text=text)
-        messages = Message("system", _PROMPTS["judge"]), Message("user", asked)
-        try:
-            choice = await ask_choice(scope, Request(messages=messages, options=options))
-        except Unanswered:
-            return False
-        return choice.probabilities[options.index(label)] < _DOUBT * max(choice.probabilities)
+        for at, shown in ((scope, options), (scope / "reversed", options[::-1])):
+            # The options come before the text, so that a server reads them once.
+            asked = _PROMPTS["check"].format(name=name, listed=listing("", shown), text=text)
+            messages = Message("system", _PROMPTS["judge"]), Message("user", asked)
+            try:
+                odds = (
+                    await ask_choice(at, Request(messages=messages, options=shown))
+                ).probabilities
+            except Unanswered:
+                return False
+            if odds[shown.index(label)] >= _DOUBT * max(odds):
+                return False
+        return True
 
     def _sift(self, kept: Sequence[Written], drafts: Sequence[Written]) -> list[Discarded]:
         wrong = [it for it in drafts if it.doubted and it.take <= _CHECKED_TAKES]

@@ -14,12 +14,12 @@ from pydantic import BeforeValidator, Field
 from townhall.core.data import Data, Filled, Line, Paragraphs
 from townhall.core.errors import Overflow, Unanswered
 from townhall.core.events import Extracted, Judged, Missed, Said
-from townhall.core.model import Message, Request, estimate_tokens, lettered
+from townhall.core.model import Choice, Message, Request, estimate_tokens, lettered
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import digest, name_key
 from townhall.journal import Run, Unit
-from townhall.models.asking import ask_choice, ask_typed
+from townhall.models.asking import ask_choice, ask_typed, both_ways
 from townhall.studies import shapes
 from townhall.studies.documents import by_relevance, fitting
 from townhall.studies.questions import Names
@@ -130,14 +130,16 @@ async def _judge(claim: str, lines: Sequence[str], scope: Scope) -> None:
             ranked = ranked or await by_relevance(scope, lines, [claim])
             kept = [lines[at] for at in fitting(lines, ranked, size)]
     unread = len(lines) - len(kept)
-    scope.emit(Judged(claim=claim, probability=round(chance, 6), unread=unread, method=method))
+    scope.emit(Judged(claim=claim, probability=chance, unread=unread, method=method))
 
 
 async def _weigh(scope: Scope, claim: str, lines: Sequence[str]) -> tuple[float, str]:
-    asked, chance = _PROMPTS["claim"].format(lines="\n".join(lines), claim=claim), 0.0
-    answers = _PROMPTS["true"], _PROMPTS["false"]
-    for order, options in enumerate((answers, answers[::-1])):
-        request = _request(scope, lettered(asked, options), 1, len(lines) > 1, *options)
-        choice = await ask_choice(scope / f"order {order + 1}", request)
-        chance += choice.probabilities[order] / 2
-    return chance, choice.method
+    asked = _PROMPTS["claim"].format(lines="\n".join(lines), claim=claim)
+
+    async def choose(scope: Scope, options: Sequence[str]) -> Choice:
+        return await ask_choice(
+            scope, _request(scope, lettered(asked, options), 1, len(lines) > 1, *options)
+        )
+
+    choice = await both_ways(scope, (_PROMPTS["true"], _PROMPTS["false"]), choose)
+    return choice.probabilities[0], choice.method

@@ -67,16 +67,16 @@ class Deliverable(Data):
     def _trial(self, topic: str, proposals: Sequence[Written]) -> Trial:
         test = self.test or Testing(reasons=0)
         design = test.design or "monadic"
-        if not test.question and test.people is None and design == "monadic":
-            good, again = (
-                _PROMPTS[it].format(what=self.name, topic=topic) for it in ("good", "good_again")
-            )
-            test = test.model_copy(update={"question": good, "reworded": again})
+        aim = ""
+        if test.people is None:  # A panel sees only what the public would.
+            aim = _PROMPTS["aim"].format(topic=topic)
+            if not test.question and design == "monadic":
+                good, again = (_PROMPTS[it].format(what=self.name) for it in ("good", "good_again"))
+                test = test.model_copy(update={"question": good, "reworded": again})
         if design == "maxdiff" and len(proposals) < max(3, test.shown or 0):
             design = "paired"  # Too few were distinct.
-        return test._trial(
-            design, [Offered(id=it.id, text=self._text(it.fields)) for it in proposals]
-        )
+        offered = [Offered(id=it.id, text=self._text(it.fields)) for it in proposals]
+        return test._trial(design, offered, product=aim)
 
     async def _make(self, scope: Scope, topic: str, met: Gathering) -> None:
         await (self._propose(scope, topic, met.actors) if self.count else self._agree(scope, met))
@@ -85,7 +85,9 @@ class Deliverable(Data):
         about, shape = f"{self.about} " if self.about else "", shapes.describe(self.fields)
         cue = _PROMPTS[prompt].format(what=self.name, about=about, shape=shape, **words)
         form, tokens = shapes.form_of(self.fields), shapes.tokens_for(self.fields)
-        return shapes.record_of(await actor.fill(scope, cue, form, tokens))
+        return shapes.record_of(
+            await actor.fill(scope, cue, form, tokens, 1.0 if self.count else 0.2)
+        )
 
     async def _propose(self, scope: Scope, topic: str, actors: Sequence[Actor]) -> None:
         """People write in turn, unseen by the others, since a model copies what it has seen."""
@@ -97,11 +99,9 @@ class Deliverable(Data):
                 at = scope / f"proposal {number + 1}" / f"take {take}"
                 lens = lenses[(number + number // len(lenses) + 3 * (take - 1)) % len(lenses)]
                 unlike = _PROMPTS["unlike"].format(others="; ".join(ids[-20:])) * (take > 1)
-                words = {"name": actor.name, "topic": topic, "unlike": unlike}
+                words = {"topic": topic, "lens": lens, "unlike": unlike}
                 try:
-                    fields = await self._fill(
-                        at, actor, "propose", lens=lens.format(**words), **words
-                    )
+                    fields = await self._fill(at, actor, "propose", **words)
                 except Unanswered as silence:
                     reason = str(silence)
                     break
@@ -132,7 +132,11 @@ class Deliverable(Data):
                 scope.emit(Missed(who=MODERATOR, what=f"draft {take}", reason=str(silence)))
                 return
             scope.emit(Written(id=self.name, fields=fields, author=MODERATOR, take=take))
-            text = _PROMPTS["read_out"].format(what=self.name, text=one_line(shapes.spelt(fields)))
+            parts = (
+                f"{k.replace('_', ' ').capitalize()}: {shapes.spelt(v)}" for k, v in fields.items()
+            )
+            text = one_line(" ".join(f"{part.rstrip('.')}." for part in parts))
+            text = _PROMPTS["read_out"].format(what=self.name, text=text)
             met.room.broadcast(text, MODERATOR)
             met.moderator.recall(_PROMPTS["asked"], text)
             # All make up their minds before any is heard, so that nobody follows the first.

@@ -145,7 +145,9 @@ class Discussion(Reading, Study):
         steps = len(panel.people) * (turns + 2 * len(self.votes or ())) + self.rounds * self.asides
         if not self.deliverable:
             return steps + 1, "steps"  # The themes.
-        return steps + (self.deliverable.count or 1 + len(panel.people)), "steps"
+        return steps + (
+            self.deliverable.count or (1 + len(panel.people)) * (1 + self.deliverable.revisions)
+        ), "steps"
 
     async def _play(self, run: Run, panel: Panel) -> None:
         assert isinstance(panel, _Invited)

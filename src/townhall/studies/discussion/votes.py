@@ -8,18 +8,15 @@ from townhall.core.errors import Unanswered
 from townhall.core.events import Asked, Missed, Voted
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
+from townhall.models.asking import both_ways
 
 _PROMPTS = load_prompts(__package__, "room")
 
 
 async def ballot(scope: Scope, actor: Actor, text: str, options: Sequence[str]) -> dict[str, float]:
-    """Average two opposite orders, since each vote counts for much in a small group."""
-    cue, chances = _PROMPTS["vote"].format(name=actor.name, text=text), dict.fromkeys(options, 0.0)
-    for number, order in enumerate((options, options[::-1]), 1):
-        choice = await actor.choose(scope / f"order {number}", cue, order)
-        for option, chance in zip(order, choice.probabilities, strict=True):
-            chances[option] += chance / 2
-    return {option: round(chance, 6) for option, chance in chances.items()}
+    cue = _PROMPTS["vote"].format(name=actor.name, text=text)
+    choice = await both_ways(scope, options, lambda at, shown: actor.choose(at, cue, shown))
+    return dict(zip(options, choice.probabilities, strict=True))
 
 
 async def vote(

@@ -33,7 +33,7 @@ class Experiment(Asking, Study):
     kind: Literal["experiment"] = "experiment"
     stimuli: Stimuli = ()
     product: Paragraphs = ""
-    """What the prices or the attributes are of."""
+    """What is for sale. It is said before each task."""
     prices: Annotated[tuple[Price, ...], Field(max_length=30)] = ()
     cost: Price | None = None
     """Of one unit. With it, the best price is that of the most profit instead of revenue."""
@@ -65,7 +65,6 @@ class Experiment(Asking, Study):
         idle = {"stimuli", "prices", "attributes"} - {needed}
         idle |= {"cost"} if design != "price" else set()
         idle |= {"history"} if design not in ("monadic", "paired") else set()
-        idle |= {"product"} if design == "monadic" else set()
         for name in sorted(idle):
             if getattr(self, name):
                 raise mistake(f"a {design} experiment has no use for `{name}`. Remove it.", name)

@@ -166,7 +166,8 @@ class Trial:
         shown, question = task[::-1] if order else task, self.wordings[wording]
         actor, texts = self._showing(person, shown)
         if len(shown) == 1:
-            context, options = texts[0], list(self.scale[::-1] if order else self.scale)
+            context = "\n".join(filter(None, [self.product, texts[0]]))
+            options = list(self.scale[::-1] if order else self.scale)
         else:
             context, options = self.product, list(map(one_line, texts))
         question = _opposite(question) if worst else question
@@ -195,7 +196,7 @@ class Trial:
                 f"{it.attribute}: {it.text}" for it in map(self._offers.__getitem__, thing)
             )
             if self.design == "price":
-                text = _PROMPTS["priced"].format(product=self.product, price=first.text)
+                text = _PROMPTS["priced"].format(price=first.text)
             elif self.design != "conjoint":
                 text = first.text
             if first.id in self.images:
@@ -216,8 +217,7 @@ class Trial:
         for stance, thing in stances.items():
             # One at a time, and as a line that was heard, so that a mere echo of it is refused.
             actor, (text,) = self._showing(person, [thing])
-            context = self.product if self.design != "price" else ""
-            actor.listen(Said(speaker=_WHY["shown"], text=one_line(f"{context} {text}")))
+            actor.listen(Said(speaker=_WHY["shown"], text=one_line(f"{self.product} {text}")))
             said = await actor.act(scope / stance, _WHY[stance].format(name=actor.name))
             scope.emit(Explained(person=person.id, thing=thing, stance=stance, text=said))
 

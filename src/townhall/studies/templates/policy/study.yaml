@@ -18,7 +18,7 @@ rounds: 2
 deliverable:
   name: policy
   fields:
-    office_days: {about: how many days a week and which, words: 20}
-    hours: {about: when everyone must be reachable, words: 20}
+    office_days: {about: how many days a week in the office and which, words: 15}
+    core_hours: {about: when everyone must be reachable, words: 15}
     exceptions: {about: who may have one and who approves it, words: 25}
   revisions: 1  # If anyone votes against the draft, it is rewritten once.
