@@ -169,3 +169,19 @@ def test_a_server_without_embeddings_has_them_made_on_this_machine(serve, monkey
     monkeypatch.setattr(type(server), "embeddings", lambda *_: refusal(501, "Not supported"))
     assert run_on(serve(), dataset(3), "out").complete
     assert set(embedded) >= {it["text"] for it in records()}
+
+
+def test_records_with_little_text_may_share_it():
+    def script(request):
+        return (
+            {"city": "Oslo", "spend": request.seed} if "record" in request.path else varied(request)
+        )
+
+    fields = {"city": None, "spend": "integer", "stars": {"type": "integer", "options": [1, 5]}}
+    results, _ = run(dataset(fields=fields, quotas="stars"), "out", script)
+    assert sorted(results.records()["stars"]) == [1] * 6 + [5] * 6
+
+
+def test_a_model_that_refuses_everything_is_not_asked_for_ever():
+    results, requests = run(dataset(subjects="Tea"), "out", lambda request: "I can't help.")
+    assert (results.summary["missing"], len(requests)) == (12, 12 * 5)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import townhall
 from tests.support import cli, load, people, read_csv, refusal, run, run_on, varied
 from townhall.studies.experiment.history import History, read_history
-from townhall.studies.experiment.settings import amount_in
+from townhall.studies.experiment.prices import amount_in
 from townhall.studies.experiment.trial import _sets
 
 pytestmark = pytest.mark.usefixtures("no_charts")
@@ -162,14 +162,30 @@ def test_people_who_ignore_the_price_are_not_believed():
 
 @pytest.mark.parametrize(
     ("price", "amount"),
-    [("$9.99", 9.99), ("9,99 € a month", 9.99), ("$1,500", 1500), ("1.500 €", 1500), ("Free", 0),
+    [("$9.99", 9.99), ("9,99 € a month", 9.99), ("$1,500", 1500), ("£5 p/m", 5), ("Free", 0),
      ("1 299,50 kr", 1299.5), ("£0.125", 0.125), ("Rs. 40", 40), ("$5/mo.", 5)],
 )  # fmt: skip
 def test_prices_are_read_as_typed(price, amount):
     assert amount_in(price) == amount
 
 
-@pytest.mark.parametrize("price", ["cheap", "2 for $5", "$5k", "99c", "$.99", "-$5", "1.2.3"])
+@pytest.mark.parametrize(
+    "price",
+    [
+        "cheap",
+        "2 for $5",
+        "$5k",
+        "99c",
+        "$.99",
+        "-$5",
+        "1.2.3",
+        "$3.499",
+        "1,500 €",
+        "$2bn",
+        "$1.5 million",
+        "10%",
+    ],
+)
 def test_a_doubtful_price_is_refused(price):
     with pytest.raises(ValueError, match=re.escape(price)):
         amount_in(price)
@@ -203,6 +219,9 @@ def test_one_more_stimulus_costs_only_its_own_calls():
         ("prices: [1, 2]", "say what is for sale"),
         ("product: T\nprices: [$1, 1.00]", "the same amount"),
         ("stimuli: [a, b]\ndesign: maxdiff", "line 4: MaxDiff shows 3"),
+        ("product: T\nprices: [$5 a month, $9 a week]", "differ in more than the amount"),
+        ("product: T\nprices: [1, 2]\ncost: 2", "no price is above the cost"),
+        ("stimuli: [a, b]\noptions: [Dull, Fine, Exciting]", "line 4: it is not plain which end"),
         ("stimuli: [a, b]\ncost: 3", "no use for `cost`"),
         ("attributes: {a: [x], b: [y, z]}", "a needs two or more levels"),
         ("stimuli: [{id: x, text: a}, {id: X, text: b}]", "given twice"),
@@ -306,7 +325,7 @@ def test_the_past_overrules_a_panel_that_was_wrong_about_it():
 
 def test_a_panel_that_foretold_the_past_counts_where_the_text_teaches_nothing():
     write_history(1)
-    assert "No better than a guess" in repr(forecast(varied, 0))
+    assert "Not surely better than a guess" in repr(forecast(varied, 0))
     best = [test.arms[-1].text for test in read_history(History(file="past.csv"), [])]
     script = rater(lambda r: "A budget story\n" in r.text or any(it in r.text for it in best))
     past = forecast(script, 30, "other").summary["history"]
@@ -343,3 +362,20 @@ def test_a_bad_history_is_refused_with_its_cause(edit, message):
     Path("past.csv").write_text("\n".join(edit(write_history(2))))
     with pytest.raises(townhall.InputError, match=message):
         forecast(varied, 0)
+
+
+def test_texts_that_were_tested_twice_are_not_predicted_from_themselves():
+    rng = random.Random(0)
+    arms = [(n // 2, f"{rng.getrandbits(90):x}", rng.randint(20, 200)) for n in range(200)]
+    rows = [f"{again}{test},{text},2000,{clicks}" for again in "ab" for test, text, clicks in arms]
+    Path("past.csv").write_text("\n".join(["test,text,views,clicks", *rows]))
+    past = forecast(varied, 0).summary["history"]
+    assert (past["favourite"], past["accuracy"]["history"]["tests"] <= 100) == (None, True)
+    assert past["accuracy"]["history"]["share"] < 0.62
+
+
+def test_a_failed_sight_check_leaves_the_earlier_results_as_the_latest():
+    run(experiment(stimuli=ADS), "out", rater(likes_tea))
+    with pytest.raises(townhall.InputError):
+        run(pictured(), "out", lambda request: request.options[0])
+    assert townhall.Results("out").summary["winner"] == "tea"

@@ -241,8 +241,14 @@ def test_a_transcript_longer_than_the_window_is_read_whole_for_records():
         ("t.txt", "Ana Li: Hi, at 3:15\nthen\n\nBen: Yes"),
         ("t.txt", "[00:01:02] Ana Li: Hi, at 3:15 then\nBen (0:09): Yes"),
         ("t.md", "**Ana Li:** Hi, at 3:15 then\n**Ben**:\nYes"),
+        ("t.txt", "00:01:05 - Ana Li (she/her): Hi, at 3:15 then\n[Ben]:Yes"),
+        ("t.txt", "Ana Li  0:03\nHi,\nat 3:15\nthen\n\nBen  0:09\nYes"),
         ("t.csv", "Speaker;Text\nAna Li;Hi, at 3:15 then\n;\nBen;Yes"),
-        ("t.vtt", "WEBVTT\n\n1\n00:01.0 --> 00:02.0\n<v Ana Li>Hi, at 3:15 then</v>\n\nBen: Yes"),
+        (
+            "t.vtt",
+            "WEBVTT\n\n1\n00:01.0 --> 00:02.0\n<v.a Ana Li>Hi, at\n3:15 then</v>"
+            "\n\nNOTE x\n\n2\n00:03.0 --> 00:04.0\nBen: Yes",
+        ),
     ],
 )
 def test_transcripts_are_read_as_people_have_them(name, text):
@@ -284,3 +290,43 @@ def test_every_template_can_be_estimated_and_survives_faults_and_stops(name, ser
     assert [it.complete for it in stops] == [False] * 4 + [True]
     assert stops[-1].summary | {"usage": 0} == whole.summary | {"usage": 0}
     assert run_on(serve(faults=FAULTS), study, "faulty").complete
+
+
+def test_a_colon_does_not_make_a_speaker():
+    Path("t.txt").write_text("Date: May 1\nLi, Ana: So.\nThe problem is this: parking\nhttp://a.b")
+    said = [(it.speaker, it.text) for it in read_transcript(Path("t.txt"))]
+    assert said == [("", "Date: May 1"), ("Li, Ana", "So. The problem is this: parking http://a.b")]
+
+
+def test_a_speakers_record_draws_on_all_their_rooms_and_no_other():
+    Path("t.csv").write_text("room,speaker,text\n1,Ana,One\n2,Ana,Two\n3,Ben,Three")
+    extract = {"e": {"each": "speaker", "fields": {"gist": None}}}
+    first, _ = run(townhall.Extraction(transcript="t.csv", extract=extract), "out")[1]
+    assert [word in first.text for word in ("One", "Two", "Three")] == [True, True, False]
+
+
+def drafter(votes):
+    def script(request):
+        if request.options:
+            return votes(request)
+        return {"rule": request.path[1]} if request.schema else varied(request)
+
+    return script
+
+
+def test_following_the_order_of_the_options_is_no_dissent():
+    study = meeting(deliverable={"fields": {"rule": None}})
+    run(study, "out", drafter(lambda request: request.options[0]), max_calls=9)
+    assert "vote is unfinished" in Path("out/deliverable.md").read_text()
+    assert "This is partial" in Path("out/deliverable.md").read_text()
+    made = run(study, "out", drafter(lambda request: request.options[0]))[0].summary["deliverable"]
+    assert (made["drafts"], made["dissent"], made["agreed"]) == (1, [], False)
+
+
+def test_a_rewrite_that_loses_votes_does_not_stand():
+    script = drafter(lambda r: "Yes" if r.path[1] == "draft 1" and r.path[2] != "Cy" else "No")
+    found = run(meeting(deliverable={"fields": {"rule": None}}), "out", script)[0].summary
+    assert (found["deliverable"]["fields"], found["deliverable"]["agreed"]) == (
+        {"rule": "draft 1"},
+        True,
+    )

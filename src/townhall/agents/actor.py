@@ -54,8 +54,11 @@ class Actor:
             self._others[event.name] = None
         elif isinstance(event, Said):
             self._others[event.speaker] = None
+            # A line that follows their own is plainly meant for them.
+            answers_them = bool(self._lines) and self._lines[-1].speaker == self.name
+            form = "addressed" if event.to == self.name and not answers_them else "heard"
+            form = "aside" if event.aside else form
             self._lines.append(event)
-            form = "aside" if event.aside else "addressed" if event.to == self.name else "heard"
             heard = _PROMPTS[form].format(speaker=event.speaker, text=event.text, to=event.to)
             self._memory.add(Episode("heard", heard))
 

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from townhall.analysis.shares import Array, Estimate, effective_size, student
 
-FEWEST = 3
-"""With fewer people than this, nothing is said to be ahead."""
+FEWEST = 2.5
+"""With fewer people than this, allowing for their weights, nothing is said to be ahead."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Scores:
         their number. The margin keeps a model's slight but unanimous quirks from winning.
         """
         first, *rest = self.ranking()
-        few = self.sizes < FEWEST - 1e-9
+        few = self.sizes < FEWEST
         return [
             first,
             *(it for it in rest if few[first] or few[it] or self.lead(first, it).low <= margin),
@@ -70,6 +70,8 @@ class Scores:
 
 def _interval(value: float, sway: Array, size: float) -> Estimate:
     margin = student(size - 1) * float(np.sqrt((sway**2).sum()))
+    if size < 1.001:  # One person shows no spread, which is not the same as there being none.
+        margin = max(margin, 1.0, abs(value))
     return Estimate(float(value), float(value - margin), float(value + margin))
 
 

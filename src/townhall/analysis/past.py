@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from townhall.analysis.shares import Array
-from townhall.analysis.variety import unit
+from townhall.analysis.variety import unit, words_of
 
 FOLDS = 10
 _RIDGE = 20.0
@@ -42,6 +42,9 @@ class Learner:
         """`tests` numbers each past text's test from 0. Texts beyond it are the new ones."""
         self._tests: Index = np.asarray(tests)
         self._past, self._rows = len(self._tests), len(texts)
+        spelt = [" ".join(words_of(text)) for text in texts[: self._past]]
+        number_of = {text: number for number, text in enumerate(spelt)}
+        self._text = np.array([number_of[text] for text in spelt])
         form = np.array([_form(text) for text in texts], float)
         form /= np.where((spread := form[: self._past].std(axis=0)) > 1e-9, spread, np.inf)
         self._dense = np.hstack([self._scaled(unit(vectors), _MEANING), self._scaled(form, _FORM)])
@@ -72,11 +75,15 @@ class Learner:
         return self._scores(beta)
 
     def held_out(self, results: Array, weights: Array, folds: Index) -> Array:
-        """Score each past text by a fit to the tests of the other folds. `folds` is by test."""
+        """Score each past text by a fit to the tests of the other folds. `folds` is by test.
+
+        A text that was tested again is left out there too, or the fit would just remember it.
+        """
         scores, fold_of = np.zeros(self._past), folds[self._tests]
         for fold in np.unique(folds):
             out = fold_of == fold
-            scores[out] = self.fit(results, weights * ~out)[: self._past][out]
+            if (unseen := ~np.isin(self._text, self._text[out])).any():
+                scores[out] = self.fit(results, weights * unseen)[: self._past][out]
         return scores
 
     def _scores(self, beta: Array) -> Array:

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from townhall.api.settings import Settings
-from townhall.core.errors import BLIND_REMEDY, Denied, InputError, ModelError
+from townhall.core.errors import BLIND_REMEDY, Denied, InputError, ModelError, Unfit
 from townhall.core.model import Model, Profile
 from townhall.journal import Journal, Run, read_revision
 from townhall.models.budgeted import Budgeted
@@ -114,6 +114,10 @@ async def wire(
     )
     try:
         yield Wired(run, meter, retrying, concurrency)
+    except Unfit:
+        if number > previous:
+            journal.discard_revision(number)
+        raise
     finally:
         await model.close()
     if isinstance(retrying.halted, Denied) and not meter.spent.prompt_tokens:

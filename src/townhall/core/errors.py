@@ -11,6 +11,10 @@ class InputError(TownhallError):
     """A mistake in a study, a table, an option or a key. Fix it and run again."""
 
 
+class Unfit(InputError):
+    """A first check found that the model cannot do what the study needs."""
+
+
 class ModelError(TownhallError):
     """A model call that gave nothing usable."""
 

@@ -110,6 +110,8 @@ class Verdict:
     worth: int | None = None
     """In real respondents; None if it is no better than a guess."""
     way: Way
+    on_ads: str = ""
+    """What is known of its taste in ads, in a sentence."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -308,6 +310,11 @@ class Reviewed:
     support: float
     """The probability that they accept it."""
     remark: str = ""
+
+    @property
+    def side(self) -> int:
+        """1 for and -1 against; 0 if their vote only followed the order of the options."""
+        return (self.support > 0.51) - (self.support < 0.49)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

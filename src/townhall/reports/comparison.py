@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from townhall.analysis.choices import worths
-from townhall.analysis.contrasts import Scores, mean_scores
+from townhall.analysis.contrasts import FEWEST, Scores, mean_scores
 from townhall.analysis.shares import Array, Estimate, weighted_shares
 from townhall.core.events import Joined, Offered, Planned, Weighed
 from townhall.studies.experiment.trial import mean_liking
@@ -181,6 +181,11 @@ class Comparison:
             found[name] = self.offered[own.ranking()[0]], holds
         return found
 
+    @property
+    def differs(self) -> bool:
+        """Whether the first is surely ahead of anything."""
+        return len(self._contenders) < len(self.scores.ranking())
+
     def survives(self, what: str) -> bool | None:
         """Tell whether the winner comes first in each `order` or `wording`; None if untried."""
         held = [holds for name, (_, holds) in self.checks.items() if name.endswith(what)]
@@ -203,6 +208,8 @@ class Comparison:
             close = [self.name(row.offer) for row in self.rows if row.contends]
             if len(self.rows) < len(self.offered):
                 return "No winner: not everything has been scored."
+            if self.scores.sizes.min() < FEWEST:
+                return "No winner: it takes three people or more to tell."
             if not self.reacts_to_price:
                 return "No winner: these people barely react to price. Try a wider range."
             *most, last = close if len(close) <= 4 else [*close[:3], f"{len(close) - 3} more"]

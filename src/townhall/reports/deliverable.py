@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from townhall.core.events import Discarded, Reviewed, Written
-from townhall.core.text import count
 from townhall.journal import Revision
 from townhall.reports.comparison import Row
 from townhall.reports.dataset import cell
@@ -62,21 +61,30 @@ class Agreement:
     def __init__(self, revision: Revision, members: int) -> None:
         self.name: str = revision.study["deliverable"]["name"]
         self.drafts = revision.all(Written)
-        self.final = self.drafts[-1] if self.drafts else None
-        self.reviews = [it for it in revision.all(Reviewed) if it.take == len(self.drafts)]
-        self.dissent = [it for it in self.reviews if it.support <= 0.5]
-        self.supporters = [it.reviewer for it in self.reviews if it.support > 0.5]
+        self._unfinished = not revision.complete and bool(self.drafts)
+        reviews = {it.take: list[Reviewed]() for it in self.drafts}
+        for review in revision.all(Reviewed):
+            reviews[review.take].append(review)
+        # A rewrite for one person can lose the others, so the draft with most votes stands.
+        backing = {take: sum(it.side > 0 for it in own) for take, own in reviews.items()}
+        self.final = max(self.drafts[::-1], key=lambda it: backing[it.take], default=None)
+        own = reviews[self.final.take] if self.final else []
+        self.dissent = [it for it in own if it.side < 0]
+        self.supporters = [it.reviewer for it in own if it.side > 0]
         self.agreed = 2 * len(self.supporters) > members
-        self._absent = members - len(self.reviews)
+        self._undecided = members - len(self.supporters) - len(self.dissent)
+        self._unfinished &= len(own) < members
 
     @property
     def outcome(self) -> str:
         if not self.final:
             return "Nothing was drafted."
         votes = f"{len(self.supporters)} for, {len(self.dissent)} against"
-        votes += f", {self._absent} not voting" * bool(self._absent)
-        drafts = count(len(self.drafts), "draft")
-        return f"{'Agreed' if self.agreed else 'Not agreed'}: {votes}, after {drafts}."
+        if self._unfinished:
+            return f"The vote is unfinished: {votes} so far."
+        votes += f", {self._undecided} undecided" * bool(self._undecided)
+        which = f", on draft {self.final.take} of {len(self.drafts)}" * (len(self.drafts) > 1)
+        return f"{'Agreed' if self.agreed else 'Not agreed'}: {votes}{which}."
 
     def findings(self) -> list[tuple[str, str]]:
         fields = self.final.fields.items() if self.final else ()
@@ -116,8 +124,9 @@ class Agreement:
         return None
 
 
-def markdown(title: str, model: str, made: Proposals | Agreement) -> str:
+def markdown(title: str, model: str, made: Proposals | Agreement, *, complete: bool) -> str:
     origin = f"Made by simulated people, played by {_plain(model)}."
+    origin += "" if complete else " **This is partial: the run is not finished.**"
     return "\n\n".join([f"# {_plain(title)}", origin, *made.markdown()]) + "\n"
 
 

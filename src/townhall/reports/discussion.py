@@ -83,7 +83,11 @@ class DiscussionReport(Report):
     def files(self) -> Iterator[str | None]:
         lines = (json.dumps(as_line(said), ensure_ascii=False) for said in self.transcript)
         yield "".join(f"{line}\n" for line in lines)
-        yield markdown(self.title, self.model, self.made) if self.made else None
+        yield (
+            markdown(self.title, self.model, self.made, complete=self.revision.complete)
+            if self.made
+            else None
+        )
         yield self.made.csv() if self.made else None
         yield self.readings.csv()
 

@@ -23,7 +23,7 @@ from townhall.reports.report import Report, trust
 from townhall.reports.segments import Segment, segments
 from townhall.reports.spreadsheet import to_csv
 
-_MOST_GROUPS = 50
+_UNTRIED = "Until it is checked against past tests, its taste may be no better than a coin's."
 
 
 class ExperimentReport(Report):
@@ -58,7 +58,10 @@ class ExperimentReport(Report):
 
     @property
     def trust(self) -> str:
-        return trust(self.approach.verdict if self.approach else None)
+        verdict = self.approach.verdict if self.approach else None
+        if self.plan and self.plan.design in ("monadic", "paired"):
+            return (verdict and verdict.on_ads) or _UNTRIED
+        return trust(verdict)
 
     @property
     def sampled(self) -> bool:
@@ -67,9 +70,11 @@ class ExperimentReport(Report):
     @cached_property
     def segments(self) -> dict[str, dict[str, Segment]]:
         groups = {
-            trait: {label: {self.people[i].person for i in at} for label, at in own.items()}
+            trait: {
+                label: {self.people[i].person for i in at}
+                for label, at in self.grouped(trait).items()
+            }
             for trait in self.by
-            if len(own := self.grouped(trait)) <= _MOST_GROUPS
         }
         return segments(self.comparisons[0].answers, groups) if self.comparisons else {}
 
@@ -99,10 +104,12 @@ class ExperimentReport(Report):
         found, whole = [], self.comparisons[0]
         if self.plan.design == "price":
             demand, prices = whole.answers.scores, len(whole.offered)
-            if whole.reacts_to_price and whole.first in (whole.offered[0], whole.offered[-1]):
+            if whole.winner in (whole.offered[0], whole.offered[-1]):
                 found.append(f"{whole.first.id} earns most, and no price beyond it was tried.")
             if any(demand.lead(at + 1, at).low > MARGIN for at in range(prices - 1)):
                 found.append("More would buy at a higher price than at a lower. Doubt the curve.")
+        elif self.importance and not any(it.differs for it in self.comparisons):
+            found.append("No level surely differs from another, so the importances are noise.")
         elif self.plan.design == "paired":
             share = whole.answers.first_place_share
             if abs(share - 0.5) > 0.2:
@@ -115,10 +122,11 @@ class ExperimentReport(Report):
     def findings(self) -> list[tuple[str, str]]:
         found = [("Forecast from past tests", self.outlook.verdict())] if self.outlook else []
         whole = self.plan.wordings[0] if self.plan and not self.outlook else "The panel"
+        telling = any(it.differs for it in self.comparisons)
         for it in sorted(self.comparisons, key=lambda it: -self.importance.get(it.attribute, 0)):
             part = self.importance.get(it.attribute)
             subject = whole if part is None else f"{it.attribute} ({part:.0%} of what matters)"
-            found.append((subject, it.verdict()))
+            found.append((subject if telling or not it.attribute else it.attribute, it.verdict()))
         return found + [("Mind", warning) for warning in self.warnings]
 
     def details(self) -> dict[str, Any]:

@@ -26,7 +26,11 @@ class Readings:
             for name, own in self.extracts.items()
             for it in own[:_MOST_PRINTED]
         ]
-        return [*records, *((it.claim, f"{it.probability:.0%} likely") for it in self.claims)]
+        claims = (
+            (it.claim, f"{it.probability:.0%} likely{', from a part only' * bool(it.unread)}")
+            for it in self.claims
+        )
+        return [*records, *claims]
 
     def details(self) -> dict[str, Any]:
         extracts = {
@@ -34,7 +38,9 @@ class Readings:
             for name, own in self.extracts.items()
         }
         claims = {it.claim: it.probability for it in self.claims}
-        return {name: it for name, it in (("extracts", extracts), ("claims", claims)) if it}
+        unread = {it.claim: it.unread for it in self.claims if it.unread}
+        found = {"extracts": extracts, "claims": claims, "lines_unread": unread}
+        return {name: it for name, it in found.items() if it}
 
     def csv(self) -> str | None:
         records = [it for own in self.extracts.values() for it in own]

@@ -1,5 +1,6 @@
 """What past tests and the panel together say of the stimuli, and how often they were right."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,6 +20,8 @@ _NAMES = {
     "panel": "The panel alone, on those",
     "combined": "Both together, on those",
 }
+_ABOVE_A_COIN = 2.8
+"""In standard errors."""
 _SURE_ENOUGH = 0.6
 """The odds against the runner-up from which a favourite is named."""
 
@@ -31,12 +34,14 @@ class Outlook:
         replayed: Sequence[Replayed],
         panel: Comparison,
     ) -> None:
-        self.tests = len(past)
         lead_of = {it.test: it.lead for it in past}
+        # The same two texts tested again are no new evidence.
+        past = list({frozenset((it.best, it.worst)): it for it in past}.values())
+        every = [it.lead for it in past]
         seen, judged = [lead_of[it.test] for it in replayed], [it.lead for it in replayed]
-        self.blend = blend([*lead_of.values()], seen, judged)
+        self.blend = blend(every, seen, judged)
         clear = [it.lead for it in past if (it.z or 0) >= CLEAR]
-        leads = [[*lead_of.values()], clear, seen, judged, self.blend.held_out.tolist()]
+        leads = [every, clear, seen, judged, self.blend.held_out.tolist()]
         self.accuracies = {
             key: (len(own), _accuracy(own)) for key, own in zip(_NAMES, leads, strict=True) if own
         }
@@ -51,12 +56,21 @@ class Outlook:
         self.unlike = [id_ for id_ in ids if forecast.likeness[id_] < forecast.usual_likeness]
 
     @property
+    def _proof(self) -> str | None:
+        """Name the accuracy that shows the forecast to beat a guess, if one does.
+
+        The bar is high because there are two tries at it, and because cross-validated results
+        vary more than independent ones.
+        """
+        for key in ("history", "combined")[: 2 if self.blend.panel else 1]:
+            tests, it = self.accuracies[key]
+            if (2 * it.share - 1) * math.sqrt(tests) > _ABOVE_A_COIN:
+                return key
+        return None
+
+    @property
     def beats_a_guess(self) -> bool:
-        return any(
-            self.accuracies[key][1].low > 0.5
-            for key in ("history", "history_on_clear", "combined")
-            if key in self.accuracies
-        )
+        return self._proof is not None
 
     @property
     def favourite(self) -> str | None:
@@ -67,10 +81,10 @@ class Outlook:
         return [(_NAMES[key], *found) for key, found in self.accuracies.items()]
 
     def verdict(self) -> str:
-        _, it = self.accuracies["history"]
-        right = f"{it.share:.0%} of {self.tests:,} past tests ({it.low:.0%} to {it.high:.0%})"
+        tests, it = self.accuracies[self._proof or "history"]
+        right = f"{it.share:.0%} of {tests:,} past tests ({it.low:.0%} to {it.high:.0%})"
         if not self.beats_a_guess:
-            return f"No better than a guess: it told the best from the worst in {right}."
+            return f"Not surely better than a guess: it told the best from the worst in {right}."
         id_, chance = next(iter(self.chances.items()))
         pick = (
             f"{id_} is the favourite, at {chance:.0%}" if self.favourite else "No clear favourite"

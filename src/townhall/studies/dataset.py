@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
 from townhall.agents import Actor
-from townhall.analysis.variety import duplicates
+from townhall.analysis.variety import duplicates, words_of
 from townhall.core.data import Filled, Line, Paragraphs, listed, mistake
 from townhall.core.errors import Unanswered
 from townhall.core.events import Discarded, Listed, Missed, Written
@@ -42,6 +42,8 @@ _CHECKED_TAKES = 2
 """After these, a record whose label is doubted is kept and marked: the judge may be at fault."""
 _DOUBT = 0.1
 """A label is doubted if the judge gives it less than this part of the likeliest label's odds."""
+_FEWEST_WORDS = 5
+"""With less text than this, such as a city, a record is a copy only if all of it is the same."""
 _SUBJECTS = 8, 40
 EVEN = "even"
 
@@ -129,6 +131,7 @@ class Dataset(Study):
         turns = {key: itertools.count() for key in subjects}
         places = [next(turns[_heading(own)]) for own in labels]
         wanted, kept = list(range(self.records)), list[Written]()
+        reason = f"No valid and distinct record in {TAKES} takes."
         for take in range(1, TAKES + 1):
             if run.problem or not wanted:
                 return
@@ -145,13 +148,15 @@ class Dataset(Study):
             run.expect(len(wanted) * (take > 1))
             await run.play(map(self._writing, orders))
             drafts = [it for it in run.events(Written) if it.take == take]
+            if not drafts and len(wanted) >= TAKES:
+                reason = "The model refused, or no reply fitted the fields. Simplify the task."
+                break
             discarded = self._sift(kept, drafts)
             await run.play([record(f"sifting {take}", discarded)])
             lost = {it.id for it in discarded}
             kept += [it for it in drafts if it.id not in lost]
             done = {it.id for it in kept}
             wanted = [at for at in wanted if str(at + 1) not in done]
-        reason = f"No usable and distinct record in {TAKES} takes."
         missed = [Missed(who="", what=f"record {at + 1}", reason=reason) for at in wanted]
         await run.play([record("lacking", [] if run.problem else missed)])
 
@@ -243,18 +248,27 @@ class Dataset(Study):
                 ).probabilities
             except Unanswered:
                 return False
-            if odds[shown.index(label)] >= _DOUBT * max(odds):
+            if odds[shown.index(str(label))] >= _DOUBT * max(odds):
                 return False
         return True
 
     def _sift(self, kept: Sequence[Written], drafts: Sequence[Written]) -> list[Discarded]:
         wrong = [it for it in drafts if it.doubted and it.take <= _CHECKED_TAKES]
         rest = [*kept, *(it for it in drafts if not it.doubted or it.take > _CHECKED_TAKES)]
-        texts = [shapes.prose(self._unlabelled, it.fields) for it in rest]
-        copies = duplicates(texts, [it.vector for it in rest]) if rest else []
+        shape, copies, seen, wordy = self._unlabelled, [], set(), []
+        for it in rest:
+            if len(words_of(text := shapes.prose(shape, it.fields))) >= _FEWEST_WORDS:
+                wordy.append((it, text))
+            elif (whole := shapes.spelt([it.fields[name] for name in shape]).casefold()) in seen:
+                copies.append(it)
+            else:
+                seen.add(whole)
+        if wordy:
+            found = duplicates([text for _, text in wordy], [it.vector for it, _ in wordy])
+            copies += [wordy[at][0] for at in found]
         return [
             *(Discarded(id=it.id, take=it.take, reason="label") for it in wrong),
-            *(Discarded(id=rest[i].id, take=rest[i].take, reason="duplicate") for i in copies),
+            *(Discarded(id=it.id, take=it.take, reason="duplicate") for it in copies),
         ]
 
 
@@ -262,10 +276,13 @@ def _label_shares(slot: Slot, quota: Mapping[str, str] | None) -> dict[Any, Frac
     """Share what a quota leaves over among the values that it does not name."""
     if slot.fields or slot.many:
         raise ValueError("only a field with a single value can have a quota.")
-    values: Sequence[Any] = (True, False) if slot.kind == "boolean" else slot.options
+    values: Sequence[Any] = (True, False) if slot.kind == "boolean" else slot.choices
     if slot.kind == "integer" and slot.min is not None and slot.max is not None:
         values = range(int(slot.min), int(slot.max) + 1) if slot.max - slot.min < 250 else ()
-    adapter, spellings = TypeAdapter[Any](slot.annotation()), {name_key(o): o for o in slot.options}
+    adapter, spellings = (
+        TypeAdapter[Any](slot.annotation()),
+        {name_key(str(o)): o for o in slot.choices},
+    )
     shares: dict[Any, Fraction] = {}
     for given, share in read_shares(quota or {}).items():
         try:

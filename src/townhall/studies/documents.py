@@ -73,9 +73,9 @@ async def embed_all(scope: Scope, texts: Sequence[str]) -> Array:
     return np.vstack([unit((await scope.embed(batch)).vectors) for batch in batches])
 
 
-async def by_relevance(scope: Scope, passages: Sequence[str], queries: Sequence[str]) -> list[int]:
-    """Give the passages' positions, from the one closest to any of the queries down."""
-    cosines = await embed_all(scope, passages) @ (await embed_all(scope, queries)).T
+async def by_relevance(scope: Scope, passages: Array, queries: Sequence[str]) -> list[int]:
+    """Give embedded passages' positions, from the one closest to any of the queries down."""
+    cosines = passages @ (await embed_all(scope, queries)).T
     return [int(at) for at in np.argsort(-cosines.max(axis=1), kind="stable")]
 
 

@@ -56,7 +56,9 @@ class Extraction(Reading, Study):
             if wanted.each == "speaker" and not any(it.speaker for it in lines):
                 message = f"{self.transcript} names no speaker. Begin each turn like `Ana: Hello`."
                 raise SettingError(message, "extract", name, "each")
-        return _Source([], [], [], quoted=Quoted(lines=tuple(lines)))
+        speakers = list(dict.fromkeys(it.speaker for it in lines if it.speaker))
+        found = f"Speakers in {self.transcript.name}: {', '.join(speakers[:30]) or 'none'}."
+        return _Source([], [], [found], quoted=Quoted(lines=tuple(lines)))
 
     def steps(self, panel: Panel) -> tuple[int, str]:
         return 0, "steps"

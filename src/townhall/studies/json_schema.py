@@ -55,6 +55,8 @@ def _slot(schema: Any, root: Any, parts: Iterator[int], depth: int) -> dict[str,
             raise ValueError("a field of several types cannot be written. Give it one type")
         slot = inner(filled[0]) | {"optional": len(branches) > 1}
     elif rest.get("type") == "object":
+        if "properties" not in rest:
+            raise ValueError("a mapping with free keys cannot be written. Use a list of records")
         slot = {"fields": {name: inner(part) for name, part in rest.pop("properties").items()}}
         del rest["type"]
     elif rest.get("type") == "array":

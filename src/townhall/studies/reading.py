@@ -21,7 +21,7 @@ from townhall.core.text import digest, name_key
 from townhall.journal import Run, Unit
 from townhall.models.asking import ask_choice, ask_typed, both_ways
 from townhall.studies import shapes
-from townhall.studies.documents import by_relevance, fitting
+from townhall.studies.documents import by_relevance, embed_all, fitting
 from townhall.studies.questions import Names
 from townhall.studies.shapes import Record, Shape
 
@@ -48,19 +48,21 @@ class Reading(Data):
     async def _read(self, run: Run, transcript: Sequence[Said]) -> None:
         units, whole = [], _lines(transcript)
         mark = digest(whole).hex()
-        rooms = {
-            it.speaker: it.room for it in transcript if it.role == "participant" and it.speaker
-        }
+        rooms: dict[str, set[str]] = {}
+        for said in transcript:
+            if said.role == "participant" and said.speaker:
+                rooms.setdefault(said.speaker, set()).add(said.room)
         for name, wanted in self.extract.items():
             for speaker in rooms if wanted.each == "speaker" else [""]:
-                room = rooms.get(speaker)
-                lines = _lines([it for it in transcript if it.room == room]) if room else whole
+                own = [it for it in transcript if not speaker or it.room in rooms[speaker]]
+                lines = whole if len(own) == len(transcript) else _lines(own)
                 inputs = mark, wanted.model_dump_json()
                 work = partial(_extract, name, wanted, speaker, lines)
                 units.append(Unit(("extract", name, speaker), inputs, work, steps=1))
-        for claim in dict.fromkeys(self.claims):
-            units.append(Unit(("claim", claim), mark, partial(_judge, claim, whole), steps=1))
-        run.expect(len(units))
+        if claims := list(dict.fromkeys(self.claims)):
+            judging = partial(_judge, claims, whole)
+            units.append(Unit(("claims",), (mark, claims), judging, steps=len(claims)))
+        run.expect(sum(unit.steps for unit in units))
         await run.play(units if transcript else [])
 
 
@@ -112,25 +114,28 @@ async def _extract(
         scope.emit(Missed(who=speaker, what=f"extract {name}", reason=f"No record. {silence}"))
 
 
-async def _judge(claim: str, lines: Sequence[str], scope: Scope) -> None:
-    """Both orders are averaged. Parts cannot be judged apart, so the least relevant lines go."""
-    kept, ranked = list(lines), list[int]()
-    while True:
-        try:
-            chance, method = await _weigh(scope / f"{len(kept)} lines", claim, kept)
-            break
-        except Unanswered as silence:
-            scope.emit(Missed(who="", what=f"claim {claim}", reason=f"No judgement. {silence}"))
-            return
-        except Overflow as overflow:
-            if len(kept) == 1:
-                raise
-            size = sum(len(line.encode()) for line in kept) * 3 // 4
-            size = min(size, 3 * overflow.window) if overflow.window else size
-            ranked = ranked or await by_relevance(scope, lines, [claim])
-            kept = [lines[at] for at in fitting(lines, ranked, size)]
-    unread = len(lines) - len(kept)
-    scope.emit(Judged(claim=claim, probability=chance, unread=unread, method=method))
+async def _judge(claims: Sequence[str], lines: Sequence[str], scope: Scope) -> None:
+    """Parts cannot be judged apart, so the lines least like a claim give way until the rest fit."""
+    vectors = None
+    for claim in claims:
+        kept, ranked, at = list(lines), list[int](), scope / claim
+        while True:
+            try:
+                chance, method = await _weigh(at / f"{len(kept)} lines", claim, kept)
+                unread = len(lines) - len(kept)
+                scope.emit(Judged(claim=claim, probability=chance, unread=unread, method=method))
+                break
+            except Unanswered as silence:
+                scope.emit(Missed(who="", what=f"claim {claim}", reason=f"No judgement. {silence}"))
+                break
+            except Overflow as overflow:
+                if len(kept) == 1:
+                    raise
+                size = sum(len(line.encode()) for line in kept) * 3 // 4
+                size = min(size, 3 * overflow.window) if overflow.window else size
+                vectors = await embed_all(scope, lines) if vectors is None else vectors
+                ranked = ranked or await by_relevance(at, vectors, [claim])
+                kept = [lines[place] for place in fitting(lines, ranked, size)]
 
 
 async def _weigh(scope: Scope, claim: str, lines: Sequence[str]) -> tuple[float, str]:

@@ -1,6 +1,7 @@
 """The shape of a record, as a user states it: for a dataset, a deliverable or an extract."""
 
 import datetime
+import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -88,8 +89,15 @@ class Slot(Data):
             raise mistake("min and max must be whole numbers, unless `type: number`.", "type")
         if self.kind == "text" and high is not None and not 1 <= high <= 4 * MOST_TOKENS:
             raise mistake(f"a text has 1 to {4 * MOST_TOKENS:,} characters.", "max")
+        bounded = low is not None or high is not None
+        if bounded and (self.options or self.kind in ("boolean", "date")):
+            raise mistake("min and max are for numbers and free text. Remove them.", "min")
         if self.options and self.kind != "text":
-            raise mistake("options are text. For numbers, give min and max instead.", "options")
+            whole = self.kind == "integer" and all(
+                re.fullmatch(r"-?\d{1,15}", it) for it in self.options
+            )
+            if not whole:
+                raise mistake("options are text, or whole numbers with `type: integer`.", "options")
         return self
 
     @property
@@ -97,6 +105,10 @@ class Slot(Data):
         bounds = [bound for bound in (self.min, self.max) if bound is not None]
         number: Kind = "number" if any(bound % 1 for bound in bounds) else "integer"
         return self.type or (number if bounds and not self.words else "text")
+
+    @property
+    def choices(self) -> tuple[Any, ...]:
+        return tuple(map(int, self.options)) if self.kind == "integer" else self.options
 
     @property
     def is_prose(self) -> bool:
@@ -110,7 +122,7 @@ class Slot(Data):
 
     def _value(self) -> Any:
         if self.options:
-            return Literal[self.options]
+            return Literal[self.choices]
         low, high = (None if bound is None else int(bound) for bound in (self.min, self.max))
         match self.kind:
             case "text":
@@ -156,6 +168,8 @@ def _tidy(text: str) -> str:
 def _checked(shape: dict[str, Slot]) -> dict[str, Slot]:
     if not shape:
         raise ValueError("name a field or more, like {title: A short headline}")
+    if len(set(map(name_key, shape))) < len(shape):
+        raise ValueError("two fields have the same name. Rename one")
     if tokens_for(shape) > MOST_TOKENS:
         raise ValueError(
             f"one record could take more than the limit of {MOST_TOKENS:,} tokens. Ask for "

@@ -1,30 +1,36 @@
 """Read a transcript: a run's, a table of speakers and texts, or lines like `Ana: Hello`."""
 
+import html
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from townhall.core.errors import InputError
 from townhall.core.events import Said
-from townhall.core.text import name_key
+from townhall.core.files import read_text
+from townhall.core.text import name_key, one_line
 from townhall.people import Table, read_table
 from townhall.studies.documents import MOST_CHARACTERS, read_lines
 
 _TABLES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".xls", ".ods")
 _SPEAKER, _TEXT = ("speaker", "name", "author", "from", "role"), ("text", "message", "content")
 _HOSTS = ("moderator", "interviewer", "facilitator")
+_HEADINGS = ("date", "time", "title", "attendees", "participants", "present", "location", "note")
 _TIME = r"[\[(]?\d{1,2}(?::\d\d){1,2}(?:[.,]\d+)?(?: ?[AaPp][Mm])?[\])]?"
-_NAME = r"[^\W\d_][\w.'’-]*(?: [\w.'’-]+){0,3}"
-_TURN = re.compile(rf"(?:{_TIME} )?[*_]*({_NAME})[*_]*(?: {_TIME})?[*_]*[:：][*_]*(?: |\Z)(.*)")
-_VOICE = re.compile(r"<v ([^>]+)>(.*?)(?:</v>)?")
-_CUE = re.compile(r"WEBVTT.*|\d+|[\d:.,]+ --> .*|[0-9a-f-]{36}\S*")
+_NAME = r"[*_\[]*([^\W\d_][\w.'’-]*(?:,? [\w.'’-]+){0,4}?)[*_\]]*(?: \([^()\d][^()]{0,40}\))?"
+_TURN = re.compile(
+    rf"(?:{_TIME}(?: [-–])? )?{_NAME}(?: {_TIME})?[*_]*[:：](?!//|(?<=\d:)\d)[*_]* ?(.*)"
+)
+_HEADED = re.compile(rf"(?![a-z]){_NAME} {_TIME}()")
+"""A name and a time alone on a line, with the words below."""
+_VOICE = re.compile(r"<v[.\w]* ([^>]+)>")
 
 
 def read_transcript(path: Path) -> list[Said]:
     if path.suffix.lower() in _TABLES:
         lines = list(_tabled(read_table(path, expected=[*_SPEAKER, *_TEXT])))
     elif path.suffix.lower() in (".vtt", ".srt"):
-        lines = _typed([line for line in read_lines(path) if not _CUE.fullmatch(line)])
+        lines = _typed(list(_captions(read_text(path, 10))))
     else:
         lines = _typed(read_lines(path))
     if not lines:
@@ -59,11 +65,26 @@ def _tabled(table: Table) -> Iterator[Said]:
             )
 
 
+def _captions(text: str) -> Iterator[str]:
+    """Give what follows the times in each block of a WebVTT or SubRip file."""
+    for block in re.split(r"\n\s*\n", text):
+        if said := block.partition("-->")[2].partition("\n")[2]:
+            plain = re.sub(r"</?[a-z\d][^<>]*>", "", _VOICE.sub(r"\n\1: ", said))
+            yield from filter(None, map(one_line, html.unescape(plain).splitlines()))
+
+
+def _is_name(words: str) -> bool:
+    """Tell `Ana de Souza` from `The problem is this`."""
+    first, last = words.split()[0], words.split()[-1]
+    return first == last or not (first[0].islower() or last[0].islower())
+
+
 def _typed(lines: Sequence[str]) -> list[Said]:
     """A line with no speaker goes on from the one before. With none before, it has none."""
     turns: list[tuple[str, list[str]]] = []
     for line in lines:
-        if found := _VOICE.fullmatch(line) or _TURN.fullmatch(line):
+        found = _HEADED.fullmatch(line) or _TURN.fullmatch(line)
+        if found and _is_name(found[1]) and name_key(found[1]) not in _HEADINGS:
             turns.append((found[1], [found[2]]))
         elif turns and turns[-1][0]:
             turns[-1][1].append(line)

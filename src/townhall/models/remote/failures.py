@@ -39,7 +39,7 @@ _NO_MODEL = re.compile(
     r"model_not_found|(not a valid|invalid|unknown) model|model .{0,100}(not found|not exist)"
 )
 _NO_SYSTEM = re.compile(r"system role|role.{0,20}'system'|roles must alternate|developer instruct")
-_NO_EMBEDDINGS = re.compile(r"not support.{0,20}embedding|pooling type")
+_NO_EMBEDDINGS = re.compile(r"\bnot?\b.{0,40}embedding|access to model|pooling type")
 _NO_IMAGES = re.compile(
     r"image input is not supported|image_url is only supported|not a multimodal model"
     r"|support (image|multimodal|vision)|required for image input"
@@ -65,7 +65,9 @@ class Failure:
     @property
     def lacks_embeddings(self) -> bool:
         """For an answer to a request for embeddings: a chat server often has none."""
-        unsupported = self.status in (400, 500) and _NO_EMBEDDINGS.search(self.text.lower())
+        unsupported = self.status in (400, 403, 422, 500) and _NO_EMBEDDINGS.search(
+            self.text.lower()
+        )
         return self.status in (404, 405, 501) or bool(unsupported)
 
     def lesson(self, body: Json, quirks: Set[str]) -> str | None:

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from townhall.core.errors import Adapted, TimedOut, Transient, Unreachable
+from townhall.core.errors import Adapted, Halted, InputError, TimedOut, Transient, Unreachable
 from townhall.core.model import Choice, Embedding, Profile, Reply, Request, Texts, Usage
 from townhall.models.embedded.threads import thread_count
 from townhall.models.remote import wire
@@ -63,15 +63,19 @@ class RemoteModel:
         if self._provider.embedder is None or "no embeddings" in self._quirks:
             from townhall.models.embedded.embedder import Embedder
 
-            self._embedder = self._embedder or Embedder(thread_count())
+            try:
+                self._embedder = self._embedder or Embedder(thread_count())
+            except InputError as error:  # It could not be fetched. What is paid for is kept.
+                raise Halted(str(error)) from None
             return await asyncio.to_thread(self._embedder.embed, request.texts)
         name = self._provider.embedder or self._name
         data = await self._post("embeddings", {"model": name, "input": request.texts})
         if isinstance(data, Failure):
-            if data.lacks_embeddings and "embeddings" not in self._working:
+            # Two models' vectors must never meet in one run.
+            if data.lacks_embeddings and "embeds" not in self._quirks:
                 self._learn("no embeddings", billed=False)
             raise self._error(data, name)
-        self._working.add("embeddings")
+        self.profile.learned.add("embeds")
         try:
             rows = {row.get("index", 0): row["embedding"] for row in data["data"]}
             return Embedding(

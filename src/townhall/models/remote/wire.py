@@ -6,6 +6,7 @@ How a request is worded depends on the server's quirks, a set of short strings:
     no system        its chat template has no system role
     five logprobs    it gives at most five, not twenty
     reasons          the model thinks before it answers, and needs tokens to do so
+    embeds           it has given embeddings
     no embeddings    it embeds nothing, so that is done on this machine
 """
 

@@ -14,7 +14,7 @@ from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import name_key, nearest
 from townhall.people import Person, SettingError
-from townhall.studies.documents import by_relevance, fitting
+from townhall.studies.documents import by_relevance, embed_all, fitting
 from townhall.studies.questions import Names
 
 _PROMPTS = load_prompts(__package__, "room")
@@ -80,14 +80,9 @@ async def brief(whole: Briefed, queries: Sequence[str], documents: int, scope: S
     if len(whole.text.encode()) <= size:
         scope.emit(whole)
         return
-    passages = [""]
-    for line in whole.text.splitlines():
-        for piece in textwrap.wrap(line, min(_PASSAGE, max(size, 40))):
-            passages += [""] * (
-                len(passages[-1]) + len(piece) > min(_PASSAGE, size) and bool(passages[-1])
-            )
-            passages[-1] = f"{passages[-1]} {piece}".strip()
-    chosen = fitting(passages, await by_relevance(scope, passages, queries), size)
+    passages = textwrap.wrap(whole.text, max(40, min(_PASSAGE, size // 3)))
+    ranked = await by_relevance(scope, await embed_all(scope, passages), queries)
+    chosen = fitting(passages, ranked, size)
     text = "\n".join(passages[at] for at in chosen)
     scope.emit(Briefed(document=whole.document, text=text, whole=False, readers=whole.readers))
 

@@ -1,7 +1,6 @@
 """What a meeting makes once it has talked: several distinct proposals, or one agreed document."""
 
 import contextlib
-import textwrap
 from collections.abc import Sequence
 from typing import Annotated, Self
 
@@ -50,6 +49,8 @@ class Deliverable(Data):
     def _check(self) -> Self:
         if self.test and not self.count:
             raise mistake("a test compares several. Say how many to make, with `count`.", "test")
+        if self.count and self.revisions != 1:
+            raise mistake("only a single document is revised. Remove it, or `count`.", "revisions")
         if self.test and self.count:
             if self.test.design in ("price", "conjoint"):
                 raise mistake("the design is monadic, paired or maxdiff.", "test", "design")
@@ -63,6 +64,11 @@ class Deliverable(Data):
             for name, slot in self.fields.items()
             if record[name] is not None
         )
+
+    def _title(self, record: Record) -> str:
+        texts = (shapes.prose({name: slot}, record) for name, slot in self.fields.items())
+        first = one_line(next(filter(None, texts), ""))
+        return first if len(first) <= 60 else f"{first[:59].rstrip()}…"
 
     def _trial(self, topic: str, proposals: Sequence[Written]) -> Trial:
         test = self.test or Testing(reasons=0)
@@ -107,7 +113,7 @@ class Deliverable(Data):
                     break
                 text = self._text(fields) or self.name
                 (vector,) = (await at.embed([text])).vectors
-                id_ = textwrap.shorten(text.partition("\n")[0], 60, placeholder="…")
+                id_ = self._title(fields) or f"{self.name} {number + 1}"
                 # One with the title of another is no new idea, whatever its description says.
                 renamed = id_.casefold() in map(str.casefold, ids)
                 if len(texts) in duplicates([*texts, text], [*vectors, vector], alike) or (
@@ -145,7 +151,7 @@ class Deliverable(Data):
                 if review.remark:
                     met.room.broadcast(review.remark, review.reviewer, "participant")
             met.room.time += 1
-            against = [it for it in reviews if it.support <= 0.5]
+            against = [it for it in reviews if it.side < 0]
             if not (objections := "\n".join(f"{it.reviewer}: {it.remark}" for it in against)):
                 return
 

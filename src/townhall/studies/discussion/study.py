@@ -119,6 +119,9 @@ class Discussion(Reading, Study):
             (ids_of(it.between, named, "relationships", at), it.how)
             for at, it in enumerate(self.relationships)
         ]
+        for at, (ids, _) in enumerate(ties):
+            if len(ids) < 2:
+                raise SettingError("it takes two different people.", "relationships", at)
         documents = [
             Briefed(
                 document=it.file.name,

@@ -6,7 +6,7 @@ import io
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from townhall.core.errors import BLIND_REMEDY, InputError, Unanswered
+from townhall.core.errors import BLIND_REMEDY, InputError, Unanswered, Unfit
 from townhall.core.files import read_bytes
 from townhall.core.model import Image, Message, Request, lettered
 from townhall.core.prompts import load_prompts
@@ -33,7 +33,10 @@ def read_image(path: Path) -> Image:
         picture = PIL.Image.open(io.BytesIO(data), formats=_FORMATS)
         if picture.width * picture.height > _MOST_PIXELS:
             raise too_large
-        upright = PIL.ImageOps.exif_transpose(picture).convert("RGBA")
+        upright = PIL.ImageOps.exif_transpose(picture)
+        if upright.mode.startswith("I"):  # Sixteen bits of grey, which converting would clip.
+            upright = upright.convert("I").point(lambda level: level / 256)
+        upright = upright.convert("RGBA")
     except PIL.Image.DecompressionBombError:
         raise too_large from None
     except (OSError, ValueError, SyntaxError):
@@ -64,7 +67,7 @@ async def check_sight(scope: Scope) -> None:
                 continue
         except Unanswered:
             pass
-        raise InputError(
+        raise Unfit(
             f"This model seems not to see images: it could not name the colour of a {colour} "
             f"square. {BLIND_REMEDY} To go on all the same, set `check_sight: false`."
         )

@@ -1,6 +1,5 @@
 """An experiment's settings, as they are written."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Self
 
@@ -11,7 +10,6 @@ from townhall.core.events import Design, Offered
 from townhall.core.inputs import InputFile
 from townhall.core.prompts import load_prompts
 from townhall.core.text import name_key
-from townhall.people.values import Ambiguous, is_number, standardise
 from townhall.studies.experiment.trial import Trial
 from townhall.studies.questions import Names, Question, items_of
 
@@ -54,14 +52,11 @@ def _named(given: Any) -> Any:
     ]
 
 
-def once_each(names: Sequence[str]) -> None:
+def _distinct(given: Any) -> Any:
+    names = [it.id if isinstance(it, Stimulus) else it for it in given]
     keys = list(map(name_key, names))
     if twice := [at for at, key in enumerate(keys) if key in keys[:at]]:
         raise mistake(f"{names[twice[0]]!r} is given twice. Keep one.", twice[0])
-
-
-def _distinct(given: Any) -> Any:
-    once_each([it.id if isinstance(it, Stimulus) else it for it in given])
     return given
 
 
@@ -74,31 +69,6 @@ Stimuli = Annotated[
 Levels = Annotated[Names, Field(max_length=30), AfterValidator(_distinct)]
 
 
-def amount_in(price: str) -> float:
-    """Read the one amount in `$9.99`, `9,99 € a month` or `Free`. Raises ValueError."""
-    found = re.findall(r"\d(?:[\d.,'’]|\s(?=\d{3}\b))*", price)
-    if not found and name_key(price) == "free":
-        return 0.0
-    if len(found) != 1 or not is_number(number := found[0].rstrip(".,")):
-        raise ValueError(f"{price!r} must hold one amount, like $9.99")
-    if re.search(r"[-−]\D?\d|(?<!\w)[.,]\d|\d ?([kKmMcp]\b|¢|cents?\b)", price):
-        raise ValueError(f"write {price!r} as a plain amount, like $0.99 or $1,500")
-    try:
-        # Prices do not have three decimals, so `1,500` and `1.500` are both thousands.
-        whole = re.sub(r"\A([1-9]\d{0,2})[.,](\d{3})\Z", r"\1\2", number)
-        return float(standardise([whole], None)[0])
-    except Ambiguous as doubt:
-        raise ValueError(f"{doubt}. Write it without a separator") from None
-
-
-def _priced(price: str) -> str:
-    amount_in(price)
-    return price
-
-
-Price = Annotated[Line, AfterValidator(_priced)]
-
-
 class Asking(Data):
     """How things are put to people. An experiment has these settings, and so has a team's test."""
 
@@ -107,7 +77,7 @@ class Asking(Data):
     question: Paragraphs = ""
     reworded: Paragraphs = ""
     """The same question in other words. Without it, the model writes one."""
-    options: Annotated[Names, Field(max_length=16)] = ()
+    options: Annotated[Levels, Field(max_length=16)] = ()
     """The scale for a monadic design."""
     best: Line | None = None
     """The option at its top, if that is not plain."""
@@ -127,6 +97,8 @@ class Asking(Data):
             if getattr(self, name) and design not in designs:
                 message = f"{name} is for the design {' or '.join(designs)}, and this is {design}."
                 raise mistake(f"{message} Change `design`, or remove it.", *place, name)
+        if self.best and not self.options:
+            raise mistake("give the `options` of which this is the best.", *place, "best")
         if self.reworded and not self.question:
             raise mistake("give the `question` that this rewords.", *place, "reworded")
         if design == "paired" and things > MOST_PAIRED:
@@ -136,19 +108,31 @@ class Asking(Data):
             message = "MaxDiff shows 3 or more at a time, and no more than there are."
             raise mistake(f"{message} For two, use `design: paired`.", *place, "design")
         if design == "monadic":
-            self._scale()
+            self._scale(*place)
 
-    def _scale(self) -> tuple[str, ...]:
+    def _scale(self, *place: str) -> tuple[str, ...]:
         if not self.options:
             return _SCALE
         if len(self.options) < 2:
-            raise mistake("one option is no scale. Give two or more.", "options")
-        once_each(self.options)
+            raise mistake("one option is no scale. Give two or more.", *place, "options")
         if self.best and name_key(self.best) not in map(name_key, self.options):
-            raise mistake(f"{self.best!r} is not among the options.", "best")
-        asked = Question(id="q", text="?", options=self.options, ordinal=True, best=self.best)
-        if not (scale := items_of([asked])[0].asked.scale):
-            raise mistake('a scale needs two steps besides those like "Don\'t know".', "options")
+            raise mistake(f"{self.best!r} is not among the options.", *place, "best")
+
+        def top_down(options: Sequence[str], best: str | None) -> tuple[str, ...]:
+            asked = Question(id="q", text="?", options=options, ordinal=True, best=best)
+            return items_of([asked])[0].asked.scale
+
+        if not (scale := top_down(self.options, self.best)):
+            raise mistake(
+                'a scale needs two steps besides those like "Don\'t know".', *place, "options"
+            )
+        if self.best and name_key(self.best) != name_key(scale[0]):
+            raise mistake(f"{self.best!r} must be at one end of the scale.", *place, "best")
+        if not self.best and top_down(scale[::-1], None) != scale:
+            message = "it is not plain which end of the scale is good. Say so, as with"
+            raise mistake(
+                f"{message} `best: {scale[0]}` or `best: {scale[-1]}`.", *place, "options"
+            )
         return scale
 
     def _trial(self, design: Design, offered: Sequence[Offered], **more: Any) -> Trial:

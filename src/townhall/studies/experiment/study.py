@@ -12,7 +12,8 @@ from townhall.people import Panel, gather
 from townhall.studies.experiment.history import History, PastTest, read_history
 from townhall.studies.experiment.images import check_sight, read_image
 from townhall.studies.experiment.learning import learn
-from townhall.studies.experiment.settings import Asking, Levels, Price, Stimuli, amount_in
+from townhall.studies.experiment.prices import Price, Prices, amount_in
+from townhall.studies.experiment.settings import Asking, Levels, Stimuli
 from townhall.studies.experiment.trial import Trial
 from townhall.studies.questions import Names
 from townhall.studies.study import Study, check_by, roster
@@ -25,6 +26,12 @@ class _Seated(Panel):
     trial: Trial
     past: list[PastTest] = field(default_factory=list)
 
+    def traits(self) -> list[str]:
+        more = ["the images"] * bool(self.trial.images) + ["the past tests' texts"] * bool(
+            self.past
+        )
+        return [*super().traits(), *more]
+
     def identity(self) -> object:
         return super().identity(), self.trial.identity(), self.past
 
@@ -34,7 +41,7 @@ class Experiment(Asking, Study):
     stimuli: Stimuli = ()
     product: Paragraphs = ""
     """What is for sale. It is said before each task."""
-    prices: Annotated[tuple[Price, ...], Field(max_length=30)] = ()
+    prices: Annotated[Prices, Field(max_length=30)] = ()
     cost: Price | None = None
     """Of one unit. With it, the best price is that of the most profit instead of revenue."""
     attributes: Annotated[dict[Annotated[Line, Filled], Levels], Field(max_length=12)] = Field(
@@ -70,8 +77,8 @@ class Experiment(Asking, Study):
                 raise mistake(f"a {design} experiment has no use for `{name}`. Remove it.", name)
         if design == "price" and not self.product:
             raise mistake("say what is for sale, with `product`.", "prices")
-        if len(set(map(amount_in, self.prices))) < len(self.prices):
-            raise mistake("two prices are the same amount. Keep one.", "prices")
+        if self.cost and amount_in(self.cost) >= max(map(amount_in, self.prices)):
+            raise mistake("no price is above the cost, so none makes a profit.", "cost")
         for name, levels in self.attributes.items():
             if len(levels) < 2:
                 raise mistake(f"{name} needs two or more levels.", "attributes", name)

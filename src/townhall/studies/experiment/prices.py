@@ -1,0 +1,55 @@
+"""Read prices as people write them."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from townhall.core.data import Line
+from townhall.people.values import is_number, standardise
+
+_AMOUNT = re.compile(r"\d(?:[\d.,'’]|\s(?=\d{3}\b))*(?<![.,])")
+_NOT_PLAIN = re.compile(
+    r"[-−]\D?\d|(?<!\w)[.,]\d|\d ?(%|¢|([kmcp]|bn|mn|cents?|pence|thousand|[mb]illion)\b(?!/))",
+    re.IGNORECASE,
+)
+
+
+def amount_in(price: str) -> float:
+    """Read the one amount in `$9.99`, `9,99 € a month` or `Free`. Raises ValueError."""
+    if price.casefold() == "free":
+        return 0.0
+    if len(found := _AMOUNT.findall(price)) != 1 or not is_number(number := found[0]):
+        raise ValueError(f"{price!r} must hold one amount, like $9.99")
+    if _NOT_PLAIN.search(price):
+        raise ValueError(f"write {price!r} as a plain amount, like $0.99 or $1,500")
+    if three := re.fullmatch(r"([1-9]\d{0,2})([.,])(\d{3})", number):
+        if three[2] == "." or not re.search("[$£¥₹]", price):
+            raise ValueError(
+                f"{price!r} could be {three[1]}{three[3]} or about {three[1]}. Leave the "
+                "separator out, or add a fourth decimal"
+            )
+        number = three[1] + three[3]
+    return float(standardise([number], None)[0])
+
+
+def _priced(price: str) -> str:
+    amount_in(price)
+    return price
+
+
+def _alike(prices: Sequence[str]) -> Sequence[str]:
+    """Only the amounts are compared, so the currency and the period must be the same."""
+    frames = {"".join(_AMOUNT.sub("", it).casefold().split()): it for it in prices if amount_in(it)}
+    if len(named := [price for frame, price in frames.items() if frame]) > 1:
+        raise ValueError(
+            f"{named[0]!r} and {named[1]!r} differ in more than the amount. Word them alike"
+        )
+    if len(set(map(amount_in, prices))) < len(prices):
+        raise ValueError("two are the same amount. Keep one")
+    return prices
+
+
+Price = Annotated[Line, AfterValidator(_priced)]
+Prices = Annotated[tuple[Price, ...], AfterValidator(_alike)]
