@@ -154,6 +154,11 @@ def test_the_price_curve_finds_who_buys_and_what_earns_most(cost, best):
     assert (found["winner"], found["warnings"]) == (best, [])
 
 
+def test_no_price_is_best_while_earnings_still_rise():
+    results, _ = run(experiment(100, product="Tea", prices=["$20", "$50"]), "out", buyer)
+    assert (results.summary["winner"], "still earns most" in repr(results)) == (None, True)
+
+
 def test_people_who_ignore_the_price_are_not_believed():
     results, _ = run(experiment(product="Tea", prices=[1, 2]), "out", lambda request: "Yes")
     assert "barely react to price" in repr(results)

@@ -200,7 +200,7 @@ def test_interviews_are_apart_and_follow_up_on_the_answer():
 def test_adding_a_claim_or_an_extract_pays_for_no_talk():
     def script(request):
         if request.options:
-            return {"True": 3, "False": 1} if request.options[0] == "True" else "True"
+            return {"Yes": 3, "No": 1} if request.options[0] == "Yes" else "Yes"
         return {"cups": len(request.path[2])}
 
     run(meeting(), "out")
@@ -221,7 +221,7 @@ def test_a_transcript_longer_than_the_window_is_read_whole_for_records():
 
     def script(request):
         if request.options:
-            return str("code is 42" in request.text)
+            return "Yes" if "code is 42" in request.text else "No"
         return {
             "code": 42 if "code is 42" in request.text or '"code": 42' in request.text else None
         }

@@ -142,13 +142,16 @@ class Comparison:
     def winner(self) -> Offered | None:
         """There is none if anything has no score, for that might have won."""
         alone = len(self._contenders) == 1 and len(self.scores.ranking()) == len(self.offered)
-        return self.first if alone and self.reacts_to_price else None
+        return self.first if alone and not self._unbounded else None
 
     @property
-    def reacts_to_price(self) -> bool:
-        """Otherwise the highest price would win, however high."""
-        demand = self.answers.scores
-        return self.design != "price" or demand.lead(0, len(self.offered) - 1).low > MARGIN
+    def _unbounded(self) -> str:
+        """Say why no price can be called the best, if none can."""
+        if self.design != "price":
+            return ""
+        if self.answers.scores.lead(0, len(self.offered) - 1).low <= MARGIN:
+            return "these people barely react to price"
+        return "the highest price still earns most" * (self.first is self.offered[-1])
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -203,17 +206,29 @@ class Comparison:
     def name(self, offer: Offered) -> str:
         return offer.text if offer.attribute else offer.id
 
+    def _called(self, offer: Offered) -> str:
+        name = self.name(offer)
+        return f"“{name}”" if " " in name and self.design != "price" else name
+
+    def _listed(self, rows: Sequence[Row]) -> str:
+        names = [self._called(row.offer) for row in rows]
+        *most, last = names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"]
+        return f"{', '.join(most)} and {last} are" if most else f"{last} is"
+
+    def _why_none(self) -> str:
+        if len(self.rows) < len(self.offered):
+            return "not everything has been scored."
+        if self.scores.sizes.min() < FEWEST:
+            return "it takes three people or more to tell."
+        if self._unbounded:
+            return f"{self._unbounded}. Try a wider range."
+        close, behind = ([row for row in self.rows if row.contends is it] for it in (True, False))
+        rest = f" {self._listed(behind)} behind." if behind else ""
+        return f"{self._listed(close)} too close to call.{rest}"
+
     def verdict(self) -> str:
         if not (winner := self.winner):
-            close = [self.name(row.offer) for row in self.rows if row.contends]
-            if len(self.rows) < len(self.offered):
-                return "No winner: not everything has been scored."
-            if self.scores.sizes.min() < FEWEST:
-                return "No winner: it takes three people or more to tell."
-            if not self.reacts_to_price:
-                return "No winner: these people barely react to price. Try a wider range."
-            *most, last = close if len(close) <= 4 else [*close[:3], f"{len(close) - 3} more"]
-            return f"No winner: {', '.join(most)} and {last} are too close to call."
+            return f"No winner: {self._why_none()}"
         second = self.rows[1]
         assert second.behind
         lead, low, high = (self.amount(it, gap=True) for it in vars(second.behind).values())
@@ -222,7 +237,9 @@ class Comparison:
         failed = [what for what in ("order", "wording") if self.survives(what) is False]
         tried = [what for what in ("order", "wording") if self.survives(what)]
         verb = "earns most" if self.design == "price" else "leads" if failed else "wins"
-        ahead = f"{self.name(winner)} {verb}, ahead of {self.name(second.offer)} by {lead} {unit}"
+        ahead = (
+            f"{self._called(winner)} {verb}, ahead of {self._called(second.offer)} by {lead} {unit}"
+        )
         ahead += f" ({low} to {high})"
         if failed:
             return f"{ahead}, but not in another {' or '.join(failed)}. Do not rely on it."

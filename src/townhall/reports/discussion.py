@@ -20,7 +20,7 @@ class DiscussionReport(Report):
         super().__init__(revision)
         self.transcript = revision.all(Said)
         self.themes = revision.all(Theme)
-        self.thoughts = {thought.thinker: thought.text for thought in revision.all(Thought)}
+        self.thoughts = {it.thinker: it.text for it in reversed(revision.all(Thought))}
         self.missed = revision.all(Missed)
         self.briefed = revision.all(Briefed)
         self.format = self.study.get("format", "focus_group") if "rounds" in self.study else ""

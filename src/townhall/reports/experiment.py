@@ -104,8 +104,8 @@ class ExperimentReport(Report):
         found, whole = [], self.comparisons[0]
         if self.plan.design == "price":
             demand, prices = whole.answers.scores, len(whole.offered)
-            if whole.winner in (whole.offered[0], whole.offered[-1]):
-                found.append(f"{whole.first.id} earns most, and no price beyond it was tried.")
+            if whole.winner is whole.offered[0]:
+                found.append(f"{whole.first.id} earns most, and no lower price was tried.")
             if any(demand.lead(at + 1, at).low > MARGIN for at in range(prices - 1)):
                 found.append("More would buy at a higher price than at a lower. Doubt the curve.")
         elif self.importance and not any(it.differs for it in self.comparisons):

@@ -92,7 +92,7 @@ class Deliverable(Data):
         cue = _PROMPTS[prompt].format(what=self.name, about=about, shape=shape, **words)
         form, tokens = shapes.form_of(self.fields), shapes.tokens_for(self.fields)
         return shapes.record_of(
-            await actor.fill(scope, cue, form, tokens, 1.0 if self.count else 0.2)
+            await actor.fill(scope, cue, form, tokens, 0.7 if self.count else 0.2)
         )
 
     async def _propose(self, scope: Scope, topic: str, actors: Sequence[Actor]) -> None:
@@ -105,9 +105,13 @@ class Deliverable(Data):
                 at = scope / f"proposal {number + 1}" / f"take {take}"
                 lens = lenses[(number + number // len(lenses) + 3 * (take - 1)) % len(lenses)]
                 unlike = _PROMPTS["unlike"].format(others="; ".join(ids[-20:])) * (take > 1)
-                words = {"topic": topic, "lens": lens, "unlike": unlike}
+                cue = _PROMPTS["muse"].format(
+                    name=actor.name, what=self.name, topic=topic, lens=lens, unlike=unlike
+                )
                 try:
-                    fields = await self._fill(at, actor, "propose", **words)
+                    # Held to a schema from the start, a small model gives the dullest answer.
+                    await actor.think(at / "thought", cue)
+                    fields = await self._fill(at, actor, "propose")
                 except Unanswered as silence:
                     reason = str(silence)
                     break

@@ -90,7 +90,9 @@ class Trial:
         if len(wordings) == 1:
             await run.play([rewording("question", wordings[0])])
             wordings = (*wordings, *(it.wording for it in run.events(Primed)), wordings[0])[:2]
-        held = replace(self, wordings=wordings, way=Way(softening=approach.way.softening))
+        # Softening leaves some demand at any price, by which the highest would always earn most.
+        way = Way(softening=1 if self.design == "price" else approach.way.softening)
+        held = replace(self, wordings=wordings, way=way)
         plan = Planned(
             design=self.design,
             wordings=wordings,

@@ -4,7 +4,7 @@ title: Ads for Basket
 
 people:  # The team. They are invented.
   - {name: Iris, job: copywriter, style: dry wit and short words}
-  - {name: Tomas, job: brand strategist, style: starts from what customers fear}
+  - {name: Tomas, job: brand strategist, style: starts from how customers feel}
 
 briefing: brief.txt  # Text, PDF or Word.
 topic: We need an ad that gets people to try Basket. What should it promise?

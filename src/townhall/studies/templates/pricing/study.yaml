@@ -8,7 +8,7 @@ people:
   sample: 8
 
 product: Unlimited same-day grocery delivery.
-prices: [$3 a month, $10 a month, $25 a month, $60 a month]
+prices: [$5 a month, $20 a month, $60 a month, $200 a month]
 cost: $2  # For each buyer. Without it, the best price is that of the most revenue.
 reasons: 4  # How many are asked why.
 by: [money]
