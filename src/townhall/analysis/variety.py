@@ -44,11 +44,16 @@ def phrases_of(text: str, length: int) -> list[tuple[str, ...]]:
     return list(zip(*(words[start:] for start in range(length)), strict=False))
 
 
-def duplicates(texts: Sequence[str], vectors: ArrayLike, alike: float = SAME_MEANING) -> list[int]:
-    """Give the positions of the texts that nearly repeat an earlier one which is kept."""
+def duplicates(
+    texts: Sequence[str], vectors: ArrayLike, alike: float = SAME_MEANING, settled: int = 0
+) -> list[int]:
+    """Give the positions of the texts that nearly repeat an earlier one which is kept.
+
+    The first `settled` are kept whatever they are like.
+    """
     rows, kept = unit(vectors).astype(np.float32), np.ones(len(texts), bool)
     phrases = [set(phrases_of(text, 3)) for text in texts]
-    for start in range(0, len(texts), _BLOCK):
+    for start in range(settled, len(texts), _BLOCK):
         block = rows[start : start + _BLOCK] @ rows[: start + _BLOCK].T
         for at, cosines in enumerate(block, start):
             if at:

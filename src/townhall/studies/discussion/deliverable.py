@@ -120,9 +120,8 @@ class Deliverable(Data):
                 id_ = self._title(fields) or f"{self.name} {number + 1}"
                 # One with the title of another is no new idea, whatever its description says.
                 renamed = id_.casefold() in map(str.casefold, ids)
-                if len(texts) in duplicates([*texts, text], [*vectors, vector], alike) or (
-                    renamed and take < len(_ALIKE)
-                ):
+                repeats = duplicates([*texts, text], [*vectors, vector], alike, settled=len(texts))
+                if repeats or (renamed and take < len(_ALIKE)):
                     scope.emit(Discarded(id=f"#{number + 1}", take=take, reason="duplicate"))
                     continue
                 texts, vectors, reason = [*texts, text], [*vectors, vector], ""

@@ -7,14 +7,14 @@ people:
   columns: [age, job, home, money, shopping]  # What the model is told.
   sample: 8
 
-design: monadic  # Each ad is rated alone. Or paired, or maxdiff for a long list.
+design: paired  # Or monadic, to rate each alone; or maxdiff, for a long list.
 stimuli:  # For a picture, write {image: ad.png}, and choose a model that can see.
   time: Get your Saturday back. Groceries at your door in two hours.
   money: Free grocery delivery for a month, and $20 off your first order.
   fresh: Picked by local farmers this morning. On your table tonight.
 
-question: Would this ad make you try the service?
-reworded: Would you order from them after seeing this?  # To see whether the winner holds.
+question: Which ad would make you try the service?
+reworded: Which ad speaks to you more?  # To see whether the winner holds.
 reasons: 4  # How many are asked why.
 by: [money]
 

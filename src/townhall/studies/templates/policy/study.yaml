@@ -18,7 +18,10 @@ rounds: 2
 deliverable:
   name: policy
   fields:
-    office_days: {about: how many days a week in the office and which, words: 15}
-    core_hours: {about: when everyone must be reachable, words: 15}
-    exceptions: {about: who may have one and who approves it, words: 25}
+    office_days:
+      about: the days when everyone comes in
+      options: [Monday, Tuesday, Wednesday, Thursday, Friday]
+      many: 1-5
+    core_hours: {about: when everyone must be reachable, words: 10}
+    exceptions: {about: which kinds of staff may have one and who approves it, words: 30}
   revisions: 1  # If anyone votes against the draft, it is rewritten once.

@@ -1,0 +1,44 @@
+"""Events of every kind of study."""
+
+from dataclasses import dataclass
+
+from townhall.core.model import Path, Usage
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Joined:
+    """Someone takes part."""
+
+    person: str
+    name: str
+    told: dict[str, str]
+    """Everything that the model is told about them."""
+    weight: float = 1.0
+    tester: bool = False
+    """Whether they only test what a discussion's people made."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Invented:
+    """A model wrote the colour of someone who is drawn from a description."""
+
+    person: str
+    name: str = ""
+    background: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Missed:
+    """The model refused, or never gave a readable reply. Running again will not change it."""
+
+    who: str
+    what: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Called:
+    """A model's result was used, whether paid for now or in an earlier invocation."""
+
+    path: Path
+    usage: Usage

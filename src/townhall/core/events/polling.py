@@ -1,0 +1,156 @@
+"""Events of surveys and backtests."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Form = Literal["single", "multi", "rank", "number", "nps", "open"]
+Variant = Literal["", "reordered", "reworded"]
+WayName = Literal["probabilities", "softened", "stated", "similarity", "anchored"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Asked:
+    """Something is on the questionnaire: a question, or one row of a grid."""
+
+    id: str
+    text: str
+    form: Form
+    options: tuple[str, ...] = ()
+    scale: tuple[str, ...] = ()
+    """The options that form a scale, from its top down."""
+    points: tuple[int, ...] = ()
+    """The number of each step of `scale`, if it is a numbered one."""
+    least: float | None = None
+    most: float | None = None
+    """The bounds of a number."""
+    row: str = ""
+    base: str = ""
+    """Who is asked, if not everyone."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Way:
+    """How closed questions are put to a model. It is part of other events."""
+
+    name: WayName = "probabilities"
+    softening: float = 1.0
+    """What log-probabilities are divided by."""
+    pull: float = 0.0
+    """How far the panel's shares are moved towards the estimate for everyone, from 0 to 1."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Verdict:
+    """What a backtest found of a model. It is part of other events."""
+
+    words: str
+    tested_on: str
+    questions: int
+    people: int
+    """How many were simulated."""
+    distance: float
+    uniform: float
+    """The distance of a uniform guess."""
+    worth: int | None = None
+    """In real respondents; None if it is no better than a guess."""
+    way: Way
+    on_ads: str = ""
+    """What is known of its taste in ads, in a sentence."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Approach:
+    """A survey settled how to ask its model."""
+
+    way: Way
+    usual: Way
+    """The way that it takes in this folder unless the study names one."""
+    verdict: Verdict | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Primed:
+    """Something was prepared for a question, before anyone is asked."""
+
+    question: str
+    shares: tuple[float, ...] = ()
+    """The model's estimate for everyone together."""
+    vectors: tuple[tuple[float, ...], ...] = ()
+    """The options' embeddings."""
+    wording: str = ""
+    """The question in the model's own words, for a backtest."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Answered:
+    """Someone answered a survey question."""
+
+    person: str
+    question: str
+    text: str
+    """What they wrote, or one option drawn from their probabilities."""
+    probabilities: tuple[float, ...] = ()
+    """One for each option, in the order of the study file: that it is picked, or ranked first."""
+    picked: tuple[str, ...] = ()
+    """The options that were picked, or ranked from the first down."""
+    method: str | None = None
+    """`probabilities`, `sampled`, `stated` or `similarity`."""
+    saw: tuple[str, ...] = ()
+    """The earlier questions whose answers they were reminded of."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Skipped:
+    """A question was not for this person."""
+
+    person: str
+    question: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Observed:
+    """The real person gave these answers, by question: options, or a number."""
+
+    person: str
+    answers: dict[str, tuple[str, ...]]
+    told: dict[str, str] = field(default_factory=dict)
+    """Only in a backtest, where most real people do not join."""
+    weight: float = 1.0
+    """What their answers count for. It is 1 in a pilot that was drawn in proportion to weight."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Probed:
+    """Someone was asked, for a backtest or an anchor. The probabilities are not adjusted."""
+
+    person: str
+    """Empty where the model was told of nobody."""
+    question: str
+    source: WayName
+    variant: Variant = ""
+    order: tuple[int, ...]
+    """The options as they were shown, by their places in the study file."""
+    probabilities: tuple[float, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Checked:
+    """Someone was tested for staying in character."""
+
+    person: str
+    test: Literal["own voice", "holds firm"]
+    prompt: str
+    reply: str
+    chance: float
+    """That they passed, in the judge's view. It is 0 if they gave no usable reply."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Coded:
+    """A written answer was put under a theme."""
+
+    person: str
+    question: str
+    theme: str
+    fit: float
+    """The model's probability for that theme."""

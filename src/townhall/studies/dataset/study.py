@@ -1,0 +1,186 @@
+"""Synthetic records of a stated shape.
+
+Code deals out the labels, so quotas are exact. Each record has its own writer, subject and manner,
+because a model asked the same thing twice writes nearly the same. Records are written side by side
+and then sifted in a fixed order; what is thrown out is written again by someone else.
+"""
+
+import itertools
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from townhall.agents import Actor
+from townhall.core.data import Filled, Paragraphs, mistake
+from townhall.core.errors import Unanswered
+from townhall.core.events import Missed, Written
+from townhall.core.prompts import load_prompts
+from townhall.core.scope import Scope, seeded
+from townhall.core.text import name_key, nearest
+from townhall.journal import Run, Unit, record
+from townhall.people import Panel, Person, gather
+from townhall.people.shares import deal, headcount
+from townhall.studies import shapes
+from townhall.studies.dataset.labels import Quotas, doubts, label_shares
+from townhall.studies.dataset.sifting import sift
+from townhall.studies.dataset.subjects import find_subjects, heading_of
+from townhall.studies.questions import Names
+from townhall.studies.shapes import Record, Shape, Slot
+from townhall.studies.study import Study, roster
+
+_PROMPTS = load_prompts(__package__, "dataset")
+_MANNERS = list(load_prompts(__package__, "voices").values())
+MOST_RECORDS = 20_000
+TAKES = 6
+
+
+@dataclass(frozen=True)
+class _Order:
+    """All that one try at a record is told."""
+
+    id: str
+    take: int
+    writer: Person
+    labels: Record
+    subject: str
+    manner: str
+
+
+class Dataset(Study):
+    kind: Literal["dataset"] = "dataset"
+    task: Annotated[Paragraphs, Filled]
+    """What one record is, such as "A review of a grocery delivery app"."""
+    fields: Shape
+    records: Annotated[int, Field(ge=1, le=MOST_RECORDS)]
+    quotas: Quotas = Field(default_factory=dict)
+    """The fields that are labels, each with its values' shares, or None for equal ones."""
+    subjects: Names = ()
+    """What records are about, in turn. Without it, the model lists some."""
+    check_labels: bool = True
+    """Whether each text is read back, to see that it bears its labels out."""
+
+    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+
+        def __init__(self, **fields: Any) -> None: ...
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not shapes.has_prose(self._unlabelled):
+            raise mistake("add a field of free text, with no quota, for people to write.", "fields")
+        self._shares()
+        return self
+
+    @property
+    def _unlabelled(self) -> dict[str, Slot]:
+        labels = set(map(name_key, self.quotas))
+        return {name: slot for name, slot in self.fields.items() if name_key(name) not in labels}
+
+    def _shares(self) -> dict[str, dict[Any, Fraction]]:
+        """Give each label's values, as its field would hold them, with their shares."""
+        names, shares = {name_key(name): name for name in self.fields}, {}
+        for key, quota in self.quotas.items():
+            if (name := names.get(name_key(key))) is None:
+                raise mistake(f"{key!r} is no field. {nearest(key, self.fields)}", "quotas", key)
+            if (total := quota and headcount(quota)) not in (None, 100, self.records):
+                message = f"the quotas for {key} add up to {total}, not to {self.records} records."
+                raise mistake(f"{message} Mend them, or write shares like 60%.", "quotas", key)
+            try:
+                shares[name] = label_shares(self.fields[name], quota)
+            except ValueError as error:
+                raise mistake(f"{key}: {error}", "quotas", key) from None
+        return shares
+
+    def _panel(self, seed: int) -> Panel:
+        return gather(self.people, seed)
+
+    def steps(self, panel: Panel) -> tuple[int, str]:
+        return self.records, "records"
+
+    async def _play(self, run: Run, panel: Panel) -> None:
+        await run.play([roster(panel)])
+        dealt = {
+            name: [[*shares][at] for at in deal([*shares.values()], self.records, run.seed, name)]
+            for name, shares in self._shares().items()
+        }
+        labels = [{name: dealt[name][at] for name in dealt} for at in range(self.records)]
+        subjects = await find_subjects(run, self.task, self.subjects, labels)
+        turns = {key: itertools.count() for key in subjects}
+        places = [next(turns[heading_of(own)]) for own in labels]
+        wanted, kept = list(range(self.records)), list[Written]()
+        reason = f"No valid and distinct record in {TAKES} takes."
+        for take in range(1, TAKES + 1):
+            if run.problem or not wanted:
+                return
+            orders = []
+            for at in wanted:
+                rng, among = seeded(run.seed, str(at), str(take)), subjects[heading_of(labels[at])]
+                writer, subject = (
+                    _pick(panel.people, at, take, rng),
+                    _pick(among, places[at], take, rng),
+                )
+                orders.append(
+                    _Order(str(at + 1), take, writer, labels[at], subject, rng.choice(_MANNERS))
+                )
+            run.expect(len(wanted) * (take > 1))
+            await run.play(map(self._writing, orders))
+            drafts = [it for it in run.events(Written) if it.take == take]
+            if not drafts and len(wanted) >= TAKES:
+                reason = "The model refused, or no reply fitted the fields. Simplify the task."
+                break
+            discarded = sift(self._unlabelled, kept, drafts)
+            await run.play([record(f"sifting {take}", discarded)])
+            lost = {it.id for it in discarded}
+            kept += [it for it in drafts if it.id not in lost]
+            done = {it.id for it in kept}
+            wanted = [at for at in wanted if str(at + 1) not in done]
+        missed = [Missed(who="", what=f"record {at + 1}", reason=reason) for at in wanted]
+        await run.play([record("lacking", [] if run.problem else missed)])
+
+    def _writing(self, order: _Order) -> Unit:
+        told = {**vars(order), "writer": (order.writer.id, order.writer.describe())}
+        inputs = self.model_dump(mode="json", include={"task", "fields", "check_labels"}), told
+        path = "record", order.id, f"take {order.take}"
+        return Unit(path, (inputs, list(self.fields)), partial(self._write, order), steps=1)
+
+    async def _write(self, order: _Order, scope: Scope) -> None:
+        shape = self._unlabelled
+        brief = _PROMPTS["brief"].format(task=self.task, shape=shapes.describe(shape))
+        cue = [
+            _PROMPTS["subject"].format(subject=order.subject) if order.subject else "",
+            _PROMPTS["labels"].format(labels=shapes.spelt(order.labels)) if order.labels else "",
+            _PROMPTS["write"].format(manner=order.manner),
+        ]
+        form, tokens = shapes.form_of(shape), shapes.tokens_for(shape)
+        try:
+            reply = await Actor(order.writer, brief).fill(scope, "".join(cue), form, tokens)
+        except Unanswered:
+            return
+        written = shapes.record_of(reply) | order.labels
+        text = shapes.prose(shape, written) or shapes.spelt(written)
+        (vector,) = (await scope.embed([text])).vectors
+        doubted = [
+            name
+            for name, label in order.labels.items()
+            if self.check_labels
+            and await doubts(scope / "check" / name, name, self.fields[name].options, label, text)
+        ]
+        scope.emit(
+            Written(
+                id=order.id,
+                take=order.take,
+                author=order.writer.id,
+                fields={name: written[name] for name in self.fields},
+                vector=tuple(round(part, 4) for part in vector),
+                doubted=tuple(doubted),
+            )
+        )
+
+
+def _pick(among: Sequence[Any], place: int, take: int, rng: random.Random) -> Any:
+    """Take each in turn, and any at random for a second try."""
+    return among[place % len(among)] if take == 1 else rng.choice(among)
