@@ -154,6 +154,22 @@ def test_the_price_curve_finds_who_buys_and_what_earns_most(cost, best):
     assert (found["winner"], found["warnings"]) == (best, [])
 
 
+def test_stated_limits_give_the_same_curve_and_new_prices_for_nothing():
+    def script(request):
+        age = int(re.search(r"age: (\d+)", request.text)[1])
+        return {"amount": age} if request.schema else f"{age} at most."
+
+    settings = {"product": "Tea", "stated": True, "reasons": 1}
+    results, requests = run(
+        experiment(100, prices=["$20", "$60", "$90"], **settings), "out", script
+    )
+    found = results.summary
+    assert [found["scores"][it]["buy"]["share"] for it in ("$20", "$60", "$90")] == [1, 0.6, 0.3]
+    assert (found["winner"], found["survives"]) == ("$60", {"order": None, "wording": True})
+    assert (found["reasons"][0]["text"], "$60" in requests[0].text) == ("20 at most.", False)
+    assert run(experiment(100, prices=["$30", "$70"], **settings), "out", script)[1] == []
+
+
 def test_no_price_is_best_while_earnings_still_rise():
     results, _ = run(experiment(100, product="Tea", prices=["$20", "$50"]), "out", buyer)
     assert (results.summary["winner"], "still earns most" in repr(results)) == (None, True)

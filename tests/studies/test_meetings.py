@@ -8,12 +8,15 @@ import vl_convert
 
 import townhall
 from tests.support import FAULTS, load, read_csv, run, run_on, varied
+from townhall.core.events import Said
+from townhall.journal import record
 from townhall.studies.documents import read_lines
 from townhall.studies.templates import templates, write_template
 from townhall.studies.transcripts import read_transcript
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 TEAM = [{"name": name} for name in ("Ana", "Ben", "Cy")]
+FOR, AGAINST = "They can live with it", "They cannot accept it yet"
 PAY = {"id": "pay", "text": "Would you pay?", "options": ["Yes", "No"]}
 
 
@@ -170,7 +173,7 @@ def test_ideas_that_never_differ_are_missing_and_not_ranked():
 def test_a_document_is_revised_for_objections_and_dissent_is_recorded(against, drafts, agreed):
     def script(request):
         if request.options:
-            return "No" if request.path[2] in against else "Yes"
+            return AGAINST if request.path[2] in against else FOR
         return {"rule": words(request)} if request.schema else varied(request)
 
     policy = {"name": "policy", "fields": {"rule": None}}
@@ -292,6 +295,20 @@ def test_every_template_can_be_estimated_and_survives_faults_and_stops(name, ser
     assert run_on(serve(faults=FAULTS), study, "faulty").complete
 
 
+def test_work_that_another_release_divided_differently_is_not_counted_twice(monkeypatch):
+    play = townhall.Discussion._play
+
+    async def longer(self, run, panel):
+        await play(self, run, panel)
+        await run.play([record("more", [Said(speaker="Ghost", text="Boo")])])
+
+    with monkeypatch.context() as patch:
+        patch.setattr(townhall.Discussion, "_play", longer)
+        run(meeting(), "out")
+    assert transcript()[-1]["speaker"] == "Ghost"
+    assert (run(meeting(), "out")[1], transcript()[-1]["speaker"]) == ([], "Cy")
+
+
 def test_a_colon_does_not_make_a_speaker():
     Path("t.txt").write_text("Date: May 1\nLi, Ana: So.\nThe problem is this: parking\nhttp://a.b")
     said = [(it.speaker, it.text) for it in read_transcript(Path("t.txt"))]
@@ -324,7 +341,7 @@ def test_following_the_order_of_the_options_is_no_dissent():
 
 
 def test_a_rewrite_that_loses_votes_does_not_stand():
-    script = drafter(lambda r: "Yes" if r.path[1] == "draft 1" and r.path[2] != "Cy" else "No")
+    script = drafter(lambda r: FOR if r.path[1] == "draft 1" and r.path[2] != "Cy" else AGAINST)
     found = run(meeting(deliverable={"fields": {"rule": None}}), "out", script)[0].summary
     assert (found["deliverable"]["fields"], found["deliverable"]["agreed"]) == (
         {"rule": "draft 1"},

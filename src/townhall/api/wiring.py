@@ -125,6 +125,7 @@ async def wire(
         if number > previous:
             journal.discard_revision(number)
         raise InputError(str(retrying.halted))
+    run.finish()
     journal.end_revision(number, run.problem and str(retrying.halted or run.problem))
 
 

@@ -124,6 +124,10 @@ class Run:
     def window(self) -> int | None:
         return self._model.profile.window
 
+    def finish(self) -> None:
+        if not self.problem:
+            self._journal.trim_revision(self._revision, self._placed)
+
     def rewind(self) -> bool:
         """Start from the top again, if the journal may hold results that are not reached."""
         self._placed = 0

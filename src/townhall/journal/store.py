@@ -178,6 +178,12 @@ class Journal:
             )
         return int(number)
 
+    def trim_revision(self, number: int, units: int) -> None:
+        """Drop any units beyond these, left by a release that divided the work differently."""
+        self._write(
+            "DELETE FROM revision_units WHERE revision = ? AND position >= ?", number, units
+        )
+
     def end_revision(self, number: int, problem: str) -> None:
         sql = "UPDATE revisions SET complete = ?, problem = ? WHERE number = ?"
         self._write(sql, not problem, problem, number)

@@ -91,7 +91,7 @@ class Answers:
         weights = self.weights / np.bincount(halves, self.weights)[halves]
         found = {}
         for name, (field, value) in _CHECKS.items():
-            if field == "order" or len(set(self.plan.wordings)) > 1:
+            if not self.plan.stated if field == "order" else len(set(self.plan.wordings)) > 1:
                 own = [[it for it in mine if getattr(it, field) == value] for mine in self.own]
                 found[name] = Answers(self.plan, self.offered, own, weights, self.ids).scores
         return found
@@ -231,19 +231,20 @@ class Comparison:
             return f"No winner: {self._why_none()}"
         second = self.rows[1]
         assert second.behind
-        lead, low, high = (self.amount(it, gap=True) for it in vars(second.behind).values())
-        unit = "in log-odds" if self.answers.in_log_odds else "points"
-        unit = "a person" if self.design == "price" else unit
         failed = [what for what in ("order", "wording") if self.survives(what) is False]
         tried = [what for what in ("order", "wording") if self.survives(what)]
         verb = "earns most" if self.design == "price" else "leads" if failed else "wins"
-        ahead = (
-            f"{self._called(winner)} {verb}, ahead of {self._called(second.offer)} by {lead} {unit}"
-        )
-        ahead += f" ({low} to {high})"
+        rival, gaps = self._called(second.offer), vars(second.behind).values()
+        if self.answers.in_log_odds:
+            lead, low, high = (f"{math.exp(min(it, 20)):,.1f}" for it in gaps)
+            how = f"with {lead} times the odds of {rival}"
+        else:
+            lead, low, high = (self.amount(it, gap=True) for it in gaps)
+            how = f"ahead of {rival} by {lead} {'a person' if self.design == 'price' else 'points'}"
+        ahead = f"{self._called(winner)} {verb}, {how} ({low} to {high})"
         if failed:
             return f"{ahead}, but not in another {' or '.join(failed)}. Do not rely on it."
-        return f"{ahead}. This survives another {' and '.join(tried)}."
+        return f"{ahead}." + f" This survives another {' and '.join(tried)}." * bool(tried)
 
     def as_json(self) -> dict[str, Any]:
         things = {}

@@ -64,13 +64,13 @@ class Voted:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Reviewed:
-    """Someone said in private where they stand on a draft."""
+    """Someone said where they stand on a draft, before hearing the others."""
 
     reviewer: str
     take: int
     support: float
     """The probability that they accept it."""
-    remark: str = ""
+    remark: str
 
     @property
     def side(self) -> int:

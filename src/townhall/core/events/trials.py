@@ -31,6 +31,8 @@ class Planned:
     """From its top down."""
     cost: float = 0.0
     """Of one unit, where prices are compared."""
+    stated: bool = False
+    """Whether people named the most that they would pay. Nothing then has an order."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

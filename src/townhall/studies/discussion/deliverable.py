@@ -1,6 +1,5 @@
 """What a meeting makes once it has talked: several distinct proposals, or one agreed document."""
 
-import contextlib
 from collections.abc import Sequence
 from typing import Annotated, Self
 
@@ -14,9 +13,9 @@ from townhall.core.events import Discarded, Missed, Offered, Reviewed, Written
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import one_line
+from townhall.models.asking import both_ways
 from townhall.studies import shapes
 from townhall.studies.discussion.group import MODERATOR, Gathering
-from townhall.studies.discussion.votes import ballot
 from townhall.studies.experiment.settings import Asking
 from townhall.studies.experiment.trial import Trial
 from townhall.studies.shapes import Record, Shape
@@ -87,9 +86,9 @@ class Deliverable(Data):
     async def _make(self, scope: Scope, topic: str, met: Gathering) -> None:
         await (self._propose(scope, topic, met.actors) if self.count else self._agree(scope, met))
 
-    async def _fill(self, scope: Scope, actor: Actor, prompt: str, **words: str) -> Record:
+    async def _fill(self, scope: Scope, actor: Actor, prompt: str) -> Record:
         about, shape = f"{self.about} " if self.about else "", shapes.describe(self.fields)
-        cue = _PROMPTS[prompt].format(what=self.name, about=about, shape=shape, **words)
+        cue = _PROMPTS[prompt].format(what=self.name, about=about, shape=shape)
         form, tokens = shapes.form_of(self.fields), shapes.tokens_for(self.fields)
         return shapes.record_of(
             await actor.fill(scope, cue, form, tokens, 0.7 if self.count else 0.2)
@@ -132,14 +131,20 @@ class Deliverable(Data):
                 scope.emit(Missed(who=actor.name, what=f"proposal {number + 1}", reason=reason))
 
     async def _agree(self, scope: Scope, met: Gathering) -> None:
-        objections = ""
+        objections, last = "", None
         for take in range(1, self.revisions + 2):
-            at, prompt = scope / f"draft {take}", "revise" if objections else "draft"
+            at = scope / f"draft {take}"
             try:
-                fields = await self._fill(at, met.moderator, prompt, objections=objections)
+                if objections:
+                    cue = _PROMPTS["ponder"].format(objections=objections)
+                    await met.moderator.think(at / "thought", cue)
+                fields = await self._fill(at, met.moderator, "revise" if objections else "draft")
             except Unanswered as silence:
                 scope.emit(Missed(who=MODERATOR, what=f"draft {take}", reason=str(silence)))
                 return
+            if fields == last:
+                return
+            last = fields
             scope.emit(Written(id=self.name, fields=fields, author=MODERATOR, take=take))
             parts = (
                 f"{k.replace('_', ' ').capitalize()}: {shapes.spelt(v)}" for k, v in fields.items()
@@ -151,8 +156,7 @@ class Deliverable(Data):
             # All make up their minds before any is heard, so that nobody follows the first.
             reviews = [it for actor in met.actors if (it := await _review(at, actor, take))]
             for review in reviews:
-                if review.remark:
-                    met.room.broadcast(review.remark, review.reviewer, "participant")
+                met.room.broadcast(review.remark, review.reviewer, "participant")
             met.room.time += 1
             against = [it for it in reviews if it.side < 0]
             if not (objections := "\n".join(f"{it.reviewer}: {it.remark}" for it in against)):
@@ -160,14 +164,20 @@ class Deliverable(Data):
 
 
 async def _review(scope: Scope, actor: Actor, take: int) -> Reviewed | None:
-    scope, remark, options = scope / actor.name, "", (_PROMPTS["yes"], _PROMPTS["no"])
-    with contextlib.suppress(Unanswered):
-        remark = await actor.act(scope / "remark", _PROMPTS["react"].format(name=actor.name))
+    """The vote is read from their words alone. With the whole meeting in view, a small model
+    votes against what it has just said that it accepts.
+    """
+    scope, options = scope / actor.name, (_PROMPTS["yes"], _PROMPTS["no"])
+    clerk = Actor(actor.person, _PROMPTS["minutes"])
     try:
-        chances = await ballot(scope, actor, _PROMPTS["accepts"].format(name=actor.name), options)
+        remark = await actor.act(scope / "remark", _PROMPTS["react"].format(name=actor.name))
+        cue = _PROMPTS["accepts"].format(name=actor.name, remark=remark)
+        choice = await both_ways(scope, options, lambda at, shown: clerk.choose(at, cue, shown))
     except Unanswered as silence:
         scope.emit(Missed(who=actor.name, what=f"vote on draft {take}", reason=str(silence)))
         return None
-    review = Reviewed(reviewer=actor.name, take=take, support=chances[options[0]], remark=remark)
+    review = Reviewed(
+        reviewer=actor.name, take=take, support=choice.probabilities[0], remark=remark
+    )
     scope.emit(review)
     return review

@@ -13,7 +13,9 @@ from townhall.models.asking import both_ways
 _PROMPTS = load_prompts(__package__, "room")
 
 
-async def ballot(scope: Scope, actor: Actor, text: str, options: Sequence[str]) -> dict[str, float]:
+async def _ballot(
+    scope: Scope, actor: Actor, text: str, options: Sequence[str]
+) -> dict[str, float]:
     cue = _PROMPTS["vote"].format(name=actor.name, text=text)
     choice = await both_ways(scope, options, lambda at, shown: actor.choose(at, cue, shown))
     return dict(zip(options, choice.probabilities, strict=True))
@@ -27,7 +29,7 @@ async def vote(
         for asked in votes:
             try:
                 at = scope / f"vote {when}" / actor.name / asked.id
-                chances = await ballot(at, actor, asked.text, asked.options)
+                chances = await _ballot(at, actor, asked.text, asked.options)
                 scope.emit(
                     Voted(voter=actor.name, question=asked.id, when=when, probabilities=chances)
                 )

@@ -34,6 +34,11 @@ def amount_in(price: str) -> float:
     return float(standardise([number], None)[0])
 
 
+def blanked(price: str) -> str:
+    """Give a price's currency and period without its amount."""
+    return _AMOUNT.sub("__", price)
+
+
 def _priced(price: str) -> str:
     amount_in(price)
     return price

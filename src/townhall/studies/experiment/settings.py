@@ -136,7 +136,8 @@ class Asking(Data):
         return scale
 
     def _trial(self, design: Design, offered: Sequence[Offered], **more: Any) -> Trial:
-        usual = "choice" if design in ("paired", "maxdiff") else design
+        usual: str = "choice" if design in ("paired", "maxdiff") else design
+        usual = "stated" if more.get("stated") else usual
         wordings: tuple[str, ...] = _QUESTIONS[usual], _QUESTIONS[f"{usual}_again"]
         if self.question:
             wordings = tuple(filter(None, (self.question, self.reworded)))

@@ -44,6 +44,8 @@ class Experiment(Asking, Study):
     prices: Annotated[Prices, Field(max_length=30)] = ()
     cost: Price | None = None
     """Of one unit. With it, the best price is that of the most profit instead of revenue."""
+    stated: bool = False
+    """Whether people name the most that they would pay, instead of being offered each price."""
     attributes: Annotated[dict[Annotated[Line, Filled], Levels], Field(max_length=12)] = Field(
         default_factory=dict
     )
@@ -70,7 +72,7 @@ class Experiment(Asking, Study):
         if len(getattr(self, needed)) < 2:
             raise mistake(f"a {design} experiment compares two or more `{needed}`.", needed)
         idle = {"stimuli", "prices", "attributes"} - {needed}
-        idle |= {"cost"} if design != "price" else set()
+        idle |= {"cost", "stated"} if design != "price" else set()
         idle |= {"history"} if design not in ("monadic", "paired") else set()
         for name in sorted(idle):
             if getattr(self, name):
@@ -111,7 +113,14 @@ class Experiment(Asking, Study):
             ),
         ]
         cost = amount_in(self.cost) if self.cost else 0.0
-        trial = self._trial(self._design, offered, product=self.product, cost=cost, images=images)
+        trial = self._trial(
+            self._design,
+            offered,
+            product=self.product,
+            cost=cost,
+            stated=self.stated,
+            images=images,
+        )
         past = read_history(self.history, panel.notes) if self.history else []
         return _Seated(**vars(panel), trial=trial, past=past)
 

@@ -37,6 +37,7 @@ from townhall.core.scope import Scope
 from townhall.core.text import digest, one_line
 from townhall.journal import Run, Unit, record
 from townhall.people import Person
+from townhall.studies.experiment.stating import state
 from townhall.studies.interview import respondent
 from townhall.studies.orders import balanced_orders
 from townhall.studies.rewording import rewording
@@ -65,6 +66,7 @@ class Trial:
     """For MaxDiff and conjoint: the tasks for each person, and the options in each."""
     reasons: int = 0
     cost: float = 0.0
+    stated: bool = False
     images: Mapping[str, Image] = field(default_factory=dict)
     way: Way = field(default_factory=Way)
 
@@ -99,6 +101,7 @@ class Trial:
             answers=self.answers,
             scale=self.scale,
             cost=self.cost,
+            stated=self.stated,
         )
         await run.play([record("approach", [approach]), record("plan", [plan, *self.offered])])
         if not run.problem:
@@ -110,14 +113,14 @@ class Trial:
         offers = [asdict(replace(it, image="")) for it in self.offered]
         images = {id_: image.digest for id_, image in self.images.items()}
         asked = self.design, self.wordings, self.scale, self.product, self.tasks, self.shown
-        return digest(asked, offers, images, self.way.softening).hex()
+        return digest(asked, self.stated, offers, images, self.way.softening).hex()
 
     def _sittings(self, people: Sequence[Person], seed: int) -> Iterator[Unit]:
         halves, common = balanced_orders(people, [(0,), (1,)], seed, "wording"), self.identity()
         answers = self.answers
         for place, (person, (half,)) in enumerate(zip(people, halves, strict=True)):
             explains = place < self.reasons
-            work = partial(self._sit, person, half, explains)
+            work = partial(self._state if self.stated else self._sit, person, half, explains)
             inputs = person.describe(), common, half, explains
             yield Unit(("person", person.id), inputs, work, answers + explains * self._stances)
 
@@ -131,6 +134,27 @@ class Trial:
                 await self._explain(person, answers, scope / "why")
             except Unanswered as silence:
                 scope.emit(Missed(who=person.id, what="reason", reason=f"No reason. {silence}"))
+
+    async def _state(self, person: Person, half: int, explains: bool, scope: Scope) -> None:
+        try:
+            (said, first), (_, second) = [
+                await state(
+                    scope / f"wording {n + 1}",
+                    person,
+                    f"{self.product}\n{wording}",
+                    self.offered,
+                    n ^ half,
+                    n,
+                )
+                for n, wording in enumerate(self.wordings)
+            ]
+        except Unanswered as silence:
+            scope.emit(Missed(who=person.id, what="price", reason=str(silence)))
+            return
+        for answer in (*first, *second):
+            scope.emit(answer)
+        if explains:
+            scope.emit(Explained(person=person.id, thing=(), stance="at", text=said))
 
     async def answer(self, person: Person, half: int, scope: Scope) -> AsyncIterator[Weighed]:
         """A task counts only if it was answered both ways, or its order would bias the result."""

@@ -23,5 +23,5 @@ deliverable:
       options: [Monday, Tuesday, Wednesday, Thursday, Friday]
       many: 1-5
     core_hours: {about: when everyone must be reachable, words: 10}
-    exceptions: {about: which kinds of staff may have one and who approves it, words: 30}
+    exceptions: {about: "what parents and long commuters may do, and who approves it", words: 30}
   revisions: 1  # If anyone votes against the draft, it is rewritten once.
