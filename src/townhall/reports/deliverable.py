@@ -45,7 +45,11 @@ class Proposals:
         yield from (_plain(it.verdict()) for it in self.test.comparisons)
         for number, (it, _) in enumerate(self.ranked, 1):
             yield f"## {number}. {_plain(it.id)}"
-            yield from (_plain(f"{name}: {spelt(value)}") for name, value in it.fields.items())
+            yield from (
+                _plain(f"{name}: {spelt(value)}")
+                for name, value in it.fields.items()
+                if value != it.id
+            )
             yield f"Proposed by {_plain(it.author)}."
 
     def csv(self) -> str | None:
