@@ -22,7 +22,6 @@ deliverable:
       about: the days when everyone comes in
       options: [Monday, Tuesday, Wednesday, Thursday, Friday]
       many: 1-5
-    core_hours: {about: the part of the day when everyone must be reachable, words: 10}
-    parents: {about: how early parents may leave for the school run, words: 20}
-    long_commutes: {about: which office days those who live far away may skip, words: 20}
+    core_hours: {about: when everyone must be reachable, words: 10}
+    exceptions: {about: "what parents and long commuters may do, and who approves it", words: 30}
   revisions: 1  # If anyone votes against the draft, it is rewritten once.
