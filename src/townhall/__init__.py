@@ -13,9 +13,11 @@ if TYPE_CHECKING:
     from townhall.api.populating import draw
     from townhall.api.results import Results
     from townhall.api.running import estimate, run, run_async
-    from townhall.core.agent import Agent
+    from townhall.api.streaming import stream
+    from townhall.core.agent import Agent, Say
     from townhall.core.errors import InputError, ModelError
-    from townhall.core.model import Request
+    from townhall.core.events import Ended, Said, Used, Waiting
+    from townhall.core.model import Call, Request
     from townhall.models.scripted import ScriptedModel
     from townhall.people import Person, Population
     from townhall.studies import (
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
         Survey,
     )
     from townhall.studies.loader import load_study
+    from townhall.studies.team import Assistant, Function, Team, UserProxy, load_agent, tool
     from townhall.worlds import Conversation
 
 _HOMES = {
@@ -37,9 +40,12 @@ _HOMES = {
     "api.results": ("Results",),
     "api.convening": ("convene",),
     "api.running": ("estimate", "run", "run_async"),
-    "core.agent": ("Agent",),
+    "core.agent": ("Agent", "Say"),
+    "core.events": ("Ended", "Said", "Used", "Waiting"),
+    "api.streaming": ("stream",),
+    "studies.team": ("Assistant", "Function", "Team", "UserProxy", "load_agent", "tool"),
     "core.errors": ("InputError", "ModelError"),
-    "core.model": ("Request",),
+    "core.model": ("Call", "Request"),
     "models.scripted": ("ScriptedModel",),
     "people": ("Person", "Population"),
     "studies": (
@@ -59,13 +65,17 @@ _HOMES = {
 __all__ = [
     "Actor",
     "Agent",
+    "Assistant",
     "Backtest",
+    "Call",
     "CharacterCheck",
     "Conversation",
     "Dataset",
     "Discussion",
+    "Ended",
     "Experiment",
     "Extraction",
+    "Function",
     "InputError",
     "ModelError",
     "Person",
@@ -73,14 +83,23 @@ __all__ = [
     "Question",
     "Request",
     "Results",
+    "Said",
+    "Say",
     "ScriptedModel",
     "Survey",
+    "Team",
+    "Used",
+    "UserProxy",
+    "Waiting",
     "convene",
     "draw",
     "estimate",
+    "load_agent",
     "load_study",
     "run",
     "run_async",
+    "stream",
+    "tool",
 ]
 
 if not TYPE_CHECKING:  # Hidden, so that a type checker still catches a misspelt name.

@@ -1,22 +1,18 @@
 """An agent played by a model."""
 
-import itertools
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
-from typing import Literal, TypeVar
+from collections.abc import Sequence
+from typing import Literal
 
+from townhall.agents.context import Context
 from townhall.agents.speech import read_speech
-from townhall.core.errors import Overflow
 from townhall.core.events import Event, Joined, Said, Thought
-from townhall.core.model import Choice, Image, Request, estimate_tokens, lettered
+from townhall.core.model import Choice, Image, Request
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.memory import Episode, Memory
-from townhall.models.asking import Typed, ask_choice, ask_text, ask_typed, in_stages
+from townhall.memory import Episode
+from townhall.models.asking import Typed, ask_text, ask_typed
 from townhall.people import Person
-
-T = TypeVar("T")
 
 _PROMPTS = load_prompts(__package__, "actor")
 _REPLY_TOKENS = 140
@@ -33,12 +29,10 @@ class Actor:
 
     def __init__(self, person: Person, brief: str = _PROMPTS["brief"]) -> None:
         self.person = person
-        self._images: tuple[Image, ...] = ()
-        self._system = _PROMPTS["system"].format(brief=brief, person=person.describe())
-        self._memory = Memory()
+        self._context = Context(_PROMPTS["system"].format(brief=brief, person=person.describe()))
+        self._memory = self._context.memory
         self._others: dict[str, None] = {}
         self._lines: deque[Said] = deque(maxlen=_RECENT_LINES)
-        self._window: int | None = None
 
     @property
     def name(self) -> str:
@@ -67,7 +61,7 @@ class Actor:
 
     def _look(self, images: Sequence[Image]) -> None:
         """Have these images before them in all that they are asked from now on."""
-        self._images = tuple(images)
+        self._context.images = tuple(images)
 
     def recall(self, question: str, answer: str) -> None:
         """Remember an exchange that took place elsewhere."""
@@ -88,19 +82,14 @@ class Actor:
 
     async def choose(self, scope: Scope, question: str, options: Sequence[str]) -> Choice:
         """Give their probability for each option, as listed. It is not remembered."""
-
-        async def among(scope: Scope, options: Sequence[str]) -> Choice:
-            request = Request(messages=(), options=tuple(options), max_tokens=1)
-            return await self._fitted(scope, request, lettered(question, options), ask_choice)
-
-        return await in_stages(scope, options, among)
+        return await self._context.choose(scope, question, options)
 
     async def fill(
         self, scope: Scope, cue: str, form: type[Typed], tokens: int, temperature: float = 0.8
     ) -> Typed:
         """Give their answer as an instance of `form`. It is not remembered."""
         request = Request(messages=(), max_tokens=tokens, temperature=temperature)
-        return await self._fitted(scope, request, cue, lambda s, r: ask_typed(s, r, form))
+        return await self._context.ask(scope, request, cue, lambda s, r: ask_typed(s, r, form))
 
     async def _speak(self, scope: Scope, cue: str, kind: Literal["said", "thought"]) -> str:
         def read(reply: str) -> str:
@@ -108,39 +97,8 @@ class Actor:
 
         lead = _PROMPTS[kind].format(name=self.name)
         request = Request(messages=(), max_tokens=_REPLY_TOKENS, lead=lead, stop=("\n",))
-        text = await self._fitted(scope, request, cue, lambda s, r: ask_text(s, r, read))
+        text = await self._context.ask(scope, request, cue, lambda s, r: ask_text(s, r, read))
         self._memory.add(Episode("cue", cue))
         # Remembered just as the model wrote it, so that its cached prefix still fits.
         self._memory.add(Episode(kind, f'{lead}{text}"'))
         return text
-
-    async def _fitted(
-        self,
-        scope: Scope,
-        request: Request,
-        cue: str,
-        ask: Callable[[Scope, Request], Awaitable[T]],
-    ) -> T:
-        """Ask with as much history as fits, learning the window from any refusal.
-
-        Each actor learns the window alone. Sharing it would make one's prompts depend on whose
-        call came back first.
-        """
-        self._window = self._window or scope.model.profile.window
-        spare = request.max_tokens + 30  # For the reply, and the note that a re-ask adds.
-        steps = itertools.count(1)
-        while True:
-            *earlier, last = self._memory.messages(self._system, cue)
-            messages = *earlier, replace(last, images=self._images)
-            size, shrinkable = estimate_tokens(messages) + spare, self._memory.size > 0
-            if shrinkable and self._window and size > self._window:
-                room = self._window - size + self._memory.size
-                await self._memory.condense(scope / f"condense {next(steps)}", room)
-                continue
-            try:
-                return await ask(scope, replace(request, messages=messages, shrinkable=shrinkable))
-            except Overflow as overflow:
-                if not shrinkable:
-                    raise
-                # The server may count tokens differently, so go below what just failed.
-                self._window = min(overflow.window or size, (size - spare) * 9 // 10 + spare)

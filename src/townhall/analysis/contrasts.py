@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from townhall.analysis.shares import Array, Estimate, effective_size, student
+from townhall.analysis.shares import Array, Estimate, Z, effective_size, student
 
 FEWEST = 2.5
 """With fewer people than this, allowing for their weights, nothing is said to be ahead."""
@@ -85,3 +85,16 @@ def mean_scores(table: ArrayLike, weights: ArrayLike) -> Scores:
     sizes = np.array([effective_size(it) if it.any() else 0.0 for it in counted.T])
     sway = shares * np.nan_to_num(rows - values) * np.sqrt(sizes / np.maximum(sizes - 1, 1e-3))
     return Scores(values, sway, sizes)
+
+
+def paired_lead(differences: Sequence[float]) -> Estimate:
+    """Average the differences between two scores from 0 to 1 on the same items.
+
+    As in Agresti and Min's interval for paired proportions, two imaginary items are added, which
+    keeps a few items that all agree from giving an interval of no width.
+    """
+    gaps, size = np.asarray(differences, float), len(differences) + 2
+    lead, centre = float(gaps.mean()), gaps.sum() / size
+    margin = Z * np.sqrt(((gaps**2).sum() + 1) / size - centre**2) / np.sqrt(size)
+    low, high = np.clip(centre - margin, -1, lead), np.clip(centre + margin, lead, 1)
+    return Estimate(lead, float(low), float(high))

@@ -20,7 +20,7 @@ from townhall.people import Panel, Person, Population, gather
 from townhall.reports.spreadsheet import to_csv
 from townhall.reports.terminal import Display
 from townhall.studies import Study
-from townhall.studies.loader import allowed_folder, mistakes
+from townhall.studies.places import mistakes
 from townhall.studies.study import roster
 from townhall.studies.yaml_text import read_yaml
 
@@ -62,7 +62,7 @@ def casting_in(file: Path, changes: Mapping[str, Any], allow: Iterable[str]) -> 
     people = settings.get("people")
     if changes and isinstance(people, list):
         raise InputError(f"{file} lists its people one by one, so none can be drawn or filtered.")
-    reach = Reach(file.parent, (Path(), *map(allowed_folder, allow)))
+    reach = Reach.of(file.parent, allow)
     if changes:
         # What is typed on the command line is the user's own, and relative to the working folder.
         typed = {name: v.resolve() for name, v in changes.items() if isinstance(v, Path)}

@@ -5,15 +5,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from townhall.api.venue import Answer, spelt
 from townhall.core.errors import InputError
+from townhall.core.events import Ended, Waiting
 from townhall.core.model import NOTHING, Usage
+from townhall.core.text import nearest
 from townhall.journal import read_revision
+from townhall.journal.inbox import leave_answer, read_answer
 from townhall.reports.dataset import DatasetReport
 from townhall.reports.discussion import DiscussionReport, as_line
 from townhall.reports.experiment import ExperimentReport
 from townhall.reports.outputs import render, report_for, write_outputs
 from townhall.reports.report import Report
 from townhall.reports.survey import SurveyReport
+from townhall.reports.team import TeamReport, unanswered
 
 if TYPE_CHECKING:
     import pandas
@@ -78,10 +83,43 @@ class Results:
 
     def transcript(self) -> "pandas.DataFrame":
         """Give a row for each message, as in `transcript.jsonl`."""
+        if isinstance(self._report, TeamReport):
+            columns = ["speaker", "text", "role", "task", "design", "room", "tool", "arguments"]
+            return _frame(self._report.lines(), columns)
         lines = self._of_kind(DiscussionReport, "transcript").transcript
         rows = [as_line(said) for said in lines]
         more = [key for key in ("to", "aside", "room") if any(key in row for row in rows)]
         return _frame(rows, ["speaker", "text", "role", "round", *more])
+
+    def tasks(self) -> "pandas.DataFrame":
+        """Give a row for each task and design of a team, as in `tasks.csv`."""
+        header, *rows = self._of_kind(TeamReport, "tasks").rows()
+        return _frame(rows, header)
+
+    @property
+    def ended(self) -> Ended | None:
+        """The `answer`, typed `result` and `reason` of a team's first task, once it is done."""
+        return next((it.ended for it in self._of_kind(TeamReport, "answer").attempts), None)
+
+    @property
+    def waiting(self) -> list[Waiting]:
+        """The questions to people that have no answer yet."""
+        return [it for it in unanswered(self._revision) if read_answer(self.folder, it.id) is None]
+
+    def answer(self, answer: Answer, *, to: Waiting | str | None = None) -> None:
+        """Answer a question, which `to` names if there are several. The same run then goes on.
+
+        To a request for approval give True, False, a reason for refusing, or the arguments to
+        change.
+        """
+        if isinstance(to, Waiting):
+            return leave_answer(self.folder, to.id, spelt(answer))
+        ids = [it.id for it in (unanswered(self._revision) if to else self.waiting)]
+        if not ids:
+            raise InputError(f"{self.folder} is waiting for no answer. Its command continues it.")
+        if to not in ids and (to or len(ids) > 1):
+            raise InputError(f"Say which question this answers, with --to. {nearest('', ids)}")
+        return leave_answer(self.folder, to or ids[0], spelt(answer))
 
     def write(
         self,

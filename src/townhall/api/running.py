@@ -9,7 +9,7 @@ from townhall.api.blocking import block_on
 from townhall.api.results import Results
 from townhall.api.settings import Options, Settings, folder_name
 from townhall.api.wiring import opened, privacy_notice, real_model, refuse_blind, stand_in, wire
-from townhall.core.errors import Halted, InputError
+from townhall.core.errors import InputError
 from townhall.core.inputs import NAMES_ONLY, files_in
 from townhall.core.model import Model, Usage
 from townhall.journal import Journal
@@ -17,7 +17,7 @@ from townhall.people import Panel
 from townhall.reports.backtest import BacktestReport
 from townhall.reports.outputs import FILE_NAMES
 from townhall.reports.terminal import Display
-from townhall.studies import Backtest, Study
+from townhall.studies import Backtest, Study, Team
 from townhall.studies.verdicts import keep_verdict
 
 _ROUND_TRIP = 0.4
@@ -52,6 +52,8 @@ def _prepared(study: Study, options: Options) -> Coroutine[Any, Any, Results]:
     settings = _settings(study, options)
     display = Display(quiet=settings.quiet)
     panel = _panel(study, settings, display)
+    for model in study._models:
+        real_model(settings.for_agent(model), display, panel.traits())
     return _play(study, panel, real_model(settings, display, panel.traits()), settings, display)
 
 
@@ -59,13 +61,17 @@ async def _play(
     study: Study, panel: Panel, model: Model | None, settings: Settings, display: Display
 ) -> Results:
     async with opened(model, settings, display, _stored(study), panel.identity()) as wired:
+        # Conversations that go on side by side would be printed through each other.
+        display.terse = (
+            isinstance(study, Team) and min(wired.concurrency, study.steps(panel)[0]) > 1
+        )
         try:
             with display.progress(*study.steps(panel)):
                 await study.play(wired.run, panel)
         except asyncio.CancelledError:
             # After an edit, the partial outputs should still hold what was paid for before it.
             if wired.run.rewind():
-                wired.retrying.halted = Halted("The run was interrupted.")
+                wired.halt("The run was interrupted.")
                 display.silence()
                 await study.play(wired.run, panel)
             raise
@@ -121,5 +127,5 @@ def _panel(study: Study, settings: Settings, display: Display) -> Panel:
 
 def _stored(study: Study) -> dict[str, Any]:
     """Give the study as the journal keeps it: the people are events, and paths are private."""
-    listed = {"people": None} if isinstance(study.people, tuple) else {}
+    listed = {it: None for it in ("people", "tasks") if isinstance(getattr(study, it, None), tuple)}
     return study.model_dump(mode="json", exclude=set(listed), context=NAMES_ONLY) | listed

@@ -1,6 +1,7 @@
 """How a study is run, as opposed to what it asks."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
@@ -8,12 +9,13 @@ from pydantic import Field, SkipValidation
 
 from townhall.core.data import Data
 from townhall.core.model import Model
+from townhall.models.resolve import is_known
 
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Options(TypedDict, total=False):
-    """The keywords of `run`. Each is the command's flag of the same name."""
+    """The keywords of `run`. Most are the command's flag of the same name."""
 
     model: str | Model
     base_url: str | None
@@ -27,6 +29,9 @@ class Options(TypedDict, total=False):
     timeout: float | None
     offline: bool
     quiet: bool
+    wait: bool
+    on_event: Callable[[Any], object] | None
+    on_question: Callable[[Any], object] | None
 
 
 class Settings(Data):
@@ -44,12 +49,21 @@ class Settings(Data):
     timeout: Annotated[Amount, Field(gt=0)] | None = None
     offline: bool = False
     quiet: bool = False
+    wait: bool = False
+    on_event: Callable[[Any], object] | None = None
+    on_question: Callable[[Any], Any] | None = None
 
     @classmethod
     def of(cls, options: Options, name: str) -> "Settings":
         """`name` is that of the folder under `runs/` to use if `out` is not given."""
         given: dict[str, Any] = {**options, "out": options.get("out") or Path("runs", name)}
         return cls(**given)
+
+    def for_agent(self, model: str | Model) -> "Settings":
+        """Give those for an agent's own model. A name of no provider is one of --base-url's."""
+        is_servers = isinstance(model, str) and not is_known(model)
+        own = {"model": model, "price": None, "window": None}
+        return self.model_copy(update=own if is_servers else own | {"base_url": None})
 
 
 def folder_name(title: str) -> str:

@@ -7,10 +7,12 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from townhall.api.settings import Settings
-from townhall.core.errors import BLIND_REMEDY, Denied, InputError, ModelError, Unfit
+from townhall.api.venue import RunVenue
+from townhall.core.errors import BLIND_REMEDY, Denied, Halted, InputError, ModelError, Unfit
 from townhall.core.model import Model, Profile
+from townhall.core.venue import Mode
 from townhall.journal import Journal, Run, read_revision
-from townhall.models.budgeted import Budgeted
+from townhall.models.budgeted import Budgeted, Purse
 from townhall.models.prices import given_price
 from townhall.models.recorded import Recorded
 from townhall.models.resolve import resolve
@@ -23,9 +25,45 @@ from townhall.reports.terminal import Display
 @dataclasses.dataclass(frozen=True)
 class Wired:
     run: Run
-    meter: Budgeted
+    meter: Purse
     retrying: Retrying
     concurrency: int
+    troupe: "_Troupe"
+
+    def halt(self, reason: str) -> None:
+        """Let the run go on with what its journal holds, and nothing more."""
+        self.run.venue.mode = "offline"
+        for _, retrying, _ in self.troupe.models.values():
+            retrying.halted = Halted(reason)
+
+
+class _Troupe:
+    """The run's model and its agents' own, each inside its layers, on one budget."""
+
+    def __init__(self, journal: Journal, settings: Settings, display: Display, mode: Mode) -> None:
+        self._journal = journal
+        self._settings = settings
+        self._display = display
+        self._mode = mode
+        self.purse = Purse(settings.max_calls, settings.budget) if mode == "live" else Purse()
+        self.models: dict[str, tuple[Model, Retrying, int]] = {}
+
+    def add(self, settings: Settings, model: Model) -> tuple[Model, Retrying, int]:
+        most = min(settings.concurrency, model.profile.max_concurrency or settings.concurrency)
+        metered = model if self._mode == "offline" else Budgeted(model, self.purse)
+        retrying = Retrying(metered, most, self._display.note)
+        self.models[_asked_for(settings)] = Recorded(retrying, self._journal, most), retrying, most
+        return self.models[_asked_for(settings)]
+
+    def model(self, which: str | Model) -> Model:
+        settings = self._settings.for_agent(which)
+        if _asked_for(settings) not in self.models:
+            if self._mode == "live":
+                self.add(settings, _choose_model(settings, calling=True))
+            else:
+                estimating = self._mode == "rehearsal"
+                self.add(settings, stand_in(settings, self._journal, estimating=estimating))
+        return self.models[_asked_for(settings)][0]
 
 
 def _choose_model(settings: Settings, *, calling: bool) -> Model:
@@ -89,15 +127,12 @@ async def wire(
     inputs: object,
 ) -> AsyncIterator[Wired]:
     """Open a revision of `study`, and on leaving record how far it got."""
-    concurrency = min(settings.concurrency, model.profile.max_concurrency or settings.concurrency)
-    real = not isinstance(model, Absent)
-    meter = Budgeted(
-        model,
-        max_calls=settings.max_calls if real else None,
-        budget=settings.budget if real else None,
-    )
-    retrying = Retrying(model if type(model) is Absent else meter, concurrency, display.note)
-    recorded = Recorded(retrying, journal, concurrency)
+    modes: dict[type, Mode] = {Absent: "offline", Understudy: "rehearsal"}
+    mode = modes.get(type(model), "live")
+    troupe = _Troupe(journal, settings, display, mode)
+    (recorded, retrying, concurrency), meter = troupe.add(settings, model), troupe.purse
+    venue = RunVenue(journal, settings, display, mode, troupe.model)
+    display.on_event = None if mode == "rehearsal" else settings.on_event
     previous, last_model = journal.latest_revision()
     if last_model not in ("", model.profile.name):
         display.note(f"This folder was last run with another model, {last_model}.")
@@ -111,15 +146,18 @@ async def wire(
         seed=settings.seed,
         concurrency=concurrency,
         watcher=display,
+        venue=venue,
     )
     try:
-        yield Wired(run, meter, retrying, concurrency)
+        yield Wired(run, meter, retrying, concurrency, troupe)
     except Unfit:
         if number > previous:
             journal.discard_revision(number)
         raise
     finally:
-        await model.close()
+        await venue.close()
+        for each, _, _ in troupe.models.values():
+            await each.close()
     if isinstance(retrying.halted, Denied) and not meter.spent.prompt_tokens:
         # A mistyped key or name must not put an empty report in place of a good one.
         if number > previous:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from townhall.cli import ask, backtest, chat, models, new, people, report, run
+from townhall.cli import answer, ask, backtest, chat, models, new, people, report, run, serve
 from townhall.core.errors import InputError, TownhallError
 from townhall.core.text import printable
 
@@ -21,6 +21,8 @@ for command in (
     new.new,
     run.run,
     report.report,
+    answer.answer,
+    serve.serve,
     ask.ask,
     chat.chat,
     people.people,
@@ -44,7 +46,7 @@ def _townhall(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Convene people played by language models. Start with: townhall run survey"""
+    """Convene people and agents played by language models. Start with: townhall run survey"""
 
 
 def main() -> None:

@@ -41,7 +41,11 @@ DryRun = Annotated[
 ]
 Allow = Annotated[
     list[str] | None,
-    typer.Option(metavar="WHAT", help="read:FOLDER lets the study read from that folder."),
+    typer.Option(
+        metavar="WHAT",
+        help="Let a study file do more: read:FOLDER, code, run:PROGRAM, host:HOST, env:VARIABLE or "
+        "model:NAME. May be repeated.",
+    ),
 ]
 By = Annotated[
     list[str] | None, typer.Option(metavar="TRAIT", help="Break the results down. May be repeated.")

@@ -1,6 +1,8 @@
+import contextlib
 import sys
 import tempfile
 import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,12 +22,39 @@ def run(
     study: Annotated[Path, typer.Argument(help="A study file, its folder, or a template's name.")],
     dry_run: DryRun = False,
     allow: Allow = None,
+    tasks: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A team's tasks, in place of its own.")
+    ] = None,
+    task: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="One such task. May be repeated.")
+    ] = None,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Stay until `townhall answer` gives a person's answer.")
+    ] = False,
 ) -> None:
     """Run a study, or continue it.
 
     Exit status: 0 complete; 2 bad input; 3 incomplete, and the same command continues it;
     130 interrupted.
     """
+    from townhall.core.errors import InputError
+    from townhall.studies import Team
+
+    with named_study(study, allow or ()) as (loaded, name):
+        if tasks and task:
+            raise InputError("Give either --task or --tasks.")
+        if tasks or task:
+            if not isinstance(loaded, Team):
+                raise InputError(f"Only a team takes tasks, and this is of kind {loaded.kind}.")
+            loaded = loaded.on(tasks or task)
+        options.setdefault("out", Path("runs", name))
+        options["wait"] = wait
+        carry_out(loaded, options, dry_run=dry_run)
+
+
+@contextlib.contextmanager
+def named_study(study: Path, allow: Sequence[str]) -> Iterator[tuple["Study", str]]:
+    """Load a study or a template, whose files last as long as this does, and give its name."""
     from townhall.core.errors import InputError
     from townhall.core.text import nearest
     from townhall.studies.loader import load_study
@@ -40,10 +69,8 @@ def run(
         elif not study.exists() and not study.suffix:
             hint = nearest(study.name, templates())
             raise InputError(f"There is no study file or template {str(study)!r}. {hint}")
-        loaded = load_study(file, allow=allow or ())
         name = file.resolve().parent.name if file.stem == "study" else file.stem
-        options.setdefault("out", Path("runs", name))
-        carry_out(loaded, options, dry_run=dry_run)
+        yield load_study(file, allow=allow), name
 
 
 def carry_out(study: "Study", options: "Options", *, dry_run: bool) -> None:
@@ -77,5 +104,7 @@ def perform(study: "Study", options: "Options", *, dry_run: bool) -> "Results | 
     print(f"Report: {results.folder / 'report.html'}")
     if not results.complete:
         problem = report.revision.problem
+        if results.waiting:
+            display.waiting(results.waiting, results.folder)
         print(f"Incomplete. {problem} The same command continues the run.", file=sys.stderr)
     return results

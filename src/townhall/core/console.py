@@ -60,6 +60,18 @@ class Bar:
         with self._bar if self._drawn else contextlib.nullcontext():
             yield self
 
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Take the bar away while someone types."""
+        if not self._drawn:
+            yield
+            return
+        self._bar.stop()
+        try:
+            yield
+        finally:
+            self._bar.start()
+
     def skip(self, amount: float) -> None:
         """Count what was done before, which says nothing about the pace."""
         self._task.completed += amount

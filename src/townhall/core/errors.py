@@ -1,6 +1,7 @@
 """What can go wrong, sorted by who can do something about it."""
 
 BLIND_REMEDY = "Choose a model that can with --model, or describe each image in `text` instead."
+LACKING = "The journal lacks a result, and --offline forbids asking for it."
 
 
 class TownhallError(Exception):
@@ -25,6 +26,10 @@ class CallFailed(ModelError):
 
 class Halted(CallFailed):
     """No further call will be made in this invocation: a limit is reached, or the server gone."""
+
+
+class Paused(CallFailed):
+    """A person's answer is needed, and nobody is there. The rest of the run goes on."""
 
 
 class Denied(Halted):

@@ -1,6 +1,8 @@
 """The files that a study names. Any setting of type `InputFile` gets the same trust check."""
 
-from collections.abc import Iterator, Mapping
+import os
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +10,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, PlainSerializer, SerializationInfo, ValidationInfo
 
 from townhall.core.data import mistake
+from townhall.core.errors import InputError
 from townhall.core.text import nearest
 
 NAMES_ONLY = "names only"
@@ -16,21 +19,51 @@ NAMES_ONLY = "names only"
 
 @dataclass(frozen=True)
 class Reach:
-    """The context in which to validate a study file: where it is, and where else it may read."""
+    """The context in which to validate a study file: where it is, and what it is allowed."""
 
     home: Path
     allowed: tuple[Path, ...]
+    grants: frozenset[str] = frozenset()
+    """What else the user allows it, as `--allow` spells that."""
+    using: tuple[Path, ...] = ()
+    """The saved agents that are being read, one inside the other."""
+
+    @classmethod
+    def of(cls, home: Path, allow: Iterable[str]) -> "Reach":
+        folders, grants = [Path()], frozenset([allow] if isinstance(allow, str) else allow)
+        for grant in grants - {"code"}:
+            what, _, which = grant.partition(":")
+            if what not in ("read", "run", "host", "env", "model") or not which:
+                raise InputError(
+                    f"--allow {grant!r} is not known. Write --allow read:FOLDER, code, "
+                    "run:PROGRAM, host:HOST, env:VARIABLE or model:NAME."
+                )
+            folders += [Path(which).expanduser()] * (what == "read")
+        return cls(home, tuple(folders), grants)
+
+    def checked(self, file: Path) -> Path:
+        if not any(file.resolve().is_relative_to(f.resolve()) for f in (self.home, *self.allowed)):
+            raise mistake(
+                f"{file} is outside the study's folder and the working folder. If you trust this "
+                f"study, add --allow read:{file.resolve().parent}"
+            )
+        return file
+
+    def spell(self, file: Path) -> str:
+        """Write a path for a file that is saved at home."""
+        return Path(os.path.relpath(file, self.home)).as_posix()
 
 
-def _located(given: Path, info: ValidationInfo) -> Path:
+def need_grant(info: ValidationInfo, grant: str, because: str) -> None:
+    """Refuse what a study file may not do unless told. What is written in Python is trusted."""
+    if isinstance(info.context, Reach) and grant not in info.context.grants:
+        raise mistake(f"{because}. If you trust it, add --allow {shlex.quote(grant)}")
+
+
+def located(given: Path, info: ValidationInfo) -> Path:
     if not isinstance(reach := info.context, Reach):
         return given
-    file = reach.home / Path(str(given).replace("\\", "/")).expanduser()
-    if not any(file.resolve().is_relative_to(f.resolve()) for f in (reach.home, *reach.allowed)):
-        raise mistake(
-            f"{file} is outside the study's folder and the working folder. If you trust this "
-            f"study, add --allow read:{file.resolve().parent}"
-        )
+    file = reach.checked(reach.home / Path(str(given).replace("\\", "/")).expanduser())
     if not file.exists():
         hint = nearest(file.name, (other.name for other in file.parent.glob("*.*")))
         raise mistake(f"there is no file {file}. {hint}")
@@ -38,10 +71,12 @@ def _located(given: Path, info: ValidationInfo) -> Path:
 
 
 def _dumped(file: Path, info: SerializationInfo) -> str:
+    if isinstance(info.context, Reach):
+        return info.context.spell(file)
     return file.name if info.context == NAMES_ONLY else str(file)
 
 
-InputFile = Annotated[Path, AfterValidator(_located), PlainSerializer(_dumped, when_used="json")]
+InputFile = Annotated[Path, AfterValidator(located), PlainSerializer(_dumped, when_used="json")]
 
 
 def files_in(data: object) -> Iterator[Path]:

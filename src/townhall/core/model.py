@@ -1,5 +1,6 @@
 """The port that every model is played behind, and the data that crosses it."""
 
+import json
 import string
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,11 +26,41 @@ class Image:
 
 
 @dataclass(frozen=True, slots=True)
+class Offer:
+    """A tool, as a model is told of it."""
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    """The JSON Schema of its arguments."""
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A model's request to use a tool."""
+
+    tool: str
+    arguments: Any = field(default_factory=dict)
+    """As the model gave them: nothing is checked yet."""
+    echo: Any = None
+    """What the provider attached to it and wants back, such as Gemini's thought signature."""
+
+
+def spell_calls(calls: Iterable[Call]) -> str:
+    listed = [{"name": call.tool, "arguments": call.arguments} for call in calls]
+    return json.dumps({"calls": listed}, ensure_ascii=False)
+
+
+@dataclass(frozen=True, slots=True)
 class Message:
     role: Literal["system", "user", "assistant"]
     text: str
     images: tuple[Image, ...] = ()
     """Shown before the text, in a user's message."""
+    calls: tuple[Call, ...] = ()
+    """Those that the assistant made. The text spells them."""
+    results: tuple[str, ...] = ()
+    """One for each call in the message before. The text begins with them, a line break apart."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -42,6 +73,9 @@ class Request:
     temperature: float = 0.8
     schema: Mapping[str, Any] | None = None
     """A JSON Schema that the reply must satisfy."""
+    tools: tuple[Offer, ...] = ()
+    may_call: bool = True
+    """If not, the model is told of the tools but must answer in words."""
     options: tuple[str, ...] = ()
     """For `choose`: the options, in the order that the last message lists them."""
     draw: bool = False
@@ -108,6 +142,7 @@ Method = Literal["probabilities", "sampled"]
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Reply:
     text: str
+    calls: tuple[Call, ...] = ()
     finish: Finish = "whole"
     usage: Usage = Usage()
 

@@ -2,16 +2,31 @@
 
 import random
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
+from townhall.core.errors import LACKING, Halted
 from townhall.core.events import Called, Event
 from townhall.core.model import Choice, Embedding, Model, Path, Reply, Request, Result, Texts
 from townhall.core.text import digest
+from townhall.core.venue import Venue
 
 
 def seeded(seed: int, *path: str) -> random.Random:
     """Give randomness that depends on nothing but the seed and the path."""
     return random.Random(digest(seed, path))
+
+
+@dataclass(frozen=True, slots=True)
+class Play:
+    """One playing of one unit of work."""
+
+    key: str
+    """A hash of the unit's inputs, so an edit changes it."""
+    emit: Callable[[Event], None]
+    """Records an event at once, where a scope may hold it back to keep the order."""
+    state: dict[str, Any] = field(default_factory=dict)
+    """What all the agents in the unit share, such as their workspace."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,13 +40,27 @@ class Scope:
     model: Model
     seed: int
     emit: Callable[[Event], None]
-    path: Path = ()
+    path: Path
+    venue: Venue
+    play: Play
 
     def __truediv__(self, name: str) -> "Scope":
-        return Scope(self.model, self.seed, self.emit, (*self.path, name))
+        return Scope(self.model, self.seed, self.emit, (*self.path, name), self.venue, self.play)
+
+    def on(self, model: str | Model | None) -> "Scope":
+        """Give the same place with an agent's own model, if it has one."""
+        return replace(self, model=self.venue.model(model)) if model else self
 
     def random(self) -> random.Random:
         return seeded(self.seed, *self.path)
+
+    def key(self, *what: object) -> bytes:
+        """Name an effect that takes place here, other than a model's call."""
+        return digest(self.seed, self.path, what)
+
+    def must_be_live(self) -> None:
+        if self.venue.mode == "offline":
+            raise Halted(LACKING)
 
     async def complete(self, request: Request) -> Reply:
         return self._noted(await self.model.complete(self._placed(request)))

@@ -23,6 +23,21 @@ def one_line(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", printable(text.replace("\r", "\n"))).split())
 
 
+def clipped(text: str, most: int) -> str:
+    """Keep the start and the end of a long text, for an error is usually at the end."""
+    if len(text) <= most:
+        return text
+    return (
+        f"{text[: most // 2]}\n[{len(text) - most:,} characters left out]\n{text[-(most // 2) :]}"
+    )
+
+
+def shortened(text: str, most: int) -> str:
+    """Give the start of a text, on one line."""
+    text = one_line(text)
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
 def name_key(name: str) -> str:
     """Let `Family Income`, `family-income` and `family_income` name the same thing."""
     return re.sub(r"[\s_-]+", "_", one_line(name).casefold())

@@ -12,11 +12,12 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Protocol, TypeVar, cast
 
-from townhall.core.errors import CallFailed
+from townhall.core.errors import CallFailed, Paused
 from townhall.core.events import Event
 from townhall.core.model import Model, Path
-from townhall.core.scope import Scope
+from townhall.core.scope import Play, Scope
 from townhall.core.text import digest
+from townhall.core.venue import Venue
 from townhall.journal.store import Journal
 
 E = TypeVar("E", bound=Event)
@@ -64,6 +65,7 @@ class Run:
         seed: int,
         concurrency: int,
         watcher: Watcher,
+        venue: Venue,
     ) -> None:
         self._journal = journal
         self._revision = revision
@@ -71,6 +73,7 @@ class Run:
         self.seed = seed
         self._concurrency = concurrency
         self._watcher = watcher
+        self.venue = venue
         self._placed = 0
         self.widest = 1
         """The most units with work to do that one stage has had."""
@@ -149,8 +152,10 @@ class Run:
             self._watcher.saw(event)
 
         try:
-            yield Scope(self._model, self.seed, emit, path)
+            yield Scope(self._model, self.seed, emit, path, self.venue, Play(key.hex(), emit))
         except CallFailed as failure:
-            self.problem = str(failure)
+            # Questions are listed apart, so they should not hide a failure.
+            if not (self.problem and isinstance(failure, Paused)):
+                self.problem = str(failure)
             raise
         self._journal.finish_unit(unit)

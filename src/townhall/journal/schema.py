@@ -50,6 +50,10 @@ MIGRATIONS = {
             PRIMARY KEY (revision, position)
         ) WITHOUT ROWID;
     """,
+    "workspaces": """
+        -- The contents of agents' files, and the lists of them that make up snapshots.
+        CREATE TABLE blobs (hash TEXT PRIMARY KEY, content BLOB NOT NULL);
+    """,
 }
 """In order. The format version, `PRAGMA user_version`, is how many have been applied."""
 

@@ -7,6 +7,7 @@ survives the death of the process without waiting for the disk.
 
 import asyncio
 import contextlib
+import hashlib
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
@@ -145,6 +146,16 @@ class Journal:
         last = prompt[-1][0] if prompt else None
         sql = "INSERT OR REPLACE INTO effects VALUES (?, ?, ?, ?)"
         self._write(sql, key, " / ".join(path), last, result)
+
+    def blob(self, name: str) -> bytes:
+        sql = "SELECT content FROM blobs WHERE hash = ?"
+        return bytes(self._db.execute(sql, (name,)).fetchone()[0])
+
+    def add_blob(self, content: bytes) -> str:
+        name = hashlib.sha256(content).hexdigest()
+        if not self._db.execute("SELECT 1 FROM blobs WHERE hash = ?", (name,)).fetchone():
+            self._write("INSERT INTO blobs VALUES (?, ?)", name, content)
+        return name
 
     def lessons(self, model_name: str) -> set[str]:
         rows = self._db.execute("SELECT lesson FROM lessons WHERE model = ?", (model_name,))

@@ -7,11 +7,11 @@ prefix breaks seldom.
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from townhall.core.errors import Overflow, Unanswered
-from townhall.core.model import Message, Request, estimate_tokens
+from townhall.core.model import Call, Message, Request, estimate_tokens
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import one_line
@@ -24,13 +24,16 @@ _SHORTEST_SUMMARY, _LONGEST_SUMMARY = 40, 300
 
 @dataclass(frozen=True, slots=True)
 class Episode:
-    kind: Literal["heard", "thought", "goal", "cue", "said", "summary"]
+    kind: Literal["heard", "thought", "goal", "cue", "said", "used", "summary"]
     text: str
     """As it is put to the model."""
+    calls: tuple[Call, ...] = ()
+    results: tuple[str, ...] = ()
+    """Calls and their results are one episode, so nothing can keep one and drop the other."""
 
     @property
     def own(self) -> bool:
-        return self.kind in ("said", "thought")
+        return self.kind in ("said", "thought", "used")
 
 
 class Memory:
@@ -45,15 +48,24 @@ class Memory:
         self.episodes.append(episode)
         self._context.append(episode)
 
+    def pin(self, text: str) -> None:
+        """Keep this at the head of the context, whatever is condensed or forgotten."""
+        self._goals.append(Episode("goal", text))
+
+    def forget(self) -> None:
+        self._context = []
+
     def messages(self, system: str, cue: str) -> tuple[Message, ...]:
         """Lay the context out in strict turns, the only form that every chat template takes."""
-        context = [*self._goals, *self._context, Episode("cue", cue)]
-        runs = itertools.groupby(context, key=lambda episode: episode.own)
-        turns = (
-            Message("assistant" if own else "user", "\n".join(e.text for e in run))
-            for own, run in runs
-        )
-        return Message("system", system), *turns
+        parts = []
+        for episode in (*self._goals, *self._context, *[Episode("cue", cue)] * bool(cue)):
+            role: Literal["assistant", "user"] = "assistant" if episode.own else "user"
+            parts.append(Message(role, episode.text, calls=episode.calls))
+            if episode.calls:
+                parts.append(Message("user", "\n".join(episode.results), results=episode.results))
+        runs = [list(run) for _, run in itertools.groupby(parts, key=lambda part: part.role)]
+        turns = [replace(run[0], text="\n".join(part.text for part in run)) for run in runs]
+        return Message("system", system), *(turns or [Message("user", _PROMPTS["nothing"])])
 
     @property
     def size(self) -> int:
@@ -77,7 +89,7 @@ class Memory:
             split -= 1
         old, recent = self._context[:split], self._context[split:]
         lines = [
-            _PROMPTS["own"].format(text=episode.text) if episode.own else episode.text
+            _PROMPTS["own"].format(text=_whole(episode)) if episode.own else episode.text
             for episode in old
         ]
         summary = await _summarise(scope, "\n".join(lines), summary_tokens, room)
@@ -85,7 +97,11 @@ class Memory:
 
 
 def _size(episodes: Sequence[Episode]) -> int:
-    return estimate_tokens(Message("user", episode.text) for episode in episodes)
+    return estimate_tokens(Message("user", _whole(episode)) for episode in episodes)
+
+
+def _whole(episode: Episode) -> str:
+    return "\n".join((episode.text, *episode.results))
 
 
 async def _summarise(scope: Scope, text: str, tokens: int, room: int) -> str:

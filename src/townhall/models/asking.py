@@ -12,7 +12,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from townhall.core.errors import Unanswered
-from townhall.core.model import LABELS, Choice, Request
+from townhall.core.model import LABELS, Choice, Reply, Request
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 
@@ -35,6 +35,13 @@ async def ask_text(
     scope: Scope, request: Request, read: Callable[[str], T], attempts: int = ATTEMPTS
 ) -> T:
     """Give what `read` makes of the first whole reply that it does not reject."""
+    return await ask_reply(scope, request, lambda reply: read(reply.text.strip()), attempts)
+
+
+async def ask_reply(
+    scope: Scope, request: Request, read: Callable[[Reply], T], attempts: int = ATTEMPTS
+) -> T:
+    """Do as `ask_text` does, where the reply may be calls to tools."""
     asked, max_tokens = request, request.max_tokens
     for attempt in range(1, attempts + 1):
         reply = await (scope / f"attempt {attempt}").complete(asked)
@@ -44,9 +51,9 @@ async def ask_text(
             if reply.finish == "cut off":
                 max_tokens += request.max_tokens // 2
                 raise Rejected(_AGAIN["cut_off"])
-            if not reply.text.removeprefix(request.lead).strip():
+            if not (reply.calls or reply.text.removeprefix(request.lead).strip()):
                 raise Rejected(_AGAIN["empty"])
-            return read(reply.text.strip())
+            return read(reply)
         except Rejected as rejection:
             fault = str(rejection)
             asked = replace(_again(request, fault), max_tokens=max_tokens)

@@ -2,11 +2,25 @@
 
 import asyncio
 import json
-from dataclasses import replace
+from dataclasses import astuple, dataclass, field, replace
 
 from townhall.core.errors import Halted, InputError, ModelError, Transient
 from townhall.core.model import IMAGE_TOKENS, NOTHING, Model, Request, Result, Texts, Usage
 from townhall.models.layers import Asked, Layer, Send
+
+
+@dataclass
+class Purse:
+    """The limits of one invocation, which all of its models share."""
+
+    max_calls: int | None = None
+    budget: float | None = None
+    spent: Usage = NOTHING
+    committed: float = 0.0
+    """Dollars spent, reserved, or lost on a reply that never came."""
+    in_flight: int = 0
+    settled: asyncio.Event = field(default_factory=asyncio.Event)
+    exhausted: bool = False
 
 
 class Budgeted(Layer):
@@ -16,22 +30,15 @@ class Budgeted(Layer):
     real cost when it returns.
     """
 
-    def __init__(self, inner: Model, *, max_calls: int | None, budget: float | None) -> None:
+    def __init__(self, inner: Model, purse: Purse) -> None:
         super().__init__(inner)
-        if budget is not None and inner.profile.price is None:
+        if purse.budget is not None and inner.profile.price is None:
             raise InputError(
                 f"--budget needs a price, and none is known for {inner.profile.name}. Give it as "
                 "--price INPUT,OUTPUT in US dollars per million tokens, or use --max-calls."
             )
-        self._max_calls = max_calls
-        self._budget = budget
-        self._committed = 0.0  # Dollars spent, reserved, or lost on a reply that never came.
+        self._purse = purse
         self._markup = 1.0  # The most that the server has charged, relative to our price.
-        self._in_flight = 0
-        self._settled = asyncio.Event()
-        self._exhausted = False
-        self.spent = NOTHING
-        """What this invocation has used so far."""
 
     async def _around(
         self, request: Asked, send: Send[Asked, Result], kind: type[Result]
@@ -51,30 +58,32 @@ class Budgeted(Layer):
             elif priced:
                 self._markup = max(self._markup, usage.cost / priced)
             cost = usage.cost or 0.0
-            self.spent += replace(usage, calls=0)
+            self._purse.spent += replace(usage, calls=0)
             return replace(result, usage=usage)
         finally:
-            self._committed += cost - reserved
-            self._in_flight -= 1
-            self._settled.set()
+            self._purse.committed += cost - reserved
+            self._purse.in_flight -= 1
+            self._purse.settled.set()
 
     async def _reserve(self, request: Request | Texts) -> float:
         worst = 0.0
-        while self._budget is not None:
+        while self._purse.budget is not None:
             worst = self._worst_cost(request) * self._markup
-            if not self._exhausted and self._committed + worst <= self._budget:
+            if not self._purse.exhausted and self._purse.committed + worst <= self._purse.budget:
                 break
-            if self._exhausted or not self._in_flight:
+            if self._purse.exhausted or not self._purse.in_flight:
                 # Stop for good, rather than spend the last cents on whichever calls are short.
-                self._exhausted = True
-                raise Halted(f"The next call could have passed the budget of ${self._budget:g}.")
-            self._settled.clear()
-            await self._settled.wait()
-        if self._max_calls is not None and self.spent.calls >= self._max_calls:
-            raise Halted(f"The limit of --max-calls {self._max_calls} was reached.")
-        self.spent += Usage(calls=1)
-        self._committed += worst
-        self._in_flight += 1
+                self._purse.exhausted = True
+                raise Halted(
+                    f"The next call could have passed the budget of ${self._purse.budget:g}."
+                )
+            self._purse.settled.clear()
+            await self._purse.settled.wait()
+        if self._purse.max_calls is not None and self._purse.spent.calls >= self._purse.max_calls:
+            raise Halted(f"The limit of --max-calls {self._purse.max_calls} was reached.")
+        self._purse.spent += Usage(calls=1)
+        self._purse.committed += worst
+        self._purse.in_flight += 1
         return worst
 
     def _worst_cost(self, request: Request | Texts) -> float:
@@ -83,6 +92,7 @@ class Budgeted(Layer):
         prompt, reply = len(request.text.encode()) + 200, 0
         if isinstance(request, Request):
             prompt += 10 * len(request.messages) + 2 * len(json.dumps(request.schema))
+            prompt += 2 * sum(len(json.dumps(astuple(it))) + 400 for it in request.tools)
             prompt += IMAGE_TOKENS * sum(len(message.images) for message in request.messages)
             reply = self.reply_limit(request)
         price = self.profile.price

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from dataclasses import astuple
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -68,4 +69,5 @@ def _contents(request: Request | Texts, prompt: Prompt) -> object:
         *(prompt[-1][0].hex(), request.max_tokens, request.temperature, request.schema),
         *(request.options, request.draw, request.lead, request.stop, request.seed),
         *([request.cue] if request.cue else ()),
+        *([[astuple(it) for it in request.tools], request.may_call] if request.tools else ()),
     )

@@ -9,7 +9,7 @@ from townhall.core.text import nearest
 from townhall.models.embedded import store
 from townhall.models.embedded.catalogue import CATALOGUE
 from townhall.models.embedded.model import EmbeddedModel
-from townhall.models.embedded.threads import thread_count
+from townhall.models.embedded.threads import slot_count, thread_count
 from townhall.models.prices import given_price, listed_price
 from townhall.models.remote import providers
 from townhall.models.remote.model import RemoteModel
@@ -17,6 +17,15 @@ from townhall.models.remote.model import RemoteModel
 EMBEDDED_WINDOW = 4096
 _REMOTE_TIMEOUT, _EMBEDDED_TIMEOUT = 120.0, 1800.0
 _FREE = given_price(0, 0)
+
+
+def is_known(spec: str) -> bool:
+    prefix, _, name = spec.partition(":")
+    return _is_embedded(spec) or bool(prefix in providers.PROVIDERS and name)
+
+
+def _is_embedded(spec: str) -> bool:
+    return spec.partition(":")[0] in ("local", "hf") or spec.lower().endswith(".gguf")
 
 
 def resolve(
@@ -40,7 +49,7 @@ def resolve(
         url = providers.base_url(provider)
         price = listed_price(provider.vendor, name) if provider.vendor else None
         profile = Profile(name=spec, price=price)
-    elif prefix in ("local", "hf") or spec.lower().endswith(".gguf"):
+    elif _is_embedded(spec):
         return _embedded(spec, window or EMBEDDED_WINDOW, timeout or _EMBEDDED_TIMEOUT, calling)
     else:
         known = [*CATALOGUE, *(f"{p}:{name or 'NAME'}" for p in providers.PROVIDERS)]
@@ -67,7 +76,7 @@ def _embedded(spec: str, window: int, timeout: float, calling: bool) -> Model:
     profile = Profile(
         name=f"{name}@{stored.sha256[:12]}" if stored else name,
         window=window,
-        max_concurrency=1,
+        max_concurrency=slot_count(),
         blind=True,
         price=_FREE,
         speed=(read * cores, write * cores),

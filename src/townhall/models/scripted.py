@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from townhall.core.model import (
+    Call,
     Choice,
     Embedding,
     Profile,
@@ -24,8 +25,9 @@ class ScriptedModel:
     """Answers each request with whatever `script` returns for it. The script may be async.
 
     Where `request.options` is set, return one of them, or a mapping from options to odds.
-    Otherwise return the reply's text, or a dict if `request.schema` is set. A run reuses results
-    by the model's `name`, so give another script another name, or another folder.
+    Otherwise return the reply's text, a dict if `request.schema` is set, or a `Call` or a list of
+    them if `request.tools` are. A run reuses results by the model's `name`, so give another script
+    another name, or another folder.
 
     It proves a program's logic. It says nothing about what a real model would answer.
     """
@@ -45,6 +47,9 @@ class ScriptedModel:
         given = await self._play(request)
         if isinstance(given, Reply):
             return given
+        calls = given if isinstance(given, list | tuple) and given else [given]
+        if all(isinstance(call, Call) for call in calls):
+            return Reply(text="", calls=tuple(calls), usage=_usage(request, 20 * len(calls)))
         text = given if isinstance(given, str) else json.dumps(given)
         return Reply(text=text, usage=_usage(request, min(len(text) // 4, request.max_tokens)))
 

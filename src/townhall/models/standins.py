@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NoReturn
 
-from townhall.core.errors import Halted
+from townhall.core.errors import LACKING, Halted
 from townhall.core.model import (
     Choice,
     Embedding,
@@ -33,7 +33,7 @@ class Absent:
         return 0
 
     async def _lack(self, request: Request | Texts) -> NoReturn:
-        raise Halted("The journal lacks a result, and --offline forbids asking for it.")
+        raise Halted(LACKING)
 
     complete = choose = embed = _lack
 

@@ -5,7 +5,7 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +21,9 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _LABELLED = (".sav", ".zsav", ".dta")
 _GUARD = re.compile(r"^'(?=[=+\-@＝＋－＠])")
 """The apostrophe with which a CSV file keeps a spreadsheet from taking text as a formula."""
+
+Spell = Callable[[Any], str]
+"""Gives the text of a cell."""
 
 
 class Row(NamedTuple):
@@ -45,22 +48,22 @@ class Sheet(NamedTuple):
     """From a format that names its columns, so that the first row is surely the header."""
 
 
-def read_sheet(path: Path, sheet: str | None) -> Sheet:
+def read_sheet(path: Path, sheet: str | None, spell: Spell = as_text) -> Sheet:
     suffix = path.suffix.lower()
     try:
         if suffix in _WORKBOOKS:
-            return _workbook(path, sheet)
+            return _workbook(path, sheet, spell)
         if suffix in _LABELLED:
             return _labelled(path)
         text = read_text(path, MEGABYTES)
         if suffix in (".jsonl", ".ndjson", ".json"):
-            return from_records(_json_lines(path, text))
-        return _delimited(path, text)
+            return from_records(_json_lines(path, text), spell)
+        return _delimited(path, text, spell)
     except ValueError as error:
         raise InputError(f"{path}: {error}. Mend the file and run again.") from error
 
 
-def from_records(records: Iterable[tuple[int, Mapping[Any, Any]]]) -> Sheet:
+def from_records(records: Iterable[tuple[int, Mapping[Any, Any]]], spell: Spell = as_text) -> Sheet:
     """Lay numbered records out as rows under one header. Records may lack fields."""
     columns: dict[str, int] = {}
     header, rows = Row(0, []), []
@@ -71,7 +74,7 @@ def from_records(records: Iterable[tuple[int, Mapping[Any, Any]]]) -> Sheet:
                 columns[key] = len(columns)
                 header.cells.append(as_text(field))
                 cells.append("")
-            cells[columns[key]] = as_text(value)
+            cells[columns[key]] = spell(value)
         rows.append(Row(number, cells))
         _check_size(len(rows), len(columns))
     return Sheet(_filled([header, *rows]), ".", Codebook({}, {}))
@@ -98,13 +101,13 @@ def _json_lines(path: Path, text: str) -> Iterator[tuple[int, Mapping[str, Any]]
             cause = f" ({record})" if isinstance(record, str) else ""
             cause = " but a list" if line.lstrip().startswith("[") else cause
             raise InputError(
-                f"{path}, line {number}: this is not a JSON object{cause}. Write one person a "
+                f"{path}, line {number}: this is not a JSON object{cause}. Write one record a "
                 'line, like {"name": "Ana", "age": 34}.'
             )
         yield number, record
 
 
-def _delimited(path: Path, text: str) -> Sheet:
+def _delimited(path: Path, text: str, spell: Spell) -> Sheet:
     import clevercsv
 
     lines = [line for line in printable(text[:50_000]).split("\n") if line.strip()][:100]
@@ -114,7 +117,7 @@ def _delimited(path: Path, text: str) -> Sheet:
     rows, start = [], 1
     try:
         for cells in reader:
-            rows.append(Row(start, [_GUARD.sub("", as_text(cell)) for cell in cells]))
+            rows.append(Row(start, [_GUARD.sub("", spell(cell)) for cell in cells]))
             start = reader.line_num + 1
     except csv.Error as error:
         raise InputError(
@@ -125,7 +128,7 @@ def _delimited(path: Path, text: str) -> Sheet:
     return Sheet(_filled(rows), "." if separator == "," else None)
 
 
-def _workbook(path: Path, name: str | None) -> Sheet:
+def _workbook(path: Path, name: str | None, spell: Spell) -> Sheet:
     import python_calamine
 
     data = io.BytesIO(read_bytes(path, MEGABYTES))
@@ -151,7 +154,7 @@ def _workbook(path: Path, name: str | None) -> Sheet:
             f"{path} cannot be opened as a workbook ({error}). Remove any password and save it "
             "again as .xlsx or .csv."
         ) from error
-    rows = (Row(number, [as_text(cell) for cell in row]) for number, row in enumerate(cells, 1))
+    rows = (Row(number, [spell(cell) for cell in row]) for number, row in enumerate(cells, 1))
     return Sheet(_filled(rows), ".")
 
 

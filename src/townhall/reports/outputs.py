@@ -23,7 +23,8 @@ from townhall.reports.extraction import ExtractionReport
 from townhall.reports.report import Report
 from townhall.reports.spreadsheet import to_csv
 from townhall.reports.survey import SurveyReport, heading
-from townhall.reports.terminal import describe_usage
+from townhall.reports.team import TeamReport
+from townhall.reports.terminal import describe_usage, dollars
 from townhall.studies.ways import describe_way
 
 _REPORTS: dict[str, type[Report]] = {
@@ -33,6 +34,7 @@ _REPORTS: dict[str, type[Report]] = {
     "experiment": ExperimentReport,
     "extraction": ExtractionReport,
     "dataset": DatasetReport,
+    "team": TeamReport,
     "backtest": BacktestReport,
     "character": CharacterReport,
 }
@@ -119,7 +121,7 @@ def _pages() -> jinja2.Environment:
     )
     pages.filters |= {"percent": "{:.0%}".format, "number": "{:,}".format, "counted": count}
     pages.filters |= {"svg": _svg, "usage": describe_usage, "way": describe_way}
-    pages.filters |= {"heading": heading, "figure": figure}
+    pages.filters |= {"heading": heading, "figure": figure, "dollars": dollars}
     pages.globals |= {"question_chart": question_chart, "comparison_rows": comparison_rows}
     pages.globals |= {"score_chart": score_chart, "price_chart": price_chart}
     return pages

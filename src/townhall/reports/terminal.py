@@ -1,7 +1,11 @@
 """Show a run as it happens. Speech goes to standard output and progress to standard error."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import os
+import shlex
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from rich.text import Text
 
@@ -10,6 +14,7 @@ from townhall.core.events import (
     Answered,
     Checked,
     Coded,
+    Ended,
     Event,
     Explained,
     Extracted,
@@ -22,20 +27,26 @@ from townhall.core.events import (
     Probed,
     Replayed,
     Said,
+    Scored,
     Skipped,
+    Used,
     Voted,
+    Waiting,
     Weighed,
     Written,
 )
 from townhall.core.model import Usage
-from townhall.core.text import count, printable
+from townhall.core.text import count, printable, shortened
+from townhall.core.users_code import in_thread
 from townhall.reports.backtest import BacktestReport, comparison_rows
 from townhall.reports.report import Report
 from townhall.reports.survey import SurveyReport, heading
+from townhall.tools.calling import spell
 
 _STEPS = (Answered | Missed | Skipped | Coded | Primed | Probed | Checked | Invented) | (
     Written | Listed | Voted | Extracted | Judged | Weighed | Explained | Replayed | Forecast
 )
+_MOST_QUESTIONS = 10
 _COLOURS = ("cyan", "green", "magenta", "yellow", "blue", "red")
 
 
@@ -43,28 +54,58 @@ class Display:
     def __init__(self, *, quiet: bool = False) -> None:
         self._out, self._err = Console(quiet=quiet), Console(stderr=True, quiet=quiet)
         self._bar: Bar | None = None
+        self._noun = ""
         self._colours: dict[str, str] = {}
         self.muted: str | None = None
         """A speaker whose words are not to be printed."""
+        self.terse = False
+        """Whether to print how each of a team's tasks turned out, and none of the talk."""
+        self.on_event: Callable[[Event], object] | None = None
 
     def silence(self) -> None:
         self._out.quiet = self._err.quiet = True
+        self.on_event = None
 
     def note(self, text: str) -> None:
         self._err.print(printable(text), style="dim")
 
     @contextlib.contextmanager
     def progress(self, steps: int, noun: str) -> Iterator[None]:
+        self._noun = noun
         with Bar(self._err, steps, noun).shown() as self._bar:
             yield
         self._bar = None
 
     def saw(self, event: Event) -> None:
-        if isinstance(event, Said) and event.speaker != self.muted:
+        if self.on_event:
+            self.on_event(event)
+        if self._out.quiet:
+            return
+        if isinstance(event, Said) and event.speaker != self.muted and not self.terse:
             self._say(event)
+        elif isinstance(event, Scored) or (isinstance(event, Used | Ended) and not self.terse):
+            self._print(Text(printable(_work_line(event)), "dim"))
         is_turn = isinstance(event, Said) and event.role == "participant"
-        if self._bar and (is_turn or isinstance(event, _STEPS)):
+        is_silence = isinstance(event, Missed) and self._noun == "tasks"
+        if self._bar and (is_turn or isinstance(event, _STEPS | Scored)) and not is_silence:
             self._bar.advance()
+
+    async def ask(self, question: Waiting) -> str | None:
+        """Ask whoever is at the terminal. None if there is no terminal, or its input has ended."""
+        if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+            return None
+        with self._bar.paused() if self._bar else contextlib.nullcontext():
+            console = Console(stderr=True)
+            console.print(printable(question.text))
+            console.print(_how_to_answer(question), style="dim")
+            console.print(printable(f"{question.who}: "), style="bold", end="")
+            # Not `input`, whose lock a thread would still hold when Ctrl-C ends the program.
+            typed = await in_thread(lambda: os.read(sys.stdin.fileno(), 1 << 16))
+            console.print()
+        return typed.decode(sys.stdin.encoding, "replace") or None
+
+    def waiting(self, questions: Sequence[Waiting], folder: Path) -> None:
+        self._err.print("\n".join(waiting_lines(questions, folder)))
 
     def skipped(self, steps: int) -> None:
         if self._bar:
@@ -76,11 +117,14 @@ class Display:
 
     def _say(self, said: Said) -> None:
         colour = "dim"
-        if said.role == "participant":
+        if said.role != "moderator":
             unused = _COLOURS[len(self._colours) % len(_COLOURS)]
             colour = self._colours.setdefault(said.speaker, unused)
         who = f"{said.speaker}, aside to {said.to}" if said.aside else said.speaker
         line = Text.assemble((printable(f"{who}: "), f"bold {colour}"), printable(said.text))
+        self._print(line.append(printable(f"\n{said.figure}")) if said.figure else line)
+
+    def _print(self, line: Text) -> None:
         # On a terminal the bar's console prints it, which keeps the bar below the line.
         shared = self._bar and self._err.is_terminal and self._out.is_terminal
         (self._err if shared else self._out).print(line, end="\n\n")
@@ -124,6 +168,36 @@ class Display:
             self._out.print(f"\n{report.meaning} {report.trust}", style="dim")
         for warning in report.pilot_warnings:
             self._out.print(f"The pilot does not look random: {warning}.", style="bold")
+
+
+def _work_line(event: Used | Ended | Scored) -> str:
+    if isinstance(event, Used):
+        call = shortened(spell(event.tool, event.arguments), 100)
+        outcome = "" if event.outcome == "ok" else f" ({event.outcome})"
+        return f"{event.agent} called {call}{outcome}: {shortened(event.result, 200)}"
+    if isinstance(event, Ended):
+        return f"{event.room or 'The team'} stopped. {event.detail}"
+    score = "" if event.score is None else f", scored {event.score:.0%}"
+    return f"Task {event.task}, {event.design}{score}: {shortened(event.answer, 100)}"
+
+
+def _how_to_answer(question: Waiting) -> str:
+    if question.form == "approval":
+        return 'Say yes, no, why not, or what to change, like {"argument": "value"}.'
+    options = f"One of: {', '.join(question.options)}. " * bool(question.options)
+    return printable(f"{options}An empty answer passes, and exit ends the conversation.")
+
+
+def waiting_lines(questions: Sequence[Waiting], folder: Path) -> list[str]:
+    """Say what a run is waiting for, and how to answer."""
+    lines = []
+    for it in questions[:_MOST_QUESTIONS]:
+        command = shlex.join(["townhall", "answer", str(folder), "--to", it.id])
+        lines += [printable(f"\nWaiting for {it.who}:\n{it.text}"), _how_to_answer(it)]
+        lines.append(f"  {command} {'yes' if it.form == 'approval' else 'TEXT'}")
+    if more := questions[_MOST_QUESTIONS:]:
+        lines.append(f"\nAnd {count(len(more), 'more question')}, listed in results.json.")
+    return lines
 
 
 def describe_usage(usage: Usage) -> str:

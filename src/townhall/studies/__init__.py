@@ -9,6 +9,7 @@ from townhall.studies.extraction import Extraction
 from townhall.studies.questions import Question
 from townhall.studies.study import Study
 from townhall.studies.survey import Survey
+from townhall.studies.team import Team
 
 KINDS: dict[str, type[Study]] = {
     "survey": Survey,
@@ -16,6 +17,7 @@ KINDS: dict[str, type[Study]] = {
     "experiment": Experiment,
     "extraction": Extraction,
     "dataset": Dataset,
+    "team": Team,
     "backtest": Backtest,
     "character": CharacterCheck,
 }
@@ -31,4 +33,5 @@ __all__ = [
     "Question",
     "Study",
     "Survey",
+    "Team",
 ]

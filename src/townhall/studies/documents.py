@@ -9,40 +9,53 @@ from pathlib import Path
 import numpy as np
 
 from townhall.analysis.shares import Array
-from townhall.analysis.variety import unit
 from townhall.core.errors import InputError
 from townhall.core.files import check_unpacked, read_bytes, read_text
 from townhall.core.scope import Scope
 from townhall.core.text import one_line
+from townhall.memory.vectors import embed_all
 
 _MEGABYTES, _UNPACKED_MEGABYTES = 50, 200
 MOST_CHARACTERS, _MOST_PAGES = 1_000_000, 1000
 _UNREAD = (".doc", ".rtf", ".odt", ".pages", ".ppt", ".pptx", ".key", ".xls", ".xlsx")
+_BLOCKS = ["p", "div", "li", "tr", "br", "dt", "dd", "pre", "section", "article", "blockquote"]
+_BLOCKS += ("h1", "h2", "h3", "h4", "h5", "h6")
 _UNREAD_IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
-_BATCH = 96
 
 
 def read_lines(path: Path) -> list[str]:
-    """Give the lines, less the empty ones, of a PDF, Word or plain text file."""
+    """Give the lines, less the empty ones, of a PDF, Word, HTML or plain text file."""
+    return [line for page in read_pages(path) for line in page]
+
+
+def read_pages(path: Path, *, headings: bool = False) -> list[list[str]]:
+    """Give a PDF's lines page by page, and any other file's as one page.
+
+    With `headings`, those of Word and HTML are marked as Markdown marks them.
+    """
     suffix = path.suffix.lower()
     if suffix in _UNREAD + _UNREAD_IMAGES:
         raise InputError(f"Cannot read a {suffix} file. Save {path} as PDF, .docx or plain text.")
     parts: Iterator[str]
+    mark = "# " * headings
     if suffix in (".pdf", ".docx"):
-        parts = (_pdf if suffix == ".pdf" else _word)(io.BytesIO(read_bytes(path, _MEGABYTES)))
+        data = io.BytesIO(read_bytes(path, _MEGABYTES))
+        parts = _pdf(data) if suffix == ".pdf" else _word(data, mark)
+    elif suffix in (".html", ".htm"):
+        parts = _html(read_text(path, _MEGABYTES), mark)
     else:
         parts = iter([read_text(path, _MEGABYTES)])
-    lines, size = list[str](), 0
+    pages, size = list[list[str]](), 0
     try:
         for part in parts:
             if (size := size + len(part)) > MOST_CHARACTERS:
                 raise ValueError(f"it is over the limit of {MOST_CHARACTERS:,} characters")
-            lines += filter(None, map(one_line, part.splitlines()))
-    except Exception as error:  # Both libraries raise all kinds of error on a damaged file.
+            pages.append(list(filter(None, map(one_line, part.splitlines()))))
+    except Exception as error:  # The libraries raise all kinds of error on a damaged file.
         raise InputError(f"Cannot read {path}: {error}. Save its text anew, or a part.") from None
-    if not lines:
+    if not any(pages):
         raise InputError(f"{path} holds no text. If it is a scan, run text recognition on it.")
-    return lines
+    return pages if suffix == ".pdf" else [[line for part in pages for line in part]]
 
 
 def _pdf(data: io.BytesIO) -> Iterator[str]:
@@ -55,7 +68,7 @@ def _pdf(data: io.BytesIO) -> Iterator[str]:
     yield from (page.extract_text() for page in pages)
 
 
-def _word(data: io.BytesIO) -> Iterator[str]:
+def _word(data: io.BytesIO, mark: str) -> Iterator[str]:
     import docx
     from docx.table import Table
 
@@ -64,13 +77,26 @@ def _word(data: io.BytesIO) -> Iterator[str]:
         if isinstance(block, Table):
             yield from (" | ".join(cell.text for cell in row.cells) for row in block.rows)
         else:
-            yield block.text
+            style = (block.style and block.style.name) or ""
+            yield mark * style.startswith(("Heading", "Title")) + block.text
 
 
-async def embed_all(scope: Scope, texts: Sequence[str]) -> Array:
-    """Give unit vectors, asked for in batches that every provider takes."""
-    batches = [texts[at : at + _BATCH] for at in range(0, len(texts), _BATCH)]
-    return np.vstack([unit((await scope.embed(batch)).vectors) for batch in batches])
+def _html(text: str, mark: str) -> Iterator[str]:
+    import lxml.html
+
+    page = lxml.html.document_fromstring(
+        " ".join(text.split()).encode(), lxml.html.HTMLParser(encoding="utf-8")
+    )
+    for hidden in page.xpath("//head | //script | //style | //nav | //template"):
+        hidden.drop_tree()
+    for element in page.iter(*_BLOCKS, "td", "th"):
+        if element.tag in ("td", "th"):
+            element.text = " | " * (element.getprevious() is not None) + (element.text or "")
+        else:
+            is_heading = element.tag[1:].isdigit()
+            element.text = f"\n{mark * is_heading}{element.text or ''}"
+            element.tail = f"\n{element.tail or ''}"
+    yield page.text_content()
 
 
 async def by_relevance(scope: Scope, passages: Array, queries: Sequence[str]) -> list[int]:

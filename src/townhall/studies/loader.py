@@ -5,16 +5,14 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from townhall.core.data import Data, explain
+from townhall.core.data import Data
 from townhall.core.errors import InputError
 from townhall.core.inputs import Reach
 from townhall.core.text import name_key, nearest
 from townhall.studies import KINDS, Question, Study
-from townhall.studies.places import Places
+from townhall.studies.places import mistakes
 from townhall.studies.questions import Questions
 from townhall.studies.yaml_text import read_yaml
-
-_MOST_SHOWN = 10
 
 
 class _Codebook(Data):
@@ -25,11 +23,12 @@ def load_study(path: str | Path, *, allow: Iterable[str] = ()) -> Study:
     """Read a study file, or the `study.yaml` in a folder.
 
     A study file is data, so it may read only from its own folder and the working folder.
-    `allow=["read:FOLDER"]` adds another.
+    `allow` takes what `--allow` does: `["read:FOLDER"]` adds another, and `["code"]` lets it run
+    its own functions.
     """
     path = Path(path)
     path = path / "study.yaml" if path.is_dir() else path
-    reach = Reach(path.parent, (Path(), *map(allowed_folder, allow)))
+    reach = Reach.of(path.parent, allow)
     data, places = read_yaml(path)
     if not isinstance(data, dict):
         raise InputError(
@@ -67,16 +66,3 @@ def load_questions(path: Path) -> Sequence[Question]:
         return _Codebook.model_validate({"questions": given}).questions
     except ValidationError as invalid:
         raise mistakes(invalid, places, skip=int(bare)) from None
-
-
-def mistakes(invalid: ValidationError, places: Places, skip: int = 0) -> InputError:
-    found = [(place[skip:], message) for place, message in explain(invalid)]
-    found = sorted(found, key=lambda item: places.line(item[0]))[:_MOST_SHOWN]
-    return InputError("\n".join(f"{places.of(place)}: {message}" for place, message in found))
-
-
-def allowed_folder(permission: str) -> Path:
-    what, _, folder = permission.partition(":")
-    if what != "read" or not folder:
-        raise InputError(f"--allow {permission!r} is not known. Write --allow read:FOLDER.")
-    return Path(folder).expanduser()

@@ -2,8 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from townhall.core.data import Place
+from pydantic import ValidationError
+
+from townhall.core.data import Place, explain
+from townhall.core.errors import InputError
 from townhall.core.text import name_key
+
+_MOST_SHOWN = 10
 
 
 @dataclass
@@ -27,3 +32,9 @@ class Places:
 
 def _key(place: Place) -> tuple[str, ...]:
     return tuple(name_key(str(step)) for step in place)
+
+
+def mistakes(invalid: ValidationError, places: Places, skip: int = 0) -> InputError:
+    found = [(place[skip:], message) for place, message in explain(invalid)]
+    found = sorted(found, key=lambda item: places.line(item[0]))[:_MOST_SHOWN]
+    return InputError("\n".join(f"{places.of(place)}: {message}" for place, message in found))

@@ -61,6 +61,11 @@ class Study(Data):
     def _shows_images(self) -> bool:
         return False
 
+    @property
+    def _models(self) -> list[Any]:
+        """The models that it names besides the run's."""
+        return []
+
     async def play(self, run: Run, panel: Panel) -> None:
         if isinstance(self.people, Population) and self.people.describe:
             panel = await cast(run, panel, self.people)

@@ -1,11 +1,14 @@
 """A room where everyone hears everything but the asides."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from townhall.core.agent import Agent
+from townhall.core.agent import Agent, Say
 from townhall.core.errors import InputError, Unanswered
 from townhall.core.events import Joined, Missed, Role, Said
+from townhall.core.parallel import side_by_side
 from townhall.core.scope import Scope
 from townhall.core.text import nearest
 
@@ -43,22 +46,25 @@ class Conversation:
 
         `to` names whom they address. An `aside` is heard by that one alone.
         """
-        self._check(to, aside)
-        said = Said(
-            speaker=speaker,
-            text=text,
-            role=role,
-            time=self.time,
-            to=to,
-            aside=aside,
-            room=self._room,
-        )
+        said = self._worded(text, speaker, role, to, aside)
         self.transcript.append(said)
         self._scope.emit(said)
-        for agent in self.agents:
-            if agent.name != speaker and (agent.name == to or not aside):
-                agent.listen(said)
+        self.share([said])
         return said
+
+    def share(self, lines: Sequence[Said]) -> None:
+        """Let the agents hear what is on the record already."""
+        for said, agent in itertools.product(lines, self.agents):
+            if agent.name != said.speaker and (agent.name == said.to or not said.aside):
+                agent.listen(said)
+
+    def _worded(
+        self, text: str, speaker: str, role: Role, to: str = "", aside: bool = False
+    ) -> Said:
+        more = vars(text) if isinstance(text, Say) else {}
+        self._check(to := to or more.get("to", ""), aside)
+        said = Said(speaker=speaker, text=str(text), role=role, time=self.time, **more)
+        return replace(said, to=to, aside=aside, room=self._room)
 
     async def turn(
         self,
@@ -72,16 +78,28 @@ class Conversation:
         """Let one agent speak. One that has nothing usable to say passes, and that is recorded."""
         self._check(to, aside)
         what = f"round {self.time}{f', aside to {to}' * aside}"
-        try:
-            text = await agent.act(self._scope / what / agent.name, cue)
-        except Unanswered as silence:
-            self._scope.emit(Missed(who=agent.name, what=what, reason=str(silence)))
-            return None
-        return self.broadcast(text, agent.name, role, to=to, aside=aside)
+        text = await _words(agent, cue, what, self._scope / what / agent.name)
+        return None if text is None else self.broadcast(text, agent.name, role, to=to, aside=aside)
+
+    async def at_once(
+        self, agents: Sequence[Agent], cue: str = "", *, in_turn: bool = False
+    ) -> list[Said]:
+        """Let agents speak side by side. Nobody hears them until their words are shared."""
+        what = f"round {self.time}"
+
+        async def speak(agent: Agent, scope: Scope) -> Said | None:
+            if (text := await _words(agent, cue, what, scope)) is None:
+                return None
+            scope.emit(said := self._worded(text, agent.name, "agent"))
+            return said
+
+        parts = {agent.name: functools.partial(speak, agent) for agent in agents}
+        lines = list(filter(None, await side_by_side(self._scope / what, parts, in_turn=in_turn)))
+        self.transcript += lines
+        return lines
 
     def _check(self, to: str, aside: bool) -> None:
-        names = [agent.name for agent in self.agents]
-        if (to or aside) and to not in names:
+        if (to or aside) and to not in (names := [agent.name for agent in self.agents]):
             raise InputError(f"`to` must name someone in the conversation. {nearest(to, names)}")
 
     async def step(
@@ -96,3 +114,12 @@ class Conversation:
             await self.turn(agent, cue(agent) if cue else "")
         self.time += 1
         return self.transcript[start:]
+
+
+async def _words(agent: Agent, cue: str, what: str, scope: Scope) -> str | None:
+    try:
+        text = await agent.act(scope, cue)
+    except Unanswered as silence:
+        scope.emit(Missed(who=agent.name, what=what, reason=str(silence)))
+        return None
+    return None if isinstance(text, Say) and not (text or text.final) else text

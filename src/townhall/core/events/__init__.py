@@ -33,6 +33,19 @@ from townhall.core.events.talk import (
     Thought,
     Voted,
 )
+from townhall.core.events.teams import (
+    Began,
+    Cited,
+    Ended,
+    Outcome,
+    Posed,
+    Reason,
+    Responded,
+    Retrieved,
+    Scored,
+    Used,
+    Waiting,
+)
 from townhall.core.events.trials import (
     Backcast,
     Design,
@@ -50,19 +63,23 @@ _Talk = Said | Thought | Theme | Voted | Reviewed | Briefed | Quoted | Extracted
 _Polling = Asked | Approach | Primed | Answered | Skipped | Coded | Observed | Probed | Checked
 _Testing = Offered | Planned | Weighed | Explained | Backcast | Replayed | Forecast
 _Writing = Written | Discarded | Listed
-Event = Joined | Invented | Missed | Called | _Talk | _Polling | _Testing | _Writing
+_Teams = Posed | Began | Used | Waiting | Responded | Retrieved | Cited | Ended | Scored
+Event = Joined | Invented | Missed | Called | _Talk | _Polling | _Testing | _Writing | _Teams
 
 __all__ = [
     "Answered",
     "Approach",
     "Asked",
     "Backcast",
+    "Began",
     "Briefed",
     "Called",
     "Checked",
+    "Cited",
     "Coded",
     "Design",
     "Discarded",
+    "Ended",
     "Event",
     "Explained",
     "Extracted",
@@ -75,21 +92,29 @@ __all__ = [
     "Missed",
     "Observed",
     "Offered",
+    "Outcome",
     "Planned",
+    "Posed",
     "Primed",
     "Probed",
     "Quoted",
+    "Reason",
     "Replayed",
+    "Responded",
+    "Retrieved",
     "Reviewed",
     "Role",
     "Said",
+    "Scored",
     "Skipped",
     "Stance",
     "Theme",
     "Thought",
+    "Used",
     "Variant",
     "Verdict",
     "Voted",
+    "Waiting",
     "Way",
     "WayName",
     "Weighed",

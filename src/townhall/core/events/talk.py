@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Role = Literal["participant", "moderator"]
+Role = Literal["participant", "moderator", "agent"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -21,6 +21,14 @@ class Said:
     """Whether only that person heard it."""
     room: str = ""
     """Tells apart the conversations of a run that has several."""
+    options: tuple[str, ...] = ()
+    """What the next speaker is to choose from."""
+    figure: str = ""
+    """A drawing in text, such as a board. People see it and models do not."""
+    final: bool = False
+    """Whether the speaker ended the conversation with this."""
+    result: dict[str, Any] | None = None
+    """The typed result that the text spells."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

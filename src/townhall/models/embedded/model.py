@@ -32,6 +32,7 @@ class EmbeddedModel(RemoteModel):
         self._host = "the embedded model"
         self._file = file
         self._runtime: _Runtime | None = None
+        self._starting = asyncio.Lock()
         self._cleanup = contextlib.ExitStack()
 
     async def close(self) -> None:
@@ -45,10 +46,12 @@ class EmbeddedModel(RemoteModel):
         The runtime's chat route puts an empty thinking block before a reply that is begun for
         the model, but not before that reply once it is history, which spoils the cached prefix.
         """
-        if self._runtime is None:
-            self._runtime = self._cleanup.enter_context(_Runtime.spawn())
-            settings = {"file": str(self._file), "window": self.profile.window, "key": self._key}
-            self._url = await self._runtime.load({**settings, "threads": thread_count()})
+        async with self._starting:
+            if self._runtime is None:
+                self._runtime = self._cleanup.enter_context(_Runtime.spawn())
+                settings = {"file": str(self._file), "key": self._key, "threads": thread_count()}
+                settings |= {"window": self.profile.window, "slots": self.profile.max_concurrency}
+                self._url = await self._runtime.load(settings)
         self._runtime.check()
 
         messages = [{**m, "content": _as_text(m["content"])} for m in body["messages"]]

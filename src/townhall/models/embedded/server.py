@@ -20,14 +20,14 @@ def serve() -> None:
 
     params = xllamacpp.CommonParams()
     params.model.path = settings["file"]
-    params.n_ctx = settings["window"]
+    params.n_ctx = settings["window"] * settings["slots"]
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]
     params.api_keys = [settings["key"]]
     params.ui = params.warmup = False
     params.verbosity = 1  # Errors only.
     # One slot and no flash attention give the same numbers to the last bit whatever is cached,
     # which is what lets a resumed run match an undisturbed one.
-    params.n_parallel = 1
+    params.n_parallel = settings["slots"]
     params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     # Holds the prefixes of speakers who are waiting for their turn: 25,000 tokens of the default.
     params.cache_ram_mib = 2048

@@ -1,8 +1,13 @@
-"""How many threads a model on this machine gets."""
+"""How many threads and slots a model on this machine gets."""
 
 import os
 
 from townhall.core.errors import InputError
+
+
+def slot_count() -> int:
+    """Count the requests that the model answers at once. With one, replies repeat exactly."""
+    return _chosen("TOWNHALL_SLOTS") or 1
 
 
 def thread_count() -> int:
@@ -10,10 +15,16 @@ def thread_count() -> int:
 
     One thread too many makes llama.cpp several times slower.
     """
-    if chosen := os.environ.get("TOWNHALL_THREADS"):
-        if not chosen.isdecimal() or not int(chosen):
-            raise InputError(f"TOWNHALL_THREADS is {chosen!r}. Set it to a number such as 4.")
-        return int(chosen)
+    if chosen := _chosen("TOWNHALL_THREADS"):
+        return chosen
     import joblib
 
     return int(joblib.cpu_count(only_physical_cores=True))
+
+
+def _chosen(variable: str) -> int | None:
+    if not (chosen := os.environ.get(variable)):
+        return None
+    if not chosen.isdecimal() or not int(chosen):
+        raise InputError(f"{variable} is {chosen!r}. Set it to a number such as 4.")
+    return int(chosen)

@@ -10,7 +10,7 @@ import aiohttp
 from townhall.core.errors import Adapted, Halted, InputError, TimedOut, Transient, Unreachable
 from townhall.core.model import Choice, Embedding, Profile, Reply, Request, Texts, Usage
 from townhall.models.embedded.threads import thread_count
-from townhall.models.remote import wire
+from townhall.models.remote import tooling, wire
 from townhall.models.remote.failures import Failure
 from townhall.models.remote.providers import Provider
 
@@ -44,7 +44,10 @@ class RemoteModel:
 
     async def complete(self, request: Request) -> Reply:
         completion = await self._chat(request)
-        return Reply(text=completion.text, finish=completion.finish, usage=completion.usage)
+        text, calls = completion.text, completion.calls
+        if request.tools and not calls:
+            text, calls = tooling.read_spelt(text)
+        return Reply(text=text, calls=calls, finish=completion.finish, usage=completion.usage)
 
     async def choose(self, request: Request) -> Choice:
         weighed = wire.reads_probabilities(request, self._quirks)

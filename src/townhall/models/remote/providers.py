@@ -30,6 +30,8 @@ class Provider:
     """Further fields for every request. Any that the server refuses is dropped."""
     continues: bool = False
     """Whether it continues a final assistant message."""
+    calls_tools: bool = False
+    """Whether its own way of calling tools can be relied on; see `tooling.py`."""
 
 
 _NO_REASONING = (("reasoning_effort", "none"),)
@@ -39,6 +41,7 @@ PROVIDERS = {
         url="https://api.openai.com/v1",
         key_variables=("OPENAI_API_KEY",),
         vendor="openai",
+        calls_tools=True,
         embedder="text-embedding-3-small",
         least_reply=16,
         quirks=frozenset({"no max_tokens"}),
@@ -50,6 +53,7 @@ PROVIDERS = {
         key_variables=("AZURE_OPENAI_API_KEY",),
         key_header="api-key",
         vendor="azure",
+        calls_tools=True,
         embedder="text-embedding-3-small",
         least_reply=16,
         quirks=frozenset({"no max_tokens"}),
@@ -59,6 +63,7 @@ PROVIDERS = {
         url="https://api.anthropic.com/v1",
         key_variables=("ANTHROPIC_API_KEY",),
         vendor="anthropic",
+        calls_tools=True,
         embedder=None,
         quirks=frozenset({"no logprobs", "no seed"}),
     ),
@@ -66,6 +71,7 @@ PROVIDERS = {
         url="https://generativelanguage.googleapis.com/v1beta/openai",
         key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         vendor="google",
+        calls_tools=True,
         embedder="gemini-embedding-001",
         quirks=frozenset({"no seed", "reasons"}),
     ),
@@ -73,6 +79,7 @@ PROVIDERS = {
         url="https://openrouter.ai/api/v1",
         key_variables=("OPENROUTER_API_KEY",),
         vendor="openrouter",
+        calls_tools=True,
         embedder="openai/text-embedding-3-small",
         least_reply=16,
     ),

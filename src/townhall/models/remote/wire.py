@@ -17,8 +17,9 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
-from townhall.core.model import LABELS, Finish, Request, Usage, estimate_tokens
+from townhall.core.model import LABELS, Call, Finish, Request, Usage, estimate_tokens
 from townhall.core.text import printable
+from townhall.models.remote import tooling
 from townhall.models.remote.providers import Provider
 
 Json = dict[str, Any]
@@ -43,6 +44,9 @@ def reply_limit(request: Request, provider: Provider, quirks: Set[str]) -> int:
 
 def body_for(request: Request, name: str, provider: Provider, quirks: Set[str]) -> Json:
     messages: list[Json] = [{"role": it.role, "content": it.text} for it in request.messages]
+    native = tooling.is_native(provider, quirks)
+    if request.tools and not native:
+        tooling.describe_in(messages, request)
     if not provider.continues:
         messages[-1]["content"] += request.cue
     if "no system" in quirks and messages[0]["role"] == "system":
@@ -61,6 +65,12 @@ def body_for(request: Request, name: str, provider: Provider, quirks: Set[str]) 
         letter = {"type": "string", "enum": list(LABELS[: len(request.options)])}
         schema = {"type": "object", "properties": {"answer": letter}}
 
+    if request.tools:
+        if native:
+            tooling.offer_in(body, request)
+        elif "no response_format" not in quirks:
+            body["response_format"] = tooling.reply_format(request)
+        return body
     if schema is None:
         if provider.continues and request.lead:
             messages.append({"role": "assistant", "content": request.lead})
@@ -108,6 +118,8 @@ class Completion:
     """The likeliest first tokens with their probabilities, if the server gave them."""
     reasoned: bool = False
     called_tool: bool = False
+    calls: tuple[Call, ...] = ()
+    """To the request's tools, in the provider's own way."""
 
 
 def read_completion(data: Json, request: Request) -> Completion:
@@ -116,8 +128,9 @@ def read_completion(data: Json, request: Request) -> Completion:
     reason = choice.get("finish_reason") or ""
     filtered = reason.startswith("content_filter")
     message = (choice.get("message") or {}) if filtered else choice["message"]
-    calls = message.get("tool_calls")
-    raw = (calls[0]["function"]["arguments"] if calls else message.get("content")) or ""
+    calls = message.get("tool_calls") or []
+    is_reply = calls and not request.tools  # A schema, enforced by way of a tool.
+    raw = (calls[0]["function"]["arguments"] if is_reply else message.get("content")) or ""
     text, thoughts = _THINKING.subn("", raw)
     entries = (choice.get("logprobs") or {}).get("content") or [{}]
     counts = data.get("usage") or {}
@@ -138,6 +151,7 @@ def read_completion(data: Json, request: Request) -> Completion:
             or (counts.get("completion_tokens_details") or {}).get("reasoning_tokens")
         ),
         called_tool=bool(calls),
+        calls=tooling.read_native(calls) if request.tools else (),
     )
 
 
@@ -165,7 +179,9 @@ def honoured(completion: Completion, body: Json) -> dict[str, bool]:
         return {}
     heeded = {"logprobs": bool(completion.first_tokens)}
     if completion.finish == "whole":
-        heeded |= {"response_format": "{" in completion.text, "tools": completion.called_tool}
+        heeded["response_format"] = "{" in completion.text
+        if isinstance(body.get("tool_choice"), dict):  # Otherwise it is free not to call one.
+            heeded["tools"] = completion.called_tool
     return {field: was for field, was in heeded.items() if field in body}
 
 

@@ -12,8 +12,8 @@ from townhall.core.events import Backcast, Forecast, Offered, Replayed
 from townhall.core.scope import Scope
 from townhall.core.text import digest
 from townhall.journal import Run, Unit
+from townhall.memory.vectors import embed_all
 from townhall.people import Person
-from townhall.studies.documents import embed_all
 from townhall.studies.experiment.history import PastTest
 from townhall.studies.experiment.trial import Trial, mean_liking
 

@@ -22,13 +22,19 @@ def write_template(name: str, folder: Path) -> Path:
     """Copy a template into a folder, overwriting nothing, and give the path of its study."""
     if name not in templates():
         raise InputError(f"There is no template {name!r}. {nearest(name, templates())}")
-    files = sorted((_HERE / name).iterdir())
+    inside = (it for it in sorted((_HERE / name).rglob("*.*")) if it.suffix != ".pyc")
+    files = {folder / file.relative_to(_HERE / name): file for file in inside}
     if _SHARED in (_HERE / name / "study.yaml").read_text("utf-8"):
-        files.append(_HERE / _SHARED)
-    for file in files:
-        if (folder / file.name).exists():
-            raise InputError(f"{folder / file.name} exists already. Name another folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    for file in files:
-        shutil.copyfile(file, folder / file.name)
+        files[folder / _SHARED] = _HERE / _SHARED
+    for copy in files:
+        if copy.exists():
+            raise InputError(f"{copy} exists already. Name another folder.")
+    for copy, file in files.items():
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
     return folder / "study.yaml"
+
+
+def is_shipped(source: bytes) -> bool:
+    """Tell whether code is a template's, unchanged. It is then ours, and needs no permission."""
+    return any(file.read_bytes() == source for file in _HERE.glob("*/*.py"))

@@ -1,0 +1,236 @@
+"""An agent that a model plays in a role, with tools."""
+
+import json
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from pydantic import BaseModel
+
+from townhall.agents.context import Context
+from townhall.core.agent import Say
+from townhall.core.events import Event, Joined, Said, Used
+from townhall.core.model import LABELS, Call, Choice, Model, Offer, Reply, Request, spell_calls
+from townhall.core.prompts import load_prompts
+from townhall.core.scope import Scope
+from townhall.core.text import one_line
+from townhall.core.tool import Arguments, Site, Tool, handle
+from townhall.memory import Episode
+from townhall.models.asking import Rejected, ask_reply, ask_text, ask_typed, both_ways
+from townhall.tools.calling import use
+from townhall.tools.functions import checker_of
+
+PROMPTS = load_prompts(__package__, "assistant")
+FINISH = "finish"
+_ATTEMPTS = 3
+"""Fewer than elsewhere, because these replies are long."""
+_FEW_OPTIONS = len(LABELS) // 2
+"""With more, reading their list costs more than writing the answer."""
+
+Toolset = Callable[[Scope], Awaitable[Sequence[Tool]]]
+"""Gives tools once there is a run, since a server must be asked for its own."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    """How an assistant is to play."""
+
+    name: str
+    system: str
+    tools: Toolset
+    request: Request
+    """Holds its temperature and the length of its replies."""
+    model: str | Model | None
+    max_steps: int
+    handoffs: Mapping[str, str] = field(default_factory=dict)
+    """Whom it may hand over to, with what each is for."""
+    options: tuple[str, ...] = ()
+    result: type[BaseModel] | None = None
+    reads_all: bool = True
+    relays: bool = False
+    """Whether what its tools give is its reply, with no further call to the model."""
+
+
+def handoff_name(name: str) -> str:
+    return handle(f"hand_to_{name}")
+
+
+class Assistant:
+    def __init__(self, part: Part) -> None:
+        self.name = part.name
+        self._part = part
+        self._context = Context(part.system, part.model, reply_share=1 / 4)
+        self._tools: list[Tool] | None = None
+        self._others: dict[str, None] = {}
+        self._offered: tuple[str, ...] = ()
+        self._has_news = self._has_task = False
+
+    def listen(self, event: Event) -> None:
+        if isinstance(event, Joined):
+            self._others[event.name] = None
+        elif isinstance(event, Said) and event.speaker == self.name:  # Someone spoke for it.
+            self._remember("", Episode("said", event.text))
+        elif isinstance(event, Said):
+            self._hear(event)
+
+    def _hear(self, said: Said) -> None:
+        self._offered = said.options if said.to in ("", self.name) else ()
+        form = "addressed" if said.to not in ("", self.name) else "heard"
+        heard = PROMPTS[form].format(speaker=said.speaker, text=said.text, to=said.to)
+        if not self._part.reads_all:
+            self._context.memory.forget()
+            self._context.memory.add(Episode("heard", said.text))
+        elif said.role == "moderator" and not self._has_task:  # It is never condensed.
+            self._context.memory.add(Episode("goal", said.text))
+        else:
+            self._context.memory.add(Episode("heard", heard))
+        self._has_news = self._has_task = True
+
+    def adopt(self, goal: str) -> None:
+        self._context.memory.pin(goal)
+        self._has_news = self._has_news or not self._has_task
+
+    async def act(self, scope: Scope, cue: str = "") -> str:
+        """Use tools until there is something to say. Raises `Unanswered` if there never is."""
+        if options := self._offered or self._part.options:
+            return await self._pick(scope, cue, options)
+        tools, last = await self._toolset(scope), ""
+        for step in range(1, self._part.max_steps + 1):
+            at = scope / f"step {step}"
+            reply = await self._reply(at, cue, tools)
+            if not reply.calls:
+                return self._say(cue, reply.text)
+            if spell_calls(reply.calls) == last:  # It is going round.
+                break
+            used = await use(at, self.name, tools, reply.calls)
+            self._remember(cue, _episode(reply.calls, used))
+            if (ending := self._ending(used)) is not None:
+                return ending
+            cue, last = "", spell_calls(reply.calls)
+        cue = PROMPTS["stop_calling"]
+        return self._say(cue, (await self._reply(scope / "last", cue, tools, may_call=False)).text)
+
+    async def choose(self, scope: Scope, question: str, options: Sequence[str]) -> Choice:
+        """Give its probability for each option. It is not remembered."""
+        return await self._context.choose(scope, question, options)
+
+    async def conclude(self, scope: Scope) -> Say | None:
+        """Give the typed result from what was said, if it is to give one."""
+        if not (form := self._part.result):
+            return None
+        cue = PROMPTS["conclude"].format(schema=json.dumps(form.model_json_schema()))
+        return _result(
+            await self._context.ask(
+                scope, self._part.request, cue, lambda s, r: ask_typed(s, r, form)
+            )
+        )
+
+    def _cue(self, cue: str) -> str:
+        """A prompt must end with words that are not its own."""
+        return cue or ("" if self._has_news else PROMPTS["go_on"])
+
+    def _remember(self, cue: str, episode: Episode) -> None:
+        if cue := self._cue(cue):
+            self._context.memory.add(Episode("cue", cue))
+        self._context.memory.add(episode)
+        self._has_news, self._offered = bool(episode.calls), ()
+
+    def _say(self, cue: str, text: str) -> str:
+        self._remember(cue, Episode("said", text))
+        return text
+
+    async def _reply(
+        self, scope: Scope, cue: str, tools: Sequence[Tool], *, may_call: bool = True
+    ) -> Reply:
+        def read(reply: Reply) -> Reply:
+            if reply.calls and may_call:
+                return reply
+            return Reply(text=_own_words(reply.text, self.name, self._others))
+
+        offers = tuple(tool.offer for tool in tools)
+        request = replace(self._part.request, tools=offers, may_call=may_call or not offers)
+        return await self._context.ask(
+            scope, request, self._cue(cue), lambda s, r: ask_reply(s, r, read, _ATTEMPTS)
+        )
+
+    async def _pick(self, scope: Scope, cue: str, options: Sequence[str]) -> str:
+        if len(options) == 1:
+            return self._say(cue, options[0])
+        if len(options) <= _FEW_OPTIONS:
+            question = cue or PROMPTS["which"]
+            choice = await both_ways(scope, options, lambda s, o: self.choose(s, question, o))
+            return self._say(cue, options[choice.probabilities.index(max(choice.probabilities))])
+
+        def read(text: str) -> str:
+            found = re.search(r'"answer"\s*:\s*("(?:[^"\\]|\\["\\/bfnrt]|\\u\w{4})*")', text)
+            if (answer := json.loads(found[1], strict=False) if found else text) in options:
+                return str(answer)
+            raise Rejected(PROMPTS["not_offered"].format(options=", ".join(options)))
+
+        answer = {"type": "string", "enum": list(options)}
+        schema = {"type": "object", "properties": {"answer": answer}}
+        request = replace(self._part.request, schema=schema, max_tokens=30 + max(map(len, options)))
+        picked = await self._context.ask(
+            scope, request, self._cue(cue), lambda s, r: ask_text(s, r, read)
+        )
+        return self._say(cue, picked)
+
+    async def _toolset(self, scope: Scope) -> list[Tool]:
+        if self._tools is None:
+            self._tools = list(await self._part.tools(scope))
+            for name, about in self._part.handoffs.items():
+                told = PROMPTS["hand_over"].format(name=name, about=about).strip()
+                offer = Offer(handoff_name(name), told, {"type": "object", "properties": {}})
+                self._tools.append(_signal(offer, PROMPTS["handed_over"].format(name=name), dict))
+            if form := self._part.result:
+                offer = Offer(FINISH, PROMPTS["finish"], form.model_json_schema())
+                self._tools.append(_signal(offer, PROMPTS["finished"], checker_of(form)))
+        return self._tools
+
+    def _ending(self, used: Sequence[Used]) -> Say | None:
+        """Give the words that end the turn, if these calls do."""
+        handoffs = {handoff_name(name): name for name in self._part.handoffs}
+        for it in (it for it in used if it.outcome == "ok"):
+            if it.tool == FINISH and self._part.result:
+                return _result(self._part.result.model_validate(it.arguments))
+            if it.tool in handoffs:
+                gave = (other.result for other in used if other.tool not in handoffs)
+                return Say("\n".join([*gave, it.result]), to=handoffs[it.tool])
+        if self._part.relays and all(it.outcome == "ok" for it in used):
+            return Say("\n".join(it.result for it in used))
+        return None
+
+
+def _signal(offer: Offer, answer: str, check: Callable[[Arguments], object]) -> Tool:
+    """Make a tool whose call is all that matters."""
+
+    async def run(arguments: Arguments, site: Site) -> str:
+        return answer
+
+    return Tool(offer=offer, run=run, check=check, kind="inline")
+
+
+def _result(filled: BaseModel) -> Say:
+    result = filled.model_dump(mode="json", by_alias=True)
+    return Say(json.dumps(result, ensure_ascii=False), final=True, result=result)
+
+
+def _episode(calls: Sequence[Call], used: Sequence[Used]) -> Episode:
+    results = tuple(
+        PROMPTS["result" if it.outcome == "ok" else "failure"].format(tool=it.tool, text=it.result)
+        for it in used
+    )
+    return Episode("used", spell_calls(calls), tuple(calls), results)
+
+
+def _own_words(reply: str, name: str, others: Mapping[str, None]) -> str:
+    """Drop its own label, and stop where it goes on to speak for someone else."""
+    text = re.sub(rf"\A\W{{0,2}}{re.escape(name)}\W{{0,2}}[:：](\*\*)?\s*", "", reply.strip())
+    for other in others:
+        for found in re.finditer(rf"\n\n\**{re.escape(other)}\**[:：]", text):
+            if text.count("```", 0, found.start()) % 2 == 0:
+                text = text[: found.start()]
+                break
+    if not one_line(text):
+        raise Rejected(load_prompts(__package__, "faults")["empty"].format(name=name))
+    return text.strip()

@@ -1,0 +1,29 @@
+"""The part of an agent that keeps the conversation as it was said."""
+
+from townhall.core.events import Event, Said
+
+TASK = "Task"
+"""The speaker of what a team is asked to do."""
+
+
+class Listener:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.messages: list[Said] = []
+
+    def listen(self, event: Event) -> None:
+        if isinstance(event, Said):
+            self.messages.append(event)
+
+    def adopt(self, goal: str) -> None:
+        self.messages.append(Said(speaker=TASK, text=goal, role="moderator"))
+
+    def _said(self, text: str) -> str:
+        if text:
+            self.messages.append(Said(speaker=self.name, text=str(text), role="agent"))
+        return text
+
+    def _prompted(self, cue: str) -> list[Said]:
+        """Give the messages, ending with the direction for this turn if there is one."""
+        direction = Said(speaker=TASK, text=cue, role="moderator")
+        return [*self.messages, direction] if cue else self.messages

@@ -1,0 +1,78 @@
+"""Serve a team, or a study's people, as an MCP tool. Each call is a run of its own."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+from townhall.api.results import Results
+from townhall.api.running import run_async
+from townhall.api.settings import Options, Settings
+from townhall.api.wiring import real_model
+from townhall.core.errors import InputError, TownhallError
+from townhall.core.text import digest
+from townhall.core.tool import handle
+from townhall.reports.terminal import Display, waiting_lines
+from townhall.studies import Study, Survey, Team
+from townhall.tools.mcp import need_sdk
+
+
+def serve(study: Study, name: str, port: int | None, options: Options) -> None:
+    """Serve on standard input and output, or with a `port` over HTTP on loopback."""
+    need_sdk()
+    from mcp.server import MCPServer
+    from mcp.server.mcpserver.exceptions import ToolError
+
+    settings, one_at_a_time = Settings.of(options, name), asyncio.Lock()
+    display, team = Display(), study if isinstance(study, Team) else None
+    if not (team.agents if team else study.people):
+        raise InputError("Only a team with `agents`, or a study with `people`, can be served.")
+    checked = team.on(["?"]) if team else Survey(people=study.people, questions=["?"])
+    real_model(settings, display, checked.panel(settings.seed).traits())
+
+    async def ran(make: Callable[[], Study], *asked: object) -> Results:
+        folder = Path(settings.out, digest(asked).hex()[:12])
+        own: Any = {**options, "out": folder, "quiet": True, "on_question": lambda _: None}
+        try:
+            async with one_at_a_time:
+                results = await run_async(make(), **own)
+        except TownhallError as error:
+            raise ToolError(str(error)) from None
+        if not results.complete:
+            waiting = waiting_lines(results.waiting, folder)
+            problem = "\n".join([results.summary["problem"], *waiting])
+            raise ToolError(f"{problem}\nThe same call continues the work.")
+        return results
+
+    async def ask_team(task: str) -> str:
+        assert team
+        own = team.model_copy(update={"designs": {}, "score": None})
+        results = await ran(lambda: own.on([task]), task)
+        return results.ended.answer if results.ended else ""
+
+    async def ask_panel(question: str, options: list[str] | None = None) -> str:
+        asked = {"id": "question", "text": question, "options": options}
+        results = await ran(
+            lambda: Survey(people=study.people, questions=[asked]), question, options
+        )
+        found = {key: results.summary[key] for key in ("simulated_by", "people", "missing")}
+        found |= results.summary["questions"]["question"]
+        found |= (
+            {} if options else {"answers": results.answers()["question"].dropna().tolist()[:50]}
+        )
+        return json.dumps(found | {"caveat": results._report.trust}, ensure_ascii=False)  # type: ignore[attr-defined]
+
+    function: Callable[..., Awaitable[str]] = ask_team if team else ask_panel
+    about = (
+        team.about or f"Give a task to a team of agents, and get its answer. {study.title}"
+        if team
+        else "Put a question, with or without options, to a panel of simulated people."
+    )
+    server = MCPServer("townhall", log_level="WARNING")
+    server.add_tool(function, name=handle(f"ask_{name}"), description=about.strip())
+    if port is None:
+        server.run("stdio")
+    else:
+        display.note(f"Serving at http://127.0.0.1:{port}/mcp")
+        server.run("streamable-http", host="127.0.0.1", port=port)

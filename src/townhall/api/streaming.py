@@ -1,0 +1,30 @@
+"""Follow a run's events as they happen."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncGenerator
+from typing import Unpack
+
+from townhall.api.running import run_async
+from townhall.api.settings import Options
+from townhall.core.events import Event
+from townhall.studies import Study
+
+
+async def stream(study: Study, **options: Unpack[Options]) -> AsyncGenerator[Event, None]:
+    """Run a study as `run_async` does, and give each event. Closing the stream stops the run.
+
+    A task that an earlier invocation finished gives none. `Results` has the outcome afterwards.
+    """
+    events: asyncio.Queue[Event | None] = asyncio.Queue()
+    options.setdefault("quiet", True)
+    options["on_event"] = events.put_nowait
+    running = asyncio.create_task(run_async(study, **options))
+    running.add_done_callback(lambda _: events.put_nowait(None))
+    try:
+        while (event := await events.get()) is not None:
+            yield event
+    finally:
+        running.cancel()
+        with contextlib.suppress(asyncio.CancelledError):
+            await running

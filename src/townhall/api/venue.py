@@ -1,0 +1,113 @@
+"""What a run provides to tools and people: its journal, its folder, and ways to reach someone."""
+
+import asyncio
+import contextlib
+import inspect
+import json
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from townhall.api.settings import Settings
+from townhall.core import model as models
+from townhall.core.events import Waiting
+from townhall.core.venue import Mode
+from townhall.journal import Journal
+from townhall.journal.inbox import read_answer
+from townhall.reports.terminal import Display
+
+T = TypeVar("T")
+_LOOK_EVERY = 0.25
+"""Seconds between looks at the inbox, for a run that was told to wait."""
+
+Answer = str | bool | dict[str, Any]
+
+
+def spelt(answer: Answer) -> str:
+    """Put a program's answer in the words that a person would type."""
+    if isinstance(answer, bool):
+        return "yes" if answer else "no"
+    return json.dumps(answer, ensure_ascii=False) if isinstance(answer, dict) else str(answer)
+
+
+class RunVenue:
+    def __init__(
+        self,
+        journal: Journal,
+        settings: Settings,
+        display: Display,
+        mode: Mode,
+        model: Callable[[Any], models.Model],
+    ) -> None:
+        self.mode = mode
+        self.folder: Path = settings.out
+        self._journal = journal
+        self._settings = settings
+        self._display = display
+        self._model = model
+        self._one_question = asyncio.Lock()
+        self._held: dict[bytes, asyncio.Future[Any]] = {}
+        self._holders: list[asyncio.Task[None]] = []
+        self._closing = asyncio.Event()
+
+    def stored(self, key: bytes) -> str | None:
+        return self._journal.effect(key)
+
+    async def store(self, key: bytes, path: models.Path, result: str) -> None:
+        self._journal.add_effect(key, path, (), result)
+        await self._journal.committed()
+
+    def blob(self, name: str) -> bytes:
+        return self._journal.blob(name)
+
+    def add_blob(self, content: bytes) -> str:
+        return self._journal.add_blob(content)
+
+    def model(self, which: str | models.Model) -> models.Model:
+        return self._model(which)
+
+    async def ask(self, question: Waiting, *, needed: bool) -> str | None:
+        if self.mode != "live":
+            return None
+        if (answer := read_answer(self.folder, question.id)) is not None:
+            return answer
+        async with self._one_question:
+            if self._settings.on_question:
+                given = self._settings.on_question(question)
+                given = await given if inspect.isawaitable(given) else given
+                answer = None if given is None else spelt(given)
+            else:
+                answer = await self._display.ask(question)
+        if answer is None and needed and self._settings.wait:
+            self._display.waiting([question], self.folder)
+            while (answer := read_answer(self.folder, question.id)) is None:  # noqa: ASYNC110
+                await asyncio.sleep(_LOOK_EVERY)
+        return answer
+
+    async def shared(self, key: bytes, opening: Callable[[], AbstractAsyncContextManager[T]]) -> T:
+        if key not in self._held:
+            self._held[key] = asyncio.get_running_loop().create_future()
+            self._holders.append(asyncio.create_task(self._hold(self._held[key], opening)))
+        held: T = await asyncio.shield(self._held[key])
+        return held
+
+    async def _hold(
+        self, held: "asyncio.Future[T]", opening: Callable[[], AbstractAsyncContextManager[T]]
+    ) -> None:
+        """Runs as a task of its own, for a connection must close in the task that opened it."""
+        try:
+            async with opening() as it:
+                held.set_result(it)
+                await self._closing.wait()
+        except Exception as error:
+            if not held.done():
+                held.set_exception(error)
+
+    async def close(self) -> None:
+        self._closing.set()
+        for held, holder in zip(self._held.values(), self._holders, strict=True):
+            if not held.done():
+                holder.cancel()
+            with contextlib.suppress(asyncio.CancelledError):
+                await holder

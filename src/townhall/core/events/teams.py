@@ -1,0 +1,110 @@
+"""Events of a team at work. Those of one task follow its `Began`."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Outcome = Literal["ok", "failed", "invalid", "refused"]
+Reason = Literal[
+    "done", "condition", "predicate", "result", "limit", "circles", "agent", "agreement", "vote"
+]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Posed:
+    """A task is part of the study."""
+
+    task: str
+    text: str
+    expected: str = ""
+    """No agent is shown it."""
+    scored: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Began:
+    """A team took up a task."""
+
+    task: str
+    design: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Used:
+    """An agent called a tool, and this is what it was told."""
+
+    agent: str
+    tool: str
+    arguments: Any
+    result: str
+    outcome: Outcome = "ok"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Waiting:
+    """A person is being asked. Until a `Responded` has the same id, the task waits."""
+
+    id: str
+    who: str
+    text: str
+    form: Literal["reply", "approval"] = "reply"
+    options: tuple[str, ...] = ()
+    """If there are any, the answer should be one of them."""
+    tool: str = ""
+    arguments: dict[str, Any] = field(default_factory=dict)
+    """Of the call that is to be approved."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Responded:
+    """A person answered, or the study's default stood in for them."""
+
+    id: str
+    who: str
+    text: str
+    tool: str = ""
+    """The one that they were asked to approve, if any."""
+    by_default: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Retrieved:
+    """An agent was given passages of its documents to read."""
+
+    agent: str
+    sources: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Cited:
+    """An agent quoted its documents, and the quotation was looked up."""
+
+    agent: str
+    quote: str
+    source: str = ""
+    """Empty if no passage that it read has these words."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ended:
+    """A team's conversation ended."""
+
+    reason: Reason
+    detail: str
+    """The reason in a sentence."""
+    answer: str = ""
+    result: dict[str, Any] | None = None
+    room: str = ""
+    """Empty for the outermost team."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Scored:
+    """A team is through with a task."""
+
+    task: str
+    design: str
+    answer: str
+    """The part of the team's answer that a scorer reads."""
+    score: float | None = None
+    """From 0 to 1; None if the task is not scored."""
+    note: str = ""

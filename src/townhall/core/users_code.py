@@ -1,0 +1,94 @@
+"""Calling the functions that a user gives us."""
+
+import asyncio
+import contextlib
+import functools
+import inspect
+import os
+import re
+import threading
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any, TypeVar
+
+from townhall.core.errors import CallFailed, TownhallError
+from townhall.core.scope import Scope
+from townhall.core.text import digest, printable
+
+T = TypeVar("T")
+_SECRET = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+
+
+def name_of(function: object) -> str:
+    inner = getattr(function, "func", function)
+    return str(getattr(inner, "__name__", type(inner).__name__))
+
+
+def version_of(function: object) -> str:
+    """Hash a function's source, so that editing it plays again what depended on it."""
+    inner: Any = getattr(function, "func", function)
+    bound = [*getattr(function, "args", ()), *getattr(function, "keywords", {}).values()]
+    source = name_of(inner)
+    with contextlib.suppress(OSError, TypeError):  # One typed at a prompt has no source.
+        source = inspect.getsource(inner if inspect.isroutine(inner) else type(inner))
+    return digest(source, [it for it in bound if isinstance(it, str | int | float)]).hex()[:16]
+
+
+async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a function, sync or async, without holding up the other work."""
+    work = functools.partial(function, *args, **kwargs)
+    given = work() if inspect.iscoroutinefunction(function) else await in_thread(work)
+    return await given if inspect.isawaitable(given) else given
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    """Unlike `asyncio.to_thread`, let the program end although the work never does."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def target() -> None:
+        try:
+            future.set_result(work())
+        except (StopIteration, SystemExit) as error:  # Neither can pass through a future.
+            future.set_exception(RuntimeError(repr(error)))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=target, daemon=True).start()
+    return await asyncio.wrap_future(future)
+
+
+async def consult(scope: Scope, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a function that steers the work. A rehearsal has only filler for it, and gets None."""
+    if scope.venue.mode == "rehearsal":
+        return None
+    return await guarded(scope, function, *args, **kwargs)
+
+
+async def guarded(scope: Scope, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """If the function raises, its task waits for it to be mended."""
+    try:
+        given = function(*args, **kwargs)
+        return await given if inspect.isawaitable(given) else given
+    except TownhallError:
+        raise
+    except Exception as error:
+        if scope.venue.mode == "rehearsal":
+            return None
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{Path(frame.filename).name}, line {frame.lineno}"
+        raise CallFailed(f"{name_of(function)} raised {described(error)} ({where}).") from error
+
+
+def described(error: BaseException) -> str:
+    return without_keys(f"{type(error).__name__}: {error}".removesuffix(": "))
+
+
+def without_keys(text: str) -> str:
+    """Make text from outside fit to be journaled. An HTTP error often quotes its key."""
+    for name, value in os.environ.items():
+        if len(value) >= 12 and value in text and _SECRET.search(name):
+            text = text.replace(value, "[key]")
+    return printable(text)

@@ -1,0 +1,38 @@
+"""What a run provides besides its model."""
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from typing import Literal, Protocol, TypeVar
+
+from townhall.core import model
+from townhall.core.events import Waiting
+
+T = TypeVar("T")
+Mode = Literal["live", "offline", "rehearsal"]
+"""Only a live run acts on the world. A rehearsal, for an estimate, makes do with filler."""
+
+
+class Venue(Protocol):
+    mode: Mode
+    folder: Path
+
+    def stored(self, key: bytes) -> str | None:
+        """Give an effect's result, if the journal has it."""
+
+    async def store(self, key: bytes, path: model.Path, result: str) -> None:
+        """Journal an effect's result, and wait until it would survive a crash."""
+
+    def blob(self, name: str) -> bytes: ...
+
+    def add_blob(self, content: bytes) -> str:
+        """Journal a file's content, once, and give the name that it has there."""
+
+    def model(self, which: str | model.Model) -> model.Model:
+        """Give a model that one of the study's agents names, on the run's budget."""
+
+    async def ask(self, question: Waiting, *, needed: bool) -> str | None:
+        """Put a question to a person. None if nobody is there, unless `needed` and told to wait."""
+
+    async def shared(self, key: bytes, opening: Callable[[], AbstractAsyncContextManager[T]]) -> T:
+        """Open something, such as a connection, once for the whole run."""

@@ -1,0 +1,227 @@
+"""Put a team, or several designs of one, on a set of tasks."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import Field, PlainValidator, ValidationInfo, model_validator
+
+from townhall.agents.listener import TASK
+from townhall.analysis.answers import gist
+from townhall.core.data import Filled, Line, mistake
+from townhall.core.events import Began, Posed, Said, Scored
+from townhall.core.inputs import NAMES_ONLY, InputFile, located
+from townhall.core.scope import Scope, seeded
+from townhall.core.text import count, digest
+from townhall.core.tool import handle
+from townhall.journal import Run, Unit, record
+from townhall.people import Panel, Person, SettingError
+from townhall.studies.study import Study
+from townhall.studies.team.building import Builder, effects_in
+from townhall.studies.team.folders import starting_files
+from townhall.studies.team.members import AnyMember, Assistant, Group, Member
+from townhall.studies.team.references import Code
+from townhall.studies.team.scoring import SCORERS, is_scored, score
+from townhall.studies.team.settings import Text, word_or_code
+from townhall.studies.team.tasks import Task, read_tasks
+from townhall.tools.calling import desk_of
+from townhall.tools.sandbox import Sandbox
+
+
+def _tasks(given: Any, info: ValidationInfo) -> Any:
+    if isinstance(given, str | Path):
+        return located(Path(given), info)
+    given = given.to_dict("records") if hasattr(given, "to_dict") else given
+    if not isinstance(given, list | tuple) or not all(
+        isinstance(it, str | Mapping) for it in given
+    ):
+        raise mistake("tasks are a file, or a list of texts or of {question: ..., answer: ...}.")
+    return tuple(given)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Work(Panel):
+    tasks: list[Task]
+    builder: Builder
+    files: dict[str, dict[str, bytes]]
+    """What each design's workspace starts with."""
+
+    @functools.cached_property
+    def material(self) -> str:
+        files = {
+            name: {k: digest(v.hex()).hex() for k, v in it.items()}
+            for name, it in self.files.items()
+        }
+        return digest(files, [it.key.hex() for it in self.builder.libraries.values()]).hex()
+
+    def identity(self) -> object:
+        return [self.material, [(it.id, it.text, it.fields) for it in self.tasks]]
+
+    def traits(self) -> list[str]:
+        return ["the tasks", "what tools give", *["the documents"] * bool(self.builder.libraries)]
+
+
+class Team(Group, Study):
+    """Agents and how they work together. It is a study, and can be an agent in another team."""
+
+    kind: Literal["team"] = "team"
+    people: Annotated[tuple[Person, ...], Field(max_length=0)] = ()
+    task: Text = ""
+    tasks: Annotated[InputFile | tuple[Any, ...], PlainValidator(_tasks)] | None = None
+    prompt: Text = ""
+    """What the team is asked, with a task's fields in braces."""
+    sample: Annotated[int, Field(ge=1)] | None = None
+    score: Annotated[str | Code, word_or_code(*SCORERS)] | None = None
+    designs: Annotated[dict[Annotated[Line, Filled], AnyMember], Field(max_length=50)] = Field(
+        default_factory=dict
+    )
+    """Other teams or single agents to put on the same tasks."""
+
+    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+
+        def __init__(self, **fields: Any) -> None: ...
+
+    @property
+    def _may_be_empty(self) -> bool:
+        return bool(self.designs)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.task and self.tasks is not None:
+            raise mistake("give either `task` or `tasks`.", "tasks")
+        if self.agents and self.name in self.designs:
+            raise mistake(f"{self.name!r} is the team's own name. Rename one.", "designs")
+        for setting in sorted(self.model_fields_set & _OF_A_TEAM) if not self.agents else ():
+            raise mistake(f"with no `agents` here, `{setting}` belongs in each design.", setting)
+        return self
+
+    def on(self, tasks: Any) -> "Team":
+        """Give the same team on other tasks: a file, or a list of texts or of records."""
+        own = {key: getattr(self, key) for key in self.model_fields_set - {"task", "tasks"}}
+        is_worded = isinstance(tasks, list | tuple) and all(isinstance(it, str) for it in tasks)
+        team = Team(**(own | {"prompt": ""} if is_worded else own), tasks=tasks)
+        team._places = self._places
+        return team
+
+    @property
+    def _models(self) -> list[Any]:
+        everyone = (it for group in self._groups().values() for it in group._everyone())
+        return list(
+            dict.fromkeys(it.model for it in everyone if isinstance(it, Assistant) and it.model)
+        )
+
+    def _groups(self) -> dict[str, Group]:
+        own = {
+            key: getattr(self, key) for key in self.model_fields_set if key in Group.model_fields
+        }
+        designs: dict[str, Member] = {self.name: Group(**own)} if self.agents else {}
+        return {
+            name: it if isinstance(it, Group) and not it.takeover else Group(agents=(it,))
+            for name, it in (designs | self.designs).items()
+        }
+
+    def _panel(self, seed: int) -> Panel:
+        if not self.task and self.tasks is None:
+            raise SettingError("the team has nothing to do. Add `task`, or `tasks` with a file.")
+        tasks = read_tasks(
+            [self.task] if self.tasks is None else self.tasks, self.prompt * (not self.task)
+        )
+        if self.sample:
+            drawn = sorted(tasks, key=lambda it: seeded(seed, "sample", it.key).random())
+            keys = {it.key for it in drawn[: self.sample]}
+            tasks = [it for it in tasks if it.key in keys]
+        builder, files = Builder(sandbox=self.sandbox or Sandbox()), {}
+        for name, group in self._groups().items():
+            builder.team(group)
+            inner = (file for it in group._everyone() for file in getattr(it, "files", ()))
+            files[name] = starting_files([*self.files, *inner])
+        if self.score == "tests":
+            builder.sandbox.tool("python")
+        unscored = sum(not is_scored(self.score, it) for it in tasks)
+        if self.score and unscored:
+            field = "tests" if self.score == "tests" else "answer"
+            builder.notes.append(f"Not scored, for lack of `{field}`: {count(unscored, 'task')}.")
+        return _Work([], [], builder.notes, tasks=tasks, builder=builder, files=files)
+
+    def steps(self, panel: Panel) -> tuple[int, str]:
+        assert isinstance(panel, _Work)
+        return len(panel.tasks) * len(panel.files), "tasks"
+
+    async def _play(self, run: Run, panel: Panel) -> None:
+        assert isinstance(panel, _Work)
+        for model in self._models:
+            run.venue.model(model)
+        posed = [
+            Posed(task=it.id, text=it.text, expected=it.expected, scored=is_scored(self.score, it))
+            for it in panel.tasks
+        ]
+        await run.play([record("tasks", posed), *self._embedding(panel)])
+        if run.problem:
+            return
+        units = self._units(panel)
+        if any("stateful" in effects_in(it) for it in self._groups().values()):
+            for unit in units:  # The tool has one state, so it serves one task at a time.
+                await run.play([unit])
+        else:
+            await run.play(units)
+
+    def _embedding(self, work: _Work) -> Iterator[Unit]:
+        """Embed the documents before any task, so that the cost of it belongs to none."""
+        everyone = (it for group in self._groups().values() for it in group._everyone())
+        readers = [it for it in everyone if isinstance(it, Assistant) and it.documents]
+
+        async def embed(scope: Scope) -> None:
+            for it in readers:
+                await work.builder.library(it).vectors(scope.on(it.model))
+
+        if readers:
+            models = [it.model_dump(include={"model"}, mode="json") for it in readers]
+            yield Unit(("documents",), [work.material, models], embed)
+
+    def _units(self, work: _Work) -> Iterator[Unit]:
+        dump = functools.partial(
+            Group.model_dump, mode="json", context=NAMES_ONLY, exclude_defaults=True
+        )
+        groups, shared = self._groups(), dump(self, include={"score", "sandbox"})
+        designs = {
+            name: digest(dump(it), shared, work.material).hex() for name, it in groups.items()
+        }
+        for task in work.tasks:
+            for name, group in groups.items():
+                # The study's own team has no name here, so it can be renamed for free.
+                design = "" if self.agents and name == self.name else name
+                place = "/".join(map(_folder, [task.id, *[name] * (len(groups) > 1)]))
+                inputs = designs[name], name, place, task.id, task.text, task.fields
+                attempt = functools.partial(self._attempt, work, name, group, task, place)
+                yield Unit(("task", task.key, design), inputs, attempt, steps=1)
+
+    async def _attempt(
+        self, work: _Work, design: str, group: Group, task: Task, place: str, scope: Scope
+    ) -> None:
+        scope.emit(Began(task=task.id, design=design))
+        desk = desk_of(scope, place, work.files[design])
+        start, team = desk.workspace.snapshot, work.builder.team(group)
+        scope.emit(asked := Said(speaker=TASK, text=task.text, role="moderator"))
+        team.listen(asked)
+        try:
+            answer = (await team.confer(scope)).answer
+            scored, note = await score(
+                scope / "score", self.score, task, answer, work.builder.sandbox
+            )
+        finally:
+            if scope.venue.mode != "rehearsal":
+                desk.workspace.leave(keep=desk.workspace.snapshot != start)
+        scope.emit(
+            Scored(task=task.id, design=design, answer=gist(answer), score=scored, note=note)
+        )
+
+
+_OF_A_TEAM = set(Group.model_fields) - {"name", "sandbox", "files", "agents"}
+
+
+def _folder(name: str) -> str:
+    """Name a folder so that no two names meet, even where letter case is ignored."""
+    plain = handle(name).lower()[:40]
+    return plain if plain == name else f"{plain}-{digest(name).hex()[:4]}"

@@ -1,0 +1,100 @@
+"""A team's tasks, from a file or from the study."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from townhall.core.errors import InputError
+from townhall.core.text import digest, name_key, nearest, printable
+from townhall.people.formats import Sheet, from_records, read_sheet
+from townhall.people.values import as_text
+
+MOST_TASKS = 100_000
+_TEXTS = ("question", "task", "prompt", "problem")
+_FIELD = re.compile(r"\{([^\W\d][\w -]*)\}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    id: str
+    text: str
+    fields: dict[str, str]
+    """By their names in lower case. Agents see only those that went into the text."""
+    where: str
+    key: str
+    """Names its work by its text, so that it is not paid for again if its row moves."""
+
+    @property
+    def expected(self) -> str:
+        return self.fields.get("answer", "")
+
+
+def read_tasks(given: Path | Sequence[Any], prompt: str) -> list[Task]:
+    if isinstance(given, Path):
+        sheet, source = read_sheet(given, None, _as_written), f"{given}, row"
+    else:
+        records = (it if isinstance(it, Mapping) else {"question": it} for it in given)
+        sheet, source = from_records(enumerate(records, 1), _as_written), "tasks, item"
+    wanted = [name_key(it) for it in _FIELD.findall(prompt)]
+    names, rows = _headed(sheet, wanted, str(given) if isinstance(given, Path) else "`tasks`")
+    tasks, seen = dict[str, Task](), Counter[str]()
+    for number, row in enumerate(rows, 1):
+        where = f"{source} {row.number}"
+        if any(row.cells[len(names) :]):
+            raise InputError(
+                f"{where}: it has more cells than the header. Put quotes around a text that "
+                "holds the separator."
+            )
+        fields = dict(zip(names, row.cells + [""] * len(names), strict=False))
+        text = _worded(prompt, fields).strip()
+        if not text or (wanted and not any(map(fields.get, wanted))):
+            raise InputError(f"{where}: the task is empty. Write it, or delete the row.")
+        if (name := " ".join(fields.get("id", "").split()) or str(number)) in tasks:
+            raise InputError(f"{where}: another task has the id {name!r}. Give each its own.")
+        seen[text] += 1
+        key = digest(text, seen[text]).hex()[:12]
+        tasks[name] = Task(id=name, text=text, fields=fields, where=where, key=key)
+    return list(tasks.values())
+
+
+def _as_written(value: Any) -> str:
+    """Keep line breaks and indentation, for a task may hold code."""
+    spelt = as_text(value)
+    return printable(value).strip() if isinstance(value, str) else spelt
+
+
+def _headed(sheet: Sheet, wanted: Sequence[str], source: str) -> tuple[list[str], Any]:
+    """Find the header, below any title."""
+    for at, row in enumerate(sheet.rows[:20]):
+        names = list(map(name_key, row.cells))
+        if not set(wanted or _TEXTS).isdisjoint(names):
+            rows = sheet.rows[at + 1 :]
+            if twice := [it for it, times in Counter(names).items() if it and times > 1]:
+                raise InputError(f"{source} has two columns named {twice[0]!r}. Rename one.")
+            if not 0 < len(rows) <= MOST_TASKS:
+                raise InputError(f"{source} must have from 1 to {MOST_TASKS:,} tasks.")
+            return names, rows
+    if not sheet.rows:
+        raise InputError(f'{source} has no tasks. Write one a line, like {{"question": "Why?"}}.')
+    name = (wanted or _TEXTS)[0]
+    raise InputError(
+        f"{source} has no {name!r}. {nearest(name, sheet.rows[0].cells)} Rename it, or say what "
+        'to put to the team, like `prompt: "Translate: {text}"`.'
+    )
+
+
+def _worded(prompt: str, fields: Mapping[str, str]) -> str:
+    if not prompt:
+        return next((fields[name] for name in _TEXTS if fields.get(name)), "")
+
+    def filled(found: re.Match[str]) -> str:
+        if name_key(found[1]) not in fields:
+            raise InputError(
+                f"`prompt` has {found[0]}, which the tasks lack. {nearest(found[1], fields)}"
+            )
+        return fields[name_key(found[1])]
+
+    return _FIELD.sub(filled, prompt)

@@ -1,0 +1,194 @@
+"""A tool as a user gives it: one of ours, a function, or an MCP server."""
+
+import dataclasses
+import functools
+import os
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar, overload
+from urllib.parse import urlsplit
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    PrivateAttr,
+    TypeAdapter,
+    ValidationInfo,
+    model_validator,
+)
+
+from townhall.core.data import Data, Line, listed, mistake
+from townhall.core.errors import CallFailed
+from townhall.core.inputs import Reach, need_grant
+from townhall.core.scope import Scope
+from townhall.core.text import name_key, nearest
+from townhall.core.tool import Kind, Tool, handle
+from townhall.studies.team.references import Code, Reference, is_reference, referred
+from townhall.tools.files import file_tools
+from townhall.tools.functions import from_function
+from townhall.tools.mcp import Server, need_sdk
+from townhall.tools.sandbox import Sandbox
+
+F = TypeVar("F", bound=Callable[..., Any])
+_OURS = ("python", "shell", "files")
+_TRUTH = TypeAdapter(bool)
+
+Names = Annotated[tuple[Line, ...], BeforeValidator(listed)]
+
+
+def _approval(given: Any, info: ValidationInfo) -> bool | Reference:
+    if callable(given) or isinstance(given, Reference) or is_reference(given):
+        return referred(given, info)
+    word = {"always": True, "never": False}.get(name_key(str(given)), given)
+    return _TRUTH.validate_python(word)
+
+
+Approval = Annotated[bool | Code, PlainValidator(_approval)]
+
+
+class ToolSpec(Data):
+    use: Annotated[Literal["python", "shell", "files"], BeforeValidator(name_key)] | None = None
+    function: Code | None = None
+    mcp: str | tuple[str, ...] | None = None
+    """An address, or the command that starts the server."""
+    only: Names = ()
+    env: Names = ()
+    key: Line = ""
+    name: Line = ""
+    description: Line = ""
+    parameters: dict[str, Any] | None = None
+    kind: Kind | None = None
+    timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    max_output: Annotated[int, Field(ge=100, le=1_000_000)] | None = None
+    approve: Approval | None = None
+    """Without it, an external tool needs approval and no other does."""
+    default: Line | None = None
+    reset: Code | None = None
+
+    _server: Server | None = PrivateAttr(None)
+    _tool: Tool | None = PrivateAttr(None)
+
+    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+
+        def __init__(self, **fields: Any) -> None: ...
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spelt_out(cls, given: Any, info: ValidationInfo) -> Any:
+        if callable(given) or is_reference(given):
+            given = {"function": given}
+        elif isinstance(given, str):
+            if name_key(given) not in _OURS:
+                hint = f"{nearest(given, _OURS)} Your own is written like tools.py:search."
+                raise mistake(f"there is no tool {given!r}. {hint}")
+            return {"use": given}
+        if not isinstance(given, Mapping):
+            return given
+        given = {name_key(str(key)): value for key, value in given.items()}
+        if given.get("function") is None:
+            return given
+        function = referred(given["function"], info)
+        return {**getattr(function.target, "_townhall_tool", {}), **given, "function": function}
+
+    @model_validator(mode="after")
+    def _check(self, info: ValidationInfo) -> Self:
+        if self._server or self._tool:
+            return self
+        if sum(map(bool, (self.use, self.function, self.mcp))) != 1:
+            raise mistake("a tool has exactly one of `use`, `function` and `mcp`.")
+        own = {"only", "env", "key"} if self.mcp else set()
+        own |= {"name", "description", "parameters", "reset"} if self.function else set()
+        own |= set() if self.use else {"kind", "timeout"}
+        general = {"use", "function", "mcp", "max_output", "approve", "default"}
+        for setting in sorted(self.model_fields_set - own - general):
+            hint = " The sandbox's time limit is `sandbox: {seconds: N}`." * (setting == "timeout")
+            raise mistake(f"`{setting}` is not for this sort of tool. Remove it.{hint}", setting)
+        if self.mcp:
+            self._server = self._checked_server(self.mcp, info)
+        elif self.function:
+            try:
+                made = from_function(self.function.target, self.kind or "pure", self.parameters)
+            except ValueError as error:
+                raise mistake(f"{error}.", "function") from None
+            name, about = handle(self.name or made.name), self.description or made.offer.description
+            offer = dataclasses.replace(made.offer, name=name, description=about)
+            self._tool = dataclasses.replace(made, offer=offer, version=self.function.version)
+        return self
+
+    def _checked_server(self, given: str | Sequence[str], info: ValidationInfo) -> Server:
+        need_sdk()
+        for variable in filter(None, (*self.env, self.key)):
+            need_grant(info, f"env:{variable}", f"the study would hand {variable} to a server")
+        if isinstance(given, str) and "://" in given.partition(" ")[0]:
+            url = urlsplit(given)
+            if url.scheme not in ("http", "https") or not url.hostname or url.username or url.query:
+                raise mistake(
+                    "write the address like https://example.com/mcp, with no user name or query. "
+                    "`key` names the environment variable that holds a token.",
+                    "mcp",
+                )
+            need_grant(info, f"host:{url.netloc}", f"the study would send to {url.netloc}")
+            return Server(url=given, key=self.key)
+        words = shlex.split(given, posix=os.name != "nt") if isinstance(given, str) else given
+        if not words:
+            raise mistake("give the command that starts the server, or its address.", "mcp")
+        need_grant(info, f"run:{words[0]}", f"the study would start `{shlex.join(words)}`")
+        home = str(info.context.home.resolve()) if isinstance(info.context, Reach) else None
+        return Server(command=tuple(words), folder=home, env=self.env)
+
+    @property
+    def effects(self) -> str:
+        """The kind of its tools, where that is known before a server is asked."""
+        return "workspace" if self.use else self.kind or "pure"
+
+    def at_hand(self, sandbox: Sandbox) -> list[Tool]:
+        """Give its tools, unless they are a server's."""
+        if self.use:
+            tools = file_tools() if self.use == "files" else [sandbox.tool(self.use)]
+        else:
+            tools = [self._tool] if self._tool else []
+        return list(map(self._adjusted, tools))
+
+    async def served(self, scope: Scope) -> list[Tool]:
+        tools = await self._server.tools(scope) if self._server else []
+        names, wanted = [tool.name for tool in tools], list(map(handle, self.only))
+        for name in (name for name in wanted if tools and name not in names):
+            raise CallFailed(f"The MCP server has no tool {name!r}. {nearest(name, names)}")
+        return [self._adjusted(it) for it in tools if it.name in wanted or not wanted]
+
+    def _adjusted(self, tool: Tool) -> Tool:
+        approve: Any = self.approve.target if isinstance(self.approve, Reference) else self.approve
+        kind = self.kind or tool.kind
+        return dataclasses.replace(
+            tool,
+            kind=kind,
+            timeout=self.timeout or tool.timeout,
+            max_output=self.max_output or tool.max_output,
+            approve=kind == "external" if approve is None else approve,
+            default=self.default,
+            reset=self.reset.target if self.reset else None,
+        )
+
+
+Tools = Annotated[
+    tuple[ToolSpec, ...],
+    BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given]),
+]
+
+
+@overload
+def tool(function: F, /, **settings: Any) -> F: ...
+@overload
+def tool(**settings: Any) -> Callable[[F], F]: ...
+def tool(function: Any = None, /, **settings: Any) -> Any:
+    """Give a function the settings of a tool, such as its `kind` and `timeout`.
+
+    A function with none needs no decorating. It can be called as before.
+    """
+    if function is None:
+        return lambda function: tool(function, **settings)
+    ToolSpec(function=function, **settings)
+    marked = functools.wraps(function)(functools.partial(function))
+    marked._townhall_tool = {**getattr(function, "_townhall_tool", {}), **settings}  # type: ignore[attr-defined]
+    return marked

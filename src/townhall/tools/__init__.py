@@ -1,0 +1,1 @@
+"""What agents can use: functions, a workspace, the sandbox and MCP servers."""

@@ -1,0 +1,243 @@
+"""Carry out an agent's calls: check them, have them approved, and run each at most once.
+
+A result is journaled before the agent hears of it. What else a resumed run needs depends on
+the tool's kind:
+
+    pure        nothing
+    workspace   the files, from their snapshot
+    stateful    the tool's state, rebuilt by repeating its calls before the first new one
+    external    a person's word, if the call may have taken effect already
+"""
+
+import asyncio
+import functools
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from townhall.core.errors import CallFailed, TownhallError
+from townhall.core.events import Outcome, Used, Waiting
+from townhall.core.model import Call
+from townhall.core.parallel import side_by_side
+from townhall.core.prompts import load_prompts
+from townhall.core.scope import Scope
+from townhall.core.text import clipped, digest, name_key, nearest
+from townhall.core.tool import Arguments, Site, Tool, ToolError
+from townhall.core.users_code import call as call_function
+from townhall.core.users_code import consult, described, without_keys
+from townhall.tools.oversight import OVERSEER, ask_person, is_yes
+from townhall.tools.workspace import Workspace
+
+_SAYS = load_prompts(__package__, "calling")
+NO_OUTPUT = _SAYS["empty"]
+MOST_CALLS = 20
+"""In one reply."""
+ORDERED = ("workspace", "stateful")
+"""The kinds whose results depend on the order of their calls."""
+
+Result = tuple[Outcome, str]
+
+
+@dataclass
+class Desk:
+    """What the tools of one task share."""
+
+    place: str
+    """Names the task in a way that an edit leaves alone."""
+    workspace: Workspace
+    state: str = ""
+    """A hash of the stateful calls so far."""
+    backlog: list[tuple[Tool, Arguments]] = field(default_factory=list)
+    """Those of them that were replayed, which the tool in this process has not seen."""
+    cleared: list[object] = field(default_factory=list)
+    fired: set[str] = field(default_factory=set)
+    """The keys of the external calls that this play has come to."""
+
+
+def desk_of(
+    scope: Scope, place: str = "conversation", files: Mapping[str, bytes] | None = None
+) -> Desk:
+    """Give the unit's desk, setting it up in that place with those files at first."""
+    if "desk" not in scope.play.state:
+        scope.play.state["desk"] = Desk(place, Workspace(scope.venue, place, files or {}))
+    desk: Desk = scope.play.state["desk"]
+    return desk
+
+
+async def use(scope: Scope, agent: str, tools: Sequence[Tool], calls: Sequence[Call]) -> list[Used]:
+    """Make the calls, in parallel unless their order could matter."""
+    named = {tool.name: tool for tool in tools}
+    kinds = {named[call.tool].kind for call in calls if call.tool in named}
+    parts = {
+        f"call {number}": functools.partial(_use, agent, named, call, number)
+        for number, call in enumerate(calls, 1)
+    }
+    return await side_by_side(scope, parts, in_turn=not kinds <= {"pure", "external"})
+
+
+async def _use(
+    agent: str, tools: Mapping[str, Tool], call: Call, number: int, scope: Scope
+) -> Used:
+    arguments, tool = call.arguments, tools.get(call.tool)
+    result: Result
+    try:
+        if tool is None:
+            raise ToolError(_SAYS["unknown"].format(hint=nearest(call.tool, tools)))
+        if number > MOST_CALLS:
+            raise ToolError(_SAYS["too_many"].format(most=MOST_CALLS))
+        _check(tool, arguments)
+    except ToolError as error:
+        result = "invalid", clipped(without_keys(str(error)), 1000)
+    else:
+        arguments, refusal = await _approved(scope, agent, tool, arguments)
+        result = ("refused", refusal) if refusal else await _once(scope, tool, arguments)
+        if arguments != call.arguments:
+            edit = _SAYS["edited"].format(arguments=json.dumps(arguments, ensure_ascii=False))
+            result = result[0], f"{edit}\n{result[1]}"
+    outcome, text = result
+    used = Used(agent=agent, tool=call.tool, arguments=arguments, result=text, outcome=outcome)
+    scope.emit(used)
+    return used
+
+
+def _check(tool: Tool, arguments: Any) -> None:
+    if not isinstance(arguments, dict):
+        raise ToolError(_SAYS["not_object"])
+    tool.check(arguments)
+
+
+async def _approved(
+    scope: Scope, agent: str, tool: Tool, arguments: Arguments
+) -> tuple[Arguments, str]:
+    """Give the arguments to use, and why the call is refused if it is."""
+    if not (
+        await consult(scope, tool.approve, arguments) if callable(tool.approve) else tool.approve
+    ):
+        return arguments, ""
+    text = asked = _SAYS["approve"].format(agent=agent, call=spell(tool.name, arguments))
+    while True:
+        scope /= "approval"
+        answer = await ask_person(scope, _approval(text, tool, arguments), tool.default)
+        if is_yes(answer):
+            return arguments, ""
+        if not answer.startswith("{"):
+            reason = "" if name_key(answer) in ("no", "n", "false") else answer
+            return arguments, f"{_SAYS['refused']} {reason}".strip()
+        try:
+            _check(tool, edited := arguments | json.loads(answer))
+            return edited, ""
+        except (ValueError, ToolError) as error:
+            text = f"{_SAYS['bad_edit'].format(error=error)}\n{asked}"
+
+
+def _approval(text: str, tool: Tool, arguments: Arguments) -> Waiting:
+    return Waiting(
+        id="", who=OVERSEER, text=text, form="approval", tool=tool.name, arguments=arguments
+    )
+
+
+def spell(tool: str, arguments: Any) -> str:
+    """Write a call for a person to read."""
+    pairs = arguments.items() if isinstance(arguments, dict) else [("arguments", arguments)]
+    listed = (f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in pairs)
+    return f"{tool}({', '.join(listed)})"
+
+
+async def _once(scope: Scope, tool: Tool, arguments: Arguments) -> Result:
+    desk, venue = desk_of(scope), scope.venue
+    if tool.kind == "inline":
+        return await _run(scope, tool, arguments)
+    # Mending an external tool is no reason to send its mail again.
+    version = "" if tool.kind == "external" else tool.version
+    before = {"workspace": desk.workspace.snapshot, "stateful": desk.state}.get(tool.kind, "")
+    key = scope.key("tool", tool.name, version, arguments, before)
+    if tool.kind == "stateful":
+        desk.state = key.hex()
+    elif tool.kind == "external":
+        desk.fired.add(key.hex())
+
+    if (stored := venue.stored(key)) is not None:
+        outcome, text, snapshot = json.loads(stored)
+        desk.workspace.snapshot = snapshot or desk.workspace.snapshot
+        desk.backlog += [(tool, arguments)] * (tool.kind == "stateful")
+        return outcome, text
+    if venue.mode == "rehearsal":
+        return "ok", NO_OUTPUT
+    scope.must_be_live()
+
+    snapshot = ""
+    if tool.kind == "workspace":
+        outcome, text = await _in_workspace(scope, tool, arguments)
+        snapshot = desk.workspace.snapshot
+    elif tool.kind == "external" and not await _may_fire(scope, tool, arguments, key):
+        outcome, text = "refused", _SAYS["not_again"]
+    else:
+        if tool.kind == "stateful":
+            await _rebuild(scope, tool)
+        outcome, text = await _run(scope, tool, arguments)
+    await venue.store(key, scope.path, json.dumps([outcome, text, snapshot]))
+    return outcome, text
+
+
+async def _run(scope: Scope, tool: Tool, arguments: Arguments) -> Result:
+    outcome: Outcome = "failed"
+    limit = asyncio.timeout(tool.timeout)
+    try:
+        async with limit:
+            text = await tool.run(arguments, Site(scope, desk_of(scope).workspace.folder))
+        outcome = "ok"
+    except ToolError as error:
+        text = str(error)
+    except Exception as error:
+        if isinstance(error, CallFailed) or (
+            tool.kind == "inline" and isinstance(error, TownhallError)
+        ):
+            raise
+        text = _SAYS["timeout"].format(s=tool.timeout) if limit.expired() else described(error)
+    return outcome, clipped(without_keys(text).strip("\n").rstrip(), tool.max_output) or NO_OUTPUT
+
+
+async def _in_workspace(scope: Scope, tool: Tool, arguments: Arguments) -> Result:
+    workspace = desk_of(scope).workspace
+    workspace.restore()
+    result = await _run(scope, tool, arguments)
+    try:
+        workspace.save()
+    except ToolError as error:
+        return "failed", str(error)
+    return result
+
+
+async def _rebuild(scope: Scope, tool: Tool) -> None:
+    desk = desk_of(scope)
+    for reset in (it.reset for it in (*(earlier for earlier, _ in desk.backlog), tool)):
+        if reset and reset not in desk.cleared:
+            desk.cleared.append(reset)
+            await consult(scope, call_function, reset)
+    while desk.backlog:
+        await _run(scope, *desk.backlog.pop(0))
+
+
+async def _may_fire(scope: Scope, tool: Tool, arguments: Arguments, key: bytes) -> bool:
+    """Record the intent to make an external call, asking first if it could be a repeat."""
+    desk, venue = desk_of(scope), scope.venue
+    ledger = digest("intents", desk.place, tool.name)
+
+    def intents() -> list[list[str]]:
+        return list(json.loads(venue.stored(ledger) or "[]"))
+
+    call = spell(tool.name, arguments)
+    tries = sum(fired == key.hex() for fired, _, _ in intents())
+    stale = [
+        it for fired, play, it in intents() if play != scope.play.key and fired not in desk.fired
+    ]
+    if tries or stale:
+        text = _SAYS["crashed" if tries else "fired"].format(call=call, earlier=stale and stale[-1])
+        asked = _approval(text, tool, arguments)
+        if not is_yes(await ask_person(scope / f"again {tries}", asked)):
+            return False
+    await venue.store(
+        ledger, scope.path, json.dumps([*intents(), [key.hex(), scope.play.key, call]])
+    )
+    return True

@@ -1,0 +1,42 @@
+"""The tools that read and write the workspace without running any code."""
+
+from pathlib import Path
+
+from townhall.core.tool import Tool, ToolError
+from townhall.tools.functions import from_function
+
+
+def file_tools() -> list[Tool]:
+    return [from_function(it, "workspace") for it in (list_files, read_file, write_file)]
+
+
+def list_files(workspace: Path) -> str:
+    """List the files in the workspace."""
+    names = (it.relative_to(workspace).as_posix() for it in workspace.rglob("*") if it.is_file())
+    return "\n".join(sorted(names))
+
+
+def read_file(workspace: Path, path: str, from_line: int = 1) -> str:
+    """Give the text of a file in the workspace."""
+    if not (file := _inside(workspace, path)).is_file():
+        raise ToolError(f"There is no file {path}. There are: {list_files(workspace) or 'none'}")
+    lines = file.read_text("utf-8", errors="replace").splitlines(keepends=True)
+    return "".join(lines[max(from_line - 1, 0) :])
+
+
+def write_file(workspace: Path, path: str, text: str) -> str:
+    """Write a file in the workspace, replacing any of that name."""
+    file = _inside(workspace, path)
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(text.encode())
+    except OSError as error:  # Its own message would tell where the workspace is.
+        raise ToolError(f"Cannot write {path}: {error.strerror}.") from None
+    return f"Wrote {path}."
+
+
+def _inside(workspace: Path, path: str) -> Path:
+    file = (workspace / path.removeprefix("/workspace/")).resolve()
+    if not file.is_relative_to(workspace.resolve()):
+        raise ToolError(f"{path} is outside the workspace. Give a name like notes.txt.")
+    return file

@@ -1,0 +1,145 @@
+"""The tools of an MCP server, reached over standard input and output or over HTTP."""
+
+import asyncio
+import contextlib
+import functools
+import json
+import os
+import tempfile
+from collections.abc import AsyncIterator
+from dataclasses import astuple, dataclass
+from importlib.util import find_spec
+from typing import IO, TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from townhall.core.errors import CallFailed, InputError
+from townhall.core.model import Offer
+from townhall.core.scope import Scope
+from townhall.core.text import digest, one_line, printable
+from townhall.core.tool import Arguments, Site, Tool, ToolError, handle
+from townhall.core.users_code import described, without_keys
+from townhall.tools.functions import as_text, schema_checker
+
+if TYPE_CHECKING:
+    from mcp import Client
+
+_PATIENCE, _MOST_TOOLS = 60, 1000
+"""Seconds for a server to start and list its tools."""
+
+
+def need_sdk() -> None:
+    if not find_spec("mcp"):
+        raise InputError("MCP needs its SDK. Install it with: pip install 'mcp>=2.4'")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Server:
+    command: tuple[str, ...] = ()
+    folder: str | None = None
+    env: tuple[str, ...] = ()
+    """The names of the variables that the program gets, besides a harmless few."""
+    url: str = ""
+    key: str = ""
+    """The name of the variable that holds a bearer token."""
+
+    @property
+    def name(self) -> str:
+        return urlsplit(self.url).netloc or " ".join(self.command[:2])
+
+    async def tools(self, scope: Scope) -> list[Tool]:
+        """List them anew in a live run. Any other goes by the last list."""
+        key = digest("mcp", self.command, self.url)
+        if scope.venue.mode == "live":
+            _, listing = await self._connected(scope)
+            await scope.venue.store(key, ("mcp",), listing)
+        elif (stored := scope.venue.stored(key)) is not None:
+            listing = stored
+        else:
+            scope.must_be_live()
+            return []
+        try:
+            return [self._tool(*it) for it in json.loads(listing)]
+        except ValueError as error:
+            raise CallFailed(f"The MCP server {self.name} lists a broken tool: {error}.") from None
+
+    def _tool(self, name: str, about: str, schema: dict[str, Any], reads_only: bool) -> Tool:
+        return Tool(
+            offer=Offer(handle(name), one_line(about), schema),
+            run=functools.partial(self._call, name),
+            check=schema_checker(schema),
+            kind="pure" if reads_only else "external",
+            approve=not reads_only,
+        )
+
+    async def _call(self, name: str, arguments: Arguments, site: Site) -> str:
+        from mcp import MCPError
+        from mcp.types import CONNECTION_CLOSED
+
+        client, _ = await self._connected(site.scope)
+        try:
+            result = await client.call_tool(name, arguments)
+        except MCPError as error:
+            if error.code != CONNECTION_CLOSED:
+                raise ToolError(str(error)) from None
+            # Not an answer, so it is not journaled and the next run tries again.
+            raise CallFailed(f"The MCP server {self.name} closed its connection.") from None
+        parts = (getattr(it, "resource", it) for it in result.content)
+        text = "\n".join(getattr(it, "text", "(Something that is not text.)") for it in parts)
+        if result.is_error:
+            raise ToolError(text)
+        return text or as_text(result.structured_content)
+
+    async def _connected(self, scope: Scope) -> tuple["Client", str]:
+        return await scope.venue.shared(digest("mcp", astuple(self)), self._connect)
+
+    @contextlib.asynccontextmanager
+    async def _connect(self) -> AsyncIterator[tuple["Client", str]]:
+        with tempfile.TemporaryFile("w+", errors="replace") as log:
+            try:
+                async with asyncio.timeout(_PATIENCE) as limit, self._client(log) as client:
+                    listing = await _listed(client)
+                    limit.reschedule(None)
+                    yield client, listing
+            except Exception as error:
+                cause: BaseException = error
+                while isinstance(cause, BaseExceptionGroup):
+                    cause = cause.exceptions[0]
+                log.seek(0)
+                said = without_keys(one_line(log.read())[-300:]) or described(cause)
+                raise CallFailed(
+                    f"Cannot use the MCP server {self.name} ({said}). Check that it starts."
+                ) from None
+
+    @contextlib.asynccontextmanager
+    async def _client(self, log: IO[str]) -> AsyncIterator["Client"]:
+        import httpx2
+        from mcp import Client, StdioServerParameters, stdio_client
+        from mcp.client.streamable_http import streamable_http_client
+
+        if not self.url:
+            env = {name: os.environ[name] for name in self.env if name in os.environ}
+            program, *arguments = self.command
+            given = StdioServerParameters(command=program, args=arguments, env=env, cwd=self.folder)
+            async with Client(stdio_client(given, log)) as client:  # type: ignore[arg-type]
+                yield client
+            return
+        token = os.environ.get(self.key, "").strip()
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        is_local = urlsplit(self.url).hostname in ("127.0.0.1", "localhost", "::1")
+        async with (
+            httpx2.AsyncClient(headers=headers, timeout=None, trust_env=not is_local) as http,
+            Client(streamable_http_client(self.url, http_client=http)) as client,
+        ):
+            yield client
+
+
+async def _listed(client: "Client") -> str:
+    tools, cursor = list[Any](), None
+    while len(tools) <= _MOST_TOOLS:
+        page = await client.list_tools(cursor=cursor)
+        for it in page.tools:
+            reads_only = bool(it.annotations and it.annotations.read_only_hint)
+            tools.append([it.name, printable(it.description or ""), it.input_schema, reads_only])
+        if not (cursor := page.next_cursor) or not page.tools:
+            return json.dumps(tools)
+    raise ValueError(f"it lists more than the limit of {_MOST_TOOLS:,} tools")

@@ -1,0 +1,114 @@
+"""Full Python and a shell, in Linux namespaces.
+
+The code sees the system's programs and the installed Python packages, read-only, and nothing
+else but its workspace and an empty /tmp.
+"""
+
+import contextlib
+import functools
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from townhall.core.text import one_line
+from townhall.tools.sandbox.limits import Language, Limits
+from townhall.tools.sandbox.process import ENVIRONMENT, INSIDE, order, supervise
+from townhall.tools.workspace import entries, is_too_large, remove
+
+# Not all of /usr: projects are often kept in /usr/src.
+_SYSTEM = ("bin", "sbin", "lib", "lib64", "libexec", "share", "include", "local/bin", "local/lib")
+_ALSO = ("/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
+
+
+def fault() -> str:
+    """Say why it does not work here, or nothing if it does."""
+    program = shutil.which("bwrap")
+    return _tried(program) if program else "bubblewrap is not installed"
+
+
+@functools.cache
+def _tried(program: str) -> str:
+    with _folders(None) as (user, scratch):
+        command, given = _command(scratch, scratch, user), order("python", "", user)
+        tried = subprocess.run(command, input=given, capture_output=True, env={})
+    said = one_line(tried.stderr.decode(errors="replace"))[-200:]
+    return f"{program} does not work here ({said})" if tried.returncode else ""
+
+
+async def run(language: Language, code: str, workspace: Path, limits: Limits) -> str:
+    with _folders(workspace) as (user, scratch):
+        given = order(language, code, user, AS=limits.megabytes << 20, NPROC=limits.processes)
+        command, folders = _command(workspace, scratch, user), (workspace, scratch)
+        return await supervise(command, given, limits, folders, env={}, memory=_resident)
+
+
+@contextlib.contextmanager
+def _folders(workspace: Path | None) -> Iterator[tuple[int, Path]]:
+    """Give the user to become and a folder for /tmp.
+
+    The kernel exempts root from the limit on processes, even in a user namespace. So for root
+    the code runs as a user that nobody is, who owns the workspace meanwhile.
+    """
+    user = 0 if os.geteuid() else 60_600 + secrets.randbelow(4000)
+    private = Path(tempfile.mkdtemp(prefix="townhall-"))
+    (scratch := private / "tmp").mkdir()
+    try:
+        for folder in filter(None, (scratch, workspace) if user else ()):
+            _give(folder, user, user)
+        yield user, scratch
+    finally:
+        remove(private)
+        if user and workspace and not is_too_large(workspace):  # If it is, it is discarded.
+            _give(workspace, 0, os.getegid())
+
+
+def _give(folder: Path, user: int, group: int) -> None:
+    for file in (folder, *(file for file, _ in entries(folder))):
+        os.chown(file, user, group, follow_symlinks=False)
+
+
+def _command(workspace: Path, scratch: Path, user: int) -> list[str]:
+    python = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+    packages = dict.fromkeys(sysconfig.get_path(it) for it in ("purelib", "platlib"))
+    own = [python, *(Path(sys.base_prefix).resolve() / it for it in ("lib", "lib64"))]
+    command = [str(shutil.which("bwrap")), "--die-with-parent", "--new-session"]
+    command += [f"--unshare-{it}" for it in ("pid", "net", "ipc", "uts", "cgroup-try")]
+    command += ["--hostname", "sandbox", "--cap-drop", "ALL"]
+    command += (
+        ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"] if user else ["--unshare-user"]
+    )
+    command += ["--proc", "/proc", "--dev", "/dev", "--bind", str(scratch), "/tmp"]
+    command += ["--bind", str(workspace.resolve()), "/workspace", "--chdir", "/workspace"]
+    for path in [*(Path("/usr", it) for it in _SYSTEM), *map(Path, _ALSO), *own]:
+        # Made one by one, the folders above it are open to the user that root becomes.
+        command += [word for above in path.parents[-2::-1] for word in ("--dir", str(above))]
+        command += ["--ro-bind-try", str(path), str(path)]
+    command += ["--dir", "/opt", "--dir", "/opt/bin"]
+    inner = [f"/opt/packages{number}" for number in range(len(packages))]
+    for outside, inside in zip(packages, inner, strict=True):
+        command += ["--ro-bind-try", outside, inside]
+    for name in ("python", "python3"):
+        command += ["--symlink", str(python), f"/opt/bin/{name}"]
+    paths = {"PATH": "/opt/bin:/usr/local/bin:/usr/bin:/bin", "PYTHONPATH": ":".join(inner)}
+    for name, value in (ENVIRONMENT | paths | {"PYTHONDONTWRITEBYTECODE": "1"}).items():
+        command += ["--setenv", name, value]
+    return [*command, "--remount-ro", "/dev", "--remount-ro", "/", str(python), *INSIDE]
+
+
+def _resident(process: int) -> int:
+    """Count the bytes that a process and all below it hold, since each has a limit of its own."""
+    pages, waiting = 0, [str(process)]
+    while waiting:
+        with contextlib.suppress(OSError):  # It has ended.
+            about = Path("/proc", waiting.pop())
+            _, resident, shared, *_ = (about / "statm").read_text().split()
+            pages += int(resident) - int(shared)
+            for thread in (about / "task").iterdir():
+                waiting += (thread / "children").read_text().split()
+    return pages * os.sysconf("SC_PAGE_SIZE")

@@ -1,0 +1,77 @@
+"""Choose the sandbox that this machine has, and offer it as tools. The host is never one."""
+
+import re
+import textwrap
+from typing import Any, Literal
+
+from pydantic import model_validator
+
+from townhall.core.data import Line
+from townhall.core.errors import InputError
+from townhall.core.model import Offer
+from townhall.core.tool import Arguments, Site, Tool
+from townhall.tools.functions import one_text
+from townhall.tools.sandbox import bubblewrap, container, monty
+from townhall.tools.sandbox.limits import SAYS, Language, Limits
+
+Engine = Literal["auto", "bubblewrap", "monty", "docker", "podman"]
+
+_FENCE = re.compile(r"^[ \t]*```[ \t]*([\w+-]*)[^\n]*\n(.*?)^[ \t]*```", re.MULTILINE | re.DOTALL)
+_TAGS: dict[str, Language] = dict.fromkeys(("python", "python3", "py"), "python")
+_TAGS |= dict.fromkeys(("sh", "bash", "shell"), "shell")
+_REMEDY = (
+    "On Linux, install bubblewrap (`apt install bubblewrap`) and allow it user namespaces. "
+    "Elsewhere, install Docker or Podman and write `sandbox: docker` or `sandbox: podman`."
+)
+
+
+class Sandbox(Limits):
+    engine: Engine = "auto"
+    """`auto` is bubblewrap where that works, and otherwise Monty."""
+    image: Line = "python:3.13-slim"
+    """For Docker and Podman. It must have been pulled."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named(cls, given: Any) -> Any:
+        return {"engine": given.lower()} if isinstance(given, str) else given
+
+    def tool(self, language: Language) -> Tool:
+        """Raise `InputError` if nothing here can run that language."""
+        engine, field = self._engine(language), "code" if language == "python" else "command"
+        schema, check = one_text(field)
+
+        async def run(arguments: Arguments, site: Site) -> str:
+            blocks = code_in(arguments[field]) if arguments[field].startswith("```") else []
+            code = blocks[0][1] if blocks else arguments[field]
+            if engine == "monty":
+                return await monty.run(code, site.workspace, self)
+            if engine == "bubblewrap":
+                return await bubblewrap.run(language, code, site.workspace, self)
+            return await container.run(engine, self.image, language, code, site.workspace, self)
+
+        offer, version = Offer(language, SAYS[language], schema), self.model_dump_json()
+        # The engine keeps the time, so that it can tell what was printed until then.
+        return Tool(
+            offer=offer, run=run, check=check, kind="workspace", version=version, timeout=None
+        )
+
+    def _engine(self, language: Language) -> Engine:
+        engine, fault = self.engine, ""
+        if engine in ("auto", "bubblewrap"):
+            fault = bubblewrap.fault()
+            engine = "monty" if fault and engine == "auto" else "bubblewrap"
+        elif engine != "monty":
+            fault = container.fault(engine, self.image)
+        if engine == "monty":
+            fault = (fault or "Monty runs no shell") * (language == "shell")
+        if fault:
+            raise InputError(f"There is no sandbox to run {language} in: {fault}. {_REMEDY}")
+        return engine
+
+
+def code_in(text: str) -> list[tuple[Language, str]]:
+    """Find a message's fenced code. A block with no language is Python, unless others have one."""
+    blocks = [(tag.lower(), textwrap.dedent(code)) for tag, code in _FENCE.findall(text)]
+    tagged = [(_TAGS[tag], code) for tag, code in blocks if tag in _TAGS]
+    return tagged or [("python", code) for tag, code in blocks if not tag]

@@ -1,0 +1,46 @@
+"""The first program inside a sandbox: it gives up what it can, then runs the model's code.
+
+Its source is passed on the command line, and its settings and the code on standard input.
+"""
+
+import ast
+import json
+import linecache
+import os
+import resource
+import sys
+import traceback
+
+
+def main() -> None:
+    given = json.load(sys.stdin)
+    if user := given["user"]:
+        os.setgroups([])
+        os.setgid(user)
+        os.setuid(user)
+    for name, most in given["limits"].items():
+        resource.setrlimit(getattr(resource, f"RLIMIT_{name}"), (most, most))
+    if given["language"] == "shell":
+        os.execv("/bin/sh", ["sh", "-c", given["code"]])
+    run(given["code"])
+
+
+def run(code: str) -> None:
+    """Print the value of a last expression, as a notebook does, for models count on that."""
+    linecache.cache["main.py"] = len(code), None, code.splitlines(keepends=True), "main.py"
+    main = sys.modules["__main__"] = type(sys)("__main__")
+    try:
+        program = ast.parse(code, "main.py")
+        is_shown = program.body and isinstance(program.body[-1], ast.Expr)
+        last = ast.Interactive([program.body.pop()] if is_shown else [])
+        exec(compile(program, "main.py", "exec"), vars(main))
+        exec(compile(last, "main.py", "single"), vars(main))
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [frame for frame in frames if frame.filename.startswith(("main.py", "/workspace"))]
+        lines = [*traceback.format_list(own[-3:]), *traceback.format_exception_only(error)]
+        sys.exit("".join(lines).rstrip())
+
+
+if __name__ == "__main__":
+    main()

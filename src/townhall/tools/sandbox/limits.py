@@ -1,0 +1,25 @@
+"""What one piece of code may use."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from townhall.core.data import Data
+from townhall.core.prompts import load_prompts
+from townhall.core.tool import ToolError
+
+SAYS = load_prompts("townhall.tools", "sandbox")
+MOST_OUTPUT = 1 << 20
+"""In bytes. The agent is told a small part of it."""
+
+Language = Literal["python", "shell"]
+
+
+class Limits(Data):
+    seconds: Annotated[float, Field(gt=0, le=3600)] = 30
+    megabytes: Annotated[int, Field(ge=64, le=16384)] = 1024
+    processes: Annotated[int, Field(ge=4, le=512)] = 32
+
+    def passed(self, which: str, printed: str) -> ToolError:
+        said = SAYS[which].format(seconds=self.seconds, megabytes=self.megabytes)
+        return ToolError(f"{printed.rstrip()}\n{said}")

@@ -1,0 +1,177 @@
+"""Agents speak one at a time until something ends it."""
+
+import re
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from townhall.agents.conditions import Condition
+from townhall.analysis.variety import phrases_of, words_of
+from townhall.core.agent import Agent
+from townhall.core.errors import Unanswered
+from townhall.core.events import Ended, Missed, Reason, Said
+from townhall.core.scope import Scope
+from townhall.core.text import count
+from townhall.worlds.conversation import Conversation
+from townhall.worlds.speakers import Selector
+
+_REMEMBERED, _MOST_REPEATED = 20, 0.9
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chat:
+    select: Selector | None
+    """None where agents hand over to each other."""
+    transitions: Mapping[str, Sequence[str]] | None = None
+    until: Sequence[tuple[Reason, str, Condition]] = ()
+    max_turns: int
+    max_repeats: int = 0
+    once: bool = False
+    """Whether each agent has one turn only."""
+    answer_from: str = ""
+
+    async def __call__(self, scope: Scope, room: Conversation, heard: Sequence[Said]) -> Ended:
+        play = _Play(self, scope, room, list(heard))
+        while True:
+            ended = await play.turns()
+            if not await play.revived(ended):
+                return await play.answered(ended)
+
+
+class _Play:
+    def __init__(self, chat: Chat, scope: Scope, room: Conversation, messages: list[Said]) -> None:
+        self._chat = chat
+        self._scope = scope
+        self._room = room
+        self._messages = messages
+        self._agents = {agent.name: agent for agent in room.agents}
+        self._order = [it.name for it in room.agents if getattr(it, "takes_turns", True)]
+        self._last: Said | None = None
+        """The latest message from someone who takes turns."""
+        self._passed: set[str] = set()
+        self._spoken: set[str] = set()
+        self._active = ""
+        """In a chat of hand-offs, who has the conversation."""
+
+    @property
+    def _at(self) -> Scope:
+        return self._scope / f"round {self._room.time}"
+
+    async def turns(self) -> Ended:
+        chat, circling, turns = self._chat, _Circling(), 0
+        while name := await self._next(turns):
+            said = await self._room.turn(self._agents[name], role="agent")
+            self._spoken.add(name)
+            self._passed.add(name)
+            if said:
+                self._messages.append(said)
+                self._last, self._passed, turns = said, set(), turns + 1
+                if ended := await self._ending(said, circling):
+                    return ended
+            self._room.time += 1
+        if turns == chat.max_turns and self._allowed():
+            return Ended(reason="limit", detail=f"It reached its limit of {count(turns, 'turn')}.")
+        return Ended(reason="done", detail="Nobody had more to say.")
+
+    async def _ending(self, said: Said, circling: "_Circling") -> Ended | None:
+        if said.final and said.result is not None:
+            return Ended(reason="result", detail=f"{said.speaker} gave the result.")
+        if said.final:
+            return Ended(reason="agent", detail=f"{said.speaker} ended it.")
+        for number, (reason, detail, holds) in enumerate(self._chat.until, 1):
+            if await holds(self._at / f"until {number}", self._messages):
+                return Ended(reason=reason, detail=detail)
+        if circling.repeats(said) >= self._chat.max_repeats > 0:
+            return Ended(reason="circles", detail="It was going in circles.")
+        return None
+
+    async def _next(self, turns: int) -> str | None:
+        if turns >= self._chat.max_turns or not (names := self._allowed()):
+            return None
+        if (self._last and self._last.to in names) or not self._chat.select:
+            name: str | None = self._last.to if self._last and self._last.to in names else names[0]
+        else:
+            name = await self._chat.select(self._at / "speaker", self._messages, names)
+        if name and not _is_person(self._agents[name]):
+            self._active = name
+        return None if name in self._passed else name
+
+    def _allowed(self) -> list[str]:
+        """List who may speak, starting with whoever is due."""
+        chat, last = self._chat, self._last
+        at = self._order.index(last.speaker) + 1 if last and last.speaker in self._order else 0
+        names = [*self._order[at:], *self._order[:at]]
+        if chat.once:
+            return [name for name in self._order if name not in self._spoken][:1]
+        if last and chat.transitions is not None:
+            names = [it for it in names if it in chat.transitions.get(last.speaker, ())]
+        elif last and self._messages[-1] is last and last.to != last.speaker:
+            names = [it for it in names if it != last.speaker]
+        elif last:  # Someone stepped in, and it is for the last speaker to answer them first.
+            names = [*names[-1:], *names[:-1]]
+        if last and not chat.select and not (last.to and self._messages[-1] is last):
+            # A reply goes to the person, if there is one, and theirs to whoever is active.
+            answers = self._messages[-1] is last and not _is_person(self._agents[last.speaker])
+            names = [
+                it
+                for it in names
+                if (_is_person(self._agents[it]) if answers else it == self._active)
+            ]
+        return [name for name in names if name not in self._passed]
+
+    async def revived(self, ended: Ended) -> bool:
+        """Give people their last word. If one takes it, the talk goes on with its limit renewed."""
+        self._room.time += 1
+        for agent in self._room.agents:
+            if hasattr(agent, "last_word") and (
+                text := await agent.last_word(self._at / agent.name, ended)
+            ):
+                self._messages.append(self._room.broadcast(text, agent.name, "agent"))
+                self._room.time += 1
+                self._passed, self._spoken = set(), set()
+                self._last = self._answer()
+                return True
+        return False
+
+    def _answer(self) -> Said | None:
+        """Find the last message that is an answer, not a person's remark or a code's output."""
+        spoken = self._room.transcript
+        named = (it for it in reversed(spoken) if it.speaker == self._chat.answer_from)
+        own = (it for it in reversed(spoken) if not hasattr(self._agents[it.speaker], "last_word"))
+        return next(named, None) or next(own, None) or next(reversed(spoken), None)
+
+    async def answered(self, ended: Ended) -> Ended:
+        said = self._last if ended.reason == "result" else self._answer()
+        for agent in self._room.agents:
+            if (said and said.result is not None) or not hasattr(agent, "conclude"):
+                continue
+            try:
+                if say := await agent.conclude(self._scope / "result" / agent.name):
+                    said = self._room.broadcast(say, agent.name, "agent")
+            except Unanswered as silence:
+                self._scope.emit(Missed(who=agent.name, what="result", reason=str(silence)))
+        return replace(ended, answer=said.text, result=said.result) if said else ended
+
+
+def _is_person(agent: Agent) -> bool:
+    return bool(getattr(agent, "is_person", False))
+
+
+class _Circling:
+    """Counts the messages in a row that say what their speaker has said lately."""
+
+    def __init__(self) -> None:
+        self._lately: deque[tuple[object, set[tuple[str, ...]]]] = deque(maxlen=_REMEMBERED)
+        self._in_a_row = 0
+
+    def repeats(self, said: Said) -> int:
+        # The same words with other numbers, or with other options, are progress.
+        frame = said.speaker, re.findall(r"\d+", said.text), said.options, said.figure
+        phrases = set(phrases_of(said.text, 4)) or {(*words_of(said.text), said.text[-1:])}
+        is_repeat = any(
+            frame == earlier and len(phrases & theirs) >= _MOST_REPEATED * len(phrases)
+            for earlier, theirs in self._lately
+        )
+        self._lately.append((frame, phrases))
+        self._in_a_row = (self._in_a_row + 1) * is_repeat
+        return self._in_a_row

@@ -1,0 +1,29 @@
+"""One agent puts a question to another, as a tool, out of the others' hearing."""
+
+from townhall.agents.assistant import PROMPTS
+from townhall.core.agent import Agent
+from townhall.core.model import Offer
+from townhall.core.tool import Arguments, Site, Tool, ToolError, handle
+from townhall.tools.functions import one_text
+from townhall.worlds.conversation import Conversation
+
+_LONGEST_REPLY = 20_000
+
+
+def consultation(asker: str, agent: Agent, prefix: str, about: str, room: str) -> Tool:
+    """The one who is consulted remembers the earlier questions."""
+
+    async def run(arguments: Arguments, site: Site) -> str:
+        aside = Conversation(site.scope, [agent], room=room)
+        speaker = f"{asker} (asking)" if asker == agent.name else asker
+        aside.broadcast(arguments["question"], speaker, to=agent.name)
+        if not (said := await aside.turn(agent, role="agent")):
+            raise ToolError(f"{agent.name} gave no answer.")
+        return said.text
+
+    schema, check = one_text("question")
+    told = PROMPTS["consult"].format(name=agent.name, about=about).strip()
+    offer = Offer(handle(f"{prefix}{agent.name}"), told, schema)
+    return Tool(
+        offer=offer, run=run, check=check, kind="inline", timeout=None, max_output=_LONGEST_REPLY
+    )
