@@ -97,8 +97,7 @@ async def ask(scope, item):
     agent.listen(townhall.Said(speaker="Task", text=item["question"], role="moderator"))
     await agent.act(replace(scope, emit=events.append))
     ours = [(it.tool, it.arguments) for it in events if isinstance(it, townhall.Used)]
-    messages = Message("system", our_prompt(item)), Message("user", item["question"])
-    request = townhall.Request(messages=messages, max_tokens=300, temperature=0)
+    request = townhall.Request(messages=our_prompt(item), max_tokens=300, temperature=0)
     return ours, calls_in((await (scope / "plain").complete(request)).text)
 
 
@@ -109,10 +108,10 @@ async def ask_all(items, args):
 
 def our_prompt(item):
     offers = (Offer(it["name"], it["description"], it["parameters"]) for it in item["functions"])
-    request = townhall.Request(messages=(Message("system", PROMPTS["role"]),), tools=(*offers,))
-    messages = [{"role": "system", "content": PROMPTS["role"]}]
-    tooling.describe_in(messages, request)
-    return messages[0]["content"]
+    given = Message("system", PROMPTS["role"]), Message("user", item["question"])
+    worded = [{"role": it.role, "content": it.text} for it in given]
+    tooling.describe_in(worded, townhall.Request(messages=given, tools=tuple(offers)))
+    return tuple(Message(it["role"], it["content"]) for it in worded)
 
 
 def main():

@@ -22,6 +22,7 @@ from townhall.tools.functions import checker_of
 
 PROMPTS = load_prompts(__package__, "assistant")
 FINISH = "finish"
+_FENCE = "```"
 _ATTEMPTS = 3
 """Fewer than elsewhere, because these replies are long."""
 _FEW_OPTIONS = len(LABELS) // 2
@@ -46,6 +47,8 @@ class Part:
     """Whom it may hand over to, with what each is for."""
     options: tuple[str, ...] = ()
     result: type[BaseModel] | None = None
+    writes: str = ""
+    """A language, if its replies are to be a block of code and nothing else."""
     reads_all: bool = True
     relays: bool = False
     """Whether what its tools give is its reply, with no further call to the model."""
@@ -145,10 +148,15 @@ class Assistant:
         def read(reply: Reply) -> Reply:
             if reply.calls and may_call:
                 return reply
-            return Reply(text=_own_words(reply.text, self.name, self._others))
+            is_open = self._part.writes and reply.text.count(_FENCE) % 2
+            text = f"{reply.text.rstrip()}\n{_FENCE}" if is_open else reply.text
+            return Reply(text=_own_words(text, self.name, self._others))
 
         offers = tuple(tool.offer for tool in tools)
         request = replace(self._part.request, tools=offers, may_call=may_call or not offers)
+        if language := self._part.writes:  # Told so in its role, a small model still writes prose.
+            asked = PROMPTS["code_only"].format(language=language)
+            request = replace(request, lead=f"{_FENCE}{language}\n", stop=(_FENCE,), cue=asked)
         return await self._context.ask(
             scope, request, self._cue(cue), lambda s, r: ask_reply(s, r, read, _ATTEMPTS)
         )

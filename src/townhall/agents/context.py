@@ -13,8 +13,8 @@ from townhall.memory import Memory
 from townhall.models.asking import ask_choice, in_stages
 
 T = TypeVar("T")
-_TOOL_FRAME = 90
-"""Tokens of what a model is told about how to call tools."""
+_TOOL_FRAME, _TOOL_TURN = 120, 6
+"""Tokens that tell a model how to call tools: once, and with each message."""
 
 
 class Context:
@@ -59,9 +59,10 @@ class Context:
             if self._window and self._reply_share:
                 most = max(int(self._window * self._reply_share), 1)
                 request = replace(request, max_tokens=min(request.max_tokens, most))
-            spare = request.max_tokens + tools + 30  # The 30 are for the note that a re-ask adds.
             *earlier, last = self.memory.messages(self._system, cue)
             messages = *earlier, replace(last, images=self.images)
+            spare = request.max_tokens + 30  # For the reply, and the note that a re-ask adds.
+            spare += tools and tools + _TOOL_TURN * len(messages)
             size, shrinkable = estimate_tokens(messages) + spare, self.memory.size > 0
             if shrinkable and self._window and size > self._window:
                 room = self._window - size + self.memory.size

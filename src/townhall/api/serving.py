@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import socket
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
@@ -73,6 +74,10 @@ def serve(study: Study, name: str, port: int | None, options: Options) -> None:
     server.add_tool(function, name=handle(f"ask_{name}"), description=about.strip())
     if port is None:
         server.run("stdio")
-    else:
+        return
+    import uvicorn
+
+    with socket.create_server(("127.0.0.1", port)) as listener:
         display.note(f"Serving at http://127.0.0.1:{port}/mcp")
-        server.run("streamable-http", host="127.0.0.1", port=port)
+        config = uvicorn.Config(server.streamable_http_app(), log_level="warning")
+        uvicorn.Server(config).run([listener])

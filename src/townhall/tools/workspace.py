@@ -68,6 +68,7 @@ class Workspace:
             if printable(name) != name or not (stat.S_ISDIR(mode) or stat.S_ISREG(mode)):
                 remove(file)
             elif stat.S_ISDIR(mode):
+                file.chmod(0o755)
                 listing[name] = None, False
             else:
                 file.chmod(0o755 if mode & stat.S_IXUSR else 0o644)

@@ -17,7 +17,7 @@ from townhall.models.remote.providers import Provider
 
 Json = dict[str, Any]
 
-_FRAME = load_prompts("townhall.models", "tools")["frame"]
+_PROMPTS = load_prompts("townhall.models", "tools")
 _DEEPEST = 6
 """Levels of a schema that are described and constrained. All of them are checked afterwards."""
 _KEPT = ("type", "enum", "const", "required", "minimum", "maximum", "minItems", "description")
@@ -80,9 +80,13 @@ def describe_in(messages: list[Json], request: Request) -> None:
     for message, worded in zip(request.messages, messages, strict=True):
         if message.role == "assistant" and not message.calls:
             worded["content"] = json.dumps({"say": message.text}, ensure_ascii=False)
+        elif message.role == "user" and not message.results:
+            worded["content"] += _PROMPTS["nudge"]
     system = messages.pop(0)["content"] if messages[0]["role"] == "system" else ""
     tools = "\n".join(map(_described, request.tools))
-    messages.insert(0, {"role": "system", "content": _FRAME.format(system=system, tools=tools)})
+    messages.insert(
+        0, {"role": "system", "content": _PROMPTS["frame"].format(system=system, tools=tools)}
+    )
 
 
 def reply_format(request: Request) -> Json:

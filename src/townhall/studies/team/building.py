@@ -123,6 +123,7 @@ class Builder:
             handoffs={it.name: _about(it) for it in among if it.name in member.handoffs},
             options=member.options,
             result=form_of(member.result) if is_shape else member.result,  # type: ignore[arg-type]
+            writes=member.writes or "",
             reads_all=member.reads == "all",
             relays=member.relays,
         )

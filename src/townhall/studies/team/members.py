@@ -196,6 +196,7 @@ class Assistant(_Equipped):
     handoffs: Names = ()
     options: Names = ()
     """All that it may say."""
+    writes: Annotated[Literal["python", "shell"], word] | None = None
     result: Result | None = None
     documents: Files = ()
     passages: Annotated[int, Field(ge=1, le=50)] = 3
@@ -213,9 +214,9 @@ class Assistant(_Equipped):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        given = [it for it in ("documents", "options") if getattr(self, it)]
+        given = [it for it in ("documents", "options", "writes") if getattr(self, it)]
         given += [it for it in ("tools", "consults", "handoffs", "result") if getattr(self, it)]
-        if len(given) > 1 and given[0] in ("documents", "options"):
+        if len(given) > 1 and given[0] in ("documents", "options", "writes"):
             raise mistake(
                 f"an agent with `{given[0]}` cannot have `{given[1]}`. Make it two agents, one "
                 "of which `consults` the other.",

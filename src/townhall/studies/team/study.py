@@ -195,7 +195,7 @@ class Team(Group, Study):
                 place = "/".join(map(_folder, [task.id, *[name] * (len(groups) > 1)]))
                 inputs = designs[name], name, place, task.id, task.text, task.fields
                 attempt = functools.partial(self._attempt, work, name, group, task, place)
-                yield Unit(("task", task.key, design), inputs, attempt, steps=1)
+                yield Unit(("task", task.key, *filter(None, [design])), inputs, attempt, steps=1)
 
     async def _attempt(
         self, work: _Work, design: str, group: Group, task: Task, place: str, scope: Scope

@@ -17,7 +17,8 @@ agents:
     role: State the requirements in two sentences. Write no code.
   - name: Engineer
     about: Writes the code, and mends it when it fails.
-    role: Reply with one short Python program in a code block, which prints its results. No prose.
+    role: Write one short program that does the whole task and prints its results.
+    writes: python
   - {name: Runner, runs: python}
   - name: Critic
     about: Reviews the results once the code has run without an error.

@@ -1,0 +1,213 @@
+import asyncio
+import contextlib
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import townhall
+from tests.support import cli, command
+from tests.teams.support import calling, calls, cast, lines, numbered, play, speakers, using
+from townhall import Assistant, Call, UserProxy
+
+
+def answering(*answers):
+    given, asked = iter(answers), []
+    return asked, {"on_question": lambda question: asked.append(question) or next(given)}
+
+
+@pytest.fixture
+def sent():
+    return []
+
+
+@pytest.fixture
+def send(sent):
+    @townhall.tool(kind="external")
+    def send(to: str, copies: int = 1) -> str:
+        sent.append((to, copies))
+        return "Sent."
+
+    return send
+
+
+def test_with_nobody_there_a_run_pauses_and_goes_on_when_answered():
+    agents = [*cast("A"), UserProxy(name="Pat")]
+    results, _ = play(agents=agents)
+    (question,) = results.waiting
+    assert (results.complete, question.who, question.text) == (False, "Pat", "A: A makes point 1")
+    assert results.summary["waiting"][0]["id"] == question.id
+    assert "Waiting for Pat" in Path("out/report.html").read_text("utf-8")
+    results.answer("Shorter, please.")
+    results, (request,) = play(agents=agents)
+    assert request.messages[-1].text == "Pat: Shorter, please."
+    results.answer("")
+    results, requests = play(agents=agents)
+    assert (results.complete, results.ended.answer, requests) == (True, "A makes point 2", [])
+    with pytest.raises(townhall.InputError, match="waiting for no answer"):
+        results.answer("More")
+
+
+def test_one_task_that_waits_holds_up_no_other():
+    person = UserProxy(asks=lambda messages: "hard" in messages[0].text)
+    settings = {"agents": [*cast("A"), person], "tasks": ["hard 1", "easy", "hard 2"]}
+    results, _ = play(**settings)
+    assert (results.summary["missing"], len(results.waiting)) == (2, 2)
+    with pytest.raises(townhall.InputError, match="which question"):
+        results.answer("exit")
+    for question in results.waiting:
+        results.answer("exit", to=question.id)
+    assert [*play(**settings)[0].tasks().ended] == ["agent", "done", "agent"]
+
+
+def test_a_default_answers_for_nobody_and_a_condition_in_words_is_judged():
+    def script(request):
+        if request.options:
+            return "Yes" if "point 1\n\nClaim: A is unsure" in request.text else "No"
+        return numbered(request)
+
+    results, _ = play(script, agents=[*cast("A"), UserProxy(asks="A is unsure", default="Guess.")])
+    assert (results.complete, speakers()) == (True, ["A", "User", "A"])
+
+
+def test_a_person_has_the_last_word_and_an_expert_is_called_only_when_stuck():
+    people = [UserProxy(name="Expert", asks="stuck"), UserProxy(name="Pat", asks="end")]
+    asked, options = answering("Once more.", "")
+    play(options=options, agents=[*cast("A"), *people])
+    assert ([it.who for it in asked], speakers()) == (["Pat", "Pat"], ["A", "Pat", "A"])
+
+    script = lambda request: "Got it. DONE" if "halves" in request.text else "I cannot."  # noqa: E731
+    asked, options = answering("Try halves.", "")
+    results, _ = play(script, "stuck", options, agents=[*cast("A", "B"), *people], until="DONE")
+    assert ([it.who for it in asked], results.ended.answer) == (["Expert", "Pat"], "Got it. DONE")
+
+
+def test_an_assistant_calls_in_a_person():
+    asked, options = answering("Use 3.14.")
+    agent = Assistant(consults=[UserProxy(name="Expert")])
+    play(calling(Call("ask_Expert", {"question": "Which pi?"})), options=options, agents=[agent])
+    assert (asked[0].text, calls()) == ("Assistant: Which pi?", [("ok", "Use 3.14.")])
+
+
+def test_a_person_chooses_who_speaks():
+    asked, options = answering("Cyy", "cy", "exit")
+    play(options=options, agents=cast("Ana", "Bo", "Cy"), speaker="person")
+    assert (speakers(), asked[2].options) == (["Cy"], ("Ana", "Bo"))
+    assert asked[1].text.startswith("Did you mean 'Cy'?")
+
+
+@pytest.mark.parametrize(
+    ("answers", "fired", "told"),
+    [
+        ([True], [("Ana", 1)], "Sent."),
+        ([False], [], "A person refused this call."),
+        (["Not on Sunday."], [], "A person refused this call. Not on Sunday."),
+        ([{"copies": "many"}, {"copies": 2}], [("Ana", 2)], '"copies": 2}. Sent.'),
+    ],
+)
+def test_a_risky_call_is_approved_refused_or_edited(send, sent, answers, fired, told):
+    asked, options = answering(*answers)
+    using([send], Call("send", {"to": "Ana"}), **options)
+    assert (sent, len(asked), asked[0].arguments) == (fired, len(answers), {"to": "Ana"})
+    assert calls()[0][1].endswith(told)
+
+
+def test_parallel_calls_wait_together_and_approval_can_depend_on_the_arguments(send, sent):
+    tools = [townhall.tool(send, approve=lambda arguments: arguments["to"] != "me")]
+    step = [Call("send", {"to": name}) for name in ("Ana", "me", "Bo")]
+    results, _ = using(tools, step)
+    assert (sent, [it.arguments["to"] for it in results.waiting]) == ([("me", 1)], ["Ana", "Bo"])
+    for question in results.waiting:
+        results.answer(question.arguments["to"] == "Bo", to=question)
+    assert using(tools, step)[0].complete
+    assert sent == [("me", 1), ("Bo", 1)]
+
+
+def test_an_edit_does_not_fire_an_external_call_again_unasked(send, sent):
+    def mail(role, to):
+        agent = Assistant(role=role, tools=[townhall.tool(send, approve=False)])
+        return play(calling(Call("send", {"to": to})), agents=[agent])[0]
+
+    assert mail("One", "Ana").complete
+    assert mail("Two", "Ana").complete
+    results = mail("Three", "Anna")
+    assert (sent, 'called send(to="Ana")' in results.waiting[0].text) == ([("Ana", 1)], True)
+    results.answer(False)
+    assert (mail("Three", "Anna").complete, len(sent)) == (True, 1)
+
+
+def test_code_waits_for_approval_if_its_runner_says_so():
+    agents = [*cast("A"), UserProxy(runs="python", approve=True)]
+    results, _ = play(lambda _: "```python\nprint(6 * 7)\n```", agents=agents, max_turns=2)
+    results.answer("yes")
+    play(agents=agents, max_turns=2)
+    assert lines()[-1]["text"] == "The code printed:\n42"
+
+
+def test_a_program_streams_the_events_and_answers_as_they_come(send, sent):
+    async def follow():
+        model = townhall.ScriptedModel(calling(Call("send", {"to": "Ana"})))
+        team, kinds = townhall.Team(agents=[Assistant(tools=[send])], task="Mail."), []
+        async for event in townhall.stream(team, model=model, out="out", wait=True):
+            if isinstance(event, townhall.Waiting):
+                assert sent == []
+                townhall.Results("out").answer(True, to=event)
+            kinds.append(type(event))
+        return kinds
+
+    kinds = [it for it in asyncio.run(follow()) if it.__name__ in townhall.__all__]
+    assert kinds == [townhall.Said, townhall.Waiting, townhall.Used, townhall.Said, townhall.Ended]
+    assert (sent, townhall.Results("out").complete) == ([("Ana", 1)], True)
+
+
+def test_closing_a_stream_stops_the_run_and_it_can_be_continued():
+    team = townhall.Team(agents=cast("A", "B"), task="Talk.", max_turns=50)
+
+    async def follow():
+        events = townhall.stream(team, model=model, out="out")
+        async with contextlib.aclosing(events):
+            async for event in events:
+                if isinstance(event, townhall.Said) and event.speaker == "B":
+                    return
+
+    model = townhall.ScriptedModel(numbered)
+    asyncio.run(follow())
+    assert not townhall.Results("out").complete
+    assert townhall.run(team, model=model, out="out", quiet=True).complete
+    assert len(model.requests) <= 51
+
+
+STUDY = "kind: team\ntask: Hello\nagents: [{name: A}, {name: Pat, asks: always}]"
+
+
+def test_the_command_pauses_and_says_how_to_answer(serve):
+    Path("study.yaml").write_text(STUDY)
+    running = ("run", "study.yaml", "--out", "out", "--model", "m", "--base-url", serve().url)
+    paused = cli(*running)
+    (question,) = json.loads(Path("out/results.json").read_text())["waiting"]
+    assert (paused.returncode, f"townhall answer out --to {question['id']}" in paused.stderr) == (
+        3,
+        True,
+    )
+    assert cli("answer", "out", "exit").returncode == 0
+    assert cli(*running).returncode == 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_a_person_at_the_terminal_is_asked_there(serve):
+    Path("study.yaml").write_text(STUDY)
+    ours, theirs = os.openpty()
+    running = command(
+        "run", "study.yaml", "--out", "out", "--model", "m", "--base-url", serve().url
+    )
+    with subprocess.Popen(running, stdin=theirs, stdout=theirs, stderr=theirs) as process:
+        os.close(theirs)
+        os.write(ours, "¿Por qué?\n\n".encode())
+        with contextlib.suppress(OSError):
+            while os.read(ours, 4096):
+                pass
+    os.close(ours)
+    assert (process.returncode, lines()[2]["text"]) == (0, "¿Por qué?")

@@ -1,0 +1,91 @@
+import json
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import townhall
+from tests.support import command, load, run
+from tests.teams.support import calling, calls, using
+from townhall import Call
+
+SERVER = """
+import os
+from mcp.server import MCPServer
+from mcp.types import ToolAnnotations
+
+server = MCPServer("shop")
+
+@server.tool(name="shop.price", annotations=ToolAnnotations(read_only_hint=True))
+def price(count: int) -> str:
+    '''Give a price.'''
+    assert count > 0
+    return f"{3 * count} {os.environ.get('CURRENCY')} {os.environ.get('OTHER')}"
+
+@server.tool()
+def buy() -> str:
+    open("bought", "a").write("x")
+    return "Bought."
+
+server.run()
+"""
+
+
+def test_a_programs_tools_are_checked_approved_and_replayed(monkeypatch):
+    monkeypatch.setenv("CURRENCY", "kr")
+    monkeypatch.setenv("OTHER", "private")
+    Path("server.py").write_text(SERVER)
+    tools = json.dumps([{"mcp": [sys.executable, "server.py"], "env": "CURRENCY"}])
+    study = load(
+        f"kind: team\ntask: Shop\nagents: [{{tools: {tools}}}]",
+        allow=[f"run:{sys.executable}", "env:CURRENCY"],
+    )
+    script = calling([Call("shop_price", {"count": it}) for it in (2, "two", 0)], Call("buy"))
+    results, requests = run(study, "out", script)
+    assert [it.name for it in requests[0].tools] == ["shop_price", "buy"]
+    assert [outcome for outcome, _ in calls()] == ["ok", "invalid", "failed"]
+    assert (calls()[0][1], Path("bought").exists()) == ("6 kr None", False)
+    assert run(study, "out", script, offline=True)[0].waiting == results.waiting
+    results.answer(True)
+    assert (run(study, "out", script)[0].complete, Path("bought").read_text()) == (True, "x")
+
+
+@pytest.mark.parametrize("server", ["no-such-program", [sys.executable, "-c", "exit('No config')"]])
+def test_a_server_that_does_not_start_is_named_before_any_call(server):
+    results, requests = using([{"mcp": server}])
+    assert (results.complete, requests) == (False, [])
+    assert "Cannot use the MCP server" in results.summary["problem"]
+    assert ("No config" in results.summary["problem"]) == isinstance(server, list)
+
+
+def test_a_team_is_served_on_standard_input_and_pays_once_for_a_task(serve):
+    Path("desk.yaml").write_text("kind: team\nagents: [{name: A}]")
+    model = serve()
+    server = command("serve", "desk.yaml", "--model", "m", "--base-url", model.url)
+    asking = Call("ask_desk", {"task": "Hello"})
+    using([{"mcp": server, "approve": False}], [asking, asking])
+    (inner,) = Path("runs/desk").iterdir()
+    assert calls() == [("ok", townhall.Results(inner).ended.answer)] * 2
+    assert len(model.bodies) == 1
+
+
+def test_a_panel_is_served_over_http(serve):
+    Path("town.yaml").write_text("kind: discussion\ntopic: Tea\npeople: [{age: 20}, {age: 70}]")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    serving = command(
+        "serve", "town.yaml", "--port", port, "--model", "m", "--base-url", serve().url
+    )
+    with subprocess.Popen(serving, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert any("Serving at" in line for line in process.stderr)
+            asking = Call("ask_town", {"question": "Tea?", "options": ["Yes", "No"]})
+            tools = [{"mcp": f"http://127.0.0.1:{port}/mcp", "approve": False}]
+            using(tools, asking, Call("ask_town", {"question": "Why?"}))
+        finally:
+            process.kill()
+    closed, opened = (json.loads(text) for _, text in calls())
+    assert (closed["people"], [*closed["options"]], len(opened["answers"])) == (2, ["Yes", "No"], 2)
+    assert "no better than a guess" in closed["caveat"]
