@@ -119,7 +119,7 @@ def test_processes_that_together_pass_the_memory_limit_are_stopped(full):
 def test_a_link_out_of_the_workspace_does_not_outlast_its_call(full):
     (secret := Path("secret.txt").resolve()).write_text("hush-hush")
     making = shell(
-        f"ln -s {secret} link; mkfifo pipe; mkdir d; echo x > d/f; chmod 0 d/f d; (sleep 60 >/dev/null 2>&1 &)"
+        f"ln -s {secret} link; mkfifo pipe; mkdir d; echo x > d/f; chmod 0 d/f d; (sleep 60 &)"
     )
     assert tried(full, making, shell("ls; cat d/f"))[1] == ("ok", "d x")
     assert b"hush-hush" not in Path("out/run.db").read_bytes()

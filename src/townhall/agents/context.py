@@ -13,7 +13,7 @@ from townhall.memory import Memory
 from townhall.models.asking import ask_choice, in_stages
 
 T = TypeVar("T")
-_TOOL_FRAME, _TOOL_TURN = 120, 6
+_TOOL_FRAME, _TOOL_TURN = 120, 14
 """Tokens that tell a model how to call tools: once, and with each message."""
 
 
