@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from townhall.core.errors import InputError, ModelError
     from townhall.core.events import Ended, Said, Used, Waiting
     from townhall.core.model import Call, Request
+    from townhall.core.tool import ToolError, TryLater
     from townhall.models.scripted import ScriptedModel
     from townhall.people import Person, Population
     from townhall.studies import (
@@ -46,6 +47,7 @@ _HOMES = {
     "studies.team": ("Assistant", "Function", "Team", "UserProxy", "load_agent", "tool"),
     "core.errors": ("InputError", "ModelError"),
     "core.model": ("Call", "Request"),
+    "core.tool": ("ToolError", "TryLater"),
     "models.scripted": ("ScriptedModel",),
     "people": ("Person", "Population"),
     "studies": (
@@ -88,6 +90,8 @@ __all__ = [
     "ScriptedModel",
     "Survey",
     "Team",
+    "ToolError",
+    "TryLater",
     "Used",
     "UserProxy",
     "Waiting",

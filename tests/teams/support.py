@@ -44,8 +44,8 @@ def play(script=numbered, out="out", options=None, **settings):
     return run(townhall.Team(**settings), out, script, **(options or {}))
 
 
-def using(tools, *calls, **options):
-    return play(calling(*calls), options=options, agents=[Assistant(tools=tools)])
+def using(tools, *calls, out="out", **options):
+    return play(calling(*calls), out, options, agents=[Assistant(tools=tools)])
 
 
 def lines(out="out", role=None):

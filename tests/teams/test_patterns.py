@@ -271,6 +271,8 @@ def test_an_agent_has_its_own_model_on_the_same_budget():
     assert (results.complete, len(requests), len(other.requests)) == (False, 2, 1)
     results, requests = play(agents=agents, max_turns=4)
     assert (results.complete, len(requests), len(other.requests)) == (True, 0, 2)
+    with pytest.raises(townhall.InputError, match="Two models are named 'scripted'"):
+        play(out="same", agents=cast("A", model=townhall.ScriptedModel(numbered)))
 
 
 def test_a_long_chat_fits_a_small_window_and_keeps_calls_with_their_results():

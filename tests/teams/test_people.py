@@ -139,6 +139,31 @@ def test_an_edit_does_not_fire_an_external_call_again_unasked(send, sent):
     assert (mail("Three", "Anna").complete, len(sent)) == (True, 1)
 
 
+def test_a_call_that_may_have_fired_is_asked_about_wherever_its_task_moves():
+    fired = []
+
+    @townhall.tool(kind="external", approve=False, timeout=0.01)
+    async def mail(to: str) -> None:
+        fired.append(to)
+        if to == "Bo":
+            raise townhall.TryLater
+        await asyncio.sleep(60 * (to == "Slow"))
+
+    def script(request):
+        to = "Slower" if request.messages[-1].results else request.messages[-1].text
+        return "Done." if "mail gave" in request.text else Call("mail", {"to": to})
+
+    play(script, agents=[Assistant(tools=[mail])], tasks=["Bo"])
+    results, _ = play(script, agents=[Assistant(tools=[mail])], tasks=["Amy", "Bo", "Slow"])
+    assert sorted(fired) == ["Amy", "Bo", "Slow"]
+    assert [it.arguments["to"] for it in results.waiting] == ["Bo", "Slower"]
+
+
+def test_a_default_last_word_is_had_once():
+    play(agents=[*cast("A"), UserProxy(asks="end", default="Check it.")], options={"max_calls": 9})
+    assert speakers() == ["A", "User", "A"]
+
+
 def test_code_waits_for_approval_if_its_runner_says_so():
     agents = [*cast("A"), UserProxy(runs="python", approve=True)]
     results, _ = play(lambda _: "```python\nprint(6 * 7)\n```", agents=agents, max_turns=2)

@@ -55,6 +55,15 @@ def test_the_tests_scorer_runs_the_answer_in_the_sandbox():
     script = lambda r: f"```python\ndef f(x):\n    {bodies[r.messages[-1].text]}\n```"  # noqa: E731
     results, _ = play(script, agents=cast("A"), tasks=tasks, score="tests")
     assert [*results.tasks().score] == [1, 0, 0]
+    for tests in ("def check(f):\n    assert f(1)", "def test_f(tmp_path): ...", "assert ("):
+        with pytest.raises(InputError, match=r"item 1: .*the tests"):
+            play(agents=cast("A"), tasks=[{"question": "A", "tests": tests}], score="tests")
+
+
+def test_any_of_several_answers_is_right():
+    tasks = [{"question": "A", "answer": [7, "1.2505E+03"]}, {"question": "B", "answer": "1250,5"}]
+    results, _ = play(lambda _: "1,250.50", agents=cast("A"), tasks=tasks, score="numeric")
+    assert results.summary["correct"] == 2
 
 
 @pytest.mark.parametrize(
@@ -68,6 +77,9 @@ def test_the_tests_scorer_runs_the_answer_in_the_sandbox():
         ("Answer: 3/4", 0.75),
         ("Answer: -$21.00", -21),
         ("about .5", 0.5),
+        ("Answer: 12 (when x = 3)", 12),
+        ("Final answer:\n\\[\n1{,}042\n\\]", 1042),
+        ("\\boxed{\\frac{1}{2}}", 0.5),
         ("None at all", None),
     ],
 )
@@ -82,7 +94,17 @@ def test_any_spelling_of_a_number_is_read_back(number, form):
 
 def test_texts_are_compared_as_a_reader_would():
     assert same_text("Well.\nAnswer: The U.S.A.!", "usa")
-    assert not any(same_text(*it) for it in [("-5", "5"), ("1.5", "15"), ("A", "B"), ("+", "-")])
+    assert not any(
+        same_text(*it)
+        for it in [
+            ("-5", "5"),
+            ("1.5", "15"),
+            ("A", "B"),
+            ("+", "-"),
+            ("C++", "C#"),
+            ("Vitamin A", "vitamin"),
+        ]
+    )
     assert f1("Answer: Nick Park\nsource.txt: words", "Park") == pytest.approx(2 / 3)
 
 
@@ -108,7 +130,7 @@ def test_the_interval_of_a_lead_covers_the_truth(size, win, loss):
 def test_tasks_are_read_as_people_save_them(name, text):
     Path(name).write_text(text, "utf-8")
     tasks = read_tasks(Path(name), "")
-    assert [(it.text, it.expected) for it in tasks] == [("A, b?\n  c", "1"), ("D", "2")]
+    assert [(it.text, *it.answers) for it in tasks] == [("A, b?\n  c", "1"), ("D", "2")]
 
 
 @pytest.mark.parametrize(
@@ -122,6 +144,7 @@ def test_tasks_are_read_as_people_save_them(name, text):
             "row 2: another task has the id",
         ),
         ('{"question": "A", "answer": "many"}', "row 1: the answer 'many' is not a number"),
+        ('{"question": "A", "answer": "1.250,5"}', "is not a number like"),
         ('{"question": "A"', "line 1: this is not a JSON object"),
     ],
 )
@@ -135,9 +158,9 @@ def test_a_bad_file_of_tasks_is_refused_before_any_call(text, message):
 def test_a_prompt_words_the_tasks():
     tasks = [{"Source Text": "{answer}", "answer": "x"}]
     _, (request,) = play(
-        agents=cast("A"), tasks=tasks, prompt='Translate {source text} as {"a": 1}'
+        agents=cast("A"), tasks=tasks, prompt='Put {source text} in {{x}} {"a": 1}'
     )
-    assert request.messages[-1].text == 'Translate {answer} as {"a": 1}'
+    assert request.messages[-1].text == 'Put {answer} in {x} {"a": 1}'
 
 
 @pytest.mark.parametrize(

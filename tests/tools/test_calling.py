@@ -1,5 +1,6 @@
 import asyncio
 import datetime
+import functools
 import json
 import threading
 from pathlib import Path
@@ -102,7 +103,10 @@ def test_a_time_out_an_error_and_a_flood_are_told_to_the_agent_without_any_key(m
     results, _ = using(tools, [Call("hangs"), Call("raises"), Call("floods")])
     never.set()
     hung, raised, (_, flood) = calls()
-    assert hung == ("failed", "It was stopped at its time limit of 0.05 seconds.")
+    assert hung == (
+        "failed",
+        "It gave no result within 0.05 seconds, but may still have taken effect.",
+    )
     assert raised == ("failed", "OSError: 401 for ?key=[key]")
     assert (flood[:5], flood[-3:], len(flood) < 4100, results.complete) == (
         "start",
@@ -116,10 +120,59 @@ def test_a_time_out_an_error_and_a_flood_are_told_to_the_agent_without_any_key(m
 def test_an_agent_that_only_calls_is_made_to_answer():
     script = lambda r: Call("plan", GOOD) if r.may_call else "Monday."  # noqa: E731
     results, requests = play(script, agents=[Assistant(tools=[plan])])
-    assert (results.ended.answer, len(calls()), len(requests)) == ("Monday.", 1, 3)
+    assert (results.ended.answer, len(calls()), len(requests)) == ("Monday.", 3, 4)
     script = lambda r: Call("nothing", {"n": r.seed}) if r.may_call else "No."  # noqa: E731
     play(script, "more", agents=[Assistant(tools=[plan], max_steps=4)])
     assert len(calls("more")) == 4
+
+
+def test_the_same_call_goes_on_while_it_gives_something_new_unless_it_is_external():
+    pages = iter(range(9))
+
+    def turn_page() -> int:
+        return next(pages)
+
+    using([turn_page], *[Call("turn_page")] * 4)
+    assert [text for _, text in calls()] == [*"0123"]
+    using(
+        [townhall.tool(turn_page, kind="external", approve=False, name="buy")],
+        *[Call("buy")] * 4,
+        out="buy",
+    )
+    assert calls("buy") == [("ok", "4")]
+
+
+def test_what_is_bound_to_a_function_is_hidden_and_an_edit_to_it_is_noticed(monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", secret := "s3cret-0123456789")
+
+    def scaled(by):
+        def find(user: str, count: int, key: str = secret) -> str:
+            return f"{user} {count * by} {key == secret}"
+
+        return functools.partial(find, user="Ana")
+
+    for by in (2, 3):
+        _, requests = using(
+            [scaled(by)], [Call("find", {"count": 1} | it) for it in ({}, {"user": "Bo"})]
+        )
+        assert (calls()[0][1], calls()[1][0]) == (f"Ana {by} True", "invalid")
+        assert not any(it in str(requests[0].tools) for it in (secret, "user"))
+
+
+def test_a_method_is_a_tool_and_can_ask_to_be_tried_later():
+    class Shop:
+        is_up = False
+
+        @townhall.tool(timeout=5)
+        def price(self, item: str) -> str:
+            if not self.is_up:
+                raise townhall.TryLater("The shop is down.")
+            return f"{item} is 3"
+
+    shop, call = Shop(), Call("price", {"item": "Tea"})
+    assert using([shop.price], call)[0].summary["problem"].endswith("The shop is down.")
+    shop.is_up = True
+    assert (using([shop.price], call)[0].complete, calls()) == (True, [("ok", shop.price("Tea"))])
 
 
 def test_a_relayed_result_is_the_reply():

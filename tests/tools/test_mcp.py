@@ -60,15 +60,15 @@ def test_a_server_that_does_not_start_is_named_before_any_call(server):
     assert ("No config" in results.summary["problem"]) == isinstance(server, list)
 
 
-def test_a_team_is_served_on_standard_input_and_pays_once_for_a_task(serve):
+def test_a_team_is_served_on_standard_input_and_each_call_is_a_run(serve):
     Path("desk.yaml").write_text("kind: team\nagents: [{name: A}]")
     model = serve()
     server = command("serve", "desk.yaml", "--model", "m", "--base-url", model.url)
     asking = Call("ask_desk", {"task": "Hello"})
     using([{"mcp": server, "approve": False}], [asking, asking])
-    (inner,) = Path("runs/desk").iterdir()
-    assert calls() == [("ok", townhall.Results(inner).ended.answer)] * 2
-    assert len(model.bodies) == 1
+    answers = [townhall.Results(it).ended.answer for it in Path("runs/desk").iterdir()]
+    assert (calls(), len(model.bodies)) == ([("ok", it) for it in answers], 2)
+    assert sys.executable.encode() not in Path("out/run.db").read_bytes()
 
 
 def test_a_panel_is_served_over_http(serve):

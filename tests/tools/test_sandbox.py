@@ -116,6 +116,14 @@ def test_processes_that_together_pass_the_memory_limit_are_stopped(full):
     assert tried(full, python(code), megabytes=128)[0][0] == "failed"
 
 
+def test_files_with_no_name_count_as_memory(full):
+    filling = "for n in range(20):\n    os.write(os.memfd_create('x'), b'x' * 10**7)"
+    assert (
+        tried(full, python(f"import os, time\n{filling}\ntime.sleep(20)"), megabytes=100)[0][0]
+        == "failed"
+    )
+
+
 def test_a_link_out_of_the_workspace_does_not_outlast_its_call(full):
     (secret := Path("secret.txt").resolve()).write_text("hush-hush")
     making = shell(

@@ -23,6 +23,8 @@ from townhall.tools.functions import checker_of
 PROMPTS = load_prompts(__package__, "assistant")
 FINISH = "finish"
 _FENCE = "```"
+_MOST_REPEATS = 3
+"""Of the same calls with the same results."""
 _ATTEMPTS = 3
 """Fewer than elsewhere, because these replies are long."""
 _FEW_OPTIONS = len(LABELS) // 2
@@ -97,19 +99,29 @@ class Assistant:
         """Use tools until there is something to say. Raises `Unanswered` if there never is."""
         if options := self._offered or self._part.options:
             return await self._pick(scope, cue, options)
-        tools, last = await self._toolset(scope), ""
+        tools, rounds = await self._toolset(scope), list[Episode]()
+        external, done = {it.name for it in tools if it.kind == "external"}, list[Call]()
         for step in range(1, self._part.max_steps + 1):
             at = scope / f"step {step}"
             reply = await self._reply(at, cue, tools)
             if not reply.calls:
                 return self._say(cue, reply.text)
-            if spell_calls(reply.calls) == last:  # It is going round.
+            # A small model often makes a call again in place of saying that it is done.
+            if all(Call(it.tool, it.arguments) in done for it in reply.calls):
                 break
             used = await use(at, self.name, tools, reply.calls)
-            self._remember(cue, _episode(reply.calls, used))
+            self._remember(cue, episode := _episode(reply.calls, used))
             if (ending := self._ending(used)) is not None:
                 return ending
-            cue, last = "", spell_calls(reply.calls)
+            done = [
+                Call(it.tool, it.arguments)
+                for it in used
+                if it.outcome == "ok" and it.tool in external
+            ]
+            rounds.append(replace(episode, calls=()))
+            cue = ""
+            if rounds[-_MOST_REPEATS:].count(rounds[-1]) == _MOST_REPEATS:
+                break
         cue = PROMPTS["stop_calling"]
         return self._say(cue, (await self._reply(scope / "last", cue, tools, may_call=False)).text)
 

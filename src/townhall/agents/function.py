@@ -1,5 +1,6 @@
 """A plain function as an agent, or in the place of another agent's reply."""
 
+import asyncio
 import functools
 import inspect
 import itertools
@@ -11,12 +12,12 @@ from townhall.agents.assistant import Toolset
 from townhall.agents.conditions import Condition
 from townhall.agents.listener import Listener
 from townhall.core.agent import Agent, Say
-from townhall.core.errors import CallFailed
+from townhall.core.errors import CallFailed, Unanswered
 from townhall.core.events import Event, Said
 from townhall.core.model import Call
 from townhall.core.scope import Scope
 from townhall.core.text import nearest
-from townhall.core.tool import Tool
+from townhall.core.tool import Tool, ToolError
 from townhall.core.users_code import call, consult, guarded, without_keys
 from townhall.tools.calling import use
 from townhall.tools.functions import as_text
@@ -44,7 +45,12 @@ class FunctionAgent(Listener):
     async def reply(self, scope: Scope, messages: Sequence[Said]) -> Say:
         if self._tools:
             given = self._lent(scope, await self._tools(scope))
-            return _spoken(await guarded(scope, self._function, messages, **given))
+            try:
+                return _spoken(await guarded(scope, self._function, messages, **given))
+            except CallFailed as failure:
+                if isinstance(failure.__cause__, ToolError):  # Running again would meet it again.
+                    raise Unanswered(str(failure)) from None
+                raise
         if scope.venue.mode == "rehearsal":
             return Say("(A function's reply.)")
         # The hash is carried forward, so that a turn costs the same however long the talk is.
@@ -63,13 +69,17 @@ class FunctionAgent(Listener):
     def _lent(
         self, scope: Scope, tools: Sequence[Tool]
     ) -> dict[str, Callable[..., Awaitable[str]]]:
-        numbers = itertools.count(1)
+        """They run one at a time, in the order that they are awaited."""
+        numbers, turn = itertools.count(1), asyncio.Lock()
 
         def lend(tool: Tool) -> Callable[..., Awaitable[str]]:
             async def using(*values: object, **named: object) -> str:
                 arguments = dict(zip(tool.offer.parameters.get("properties", ()), values)) | named  # noqa: B905
-                at = scope / f"step {next(numbers)}"
-                (used,) = await use(at, self.name, tools, [Call(tool.name, arguments)])
+                async with turn:
+                    at = scope / f"step {next(numbers)}"
+                    (used,) = await use(at, self.name, tools, [Call(tool.name, arguments)])
+                if used.outcome != "ok":
+                    raise ToolError(used.result)
                 return used.result
 
             return using
@@ -84,7 +94,9 @@ class FunctionAgent(Listener):
 
 
 def _spoken(given: object) -> Say:
-    more = vars(given) if isinstance(given, Say) else {}
+    more = json.loads(as_text(vars(given))) if isinstance(given, Say) else {}
+    if not isinstance(more.get("result") or {}, dict):
+        more["result"] = {"value": more["result"]}
     return Say(without_keys(as_text(given)), **more)
 
 

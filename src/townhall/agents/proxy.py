@@ -67,6 +67,11 @@ class Proxy(Listener):
         task, last = clipped(self.messages[0].text, _SHOWN), _latest(self.messages)
         asked = _PROMPTS[form].format(task=task, last=last, detail=ended.detail)
         said = await self._ask(scope, asked, ())
+        # A default that kept the talk going every time would never let it end.
+        if said == self._default and any(
+            it.speaker == self.name and it.text == said for it in self.messages
+        ):
+            return ""
         return "" if getattr(said, "final", False) else self._said(said)
 
     async def _ask(self, scope: Scope, text: str, options: tuple[str, ...]) -> str:

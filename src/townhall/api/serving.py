@@ -33,10 +33,10 @@ def serve(study: Study, name: str, port: int | None, options: Options) -> None:
     real_model(settings, display, checked.panel(settings.seed).traits())
 
     async def ran(make: Callable[[], Study], *asked: object) -> Results:
-        folder = Path(settings.out, digest(asked).hex()[:12])
-        own: Any = {**options, "out": folder, "quiet": True, "on_question": lambda _: None}
         try:
             async with one_at_a_time:
+                folder = _unfinished(settings.out, digest(asked).hex()[:12])
+                own: Any = {**options, "out": folder, "quiet": True, "on_question": lambda _: None}
                 results = await run_async(make(), **own)
         except TownhallError as error:
             raise ToolError(str(error)) from None
@@ -81,3 +81,12 @@ def serve(study: Study, name: str, port: int | None, options: Options) -> None:
         display.note(f"Serving at http://127.0.0.1:{port}/mcp")
         config = uvicorn.Config(server.streamable_http_app(), log_level="warning")
         uvicorn.Server(config).run([listener])
+
+
+def _unfinished(out: Path, name: str) -> Path:
+    """Give the folder in which the same call was left unfinished, or else a new one."""
+    numbers = (int(it.name.rpartition("-")[2]) for it in out.glob(f"{name}-[0-9][0-9][0-9][0-9]*"))
+    last = max(numbers, default=0)
+    has_ended = (out / f"{name}-{last:04}" / "results.json").exists()
+    is_over = not last or (has_ended and Results(out / f"{name}-{last:04}").complete)
+    return out / f"{name}-{last + is_over:04}"

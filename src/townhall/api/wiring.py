@@ -45,6 +45,7 @@ class _Troupe:
         self._settings = settings
         self._display = display
         self._mode = mode
+        self._objects = {_asked_for(settings): settings.model}
         self.purse = Purse(settings.max_calls, settings.budget) if mode == "live" else Purse()
         self.models: dict[str, tuple[Model, Retrying, int]] = {}
 
@@ -57,6 +58,13 @@ class _Troupe:
 
     def model(self, which: str | Model) -> Model:
         settings = self._settings.for_agent(which)
+        if (
+            not isinstance(which, str)
+            and self._objects.setdefault(which.profile.name, which) is not which
+        ):
+            raise InputError(
+                f"Two models are named {which.profile.name!r}. Give each its own `name`."
+            )
         if _asked_for(settings) not in self.models:
             if self._mode == "live":
                 self.add(settings, _choose_model(settings, calling=True))

@@ -21,6 +21,10 @@ class ToolError(Exception):
     """A call did not work. The message is for the agent, who may try something else."""
 
 
+class TryLater(Exception):
+    """A tool's failure may pass. Its task stops, and the next run makes the call again."""
+
+
 @dataclass(frozen=True, slots=True)
 class Site:
     """Where a call takes place."""

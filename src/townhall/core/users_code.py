@@ -2,13 +2,14 @@
 
 import asyncio
 import contextlib
+import dis
 import functools
 import inspect
 import os
 import re
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,19 +22,39 @@ T = TypeVar("T")
 _SECRET = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 
 
+def bare(function: Any) -> tuple[Any, dict[str | int, Any]]:
+    """Give the function inside any decorators and partials, and the values that they bind."""
+    bound: dict[str | int, Any] = {}
+    while isinstance(function := inspect.unwrap(function), functools.partial):
+        bound |= dict(enumerate(function.args, len(bound))) | function.keywords
+        function = function.func
+    return function, bound
+
+
 def name_of(function: object) -> str:
-    inner = getattr(function, "func", function)
+    inner, _ = bare(function)
     return str(getattr(inner, "__name__", type(inner).__name__))
 
 
 def version_of(function: object) -> str:
-    """Hash a function's source, so that editing it plays again what depended on it."""
-    inner: Any = getattr(function, "func", function)
-    bound = [*getattr(function, "args", ()), *getattr(function, "keywords", {}).values()]
+    """Hash a function's source and the plain values bound to it, so that an edit is noticed."""
+    inner, bound = bare(function)
     source = name_of(inner)
     with contextlib.suppress(OSError, TypeError):  # One typed at a prompt has no source.
         source = inspect.getsource(inner if inspect.isroutine(inner) else type(inner))
-    return digest(source, [it for it in bound if isinstance(it, str | int | float)]).hex()[:16]
+    if inspect.isfunction(inner):
+        # What it assigns to is its own state, such as a counter, and no setting.
+        own = {it.argval for it in dis.get_instructions(inner) if it.opname == "STORE_DEREF"}
+        for name, cell in zip(inner.__code__.co_freevars, inner.__closure__ or (), strict=True):
+            with contextlib.suppress(ValueError):  # It has no value yet.
+                bound |= {} if name in own else {name: cell.cell_contents}
+    return digest(source, plain_values(bound)).hex()[:16]
+
+
+def plain_values(values: Mapping[Any, object]) -> list[object]:
+    """Pick out the numbers and texts. A key is no part of what a function does."""
+    plain = (it for it in values.values() if isinstance(it, str | int | float))
+    return [without_keys(it) if isinstance(it, str) else it for it in plain]
 
 
 async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

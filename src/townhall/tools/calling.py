@@ -23,7 +23,7 @@ from townhall.core.parallel import side_by_side
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import clipped, digest, name_key, nearest
-from townhall.core.tool import Arguments, Site, Tool, ToolError
+from townhall.core.tool import Arguments, Site, Tool, ToolError, TryLater
 from townhall.core.users_code import call as call_function
 from townhall.core.users_code import consult, described, without_keys
 from townhall.tools.oversight import OVERSEER, ask_person, is_yes
@@ -43,8 +43,8 @@ Result = tuple[Outcome, str]
 class Desk:
     """What the tools of one task share."""
 
-    place: str
-    """Names the task in a way that an edit leaves alone."""
+    task: tuple[str, ...]
+    """Names it in a way that an edit leaves alone."""
     workspace: Workspace
     state: str = ""
     """A hash of the stateful calls so far."""
@@ -53,14 +53,19 @@ class Desk:
     cleared: list[object] = field(default_factory=list)
     fired: set[str] = field(default_factory=set)
     """The keys of the external calls that this play has come to."""
+    overdue: set[str] = field(default_factory=set)
+    """The external tools whose last call timed out, and may yet take effect."""
 
 
 def desk_of(
-    scope: Scope, place: str = "conversation", files: Mapping[str, bytes] | None = None
+    scope: Scope,
+    folder: str = "conversation",
+    files: Mapping[str, bytes] | None = None,
+    task: tuple[str, ...] = (),
 ) -> Desk:
-    """Give the unit's desk, setting it up in that place with those files at first."""
+    """Give the unit's desk, setting it up at first with a workspace of those files."""
     if "desk" not in scope.play.state:
-        scope.play.state["desk"] = Desk(place, Workspace(scope.venue, place, files or {}))
+        scope.play.state["desk"] = Desk(task, Workspace(scope.venue, folder, files or {}))
     desk: Desk = scope.play.state["desk"]
     return desk
 
@@ -92,6 +97,9 @@ async def _use(
     else:
         arguments, refusal = await _approved(scope, agent, tool, arguments)
         result = ("refused", refusal) if refusal else await _once(scope, tool, arguments)
+        if tool.kind == "external" and result[0] != "refused":
+            overdue = desk_of(scope).overdue
+            (overdue.add if result[1] == _timed_out(tool) else overdue.discard)(tool.name)
         if arguments != call.arguments:
             edit = _SAYS["edited"].format(arguments=json.dumps(arguments, ensure_ascii=False))
             result = result[0], f"{edit}\n{result[1]}"
@@ -182,20 +190,26 @@ async def _once(scope: Scope, tool: Tool, arguments: Arguments) -> Result:
 
 async def _run(scope: Scope, tool: Tool, arguments: Arguments) -> Result:
     outcome: Outcome = "failed"
-    limit = asyncio.timeout(tool.timeout)
+    limit, folder = asyncio.timeout(tool.timeout), desk_of(scope).workspace.folder
     try:
         async with limit:
-            text = await tool.run(arguments, Site(scope, desk_of(scope).workspace.folder))
+            text = await tool.run(arguments, Site(scope, folder))
         outcome = "ok"
     except ToolError as error:
         text = str(error)
+    except TryLater as error:
+        raise CallFailed(f"{tool.name} must be tried later. {without_keys(str(error))}") from None
     except Exception as error:
-        if isinstance(error, CallFailed) or (
-            tool.kind == "inline" and isinstance(error, TownhallError)
-        ):
+        if isinstance(error, TownhallError if tool.kind == "inline" else CallFailed):
             raise
-        text = _SAYS["timeout"].format(s=tool.timeout) if limit.expired() else described(error)
+        text = _timed_out(tool) if limit.expired() else described(error)
+    for spelling in (folder.resolve(), folder):
+        text = text.replace(str(spelling), "/workspace")
     return outcome, clipped(without_keys(text).strip("\n").rstrip(), tool.max_output) or NO_OUTPUT
+
+
+def _timed_out(tool: Tool) -> str:
+    return _SAYS["timeout"].format(seconds=tool.timeout or 0)
 
 
 async def _in_workspace(scope: Scope, tool: Tool, arguments: Arguments) -> Result:
@@ -222,22 +236,21 @@ async def _rebuild(scope: Scope, tool: Tool) -> None:
 async def _may_fire(scope: Scope, tool: Tool, arguments: Arguments, key: bytes) -> bool:
     """Record the intent to make an external call, asking first if it could be a repeat."""
     desk, venue = desk_of(scope), scope.venue
-    ledger = digest("intents", desk.place, tool.name)
+    own, ledger = digest("intent", key.hex()), digest("intents", desk.task, tool.name)
 
     def intents() -> list[list[str]]:
         return list(json.loads(venue.stored(ledger) or "[]"))
 
-    call = spell(tool.name, arguments)
-    tries = sum(fired == key.hex() for fired, _, _ in intents())
-    stale = [
-        it for fired, play, it in intents() if play != scope.play.key and fired not in desk.fired
-    ]
-    if tries or stale:
-        text = _SAYS["crashed" if tries else "fired"].format(call=call, earlier=stale and stale[-1])
-        asked = _approval(text, tool, arguments)
+    call, tries = spell(tool.name, arguments), int(venue.stored(own) or 0)
+    stale = [it for at, play, it in intents() if play != scope.play.key and at not in desk.fired]
+    if tries or stale or tool.name in desk.overdue:
+        why = "crashed" if tries else "fired" if stale else "overdue"
+        asked = _approval(
+            _SAYS[why].format(call=call, earlier=stale and stale[-1]), tool, arguments
+        )
         if not is_yes(await ask_person(scope / f"again {tries}", asked)):
             return False
-    await venue.store(
-        ledger, scope.path, json.dumps([*intents(), [key.hex(), scope.play.key, call]])
-    )
+    intended = json.dumps([*intents(), [key.hex(), scope.play.key, call]])
+    await venue.store(ledger, scope.path, intended)
+    await venue.store(own, scope.path, str(tries + 1))
     return True

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, Validation
 
 from townhall.core.model import Offer
 from townhall.core.tool import Arguments, Kind, Site, Tool, ToolError, handle
-from townhall.core.users_code import call, name_of, version_of
+from townhall.core.users_code import bare, call, name_of, version_of, without_keys
 
 _SECTION = re.compile(r"^\s*(Args|Arguments|Parameters|Returns|Raises|:param )", re.MULTILINE)
 
@@ -24,12 +24,13 @@ def from_function(
     A tool of the `workspace` kind gets the folder in its parameter of that name. Raises
     ValueError if the function cannot be a tool.
     """
-    doc = inspect.getdoc(getattr(function, "func", function)) or ""
+    inner, bound = bare(function)
+    doc = inspect.getdoc(inner) or ""
     given = ("workspace",) * (kind == "workspace")
     if given and given[0] not in inspect.signature(function).parameters:
         raise ValueError(f"{name_of(function)} needs a parameter `workspace` for the folder")
     if schema is None:
-        form = _form(function, doc, given)
+        form = _form(function, doc, {*given, *bound})
         schema, check = _untitled(form.model_json_schema()), checker_of(form)
     else:
         check = schema_checker(schema)
@@ -42,7 +43,7 @@ def from_function(
     return Tool(offer=offer, run=run, check=check, kind=kind, version=version_of(function))
 
 
-def _form(function: Callable[..., Any], doc: str, given: tuple[str, ...]) -> type[BaseModel]:
+def _form(function: Callable[..., Any], doc: str, given: set[str | int]) -> type[BaseModel]:
     """Fields go by aliases, since a parameter may be called anything."""
     fields: dict[str, Any] = {}
     try:
@@ -69,7 +70,9 @@ def _form(function: Callable[..., Any], doc: str, given: tuple[str, ...]) -> typ
 
 
 def _untitled(schema: Any) -> Any:
-    """Drop the titles that pydantic makes up, which only cost tokens."""
+    """Drop the titles that pydantic makes up, which only cost tokens, and mask any key."""
+    if isinstance(schema, str):
+        return without_keys(schema)
     if isinstance(schema, list):
         return list(map(_untitled, schema))
     if not isinstance(schema, dict):

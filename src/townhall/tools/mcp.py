@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import AsyncIterator
 from dataclasses import astuple, dataclass
 from importlib.util import find_spec
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -44,7 +45,7 @@ class Server:
 
     @property
     def name(self) -> str:
-        return urlsplit(self.url).netloc or " ".join(self.command[:2])
+        return urlsplit(self.url).netloc or " ".join(Path(it).name for it in self.command[:2])
 
     async def tools(self, scope: Scope) -> list[Tool]:
         """List them anew in a live run. Any other goes by the last list."""

@@ -1,5 +1,7 @@
 """Who can be in a team, as a user writes them."""
 
+import copy
+import inspect
 import io
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -26,8 +28,8 @@ from townhall.core.agent import Agent
 from townhall.core.data import Data, Filled, Line, listed, mistake
 from townhall.core.errors import InputError
 from townhall.core.inputs import Reach
-from townhall.core.text import name_key, nearest
-from townhall.core.users_code import name_of, version_of
+from townhall.core.text import digest, name_key, nearest
+from townhall.core.users_code import plain_values, version_of
 from townhall.people import Person
 from townhall.studies.places import mistakes
 from townhall.studies.team.references import Code
@@ -187,6 +189,13 @@ class _Equipped(Member):
     def _inner(self) -> tuple[Member, ...]:
         return self.consults
 
+    @model_validator(mode="after")
+    def _check_consults(self) -> Self:
+        for at, it in enumerate(self.consults):
+            if getattr(it, "handoffs", ()):
+                raise mistake("one who is consulted has nobody to hand over to.", "consults", at)
+        return self
+
 
 class Assistant(_Equipped):
     """An agent played by a model."""
@@ -278,6 +287,8 @@ class Function(_Equipped):
 
     @model_validator(mode="after")
     def _named(self) -> Self:
+        if (self.tools or self.consults) and not inspect.iscoroutinefunction(self.function.target):
+            raise mistake("a function with tools must be `async def`, and await them.", "function")
         self.__dict__["name"] = self.name or self.function.name
         return self
 
@@ -297,6 +308,12 @@ class Played(Member):
 def _copyable(given: Any) -> Any:
     if not hasattr(given, "act"):
         raise mistake("`instance` is for an agent object, which only Python can give.")
+    try:
+        copy.deepcopy(given)
+    except TypeError as error:
+        raise mistake(
+            f"each task needs a copy of {given.name} ({error}). Add __deepcopy__."
+        ) from None
     return given
 
 
@@ -304,11 +321,8 @@ def _identity(agent: Any, info: Any) -> Any:
     if isinstance(info.context, Reach):
         raise InputError(f"{agent.name} is an object, which cannot be saved.")
     person = getattr(agent, "person", None)
-    return [
-        name_of(agent),
-        version_of(agent),
-        person.told() if isinstance(person, Person) else None,
-    ]
+    told = person.told() if isinstance(person, Person) else None
+    return digest(version_of(agent), plain_values(getattr(agent, "__dict__", {})), told).hex()
 
 
 class Own(Member):

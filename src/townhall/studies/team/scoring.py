@@ -1,15 +1,16 @@
 """Score a team's answer to a task, from 0 to 1."""
 
+import ast
 import math
 import numbers
 import re
 from dataclasses import replace
 
-from townhall.analysis.answers import f1, number_in, same_number, same_text
+from townhall.analysis.answers import f1, only_number, same_number, same_text
 from townhall.core.errors import CallFailed, InputError
 from townhall.core.model import Call
 from townhall.core.scope import Scope
-from townhall.core.text import clipped
+from townhall.core.text import clipped, shortened
 from townhall.core.users_code import consult
 from townhall.studies.team.references import Reference
 from townhall.studies.team.tasks import Task
@@ -26,17 +27,41 @@ def is_scored(scorer: Scorer, task: Task) -> bool:
     """Raise `InputError` if the task's answer is of no use to the scorer."""
     if isinstance(scorer, Reference) or scorer is None:
         return scorer is not None
-    if scorer == "numeric" and task.expected and number_in(_expected_number(task)) is None:
+    if scorer == "tests":
+        return bool(task.fields.get("tests") and _test_program(task))
+    return bool(_expected_numbers(task) if scorer == "numeric" else task.answers)
+
+
+def _expected_numbers(task: Task) -> list[str]:
+    """GSM8K puts its number after `####`. A comma that cannot mark thousands is a decimal one."""
+    numbers = []
+    for answer in task.answers:
+        written = answer.rpartition("####")[2].strip()
+        written = re.sub(r"\A(-?0|-?\d+(?=,(?!\d{3}\Z))),(\d+)\Z", r"\1.\2", written)
+        if (number := only_number(written)) is None:
+            raise InputError(
+                f"{task.where}: the answer {shortened(answer, 40)!r} is not a number like "
+                "-1250.5. Mend it, or use `score: exact`."
+            )
+        numbers.append(repr(number))
+    return numbers
+
+
+def _test_program(task: Task) -> str:
+    """Give the tests with a call to each test function, and refuse any that would not run."""
+    try:
+        body = ast.parse(tests := task.fields["tests"]).body
+    except (SyntaxError, ValueError, RecursionError) as error:
+        raise InputError(f"{task.where}: the tests are not Python ({error}). Mend them.") from None
+    named = [it for it in body if getattr(it, "name", "").lower().startswith("test")]
+    plain = [it.name for it in named if isinstance(it, ast.FunctionDef) and not it.args.args]
+    acts = any(isinstance(it, ast.Assert | ast.Expr | ast.For | ast.With | ast.If) for it in body)
+    if len(plain) < len(named) or "unittest" in tests or not (plain or acts):
         raise InputError(
-            f"{task.where}: the answer {clipped(task.expected, 40)!r} is not a number. Mend it, "
-            "or use `score: exact`."
+            f"{task.where}: some of the tests would never run. Write them as `assert` lines, or "
+            "as functions named test... that have no parameters."
         )
-    return bool(task.fields.get("tests") if scorer == "tests" else task.expected)
-
-
-def _expected_number(task: Task) -> str:
-    """Read a decimal comma as a point, where it cannot be marking thousands."""
-    return re.sub(r"\A(-?0|-?\d+(?=,(?!\d{3}\Z))),(\d+)\Z", r"\1.\2", task.expected)
+    return "\n".join([tests, *(f"{name}()" for name in plain)])
 
 
 async def score(
@@ -54,20 +79,17 @@ async def score(
             raise CallFailed(f"{scorer.name} gave {given!r}. Give True, False, or from 0 to 1.")
         return number, ""
     if scorer == "tests":
-        return await _tested(scope, task.fields["tests"], answer, sandbox)
-    if scorer == "f1":
-        return f1(answer, task.expected), ""
+        return await _tested(scope, _test_program(task), answer, sandbox)
     if scorer == "numeric":
-        return float(same_number(answer, _expected_number(task))), ""
-    return float(same_text(answer, task.expected)), ""
+        return float(any(same_number(answer, it) for it in _expected_numbers(task))), ""
+    return max(float((f1 if scorer == "f1" else same_text)(answer, it)) for it in task.answers), ""
 
 
 async def _tested(scope: Scope, tests: str, answer: str, sandbox: Sandbox) -> tuple[float, str]:
     """Run the answer's code and then the tests, among the team's files, which stay as they were."""
     code = [code for language, code in code_in(answer) if language == "python"]
-    calls = [f"{name}()" for name in re.findall(r"^def (test\w*)\(\)", tests, re.MULTILINE)]
     # Printed last, so that code which exits early does not pass.
-    program = "\n".join([*code, tests, *calls, f"print({_PASSED!r})"])
+    program = "\n".join([*code, tests, f"print({_PASSED!r})"])
     workspace, unseen = desk_of(scope).workspace, replace(scope, emit=lambda _: None)
     before = workspace.snapshot
     (used,) = await use(unseen, "", [sandbox.tool("python")], [Call("python", {"code": program})])

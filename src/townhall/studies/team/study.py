@@ -154,7 +154,12 @@ class Team(Group, Study):
         for model in self._models:
             run.venue.model(model)
         posed = [
-            Posed(task=it.id, text=it.text, expected=it.expected, scored=is_scored(self.score, it))
+            Posed(
+                task=it.id,
+                text=it.text,
+                expected=" or ".join(it.answers),
+                scored=is_scored(self.score, it),
+            )
             for it in panel.tasks
         ]
         await run.play([record("tasks", posed), *self._embedding(panel)])
@@ -201,7 +206,9 @@ class Team(Group, Study):
         self, work: _Work, design: str, group: Group, task: Task, place: str, scope: Scope
     ) -> None:
         scope.emit(Began(task=task.id, design=design))
-        desk = desk_of(scope, place, work.files[design])
+        # What is still the same task after an edit: the only one, or one of the same id or text.
+        known_as = "task" if self.task else task.fields.get("id") or task.key
+        desk = desk_of(scope, place, work.files[design], (known_as, *scope.path[2:]))
         start, team = desk.workspace.snapshot, work.builder.team(group)
         scope.emit(asked := Said(speaker=TASK, text=task.text, role="moderator"))
         team.listen(asked)

@@ -14,7 +14,10 @@ from townhall.people.values import as_text
 
 MOST_TASKS = 100_000
 _TEXTS = ("question", "task", "prompt", "problem")
-_FIELD = re.compile(r"\{([^\W\d][\w -]*)\}")
+_FIELD = re.compile(r"\{(\{[^\W\d][\w -]*\})\}|\{([^\W\d][\w -]*)\}")
+"""A name in two pairs of braces stands for itself in one."""
+_BETWEEN_ITEMS = "\x1f"
+"""Of a list in a cell. No text that was read has control codes."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,10 +29,8 @@ class Task:
     where: str
     key: str
     """Names its work by its text, so that it is not paid for again if its row moves."""
-
-    @property
-    def expected(self) -> str:
-        return self.fields.get("answer", "")
+    answers: tuple[str, ...]
+    """Any of them is right."""
 
 
 def read_tasks(given: Path | Sequence[Any], prompt: str) -> list[Task]:
@@ -38,7 +39,7 @@ def read_tasks(given: Path | Sequence[Any], prompt: str) -> list[Task]:
     else:
         records = (it if isinstance(it, Mapping) else {"question": it} for it in given)
         sheet, source = from_records(enumerate(records, 1), _as_written), "tasks, item"
-    wanted = [name_key(it) for it in _FIELD.findall(prompt)]
+    wanted = [name_key(it) for _, it in _FIELD.findall(prompt) if it]
     names, rows = _headed(sheet, wanted, str(given) if isinstance(given, Path) else "`tasks`")
     tasks, seen = dict[str, Task](), Counter[str]()
     for number, row in enumerate(rows, 1):
@@ -48,7 +49,9 @@ def read_tasks(given: Path | Sequence[Any], prompt: str) -> list[Task]:
                 f"{where}: it has more cells than the header. Put quotes around a text that "
                 "holds the separator."
             )
-        fields = dict(zip(names, row.cells + [""] * len(names), strict=False))
+        cells = dict(zip(names, row.cells + [""] * len(names), strict=False))
+        fields = {name: cell.replace(_BETWEEN_ITEMS, "\n") for name, cell in cells.items()}
+        answers = tuple(filter(None, cells.get("answer", "").split(_BETWEEN_ITEMS)))
         text = _worded(prompt, fields).strip()
         if not text or (wanted and not any(map(fields.get, wanted))):
             raise InputError(f"{where}: the task is empty. Write it, or delete the row.")
@@ -56,12 +59,14 @@ def read_tasks(given: Path | Sequence[Any], prompt: str) -> list[Task]:
             raise InputError(f"{where}: another task has the id {name!r}. Give each its own.")
         seen[text] += 1
         key = digest(text, seen[text]).hex()[:12]
-        tasks[name] = Task(id=name, text=text, fields=fields, where=where, key=key)
+        tasks[name] = Task(id=name, text=text, fields=fields, where=where, key=key, answers=answers)
     return list(tasks.values())
 
 
 def _as_written(value: Any) -> str:
     """Keep line breaks and indentation, for a task may hold code."""
+    if isinstance(value, list | tuple) and not any(isinstance(it, list | dict) for it in value):
+        return _BETWEEN_ITEMS.join(map(_as_written, value))
     spelt = as_text(value)
     return printable(value).strip() if isinstance(value, str) else spelt
 
@@ -91,10 +96,12 @@ def _worded(prompt: str, fields: Mapping[str, str]) -> str:
         return next((fields[name] for name in _TEXTS if fields.get(name)), "")
 
     def filled(found: re.Match[str]) -> str:
-        if name_key(found[1]) not in fields:
+        if found[1]:
+            return found[1]
+        if name_key(found[2]) not in fields:
             raise InputError(
-                f"`prompt` has {found[0]}, which the tasks lack. {nearest(found[1], fields)}"
+                f"`prompt` has {found[0]}, which the tasks lack. {nearest(found[2], fields)}"
             )
-        return fields[name_key(found[1])]
+        return fields[name_key(found[2])]
 
     return _FIELD.sub(filled, prompt)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import inspect
 import os
 import shlex
 from collections.abc import Callable, Mapping, Sequence
@@ -13,16 +14,18 @@ from pydantic import (
     Field,
     PlainValidator,
     PrivateAttr,
+    SerializationInfo,
     TypeAdapter,
     ValidationInfo,
+    field_serializer,
     model_validator,
 )
 
 from townhall.core.data import Data, Line, listed, mistake
 from townhall.core.errors import CallFailed
-from townhall.core.inputs import Reach, need_grant
+from townhall.core.inputs import NAMES_ONLY, Reach, need_grant
 from townhall.core.scope import Scope
-from townhall.core.text import name_key, nearest
+from townhall.core.text import digest, name_key, nearest
 from townhall.core.tool import Kind, Tool, handle
 from townhall.studies.team.references import Code, Reference, is_reference, referred
 from townhall.tools.files import file_tools
@@ -107,6 +110,10 @@ class ToolSpec(Data):
         if self.mcp:
             self._server = self._checked_server(self.mcp, info)
         elif self.function:
+            if (self.kind == "stateful") != bool(self.reset):
+                raise mistake(
+                    "`kind: stateful` goes with `reset`, a function that clears the state."
+                )
             try:
                 made = from_function(self.function.target, self.kind or "pure", self.parameters)
             except ValueError as error:
@@ -115,6 +122,11 @@ class ToolSpec(Data):
             offer = dataclasses.replace(made.offer, name=name, description=about)
             self._tool = dataclasses.replace(made, offer=offer, version=self.function.version)
         return self
+
+    @field_serializer("mcp")
+    def _private(self, mcp: Any, info: SerializationInfo) -> Any:
+        """A command or an address may hold a token or a path, so the journal gets its hash."""
+        return mcp and digest(mcp).hex() if info.context == NAMES_ONLY else mcp
 
     def _checked_server(self, given: str | Sequence[str], info: ValidationInfo) -> Server:
         need_sdk()
@@ -189,6 +201,15 @@ def tool(function: Any = None, /, **settings: Any) -> Any:
     if function is None:
         return lambda function: tool(function, **settings)
     ToolSpec(function=function, **settings)
-    marked = functools.wraps(function)(functools.partial(function))
+
+    def blocking(*args: Any, **kwargs: Any) -> Any:
+        return function(*args, **kwargs)
+
+    async def waiting(*args: Any, **kwargs: Any) -> Any:
+        return await function(*args, **kwargs)
+
+    marked = functools.wraps(function)(
+        waiting if inspect.iscoroutinefunction(function) else blocking
+    )
     marked._townhall_tool = {**getattr(function, "_townhall_tool", {}), **settings}  # type: ignore[attr-defined]
     return marked

@@ -102,8 +102,11 @@ def _command(workspace: Path, scratch: Path, user: int) -> list[str]:
 
 
 def _resident(process: int) -> int:
-    """Count the bytes that a process and all below it hold, since each has a limit of its own."""
-    pages, waiting = 0, [str(process)]
+    """Count the bytes that a process and all below it hold, since each has a limit of its own.
+
+    Open files that have no name count too, for no folder shows them.
+    """
+    pages, unnamed, waiting = 0, dict[tuple[int, int], int](), [str(process)]
     while waiting:
         with contextlib.suppress(OSError):  # It has ended.
             about = Path("/proc", waiting.pop())
@@ -111,4 +114,6 @@ def _resident(process: int) -> int:
             pages += int(resident) - int(shared)
             for thread in (about / "task").iterdir():
                 waiting += (thread / "children").read_text().split()
-    return pages * os.sysconf("SC_PAGE_SIZE")
+            for file in map(Path.stat, (about / "fd").iterdir()):
+                unnamed[file.st_dev, file.st_ino] = 512 * file.st_blocks * (not file.st_nlink)
+    return pages * os.sysconf("SC_PAGE_SIZE") + sum(unnamed.values())

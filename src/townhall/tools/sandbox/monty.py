@@ -1,5 +1,8 @@
 """A subset of Python, in an interpreter that has no system calls. It works on every platform."""
 
+import asyncio
+import contextlib
+import io
 from pathlib import Path
 
 from townhall.core.tool import ToolError
@@ -16,7 +19,17 @@ async def run(code: str, workspace: Path, limits: Limits) -> str:
         "max_memory": limits.megabytes << 20,
         "max_suspensions": 100_000,  # Each use of a file is one.
     }
-    printed = monty.CollectString(MOST_OUTPUT)
+    # Monty's own cap on output lets the code run on to its time limit.
+    printed, flood, loop = io.StringIO(), asyncio.timeout(None), asyncio.get_running_loop()
+
+    def collect(stream: str, text: str) -> None:
+        if printed.tell() <= MOST_OUTPUT < printed.tell() + printed.write(text[:MOST_OUTPUT]):
+            loop.call_soon_threadsafe(stop)
+
+    def stop() -> None:
+        with contextlib.suppress(RuntimeError):  # It has ended by itself.
+            flood.reschedule(0)
+
     with monty.MountDir(
         host_path=workspace,
         virtual_path="/workspace",
@@ -27,19 +40,21 @@ async def run(code: str, workspace: Path, limits: Limits) -> str:
             async with (
                 monty.AsyncMonty(request_timeout=limits.seconds + 5) as pool,
                 pool.checkout(limits=bounds) as session,
+                flood,
             ):
                 value = await session.feed_run(
-                    code, print_callback=printed, mount=mount, cwd="/workspace"
+                    code, print_callback=collect, mount=mount, cwd="/workspace"
                 )
+        except TimeoutError:
+            raise limits.passed("output", printed.getvalue()) from None
         except monty.MontyCrashedError as crash:
-            raise limits.passed("time" if crash.timed_out else "memory", printed.output) from None
+            raise limits.passed(
+                "time" if crash.timed_out else "memory", printed.getvalue()
+            ) from None
         except monty.MontyError as error:
-            if isinstance(cause := error.exception(), TimeoutError):
-                raise limits.passed("time", printed.output) from None
-            if isinstance(cause, MemoryError):
-                which = "output" if len(printed.output.encode()) > MOST_OUTPUT // 2 else "memory"
-                raise limits.passed(which, printed.output) from None
+            if which := {TimeoutError: "time", MemoryError: "memory"}.get(type(error.exception())):
+                raise limits.passed(which, printed.getvalue()) from None
             has_lines = isinstance(error, monty.MontyRuntimeError | monty.MontySyntaxError)
             told = error.display() if has_lines else error  # type: ignore[attr-defined]
-            raise ToolError(f"{printed.output}{told}") from None
-    return printed.output + ("" if value is None else repr(value))
+            raise ToolError(f"{printed.getvalue()}{told}") from None
+    return printed.getvalue() + ("" if value is None else repr(value))

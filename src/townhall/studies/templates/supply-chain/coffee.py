@@ -4,6 +4,8 @@ from typing import Any
 
 import highspy
 
+from townhall import ToolError
+
 DATA = """supply = {"Brazil": 150, "Kenya": 70}  # tonnes
 demand = {"Paris": 60, "Rome": 50, "Oslo": 40}  # tonnes
 cost = {"Brazil": {"Paris": 5, "Rome": 7, "Oslo": 6}, "Kenya": {"Paris": 8, "Rome": 4, "Oslo": 9}}
@@ -32,11 +34,11 @@ async def commander(messages: list[Any], writer: Any, safeguard: Any, python: An
         edit = re.sub(r"(?s)^.*?```\w*\n|```.*", "", await writer(request))
         if await safeguard(edit) != "Safe":
             return "The safeguard refused the change that this would take."
-        printed = [await python(f"import json\n{DATA}{code}\n{show}") for code in ("", edit)]
         try:
+            printed = [await python(f"import json\n{DATA}{code}\n{show}") for code in ("", edit)]
             before, after = (solve(*json.loads(it.splitlines()[-1])) for it in printed)
-        except (ValueError, TypeError, AttributeError):
-            request = f"That failed: {printed[1]}\nGive the lines again, mended."
+        except (ToolError, ValueError, TypeError, AttributeError) as error:
+            request = f"That failed: {error}\nGive the lines again, mended."
             continue
         facts = f"Before: {before}\nAfter: {after}"
         return f"{await writer(f'{facts} Say in one sentence what changes.')}\n{facts}"

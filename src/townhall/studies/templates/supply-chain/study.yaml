@@ -10,7 +10,6 @@ agents:
       - name: Safeguard
         reads: last
         options: [Safe, Unsafe]
-        role: >-
-          You review Python code that should only change numbers in the dicts supply, demand and
-          cost. Such code is safe. Code that uses files, the network, the system, secrets, eval or
-          an endless loop is unsafe.
+        role: You review Python code that should only change numbers in the dicts supply, demand
+          and cost. Such code is safe. Code that uses files, the network, the system, secrets, eval
+          or an endless loop is unsafe.
