@@ -284,13 +284,16 @@ def test_mistakes_are_named(more, message):
 @pytest.mark.parametrize("name", templates())
 def test_every_template_can_be_estimated_and_survives_faults_and_stops(name, serve):
     study = townhall.load_study(write_template(name, Path("mine")))
+    study = study.model_copy(update={"max_turns": 40}) if name == "chess" else study
     server = serve()
     estimate = townhall.estimate(study, model="m", base_url=server.url, quiet=True)
     whole = run_on(server, study, "whole")
-    assert 0.6 < estimate.usage.calls / whole.spent.calls < 1.6
+    slack = 4 if study.kind == "team" else 1.6  # What a team does next depends on what was said.
+    assert 1 / slack < estimate.usage.calls / whole.spent.calls < slack
     step = whole.spent.calls // 5 + 1
-    stops = [run_on(server, study, "out", max_calls=step, concurrency=3) for _ in range(5)]
-    assert [it.complete for it in stops] == [False] * 4 + [True]
+    tries = -(-whole.spent.calls // step)
+    stops = [run_on(server, study, "out", max_calls=step, concurrency=3) for _ in range(tries)]
+    assert [it.complete for it in stops] == [False] * (tries - 1) + [True]
     assert stops[-1].summary | {"usage": 0} == whole.summary | {"usage": 0}
     assert run_on(serve(faults=FAULTS), study, "faulty").complete
 

@@ -3,9 +3,9 @@
 import os
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, PlainSerializer, SerializationInfo, ValidationInfo
 
@@ -27,6 +27,8 @@ class Reach:
     """What else the user allows it, as `--allow` spells that."""
     using: tuple[Path, ...] = ()
     """The saved agents that are being read, one inside the other."""
+    read: dict[Path, Any] = field(default_factory=dict)
+    """Those that have been read, so that each is read once."""
 
     @classmethod
     def of(cls, home: Path, allow: Iterable[str]) -> "Reach":

@@ -225,10 +225,10 @@ def has_prose(shape: Mapping[str, Slot]) -> bool:
     return any(has_prose(s.fields) if s.fields else s.is_prose for s in shape.values())
 
 
-def spelt(value: Any, between: str = "; ") -> str:
+def spelt(value: Any) -> str:
     """Write a record, or any value in one, as plain text."""
     if isinstance(value, Mapping):
-        return between.join(f"{key}: {spelt(it)}" for key, it in value.items() if it is not None)
+        return "; ".join(f"{key}: {spelt(it)}" for key, it in value.items() if it is not None)
     if isinstance(value, list):
-        return between.join(map(spelt, value))
+        return "; ".join(map(spelt, value))
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

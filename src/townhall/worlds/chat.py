@@ -135,7 +135,7 @@ class _Play:
 
     def _answer(self) -> Said | None:
         """Find the last message that is an answer, not a person's remark or a code's output."""
-        spoken = self._room.transcript
+        spoken = [it for it in self._room.transcript if it.text]
         named = (it for it in reversed(spoken) if it.speaker == self._chat.answer_from)
         own = (it for it in reversed(spoken) if not hasattr(self._agents[it.speaker], "last_word"))
         return next(named, None) or next(own, None) or next(reversed(spoken), None)

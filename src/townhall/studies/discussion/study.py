@@ -170,7 +170,7 @@ class Discussion(Reading, Study):
         if run.problem:
             return
         circles = [[names[it] for it in ids] for ids, _ in panel.ties] or [[*names.values()]]
-        pairs = [pair for circle in circles for pair in itertools.permutations(circle, 2)]
+        pairs = (pair for circle in circles for pair in itertools.permutations(circle, 2))
         agenda = Agenda(
             format=self.format,
             topic=self.topic,
@@ -179,7 +179,7 @@ class Discussion(Reading, Study):
             follow_ups=self.follow_ups,
             votes=votes,
             documents=run.events(Briefed),
-            whisperers=pairs * self.asides,
+            whisperers=[*pairs] if self.asides else [],
         )
         await run.play(self._talks(agenda, people, self.steps(panel)[0]))
         if run.problem:

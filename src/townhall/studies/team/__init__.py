@@ -1,6 +1,7 @@
-"""Agents put on tasks. `members.py` is what users write, and `building.py` brings it to life."""
+"""Agents put on tasks. Users write settings, and `building.py` brings them to life."""
 
-from townhall.studies.team.members import Assistant, Function, UserProxy, load_agent
+from townhall.studies.team.kinds import Assistant, Function, UserProxy
+from townhall.studies.team.loading import load_agent
 from townhall.studies.team.study import Team
 from townhall.studies.team.toolset import tool
 

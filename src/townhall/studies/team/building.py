@@ -21,15 +21,9 @@ from townhall.core.tool import Tool
 from townhall.memory.library import Library
 from townhall.studies.shapes import form_of
 from townhall.studies.team.folders import read_library
-from townhall.studies.team.members import (
-    Assistant,
-    Function,
-    Group,
-    Member,
-    Own,
-    Played,
-    UserProxy,
-)
+from townhall.studies.team.group import Group
+from townhall.studies.team.kinds import Assistant, Function, Own, Played, UserProxy
+from townhall.studies.team.member import Member
 from townhall.studies.team.references import Reference
 from townhall.studies.team.settings import Condition
 from townhall.studies.team.toolset import ToolSpec

@@ -21,7 +21,9 @@ from townhall.people import Panel, Person, SettingError
 from townhall.studies.study import Study
 from townhall.studies.team.building import Builder, effects_in
 from townhall.studies.team.folders import starting_files
-from townhall.studies.team.members import AnyMember, Assistant, Group, Member
+from townhall.studies.team.group import Group
+from townhall.studies.team.kinds import Assistant
+from townhall.studies.team.member import AnyMember, Member
 from townhall.studies.team.references import Code
 from townhall.studies.team.scoring import SCORERS, is_scored, score
 from townhall.studies.team.settings import Text, word_or_code

@@ -52,7 +52,8 @@ async def run(code: str, workspace: Path, limits: Limits) -> str:
                 "time" if crash.timed_out else "memory", printed.getvalue()
             ) from None
         except monty.MontyError as error:
-            if which := {TimeoutError: "time", MemoryError: "memory"}.get(type(error.exception())):
+            if isinstance(cause := error.exception(), TimeoutError | MemoryError):
+                which = "time" if isinstance(cause, TimeoutError) else "memory"
                 raise limits.passed(which, printed.getvalue()) from None
             has_lines = isinstance(error, monty.MontyRuntimeError | monty.MontySyntaxError)
             told = error.display() if has_lines else error  # type: ignore[attr-defined]
