@@ -68,7 +68,7 @@ def _as_written(value: Any) -> str:
     if isinstance(value, list | tuple) and not any(isinstance(it, list | dict) for it in value):
         return _BETWEEN_ITEMS.join(map(_as_written, value))
     spelt = as_text(value)
-    return printable(value).strip() if isinstance(value, str) else spelt
+    return printable(value).replace("\xa0", " ").strip() if isinstance(value, str) else spelt
 
 
 def _headed(sheet: Sheet, wanted: Sequence[str], source: str) -> tuple[list[str], Any]:
