@@ -222,9 +222,8 @@ class Team(Group, Study):
         finally:
             if scope.venue.mode != "rehearsal":
                 desk.workspace.leave(keep=desk.workspace.snapshot != start)
-        scope.emit(
-            Scored(task=task.id, design=design, answer=gist(answer), score=scored, note=note)
-        )
+        read = gist(answer) if isinstance(self.score, str) and scored is not None else answer
+        scope.emit(Scored(task=task.id, design=design, answer=read, score=scored, note=note))
 
 
 _OF_A_TEAM = set(Group.model_fields) - {"name", "sandbox", "files", "agents"}

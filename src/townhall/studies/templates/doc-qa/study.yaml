@@ -4,7 +4,7 @@ title: Questions about the tool library
 
 agents:
   - name: Reader
-    role: Answer in as few words as you can, such as a name, a number, a date, yes or no.
+    role: Answer in as few words as you can, such as a name, a number with its unit, yes or no.
     documents: documents  # Text, Markdown, HTML, PDF and Word. These examples are made up.
     passages: 3  # Read at a time.
     max_steps: 2  # How often it may read, while its answer is in doubt.
