@@ -26,7 +26,7 @@ async def single(edits, commander, args):
     async def ask(scope, it):
         messages = (
             Message("system", f"{writer.role} {safeguard.role}"),
-            Message("user", coffee["ASK"].format(coffee["DATA"], it["question"])),
+            Message("user", coffee["ASK"].format(coffee["DATA"], coffee["LIKE"], it["question"])),
             Message("assistant", f"```python\n{it['edit']}\n```"),
             Message("user", ASKED),
         )

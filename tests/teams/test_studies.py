@@ -277,14 +277,13 @@ def test_the_supply_chain_template_solves_the_edit_that_its_safeguard_passes():
     def script(request):
         if request.options:
             return "Unsafe" if "import os" in request.text else "Safe"
-        if "Before:" in request.text:
-            return "It changes."
         edit = next(it for name, it in edits.items() if f"\n{name}\n" in request.text)
         return f"Here:\n```python\n{edit if 'That failed' in request.text else f'{edit} + x'}\n```"
 
     short, gone, evil = run(template("supply-chain").on([*edits]), "out", script)[0].tasks().answer
     # Brazil's 90 go to Paris and Oslo, and Kenya sends the last 10 at 3 more a tonne.
-    assert ("Before: Total cost 740." in short, "After: Total cost 770." in short) == (True, True)
+    assert "Cost: 770, from 740." in short
+    assert ("Kenya to Rome" in short, edits["short"] in short) == (False, True)
     assert ("No plan" in gone, "safeguard refused" in evil) == (True, True)
     assert not any(
         "import os" in str(it["arguments"]) for it in lines(role="tool") if it["tool"] == "python"

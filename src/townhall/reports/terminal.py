@@ -56,6 +56,7 @@ class Display:
         self._bar: Bar | None = None
         self._noun = ""
         self._colours: dict[str, str] = {}
+        self._last_said: str | None = None
         self.muted: str | None = None
         """A speaker whose words are not to be printed."""
         self.terse = False
@@ -83,6 +84,9 @@ class Display:
             return
         if isinstance(event, Said) and event.speaker != self.muted and not self.terse:
             self._say(event)
+            self._last_said = event.text
+        elif isinstance(event, Used) and event.result == self._last_said:
+            self._last_said = None  # A consultation, which has been shown as it took place.
         elif isinstance(event, Scored) or (isinstance(event, Used | Ended) and not self.terse):
             self._print(Text(printable(_work_line(event)), "dim"))
         is_turn = isinstance(event, Said) and event.role == "participant"

@@ -10,10 +10,12 @@ DATA = """supply = {"Brazil": 150, "Kenya": 70}  # tonnes
 demand = {"Paris": 60, "Rome": 50, "Oslo": 40}  # tonnes
 cost = {"Brazil": {"Paris": 5, "Rome": 7, "Oslo": 6}, "Kenya": {"Paris": 8, "Rome": 4, "Oslo": 9}}
 """
-ASK = "```python\n{}```\n{}\nGive only the Python lines that change this data to match."
+LIKE = 'If shipping from Kenya to Oslo costs a tenth more: cost["Kenya"]["Oslo"] *= 1 + 1 / 10'
+ASK = "```python\n{}```\n{}\n\n{}\nGive only the Python lines that change the data to match."
+SHOW = "print(json.dumps([supply, demand, cost]))"
 
 
-def solve(supply: dict[str, float], demand: dict[str, float], cost: dict[str, Any]) -> str:
+def solve(supply: dict[str, float], demand: dict[str, float], cost: dict[str, Any]) -> Any:
     lp = highspy.Highs()
     lp.silent()
     ship = {(farm, city): lp.addVariable(obj=c) for farm in cost for city, c in cost[farm].items()}
@@ -22,24 +24,24 @@ def solve(supply: dict[str, float], demand: dict[str, float], cost: dict[str, An
             total = lp.qsum(it for route, it in ship.items() if route[side] == place)
             lp.addConstr(total >= tonnes if side else total <= tonnes)
     lp.minimize()
-    if lp.getModelStatus() != highspy.HighsModelStatus.kOptimal:
-        return "No plan can meet the demand."
-    plan = ", ".join(f"{a} to {b} {lp.val(it):g}" for (a, b), it in ship.items() if lp.val(it))
-    return f"Total cost {lp.getObjectiveValue():g}. Tonnes shipped: {plan}."
+    plan = {f"Tonnes from {a} to {b}": abs(lp.val(it)) for (a, b), it in ship.items()}
+    is_solved = lp.getModelStatus() == highspy.HighsModelStatus.kOptimal
+    return {"Cost": lp.getObjectiveValue(), **plan} if is_solved else {}
 
 
 async def commander(messages: list[Any], writer: Any, safeguard: Any, python: Any) -> str:
-    request, show = ASK.format(DATA, messages[-1].text), "print(json.dumps([supply, demand, cost]))"
+    request = asked = ASK.format(DATA, LIKE, messages[-1].text)
     for _ in range(3):
-        edit = re.sub(r"(?s)^.*?```\w*\n|```.*", "", await writer(request))
+        edit = re.sub(r"(?s)^.*?```\w*\n|```.*", "", await writer(request)).strip()
         if await safeguard(edit) != "Safe":
             return "The safeguard refused the change that this would take."
         try:
-            printed = [await python(f"import json\n{DATA}{code}\n{show}") for code in ("", edit)]
-            before, after = (solve(*json.loads(it.splitlines()[-1])) for it in printed)
+            printed = [await python(f"import json\n{DATA}{code}\n{SHOW}") for code in ("", edit)]
+            old, new = (solve(*json.loads(it.splitlines()[-1])) for it in printed)
         except (ToolError, ValueError, TypeError, AttributeError) as error:
-            request = f"That failed: {error}\nGive the lines again, mended."
+            request = f"That failed: {error}\n{asked}"
             continue
-        facts = f"Before: {before}\nAfter: {after}"
-        return f"{await writer(f'{facts} Say in one sentence what changes.')}\n{facts}"
+        told = [f"{k}: {v:g}, from {old.get(k, 0):g}." for k, v in new.items() if v != old.get(k)]
+        rest = "Nothing else changes." if new else "No plan can meet the demand."
+        return "\n".join([f"```python\n{edit}\n```", *told, rest])
     return "The writer found no change to the data that works."

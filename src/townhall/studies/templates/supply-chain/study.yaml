@@ -6,10 +6,7 @@ agents:
     function: coffee.py:commander  # Once you edit that file, add --allow code.
     tools: [python]
     consults:
-      - {name: Writer, temperature: 0, max_tokens: 200, role: You are a supply-chain analyst. Be brief.}
-      - name: Safeguard
-        reads: last
-        options: [Safe, Unsafe]
-        role: You review Python code that should only change numbers in the dicts supply, demand
-          and cost. Such code is safe. Code that uses files, the network, the system, secrets, eval
-          or an endless loop is unsafe.
+      - {name: Writer, writes: python, temperature: 0, max_tokens: 200, role: You are an analyst.}
+      - {name: Safeguard, reads: last, options: [Safe, Unsafe], role: "You review Python code that
+          should only change numbers in the dicts supply, demand and cost. Such code is safe. Code
+          that uses files, the network, the system, secrets, eval or an endless loop is unsafe."}
