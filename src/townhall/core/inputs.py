@@ -72,13 +72,13 @@ def located(given: Path, info: ValidationInfo) -> Path:
     return file
 
 
-def _dumped(file: Path, info: SerializationInfo) -> str:
+def dumped_path(file: Path, info: SerializationInfo) -> str:
     if isinstance(info.context, Reach):
         return info.context.spell(file)
     return file.name if info.context == NAMES_ONLY else str(file)
 
 
-InputFile = Annotated[Path, AfterValidator(located), PlainSerializer(_dumped, when_used="json")]
+InputFile = Annotated[Path, AfterValidator(located), PlainSerializer(dumped_path, when_used="json")]
 
 
 def files_in(data: object) -> Iterator[Path]:

@@ -6,13 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, PlainValidator, ValidationInfo, model_validator
+from pydantic import (
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    SerializationInfo,
+    ValidationInfo,
+    model_validator,
+)
 
 from townhall.agents.listener import TASK
 from townhall.analysis.answers import gist
 from townhall.core.data import Filled, Line, mistake
 from townhall.core.events import Began, Posed, Said, Scored
-from townhall.core.inputs import NAMES_ONLY, InputFile, located
+from townhall.core.inputs import NAMES_ONLY, dumped_path, located
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import count, digest
 from townhall.core.tool import handle
@@ -43,6 +50,10 @@ def _tasks(given: Any, info: ValidationInfo) -> Any:
     return tuple(given)
 
 
+def _dumped(tasks: Any, info: SerializationInfo) -> Any:
+    return dumped_path(tasks, info) if isinstance(tasks, Path) else tasks
+
+
 @dataclass(frozen=True, kw_only=True)
 class _Work(Panel):
     tasks: list[Task]
@@ -71,7 +82,8 @@ class Team(Group, Study):
     kind: Literal["team"] = "team"
     people: Annotated[tuple[Person, ...], Field(max_length=0)] = ()
     task: Text = ""
-    tasks: Annotated[InputFile | tuple[Any, ...], PlainValidator(_tasks)] | None = None
+    tasks: Annotated[Any, PlainValidator(_tasks), PlainSerializer(_dumped, when_used="json")] = None
+    """A file, or a tuple of texts and records."""
     prompt: Text = ""
     """What the team is asked, with a task's fields in braces."""
     sample: Annotated[int, Field(ge=1)] | None = None

@@ -6,12 +6,14 @@ import highspy
 
 from townhall import ToolError
 
-DATA = """supply = {"Brazil": 150, "Kenya": 70}  # tonnes
-demand = {"Paris": 60, "Rome": 50, "Oslo": 40}  # tonnes
+DATA = """supply = {"Brazil": 150, "Kenya": 70}  # tonnes that each farm can grow
+demand = {"Paris": 60, "Rome": 50, "Oslo": 40}  # tonnes that each city needs
 cost = {"Brazil": {"Paris": 5, "Rome": 7, "Oslo": 6}, "Kenya": {"Paris": 8, "Rome": 4, "Oslo": 9}}
 """
-LIKE = 'If shipping from Kenya to Oslo costs a tenth more: cost["Kenya"]["Oslo"] *= 1 + 1 / 10'
-ASK = "```python\n{}```\n{}\n\n{}\nGive only the Python lines that change the data to match."
+LIKE = """Kenya grows 5 tonnes more. -> supply["Kenya"] += 5
+Oslo needs a tenth less. -> demand["Oslo"] *= 1 - 1 / 10
+Shipping from Brazil to Oslo costs three times as much. -> cost["Brazil"]["Oslo"] *= 3"""
+ASK = "{}\nEach change to this data is a line of Python:\n{}\n\nWrite only the line for: {}"
 SHOW = "print(json.dumps([supply, demand, cost]))"
 
 

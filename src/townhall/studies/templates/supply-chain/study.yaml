@@ -1,6 +1,6 @@
 # Ask what-if questions of an optimisation model: a commander, a code writer and a safeguard.
 kind: team
-tasks: ["What if Brazil can supply only 90 tonnes?", "What if demand in Paris rises by a fifth?"]
+tasks: ["What if Brazil can supply only 90 tonnes?", "What if demand in Paris rises by 20%?"]
 agents:
   - name: Commander
     function: coffee.py:commander  # Once you edit that file, add --allow code.
