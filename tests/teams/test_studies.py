@@ -277,7 +277,7 @@ def test_the_supply_chain_template_solves_the_edit_that_its_safeguard_passes():
     def script(request):
         if request.options:
             return "Unsafe" if "import os" in request.text else "Safe"
-        edit = next(it for name, it in edits.items() if f"\n{name}\n" in request.text)
+        edit = next(it for name, it in edits.items() if f"for: {name}" in request.text)
         return f"Here:\n```python\n{edit if 'That failed' in request.text else f'{edit} + x'}\n```"
 
     short, gone, evil = run(template("supply-chain").on([*edits]), "out", script)[0].tasks().answer
