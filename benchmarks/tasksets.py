@@ -15,11 +15,11 @@ from townhall.core.model import Message
 from townhall.studies import templates
 
 
-def parser_for(doc, name, *, data=True):
+def parser_for(doc, name, *, data=True, items=50):
     parser = argparse.ArgumentParser(description=doc, formatter_class=argparse.RawTextHelpFormatter)
     if data:
         parser.add_argument("data", type=Path, help="the folder that holds items.jsonl")
-        parser.add_argument("--items", type=int, default=50, help="how many to draw")
+        parser.add_argument("--items", type=int, default=items, help="how many to draw")
         parser.add_argument("--skip", type=int, default=0, help="draw others, to try ideas on")
     parser.add_argument("--model", default="local")
     parser.add_argument("--out", type=Path, default=Path(f"runs/bench-{name}"))
@@ -40,17 +40,30 @@ def template(name):
     return townhall.load_study(Path(templates.__file__).with_name(name))
 
 
+def varied(team, tasks, **changes):
+    """Give a team of one on other tasks, with other settings, and with no baseline beside it."""
+    (agent,) = team.agents
+    agent = townhall.Assistant(
+        **{it: getattr(agent, it) for it in agent.model_fields_set} | changes
+    )
+    return team.on(tasks).model_copy(update={"agents": (agent,), "baseline": False})
+
+
+async def ask(scope, system, question, max_tokens, temperature=0, **more):
+    messages = Message("system", system), Message("user", question)
+    return await scope.complete(
+        townhall.Request(messages=messages, max_tokens=max_tokens, temperature=temperature, **more)
+    )
+
+
 def plain(prompts, args, max_tokens):
     """Give one greedy reply to each pair of a system message and a question."""
 
-    async def ask(scope, system, question):
-        messages = (Message("system", system), Message("user", question))
-        request = townhall.Request(messages=messages, max_tokens=max_tokens, temperature=0)
-        return await scope.complete(request)
-
     async def ask_all():
         async with townhall.convene("plain", model=args.model, out=args.out / "plain") as scope:
-            return await asyncio.gather(*(ask(scope / str(k), *it) for k, it in prompts.items()))
+            return await asyncio.gather(
+                *(ask(scope / str(k), *it, max_tokens) for k, it in prompts.items())
+            )
 
     replies = asyncio.run(ask_all())
     tokens = sum(it.usage.prompt_tokens + it.usage.reply_tokens for it in replies)

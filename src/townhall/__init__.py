@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from townhall.agents import Actor
     from townhall.api.convening import convene
     from townhall.api.populating import draw
+    from townhall.api.remembering import Memories
     from townhall.api.results import Results
     from townhall.api.running import estimate, run, run_async
     from townhall.api.streaming import stream
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "agents": ("Actor",),
     "api.populating": ("draw",),
+    "api.remembering": ("Memories",),
     "api.results": ("Results",),
     "api.convening": ("convene",),
     "api.running": ("estimate", "run", "run_async"),
@@ -79,6 +81,7 @@ __all__ = [
     "Extraction",
     "Function",
     "InputError",
+    "Memories",
     "ModelError",
     "Person",
     "Population",

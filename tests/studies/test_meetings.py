@@ -10,7 +10,7 @@ import townhall
 from tests.support import FAULTS, load, read_csv, run, run_on, varied
 from townhall.core.events import Said
 from townhall.journal import record
-from townhall.studies.documents import read_lines
+from townhall.memory.documents import read_lines
 from townhall.studies.templates import templates, write_template
 from townhall.studies.transcripts import read_transcript
 

@@ -2,15 +2,18 @@
 
 from collections import deque
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal, Self
 
 from townhall.agents.context import Context
+from townhall.agents.faculties import Faculties
 from townhall.agents.speech import read_speech
+from townhall.agents.strategies.turn import Manner, Strategy, Turn, deliberate
 from townhall.core.events import Event, Joined, Said, Thought
 from townhall.core.model import Choice, Image, Request
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.memory import Episode
+from townhall.memory.mind import Mind
 from townhall.models.asking import Typed, ask_text, ask_typed
 from townhall.people import Person
 
@@ -20,19 +23,47 @@ _RECENT_LINES = 50
 """How far back a repeated line is looked for."""
 
 
+def owner_of(person: Person) -> str:
+    """Name a person's memories in a way that holds from one study to the next."""
+    return person.id or person.name or "Respondent"
+
+
 class Actor:
     """Plays a person: listens, thinks, takes on goals, speaks, and remembers all of it.
 
     `brief` tells the model what kind of part this is. Calls are keyed by the scope's path, so
-    give each call a scope of its own, as a world does.
+    give each call a scope of its own, as a world does. `memory` and `strategy` are as in a study.
     """
 
-    def __init__(self, person: Person, brief: str = _PROMPTS["brief"]) -> None:
+    def __init__(
+        self,
+        person: Person,
+        brief: str = _PROMPTS["brief"],
+        *,
+        memory: Any = None,
+        strategy: Any = (),
+    ) -> None:
         self.person = person
-        self._context = Context(_PROMPTS["system"].format(brief=brief, person=person.describe()))
-        self._memory = self._context.memory
+        self._system = _PROMPTS["system"].format(brief=brief, person=person.describe())
+        self._context = Context(self._system)
+        self._strategies: Sequence[Strategy] = ()
         self._others: dict[str, None] = {}
         self._lines: deque[Said] = deque(maxlen=_RECENT_LINES)
+        if memory or strategy:
+            faculties = Faculties(memory=memory, strategy=strategy)
+            past = faculties._past()
+            self._endow(
+                faculties.strategy, Mind(past, owner_of(person), self.name) if past else None
+            )
+
+    def _endow(
+        self, strategies: Sequence[Strategy], mind: Mind | None, others: Sequence[Mind] = ()
+    ) -> Self:
+        self._strategies, self._context = (
+            strategies,
+            Context(self._system, None, None, mind, others),
+        )
+        return self
 
     @property
     def name(self) -> str:
@@ -41,7 +72,7 @@ class Actor:
     @property
     def episodes(self) -> Sequence[Episode]:
         """Everything that they heard, thought, were asked and said, oldest first."""
-        return tuple(self._memory.episodes)
+        return tuple(self._context.memory.episodes)
 
     def listen(self, event: Event) -> None:
         if isinstance(event, Joined):
@@ -54,10 +85,13 @@ class Actor:
             form = "aside" if event.aside else form
             self._lines.append(event)
             heard = _PROMPTS[form].format(speaker=event.speaker, text=event.text, to=event.to)
-            self._memory.add(Episode("heard", heard))
+            self._context.memory.add(Episode("heard", heard))
+            self._context.hear(event)
 
     def adopt(self, goal: str) -> None:
-        self._memory.add(Episode("goal", _PROMPTS["goal"].format(name=self.name, text=goal)))
+        self._context.memory.add(
+            Episode("goal", _PROMPTS["goal"].format(name=self.name, text=goal))
+        )
 
     def _look(self, images: Sequence[Image]) -> None:
         """Have these images before them in all that they are asked from now on."""
@@ -65,18 +99,27 @@ class Actor:
 
     def recall(self, question: str, answer: str) -> None:
         """Remember an exchange that took place elsewhere."""
-        self._memory.add(Episode("cue", question))
-        self._memory.add(Episode("said", f'{_PROMPTS["said"].format(name=self.name)}{answer}"'))
+        self._hold(question, answer, "said")
+        if self._context.mind:
+            self._context.mind.exchange(question, answer)
+
+    async def rest(self, scope: Scope) -> None:
+        """Let time pass. They go over what happened, and then have only their long-term memory."""
+        await self._context.rest(scope)
+        self._lines.clear()
 
     async def think(self, scope: Scope, cue: str) -> str:
         """Form a private thought, which shapes what they say later."""
-        text = await self._speak(scope, cue, "thought")
+        self._keep(cue, text := await self._write(scope, cue, "thought"), is_thought=True)
         scope.emit(Thought(thinker=self.name, text=text))
         return text
 
     async def act(self, scope: Scope, cue: str = "") -> str:
         """Say something. Raises `Unanswered` if the model refuses or gives nothing usable."""
-        text = await self._speak(scope, cue or _PROMPTS["cue"].format(name=self.name), "said")
+        if self._strategies:
+            text = await deliberate(scope, Turn(agent=self, cue=cue, strategies=self._strategies))
+        else:
+            text = await self._speak(scope, cue, Manner())
         self._lines.append(Said(speaker=self.name, text=text))
         return text
 
@@ -89,16 +132,36 @@ class Actor:
     ) -> Typed:
         """Give their answer as an instance of `form`. It is not remembered."""
         request = Request(messages=(), max_tokens=tokens, temperature=temperature)
-        return await self._context.ask(scope, request, cue, lambda s, r: ask_typed(s, r, form))
+        return await self._context.ask(scope, request, cue, lambda s, r: ask_typed(s, r, form), cue)
 
-    async def _speak(self, scope: Scope, cue: str, kind: Literal["said", "thought"]) -> str:
+    async def _speak(self, scope: Scope, cue: str, manner: Manner) -> str:
+        if manner.pause:
+            await manner.pause(scope, self)
+        self._keep(cue, text := await self._write(scope, cue, "said"))
+        return text
+
+    async def _muse(self, scope: Scope, cue: str, tokens: int, manner: Manner) -> str:
+        return await self._write(scope, cue, "thought")
+
+    async def _write(self, scope: Scope, cue: str, kind: Literal["said", "thought"]) -> str:
         def read(reply: str) -> str:
             return read_speech(reply, self.name, self._others, self._lines)
 
         lead = _PROMPTS[kind].format(name=self.name)
         request = Request(messages=(), max_tokens=_REPLY_TOKENS, lead=lead, stop=("\n",))
-        text = await self._context.ask(scope, request, cue, lambda s, r: ask_text(s, r, read))
-        self._memory.add(Episode("cue", cue))
+        return await self._context.ask(
+            scope, request, self._cue(cue), lambda s, r: ask_text(s, r, read)
+        )
+
+    def _keep(self, cue: str, text: str, *, is_thought: bool = False) -> None:
+        kind: Literal["said", "thought"] = "thought" if is_thought else "said"
+        self._hold(self._cue(cue), text, kind)
+        self._context.note(_PROMPTS[f"{kind}_by"].format(name=self.name), text)
+
+    def _hold(self, cue: str, text: str, kind: Literal["said", "thought"]) -> None:
+        self._context.memory.add(Episode("cue", cue))
         # Remembered just as the model wrote it, so that its cached prefix still fits.
-        self._memory.add(Episode(kind, f'{lead}{text}"'))
-        return text
+        self._context.memory.add(Episode(kind, f'{_PROMPTS[kind].format(name=self.name)}{text}"'))
+
+    def _cue(self, cue: str) -> str:
+        return cue or _PROMPTS["cue"].format(name=self.name)

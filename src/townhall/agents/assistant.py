@@ -8,17 +8,20 @@ from dataclasses import dataclass, field, replace
 from pydantic import BaseModel
 
 from townhall.agents.context import Context
+from townhall.agents.strategies.turn import Manner, Strategy, Turn, deliberate
 from townhall.core.agent import Say
 from townhall.core.events import Event, Joined, Said, Used
 from townhall.core.model import LABELS, Call, Choice, Model, Offer, Reply, Request, spell_calls
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.core.text import one_line
+from townhall.core.text import one_line, shortened
 from townhall.core.tool import Arguments, Site, Tool, handle
 from townhall.memory import Episode
+from townhall.memory.mind import Mind
 from townhall.models.asking import Rejected, ask_reply, ask_text, ask_typed, both_ways
 from townhall.tools.calling import use
 from townhall.tools.functions import checker_of
+from townhall.tools.sandbox import Sandbox
 
 PROMPTS = load_prompts(__package__, "assistant")
 FINISH = "finish"
@@ -27,6 +30,9 @@ _MOST_REPEATS = 3
 """Of the same calls with the same results."""
 _ATTEMPTS = 3
 """Fewer than elsewhere, because these replies are long."""
+_VARIED = 0.8
+_NOTED = 600
+"""Characters of a tool's result that enter long-term memory."""
 _FEW_OPTIONS = len(LABELS) // 2
 """With more, reading their list costs more than writing the answer."""
 
@@ -54,6 +60,10 @@ class Part:
     reads_all: bool = True
     relays: bool = False
     """Whether what its tools give is its reply, with no further call to the model."""
+    strategies: Sequence[Strategy] = ()
+    sandbox: Sandbox = field(default_factory=Sandbox)
+    mind: Mind | None = None
+    skills: Mind | None = None
 
 
 def handoff_name(name: str) -> str:
@@ -64,7 +74,9 @@ class Assistant:
     def __init__(self, part: Part) -> None:
         self.name = part.name
         self._part = part
-        self._context = Context(part.system, part.model, reply_share=1 / 4)
+        self._context = Context(
+            part.system, part.model, 1 / 4, part.mind, [*filter(None, [part.skills])]
+        )
         self._tools: list[Tool] | None = None
         self._others: dict[str, None] = {}
         self._offered: tuple[str, ...] = ()
@@ -74,7 +86,7 @@ class Assistant:
         if isinstance(event, Joined):
             self._others[event.name] = None
         elif isinstance(event, Said) and event.speaker == self.name:  # Someone spoke for it.
-            self._remember("", Episode("said", event.text))
+            self._keep("", event.text)
         elif isinstance(event, Said):
             self._hear(event)
 
@@ -89,6 +101,7 @@ class Assistant:
             self._context.memory.add(Episode("goal", said.text))
         else:
             self._context.memory.add(Episode("heard", heard))
+        self._context.hear(said)
         self._has_news = self._has_task = True
 
     def adopt(self, goal: str) -> None:
@@ -97,12 +110,31 @@ class Assistant:
 
     async def act(self, scope: Scope, cue: str = "") -> str:
         """Use tools until there is something to say. Raises `Unanswered` if there never is."""
+        if not self._part.strategies:
+            return await self._speak(scope, cue, Manner())
+        tools, part = await self._toolset(scope), self._part
+        turn = Turn(
+            agent=self,
+            cue=cue,
+            strategies=part.strategies,
+            tools=[it.offer for it in tools],
+            in_turn=any(it.kind != "pure" for it in tools),
+            sandbox=part.sandbox,
+        )
+        return await deliberate(scope, turn)
+
+    async def _speak(self, scope: Scope, cue: str, manner: Manner) -> str:
+        if manner.varied:  # Only a copy is ever asked to be.
+            self._part = replace(self._part, request=self._request(manner))
         if options := self._offered or self._part.options:
             return await self._pick(scope, cue, options)
         tools, rounds = await self._toolset(scope), list[Episode]()
         external, done = {it.name for it in tools if it.kind == "external"}, list[Call]()
         for step in range(1, self._part.max_steps + 1):
             at = scope / f"step {step}"
+            if manner.pause:
+                self._hold(cue)
+                cue = await manner.pause(at, self)
             reply = await self._reply(at, cue, tools)
             if not reply.calls:
                 return self._say(cue, reply.text)
@@ -111,6 +143,8 @@ class Assistant:
                 break
             used = await use(at, self.name, tools, reply.calls)
             self._remember(cue, episode := _episode(reply.calls, used))
+            for it in used:
+                self._context.note(it.tool, shortened(it.result, _NOTED))
             if (ending := self._ending(used)) is not None:
                 return ending
             done = [
@@ -144,15 +178,40 @@ class Assistant:
         """A prompt must end with words that are not its own."""
         return cue or ("" if self._has_news else PROMPTS["go_on"])
 
-    def _remember(self, cue: str, episode: Episode) -> None:
-        if cue := self._cue(cue):
+    def _hold(self, cue: str) -> None:
+        if cue:
             self._context.memory.add(Episode("cue", cue))
+
+    def _remember(self, cue: str, episode: Episode) -> None:
+        self._hold(self._cue(cue))
         self._context.memory.add(episode)
         self._has_news, self._offered = bool(episode.calls), ()
 
     def _say(self, cue: str, text: str) -> str:
-        self._remember(cue, Episode("said", text))
+        self._keep(cue, text)
         return text
+
+    def _keep(self, cue: str, text: str, *, is_thought: bool = False) -> None:
+        offered = self._offered
+        self._remember(cue, Episode("said", text))
+        self._offered = offered if is_thought or self._context.is_fork else ()
+        self._context.note(self.name, text)
+
+    def _request(self, manner: Manner) -> Request:
+        request = self._part.request
+        return replace(request, temperature=max(request.temperature, _VARIED * manner.varied))
+
+    async def _muse(self, scope: Scope, cue: str, tokens: int, manner: Manner) -> str:
+        """A thought that is cut off is still of use, so it is not asked for again."""
+
+        async def ask(scope: Scope, request: Request) -> str:
+            return (await scope.complete(request)).text.strip() or "…"
+
+        offers = tuple(tool.offer for tool in self._tools or ())
+        request = replace(
+            self._request(manner), max_tokens=tokens, tools=offers, may_call=not offers
+        )
+        return await self._context.ask(scope, request, cue, ask)
 
     async def _reply(
         self, scope: Scope, cue: str, tools: Sequence[Tool], *, may_call: bool = True

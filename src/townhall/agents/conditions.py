@@ -1,8 +1,8 @@
 """Whether something is so of a conversation: by its words, a function, or the model."""
 
+import functools
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from townhall.core.errors import Unanswered
@@ -66,13 +66,22 @@ async def is_so(scope: Scope, question: str) -> bool:
     return yes > no
 
 
+async def leaning(scope: Scope, question: str) -> float:
+    """Give the chance of a yes in one call. It favours one side, so use it only to rank."""
+    try:
+        choice = await _among(question, scope, (_PROMPTS["true"], _PROMPTS["false"]))
+    except Unanswered:
+        return 0
+    return choice.probabilities[0]
+
+
+async def _among(question: str, scope: Scope, options: Sequence[str]) -> Choice:
+    messages = Message("system", _PROMPTS["system"]), Message("user", lettered(question, options))
+    return await ask_choice(scope, Request(messages=messages, options=tuple(options)))
+
+
 async def decide(scope: Scope, question: str, options: Sequence[str]) -> tuple[float, ...]:
     """Give each option's probability, by someone who takes no part."""
-
-    async def among(scope: Scope, options: Sequence[str]) -> Choice:
-        asked = Message("user", lettered(question, options))
-        request = Request(messages=(Message("system", _PROMPTS["system"]), asked))
-        return await ask_choice(scope, replace(request, options=tuple(options)))
-
+    among = functools.partial(_among, question)
     choice = await both_ways(scope, options, lambda at, order: in_stages(at, order, among))
     return choice.probabilities

@@ -1,5 +1,6 @@
 """What a model-played agent puts before its model, kept within the model's window."""
 
+import copy
 import itertools
 import json
 from collections.abc import Awaitable, Callable, Sequence
@@ -7,36 +8,108 @@ from dataclasses import replace
 from typing import TypeVar
 
 from townhall.core.errors import Overflow
+from townhall.core.events import Said
 from townhall.core.model import Choice, Image, Model, Request, estimate_tokens, lettered
 from townhall.core.scope import Scope
 from townhall.memory import Memory
+from townhall.memory.mind import Mind
+from townhall.memory.wording import worded
 from townhall.models.asking import ask_choice, in_stages
 
 T = TypeVar("T")
 _TOOL_FRAME, _TOOL_TURN = 120, 14
 """Tokens that tell a model how to call tools: once, and with each message."""
+_RECALL_SHARE = 1 / 3
+"""Of the window, at most."""
 
 
 class Context:
-    """With `reply_share`, no reply may take more than that part of the window."""
+    """With `reply_share`, no reply may take more than that part of the window.
+
+    It recalls from its own `mind`, which also takes in what it hears and says, and from `others`.
+    """
 
     def __init__(
-        self, system: str, model: str | Model | None = None, reply_share: float | None = None
+        self,
+        system: str,
+        model: str | Model | None = None,
+        reply_share: float | None = None,
+        mind: Mind | None = None,
+        others: Sequence[Mind] = (),
     ) -> None:
         self.memory = Memory()
         self.images: tuple[Image, ...] = ()
         """Shown with all that is asked."""
+        self.model = model
+        self.mind = mind
+        self.question = ""
+        """The latest task or moderator's question, or failing those the last that was heard."""
         self._system = system
-        self._model = model
         self._reply_share = reply_share
         self._window: int | None = None
+        self._minds = [*filter(None, [mind]), *others]
+        self._budget = min((it.settings.budget or 1 << 30 for it in self._minds), default=None)
+        self._recalled = ""
+        self._news: list[str] = []
+        """Since it last spoke: any question from a moderator, and the latest words."""
+        self._has_task = self.is_fork = False
+
+    def fork(self) -> "Context":
+        """Give one to try things in. It keeps what was recalled, and notices nothing."""
+        fork = copy.copy(self)
+        fork.memory, fork.is_fork = self.memory.fork(), True
+        return fork
+
+    @property
+    def has_results(self) -> bool:
+        return self.memory.ends_in_results
+
+    def hear(self, said: Said) -> None:
+        if said.role == "moderator" or not self._has_task:
+            self.question, self._has_task = said.text, said.role == "moderator"
+        is_asked = self._has_task and self.question in self._news[:1] and said.role != "moderator"
+        self._news = [self.question, said.text] if is_asked else [said.text]
+        if self.mind:
+            self.mind.notice(said.speaker, said.text)
+
+    def note(self, source: str, text: str) -> None:
+        """Put its own words, or what a tool gave, in its long-term memory."""
+        self._news = []
+        if self.mind and not self.is_fork:
+            self.mind.notice(source, text)
+
+    async def rest(self, scope: Scope) -> None:
+        if self.mind:
+            await self.mind.rest(scope.on(self.model))
+        self.memory.forget()
+        self._news, self._recalled = [], ""
+
+    async def learn(self, scope: Scope, lesson: str, task: str) -> None:
+        if self.mind:
+            await self.mind.learn(scope.on(self.model), "lesson", lesson, task)
 
     async def choose(self, scope: Scope, question: str, options: Sequence[str]) -> Choice:
         async def among(scope: Scope, options: Sequence[str]) -> Choice:
             request = Request(messages=(), options=tuple(options), max_tokens=1)
-            return await self.ask(scope, request, lettered(question, options), ask_choice)
+            return await self.ask(scope, request, lettered(question, options), ask_choice, question)
 
         return await in_stages(scope, options, among)
+
+    async def prepare(self, scope: Scope, cue: str, about: str = "") -> None:
+        """Recall what bears on `about`, or on what was just heard, or else on the cue."""
+        scope = scope.on(self.model)
+        self._window = self._window or scope.model.profile.window
+        if self.is_fork or not (self._minds and self._budget):
+            return
+        window = min(self._window or self._budget, self._budget)
+        self._window = window if window < 1 << 30 else None
+        if self.mind and self.mind.episodic:  # What is let go of here can be recalled.
+            self.memory.shed(int(window * _RECALL_SHARE))
+        if query := about or " ".join(self._news) or cue:
+            known, found = self.memory.text, []
+            for mind in self._minds:
+                found += await mind.recall(scope / f"memory of {mind.store.owner}", query, known)
+            self._recalled = worded(found, int(window * _RECALL_SHARE))
 
     async def ask(
         self,
@@ -44,14 +117,15 @@ class Context:
         request: Request,
         cue: str,
         ask: Callable[[Scope, Request], Awaitable[T]],
+        about: str = "",
     ) -> T:
         """Ask with as much history as fits, learning the window from any refusal.
 
         Each agent learns the window alone. Sharing it would make one's prompts depend on whose
         call came back first.
         """
-        scope = scope.on(self._model)
-        self._window = self._window or scope.model.profile.window
+        await self.prepare(scope, cue, about)
+        scope = scope.on(self.model)
         offers = ([it.name, it.description, it.parameters] for it in request.tools)
         tools = len(json.dumps(list(offers))) // 3 + _TOOL_FRAME if request.tools else 0
         steps = itertools.count(1)
@@ -59,14 +133,17 @@ class Context:
             if self._window and self._reply_share:
                 most = max(int(self._window * self._reply_share), 1)
                 request = replace(request, max_tokens=min(request.max_tokens, most))
-            *earlier, last = self.memory.messages(self._system, cue)
+            *earlier, last = self.memory.messages(self._system, cue, self._recalled)
             messages = *earlier, replace(last, images=self.images)
             spare = request.max_tokens + 30  # For the reply, and the note that a re-ask adds.
             spare += tools and tools + _TOOL_TURN * len(messages)
-            size, shrinkable = estimate_tokens(messages) + spare, self.memory.size > 0
+            size = estimate_tokens(messages) + spare
+            shrinkable = self.memory.size > 0 or bool(self._recalled)
             if shrinkable and self._window and size > self._window:
-                room = self._window - size + self.memory.size
-                await self.memory.condense(scope / f"condense {next(steps)}", room)
+                if (room := self._window - size + self.memory.size) <= 0 and self._recalled:
+                    self._recalled = ""
+                else:
+                    await self.memory.condense(scope / f"condense {next(steps)}", room)
                 continue
             try:
                 return await ask(scope, replace(request, messages=messages, shrinkable=shrinkable))

@@ -37,6 +37,7 @@ async def conversing(
             with wired.run.unit(("conversation",), inputs) as scope:
                 assert scope
                 yield scope
+                await scope.close()
         except CallFailed as error:
             failure = error
     if failure:

@@ -111,6 +111,8 @@ def _settings(study: Study, options: Options) -> Settings:
     settings = Settings.of(options, folder_name(study.title) or study.kind)
     outputs = {(settings.out / name).resolve() for name in FILE_NAMES}
     for file in files_in(study):
+        if file.resolve() == settings.out.resolve() and (file / "run.db").exists():
+            raise InputError(f"The study reads from {file}, so it needs another --out.")
         if file.resolve() in outputs:
             raise InputError(f"The results could overwrite {file}. Use another --out.")
     return settings

@@ -6,7 +6,19 @@ from typing import Annotated
 
 import typer
 
-from townhall.cli import answer, ask, backtest, chat, models, new, people, report, run, serve
+from townhall.cli import (
+    answer,
+    ask,
+    backtest,
+    chat,
+    memory,
+    models,
+    new,
+    people,
+    report,
+    run,
+    serve,
+)
 from townhall.core.errors import InputError, TownhallError
 from townhall.core.text import printable
 
@@ -29,6 +41,7 @@ for command in (
     backtest.backtest,
 ):
     app.command()(command)
+app.add_typer(memory.app, name="memory")
 app.add_typer(models.app, name="models")
 
 

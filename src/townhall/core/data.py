@@ -3,7 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from townhall.core.errors import InputError
@@ -40,11 +48,17 @@ def _filled(text: str) -> str:
 Line = Annotated[str, Field(max_length=LONGEST_TEXT), AfterValidator(one_line)]
 Paragraphs = Annotated[str, Field(max_length=LONGEST_TEXT), AfterValidator(_paragraphs)]
 Filled = AfterValidator(_filled)
+word = BeforeValidator(lambda given: name_key(given) if isinstance(given, str) else given)
 
 
 def listed(given: Any) -> Any:
     """Let one item stand for a list of one."""
     return [given] if isinstance(given, str) else given
+
+
+def several(given: Any) -> Any:
+    """Let one item of any kind stand for a list of one."""
+    return given if isinstance(given, list | tuple) else [given]
 
 
 def mistake(message: str, *place: str | int) -> PydanticCustomError:

@@ -3,12 +3,15 @@
 import hashlib
 import io
 import zipfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import charset_normalizer
 
 from townhall.core.errors import InputError
 from townhall.core.text import nearest
+
+MOST_FILES = 5000
 
 
 def read_bytes(path: Path, megabytes: int) -> bytes:
@@ -52,3 +55,23 @@ def check_unpacked(data: io.BytesIO, megabytes: int) -> None:
 def sha256(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def files_under(paths: Sequence[Path]) -> Iterator[tuple[str, Path]]:
+    """Give each file with its name inside the folder that was given. Hidden ones are left out."""
+    number = 0
+    for path in paths:
+        waiting = [path]
+        while waiting:
+            if (number := number + 1) > MOST_FILES:
+                raise InputError(f"{path} is over the limit of {MOST_FILES:,} files. Give a part.")
+            file = waiting.pop()
+            if file != path and file.is_symlink():  # It could lead out of where a study may read.
+                raise InputError(f"{file} is a link. Put the file itself there, or name it apart.")
+            if not file.is_dir():
+                yield file.name if file == path else file.relative_to(path).as_posix(), file
+            elif not (file / "run.db").exists() or file == path:
+                inner = (
+                    it for it in file.iterdir() if not it.name.startswith((".", "~$", "__pyc"))
+                )
+                waiting += sorted(inner, reverse=True)

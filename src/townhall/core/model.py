@@ -159,6 +159,8 @@ class Choice:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Embedding:
     vectors: tuple[tuple[float, ...], ...]
+    model: str = ""
+    """Which made them, if not the one that was asked."""
     usage: Usage = Usage()
 
 

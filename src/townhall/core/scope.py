@@ -1,7 +1,7 @@
 """A place in a run: what study code and agents are handed instead of globals."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -27,6 +27,8 @@ class Play:
     """Records an event at once, where a scope may hold it back to keep the order."""
     state: dict[str, Any] = field(default_factory=dict)
     """What all the agents in the unit share, such as their workspace."""
+    closing: dict[str, Callable[["Scope"], Awaitable[None]]] = field(default_factory=dict)
+    """What is to be done once the unit's own work is, by name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,12 +53,25 @@ class Scope:
         """Give the same place with an agent's own model, if it has one."""
         return replace(self, model=self.venue.model(model)) if model else self
 
+    def watched(self, watch: Callable[[Event], object]) -> "Scope":
+        """Give the same place, from which every event also goes to `watch`."""
+
+        def emit(event: Event) -> None:
+            watch(event)
+            self.emit(event)
+
+        return replace(self, emit=emit)
+
     def random(self) -> random.Random:
         return seeded(self.seed, *self.path)
 
     def key(self, *what: object) -> bytes:
         """Name an effect that takes place here, other than a model's call."""
         return digest(self.seed, self.path, what)
+
+    async def close(self) -> None:
+        for name, work in list(self.play.closing.items()):
+            await work(self / name)
 
     def must_be_live(self) -> None:
         if self.venue.mode == "offline":

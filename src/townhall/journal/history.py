@@ -27,6 +27,8 @@ class Revision:
     problem: str
     """Why it is not complete."""
     events: list[Event]
+    deleted: frozenset[str] = frozenset()
+    """The ids of the memories that a user has deleted."""
 
     def all(self, kind: type[E]) -> list[E]:
         return [event for event in self.events if isinstance(event, kind)]
@@ -62,6 +64,8 @@ def read_revision(folder: Path, number: int | None = None) -> Revision:
             "WHERE revision = ? ORDER BY position, sequence",
             (number,),
         )
+        can_delete = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'deleted'").fetchone()
+        deleted = db.execute("SELECT memory FROM deleted").fetchall() if can_delete else []
         return Revision(
             number=number,
             started=started,
@@ -71,4 +75,5 @@ def read_revision(folder: Path, number: int | None = None) -> Revision:
             complete=bool(complete),
             problem=problem,
             events=[EVENT_CODECS[kind].validate_json(data) for kind, data in events],
+            deleted=frozenset(name for (name,) in deleted),
         )

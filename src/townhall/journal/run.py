@@ -93,6 +93,7 @@ class Run:
                 with contextlib.suppress(CallFailed), self.unit(unit.path, unit.inputs) as scope:
                     if scope:
                         await unit.work(scope)
+                        await scope.close()
                     else:
                         self._watcher.skipped(unit.steps)
                 await asyncio.sleep(0)  # Lets Ctrl-C in while nothing needs a call.
@@ -110,6 +111,10 @@ class Run:
         This is how one stage of a study builds on the stage before.
         """
         return cast(list[E], self._journal.events(self._revision, self._placed, kind.__name__))
+
+    def last_events(self) -> list[Event]:
+        """Give all that the latest unit recorded, now or in an earlier invocation."""
+        return self._journal.events_at(self._revision, self._placed - 1)
 
     def recall(self, kind: type[E]) -> E | None:
         """Give the last such event that this folder has seen with this model, in any revision."""

@@ -54,6 +54,10 @@ MIGRATIONS = {
         -- The contents of agents' files, and the lists of them that make up snapshots.
         CREATE TABLE blobs (hash TEXT PRIMARY KEY, content BLOB NOT NULL);
     """,
+    "deleted memories": """
+        -- Their events stay, for a resumed run must take the same course. No reader gives them.
+        CREATE TABLE deleted (memory TEXT PRIMARY KEY) WITHOUT ROWID;
+    """,
 }
 """In order. The format version, `PRAGMA user_version`, is how many have been applied."""
 

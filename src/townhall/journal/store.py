@@ -238,6 +238,18 @@ class Journal:
         rows = self._db.execute(sql, (revision, before, kind))
         return [EVENT_CODECS[kind].validate_json(data) for (data,) in rows]
 
+    def events_at(self, revision: int, position: int) -> list[Event]:
+        sql = (
+            "SELECT kind, data FROM revision_units JOIN events USING (unit) "
+            "WHERE revision = ? AND position = ? ORDER BY sequence"
+        )
+        rows = self._db.execute(sql, (revision, position))
+        return [EVENT_CODECS[kind].validate_json(data) for kind, data in rows]
+
+    def delete_memories(self, ids: Iterable[str]) -> None:
+        with self._db:
+            self._db.executemany("INSERT OR IGNORE INTO deleted VALUES (?)", zip(ids))
+
     def last_event(self, kind: str, model_name: str) -> Event | None:
         """Read the latest event of a kind from any revision that this model played."""
         sql = (

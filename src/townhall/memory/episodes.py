@@ -55,10 +55,39 @@ class Memory:
     def forget(self) -> None:
         self._context = []
 
-    def messages(self, system: str, cue: str) -> tuple[Message, ...]:
-        """Lay the context out in strict turns, the only form that every chat template takes."""
-        parts = []
-        for episode in (*self._goals, *self._context, *[Episode("cue", cue)] * bool(cue)):
+    def fork(self) -> "Memory":
+        fork = Memory()
+        fork._goals, fork._context = list(self._goals), list(self._context)
+        return fork
+
+    def shed(self, room: int) -> None:
+        """Past `room` tokens, drop the older part, down to half. Goals and the latest stay."""
+        if self.size > room:
+            sizes = itertools.accumulate(_size([it]) for it in reversed(self._context))
+            kept = max(1, sum(1 for _ in itertools.takewhile(lambda it: it <= room // 2, sizes)))
+            self._goals += [it for it in self._context[:-kept] if it.kind == "goal"]
+            self._context = self._context[-kept:]
+            if not self._goals and self._context[0].own:  # A prompt must open with the user.
+                self._context.insert(0, Episode("cue", _PROMPTS["nothing"]))
+
+    @property
+    def text(self) -> str:
+        return "\n".join(map(_whole, (*self._goals, *self._context)))
+
+    @property
+    def ends_in_results(self) -> bool:
+        return bool(self._context and self._context[-1].calls)
+
+    def messages(self, system: str, cue: str, recalled: str = "") -> tuple[Message, ...]:
+        """Lay the context out in strict turns, the only form that every chat template takes.
+
+        What is `recalled` goes before the latest that was heard or asked, and is not kept.
+        """
+        episodes, parts = [*self._goals, *self._context, *[Episode("cue", cue)] * bool(cue)], []
+        if recalled:
+            heard = (at for at, it in enumerate(episodes) if it.kind in ("heard", "goal"))
+            episodes.insert(max(heard, default=len(episodes) - bool(cue)), Episode("cue", recalled))
+        for episode in episodes:
             role: Literal["assistant", "user"] = "assistant" if episode.own else "user"
             parts.append(Message(role, episode.text, calls=episode.calls))
             if episode.calls:

@@ -3,9 +3,7 @@
 import contextlib
 import difflib
 import itertools
-import math
 import re
-from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,13 +14,12 @@ from townhall.analysis.shares import Array
 from townhall.analysis.variety import words_of
 from townhall.core.scope import Scope
 from townhall.core.text import digest
+from townhall.memory.keywords import Keywords
 from townhall.memory.vectors import embed_all
 
 _PASSAGE = 700
 """Characters, at most: what the smallest embedding model reads whole."""
 _SENTENCE_END = re.compile(r"(?<=[^\sA-Z][.!?])\s+(?=[^a-z])|(?<=[。！？])|\n")
-_K1, _B = 1.2, 0.75
-"""BM25's usual constants."""
 _CLUE_WEIGHT = 0.5
 _LINK_WEIGHT = 0.5
 """How far towards the best passage's score goes one whose title that passage mentions."""
@@ -115,7 +112,7 @@ class Library:
         vectors = await self.vectors(replace(scope, emit=lambda _: None))
         meanings = await embed_all(scope, queries) @ vectors.T
         scores = sum(
-            weight * (_scaled(meaning) + _scaled(self._by_words(query)))
+            weight * (_scaled(meaning) + _scaled(self._keywords.scores(words_of(query))))
             for weight, query, meaning in zip((1, _CLUE_WEIGHT), queries, meanings, strict=False)
         )
         first = int(np.argmax(scores := np.array(scores)))
@@ -125,25 +122,11 @@ class Library:
         return list(itertools.islice((it for it in ranked if it not in but), number))
 
     @cached_property
-    def _index(self) -> dict[str, list[tuple[int, float]]]:
-        """For each word, the passages that have it and its BM25 weight there."""
-        counts = [Counter(words_of(text)) for text in self._texts]
-        usual = max(sum(it.total() for it in counts) / len(counts), 1)
-        index = defaultdict(list)
-        for at, words in enumerate(counts):
-            damping = _K1 * (1 - _B + _B * words.total() / usual)
-            for word, times in words.items():
-                index[word].append((at, times / (times + damping)))
-        return index
-
-    def _by_words(self, query: str) -> Array:
-        scores = np.zeros(len(self._texts))
-        for word in dict.fromkeys(words_of(query)):
-            having = self._index.get(word, [])
-            rarity = math.log(1 + (len(scores) - len(having) + 0.5) / (len(having) + 0.5))
-            for at, weight in having:
-                scores[at] += rarity * weight
-        return scores
+    def _keywords(self) -> Keywords:
+        keywords = Keywords()
+        for text in self._texts:
+            keywords.add(words_of(text))
+        return keywords
 
     @cached_property
     def _names(self) -> list[str]:

@@ -14,5 +14,12 @@ BATCH = 96
 
 async def embed_all(scope: Scope, texts: Sequence[str]) -> Array:
     """Give unit vectors."""
-    batches = [texts[at : at + BATCH] for at in range(0, len(texts), BATCH)]
-    return np.vstack([unit((await scope.embed(batch)).vectors) for batch in batches])
+    return (await embed_named(scope, texts))[0]
+
+
+async def embed_named(scope: Scope, texts: Sequence[str]) -> tuple[Array, str]:
+    """Give unit vectors, and the name of the model that they are comparable under."""
+    parts = []
+    for at in range(0, len(texts), BATCH):
+        parts.append(unit((embedding := await scope.embed(texts[at : at + BATCH])).vectors))
+    return np.vstack(parts), embedding.model or scope.model.profile.name

@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+from base64 import b64decode, b64encode
 from dataclasses import astuple
 from typing import Any
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from townhall.core.errors import Overflow
@@ -39,13 +41,15 @@ class Recorded(Layer):
             fields = json.loads(stored)
             if "overflow" in fields:
                 raise Overflow(fields["overflow"])
+            if "packed" in fields:
+                fields["vectors"] = [_unpacked(it) for it in fields.pop("packed")]
             result: Result = _CODECS[kind].validate_python(fields)
             return result
 
         async with self._slots:
             try:
                 result = await send(request)
-                stored = _CODECS[kind].dump_json(result, exclude_defaults=True).decode()
+                stored = _dumped(result)
                 return result
             except Overflow as overflow:
                 # It shapes the shorter request that follows, so a replay must meet it too. With
@@ -59,6 +63,21 @@ class Recorded(Layer):
                 if stored is not None:
                     self._journal.add_effect(key, request.path, prompt, stored)
                     await self._journal.committed()
+
+
+def _dumped(result: Reply | Choice | Embedding) -> str:
+    """Vectors of 32-bit floats take a quarter of the space as bytes that they do as digits."""
+    codec = _CODECS[type(result)]
+    if isinstance(result, Embedding):
+        packed = [b64encode(np.array(it, "<f4").tobytes()).decode() for it in result.vectors]
+        if tuple(map(_unpacked, packed)) == result.vectors:
+            rest = codec.dump_python(result, exclude={"vectors"}, exclude_defaults=True)
+            return json.dumps({"packed": packed, **rest})
+    return codec.dump_json(result, exclude_defaults=True).decode()
+
+
+def _unpacked(text: str) -> tuple[float, ...]:
+    return tuple(np.frombuffer(b64decode(text), "<f4").tolist())
 
 
 def _contents(request: Request | Texts, prompt: Prompt) -> object:

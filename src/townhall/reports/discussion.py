@@ -4,7 +4,17 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from townhall.core.events import Asked, Briefed, Missed, Said, Theme, Thought, Voted
+from townhall.core.events import (
+    Asked,
+    Briefed,
+    Missed,
+    Reasoned,
+    Recalled,
+    Said,
+    Theme,
+    Thought,
+    Voted,
+)
 from townhall.journal import Revision
 from townhall.reports.deliverable import Agreement, Proposals, markdown
 from townhall.reports.extraction import Readings
@@ -19,6 +29,15 @@ class DiscussionReport(Report):
     def __init__(self, revision: Revision) -> None:
         super().__init__(revision)
         self.transcript = revision.all(Said)
+        self.working: list[list[Reasoned | Recalled]] = [[]]
+        """What led up to each line."""
+        for event in revision.events:
+            if isinstance(event, Reasoned | Recalled):
+                self.working[-1].append(event)
+            elif isinstance(event, Said):
+                self.working.append([])
+            elif isinstance(event, Thought | Voted):
+                self.working[-1] = []
         self.themes = revision.all(Theme)
         self.thoughts = {it.thinker: it.text for it in reversed(revision.all(Thought))}
         self.missed = revision.all(Missed)

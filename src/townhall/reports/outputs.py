@@ -20,6 +20,7 @@ from townhall.reports.discussion import DiscussionReport
 from townhall.reports.experiment import ExperimentReport
 from townhall.reports.exports import chart_files, workbook
 from townhall.reports.extraction import ExtractionReport
+from townhall.reports.reasoning import draw, is_chain
 from townhall.reports.report import Report
 from townhall.reports.spreadsheet import to_csv
 from townhall.reports.survey import SurveyReport, heading
@@ -124,6 +125,7 @@ def _pages() -> jinja2.Environment:
     pages.filters |= {"heading": heading, "figure": figure, "dollars": dollars}
     pages.globals |= {"question_chart": question_chart, "comparison_rows": comparison_rows}
     pages.globals |= {"score_chart": score_chart, "price_chart": price_chart}
+    pages.globals["draw_reasoning"], pages.tests["chain"] = draw, is_chain
     return pages
 
 

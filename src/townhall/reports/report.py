@@ -1,5 +1,6 @@
 """What the reports of every kind of study have in common."""
 
+import functools
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -13,6 +14,7 @@ from townhall.core.events import Called, Joined, Missed, Verdict
 from townhall.core.model import NOTHING
 from townhall.core.text import count, name_key, nearest
 from townhall.journal import Revision
+from townhall.reports.memories import Remembrance
 
 FORMAT = 1
 """Of `results.json`."""
@@ -49,6 +51,10 @@ class Report(ABC):
         self.traits = list(dict.fromkeys(trait for p in self.people for trait in p.told))
         self.usage = sum((call.usage for call in revision.all(Called)), NOTHING)
         self.reasons = Counter(missed.reason for missed in revision.all(Missed))
+
+    @functools.cached_property
+    def memories(self) -> Remembrance:
+        return Remembrance(self.revision)
 
     @property
     def model(self) -> str:
@@ -109,5 +115,6 @@ class Report(ABC):
             "simulated_by": revision.model,
             "seed": revision.seed,
             **self.details(),
+            **self.memories.details(),
             "usage": asdict(self.usage),
         }

@@ -19,6 +19,8 @@ from townhall.core.events import (
     Event,
     Missed,
     Posed,
+    Reasoned,
+    Recalled,
     Responded,
     Retrieved,
     Said,
@@ -124,6 +126,7 @@ class TeamReport(Report):
             elif self.attempts:
                 self._note(self.attempts[-1], event)
         names = [*[self.study["name"]] * bool(self.study["agents"]), *self.study["designs"]]
+        names = list(dict.fromkeys([*names, *(it.design for it in self.attempts)]))
         self.designs = [
             Design(name, [it for it in self.attempts if it.design == name and it.scored])
             for name in names
@@ -135,7 +138,10 @@ class TeamReport(Report):
             attempt.usage += event.usage
         elif isinstance(event, Scored):
             attempt.scored = event
-        elif isinstance(event, Said | Used | Responded | Retrieved | Cited | Ended | Missed):
+        elif isinstance(
+            event,
+            Said | Used | Responded | Retrieved | Cited | Ended | Missed | Reasoned | Recalled,
+        ):
             attempt.steps.append(event)
             attempt.ended = event if isinstance(event, Ended) and not event.room else attempt.ended
 
@@ -151,6 +157,19 @@ class TeamReport(Report):
     @property
     def shown(self) -> list[Attempt]:
         return self.attempts[:_MOST_SHOWN]
+
+    @cached_property
+    def showcase(self) -> Attempt | None:
+        """Pick a piece of reasoning to show unfolded: a long one, which succeeded if any did."""
+        sizes = [
+            sum(len(it.steps) for it in at.steps if isinstance(it, Reasoned)) for at in self.shown
+        ]
+        ranked = [
+            (it.score == 1, size, -at)
+            for at, (it, size) in enumerate(zip(self.shown, sizes, strict=True))
+            if size
+        ]
+        return self.shown[-max(ranked)[2]] if ranked else None
 
     def steps_of(self, attempt: Attempt) -> Iterator[tuple[str, Any, int]]:
         """Give each step's kind and how deep in nested teams it is. A call goes by what follows."""

@@ -20,6 +20,7 @@ from townhall.people import Person
 from townhall.people.values import JOINER
 from townhall.studies.orders import Order
 from townhall.studies.questions import Item
+from townhall.studies.recollection import Endowment
 from townhall.studies.ways import adjusted, elicit, source_of, tilt_of
 
 _PROMPTS = load_prompts(__package__, "survey")
@@ -71,6 +72,7 @@ class Interviewer:
     """Items whose priming failed, and which wait for the next run."""
     problem: str
     """Why it did."""
+    endowment: Endowment
 
     def identity(self) -> str:
         """Hash all that shapes an interview, besides the person and their orders."""
@@ -84,6 +86,7 @@ class Interviewer:
         said: dict[str, str] = {}
         failures: list[CallFailed] = []
         waiting: set[str] = set()
+        mind, strategies = self.endowment.mind(person), self.endowment.faculties.strategy
         for item, order in zip(self.items, orders, strict=True):
             id_, key = item.asked.id, name_key(item.asked.id)
             needs = [*item.draws_on, *(name_key(seen.asked.id) for seen in item.sees)]
@@ -97,12 +100,14 @@ class Interviewer:
                 continue
             wording[id_] = item.worded(known)
             actor, seen = (
-                respondent(person),
+                respondent(person)._endow(strategies, None, [*filter(None, [mind])]),
                 [s.asked.id for s in item.sees if s.asked.id in wording],
             )
             for earlier in seen:
                 actor.recall(wording[earlier], said.get(earlier, _PROMPTS["declined"]))
             try:
+                if strategies and item.asked.form != "open":
+                    await actor.act(scope / id_ / "musing", self._open(wording[id_]))
                 answered = await self._answer(actor, item, wording[id_], order, scope / id_)
                 said[id_], known[key] = (
                     answered.text,
@@ -116,6 +121,10 @@ class Interviewer:
                 waiting.add(key)
         if waiting:
             raise failures[0] if failures else CallFailed(self.problem)
+        if mind:  # Only now, so that no answer is swayed by one that it was not to see.
+            for id_, answer in said.items():
+                mind.exchange(wording[id_], answer)
+            await mind.settle(scope / "memory")
 
     async def _answer(
         self, actor: Actor, item: Item, text: str, order: Order, scope: Scope

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, model_validator
 
+from townhall.agents.faculties import Faculties
 from townhall.core.data import Line, mistake
 from townhall.core.events import Observed, Primed, WayName
 from townhall.core.inputs import InputFile
@@ -16,6 +17,7 @@ from townhall.people import Panel, SettingError
 from townhall.studies.observed import RealAnswers
 from townhall.studies.pilot import disagreements
 from townhall.studies.questions import Item, Names, Questions, items_of
+from townhall.studies.recollection import Endowment
 from townhall.studies.study import Study
 from townhall.studies.ways import make_up, priming
 
@@ -27,9 +29,11 @@ class Polled(Panel):
     """A panel, and what real people among its source answered."""
 
     real: Sequence[Observed] = ()
+    endowment: Endowment = field(default_factory=lambda: Endowment(Faculties(), None))
 
     def identity(self) -> object:
-        return super().identity(), [asdict(it) for it in self.real]
+        minds = self.endowment.identity(*self.people)
+        return super().identity(), [asdict(it) for it in self.real], *minds
 
 
 class Questionnaire(Study):

@@ -19,10 +19,10 @@ from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import digest, name_key
 from townhall.journal import Run, Unit
+from townhall.memory.documents import by_relevance, fitting
 from townhall.memory.vectors import embed_all
 from townhall.models.asking import ask_choice, ask_typed, both_ways
 from townhall.studies import shapes
-from townhall.studies.documents import by_relevance, fitting
 from townhall.studies.questions import Names
 from townhall.studies.shapes import Record, Shape
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
+from townhall.agents.faculties import Faculties
 from townhall.core.data import Line
 from townhall.core.events import Observed
 from townhall.core.text import name_key, nearest
@@ -20,11 +21,12 @@ from townhall.studies.orders import Order, balanced_orders
 from townhall.studies.pilot import Draw, eligible, weighed
 from townhall.studies.questionnaire import NamedWay, Polled, Questionnaire
 from townhall.studies.questions import Item, items_of, misspelt_pipe
+from townhall.studies.recollection import Endowment
 from townhall.studies.study import check_by, roster
 from townhall.studies.verdicts import approach_for
 
 
-class Survey(Questionnaire):
+class Survey(Faculties, Questionnaire):
     kind: Literal["survey"] = "survey"
     asking: NamedWay | None = None
     """How closed questions are put. Without it, as the model's backtest found best."""
@@ -44,8 +46,9 @@ class Survey(Questionnaire):
         panel = gather(self.people, seed, self._answer_columns(real), include=observed)
         check_by(self.by, panel)
         self._check_logic(panel, items)
+        endowment = Endowment.of(self, panel, panel.notes)
         if not real:
-            return Polled(**vars(panel))
+            return Polled(**vars(panel), endowment=endowment)
         source, drawn = panel.people, self.drawn
         if not (isinstance(self.people, tuple) or drawn):
             if not self.people.weight:
@@ -54,7 +57,7 @@ class Survey(Questionnaire):
                 whole: dict[str, Any] = {"sample": None, "quotas": {}, "rake": None, "trim": None}
                 source = gather(self.people.model_copy(update=whole), seed).people
         pilot = eligible(self._matched(real, panel), panel, items)
-        return Polled(**vars(panel), real=weighed(pilot, panel, source, drawn))
+        return Polled(**vars(panel), real=weighed(pilot, panel, source, drawn), endowment=endowment)
 
     def _check_logic(self, panel: Panel, items: Sequence[Item]) -> None:
         """Refuse a condition that nobody could meet, before anything is paid for."""
@@ -84,7 +87,8 @@ class Survey(Questionnaire):
 
     async def _play(self, run: Run, panel: Panel) -> None:
         items, approach = items_of(self.questions), approach_for(run, self.asking)
-        real = panel.real if isinstance(panel, Polled) else ()
+        assert isinstance(panel, Polled)
+        real = panel.real
         facts = [record("approach", [approach]), record("questions", [i.asked for i in items])]
         await run.play([roster(panel), *facts, record("observed", real)])
         primed, unprimed = await self._prime(run, panel, items, [approach.way.name])
@@ -102,6 +106,7 @@ class Survey(Questionnaire):
             traits=sorted(map(name_key, panel.traits())),
             unprimed=unprimed,
             problem=run.problem,
+            endowment=panel.endowment,
         )
         await run.play(_interviews(interviewer, shown))
         if not run.problem:
@@ -122,4 +127,9 @@ def _interviews(
     common, steps = interviewer.identity(), len(interviewer.items)
     for person, orders in shown:
         work = partial(interviewer.interview, person, orders)
-        yield Unit(("person", person.id), (person.describe(), common, orders), work, steps)
+        yield Unit(
+            ("person", person.id),
+            (person.describe(), common, orders, *interviewer.endowment.identity(person)),
+            work,
+            steps,
+        )

@@ -9,8 +9,8 @@ from townhall.core.errors import InputError
 from townhall.core.events import Said
 from townhall.core.files import read_text
 from townhall.core.text import name_key, one_line
+from townhall.memory.documents import MOST_CHARACTERS, read_lines
 from townhall.people import Table, read_table
-from townhall.studies.documents import MOST_CHARACTERS, read_lines
 
 _TABLES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".xls", ".ods")
 _SPEAKER, _TEXT = ("speaker", "name", "author", "from", "role"), ("text", "message", "content")

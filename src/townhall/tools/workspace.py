@@ -12,12 +12,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from townhall.core.errors import InputError
+from townhall.core.files import MOST_FILES
 from townhall.core.text import printable
 from townhall.core.tool import ToolError
 from townhall.core.venue import Venue
 
 FOLDER, _MARK = "workspace", ".townhall"
-MEGABYTES, MOST_FILES, _DEEPEST = 100, 5000, 40
+MEGABYTES, _DEEPEST = 100, 40
 LIMITS = f"{MEGABYTES} MB, {MOST_FILES:,} files or {_DEEPEST} levels of folders"
 
 Listing = dict[str, tuple[str | None, bool]]

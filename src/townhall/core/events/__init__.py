@@ -5,6 +5,17 @@ journal's format: add fields with defaults, and rename nothing without a migrati
 """
 
 from townhall.core.events.common import Called, Invented, Joined, Missed
+from townhall.core.events.minds import (
+    Faded,
+    Minding,
+    Pondered,
+    Reasoned,
+    Recalled,
+    Remembered,
+    Sort,
+    State,
+    Step,
+)
 from townhall.core.events.polling import (
     Answered,
     Approach,
@@ -64,7 +75,8 @@ _Polling = Asked | Approach | Primed | Answered | Skipped | Coded | Observed | P
 _Testing = Offered | Planned | Weighed | Explained | Backcast | Replayed | Forecast
 _Writing = Written | Discarded | Listed
 _Teams = Posed | Began | Used | Waiting | Responded | Retrieved | Cited | Ended | Scored
-Event = Joined | Invented | Missed | Called | _Talk | _Polling | _Testing | _Writing | _Teams
+_Common = Joined | Invented | Missed | Called
+Event = _Common | _Talk | _Polling | _Testing | _Writing | _Teams | Minding | Reasoned
 
 __all__ = [
     "Answered",
@@ -83,22 +95,28 @@ __all__ = [
     "Event",
     "Explained",
     "Extracted",
+    "Faded",
     "Forecast",
     "Form",
     "Invented",
     "Joined",
     "Judged",
     "Listed",
+    "Minding",
     "Missed",
     "Observed",
     "Offered",
     "Outcome",
     "Planned",
+    "Pondered",
     "Posed",
     "Primed",
     "Probed",
     "Quoted",
     "Reason",
+    "Reasoned",
+    "Recalled",
+    "Remembered",
     "Replayed",
     "Responded",
     "Retrieved",
@@ -107,7 +125,10 @@ __all__ = [
     "Said",
     "Scored",
     "Skipped",
+    "Sort",
     "Stance",
+    "State",
+    "Step",
     "Theme",
     "Thought",
     "Used",

@@ -62,3 +62,5 @@ HUB_NAME = re.compile(r"hf:(\w[\w.-]*/\w[\w.-]*)(?::([^:\\]+\.gguf))?", re.IGNOR
 EMBEDDER = "embeddings"
 EMBEDDER_REPO = "Xenova/all-MiniLM-L6-v2"
 EMBEDDER_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+EMBEDDER_NAME = "all-MiniLM-L6-v2"
+"""What stored vectors are marked with."""

@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 
 from townhall.core.model import Embedding, Usage
 from townhall.models.embedded import store
-from townhall.models.embedded.catalogue import EMBEDDER
+from townhall.models.embedded.catalogue import EMBEDDER, EMBEDDER_NAME
 
 
 class Embedder:
@@ -40,4 +40,5 @@ class Embedder:
             mean = self._session.run(None, inputs)[0][0].mean(axis=0)
             vectors.append(tuple((mean / np.linalg.norm(mean)).tolist()))
             tokens += ids.size
-        return Embedding(vectors=tuple(vectors), usage=Usage(prompt_tokens=tokens, cost=0.0))
+        usage = Usage(prompt_tokens=tokens, cost=0.0)
+        return Embedding(vectors=tuple(vectors), model=EMBEDDER_NAME, usage=usage)

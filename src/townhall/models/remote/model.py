@@ -83,6 +83,7 @@ class RemoteModel:
             rows = {row.get("index", 0): row["embedding"] for row in data["data"]}
             return Embedding(
                 vectors=tuple(tuple(map(float, rows[i])) for i in range(len(request.texts))),
+                model=name,
                 usage=wire.read_usage(data.get("usage") or {}, len(request.text) // 3, 0),
             )
         except _MALFORMED:

@@ -13,9 +13,9 @@ from townhall.core.inputs import InputFile
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import name_key, nearest
+from townhall.memory.documents import by_relevance, fitting
 from townhall.memory.vectors import embed_all
 from townhall.people import Person, SettingError
-from townhall.studies.documents import by_relevance, fitting
 from townhall.studies.questions import Names
 
 _PROMPTS = load_prompts(__package__, "room")

@@ -2,8 +2,9 @@
 
 import contextlib
 import itertools
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, cast
 
 from townhall.agents import Actor
 from townhall.core.errors import Unanswered
@@ -13,6 +14,7 @@ from townhall.core.scope import Scope
 from townhall.people import Person
 from townhall.studies.discussion.briefing import with_documents
 from townhall.studies.discussion.votes import vote
+from townhall.studies.recollection import Endowment
 from townhall.worlds import Conversation
 
 _INTERVIEW, _ROOM = load_prompts(__package__, "interview"), load_prompts(__package__, "room")
@@ -36,6 +38,23 @@ class Agenda:
     documents: Sequence[Briefed]
     whisperers: Sequence[tuple[str, str]]
     """The names of the pairs who may speak aside."""
+    breaks: Mapping[int, str]
+    """The time that passes before a question, by its position."""
+    endowment: Endowment
+
+    def identity(self) -> object:
+        """Leave out what is not set, so that runs from before it existed are still known."""
+        own = asdict(replace(self, endowment=cast(Any, None)))
+        return {key: it for key, it in own.items() if it or key not in ("breaks", "endowment")}
+
+    async def question(self, scope: Scope, number: int, actors: Sequence[Actor]) -> str:
+        """Give a question as the moderator puts it, after any time that is to pass."""
+        question = [self.topic, *self.guide][number]
+        if number not in self.breaks:
+            return question
+        for actor in actors:
+            await actor.rest(scope / f"before question {number + 1}" / actor.name)
+        return _ROOM["later"].format(after=self.breaks[number], question=question)
 
 
 @dataclass(frozen=True)
@@ -47,7 +66,10 @@ class Gathering:
 
 async def hold(scope: Scope, agenda: Agenda, people: Sequence[Person]) -> Gathering:
     prompts, angles = _SETTINGS[agenda.format]
-    actors = [Actor(p, with_documents(prompts["brief"], agenda.documents, p.id)) for p in people]
+    actors = [
+        agenda.endowment.actor(p, with_documents(prompts["brief"], agenda.documents, p.id))
+        for p in people
+    ]
     brief = with_documents(prompts["moderator_brief"], agenda.documents, "")
     moderator = Actor(Person(name=MODERATOR), brief)
     room = Conversation(scope, [*actors, moderator])
@@ -64,8 +86,8 @@ async def hold(scope: Scope, agenda: Agenda, people: Sequence[Person]) -> Gather
     questions = [agenda.topic, *agenda.guide]
     for number in range(agenda.rounds):
         if number < len(questions):
-            room.broadcast(questions[number], MODERATOR)
-            moderator.recall(prompts["opening"], questions[number])
+            room.broadcast(question := await agenda.question(scope, number, actors), MODERATOR)
+            moderator.recall(prompts["opening"], question)
         else:
             angle = angles[(number - len(questions)) % len(angles)]
             cue = prompts["follow_up"].format(topic=agenda.topic, angle=angle)
@@ -98,13 +120,15 @@ async def _whisper(room: Conversation, actor: Actor, other: str) -> None:
 
 async def interview(agenda: Agenda, person: Person, scope: Scope) -> None:
     """Put each question of the guide as it is written, and follow up on what they say to it."""
-    actor = Actor(person, with_documents(_INTERVIEW["brief"], agenda.documents, person.id))
+    actor = agenda.endowment.actor(
+        person, with_documents(_INTERVIEW["brief"], agenda.documents, person.id)
+    )
     asker = Actor(Person(name=MODERATOR), _INTERVIEW["interviewer_brief"])
     room = Conversation(scope, [actor, asker], room=actor.name)
     manner, probes = scope.random().choice(_MANNERS), itertools.cycle(_PROBES)
     await vote(scope, [actor], agenda.votes, "before")
-    for question in (agenda.topic, *agenda.guide):
-        room.broadcast(question, MODERATOR)
+    for number in range(1 + len(agenda.guide)):
+        room.broadcast(question := await agenda.question(scope, number, [actor]), MODERATOR)
         asker.recall(_INTERVIEW["ask"], question)
         answered = await room.turn(
             actor, _INTERVIEW["answer"].format(name=actor.name, manner=manner)

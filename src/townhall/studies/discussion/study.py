@@ -9,25 +9,30 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from townhall.core.data import Filled, Paragraphs, listed, mistake
+from townhall.agents.faculties import Faculties
+from townhall.core.data import Data, Filled, Line, Paragraphs, listed, mistake, several
 from townhall.core.errors import Unanswered
 from townhall.core.events import Briefed, Missed, Said, Written
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import name_key
 from townhall.journal import Run, Unit, record
+from townhall.memory.documents import read_lines
 from townhall.people import Panel, Person, SettingError, gather
 from townhall.people.names import with_names
 from townhall.studies.discussion.briefing import Document, Relationship, acquainted, brief, ids_of
 from townhall.studies.discussion.deliverable import Deliverable
 from townhall.studies.discussion.group import MODERATOR, Agenda, hold, interview
 from townhall.studies.discussion.themes import find_themes
-from townhall.studies.documents import read_lines
 from townhall.studies.questions import Questions, items_of
 from townhall.studies.reading import Reading
+from townhall.studies.recollection import Endowment
 from townhall.studies.study import Study, roster
 
 MOST_PEOPLE, MOST_INTERVIEWED = 50, 1000
 Format = Literal["focus_group", "meeting", "interviews"]
+_Guide = Annotated[
+    tuple[Annotated[Paragraphs, Filled], ...], BeforeValidator(listed), Field(max_length=100)
+]
 
 
 def _format(given: Any) -> str:
@@ -35,8 +40,8 @@ def _format(given: Any) -> str:
 
 
 def _usual_rounds(given: dict[str, Any]) -> int:
-    if given.get("guide") or given.get("format") == "interviews":
-        return 1 + len(given.get("guide", ()))
+    if given.get("guide") or given.get("later") or given.get("format") == "interviews":
+        return 1 + len(given.get("guide", ())) + sum(len(it.ask) for it in given.get("later", ()))
     return 2 if given.get("deliverable") else 3
 
 
@@ -45,9 +50,11 @@ class _Invited(Panel):
     documents: Sequence[Briefed]
     ties: Sequence[tuple[tuple[str, ...], str]]
     testers: Panel | None
+    endowment: Endowment
 
     def identity(self) -> object:
         more = [*map(asdict, self.documents), *([self.testers.identity()] if self.testers else ())]
+        more += self.endowment.identity(*self.people)
         return (super().identity(), more) if more else super().identity()
 
     def traits(self) -> list[str]:
@@ -58,14 +65,20 @@ class _Invited(Panel):
         return list(dict.fromkeys([*super().traits(), *more]))
 
 
-class Discussion(Reading, Study):
+class Session(Data):
+    """The same people come back, with only what they remember."""
+
+    after: Annotated[Line, Filled] = "some time"
+    ask: Annotated[_Guide, Field(min_length=1)]
+
+
+class Discussion(Faculties, Reading, Study):
     kind: Literal["discussion"] = "discussion"
     topic: Annotated[Paragraphs, Filled]
     """The moderator's opening words."""
-    guide: Annotated[
-        tuple[Annotated[Paragraphs, Filled], ...], BeforeValidator(listed), Field(max_length=100)
-    ] = ()
+    guide: _Guide = ()
     """The moderator's later questions, put word for word."""
+    later: Annotated[tuple[Session, ...], BeforeValidator(several), Field(max_length=20)] = ()
     deliverable: Deliverable | None = None
     format: Annotated[Format, BeforeValidator(_format)] = Field(
         default_factory=lambda given: "meeting" if given.get("deliverable") else "focus_group"
@@ -89,15 +102,29 @@ class Discussion(Reading, Study):
 
         def __init__(self, **fields: Any) -> None: ...
 
+    @property
+    def _guide(self) -> tuple[str, ...]:
+        return (*self.guide, *(question for it in self.later for question in it.ask))
+
+    @property
+    def _breaks(self) -> dict[int, str]:
+        """Give the time that passes before a question, by its position, with the topic's as 0."""
+        starts = itertools.accumulate(
+            (len(it.ask) for it in self.later), initial=1 + len(self.guide)
+        )
+        return {at: it.after for at, it in zip(starts, self.later, strict=False)}
+
     @model_validator(mode="after")
     def _check(self) -> Self:
-        questions = 1 + len(self.guide)
+        questions = 1 + len(self._guide)
         if self.rounds < questions or (self.format == "interviews" and self.rounds > questions):
             message = f"the topic and the guide take {questions} rounds."
             raise mistake(f"{message} Remove `rounds`, or change the guide.", "rounds")
         for name in ("deliverable", "asides") if self.format == "interviews" else ():
             if getattr(self, name):
                 raise mistake(f"people who are interviewed never meet. Remove `{name}`.", name)
+        if self.later and not self.memory:
+            raise mistake("they would come back remembering nothing. Add `memory: true`.", "later")
         if self.follow_ups != 1 and self.format != "interviews":
             raise mistake("follow_ups is for `format: interviews`. Remove it.", "follow_ups")
         for at, item in enumerate(items_of(self.votes or ())):
@@ -133,7 +160,16 @@ class Discussion(Reading, Study):
         ]
         testers = self._testers(seed)
         notes = [*panel.notes, *(testers.notes if testers else ())]
-        return _Invited(named, named, notes, documents=documents, ties=ties, testers=testers)
+        endowment = Endowment.of(self, panel, notes)
+        return _Invited(
+            named,
+            named,
+            notes,
+            documents=documents,
+            ties=ties,
+            testers=testers,
+            endowment=endowment,
+        )
 
     def _testers(self, seed: int) -> Panel | None:
         if not (self.deliverable and self.deliverable.test and self.deliverable.test.people):
@@ -157,7 +193,7 @@ class Discussion(Reading, Study):
         names = {person.id: person.name for person in panel.people}
         people = [acquainted(person, panel.ties, names) for person in panel.people]
         votes = [item.asked for item in items_of(self.votes or ())]
-        queries, window = [self.topic, *self.guide], run.window
+        queries, window = [self.topic, *self._guide], run.window
         briefings = [
             Unit(
                 ("briefing", str(at)),
@@ -174,12 +210,14 @@ class Discussion(Reading, Study):
         agenda = Agenda(
             format=self.format,
             topic=self.topic,
-            guide=self.guide,
+            guide=self._guide,
             rounds=self.rounds,
             follow_ups=self.follow_ups,
             votes=votes,
             documents=run.events(Briefed),
             whisperers=[*pairs] if self.asides else [],
+            breaks=self._breaks,
+            endowment=panel.endowment,
         )
         await run.play(self._talks(agenda, people, self.steps(panel)[0]))
         if run.problem:
@@ -204,7 +242,7 @@ class Discussion(Reading, Study):
             return [
                 Unit(
                     ("interview", person.id),
-                    (person.describe(), asdict(agenda)),
+                    (person.describe(), agenda.identity(), *agenda.endowment.identity(person)),
                     partial(interview, agenda, person),
                     steps // len(people),
                 )
@@ -212,8 +250,9 @@ class Discussion(Reading, Study):
             ]
         inputs: list[object] = [[person.describe() for person in people], self.topic, self.rounds]
         # A plain focus group is known by those three alone, in folders that users already have.
-        if self.format == "meeting" or any((self.guide, self.votes, self.briefing, self.asides)):
-            inputs += [asdict(agenda), [person.id for person in people]]
+        if self.format == "meeting" or any((self._guide, self.votes, self.briefing, self.asides)):
+            inputs += [agenda.identity(), [person.id for person in people]]
+        inputs += agenda.endowment.identity(*people)
         if self.deliverable:
             inputs.append(self.deliverable.model_dump_json(exclude={"test"}))
         return [Unit(("discussion",), inputs, partial(self._meet, agenda, people), steps)]

@@ -8,9 +8,10 @@ from pydantic import Field, model_validator
 from townhall.core.data import Filled, Line, Paragraphs, mistake
 from townhall.core.events import Design, Offered
 from townhall.journal import Run, Unit
+from townhall.memory.images import read_image
 from townhall.people import Panel, gather
 from townhall.studies.experiment.history import History, PastTest, read_history
-from townhall.studies.experiment.images import check_sight, read_image
+from townhall.studies.experiment.images import check_sight
 from townhall.studies.experiment.learning import learn
 from townhall.studies.experiment.prices import Price, Prices, amount_in
 from townhall.studies.experiment.settings import Asking, Levels, Stimuli

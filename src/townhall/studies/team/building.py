@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from townhall.agents import Actor, assistant
+from townhall.agents.actor import owner_of
 from townhall.agents.function import FunctionAgent, TakenOver
 from townhall.agents.proxy import Proxy
 from townhall.agents.reader import Reader
@@ -15,6 +16,7 @@ from townhall.analysis.answers import same_number, same_text
 from townhall.core.agent import Agent
 from townhall.core.errors import CallFailed, InputError
 from townhall.core.model import Request
+from townhall.core.references import Reference
 from townhall.core.scope import Scope
 from townhall.core.text import one_line
 from townhall.core.tool import Tool
@@ -24,11 +26,12 @@ from townhall.studies.team.folders import read_library
 from townhall.studies.team.group import Group
 from townhall.studies.team.kinds import Assistant, Function, Own, Played, UserProxy
 from townhall.studies.team.member import Member
-from townhall.studies.team.references import Reference
+from townhall.studies.team.minds import Keep
 from townhall.studies.team.settings import Condition
 from townhall.studies.team.toolset import ToolSpec
 from townhall.tools.calling import ORDERED
 from townhall.tools.sandbox import Sandbox
+from townhall.tools.searching import search_tool
 from townhall.worlds import speakers
 from townhall.worlds.chat import Chat
 from townhall.worlds.consulting import consultation
@@ -47,6 +50,7 @@ class Builder:
     """The path of teams that the one being built is inside."""
     libraries: dict[tuple[Path, ...], Library] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    keep: Keep = field(default_factory=Keep)
 
     def build(self, member: Member, among: Sequence[Member] = ()) -> Agent:
         """Raise `InputError` if it cannot work on this machine."""
@@ -85,13 +89,15 @@ class Builder:
                 tools = self._toolset(member, "") if member.tools or member.consults else None
                 return FunctionAgent(member.name, code.target, code.version, tools)
             case Played():
-                return Actor(member.person.model_copy(update={"name": member.name}))
+                person = member.person.model_copy(update={"name": member.name})
+                mind = self.keep.mind(member, owner_of(person), member.name)
+                return Actor(person)._endow(member.strategy, mind)
             case Own():
                 own: Agent = copy.deepcopy(member.instance)
                 return own
         assert isinstance(member, Assistant)
         request = Request(messages=(), max_tokens=member.max_tokens, temperature=member.temperature)
-        if member.documents:
+        if member.documents and not (member.strategy or member.memory or member.skills):
             reading = member.passages, member.max_steps or _READINGS
             return Reader(
                 member.name, member.role, self.library(member), request, member.model, *reading
@@ -106,6 +112,8 @@ class Builder:
             system += "\n" + assistant.PROMPTS["among"].format(
                 name=member.name, others=", ".join(others)
             )
+        if any(it.runs_code for it in member.strategy):
+            self.sandbox.tool("python")
         is_shape = isinstance(member.result, dict)
         part = assistant.Part(
             name=member.name,
@@ -120,6 +128,10 @@ class Builder:
             writes=member.writes or "",
             reads_all=member.reads == "all",
             relays=member.relays,
+            strategies=member.strategy,
+            sandbox=self.sandbox,
+            mind=self.keep.mind(member, self._inside(member.name).room, member.name),
+            skills=self.keep.skills(member.skills),
         )
         return assistant.Assistant(part)
 
@@ -134,6 +146,8 @@ class Builder:
 
     def _toolset(self, member: Assistant | Function, prefix: str) -> assistant.Toolset:
         at_hand = [tool for spec in member.tools for tool in spec.at_hand(self.sandbox)]
+        if isinstance(member, Assistant) and member.documents:
+            at_hand.append(search_tool(member.name, self.library(member), member.passages))
         inner = self._inside(member.name)
         for it in member.consults:
             agent = inner.build(it)
@@ -159,6 +173,9 @@ def effects_in(member: Member) -> set[str]:
     """Give the kinds of all the tools in a team."""
     everyone = list(member._everyone())
     kinds = {spec.effects for it in everyone for spec in getattr(it, "tools", ())}
+    kinds |= {
+        "workspace" for it in everyone for way in getattr(it, "strategy", ()) if way.runs_code
+    }
     return kinds | {"workspace" for it in everyone if getattr(it, "runs", ())}
 
 

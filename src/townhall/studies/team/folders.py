@@ -1,38 +1,17 @@
 """The files and folders that a team is given: for its workspace, or to answer from."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from townhall.core.errors import InputError
-from townhall.core.files import read_bytes
+from townhall.core.files import files_under, read_bytes
 from townhall.core.text import count, one_line
+from townhall.memory.documents import DOCUMENTS, read_pages
 from townhall.memory.library import Library, Passage, cut
-from townhall.studies.documents import read_pages
-from townhall.tools.workspace import MEGABYTES, MOST_FILES
+from townhall.tools.workspace import MEGABYTES
 
 MOST_PASSAGES = 50_000
-_DOCUMENTS = (".txt", ".text", ".md", ".markdown", ".rst", ".html", ".htm", ".pdf", ".docx")
-
-
-def files_under(paths: Sequence[Path]) -> Iterator[tuple[str, Path]]:
-    """Give each file with its name inside the folder that was given. Hidden ones are left out."""
-    number = 0
-    for path in paths:
-        waiting = [path]
-        while waiting:
-            if (number := number + 1) > MOST_FILES:
-                raise InputError(f"{path} is over the limit of {MOST_FILES:,} files. Give a part.")
-            file = waiting.pop()
-            if file != path and file.is_symlink():  # It could lead out of where a study may read.
-                raise InputError(f"{file} is a link. Put the file itself there, or name it apart.")
-            if not file.is_dir():
-                yield file.name if file == path else file.relative_to(path).as_posix(), file
-            elif not (file / "run.db").exists() or file == path:
-                inner = (
-                    it for it in file.iterdir() if not it.name.startswith((".", "~$", "__pyc"))
-                )
-                waiting += sorted(inner, reverse=True)
 
 
 def starting_files(paths: Sequence[Path]) -> dict[str, bytes]:
@@ -50,7 +29,7 @@ def read_library(paths: Sequence[Path], notes: list[str]) -> Library:
     """Read documents. In a folder, one that cannot be read is noted and the rest are used."""
     passages, others = list[Passage](), list[str]()
     for name, file in files_under(paths):
-        if file not in paths and file.suffix.lower() not in _DOCUMENTS:
+        if file not in paths and file.suffix.lower() not in DOCUMENTS:
             others.append(name)
             continue
         try:

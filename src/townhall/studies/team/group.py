@@ -9,17 +9,10 @@ from pydantic import (
     model_validator,
 )
 
-from townhall.core.data import Line, mistake
+from townhall.core.data import Line, mistake, several, word
 from townhall.core.text import nearest
 from townhall.studies.team.member import AnyMember, Member, Members, Name
-from townhall.studies.team.settings import (
-    Condition,
-    Files,
-    Speaker,
-    Text,
-    several,
-    word,
-)
+from townhall.studies.team.settings import Condition, Files, Speaker, Text
 from townhall.studies.team.toolset import Names
 from townhall.tools.sandbox import Sandbox
 

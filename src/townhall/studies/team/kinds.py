@@ -14,22 +14,17 @@ from pydantic import (
     model_validator,
 )
 
-from townhall.core.data import Line, listed, mistake
+from townhall.agents.faculties import Faculties
+from townhall.core.data import Line, listed, mistake, word
 from townhall.core.errors import InputError
 from townhall.core.inputs import Reach
+from townhall.core.references import Code, as_given
 from townhall.core.text import digest, name_key, nearest
 from townhall.core.users_code import plain_values, version_of
+from townhall.memory.settings import MemorySetting
 from townhall.people import Person
 from townhall.studies.team.member import Member, Members, Name
-from townhall.studies.team.references import Code
-from townhall.studies.team.settings import (
-    Condition,
-    Files,
-    ModelName,
-    Result,
-    Text,
-    word,
-)
+from townhall.studies.team.settings import Condition, Files, ModelName, Result, Text
 from townhall.studies.team.toolset import Approval, Names, Tools
 
 
@@ -49,7 +44,7 @@ class _Equipped(Member):
         return self
 
 
-class Assistant(_Equipped):
+class Assistant(Faculties, _Equipped):
     """An agent played by a model."""
 
     name: Name = "Assistant"
@@ -60,6 +55,7 @@ class Assistant(_Equipped):
     writes: Annotated[Literal["python", "shell"], word] | None = None
     result: Result | None = None
     documents: Files = ()
+    skills: MemorySetting = None
     passages: Annotated[int, Field(ge=1, le=50)] = 3
     reads: Annotated[Literal["all", "last"], word] = "all"
     relays: bool = False
@@ -83,6 +79,14 @@ class Assistant(_Equipped):
                 "of which `consults` the other.",
                 given[1],
             )
+        tools = (spec for it in self._everyone() for spec in getattr(it, "tools", ()))
+        if any(it.effects == "external" for it in tools):
+            for it in (it for it in self.strategy if it.repeats):
+                raise mistake(
+                    f"{it.use} answers several times, so it would repeat what an external tool "
+                    "does. Give that tool to another agent.",
+                    "strategy",
+                )
         return self
 
 
@@ -111,7 +115,7 @@ class UserProxy(Member):
     """Stands for a person, and runs the code in others' messages."""
 
     name: Name = "User"
-    asks: Annotated[str | Condition, PlainValidator(_when)] | None = None
+    asks: Annotated[str | Condition, PlainValidator(_when), as_given] | None = None
     """Without it, `never` for one that has something to say by itself, and otherwise `always`."""
     runs: Annotated[
         tuple[Annotated[Literal["python", "shell"], word], ...], BeforeValidator(listed)
@@ -121,6 +125,13 @@ class UserProxy(Member):
     """What it says when it neither asks nor has code to run."""
     default: Text | None = None
     """The person's answer when nobody is there."""
+
+    @property
+    def _may_ask(self) -> bool:
+        return (
+            bool(self.approve)
+            or (self.asks or ("never" if self.runs or self.reply else "always")) != "never"
+        )
 
     if TYPE_CHECKING:
 
@@ -145,7 +156,7 @@ class Function(_Equipped):
         return self
 
 
-class Played(Member):
+class Played(Faculties, Member):
     """A simulated person, as in a focus group."""
 
     name: Annotated[Line, Field(max_length=100)] = ""

@@ -23,7 +23,7 @@ from townhall.studies.yaml_text import read_yaml
 
 _DEEPEST = 10
 """Of saved files that use each other."""
-_OF_A_STUDY = ("kind", "title", "task", "tasks", "prompt", "sample", "score", "designs")
+_OF_A_STUDY = ("kind", "title", "task", "tasks", "prompt", "sample", "score", "designs", "baseline")
 
 
 def member_of(given: Any, context: Any) -> Member:

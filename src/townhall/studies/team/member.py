@@ -19,14 +19,11 @@ from ruamel.yaml import YAML
 
 from townhall.agents.listener import TASK
 from townhall.core.agent import Agent
-from townhall.core.data import Data, Filled, Line, mistake
+from townhall.core.data import Data, Filled, Line, mistake, several
 from townhall.core.errors import InputError
 from townhall.core.inputs import Reach
 from townhall.core.text import name_key
-from townhall.studies.team.settings import (
-    Takeover,
-    several,
-)
+from townhall.studies.team.settings import Takeover
 
 MOST_MEMBERS = 200
 """In a team, with all that is inside it."""

@@ -4,21 +4,18 @@ import ast
 import math
 import numbers
 import re
-from dataclasses import replace
 
 from townhall.analysis.answers import f1, only_number, same_number, same_text
 from townhall.core.errors import CallFailed, InputError
-from townhall.core.model import Call
+from townhall.core.references import Reference
 from townhall.core.scope import Scope
 from townhall.core.text import clipped, shortened
 from townhall.core.users_code import consult
-from townhall.studies.team.references import Reference
 from townhall.studies.team.tasks import Task
-from townhall.tools.calling import desk_of, use
-from townhall.tools.sandbox import Sandbox, code_in
+from townhall.tools.sandbox import Sandbox
+from townhall.tools.testing import run_after
 
 SCORERS = ("exact", "numeric", "f1", "tests")
-_PASSED = "All of the tests ran."
 
 Scorer = str | Reference | None
 
@@ -79,20 +76,8 @@ async def score(
             raise CallFailed(f"{scorer.name} gave {given!r}. Give True, False, or from 0 to 1.")
         return number, ""
     if scorer == "tests":
-        return await _tested(scope, _test_program(task), answer, sandbox)
+        passed, printed = await run_after(scope, sandbox, answer, _test_program(task))
+        return float(passed), "" if passed else clipped(printed, 500)
     if scorer == "numeric":
         return float(any(same_number(answer, it) for it in _expected_numbers(task))), ""
     return max(float((f1 if scorer == "f1" else same_text)(answer, it)) for it in task.answers), ""
-
-
-async def _tested(scope: Scope, tests: str, answer: str, sandbox: Sandbox) -> tuple[float, str]:
-    """Run the answer's code and then the tests, among the team's files, which stay as they were."""
-    code = [code for language, code in code_in(answer) if language == "python"]
-    # Printed last, so that code which exits early does not pass.
-    program = "\n".join([*code, tests, f"print({_PASSED!r})"])
-    workspace, unseen = desk_of(scope).workspace, replace(scope, emit=lambda _: None)
-    before = workspace.snapshot
-    (used,) = await use(unseen, "", [sandbox.tool("python")], [Call("python", {"code": program})])
-    workspace.snapshot = before
-    passed = used.outcome == "ok" and used.result.endswith(_PASSED)
-    return float(passed), "" if passed else clipped(used.result, 500)

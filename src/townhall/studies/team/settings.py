@@ -17,27 +17,21 @@ from pydantic import (
 )
 
 from townhall.agents import conditions
-from townhall.core.data import LONGEST_TEXT, Data, Line, mistake
+from townhall.core.data import LONGEST_TEXT, Data, Line, mistake, several
 from townhall.core.errors import InputError
 from townhall.core.events import Reason
 from townhall.core.inputs import InputFile, Reach, need_grant
+from townhall.core.references import Code, Reference, as_given, is_reference, referred
 from townhall.core.text import name_key, nearest, printable
 from townhall.models.embedded.catalogue import CATALOGUE
 from townhall.studies.shapes import Shape
-from townhall.studies.team.references import Code, Reference, is_reference, referred
 
 Text = Annotated[
     str, Field(max_length=LONGEST_TEXT), AfterValidator(lambda it: printable(it).strip())
 ]
 """Keeps its indentation, for it may hold code."""
 
-word = BeforeValidator(lambda given: name_key(given) if isinstance(given, str) else given)
 _SHAPE: TypeAdapter[Any] = TypeAdapter(Shape)
-
-
-def several(given: Any) -> Any:
-    """Let one item of any kind stand for a list of one."""
-    return given if isinstance(given, list | tuple) else [given]
 
 
 Files = Annotated[tuple[InputFile, ...], BeforeValidator(several)]
@@ -57,7 +51,9 @@ def word_or_code(*words: str) -> Any:
     return PlainValidator(validate)
 
 
-Speaker = Annotated[str | Code, word_or_code("turn", "random", "model", "person", "handoff")]
+Speaker = Annotated[
+    str | Code, word_or_code("turn", "random", "model", "person", "handoff"), as_given
+]
 
 
 class Condition(Data):

@@ -1,8 +1,8 @@
 """Put a team, or several designs of one, on a set of tasks."""
 
 import functools
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -18,8 +18,9 @@ from pydantic import (
 from townhall.agents.listener import TASK
 from townhall.analysis.answers import gist
 from townhall.core.data import Filled, Line, mistake
-from townhall.core.events import Began, Posed, Said, Scored
+from townhall.core.events import Began, Event, Posed, Said, Scored
 from townhall.core.inputs import NAMES_ONLY, dumped_path, located
+from townhall.core.references import Code, as_given
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import count, digest
 from townhall.core.tool import handle
@@ -29,9 +30,9 @@ from townhall.studies.study import Study
 from townhall.studies.team.building import Builder, effects_in
 from townhall.studies.team.folders import starting_files
 from townhall.studies.team.group import Group
-from townhall.studies.team.kinds import Assistant
+from townhall.studies.team.kinds import Assistant, UserProxy
 from townhall.studies.team.member import AnyMember, Member
-from townhall.studies.team.references import Code
+from townhall.studies.team.minds import Keep, faculties_in, remembers, skill_in, stripped
 from townhall.studies.team.scoring import SCORERS, is_scored, score
 from townhall.studies.team.settings import Text, word_or_code
 from townhall.studies.team.tasks import Task, read_tasks
@@ -67,7 +68,8 @@ class _Work(Panel):
             name: {k: digest(v.hex()).hex() for k, v in it.items()}
             for name, it in self.files.items()
         }
-        return digest(files, [it.key.hex() for it in self.builder.libraries.values()]).hex()
+        libraries = [it.key.hex() for it in self.builder.libraries.values()]
+        return digest(files, libraries, *self.builder.keep.identity()).hex()
 
     def identity(self) -> object:
         return [self.material, [(it.id, it.text, it.fields) for it in self.tasks]]
@@ -87,11 +89,13 @@ class Team(Group, Study):
     prompt: Text = ""
     """What the team is asked, with a task's fields in braces."""
     sample: Annotated[int, Field(ge=1)] | None = None
-    score: Annotated[str | Code, word_or_code(*SCORERS)] | None = None
+    score: Annotated[str | Code, word_or_code(*SCORERS), as_given] | None = None
     designs: Annotated[dict[Annotated[Line, Filled], AnyMember], Field(max_length=50)] = Field(
         default_factory=dict
     )
     """Other teams or single agents to put on the same tasks."""
+    baseline: bool = True
+    """Whether to try the team without its strategies and memory too, to see if they help."""
 
     if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
 
@@ -131,6 +135,11 @@ class Team(Group, Study):
             key: getattr(self, key) for key in self.model_fields_set if key in Group.model_fields
         }
         designs: dict[str, Member] = {self.name: Group(**own)} if self.agents else {}
+        if self.baseline and self.score and not self.designs and (used := faculties_in(self)):
+            everyone = self._everyone()
+            asks = any(isinstance(it, UserProxy) and it._may_ask for it in everyone)
+            if not asks and "external" not in effects_in(self):
+                designs[f"Without {' or '.join(used)}"] = stripped(designs[self.name])
         return {
             name: it if isinstance(it, Group) and not it.takeover else Group(agents=(it,))
             for name, it in (designs | self.designs).items()
@@ -179,8 +188,11 @@ class Team(Group, Study):
         await run.play([record("tasks", posed), *self._embedding(panel)])
         if run.problem:
             return
-        units = self._units(panel)
-        if any("stateful" in effects_in(it) for it in self._groups().values()):
+        groups, keep = self._groups().values(), Keep(pasts=panel.builder.keep.pasts)
+        units = self._units(panel, keep)
+        if any(map(remembers, groups)):
+            await _in_order(run, units, keep)
+        elif any("stateful" in effects_in(it) for it in groups):
             for unit in units:  # The tool has one state, so it serves one task at a time.
                 await run.play([unit])
         else:
@@ -199,7 +211,7 @@ class Team(Group, Study):
             models = [it.model_dump(include={"model"}, mode="json") for it in readers]
             yield Unit(("documents",), [work.material, models], embed)
 
-    def _units(self, work: _Work) -> Iterator[Unit]:
+    def _units(self, work: _Work, keep: Keep) -> Iterator[Unit]:
         dump = functools.partial(
             Group.model_dump, mode="json", context=NAMES_ONLY, exclude_defaults=True
         )
@@ -207,13 +219,25 @@ class Team(Group, Study):
         designs = {
             name: digest(dump(it), shared, work.material).hex() for name, it in groups.items()
         }
+        builders = {
+            name: replace(
+                work.builder, keep=replace(keep, prefix=f"{name} / " * (name != self.name))
+            )
+            for name in groups
+        }
+        for name, group in groups.items():
+            builders[name].team(group)  # Makes the stores that finished tasks are replayed into.
+        cumulative = {name for name, group in groups.items() if remembers(group)}
         for task in work.tasks:
             for name, group in groups.items():
                 # The study's own team has no name here, so it can be renamed for free.
                 design = "" if self.agents and name == self.name else name
                 place = "/".join(map(_folder, [task.id, *[name] * (len(groups) > 1)]))
                 inputs = designs[name], name, place, task.id, task.text, task.fields
-                attempt = functools.partial(self._attempt, work, name, group, task, place)
+                if name in cumulative:  # Each task hangs on all those before it.
+                    designs[name] = digest(inputs).hex()
+                own = replace(work, builder=builders[name])
+                attempt = functools.partial(self._attempt, own, name, group, task, place)
                 yield Unit(("task", task.key, *filter(None, [design])), inputs, attempt, steps=1)
 
     async def _attempt(
@@ -226,16 +250,39 @@ class Team(Group, Study):
         start, team = desk.workspace.snapshot, work.builder.team(group)
         scope.emit(asked := Said(speaker=TASK, text=task.text, role="moderator"))
         team.listen(asked)
+        seen: list[Event] = []
         try:
-            answer = (await team.confer(scope)).answer
+            answer = (await team.confer(scope.watched(seen.append))).answer
             scored, note = await score(
                 scope / "score", self.score, task, answer, work.builder.sandbox
             )
         finally:
             if scope.venue.mode != "rehearsal":
                 desk.workspace.leave(keep=desk.workspace.snapshot != start)
+        shared = (it.skills for it in group._everyone() if isinstance(it, Assistant) and it.skills)
+        if (skills := work.builder.keep.skills(next(shared, None))) and (
+            skill := skill_in(seen, answer, scored)
+        ):
+            await skills.learn(scope / "skill", "skill", skill, task.text)
         read = gist(answer) if isinstance(self.score, str) and scored is not None else answer
         scope.emit(Scored(task=task.id, design=design, answer=read, score=scored, note=note))
+
+
+async def _in_order(run: Run, units: Iterable[Unit], keep: Keep) -> None:
+    """Play one at a time, for each is to remember those before it, even the ones skipped."""
+    played: list[Unit] = []
+
+    async def work(unit: Unit, scope: Scope) -> None:
+        played.append(unit)
+        await unit.work(scope)
+
+    for unit in units:
+        played.clear()
+        await run.play([replace(unit, work=functools.partial(work, unit))])
+        if run.problem:
+            return
+        if not played:
+            keep.replay(run.last_events())
 
 
 _OF_A_TEAM = set(Group.model_fields) - {"name", "sandbox", "files", "agents"}

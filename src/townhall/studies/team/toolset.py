@@ -24,10 +24,10 @@ from pydantic import (
 from townhall.core.data import Data, Line, listed, mistake
 from townhall.core.errors import CallFailed
 from townhall.core.inputs import NAMES_ONLY, Reach, need_grant
+from townhall.core.references import Code, Reference, as_given, is_reference, referred
 from townhall.core.scope import Scope
 from townhall.core.text import digest, name_key, nearest
 from townhall.core.tool import Kind, Tool, handle
-from townhall.studies.team.references import Code, Reference, is_reference, referred
 from townhall.tools.files import file_tools
 from townhall.tools.functions import from_function
 from townhall.tools.mcp import Server, need_sdk
@@ -47,7 +47,7 @@ def _approval(given: Any, info: ValidationInfo) -> bool | Reference:
     return _TRUTH.validate_python(word)
 
 
-Approval = Annotated[bool | Code, PlainValidator(_approval)]
+Approval = Annotated[bool | Code, PlainValidator(_approval), as_given]
 
 
 class ToolSpec(Data):

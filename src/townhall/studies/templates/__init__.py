@@ -33,8 +33,3 @@ def write_template(name: str, folder: Path) -> Path:
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, copy)
     return folder / "study.yaml"
-
-
-def is_shipped(source: bytes) -> bool:
-    """Tell whether code is a template's, unchanged. It is then ours, and needs no permission."""
-    return any(file.read_bytes() == source for file in _HERE.glob("*/*.py"))

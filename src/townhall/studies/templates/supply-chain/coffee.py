@@ -14,7 +14,7 @@ LIKE = """Kenya grows 5 tonnes more. -> supply["Kenya"] += 5
 Oslo needs a tenth less. -> demand["Oslo"] *= 1 - 1 / 10
 Shipping from Brazil to Oslo costs three times as much. -> cost["Brazil"]["Oslo"] *= 3"""
 ASK = "{}\nEach change to this data is a line of Python:\n{}\n\nWrite only the line for: {}"
-SHOW = "print(json.dumps([supply, demand, cost]))"
+RUN = "import json\n{}{}\nprint(json.dumps([supply, demand, cost]))"
 
 
 def solve(supply: dict[str, float], demand: dict[str, float], cost: dict[str, Any]) -> Any:
@@ -38,12 +38,11 @@ async def commander(messages: list[Any], writer: Any, safeguard: Any, python: An
         if await safeguard(edit) != "Safe":
             return "The safeguard refused the change that this would take."
         try:
-            printed = [await python(f"import json\n{DATA}{code}\n{SHOW}") for code in ("", edit)]
+            printed = [await python(RUN.format(DATA, code)) for code in ("", edit)]
             old, new = (solve(*json.loads(it.splitlines()[-1])) for it in printed)
         except (ToolError, ValueError, TypeError, AttributeError) as error:
             request = f"That failed: {error}\n{asked}"
             continue
         told = [f"{k}: {v:g}, from {old.get(k, 0):g}." for k, v in new.items() if v != old.get(k)]
-        rest = "Nothing else changes." if new else "No plan can meet the demand."
-        return "\n".join([f"```python\n{edit}\n```", *told, rest])
+        return "\n".join([edit, *told, "Nothing else changes." if new else "No plan meets demand."])
     return "The writer found no change to the data that works."

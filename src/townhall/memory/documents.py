@@ -13,6 +13,7 @@ from townhall.core.errors import InputError
 from townhall.core.files import check_unpacked, read_bytes, read_text
 from townhall.core.scope import Scope
 from townhall.core.text import one_line
+from townhall.memory.images import IMAGES
 from townhall.memory.vectors import embed_all
 
 _MEGABYTES, _UNPACKED_MEGABYTES = 50, 200
@@ -20,7 +21,7 @@ MOST_CHARACTERS, _MOST_PAGES = 1_000_000, 1000
 _UNREAD = (".doc", ".rtf", ".odt", ".pages", ".ppt", ".pptx", ".key", ".xls", ".xlsx")
 _BLOCKS = ["p", "div", "li", "tr", "br", "dt", "dd", "pre", "section", "article", "blockquote"]
 _BLOCKS += ("h1", "h2", "h3", "h4", "h5", "h6")
-_UNREAD_IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+DOCUMENTS = (".txt", ".text", ".md", ".markdown", ".rst", ".html", ".htm", ".pdf", ".docx")
 
 
 def read_lines(path: Path) -> list[str]:
@@ -34,7 +35,7 @@ def read_pages(path: Path, *, headings: bool = False) -> list[list[str]]:
     With `headings`, those of Word and HTML are marked as Markdown marks them.
     """
     suffix = path.suffix.lower()
-    if suffix in _UNREAD + _UNREAD_IMAGES:
+    if suffix in _UNREAD + IMAGES:
         raise InputError(f"Cannot read a {suffix} file. Save {path} as PDF, .docx or plain text.")
     parts: Iterator[str]
     mark = "# " * headings

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
+from pydantic import BaseModel, PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
 
 from townhall.core.data import mistake
 from townhall.core.errors import InputError
@@ -15,9 +15,9 @@ from townhall.core.files import read_bytes
 from townhall.core.inputs import NAMES_ONLY, Reach, located, need_grant
 from townhall.core.text import digest, nearest
 from townhall.core.users_code import described, name_of, version_of
-from townhall.studies.templates import is_shipped
 
 _MEGABYTES = 5
+_TEMPLATES = Path(__file__).parents[1] / "studies" / "templates"
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def referred(given: Any, info: ValidationInfo) -> Reference:
     written, _, name = given.strip().rpartition(":")
     file = located(Path(written), info)
     source = read_bytes(file, _MEGABYTES)
-    if not (shipped := is_shipped(source)):
+    if not (shipped := _is_shipped(source)):
         need_grant(info, "code", f"the study would run {file.name} on this machine")
     module = _imported(file.resolve(), source, with_siblings=not shipped)
     if not callable(target := getattr(module, name, None)):
@@ -54,6 +54,11 @@ def referred(given: Any, info: ValidationInfo) -> Reference:
 def is_reference(given: object) -> bool:
     file, _, name = str(given).strip().rpartition(":")
     return isinstance(given, str) and file.endswith(".py") and name.isidentifier()
+
+
+def _is_shipped(source: bytes) -> bool:
+    """Tell whether code is a template's, unchanged. It is then ours, and needs no permission."""
+    return any(file.read_bytes() == source for file in _TEMPLATES.glob("*/*.py"))
 
 
 def _imported(file: Path, source: bytes, *, with_siblings: bool) -> types.ModuleType:
@@ -93,3 +98,16 @@ def relative(file: Path, info: SerializationInfo) -> str:
 
 
 Code = Annotated[Reference, PlainValidator(referred), PlainSerializer(_dumped)]
+
+
+def _dumped_any(it: Any, info: SerializationInfo) -> Any:
+    if isinstance(it, BaseModel):
+        defaults, unset = info.exclude_defaults, info.exclude_unset
+        return it.model_dump(
+            mode=info.mode, context=info.context, exclude_defaults=defaults, exclude_unset=unset
+        )
+    return _dumped(it, info) if isinstance(it, Reference) else it
+
+
+as_given = PlainSerializer(_dumped_any)
+"""For a setting that may be words or code. Pydantic's own way warns of such a union."""

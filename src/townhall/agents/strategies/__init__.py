@@ -1,0 +1,63 @@
+"""Ways to come to a reply. To add one, write its file and list it here."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    SerializationInfo,
+    ValidationInfo,
+)
+
+from townhall.agents.strategies.chain import ChainOfThought, Direct
+from townhall.agents.strategies.consistency import SelfConsistency
+from townhall.agents.strategies.critique import Critique
+from townhall.agents.strategies.plan import Plan
+from townhall.agents.strategies.react import ReAct
+from townhall.agents.strategies.reflexion import Reflexion
+from townhall.agents.strategies.tree import TreeOfThoughts
+from townhall.agents.strategies.turn import Strategy
+from townhall.core.data import mistake, several
+from townhall.core.text import name_key, nearest
+
+_KINDS: dict[str, type[Strategy]] = {
+    kind.model_fields["use"].default: kind
+    for kind in (
+        Direct,
+        ChainOfThought,
+        SelfConsistency,
+        Plan,
+        TreeOfThoughts,
+        ReAct,
+        Reflexion,
+        Critique,
+    )
+}
+
+
+def _strategy(given: Any, info: ValidationInfo) -> Strategy:
+    if isinstance(given, Strategy):
+        return given
+    pairs = given.items() if isinstance(given, Mapping) else [("use", given)]
+    settings = {name_key(str(key)): value for key, value in pairs}
+    if "use" not in settings:
+        raise mistake("name the strategy, like {use: reflexion, attempts: 3}.")
+    if (name := name_key(str(settings["use"]))) not in _KINDS:
+        raise mistake(f"{settings['use']!r} is no strategy. {nearest(name, _KINDS)}")
+    return _KINDS[name].model_validate(settings | {"use": name}, context=info.context)
+
+
+def _dumped(it: Strategy, info: SerializationInfo) -> dict[str, Any]:
+    own = it.model_dump(mode=info.mode, context=info.context, exclude_defaults=True)
+    return {"use": it.use, **own}
+
+
+Strategies = Annotated[
+    tuple[Annotated[Strategy, PlainValidator(_strategy), PlainSerializer(_dumped)], ...],
+    BeforeValidator(several),
+    Field(max_length=4),
+]
+"""Each works through those after it."""

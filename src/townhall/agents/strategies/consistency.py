@@ -1,0 +1,58 @@
+"""Sample several answers, and give the commonest (Wang et al. 2022)."""
+
+from dataclasses import replace
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from townhall.agents.strategies.chain import ChainOfThought
+from townhall.agents.strategies.turn import Strategy, Trace, Turn
+from townhall.analysis.answers import f1, gist, only_number, same_number, same_text
+from townhall.core.data import word
+from townhall.core.errors import Unanswered
+from townhall.core.parallel import side_by_side
+from townhall.core.scope import Scope
+
+
+class SelfConsistency(Strategy):
+    """With no strategy after it, each sample is a chain of thought."""
+
+    use: str = "self_consistency"
+    samples: Annotated[int, Field(ge=2, le=100)] = 5
+    compare: Annotated[Literal["text", "number"], word] = "text"
+    repeats: ClassVar[bool] = True
+
+    async def run(self, scope: Scope, turn: Turn) -> str:
+        sampler = replace(turn, strategies=turn.strategies or [ChainOfThought()]).varied()
+
+        async def sample(scope: Scope) -> str | None:
+            try:
+                return await sampler.answer(scope)
+            except Unanswered:
+                return None
+
+        answers, drawn, votes = list[str](), 0, list[int]()
+        # No more are drawn than could still change the outcome.
+        while (
+            needed := min(self.samples // 2 + 1 - max(votes, default=0), self.samples - drawn)
+        ) > 0:
+            parts = {f"sample {drawn + it + 1}": sample for it in range(needed)}
+            answers += filter(None, await side_by_side(scope, parts, in_turn=turn.in_turn))
+            votes = [sum(self._same(it, other) for other in answers) for it in answers]
+            drawn += needed
+        if not answers:
+            raise Unanswered(f"None of {drawn} samples was usable.")
+        # Prose seldom agrees word for word, so a tie goes to the answer most like the others.
+        overlaps = [sum(f1(it, gist(other)) for other in answers) for it in answers]
+        best = max(range(len(answers)), key=lambda at: (votes[at], overlaps[at]))
+        trace = Trace()
+        for it in answers:
+            trace.add("Sample", it, state="chosen" if self._same(it, answers[best]) else "dropped")
+        trace.record(
+            scope, turn, self, f"gave the same answer in {votes[best]} of {len(answers)} samples"
+        )
+        return answers[best]
+
+    def _same(self, one: str, other: str) -> bool:
+        are_numbers = None not in (only_number(gist(one)), only_number(gist(other)))
+        return (same_number if are_numbers or self.compare == "number" else same_text)(one, other)

@@ -1,0 +1,43 @@
+"""Think before each use of a tool, in the light of what the last one gave (Yao et al. 2022)."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from townhall.agents.strategies.turn import Strategy, Thinker, Trace, Turn
+from townhall.core.events import Event, Used
+from townhall.core.prompts import load_prompts
+from townhall.core.scope import Scope
+from townhall.core.text import count
+from townhall.tools.calling import spell
+
+_PROMPTS = load_prompts(__package__, "react")
+
+
+class ReAct(Strategy):
+    use: str = "react"
+    max_tokens: Annotated[int, Field(ge=16, le=100_000)] = 150
+    """Of each thought."""
+
+    async def run(self, scope: Scope, turn: Turn) -> str:
+        trace = Trace()
+
+        async def think(scope: Scope, agent: Thinker) -> str:
+            cue = _PROMPTS["again" if agent._context.has_results else "first"]
+            thought = await agent._muse(scope / "thought", cue, self.max_tokens, turn.manner)
+            agent._keep(cue, thought, is_thought=True)
+            trace.then("Thought", thought)
+            return _PROMPTS["act"]
+
+        def watch(event: Event) -> None:
+            if isinstance(event, Used):
+                text = f"{spell(event.tool, event.arguments)}\n→ {event.result}"
+                trace.then("Action", text, "plain" if event.outcome == "ok" else "failed")
+
+        stepwise = replace(turn, manner=replace(turn.manner, pause=think))
+        answer = await stepwise.answer(scope.watched(watch))
+        trace.then("Answer", answer, "chosen")
+        actions = sum(it.label == "Action" for it in trace.steps)
+        trace.record(scope, turn, self, f"reasoned through {count(actions, 'action')}")
+        return answer

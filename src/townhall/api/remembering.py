@@ -1,0 +1,87 @@
+"""List, search and delete what a run's agents remember."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from townhall.core.errors import InputError
+from townhall.core.events import Remembered
+from townhall.core.text import name_key, nearest
+from townhall.journal import Journal, read_revision
+from townhall.memory.saved import drawn_from, stores_in
+from townhall.memory.store import Store
+from townhall.models.embedded.catalogue import EMBEDDER_NAME
+from townhall.reports.outputs import report_for, write_outputs
+
+Rows = list[dict[str, Any]]
+
+
+class Memories:
+    """Each memory is a dict of `id`, `who`, `name`, `kind`, `text`, `importance` and `cites`.
+
+    `who` is a person's id or an agent's name. A person's name finds them too.
+    """
+
+    def __init__(self, run: str | Path) -> None:
+        self._folder = Path(run)
+        self._stores = stores_in(read_revision(self._folder))
+
+    def list(self, who: str | None = None) -> Rows:
+        """Give all that can be recalled, oldest first."""
+        return [_row(it) for store in self._of(who) for it in store.held.values()]
+
+    def search(self, query: str, who: str | None = None, number: int = 5) -> Rows:
+        """Give the best first, as an agent would recall them.
+
+        No hosted model is called, so what one embedded is searched by its words alone.
+        """
+        held = [it for store in self._of(who) for it in store.held.values()]
+        if not held:
+            return []
+        vector, pooled = np.zeros(0, np.float32), Store("", "exact")
+        if {it.embedder for it in held} == {EMBEDDER_NAME}:
+            from townhall.models.embedded.embedder import Embedder
+
+            vector = np.array(Embedder(1).embed([query]).vectors[0], np.float32)
+        for it in held:
+            pooled.apply(it if len(vector) else replace(it, embedder="", vector=""))
+        return [*map(_row, pooled.search(query, vector, number, lambda *_: True))]
+
+    def delete(self, *ids: str, who: str | None = None) -> int:
+        """Delete these, or all of someone's, with all that was drawn from them. Give the number."""
+        held = {it["id"] for it in self.list(who)}
+        if not ids and not who:
+            raise InputError("Say what to delete: the ids of memories, or whose.")
+        for name in set(ids) - held:
+            raise InputError(f"There is no memory {name!r}. `townhall memory list` gives the ids.")
+        events = read_revision(self._folder).all(Remembered)
+        owners = {store.owner for store in self._of(who)}
+        doomed = drawn_from(events, ids or (it.id for it in events if it.owner in owners))
+        with Journal.open(self._folder) as journal:
+            journal.delete_memories(doomed)
+        write_outputs(report_for(read_revision(self._folder)), self._folder)
+        self._stores = stores_in(read_revision(self._folder))
+        return len(doomed & held)
+
+    def _of(self, who: str | None) -> Iterable[Store]:
+        if who is None:
+            return self._stores.values()
+        names = {
+            owner: {it.name for it in store.held.values()} for owner, store in self._stores.items()
+        }
+        found = [it for it in names if name_key(it) == name_key(who)]
+        found = found or [it for it, own in names.items() if name_key(who) in map(name_key, own)]
+        if len(found) != 1:
+            known = found or sorted({*names, *(it for own in names.values() for it in own)})
+            what = "Several people are" if found else "Nobody with memories is"
+            hint = nearest(who, known) if known else "Run the study with `memory: true`."
+            raise InputError(f"{what} called {who!r} in {self._folder}. {hint}")
+        return [self._stores[found[0]]]
+
+
+def _row(it: Remembered) -> dict[str, Any]:
+    own = {key: getattr(it, key) for key in ("name", "kind", "text", "importance")}
+    return {"id": it.id, "who": it.owner, **own, "cites": list(it.cites)}

@@ -1,0 +1,84 @@
+"""Events of remembering and of reasoning. An agent's long-term memory is rebuilt from them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Sort = Literal["episode", "fact", "insight", "lesson", "skill"]
+State = Literal["plain", "chosen", "dropped", "failed"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Remembered:
+    """Something entered a long-term memory. A later event with its id takes its place."""
+
+    owner: str
+    id: str
+    kind: Sort
+    text: str
+    name: str = ""
+    """What its owner is called."""
+    about: str = ""
+    """For a lesson or a skill, the task that it came from. It is looked up by this."""
+    importance: float = 0.5
+    time: int = 0
+    """How many memories its owner had formed before."""
+    cites: tuple[str, ...] = ()
+    """The memories that it was drawn from."""
+    replaces: str = ""
+    """The fact that it supersedes."""
+    outdates: tuple[str, ...] = ()
+    """The memories that still say the old thing. It is recalled along with any of them."""
+    embedder: str = ""
+    vector: str = ""
+    """Little-endian 16-bit floats, in base 64."""
+    carried: bool = False
+    """Whether it came from an earlier run."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Recalled:
+    """Memories were put before their owner."""
+
+    owner: str
+    ids: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Faded:
+    """A memory was full, and these gave way."""
+
+    owner: str
+    ids: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Pondered:
+    """All the memories so far were gone over, for facts or for insights."""
+
+    owner: str
+    seeking: Sort
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Step:
+    """A node in a drawing of reasoning."""
+
+    text: str
+    after: tuple[int, ...] = ()
+    """The positions of the earlier steps that it follows from."""
+    state: State = "plain"
+    label: str = ""
+    score: float | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reasoned:
+    """An agent worked something out by a strategy before it spoke."""
+
+    agent: str
+    strategy: str
+    summary: str
+    steps: tuple[Step, ...]
+
+
+Minding = Remembered | Recalled | Faded | Pondered

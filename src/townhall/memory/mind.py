@@ -1,0 +1,230 @@
+"""Long-term memory at work: taking in, recalling, consolidating, reflecting and fading."""
+
+import itertools
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from townhall.analysis.variety import SAME_MEANING
+from townhall.core.events import Faded, Minding, Pondered, Recalled, Remembered, Sort
+from townhall.core.scope import Scope
+from townhall.core.text import digest, one_line, shortened
+from townhall.memory import pondering
+from townhall.memory.indexes import Matrix
+from townhall.memory.library import sentences
+from townhall.memory.saved import Past
+from townhall.memory.store import Store, packed, vector_of
+from townhall.memory.vectors import embed_named
+
+_ASKER = "Interviewer"
+_PIECE = 320
+"""Characters of an episode. A longer one blurs its vector, and costs more to read back."""
+_LATELY = 200
+"""An episode is as important as it is unlike this many before it."""
+_DRAWN = 0.9
+"""The importance of what the model chose to keep. Asked to rate, a small one rates all alike."""
+_RELATED = 0.55
+"""The cosine from which a fact may supersede another."""
+_SIMILAR_TASK, _MOST_ADVICE = 0.45, 2
+
+
+def pieces(source: str, text: str) -> Iterator[str]:
+    piece = ""
+    for sentence in sentences(one_line(text)):
+        for start in range(0, len(sentence), _PIECE):
+            part = sentence[start : start + _PIECE]
+            if piece and len(piece) + len(part) > _PIECE:
+                yield f"{source}:{piece}"
+                piece = ""
+            piece += f" {part}"
+    yield from [f"{source}:{piece}"] * bool(piece)
+
+
+class Mind:
+    def __init__(self, past: Past, owner: str, name: str, store: Store | None = None) -> None:
+        self.store = store or Store(owner, past.settings.index)
+        self.settings = past.settings
+        self.episodic = past.episodic
+        self._past: Past | None = past
+        self._name = name
+        self._noticed: list[str] = []
+        self._question: tuple[str, str] | None = None
+
+    def notice(self, speaker: str, text: str) -> None:
+        """A short question is kept with the answer that follows, which means little without it."""
+        if not self.episodic:
+            return
+        (asked, self._question), own = (self._question, None), list(pieces(speaker, text))
+        if asked and own and speaker != asked[0]:
+            own[0] = f"{asked[0]}: {asked[1]} {own[0]}"
+        elif asked:
+            self._noticed += pieces(*asked)
+        is_question = text.rstrip().endswith(("?", "？")) and len(text) <= _PIECE // 2
+        if is_question and not asked:
+            self._question = speaker, one_line(text)
+        else:
+            self._noticed += own
+
+    def exchange(self, question: str, answer: str) -> None:
+        """Notice that its owner answered a question, in whatever form that was put."""
+        self._question = _ASKER, shortened(question, _PIECE)
+        self.notice(self._name, answer)
+        self._question = None
+
+    async def recall(self, scope: Scope, query: str, known: str = "") -> list[Remembered]:
+        """Give what bears most on the query, oldest first, less what stands in `known`."""
+        await self.settle(scope)
+        store, query = self.store, shortened(query, 2000)
+        if not (store.held and query):
+            return []
+        (vector,), _ = await self._embed(scope / "query", [query])
+        # Journaled, since an approximate index need not give the same when it is built again.
+        key = scope.key("recall", store.version.hex(), query, known, self.settings.recall)
+        if (stored := scope.venue.stored(key)) is None:
+            stored = json.dumps([it.id for it in self._best(query, vector, one_line(known))])
+            await scope.venue.store(key, scope.path, stored)
+        if ids := tuple(json.loads(stored)):
+            self._record(scope, Recalled(owner=store.owner, ids=ids))
+        return [store.held[it] for it in ids]
+
+    def _best(self, query: str, vector: Matrix, known: str) -> list[Remembered]:
+        def is_wanted(it: Remembered, cosine: float) -> bool:
+            if it.about:
+                return cosine >= _SIMILAR_TASK
+            words = it.text.rpartition(": ")[2]
+            return it.kind != "episode" or len(words) < 20 or words not in known
+
+        found = self.store.search(query, vector, self.settings.recall, is_wanted)
+        excess = [it for it in found if it.about][_MOST_ADVICE:]
+        return self.store.corrected([it for it in found if it not in excess])
+
+    async def learn(self, scope: Scope, kind: Sort, text: str, about: str) -> None:
+        """Keep a lesson or a skill, to be recalled for tasks like that one."""
+        await self.settle(scope)
+        (vector,), embedder = await self._embed(scope, [about := shortened(about, 2000)])
+        memory = self._formed(kind, text, vector, embedder)
+        self._record(scope, replace(memory, about=about, importance=_DRAWN))
+
+    async def settle(self, scope: Scope) -> None:
+        """Take in what was noticed, and go over it once there is enough."""
+        scope.play.closing[f"memory of {self.store.owner}"] = lambda at: self.rest(
+            replace(at, model=scope.model)
+        )
+        if past := self._past:
+            await self._begin(scope / "past", past)
+        noticed, self._noticed = self._noticed, []
+        batch = self.settings.consolidate_every or len(noticed) or 1
+        for start in range(0, len(noticed), batch):
+            await self._take_in(scope / f"notice {start}", noticed[start : start + batch])
+            await self._ponder(scope / f"notice {start}", self.settings.consolidate_every)
+        if (excess := len(self.store.held) - self.settings.capacity) > 0:
+            ranked = sorted(self.store.held.values(), key=self.store.strength)
+            weakest = ranked[: excess + self.settings.capacity // 10]
+            self._record(scope, Faded(owner=self.store.owner, ids=tuple(it.id for it in weakest)))
+
+    async def rest(self, scope: Scope) -> None:
+        """Go over whatever is left, as at the end of a day."""
+        self.notice("", "")  # Lets go of a question that had no answer.
+        await self.settle(scope)
+        await self._ponder(scope, min(2, self.settings.consolidate_every))
+
+    async def _begin(self, scope: Scope, past: Past) -> None:
+        store, self._past = self.store, None
+        if store.clock:  # An earlier task has done this.
+            return
+        for memory in past.carried.get(store.owner, ()):
+            self._record(scope, memory)
+        seen = [(name, await pondering.caption(scope, it)) for name, it in past.images]
+        texts = (piece for name, text in (*past.texts, *seen) for piece in pieces(name, text))
+        await self._take_in(
+            scope, [it for it in texts if self._id("episode", it) not in store.held]
+        )
+        if past.texts or seen:  # Documents are their own record, and need no consolidating.
+            self._record(scope, Pondered(owner=store.owner, seeking="fact"))
+
+    async def _take_in(self, scope: Scope, texts: Sequence[str]) -> None:
+        if not texts:
+            return
+        vectors, embedder = await self._embed(scope, texts)
+        latest = itertools.islice(reversed(self.store.held.values()), _LATELY)
+        rows = np.vstack([*map(vector_of, reversed([*latest])), vectors])
+        for at, text in enumerate(texts, len(rows) - len(texts)):
+            likeness = float((rows[max(0, at - _LATELY) : at] @ rows[at]).max(initial=0.3))
+            memory = self._formed("episode", text, rows[at], embedder)
+            self._record(scope, replace(memory, importance=round(max(1 - likeness, 0), 2)))
+
+    async def _ponder(self, scope: Scope, enough: int) -> None:
+        store = self.store
+        thresholds: dict[Sort, int] = {"fact": enough, "insight": self.settings.reflect_every}
+        for seeking, least in thresholds.items():
+            fresh = [store.held[it] for it in store.fresh[seeking] if it in store.held]
+            if not least or len(fresh) < least:
+                continue
+            if seeking == "insight":  # Earlier insights are reflected on in turn.
+                earlier = itertools.islice(reversed(store.kinds["insight"]), 3)
+                fresh = sorted(
+                    {*fresh, *(store.held[it] for it in earlier)}, key=lambda it: it.time
+                )
+            self._record(scope, Pondered(owner=store.owner, seeking=seeking))
+            if seeking == "insight" and len(fresh) < 2:
+                continue
+            at, read = scope / f"{seeking}s", pondering.salient(fresh)
+            for number, it in enumerate(await pondering.conclude(at, seeking, self._name, read), 1):
+                await self._adopt(at / str(number), seeking, it)
+
+    async def _adopt(self, scope: Scope, kind: Sort, drawn: pondering.Conclusion) -> None:
+        (vector,), embedder = await self._embed(scope, [drawn.text])
+        memory = self._formed(kind, drawn.text, vector, embedder)
+        memory = replace(memory, cites=drawn.cites, importance=_DRAWN)
+        if memory.id in self.store.held:
+            return
+        peers = [self.store.held[it] for it in self.store.kinds[kind]]
+        # Facts that were drawn from the same words were both true when they were said.
+        cosines = [
+            float(vector_of(it) @ vector)
+            * (kind != "fact" or set(it.cites).isdisjoint(drawn.cites))
+            for it in peers
+        ]
+        if kind == "insight" and max(cosines, default=0) >= SAME_MEANING:
+            return
+        if kind == "fact" and max(cosines, default=0) >= _RELATED:
+            old = peers[int(np.argmax(cosines))]
+            if await pondering.supersedes(scope, drawn.text, old.text):
+                insights = (self.store.held[it] for it in self.store.kinds["insight"])
+                resting = (it.id for it in insights if old.id in it.cites)
+                outdates = (*old.cites, *old.outdates, *resting)
+                memory = replace(memory, replaces=old.id, outdates=outdates)
+        self._record(scope, memory)
+
+    async def _embed(self, scope: Scope, texts: Sequence[str]) -> tuple[Matrix, str]:
+        """Should the store hold another model's vectors, embed all of it anew."""
+        vectors, embedder = await embed_named(scope, texts)
+        if self.store.embedders.keys() - {embedder}:
+            held = list(self.store.held.values())
+            anew, _ = await embed_named(scope / "anew", [it.about or it.text for it in held])
+            for it, vector in zip(held, anew, strict=True):
+                self._record(
+                    scope, replace(it, embedder=embedder, vector=packed(vector), replaces="")
+                )
+        return vectors.astype(np.float32), embedder
+
+    def _id(self, kind: Sort, text: str) -> str:
+        return digest(self.store.owner, kind, text).hex()[:12]
+
+    def _formed(self, kind: Sort, text: str, vector: Matrix, embedder: str) -> Remembered:
+        return Remembered(
+            owner=self.store.owner,
+            name=self._name,
+            id=self._id(kind, text),
+            kind=kind,
+            text=text,
+            time=self.store.clock,
+            embedder=embedder,
+            vector=packed(vector),
+        )
+
+    def _record(self, scope: Scope, event: Minding) -> None:
+        self.store.apply(event)
+        scope.emit(event)

@@ -1,0 +1,26 @@
+"""Recalled memories, as a model reads them."""
+
+from collections.abc import Sequence
+
+from townhall.core.events import Remembered
+from townhall.core.model import Message, estimate_tokens
+from townhall.core.prompts import load_prompts
+from townhall.core.text import shortened
+
+_PROMPTS = load_prompts(__package__, "recall")
+
+
+def worded(memories: Sequence[Remembered], tokens: int) -> str:
+    """Where they do not all fit, the oldest give way, so a correction outlasts what it corrects."""
+    for start in range(len(memories)):
+        kept = memories[start:]
+        lines = "\n".join(_PROMPTS["line"].format(text=it.text) for it in kept if not it.about)
+        advice = (
+            _PROMPTS[it.kind].format(text=it.text, about=shortened(it.about, 300))
+            for it in kept
+            if it.about
+        )
+        text = "".join([lines and _PROMPTS["memories"].format(lines=lines), *advice])
+        if estimate_tokens([Message("user", text)]) <= tokens:
+            return text
+    return ""

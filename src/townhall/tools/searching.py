@@ -1,0 +1,22 @@
+"""A library of documents, as a tool."""
+
+from townhall.core.events import Retrieved
+from townhall.core.model import Offer
+from townhall.core.prompts import load_prompts
+from townhall.core.tool import Arguments, Site, Tool
+from townhall.memory.library import Library
+from townhall.tools.functions import one_text
+
+_PROMPTS = load_prompts(__package__, "searching")
+
+
+def search_tool(agent: str, library: Library, passages: int) -> Tool:
+    async def run(arguments: Arguments, site: Site) -> str:
+        found = await library.search(site.scope, arguments["query"][:2000] or " ", [], passages, [])
+        site.scope.emit(Retrieved(agent=agent, sources=tuple(it.source for it in found)))
+        return "\n".join(f"[{it.title}] {it.text}" for it in found)
+
+    schema, check = one_text("query")
+    offer = Offer("search", _PROMPTS["about"], schema)
+    most = 1000 * passages
+    return Tool(offer=offer, run=run, check=check, kind="inline", timeout=None, max_output=most)

@@ -1,0 +1,22 @@
+"""Run tests on the code in a reply."""
+
+from dataclasses import replace
+
+from townhall.core.model import Call
+from townhall.core.scope import Scope
+from townhall.tools.calling import desk_of, use
+from townhall.tools.sandbox import Sandbox, code_in
+
+_PASSED = "All of the tests ran."
+
+
+async def run_after(scope: Scope, sandbox: Sandbox, reply: str, tests: str) -> tuple[bool, str]:
+    """Tell whether both ran to their end, and what they printed. The workspace stays as it was."""
+    code = [code for language, code in code_in(reply) if language == "python"]
+    # Printed last, so that code which exits early does not pass.
+    program = "\n".join([*code, tests, f"print({_PASSED!r})"])
+    workspace, unseen = desk_of(scope).workspace, replace(scope, emit=lambda _: None)
+    before = workspace.snapshot
+    (used,) = await use(unseen, "", [sandbox.tool("python")], [Call("python", {"code": program})])
+    workspace.snapshot = before
+    return used.outcome == "ok" and used.result.endswith(_PASSED), used.result

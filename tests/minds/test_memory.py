@@ -1,0 +1,287 @@
+import asyncio
+import re
+import sqlite3
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from typer.testing import CliRunner
+
+import townhall
+from tests.support import load, run, varied
+from tests.teams.support import play, python
+from townhall import Actor, Assistant, InputError, Memories, Person, Said
+from townhall.analysis.variety import unit
+from townhall.cli import app
+from townhall.core.events import Recalled, Remembered
+from townhall.core.model import estimate_tokens
+from townhall.memory.indexes import INDEXES, Vectors
+from townhall.memory.mind import pieces
+from townhall.studies.templates import write_template
+
+PEOPLE = [{"id": "a", "name": "Ana", "job": "nurse"}, {"id": "b", "name": "Bo", "job": "cook"}]
+
+
+def noting(request):
+    """Keep what is said of a locker as facts, and conclude something from the first two lines."""
+    if request.options and "out of date" in request.text:
+        return "Yes" if request.text.count("locker code") == 2 else "No"
+    if "notes" not in (request.schema or {}).get("properties", ()):
+        return varied(request)
+    found = re.findall(r"^(\d+)\. (?:\w+: )?(.*)", request.messages[-1].text, re.MULTILINE)
+    if "general conclusions" in request.text:
+        return {"notes": [{"lines": [1, 2], "text": f"So {varied(replace(request, schema=None))}"}]}
+    notes = [{"lines": [int(at)], "text": f"Noted, {it}"} for at, it in found if "locker" in it]
+    return {"notes": notes[:4]}
+
+
+def live(heard, question, memory=True, out="out", model=None):
+    """Give the prompt in which someone who has heard all that is asked the question."""
+    model = model or townhall.ScriptedModel(noting)
+
+    async def scene():
+        async with townhall.convene(model=model, out=out, quiet=True) as scope:
+            ana = Actor(Person(name="Ana"), memory=memory)
+            for text in heard:
+                ana.listen(Said(speaker="Bo", text=text))
+            await ana.rest(scope / "night")
+            await ana.act(scope / "day", question)
+
+    asyncio.run(scene())
+    return next(it for it in reversed(model.requests) if it.lead.startswith("Ana"))
+
+
+def chatter(number, start=0):
+    return [f"Bus {it % 97} was {it % 13} minutes late on day {it}." for it in range(start, number)]
+
+
+def test_after_ten_thousand_events_a_fact_and_its_correction_are_recalled_within_the_budget():
+    heard = ["My locker code is 4417.", *chatter(5000), "My locker code is now 9052."]
+    model = townhall.ScriptedModel(noting)
+
+    async def scene():
+        async with townhall.convene(model=model, out="out", quiet=True) as scope:
+            ana = Actor(Person(name="Ana"), memory={"budget": 700, "consolidate_every": 200})
+            for at, text in enumerate([*heard, *chatter(9998, 5000), "What is my locker code?"]):
+                ana.listen(Said(speaker="Bo", text=text))
+                if at % 1000 == 0:
+                    await ana.act(scope / str(at))
+
+    asyncio.run(scene())
+    spoken = [it for it in model.requests if it.lead.startswith("Ana")]
+    assert max(estimate_tokens(it.messages) + it.max_tokens for it in spoken) <= 700
+    assert re.findall("4417|9052", spoken[-1].text) == ["4417", "9052", "9052"]
+    facts = [it["text"] for it in Memories("out").list() if it["kind"] == "fact"]
+    assert ("Noted, My locker code is now 9052." in facts, "4417" in str(facts)) == (True, False)
+
+
+def test_an_outdated_episode_brings_its_correction_along():
+    heard = ["Gym locker code is 4417.", "Fine.", "My locker code is 9052.", "Good."]
+    prompt = live(heard, "Gym 4417?", {"recall": 1, "consolidate_every": 2}).text
+    assert re.findall("4417|9052", prompt) == ["4417", "9052", "4417"]
+
+
+def test_insights_cite_what_they_rest_on_and_are_reflected_on_in_turn():
+    heard = [f"{name} has a locker." for name in "ABCDEFGHIJKL"]
+    live(heard, "Well?", {"consolidate_every": 2, "reflect_every": 4})
+    memories = {it["id"]: it for it in Memories("out").list()}
+    grounds = [
+        {memories[one]["kind"] for one in it["cites"]}
+        for it in memories.values()
+        if it["kind"] == "insight"
+    ]
+    assert (grounds[0], "insight" in grounds[-1]) == ({"fact"}, True)
+    assert "Insight" in Path("out/report.html").read_text()
+
+
+def test_what_is_dull_fades_first():
+    heard = [*chatter(10), "Zebras escaped yesterday!", *chatter(60, 10)]
+    live(heard, "Well?", {"capacity": 20, "consolidate_every": 5})
+    texts = [it["text"] for it in Memories("out").list()]
+    assert (len(texts) <= 20, "Bo: Zebras escaped yesterday!" in texts) == (True, True)
+    assert f"Bo: {heard[20]}" not in texts
+
+
+class Reversed(townhall.ScriptedModel):
+    async def embed(self, request):
+        vectors = (await super().embed(request)).vectors
+        return replace(
+            await super().embed(request), vectors=tuple((*it[::-1], 0.0) for it in vectors), model="other"
+        )
+
+
+def test_memories_from_another_embedder_are_embedded_anew():
+    live(["The ferry leaves at noon.", *chatter(20)], "Well?", out="first")
+    model = Reversed(noting, name="second")
+    prompt = live([], "When does the ferry go?", {"carry": "first", "recall": 1}, model=model)
+    latest = {it.id: it.embedder for it in townhall.Results("out")._revision.all(Remembered)}
+    assert ("at noon" in prompt.text, set(latest.values())) == (True, {"other"})
+
+
+def test_documents_and_images_are_taken_in():
+    Path("seen").mkdir()
+    Path("seen/rules.md").write_text("Dogs travel free on the ferry.")
+    PIL.Image.new("RGB", (8, 8), "red").save("seen/sign.png")
+
+    def script(request):
+        return "A red ferry sign." if request.messages[-1].images else noting(request)
+
+    prompt = live([], "The ferry?", {"knows": "seen"}, model=townhall.ScriptedModel(script)).text
+    assert "- rules.md: Dogs travel free on the ferry.\n- sign.png: A red ferry sign." in prompt
+
+
+def talking(request):
+    if request.lead.endswith(': "') and "Where" in request.text and "again" not in request.text:
+        return f"My locker is in {'Oslo' if 'nurse' in request.text else 'Rome'}."
+    return noting(request)
+
+
+def first_wave():
+    study = {"people": PEOPLE, "topic": "Where is your locker?", "memory": True}
+    return run(townhall.Discussion(format="interviews", follow_ups=0, **study), "march", talking)
+
+
+def second_wave(out="april", people=PEOPLE[::-1]):
+    questions = [{"id": "where", "text": "Your locker again?", "options": ["North", "South"]}]
+    survey = townhall.Survey(
+        people=people, questions=questions, memory={"carry": "march"}, asking="probabilities"
+    )
+    _, requests = run(survey, out, talking)
+    return [
+        re.findall("Oslo|Rome", it.text)[:1] for it in requests if "North" in it.text and it.options
+    ]
+
+
+def test_people_carry_their_own_memories_into_the_next_study():
+    first_wave()
+    assert sorted(second_wave()) == [["Oslo"], ["Rome"]]
+    texts = [it["text"] for it in Memories("april").list("ana")]
+    assert texts[0] == "Moderator: Where is your locker? Ana: My locker is in Oslo."
+    assert texts[-1].startswith("Interviewer: Your locker again? Ana: ")
+    assert second_wave() == []
+
+
+def test_memories_never_go_to_the_wrong_people_or_into_their_own_run():
+    first_wave()
+    with pytest.raises(InputError, match="'a' was someone else's"):
+        second_wave(people=[PEOPLE[1] | {"id": "a"}])
+    with pytest.raises(InputError, match="no memories of these people"):
+        second_wave(people=[PEOPLE[1] | {"id": "c"}])
+    with pytest.raises(InputError, match="another --out"):
+        second_wave(out="march")
+
+
+def test_what_is_deleted_is_gone_with_all_that_was_drawn_from_it():
+    live(["My locker is in Oslo.", "It rains."], "Well?")
+    memories = Memories("out")
+    assert [it["kind"] for it in memories.search("oslo locker", number=2)] == ["fact", "episode"]
+    assert memories.delete(memories.list()[0]["id"]) == 2
+    assert "Oslo" not in str(Memories("out").list()) + Path("out/report.html").read_text()
+    assert "Oslo" not in live([], "Where is the locker?", {"carry": "out"}, out="next").text
+
+
+def test_the_command_lists_searches_and_deletes():
+    def townhall_memory(*words):
+        done = CliRunner().invoke(app, ["memory", *words])
+        return done.output or str(done.exception)
+
+    first_wave()
+    assert "Bo (b)" in townhall_memory("search", "march", "Rome", "--number", "1")
+    assert "Did you mean 'Ana'" in townhall_memory("list", "march", "--who", "Anna")
+    assert "Say what to delete" in townhall_memory("delete", "march")
+    assert "no memory 'abc'" in townhall_memory("delete", "march", "abc")
+    assert townhall_memory("delete", "march", "--who", "Ana") == "Deleted 1 memory.\n"
+    assert first_wave()[1] == []
+    assert "Oslo" not in townhall_memory("list", "march")
+    assert sorted(second_wave()) == [[], ["Rome"]]
+
+
+def test_a_journal_from_before_deletion_existed_opens_and_migrates():
+    first_wave()
+    with sqlite3.connect("march/run.db") as db:
+        db.executescript("DROP TABLE deleted; PRAGMA user_version = 2;")
+    assert Memories("march").delete(who="b") == 1
+
+
+def test_the_follow_up_comes_back_with_memories_and_no_transcript():
+    study = townhall.load_study(write_template("follow-up", Path("mine")))
+    results, requests = run(study, "out", noting)
+    asked = next(it for it in requests if "Welcome back, after a month" in it.text)
+    assert (len(asked.messages), "From memory" in asked.text) == (2, True)
+    assert (results.complete, results.summary["missing"]) == (True, 0)
+
+
+def test_an_agent_remembers_earlier_tasks_even_those_of_an_earlier_invocation():
+    tasks = ["The locker code is 4417.", "Say hello.", "What is the locker code?"]
+    settings = {"agents": [Assistant(memory=True)], "tasks": tasks}
+    whole, requests = play(noting, "whole", **settings)
+    assert "4417" in next(it for it in requests if tasks[2] in it.text).text
+    for calls in range(1, 30, 2):
+        if (resumed := play(noting, "cut", {"max_calls": calls % 3 + 1}, **settings)[0]).complete:
+            break
+    assert resumed._revision.events == whole._revision.events
+    _, requests = play(noting, "cut", **settings | {"tasks": ["The locker code is 1.", *tasks[1:]]})
+    assert "code is 1." in next(it for it in requests if tasks[2] in it.text).text
+
+
+def test_code_that_worked_is_shared_between_agents_and_carried_on():
+    def script(request):
+        if request.messages[-1].results:
+            return request.messages[-1].text
+        return python("print(6 * 7)" if "six" in request.messages[-1].text[-40:] else "print(0)")
+
+    tasks = [
+        {"question": f"Multiply {it} by seven.", "answer": 42} for it in ("five", "six", "ten")
+    ]
+    agents = [Assistant(name=it, role=it, tools=["python"], skills=True) for it in "AB"]
+    settings = {"pattern": "sequence", "score": "numeric", "baseline": False}
+    results, requests = play(script, agents=agents, answer_from="A", tasks=tasks, **settings)
+    assert [it["text"] for it in Memories("out").list()] == ["```python\nprint(6 * 7)\n```"]
+    told = {it.text[0] for it in requests if "This worked for it" in it.text}
+    assert (told, len(results._revision.all(Recalled)) > 0) == ({"A", "B"}, True)
+
+    later = Assistant(skills={"carry": "out"})
+    _, requests = play(varied, "next", agents=[later], tasks=["Multiply two by seven.", "Sing!"])
+    assert ["6 * 7" in it.text for it in requests] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("memory: runs/march", r"line 4.*like \{carry: runs/march\}"),
+        ("memory: {carry: .}", "is not a run"),
+        ("memory: {index: faiss}", "'ivfpq'"),
+        ("later: {ask: Why}", "Add `memory: true`"),
+    ],
+)
+def test_mistakes_are_explained(setting, message):
+    with pytest.raises(InputError, match=message):
+        load(f"kind: discussion\ntopic: Tea?\npeople: [{{age: 3}}]\n{setting}")
+
+
+@pytest.mark.parametrize("name", ["auto", "exact", *INDEXES])
+def test_every_index_finds_the_neighbours_and_what_came_after_it_was_built(name):
+    if name in ("annoy", "scann"):
+        pytest.importorskip(name)
+    rng = np.random.default_rng(0)
+    rows = unit(rng.normal(size=(3000, 8)) @ rng.normal(size=(8, 64))).astype(np.float32)
+    index = Vectors(name)
+    for at, row in enumerate(rows):
+        index.add(row)
+        if at == 2500:
+            index.nearest(row, 1)
+    truth = np.argsort(-rows[::30] @ rows.T)[:, :10]
+    found = [index.nearest(it, 10) for it in rows[::30]]
+    assert index._indexed == 2501 * (name in INDEXES)
+    assert np.mean([np.isin(a, b) for a, b in zip(truth, found, strict=True)]) >= 0.95
+
+
+@given(st.text("ab .?\n", max_size=900))
+def test_cutting_a_text_loses_no_word_and_bounds_each_piece(text):
+    cut = list(pieces("X", text))
+    assert "".join("".join(it[2:] for it in cut).split()) == "".join(text.split())
+    assert all(len(it) <= 324 for it in cut)
