@@ -110,7 +110,9 @@ class Reversed(townhall.ScriptedModel):
     async def embed(self, request):
         vectors = (await super().embed(request)).vectors
         return replace(
-            await super().embed(request), vectors=tuple((*it[::-1], 0.0) for it in vectors), model="other"
+            await super().embed(request),
+            vectors=tuple((*it[::-1], 0.0) for it in vectors),
+            model="other",
         )
 
 
