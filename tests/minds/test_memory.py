@@ -287,3 +287,50 @@ def test_cutting_a_text_loses_no_word_and_bounds_each_piece(text):
     cut = list(pieces("X", text))
     assert "".join("".join(it[2:] for it in cut).split()) == "".join(text.split())
     assert all(len(it) <= 324 for it in cut)
+
+
+def test_what_is_later_drawn_from_a_deleted_memory_is_deleted_too():
+    live(["My locker is in Oslo."], "Well?", {"consolidate_every": 0})
+    Memories("out").delete(Memories("out").list()[0]["id"])
+    live(["My locker is in Oslo.", "It rains."], "Well?")
+    assert "Oslo" not in str(Memories("out").list())
+
+
+def test_a_deletion_follows_citations_through_a_fact_that_was_not_carried():
+    heard = ["My locker code is 1.", "Al has a locker.", "My locker code is 2.", "Fine."]
+    live(heard, "Well?", {"consolidate_every": 2, "reflect_every": 2}, out="first")
+    live([], "Well?", {"carry": "first"})
+    memories = Memories("out")
+    episode, insight = (
+        memories.list()[0],
+        next(it for it in memories.list() if it["kind"] == "insight"),
+    )
+    memories.delete(episode["id"])
+    assert (episode["id"] in insight["cites"], insight in memories.list()) == (True, False)
+
+
+def test_a_team_carries_on_even_for_who_is_silent_and_refuses_strangers():
+    def team(memory, names="AB"):
+        return [Assistant(name=it, memory=memory) for it in names]
+
+    play(varied, "first", agents=team(True), max_turns=2)
+    play(varied, "second", agents=team({"carry": "first"}), max_turns=1, task="More.")
+    first, second = ({it["id"] for it in Memories(run).list("B")} for run in ("first", "second"))
+    assert first < second
+    with pytest.raises(InputError, match="those of: A, B"):
+        play(varied, agents=team({"carry": "first"}, "C"))
+
+
+def test_someone_who_picks_an_option_recalls_by_the_task():
+    Path("notes.txt").write_text(" ".join([*chatter(200), "The ferry takes dogs."]))
+    agent = Assistant(options=["Yes", "No"], memory={"knows": "notes.txt", "recall": 1})
+    assert "takes dogs" in play(varied, agents=[agent], task="Dogs on the ferry?")[1][0].text
+
+
+def test_memories_follow_someone_whose_name_was_invented():
+    people = [{"age": 30}]
+    run(townhall.Discussion(people=people, topic="Tea?", rounds=1, memory=True), "first")
+    name = Memories("first").list()[0]["name"]
+    survey = townhall.Survey(people=people, questions=["Tea?"], memory={"carry": "first"})
+    prompt = next(it.text for it in run(survey, "out")[1] if "From memory" in it.text)
+    assert (name in prompt, "Respondent thought" in prompt) == (False, True)

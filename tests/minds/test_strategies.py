@@ -1,5 +1,6 @@
 import asyncio
 import itertools
+import re
 from pathlib import Path
 
 import pytest
@@ -116,7 +117,7 @@ def test_a_step_whose_tool_fails_has_failed_whatever_the_agent_says():
 
 @pytest.mark.parametrize(
     ("search", "keep", "answer"),
-    [("breadth", 1, "The search found no solution."), ("breadth", 8, "aab"), ("depth", 2, "aab")],
+    [("breadth", 1, ""), ("breadth", 8, "aab"), ("depth", 2, "aab")],
 )
 def test_a_search_follows_the_users_functions_and_backs_out_of_dead_ends(search, keep, answer):
     way = {
@@ -262,7 +263,8 @@ def test_the_game_of_24_is_won_by_a_model_that_judges_well():
     def script(request):
         if not request.options:
             return "(13 - 9) * 6"
-        return "Yes" if wins(f": {last(request).partition('make')[0]}") else "No"
+        numbers = re.split("make|=", last(request))[0]
+        return "Yes" if wins(f": {numbers}") else "No"
 
     results, _ = run(team, "out", script)
     assert list(results.tasks().score) == [1, 0] * 3
@@ -281,3 +283,48 @@ def test_boxes_never_overlap_or_leave_the_drawing(parts):
         assert (0 <= a.x <= WIDTH - a.width, a.y + a.height <= drawing.height) == (True, True)
     for a, b in itertools.combinations(drawing.boxes, 2):
         assert a.y + a.height < b.y or a.x + a.width < b.x
+
+
+def test_a_plan_sends_once_and_keeps_hand_offs_and_options_for_its_ending():
+    sent = []
+
+    def send() -> str:
+        sent.append(1)
+        return "Sent."
+
+    def script(request):
+        if request.schema:
+            return {"steps": [{"do": "Send", "needs": []}, {"do": "Check", "needs": [1]}]}
+        if request.options:
+            return "Up"
+        calls = request.tools and request.may_call and not request.messages[-1].results
+        return Call(request.tools[-1].name) if calls else "Done."
+
+    tools = [townhall.tool(send, kind="external", approve=False)]
+    planner = Assistant(name="A", strategy="plan", tools=tools, handoffs=["B"])
+    play(script, "handed", agents=[planner, Assistant(name="B")])
+    assert (sent, [it["speaker"] for it in lines("handed", "agent")]) == ([1], ["A", "B"])
+    results, _ = play(script, "picked", agents=[Assistant(strategy="plan", options=["Up", "Down"])])
+    texts = [it.text for it in results._revision.all(Reasoned)[0].steps]
+    assert texts == ["Send\n→ Done.", "Check\n→ Done.", "Up"]
+
+
+def test_a_teams_role_is_not_taken_for_the_task():
+    seen = []
+    way = {"use": "reflexion", "check": lambda task, answer: seen.append(task)}
+    play(varied, agents=[Assistant(strategy=way)], role="Be brief.")
+    assert seen == ["Do it."]
+
+
+def test_what_an_answer_prints_hides_no_failure():
+    code = "```python\ndef double(x): print('x' * 9000, end=' '); return 0\n```"
+    agent = Assistant(strategy={"use": "reflexion", "check": "tests", "attempts": 2})
+    results, _ = play(lambda _: code, agents=[agent], task=DOUBLE)
+    assert results._revision.all(Reasoned)[0].steps[0].score == 0
+
+
+@pytest.mark.parametrize("propose", [lambda *_: 5, lambda *_: (1 / it for it in [0])])
+def test_a_faulty_proposer_stops_its_task_with_a_message(propose):
+    agent = Assistant(strategy={"use": "tree_of_thoughts", "propose": propose})
+    problem = play(varied, agents=[agent])[0].summary["problem"]
+    assert "Give a list" in problem or "ZeroDivisionError" in problem

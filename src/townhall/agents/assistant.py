@@ -78,6 +78,8 @@ class Assistant:
             part.system, part.model, 1 / 4, part.mind, [*filter(None, [part.skills])]
         )
         self._tools: list[Tool] | None = None
+        self._signals: list[Tool] = []
+        """Those of its tools that end its turn."""
         self._others: dict[str, None] = {}
         self._offered: tuple[str, ...] = ()
         self._has_news = self._has_task = False
@@ -124,11 +126,16 @@ class Assistant:
         return await deliberate(scope, turn)
 
     async def _speak(self, scope: Scope, cue: str, manner: Manner) -> str:
-        if manner.varied:  # Only a copy is ever asked to be.
-            self._part = replace(self._part, request=self._request(manner))
+        # Only a copy of the agent is ever asked to reply in another manner.
+        self._part = replace(self._part, request=self._request(manner))
+        tools = await self._toolset(scope)
+        if manner.stage != "whole":
+            tools = [it for it in tools if (it in self._signals) == (manner.stage == "ending")]
+        if manner.stage == "step":
+            self._part, self._offered = replace(self._part, options=(), writes=""), ()
         if options := self._offered or self._part.options:
             return await self._pick(scope, cue, options)
-        tools, rounds = await self._toolset(scope), list[Episode]()
+        rounds, earlier = list[Episode](), list(manner.fired)
         external, done = {it.name for it in tools if it.kind == "external"}, list[Call]()
         for step in range(1, self._part.max_steps + 1):
             at = scope / f"step {step}"
@@ -141,8 +148,10 @@ class Assistant:
             # A small model often makes a call again in place of saying that it is done.
             if all(Call(it.tool, it.arguments) in done for it in reply.calls):
                 break
-            used = await use(at, self.name, tools, reply.calls)
-            self._remember(cue, episode := _episode(reply.calls, used))
+            if not (calls := [c for c in reply.calls if Call(c.tool, c.arguments) not in earlier]):
+                break
+            used = await use(at, self.name, tools, calls)
+            self._remember(cue, episode := _episode(calls, used))
             for it in used:
                 self._context.note(it.tool, shortened(it.result, _NOTED))
             if (ending := self._ending(used)) is not None:
@@ -152,6 +161,7 @@ class Assistant:
                 for it in used
                 if it.outcome == "ok" and it.tool in external
             ]
+            manner.fired.extend(done)
             rounds.append(replace(episode, calls=()))
             cue = ""
             if rounds[-_MOST_REPEATS:].count(rounds[-1]) == _MOST_REPEATS:
@@ -237,7 +247,9 @@ class Assistant:
             return self._say(cue, options[0])
         if len(options) <= _FEW_OPTIONS:
             question = cue or PROMPTS["which"]
-            choice = await both_ways(scope, options, lambda s, o: self.choose(s, question, o))
+            choice = await both_ways(
+                scope, options, lambda s, o: self._context.choose(s, question, o, cue)
+            )
             return self._say(cue, options[choice.probabilities.index(max(choice.probabilities))])
 
         def read(text: str) -> str:
@@ -256,14 +268,15 @@ class Assistant:
 
     async def _toolset(self, scope: Scope) -> list[Tool]:
         if self._tools is None:
-            self._tools = list(await self._part.tools(scope))
+            own = await self._part.tools(scope)
             for name, about in self._part.handoffs.items():
                 told = PROMPTS["hand_over"].format(name=name, about=about).strip()
                 offer = Offer(handoff_name(name), told, {"type": "object", "properties": {}})
-                self._tools.append(_signal(offer, PROMPTS["handed_over"].format(name=name), dict))
+                self._signals.append(_signal(offer, PROMPTS["handed_over"].format(name=name), dict))
             if form := self._part.result:
                 offer = Offer(FINISH, PROMPTS["finish"], form.model_json_schema())
-                self._tools.append(_signal(offer, PROMPTS["finished"], checker_of(form)))
+                self._signals.append(_signal(offer, PROMPTS["finished"], checker_of(form)))
+            self._tools = [*own, *self._signals]
         return self._tools
 
     def _ending(self, used: Sequence[Used]) -> Say | None:

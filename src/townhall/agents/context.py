@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from townhall.agents.listener import Direction
 from townhall.core.errors import Overflow
 from townhall.core.events import Said
 from townhall.core.model import Choice, Image, Model, Request, estimate_tokens, lettered
@@ -65,6 +66,8 @@ class Context:
         return self.memory.ends_in_results
 
     def hear(self, said: Said) -> None:
+        if isinstance(said, Direction) and self.question:
+            return
         if said.role == "moderator" or not self._has_task:
             self.question, self._has_task = said.text, said.role == "moderator"
         is_asked = self._has_task and self.question in self._news[:1] and said.role != "moderator"
@@ -88,17 +91,21 @@ class Context:
         if self.mind:
             await self.mind.learn(scope.on(self.model), "lesson", lesson, task)
 
-    async def choose(self, scope: Scope, question: str, options: Sequence[str]) -> Choice:
+    async def choose(
+        self, scope: Scope, question: str, options: Sequence[str], about: str | None = None
+    ) -> Choice:
+        about = question if about is None else about
+
         async def among(scope: Scope, options: Sequence[str]) -> Choice:
             request = Request(messages=(), options=tuple(options), max_tokens=1)
-            return await self.ask(scope, request, lettered(question, options), ask_choice, question)
+            return await self.ask(scope, request, lettered(question, options), ask_choice, about)
 
         return await in_stages(scope, options, among)
 
     async def prepare(self, scope: Scope, cue: str, about: str = "") -> None:
         """Recall what bears on `about`, or on what was just heard, or else on the cue."""
-        scope = scope.on(self.model)
-        self._window = self._window or scope.model.profile.window
+        own = scope.on(self.model)
+        self._window = self._window or own.model.profile.window
         if self.is_fork or not (self._minds and self._budget):
             return
         window = min(self._window or self._budget, self._budget)
@@ -108,7 +115,9 @@ class Context:
         if query := about or " ".join(self._news) or cue:
             known, found = self.memory.text, []
             for mind in self._minds:
-                found += await mind.recall(scope / f"memory of {mind.store.owner}", query, known)
+                # What agents share is embedded by the run's model, whichever of them reads it.
+                at = (own if mind is self.mind else scope) / f"memory of {mind.store.owner}"
+                found += await mind.recall(at, query, known)
             self._recalled = worded(found, int(window * _RECALL_SHARE))
 
     async def ask(

@@ -6,6 +6,10 @@ TASK = "Task"
 """The speaker of what a team is asked to do."""
 
 
+class Direction(Said):
+    """Tells a team how to go about its task, and is not the task. It is never on the record."""
+
+
 class Listener:
     def __init__(self, name: str) -> None:
         self.name = name

@@ -11,7 +11,7 @@ from townhall.core.errors import InputError
 from townhall.core.events import Remembered
 from townhall.core.text import name_key, nearest
 from townhall.journal import Journal, read_revision
-from townhall.memory.saved import drawn_from, stores_in
+from townhall.memory.saved import stores_in
 from townhall.memory.store import Store
 from townhall.models.embedded.catalogue import EMBEDDER_NAME
 from townhall.reports.outputs import report_for, write_outputs
@@ -52,19 +52,17 @@ class Memories:
 
     def delete(self, *ids: str, who: str | None = None) -> int:
         """Delete these, or all of someone's, with all that was drawn from them. Give the number."""
-        held = {it["id"] for it in self.list(who)}
         if not ids and not who:
             raise InputError("Say what to delete: the ids of memories, or whose.")
-        for name in set(ids) - held:
+        before, owners = len(self.list()), {store.owner for store in self._of(who)}
+        own = {it.id for it in read_revision(self._folder).all(Remembered) if it.owner in owners}
+        for name in set(ids) - own:
             raise InputError(f"There is no memory {name!r}. `townhall memory list` gives the ids.")
-        events = read_revision(self._folder).all(Remembered)
-        owners = {store.owner for store in self._of(who)}
-        doomed = drawn_from(events, ids or (it.id for it in events if it.owner in owners))
         with Journal.open(self._folder) as journal:
-            journal.delete_memories(doomed)
-        write_outputs(report_for(read_revision(self._folder)), self._folder)
-        self._stores = stores_in(read_revision(self._folder))
-        return len(doomed & held)
+            journal.delete_memories(ids or own)
+        write_outputs(report_for(revision := read_revision(self._folder)), self._folder)
+        self._stores = stores_in(revision)
+        return before - len(self.list())
 
     def _of(self, who: str | None) -> Iterable[Store]:
         if who is None:

@@ -5,6 +5,8 @@ import contextlib
 import dis
 import functools
 import inspect
+import math
+import numbers
 import os
 import re
 import threading
@@ -101,6 +103,12 @@ async def guarded(scope: Scope, function: Callable[..., Any], /, *args: Any, **k
         frame = traceback.extract_tb(error.__traceback__)[-1]
         where = f"{Path(frame.filename).name}, line {frame.lineno}"
         raise CallFailed(f"{name_of(function)} raised {described(error)} ({where}).") from error
+
+
+def number_of(given: Any) -> float:
+    """Read what a function gave as a score. NaN if it is no single number."""
+    is_number = isinstance(given, numbers.Real) or getattr(given, "ndim", None) == 0
+    return float(given) if is_number else math.nan
 
 
 def described(error: BaseException) -> str:

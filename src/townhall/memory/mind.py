@@ -1,12 +1,14 @@
 """Long-term memory at work: taking in, recalling, consolidating, reflecting and fading."""
 
+import contextlib
 import itertools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from townhall.analysis.shares import Array
 from townhall.analysis.variety import SAME_MEANING
 from townhall.core.events import Faded, Minding, Pondered, Recalled, Remembered, Sort
 from townhall.core.scope import Scope
@@ -117,8 +119,9 @@ class Mind:
         noticed, self._noticed = self._noticed, []
         batch = self.settings.consolidate_every or len(noticed) or 1
         for start in range(0, len(noticed), batch):
-            await self._take_in(scope / f"notice {start}", noticed[start : start + batch])
-            await self._ponder(scope / f"notice {start}", self.settings.consolidate_every)
+            at, texts = scope / f"notice {start}", noticed[start : start + batch]
+            self._take_in(at, texts, *await self._embed(at, texts))
+            await self._ponder(at, self.settings.consolidate_every)
         if (excess := len(self.store.held) - self.settings.capacity) > 0:
             ranked = sorted(self.store.held.values(), key=self.store.strength)
             weakest = ranked[: excess + self.settings.capacity // 10]
@@ -134,26 +137,34 @@ class Mind:
         store, self._past = self.store, None
         if store.clock:  # An earlier task has done this.
             return
-        for memory in past.carried.get(store.owner, ()):
+        for memory in past.inherited(store.owner, self._name):
             self._record(scope, memory)
         seen = [(name, await pondering.caption(scope, it)) for name, it in past.images]
-        texts = (piece for name, text in (*past.texts, *seen) for piece in pieces(name, text))
-        await self._take_in(
-            scope, [it for it in texts if self._id("episode", it) not in store.held]
-        )
-        if past.texts or seen:  # Documents are their own record, and need no consolidating.
-            self._record(scope, Pondered(owner=store.owner, seeking="fact"))
-
-    async def _take_in(self, scope: Scope, texts: Sequence[str]) -> None:
-        if not texts:
+        texts = [piece for name, text in (*past.texts, *seen) for piece in pieces(name, text)]
+        if not (texts := [it for it in texts if self._id("episode", it) not in store.held]):
             return
-        vectors, embedder = await self._embed(scope, texts)
+
+        @contextlib.asynccontextmanager
+        async def embedded() -> AsyncIterator[tuple[Array, str]]:
+            yield await embed_named(replace(scope, path=("knows",)), texts)
+
+        # Once for all who know the same.
+        vectors, embedder = await scope.venue.shared(
+            digest(texts, scope.model.profile.name), embedded
+        )
+        await self._match(scope, embedder)
+        self._take_in(scope, texts, vectors.astype(np.float32), embedder)
+        # Documents are their own record, and need no consolidating.
+        self._record(scope, Pondered(owner=store.owner, seeking="fact"))
+
+    def _take_in(self, scope: Scope, texts: Sequence[str], vectors: Matrix, embedder: str) -> None:
         latest = itertools.islice(reversed(self.store.held.values()), _LATELY)
         rows = np.vstack([*map(vector_of, reversed([*latest])), vectors])
         for at, text in enumerate(texts, len(rows) - len(texts)):
             likeness = float((rows[max(0, at - _LATELY) : at] @ rows[at]).max(initial=0.3))
             memory = self._formed("episode", text, rows[at], embedder)
-            self._record(scope, replace(memory, importance=round(max(1 - likeness, 0), 2)))
+            before = self.store.held[memory.id].importance if memory.id in self.store.held else 0
+            self._record(scope, replace(memory, importance=round(max(1 - likeness, before), 2)))
 
     async def _ponder(self, scope: Scope, enough: int) -> None:
         store = self.store
@@ -199,8 +210,12 @@ class Mind:
         self._record(scope, memory)
 
     async def _embed(self, scope: Scope, texts: Sequence[str]) -> tuple[Matrix, str]:
-        """Should the store hold another model's vectors, embed all of it anew."""
         vectors, embedder = await embed_named(scope, texts)
+        await self._match(scope, embedder)
+        return vectors.astype(np.float32), embedder
+
+    async def _match(self, scope: Scope, embedder: str) -> None:
+        """Should the store hold another model's vectors, embed all of it anew."""
         if self.store.embedders.keys() - {embedder}:
             held = list(self.store.held.values())
             anew, _ = await embed_named(scope / "anew", [it.about or it.text for it in held])
@@ -208,7 +223,6 @@ class Mind:
                 self._record(
                     scope, replace(it, embedder=embedder, vector=packed(vector), replaces="")
                 )
-        return vectors.astype(np.float32), embedder
 
     def _id(self, kind: Sort, text: str) -> str:
         return digest(self.store.owner, kind, text).hex()[:12]

@@ -1,8 +1,9 @@
 """The memories that a run has left, and what an agent starts with."""
 
 import functools
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from townhall.core.errors import InputError
@@ -16,14 +17,14 @@ from townhall.memory.images import IMAGES, read_image
 from townhall.memory.settings import Remembering
 from townhall.memory.store import Store
 
-_MOST_CHARACTERS = 10_000_000
+MOST_KNOWN = 10_000_000
 
 
 def stores_in(revision: Revision) -> dict[str, Store]:
     """Leave out what a user deleted. What that superseded does not come back."""
-    stores: dict[str, Store] = {}
+    stores, deleted = dict[str, Store](), deleted_in(revision)
     for event in revision.events:
-        if isinstance(event, Remembered) and event.id in revision.deleted:
+        if isinstance(event, Remembered) and event.id in deleted:
             event = Faded(owner=event.owner, ids=(event.replaces,))
         if isinstance(event, Minding):
             if event.owner not in stores:
@@ -32,18 +33,34 @@ def stores_in(revision: Revision) -> dict[str, Store]:
     return stores
 
 
-def drawn_from(memories: Iterable[Remembered], ids: Iterable[str]) -> set[str]:
-    """Give these ids, with those of all that was drawn from them in turn."""
+def deleted_in(revision: Revision) -> set[str]:
+    """Give the ids that a user deleted, with those of all that was drawn from them in turn."""
     citing = defaultdict(list)
-    for it in memories:
+    for it in revision.all(Remembered):
         for cited in it.cites:
             citing[cited].append(it.id)
-    found, waiting = set[str](), list(ids)
+    found, waiting = set[str](), list(revision.deleted)
     while waiting:
         if (name := waiting.pop()) not in found:
             found.add(name)
             waiting += citing[name]
     return found
+
+
+def _renamed(memory: Remembered, name: str) -> str:
+    if memory.name == name or memory.about:
+        return memory.text
+    return re.sub(rf"\b{re.escape(memory.name)}\b", lambda _: name, memory.text)
+
+
+def _grounds(memory: Remembered, every: Mapping[str, Remembered], store: Store) -> tuple[str, ...]:
+    """Cite what lay behind any memory that is not carried, so that a deletion still follows it."""
+    seen, waiting = dict[str, None](), list(memory.cites)
+    while waiting:
+        if (name := waiting.pop(0)) not in seen:
+            seen[name] = None
+            waiting += every[name].cites if name in every and name not in store.held else ()
+    return tuple(it for it in seen if it in store.held)
 
 
 @dataclass(frozen=True)
@@ -65,8 +82,12 @@ class Past:
         revision = read_revision(settings.carry) if settings.carry else None
         stores = stores_in(revision) if revision else {}
         told = {it.person: it.told for it in revision.all(Joined)} if revision else {}
+        every = {it.id: it for it in revision.all(Remembered)} if revision else {}
         carried = {
-            owner: [replace(it, carried=True, replaces="") for it in store.held.values()]
+            owner: [
+                replace(it, carried=True, replaces="", cites=_grounds(it, every, store))
+                for it in store.held.values()
+            ]
             for owner, store in stores.items()
         }
         texts, images, size = [], [], 0
@@ -75,14 +96,23 @@ class Past:
                 images.append((one_line(name), read_image(file)))
             elif file in settings.knows or file.suffix.lower() in DOCUMENTS:
                 texts.append((one_line(name), " ".join(read_lines(file))))
-                if (size := size + len(texts[-1][1])) > _MOST_CHARACTERS:
+                if (size := size + len(texts[-1][1])) > MOST_KNOWN:
                     raise InputError(
-                        f"With {file}, `knows` passes {_MOST_CHARACTERS:,} characters. Give less."
+                        f"With {file}, `knows` passes {MOST_KNOWN:,} characters. Give less."
                     )
         return cls(settings, carried, told, texts, images, episodic)
 
+    def inherited(self, owner: str, name: str) -> list[Remembered]:
+        """A design's agent may take over from a plain team's. An invented name may have changed."""
+        memories = self.carried.get(owner) or self.carried.get(owner.partition(" / ")[2], ())
+        return [replace(it, owner=owner, name=name, text=_renamed(it, name)) for it in memories]
+
+    @property
+    def size(self) -> int:
+        return sum(len(text) for _, text in self.texts)
+
     @functools.cached_property
-    def _common(self) -> str:
+    def key(self) -> str:
         settings = self.settings.model_dump(exclude={"carry", "knows"})
         return digest(
             settings, self.episodic, self.texts, [(k, it.digest) for k, it in self.images]
@@ -91,4 +121,4 @@ class Past:
     def identity(self, *owners: str) -> str:
         """Hash what these owners start with, or what all do."""
         ids = [[it.id for it in self.carried.get(name, ())] for name in owners or self.carried]
-        return digest(self._common, ids).hex()
+        return digest(self.key, ids).hex()

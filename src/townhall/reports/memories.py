@@ -7,7 +7,7 @@ from typing import Any
 from townhall.core.events import Recalled, Remembered
 from townhall.core.text import count
 from townhall.journal import Revision
-from townhall.memory.saved import stores_in
+from townhall.memory.saved import deleted_in, stores_in
 
 _MOST_SHOWN, _MOST_OWNERS = 12, 50
 
@@ -37,7 +37,8 @@ class Recollection:
 
 class Remembrance:
     def __init__(self, revision: Revision) -> None:
-        self.by_id = {it.id: it for it in revision.all(Remembered) if it.id not in revision.deleted}
+        deleted = deleted_in(revision)
+        self.by_id = {it.id: it for it in revision.all(Remembered) if it.id not in deleted}
         stores = stores_in(revision)
         recalls = Counter(it.owner for it in revision.all(Recalled))
         self.owners = [

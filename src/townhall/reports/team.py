@@ -1,6 +1,7 @@
 """What each design made of each task, and which did best."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from townhall.analysis.answers import gist
 from townhall.analysis.contrasts import paired_lead
 from townhall.analysis.shares import Estimate, weighted_shares
 from townhall.core.events import (
@@ -57,6 +59,10 @@ class Attempt:
     @property
     def score(self) -> float | None:
         return self.scored.score if self.scored else None
+
+    @property
+    def headline(self) -> str:
+        return shortened(re.sub(r"```\w*", "", gist(self.answer)), 160)
 
     def as_json(self) -> dict[str, Any]:
         ended, cited = self.ended, (it for it in self.steps if isinstance(it, Cited))

@@ -8,7 +8,7 @@ from townhall.agents.faculties import Faculties
 from townhall.core.inputs import NAMES_ONLY
 from townhall.core.text import name_key
 from townhall.memory.mind import Mind
-from townhall.memory.saved import Past
+from townhall.memory.saved import MOST_KNOWN, Past
 from townhall.people import Panel, Person, SettingError
 
 
@@ -21,6 +21,12 @@ class Endowment:
     def of(cls, faculties: Faculties, panel: Panel, notes: list[str]) -> "Endowment":
         """Raise `SettingError` if memories would go to the wrong people, or to nobody."""
         past = faculties._past()
+        if past and past.size * len(panel.people) > MOST_KNOWN:
+            raise SettingError(
+                f"each person keeps a copy of `knows`, which makes over {MOST_KNOWN:,} characters "
+                "in all. Give shorter documents, or fewer people.",
+                "memory",
+            )
         if past and (run := past.settings.carry):
             known = [it for it in panel.people if it.id in past.carried]
             for it in known:

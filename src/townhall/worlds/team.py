@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
-from townhall.agents.listener import TASK, Listener
+from townhall.agents.listener import TASK, Direction, Listener
 from townhall.core.agent import Agent, Say
 from townhall.core.events import Ended, Said
 from townhall.core.scope import Scope
@@ -37,7 +37,9 @@ class TeamAgent(Listener):
             )
             for it in self.messages
         ]
-        news += [Said(speaker=TASK, text=it, role="moderator") for it in (self._role, cue) if it]
+        news += [
+            Direction(speaker=TASK, text=it, role="moderator") for it in (self._role, cue) if it
+        ]
         self.messages = []
         room = Conversation(scope, self._agents, room=self._room)
         room.share(news)

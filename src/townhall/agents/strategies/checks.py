@@ -3,7 +3,6 @@
 import ast
 import contextlib
 import doctest
-import numbers
 import re
 from collections.abc import Awaitable, Callable, Iterator
 
@@ -14,18 +13,21 @@ from townhall.core.prompts import load_prompts
 from townhall.core.references import Reference
 from townhall.core.scope import Scope
 from townhall.core.text import clipped
-from townhall.core.users_code import consult
+from townhall.core.users_code import consult, number_of
 from townhall.tools.testing import run_after
 
 _PROMPTS = load_prompts(__package__, "checks")
 _MOST_TESTS = 8
-_FAILS = "Fails: "
+_TALLY = "\nTests that fail: "
 _TRIAL = """try:
     _got = {call}
     if not (_got == {wanted}):
-        print({said!r}, "gives", repr(_got)[:100], "but should give", repr({wanted})[:100])
+        _got = repr(_got)[:100] + " but should give " + repr({wanted})[:100]
+        _faults.append({said!r} + " gives " + _got)
 except Exception as _error:
-    print({said!r}, "raises", repr(_error)[:200])"""
+    _faults.append({said!r} + " raises " + repr(_error)[:200])"""
+_REPORT = f"print({_TALLY!r} + str(len(_faults)))\nfor _it in _faults[:3]: print(_it)"
+"""It comes last and is short, so nothing that the answer prints can hide it."""
 
 Verdict = tuple[float, str]
 """A score from 0 to 1, and what was wrong."""
@@ -45,10 +47,7 @@ async def _by_function(scope: Scope, function: Reference, task: str, answer: str
     given = await consult(scope, function.target, task, answer)
     if isinstance(given, str) or given is None:
         return float(not given), given or ""
-    if (
-        not (isinstance(given, numbers.Real) or hasattr(given, "dtype"))
-        or not 0 <= float(given) <= 1
-    ):
+    if not 0 <= number_of(given) <= 1:
         raise CallFailed(f"{function.name} gave {given!r}. Give True, from 0 to 1, or the fault.")
     return float(given), _PROMPTS["scored"].format(score=float(given))
 
@@ -64,12 +63,13 @@ async def _by_model(scope: Scope, turn: Turn, claim: str, answer: str) -> Verdic
 
 
 async def _by_tests(scope: Scope, turn: Turn, tests: dict[str, str], answer: str) -> Verdict:
-    trials = (_TRIAL.format(call=k, wanted=it, said=_FAILS + k) for k, it in tests.items())
-    ran, printed = await run_after(scope, turn.sandbox, answer, "\n".join(trials))
-    faults = [line for line in printed.splitlines() if line.startswith(_FAILS)]
+    trials = [_TRIAL.format(call=k, wanted=it, said=f"Fails: {k[:200]}") for k, it in tests.items()]
+    program = "\n".join(["_faults = []", *trials, _REPORT])
+    ran, printed = await run_after(scope, turn.sandbox, answer, program)
     if not ran:
         return 0.0, clipped(printed, 500)
-    return max(1 - len(faults) / len(tests), 0), "\n".join(faults[:3])
+    failed, *faults, _ = f"\n{printed}".rpartition(_TALLY)[2].splitlines()
+    return 1 - int(failed) / len(tests), "\n".join(faults)
 
 
 async def _tests(scope: Scope, turn: Turn) -> dict[str, str]:
@@ -82,12 +82,15 @@ async def _tests(scope: Scope, turn: Turn) -> dict[str, str]:
 def examples_in(text: str) -> Iterator[tuple[str, str]]:
     """Find `assert` lines, and doctests that are one expression each."""
     lines = re.findall(r"^[ \t]*assert\b(.+)", text, re.MULTILINE)
-    with contextlib.suppress(ValueError):
+    with contextlib.suppress(ValueError, SyntaxError):
         for it in doctest.DocTestParser().get_examples(re.sub(r"(\"\"\"|'''|```)", r"\n\1", text)):
             source, wanted = it.source.strip(), it.want.strip()
-            lines += [f"({source}) == ({wanted})" if wanted else source] * bool(
-                wanted or "==" in source
-            )
+            ast.parse(source, mode="eval")  # Those after a statement may need it, so stop there.
+            with contextlib.suppress(ValueError, SyntaxError, TypeError):  # It is printed text.
+                if wanted:
+                    lines.append(f"({source}) == {ast.literal_eval(wanted)!r}")
+                elif "==" in source:
+                    lines.append(source)
     for line in lines:
         with contextlib.suppress(SyntaxError, ValueError, RecursionError):
             match ast.parse(f"assert {line}").body[0]:

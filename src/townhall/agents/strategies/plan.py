@@ -35,11 +35,11 @@ class Plan(Strategy):
             failed = await _carry_out(scope / f"plan {number}", turn, steps, trace, done, failed)
             if not failed:
                 break
-        answer = await turn.plainly().answer(
+        answer = await turn.for_ending().answer(
             scope / "answer", _told(done, failed) + _PROMPTS["end"]
         )
-        needed = {at for step in trace.steps for at in step.after}
-        trace.add("Answer", answer, *(done.keys() - needed), state="chosen")
+        needed = {at for it in trace.steps if it.state != "dropped" for at in it.after}
+        trace.add("Answer", answer, *sorted((done | failed).keys() - needed), state="chosen")
         summary = f"did {count(len(done), 'step')}, in {count(number, 'plan')}"
         trace.record(scope, turn, self, summary + ", and a step failed" * bool(failed))
         return answer
@@ -49,7 +49,7 @@ class Plan(Strategy):
         form = create_model("Plan", steps=(list[_Step], listed))
         tools = "".join(f"\n- {it.name}: {it.description}" for it in turn.tools)
         cue = so_far + _PROMPTS["again" if so_far else "draft"].format(most=self.max_steps)
-        cue += _PROMPTS["form"] + (tools and _PROMPTS["tools"].format(tools=tools))
+        cue += (tools and _PROMPTS["tools"].format(tools=tools)) + _PROMPTS["form"]
         try:
             plan: Any = await turn.fill(scope, cue, form, 100 * self.max_steps)
         except Unanswered:
@@ -97,7 +97,7 @@ async def _do(scope: Scope, turn: Turn, known: str, step: str) -> tuple[bool, st
     """A step fails if the agent says so, says nothing, or its last call did."""
     seen: list[Event] = []
     try:
-        said = await turn.answer(
+        said = await turn.for_step().answer(
             scope.watched(seen.append), known + _PROMPTS["do"].format(step=step)
         )
     except Unanswered as silence:

@@ -1,11 +1,12 @@
 """Search a tree of partial solutions (Tree of Thoughts; Yao et al. 2023)."""
 
 import functools
-import numbers
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import Field, create_model
 
 from townhall.agents.conditions import leaning
@@ -17,7 +18,7 @@ from townhall.core.prompts import load_prompts
 from townhall.core.references import Code
 from townhall.core.scope import Scope
 from townhall.core.text import count, one_line
-from townhall.core.users_code import guarded
+from townhall.core.users_code import guarded, number_of
 
 _PROMPTS = load_prompts(__package__, "tree")
 
@@ -53,7 +54,7 @@ class TreeOfThoughts(Strategy):
         if isinstance(search.found, str):
             return search.found
         if self.solved and not search.found and scope.venue.mode != "rehearsal":
-            return _PROMPTS["unsolved"]
+            raise Unanswered(_PROMPTS["unsolved"])
         return await turn.answer(scope / "answer", _listed(best.steps) + _PROMPTS["answer"])
 
 
@@ -70,7 +71,7 @@ class _Search:
     turn: Turn
     trace: Trace = field(default_factory=Trace)
     best: _Node | None = None
-    found: Any = None
+    found: str | bool = False
     weighed: int = 0
     asked: dict[str, None] = field(default_factory=dict)
 
@@ -99,7 +100,7 @@ class _Search:
                 )
                 children.append(node)
                 if solved := self.how.solved:
-                    self.found = await self._call(scope, solved, node)
+                    self.found = _verdict(await self._call(scope, solved, node))
                 if self.found:
                     self.best = node
                     return []
@@ -120,8 +121,12 @@ class _Search:
 
     async def _propose(self, node: _Node, scope: Scope) -> list[str]:
         if self.how.propose:
-            given = await self._call(scope, self.how.propose, node) or ()
-            return [given] if isinstance(given, str) else list(map(str, given))
+            given = await self._call(scope, self.how.propose, node)
+            if not isinstance(given, Iterable | None):
+                raise CallFailed(f"{self.how.propose.name} gave {given!r}. Give a list of steps.")
+            steps = map(str, [given] if isinstance(given, str) else () if given is None else given)
+            # A set's order differs from one process to the next.
+            return await guarded(scope, sorted if isinstance(given, Set) else list, steps) or []
         most = self.how.branches
         form = create_model("Next", options=(list[str], Field(min_length=1, max_length=most)))
         cue = _listed(node.steps) + _PROMPTS["propose"].format(most=most)
@@ -139,7 +144,9 @@ class _Search:
         if isinstance(given, str):
             is_new, self.asked[given] = given not in self.asked, None
             return given if is_new else None
-        if not isinstance(given, numbers.Real):
+        if given is None and scope.venue.mode == "rehearsal":
+            return 0  # It could make nothing of the filler.
+        if math.isnan(number_of(given)):
             raise CallFailed(f"{evaluate.name} gave {given!r}. Give a number, or a question.")
         return float(given)
 
@@ -154,6 +161,11 @@ class _Search:
     async def _call(self, scope: Scope, function: Code, node: _Node) -> Any:
         """Even in a rehearsal, since the size of the search hangs on it."""
         return await guarded(scope, function.target, self.turn.question, list(node.steps))
+
+
+def _verdict(given: Any) -> str | bool:
+    """Anything but a truth value or nothing is the answer itself, such as the number 0."""
+    return bool(given) if given is None or isinstance(given, bool | np.bool_) else str(given)
 
 
 def _listed(steps: Sequence[str]) -> str:

@@ -4,13 +4,13 @@ import copy
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Protocol, Self
+from typing import ClassVar, Literal, Protocol, Self
 
 from townhall.agents.context import Context
 from townhall.core.data import Data
 from townhall.core.errors import Unanswered
 from townhall.core.events import Reasoned, State, Step
-from townhall.core.model import Offer, Request
+from townhall.core.model import Call, Offer, Request
 from townhall.core.scope import Scope
 from townhall.core.text import clipped
 from townhall.models.asking import Typed, ask_typed, both_ways
@@ -27,6 +27,10 @@ class Manner:
     varied: bool = False
     """Whether to sample, even if its own temperature is low."""
     pause: Pause | None = None
+    stage: Literal["whole", "step", "ending"] = "whole"
+    """A step uses tools and is in free words. An ending has the reply's form, and no tools."""
+    fired: list[Call] = field(default_factory=list)
+    """The external calls that this turn has made, which no other reply in it makes again."""
 
 
 class Thinker(Protocol):
@@ -77,7 +81,7 @@ class Turn:
     in_turn: bool = False
     """Whether replies must come one after another, because of what its tools do."""
     sandbox: Sandbox = field(default_factory=Sandbox)
-    manner: Manner = Manner()
+    manner: Manner = field(default_factory=Manner)
     is_begun: bool = False
 
     @property
@@ -119,8 +123,11 @@ class Turn:
     def varied(self, is_varied: bool = True) -> Self:
         return replace(self, manner=replace(self.manner, varied=is_varied or self.manner.varied))
 
-    def plainly(self) -> Self:
-        return replace(self, strategies=())
+    def for_step(self) -> Self:
+        return replace(self, manner=replace(self.manner, stage="step"))
+
+    def for_ending(self) -> Self:
+        return replace(self, strategies=(), manner=replace(self.manner, stage="ending"))
 
     def _cued(self, cue: str) -> str:
         return cue if self.is_begun else _joined(self.cue, cue)

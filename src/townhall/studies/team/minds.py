@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from townhall.agents.assistant import FINISH, handoff_name
 from townhall.agents.faculties import Faculties
 from townhall.core.events import Event, Minding, Reasoned, Used
+from townhall.core.model import Model
+from townhall.core.scope import Scope
 from townhall.core.text import clipped
 from townhall.memory.mind import Mind
 from townhall.memory.saved import Past
 from townhall.memory.settings import Remembering
 from townhall.memory.store import Store
+from townhall.people import SettingError
 from townhall.studies.team.member import Member
 from townhall.tools.calling import spell
 from townhall.tools.sandbox import code_in
@@ -26,26 +30,48 @@ class Keep:
     prefix: str = ""
     pasts: dict[tuple[Remembering | None, bool], Past | None] = field(default_factory=dict)
     stores: dict[str, Store] = field(default_factory=dict)
+    minds: list[tuple[Mind, str | Model | None]] = field(default_factory=list)
+    """Those that were made for the task at hand, each with its agent's model."""
 
     def mind(self, member: Faculties, owner: str, name: str) -> Mind | None:
         if not member._has_mind:
             return None
         if (key := (member.memory, True)) not in self.pasts:
             self.pasts[key] = member._past()
-        return self._over(self.pasts[key], owner, name)
+        return self._over(self.pasts[key], owner, name, getattr(member, "model", None))
 
     def skills(self, settings: Remembering | None) -> Mind | None:
         if settings and (settings, False) not in self.pasts:
             self.pasts[settings, False] = Past.of(settings, episodic=False)
-        return self._over(self.pasts.get((settings, False)), SKILLS, SKILLS)
+        return self._over(self.pasts.get((settings, False)), SKILLS, SKILLS, None)
 
-    def _over(self, past: Past | None, owner: str, name: str) -> Mind | None:
+    def _over(
+        self, past: Past | None, owner: str, name: str, model: str | Model | None
+    ) -> Mind | None:
         if not past:
             return None
         owner = self.prefix + owner
-        return Mind(
-            past, owner, name, self.stores.setdefault(owner, Store(owner, past.settings.index))
-        )
+        store = self.stores.setdefault(owner, Store(owner, past.settings.index))
+        self.minds.append((Mind(past, owner, name, store), model))
+        return self.minds[-1][0]
+
+    def check(self) -> None:
+        """Raise `SettingError` if a run that is to be carried on from has nothing for this team."""
+        for past in self.pasts.values():
+            if (
+                past
+                and past.settings.carry
+                and not any(past.inherited(it, "") for it in self.stores)
+            ):
+                raise SettingError(
+                    f"{past.settings.carry} has no memories or skills of these agents. It has "
+                    f"those of: {', '.join(list(past.carried)[:20]) or 'nobody'}. Use the same names."
+                )
+
+    async def settle(self, scope: Scope) -> None:
+        """Even an agent that never spoke keeps what it carried and what it heard."""
+        for mind, model in self.minds:
+            await mind.settle(scope.on(model) / mind.store.owner)
 
     def replay(self, events: Sequence[Event]) -> None:
         for event in events:
@@ -81,7 +107,11 @@ def stripped(member: Member) -> Member:
 
 def skill_in(events: Sequence[Event], answer: str, score: float | None) -> str:
     """Give the code or the procedure that did a task. Unscored, its last call must have run."""
-    calls = [it for it in events if isinstance(it, Used)]
+    calls = [
+        it
+        for it in events
+        if isinstance(it, Used) and it.tool != FINISH and not it.tool.startswith(handoff_name(""))
+    ]
     if not (score == 1 or (score is None and calls and calls[-1].outcome == "ok")):
         return ""
     worked = [it for it in calls if it.outcome == "ok"]

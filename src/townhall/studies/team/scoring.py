@@ -1,8 +1,6 @@
 """Score a team's answer to a task, from 0 to 1."""
 
 import ast
-import math
-import numbers
 import re
 
 from townhall.analysis.answers import f1, only_number, same_number, same_text
@@ -10,7 +8,7 @@ from townhall.core.errors import CallFailed, InputError
 from townhall.core.references import Reference
 from townhall.core.scope import Scope
 from townhall.core.text import clipped, shortened
-from townhall.core.users_code import consult
+from townhall.core.users_code import consult, number_of
 from townhall.studies.team.tasks import Task
 from townhall.tools.sandbox import Sandbox
 from townhall.tools.testing import run_after
@@ -69,9 +67,7 @@ async def score(
         return None, ""
     if isinstance(scorer, Reference):
         given = await consult(scope, scorer.target, answer, dict(task.fields))
-        number = (
-            float(given) if isinstance(given, numbers.Real) or hasattr(given, "dtype") else math.nan
-        )
+        number = number_of(given)
         if not 0 <= number <= 1:
             raise CallFailed(f"{scorer.name} gave {given!r}. Give True, False, or from 0 to 1.")
         return number, ""

@@ -157,9 +157,10 @@ class Team(Group, Study):
             tasks = [it for it in tasks if it.key in keys]
         builder, files = Builder(sandbox=self.sandbox or Sandbox()), {}
         for name, group in self._groups().items():
-            builder.team(group)
+            self._for_design(builder, builder.keep, name).team(group)
             inner = (file for it in group._everyone() for file in getattr(it, "files", ()))
             files[name] = starting_files([*self.files, *inner])
+        builder.keep.check()
         if self.score == "tests":
             builder.sandbox.tool("python")
         unscored = sum(not is_scored(self.score, it) for it in tasks)
@@ -167,6 +168,10 @@ class Team(Group, Study):
             field = "tests" if self.score == "tests" else "answer"
             builder.notes.append(f"Not scored, for lack of `{field}`: {count(unscored, 'task')}.")
         return _Work([], [], builder.notes, tasks=tasks, builder=builder, files=files)
+
+    def _for_design(self, builder: Builder, keep: Keep, name: str) -> Builder:
+        prefix = f"{name} / " * (name != self.name)
+        return replace(builder, keep=replace(keep, prefix=prefix, minds=[]))
 
     def steps(self, panel: Panel) -> tuple[int, str]:
         assert isinstance(panel, _Work)
@@ -219,12 +224,7 @@ class Team(Group, Study):
         designs = {
             name: digest(dump(it), shared, work.material).hex() for name, it in groups.items()
         }
-        builders = {
-            name: replace(
-                work.builder, keep=replace(keep, prefix=f"{name} / " * (name != self.name))
-            )
-            for name in groups
-        }
+        builders = {name: self._for_design(work.builder, keep, name) for name in groups}
         for name, group in groups.items():
             builders[name].team(group)  # Makes the stores that finished tasks are replayed into.
         cumulative = {name for name, group in groups.items() if remembers(group)}
@@ -247,6 +247,7 @@ class Team(Group, Study):
         # What is still the same task after an edit: the only one, or one of the same id or text.
         known_as = "task" if self.task else task.fields.get("id") or task.key
         desk = desk_of(scope, place, work.files[design], (known_as, *scope.path[2:]))
+        work.builder.keep.minds.clear()
         start, team = desk.workspace.snapshot, work.builder.team(group)
         scope.emit(asked := Said(speaker=TASK, text=task.text, role="moderator"))
         team.listen(asked)
@@ -264,6 +265,7 @@ class Team(Group, Study):
             skill := skill_in(seen, answer, scored)
         ):
             await skills.learn(scope / "skill", "skill", skill, task.text)
+        await work.builder.keep.settle(scope / "memory")
         read = gist(answer) if isinstance(self.score, str) and scored is not None else answer
         scope.emit(Scored(task=task.id, design=design, answer=read, score=scored, note=note))
 

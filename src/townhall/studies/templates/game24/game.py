@@ -28,8 +28,9 @@ def moves(task: str, steps: list[str]) -> list[str]:
 
 
 def question(task: str, steps: list[str]) -> str:
-    numbers = " and ".join(map(str, left(task, steps)))
-    return f"Can {numbers} make 24 with + - * /, using each once?"
+    if len(numbers := left(task, steps)) == 2:
+        return f"Does {', or '.join(f'{numbers[1]} {it} {numbers[0]} = 24' for it in SIGNS)}?"
+    return f"Can {' and '.join(map(str, numbers))} make 24 with + - * /, using each once?"
 
 
 def solution(task: str, steps: list[str]) -> str | None:
