@@ -36,7 +36,7 @@ class Plan(Strategy):
             if not failed:
                 break
         answer = await turn.for_ending().answer(
-            scope / "answer", _told(done, failed) + _PROMPTS["end"]
+            scope / "answer", _told(done, failed) + _PROMPTS["short" if failed else "end"]
         )
         needed = {at for it in trace.steps if it.state != "dropped" for at in it.after}
         trace.add("Answer", answer, *sorted((done | failed).keys() - needed), state="chosen")

@@ -63,9 +63,10 @@ class Keep:
                 and past.settings.carry
                 and not any(past.inherited(it, "") for it in self.stores)
             ):
+                owners = ", ".join(list(past.carried)[:20]) or "nobody"
                 raise SettingError(
                     f"{past.settings.carry} has no memories or skills of these agents. It has "
-                    f"those of: {', '.join(list(past.carried)[:20]) or 'nobody'}. Use the same names."
+                    f"those of: {owners}. Use the same names."
                 )
 
     async def settle(self, scope: Scope) -> None:
@@ -86,7 +87,7 @@ def faculties_in(member: Member) -> list[str]:
     """Name the strategies and kinds of memory that anyone in a team has."""
     names = []
     for it in member._everyone():
-        names += [way.use for way in getattr(it, "strategy", ()) if way.use != "direct"]
+        names += [way.use.replace("_", " ") for way in getattr(it, "strategy", ()) if way.use != "direct"]
         names += [name for name in ("memory", "skills") if getattr(it, name, None)]
     return list(dict.fromkeys(names))
 

@@ -13,7 +13,7 @@ agents:
     strategy:
       use: tree_of_thoughts
       search: breadth  # Or depth.
-      keep: 5
+      keep: 3
       # Code lists the moves and sees when one makes 24. The model ranks what a move leaves.
       propose: game.py:moves
       evaluate: game.py:question
