@@ -9,7 +9,7 @@ from townhall.agents.strategies.turn import Strategy, Thinker, Trace, Turn
 from townhall.core.events import Event, Used
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.core.text import count
+from townhall.core.text import count, shortened
 from townhall.tools.calling import spell
 
 _PROMPTS = load_prompts(__package__, "react")
@@ -21,14 +21,21 @@ class ReAct(Strategy):
     """Of each thought."""
 
     async def run(self, scope: Scope, turn: Turn) -> str:
-        trace = Trace()
+        trace, question = Trace(), shortened(turn.question, 300)
 
         async def think(scope: Scope, agent: Thinker) -> str:
-            cue = _PROMPTS["again" if agent._context.has_results else "first"]
+            is_begun = agent._context.has_results
+            cue = _PROMPTS["again" if is_begun else "first"].format(question=question)
             thought = await agent._muse(scope / "thought", cue, self.max_tokens, turn.manner)
-            agent._keep(cue, thought, is_thought=True)
             trace.then("Thought", thought)
-            return _PROMPTS["act"]
+            if not turn.tools:
+                agent._keep(cue, thought, is_thought=True)
+                return load_prompts(__package__, "chain")["answer"]
+            # Given a thought as its own reply, or the choice whether to act, a small model only
+            # says the thought again.
+            is_done = is_begun and _PROMPTS["found"] in thought[:8].lower()
+            cue = _PROMPTS["answer" if is_done else "act"]
+            return cue.format(thought=thought, question=question)
 
         def watch(event: Event) -> None:
             if isinstance(event, Used):

@@ -87,7 +87,9 @@ def faculties_in(member: Member) -> list[str]:
     """Name the strategies and kinds of memory that anyone in a team has."""
     names = []
     for it in member._everyone():
-        names += [way.use.replace("_", " ") for way in getattr(it, "strategy", ()) if way.use != "direct"]
+        names += [
+            way.use.replace("_", " ") for way in getattr(it, "strategy", ()) if way.use != "direct"
+        ]
         names += [name for name in ("memory", "skills") if getattr(it, name, None)]
     return list(dict.fromkeys(names))
 
