@@ -85,7 +85,7 @@ def test_a_plan_runs_independent_steps_together_and_is_mended_when_one_fails():
         if request.schema:
             steps = [("Stir", [])] if "Failed: Mix" in last(request) else first
             return {"steps": [{"do": do, "needs": needs} for do, needs in steps]}
-        step = last(request).partition("few words: ")[2].split("\n")[0]
+        step = last(request).partition("Your step: ")[2].split("\n")[0]
         if step in ("Buy", "Borrow"):
             await asyncio.wait_for(together.wait(), 5)
         return "FAILED: no bowl" if step == "Mix" else f"did {step or 'all'}"
@@ -109,7 +109,7 @@ def test_a_step_whose_tool_fails_has_failed_whatever_the_agent_says():
     def script(request):
         if request.schema:
             return {"steps": [{"do": "Fetch", "needs": []}]}
-        return Call("fetch") if "only this step" in last(request) else "All is well."
+        return Call("fetch") if "Your step" in last(request) else "All is well."
 
     _, (plan,), _ = solve(script, {"use": "plan", "replans": 2}, tools=[fetch])
     assert [it.state for it in plan.steps] == ["failed"] * 3 + ["chosen"]
@@ -151,8 +151,8 @@ def test_react_thinks_before_each_step_and_searches_documents():
 
     def script(request):
         if not request.may_call:
-            return "I know it." if "Imelda" in request.text else "I need the name."
-        return "Imelda" if "I know it." in request.text else Call("search", {"query": "steward"})
+            return "Found: her." if "Imelda" in request.text else "I need the name."
+        return Call("search", {"query": "steward"}) if "Now call" in last(request) else "Imelda"
 
     answer, (chain,), _ = solve(script, "ReAct", documents="notes.txt")
     assert [it.label for it in chain.steps] == ["Thought", "Action", "Thought", "Answer"]

@@ -163,7 +163,7 @@ class Assistant:
             ]
             manner.fired.extend(done)
             rounds.append(replace(episode, calls=()))
-            cue = ""
+            cue = manner.reminder * all(it.outcome == "ok" for it in used)
             if rounds[-_MOST_REPEATS:].count(rounds[-1]) == _MOST_REPEATS:
                 break
         cue = PROMPTS["stop_calling"]

@@ -96,8 +96,10 @@ async def _carry_out(
 async def _do(scope: Scope, turn: Turn, known: str, step: str) -> tuple[bool, str]:
     """A step fails if the agent says so, says nothing, or its last call did."""
     seen: list[Event] = []
+    # Given the step in one message with the task, a small model does the whole task.
+    begun = turn.after("", _PROMPTS["ready"]).for_step(_PROMPTS["only"].format(step=step))
     try:
-        said = await turn.for_step().answer(
+        said = await begun.answer(
             scope.watched(seen.append), known + _PROMPTS["do"].format(step=step)
         )
     except Unanswered as silence:

@@ -29,6 +29,8 @@ class Manner:
     pause: Pause | None = None
     stage: Literal["whole", "step", "ending"] = "whole"
     """A step uses tools and is in free words. An ending has the reply's form, and no tools."""
+    reminder: str = ""
+    """Follows calls that worked."""
     fired: list[Call] = field(default_factory=list)
     """The external calls that this turn has made, which no other reply in it makes again."""
 
@@ -123,8 +125,8 @@ class Turn:
     def varied(self, is_varied: bool = True) -> Self:
         return replace(self, manner=replace(self.manner, varied=is_varied or self.manner.varied))
 
-    def for_step(self) -> Self:
-        return replace(self, manner=replace(self.manner, stage="step"))
+    def for_step(self, reminder: str) -> Self:
+        return replace(self, manner=replace(self.manner, stage="step", reminder=reminder))
 
     def for_ending(self) -> Self:
         return replace(self, strategies=(), manner=replace(self.manner, stage="ending"))
