@@ -86,7 +86,7 @@ def _rank(step: Step) -> tuple[int, float]:
 
 
 def _heading(step: Step) -> str:
-    score = "" if step.score is None else f"score {step.score:.4g}"
+    score = "" if step.score is None else f"score {round(step.score, 3):.4g}"
     state = {"failed": "failed", "dropped": "set aside" * bool(step.label)}.get(step.state, "")
     return " · ".join(filter(None, [step.label, state, score]))
 

@@ -182,7 +182,8 @@ def _work_line(event: Used | Ended | Scored) -> str:
     if isinstance(event, Ended):
         return f"{event.room or 'The team'} stopped. {event.detail}"
     score = "" if event.score is None else f", scored {event.score:.0%}"
-    return f"Task {event.task}, {event.design}{score}: {shortened(event.answer, 100)}"
+    answer = shortened(event.answer, 100) or "no answer"
+    return f"Task {event.task}, {event.design}{score}: {answer}"
 
 
 def _how_to_answer(question: Waiting) -> str:
