@@ -1,9 +1,10 @@
 """Score the `reflexion` template on HumanEval, beside one attempt and repeated sampling.
 
-    python benchmarks/humaneval.py DATA [--items 110]
+    python benchmarks/humaneval.py DATA [--items 70]
 
 An attempt is checked by the examples in the task's docstring, and only the scorer has the tests.
 Sampling has the same check and up to as many calls. No lesson passes from one task to another.
+The first 40 problems of the draw are skipped, because the prompts were chosen on them.
 """
 
 import shutil
@@ -14,7 +15,9 @@ import townhall
 
 
 def main():
-    args, team = parser_for(__doc__, "humaneval", items=40).parse_args(), template("reflexion")
+    parser = parser_for(__doc__, "humaneval", items=40)
+    parser.set_defaults(skip=40)
+    args, team = parser.parse_args(), template("reflexion")
     tasks = [
         {
             "id": it["task_id"],

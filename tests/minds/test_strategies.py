@@ -163,7 +163,7 @@ DOUBLE = 'def double(x):\n    """\n    >>> double(3)\n    6\n    """'
 
 
 def coder(request):
-    if "what the mistake was" in last(request):
+    if "Read the task again" in last(request):
         return "Multiply by two."
     return (
         f"```python\ndef double(x): return x {'* 2' if 'Multiply' in request.text else '+ 2'}\n```"
@@ -180,6 +180,9 @@ def test_reflexion_learns_from_examples_keeps_the_lesson_and_is_compared_with_no
     assert [it.summary for it in chains] == ["passed in 2 attempts", "passed in 1 attempt"]
     assert "double(3) gives 5 but should give 6" in chains[0].steps[1].text
     assert not any("51" in it.text for it in requests)
+    (retry,) = (it.text for it in requests if "Start afresh" in last(it))
+    assert "double(3) gives 5" in retry
+    assert "x + 2" not in retry
 
 
 def test_reflexion_stops_in_a_loop_gives_its_best_and_keeps_no_useless_lesson():

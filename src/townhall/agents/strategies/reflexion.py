@@ -48,10 +48,10 @@ class Reflexion(Strategy):
         check, trace = await checker(scope, turn, self.check), Trace()
         tried: dict[str, tuple[float, str]] = {}
         best: tuple[float, str, int] = -1, "", 0
-        trying, cue, lessons, loops = turn, "", list[str](), 0
+        cue, lessons, loops = "", list[str](), 0
         for number in range(1, self.attempts + 1):
             at = scope / f"try {number}"
-            answer = await trying.varied(number > 1).answer(at, cue)
+            answer = await turn.varied(number > 1).answer(at, cue)
             is_loop = (same := one_line(answer)) in tried
             score, fault = tried[same] = (
                 tried[same] if is_loop else await check(at / "check", answer)
@@ -73,10 +73,9 @@ class Reflexion(Strategy):
                 failed = turn.after("", answer, is_thought=False)
                 lessons.append(one_line(await failed.muse(at / "reflect", asked, 120)))
                 trace.then("Reflection", lessons[-1])
-                # A model that is shown a wrong attempt twice copies it a third time.
-                trying = turn if is_loop else failed.after(asked, lessons[-1])
-                told = "".join(f"\n- {it}" for it in (lessons if is_loop else lessons[:-1])[-3:])
-                cue = (told and _PROMPTS["lessons"].format(lines=told)) + _PROMPTS["retry"]
+                # The next attempt is not shown this one, which a small model would copy.
+                told = "".join(f"\n- {it}" for it in lessons[-3:])
+                cue = _PROMPTS["retry"].format(fault=fault, lessons=told)
         trace.mark(best[2], "chosen" if best[0] == 1 else "failed")
         ending = "passed" if best[0] == 1 else "went in circles" if loops else "did not pass"
         trace.record(scope, turn, self, f"{ending} in {count(number, 'attempt')}")

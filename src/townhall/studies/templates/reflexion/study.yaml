@@ -15,4 +15,4 @@ agents:
     strategy:
       use: reflexion
       check: tests  # The examples in the task. Or a sentence for the model, or a function.
-      attempts: 3
+      attempts: 5
