@@ -21,6 +21,7 @@ from townhall.core.events import Recalled, Remembered
 from townhall.core.model import estimate_tokens
 from townhall.memory.indexes import INDEXES, Vectors
 from townhall.memory.mind import pieces
+from townhall.memory.store import Store, packed
 from townhall.studies.templates import write_template
 
 PEOPLE = [{"id": "a", "name": "Ana", "job": "nurse"}, {"id": "b", "name": "Bo", "job": "cook"}]
@@ -96,6 +97,16 @@ def test_insights_cite_what_they_rest_on_and_are_reflected_on_in_turn():
     ]
     assert (grounds[0], "insight" in grounds[-1]) == ({"fact"}, True)
     assert "Insight" in Path("out/report.html").read_text()
+
+
+def test_a_long_episode_with_more_of_the_words_is_not_lost_among_short_ones():
+    store, vector = Store(""), np.float32([1, 0])
+    long = f"The pitcher had a scratch, {'and so on ' * 25}"
+    texts = [long, "A pitcher.", "A scratch.", *(f"Note {n}." for n in range(50))]
+    for at, text in enumerate(texts):
+        more = {"embedder": "flat", "vector": packed(vector)}
+        store.apply(Remembered(owner="", id=str(at), kind="episode", text=text, time=at, **more))
+    assert [it.text for it in store.search("pitcher scratch", vector, 1, lambda *_: True)] == [long]
 
 
 def test_what_is_dull_fades_first():

@@ -9,12 +9,13 @@ import numpy as np
 
 from townhall.analysis.shares import Array
 
-_K1, _B = 1.2, 0.75
-"""The usual constants."""
+_K1 = 1.2
 
 
 class Keywords:
-    def __init__(self) -> None:
+    def __init__(self, length_matters: float = 0.75) -> None:
+        """Take how far a long text is marked down, from 0 to 1. This and `_K1` are the usual."""
+        self._b = length_matters
         self._having: dict[str, array[int]] = defaultdict(lambda: array("i"))
         """For each word, pairs of a text's position and the times that it has the word."""
         self._lengths = array("i")
@@ -33,5 +34,6 @@ class Keywords:
         for word in dict.fromkeys(it for it in words if it in self._having):
             at, times = np.asarray(self._having[word]).reshape(-1, 2).T
             rarity = math.log(1 + (len(scores) - len(at) + 0.5) / (len(at) + 0.5))
-            scores[at] += rarity * (times / (times + _K1 * (1 - _B + _B * lengths[at] / usual)))
+            length = 1 - self._b + self._b * lengths[at] / usual
+            scores[at] += rarity * times / (times + _K1 * length)
         return scores

@@ -16,7 +16,7 @@ from townhall.memory.keywords import Keywords
 
 _CANDIDATES = 100
 """By meaning, and as many again by words."""
-_WORDS, _RECENCY, _IMPORTANCE = 0.4, 0.05, 0.1
+_WORDS, _RECENCY, _IMPORTANCE = 0.6, 0.05, 0.1
 """What each can add to the cosine."""
 _HALF_LIFE = 500
 """In memories formed since one was last recalled. There may be no clock to go by."""
@@ -53,7 +53,8 @@ class Store:
         self._reindex()
 
     def _reindex(self) -> None:
-        self._vectors, self._keywords = Vectors(self._index), Keywords()
+        # Cosines favour short texts already, so a long episode is not marked down again.
+        self._vectors, self._keywords = Vectors(self._index), Keywords(length_matters=0)
         self._indexed: list[Remembered] = []
         self._pending = list(self.held.values())
 
