@@ -12,7 +12,7 @@ from townhall.core.scope import Scope
 from townhall.core.text import count, shortened
 from townhall.tools.calling import spell
 
-_PROMPTS = load_prompts(__package__, "react")
+_PROMPTS, _CHAIN = load_prompts(__package__, "react"), load_prompts(__package__, "chain")
 
 
 class ReAct(Strategy):
@@ -30,7 +30,7 @@ class ReAct(Strategy):
             trace.then("Thought", thought)
             if not turn.tools:
                 agent._keep(cue, thought, is_thought=True)
-                return load_prompts(__package__, "chain")["answer"]
+                return _CHAIN["answer"]
             # Given a thought as its own reply, or the choice whether to act, a small model only
             # says the thought again.
             is_done = is_begun and _PROMPTS["found"] in thought[:8].lower()
