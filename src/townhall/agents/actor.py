@@ -8,7 +8,7 @@ from townhall.agents.context import Context
 from townhall.agents.faculties import Faculties
 from townhall.agents.speech import read_speech
 from townhall.agents.strategies.turn import Manner, Strategy, Turn, deliberate
-from townhall.core.events import Event, Joined, Said, Thought
+from townhall.core.events import Event, Intervened, Joined, Said, Thought
 from townhall.core.model import Choice, Image, Request
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
@@ -44,7 +44,7 @@ class Actor:
         strategy: Any = (),
     ) -> None:
         self.person = person
-        self._system = _PROMPTS["system"].format(brief=brief, person=person.describe())
+        self._brief = brief
         self._context = Context(self._system)
         self._strategies: Sequence[Strategy] = ()
         self._others: dict[str, None] = {}
@@ -65,6 +65,16 @@ class Actor:
         )
         return self
 
+    def _set(self, scene: str) -> Self:
+        """Put words before all else that they hear."""
+        if scene:
+            self._context.memory.add(Episode("heard", scene))
+        return self
+
+    @property
+    def _system(self) -> str:
+        return _PROMPTS["system"].format(brief=self._brief, person=self.person.describe())
+
     @property
     def name(self) -> str:
         return self.person.name or "Respondent"
@@ -77,6 +87,11 @@ class Actor:
     def listen(self, event: Event) -> None:
         if isinstance(event, Joined):
             self._others[event.name] = None
+        elif isinstance(event, Intervened):
+            self._undergo(event)
+        elif isinstance(event, Said) and event.speaker == self.name:  # Someone spoke for them.
+            self._keep("", event.text)
+            self._lines.append(event)
         elif isinstance(event, Said):
             self._others[event.speaker] = None
             # A line that follows their own is plainly meant for them.
@@ -87,6 +102,16 @@ class Actor:
             heard = _PROMPTS[form].format(speaker=event.speaker, text=event.text, to=event.to)
             self._context.memory.add(Episode("heard", heard))
             self._context.hear(event)
+
+    def _undergo(self, event: Intervened) -> None:
+        if event.traits:
+            self.person = self.person._with(event.traits)
+            self._context.system = self._system
+        for kind, text in (("announced", event.announce), ("whispered", event.whisper)):
+            if text:
+                told = _PROMPTS[kind].format(name=self.name, text=text)
+                self._context.memory.add(Episode("heard", f"({told})"))
+                self._context.note(self.name, told)
 
     def adopt(self, goal: str) -> None:
         self._context.memory.add(

@@ -45,7 +45,7 @@ class Context:
         self.mind = mind
         self.question = ""
         """The latest task or moderator's question, or failing those the last that was heard."""
-        self._system = system
+        self.system = system
         self._reply_share = reply_share
         self._window: int | None = None
         self._minds = [*filter(None, [mind]), *others]
@@ -142,7 +142,7 @@ class Context:
             if self._window and self._reply_share:
                 most = max(int(self._window * self._reply_share), 1)
                 request = replace(request, max_tokens=min(request.max_tokens, most))
-            *earlier, last = self.memory.messages(self._system, cue, self._recalled)
+            *earlier, last = self.memory.messages(self.system, cue, self._recalled)
             messages = *earlier, replace(last, images=self.images)
             spare = request.max_tokens + 30  # For the reply, and the note that a re-ask adds.
             spare += tools and tools + _TOOL_TURN * len(messages)

@@ -13,7 +13,7 @@ from townhall.core.data import mistake
 from townhall.core.errors import InputError
 from townhall.core.files import read_bytes
 from townhall.core.inputs import NAMES_ONLY, Reach, located, need_grant
-from townhall.core.text import digest, nearest
+from townhall.core.text import digest, name_key, nearest
 from townhall.core.users_code import described, name_of, version_of
 
 _MEGABYTES = 5
@@ -49,6 +49,20 @@ def referred(given: Any, info: ValidationInfo) -> Reference:
         own = (key for key, it in vars(module).items() if callable(it))
         raise mistake(f"{file.name} has no function {name!r}. {nearest(name, own)}")
     return Reference(target, digest(source.hex(), name).hex()[:16], f"{file.resolve()}:{name}")
+
+
+def word_or_code(*words: str) -> Any:
+    """Validate a setting that is one of these words, or a function."""
+
+    def validate(given: Any, info: ValidationInfo) -> str | Reference:
+        if not isinstance(given, str) or is_reference(given):
+            return referred(given, info)
+        if name_key(given) not in words:
+            hint = f"{nearest(given, words)} A function is written like team.py:choose."
+            raise mistake(f"{given!r} is not known. {hint}")
+        return name_key(given)
+
+    return PlainValidator(validate)
 
 
 def is_reference(given: object) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from townhall.core.direction import Director
 from townhall.core.errors import LACKING, Halted
 from townhall.core.events import Called, Event
 from townhall.core.model import Choice, Embedding, Model, Path, Reply, Request, Result, Texts
@@ -29,6 +30,7 @@ class Play:
     """What all the agents in the unit share, such as their workspace."""
     closing: dict[str, Callable[["Scope"], Awaitable[None]]] = field(default_factory=dict)
     """What is to be done once the unit's own work is, by name."""
+    director: Director = field(default_factory=Director)
 
 
 @dataclass(frozen=True, slots=True)

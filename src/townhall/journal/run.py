@@ -12,6 +12,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Protocol, TypeVar, cast
 
+from townhall.core.direction import Director
 from townhall.core.errors import CallFailed, Paused
 from townhall.core.events import Event
 from townhall.core.model import Model, Path
@@ -71,10 +72,12 @@ class Run:
         self._revision = revision
         self._model = model
         self.seed = seed
-        self._concurrency = concurrency
+        self.concurrency = concurrency
         self._watcher = watcher
         self.venue = venue
         self._placed = 0
+        self.director_for: Callable[[int], Director] = lambda position: Director()
+        """Gives a new one for the unit at a position."""
         self.widest = 1
         """The most units with work to do that one stage has had."""
         self.is_ahead = False
@@ -100,7 +103,7 @@ class Run:
 
         try:
             async with asyncio.TaskGroup() as group:
-                for _ in range(self._concurrency):
+                for _ in range(self.concurrency):
                     group.create_task(worker())
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from errors.exceptions[0].__cause__
@@ -145,7 +148,10 @@ class Run:
     def unit(self, path: Path, inputs: object) -> Iterator[Scope | None]:
         """Give the scope to play a unit in, or None if it is finished already."""
         key = digest(path, inputs, self.seed, self.model_name)
-        unit, finished = self._journal.begin_unit(self._revision, self._placed, key)
+        director = self.director_for(self._placed)
+        # The play keeps the plain key, so what it did to the outside world is known as its own.
+        directed = digest(key.hex(), director.identity) if director.identity else key
+        unit, finished = self._journal.begin_unit(self._revision, self._placed, directed)
         self._placed += 1
         if finished:
             yield None
@@ -154,10 +160,12 @@ class Run:
 
         def emit(event: Event) -> None:
             self._journal.add_event(unit, next(sequence), event)
+            director.saw(event)
             self._watcher.saw(event)
 
         try:
-            yield Scope(self._model, self.seed, emit, path, self.venue, Play(key.hex(), emit))
+            play = Play(key.hex(), emit, director=director)
+            yield Scope(self._model, self.seed, emit, path, self.venue, play)
         except CallFailed as failure:
             # Questions are listed apart, so they should not hide a failure.
             if not (self.problem and isinstance(failure, Paused)):

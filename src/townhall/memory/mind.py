@@ -53,6 +53,8 @@ class Mind:
         self._name = name
         self._noticed: list[str] = []
         self._question: tuple[str, str] | None = None
+        self._query: tuple[str, str, Matrix] | None = None
+        """The latest, with its embedder and its vector."""
 
     def notice(self, speaker: str, text: str) -> None:
         """A short question is kept with the answer that follows, which means little without it."""
@@ -75,24 +77,33 @@ class Mind:
         self.notice(self._name, answer)
         self._question = None
 
-    async def recall(self, scope: Scope, query: str, known: str = "") -> list[Remembered]:
+    async def recall(
+        self, scope: Scope, query: str, known: str = "", *, kinds: Sequence[Sort] = ()
+    ) -> list[Remembered]:
         """Give what bears most on the query, oldest first, less what stands in `known`."""
         await self.settle(scope)
         store, query = self.store, shortened(query, 2000)
         if not (store.held and query):
             return []
-        (vector,), _ = await self._embed(scope / "query", [query])
+        if not self._query or self._query[0] != query or self._query[1] not in store.embedders:
+            (vector,), embedder = await self._embed(scope / "query", [query])
+            self._query = query, embedder, vector
         # Journaled, since an approximate index need not give the same when it is built again.
-        key = scope.key("recall", store.version.hex(), query, known, self.settings.recall)
+        key = scope.key("recall", store.version.hex(), query, known, self.settings.recall, *kinds)
         if (stored := scope.venue.stored(key)) is None:
-            stored = json.dumps([it.id for it in self._best(query, vector, one_line(known))])
+            best = self._best(query, self._query[2], one_line(known), kinds)
+            stored = json.dumps([it.id for it in best])
             await scope.venue.store(key, scope.path, stored)
         if ids := tuple(json.loads(stored)):
             self._record(scope, Recalled(owner=store.owner, ids=ids))
         return [store.held[it] for it in ids]
 
-    def _best(self, query: str, vector: Matrix, known: str) -> list[Remembered]:
+    def _best(
+        self, query: str, vector: Matrix, known: str, kinds: Sequence[Sort]
+    ) -> list[Remembered]:
         def is_wanted(it: Remembered, cosine: float) -> bool:
+            if kinds and it.kind not in kinds:
+                return False
             if it.about:
                 return cosine >= _SIMILAR_TASK
             words = it.text.rpartition(": ")[2]
@@ -108,6 +119,23 @@ class Mind:
         (vector,), embedder = await self._embed(scope, [about := shortened(about, 2000)])
         memory = self._formed(kind, text, vector, embedder)
         self._record(scope, replace(memory, about=about, importance=_DRAWN))
+
+    async def note(self, scope: Scope, facts: Sequence[str]) -> None:
+        """Take in what was noticed, and facts that its owner drew from it, in a single call."""
+        self.notice("", "")
+        noticed, self._noticed = self._noticed, []
+        await self.settle(scope)
+        if not (self.episodic and (noticed or facts)):
+            return
+        vectors, embedder = await self._embed(scope, [*noticed, *facts])
+        heard = vectors[: len(noticed)]
+        self._take_in(scope, noticed, heard, embedder)
+        for text, vector in zip(facts, vectors[len(noticed) :], strict=True):
+            nearest = np.argsort(-(heard @ vector), kind="stable")[:2]
+            cites = tuple(dict.fromkeys(self._id("episode", noticed[at]) for at in sorted(nearest)))
+            memory = self._formed("fact", text, vector, embedder)
+            self._record(scope, replace(memory, cites=cites, importance=_DRAWN))
+        await self._ponder(scope, self.settings.consolidate_every)
 
     async def settle(self, scope: Scope) -> None:
         """Take in what was noticed, and go over it once there is enough."""

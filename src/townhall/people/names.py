@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from townhall.core.text import name_key
@@ -46,20 +47,25 @@ def with_names(
     """Invent a first name for whoever has none, and number any name that is in use."""
     used = {name.casefold() for name in taken}
     own = {person.name.casefold() for person in people}
-    named = []
+    named, full = [], Counter[tuple[str, ...]]()
     for person in people:
         if person.name:
-            candidates = _numbered([person.name])
+            pool: tuple[str, ...] = (person.name,)
+            order = [person.name]
         else:
-            pool = _BY_SEX.get(stated_sex(person) or "", _ANYONE).split()
-            candidates = (n for n in _numbered(rng.sample(pool, len(pool))) if n.lower() not in own)
-        name = next(name for name in candidates if name.casefold() not in used)
+            pool = (*_BY_SEX.get(stated_sex(person) or "", _ANYONE).split(),)
+            order = rng.sample(pool, len(pool))
+        full[pool], name = next(
+            (number, name)
+            for number, name in _numbered(order, full[pool])
+            if name.casefold() not in used and (person.name or name.lower() not in own)
+        )
         used.add(name.casefold())
         named.append(person.model_copy(update={"name": name}))
     return named
 
 
-def _numbered(names: Sequence[str]) -> Iterator[str]:
-    yield from names
-    for number in itertools.count(2):
-        yield from (f"{name} {number}" for name in names)
+def _numbered(names: Sequence[str], full: int) -> Iterator[tuple[int, str]]:
+    """Skip the first `full` rounds of names, which are all in use."""
+    for number in itertools.count(full):
+        yield from ((number, f"{name} {number + 1}" if number else name) for name in names)

@@ -42,6 +42,12 @@ class Person(Data):
                 fields[field] = value
         return {**fields, "traits": {str(key).lower(): value for key, value in traits.items()}}
 
+    def _with(self, changes: Mapping[str, str]) -> "Person":
+        """Give the same person with other traits, background or goals."""
+        changed = set(map(name_key, changes))
+        kept = {trait: it for trait, it in self.told().items() if name_key(trait) not in changed}
+        return Person.model_validate({**kept, **changes, "id": self.id, "weight": self.weight})
+
     def told(self) -> dict[str, str]:
         """Give all that a model is told about them, blanks included. Id and weight are not."""
         own = {"name": self.name, "background": self.background, "goals": "; ".join(self.goals)}

@@ -31,6 +31,8 @@ from townhall.studies.ways import describe_way
 _REPORTS: dict[str, type[Report]] = {
     "survey": SurveyReport,
     "discussion": DiscussionReport,
+    "town": DiscussionReport,
+    "feed": DiscussionReport,
     "conversation": DiscussionReport,
     "experiment": ExperimentReport,
     "extraction": ExtractionReport,

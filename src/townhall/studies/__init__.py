@@ -6,10 +6,12 @@ from townhall.studies.dataset import Dataset
 from townhall.studies.discussion import Discussion
 from townhall.studies.experiment import Experiment
 from townhall.studies.extraction import Extraction
+from townhall.studies.feed import Feed
 from townhall.studies.questions import Question
 from townhall.studies.study import Study
 from townhall.studies.survey import Survey
 from townhall.studies.team import Team
+from townhall.studies.town import Town
 
 KINDS: dict[str, type[Study]] = {
     "survey": Survey,
@@ -18,6 +20,8 @@ KINDS: dict[str, type[Study]] = {
     "extraction": Extraction,
     "dataset": Dataset,
     "team": Team,
+    "town": Town,
+    "feed": Feed,
     "backtest": Backtest,
     "character": CharacterCheck,
 }
@@ -30,8 +34,10 @@ __all__ = [
     "Discussion",
     "Experiment",
     "Extraction",
+    "Feed",
     "Question",
     "Study",
     "Survey",
     "Team",
+    "Town",
 ]

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Discriminator, Field, PrivateAttr, Tag
 
 from townhall.core.data import Data, Line
+from townhall.core.direction import Director
 from townhall.core.errors import InputError
 from townhall.core.events import Joined
 from townhall.core.scope import Scope
@@ -52,7 +53,8 @@ class Study(Data):
     def panel(self, seed: int) -> Panel:
         """Read and draw the people, and check the study against them."""
         try:
-            return self._panel(seed)
+            self._director(panel := self._panel(seed))
+            return panel
         except SettingError as error:
             where = f"{self._places.of(error.place)}: " if self._places else ""
             raise InputError(f"{where}{error}") from None
@@ -66,7 +68,13 @@ class Study(Data):
         """The models that it names besides the run's."""
         return []
 
+    def _director(self, panel: Panel) -> Director:
+        """Give the one that each unit starts with."""
+        return Director()
+
     async def play(self, run: Run, panel: Panel) -> None:
+        director = self._director(panel)
+        run.director_for = lambda position: director.fresh()
         if isinstance(self.people, Population) and self.people.describe:
             panel = await cast(run, panel, self.people)
             if run.problem:

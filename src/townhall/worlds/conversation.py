@@ -11,6 +11,7 @@ from townhall.core.events import Joined, Missed, Role, Said
 from townhall.core.parallel import side_by_side
 from townhall.core.scope import Scope
 from townhall.core.text import nearest
+from townhall.worlds.directing import deliver, fired
 
 
 class Conversation:
@@ -28,6 +29,10 @@ class Conversation:
         self.time = 1
         """The round that is being played."""
         self.transcript: list[Said] = []
+        self._director = scope.play.director
+        self._is_directed = self._director.take()
+        self._checked = 0
+        """How many lines the director has read."""
         for agent, other in itertools.permutations(agents, 2):
             agent.listen(Joined(person=other.name, name=other.name, told={}))
         for agent in agents if goal else ():
@@ -46,6 +51,7 @@ class Conversation:
 
         `to` names whom they address. An `aside` is heard by that one alone.
         """
+        text = self._director.instead(speaker, self.time, self._room) or text
         said = self._worded(text, speaker, role, to, aside)
         self.transcript.append(said)
         self._scope.emit(said)
@@ -78,7 +84,8 @@ class Conversation:
         """Let one agent speak. One that has nothing usable to say passes, and that is recorded."""
         self._check(to, aside)
         what = f"round {self.time}{f', aside to {to}' * aside}"
-        text = await _words(agent, cue, what, self._scope / what / agent.name)
+        await self._direct()
+        text = await self._words(agent, cue, what, self._scope / what / agent.name)
         return None if text is None else self.broadcast(text, agent.name, role, to=to, aside=aside)
 
     async def at_once(
@@ -86,9 +93,10 @@ class Conversation:
     ) -> list[Said]:
         """Let agents speak side by side. Nobody hears them until their words are shared."""
         what = f"round {self.time}"
+        await self._direct()
 
         async def speak(agent: Agent, scope: Scope) -> Said | None:
-            if (text := await _words(agent, cue, what, scope)) is None:
+            if (text := await self._words(agent, cue, what, scope)) is None:
                 return None
             scope.emit(said := self._worded(text, agent.name, "agent"))
             return said
@@ -97,6 +105,24 @@ class Conversation:
         lines = list(filter(None, await side_by_side(self._scope / what, parts, in_turn=in_turn)))
         self.transcript += lines
         return lines
+
+    async def _direct(self) -> None:
+        if self._is_directed:
+            new, self._checked = len(self.transcript) - self._checked, len(self.transcript)
+            for event in await fired(self._scope, self.time, self.transcript, new):
+                if deliver(event, self.agents):
+                    self._scope.emit(event)
+
+    async def _words(self, agent: Agent, cue: str, what: str, scope: Scope) -> str | None:
+        if text := self._director.instead(agent.name, self.time, self._room):
+            agent.listen(Said(speaker=agent.name, text=text, role="agent", time=self.time))
+            return text
+        try:
+            text = await agent.act(scope, cue)
+        except Unanswered as silence:
+            scope.emit(Missed(who=agent.name, what=what, reason=str(silence)))
+            return None
+        return None if isinstance(text, Say) and not (text or text.final) else text
 
     def _check(self, to: str, aside: bool) -> None:
         if (to or aside) and to not in (names := [agent.name for agent in self.agents]):
@@ -114,12 +140,3 @@ class Conversation:
             await self.turn(agent, cue(agent) if cue else "")
         self.time += 1
         return self.transcript[start:]
-
-
-async def _words(agent: Agent, cue: str, what: str, scope: Scope) -> str | None:
-    try:
-        text = await agent.act(scope, cue)
-    except Unanswered as silence:
-        scope.emit(Missed(who=agent.name, what=what, reason=str(silence)))
-        return None
-    return None if isinstance(text, Say) and not (text or text.final) else text

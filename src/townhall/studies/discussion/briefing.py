@@ -3,19 +3,18 @@
 import textwrap
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
-from townhall.core.data import Data, Line
+from townhall.core.data import Data
 from townhall.core.events import Briefed
 from townhall.core.inputs import InputFile
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.core.text import name_key, nearest
 from townhall.memory.documents import by_relevance, fitting
 from townhall.memory.vectors import embed_all
-from townhall.people import Person, SettingError
+from townhall.people import Person
 from townhall.studies.questions import Names
 
 _PROMPTS = load_prompts(__package__, "room")
@@ -32,31 +31,6 @@ class Document(Data):
     @classmethod
     def _bare(cls, given: Any) -> Any:
         return {"file": given} if isinstance(given, str | PathLike) else given
-
-
-class Relationship(Data):
-    between: Annotated[Names, Field(min_length=2, max_length=50)]
-    """By name or id."""
-    how: Line = ""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _bare(cls, given: Any) -> Any:
-        return {"between": given} if isinstance(given, list | tuple) else given
-
-
-def ids_of(named: Sequence[str], people: Sequence[Person], *place: str | int) -> tuple[str, ...]:
-    known = {
-        name_key(key): p.id
-        for field in ("id", "name")
-        for p in people
-        for key in [getattr(p, field)]
-    }
-    for name in named:
-        if name_key(name) not in known:
-            hint = nearest(name, [person.name or person.id for person in people])
-            raise SettingError(f"nobody here is called {name!r}. {hint}", *place)
-    return tuple(dict.fromkeys(known[name_key(name)] for name in named))
 
 
 def acquainted(

@@ -13,8 +13,8 @@ from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.people import Person
 from townhall.studies.discussion.briefing import with_documents
-from townhall.studies.discussion.votes import vote
 from townhall.studies.recollection import Endowment
+from townhall.studies.votes import vote
 from townhall.worlds import Conversation
 
 _INTERVIEW, _ROOM = load_prompts(__package__, "interview"), load_prompts(__package__, "room")

@@ -19,14 +19,17 @@ from townhall.journal import Run, Unit, record
 from townhall.memory.documents import read_lines
 from townhall.people import Panel, Person, SettingError, gather
 from townhall.people.names import with_names
-from townhall.studies.discussion.briefing import Document, Relationship, acquainted, brief, ids_of
+from townhall.studies.discussion.briefing import Document, acquainted, brief
 from townhall.studies.discussion.deliverable import Deliverable
 from townhall.studies.discussion.group import MODERATOR, Agenda, hold, interview
 from townhall.studies.discussion.themes import find_themes
-from townhall.studies.questions import Questions, items_of
+from townhall.studies.interventions import Directed
+from townhall.studies.questions import items_of
 from townhall.studies.reading import Reading
 from townhall.studies.recollection import Endowment
-from townhall.studies.study import Study, roster
+from townhall.studies.study import roster
+from townhall.studies.ties import Relationship, ids_of
+from townhall.studies.votes import Votes
 
 MOST_PEOPLE, MOST_INTERVIEWED = 50, 1000
 Format = Literal["focus_group", "meeting", "interviews"]
@@ -72,7 +75,7 @@ class Session(Data):
     ask: Annotated[_Guide, Field(min_length=1)]
 
 
-class Discussion(Faculties, Reading, Study):
+class Discussion(Faculties, Reading, Directed):
     kind: Literal["discussion"] = "discussion"
     topic: Annotated[Paragraphs, Filled]
     """The moderator's opening words."""
@@ -87,7 +90,7 @@ class Discussion(Faculties, Reading, Study):
     """Everyone speaks once a round."""
     follow_ups: Annotated[int, Field(ge=0, le=10)] = 1
     """In an interview, after each question."""
-    votes: Questions | None = None
+    votes: Votes | None = None
     """Closed questions, answered in private before the talk and after it."""
     briefing: Annotated[
         tuple[Document, ...],
@@ -105,6 +108,9 @@ class Discussion(Faculties, Reading, Study):
     @property
     def _guide(self) -> tuple[str, ...]:
         return (*self.guide, *(question for it in self.later for question in it.ask))
+
+    def _times(self) -> Sequence[range]:
+        return [range(1, self.rounds * (1 + self.follow_ups * (self.format == "interviews")) + 1)]
 
     @property
     def _breaks(self) -> dict[int, str]:
@@ -127,9 +133,6 @@ class Discussion(Faculties, Reading, Study):
             raise mistake("they would come back remembering nothing. Add `memory: true`.", "later")
         if self.follow_ups != 1 and self.format != "interviews":
             raise mistake("follow_ups is for `format: interviews`. Remove it.", "follow_ups")
-        for at, item in enumerate(items_of(self.votes or ())):
-            if item.asked.form != "single" or item.asked.row or item.asked.base or item.piped:
-                raise mistake("a vote is one choice, put to all. Give it `options`.", "votes", at)
         return self
 
     def _panel(self, seed: int) -> Panel:

@@ -21,13 +21,13 @@ from townhall.core.scope import Scope
 from townhall.core.text import one_line
 from townhall.core.tool import Tool
 from townhall.memory.library import Library
+from townhall.studies.conditions import Condition
 from townhall.studies.shapes import form_of
 from townhall.studies.team.folders import read_library
 from townhall.studies.team.group import Group
 from townhall.studies.team.kinds import Assistant, Function, Own, Played, UserProxy
 from townhall.studies.team.member import Member
 from townhall.studies.team.minds import Keep
-from townhall.studies.team.settings import Condition
 from townhall.studies.team.toolset import ToolSpec
 from townhall.tools.calling import ORDERED
 from townhall.tools.sandbox import Sandbox

@@ -11,8 +11,9 @@ from pydantic import (
 
 from townhall.core.data import Line, mistake, several, word
 from townhall.core.text import nearest
+from townhall.studies.conditions import Condition
 from townhall.studies.team.member import AnyMember, Member, Members, Name
-from townhall.studies.team.settings import Condition, Files, Speaker, Text
+from townhall.studies.team.settings import Files, Speaker, Text
 from townhall.studies.team.toolset import Names
 from townhall.tools.sandbox import Sandbox
 

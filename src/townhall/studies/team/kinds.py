@@ -23,8 +23,9 @@ from townhall.core.text import digest, name_key, nearest
 from townhall.core.users_code import plain_values, version_of
 from townhall.memory.settings import MemorySetting
 from townhall.people import Person
+from townhall.studies.conditions import Condition
 from townhall.studies.team.member import Member, Members, Name
-from townhall.studies.team.settings import Condition, Files, ModelName, Result, Text
+from townhall.studies.team.settings import Files, ModelName, Result, Text
 from townhall.studies.team.toolset import Approval, Names, Tools
 
 

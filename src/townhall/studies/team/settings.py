@@ -1,7 +1,7 @@
 """The kinds of value that a team's settings take."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -16,14 +16,13 @@ from pydantic import (
     model_validator,
 )
 
-from townhall.agents import conditions
-from townhall.core.data import LONGEST_TEXT, Data, Line, mistake, several
+from townhall.core.data import LONGEST_TEXT, Data, mistake, several
 from townhall.core.errors import InputError
-from townhall.core.events import Reason
 from townhall.core.inputs import InputFile, Reach, need_grant
-from townhall.core.references import Code, Reference, as_given, is_reference, referred
-from townhall.core.text import name_key, nearest, printable
+from townhall.core.references import Code, as_given, word_or_code
+from townhall.core.text import printable
 from townhall.models.embedded.catalogue import CATALOGUE
+from townhall.studies.conditions import Condition
 from townhall.studies.shapes import Shape
 
 Text = Annotated[
@@ -37,58 +36,9 @@ _SHAPE: TypeAdapter[Any] = TypeAdapter(Shape)
 Files = Annotated[tuple[InputFile, ...], BeforeValidator(several)]
 
 
-def word_or_code(*words: str) -> Any:
-    """Validate a setting that is one of these words, or a function."""
-
-    def validate(given: Any, info: ValidationInfo) -> str | Reference:
-        if not isinstance(given, str) or is_reference(given):
-            return referred(given, info)
-        if name_key(given) not in words:
-            hint = f"{nearest(given, words)} A function is written like team.py:choose."
-            raise mistake(f"{given!r} is not known. {hint}")
-        return name_key(given)
-
-    return PlainValidator(validate)
-
-
 Speaker = Annotated[
     str | Code, word_or_code("turn", "random", "model", "person", "handoff"), as_given
 ]
-
-
-class Condition(Data):
-    """Written as a sentence for the model to judge, as `{says: WORDS}`, or as a function."""
-
-    holds: Line = ""
-    says: Line = ""
-    function: Code | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _spelt_out(cls, given: Any) -> Any:
-        if callable(given) or is_reference(given):
-            return {"function": given}
-        if isinstance(given, str):  # One word in capitals, such as TERMINATE, is no sentence.
-            return {"says" if given.isupper() and " " not in given else "holds": given}
-        return given
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if sum(map(bool, (self.holds, self.says, self.function))) != 1:
-            raise mistake("a condition is a sentence, {says: WORDS} or a function.")
-        return self
-
-    def built(self) -> conditions.Condition:
-        if self.function:
-            return conditions.predicate(self.function.target)
-        return conditions.says(self.says) if self.says else conditions.judged(self.holds)
-
-    def as_ending(self) -> tuple[Reason, str, conditions.Condition]:
-        if self.function:
-            return "predicate", f"{self.function.name} held.", self.built()
-        if self.says:
-            return "condition", f'Someone said "{self.says}".', self.built()
-        return "condition", f"The model judged: {self.holds.rstrip('.')}.", self.built()
 
 
 class Takeover(Data):

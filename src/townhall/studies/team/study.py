@@ -20,7 +20,7 @@ from townhall.analysis.answers import gist
 from townhall.core.data import Filled, Line, mistake
 from townhall.core.events import Began, Event, Posed, Said, Scored
 from townhall.core.inputs import NAMES_ONLY, dumped_path, located
-from townhall.core.references import Code, as_given
+from townhall.core.references import Code, as_given, word_or_code
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import count, digest
 from townhall.core.tool import handle
@@ -34,7 +34,7 @@ from townhall.studies.team.kinds import Assistant, UserProxy
 from townhall.studies.team.member import AnyMember, Member
 from townhall.studies.team.minds import Keep, faculties_in, remembers, skill_in, stripped
 from townhall.studies.team.scoring import SCORERS, is_scored, score
-from townhall.studies.team.settings import Text, word_or_code
+from townhall.studies.team.settings import Text
 from townhall.studies.team.tasks import Task, read_tasks
 from townhall.tools.calling import desk_of
 from townhall.tools.sandbox import Sandbox

@@ -1,16 +1,30 @@
 """Secret ballots."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator
 
 from townhall.agents import Actor
+from townhall.core.data import mistake
 from townhall.core.errors import Unanswered
 from townhall.core.events import Asked, Missed, Voted
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.models.asking import both_ways
+from townhall.studies.questions import Question, Questions, items_of
 
-_PROMPTS = load_prompts(__package__, "room")
+_PROMPTS = load_prompts(__package__, "votes")
+
+
+def _plain(questions: Sequence[Question]) -> Sequence[Question]:
+    for at, item in enumerate(items_of(questions)):
+        if item.asked.form != "single" or item.asked.row or item.asked.base or item.piped:
+            raise mistake("a vote is one choice, put to all. Give it `options`.", at)
+    return questions
+
+
+Votes = Annotated[Questions, AfterValidator(_plain)]
 
 
 async def _ballot(

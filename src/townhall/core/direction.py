@@ -1,0 +1,97 @@
+"""Changing a unit's course from outside. A world asks its director between steps."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from townhall.core.events import Answered, Event, Intervened, Said, Skipped, Weighed, Written
+
+if TYPE_CHECKING:
+    from townhall.core.scope import Scope
+
+STEP = Said | Answered | Skipped | Weighed | Written
+"""The events that are counted as a run's steps."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Cue:
+    """An intervention that is yet to fire: once all of its conditions hold."""
+
+    action: Intervened
+    time: int = 0
+    steps: int = 0
+    """How many the unit must have taken."""
+    holds: "Callable[[Scope, Sequence[Said]], Awaitable[bool]] | None" = None
+    reads: int = 1
+    """How many of the latest messages `holds` takes in at once."""
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Other words for the line that has this speaker, time and room."""
+
+    line: tuple[str, int, str]
+    earlier: int
+    """How many lines before it in the unit have the same three."""
+    text: str
+
+
+@dataclass
+class Director:
+    cues: list[Cue] = field(default_factory=list)
+    edits: list[Edit] = field(default_factory=list)
+    seeds: Sequence[tuple[int, int]] = ()
+    """From each of these times on, another seed for a world's own chances."""
+    identity: object = None
+    """All of the above, as JSON-like data."""
+    steps: int = 0
+    is_taken: bool = False
+    _lines: Counter[tuple[str, int, str]] = field(default_factory=Counter)
+
+    def fresh(self) -> "Director":
+        return Director(list(self.cues), list(self.edits), self.seeds, self.identity)
+
+    def take(self) -> bool:
+        """Tell whether the caller is the unit's outermost world, which is the one to direct."""
+        is_first, self.is_taken = not self.is_taken, True
+        return is_first
+
+    def saw(self, event: Event) -> None:
+        self.steps += isinstance(event, STEP)
+        if self.edits and isinstance(event, Said):
+            self._lines[event.speaker, event.time, event.room] += 1
+
+    def watching(self, time: int) -> list[Cue]:
+        """Give those that wait only for something to be said."""
+        return [it for it in self.cues if it.holds and self._is_time(it, time)]
+
+    def fire(self, time: int, met: Sequence[Cue] = ()) -> list[Intervened]:
+        """Give those whose time has come, and those whose condition is `met`. Each fires once."""
+        due = [it for it in self.cues if it in met or (not it.holds and self._is_time(it, time))]
+        self.cues = [it for it in self.cues if it not in due]
+        return [replace(it.action, time=time) for it in due]
+
+    def instead(self, speaker: str, time: int, room: str = "") -> str:
+        """Give the words that are put in this speaker's mouth now, if any are."""
+        line = speaker, time, room
+        own = (it for it in reversed(self.edits) if it.line == line)
+        return next((it.text for it in own if it.earlier == self._lines[line]), "")
+
+    def seed_at(self, time: int, seed: int) -> int:
+        return next((other for start, other in reversed(self.seeds) if time >= start), seed)
+
+    def _is_time(self, cue: Cue, time: int) -> bool:
+        return time >= cue.time and self.steps >= cue.steps
+
+
+async def met(scope: "Scope", cues: Sequence[Cue], said: Sequence[Said], new: int) -> list[Cue]:
+    """Give the cues whose condition holds after any of the last `new` messages."""
+    found = []
+    for number, cue in enumerate(cues, 1):
+        for end in range(len(said), len(said) - new, -cue.reads):
+            at = scope / f"intervention {number}" / f"line {end}"
+            if cue.holds and await cue.holds(at, said[:end]):
+                found.append(cue)
+                break
+    return found

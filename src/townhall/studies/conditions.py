@@ -1,0 +1,45 @@
+"""A condition, as a user writes it."""
+
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from townhall.agents import conditions
+from townhall.core.data import Data, Line, mistake
+from townhall.core.events import Reason
+from townhall.core.references import Code, is_reference
+
+
+class Condition(Data):
+    """Written as a sentence for the model to judge, as `{says: WORDS}`, or as a function."""
+
+    holds: Line = ""
+    says: Line = ""
+    function: Code | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spelt_out(cls, given: Any) -> Any:
+        if callable(given) or is_reference(given):
+            return {"function": given}
+        if isinstance(given, str):  # One word in capitals, such as TERMINATE, is no sentence.
+            return {"says" if given.isupper() and " " not in given else "holds": given}
+        return given
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if sum(map(bool, (self.holds, self.says, self.function))) != 1:
+            raise mistake("a condition is a sentence, {says: WORDS} or a function.")
+        return self
+
+    def built(self) -> conditions.Condition:
+        if self.function:
+            return conditions.predicate(self.function.target)
+        return conditions.says(self.says) if self.says else conditions.judged(self.holds)
+
+    def as_ending(self) -> tuple[Reason, str, conditions.Condition]:
+        if self.function:
+            return "predicate", f"{self.function.name} held.", self.built()
+        if self.says:
+            return "condition", f'Someone said "{self.says}".', self.built()
+        return "condition", f"The model judged: {self.holds.rstrip('.')}.", self.built()

@@ -1,0 +1,117 @@
+"""What a study does to its own course, at a time or on a condition."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from townhall.core.clock import read_time, written
+from townhall.core.data import Data, Filled, Line, mistake, several
+from townhall.core.direction import Cue, Director
+from townhall.core.events import Intervened
+from townhall.core.inputs import NAMES_ONLY
+from townhall.core.text import name_key, nearest
+from townhall.people import Panel, SettingError
+from townhall.people.values import as_text
+from townhall.studies.conditions import Condition
+from townhall.studies.questions import Names
+from townhall.studies.study import Study
+
+_Text = Annotated[Line, Field(max_length=2000)]
+_States = dict[Annotated[Line, Filled], Annotated[_Text, BeforeValidator(as_text)]]
+_ACTIONS = ("announce", "whisper", "traits", "objects")
+
+
+class Intervention(Data):
+    at: Line = ""
+    """A time in a town, and a round or a question elsewhere. Without it, the start."""
+    when: Condition | None = None
+    to: Names = ()
+    """Names or ids. Without it, everyone."""
+    announce: _Text = ""
+    whisper: _Text = ""
+    traits: _States = Field(default_factory=dict)
+    objects: _States = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if sum(bool(getattr(self, it)) for it in _ACTIONS) != 1:
+            raise mistake(f"an intervention does one thing. Give one of: {', '.join(_ACTIONS)}.")
+        if {"name", "id", "weight"} & set(map(name_key, self.traits)):
+            raise mistake(
+                "a name, an id or a weight cannot change in the course of a run.", "traits"
+            )
+        return self
+
+    @property
+    def _action(self) -> Intervened:
+        return Intervened(to=self.to, **{it: getattr(self, it) for it in _ACTIONS})
+
+
+Interventions = Annotated[tuple[Intervention, ...], BeforeValidator(several), Field(max_length=100)]
+
+
+class Directed(Study):
+    """A study that takes interventions. Its time is in rounds, unless it says otherwise."""
+
+    interventions: Interventions = ()
+
+    def _times(self) -> Sequence[range]:
+        """List the times at which something can happen."""
+        return [range(1, 2)]
+
+    def _moments(self) -> dict[str, int]:
+        """Give other names for times."""
+        return {}
+
+    def _addressees(self, panel: Panel) -> list[str]:
+        return [*filter(None, (it.name for it in panel.people)), *(it.id for it in panel.people)]
+
+    def _time(self, at: str) -> int:
+        """Read a time. Raises `ValueError` if the study never gets there."""
+        spans, found = (
+            self._times(),
+            re.fullmatch(r"(?:(?:round|question|turn) ?)?(\d{1,7})", at.lower()),
+        )
+        first, last, is_clock = spans[0][0], spans[-1][-1], spans[0].step > 1
+        named = self._moments().get(name_key(re.sub(r"(?i)^question ", "", at)))
+        time = read_time(at) if is_clock else int(found[1]) if found else named
+        if time is None or not first <= time <= last:
+            hint = (
+                f"from {written(first)} to {written(last)}"
+                if is_clock
+                else f"from round 1 to round {last}"
+            )
+            hint = f"such as question {last}, or a question's id" if self._moments() else hint
+            raise ValueError(f"{at!r} is no time in this study. Give one {hint}.")
+        return time
+
+    def _fault(self, action: Intervened, panel: Panel) -> str:
+        """Say why it could not be carried out, if it could not."""
+        if action.objects:
+            return "only a town has objects. Announce the change instead."
+        known = self._addressees(panel) if action.to else []
+        for name in set(map(name_key, action.to)) - set(map(name_key, known)):
+            return f"nobody here is called {name!r}. {nearest(name, known)}"
+        return ""
+
+    def _cue(self, it: Intervention, panel: Panel) -> Cue:
+        if fault := self._fault(it._action, panel):
+            raise ValueError(fault)
+        return Cue(
+            action=it._action,
+            time=self._time(it.at) if it.at else 0,
+            holds=it.when.built() if it.when else None,
+            reads=2 if it.when and it.when.holds else 1,
+        )
+
+    def _director(self, panel: Panel) -> Director:
+        cues = []
+        for at, it in enumerate(self.interventions):
+            try:
+                cues.append(self._cue(it, panel))
+            except ValueError as error:
+                raise SettingError(str(error), "interventions", at) from None
+        own = [it.model_dump(mode="json", context=NAMES_ONLY) for it in self.interventions]
+        return Director(cues, identity=own or None)

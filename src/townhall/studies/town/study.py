@@ -1,0 +1,205 @@
+"""A town as a study: its settings, and the day with the interviews that follow it."""
+
+import functools
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import Field, PrivateAttr, model_validator
+
+from townhall.agents.faculties import Faculties
+from townhall.core.clock import DAY
+from townhall.core.data import Line, mistake
+from townhall.core.events import Event, Intervened, Mapped, Seeded, Tied
+from townhall.core.scope import Scope, seeded
+from townhall.core.text import name_key, nearest
+from townhall.journal import Run, Unit, record
+from townhall.memory.settings import MemorySetting, Remembering
+from townhall.people import Panel, Person, SettingError, gather
+from townhall.people.names import with_names
+from townhall.studies.interventions import Directed
+from townhall.studies.news import LISTED, News, Time, minutes
+from townhall.studies.recollection import Endowment
+from townhall.studies.study import roster
+from townhall.studies.ties import Relationship, ids_of
+from townhall.studies.town.places import Place, mapped
+from townhall.studies.town.story import Chronicle
+from townhall.worlds.directing import NARRATOR
+from townhall.worlds.schedule import Schedule
+from townhall.worlds.town import town
+from townhall.worlds.town.layout import TICK, Layout
+from townhall.worlds.town.resident import Resident
+
+MOST_RESIDENTS = 5000
+_USUAL_MEMORY = {"recall": 4, "consolidate_every": 0, "reflect_every": 6}
+"""Residents note facts as they part, so they need no consolidating."""
+_GATHERING = 120
+
+
+class TownNews(News):
+    ask: Line = ""
+    """What everyone is asked at the end. It should not give the news away."""
+    place: Line = ""
+    at: Time | None = None
+    until: Time | None = None
+    """These three are of a gathering, to count who came."""
+
+    @model_validator(mode="after")
+    def _check_gathering(self) -> Self:
+        if bool(self.place) != bool(self.at) or (self.until and not self.at):
+            raise mistake("a gathering needs both `place` and `at`. Add the other.")
+        if self.at and self.until and minutes(self.until) <= minutes(self.at):
+            raise mistake(
+                "it must end after it starts. On a later day, write day 2 19:00.", "until"
+            )
+        return self
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Settled(Panel):
+    endowment: Endowment
+
+    def identity(self) -> object:
+        return super().identity(), self.endowment.identity(*self.people)
+
+
+class Town(Faculties, Directed):
+    kind: Literal["town"] = "town"
+    places: Annotated[tuple[Place, ...], Field(max_length=10_000)] = ()
+    relationships: Annotated[tuple[Relationship, ...], Field(max_length=10_000)] = ()
+    news: Annotated[tuple[TownNews, ...], *LISTED] = ()
+    start: Time = "07:00"
+    end: Time = "21:00"
+    days: Annotated[int, Field(ge=1, le=30)] = 1
+    meetings: Annotated[int, Field(ge=0, le=50)] = 4
+    """The most that one resident has in a day. It is what decides the cost."""
+    memory: MemorySetting = Remembering()
+
+    _lockstep: bool = PrivateAttr(False)
+    """The same run, slower: for tests and benchmarks to compare with."""
+
+    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+
+        def __init__(self, **fields: Any) -> None: ...
+
+    @property
+    def _calendar(self) -> town.Calendar:
+        start, end = (minutes(it) // TICK * TICK for it in (self.start, self.end))
+        return town.Calendar(hours=(start, end), days=self.days, meetings=self.meetings)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        start, end = self._calendar.hours
+        if not start + 60 <= end <= DAY:
+            message = "a day must end at least an hour after it starts, and by 24:00. For more, set `days`."
+            raise mistake(message, "end" if "end" in self.model_fields_set else "start")
+        return self
+
+    def _times(self) -> Sequence[range]:
+        return [self._calendar.ticks(day) for day in range(self.days)]
+
+    def _panel(self, seed: int) -> Panel:
+        panel = gather(self.people, seed)
+        if len(panel.people) > MOST_RESIDENTS:
+            raise SettingError(
+                f"a town takes at most {MOST_RESIDENTS:,} people, and this has "
+                f"{len(panel.people):,}. Add `sample: 25` under `people:`.",
+                "people",
+            )
+        named = with_names(panel.listing, seeded(seed, "names"), taken=[NARRATOR])
+        self._setting(named)
+        memory = self.memory and self.memory.model_copy(
+            update={k: v for k, v in _USUAL_MEMORY.items() if k not in self.memory.model_fields_set}
+        )
+        endowment = Endowment.of(self.model_copy(update={"memory": memory}), panel, panel.notes)
+        return _Settled(named, named, panel.notes, endowment=endowment)
+
+    def _fault(self, action: Intervened, panel: Panel) -> str:
+        layout = Layout(mapped(self.places, panel.people))
+        for wanted in action.objects:
+            if not any(layout.objects(wanted)):
+                things = (thing for _, _, thing in layout.objects())
+                return f"the town has no object {wanted!r}. {nearest(wanted, things)}"
+        return super()._fault(replace(action, objects={}), panel)
+
+    def _setting(self, people: Sequence[Person]) -> tuple[list[Mapped], list[Tied], list[Seeded]]:
+        places, names = mapped(self.places, people), {it.id: it.name for it in people}
+        circles = [it for place in places for it in (place.lives, place.works)] + [
+            tuple(names[one] for one in ids_of(it.between, people, "relationships", at))
+            for at, it in enumerate(self.relationships)
+        ]
+        known: dict[str, dict[str, None]] = defaultdict(dict)
+        for one, other in (pair for it in circles for pair in itertools.permutations(it, 2)):
+            known[one][other] = None
+        ties = [Tied(person=name, others=tuple(others)) for name, others in known.items()]
+        news, by_key = [], {name_key(it.name): it.name for it in places}
+        for at, it in enumerate(self.news):
+            if it.place and name_key(it.place) not in by_key:
+                hint = nearest(it.place, by_key.values())
+                raise SettingError(f"there is no place {it.place!r}. {hint}", "news", at, "place")
+            news.append(it.seeded(people, at))
+            if it.at:
+                until = minutes(it.until) if it.until else minutes(it.at) + _GATHERING
+                news[-1] = replace(
+                    news[-1], place=by_key[name_key(it.place)], at=minutes(it.at), until=until
+                )
+        return places, ties, news
+
+    def steps(self, panel: Panel) -> tuple[int, str]:
+        return sum(map(len, self._times())) + len(panel.people) * len(self.news), "steps"
+
+    async def _play(self, run: Run, panel: Panel) -> None:
+        assert isinstance(panel, _Settled)
+        places, ties, news = self._setting(panel.people)
+        setting: list[Event] = [*places, *ties, *news]
+        await run.play([roster(panel), record("setting", setting)])
+        layout, hours = Layout(places), self._calendar.hours
+        others, hows = {it.person: it.others for it in ties}, self._hows(panel.people)
+
+        async def live(scope: Scope) -> None:
+            residents = [
+                Resident(
+                    person=it,
+                    layout=layout,
+                    hours=hours,
+                    mind=panel.endowment.mind(it),
+                    strategies=self.strategy,
+                    knows=[one.text for one in news if it.name in one.known_by],
+                    acquaintances={k: hows.get((it.name, k), "") for k in others.get(it.name, ())},
+                )
+                for it in panel.people
+            ]
+            await self._live(scope, layout, residents, news, run.concurrency)
+
+        own = self.model_dump(mode="json", include={"news", "relationships"})
+        inputs = panel.identity(), [*map(asdict, setting)], asdict(self._calendar), own
+        await run.play([Unit(("town",), inputs, live, self.steps(panel)[0])])
+
+    def _hows(self, people: Sequence[Person]) -> dict[tuple[str, ...], str]:
+        names = {it.id: it.name for it in people}
+        return {
+            pair: it.how
+            for it in self.relationships
+            for pair in itertools.permutations([names[k] for k in ids_of(it.between, people)], 2)
+        }
+
+    async def _live(
+        self,
+        scope: Scope,
+        layout: Layout,
+        residents: Sequence[Resident],
+        news: Sequence[Seeded],
+        width: int,
+    ) -> None:
+        chronicle = Chronicle(news)
+        async with Schedule(
+            scope.watched(chronicle.note), width, lockstep=self._lockstep
+        ).open() as schedule:
+            await town.Town(scope, schedule, layout, residents, self._calendar).live()
+            for resident, it in itertools.product(residents, self.news):
+                question = it.ask or f"What have you heard about any {(it.words or [it.id])[0]}?"
+                quiz = functools.partial(resident.quiz, news=it.id, question=question)
+                schedule.start(scope / "interview" / resident.name / it.id, [resident.name], quiz)
+        await chronicle.tell(scope / "story")

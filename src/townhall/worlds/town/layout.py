@@ -1,0 +1,87 @@
+"""Where things are in a town, and which places and times a sentence names."""
+
+import functools
+import math
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from townhall.core.clock import DAY
+from townhall.core.events import Mapped
+from townhall.core.text import name_key
+
+TICK = 10
+"""Minutes. Nothing in a town is shorter."""
+_NEARBY = 8
+
+_HOURS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_TIME = re.compile(
+    rf"(?P<lead>\b(?:at|around|from|by) )?(?<![\w$£€.:])(?P<hour>\d\d?|{'|'.join(_HOURS)}|noon)"
+    r"(?:[:.](?P<minute>[0-5]\d))?(?: ?(?P<half>[ap])\.?m\b|(?P<clock> o['’]clock)|\b)"
+)
+_COMMON = frozenset({"the", "and", "old", "new"})
+
+
+def _words(text: str) -> set[str]:
+    plain = "".join(it for it in unicodedata.normalize("NFKD", text) if it.isalnum() or it < "\x80")
+    return set(re.findall(r"\w+", plain.casefold().replace("'", "")))
+
+
+def times_in(text: str, now: int, hours: tuple[int, int]) -> Iterator[int]:
+    """Give the coming times that a sentence names, within the `hours` when a town is awake."""
+    text = text.casefold()
+    midnight = now - now % DAY + DAY * ("tomorrow" in text)
+    for it in _TIME.finditer(text):
+        said = it["hour"].replace("noon", "twelve")
+        if not (it["lead"] or it["minute"] or it["half"] or it["clock"]):
+            continue
+        hour = int(said) if said.isdigit() else _HOURS.index(said) + 1
+        readings = [hour] if hour > 12 else [hour % 12, hour % 12 + 12]
+        if it["half"] or re.search("tonight|evening|afternoon", text):
+            readings = readings[:1] if it["half"] == "a" else readings[-1:]
+        minutes = (60 * each + int(it["minute"] or 0) for each in readings)
+        awake = (midnight + each for each in minutes if hours[0] <= each < hours[1])
+        yield from [time - time % TICK for time in awake if time > now][:1]
+
+
+class Layout:
+    def __init__(self, places: Sequence[Mapped]) -> None:
+        self.places = {it.name: it for it in places}
+        self.homes = {name: it.name for it in places for name in it.lives}
+        self.workplaces = {name: it.name for it in places for name in it.works}
+        self._public = [it.name for it in places if it.is_public]
+        self._having: dict[str, list[str]] = defaultdict(list)
+        people = {word for name in self.homes for word in _words(name)}
+        for name in self._public:
+            for word in _words(name) - _COMMON - people:
+                self._having[word] += [name] * (len(word) > 2)
+
+    def travel(self, start: str, end: str) -> int:
+        return 0 if start == end else TICK * max(1, round(self._distance(start, end) / TICK))
+
+    def haunts(self, person: str) -> list[str]:
+        """List where someone may plan to go: home, work and what is nearest to home."""
+        home = self.homes[person]
+        nearest = sorted(self._public, key=functools.partial(self._distance, home))[:_NEARBY]
+        return list(dict.fromkeys([home, self.workplaces.get(person, home), *nearest]))
+
+    def named_in(self, text: str, near: str, homes: Sequence[str] = ()) -> str | None:
+        """Find the public place that has most words in a text, or one of `homes` by its name."""
+        words = _words(text)
+        if home := next((it for it in homes if _words(it) <= words), None):
+            return home
+        found = Counter(name for word in words for name in self._having.get(word, ()))
+        return min(found, key=lambda it: (-found[it], self._distance(near, it), it), default=None)
+
+    def objects(self, wanted: str = "") -> Iterator[tuple[str, str, str]]:
+        """Give the place, room and name of each object, or of those called `oven` or `Café/oven`."""
+        key = name_key(re.sub(r"\s*/\s*", "/", wanted))
+        for place in self.places.values():
+            for room, things in place.rooms.items():
+                for thing in things:
+                    if key in ("", name_key(thing), name_key(f"{place.name}/{thing}")):
+                        yield place.name, room, thing
+
+    def _distance(self, start: str, end: str) -> float:
+        return math.dist(self.places[start].at, self.places[end].at)

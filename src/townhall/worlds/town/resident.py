@@ -1,0 +1,311 @@
+"""A resident's mind: what they know, and all that the model decides for them alone.
+
+It never looks at the town. Each job is handed what the resident could see when it began.
+"""
+
+import contextlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from pydantic import Field, create_model
+
+from townhall.agents import Actor
+from townhall.agents.strategies.turn import Strategy
+from townhall.core.clock import DAY, spoken
+from townhall.core.errors import Unanswered
+from townhall.core.events import (
+    Appointed,
+    Changed,
+    Intended,
+    Missed,
+    Noticed,
+    Quizzed,
+    Resolved,
+    Sort,
+    Stay,
+)
+from townhall.core.prompts import load_prompts
+from townhall.core.scope import Scope
+from townhall.core.text import shortened
+from townhall.memory.mind import Mind
+from townhall.models.asking import both_ways
+from townhall.people import Person
+from townhall.worlds.town.layout import TICK, Layout, times_in
+
+PROMPTS = load_prompts(__package__, "resident")
+_DIARY, _QUIZ = load_prompts(__package__, "appointment"), load_prompts(__package__, "quiz")
+_STRETCH, _MOST_PARTS = 80, 7
+"""The minutes that a part of a plan takes at least, and the parts of a long day."""
+_YES_OR_NO: Any = Literal["yes", "no"]
+_DOING = 90
+"""Characters that say what someone is doing."""
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """What a resident has before them."""
+
+    time: int
+    stay: Stay
+    rooms: Mapping[str, Mapping[str, str]]
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What a job asks of the town."""
+
+    plan: Sequence[Stay] = ()
+    stay: Stay | None = None
+    change: Changed | None = None
+    appointments: Sequence[Appointed] = ()
+
+
+@dataclass
+class Resident:
+    person: Person
+    layout: Layout
+    hours: tuple[int, int]
+    mind: Mind | None
+    strategies: Sequence[Strategy] = ()
+    knows: Sequence[str] = ()
+    """What they knew at the start, and never forget."""
+    acquaintances: Mapping[str, str] = field(default_factory=dict)
+    """Whom they knew at the start, and how."""
+    opinions: dict[str, str] = field(default_factory=dict)
+    _weighed: dict[tuple[str, int], bool] = field(default_factory=dict)
+    """Whether they mean to be at each place and time that they have heard of."""
+
+    @property
+    def name(self) -> str:
+        return self.person.name
+
+    def actor(self, *scene: str) -> Actor:
+        """Each scene starts afresh, so a prompt stays short however long the day is."""
+        actor = Actor(self.person, PROMPTS["brief"])._endow(self.strategies, None)
+        return actor._set("\n".join(filter(None, scene)))
+
+    def scene(self, view: View) -> str:
+        time, day = spoken(view.time), view.time // DAY
+        return PROMPTS["scene"].format(
+            time=PROMPTS["day"].format(day=day + 1, time=time) if day else time,
+            name=self.name,
+            place=view.stay.place,
+            doing=view.stay.doing[:1].lower() + view.stay.doing[1:],
+        )
+
+    async def on_mind(self, scope: Scope, query: str = "") -> str:
+        """Recall what bears on a query. With none, what they have concluded and might pass on."""
+        known = list(self.knows)
+        if self.mind:
+            kinds: tuple[Sort, ...] = () if query else ("fact", "insight")
+            query = query or PROMPTS["worth_telling"]
+            known += (it.text for it in await self.mind.recall(scope, query, kinds=kinds))
+        lines = "\n".join(f"- {text}" for text in dict.fromkeys(known))
+        return lines and PROMPTS["on_mind"].format(name=self.name, lines=lines)
+
+    async def wake(self, scope: Scope, view: View, bedtime: int) -> Outcome:
+        made = []
+        if view.time < DAY:
+            for number, text in enumerate(self.knows, 1):
+                made += await self.heed(scope / f"news {number}", view, [("", text)])
+        plan = await self._plan(scope, view.time, bedtime)
+        if self.mind and view.time < DAY:
+            await self.mind.note(scope / "memory", self.knows)
+        return Outcome(plan=plan, appointments=made)
+
+    async def become(self, scope: Scope, traits: Mapping[str, str]) -> None:
+        self.person = self.person._with(traits)
+
+    async def _plan(self, scope: Scope, start: int, end: int) -> list[Stay]:
+        rng, places = scope.random(), self.layout.haunts(self.name)
+        parts = min(max(2, (end - start) // _STRETCH), _MOST_PARTS)
+        # Each keeps their own hours, or the whole town would get up and move at once.
+        times = [start + rng.randrange(2 * TICK, 5 * TICK)] + [
+            start + int((end - start) * (at + rng.uniform(-0.2, 0.2)) / parts)
+            for at in range(1, parts)
+        ]
+        keys = {spoken(time): time for time in sorted(it - it % TICK for it in times)}
+        place: Any = Literal[*places]
+        part = create_model("Part", place=(place, ...), doing=(str, ...))
+        fields: Any = {f"at{at}": (part, Field(alias=key)) for at, key in enumerate(keys)}
+        work = self.layout.workplaces.get(self.name)
+        cue = PROMPTS["plan"].format(
+            name=self.name,
+            home=places[0],
+            work=PROMPTS["works"].format(name=self.name, place=work) if work else "",
+            places=", ".join(places),
+            first=next(iter(keys)),
+        )
+        actor, stays = self.actor(await self.on_mind(scope / "recall")), []
+        with self.excused(scope, "plan"):
+            plan = await actor.fill(scope, cue, create_model("Plan", **fields), 60 * len(keys))
+            stays = [
+                Stay(start=time, place=it.place, doing=_doing(it.doing))
+                for time, (_, it) in zip(keys.values(), plan, strict=True)
+            ]
+        scope.emit(Intended(person=self.name, stays=tuple(stays)))
+        return stays
+
+    async def refine(self, scope: Scope, view: View) -> Outcome:
+        """Turn a stretch of the plan into a task, which may use an object in any room."""
+        with self.excused(scope, "task"):
+            return await self._step(scope, self.actor(self.scene(view)), view, "detail")
+        return Outcome()
+
+    async def notice(self, scope: Scope, view: View, text: str, *, is_news: bool) -> Outcome:
+        """Take something in. If it is news, react to it or carry on."""
+        outcome = Outcome()
+        if is_news:
+            actor = self.actor(self.scene(view), PROMPTS["happening"].format(text=text))
+            with self.excused(scope, "reaction"):
+                wording = (PROMPTS[key] for key in ("respond", "drop", "carry_on"))
+                if await self.decides(scope / "whether", actor, *wording, twice=True):
+                    outcome = await self._step(scope, actor, view, "reaction")
+            outcome = replace(outcome, appointments=await self.heed(scope, view, [("", text)]))
+        scope.emit(Noticed(person=self.name, time=view.time, text=text, reacted=bool(outcome.stay)))
+        if self.mind and is_news:
+            await self.mind.note(scope / "memory", [text])
+        elif self.mind:
+            self.mind.notice(self.name, text)
+        return outcome
+
+    async def _step(
+        self, scope: Scope, actor: Actor, view: View, why: Literal["detail", "reaction"]
+    ) -> Outcome:
+        rooms = {thing: room for room, things in view.rooms.items() for thing in things}
+        fields: dict[str, Any] = {"doing": (str, ...)}
+        if why == "reaction":
+            fields["place"] = Literal[*{view.stay.place: 0, **self._haunts}], ...
+        if rooms:
+            fields |= {"object": (Literal[*rooms, PROMPTS["nothing"]], ...), "state": (str, ...)}
+        things = "; ".join(
+            PROMPTS["thing"].format(thing=it, state=view.rooms[room][it])
+            for it, room in rooms.items()
+        )
+        cue = PROMPTS["step"].format(
+            question=PROMPTS["react" if why == "reaction" else why].format(name=self.name),
+            things=things and f" {PROMPTS['things'].format(things=things)}{PROMPTS['used']}",
+            shape=json.dumps(dict.fromkeys(fields, "...")),
+        )
+        step = (await actor.fill(scope, cue, create_model("Step", **fields), 90)).model_dump()
+        here, thing, state = (
+            view.stay.place,
+            step.get("object"),
+            shortened(step.get("state", ""), 40),
+        )
+        place, room, change = step.get("place", here), rooms.get(thing, ""), None
+        if thing in rooms and state and state != view.rooms[room][thing]:
+            change = Changed(time=0, place=here, room=room, thing=thing, state=state, by=self.name)
+        doing = _doing(step["doing"])
+        return Outcome(
+            stay=Stay(start=0, place=place, doing=doing, room=room * (place == here), why=why),
+            change=change,
+        )
+
+    @property
+    def _haunts(self) -> dict[str, None]:
+        return dict.fromkeys(self.layout.haunts(self.name))
+
+    async def heed(
+        self, scope: Scope, view: View, lines: Sequence[tuple[str, str]]
+    ) -> list[Appointed]:
+        """Decide on the first time and place in these words that they have not weighed yet.
+
+        Code finds the two, so nobody can keep an appointment that was never put into words.
+        """
+        homes = [self.layout.homes[it] for it, _ in lines if it in self.layout.homes]
+        for source, words in lines:
+            at = next(times_in(words, view.time, self.hours), None)
+            place = at and self.layout.named_in(words, view.stay.place, homes)
+            if not (at and place) or (place, at) in self._weighed:
+                continue
+            told = _DIARY["heard" if source else "known"]
+            told = told.format(source=source, name=self.name, words=words)
+            actor = self.actor(self.scene(view), *self._bookings(view.time), told)
+            question = _DIARY["ask"].format(name="{name}", place="{place}", time=spoken(at))
+            with self.excused(scope, "appointment"):
+                going = self._weighed[place, at] = await self.decides(
+                    scope / "appointment",
+                    actor,
+                    question,
+                    _DIARY["yes"],
+                    _DIARY["no"],
+                    twice=True,
+                    place=place,
+                )
+                made = Appointed(
+                    person=self.name,
+                    time=view.time,
+                    place=place,
+                    at=at,
+                    words=words,
+                    source=source,
+                    going=going,
+                )
+                scope.emit(made)
+                return [made] * going
+        return []
+
+    def _bookings(self, now: int) -> list[str]:
+        return [
+            _DIARY["booked"].format(name=self.name, place=place, time=spoken(at))
+            for (place, at), is_going in self._weighed.items()
+            if is_going and at > now
+        ]
+
+    async def resolve(self, scope: Scope, view: View, it: Appointed) -> Outcome:
+        """Keep an appointment or break it."""
+        promise = _DIARY["promised"].format(
+            name=self.name, place=it.place, time=spoken(it.at), words=it.words
+        )
+        actor, kept = self.actor(self.scene(view), promise), False
+        with self.excused(scope, "appointment"):
+            wording = (_DIARY[key] for key in ("due", "keep", "skip"))
+            kept = await self.decides(scope, actor, *wording, place=it.place)
+        scope.emit(Resolved(person=self.name, time=view.time, place=it.place, at=it.at, kept=kept))
+        return Outcome(stay=stay_for(it) if kept else None)
+
+    async def quiz(self, scope: Scope, news: str, question: str) -> None:
+        """Ask what they know. They do not remember being asked."""
+        known = await self.on_mind(scope / "recall", question)
+        actor = self.actor(known or _QUIZ["blank"].format(name=self.name))
+        cue = _QUIZ["ask"].format(name=self.name, question=question)
+        with self.excused(scope, "interview"):
+            form = create_model("Answer", heard=(_YES_OR_NO, ...), answer=(str, ...))
+            it: Any = await actor.fill(scope, cue, form, 100, temperature=0)
+            answer = shortened(it.answer, 400)
+            scope.emit(
+                Quizzed(person=self.name, news=news, claims=it.heard == "yes", answer=answer)
+            )
+
+    async def decides(
+        self, scope: Scope, actor: Actor, *wording: str, twice: bool = False, **names: str
+    ) -> bool:
+        """Put a question with its yes and its no, and draw the answer by the model's odds."""
+        question, yes, no = (it.format(name=self.name, **names) for it in wording)
+        rng = scope.random()
+        order = rng.sample([yes, no], 2)
+        if twice:
+            choice = await both_ways(scope, order, lambda at, it: actor.choose(at, question, it))
+        else:
+            choice = await actor.choose(scope, question, order)
+        return rng.random() < choice.probabilities[order.index(yes)]
+
+    @contextlib.contextmanager
+    def excused(self, scope: Scope, what: str) -> Iterator[None]:
+        """Go on without a decision that the model will not make, and put that on the record."""
+        try:
+            yield
+        except Unanswered as silence:
+            scope.emit(Missed(who=self.name, what=what, reason=str(silence)))
+
+
+def stay_for(it: Appointed) -> Stay:
+    doing = _DIARY["doing"].format(words=shortened(it.words, 200))
+    return Stay(start=it.at, place=it.place, doing=doing, why="appointment")
+
+
+def _doing(text: str) -> str:
+    return shortened(text, _DOING).rstrip(".") or PROMPTS["idle"]
