@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from townhall.agents import Actor
     from townhall.api.convening import convene
+    from townhall.api.forking import compare, fork
+    from townhall.api.interviewing import interview
     from townhall.api.populating import draw
     from townhall.api.remembering import Memories
     from townhall.api.results import Results
@@ -29,8 +31,10 @@ if TYPE_CHECKING:
         Discussion,
         Experiment,
         Extraction,
+        Feed,
         Question,
         Survey,
+        Town,
     )
     from townhall.studies.loader import load_study
     from townhall.studies.team import Assistant, Function, Team, UserProxy, load_agent, tool
@@ -38,6 +42,8 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "agents": ("Actor",),
+    "api.forking": ("compare", "fork"),
+    "api.interviewing": ("interview",),
     "api.populating": ("draw",),
     "api.remembering": ("Memories",),
     "api.results": ("Results",),
@@ -61,6 +67,8 @@ _HOMES = {
         "Extraction",
         "Question",
         "Survey",
+        "Feed",
+        "Town",
     ),
     "studies.loader": ("load_study",),
     "worlds": ("Conversation",),
@@ -79,6 +87,7 @@ __all__ = [
     "Ended",
     "Experiment",
     "Extraction",
+    "Feed",
     "Function",
     "InputError",
     "Memories",
@@ -94,13 +103,17 @@ __all__ = [
     "Survey",
     "Team",
     "ToolError",
+    "Town",
     "TryLater",
     "Used",
     "UserProxy",
     "Waiting",
+    "compare",
     "convene",
     "draw",
     "estimate",
+    "fork",
+    "interview",
     "load_agent",
     "load_study",
     "run",

@@ -29,13 +29,17 @@ def talk(
     lines: Iterable[str],
     options: Options,
 ) -> None:
-    """Put each line to the person. What was said in this folder before is replayed first."""
     person = _find(table, who, columns, options.get("seed", 0))
     settings = Settings.of(options, folder_name(f"chat {table.stem} {person.id}"))
-    earlier = _earlier(settings.out, person)
+    talk_with(Actor(person), settings, lines)
+
+
+def talk_with(actor: Actor, settings: Settings, lines: Iterable[str]) -> None:
+    """Put each line to them. What was said in this folder before is replayed first."""
+    earlier = _earlier(settings.out, actor.person)
     # Not `asyncio.run`: its handler would keep Ctrl-C from ending a wait for the keyboard.
     with contextlib.closing(asyncio.new_event_loop()) as loop:
-        task = loop.create_task(_talk(person, earlier, lines, settings))
+        task = loop.create_task(converse(actor, earlier, lines, settings))
         try:
             loop.run_until_complete(task)
         finally:
@@ -46,20 +50,23 @@ def talk(
                 task.exception()  # It is on its way to the caller; keep asyncio from logging it.
 
 
-async def _talk(
-    person: Person, earlier: list[str], lines: Iterable[str], settings: Settings
-) -> None:
-    display, title = Display(), f"Interview with {person.name}"
+async def converse(
+    actor: Actor, earlier: list[str], lines: Iterable[str], settings: Settings
+) -> list[str]:
+    person, answers = actor.person, []
+    display, title = Display(quiet=settings.quiet), f"Interview with {person.name}"
     async with conversing(title, settings, display, list(person.told())) as scope:
         display.note(f"\n{person.describe()}\n")
         scope.emit(Joined(person=person.id, name=person.name, told=person.told()))
-        room = Conversation(scope, [Actor(person)])
+        room = Conversation(scope, [actor])
         for index, line in enumerate(itertools.chain(earlier, lines)):
             display.muted = _USER if index >= len(earlier) else None  # They have just typed it.
             room.broadcast(one_line(line), _USER)
-            if not await room.step():
+            answers.append("".join(it.text for it in await room.step()))
+            if not answers[-1]:
                 display.note(f"{person.name} gave no usable answer. Try other words.\n")
     display.note(f"\nTranscript: {settings.out / 'report.html'}")
+    return answers
 
 
 def _find(table: Path, who: str | None, columns: tuple[str, ...] | None, seed: int) -> Person:

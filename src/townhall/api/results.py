@@ -15,10 +15,12 @@ from townhall.journal.inbox import leave_answer, read_answer
 from townhall.reports.dataset import DatasetReport
 from townhall.reports.discussion import DiscussionReport, as_line
 from townhall.reports.experiment import ExperimentReport
+from townhall.reports.feed import FeedReport
 from townhall.reports.outputs import render, report_for, write_outputs
 from townhall.reports.report import Report
 from townhall.reports.survey import SurveyReport
 from townhall.reports.team import TeamReport, unanswered
+from townhall.reports.town import TownReport
 
 if TYPE_CHECKING:
     import pandas
@@ -86,6 +88,13 @@ class Results:
         if isinstance(self._report, TeamReport):
             columns = ["speaker", "text", "role", "task", "design", "room", "tool", "arguments"]
             return _frame(self._report.lines(), columns)
+        if isinstance(self._report, TownReport | FeedReport):
+            own = (
+                ["round", "replies_to"]
+                if isinstance(self._report, FeedReport)
+                else ["time", "place", "heard_by"]
+            )
+            return _frame(self._report.lines(), ["speaker", "text", *own])
         lines = self._of_kind(DiscussionReport, "transcript").transcript
         rows = [as_line(said) for said in lines]
         more = [key for key in ("to", "aside", "room") if any(key in row for row in rows)]

@@ -1,16 +1,18 @@
 """Run a study, or estimate one."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Unpack
 
 from townhall.api.blocking import block_on
+from townhall.api.course import Course
 from townhall.api.results import Results
 from townhall.api.settings import Options, Settings, folder_name
 from townhall.api.wiring import opened, privacy_notice, real_model, refuse_blind, stand_in, wire
 from townhall.core.errors import InputError
-from townhall.core.inputs import NAMES_ONLY, files_in
+from townhall.core.inputs import files_in
 from townhall.core.model import Model, Usage
 from townhall.journal import Journal
 from townhall.people import Panel
@@ -48,35 +50,43 @@ async def run_async(study: Study, **options: Unpack[Options]) -> Results:
 
 
 def _prepared(study: Study, options: Options) -> Coroutine[Any, Any, Results]:
-    """Check all the input, then get the model, and only then touch the folder."""
     settings = _settings(study, options)
-    display = Display(quiet=settings.quiet)
-    panel = _panel(study, settings, display)
-    for model in study._models:
-        real_model(settings.for_agent(model), display, panel.traits())
-    return _play(study, panel, real_model(settings, display, panel.traits()), settings, display)
+    return prepared(Course(study, panel_of(study, settings)), settings)
+
+
+def prepared(
+    course: Course, settings: Settings, then: Callable[[], None] = lambda: None
+) -> Coroutine[Any, Any, Results]:
+    """The input is checked. Get the model, and only `then` touch the folder."""
+    display, traits = Display(quiet=settings.quiet), course.panel.traits()
+    for own in course.study._models:
+        real_model(settings.for_agent(own), display, traits)
+    model = real_model(settings, display, traits)
+    then()
+    return _play(course, model, settings, display)
 
 
 async def _play(
-    study: Study, panel: Panel, model: Model | None, settings: Settings, display: Display
+    course: Course, model: Model | None, settings: Settings, display: Display
 ) -> Results:
-    async with opened(model, settings, display, _stored(study), panel.identity()) as wired:
+    study, panel = course.study, course.panel
+    async with opened(model, settings, display, course.stored(), panel.identity(), course) as wired:
         # Conversations that go on side by side would be printed through each other.
         display.terse = (
             isinstance(study, Team) and min(wired.concurrency, study.steps(panel)[0]) > 1
         )
         try:
             with display.progress(*study.steps(panel)):
-                await study.play(wired.run, panel)
+                await course.play(wired.run)
         except asyncio.CancelledError:
             # After an edit, the partial outputs should still hold what was paid for before it.
             if wired.run.rewind():
                 wired.halt("The run was interrupted.")
                 display.silence()
-                await study.play(wired.run, panel)
+                await course.play(wired.run)
             raise
     results = Results(settings.out, spent=wired.meter.spent)
-    if isinstance(study, Backtest) and results.complete:
+    if isinstance(study, Backtest) and results.complete and not course.forks:
         report = results._of_kind(BacktestReport, "verdict")
         if report.verdict and keep_verdict(report.revision.model, report.verdict):
             display.note("Surveys on this model will carry this verdict, and ask in its best way.")
@@ -87,17 +97,19 @@ async def _play(
 
 def estimate(study: Study, **options: Unpack[Options]) -> Estimate:
     """Count the calls, tokens, cost and time that `run` would take. Calls and writes nothing."""
-    return block_on(_estimate(study, _settings(study, options)))
+    settings = _settings(study, options)
+    return block_on(estimated(Course(study, panel_of(study, settings)), settings, settings.out))
 
 
-async def _estimate(study: Study, settings: Settings) -> Estimate:
+async def estimated(course: Course, settings: Settings, folder: Path) -> Estimate:
     display, silent = Display(quiet=settings.quiet), Display(quiet=True)
-    panel = _panel(study, settings, display)
-    with Journal.rehearse(settings.out) as journal:
+    with Journal.rehearse(folder) as journal:
         model = stand_in(settings, journal, estimating=True)
-        display.note(privacy_notice(model.profile, panel.traits()))
-        async with wire(journal, model, settings, silent, study={}, inputs=None) as wired:
-            await study.play(wired.run, panel)
+        display.note(privacy_notice(model.profile, course.panel.traits()))
+        async with wire(
+            journal, model, settings, silent, study={}, inputs=None, course=course
+        ) as wired:
+            await course.play(wired.run)
     usage, (read, write) = wired.meter.spent, model.profile.speed
     seconds = (usage.prompt_tokens - usage.cached_tokens) / read + usage.reply_tokens / write
     seconds += _ROUND_TRIP * usage.calls * bool(model.profile.destination)
@@ -118,16 +130,10 @@ def _settings(study: Study, options: Options) -> Settings:
     return settings
 
 
-def _panel(study: Study, settings: Settings, display: Display) -> Panel:
+def panel_of(study: Study, settings: Settings) -> Panel:
     panel = study.panel(settings.seed)
     if study._shows_images:
         refuse_blind(settings)
     for note in panel.notes:
-        display.note(note)
+        Display(quiet=settings.quiet).note(note)
     return panel
-
-
-def _stored(study: Study) -> dict[str, Any]:
-    """Give the study as the journal keeps it: the people are events, and paths are private."""
-    listed = {it: None for it in ("people", "tasks") if isinstance(getattr(study, it, None), tuple)}
-    return study.model_dump(mode="json", exclude=set(listed), context=NAMES_ONLY) | listed

@@ -6,6 +6,8 @@ import dataclasses
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
+from townhall.api.course import Course
+from townhall.api.origins import origin_of
 from townhall.api.settings import Settings
 from townhall.api.venue import RunVenue
 from townhall.core.errors import BLIND_REMEDY, Denied, Halted, InputError, ModelError, Unfit
@@ -13,6 +15,7 @@ from townhall.core.model import Model, Profile
 from townhall.core.venue import Mode
 from townhall.journal import Journal, Run, read_revision
 from townhall.models.budgeted import Budgeted, Purse
+from townhall.models.forked import Era, Forked
 from townhall.models.prices import given_price
 from townhall.models.recorded import Recorded
 from townhall.models.resolve import resolve
@@ -103,6 +106,12 @@ def real_model(settings: Settings, display: Display, traits: Sequence[str] | Non
     return model
 
 
+def model_name(settings: Settings) -> str:
+    """Give the name that the journal will know the model by. An embedded one is fetched for it."""
+    is_embedded = not _choose_model(settings, calling=False).profile.destination
+    return _choose_model(settings, calling=is_embedded and not settings.offline).profile.name
+
+
 def refuse_blind(settings: Settings) -> None:
     """Say so before a download, a call or a folder is made."""
     if not settings.offline and (it := _choose_model(settings, calling=False).profile).blind:
@@ -133,6 +142,7 @@ async def wire(
     *,
     study: dict[str, Any],
     inputs: object,
+    course: Course | None = None,
 ) -> AsyncIterator[Wired]:
     """Open a revision of `study`, and on leaving record how far it got."""
     modes: dict[type, Mode] = {Absent: "offline", Understudy: "rehearsal"}
@@ -142,15 +152,26 @@ async def wire(
     venue = RunVenue(journal, settings, display, mode, troupe.model)
     display.on_event = None if mode == "rehearsal" else settings.on_event
     previous, last_model = journal.latest_revision()
-    if last_model not in ("", model.profile.name):
+    forks = course.forks if course else ()
+    if last_model not in ("", model.profile.name) and not forks:
         display.note(f"This folder was last run with another model, {last_model}.")
     number = journal.begin_revision(
         study, inputs, settings.seed, _asked_for(settings), model.profile
     )
+    if course and mode != "rehearsal":
+        own = [branch.fork for branch, _, _ in forks]
+        journal.keep_origin(number, origin_of(course.study, own, settings.out))
+    eras = [
+        Era(
+            it.past(), Recorded(Absent(before), journal, 1) if it.fork.model else None, it.fork.seed
+        )
+        for it, before, _ in forks
+        if it.fork.model or it.fork.seed is not None
+    ]
     run = Run(
         journal,
         number,
-        model=recorded,
+        model=Forked(recorded, eras) if eras else recorded,
         seed=settings.seed,
         concurrency=concurrency,
         watcher=display,
@@ -177,14 +198,21 @@ async def wire(
 
 @contextlib.asynccontextmanager
 async def opened(
-    model: Model | None, settings: Settings, display: Display, study: dict[str, Any], inputs: object
+    model: Model | None,
+    settings: Settings,
+    display: Display,
+    study: dict[str, Any],
+    inputs: object,
+    course: Course | None = None,
 ) -> AsyncIterator[Wired]:
     """Hold a run's folder, and write its outputs when the work ends or is interrupted."""
     with Journal.open(settings.out) as journal:
         model = model or stand_in(settings, journal, estimating=False)
         interruption = None
         try:
-            async with wire(journal, model, settings, display, study=study, inputs=inputs) as wired:
+            async with wire(
+                journal, model, settings, display, study=study, inputs=inputs, course=course
+            ) as wired:
                 yield wired
         except (asyncio.CancelledError, KeyboardInterrupt, ModelError) as error:
             interruption = error

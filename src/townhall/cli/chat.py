@@ -14,14 +14,28 @@ if TYPE_CHECKING:
 @with_run_options
 def chat(
     options: "Options",
-    people: Annotated[Path, typer.Argument(help="A CSV, TSV, Excel or JSON Lines file.")],
+    people: Annotated[
+        Path, typer.Argument(help="A CSV, TSV, Excel or JSON Lines file, or a run's folder.")
+    ],
     who: Annotated[str | None, typer.Argument(help="An id or a name. [default: anyone]")] = None,
     columns: Columns = None,
+    at: Annotated[
+        str | None,
+        typer.Option(metavar="STEP", help="In a run, a step or a time. [default: its end]"),
+    ] = None,
 ) -> None:
-    """Talk to one person from a table. Ctrl-D ends it; the same command takes it up again."""
+    """Talk to one person from a table or a run. Ctrl-D ends it; the same command continues."""
     from townhall.api.chatting import talk
+    from townhall.api.interviewing import chat_in
 
-    talk(people, who, split(columns), _typed(), options)
+    if (people / "run.db").is_file():
+        chat_in(people, who or "", at, _typed(), options)
+    elif at:
+        raise typer.BadParameter(
+            f"it goes with a run's folder, and {people} is none", param_hint="--at"
+        )
+    else:
+        talk(people, who, split(columns), _typed(), options)
 
 
 def _typed() -> Iterator[str]:

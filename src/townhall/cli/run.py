@@ -12,6 +12,7 @@ from townhall.cli.options import Allow, DryRun, with_run_options
 
 if TYPE_CHECKING:
     from townhall.api.results import Results
+    from townhall.api.running import Estimate
     from townhall.api.settings import Options
     from townhall.studies import Study
 
@@ -62,15 +63,19 @@ def named_study(study: Path, allow: Sequence[str]) -> Iterator[tuple["Study", st
 
     file = study / "study.yaml" if study.is_dir() else study
     with tempfile.TemporaryDirectory() as scratch:
+        template = None
         if not file.exists() and str(study) in templates():
             file = write_template(str(study), Path(scratch, study))
+            template = str(study), file.resolve().parent
         elif not file.exists() and (study / "run.db").exists():
             raise InputError(f"{study} is a run, not a study. Try: townhall report {study}")
         elif not study.exists() and not study.suffix:
             hint = nearest(study.name, templates())
             raise InputError(f"There is no study file or template {str(study)!r}. {hint}")
         name = file.resolve().parent.name if file.stem == "study" else file.stem
-        yield load_study(file, allow=allow), name
+        loaded = load_study(file, allow=allow)
+        loaded._template = template
+        yield loaded, name
 
 
 def carry_out(study: "Study", options: "Options", *, dry_run: bool) -> None:
@@ -82,19 +87,37 @@ def carry_out(study: "Study", options: "Options", *, dry_run: bool) -> None:
 def perform(study: "Study", options: "Options", *, dry_run: bool) -> "Results | None":
     """Run a study and print what it found, or only estimate it."""
     from townhall.api import running
-    from townhall.core.console import duration
-    from townhall.reports.terminal import Display, describe_usage
 
     if dry_run:
-        estimate = running.estimate(study, **options)
-        print(f"Still to do: {describe_usage(estimate.usage)}; about {duration(estimate.seconds)}.")
+        print_estimate(running.estimate(study, **options))
         return None
-    started = time.monotonic()
-    try:
+    with interruptible() as started:
         results = running.run(study, **options)
+    print_results(results, started)
+    return results
+
+
+@contextlib.contextmanager
+def interruptible() -> Iterator[float]:
+    """Give the time at which the work starts."""
+    try:
+        yield time.monotonic()
     except KeyboardInterrupt:
         print("\nInterrupted. Finished work is kept: the same command continues.", file=sys.stderr)
         raise typer.Exit(130) from None
+
+
+def print_estimate(estimate: "Estimate") -> None:
+    from townhall.core.console import duration
+    from townhall.reports.terminal import describe_usage
+
+    print(f"Still to do: {describe_usage(estimate.usage)}; about {duration(estimate.seconds)}.")
+
+
+def print_results(results: "Results", started: float) -> None:
+    from townhall.core.console import duration
+    from townhall.reports.terminal import Display, describe_usage
+
     display, report = Display(), results._report
     display.findings(report)
     took = duration(time.monotonic() - started)
@@ -107,4 +130,3 @@ def perform(study: "Study", options: "Options", *, dry_run: bool) -> "Results | 
         if results.waiting:
             display.waiting(results.waiting, results.folder)
         print(f"Incomplete. {problem} The same command continues the run.", file=sys.stderr)
-    return results

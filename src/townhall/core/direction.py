@@ -5,12 +5,12 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from townhall.core.events import Answered, Event, Intervened, Said, Skipped, Weighed, Written
+from townhall.core.events import Answered, Event, Intervened, Said, Skipped, Used, Weighed, Written
 
 if TYPE_CHECKING:
     from townhall.core.scope import Scope
 
-STEP = Said | Answered | Skipped | Weighed | Written
+STEP = Said | Answered | Used | Skipped | Weighed | Written
 """The events that are counted as a run's steps."""
 
 
@@ -25,6 +25,8 @@ class Cue:
     holds: "Callable[[Scope, Sequence[Said]], Awaitable[bool]] | None" = None
     reads: int = 1
     """How many of the latest messages `holds` takes in at once."""
+    ends: tuple[int, int] | None = None
+    """The time and the steps from which it can no longer fire."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Director:
 
     def fire(self, time: int, met: Sequence[Cue] = ()) -> list[Intervened]:
         """Give those whose time has come, and those whose condition is `met`. Each fires once."""
-        due = [it for it in self.cues if it in met or (not it.holds and self._is_time(it, time))]
+        due = [it for it in self.cues if (it in met or not it.holds) and self._is_time(it, time)]
         self.cues = [it for it in self.cues if it not in due]
         return [replace(it.action, time=time) for it in due]
 
@@ -82,6 +84,8 @@ class Director:
         return next((other for start, other in reversed(self.seeds) if time >= start), seed)
 
     def _is_time(self, cue: Cue, time: int) -> bool:
+        if cue.ends and time >= cue.ends[0] and self.steps >= cue.ends[1]:
+            return False
         return time >= cue.time and self.steps >= cue.steps
 
 

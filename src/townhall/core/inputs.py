@@ -1,5 +1,6 @@
 """The files that a study names. Any setting of type `InputFile` gets the same trust check."""
 
+import json
 import os
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
@@ -54,6 +55,26 @@ class Reach:
     def spell(self, file: Path) -> str:
         """Write a path for a file that is saved at home."""
         return Path(os.path.relpath(file, self.home)).as_posix()
+
+
+@dataclass(frozen=True)
+class Keeping(Reach):
+    """The context in which to dump a study so that a fork can load it. `home` is the run's."""
+
+    template: Path | None = None
+    """The passing folder that a template was written to."""
+
+    def spell(self, file: Path) -> str:
+        """No text of a user's holds the null character that marks a path."""
+        if self.template and file.resolve().is_relative_to(self.template):
+            return f"\0template/{file.resolve().relative_to(self.template).as_posix()}"
+        return f"\0run/{super().spell(file.resolve())}"
+
+    def placed(self, dumped: str) -> str:
+        """Make the marked paths in JSON absolute."""
+        for mark, folder in (("template", self.template or self.home), ("run", self.home)):
+            dumped = dumped.replace(f'"\\u0000{mark}', json.dumps(folder.as_posix())[:-1])
+        return dumped
 
 
 def need_grant(info: ValidationInfo, grant: str, because: str) -> None:

@@ -1,8 +1,10 @@
 """Reading `run.db`. This needs no lock, so it works while another process is writing."""
 
 import contextlib
+import itertools
 import json
 import sqlite3
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -29,6 +31,17 @@ class Revision:
     events: list[Event]
     deleted: frozenset[str] = frozenset()
     """The ids of the memories that a user has deleted."""
+    starts: Sequence[int] = (0,)
+    """Where in `events` each unit's begin."""
+    fingerprint: bytes = b""
+    asked_for: str = ""
+    """The model, as the user named it."""
+    window: int | None = None
+    origin: str = "{}"
+    """JSON, from which the study can be built again."""
+
+    def units(self) -> list[list[Event]]:
+        return [self.events[a:b] for a, b in itertools.pairwise([*self.starts, len(self.events)])]
 
     def all(self, kind: type[E]) -> list[E]:
         return [event for event in self.events if isinstance(event, kind)]
@@ -55,25 +68,50 @@ def read_revision(folder: Path, number: int | None = None) -> Revision:
         number = latest if number is None else number
         if (number,) not in rows:
             raise InputError(f"{folder} has no revision {number}. Choose from 1 to {latest}.")
-        started, study, seed, model, complete, problem = db.execute(
-            "SELECT started, study, seed, model, complete, problem FROM revisions WHERE number = ?",
+        columns = "started", "seed", "model", "problem", "fingerprint", "asked_for", "window"
+        study, complete, *plain = db.execute(
+            f"SELECT study, complete, {', '.join(columns)} FROM revisions WHERE number = ?",
             (number,),
         ).fetchone()
-        events = db.execute(
-            "SELECT kind, data FROM revision_units JOIN events USING (unit) "
+        stored = db.execute(
+            "SELECT position, kind, data FROM revision_units JOIN events USING (unit) "
             "WHERE revision = ? ORDER BY position, sequence",
             (number,),
         )
-        can_delete = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'deleted'").fetchone()
-        deleted = db.execute("SELECT memory FROM deleted").fetchall() if can_delete else []
+        events, starts = list[Event](), list[int]()
+        for position, kind, data in stored:
+            starts += [len(events)] * (position + 1 - len(starts))
+            events.append(EVENT_CODECS[kind].validate_json(data))
+        tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+        deleted = db.execute("SELECT memory FROM deleted") if "deleted" in tables else ()
+        sql = "SELECT data FROM origins WHERE revision = ?"
+        origin = db.execute(sql, (number,)).fetchone() if "origins" in tables else None
         return Revision(
             number=number,
-            started=started,
             study=json.loads(study),
-            seed=seed,
-            model=model,
             complete=bool(complete),
-            problem=problem,
-            events=[EVENT_CODECS[kind].validate_json(data) for kind, data in events],
+            events=events,
+            starts=starts,
             deleted=frozenset(name for (name,) in deleted),
+            origin=origin[0] if origin else "{}",
+            **dict(zip(columns, plain, strict=True)),
         )
+
+
+def copy_journal(source: Path, folder: Path) -> None:
+    """Give a folder a copy of a run's journal, whole or not at all, even while that is written."""
+    draft = folder / f".{FILE}.part"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        draft.unlink(missing_ok=True)
+        with (
+            explained(folder / FILE),
+            contextlib.closing(connect_read_only(source / FILE)) as original,
+            contextlib.closing(sqlite3.connect(draft)) as copy,
+        ):
+            original.backup(copy)
+        draft.replace(folder / FILE)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {folder}: {error.strerror}. Use another --out."
+        ) from error

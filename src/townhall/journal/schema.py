@@ -58,6 +58,10 @@ MIGRATIONS = {
         -- Their events stay, for a resumed run must take the same course. No reader gives them.
         CREATE TABLE deleted (memory TEXT PRIMARY KEY) WITHOUT ROWID;
     """,
+    "origins": """
+        -- What it takes to build a revision's study again, for a fork.
+        CREATE TABLE origins (revision INTEGER PRIMARY KEY, data TEXT NOT NULL);
+    """,
 }
 """In order. The format version, `PRAGMA user_version`, is how many have been applied."""
 

@@ -189,6 +189,9 @@ class Journal:
             )
         return int(number)
 
+    def keep_origin(self, number: int, origin: dict[str, Any]) -> None:
+        self._write("INSERT OR REPLACE INTO origins VALUES (?, ?)", number, json.dumps(origin))
+
     def trim_revision(self, number: int, units: int) -> None:
         """Drop any units beyond these, left by a release that divided the work differently."""
         self._write(
@@ -201,6 +204,7 @@ class Journal:
 
     def discard_revision(self, number: int) -> None:
         self._write("DELETE FROM revision_units WHERE revision = ?", number)
+        self._write("DELETE FROM origins WHERE revision = ?", number)
         self._write("DELETE FROM revisions WHERE number = ?", number)
 
     def latest_revision(self) -> tuple[int, str]:

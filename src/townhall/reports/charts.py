@@ -12,8 +12,8 @@ from townhall.reports.comparison import Comparison
 from townhall.reports.survey import SurveyReport
 from townhall.reports.tally import Tally
 
-_INK, _BAR, _WINNER, _GRID = "#1f2933", "#6aa5c8", "#1f6690", "#e4e7eb"
-_CONFIG = {
+INK, _BAR, _WINNER, _GRID = "#1f2933", "#6aa5c8", "#1f6690", "#e4e7eb"
+CONFIG = {
     "font": "Helvetica, Arial, sans-serif",
     "view": {"stroke": None},
     "axis": {"gridColor": _GRID, "labelColor": "#616e7c", "labelPadding": 6},
@@ -48,7 +48,7 @@ def share_chart(shares: Mapping[str, Estimate], *, ordinal: bool) -> dict[str, A
         "scale": {"domain": [0, 1]},
         "axis": {"format": "%", "tickCount": 5, "title": None, "domain": False, "ticks": False},
     }
-    text = {"type": "text", "fontSize": 13, "color": _INK, "baseline": "middle"}
+    text = {"type": "text", "fontSize": 13, "color": INK, "baseline": "middle"}
     return {
         "data": {"values": rows},
         "width": 420,
@@ -67,7 +67,7 @@ def share_chart(shares: Mapping[str, Estimate], *, ordinal: bool) -> dict[str, A
                 "encoding": {"x": {"field": "share", **x}},
             },
             {
-                "mark": {"type": "rule", "color": _INK, "strokeWidth": 1.5},
+                "mark": {"type": "rule", "color": INK, "strokeWidth": 1.5},
                 "encoding": {"x": {"field": "low", **x}, "x2": {"field": "high"}},
             },
             {
@@ -85,7 +85,7 @@ def share_chart(shares: Mapping[str, Estimate], *, ordinal: bool) -> dict[str, A
                 "encoding": {"x": {"value": 0}, "text": {"field": "label"}},
             },
         ],
-        "config": _CONFIG,
+        "config": CONFIG,
     }
 
 
@@ -130,7 +130,7 @@ def score_chart(comparison: Comparison) -> dict[str, Any]:
         "encoding": {"y": {"field": "row", "type": "ordinal", "axis": None}},
         "layer": [
             {
-                "mark": {"type": "rule", "color": _INK, "strokeWidth": 1.5},
+                "mark": {"type": "rule", "color": INK, "strokeWidth": 1.5},
                 "encoding": {"x": {"field": "low", **x}, "x2": {"field": "high"}},
             },
             {
@@ -141,14 +141,14 @@ def score_chart(comparison: Comparison) -> dict[str, Any]:
                 "mark": {
                     "type": "text",
                     "fontSize": 13,
-                    "color": _INK,
+                    "color": INK,
                     "align": "right",
                     "dx": -10,
                 },
                 "encoding": {"x": {"value": 0}, "text": {"field": "label"}},
             },
         ],
-        "config": _CONFIG,
+        "config": CONFIG,
     }
 
 
@@ -175,7 +175,7 @@ def price_chart(comparison: Comparison) -> dict[str, Any]:
         line = {"type": "line", "color": _WINNER, "point": {"color": _WINNER}}
         panels.append(
             {
-                "title": {"text": title, "anchor": "start", "color": _INK},
+                "title": {"text": title, "anchor": "start", "color": INK},
                 "data": {"values": [{"price": price, **vars(it)} for price, it in curve]},
                 "width": 290,
                 "height": 200,
@@ -188,4 +188,4 @@ def price_chart(comparison: Comparison) -> dict[str, Any]:
                 ],
             }
         )
-    return {"hconcat": panels, "config": _CONFIG}
+    return {"hconcat": panels, "config": CONFIG}

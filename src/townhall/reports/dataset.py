@@ -70,6 +70,9 @@ class DatasetReport(Report):
             found.append(("To check", f"{len(self.doubted):,} may not read as labelled: {ids}."))
         return found
 
+    def measures(self) -> dict[str, float]:
+        return {"records": len(self.kept), **(asdict(self.variety) if self.variety else {})}
+
     def details(self) -> dict[str, Any]:
         measures = self.variety and {key: round(n, 4) for key, n in asdict(self.variety).items()}
         return {

@@ -7,6 +7,7 @@ from typing import Any
 from townhall.core.events import (
     Asked,
     Briefed,
+    Judged,
     Missed,
     Reasoned,
     Recalled,
@@ -77,6 +78,16 @@ class DiscussionReport(Report):
             *((ballot.asked.text, ballot.finding()) for ballot in self.ballots),
             *self.readings.findings(),
         ]
+
+    def measures(self) -> dict[str, float]:
+        own: dict[str, float] = {
+            f"{it.asked.id}, {option}: share after": [*it.after.values()].count(option)
+            / len(it.after)
+            for it in self.ballots
+            for option in it.asked.options * bool(it.after)
+        }
+        own |= {f"{it.claim}: probability": it.probability for it in self.revision.all(Judged)}
+        return own | {"words": sum(len(it.text.split()) for it in self.transcript)}
 
     def details(self) -> dict[str, Any]:
         themes = [

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from townhall.core.events import (
-    Approach,
     Backcast,
     Explained,
     Forecast,
@@ -35,7 +34,6 @@ class ExperimentReport(Report):
     ) -> None:
         super().__init__(revision, testers=testers)
         self.plan = next(iter(revision.all(Planned)), None)
-        self.approach = next(iter(revision.all(Approach)), None)
         self.offered = {it.id: it for it in revision.all(Offered)}
         self.weighed = revision.all(Weighed)
         self.explained = revision.all(Explained)
@@ -128,6 +126,11 @@ class ExperimentReport(Report):
             subject = whole if part is None else f"{it.attribute} ({part:.0%} of what matters)"
             found.append((subject if telling or not it.attribute else it.attribute, it.verdict()))
         return found + [("Mind", warning) for warning in self.warnings]
+
+    def measures(self) -> dict[str, float]:
+        return {
+            f"{row.offer.id}: score": row.score.share for it in self.comparisons for row in it.rows
+        }
 
     def details(self) -> dict[str, Any]:
         if not self.plan:

@@ -9,30 +9,35 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from townhall.core.clock import written
 from townhall.core.errors import InputError
 from townhall.core.text import count
 from townhall.journal import Revision
+from townhall.reports import maps
 from townhall.reports.backtest import BacktestReport, comparison_rows, figure
 from townhall.reports.character import CharacterReport
 from townhall.reports.charts import price_chart, question_chart, score_chart, to_svg
 from townhall.reports.dataset import DatasetReport
 from townhall.reports.discussion import DiscussionReport
+from townhall.reports.effects import COLUMNS, Effects, figure_of
 from townhall.reports.experiment import ExperimentReport
 from townhall.reports.exports import chart_files, workbook
 from townhall.reports.extraction import ExtractionReport
+from townhall.reports.feed import ACTS, FeedReport
 from townhall.reports.reasoning import draw, is_chain
 from townhall.reports.report import Report
 from townhall.reports.spreadsheet import to_csv
 from townhall.reports.survey import SurveyReport, heading
 from townhall.reports.team import TeamReport
 from townhall.reports.terminal import describe_usage, dollars
+from townhall.reports.town import TownReport
 from townhall.studies.ways import describe_way
 
 _REPORTS: dict[str, type[Report]] = {
     "survey": SurveyReport,
     "discussion": DiscussionReport,
-    "town": DiscussionReport,
-    "feed": DiscussionReport,
+    "town": TownReport,
+    "feed": FeedReport,
     "conversation": DiscussionReport,
     "experiment": ExperimentReport,
     "extraction": ExtractionReport,
@@ -85,6 +90,18 @@ def write_comparison(reports: Sequence[BacktestReport], folder: Path) -> Path:
     return _write({"comparison.html": page.encode(), "comparison.csv": rows.encode()}, folder)[0]
 
 
+def write_effects(effects: Effects) -> None:
+    parts = {"report": effects._parent, "fork": effects._fork, "rows": effects._effects()}
+    texts = {
+        "effects.html": _pages()
+        .get_template("effects.html")
+        .render(effects=effects, whole_page=True, **parts),
+        "effects.json": json.dumps(effects._as_json(), indent=2, ensure_ascii=False) + "\n",
+        "effects.csv": to_csv([COLUMNS, *effects._rows()]),
+    }
+    _write({name: text.encode() for name, text in texts.items()}, effects.folder)
+
+
 def _write(files: Mapping[str, bytes], folder: Path, stale: Set[str] = frozenset()) -> list[Path]:
     """Replace each file in one step, so that none is ever half written."""
     try:
@@ -127,6 +144,9 @@ def _pages() -> jinja2.Environment:
     pages.filters |= {"heading": heading, "figure": figure, "dollars": dollars}
     pages.globals |= {"question_chart": question_chart, "comparison_rows": comparison_rows}
     pages.globals |= {"score_chart": score_chart, "price_chart": price_chart}
+    pages.globals |= {"clock": written, "acts": ACTS, "figure_of": figure_of}
+    drawings = maps.reach_chart, maps.telling_chart, maps.graph_chart, maps.timeline_chart
+    pages.globals |= {it.__name__: it for it in drawings}
     pages.globals["draw_reasoning"], pages.tests["chain"] = draw, is_chain
     return pages
 

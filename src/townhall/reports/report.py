@@ -5,12 +5,13 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, ClassVar
 
 from townhall.analysis.groups import group
+from townhall.core.clock import written
 from townhall.core.errors import InputError
-from townhall.core.events import Called, Joined, Missed, Verdict
+from townhall.core.events import Approach, Called, Intervened, Joined, Missed, Verdict
 from townhall.core.model import NOTHING
 from townhall.core.text import count, name_key, nearest
 from townhall.journal import Revision
@@ -18,6 +19,7 @@ from townhall.reports.memories import Remembrance
 
 FORMAT = 1
 """Of `results.json`."""
+_MOST_FIRED = 100
 MOST_GROUPS, _LEAST_MEAN_SIZE = 8, 5
 """What makes a trait worth a breakdown that nobody asked for."""
 
@@ -51,6 +53,30 @@ class Report(ABC):
         self.traits = list(dict.fromkeys(trait for p in self.people for trait in p.told))
         self.usage = sum((call.usage for call in revision.all(Called)), NOTHING)
         self.reasons = Counter(missed.reason for missed in revision.all(Missed))
+
+        self.forks: list[dict[str, Any]] = self.study.get("forks", [])
+        """Those that led to this run, oldest first."""
+
+    @functools.cached_property
+    def approach(self) -> Approach | None:
+        """A verdict is of the model that a run began with, so it lapses if a fork changes that."""
+        first = next(iter(self.revision.all(Approach)), None)
+        return first and (
+            replace(first, verdict=None) if any(it["model"] for it in self.forks) else first
+        )
+
+    @functools.cached_property
+    def interventions(self) -> list[str]:
+        """Say what fired, and when."""
+        unit = "question" if self.study["kind"] == "survey" else "round"
+        spell = written if self.study["kind"] == "town" else f"{unit} {{}}".format
+        fired = Counter(
+            f"At {spell(it.time)}. {it.describe()}" for it in self.revision.all(Intervened)
+        )
+        lines = [line + f" ({times:,} times.)" * (times > 1) for line, times in fired.items()]
+        return lines[:_MOST_FIRED] or ["No intervention fired."] * bool(
+            self.study.get("interventions")
+        )
 
     @functools.cached_property
     def memories(self) -> Remembrance:
@@ -94,6 +120,10 @@ class Report(ABC):
     def findings(self) -> list[tuple[str, str]]:
         """Give the results in a few words each, as a subject and what was found."""
 
+    def measures(self) -> dict[str, float]:
+        """Give the figures by which two runs are compared. One that is a share says so last."""
+        return {"missing": self.missing}
+
     @abstractmethod
     def details(self) -> dict[str, Any]:
         """Give this kind's part of `results.json`."""
@@ -114,6 +144,8 @@ class Report(ABC):
             "missing": self.missing,
             "simulated_by": revision.model,
             "seed": revision.seed,
+            **({"forks": self.forks} if self.forks else {}),
+            **({"interventions": self.interventions} if self.interventions else {}),
             **self.details(),
             **self.memories.details(),
             "usage": asdict(self.usage),

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from townhall.analysis.shares import effective_size
-from townhall.core.events import Answered, Approach, Asked, Coded, Joined, Observed, Skipped
+from townhall.core.events import Answered, Asked, Coded, Joined, Observed, Skipped
 from townhall.core.text import count
 from townhall.journal import Revision
 from townhall.reports.calibration import unlike_the_rest, with_best
@@ -31,7 +31,6 @@ class SurveyReport(Report):
         self._asked = revision.all(Asked)
         self._answers, self._codes = self._by_question(Answered), self._by_question(Coded)
         self.skipped = self._by_question(Skipped)
-        self.approach = next(iter(revision.all(Approach)), None)
         self.methods = Counter(a.method for a in revision.all(Answered) if a.method)
         self.weighted = any(person.weight != 1 for person in self.people)
 
@@ -136,6 +135,15 @@ class SurveyReport(Report):
 
     def findings(self) -> list[tuple[str, str]]:
         return [(heading(tally.asked), self.finding(tally)) for tally in self.questions]
+
+    def measures(self) -> dict[str, float]:
+        shares = {
+            f"{it.asked.id}, {option}: share": estimate.share
+            for it in self.questions
+            for option, estimate in it.shares.items()
+        }
+        numbers = (it for it in self.questions if it.asked.form == "number" and it.n)
+        return shares | {f"{it.asked.id}: mean": it.measures[0].estimate.share for it in numbers}
 
     def details(self) -> dict[str, Any]:
         approach = asdict(self.approach) if self.approach else {}

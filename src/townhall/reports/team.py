@@ -211,6 +211,10 @@ class TeamReport(Report):
                 found.append((name, design.attempts[0].answer or "(none)"))
         return found + [("Comparison", verdict) for verdict in filter(None, [self.verdict()])]
 
+    def measures(self) -> dict[str, float]:
+        own = {f"{it.name}: share scored": it.mean.share for it in self.designs if it.mean}
+        return own | {"steps": sum(1 for _ in self.lines()), "calls": self.usage.calls}
+
     def details(self) -> dict[str, Any]:
         first, designs = self.designs[0], {}
         for it in self.designs:

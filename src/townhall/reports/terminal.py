@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rich.text import Text
 
+from townhall.core.clock import written
 from townhall.core.console import Bar, Console
 from townhall.core.events import (
     Answered,
@@ -19,16 +20,20 @@ from townhall.core.events import (
     Explained,
     Extracted,
     Forecast,
+    Intervened,
     Invented,
     Judged,
     Listed,
+    Met,
     Missed,
     Primed,
     Probed,
+    Quizzed,
     Replayed,
     Said,
     Scored,
     Skipped,
+    Struck,
     Used,
     Voted,
     Waiting,
@@ -57,6 +62,8 @@ class Display:
         self._noun = ""
         self._colours: dict[str, str] = {}
         self._last_said: str | None = None
+        self._last_fired = ""
+        self._has_clock = False
         self.muted: str | None = None
         """A speaker whose words are not to be printed."""
         self.terse = False
@@ -89,9 +96,19 @@ class Display:
             self._last_said = None  # A consultation, which has been shown as it took place.
         elif isinstance(event, Scored) or (isinstance(event, Used | Ended) and not self.terse):
             self._print(Text(printable(_work_line(event)), "dim"))
-        is_turn = isinstance(event, Said) and event.role == "participant"
+        elif isinstance(event, Met) and event.talked:
+            self._print(Text(printable(f"{written(event.time)}, {event.place}"), "bold"))
+        elif isinstance(event, Intervened) and self._last_fired != event.describe():
+            self._last_fired = event.describe()
+            self._print(Text(printable(self._last_fired), "bold"))
+        self._has_clock |= isinstance(event, Struck)
+        is_turn = isinstance(event, Said) and event.role == "participant" and not self._has_clock
         is_silence = isinstance(event, Missed) and self._noun == "tasks"
-        if self._bar and (is_turn or isinstance(event, _STEPS | Scored)) and not is_silence:
+        if (
+            self._bar
+            and (is_turn or isinstance(event, _STEPS | Scored | Struck | Quizzed))
+            and not is_silence
+        ):
             self._bar.advance()
 
     async def ask(self, question: Waiting) -> str | None:

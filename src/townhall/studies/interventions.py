@@ -1,8 +1,7 @@
 """What a study does to its own course, at a time or on a condition."""
 
-import re
 from collections.abc import Sequence
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -15,6 +14,7 @@ from townhall.core.text import name_key, nearest
 from townhall.people import Panel, SettingError
 from townhall.people.values import as_text
 from townhall.studies.conditions import Condition
+from townhall.studies.moments import read_round
 from townhall.studies.questions import Names
 from townhall.studies.study import Study
 
@@ -44,6 +44,11 @@ class Intervention(Data):
             )
         return self
 
+    def describe(self) -> str:
+        when = self.when and (self.when.holds or self.when.says or self.when.function.name)  # type: ignore[union-attr]
+        times = [f"at {self.at}"] * bool(self.at) + [f"on the condition {when!r}"] * bool(when)
+        return self._action.describe() + f" ({', '.join(times).capitalize()}.)" * bool(times)
+
     @property
     def _action(self) -> Intervened:
         return Intervened(to=self.to, **{it: getattr(self, it) for it in _ACTIONS})
@@ -57,34 +62,30 @@ class Directed(Study):
 
     interventions: Interventions = ()
 
+    _has_words: ClassVar[bool] = True
+
     def _times(self) -> Sequence[range]:
         """List the times at which something can happen."""
         return [range(1, 2)]
 
-    def _moments(self) -> dict[str, int]:
-        """Give other names for times."""
-        return {}
-
     def _addressees(self, panel: Panel) -> list[str]:
         return [*filter(None, (it.name for it in panel.people)), *(it.id for it in panel.people)]
 
+    def _questions(self) -> list[str]:
+        """Give the ids that stand for its times, if it counts questions."""
+        return []
+
     def _time(self, at: str) -> int:
-        """Read a time. Raises `ValueError` if the study never gets there."""
-        spans, found = (
-            self._times(),
-            re.fullmatch(r"(?:(?:round|question|turn) ?)?(\d{1,7})", at.lower()),
-        )
+        """Raise `ValueError` if the study never gets there."""
+        spans, questions = self._times(), self._questions()
         first, last, is_clock = spans[0][0], spans[-1][-1], spans[0].step > 1
-        named = self._moments().get(name_key(re.sub(r"(?i)^question ", "", at)))
-        time = read_time(at) if is_clock else int(found[1]) if found else named
+        time = read_time(at) if is_clock else read_round(at, questions)
         if time is None or not first <= time <= last:
-            hint = (
-                f"from {written(first)} to {written(last)}"
-                if is_clock
-                else f"from round 1 to round {last}"
+            spell = written if is_clock else ("question {}" if questions else "round {}").format
+            hint = f"Give one from {spell(first)} to {spell(last)}"
+            raise ValueError(
+                f"{at!r} is no time in this study. {hint if last > 1 else 'Remove it'}."
             )
-            hint = f"such as question {last}, or a question's id" if self._moments() else hint
-            raise ValueError(f"{at!r} is no time in this study. Give one {hint}.")
         return time
 
     def _fault(self, action: Intervened, panel: Panel) -> str:
@@ -97,6 +98,8 @@ class Directed(Study):
         return ""
 
     def _cue(self, it: Intervention, panel: Panel) -> Cue:
+        if it.when and not self._has_words:
+            raise ValueError(f"nothing is said in this {self.kind} that `when` could wait for.")
         if fault := self._fault(it._action, panel):
             raise ValueError(fault)
         return Cue(

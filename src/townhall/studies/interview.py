@@ -12,7 +12,7 @@ from pydantic import Field, create_model
 from townhall.agents import Actor
 from townhall.analysis.shares import Array
 from townhall.core.errors import CallFailed, Unanswered
-from townhall.core.events import Answered, Missed, Primed, Probed, Skipped, Way, WayName
+from townhall.core.events import Answered, Missed, Primed, Probed, Said, Skipped, Way, WayName
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import digest, name_key
@@ -22,6 +22,7 @@ from townhall.studies.orders import Order
 from townhall.studies.questions import Item
 from townhall.studies.recollection import Endowment
 from townhall.studies.ways import adjusted, elicit, source_of, tilt_of
+from townhall.worlds.directing import undergone
 
 _PROMPTS = load_prompts(__package__, "survey")
 NOTHING_PICKED = "(none)"
@@ -87,12 +88,16 @@ class Interviewer:
         failures: list[CallFailed] = []
         waiting: set[str] = set()
         mind, strategies = self.endowment.mind(person), self.endowment.faculties.strategy
-        for item, order in zip(self.items, orders, strict=True):
+        heard: list[Said] = []
+        for time, (item, order) in enumerate(zip(self.items, orders, strict=True), 1):
             id_, key = item.asked.id, name_key(item.asked.id)
             needs = [*item.draws_on, *(name_key(seen.asked.id) for seen in item.sees)]
             if id_ in self.unprimed or waiting.intersection(needs):
                 waiting.add(key)
                 continue
+            if waiting and scope.play.director.cues:  # What fires may hang on what is missing.
+                break
+            person = await undergone(scope / id_, person, time, heard)
             known[key] = ""
             # Someone who lacks a value that would be piped in is not asked either.
             if not item.admits(known) or any(known.get(name) == "" for name in item.piped):
@@ -113,6 +118,8 @@ class Interviewer:
                     answered.text,
                     item.spelled(answered.picked or [answered.text]),
                 )
+                question = Said(speaker="Interviewer", text=wording[id_], role="moderator")
+                heard += question, Said(speaker=actor.name, text=answered.text, time=time)
                 scope.emit(replace(answered, saw=tuple(s for s in seen if s in said)))
             except Unanswered as silence:
                 scope.emit(Missed(who=person.id, what=id_, reason=str(silence)))

@@ -1,8 +1,9 @@
 """What every kind of study has."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Discriminator, Field, PrivateAttr, Tag
@@ -49,6 +50,8 @@ class Study(Data):
     """A file's path, a `Population` or its settings, a list, or a data frame."""
 
     _places: Places | None = PrivateAttr(None)
+    _template: tuple[str, Path] | None = PrivateAttr(None)
+    """Its name and its passing folder, if it is run straight from a template."""
 
     def panel(self, seed: int) -> Panel:
         """Read and draw the people, and check the study against them."""
@@ -72,9 +75,19 @@ class Study(Data):
         """Give the one that each unit starts with."""
         return Director()
 
-    async def play(self, run: Run, panel: Panel) -> None:
-        director = self._director(panel)
-        run.director_for = lambda position: director.fresh()
+    async def play(
+        self, run: Run, panel: Panel, forks: Sequence[Callable[[Director, int], None]] = ()
+    ) -> None:
+        """Each of `forks` adds its change to the director of the unit at a position."""
+        usual = self._director(panel)
+
+        def director_for(position: int) -> Director:
+            director = usual.fresh()
+            for direct in forks:
+                direct(director, position)
+            return director
+
+        run.director_for = director_for
         if isinstance(self.people, Population) and self.people.describe:
             panel = await cast(run, panel, self.people)
             if run.problem:

@@ -15,6 +15,7 @@ from townhall.people import Panel, Person, SettingError, gather
 from townhall.people.conditions import fault
 from townhall.studies.anchoring import tilts
 from townhall.studies.coding import code_answers
+from townhall.studies.interventions import Directed
 from townhall.studies.interview import Interviewer
 from townhall.studies.observed import read_observed
 from townhall.studies.orders import Order, balanced_orders
@@ -26,7 +27,7 @@ from townhall.studies.study import check_by, roster
 from townhall.studies.verdicts import approach_for
 
 
-class Survey(Faculties, Questionnaire):
+class Survey(Faculties, Questionnaire, Directed):
     kind: Literal["survey"] = "survey"
     asking: NamedWay | None = None
     """How closed questions are put. Without it, as the model's backtest found best."""
@@ -38,6 +39,12 @@ class Survey(Faculties, Questionnaire):
     if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
 
         def __init__(self, **fields: Any) -> None: ...
+
+    def _times(self) -> Sequence[range]:
+        return [range(1, len(self._questions()) + 1)]
+
+    def _questions(self) -> list[str]:
+        return [it.asked.id for it in items_of(self.questions)]
 
     def _panel(self, seed: int) -> Panel:
         items = items_of(self.questions)

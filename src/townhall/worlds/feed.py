@@ -3,7 +3,7 @@
 import functools
 import heapq
 from collections import Counter, deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from townhall.agents import Actor
@@ -17,7 +17,7 @@ from townhall.worlds.schedule import Schedule
 
 _PROMPTS = load_prompts(__package__, "feed")
 _LIFE, _REMEMBERED, _TRENDING = 3, 12, 5
-"""The rounds for which a post is offered; the posts in a prompt; the popular ones offered to all."""
+"""The rounds that a post is offered for, the posts in a prompt, and those that are trending."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +98,7 @@ class Feed:
     async def live(self, opening: Sequence[tuple[str, str]]) -> None:
         """`opening` has the author and the words of each post that is there at the start."""
         director, read = self._scope.play.director, 0
+        self._schedule.emit(Struck(time=0))
         for number, (author, text) in enumerate(opening, 1):
             post = Post(id=f"0.{number}", author=author, time=0, text=text)
             self._publish(self._write(self._schedule.emit, self._members[author], post))
@@ -150,7 +151,7 @@ class Feed:
             return None
         for post, via in reversed(shown):  # The one that they act on is read last.
             member.seen.add(post.id)
-            member.lately.append(self._worded(post, via))
+            member.lately.append(worded(post, via, self._posts))
         (top, _), actor, post_made = shown[0], member.actor(), None
         words = {"name": member.name, "author": top.author}
         acts: list[Act] = ["ignore", "reply", "share", "post"]
@@ -177,12 +178,6 @@ class Feed:
         scope.emit(browsed := Browsed(person=member.name, time=time, posts=read, act=act))
         return browsed, post_made and self._write(scope.emit, member, post_made)
 
-    def _worded(self, post: Post, via: str) -> str:
-        parent = self._posts.get(post.replies_to)
-        form = "shared" if via not in ("", post.author) else "replied" if parent else "posted"
-        words = {"via": via, "to": parent and parent.author}
-        return _PROMPTS[form].format(author=post.author, text=post.text, **words)
-
     def _write(self, emit: Callable[[Event], None], member: Member, post: Post) -> Post:
         post = replace(
             post, text=self._scope.play.director.instead(post.author, post.time) or post.text
@@ -198,7 +193,7 @@ class Feed:
         )
         emit(post)
         member.seen.add(post.id)
-        member.lately.append(self._worded(post, ""))
+        member.lately.append(worded(post, "", self._posts))
         return post
 
     def _publish(self, post: Post) -> None:
@@ -222,3 +217,10 @@ class Feed:
                 self._bring(it.person, it.time, top.id)
             elif it.act == "follow":
                 self._members[it.person].follows[top.author] = None
+
+
+def worded(post: Post, via: str, posts: Mapping[str, Post]) -> str:
+    parent = posts.get(post.replies_to)
+    form = "shared" if via not in ("", post.author) else "replied" if parent else "posted"
+    words = {"via": via, "to": parent and parent.author}
+    return _PROMPTS[form].format(author=post.author, text=post.text, **words)

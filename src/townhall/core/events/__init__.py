@@ -5,7 +5,7 @@ journal's format: add fields with defaults, and rename nothing without a migrati
 """
 
 from townhall.core.events.common import Called, Invented, Joined, Missed
-from townhall.core.events.forks import Forked, Intervened
+from townhall.core.events.forks import Intervened
 from townhall.core.events.minds import (
     Faded,
     Minding,
@@ -97,7 +97,7 @@ _Polling = Asked | Approach | Primed | Answered | Skipped | Coded | Observed | P
 _Testing = Offered | Planned | Weighed | Explained | Backcast | Replayed | Forecast
 _Writing = Written | Discarded | Listed
 _Teams = Posed | Began | Used | Waiting | Responded | Retrieved | Cited | Ended | Scored
-_Common = Joined | Invented | Missed | Called | Intervened | Forked
+_Common = Joined | Invented | Missed | Called | Intervened
 Event = _Common | _Talk | _Polling | _Testing | _Writing | _Teams | Minding | Reasoned | Society
 
 __all__ = [
@@ -123,7 +123,6 @@ __all__ = [
     "Extracted",
     "Faded",
     "Forecast",
-    "Forked",
     "Form",
     "Intended",
     "Intervened",

@@ -15,16 +15,10 @@ class Intervened:
     traits: dict[str, str] = field(default_factory=dict)
     objects: dict[str, str] = field(default_factory=dict)
 
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Forked:
-    """This run branched off another."""
-
-    parent: str
-    """The name of its folder."""
-    at: str
-    changes: tuple[str, ...]
-    measures: dict[str, float]
-    """The parent's. Empty if it was not complete."""
-    model: str = ""
-    """The one that played the past, if it is another."""
+    def describe(self) -> str:
+        who = ", ".join(self.to) or "everyone"
+        if self.announce or self.whisper:
+            verb = "Announced" if self.announce else "Whispered"
+            return f'{verb} to {who}: "{self.announce or self.whisper}"'
+        changes = "; ".join(f"{name} is {it}" for name, it in (self.traits | self.objects).items())
+        return f"For {who}, {changes}." if self.traits else f"In the town, {changes}."

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -29,9 +29,11 @@ from townhall.studies import shapes
 from townhall.studies.dataset.labels import Quotas, doubts, label_shares
 from townhall.studies.dataset.sifting import sift
 from townhall.studies.dataset.subjects import find_subjects, heading_of
+from townhall.studies.interventions import Directed
 from townhall.studies.questions import Names
 from townhall.studies.shapes import Record, Shape, Slot
-from townhall.studies.study import Study, roster
+from townhall.studies.study import roster
+from townhall.worlds.directing import undergone
 
 _PROMPTS = load_prompts(__package__, "dataset")
 _MANNERS = list(load_prompts(__package__, "voices").values())
@@ -51,7 +53,7 @@ class _Order:
     manner: str
 
 
-class Dataset(Study):
+class Dataset(Directed):
     kind: Literal["dataset"] = "dataset"
     task: Annotated[Paragraphs, Filled]
     """What one record is, such as "A review of a grocery delivery app"."""
@@ -63,6 +65,8 @@ class Dataset(Study):
     """What records are about, in turn. Without it, the model lists some."""
     check_labels: bool = True
     """Whether each text is read back, to see that it bears its labels out."""
+
+    _has_words: ClassVar[bool] = False
 
     if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
 
@@ -157,7 +161,9 @@ class Dataset(Study):
         ]
         form, tokens = shapes.form_of(shape), shapes.tokens_for(shape)
         try:
-            reply = await Actor(order.writer, brief).fill(scope, "".join(cue), form, tokens)
+            reply = await Actor(await undergone(scope, order.writer), brief).fill(
+                scope, "".join(cue), form, tokens
+            )
         except Unanswered:
             return
         written = shapes.record_of(reply) | order.labels

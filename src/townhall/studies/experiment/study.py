@@ -1,7 +1,7 @@
 """An experiment: compare ads, concepts, prices or products."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -16,8 +16,9 @@ from townhall.studies.experiment.learning import learn
 from townhall.studies.experiment.prices import Price, Prices, amount_in
 from townhall.studies.experiment.settings import Asking, Levels, Stimuli
 from townhall.studies.experiment.trial import Trial
+from townhall.studies.interventions import Directed
 from townhall.studies.questions import Names
-from townhall.studies.study import Study, check_by, roster
+from townhall.studies.study import check_by, roster
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +38,7 @@ class _Seated(Panel):
         return super().identity(), self.trial.identity(), self.past
 
 
-class Experiment(Asking, Study):
+class Experiment(Asking, Directed):
     kind: Literal["experiment"] = "experiment"
     stimuli: Stimuli = ()
     product: Paragraphs = ""
@@ -55,6 +56,8 @@ class Experiment(Asking, Study):
     """Traits to break the results down by. Without it, every trait that makes a few groups."""
     check_sight: bool = True
     """Whether a model must name a few colours before it is shown images."""
+
+    _has_words: ClassVar[bool] = False
 
     if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
 
@@ -121,6 +124,7 @@ class Experiment(Asking, Study):
             cost=cost,
             stated=self.stated,
             images=images,
+            is_directed=True,
         )
         past = read_history(self.history, panel.notes) if self.history else []
         return _Seated(**vars(panel), trial=trial, past=past)

@@ -43,6 +43,7 @@ from townhall.studies.orders import balanced_orders
 from townhall.studies.rewording import rewording
 from townhall.studies.verdicts import approach_for
 from townhall.studies.ways import adjusted
+from townhall.worlds.directing import undergone
 
 _PROMPTS = load_prompts(__package__, "asking")
 _WHY = load_prompts(__package__, "why")
@@ -69,6 +70,8 @@ class Trial:
     stated: bool = False
     images: Mapping[str, Image] = field(default_factory=dict)
     way: Way = field(default_factory=Way)
+    is_directed: bool = False
+    """Whether the study's interventions are meant for these people."""
 
     @cached_property
     def _offers(self) -> dict[str, Offered]:
@@ -120,9 +123,13 @@ class Trial:
         answers = self.answers
         for place, (person, (half,)) in enumerate(zip(people, halves, strict=True)):
             explains = place < self.reasons
-            work = partial(self._state if self.stated else self._sit, person, half, explains)
+            work = partial(self._take_part, person, half, explains)
             inputs = person.describe(), common, half, explains
             yield Unit(("person", person.id), inputs, work, answers + explains * self._stances)
+
+    async def _take_part(self, person: Person, half: int, explains: bool, scope: Scope) -> None:
+        person = await undergone(scope, person) if self.is_directed else person
+        await (self._state if self.stated else self._sit)(person, half, explains, scope)
 
     async def _sit(self, person: Person, half: int, explains: bool, scope: Scope) -> None:
         answers = []

@@ -97,7 +97,7 @@ class Feed(Directed):
         return _Connected(named, named, panel.notes, graph=graph)
 
     def steps(self, panel: Panel) -> tuple[int, str]:
-        return self.rounds + 2 * len(panel.people) * len(self.poll or ()), "steps"
+        return 1 + self.rounds + 2 * len(panel.people) * len(self.poll or ()), "steps"
 
     async def _play(self, run: Run, panel: Panel) -> None:
         assert isinstance(panel, _Connected)
@@ -129,7 +129,7 @@ class Feed(Directed):
         own = self.model_dump(
             mode="json", include={"rounds", "ranking", "shown", "active"}, context=NAMES_ONLY
         )
-        inputs = panel.identity(), [asdict(it) for it in (*news, *poll)], own
+        inputs = panel.identity(), [*map(asdict, news), *map(asdict, poll)], own
         await run.play([Unit(("feed",), inputs, live, self.steps(panel)[0])])
 
 

@@ -1,7 +1,7 @@
 """Put a team, or several designs of one, on a set of tasks."""
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -26,7 +26,7 @@ from townhall.core.text import count, digest
 from townhall.core.tool import handle
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, SettingError
-from townhall.studies.study import Study
+from townhall.studies.interventions import Directed
 from townhall.studies.team.building import Builder, effects_in
 from townhall.studies.team.folders import starting_files
 from townhall.studies.team.group import Group
@@ -78,7 +78,7 @@ class _Work(Panel):
         return ["the tasks", "what tools give", *["the documents"] * bool(self.builder.libraries)]
 
 
-class Team(Group, Study):
+class Team(Group, Directed):
     """Agents and how they work together. It is a study, and can be an agent in another team."""
 
     kind: Literal["team"] = "team"
@@ -120,7 +120,7 @@ class Team(Group, Study):
         own = {key: getattr(self, key) for key in self.model_fields_set - {"task", "tasks"}}
         is_worded = isinstance(tasks, list | tuple) and all(isinstance(it, str) for it in tasks)
         team = Team(**(own | {"prompt": ""} if is_worded else own), tasks=tasks)
-        team._places = self._places
+        team._places, team._template = self._places, self._template
         return team
 
     @property
@@ -129,6 +129,12 @@ class Team(Group, Study):
         return list(
             dict.fromkeys(it.model for it in everyone if isinstance(it, Assistant) and it.model)
         )
+
+    def _times(self) -> Sequence[range]:
+        return [range(1, 1 + max(it.max_turns for it in self._groups().values()))]
+
+    def _addressees(self, panel: Panel) -> list[str]:
+        return [it.name for group in self._groups().values() for it in group._inner()]
 
     def _groups(self) -> dict[str, Group]:
         own = {
@@ -249,7 +255,8 @@ class Team(Group, Study):
         desk = desk_of(scope, place, work.files[design], (known_as, *scope.path[2:]))
         work.builder.keep.minds.clear()
         start, team = desk.workspace.snapshot, work.builder.team(group)
-        scope.emit(asked := Said(speaker=TASK, text=task.text, role="moderator"))
+        text = scope.play.director.instead(TASK, 0) or task.text
+        scope.emit(asked := Said(speaker=TASK, text=text, role="moderator"))
         team.listen(asked)
         seen: list[Event] = []
         try:

@@ -22,8 +22,8 @@ from pydantic import (
 )
 
 from townhall.core.data import Data, Line, listed, mistake
-from townhall.core.errors import CallFailed
-from townhall.core.inputs import NAMES_ONLY, Reach, need_grant
+from townhall.core.errors import CallFailed, InputError
+from townhall.core.inputs import NAMES_ONLY, Keeping, Reach, need_grant
 from townhall.core.references import Code, Reference, as_given, is_reference, referred
 from townhall.core.scope import Scope
 from townhall.core.text import digest, name_key, nearest
@@ -126,6 +126,8 @@ class ToolSpec(Data):
     @field_serializer("mcp")
     def _private(self, mcp: Any, info: SerializationInfo) -> Any:
         """A command or an address may hold a token or a path, so the journal gets its hash."""
+        if mcp and isinstance(info.context, Keeping):
+            raise InputError("A server's address is not kept.")
         return mcp and digest(mcp).hex() if info.context == NAMES_ONLY else mcp
 
     def _checked_server(self, given: str | Sequence[str], info: ValidationInfo) -> Server:

@@ -93,7 +93,7 @@ class Town(Faculties, Directed):
     def _check(self) -> Self:
         start, end = self._calendar.hours
         if not start + 60 <= end <= DAY:
-            message = "a day must end at least an hour after it starts, and by 24:00. For more, set `days`."
+            message = "a day lasts an hour or more and ends by 24:00. For longer, set `days`."
             raise mistake(message, "end" if "end" in self.model_fields_set else "start")
         return self
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from townhall.core.clock import DAY
 from townhall.core.events import Mapped
 from townhall.core.text import name_key
+from townhall.memory.library import sentences
 
 TICK = 10
 """Minutes. Nothing in a town is shorter."""
@@ -20,6 +21,10 @@ _TIME = re.compile(
     rf"(?P<lead>\b(?:at|around|from|by) )?(?<![\w$£€.:])(?P<hour>\d\d?|{'|'.join(_HOURS)}|noon)"
     r"(?:[:.](?P<minute>[0-5]\d))?(?: ?(?P<half>[ap])\.?m\b|(?P<clock> o['’]clock)|\b)"
 )
+_ANOTHER_DAY = re.compile(
+    r"(mon|tues|wednes|thurs|fri|satur|sun|yester)day|(next|last) (week|night)"
+)
+"""A town has no calendar."""
 _COMMON = frozenset({"the", "and", "old", "new"})
 
 
@@ -31,6 +36,8 @@ def _words(text: str) -> set[str]:
 def times_in(text: str, now: int, hours: tuple[int, int]) -> Iterator[int]:
     """Give the coming times that a sentence names, within the `hours` when a town is awake."""
     text = text.casefold()
+    if _ANOTHER_DAY.search(text) and not re.search("today|tonight|tomorrow", text):
+        return
     midnight = now - now % DAY + DAY * ("tomorrow" in text)
     for it in _TIME.finditer(text):
         said = it["hour"].replace("noon", "twelve")
@@ -74,8 +81,20 @@ class Layout:
         found = Counter(name for word in words for name in self._having.get(word, ()))
         return min(found, key=lambda it: (-found[it], self._distance(near, it), it), default=None)
 
+    def rendezvous(
+        self, text: str, now: int, hours: tuple[int, int], near: str, homes: Sequence[str] = ()
+    ) -> tuple[str, int, str] | None:
+        """Find a place and a coming time in a text, and give the sentences that name them."""
+        parts = list(sentences(text))
+        for size in (1, 2):
+            for words in (" ".join(parts[at : at + size]) for at in range(len(parts))):
+                time = next(times_in(words, now, hours), None)
+                if time and (place := self.named_in(words, near, homes)):
+                    return place, time, words
+        return None
+
     def objects(self, wanted: str = "") -> Iterator[tuple[str, str, str]]:
-        """Give the place, room and name of each object, or of those called `oven` or `Café/oven`."""
+        """Give each object's place, room and name: all, or those called `oven` or `Café/oven`."""
         key = name_key(re.sub(r"\s*/\s*", "/", wanted))
         for place in self.places.values():
             for room, things in place.rooms.items():

@@ -32,7 +32,7 @@ from townhall.core.text import shortened
 from townhall.memory.mind import Mind
 from townhall.models.asking import both_ways
 from townhall.people import Person
-from townhall.worlds.town.layout import TICK, Layout, times_in
+from townhall.worlds.town.layout import TICK, Layout
 
 PROMPTS = load_prompts(__package__, "resident")
 _DIARY, _QUIZ = load_prompts(__package__, "appointment"), load_prompts(__package__, "quiz")
@@ -87,13 +87,7 @@ class Resident:
         return actor._set("\n".join(filter(None, scene)))
 
     def scene(self, view: View) -> str:
-        time, day = spoken(view.time), view.time // DAY
-        return PROMPTS["scene"].format(
-            time=PROMPTS["day"].format(day=day + 1, time=time) if day else time,
-            name=self.name,
-            place=view.stay.place,
-            doing=view.stay.doing[:1].lower() + view.stay.doing[1:],
-        )
+        return _scene(self.name, view.time, view.stay)
 
     async def on_mind(self, scope: Scope, query: str = "") -> str:
         """Recall what bears on a query. With none, what they have concluded and might pass on."""
@@ -216,36 +210,29 @@ class Resident:
         Code finds the two, so nobody can keep an appointment that was never put into words.
         """
         homes = [self.layout.homes[it] for it, _ in lines if it in self.layout.homes]
-        for source, words in lines:
-            at = next(times_in(words, view.time, self.hours), None)
-            place = at and self.layout.named_in(words, view.stay.place, homes)
-            if not (at and place) or (place, at) in self._weighed:
+        for number, (source, line) in enumerate(lines, 1):
+            found = self.layout.rendezvous(line, view.time, self.hours, view.stay.place, homes)
+            if not found or found[:2] in self._weighed:
                 continue
-            told = _DIARY["heard" if source else "known"]
-            told = told.format(source=source, name=self.name, words=words)
-            actor = self.actor(self.scene(view), *self._bookings(view.time), told)
-            question = _DIARY["ask"].format(name="{name}", place="{place}", time=spoken(at))
+            place, at, words = found
+            answer = [it for it in lines[number:] if it[0] == self.name][:1]
+            told = (
+                _DIARY["heard" if who else "known"].format(source=who, name=self.name, words=text)
+                for who, text in [(source, words), *answer]
+            )
+            actor = self.actor(self.scene(view), *self._bookings(view.time), *told)
+            wording = (_DIARY[key] for key in ("ask", "yes", "no"))
             with self.excused(scope, "appointment"):
-                going = self._weighed[place, at] = await self.decides(
-                    scope / "appointment",
-                    actor,
-                    question,
-                    _DIARY["yes"],
-                    _DIARY["no"],
-                    twice=True,
-                    place=place,
+                going = await self.decides(
+                    scope / "appointment", actor, *wording, twice=True, place=place, time=spoken(at)
                 )
+                self._weighed[place, at] = going
+                when = {"time": view.time, "at": at}
                 made = Appointed(
-                    person=self.name,
-                    time=view.time,
-                    place=place,
-                    at=at,
-                    words=words,
-                    source=source,
-                    going=going,
+                    person=self.name, place=place, words=words, source=source, going=going, **when
                 )
                 scope.emit(made)
-                return [made] * going
+                return [made]
         return []
 
     def _bookings(self, now: int) -> list[str]:
@@ -300,6 +287,22 @@ class Resident:
             yield
         except Unanswered as silence:
             scope.emit(Missed(who=self.name, what=what, reason=str(silence)))
+
+
+def _scene(name: str, time: int, stay: Stay) -> str:
+    clock, day = spoken(time), time // DAY
+    return PROMPTS["scene"].format(
+        time=PROMPTS["day"].format(day=day + 1, time=clock) if day else clock,
+        name=name,
+        place=stay.place,
+        doing=stay.doing[:1].lower() + stay.doing[1:],
+    )
+
+
+def interviewed(name: str, time: int, stay: Stay, plan: Sequence[Stay]) -> str:
+    """Set the scene for a user's questions."""
+    parts = "; ".join(f"{spoken(it.start)}, {it.place}: {it.doing}" for it in plan)
+    return f"{PROMPTS['planned'].format(name=name, parts=parts)}\n{_scene(name, time, stay)}"
 
 
 def stay_for(it: Appointed) -> Stay:

@@ -7,11 +7,13 @@ from typing import Any
 
 from pydantic import Field, create_model
 
+from townhall.core.clock import spoken
 from townhall.core.events import Appointed, Met, Regarded, Said
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import shortened
 from townhall.worlds.conversation import Conversation
+from townhall.worlds.town.layout import times_in
 from townhall.worlds.town.resident import Resident, View
 
 _PROMPTS = load_prompts(__package__, "talk")
@@ -51,8 +53,9 @@ async def meet(company: Sequence[tuple[Resident, View]], scope: Scope) -> Talk:
     for resident, own in company:
         if resident.mind and room.transcript:
             at = scope / "afterwards" / resident.name
-            made += await resident.heed(at, own, [(it.speaker, it.text) for it in room.transcript])
-            facts = await _take_away(at, resident, view.time, room.transcript)
+            heard = await resident.heed(at, own, [(it.speaker, it.text) for it in room.transcript])
+            made += heard
+            facts = await _take_away(at, resident, own, room.transcript, heard)
             for said in room.transcript:
                 resident.mind.notice(said.speaker, said.text)
             await resident.mind.note(at / "memory", facts)
@@ -71,7 +74,7 @@ def _whom(resident: Resident, names: Sequence[str]) -> list[str]:
 
 
 async def _take_away(
-    scope: Scope, resident: Resident, time: int, lines: Sequence[Said]
+    scope: Scope, resident: Resident, view: View, lines: Sequence[Said], made: Sequence[Appointed]
 ) -> list[str]:
     """Have them note the news and what they think of the others. Give both, to be remembered."""
     name = resident.name
@@ -91,10 +94,14 @@ async def _take_away(
     with resident.excused(scope, "opinion"):
         notes = await actor.fill(scope, cue, create_model("Notes", **fields), 70 * len(keys), 0.3)
         news, *opinions = (shortened(text, 300) for _, text in notes)
+        for it in made:  # A small model often drops the time, and then makes one up to pass on.
+            is_about_it = resident.layout.named_in(news, it.place) == it.place
+            if is_about_it and not any(times_in(news, view.time, resident.hours)):
+                news = _PROMPTS["timed"].format(news=news.rstrip("."), time=spoken(it.at))
         facts += [news] * bool(news)
         for other, opinion in zip(others, opinions, strict=True):
             if opinion:
                 resident.opinions[other] = opinion
-                scope.emit(Regarded(person=name, other=other, time=time, opinion=opinion))
+                scope.emit(Regarded(person=name, other=other, time=view.time, opinion=opinion))
                 facts.append(_PROMPTS["opinion"].format(name=name, other=other, opinion=opinion))
     return facts

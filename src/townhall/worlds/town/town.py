@@ -1,4 +1,4 @@
-"""A town's clock. It moves bodies, sees who is near what, and starts a job where one must decide."""
+"""A town's clock. It moves bodies, sees who is near what, and starts a job for each decision."""
 
 import functools
 from collections import defaultdict
@@ -18,6 +18,8 @@ from townhall.worlds.town.talk import Talk, meet
 
 NOTICE = 3 * TICK
 """People finish what they are doing before a decision moves them. So long may the clock run on."""
+_PASSING = 0.25
+"""What a meeting counts for if nobody spoke."""
 _TASKS, _COMPANY = 2, 3
 """The most stretches of a plan that are refined in a day, and the most people in a talk."""
 
@@ -86,15 +88,14 @@ class Town:
                 self._schedule.emit(Moved(person=body.name, time=self._time, stay=body.stay))
         for event in self._director.fire(self._time, self._met):
             self._intervene(event)
-        allowed = self._calendar.meetings * part_of_day + 0.5  # Spreads them over the day.
+        # Meetings are spread over the day, or all would be used up at breakfast.
+        allowed = min(self._calendar.meetings * part_of_day + 1, self._calendar.meetings)
         for body in self._bodies.values():
             self._mind_appointments(body)
             if self._time >= body.stay.start:
                 self._look_around(body)
                 self._refine(body, part_of_day)
-                if self._time >= body.free_at and body.meetings < min(
-                    allowed, self._calendar.meetings
-                ):
+                if self._time >= body.free_at and int(body.meetings) + 1 <= allowed:
                     rooms[body.stay.place, body.stay.room].append(body)
         for (place, room), bodies in rooms.items():
             if len(bodies) > 1:
@@ -134,7 +135,7 @@ class Town:
         self._schedule.emit(change)
 
     def _book(self, appointments: Sequence[Appointed]) -> None:
-        for it in appointments:
+        for it in (it for it in appointments if it.going):
             body = self._bodies[it.person]
             if self._time > self._last_thought(body, it):  # It is too soon for second thoughts.
                 body.detours.append(stay_for(it))
@@ -205,6 +206,8 @@ class Town:
         def then(result: tuple[Talk, list[Cue]]) -> None:
             self._book(result[0].appointments)
             self._met += result[1]
+            for body in () if result[0].lines else company:
+                body.meetings -= 1 - _PASSING
 
         self._schedule.start(self._at(names[0], "meeting"), names, work, then, self._time + NOTICE)
 

@@ -44,9 +44,10 @@ relationships:
   - {between: [Victor, Barnaby, Farid], how: card partners}
 
 news:
-  - id: party  # A line that has this word passes the news on.
+  - id: party
     text: Ines is throwing a party at the Lantern Café at 6 pm today, and everyone is invited.
     known_by: Ines
+    words: [party, bash, gathering, get-together]  # A line with one of these passes it on. Default: the id.
     ask: Have you heard of anyone throwing a party today?
     place: Lantern Café  # With these, the report counts who came.
     at: "18:00"

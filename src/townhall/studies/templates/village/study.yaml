@@ -23,9 +23,10 @@ relationships:
   - {between: [Suki, Tobias], how: cousins}
 
 news:
-  - id: picnic  # A line that has this word passes the news on.
+  - id: picnic
     text: Odile is giving a picnic at the Duck Pond at 1 pm today, and everyone is invited.
     known_by: Odile
+    words: [picnic, gathering, get-together]  # A line with one of these passes it on. Default: the id.
     ask: Have you heard of anyone giving a picnic today?
     place: Duck Pond  # With these two, the report counts who came.
     at: "13:00"

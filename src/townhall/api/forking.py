@@ -1,0 +1,238 @@
+"""Branch a run, once or over several seeds."""
+
+import contextlib
+import functools
+import shutil
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Unpack
+
+from townhall.api import running
+from townhall.api.blocking import block_on
+from townhall.api.course import Course, stored
+from townhall.api.origins import restored
+from townhall.api.results import Results
+from townhall.api.settings import Options, Settings, folder_name
+from townhall.api.wiring import model_name
+from townhall.core.errors import InputError
+from townhall.core.model import NOTHING, Profile
+from townhall.core.text import digest
+from townhall.journal import Revision, read_revision
+from townhall.journal.history import copy_journal
+from townhall.models.resolve import is_known
+from townhall.reports.effects import Effects
+from townhall.reports.outputs import report_for, write_effects
+from townhall.reports.report import Report
+from townhall.reports.terminal import Display
+from townhall.studies import Study
+from townhall.studies.forks import Branch, Fork
+from townhall.tools.workspace import FOLDER
+
+MOST_SEEDS = 100
+
+
+def fork(
+    run: str | Path,
+    at: str | int,
+    *,
+    say: str | None = None,
+    intervene: Any = (),
+    without: Any = (),
+    study: Study | None = None,
+    allow: Iterable[str] = (),
+    **options: Unpack[Options],
+) -> Results:
+    """Branch a run at a step's number or a time, into the folder `out`. The past costs nothing.
+
+    `say` replaces that step's message, `intervene` takes what a study's `interventions` does, and
+    `without` the numbers of those not to fire. A `model` or `seed` holds from the fork on.
+    """
+    with forking(run, study, allow, options) as parent:
+        return parent.branch(
+            Fork(revision=parent.number, at=at, say=say, intervene=intervene, without=without)
+        )
+
+
+def compare(
+    run: str | Path,
+    at: str | int,
+    *,
+    seeds: int = 5,
+    say: str | None = None,
+    intervene: Any = (),
+    without: Any = (),
+    study: Study | None = None,
+    allow: Iterable[str] = (),
+    **options: Unpack[Options],
+) -> Effects:
+    """Fork with a change and without it, under each of several seeds, and give its effects."""
+    with forking(run, study, allow, options) as parent:
+        change = Fork(revision=parent.number, at=at, say=say, intervene=intervene, without=without)
+        return parent.compare(change, seeds)
+
+
+@contextlib.contextmanager
+def forking(
+    run: str | Path, study: Study | None, allow: Iterable[str], options: Options
+) -> Iterator["Parent"]:
+    folder = Path(run).parent if Path(run).name == "run.db" else Path(run)
+    revision = read_revision(folder)
+    settings = Settings.of(options, folder_name(f"{folder.resolve().name} fork"))
+    if settings.out.resolve() == folder.resolve():
+        raise InputError(f"A fork leaves {folder} as it is, so it needs another --out.")
+    with restored(revision, folder, study, allow) as origin:
+        panel = running.panel_of(origin.study, settings.model_copy(update={"seed": revision.seed}))
+        lineage = revision.study.get("forks", [])
+        own = stored(origin.study) | ({"forks": lineage} if lineage else {})
+        if digest(own, panel.identity(), revision.seed, revision.model) != revision.fingerprint:
+            raise InputError(
+                f"The study, or a file that it reads, is not as it was when {folder} was run. "
+                f"Put it back, or run it into that folder again first."
+            )
+        course = Course(origin.study, panel)
+        for it, summary in zip(origin.forks, lineage, strict=True):
+            course = _branched(course, it, read_revision(folder, it.revision), summary)
+        yield Parent(folder, revision, course, settings)
+
+
+def _branched(course: Course, fork: Fork, parent: Revision, summary: dict[str, Any]) -> Course:
+    branch = Branch.of(fork, parent, course.study, course.panel)
+    before = Profile(name=parent.model, window=parent.window)
+    return replace(course, forks=(*course.forks, (branch, before, summary | branch.summary())))
+
+
+@dataclass(frozen=True)
+class Parent:
+    folder: Path
+    revision: Revision
+    course: Course
+    given: Settings
+    """As the user gave them for the fork."""
+
+    @property
+    def number(self) -> int:
+        return self.revision.number
+
+    @property
+    def _seed(self) -> int:
+        """The one in force at its end."""
+        seeds = (branch.fork.seed for branch, _, _ in reversed(self.course.forks))
+        return next((it for it in seeds if it is not None), self.revision.seed)
+
+    @functools.cached_property
+    def _other_model(self) -> str:
+        """The name of the model that was given, if it is not the parent's."""
+        given = self.given
+        if "model" not in given.model_fields_set or (
+            given.model == self.revision.asked_for
+            and (given.offline or not given.base_url)
+            and self._is_served
+        ):
+            return ""
+        return name if (name := model_name(given)) != self.revision.model else ""
+
+    @property
+    def _is_served(self) -> bool:
+        return self.revision.model.startswith("server:")
+
+    def _settings(self, *, changed: bool = True) -> Settings:
+        """Without a model, a fork has its parent's. If that cannot be reached, it only replays."""
+        given, asked = self.given, self.revision.asked_for
+        own: dict[str, Any] = {"seed": self.revision.seed}
+        if not (changed and self._other_model):
+            own["window"] = self.revision.window
+            if self._other_model or isinstance(given.model, str):
+                is_reached = bool(given.base_url) if self._is_served else is_known(asked)
+                own |= {"model": asked, "offline": given.offline or not is_reached}
+                own["base_url"] = given.base_url if self._is_served else None
+                own["price"] = None if self._other_model else given.price
+        return given.model_copy(update=own)
+
+    @functools.cached_property
+    def _report(self) -> Report:
+        return report_for(self.revision)
+
+    def _course(self, fork: Fork, seed: int | None, *, changed: bool = True) -> Course:
+        own = {"model": self._other_model * changed, "seed": None if seed == self._seed else seed}
+        measures = self._report.measures() if self.revision.complete else {}
+        summary = {"parent": self.folder.resolve().name, "measures": measures}
+        return _branched(self.course, fork.model_copy(update=own), self.revision, summary)
+
+    def _given_seed(self) -> int | None:
+        return self.given.seed if "seed" in self.given.model_fields_set else None
+
+    def estimate(self, fork: Fork) -> running.Estimate:
+        settings = self._settings()
+        course = self._course(fork, self._given_seed())
+        source = settings.out if (settings.out / "run.db").exists() else self.folder
+        return block_on(running.estimated(course, settings, source))
+
+    def branch(self, fork: Fork) -> Results:
+        return self._play(self._course(fork, self._given_seed()), self._settings(), self.folder)
+
+    def _play(self, course: Course, settings: Settings, source: Path) -> Results:
+        if settings.offline and not self.given.offline:
+            Display(quiet=settings.quiet).note(
+                f"The parent's model was {self.revision.model}. For any new call, give it again "
+                "with --model and --base-url."
+            )
+        return block_on(
+            running.prepared(course, settings, lambda: self._copy(source, settings.out))
+        )
+
+    def _copy(self, source: Path, out: Path) -> None:
+        if (out / "run.db").exists():
+            with contextlib.suppress(InputError):
+                theirs = read_revision(out, self.number)
+                if (
+                    theirs.fingerprint == self.revision.fingerprint
+                    and theirs.events == self.revision.events
+                ):
+                    return
+            raise InputError(
+                f"{out} holds another run, or this one as it was earlier. Use another --out."
+            )
+        copy_journal(source, out)
+        if (self.folder / FOLDER).is_dir() and not (out / FOLDER).exists():
+            shutil.copytree(self.folder / FOLDER, out / FOLDER, symlinks=True)
+
+    def compare(self, change: Fork, seeds: int) -> Effects:
+        if not 2 <= seeds <= MOST_SEEDS:
+            raise InputError(f"A comparison takes from 2 to {MOST_SEEDS} seeds.")
+        branch = self._course(change, None).forks[-1][0]
+        if not any(branch.changes()):
+            raise InputError("There is nothing to compare. Give a change, such as --announce TEXT.")
+        first, spent = self._given_seed(), NOTHING
+        first = self._seed if first is None else first
+        effects = Effects(self.given.out, self._report, branch.summary(), seeds)
+        for seed in range(first, first + seeds):
+            # The changed one starts from the other's journal, so what they share is paid for once.
+            pair, source = [], self.folder
+            for name, it in (
+                ("same", Fork(revision=self.number, at=change.at)),
+                ("changed", change),
+            ):
+                settings = self._settings(changed=it is change)
+                Display(quiet=settings.quiet).note(f"Seed {seed}, {name}.")
+                left: dict[str, Any] = {"out": self.given.out / f"seed-{seed}-{name}"}
+                if settings.max_calls is not None:
+                    left["max_calls"] = max(0, settings.max_calls - spent.calls)
+                if settings.budget is not None:
+                    left["budget"] = max(0.0, settings.budget - (spent.cost or 0))
+                results = self._play(
+                    self._course(it, seed, changed=it is change),
+                    settings.model_copy(update=left),
+                    source,
+                )
+                source, spent = results.folder, spent + results.spent
+                if not results.complete:
+                    effects.problem = results._revision.problem
+                    break
+                pair.append(results._report.measures())
+            if effects.problem:
+                break
+            effects.pairs[seed] = pair[0], pair[1]
+        effects.spent = spent
+        write_effects(effects)
+        return effects

@@ -1,0 +1,120 @@
+"""Question someone from a run, as they were at a moment of it. The run is left as it is."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Unpack
+
+from townhall.agents import Actor
+from townhall.api.blocking import block_on
+from townhall.api.chatting import converse, talk_with
+from townhall.api.settings import Options, Settings, folder_name
+from townhall.core.errors import InputError
+from townhall.core.events import (
+    Browsed,
+    Intended,
+    Intervened,
+    Joined,
+    Moved,
+    Post,
+    Said,
+    Struck,
+)
+from townhall.core.text import name_key, nearest
+from townhall.journal import Revision, read_revision
+from townhall.memory.mind import Mind
+from townhall.memory.saved import Past, stores_in
+from townhall.memory.settings import Remembering
+from townhall.models.resolve import is_known
+from townhall.people import Person
+from townhall.studies.moments import moment_in
+from townhall.worlds.directing import addresses
+from townhall.worlds.feed import Member, worded
+from townhall.worlds.town.resident import interviewed
+
+
+def interview(
+    run: str | Path,
+    who: str,
+    questions: str | Sequence[str],
+    *,
+    at: str | int | None = None,
+    **options: Unpack[Options],
+) -> list[str]:
+    """Give someone's answers at a step or a time of a town, a feed or a discussion, or at its end.
+
+    They are asked in one conversation, which is journaled in `out`. A refusal gives an empty text.
+    """
+    actor, settings = _summoned(Path(run), who, at, options)
+    asked = [questions] if isinstance(questions, str) else list(questions)
+    return block_on(converse(actor, [], asked, settings))
+
+
+def chat_in(run: Path, who: str, at: str | None, lines: Iterable[str], options: Options) -> None:
+    talk_with(*_summoned(run, who, at, options), lines)
+
+
+def _summoned(
+    run: Path, who: str, at: str | int | None, options: Options
+) -> tuple[Actor, Settings]:
+    revision = read_revision(run)
+    if revision.study["kind"] not in ("town", "feed", "discussion"):
+        raise InputError(f"{run} is no town, feed or discussion, so it has nobody to interview.")
+    people = [it for it in revision.all(Joined) if not it.tester]
+    found = next(
+        (
+            it
+            for key in ("name", "person")
+            for it in people
+            if name_key(getattr(it, key)) == name_key(who)
+        ),
+        None,
+    )
+    if not found:
+        hint = nearest(who, (it.name for it in people))
+        raise InputError(f"Say whom to ask: nobody in {run} is called {who!r}. {hint}")
+    moment = None if at is None else moment_in(revision, at)
+    person = Person.model_validate({**found.told, "id": found.person})
+    actor = _as_they_were(person, replace(revision, events=[*moment.past]) if moment else revision)
+    name = folder_name(f"chat {run.resolve().name} {person.name} {moment.label if moment else ''}")
+    own: Options = {"model": revision.asked_for}
+    if "model" not in options and not (options.get("base_url") or is_known(revision.asked_for)):
+        raise InputError(f"The run's model was {revision.model}. Give --model, or its --base-url.")
+    settings = Settings.of(own | options, name)
+    if settings.out.resolve() == run.resolve():
+        raise InputError(f"An interview leaves {run} as it is, so it needs another --out.")
+    return actor, settings
+
+
+def _as_they_were(person: Person, past: Revision) -> Actor:
+    member, kind = Member(person, {}), past.study["kind"]
+    member.told = [it for it in past.all(Intervened) if addresses(it, member)]
+    if kind == "feed":
+        posts = {it.id: it for it in past.all(Post)}
+        for it in past.events:
+            if isinstance(it, Browsed) and it.person == person.name:
+                member.lately += (worded(posts[key], via, posts) for key, via in reversed(it.posts))
+            elif isinstance(it, Post) and it.author == person.name:
+                member.lately.append(worded(it, "", posts))
+        return member.actor()
+    store = stores_in(past).get(person.id)
+    unchanging = Past.of(Remembering(consolidate_every=0, reflect_every=0))
+    actor = Actor(person)._endow(
+        (), Mind(unchanging, person.id, person.name, store) if store else None
+    )
+    for event in member.told:
+        if event.traits or not store:
+            actor.listen(event)
+    if kind == "town":
+        plans = [it.stays for it in past.all(Intended) if it.person == person.name]
+        stays = [it.stay for it in past.all(Moved) if it.person == person.name]
+        now = max((it.time for it in past.all(Struck)), default=0)
+        return actor._set(
+            interviewed(person.name, now, stays[-1], plans[-1]) if plans and stays else ""
+        )
+    for said in () if store else past.all(Said):
+        if said.room in ("", person.name) and (
+            not said.aside or person.name in (said.speaker, said.to)
+        ):
+            actor.listen(said)
+    return actor

@@ -1,0 +1,76 @@
+"""Keep in the journal what it takes to build a run's study again, which a fork needs.
+
+Files are not copied, for they may hold columns that the model was never told. Each is named from
+the run's folder, or from its template's. A fork checks that it read the same as its parent.
+"""
+
+import contextlib
+import json
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import PydanticSerializationError
+
+from townhall.core.data import explain
+from townhall.core.errors import InputError
+from townhall.core.inputs import Keeping, Reach
+from townhall.journal import Revision
+from townhall.studies import KINDS, Study
+from townhall.studies.forks import Fork
+from townhall.studies.templates import write_template
+
+REMEDY = "Give the study that it was run from, with --study FILE, or `study=` in Python."
+
+
+def origin_of(study: Study, forks: Sequence[Fork], run: Path) -> dict[str, Any]:
+    name, home = study._template or ("", None)
+    context = Keeping(run.resolve(), (), template=home)
+
+    def dumped(it: BaseModel) -> Any:
+        try:
+            return it.model_dump(mode="json", exclude_unset=True, context=context)
+        except PydanticSerializationError:  # It holds a notebook's function, or perhaps a key.
+            return None
+
+    return {"study": dumped(study), "template": name, "forks": [*map(dumped, forks)]}
+
+
+@dataclass(frozen=True)
+class Origin:
+    study: Study
+    forks: Sequence[Fork]
+
+
+@contextlib.contextmanager
+def restored(
+    revision: Revision, run: Path, study: Study | None, allow: Iterable[str]
+) -> Iterator[Origin]:
+    """A journal from a colleague is data, so what it names needs the same grants as in a file."""
+    kept = json.loads(revision.origin)
+    if revision.study["kind"] not in KINDS:
+        raise InputError(f"{run} is not the run of a study, so it cannot be forked.")
+    if None in kept.get("forks", ()):
+        raise InputError(f"{run} is a fork with a function in it. Fork its parent instead.")
+    if not (study or kept.get("study")):
+        raise InputError(f"{run} could not keep its study. {REMEDY}")
+    with tempfile.TemporaryDirectory() as scratch:
+        home = Path(scratch).resolve()
+        if name := kept.get("template", ""):
+            write_template(name, home)
+        kept = json.loads(Keeping(run.resolve(), (), template=home).placed(json.dumps(kept)))
+        # It may read anywhere, since nothing is used unless it is what the parent read.
+        reach = Reach(home, (Path(run.resolve().anchor), home), Reach.of(home, allow).grants)
+        try:
+            forks = [Fork.model_validate(it, context=reach) for it in kept.get("forks", ())]
+            if not study:
+                study = KINDS[revision.study["kind"]].model_validate(kept["study"], context=reach)
+                study._template = (name, home) if name else None
+        except ValidationError as invalid:
+            (_, cause), *_ = explain(invalid)
+            remedy = "" if "--allow" in cause else f" {REMEDY}"
+            raise InputError(f"The study of {run} cannot be read again: {cause}{remedy}") from None
+        yield Origin(study, forks)

@@ -1,0 +1,92 @@
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from townhall.cli.options import Allow, DryRun, with_run_options
+from townhall.cli.run import interruptible, print_estimate, print_results
+
+if TYPE_CHECKING:
+    from townhall.api.settings import Options
+
+
+def _text(help_: str, metavar: str = "TEXT", *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help_)
+
+
+@with_run_options
+def fork(
+    options: "Options",
+    run: Annotated[Path, typer.Argument(help="A run's folder. It is left as it is.")],
+    at: Annotated[str, _text("A step's number, or a time such as 12:00 or 'round 2'.", "STEP")],
+    say: Annotated[str | None, _text("Other words for the message at that step.")] = None,
+    announce: Annotated[str | None, _text("News that reaches people.")] = None,
+    whisper: Annotated[str | None, _text("A thought that comes to them as their own.")] = None,
+    trait: Annotated[
+        list[str] | None, _text("A change in who they are. May be repeated.", "NAME=VALUE")
+    ] = None,
+    to: Annotated[
+        list[str] | None, _text("Whom those three are for. [default: everyone]", "WHO")
+    ] = None,
+    thing: Annotated[
+        list[str] | None, _text("A change in a town. May be repeated.", "NAME=STATE", "--object")
+    ] = None,
+    when: Annotated[str | None, _text("Hold the change until someone's words show this.")] = None,
+    without: Annotated[
+        list[int] | None, _text("Keep the study's Nth intervention from firing.", "N")
+    ] = None,
+    seeds: Annotated[
+        int | None, _text("Compare with no change, over this many seeds.", "N")
+    ] = None,
+    study: Annotated[
+        Path | None, _text("The run's study, if its files have moved.", "FILE")
+    ] = None,
+    dry_run: DryRun = False,
+    allow: Allow = None,
+) -> None:
+    """Branch a run at a step, with a change. The shared past costs nothing.
+
+    --model and --seed hold from that step on, and are the parent's unless given.
+    """
+    from townhall.api.forking import forking
+    from townhall.core.errors import InputError
+    from townhall.reports.terminal import Display, describe_usage
+    from townhall.studies.forks import Fork
+    from townhall.studies.loader import load_study
+
+    personal = {"announce": announce, "whisper": whisper, "traits": _pairs(trait, "--trait")}
+    intervene: list[dict[str, Any]] = [
+        {key: it, "to": to or ()} for key, it in personal.items() if it is not None
+    ]
+    if to and not intervene:
+        raise InputError("--to goes with --announce, --whisper or --trait.")
+    intervene += [{"objects": _pairs(thing, "--object")}] if thing else []
+    if when and not intervene:
+        raise InputError("--when goes with --announce, --whisper, --trait or --object.")
+    given = load_study(study, allow=allow or ()) if study else None
+    with forking(run, given, allow or (), options) as parent, interruptible() as started:
+        intervene = [it | {"when": when} for it in intervene]
+        change = Fork(revision=parent.number, at=at, say=say, intervene=intervene, without=without)
+        if dry_run:
+            print_estimate(parent.estimate(change))
+            if seeds:
+                print(f"That is one fork. The comparison takes {2 * seeds - 1} of about that size.")
+            return
+        if seeds is None:
+            print_results(results := parent.branch(change), started)
+            raise typer.Exit(0 if results.complete else 3)
+        effects = parent.compare(change, seeds)
+    print(f"\n{effects}")
+    Display().note(f"This took {describe_usage(effects.spent)}.")
+    print(f"Report: {effects.folder / 'effects.html'}")
+    if not effects.complete:
+        print(f"Incomplete. {effects.problem} The same command continues.", file=sys.stderr)
+        raise typer.Exit(3)
+
+
+def _pairs(given: list[str] | None, flag: str) -> dict[str, str] | None:
+    for it in given or ():
+        if not all(part.strip() for part in it.partition("=")):
+            raise typer.BadParameter(f"write {it!r} as a name, = and a value", param_hint=flag)
+    return dict(it.split("=", 1) for it in given) if given else None
