@@ -216,7 +216,7 @@ def test_the_command_lists_searches_and_deletes():
 def test_a_journal_from_before_deletion_existed_opens_and_migrates():
     first_wave()
     with sqlite3.connect("march/run.db") as db:
-        db.executescript("DROP TABLE deleted; PRAGMA user_version = 2;")
+        db.executescript("DROP TABLE deleted; DROP TABLE origins; PRAGMA user_version = 2;")
     assert Memories("march").delete(who="b") == 1
 
 

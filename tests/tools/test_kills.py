@@ -15,7 +15,7 @@ import townhall
 from tests.support import run, survey
 from tests.teams.support import calling, python
 from townhall import Assistant, Call
-from townhall.journal import schema
+from townhall.journal import Journal, schema
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
 
@@ -89,6 +89,7 @@ def test_after_a_kill_at_any_step_only_that_step_is_repeated():
 def test_a_run_of_the_first_format_opens_and_goes_on(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(schema, "MIGRATIONS", dict([*schema.MIGRATIONS.items()][:1]))
+        patch.setattr(Journal, "keep_origin", lambda *_: None)
         run(survey(), "out")
     before = json.loads(Path("out/results.json").read_text())
     assert townhall.Results("out").summary == before

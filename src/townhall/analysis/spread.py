@@ -1,5 +1,6 @@
 """Follow a piece of news through what was said."""
 
+import functools
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -7,13 +8,15 @@ from dataclasses import dataclass, field
 
 def mentions(words: Sequence[str], text: str) -> bool:
     """A word may have an ending, as in `parties` or `mayoral`. It may not be inside another."""
-    stems = (re.sub(r"(?<=\w{3})[ey]$", "", word.casefold().replace("_", " ")) for word in words)
-    return any(
-        re.search(
-            rf"(?<![a-z]){re.escape(stem)}(?:y|ie[sd]|e[sdr]?|s|ing|al)?(?![a-z])", text.casefold()
-        )
-        for stem in stems
-    )
+    return any(_pattern(word).search(text.casefold()) for word in words)
+
+
+@functools.lru_cache(maxsize=256)
+def _pattern(word: str) -> re.Pattern[str]:
+    word = word.casefold().replace("_", " ")
+    endings = {"y": "y|ys|ies|ied|ying", "e": "e|es|ed|ing"}.get(word[-1:])
+    stem = re.escape(word[:-1] if endings else word)
+    return re.compile(rf"(?<![a-z]){stem}(?:{endings or '|s|es|ed|ing|al'})(?![a-z])")
 
 
 @dataclass(frozen=True, slots=True)

@@ -139,7 +139,8 @@ async def _summarise(scope: Scope, text: str, tokens: int, room: int) -> str:
         return _clip(text, 3 * tokens)
     asked = _PROMPTS["request"].format(lines=text, words=tokens // 3)
     messages = Message("system", _PROMPTS["system"]), Message("user", asked)
-    if estimate_tokens(messages) <= room:
+    window = scope.model.profile.window
+    if estimate_tokens(messages) <= (min(room, window - tokens) if window else room):
         request = Request(messages=messages, max_tokens=tokens, temperature=0.3, shrinkable=True)
         try:
             # A model that cannot be brief twice will not learn to, and clipping will do.

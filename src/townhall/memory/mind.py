@@ -239,6 +239,10 @@ class Mind:
 
     async def _embed(self, scope: Scope, texts: Sequence[str]) -> tuple[Matrix, str]:
         vectors, embedder = await embed_named(scope, texts)
+        if scope.venue.mode == "rehearsal" and (held := next(iter(self.store.held.values()), None)):
+            # Filler takes the shape of what the journal holds, so that the two can be compared.
+            vectors = np.array([np.resize(it, len(vector_of(held))) for it in vectors])
+            embedder = held.embedder
         await self._match(scope, embedder)
         return vectors.astype(np.float32), embedder
 

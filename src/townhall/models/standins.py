@@ -92,7 +92,7 @@ def _instance(schema: Mapping[str, Any], root: Mapping[str, Any], rng: random.Ra
     if "anyOf" in schema:
         return _instance(schema["anyOf"][0], root, rng)
     if "enum" in schema or "const" in schema:
-        return schema.get("enum", [schema.get("const")])[0]
+        return rng.choice(schema.get("enum", [schema.get("const")]))
     match schema.get("type"):
         case "object":
             return {key: _instance(part, root, rng) for key, part in schema["properties"].items()}

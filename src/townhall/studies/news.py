@@ -32,7 +32,7 @@ class News(Data):
     id: Annotated[Line, Filled]
     text: Annotated[Line, Filled, Field(max_length=600)]
     known_by: Names = ()
-    """Without it, the first person."""
+    """Without it, the first person in a town, and the most followed on a feed."""
     words: Names = ()
     """A line passes it on if it has one of these. Without it, the id."""
 
@@ -46,8 +46,8 @@ class News(Data):
             )
         return self
 
-    def seeded(self, people: Sequence[Person], position: int) -> Seeded:
-        ids = ids_of(self.known_by, people, "news", position, "known_by") or (people[0].id,)
+    def seeded(self, people: Sequence[Person], position: int, usual: int = 0) -> Seeded:
+        ids = ids_of(self.known_by, people, "news", position, "known_by") or (people[usual].id,)
         names = tuple(it.name for it in people if it.id in ids)
         return Seeded(id=self.id, text=self.text, words=self.words or (self.id,), known_by=names)
 

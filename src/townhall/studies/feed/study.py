@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -106,7 +107,9 @@ class Feed(Directed):
             Tied(person=it.name, others=tuple(people[at].name for at in others))
             for it, others in zip(people, panel.graph, strict=True)
         ]
-        news = [it.seeded(people, at) for at, it in enumerate(self.news)]
+        followers = Counter(at for others in panel.graph for at in others)
+        best = max(range(len(people)), key=followers.__getitem__)
+        news = [it.seeded(people, at, best) for at, it in enumerate(self.news)]
         setting: list[Event] = [*ties, *news, *poll]
         await run.play([roster(panel), record("setting", setting)])
         ranking = self.ranking

@@ -21,6 +21,10 @@ _TIME = re.compile(
     rf"(?P<lead>\b(?:at|around|from|by) )?(?<![\w$£€.:])(?P<hour>\d\d?|{'|'.join(_HOURS)}|noon)"
     r"(?:[:.](?P<minute>[0-5]\d))?(?: ?(?P<half>[ap])\.?m\b|(?P<clock> o['’]clock)|\b)"
 )
+_AFTER_A_TIME = re.compile(
+    r" ?([^\w %]|$)| (to|at\b|in\b|on\b|or\b|by\b|this|sharp|for|and|then|until)"
+)
+"""Tells `at five, then` from `at five shops`."""
 _ANOTHER_DAY = re.compile(
     r"(mon|tues|wednes|thurs|fri|satur|sun|yester)day|(next|last) (week|night)"
 )
@@ -41,7 +45,8 @@ def times_in(text: str, now: int, hours: tuple[int, int]) -> Iterator[int]:
     midnight = now - now % DAY + DAY * ("tomorrow" in text)
     for it in _TIME.finditer(text):
         said = it["hour"].replace("noon", "twelve")
-        if not (it["lead"] or it["minute"] or it["half"] or it["clock"]):
+        is_bare_time = it["lead"] and _AFTER_A_TIME.match(text, it.end())
+        if not (is_bare_time or it["minute"] or it["half"] or it["clock"]):
             continue
         hour = int(said) if said.isdigit() else _HOURS.index(said) + 1
         readings = [hour] if hour > 12 else [hour % 12, hour % 12 + 12]

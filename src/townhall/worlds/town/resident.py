@@ -122,7 +122,7 @@ class Resident:
         ]
         keys = {spoken(time): time for time in sorted(it - it % TICK for it in times)}
         place: Any = Literal[*places]
-        part = create_model("Part", place=(place, ...), doing=(str, ...))
+        part = create_model("Part", doing=(str, ...), place=(place, ...))
         fields: Any = {f"at{at}": (part, Field(alias=key)) for at, key in enumerate(keys)}
         work = self.layout.workplaces.get(self.name)
         cue = PROMPTS["plan"].format(

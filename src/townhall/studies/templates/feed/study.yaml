@@ -1,6 +1,6 @@
-# A message spreads over a small social network. People are polled before and after.
+# A rumour spreads over a small social network. People are polled before and after.
 kind: feed
-title: A petition to close the high street to cars
+title: A rumour about the tap water
 
 people:
   file: customers.csv  # Invented people. Put your own table here, or {population: us-adults, sample: 200}.
@@ -12,8 +12,12 @@ ranking: newest  # Or popular, random, or a function of your own.
 rounds: 4
 
 news:
-  - id: petition  # A post that has this word passes the news on.
-    text: A child was hit by a van on the high street yesterday. Please sign the petition to close it to cars.
+  - id: rumour
+    text: A plumber just told me that our tap water is full of lead. Don't drink it, and tell everyone.
+    words: [lead, tap water]  # A post with one of these passes it on. Default: the id.
 
 poll:
-  - {id: close, text: Should the high street be closed to cars?, options: [Yes, No]}
+  - {id: safe, text: Is the tap water in your town safe to drink?, options: [Yes, No]}
+
+# interventions:
+#   - {at: round 3, announce: The water board has tested every street and found no lead at all.}

@@ -1,0 +1,87 @@
+"""The `town` and `village` templates on a real model.
+
+    python -m benchmarks.town day [--days 2]      news, turnout and calls, for the whole town
+    python -m benchmarks.town ablations [--seeds 6]   the village without reflection, or memory
+
+Both continue where they were stopped.
+"""
+
+import argparse
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import townhall
+from townhall.core.events import Called, Met, Remembered
+from townhall.journal import read_revision
+from townhall.memory.settings import Remembering
+from townhall.reports.effects import effects_of
+from townhall.reports.town import TownReport
+from townhall.studies.templates import write_template
+
+WITHOUT = {"reflection": Remembering(reflect_every=0), "memory": None}
+
+
+def template(name):
+    return townhall.load_study(write_template(name, Path(tempfile.mkdtemp())))
+
+
+def calls_by_resident(revision, names):
+    """A call counts for whoever it plays, and a conversation's are in its speakers' paths."""
+    owners = (
+        next((it for it in reversed(call.path) if it in names), "") for call in revision.all(Called)
+    )
+    return Counter(filter(None, owners))
+
+
+def day(options):
+    study = template("town").model_copy(update={"days": options.days})
+    results = townhall.run(study, model=options.model, out=options.out / "town")
+    print(results)
+    report = TownReport(revision := read_revision(results.folder))
+    for it in report.trails:
+        print(
+            f"{it.news.id}: {it.reached} heard, {it.know} knew when asked, {len(it.forgot)} forgot, "
+            f"{len(it.invented)} of {len(it.quizzed)} answers invented, {len(it.baseless)} baseless lines"
+        )
+    most = max(calls_by_resident(revision, set(report.names)).values())
+    print(f"calls a resident and day: {report.calls_each:.1f}, at most {most / options.days:.0f}")
+    print(f"meetings: {Counter(it.talked for it in revision.all(Met))}")
+
+
+def ablations(options):
+    village, pairs = template("village"), {name: [] for name in WITHOUT}
+    for seed in range(1, options.seeds + 1):
+        measures = {}
+        for name, memory in {"nothing": village.memory, **WITHOUT}.items():
+            # One folder, so that what the three have in common is paid for once.
+            study, out = (
+                village.model_copy(update={"memory": memory}),
+                options.out / f"village-{seed}",
+            )
+            townhall.run(study, model=options.model, out=out, seed=seed, quiet=True)
+            report = TownReport(revision := read_revision(out))
+            insights = sum(it.kind == "insight" for it in revision.all(Remembered))
+            measures[name] = report.measures() | {"insights": insights, "calls": report.calls_each}
+            print(f"seed {seed}, without {name}: {measures[name]}")
+        for name in WITHOUT:
+            pairs[name].append((measures["nothing"], measures[name]))
+    for name, own in pairs.items():
+        print(f"\nWith {name}, without it, the difference and its interval:")
+        for it in effects_of(own):
+            print(f"  {it.measure}: {', '.join(it.figures())}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["day", "ablations"])
+    parser.add_argument("--model", default="local")
+    parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
+    parser.add_argument("--days", type=int, default=1)
+    parser.add_argument("--seeds", type=int, default=3)
+    options = parser.parse_args()
+    {"day": day, "ablations": ablations}[options.part](options)
+
+
+if __name__ == "__main__":
+    main()
