@@ -41,8 +41,9 @@ def day(options):
     report = TownReport(revision := read_revision(results.folder))
     for it in report.trails:
         print(
-            f"{it.news.id}: {it.reached} heard, {it.know} knew when asked, {len(it.forgot)} forgot, "
-            f"{len(it.invented)} of {len(it.quizzed)} answers invented, {len(it.baseless)} baseless lines"
+            f"{it.news.id}: {it.reached} heard, {it.know} knew when asked, "
+            f"{len(it.forgot)} forgot, {len(it.invented)} of {len(it.quizzed)} answers invented, "
+            f"{len(it.baseless)} baseless lines"
         )
     most = max(calls_by_resident(revision, set(report.names)).values())
     print(f"calls a resident and day: {report.calls_each:.1f}, at most {most / options.days:.0f}")

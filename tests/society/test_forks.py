@@ -58,7 +58,7 @@ def outputs(folder):
 def test_a_fork_with_no_change_makes_no_call_and_leaves_its_parent_alone(kind):
     run(STUDIES[kind](), "parent")
     before = {it: it.read_bytes() for it in Path("parent").iterdir()}
-    results, requests = fork("parent", 2, "child")
+    results, _ = fork("parent", 2, "child")
     assert (results.complete, results.spent.calls, outputs("child")) == (True, 0, outputs("parent"))
     assert {it: it.read_bytes() for it in Path("parent").iterdir()} == before
 

@@ -133,12 +133,11 @@ def uneven(seed):
     async def script(request):
         for _ in range(rng.choice([0, 1, 5, 80])):
             await asyncio.sleep(0)
+        place, hour = ["Café", "Park", "Pub"][request.seed % 7 % 3], request.seed % 11 + 1
         return (
             varied(request)
             if request.schema or request.options or request.seed % 3
-            else (
-                f"See you at the {['Café', 'Park', 'Pub'][request.seed % 7 % 3]} at {request.seed % 12 + 1}:{request.seed % 6}0!"
-            )
+            else (f"See you at the {place} at {hour}:30!")
         )
 
     return script

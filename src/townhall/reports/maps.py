@@ -157,6 +157,7 @@ def graph_chart(
         for one, other in sorted(pairs)
     ]
     nodes = [{"name": shortened(name, 14), "x": x, "y": y} for name, (x, y) in spots.items()]
+    size = min(440, 160 + 14 * len(names))
     x, y = (
         {
             "field": field,
@@ -164,7 +165,7 @@ def graph_chart(
             "axis": None,
             "scale": {"domain": [-reach, reach], "nice": False},
         }
-        for field, reach in (("x", 1.5), ("y", 1.15))
+        for field, reach in (("x", 1.15 * 620 / size), ("y", 1.15))
     )
     side = {"expr": "abs(datum.x) < 0.1 ? 'center' : datum.x < 0 ? 'right' : 'left'"}
     label = {**_NAME, "align": side, "dx": {"expr": "9 * datum.x"}, "dy": {"expr": "-13 * datum.y"}}
@@ -173,9 +174,8 @@ def graph_chart(
         "y2": {"field": "y2"},
         "color": _colours("tie", ["at the start", "new"], [_FAINT, _HUES[1]]),
     }
-    size = min(440, 160 + 14 * len(names))
     return {
-        "width": round(size * 1.5 / 1.15),
+        "width": 620,
         "height": size,
         "encoding": {"x": x, "y": y},
         "layer": [

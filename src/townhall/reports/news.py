@@ -1,6 +1,6 @@
 """How one piece of news spread, by what was really said."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from townhall.analysis.spread import Spread, Telling, mentions
@@ -10,15 +10,21 @@ from townhall.core.text import count
 
 class Trail:
     def __init__(
-        self, news: Seeded, people: int, heard: Iterable[Telling], quizzed: Sequence[Quizzed] = ()
+        self,
+        news: Seeded,
+        people: int,
+        heard: Iterable[Telling],
+        quizzed: Sequence[Quizzed] = (),
+        summons: Collection[str] = (),
     ) -> None:
+        """`summons` are sentences that gave its gathering's place and time, in whatever words."""
         self.news = news
         self.people = people
         verdicts: dict[str, bool] = {}
 
         def tells(text: str) -> bool:
             if text not in verdicts:
-                verdicts[text] = mentions(news.words, text)
+                verdicts[text] = mentions(news.words, text) or any(it in text for it in summons)
             return verdicts[text]
 
         self.spread = Spread.of(news.known_by, (it for it in heard if tells(it.text)))

@@ -83,8 +83,17 @@ class TownReport(Report):
         self.start, self.end = times[0], times[-1] + TICK
         self.talks: list[Talk] = []
         heard = list(self._listen(revision))
-        quizzed = revision.all(Quizzed)
-        self.trails = [Trail(it, len(self.names), heard, quizzed) for it in revision.all(Seeded)]
+        quizzed, made = revision.all(Quizzed), revision.all(Appointed)
+        self.trails = [
+            Trail(
+                news,
+                len(self.names),
+                heard,
+                quizzed,
+                {it.words for it in made if (it.place, it.at) == (news.place, news.at)},
+            )
+            for news in revision.all(Seeded)
+        ]
         self.known = {_pair(it.person, other) for it in revision.all(Tied) for other in it.others}
         self.talked = {_pair(it.teller, it.hearer) for it in heard if it.teller}
         self.spans = self._spans(revision.all(Moved))

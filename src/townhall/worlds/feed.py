@@ -16,6 +16,7 @@ from townhall.worlds.directing import addresses, fired
 from townhall.worlds.schedule import Schedule
 
 _PROMPTS = load_prompts(__package__, "feed")
+MANNERS = list(load_prompts(__package__, "manners").values())
 _LIFE, _REMEMBERED, _TRENDING = 3, 12, 5
 """The rounds that a post is offered for, the posts in a prompt, and those that are trending."""
 
@@ -57,6 +58,7 @@ RANKINGS: dict[str, Ranking] = {"newest": _newest, "popular": _popular, "random"
 class Member:
     person: Person
     follows: dict[str, None]
+    manner: str = ""
     seen: set[str] = field(default_factory=set)
     lately: deque[str] = field(default_factory=lambda: deque(maxlen=_REMEMBERED))
     told: list[Intervened] = field(default_factory=list)
@@ -153,7 +155,7 @@ class Feed:
             member.seen.add(post.id)
             member.lately.append(worded(post, via, self._posts))
         (top, _), actor, post_made = shown[0], member.actor(), None
-        words = {"name": member.name, "author": top.author}
+        words = {"name": member.name, "author": top.author, "manner": member.manner}
         acts: list[Act] = ["ignore", "reply", "share", "post"]
         acts += ["follow"] * (top.author not in member.follows)
         rng = scope.random()

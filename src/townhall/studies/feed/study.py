@@ -120,7 +120,9 @@ class Feed(Directed):
 
         async def live(scope: Scope) -> None:
             members = [
-                feed.Member(it, dict.fromkeys(tie.others))
+                feed.Member(
+                    it, dict.fromkeys(tie.others), (scope / it.id).random().choice(feed.MANNERS)
+                )
                 for it, tie in zip(people, ties, strict=True)
             ]
             async with Schedule(scope, run.concurrency).open() as schedule:

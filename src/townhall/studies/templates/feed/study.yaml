@@ -7,9 +7,10 @@ people:
   columns: [name, age, job, home]  # What the model is told.
   sample: 12
 
-follows: 4  # How many each follows. Or a file with a row for each follower and whom they follow.
+follows: 3  # How many each follows. Or a file with a row for each follower and whom they follow.
 ranking: newest  # Or popular, random, or a function of your own.
 rounds: 4
+active: 0.7  # The chance that someone looks at their feed in a round.
 
 news:
   - id: rumour
