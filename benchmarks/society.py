@@ -105,7 +105,8 @@ def main():
                 run(url, "town", size, options.concurrency, it) for it in (False, True)
             )
         print(
-            f"{ahead['calls']:,} calls: {ahead['seconds']:.0f} s, and {locked['seconds']:.0f} s in lock-step"
+            f"{ahead['calls']:,} calls: {ahead['seconds']:.0f} s, "
+            f"and {locked['seconds']:.0f} s in lock-step"
         )
         print(f"{locked['seconds'] / ahead['seconds']:.2f} times as fast")
         print(f"identical transcripts: {ahead['transcript'] == locked['transcript'] != b''}")
@@ -116,8 +117,8 @@ def main():
         ):
             it = run(url, options.part, size, 16, False)
             print(
-                f"{size:,} people: {it['calls']:,} calls, {it['seconds']:.0f} s, {it['MiB']:.0f} MiB, "
-                f"{1000 * it['cpu'] / it['calls']:.2f} ms of CPU a call"
+                f"{size:,} people: {it['calls']:,} calls, {it['seconds']:.0f} s, "
+                f"{it['MiB']:.0f} MiB, {1000 * it['cpu'] / it['calls']:.2f} ms of CPU a call"
             )
 
 

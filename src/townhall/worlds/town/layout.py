@@ -73,10 +73,10 @@ class Layout:
         return 0 if start == end else TICK * max(1, round(self._distance(start, end) / TICK))
 
     def haunts(self, person: str) -> list[str]:
-        """List where someone may plan to go: home, work and what is nearest to home."""
+        """List where someone may plan to go: work, what is nearest to home, and home."""
         home = self.homes[person]
         nearest = sorted(self._public, key=functools.partial(self._distance, home))[:_NEARBY]
-        return list(dict.fromkeys([home, self.workplaces.get(person, home), *nearest]))
+        return list(dict.fromkeys([*filter(None, [self.workplaces.get(person)]), *nearest, home]))
 
     def named_in(self, text: str, near: str, homes: Sequence[str] = ()) -> str | None:
         """Find the public place that has most words in a text, or one of `homes` by its name."""

@@ -124,11 +124,11 @@ class Resident:
         place: Any = Literal[*places]
         part = create_model("Part", doing=(str, ...), place=(place, ...))
         fields: Any = {f"at{at}": (part, Field(alias=key)) for at, key in enumerate(keys)}
-        work = self.layout.workplaces.get(self.name)
+        work, home = self.layout.workplaces.get(self.name), self.layout.homes[self.name]
         cue = PROMPTS["plan"].format(
             name=self.name,
-            home=places[0],
             work=PROMPTS["works"].format(name=self.name, place=work) if work else "",
+            home=PROMPTS["home"].format(name=self.name, place=home) * (self.name not in home),
             places=", ".join(places),
             first=next(iter(keys)),
         )
@@ -136,11 +136,17 @@ class Resident:
         with self.excused(scope, "plan"):
             plan = await actor.fill(scope, cue, create_model("Plan", **fields), 60 * len(keys))
             stays = [
-                Stay(start=time, place=it.place, doing=_doing(it.doing))
+                Stay(start=time, place=self._meant(it.place, it.doing), doing=_doing(it.doing))
                 for time, (_, it) in zip(keys.values(), plan, strict=True)
             ]
         scope.emit(Intended(person=self.name, stays=tuple(stays)))
         return stays
+
+    def _meant(self, place: str, doing: str) -> str:
+        """A small model writes "opens the bakery", and then gives home as the place."""
+        if place != self.layout.homes[self.name]:
+            return place
+        return self.layout.named_in(doing, place) or place
 
     async def refine(self, scope: Scope, view: View) -> Outcome:
         """Turn a stretch of the plan into a task, which may use an object in any room."""
@@ -260,7 +266,7 @@ class Resident:
         actor = self.actor(known or _QUIZ["blank"].format(name=self.name))
         cue = _QUIZ["ask"].format(name=self.name, question=question)
         with self.excused(scope, "interview"):
-            form = create_model("Answer", heard=(_YES_OR_NO, ...), answer=(str, ...))
+            form = create_model("Answer", answer=(str, ...), heard=(_YES_OR_NO, ...))
             it: Any = await actor.fill(scope, cue, form, 100, temperature=0)
             answer = shortened(it.answer, 400)
             scope.emit(
@@ -270,15 +276,18 @@ class Resident:
     async def decides(
         self, scope: Scope, actor: Actor, *wording: str, twice: bool = False, **names: str
     ) -> bool:
-        """Put a question with its yes and its no, and draw the answer by the model's odds."""
+        """Put a question with its yes and its no, and draw the answer by the model's odds.
+
+        A small model that has no view picks the first option. Asked once, that is yes, which
+        suits what people usually do: greet a neighbour, or keep their word.
+        """
         question, yes, no = (it.format(name=self.name, **names) for it in wording)
-        rng = scope.random()
-        order = rng.sample([yes, no], 2)
+        order = yes, no
         if twice:
             choice = await both_ways(scope, order, lambda at, it: actor.choose(at, question, it))
         else:
             choice = await actor.choose(scope, question, order)
-        return rng.random() < choice.probabilities[order.index(yes)]
+        return scope.random().random() < choice.probabilities[0]
 
     @contextlib.contextmanager
     def excused(self, scope: Scope, what: str) -> Iterator[None]:

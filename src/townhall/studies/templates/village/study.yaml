@@ -5,11 +5,12 @@ title: A morning in Little Marrow
 start: "08:00"
 end: "14:00"
 meetings: 3  # The most that each resident has in a day.
+memory: {reflect_every: 3}  # They draw a conclusion after every three things that they note.
 
 people:  # Invented. Any table or population will do.
   - {name: Odile, age: 58, job: baker, manner: warm and bossy, goals: get the whole village to her picnic}
   - {name: Bram, age: 66, job: retired postman, manner: a cheerful gossip}
-  - {name: Suki, age: 31, job: vet, manner: brisk and always late}
+  - {name: Suki, age: 31, job: dog walker, manner: brisk and always late}
   - {name: Tobias, age: 44, job: shopkeeper, manner: gloomy and dry}
   - {name: Wren, age: 23, job: painter who is new here, manner: shy}
 
