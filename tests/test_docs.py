@@ -24,7 +24,13 @@ def examples(page):
 @pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=lambda page: page.name)
 def test_examples_run(page, serve, monkeypatch):
     url, resolve = serve().url, wiring.resolve
-    monkeypatch.setattr(wiring, "resolve", lambda *_, **__: resolve("m", base_url=url))
+
+    def stand_in(*_, **__):
+        model = resolve("m", base_url=url)
+        model.profile.name = "local"
+        return model
+
+    monkeypatch.setattr(wiring, "resolve", stand_in)
     if page.name != "README.md":  # The manual builds on the README's `townhall new survey mine`.
         write_template("survey", Path("mine"))
 
