@@ -42,15 +42,16 @@ def faithful(request):
     if request.options:
         return next(it for it in request.options if it.startswith(("Yes", "Goes")))
     if not request.schema:
-        return PARTY if knows and "passes on" in text.split("\n")[-1] else varied(request)
+        return PARTY if knows and "this, in under" in text.split("\n")[-1] else varied(request)
     keys = list(request.schema["properties"])
     if "Plan an" in text:
         places = (ROUNDS[who(request)][3 * at // len(keys)] for at in range(len(keys)))
         return {key: {"doing": "idling", "place": it} for key, it in zip(keys, places, strict=True)}
     if "heard" in keys:
         return {"heard": "yes" if knows else "no", "answer": "Well."}
-    if "news" in keys:
-        return dict.fromkeys(keys, "Pleasant.") | {"news": PARTY if knows else "It is warm."}
+    if "has just heard" in text:
+        news, kind = (PARTY, "invitation") if knows else ("It is warm.", "small talk")
+        return {key: {"news": news, "kind": kind, "opinion": "Pleasant."} for key in keys}
     if "doing" in keys:
         return {"doing": "hurrying", "place": "Park", "object": "nothing", "state": ""}
     return {"notes": [{"lines": [1, 2], "text": "People like company."}]}

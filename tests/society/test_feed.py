@@ -100,6 +100,9 @@ def test_the_outcome_does_not_depend_on_concurrency_or_on_stops():
     "text",
     [
         "P1,P0\nP2,P1\n",
+        "id,Followee ID,Follower ID\n1,1.0,2.0\n2,2.0,3.0\n",
+        "user,follower\nP0,P1\nP1,P2\n",
+        "2 1 {'weight': 1}\n3 2 {}\n",
         "# A comment\n2 1\n3 2\n",
         "My network\n\nTarget;Source;Weight\np0;p1;3\n\np1;p2;1\n",
         "from\tto\nP1\tP0\nP1\tP0\nP2\tP1\nP2\tP2\nP2\tStranger\n",
@@ -113,6 +116,8 @@ def test_an_edge_list_is_read_however_it_was_saved(text):
 def test_an_edge_list_of_other_people_is_refused():
     with pytest.raises(townhall.InputError, match="no row that joins two of these people"):
         run(chain("a,b\nx,y\n"), "out")
+    with pytest.raises(townhall.InputError, match="more than two columns"):
+        run(chain(",0,1\n0,2,1\n1,3,2\n"), "out")
 
 
 @given(size=st.integers(2, 60), each=st.integers(1, 70), seed=st.integers())

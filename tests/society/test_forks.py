@@ -20,6 +20,7 @@ from townhall.journal import read_revision
 from townhall.reports.effects import effects_of
 from townhall.studies.moments import moment_in
 from townhall.studies.templates import templates
+from townhall.worlds.town import resident
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 NEWS = "The bridge is shut."
@@ -93,7 +94,7 @@ def test_a_change_costs_and_alters_nothing_before_its_step(kind, change):
     assert not past & {it.path for it in requests}
     assert fork("parent", 3, "child", **options[change])[1] == []
     assert (
-        fork("child", 2, "grandchild", name=options[change].get("name", "scripted"))[1],
+        fork("child", 3, "grandchild", name=options[change].get("name", "scripted"))[1],
         outputs("grandchild"),
     ) == ([], outputs("child"))
 
@@ -315,3 +316,49 @@ def test_the_command_forks_compares_and_interviews(serve):
     assert ("<b>Hm" in page, "&lt;b&gt;Hm" in page, page.count("<svg") > 2) == (False, True, True)
     assert "effects.html" in cli("fork", *change, *served, "--seeds", "2").stdout
     assert "Wren: " in cli("chat", "b", "Wren", "--at", "noon", *served, input="Well?\n").stdout
+
+
+def test_a_past_that_would_come_out_differently_is_refused_and_not_paid_for(monkeypatch):
+    run(town(), "parent", faithful)
+    monkeypatch.setitem(resident.PROMPTS, "brief", "Be brief.")
+    model = townhall.ScriptedModel(faithful)
+    with pytest.raises(townhall.InputError, match="cannot be played again"):
+        townhall.fork("parent", "noon", intervene={"announce": NEWS}, model=model, quiet=True)
+    assert model.requests == []
+
+
+def test_a_message_is_replaced_even_if_another_model_would_not_have_spoken():
+    run(feed(), "parent")
+    fork(
+        "parent",
+        3,
+        "child",
+        lambda it: it.options[0] if "Yes" in it.options else "Scrolls past",
+        "other",
+        say=NEWS,
+    )
+    assert transcript("child")[2]["text"] == NEWS
+
+
+def test_a_nested_teams_answer_is_replaced_and_its_talk_stands():
+    inner = Team(name="In", agents=[Assistant(name="X"), Assistant(name="Y")], max_turns=2)
+    run(Team(agents=[inner, Assistant(name="B")], task="Go.", max_turns=2), "parent")
+    fork("parent", 4, "child", say=NEWS)
+    before = transcript("parent")
+    assert transcript("child")[:4] == [*before[:3], before[3] | {"text": NEWS}]
+
+
+def test_a_fork_is_not_forked_before_its_own_change_of_model():
+    run(discussion(), "parent")
+    fork("parent", 6, "child", name="other")
+    with pytest.raises(townhall.InputError, match="another model or seed at step 6"):
+        fork("child", 2, "grandchild", name="other")
+
+
+def test_an_intervention_that_comes_too_late_is_reported_as_never_fired():
+    run(
+        Team(agents=[Assistant(name="A"), Assistant(name="B")], task="Go.", pattern="parallel"),
+        "parent",
+    )
+    (line,) = fork("parent", 3, "child", intervene={"announce": NEWS})[0].summary["interventions"]
+    assert line.startswith("Never fired.")

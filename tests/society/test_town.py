@@ -8,15 +8,24 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import townhall
-from tests.society.support import PARTY, events, faithful, town, transcript, who
+from tests.society.support import NAMES, PARTY, events, faithful, town, transcript, who
 from tests.support import load, people, read_csv, run, varied
 from townhall.analysis.spread import Spread, Telling, mentions
 from townhall.core.clock import DAY, read_time, spoken, written
-from townhall.core.events import Appointed, Changed, Intervened, Met, Moved, Noticed, Remembered
+from townhall.core.events import (
+    Appointed,
+    Changed,
+    Intervened,
+    Mapped,
+    Met,
+    Moved,
+    Noticed,
+    Remembered,
+)
 from townhall.core.model import Reply
 from townhall.journal import read_revision
 from townhall.studies.templates import write_template
-from townhall.worlds.town.layout import times_in
+from townhall.worlds.town.layout import Layout, times_in
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
@@ -251,6 +260,8 @@ def test_a_time_reads_back_as_it_is_written_or_spoken(time):
         ("See you tomorrow at 9", ["day 2 09:00"]),
         ("at 8 tonight", ["20:00"]),
         ("I opened at 7 am", []),
+        ("It costs 3.50, and I was there at 6 this morning", []),
+        ("At 4 pm today, and tomorrow I rest", ["16:00"]),
         ("It cost $5.50 for 2 loaves, and one was burnt", []),
         ("On Saturday at 3 pm", []),
         ("Look at one of these, from 3 shops", []),
@@ -298,3 +309,52 @@ def test_a_mistake_is_named_with_its_line(setting, message):
     with pytest.raises(townhall.InputError, match=f"line 3: .*{message}"):
         run(load(f"kind: town\npeople: [{{name: Ada}}]\n{setting}"), "out")
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [
+        ("A party at Park 2!", "Park 2"),
+        ("See you in the park", "Park 1"),
+        ("The whole town is invited to the cafe", "The Lantern Café"),
+        ("Come to Grace Park’s home", "Grace Park's home"),
+        ("I am going home to town", None),
+    ],
+)
+def test_a_place_is_known_by_its_whole_name_or_as_the_nearest_of_its_sort(text, place):
+    names = ["Town Hall", "Park 1", "Park 2", "The Lantern Café"]
+    places = [Mapped(name=it, at=(at, 0), rooms={}) for at, it in enumerate(names)]
+    places.append(Mapped(name="Grace Park's home", at=(0, 0), rooms={}, lives=("Grace Park",)))
+    assert Layout(places).named_in(text, "Town Hall") == place
+
+
+def test_word_of_a_gathering_at_a_home_travels_like_any_other():
+    study = town(
+        places=["Café", "Park", {"name": "Barn", "lives": "Eve"}],
+        people=[{"name": it} for it in [*NAMES, "Eve"]],
+    )
+    results, _ = run(
+        study, "out", lambda it: varied(it) if "name: Eve" in it.text else faithful(it)
+    )
+    assert {it.person for it in events("out", Appointed) if it.place == "Barn"} >= {
+        "Ada",
+        "Bo",
+        "Cy",
+    }
+    assert results.summary["news"]["party"]["came_because_told"] >= 2
+
+
+def test_an_appointment_made_at_bedtime_is_kept_the_next_morning():
+    late = {"at": "16:50", "to": "Di", "announce": "Meet at the Barn tomorrow at 8:30 am."}
+    run(town(days=2, interventions=late), "out", faithful)
+    assert ("Di", "day 2 08:30", "Barn") in [
+        (it["name"], it["from"], it["place"]) for it in read_csv("out/timeline.csv")
+    ]
+
+
+def test_what_is_remembered_from_an_earlier_run_is_not_counted_as_invented():
+    run(town(), "first", faithful)
+    party = run(town(memory={"carry": "first"}, meetings=0), "out", faithful)[0].summary["news"][
+        "party"
+    ]
+    assert (party["know"], party["invented"]) == (3, [])

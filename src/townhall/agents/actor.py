@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from townhall.agents.context import Context
 from townhall.agents.faculties import Faculties
+from townhall.agents.listener import Correction
 from townhall.agents.speech import read_speech
 from townhall.agents.strategies.turn import Manner, Strategy, Turn, deliberate
 from townhall.core.events import Event, Intervened, Joined, Said, Thought
@@ -45,6 +46,9 @@ class Actor:
     ) -> None:
         self.person = person
         self._brief = brief
+        self._opening = ""
+        """Words to begin a line with, where a server allows it."""
+        self._stop: tuple[str, ...] = ("\n",)
         self._context = Context(self._system)
         self._strategies: Sequence[Strategy] = ()
         self._others: dict[str, None] = {}
@@ -66,7 +70,10 @@ class Actor:
         return self
 
     def _set(self, scene: str) -> Self:
-        """Put words before all else that they hear."""
+        """Put words before all else that they hear. A scene tempts a model to narrate, so from
+        now on a line ends at its closing quote.
+        """
+        self._stop = "\n", '"'
         if scene:
             self._context.memory.add(Episode("heard", scene))
         return self
@@ -89,8 +96,8 @@ class Actor:
             self._others[event.name] = None
         elif isinstance(event, Intervened):
             self._undergo(event)
-        elif isinstance(event, Said) and event.speaker == self.name:  # Someone spoke for them.
-            self._keep("", event.text)
+        elif isinstance(event, Correction):
+            self._context.amend(event.was, event.text)
             self._lines.append(event)
         elif isinstance(event, Said):
             self._others[event.speaker] = None
@@ -172,8 +179,8 @@ class Actor:
         def read(reply: str) -> str:
             return read_speech(reply, self.name, self._others, self._lines)
 
-        lead = _PROMPTS[kind].format(name=self.name)
-        request = Request(messages=(), max_tokens=_REPLY_TOKENS, lead=lead, stop=("\n",))
+        lead = _PROMPTS[kind].format(name=self.name) + self._opening
+        request = Request(messages=(), max_tokens=_REPLY_TOKENS, lead=lead, stop=self._stop)
         return await self._context.ask(
             scope, request, self._cue(cue), lambda s, r: ask_text(s, r, read)
         )

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pydantic import BaseModel
 
 from townhall.agents.context import Context
+from townhall.agents.listener import Correction
 from townhall.agents.strategies.turn import Manner, Strategy, Turn, deliberate
 from townhall.core.agent import Say
 from townhall.core.events import Event, Joined, Said, Used
@@ -88,7 +89,8 @@ class Assistant:
         if isinstance(event, Joined):
             self._others[event.name] = None
         elif isinstance(event, Said) and event.speaker == self.name:  # Someone spoke for it.
-            self._keep("", event.text)
+            if not (isinstance(event, Correction) and self._context.amend(event.was, event.text)):
+                self._keep("", event.text)
         elif isinstance(event, Said):
             self._hear(event)
 

@@ -81,6 +81,12 @@ class Context:
         if self.mind and not self.is_fork:
             self.mind.notice(source, text)
 
+    def amend(self, was: str, text: str) -> bool:
+        """Put other words in the place of its latest. False if it does not hold those."""
+        if self.mind:
+            self.mind.amend(was, text)
+        return self.memory.amend(was, text)
+
     async def rest(self, scope: Scope) -> None:
         if self.mind:
             await self.mind.rest(scope.on(self.model))

@@ -1,5 +1,7 @@
 """The part of an agent that keeps the conversation as it was said."""
 
+from dataclasses import dataclass
+
 from townhall.core.events import Event, Said
 
 TASK = "Task"
@@ -10,12 +12,21 @@ class Direction(Said):
     """Tells a team how to go about its task, and is not the task. It is never on the record."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Correction(Said):
+    """Tells an agent that it said this, in place of what it has just said."""
+
+    was: str
+
+
 class Listener:
     def __init__(self, name: str) -> None:
         self.name = name
         self.messages: list[Said] = []
 
     def listen(self, event: Event) -> None:
+        if isinstance(event, Correction) and [it.text for it in self.messages[-1:]] == [event.was]:
+            self.messages.pop()
         if isinstance(event, Said):
             self.messages.append(event)
 

@@ -67,6 +67,7 @@ def compare(
     **options: Unpack[Options],
 ) -> Effects:
     """Fork with a change and without it, under each of several seeds, and give its effects."""
+    options.setdefault("out", Path("runs", f"{Path(run).resolve().name}-effects"))
     with forking(run, study, allow, options) as parent:
         change = Fork(revision=parent.number, at=at, say=say, intervene=intervene, without=without)
         return parent.compare(change, seeds)
@@ -79,16 +80,20 @@ def forking(
     folder = Path(run).parent if Path(run).name == "run.db" else Path(run)
     revision = read_revision(folder)
     settings = Settings.of(options, folder_name(f"{folder.resolve().name} fork"))
+    if settings.base_url and "model" not in options and not revision.model.startswith("server:"):
+        raise InputError("--base-url needs --model: the name that this server knows it by.")
     if settings.out.resolve() == folder.resolve():
         raise InputError(f"A fork leaves {folder} as it is, so it needs another --out.")
     with restored(revision, folder, study, allow) as origin:
         panel = running.panel_of(origin.study, settings.model_copy(update={"seed": revision.seed}))
-        lineage = revision.study.get("forks", [])
-        own = stored(origin.study) | ({"forks": lineage} if lineage else {})
-        if digest(own, panel.identity(), revision.seed, revision.model) != revision.fingerprint:
+        lineage, own = revision.study.get("forks", []), stored(study) if study else {}
+        inputs = digest(revision.study, panel.identity(), revision.seed, revision.model)
+        if inputs != revision.fingerprint or any(
+            revision.study.get(k, it) != it for k, it in own.items()
+        ):
             raise InputError(
                 f"The study, or a file that it reads, is not as it was when {folder} was run. "
-                f"Put it back, or run it into that folder again first."
+                "Put it back, or run it into that folder again first."
             )
         course = Course(origin.study, panel)
         for it, summary in zip(origin.forks, lineage, strict=True):
@@ -98,6 +103,13 @@ def forking(
 
 def _branched(course: Course, fork: Fork, parent: Revision, summary: dict[str, Any]) -> Course:
     branch = Branch.of(fork, parent, course.study, course.panel)
+    for earlier, _, _ in course.forks:
+        is_before = len(branch.moment.past) < len(earlier.moment.past)
+        if is_before and (earlier.fork.model or earlier.fork.seed is not None):
+            raise InputError(
+                f"This run took another model or seed at {earlier.moment.label}. Fork it from "
+                "there on, or fork its parent."
+            )
     before = Profile(name=parent.model, window=parent.window)
     return replace(course, forks=(*course.forks, (branch, before, summary | branch.summary())))
 
@@ -164,6 +176,8 @@ class Parent:
 
     def estimate(self, fork: Fork) -> running.Estimate:
         settings = self._settings()
+        if self._is_served and not (self._other_model or settings.base_url):
+            settings = settings.model_copy(update={"base_url": "http://localhost"})  # Never called.
         course = self._course(fork, self._given_seed())
         source = settings.out if (settings.out / "run.db").exists() else self.folder
         return block_on(running.estimated(course, settings, source))
@@ -200,6 +214,8 @@ class Parent:
     def compare(self, change: Fork, seeds: int) -> Effects:
         if not 2 <= seeds <= MOST_SEEDS:
             raise InputError(f"A comparison takes from 2 to {MOST_SEEDS} seeds.")
+        if (self.given.out / "run.db").exists():
+            raise InputError(f"{self.given.out} holds a run. A comparison needs another --out.")
         branch = self._course(change, None).forks[-1][0]
         if not any(branch.changes()):
             raise InputError("There is nothing to compare. Give a change, such as --announce TEXT.")

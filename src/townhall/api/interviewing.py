@@ -18,6 +18,7 @@ from townhall.core.events import (
     Moved,
     Post,
     Said,
+    Seeded,
     Struck,
 )
 from townhall.core.text import name_key, nearest
@@ -103,18 +104,22 @@ def _as_they_were(person: Person, past: Revision) -> Actor:
         (), Mind(unchanging, person.id, person.name, store) if store else None
     )
     for event in member.told:
-        if event.traits or not store:
+        if event.traits or not (store or kind == "town"):
             actor.listen(event)
     if kind == "town":
         plans = [it.stays for it in past.all(Intended) if it.person == person.name]
         stays = [it.stay for it in past.all(Moved) if it.person == person.name]
         now = max((it.time for it in past.all(Struck)), default=0)
+        knows = [it.text for it in past.all(Seeded) if person.name in it.known_by]
         return actor._set(
-            interviewed(person.name, now, stays[-1], plans[-1]) if plans and stays else ""
+            interviewed(person.name, knows, now, stays[-1:], plans[-1] if plans else ())
         )
     for said in () if store else past.all(Said):
         if said.room in ("", person.name) and (
             not said.aside or person.name in (said.speaker, said.to)
         ):
-            actor.listen(said)
+            if said.speaker == person.name:
+                actor.recall(actor._cue(""), said.text)
+            else:
+                actor.listen(said)
     return actor

@@ -161,17 +161,16 @@ async def wire(
     if course and mode != "rehearsal":
         own = [branch.fork for branch, _, _ in forks]
         journal.keep_origin(number, origin_of(course.study, own, settings.out))
-    eras = [
-        Era(
-            it.past(), Recorded(Absent(before), journal, 1) if it.fork.model else None, it.fork.seed
-        )
-        for it, before, _ in forks
-        if it.fork.model or it.fork.seed is not None
-    ]
+    if forks:
+        eras = [
+            Era(it.past(), Recorded(Absent(before), journal, 1), bool(it.fork.model), it.fork.seed)
+            for it, before, _ in forks
+        ]
+        recorded = Forked(recorded, eras, forks[-1][0].settled)
     run = Run(
         journal,
         number,
-        model=Forked(recorded, eras) if eras else recorded,
+        model=recorded,
         seed=settings.seed,
         concurrency=concurrency,
         watcher=display,

@@ -37,7 +37,8 @@ def fork(
         list[int] | None, _text("Keep the study's Nth intervention from firing.", "N")
     ] = None,
     seeds: Annotated[
-        int | None, _text("Compare with no change, over this many seeds.", "N")
+        int | None,
+        typer.Option(metavar="N", min=2, help="Compare with no change, over this many seeds."),
     ] = None,
     study: Annotated[
         Path | None, _text("The run's study, if its files have moved.", "FILE")
@@ -55,6 +56,8 @@ def fork(
     from townhall.studies.forks import Fork
     from townhall.studies.loader import load_study
 
+    if seeds:
+        options.setdefault("out", Path("runs", f"{run.resolve().name}-effects"))
     personal = {"announce": announce, "whisper": whisper, "traits": _pairs(trait, "--trait")}
     intervene: list[dict[str, Any]] = [
         {key: it, "to": to or ()} for key, it in personal.items() if it is not None

@@ -122,6 +122,8 @@ def print_results(results: "Results", started: float) -> None:
     display.findings(report)
     took = duration(time.monotonic() - started)
     display.note(f"\nSimulated by {report.model} in {took}: {describe_usage(results.spent)}.")
+    for it in report.unfired:
+        display.note(f"This intervention never fired. {it}")
     for reason, times in report.reasons.items():
         display.note(f"{times:,} missing. {reason}")
     print(f"Report: {results.folder / 'report.html'}")

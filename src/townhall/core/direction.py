@@ -24,7 +24,7 @@ class Cue:
     """How many the unit must have taken."""
     holds: "Callable[[Scope, Sequence[Said]], Awaitable[bool]] | None" = None
     reads: int = 1
-    """How many of the latest messages `holds` takes in at once."""
+    """How many of the latest messages `holds` takes in at once, or 0 for all."""
     ends: tuple[int, int] | None = None
     """The time and the steps from which it can no longer fire."""
 
@@ -93,9 +93,9 @@ async def met(scope: "Scope", cues: Sequence[Cue], said: Sequence[Said], new: in
     """Give the cues whose condition holds after any of the last `new` messages."""
     found = []
     for number, cue in enumerate(cues, 1):
-        for end in range(len(said), len(said) - new, -cue.reads):
+        for end in range(len(said), len(said) - new, -(cue.reads or 1)):
             at = scope / f"intervention {number}" / f"line {end}"
-            if cue.holds and await cue.holds(at, said[:end]):
+            if cue.holds and await cue.holds(at, said[max(0, end - (cue.reads or end)) : end]):
                 found.append(cue)
                 break
     return found

@@ -48,6 +48,13 @@ class Memory:
         self.episodes.append(episode)
         self._context.append(episode)
 
+    def amend(self, was: str, text: str) -> bool:
+        if not (self._context and was in (last := self._context[-1]).text and not last.calls):
+            return False
+        before, _, after = last.text.rpartition(was or last.text)
+        self._context[-1] = self.episodes[-1] = replace(last, text=f"{before}{text}{after}")
+        return True
+
     def pin(self, text: str) -> None:
         """Keep this at the head of the context, whatever is condensed or forgotten."""
         self._goals.append(Episode("goal", text))

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import json
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -71,6 +71,15 @@ class Mind:
         else:
             self._noticed += own
 
+    def amend(self, was: str, text: str) -> None:
+        """Notice that its owner said this, in place of what it has just noticed them saying."""
+        if self._question == (self._name, one_line(was)):
+            self._question = None
+        for piece in reversed([*pieces(self._name, was)]):
+            if self._noticed and self._noticed[-1].endswith(piece):
+                self._noticed.pop()
+        self.notice(self._name, text)
+
     def exchange(self, question: str, answer: str) -> None:
         """Notice that its owner answered a question, in whatever form that was put."""
         self._question = _ASKER, shortened(question, _PIECE)
@@ -120,8 +129,8 @@ class Mind:
         memory = self._formed(kind, text, vector, embedder)
         self._record(scope, replace(memory, about=about, importance=_DRAWN))
 
-    async def note(self, scope: Scope, facts: Sequence[str]) -> None:
-        """Take in what was noticed, and facts that its owner drew from it, in a single call."""
+    async def note(self, scope: Scope, facts: Mapping[str, float]) -> None:
+        """Take in what was noticed, and facts drawn from it with their importance, in one call."""
         self.notice("", "")
         noticed, self._noticed = self._noticed, []
         await self.settle(scope)
@@ -134,7 +143,7 @@ class Mind:
             nearest = np.argsort(-(heard @ vector), kind="stable")[:2]
             cites = tuple(dict.fromkeys(self._id("episode", noticed[at]) for at in sorted(nearest)))
             memory = self._formed("fact", text, vector, embedder)
-            self._record(scope, replace(memory, cites=cites, importance=_DRAWN))
+            self._record(scope, replace(memory, cites=cites, importance=facts[text]))
         await self._ponder(scope, self.settings.consolidate_every)
 
     async def settle(self, scope: Scope) -> None:

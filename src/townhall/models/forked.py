@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from townhall.core.errors import Halted
+from townhall.core.errors import Halted, Unfit
 from townhall.core.model import Choice, Model, Path, Profile, Reply, Request, Result
 from townhall.core.text import digest
 from townhall.models.layers import Asked, Layer, Send
@@ -12,21 +12,26 @@ from townhall.models.layers import Asked, Layer, Send
 
 @dataclass(frozen=True)
 class Era:
-    """A fork's change of model or seed, which holds for every call that is not in its past."""
+    """A fork. Its change of model or seed holds for every call that is not in its past."""
 
     past: frozenset[Path]
-    before: Model | None
-    """If the model changes: the one before, which answers from the journal only."""
+    before: Model
+    """Its parent's model, which answers from the journal only."""
+    changes_model: bool
     seed: int | None
 
 
 class Forked(Layer):
-    """It has the first ancestor's profile, so that the past is worded just as it was."""
+    """It has the first ancestor's profile, so that the past is worded just as it was.
 
-    def __init__(self, inner: Model, eras: Sequence[Era]) -> None:
+    A call at a `settled` path is never made. If the journal lacks it, the past has changed.
+    """
+
+    def __init__(self, inner: Model, eras: Sequence[Era], settled: frozenset[Path]) -> None:
         super().__init__(inner)
         self._eras = eras
-        self._first = next((it.before for it in eras if it.before), inner)
+        self._settled = settled
+        self._first = next((it.before for it in eras if it.changes_model), inner)
 
     @property
     def profile(self) -> Profile:
@@ -37,15 +42,22 @@ class Forked(Layer):
     ) -> Result:
         seed, model = None, None
         for era in self._eras:
-            if request.path in era.past:
-                model = model or era.before
-            else:
-                seed, model = seed if era.seed is None else era.seed, None if era.before else model
+            is_past = request.path in era.past
+            if era.changes_model:
+                model = (model or era.before) if is_past else None
+            if era.seed is not None and not is_past:
+                seed = era.seed
         if seed is not None and isinstance(request, Request):
             request = replace(request, seed=int.from_bytes(digest(request.seed, seed)[:4]) >> 1)
-        if model:
+        if model or request.path in self._settled:
             verb = {Reply: "complete", Choice: "choose"}.get(kind, "embed")
-            with contextlib.suppress(Halted):  # An earlier change has made this another call.
-                result: Result = await getattr(model, verb)(request)
+            with contextlib.suppress(Halted):
+                result: Result = await getattr(model or self._eras[-1].before, verb)(request)
                 return result
+        if request.path in self._settled:
+            raise Unfit(
+                "The parent's past cannot be played again as it was: its code, or the version of "
+                "Townhall, has changed since. Fork it with those that it was run with, or run "
+                "the study into a new folder and fork that."
+            )
         return await send(request)

@@ -70,13 +70,25 @@ class Report(ABC):
         """Say what fired, and when."""
         unit = "question" if self.study["kind"] == "survey" else "round"
         spell = written if self.study["kind"] == "town" else f"{unit} {{}}".format
-        fired = Counter(
-            f"At {spell(it.time)}. {it.describe()}" for it in self.revision.all(Intervened)
+        fired = Counter((it.time, it.describe()) for it in self.revision.all(Intervened))
+        lines = [
+            f"At {spell(time)}. {words}" + f" ({times:,} times.)" * (times > 1)
+            for (time, words), times in fired.items()
+        ]
+        return lines[:_MOST_FIRED] + [f"Never fired. {it}" for it in self.unfired]
+
+    @functools.cached_property
+    def unfired(self) -> list[str]:
+        actions = (
+            Intervened(**{key: it for key, it in given.items() if key not in ("at", "when")})
+            for given in self.study.get("interventions", ())
         )
-        lines = [line + f" ({times:,} times.)" * (times > 1) for line, times in fired.items()]
-        return lines[:_MOST_FIRED] or ["No intervention fired."] * bool(
-            self.study.get("interventions")
-        )
+        meant = [
+            *(it.describe() for it in actions),
+            *(it for fork in self.forks for it in fork["interventions"]),
+        ]
+        fired = {it.describe() for it in self.revision.all(Intervened)}
+        return [it for it in meant if it not in fired and self.revision.complete]
 
     @functools.cached_property
     def memories(self) -> Remembrance:

@@ -12,6 +12,7 @@ from townhall.core.events import (
     Appointed,
     Called,
     Changed,
+    Intended,
     Mapped,
     Met,
     Missed,
@@ -20,6 +21,7 @@ from townhall.core.events import (
     Noticed,
     Quizzed,
     Regarded,
+    Remembered,
     Resolved,
     Said,
     Seeded,
@@ -100,9 +102,13 @@ class TownReport(Report):
         self.guests = {it.news.id: self._guests(it) for it in self.trails if it.news.place}
 
     def _listen(self, revision: Revision) -> Iterator[Telling]:
-        step = 0
+        step, awake = 0, set[str]()
         for it in revision.events:
-            if isinstance(it, Met) and it.talked:
+            if isinstance(it, Intended):
+                awake.add(it.person)
+            elif isinstance(it, Remembered) and it.name not in awake:  # From a run or a document.
+                yield Telling(self.start, "", it.name, it.text)
+            elif isinstance(it, Met) and it.talked:
                 self.talks.append(Talk(it))
             elif isinstance(it, Said):
                 (talk := self.talks[-1]).lines.append((step := step + 1, it))

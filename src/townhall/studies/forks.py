@@ -49,6 +49,8 @@ class Branch:
     cues: list[Cue]
     edit: Edit | None
     identity: str
+    settled: frozenset[Path]
+    """The calls of the past that no change can reach, and that the journal must therefore hold."""
 
     @classmethod
     def of(cls, fork: Fork, parent: Revision, study: Study, panel: Panel) -> "Branch":
@@ -82,7 +84,13 @@ class Branch:
             ]
             edit = Edit(lines[-1], lines.count(lines[-1]) - 1, fork.say)
         identity = digest(fork.model_dump(mode="json", context=NAMES_ONLY)).hex()
-        return cls(fork, moment, cues, edit, identity)
+        # A later unit's past may build on this one's future, and a path may be used again.
+        first = {id(it) for events in parent.units()[: moment.unit + 1] for it in events}
+        past = first & set(map(id, moment.past))
+        calls = parent.all(Called)
+        settled = {it.path for it in calls if id(it) in past}
+        settled -= {it.path for it in calls if id(it) not in past}
+        return cls(fork, moment, cues, edit, identity, frozenset(settled))
 
     def changes(self) -> Iterator[str]:
         fork, step = self.fork, self.moment.step
@@ -94,7 +102,9 @@ class Branch:
         yield from [f"The seed is {fork.seed}."] * (fork.seed is not None)
 
     def past(self) -> frozenset[Path]:
-        return frozenset(it.path for it in self.moment.past if isinstance(it, Called))
+        """Give the paths of the calls before the fork. What led to a replaced message is past."""
+        events = (*self.moment.past, *(self.moment.before if self.edit else ()))
+        return frozenset(it.path for it in events if isinstance(it, Called))
 
     def direct(self, director: Director, position: int) -> None:
         """Add the change to a unit's director. With no change, a finished unit stays finished."""
@@ -114,4 +124,9 @@ class Branch:
             director.seeds = [*director.seeds, (moment.time, fork.seed)]
 
     def summary(self) -> dict[str, Any]:
-        return {"at": self.moment.label, "changes": list(self.changes()), "model": self.fork.model}
+        return {
+            "at": self.moment.label,
+            "interventions": [it.action.describe() for it in self.cues],
+            "changes": list(self.changes()),
+            "model": self.fork.model,
+        }

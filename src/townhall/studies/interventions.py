@@ -46,8 +46,8 @@ class Intervention(Data):
 
     def describe(self) -> str:
         when = self.when and (self.when.holds or self.when.says or self.when.function.name)  # type: ignore[union-attr]
-        times = [f"at {self.at}"] * bool(self.at) + [f"on the condition {when!r}"] * bool(when)
-        return self._action.describe() + f" ({', '.join(times).capitalize()}.)" * bool(times)
+        times = [f"From {self.at}."] * bool(self.at) + [f"On the condition {when!r}."] * bool(when)
+        return self._action.describe() + f" ({' '.join(times)})" * bool(times)
 
     @property
     def _action(self) -> Intervened:
@@ -93,7 +93,8 @@ class Directed(Study):
         if action.objects:
             return "only a town has objects. Announce the change instead."
         known = self._addressees(panel) if action.to else []
-        for name in set(map(name_key, action.to)) - set(map(name_key, known)):
+        keys = set(map(name_key, known))
+        for name in (it for it in action.to if name_key(it) not in keys):
             return f"nobody here is called {name!r}. {nearest(name, known)}"
         return ""
 
@@ -106,7 +107,7 @@ class Directed(Study):
             action=it._action,
             time=self._time(it.at) if it.at else 0,
             holds=it.when.built() if it.when else None,
-            reads=2 if it.when and it.when.holds else 1,
+            reads=0 if not it.when or it.when.function else 2 if it.when.holds else 1,
         )
 
     def _director(self, panel: Panel) -> Director:

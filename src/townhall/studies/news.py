@@ -12,7 +12,7 @@ from townhall.core.events import Seeded
 from townhall.core.text import name_key
 from townhall.people import Person
 from townhall.studies.questions import Names
-from townhall.studies.ties import ids_of
+from townhall.studies.ties import Roll
 
 
 def _time(given: Any) -> str:
@@ -47,8 +47,9 @@ class News(Data):
         return self
 
     def seeded(self, people: Sequence[Person], position: int, usual: int = 0) -> Seeded:
-        ids = ids_of(self.known_by, people, "news", position, "known_by") or (people[usual].id,)
-        names = tuple(it.name for it in people if it.id in ids)
+        names = Roll(people).names(self.known_by, "news", position, "known_by") or (
+            people[usual].name,
+        )
         return Seeded(id=self.id, text=self.text, words=self.words or (self.id,), known_by=names)
 
 

@@ -22,17 +22,22 @@ class Relationship(Data):
         return {"between": given} if isinstance(given, list | tuple) else given
 
 
-def ids_of(named: Sequence[str], people: Sequence[Person], *place: str | int) -> tuple[str, ...]:
-    if not named:
-        return ()
-    known = {
-        name_key(key): p.id
-        for field in ("id", "name")
-        for p in people
-        for key in [getattr(p, field)]
-    }
-    for name in named:
-        if name_key(name) not in known:
-            hint = nearest(name, [person.name or person.id for person in people])
-            raise SettingError(f"nobody here is called {name!r}. {hint}", *place)
-    return tuple(dict.fromkeys(known[name_key(name)] for name in named))
+class Roll:
+    """Finds people by name or id."""
+
+    def __init__(self, people: Sequence[Person]) -> None:
+        self._people = people
+        self._known = {name_key(getattr(it, key)): it for key in ("id", "name") for it in people}
+
+    def find(self, named: Sequence[str], *place: str | int) -> list[Person]:
+        for name in named:
+            if name_key(name) not in self._known:
+                hint = nearest(name, [person.name or person.id for person in self._people])
+                raise SettingError(f"nobody here is called {name!r}. {hint}", *place)
+        return list({(it := self._known[name_key(name)]).id: it for name in named}.values())
+
+    def ids(self, named: Sequence[str], *place: str | int) -> tuple[str, ...]:
+        return tuple(it.id for it in self.find(named, *place))
+
+    def names(self, named: Sequence[str], *place: str | int) -> tuple[str, ...]:
+        return tuple(it.name for it in self.find(named, *place))

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from townhall.agents.listener import Correction
 from townhall.core.agent import Agent, Say
 from townhall.core.errors import InputError, Unanswered
 from townhall.core.events import Joined, Missed, Role, Said
@@ -114,14 +115,15 @@ class Conversation:
                     self._scope.emit(event)
 
     async def _words(self, agent: Agent, cue: str, what: str, scope: Scope) -> str | None:
-        if text := self._director.instead(agent.name, self.time, self._room):
-            agent.listen(Said(speaker=agent.name, text=text, role="agent", time=self.time))
-            return text
         try:
             text = await agent.act(scope, cue)
         except Unanswered as silence:
             scope.emit(Missed(who=agent.name, what=what, reason=str(silence)))
             return None
+        # The turn was still played, from the journal, for its tools and inner talk are past.
+        if other := self._director.instead(agent.name, self.time, self._room):
+            agent.listen(Correction(speaker=agent.name, text=other, role="agent", was=str(text)))
+            return other
         return None if isinstance(text, Say) and not (text or text.final) else text
 
     def _check(self, to: str, aside: bool) -> None:

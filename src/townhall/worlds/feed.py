@@ -2,6 +2,7 @@
 
 import functools
 import heapq
+import itertools
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -113,10 +114,7 @@ class Feed:
                 self._schedule.emit(event)
                 for member in self._members.values():
                     member.told += [event] * addresses(event, member)
-            read = len(self._said)
-            recent = (it for it in self._posts if time - self._posts[it].time <= _LIFE)
-            trending = heapq.nlargest(_TRENDING, recent, key=lambda it: self._shares[it])
-            trending = [it for it in trending if self._shares[it]]
+            read, trending = len(self._said), self._trending(time)
             for name, member in self._members.items():
                 if (scope / name / "active").random().random() < self._rules.active:
                     shown = await self._ranked(scope / name, member, time, trending)
@@ -124,6 +122,12 @@ class Feed:
                     self._schedule.start(scope / name, [name], work, self._carry_out, time + 1)
             await self._schedule.drain()
             await self._schedule.reach(time + 1)
+
+    def _trending(self, time: int) -> list[str]:
+        newest = reversed(self._posts.values())
+        recent = itertools.takewhile(lambda it: time - it.time <= _LIFE, newest)
+        shared = (it.id for it in recent if self._shares[it.id])
+        return heapq.nlargest(_TRENDING, shared, key=self._shares.__getitem__)
 
     async def _ranked(
         self, scope: Scope, member: Member, time: int, trending: Sequence[str]

@@ -28,7 +28,7 @@ from townhall.studies.questions import items_of
 from townhall.studies.reading import Reading
 from townhall.studies.recollection import Endowment
 from townhall.studies.study import roster
-from townhall.studies.ties import Relationship, ids_of
+from townhall.studies.ties import Relationship, Roll
 from townhall.studies.votes import Votes
 
 MOST_PEOPLE, MOST_INTERVIEWED = 50, 1000
@@ -145,8 +145,9 @@ class Discussion(Faculties, Reading, Directed):
                 "people",
             )
         named = with_names(panel.listing, seeded(seed, "names"), taken=[MODERATOR])
+        roll = Roll(named)
         ties = [
-            (ids_of(it.between, named, "relationships", at), it.how)
+            (roll.ids(it.between, "relationships", at), it.how)
             for at, it in enumerate(self.relationships)
         ]
         for at, (ids, _) in enumerate(ties):
@@ -157,7 +158,7 @@ class Discussion(Faculties, Reading, Directed):
                 document=it.file.name,
                 text="\n".join(read_lines(it.file)),
                 whole=True,
-                readers=ids_of(it.readers, named, "briefing", at, "readers"),
+                readers=roll.ids(it.readers, "briefing", at, "readers"),
             )
             for at, it in enumerate(self.briefing)
         ]

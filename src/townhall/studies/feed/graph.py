@@ -1,20 +1,22 @@
 """Who follows whom: made up, or read from a list of edges."""
 
 import random
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from townhall.core.errors import InputError
 from townhall.core.text import count, name_key
 from townhall.people import Person
-from townhall.people.formats import read_sheet
+from townhall.people.formats import Row, read_sheet
 
 Graph = list[list[int]]
 """For each person, the positions of those whom they follow."""
 
-_FOLLOWER = {"follower", "source", "from", "user", "follower_id", "user_id"}
-_FOLLOWED = {"followed", "followee", "follows", "following", "target", "to", "followed_id"}
-_HEADER_WITHIN = 20
+_SIDES = (
+    {"follower", "source", "src", "from", "user"},
+    {"followed", "followee", "follows", "following", "target", "dst", "to", "friend"},
+)
 
 
 def generated(size: int, each: int, rng: random.Random) -> Graph:
@@ -37,28 +39,23 @@ def generated(size: int, each: int, rng: random.Random) -> Graph:
 
 def read_edges(file: Path, people: Sequence[Person], notes: list[str]) -> Graph:
     """Each row is a follower and whom they follow, by id or name. A header is optional."""
-    known = {
-        name_key(getattr(it, key)): at for key in ("name", "id") for at, it in enumerate(people)
-    }
-    graph, strangers, columns = [dict[int, None]() for _ in people], [], (0, 1)
-    for position, row in enumerate(read_sheet(file, None).rows):
-        cells = row.cells if any(row.cells[1:]) else row.cells[0].split()
-        keys = [name_key(it) for it in cells] + ["", ""]
-        if not any(keys) or keys[0].startswith(("#", "%")):
-            continue
-        pair = [known.get(keys[at]) if at < len(keys) else None for at in columns]
-        if pair[0] is not None and pair[1] is not None:
-            graph[pair[0]][pair[1]] = None
-        elif position < _HEADER_WITHIN and not any(graph) and known.keys().isdisjoint(keys):
-            named = [
-                [at for at, it in enumerate(keys) if it in own] for own in (_FOLLOWER, _FOLLOWED)
-            ]
-            if all(named):
-                columns = named[0][0], named[1][0]
-            elif any(keys) and not keys[0]:  # A data frame's index, or an empty first column.
-                columns = 1, 2
+    known = {_key(getattr(it, by)): at for by in ("name", "id") for at, it in enumerate(people)}
+    rows = [(it.number, keys) for it in read_sheet(file, None).rows if (keys := _keys(it))]
+    start = next((at for at, (_, keys) in enumerate(rows) if known.keys() & keys), len(rows))
+    header = next((at for at in reversed(range(start)) if _columns(rows[at][1])), None)
+    if header is None and any(len(set(keys) & known.keys()) > 2 for _, keys in rows):
+        raise InputError(
+            f"{file} has more than two columns that could be people. Head the two that are with "
+            "`follower` and `followed`."
+        )
+    columns = (_columns(rows[header][1]) if header is not None else None) or (0, 1)
+    graph, strangers = [set[int]() for _ in people], []
+    for number, keys in rows[0 if header is None else header + 1 :]:
+        one, other = (known.get(keys[at]) if at < len(keys) else None for at in columns)
+        if one is not None and other is not None:
+            graph[one] |= {other} - {one}
         else:
-            strangers.append(row.number)
+            strangers.append(number)
     if not any(graph):
         raise InputError(
             f"{file} has no row that joins two of these people. Each row needs a follower and "
@@ -66,7 +63,30 @@ def read_edges(file: Path, people: Sequence[Person], notes: list[str]) -> Graph:
         )
     if strangers:
         notes.append(
-            f"{file.name}: left out {count(len(strangers), 'row')} naming someone who is not "
-            f"among the people, first row {strangers[0]}."
+            f"{file.name}: left out {count(len(strangers), 'row')} that did not name two of the "
+            f"people, first row {strangers[0]}. The follower is in column {columns[0] + 1}."
         )
-    return [sorted(it for it in own if it != at) for at, own in enumerate(graph)]
+    return [*map(sorted, graph)]
+
+
+def _key(cell: str) -> str:
+    return re.sub(r"^(\d+)[.,]0$", r"\1", name_key(cell))  # A data frame may write 7 as 7.0.
+
+
+def _keys(row: Row) -> list[str]:
+    """A comment has none. Two ids may stand in one cell, with their attributes in braces after."""
+    first = row.cells[0] if row.cells else ""
+    cells = (
+        row.cells if any(row.cells[1:]) and "{" not in first else first.partition("{")[0].split()
+    )
+    return [*map(_key, cells)] if any(cells) and not first.startswith(("#", "%")) else []
+
+
+def _columns(keys: Sequence[str]) -> tuple[int, int] | None:
+    """Find the follower's and the followed's in a header. `user` is whichever the other is not."""
+    words = [set(it.split("_")) for it in keys]
+    first, second = ([at for at, it in enumerate(words) if it & side] for side in _SIDES)
+    if len(first) == 2 and not second:
+        first.sort(key=lambda at: words[at] & _SIDES[0] == {"user"})
+        return first[0], first[1]
+    return next(((a, b) for a in first for b in second if a != b and a not in second), None)

@@ -12,7 +12,7 @@ from townhall.core.events import Mapped
 from townhall.core.text import name_key
 from townhall.people import Person, SettingError
 from townhall.studies.questions import Names
-from townhall.studies.ties import ids_of
+from townhall.studies.ties import Roll
 
 Name = Annotated[Line, Filled, Field(max_length=100)]
 Objects = Annotated[dict[Name, Name], Field(max_length=20)]
@@ -56,13 +56,10 @@ class Place(Data):
 
 def mapped(places: Sequence[Place], people: Sequence[Person]) -> list[Mapped]:
     """Give all the places, with a home for whoever has none. Raises `SettingError`."""
-    names, seen = {it.id: it.name for it in people}, dict[str, set[str]]()
+    roll, seen = Roll(people), dict[str, set[str]]()
     own = []
     for at, it in enumerate(places):
-        who = {
-            key: tuple(names[one] for one in ids_of(getattr(it, key), people, "places", at, key))
-            for key in ("lives", "works")
-        }
+        who = {key: roll.names(getattr(it, key), "places", at, key) for key in ("lives", "works")}
         for key, given in {"name": (it.name,), **who}.items():
             for one in given:
                 if name_key(one) in seen.setdefault(key, set()):

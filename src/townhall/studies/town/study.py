@@ -23,7 +23,7 @@ from townhall.studies.interventions import Directed
 from townhall.studies.news import LISTED, News, Time, minutes
 from townhall.studies.recollection import Endowment
 from townhall.studies.study import roster
-from townhall.studies.ties import Relationship, ids_of
+from townhall.studies.ties import Relationship, Roll
 from townhall.studies.town.places import Place, mapped
 from townhall.studies.town.story import Chronicle
 from townhall.worlds.directing import NARRATOR
@@ -35,7 +35,8 @@ from townhall.worlds.town.resident import Resident
 MOST_RESIDENTS = 5000
 _USUAL_MEMORY = {"recall": 4, "consolidate_every": 0, "reflect_every": 6}
 """Residents note facts as they part, so they need no consolidating."""
-_GATHERING = 120
+_GATHERING, _CIRCLE = 120, 50
+"""Minutes; and the most people who all know each other for sharing a home or a workplace."""
 
 
 class TownNews(News):
@@ -125,11 +126,13 @@ class Town(Faculties, Directed):
         return super()._fault(replace(action, objects={}), panel)
 
     def _setting(self, people: Sequence[Person]) -> tuple[list[Mapped], list[Tied], list[Seeded]]:
-        places, names = mapped(self.places, people), {it.id: it.name for it in people}
-        circles = [it for place in places for it in (place.lives, place.works)] + [
-            tuple(names[one] for one in ids_of(it.between, people, "relationships", at))
-            for at, it in enumerate(self.relationships)
+        places, roll = mapped(self.places, people), Roll(people)
+        circles = [
+            it for place in places for it in (place.lives, place.works) if len(it) <= _CIRCLE
         ]
+        circles += (
+            roll.names(it.between, "relationships", at) for at, it in enumerate(self.relationships)
+        )
         known: dict[str, dict[str, None]] = defaultdict(dict)
         for one, other in (pair for it in circles for pair in itertools.permutations(it, 2)):
             known[one][other] = None
@@ -141,6 +144,11 @@ class Town(Faculties, Directed):
                 raise SettingError(f"there is no place {it.place!r}. {hint}", "news", at, "place")
             news.append(it.seeded(people, at))
             if it.at:
+                if not any(span.start <= minutes(it.at) < span.stop for span in self._times()):
+                    message = (
+                        f"the town is not awake at {it.at}. Change it, or `start`, `end` or `days`."
+                    )
+                    raise SettingError(message, "news", at, "at")
                 until = minutes(it.until) if it.until else minutes(it.at) + _GATHERING
                 news[-1] = replace(
                     news[-1], place=by_key[name_key(it.place)], at=minutes(it.at), until=until
@@ -178,11 +186,11 @@ class Town(Faculties, Directed):
         await run.play([Unit(("town",), inputs, live, self.steps(panel)[0])])
 
     def _hows(self, people: Sequence[Person]) -> dict[tuple[str, ...], str]:
-        names = {it.id: it.name for it in people}
+        roll = Roll(people)
         return {
             pair: it.how
             for it in self.relationships
-            for pair in itertools.permutations([names[k] for k in ids_of(it.between, people)], 2)
+            for pair in itertools.permutations(roll.names(it.between), 2)
         }
 
     async def _live(

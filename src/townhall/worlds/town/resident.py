@@ -5,7 +5,8 @@ It never looks at the town. Each job is handed what the resident could see when 
 
 import contextlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -39,6 +40,10 @@ _DIARY, _QUIZ = load_prompts(__package__, "appointment"), load_prompts(__package
 _STRETCH, _MOST_PARTS = 80, 7
 """The minutes that a part of a plan takes at least, and the parts of a long day."""
 _YES_OR_NO: Any = Literal["yes", "no"]
+OWN, _STALE = 1.0, 0.02
+"""The importance of what they know at first hand, and what one telling takes off it."""
+_WORTH_TELLING = 0.91
+"""Just above the importance of an insight, which they keep to themselves."""
 _DOING = 90
 """Characters that say what someone is doing."""
 
@@ -74,6 +79,9 @@ class Resident:
     acquaintances: Mapping[str, str] = field(default_factory=dict)
     """Whom they knew at the start, and how."""
     opinions: dict[str, str] = field(default_factory=dict)
+    noted: dict[str, float] = field(default_factory=dict)
+    """What they took from their last talk, with its importance."""
+    _told: Counter[str] = field(default_factory=Counter)
     _weighed: dict[tuple[str, int], bool] = field(default_factory=dict)
     """Whether they mean to be at each place and time that they have heard of."""
 
@@ -89,15 +97,30 @@ class Resident:
     def scene(self, view: View) -> str:
         return _scene(self.name, view.time, view.stay)
 
-    async def on_mind(self, scope: Scope, query: str = "") -> str:
-        """Recall what bears on a query. With none, what they have concluded and might pass on."""
-        known = list(self.knows)
+    async def on_mind(self, scope: Scope, query: str = "") -> dict[str, float]:
+        """Recall what bears on a query, with its importance. With none, what they might pass on."""
+        known = {}
         if self.mind:
             kinds: tuple[Sort, ...] = () if query else ("fact", "insight")
-            query = query or PROMPTS["worth_telling"]
-            known += (it.text for it in await self.mind.recall(scope, query, kinds=kinds))
-        lines = "\n".join(f"- {text}" for text in dict.fromkeys(known))
-        return lines and PROMPTS["on_mind"].format(name=self.name, lines=lines)
+            found = await self.mind.recall(scope, query or PROMPTS["worth_telling"], kinds=kinds)
+            known = {it.text: it.importance for it in found}
+        return known | dict.fromkeys(self.knows, OWN)
+
+    def listed(self, known: Iterable[str]) -> str:
+        return _listed(self.name, known)
+
+    def subject(self, known: Mapping[str, float]) -> str:
+        """Pick the news to bring up, if any: what matters most, less for each time it was told."""
+        news = [text for text, importance in known.items() if importance >= _WORTH_TELLING]
+        best = max(reversed(news), key=lambda it: known[it] - _STALE * self._told[it], default="")
+        self._told[best] += 1
+        return best
+
+    async def mull(self, scope: Scope) -> None:
+        """Commit a talk to memory, and reflect if there is enough to go on."""
+        noted, self.noted = self.noted, {}
+        if self.mind and noted:
+            await self.mind.note(scope, noted)
 
     async def wake(self, scope: Scope, view: View, bedtime: int) -> Outcome:
         made = []
@@ -106,7 +129,7 @@ class Resident:
                 made += await self.heed(scope / f"news {number}", view, [("", text)])
         plan = await self._plan(scope, view.time, bedtime)
         if self.mind and view.time < DAY:
-            await self.mind.note(scope / "memory", self.knows)
+            await self.mind.note(scope / "memory", dict.fromkeys(self.knows, OWN))
         return Outcome(plan=plan, appointments=made)
 
     async def become(self, scope: Scope, traits: Mapping[str, str]) -> None:
@@ -132,7 +155,7 @@ class Resident:
             places=", ".join(places),
             first=next(iter(keys)),
         )
-        actor, stays = self.actor(await self.on_mind(scope / "recall")), []
+        actor, stays = self.actor(self.listed(await self.on_mind(scope / "recall"))), []
         with self.excused(scope, "plan"):
             plan = await actor.fill(scope, cue, create_model("Plan", **fields), 60 * len(keys))
             stays = [
@@ -146,7 +169,8 @@ class Resident:
         """A small model writes "opens the bakery", and then gives home as the place."""
         if place != self.layout.homes[self.name]:
             return place
-        return self.layout.named_in(doing, place) or place
+        named = self.layout.named_in(doing, place)
+        return named if named and self.layout.places[named].is_public else place
 
     async def refine(self, scope: Scope, view: View) -> Outcome:
         """Turn a stretch of the plan into a task, which may use an object in any room."""
@@ -166,7 +190,7 @@ class Resident:
             outcome = replace(outcome, appointments=await self.heed(scope, view, [("", text)]))
         scope.emit(Noticed(person=self.name, time=view.time, text=text, reacted=bool(outcome.stay)))
         if self.mind and is_news:
-            await self.mind.note(scope / "memory", [text])
+            await self.mind.note(scope / "memory", {text: OWN})
         elif self.mind:
             self.mind.notice(self.name, text)
         return outcome
@@ -215,9 +239,8 @@ class Resident:
 
         Code finds the two, so nobody can keep an appointment that was never put into words.
         """
-        homes = [self.layout.homes[it] for it, _ in lines if it in self.layout.homes]
         for number, (source, line) in enumerate(lines, 1):
-            found = self.layout.rendezvous(line, view.time, self.hours, view.stay.place, homes)
+            found = self.layout.rendezvous(line, view.time, self.hours, view.stay.place)
             if not found or found[:2] in self._weighed:
                 continue
             place, at, words = found
@@ -262,8 +285,8 @@ class Resident:
 
     async def quiz(self, scope: Scope, news: str, question: str) -> None:
         """Ask what they know. They do not remember being asked."""
-        known = await self.on_mind(scope / "recall", question)
-        actor = self.actor(known or _QUIZ["blank"].format(name=self.name))
+        known = self.listed(await self.on_mind(scope / "recall", question))
+        actor = self.actor(known, _QUIZ["that_is_all" if known else "blank"].format(name=self.name))
         cue = _QUIZ["ask"].format(name=self.name, question=question)
         with self.excused(scope, "interview"):
             form = create_model("Answer", answer=(str, ...), heard=(_YES_OR_NO, ...))
@@ -308,10 +331,19 @@ def _scene(name: str, time: int, stay: Stay) -> str:
     )
 
 
-def interviewed(name: str, time: int, stay: Stay, plan: Sequence[Stay]) -> str:
-    """Set the scene for a user's questions."""
+def interviewed(
+    name: str, knows: Sequence[str], time: int, here: Sequence[Stay], plan: Sequence[Stay]
+) -> str:
+    """Set the scene for a user's questions. Before the day begins there is no `here` or `plan`."""
     parts = "; ".join(f"{spoken(it.start)}, {it.place}: {it.doing}" for it in plan)
-    return f"{PROMPTS['planned'].format(name=name, parts=parts)}\n{_scene(name, time, stay)}"
+    planned = parts and PROMPTS["planned"].format(name=name, parts=parts)
+    lines = _listed(name, knows), planned, *(_scene(name, time, it) for it in here)
+    return "\n".join(filter(None, lines))
+
+
+def _listed(name: str, known: Iterable[str]) -> str:
+    lines = "\n".join(f"- {text}" for text in known)
+    return lines and PROMPTS["on_mind"].format(name=name, lines=lines)
 
 
 def stay_for(it: Appointed) -> Stay:

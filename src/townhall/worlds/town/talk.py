@@ -3,9 +3,9 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import Field, create_model
+from pydantic import BaseModel, Field, create_model
 
 from townhall.core.clock import spoken
 from townhall.core.events import Appointed, Met, Regarded, Said
@@ -17,6 +17,15 @@ from townhall.worlds.town.layout import times_in
 from townhall.worlds.town.resident import Resident, View
 
 _PROMPTS = load_prompts(__package__, "talk")
+_IMPORTANCE = {"small talk": 0.3, "town news": 0.95, "invitation": 1.0}
+"""Asked for a number, a small model rates everything alike. It can tell these apart."""
+_OPINION = 0.2
+
+
+class _Note(BaseModel):
+    news: str
+    kind: Literal["small talk", "town news", "invitation"]
+    opinion: str
 
 
 @dataclass(frozen=True)
@@ -39,26 +48,32 @@ async def meet(company: Sequence[tuple[Resident, View]], scope: Scope) -> Talk:
         return Talk()
 
     known = {it.name: await it.on_mind(scope / "recall" / it.name) for it, _ in company}
-    actors = [it.actor(it.scene(own), *_whom(it, names), known[it.name]) for it, own in company]
+    actors = [
+        it.actor(it.scene(own), *_whom(it, names), it.listed(known[it.name])) for it, own in company
+    ]
     room = Conversation(scope, actors, room=view.stay.place)
-    for number, actor in enumerate(actors * 2):
+    for number, ((resident, _), actor) in enumerate([*zip(company, actors, strict=True)] * 2):
         room.time, last = view.time + number, room.transcript[-1].speaker if room.transcript else ""
-        kind = "reply" if number >= len(actors) else "own" if last else "open"
-        kind += "_with_news" * (kind != "reply" and bool(known[actor.name]))
-        if kind != "reply" or last not in ("", actor.name):
-            cue = _PROMPTS[kind].format(name=actor.name, others=others[actor.name], last=last)
-            await room.turn(actor, cue)
+        kind, news, actor._opening = "reply", "", ""
+        if number < len(actors):
+            news = resident.subject(known[actor.name])
+            kind = "tell" if news else "own" if last else "open"
+        elif last in ("", actor.name):
+            continue
+        if news:
+            actor._opening = _PROMPTS["first_hand" if news in resident.knows else "second_hand"]
+        words = {"name": actor.name, "others": others[actor.name], "last": last, "news": news}
+        await room.turn(actor, _PROMPTS[kind].format(**words))
 
     made: list[Appointed] = []
     for resident, own in company:
         if resident.mind and room.transcript:
             at = scope / "afterwards" / resident.name
             heard = await resident.heed(at, own, [(it.speaker, it.text) for it in room.transcript])
+            resident.noted = await _take_away(at, resident, own, room.transcript, heard)
             made += heard
-            facts = await _take_away(at, resident, own, room.transcript, heard)
             for said in room.transcript:
                 resident.mind.notice(said.speaker, said.text)
-            await resident.mind.note(at / "memory", facts)
     return Talk(room.transcript, made)
 
 
@@ -75,33 +90,42 @@ def _whom(resident: Resident, names: Sequence[str]) -> list[str]:
 
 async def _take_away(
     scope: Scope, resident: Resident, view: View, lines: Sequence[Said], made: Sequence[Appointed]
-) -> list[str]:
-    """Have them note the news and what they think of the others. Give both, to be remembered."""
+) -> dict[str, float]:
+    """Have them note each other's news, and what they think of them. Give both, to be remembered.
+
+    They are shown only each one's first line. With more, a small model mixes up who said what.
+    """
     name = resident.name
-    if not (others := list(dict.fromkeys(it.speaker for it in lines if it.speaker != name))):
-        return []
-    keys = ["news", *(f"opinion of {it}" for it in others)]
-    fields: Any = {f"part{at}": (str, Field(alias=key)) for at, key in enumerate(keys)}
-    shape = json.dumps(dict.fromkeys(keys, "..."), ensure_ascii=False)
-    # With their own lines before it too, a small model notes those.
-    heard = (
-        _PROMPTS["line"].format(speaker=it.speaker, text=it.text)
-        for it in lines
-        if it.speaker != name
+    firsts = {it.speaker: it.text for it in reversed(lines) if it.speaker != name}
+    if not (others := [*reversed(firsts)]):
+        return {}
+    fields: Any = {f"part{at}": (_Note, Field(alias=it)) for at, it in enumerate(others)}
+    shape = json.dumps(
+        {it: {"news": f"{it} ...", "kind": "...", "opinion": "..."} for it in others},
+        ensure_ascii=False,
     )
+    heard = (_PROMPTS["line"].format(speaker=it, text=firsts[it]) for it in others)
     cue = _PROMPTS["after"].format(name=name, lines="\n".join(heard), shape=shape)
-    actor, facts = resident.actor(), []
+    facts = {}
     with resident.excused(scope, "opinion"):
-        notes = await actor.fill(scope, cue, create_model("Notes", **fields), 70 * len(keys), 0.3)
-        news, *opinions = (shortened(text, 300) for _, text in notes)
-        for it in made:  # A small model often drops the time, and then makes one up to pass on.
-            is_about_it = resident.layout.named_in(news, it.place) == it.place
-            if is_about_it and not any(times_in(news, view.time, resident.hours)):
-                news = _PROMPTS["timed"].format(news=news.rstrip("."), time=spoken(it.at))
-        facts += [news] * bool(news)
-        for other, opinion in zip(others, opinions, strict=True):
-            if opinion:
+        form = create_model("Notes", **fields)
+        notes = await resident.actor().fill(scope, cue, form, 120 * len(others), 0)
+        for other, (_, note) in zip(others, notes, strict=True):
+            if news := shortened(note.news, 300):
+                facts[_timed(news, resident, view, made)] = _IMPORTANCE[note.kind]
+            if opinion := shortened(note.opinion, 300):
                 resident.opinions[other] = opinion
                 scope.emit(Regarded(person=name, other=other, time=view.time, opinion=opinion))
-                facts.append(_PROMPTS["opinion"].format(name=name, other=other, opinion=opinion))
+                facts[_PROMPTS["opinion"].format(name=name, other=other, opinion=opinion)] = (
+                    _OPINION
+                )
     return facts
+
+
+def _timed(news: str, resident: Resident, view: View, made: Sequence[Appointed]) -> str:
+    """A small model often leaves the time out of its note, and then makes one up to pass on."""
+    for it in made:
+        is_about_it = resident.layout.named_in(news, it.place) == it.place
+        if is_about_it and not any(times_in(news, view.time, resident.hours)):
+            return _PROMPTS["timed"].format(news=news.rstrip("."), time=spoken(it.at))
+    return news

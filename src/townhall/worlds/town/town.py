@@ -77,6 +77,7 @@ class Town:
             body, yesterday = Body(name, home, plan=[home]), self._bodies.get(name)
             if yesterday:
                 body.seen, body.appointments = yesterday.seen, yesterday.appointments
+                body.detours = [it for it in yesterday.detours if it.why == "appointment"]
             self._bodies[name] = body
             work = functools.partial(resident.wake, view=self._view(body), bedtime=bedtime)
             self._decide(body, "plan", work, 2 * TICK)
@@ -210,6 +211,8 @@ class Town:
                 body.meetings -= 1 - _PASSING
 
         self._schedule.start(self._at(names[0], "meeting"), names, work, then, self._time + NOTICE)
+        for name in names:
+            self._schedule.start(self._at(name, "memory"), [name], self._residents[name].mull)
 
     def _intervene(self, event: Intervened) -> None:
         self._schedule.emit(event)
