@@ -21,6 +21,7 @@ from townhall.memory import Episode
 from townhall.memory.mind import Mind
 from townhall.models.asking import Rejected, ask_reply, ask_text, ask_typed, both_ways
 from townhall.tools.calling import use
+from townhall.tools.catalogue import FIND, MOST_SHOWN, Catalogue
 from townhall.tools.functions import checker_of
 from townhall.tools.sandbox import Sandbox
 
@@ -79,11 +80,17 @@ class Assistant:
             part.system, part.model, 1 / 4, part.mind, [*filter(None, [part.skills])]
         )
         self._tools: list[Tool] | None = None
+        self._catalogue: Catalogue | None = None
+        self._shown: Sequence[str] = ()
+        """Those of the catalogue's tools that are on offer."""
+        self._window: int | None = None
         self._signals: list[Tool] = []
         """Those of its tools that end its turn."""
         self._others: dict[str, None] = {}
         self._offered: tuple[str, ...] = ()
         self._has_news = self._has_task = False
+        self._heard = ""
+        """The latest message, until tools have been found for it."""
 
     def listen(self, event: Event) -> None:
         if isinstance(event, Joined):
@@ -107,21 +114,27 @@ class Assistant:
             self._context.memory.add(Episode("heard", heard))
         self._context.hear(said)
         self._has_news = self._has_task = True
+        self._heard = said.text
 
     def adopt(self, goal: str) -> None:
         self._context.memory.pin(goal)
+        self._heard = self._heard or goal
         self._has_news = self._has_news or not self._has_task
 
     async def act(self, scope: Scope, cue: str = "") -> str:
         """Use tools until there is something to say. Raises `Unanswered` if there never is."""
-        if not self._part.strategies:
-            return await self._speak(scope, cue, Manner())
         tools, part = await self._toolset(scope), self._part
+        if self._catalogue and (asked := f"{self._heard} {cue}".strip()):
+            # A small model seldom thinks of searching, so the first search is made for it.
+            found, self._heard = await self._catalogue.search(scope / "tools", asked), ""
+            self._shown = self._catalogue.with_found(self._shown, found)
+        if not part.strategies:
+            return await self._speak(scope, cue, Manner())
         turn = Turn(
             agent=self,
             cue=cue,
             strategies=part.strategies,
-            tools=[it.offer for it in tools],
+            tools=[it.offer for it in self._on_offer(tools)],
             in_turn=any(it.kind != "pure" for it in tools),
             sandbox=part.sandbox,
         )
@@ -156,6 +169,8 @@ class Assistant:
             self._remember(cue, episode := _episode(calls, used))
             for it in used:
                 self._context.note(it.tool, shortened(it.result, _NOTED))
+                if self._catalogue:
+                    self._shown = self._catalogue.after(self._shown, it)
             if (ending := self._ending(used)) is not None:
                 return ending
             done = [
@@ -219,7 +234,7 @@ class Assistant:
         async def ask(scope: Scope, request: Request) -> str:
             return (await scope.complete(request)).text.strip() or "…"
 
-        offers = tuple(tool.offer for tool in self._tools or ())
+        offers = tuple(tool.offer for tool in self._on_offer(self._tools or ()))
         request = replace(
             self._request(manner), max_tokens=tokens, tools=offers, may_call=not offers
         )
@@ -235,7 +250,7 @@ class Assistant:
             text = f"{reply.text.rstrip()}\n{_FENCE}" if is_open else reply.text
             return Reply(text=_own_words(text, self.name, self._others))
 
-        offers = tuple(tool.offer for tool in tools)
+        offers = tuple(tool.offer for tool in self._on_offer(tools))
         request = replace(self._part.request, tools=offers, may_call=may_call or not offers)
         if language := self._part.writes:  # Told so in its role, a small model still writes prose.
             asked = PROMPTS["code_only"].format(language=language)
@@ -270,7 +285,10 @@ class Assistant:
 
     async def _toolset(self, scope: Scope) -> list[Tool]:
         if self._tools is None:
-            own = await self._part.tools(scope)
+            if len(own := await self._part.tools(scope)) > MOST_SHOWN:
+                self._catalogue = Catalogue(own)
+                self._window = scope.on(self._part.model).model.profile.window
+                own = [*own, self._catalogue.finder]
             for name, about in self._part.handoffs.items():
                 told = PROMPTS["hand_over"].format(name=name, about=about).strip()
                 offer = Offer(handoff_name(name), told, {"type": "object", "properties": {}})
@@ -281,6 +299,11 @@ class Assistant:
             self._tools = [*own, *self._signals]
         return self._tools
 
+    def _on_offer(self, tools: Sequence[Tool]) -> Sequence[Tool]:
+        if not self._catalogue:
+            return tools
+        return self._catalogue.offered(tools, self._shown, self._window)
+
     def _ending(self, used: Sequence[Used]) -> Say | None:
         """Give the words that end the turn, if these calls do."""
         handoffs = {handoff_name(name): name for name in self._part.handoffs}
@@ -290,7 +313,7 @@ class Assistant:
             if it.tool in handoffs:
                 gave = (other.result for other in used if other.tool not in handoffs)
                 return Say("\n".join([*gave, it.result]), to=handoffs[it.tool])
-        if self._part.relays and all(it.outcome == "ok" for it in used):
+        if self._part.relays and all(it.outcome == "ok" and it.tool != FIND for it in used):
             return Say("\n".join(it.result for it in used))
         return None
 

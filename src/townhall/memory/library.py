@@ -105,7 +105,14 @@ class Library:
         return await scope.venue.shared(digest(self.key.hex(), scope.model.profile.name), embedded)
 
     async def search(
-        self, scope: Scope, question: str, clues: Sequence[str], number: int, but: Sequence[Passage]
+        self,
+        scope: Scope,
+        question: str,
+        clues: Sequence[str],
+        number: int,
+        but: Sequence[Passage],
+        *,
+        links: bool = True,
     ) -> list[Passage]:
         """Give the passages that bear most on a question, and less so on what is known so far."""
         queries = [question, *filter(None, [" ".join(clues)])]
@@ -116,8 +123,9 @@ class Library:
             for weight, query, meaning in zip((1, _CLUE_WEIGHT), queries, meanings, strict=False)
         )
         first = int(np.argmax(scores := np.array(scores)))
-        named = self._named_in(f"{question} {self.passages[first].text} {' '.join(clues)}")
-        scores[named] += _LINK_WEIGHT * (scores[first] - scores[named])
+        if links:
+            named = self._named_in(f"{question} {self.passages[first].text} {' '.join(clues)}")
+            scores[named] += _LINK_WEIGHT * (scores[first] - scores[named])
         ranked = (self.passages[at] for at in np.argsort(-scores, kind="stable"))
         return list(itertools.islice((it for it in ranked if it not in but), number))
 

@@ -30,6 +30,7 @@ from townhall.studies.team.member import Member
 from townhall.studies.team.minds import Keep
 from townhall.studies.team.toolset import ToolSpec
 from townhall.tools.calling import ORDERED
+from townhall.tools.catalogue import FIND, MOST_SHOWN
 from townhall.tools.sandbox import Sandbox
 from townhall.tools.searching import search_tool
 from townhall.worlds import speakers
@@ -146,6 +147,7 @@ class Builder:
 
     def _toolset(self, member: Assistant | Function, prefix: str) -> assistant.Toolset:
         at_hand = [tool for spec in member.tools for tool in spec.at_hand(self.sandbox)]
+        self.notes.extend(it for spec in member.tools for it in spec._notes if it not in self.notes)
         if isinstance(member, Assistant) and member.documents:
             at_hand.append(search_tool(member.name, self.library(member), member.passages))
         inner = self._inside(member.name)
@@ -153,6 +155,7 @@ class Builder:
             agent = inner.build(it)
             at_hand.append(consultation(member.name, agent, prefix, _about(it), inner.room))
         reserved = [assistant.handoff_name(it) for it in getattr(member, "handoffs", ())]
+        reserved += [FIND] * (len(at_hand) > MOST_SHOWN)
         reserved += [assistant.FINISH] * bool(getattr(member, "result", None))
 
         def distinct(tools: list[Tool], error: type[Exception]) -> list[Tool]:

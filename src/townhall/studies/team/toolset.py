@@ -1,11 +1,13 @@
-"""A tool as a user gives it: one of ours, a function, or an MCP server."""
+"""A tool as a user gives it: one of ours, a function, an MCP server or an OpenAPI description."""
 
 import dataclasses
+import fnmatch
 import functools
 import inspect
 import os
 import shlex
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar, overload
 from urllib.parse import urlsplit
 
@@ -23,14 +25,16 @@ from pydantic import (
 
 from townhall.core.data import Data, Line, listed, mistake
 from townhall.core.errors import CallFailed, InputError
-from townhall.core.inputs import NAMES_ONLY, Keeping, Reach, need_grant
+from townhall.core.files import sha256
+from townhall.core.inputs import NAMES_ONLY, InputFile, Keeping, Reach, dumped_path, need_grant
 from townhall.core.references import Code, Reference, as_given, is_reference, referred
 from townhall.core.scope import Scope
-from townhall.core.text import digest, name_key, nearest
+from townhall.core.text import count, digest, name_key, nearest
 from townhall.core.tool import Kind, Tool, handle
 from townhall.tools.files import file_tools
 from townhall.tools.functions import from_function
 from townhall.tools.mcp import Server, need_sdk
+from townhall.tools.openapi import Service, read_description
 from townhall.tools.sandbox import Sandbox
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -55,6 +59,9 @@ class ToolSpec(Data):
     function: Code | None = None
     mcp: str | tuple[str, ...] | None = None
     """An address, or the command that starts the server."""
+    openapi: InputFile | None = None
+    url: Line = ""
+    """Of the service, if its description has none or another."""
     only: Names = ()
     env: Names = ()
     key: Line = ""
@@ -70,7 +77,8 @@ class ToolSpec(Data):
     reset: Code | None = None
 
     _server: Server | None = PrivateAttr(None)
-    _tool: Tool | None = PrivateAttr(None)
+    _tools: Sequence[Tool] = PrivateAttr(())
+    _notes: Sequence[str] = PrivateAttr(())
 
     if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
 
@@ -96,19 +104,22 @@ class ToolSpec(Data):
 
     @model_validator(mode="after")
     def _check(self, info: ValidationInfo) -> Self:
-        if self._server or self._tool:
+        if self._server or self._tools:
             return self
-        if sum(map(bool, (self.use, self.function, self.mcp))) != 1:
-            raise mistake("a tool has exactly one of `use`, `function` and `mcp`.")
+        if sum(map(bool, (self.use, self.function, self.mcp, self.openapi))) != 1:
+            raise mistake("a tool has exactly one of `use`, `function`, `mcp` and `openapi`.")
         own = {"only", "env", "key"} if self.mcp else set()
         own |= {"name", "description", "parameters", "reset"} if self.function else set()
+        own |= {"only", "url", "key"} if self.openapi else set()
         own |= set() if self.use else {"kind", "timeout"}
-        general = {"use", "function", "mcp", "max_output", "approve", "default"}
+        general = {"use", "function", "mcp", "openapi", "max_output", "approve", "default"}
         for setting in sorted(self.model_fields_set - own - general):
             hint = " The sandbox's time limit is `sandbox: {seconds: N}`." * (setting == "timeout")
             raise mistake(f"`{setting}` is not for this sort of tool. Remove it.{hint}", setting)
         if self.mcp:
             self._server = self._checked_server(self.mcp, info)
+        elif self.openapi:
+            self._tools = self._operations(self.openapi, info)
         elif self.function:
             if (self.kind == "stateful") != bool(self.reset):
                 raise mistake(
@@ -120,8 +131,15 @@ class ToolSpec(Data):
                 raise mistake(f"{error}.", "function") from None
             name, about = handle(self.name or made.name), self.description or made.offer.description
             offer = dataclasses.replace(made.offer, name=name, description=about)
-            self._tool = dataclasses.replace(made, offer=offer, version=self.function.version)
+            self._tools = [dataclasses.replace(made, offer=offer, version=self.function.version)]
         return self
+
+    @field_serializer("openapi", when_used="json-unless-none")
+    def _versioned(self, file: Path, info: SerializationInfo) -> str:
+        """An edit to the description is an edit to the study."""
+        if info.context != NAMES_ONLY:
+            return dumped_path(file, info)
+        return f"{file.name}@{sha256(file)[:16]}"
 
     @field_serializer("mcp")
     def _private(self, mcp: Any, info: SerializationInfo) -> Any:
@@ -130,20 +148,48 @@ class ToolSpec(Data):
             raise InputError("A server's address is not kept.")
         return mcp and digest(mcp).hex() if info.context == NAMES_ONLY else mcp
 
-    def _checked_server(self, given: str | Sequence[str], info: ValidationInfo) -> Server:
-        need_sdk()
+    def _grant_variables(self, info: ValidationInfo) -> None:
         for variable in filter(None, (*self.env, self.key)):
             need_grant(info, f"env:{variable}", f"the study would hand {variable} to a server")
+
+    def _granted(self, address: str, info: ValidationInfo, setting: str) -> str:
+        self._grant_variables(info)
+        url = urlsplit(address)
+        if url.scheme not in ("http", "https") or not url.hostname or url.username or url.query:
+            raise mistake(
+                "write the address like https://example.com/api, with no user name or query. "
+                "`key` names the environment variable that holds a token.",
+                setting,
+            )
+        need_grant(info, f"host:{url.netloc}", f"the study would send to {url.netloc}")
+        return address
+
+    def _operations(self, file: Path, info: ValidationInfo) -> list[Tool]:
+        described = read_description(file)
+        if not (address := self.url or described.server).startswith("http") or "{" in address:
+            raise mistake(
+                f"{file.name} gives no whole address for its service. Add `url`.", "openapi"
+            )
+        tools = Service(described, self._granted(address, info, "url"), self.key).tools
+        names = [it.name for it in tools]
+        for wanted in (it for it in self.only if not fnmatch.filter(names, it)):
+            raise mistake(
+                f"{file.name} has no operation {wanted!r}. {nearest(wanted, names)}", "only"
+            )
+        if described.left_out and not self.only:
+            number, first = count(len(described.left_out), "operation"), described.left_out[0]
+            self._notes = [
+                f"{file.name}: left out {number} that must send a file, such as {first}."
+            ]
+        return [
+            it for it in tools if any(fnmatch.fnmatchcase(it.name, one) for one in self.only or "*")
+        ]
+
+    def _checked_server(self, given: str | Sequence[str], info: ValidationInfo) -> Server:
+        need_sdk()
         if isinstance(given, str) and "://" in given.partition(" ")[0]:
-            url = urlsplit(given)
-            if url.scheme not in ("http", "https") or not url.hostname or url.username or url.query:
-                raise mistake(
-                    "write the address like https://example.com/mcp, with no user name or query. "
-                    "`key` names the environment variable that holds a token.",
-                    "mcp",
-                )
-            need_grant(info, f"host:{url.netloc}", f"the study would send to {url.netloc}")
-            return Server(url=given, key=self.key)
+            return Server(url=self._granted(given, info, "mcp"), key=self.key)
+        self._grant_variables(info)
         words = shlex.split(given, posix=os.name != "nt") if isinstance(given, str) else given
         if not words:
             raise mistake("give the command that starts the server, or its address.", "mcp")
@@ -154,14 +200,15 @@ class ToolSpec(Data):
     @property
     def effects(self) -> str:
         """The kind of its tools, where that is known before a server is asked."""
-        return "workspace" if self.use else self.kind or "pure"
+        is_external = any(it.kind == "external" for it in self._tools)
+        return "workspace" if self.use else self.kind or ("external" if is_external else "pure")
 
     def at_hand(self, sandbox: Sandbox) -> list[Tool]:
         """Give its tools, unless they are a server's."""
         if self.use:
             tools = file_tools() if self.use == "files" else [sandbox.tool(self.use)]
         else:
-            tools = [self._tool] if self._tool else []
+            tools = list(self._tools)
         return list(map(self._adjusted, tools))
 
     async def served(self, scope: Scope) -> list[Tool]:

@@ -1,0 +1,135 @@
+"""Make the request for an operation, and word the reply for a model."""
+
+import base64
+import contextlib
+import functools
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from townhall.core.errors import CallFailed
+from townhall.core.text import digest
+from townhall.core.tool import Arguments, Site, Tool, ToolError, TryLater
+from townhall.tools.functions import schema_checker
+from townhall.tools.openapi.reading import FORM, Description, Operation, Slot
+
+_LATER = (429, 502, 503, 504)
+
+
+@dataclass(frozen=True)
+class Service:
+    description: Description
+    url: str
+    key: str = ""
+    """The name of the variable that holds it."""
+
+    @functools.cached_property
+    def tools(self) -> list[Tool]:
+        return [*map(self._tool, self.description.operations)]
+
+    def _tool(self, it: Operation) -> Tool:
+        checker = functools.cache(
+            lambda: schema_checker(it.offer.parameters)
+        )  # Few are ever called.
+        return Tool(
+            offer=it.offer,
+            run=functools.partial(self._call, it),
+            check=lambda arguments: checker()(arguments),
+            kind="pure" if it.method in ("GET", "HEAD") else "external",
+            version=digest(it.method, it.path).hex(),
+        )
+
+    async def _call(self, operation: Operation, arguments: Arguments, site: Site) -> str:
+        from townhall.tools import http
+
+        path, query, headers = (
+            operation.path,
+            list[tuple[str, str]](),
+            {"Accept": "application/json, */*;q=0.5"},
+        )
+        fields, form, whole = dict[str, Any](), list[tuple[str, str]](), None
+        for name, value in arguments.items():
+            slot = operation.slots[name]
+            if slot.place == "path":
+                if (step := _spelt(value, ",")) in ("", ".", ".."):  # It would be another address.
+                    raise ToolError(f"{name} cannot be {step!r}.")
+                path = path.replace(f"{{{slot.name}}}", quote(step, safe=","))
+            elif slot.place == "query":
+                query += _pairs(slot, value)
+            elif slot.place == "header":
+                headers[slot.name] = _spelt(value, ",")
+            elif slot.place == "field":
+                fields[slot.name] = value
+                form += _pairs(slot, value)
+            else:
+                whole = value
+                form += _pairs(Slot("", "body"), value)
+        key = self.key and http.secret(self.key)
+        self._sign(key, query, headers)
+        body = {}
+        if operation.media:
+            headers["Content-Type"] = operation.media
+            body["data"] = (
+                urlencode(form)
+                if operation.media == FORM
+                else json.dumps(fields if whole is None else whole)
+            )
+        address = self.url.rstrip("/") + quote(path, safe="/%,:@!$&'()*+;=?")
+        address += (
+            ("&" if "?" in path else "?") + urlencode(query, quote_via=quote) if query else ""
+        )
+        reply = await http.request(operation.method, address, headers, **body)
+        text = reply.text
+        for spelling in (key, quote(key, safe=""), _basic(key)) if key else ():
+            text = text.replace(spelling, "[key]")
+        with contextlib.suppress(ValueError, RecursionError):  # Indentation costs tokens.
+            text = json.dumps(json.loads(text), ensure_ascii=False, separators=(",", ":"))
+        if reply.status == 401:
+            remedy = (
+                f"Check the key in {self.key}." if self.key else "Name a key's variable with `key`."
+            )
+            raise CallFailed(f"The service refused {operation.offer.name} (401). {remedy}")
+        if reply.status in _LATER:
+            raise TryLater(f"The service answered {reply.status}.")
+        if reply.status >= 400:
+            raise ToolError(f"{reply.status}: {text}")
+        return text or f"Done ({reply.status})."
+
+    def _sign(self, key: str, query: list[tuple[str, str]], headers: dict[str, str]) -> None:
+        scheme = self.description.scheme
+        if not key:
+            return
+        if scheme.get("type") == "apiKey":
+            name, place = str(scheme.get("name")), scheme.get("in")
+            query += [(name, key)] * (place == "query")
+            headers |= {"cookie": {"Cookie": f"{name}={key}"}, "header": {name: key}}.get(
+                str(place), {}
+            )
+        elif "basic" in (scheme.get("type"), str(scheme.get("scheme")).lower()):
+            headers["Authorization"] = f"Basic {_basic(key)}"
+        else:
+            headers["Authorization"] = f"Bearer {key}"
+
+
+def _basic(key: str) -> str:
+    return base64.b64encode(key.encode()).decode()
+
+
+def _spelt(value: Any, joiner: str) -> str:
+    if isinstance(value, list):
+        return joiner.join(_spelt(it, joiner) for it in value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _pairs(slot: Slot, value: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(value, Mapping):
+        for name, it in value.items():
+            yield from _pairs(
+                Slot(f"{slot.name}[{name}]" if slot.is_deep else name, slot.place, "", True), it
+            )
+    elif isinstance(value, list) and not slot.joiner:
+        yield from ((slot.name, _spelt(it, ",")) for it in value)
+    elif value is not None:
+        yield slot.name, _spelt(value, slot.joiner)

@@ -1,0 +1,219 @@
+"""Read the operations out of an OpenAPI 3 or Swagger 2 description, in JSON or YAML."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from townhall.core.errors import InputError
+from townhall.core.files import read_text
+from townhall.core.model import Offer
+from townhall.core.text import one_line, shortened
+from townhall.core.tool import handle
+from townhall.tools.openapi.schemas import Json, Simplifier, followed
+
+MOST_OPERATIONS = 5000
+_MEGABYTES = {".json": 50}
+_YAML_MEGABYTES = 5
+"""YAML is read a hundred times as slowly."""
+_METHODS = ("get", "post", "put", "patch", "delete", "head")
+FORM = "application/x-www-form-urlencoded"
+_SET_BY_US = ("accept", "content-type", "authorization", "host", "content-length")
+_JOINERS = {
+    "csv": ",",
+    "ssv": " ",
+    "tsv": "\t",
+    "pipes": "|",
+    "spaceDelimited": " ",
+    "pipeDelimited": "|",
+}
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Where an argument goes in a request."""
+
+    name: str
+    place: str
+    """One of path, query, header, field (of the body) and body."""
+    joiner: str = ","
+    """Between a list's items. Empty if each is sent apart."""
+    is_deep: bool = False
+    """Whether an object's fields are sent like `filter[colour]`."""
+
+
+@dataclass(frozen=True)
+class Operation:
+    offer: Offer
+    method: str
+    path: str
+    slots: Mapping[str, Slot]
+    """By the argument's name."""
+    media: str
+    """That of its body, if it has one."""
+
+
+@dataclass(frozen=True)
+class Description:
+    server: str
+    scheme: Json
+    """How a key is sent, as its first security scheme says."""
+    operations: Sequence[Operation]
+    left_out: Sequence[str]
+    """The operations that need an upload, or a body that is neither JSON nor a form."""
+
+
+def read_description(path: Path) -> Description:
+    text = read_text(path, _MEGABYTES.get(path.suffix.lower(), _YAML_MEGABYTES))
+    try:
+        is_json = text.lstrip().startswith("{")
+        document = json.loads(text) if is_json else YAML(typ="safe", pure=True).load(text)
+    except (ValueError, YAMLError, RecursionError) as error:
+        raise InputError(f"{path} is not JSON or YAML: {shortened(str(error), 200)}") from None
+    if not (isinstance(document, dict) and isinstance(document.get("paths"), dict)):
+        raise InputError(f"{path} is not an OpenAPI description: it has no `paths`.")
+    operations, left_out, taken, where = list[Operation](), list[str](), Counter[str](), ""
+    try:
+        scheme = _scheme(document)
+        for route, item in document["paths"].items():
+            shared = followed(document, item) if str(route).startswith("/") else {}
+            for method in (it for it in _METHODS if isinstance(shared.get(it), dict)):
+                where = f", {method.upper()} {route}"
+                if len(operations) + len(left_out) == MOST_OPERATIONS:
+                    raise ValueError(f"it is past the limit of {MOST_OPERATIONS:,} operations")
+                if not (it := _operation(document, route, method, shared, scheme)):
+                    left_out.append(where[2:])
+                    continue
+                taken[name := it.offer.name] += 1
+                name = f"{name[:58]}_{taken[name]}" if taken[name] > 1 else name
+                operations.append(replace(it, offer=replace(it.offer, name=name)))
+        server = _server(document)
+    except ValueError as error:
+        raise InputError(f"{path}{where}: {error}.") from None
+    except (TypeError, AttributeError, LookupError):
+        raise InputError(f"{path}{where} is not laid out as OpenAPI says. Validate it.") from None
+    if not operations:
+        raise InputError(f"{path} has no operation that can be called.")
+    return Description(server, scheme, operations, left_out)
+
+
+def _server(document: Json) -> str:
+    if "host" in document:
+        schemes = document.get("schemes") or ["https"]
+        origin = f"{'https' if 'https' in schemes else 'http'}://{document['host']}"
+        return f"{origin}{document.get('basePath', '')}"
+    first = (document.get("servers") or [{}])[0]
+    variables = first.get("variables") or {}
+    return re.sub(
+        r"\{(.+?)\}",
+        lambda it: str(variables.get(it[1], {}).get("default", it[0])),
+        first.get("url", ""),
+    )
+
+
+def _scheme(document: Json) -> Json:
+    known = (
+        (document.get("components") or {}).get("securitySchemes")
+        or document.get("securityDefinitions")
+        or {}
+    )
+    wanted = [name for it in document.get("security") or () for name in it if name in known]
+    return followed(document, known[(wanted or [*known])[0]]) if known else {}
+
+
+def _operation(
+    document: Json, route: str, method: str, shared: Json, scheme: Json
+) -> Operation | None:
+    own, simplify = shared[method], Simplifier(document)
+    listed = (
+        followed(document, it)
+        for it in (*(shared.get("parameters") or ()), *(own.get("parameters") or ()))
+    )
+    parameters = {(str(it["name"]), it["in"]): it for it in listed}
+    parameters.pop((scheme.get("name", ""), scheme.get("in")), None)  # The model never sees a key.
+    for name in re.findall(r"\{(.+?)\}", route):
+        parameters.setdefault((name, "path"), {"name": name, "in": "path", "type": "string"})
+    fields = list(_fields(parameters, simplify, is_swagger="swagger" in document))
+    media, body, is_needed = _body(document, own, parameters)
+    if media is None or any(
+        it.get("type") == "file" and it.get("required") for it in parameters.values()
+    ):
+        if media is not None or is_needed:
+            return None
+    elif body is not None:
+        schema = simplify(body)
+        inner = schema.get("properties", {})
+        if inner and not inner.keys() & {slot.name for slot, _, _ in fields}:
+            needed = schema.get("required", ()) if is_needed else ()
+            fields += [
+                (Slot(name, "field", "", True), it, name in needed) for name, it in inner.items()
+            ]
+        else:
+            fields.append((Slot("body", "body"), schema, is_needed))
+    slots, properties, required = dict[str, Slot](), dict[str, Json](), list[str]()
+    for slot, schema, is_required in fields:
+        name = f"{slot.name}_{slot.place}" if slot.name in slots else slot.name
+        slots[name], properties[name] = slot, schema
+        required += [name] * is_required
+    words = dict.fromkeys(
+        one_line(str(own.get(it) or "")).rstrip(".") for it in ("summary", "description")
+    )
+    about = shortened(". ".join(filter(None, words)) or f"{method.upper()} {route}", 300)
+    name = handle(str(own.get("operationId") or f"{method} {route}")).strip("_") or method
+    schema = {
+        "type": "object",
+        "properties": properties,
+        "required": required,
+        "additionalProperties": False,
+    }
+    return Operation(Offer(name, about, schema), method.upper(), route, slots, media or "")
+
+
+def _fields(
+    parameters: Mapping[tuple[str, str], Json], simplify: Simplifier, *, is_swagger: bool
+) -> Iterator[tuple[Slot, Json, bool]]:
+    for (name, place), it in parameters.items():
+        if place in ("body", "cookie") or it.get("type") == "file":
+            continue
+        if place == "header" and name.lower() in _SET_BY_US:
+            continue
+        if is_swagger:
+            joiner = _JOINERS.get(it.get("collectionFormat", "csv"), "")
+        else:
+            style = it.get("style", "form" if place == "query" else "simple")
+            is_apart = place == "query" and it.get("explode", style == "form")
+            joiner = "" if is_apart else _JOINERS.get(style, ",")
+        schema = {
+            **(it.get("schema") or it),
+            **({"description": it["description"]} if it.get("description") else {}),
+        }
+        slot = Slot(
+            name, "field" if place == "formData" else place, joiner, it.get("style") == "deepObject"
+        )
+        yield slot, simplify(schema), place == "path" or it.get("required") is True
+
+
+def _body(
+    document: Json, operation: Json, parameters: Mapping[tuple[str, str], Json]
+) -> tuple[str | None, Any, bool]:
+    """Give its media type (None if we cannot send it), its schema, and whether it is needed."""
+    for (_, place), it in parameters.items():
+        if place == "body":
+            return "application/json", it.get("schema", {}), it.get("required") is True
+        if place == "formData":
+            return FORM, None, False
+    body = followed(document, operation.get("requestBody"))
+    content, is_needed = body.get("content") or {}, body.get("required") is True
+    usable = [it for it in content if "json" in it or it == "*/*"] + [
+        it for it in content if it == FORM
+    ]
+    if not usable:
+        return None if content else "", None, is_needed
+    media = "application/json" if "*" in usable[0] else usable[0]
+    return media, (content[usable[0]] or {}).get("schema", {}), is_needed
