@@ -106,7 +106,7 @@ class Noticed:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Met:
-    """The first of these people saw the others. If they talked, the lines follow."""
+    """These people saw each other. If they talked, the first began, and the lines follow."""
 
     time: int
     place: str

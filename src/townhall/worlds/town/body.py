@@ -27,6 +27,8 @@ class Body:
     """The state in which they last saw each place's objects."""
     met: set[str] = field(default_factory=set)
     meetings: float = 0
+    head_start: float = 1
+    """How many meetings they are ready for on waking."""
     refined: list[Stay] = field(default_factory=list)
     free_at: int = 0
 

@@ -19,6 +19,7 @@ from townhall.worlds.town.resident import Resident, View
 _PROMPTS = load_prompts(__package__, "talk")
 _IMPORTANCE = {"small talk": 0.3, "town news": 0.95, "invitation": 1.0}
 """Asked for a number, a small model rates everything alike. It can tell these apart."""
+_OPENINGS = list(load_prompts(__package__, "openings").values())
 _OPINION = 0.2
 
 
@@ -35,15 +36,22 @@ class Talk:
 
 
 async def meet(company: Sequence[tuple[Resident, View]], scope: Scope) -> Talk:
-    """The first of the company decides whether to talk. Then each speaks twice."""
-    (first, view), names = company[0], [it.name for it, _ in company]
+    """Each in turn decides whether to start a talk. If one does, each speaks twice."""
+    view, names = company[0][1], [it.name for it, _ in company]
     others = {name: " and ".join(it for it in names if it != name) for name in names}
     talked = False
-    with first.excused(scope, "greeting"):
-        actor = first.actor(first.scene(view), *_whom(first, names))
-        wording = (_PROMPTS[key] for key in ("approach", "yes", "no"))
-        talked = await first.decides(scope / "whether", actor, *wording, others=others[first.name])
-    scope.emit(Met(time=view.time, place=view.stay.place, people=tuple(names), talked=talked))
+    for at, (it, own) in enumerate(company):
+        with it.excused(scope, "greeting"):
+            actor = it.actor(it.scene(own), *_whom(it, names))
+            wording = (_PROMPTS[key] for key in ("approach", "yes", "no"))
+            talked = await it.decides(
+                scope / "whether" / it.name, actor, *wording, others=others[it.name]
+            )
+        if talked:
+            company = [*company[at:], *company[:at]]
+            break
+    people = tuple(it.name for it, _ in company)
+    scope.emit(Met(time=view.time, place=view.stay.place, people=people, talked=talked))
     if not talked:
         return Talk()
 
@@ -61,16 +69,18 @@ async def meet(company: Sequence[tuple[Resident, View]], scope: Scope) -> Talk:
         elif last in ("", actor.name):
             continue
         if news:
-            actor._opening = _PROMPTS["first_hand" if news in resident.knows else "second_hand"]
+            actor._opening = _PROMPTS["first_hand"] if news in resident.knows else _OPENINGS[number]
         words = {"name": actor.name, "others": others[actor.name], "last": last, "news": news}
         await room.turn(actor, _PROMPTS[kind].format(**words))
 
     made: list[Appointed] = []
     for resident, own in company:
         if resident.mind and room.transcript:
-            at = scope / "afterwards" / resident.name
-            heard = await resident.heed(at, own, [(it.speaker, it.text) for it in room.transcript])
-            resident.noted = await _take_away(at, resident, own, room.transcript, heard)
+            after = scope / "afterwards" / resident.name
+            heard = await resident.heed(
+                after, own, [(it.speaker, it.text) for it in room.transcript]
+            )
+            resident.noted = await _take_away(after, resident, own, room.transcript, heard)
             made += heard
             for said in room.transcript:
                 resident.mind.notice(said.speaker, said.text)

@@ -75,6 +75,7 @@ class Town:
         for name, resident in self._residents.items():
             home = Stay(start=self._time, place=self._layout.homes[name], doing=PROMPTS["waking"])
             body, yesterday = Body(name, home, plan=[home]), self._bodies.get(name)
+            body.head_start = self._at(name).random().uniform(0.8, 1.8)
             if yesterday:
                 body.seen, body.appointments = yesterday.seen, yesterday.appointments
                 body.detours = [it for it in yesterday.detours if it.why == "appointment"]
@@ -89,13 +90,14 @@ class Town:
                 self._schedule.emit(Moved(person=body.name, time=self._time, stay=body.stay))
         for event in self._director.fire(self._time, self._met):
             self._intervene(event)
-        # Meetings are spread over the day, or all would be used up at breakfast.
-        allowed = min(self._calendar.meetings * part_of_day + 1, self._calendar.meetings)
+        most = self._calendar.meetings
         for body in self._bodies.values():
             self._mind_appointments(body)
             if self._time >= body.stay.start:
                 self._look_around(body)
                 self._refine(body, part_of_day)
+                # Meetings are spread over the day, or all would be used up at breakfast.
+                allowed = min(most * part_of_day + body.head_start, most)
                 if self._time >= body.free_at and int(body.meetings) + 1 <= allowed:
                     rooms[body.stay.place, body.stay.room].append(body)
         for (place, room), bodies in rooms.items():
