@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from townhall.agents import Actor
+    from townhall.api.comparing import compare
     from townhall.api.convening import convene
-    from townhall.api.forking import compare, fork
+    from townhall.api.forking import fork
     from townhall.api.interviewing import interview
     from townhall.api.populating import draw
     from townhall.api.remembering import Memories
@@ -42,7 +43,8 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "agents": ("Actor",),
-    "api.forking": ("compare", "fork"),
+    "api.comparing": ("compare",),
+    "api.forking": ("fork",),
     "api.interviewing": ("interview",),
     "api.populating": ("draw",),
     "api.remembering": ("Memories",),

@@ -34,7 +34,7 @@ def feed(number=8, **settings):
 
 
 def who(request):
-    return re.search(r"name: (.*)", request.text)[1]
+    return (found := re.search(r"name: (.*)", request.text)) and found[1]
 
 
 def faithful(request):

@@ -358,3 +358,13 @@ def test_what_is_remembered_from_an_earlier_run_is_not_counted_as_invented():
         "party"
     ]
     assert (party["know"], party["invented"]) == (3, [])
+
+
+@pytest.mark.parametrize(
+    ("when", "told"), [("tomorrow", ["tomorrow", "today"]), ("today", ["today"])]
+)
+def test_news_is_told_by_the_day_that_it_is_and_not_once_it_is_over(when, told):
+    news = {"id": "party", "text": f"The party is {when}."}
+    _, requests = run(town(days=3, news=news), "out", faithful)
+    cues = (it.text.split("\n")[-1] for it in requests if who(it) == "Ada")
+    assert [it.split()[-1].strip(".") for it in cues if "this, in under" in it] == told

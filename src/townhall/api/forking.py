@@ -1,4 +1,4 @@
-"""Branch a run, once or over several seeds."""
+"""Branch a run."""
 
 import contextlib
 import functools
@@ -16,20 +16,17 @@ from townhall.api.results import Results
 from townhall.api.settings import Options, Settings, folder_name
 from townhall.api.wiring import model_name
 from townhall.core.errors import InputError
-from townhall.core.model import NOTHING, Profile
+from townhall.core.model import Profile
 from townhall.core.text import digest
 from townhall.journal import Revision, read_revision
 from townhall.journal.history import copy_journal
 from townhall.models.resolve import is_known
-from townhall.reports.effects import Effects
-from townhall.reports.outputs import report_for, write_effects
+from townhall.reports.outputs import report_for
 from townhall.reports.report import Report
 from townhall.reports.terminal import Display
 from townhall.studies import Study
 from townhall.studies.forks import Branch, Fork
 from townhall.tools.workspace import FOLDER
-
-MOST_SEEDS = 100
 
 
 def fork(
@@ -52,25 +49,6 @@ def fork(
         return parent.branch(
             Fork(revision=parent.number, at=at, say=say, intervene=intervene, without=without)
         )
-
-
-def compare(
-    run: str | Path,
-    at: str | int,
-    *,
-    seeds: int = 5,
-    say: str | None = None,
-    intervene: Any = (),
-    without: Any = (),
-    study: Study | None = None,
-    allow: Iterable[str] = (),
-    **options: Unpack[Options],
-) -> Effects:
-    """Fork with a change and without it, under each of several seeds, and give its effects."""
-    options.setdefault("out", Path("runs", f"{Path(run).resolve().name}-effects"))
-    with forking(run, study, allow, options) as parent:
-        change = Fork(revision=parent.number, at=at, say=say, intervene=intervene, without=without)
-        return parent.compare(change, seeds)
 
 
 @contextlib.contextmanager
@@ -127,7 +105,7 @@ class Parent:
         return self.revision.number
 
     @property
-    def _seed(self) -> int:
+    def seed(self) -> int:
         """The one in force at its end."""
         seeds = (branch.fork.seed for branch, _, _ in reversed(self.course.forks))
         return next((it for it in seeds if it is not None), self.revision.seed)
@@ -148,7 +126,7 @@ class Parent:
     def _is_served(self) -> bool:
         return self.revision.model.startswith("server:")
 
-    def _settings(self, *, changed: bool = True) -> Settings:
+    def settings(self, *, changed: bool = True) -> Settings:
         """Without a model, a fork has its parent's. If that cannot be reached, it only replays."""
         given, asked = self.given, self.revision.asked_for
         own: dict[str, Any] = {"seed": self.revision.seed}
@@ -162,30 +140,30 @@ class Parent:
         return given.model_copy(update=own)
 
     @functools.cached_property
-    def _report(self) -> Report:
+    def report(self) -> Report:
         return report_for(self.revision)
 
-    def _course(self, fork: Fork, seed: int | None, *, changed: bool = True) -> Course:
-        own = {"model": self._other_model * changed, "seed": None if seed == self._seed else seed}
-        measures = self._report.measures() if self.revision.complete else {}
+    def course_of(self, fork: Fork, seed: int | None, *, changed: bool = True) -> Course:
+        own = {"model": self._other_model * changed, "seed": None if seed == self.seed else seed}
+        measures = self.report.measures() if self.revision.complete else {}
         summary = {"parent": self.folder.resolve().name, "measures": measures}
         return _branched(self.course, fork.model_copy(update=own), self.revision, summary)
 
-    def _given_seed(self) -> int | None:
+    def given_seed(self) -> int | None:
         return self.given.seed if "seed" in self.given.model_fields_set else None
 
     def estimate(self, fork: Fork) -> running.Estimate:
-        settings = self._settings()
+        settings = self.settings()
         if self._is_served and not (self._other_model or settings.base_url):
             settings = settings.model_copy(update={"base_url": "http://localhost"})  # Never called.
-        course = self._course(fork, self._given_seed())
+        course = self.course_of(fork, self.given_seed())
         source = settings.out if (settings.out / "run.db").exists() else self.folder
         return block_on(running.estimated(course, settings, source))
 
     def branch(self, fork: Fork) -> Results:
-        return self._play(self._course(fork, self._given_seed()), self._settings(), self.folder)
+        return self.play(self.course_of(fork, self.given_seed()), self.settings(), self.folder)
 
-    def _play(self, course: Course, settings: Settings, source: Path) -> Results:
+    def play(self, course: Course, settings: Settings, source: Path) -> Results:
         if settings.offline and not self.given.offline:
             Display(quiet=settings.quiet).note(
                 f"The parent's model was {self.revision.model}. For any new call, give it again "
@@ -210,45 +188,3 @@ class Parent:
         copy_journal(source, out)
         if (self.folder / FOLDER).is_dir() and not (out / FOLDER).exists():
             shutil.copytree(self.folder / FOLDER, out / FOLDER, symlinks=True)
-
-    def compare(self, change: Fork, seeds: int) -> Effects:
-        if not 2 <= seeds <= MOST_SEEDS:
-            raise InputError(f"A comparison takes from 2 to {MOST_SEEDS} seeds.")
-        if (self.given.out / "run.db").exists():
-            raise InputError(f"{self.given.out} holds a run. A comparison needs another --out.")
-        branch = self._course(change, None).forks[-1][0]
-        if not any(branch.changes()):
-            raise InputError("There is nothing to compare. Give a change, such as --announce TEXT.")
-        first, spent = self._given_seed(), NOTHING
-        first = self._seed if first is None else first
-        effects = Effects(self.given.out, self._report, branch.summary(), seeds)
-        for seed in range(first, first + seeds):
-            # The changed one starts from the other's journal, so what they share is paid for once.
-            pair, source = [], self.folder
-            for name, it in (
-                ("same", Fork(revision=self.number, at=change.at)),
-                ("changed", change),
-            ):
-                settings = self._settings(changed=it is change)
-                Display(quiet=settings.quiet).note(f"Seed {seed}, {name}.")
-                left: dict[str, Any] = {"out": self.given.out / f"seed-{seed}-{name}"}
-                if settings.max_calls is not None:
-                    left["max_calls"] = max(0, settings.max_calls - spent.calls)
-                if settings.budget is not None:
-                    left["budget"] = max(0.0, settings.budget - (spent.cost or 0))
-                results = self._play(
-                    self._course(it, seed, changed=it is change),
-                    settings.model_copy(update=left),
-                    source,
-                )
-                source, spent = results.folder, spent + results.spent
-                if not results.complete:
-                    effects.problem = results._revision.problem
-                    break
-                pair.append(results._report.measures())
-            if effects.problem:
-                break
-            effects.pairs[seed] = pair[0], pair[1]
-        effects.spent = spent
-        write_effects(effects)
-        return effects

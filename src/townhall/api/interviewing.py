@@ -31,7 +31,7 @@ from townhall.people import Person
 from townhall.studies.moments import moment_in
 from townhall.worlds.directing import addresses
 from townhall.worlds.feed import Member, worded
-from townhall.worlds.town.resident import interviewed
+from townhall.worlds.town.questioning import interviewed
 
 
 def interview(

@@ -50,6 +50,7 @@ def fork(
 
     --model and --seed hold from that step on, and are the parent's unless given.
     """
+    from townhall.api.comparing import effects_on
     from townhall.api.forking import forking
     from townhall.core.errors import InputError
     from townhall.reports.terminal import Display, describe_usage
@@ -79,7 +80,7 @@ def fork(
         if seeds is None:
             print_results(results := parent.branch(change), started)
             raise typer.Exit(0 if results.complete else 3)
-        effects = parent.compare(change, seeds)
+        effects = effects_on(parent, change, seeds)
     print(f"\n{effects}")
     Display().note(f"This took {describe_usage(effects.spent)}.")
     print(f"Report: {effects.folder / 'effects.html'}")

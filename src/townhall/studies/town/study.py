@@ -30,6 +30,7 @@ from townhall.worlds.directing import NARRATOR
 from townhall.worlds.schedule import Schedule
 from townhall.worlds.town import town
 from townhall.worlds.town.layout import TICK, Layout
+from townhall.worlds.town.questioning import quiz
 from townhall.worlds.town.resident import Resident
 
 MOST_RESIDENTS = 5000
@@ -201,13 +202,13 @@ class Town(Faculties, Directed):
         news: Sequence[Seeded],
         width: int,
     ) -> None:
-        chronicle = Chronicle(news)
+        chronicle, last = Chronicle(news), self._times()[-1][-1]
         async with Schedule(
             scope.watched(chronicle.note), width, lockstep=self._lockstep
         ).open() as schedule:
             await town.Town(scope, schedule, layout, residents, self._calendar).live()
             for resident, it in itertools.product(residents, self.news):
                 question = it.ask or f"What have you heard about any {(it.words or [it.id])[0]}?"
-                quiz = functools.partial(resident.quiz, news=it.id, question=question)
-                schedule.start(scope / "interview" / resident.name / it.id, [resident.name], quiz)
+                asked = functools.partial(quiz, resident, news=it.id, question=question, time=last)
+                schedule.start(scope / "interview" / resident.name / it.id, [resident.name], asked)
         await chronicle.tell(scope / "story")

@@ -13,8 +13,9 @@ from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import shortened
 from townhall.worlds.conversation import Conversation
+from townhall.worlds.town.appointments import heed
 from townhall.worlds.town.layout import times_in
-from townhall.worlds.town.resident import Resident, View
+from townhall.worlds.town.resident import Resident, View, listed
 
 _PROMPTS = load_prompts(__package__, "talk")
 _IMPORTANCE = {"small talk": 0.3, "town news": 0.95, "invitation": 1.0}
@@ -55,9 +56,10 @@ async def meet(company: Sequence[tuple[Resident, View]], scope: Scope) -> Talk:
     if not talked:
         return Talk()
 
-    known = {it.name: await it.on_mind(scope / "recall" / it.name) for it, _ in company}
+    known = {it.name: await it.on_mind(scope / "recall" / it.name, view.time) for it, _ in company}
     actors = [
-        it.actor(it.scene(own), *_whom(it, names), it.listed(known[it.name])) for it, own in company
+        it.actor(it.scene(own), *_whom(it, names), listed(it.name, known[it.name]))
+        for it, own in company
     ]
     room = Conversation(scope, actors, room=view.stay.place)
     for number, ((resident, _), actor) in enumerate([*zip(company, actors, strict=True)] * 2):
@@ -77,8 +79,8 @@ async def meet(company: Sequence[tuple[Resident, View]], scope: Scope) -> Talk:
     for resident, own in company:
         if resident.mind and room.transcript:
             after = scope / "afterwards" / resident.name
-            heard = await resident.heed(
-                after, own, [(it.speaker, it.text) for it in room.transcript]
+            heard = await heed(
+                resident, after, own, [(it.speaker, it.text) for it in room.transcript]
             )
             resident.noted = await _take_away(after, resident, own, room.transcript, heard)
             made += heard

@@ -11,9 +11,11 @@ from townhall.core.events import Appointed, Changed, Intervened, Moved, Stay, St
 from townhall.core.scope import Scope
 from townhall.worlds.directing import addresses
 from townhall.worlds.schedule import Schedule
+from townhall.worlds.town.appointments import resolve, stay_for
 from townhall.worlds.town.body import Body
 from townhall.worlds.town.layout import TICK, Layout
-from townhall.worlds.town.resident import PROMPTS, Outcome, Resident, View, stay_for
+from townhall.worlds.town.planning import notice, refine, wake
+from townhall.worlds.town.resident import PROMPTS, Outcome, Resident, View
 from townhall.worlds.town.talk import Talk, meet
 
 NOTICE = 3 * TICK
@@ -80,7 +82,7 @@ class Town:
                 body.seen, body.appointments = yesterday.seen, yesterday.appointments
                 body.detours = [it for it in yesterday.detours if it.why == "appointment"]
             self._bodies[name] = body
-            work = functools.partial(resident.wake, view=self._view(body), bedtime=bedtime)
+            work = functools.partial(wake, resident, view=self._view(body), bedtime=bedtime)
             self._decide(body, "plan", work, 2 * TICK)
 
     def _tick(self, part_of_day: float) -> None:
@@ -152,7 +154,7 @@ class Town:
         for it in [it for it in body.appointments if self._time >= self._last_thought(body, it)]:
             body.appointments.remove(it)
             work = functools.partial(
-                self._residents[body.name].resolve, view=self._view(body), it=it
+                resolve, self._residents[body.name], view=self._view(body), it=it
             )
             self._decide(body, f"appointment at {it.place}, {written(it.at)}", work)
 
@@ -168,8 +170,9 @@ class Town:
                 self._tell(body, it.thing, text, is_news=not it.by)
 
     def _tell(self, body: Body, what: str, text: str, *, is_news: bool = True) -> None:
-        notice = self._residents[body.name].notice
-        work = functools.partial(notice, view=self._view(body), text=text, is_news=is_news)
+        work = functools.partial(
+            notice, self._residents[body.name], view=self._view(body), text=text, is_news=is_news
+        )
         if is_news:
             self._decide(body, f"notice {what}", work, TICK)
         else:
@@ -180,8 +183,8 @@ class Town:
         is_due = len(body.refined) <= _TASKS * part_of_day and body.aim not in body.refined
         if is_settled and is_due and body.aim:
             body.refined.append(body.aim)
-            refine = self._residents[body.name].refine
-            self._decide(body, "task", functools.partial(refine, view=self._view(body)))
+            work = functools.partial(refine, self._residents[body.name], view=self._view(body))
+            self._decide(body, "task", work)
 
     def _mingle(self, scope: Scope, bodies: list[Body]) -> None:
         """Chance decides who notices whom. Nobody meets the same person twice in a day."""
@@ -214,7 +217,8 @@ class Town:
 
         self._schedule.start(self._at(names[0], "meeting"), names, work, then, self._time + NOTICE)
         for name in names:
-            self._schedule.start(self._at(name, "memory"), [name], self._residents[name].mull)
+            mull = functools.partial(self._residents[name].mull, time=self._time)
+            self._schedule.start(self._at(name, "memory"), [name], mull)
 
     def _intervene(self, event: Intervened) -> None:
         self._schedule.emit(event)
