@@ -36,6 +36,7 @@ if TYPE_CHECKING:
         Question,
         Survey,
         Town,
+        Usability,
     )
     from townhall.studies.loader import load_study
     from townhall.studies.team import Assistant, Function, Team, UserProxy, load_agent, tool
@@ -71,6 +72,7 @@ _HOMES = {
         "Survey",
         "Feed",
         "Town",
+        "Usability",
     ),
     "studies.loader": ("load_study",),
     "worlds": ("Conversation",),
@@ -107,6 +109,7 @@ __all__ = [
     "ToolError",
     "Town",
     "TryLater",
+    "Usability",
     "Used",
     "UserProxy",
     "Waiting",

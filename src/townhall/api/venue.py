@@ -15,6 +15,7 @@ from townhall.core.events import Waiting
 from townhall.core.venue import Mode
 from townhall.journal import Journal
 from townhall.journal.inbox import read_answer
+from townhall.models.budgeted import Purse
 from townhall.reports.terminal import Display
 
 T = TypeVar("T")
@@ -39,7 +40,10 @@ class RunVenue:
         display: Display,
         mode: Mode,
         model: Callable[[Any], models.Model],
+        purse: Purse,
     ) -> None:
+        self.limits = settings.max_calls, settings.budget
+        self.charge = purse.charge
         self.mode = mode
         self.folder: Path = settings.out
         self._journal = journal

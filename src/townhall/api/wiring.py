@@ -149,7 +149,7 @@ async def wire(
     mode = modes.get(type(model), "live")
     troupe = _Troupe(journal, settings, display, mode)
     (recorded, retrying, concurrency), meter = troupe.add(settings, model), troupe.purse
-    venue = RunVenue(journal, settings, display, mode, troupe.model)
+    venue = RunVenue(journal, settings, display, mode, troupe.model, meter)
     display.on_event = None if mode == "rehearsal" else settings.on_event
     previous, last_model = journal.latest_revision()
     forks = course.forks if course else ()

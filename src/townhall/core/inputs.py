@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, PlainSerializer, SerializationIn
 
 from townhall.core.data import mistake
 from townhall.core.errors import InputError
+from townhall.core.files import sha256
 from townhall.core.text import nearest
 
 NAMES_ONLY = "names only"
@@ -97,6 +98,13 @@ def dumped_path(file: Path, info: SerializationInfo) -> str:
     if isinstance(info.context, Reach):
         return info.context.spell(file)
     return file.name if info.context == NAMES_ONLY else str(file)
+
+
+def versioned(file: Path, info: SerializationInfo) -> str:
+    """Dump a file's path so that an edit to the file is an edit to the study."""
+    if info.context != NAMES_ONLY:
+        return dumped_path(file, info)
+    return f"{file.name}@{sha256(file)[:16]}"
 
 
 InputFile = Annotated[Path, AfterValidator(located), PlainSerializer(dumped_path, when_used="json")]

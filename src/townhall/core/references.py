@@ -42,7 +42,7 @@ def referred(given: Any, info: ValidationInfo) -> Reference:
     written, _, name = given.strip().rpartition(":")
     file = located(Path(written), info)
     source = read_bytes(file, _MEGABYTES)
-    if not (shipped := _is_shipped(source)):
+    if not (shipped := is_shipped(source)):
         need_grant(info, "code", f"the study would run {file.name} on this machine")
     module = _imported(file.resolve(), source, with_siblings=not shipped)
     if not callable(target := getattr(module, name, None)):
@@ -70,9 +70,10 @@ def is_reference(given: object) -> bool:
     return isinstance(given, str) and file.endswith(".py") and name.isidentifier()
 
 
-def _is_shipped(source: bytes) -> bool:
+def is_shipped(source: bytes) -> bool:
     """Tell whether code is a template's, unchanged. It is then ours, and needs no permission."""
-    return any(file.read_bytes() == source for file in _TEMPLATES.glob("*/*.py"))
+    files = (*_TEMPLATES.glob("*/*.py"), *_TEMPLATES.glob("usability/shop/*"))
+    return any(file.read_bytes() == source for file in files)
 
 
 def _imported(file: Path, source: bytes, *, with_siblings: bool) -> types.ModuleType:

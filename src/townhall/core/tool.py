@@ -21,6 +21,10 @@ class ToolError(Exception):
     """A call did not work. The message is for the agent, who may try something else."""
 
 
+class Forbidden(ToolError):
+    """A call is not to be made, however it is worded."""
+
+
 class TryLater(Exception):
     """A tool's failure may pass. Its task stops, and the next run makes the call again."""
 
@@ -50,6 +54,10 @@ class Tool:
     approve: bool | Callable[[Arguments], object] = False
     default: str | None = None
     """The answer to a request for approval when nobody is there."""
+    price: float | None = 0
+    """In US dollars a call. None if a call costs money, but not how much."""
+    writes: bool = False
+    """Whether an external tool leaves files in the workspace."""
     reset: Callable[[], object] | None = None
     """Clears a stateful tool's state."""
 

@@ -16,6 +16,11 @@ Mode = Literal["live", "offline", "rehearsal"]
 class Venue(Protocol):
     mode: Mode
     folder: Path
+    limits: tuple[int | None, float | None]
+    """This invocation's `--max-calls` and `--budget`."""
+
+    def charge(self, what: str, dollars: float | None) -> None:
+        """Take a tool's price out of the budget. Raises `Halted` if it may not fit."""
 
     def stored(self, key: bytes) -> str | None:
         """Give an effect's result, if the journal has it."""

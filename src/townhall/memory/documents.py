@@ -41,9 +41,9 @@ def read_pages(path: Path, *, headings: bool = False) -> list[list[str]]:
     mark = "# " * headings
     if suffix in (".pdf", ".docx"):
         data = io.BytesIO(read_bytes(path, _MEGABYTES))
-        parts = _pdf(data) if suffix == ".pdf" else _word(data, mark)
+        parts = pdf_pages(data) if suffix == ".pdf" else _word(data, mark)
     elif suffix in (".html", ".htm"):
-        parts = _html(read_text(path, _MEGABYTES), mark)
+        parts = html_text(read_text(path, _MEGABYTES), mark)
     else:
         parts = iter([read_text(path, _MEGABYTES)])
     pages, size = list[list[str]](), 0
@@ -59,7 +59,7 @@ def read_pages(path: Path, *, headings: bool = False) -> list[list[str]]:
     return pages if suffix == ".pdf" else [[line for part in pages for line in part]]
 
 
-def _pdf(data: io.BytesIO) -> Iterator[str]:
+def pdf_pages(data: io.BytesIO) -> Iterator[str]:
     import pypdf
 
     logging.getLogger("pypdf").setLevel(logging.ERROR)
@@ -82,7 +82,8 @@ def _word(data: io.BytesIO, mark: str) -> Iterator[str]:
             yield mark * style.startswith(("Heading", "Title")) + block.text
 
 
-def _html(text: str, mark: str) -> Iterator[str]:
+def html_text(text: str, mark: str, address: str = "") -> Iterator[str]:
+    """With the page's `address`, each link is followed by where it leads."""
     import lxml.html
 
     page = lxml.html.document_fromstring(
@@ -90,6 +91,10 @@ def _html(text: str, mark: str) -> Iterator[str]:
     )
     for hidden in page.xpath("//head | //script | //style | //nav | //template"):
         hidden.drop_tree()
+    if address:
+        page.make_links_absolute(address, handle_failures="discard")
+        for link in page.xpath("//a[starts-with(@href, 'http')]"):
+            link.tail = f" ({link.get('href')}){link.tail or ''}"
     for element in page.iter(*_BLOCKS, "td", "th"):
         if element.tag in ("td", "th"):
             element.text = " | " * (element.getprevious() is not None) + (element.text or "")

@@ -4,7 +4,8 @@ import asyncio
 import json
 from dataclasses import astuple, dataclass, field, replace
 
-from townhall.core.errors import Halted, InputError, ModelError, Transient
+from townhall.core.errors import Halted, InputError, ModelError, TownhallError, Transient
+from townhall.core.events import Called, Event
 from townhall.core.model import IMAGE_TOKENS, NOTHING, Model, Request, Result, Texts, Usage
 from townhall.models.layers import Asked, Layer, Send
 
@@ -21,6 +22,48 @@ class Purse:
     in_flight: int = 0
     settled: asyncio.Event = field(default_factory=asyncio.Event)
     exhausted: bool = False
+
+    def charge(self, what: str, dollars: float | None) -> None:
+        if dollars is None and self.budget is not None:
+            raise Halted(f"--budget needs the price of {what}. Add `price` to it, in US dollars.")
+        if dollars and self.budget is not None and self.committed + dollars > self.budget:
+            self.exhausted = True
+            raise Halted(f"A call to {what} would have passed the budget of ${self.budget:g}.")
+        if dollars:
+            self.committed += dollars
+            self.spent += Usage(calls=0, cost=dollars)
+
+
+class Spent(TownhallError):
+    """An allowance is used up. The run goes on."""
+
+
+@dataclass
+class Allowance:
+    """A part of a purse. It counts replayed calls too, so it always runs out at one place."""
+
+    calls: float
+    dollars: float
+
+    def count(self, event: Event) -> None:
+        if isinstance(event, Called):
+            self.calls -= event.usage.calls
+            self.dollars -= event.usage.cost or 0
+
+
+class Allowed(Layer):
+    """Goes outermost. Its last call may pass the allowance, but never the purse."""
+
+    def __init__(self, inner: Model, allowance: Allowance) -> None:
+        super().__init__(inner)
+        self._allowance = allowance
+
+    async def _around(
+        self, request: Asked, send: Send[Asked, Result], kind: type[Result]
+    ) -> Result:
+        if self._allowance.calls < 1 or self._allowance.dollars <= 0:
+            raise Spent
+        return await send(request)
 
 
 class Budgeted(Layer):

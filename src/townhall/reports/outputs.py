@@ -31,6 +31,7 @@ from townhall.reports.survey import SurveyReport, heading
 from townhall.reports.team import TeamReport
 from townhall.reports.terminal import describe_usage, dollars
 from townhall.reports.town import TownReport
+from townhall.reports.usability import UsabilityReport
 from townhall.studies.ways import describe_way
 
 _REPORTS: dict[str, type[Report]] = {
@@ -43,6 +44,7 @@ _REPORTS: dict[str, type[Report]] = {
     "extraction": ExtractionReport,
     "dataset": DatasetReport,
     "team": TeamReport,
+    "usability": UsabilityReport,
     "backtest": BacktestReport,
     "character": CharacterReport,
 }

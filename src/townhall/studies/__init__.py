@@ -12,6 +12,7 @@ from townhall.studies.study import Study
 from townhall.studies.survey import Survey
 from townhall.studies.team import Team
 from townhall.studies.town import Town
+from townhall.studies.usability import Usability
 
 KINDS: dict[str, type[Study]] = {
     "survey": Survey,
@@ -22,6 +23,7 @@ KINDS: dict[str, type[Study]] = {
     "team": Team,
     "town": Town,
     "feed": Feed,
+    "usability": Usability,
     "backtest": Backtest,
     "character": CharacterCheck,
 }
@@ -40,4 +42,5 @@ __all__ = [
     "Survey",
     "Team",
     "Town",
+    "Usability",
 ]

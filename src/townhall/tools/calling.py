@@ -17,13 +17,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from townhall.core.errors import CallFailed, TownhallError
-from townhall.core.events import Outcome, Used, Waiting
-from townhall.core.model import Call
+from townhall.core.events import Called, Outcome, Used, Waiting
+from townhall.core.model import Call, Usage
 from townhall.core.parallel import side_by_side
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import clipped, digest, name_key, nearest
-from townhall.core.tool import Arguments, Site, Tool, ToolError, TryLater
+from townhall.core.tool import Arguments, Forbidden, Site, Tool, ToolError, TryLater
 from townhall.core.users_code import call as call_function
 from townhall.core.users_code import consult, described, without_keys
 from townhall.tools.oversight import OVERSEER, ask_person, is_yes
@@ -73,12 +73,13 @@ def desk_of(
 async def use(scope: Scope, agent: str, tools: Sequence[Tool], calls: Sequence[Call]) -> list[Used]:
     """Make the calls, in parallel unless their order could matter."""
     named = {tool.name: tool for tool in tools}
-    kinds = {named[call.tool].kind for call in calls if call.tool in named}
+    called = [named[call.tool] for call in calls if call.tool in named]
     parts = {
         f"call {number}": functools.partial(_use, agent, named, call, number)
         for number, call in enumerate(calls, 1)
     }
-    return await side_by_side(scope, parts, in_turn=not kinds <= {"pure", "external"})
+    in_turn = any(it.writes or it.kind not in ("pure", "external") for it in called)
+    return await side_by_side(scope, parts, in_turn=in_turn)
 
 
 async def _use(
@@ -93,10 +94,13 @@ async def _use(
             raise ToolError(_SAYS["too_many"].format(most=MOST_CALLS))
         _check(tool, arguments)
     except ToolError as error:
-        result = "invalid", clipped(without_keys(str(error)), 1000)
+        told = clipped(without_keys(str(error)), 1000)
+        result = "refused" if isinstance(error, Forbidden) else "invalid", told
     else:
         arguments, refusal = await _approved(scope, agent, tool, arguments)
         result = ("refused", refusal) if refusal else await _once(scope, tool, arguments)
+        if tool.price and result[0] != "refused":
+            scope.emit(Called(path=scope.path, usage=Usage(calls=0, cost=tool.price)))
         if tool.kind == "external" and result[0] != "refused":
             overdue = desk_of(scope).overdue
             (overdue.add if result[1] == _timed_out(tool) else overdue.discard)(tool.name)
@@ -167,7 +171,10 @@ async def _once(scope: Scope, tool: Tool, arguments: Arguments) -> Result:
 
     if (stored := venue.stored(key)) is not None:
         outcome, text, snapshot = json.loads(stored)
-        desk.workspace.snapshot = snapshot or desk.workspace.snapshot
+        if snapshot and tool.writes:  # It is not called again if the other files have changed.
+            desk.workspace.add(snapshot)
+        elif snapshot:
+            desk.workspace.snapshot = snapshot
         desk.backlog += [(tool, arguments)] * (tool.kind == "stateful")
         return outcome, text
     if venue.mode == "rehearsal":
@@ -175,11 +182,13 @@ async def _once(scope: Scope, tool: Tool, arguments: Arguments) -> Result:
     scope.must_be_live()
 
     snapshot = ""
-    if tool.kind == "workspace":
-        outcome, text = await _in_workspace(scope, tool, arguments)
-        snapshot = desk.workspace.snapshot
-    elif tool.kind == "external" and not await _may_fire(scope, tool, arguments, key):
+    venue.charge(tool.name, tool.price)
+    if tool.kind == "external" and not await _may_fire(scope, tool, arguments, key):
         outcome, text = "refused", _SAYS["not_again"]
+    elif tool.kind == "workspace" or tool.writes:
+        earlier = desk.workspace.snapshot
+        outcome, text = await _in_workspace(scope, tool, arguments)
+        snapshot = desk.workspace.since(earlier) if tool.writes else desk.workspace.snapshot
     else:
         if tool.kind == "stateful":
             await _rebuild(scope, tool)

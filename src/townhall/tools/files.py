@@ -18,15 +18,13 @@ def list_files(workspace: Path) -> str:
 
 def read_file(workspace: Path, path: str, from_line: int = 1) -> str:
     """Give the text of a file in the workspace."""
-    if not (file := _inside(workspace, path)).is_file():
-        raise ToolError(f"There is no file {path}. There are: {list_files(workspace) or 'none'}")
-    lines = file.read_text("utf-8", errors="replace").splitlines(keepends=True)
+    lines = existing(workspace, path).read_text("utf-8", errors="replace").splitlines(keepends=True)
     return "".join(lines[max(from_line - 1, 0) :])
 
 
 def write_file(workspace: Path, path: str, text: str) -> str:
     """Write a file in the workspace, replacing any of that name."""
-    file = _inside(workspace, path)
+    file = inside(workspace, path)
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(text.encode())
@@ -35,7 +33,13 @@ def write_file(workspace: Path, path: str, text: str) -> str:
     return f"Wrote {path}."
 
 
-def _inside(workspace: Path, path: str) -> Path:
+def existing(workspace: Path, path: str) -> Path:
+    if not (file := inside(workspace, path)).is_file():
+        raise ToolError(f"There is no file {path}. There are: {list_files(workspace) or 'none'}")
+    return file
+
+
+def inside(workspace: Path, path: str) -> Path:
     file = (workspace / path.removeprefix("/workspace/")).resolve()
     if not file.is_relative_to(workspace.resolve()):
         raise ToolError(f"{path} is outside the workspace. Give a name like notes.txt.")

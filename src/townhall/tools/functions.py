@@ -4,7 +4,7 @@ import inspect
 import re
 import typing
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import pydantic_core
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
@@ -17,26 +17,32 @@ _SECTION = re.compile(r"^\s*(Args|Arguments|Parameters|Returns|Raises|:param )",
 
 
 def from_function(
-    function: Callable[..., Any], kind: Kind = "pure", schema: Mapping[str, Any] | None = None
+    function: Callable[..., Any],
+    kind: Kind | Literal["inline"] = "pure",
+    schema: Mapping[str, Any] | None = None,
 ) -> Tool:
     """Describe it by its signature and docstring, unless a `schema` is given.
 
-    A tool of the `workspace` kind gets the folder in its parameter of that name. Raises
-    ValueError if the function cannot be a tool.
+    A tool of the `workspace` kind gets the folder in its parameter of that name, and a
+    parameter of the type `Site` gets that. Raises ValueError if the function cannot be a tool.
     """
     inner, bound = bare(function)
     doc = inspect.getdoc(inner) or ""
-    given = ("workspace",) * (kind == "workspace")
-    if given and given[0] not in inspect.signature(function).parameters:
+    parameters = inspect.signature(function).parameters
+    sites = [name for name, it in parameters.items() if it.annotation is Site]
+    given = ("workspace",) * (kind == "workspace" and not sites)
+    if given and given[0] not in parameters:
         raise ValueError(f"{name_of(function)} needs a parameter `workspace` for the folder")
     if schema is None:
-        form = _form(function, doc, {*given, *bound})
+        form = _form(function, doc, {*given, *sites, *bound})
         schema, check = _untitled(form.model_json_schema()), checker_of(form)
     else:
         check = schema_checker(schema)
 
     async def run(arguments: Arguments, site: Site) -> str:
-        values = check(arguments) | dict.fromkeys(given, site.workspace)
+        values = (
+            check(arguments) | dict.fromkeys(given, site.workspace) | dict.fromkeys(sites, site)
+        )
         return as_text(await call(function, **values))
 
     offer = Offer(handle(name_of(function)), " ".join(_SECTION.split(doc)[0].split()), schema)

@@ -1,19 +1,27 @@
-"""One request to an address that the user has named."""
+"""One request to the outside: to an address that the user has named, or to a public one."""
 
+import asyncio
+import ipaddress
+import json
 import os
-from collections.abc import Mapping
+import socket
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
 
 import aiohttp
+from aiohttp.abc import ResolveResult
 from yarl import URL
 
 from townhall.core.errors import CallFailed
-from townhall.core.tool import ToolError
+from townhall.core.text import shortened
+from townhall.core.tool import ToolError, TryLater
 
 MEGABYTES = 5
+LATER = (429, 502, 503, 504)
 _MOST_REDIRECTS = 5
+_TRANSLATED = ipaddress.ip_network("64:ff9b::/96")
+"""These end in an IPv4 address, which a gateway passes them on to."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +29,34 @@ class Response:
     status: int
     kind: str
     """Its media type."""
-    text: str
+    data: bytes
+    charset: str | None = None
+    address: str = ""
+    """Where it came from, after any redirects."""
+
+    @property
+    def text(self) -> str:
+        if b"\0" in self.data[:1000]:
+            return f"({len(self.data):,} bytes of {self.kind}.)"
+        return self.data.decode(self.charset or "utf-8", "replace")
+
+    def checked(self, service: str, key: str = "") -> "Response":
+        """Raise what a failure calls for. `key` names the variable whose value was sent."""
+        if self.status == 401 or (key and self.status in (402, 403)):
+            remedy = f"Check the key in {key}." if key else "Name a key's variable with `key`."
+            raise CallFailed(f"{service} refused the request ({self.status}). {remedy}")
+        if self.status in LATER:
+            raise TryLater(f"{service} answered {self.status}.")
+        if self.status >= 300:
+            said = self.text.replace(secret(key), "[key]") if key else self.text
+            raise ToolError(f"{service} answered {self.status}: {shortened(said, 300)}")
+        return self
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.data)
+        except ValueError:
+            raise CallFailed(f"{URL(self.address).host} gave no JSON. Check `url`.") from None
 
 
 def secret(variable: str) -> str:
@@ -31,15 +66,65 @@ def secret(variable: str) -> str:
     return value
 
 
-async def request(method: str, address: str, headers: Mapping[str, str], **body: Any) -> Response:
+def is_public(number: str) -> bool:
+    it = ipaddress.ip_address(number)
+    if isinstance(it, ipaddress.IPv6Address):
+        inner = ipaddress.IPv4Address(int(it) & 0xFFFFFFFF) if it in _TRANSLATED else None
+        it = it.ipv4_mapped or it.sixtofour or inner or it
+    return it.is_global and not it.is_multicast
+
+
+async def public_numbers(url: URL) -> list[str]:
+    """Look a host up, and refuse it if it leads to this machine or a private network."""
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(
+            url.raw_host, url.port, type=socket.SOCK_STREAM
+        )
+    except (OSError, UnicodeError):
+        raise ToolError(f"There is no host {url.host}, or no network.") from None
+    if not all(map(is_public, numbers := [str(it[4][0]) for it in found])):
+        raise ToolError(f"{url.host} is a private address, which the study does not allow.")
+    return numbers
+
+
+class _Pinned(aiohttp.ThreadedResolver):
+    """Gives the numbers that were checked, for a second look-up could give others."""
+
+    def __init__(self, host: str | None, numbers: Sequence[str]) -> None:
+        super().__init__()
+        self._host, self._numbers = host, numbers
+
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+    ) -> list[ResolveResult]:
+        if not self._numbers or host.rstrip(".") != (self._host or "").rstrip("."):
+            return await super().resolve(host, port, family)
+        families = {it: socket.AF_INET6 if ":" in it else socket.AF_INET for it in self._numbers}
+        return [
+            ResolveResult(hostname=host, host=it, port=port, family=own, proto=0, flags=0)
+            for it, own in families.items()
+        ]
+
+
+async def request(
+    method: str,
+    address: str | URL,
+    headers: Mapping[str, str],
+    *,
+    public_only: bool = False,
+    megabytes: int = MEGABYTES,
+    **body: Any,
+) -> Response:
     """Send it as it is encoded. Only a read is redirected, and only within the same origin.
 
     Raises `CallFailed` if there was no connection, for then nothing can have taken effect.
     """
-    url, host = URL(address, encoded=True), urlsplit(address).netloc
-    is_local = url.host in ("127.0.0.1", "localhost", "::1")
+    url = URL(address, encoded=True) if isinstance(address, str) else address
+    host, numbers = url.host_port_subcomponent, await public_numbers(url) if public_only else ()
     async with aiohttp.ClientSession(
-        trust_env=not is_local, timeout=aiohttp.ClientTimeout()
+        connector=aiohttp.TCPConnector(resolver=_Pinned(url.raw_host, numbers)),
+        trust_env=url.host not in ("127.0.0.1", "localhost", "::1"),
+        timeout=aiohttp.ClientTimeout(),
     ) as http:
         for _ in range(_MOST_REDIRECTS + 1):
             try:
@@ -47,7 +132,8 @@ async def request(method: str, address: str, headers: Mapping[str, str], **body:
                     method, url, headers=headers, allow_redirects=False, **body
                 ) as it:
                     if it.status not in (301, 302, 303, 307, 308) or "Location" not in it.headers:
-                        return Response(it.status, it.content_type, await _text(it))
+                        data = await _body(it, megabytes)
+                        return Response(it.status, it.content_type, data, it.charset, str(url))
                     moved = url.join(URL(it.headers["Location"]))
             except aiohttp.ClientConnectorError as error:
                 raise CallFailed(
@@ -55,25 +141,23 @@ async def request(method: str, address: str, headers: Mapping[str, str], **body:
                 ) from None
             except (aiohttp.ClientError, ValueError) as error:  # Its message may quote the address.
                 raise ToolError(f"The request to {host} failed ({type(error).__name__}).") from None
-            if method not in ("GET", "HEAD") or (moved.scheme, moved.host, moved.port) != (
-                url.scheme,
-                url.host,
-                url.port,
-            ):
+            if method not in ("GET", "HEAD") or not _stays(url, moved):
                 where = moved.with_query(None).with_user(None) if moved.absolute else moved
-                return Response(
-                    it.status, "text/plain", f"It refers to {where}, which was not followed."
-                )
+                told = f"It refers to {where}, which was not followed."
+                return Response(it.status, "text/plain", told.encode())
             url = moved
     raise ToolError(f"{host} redirected more than {_MOST_REDIRECTS} times.")
 
 
-async def _text(response: aiohttp.ClientResponse) -> str:
+def _stays(url: URL, moved: URL) -> bool:
+    ways = [(url.scheme, url.port), *[("https", 443)] * (url.port == 80)]
+    return moved.host == url.host and (moved.scheme, moved.port) in ways
+
+
+async def _body(response: aiohttp.ClientResponse, megabytes: int) -> bytes:
     data = bytearray()
     async for chunk in response.content.iter_chunked(1 << 16):
         data += chunk
-        if len(data) > MEGABYTES << 20:
-            raise ToolError(f"The reply is over the limit of {MEGABYTES} MB. Ask for less.")
-    if b"\0" in data[:1000]:
-        return f"({len(data):,} bytes of {response.content_type}.)"
-    return data.decode(response.charset or "utf-8", "replace")
+        if len(data) > megabytes << 20:
+            raise ToolError(f"The reply is over the limit of {megabytes} MB. Ask for less.")
+    return bytes(data)

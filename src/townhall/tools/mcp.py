@@ -5,21 +5,33 @@ import contextlib
 import functools
 import json
 import os
+import shlex
 import tempfile
 from collections.abc import AsyncIterator
 from dataclasses import astuple, dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
+from pydantic import (
+    PrivateAttr,
+    SerializationInfo,
+    ValidationInfo,
+    field_serializer,
+    model_validator,
+)
+
+from townhall.core.data import Line, mistake
 from townhall.core.errors import CallFailed, InputError
+from townhall.core.inputs import NAMES_ONLY, Keeping, Reach, need_grant
 from townhall.core.model import Offer
 from townhall.core.scope import Scope
-from townhall.core.text import digest, one_line, printable
+from townhall.core.text import digest, nearest, one_line, printable
 from townhall.core.tool import Arguments, Site, Tool, ToolError, handle
 from townhall.core.users_code import described, without_keys
 from townhall.tools.functions import as_text, schema_checker
+from townhall.tools.spec import Foreign, Names, grant_variables, granted
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -144,3 +156,46 @@ async def _listed(client: "Client") -> str:
         if not (cursor := page.next_cursor) or not page.tools:
             return json.dumps(tools)
     raise ValueError(f"it lists more than the limit of {_MOST_TOOLS:,} tools")
+
+
+class McpSpec(Foreign):
+    mcp: str | tuple[str, ...]
+    """An address, or the command that starts the server."""
+    only: Names = ()
+    env: Names = ()
+    key: Line = ""
+
+    _server: Server = PrivateAttr()
+
+    @model_validator(mode="after")
+    def _check(self, info: ValidationInfo) -> Self:
+        need_sdk()
+        grant_variables(info, *self.env, self.key)
+        if isinstance(given := self.mcp, str) and "://" in given.partition(" ")[0]:
+            self._server = Server(url=granted(given, info, "mcp"), key=self.key)
+            return self
+        words = shlex.split(given, posix=os.name != "nt") if isinstance(given, str) else given
+        if not words:
+            raise mistake("give the command that starts the server, or its address.", "mcp")
+        need_grant(info, f"run:{words[0]}", f"the study would start `{shlex.join(words)}`")
+        home = str(info.context.home.resolve()) if isinstance(info.context, Reach) else None
+        self._server = Server(command=tuple(words), folder=home, env=self.env)
+        return self
+
+    @field_serializer("mcp")
+    def _private(self, mcp: Any, info: SerializationInfo) -> Any:
+        """A command or an address may hold a token or a path, so the journal gets its hash."""
+        if isinstance(info.context, Keeping):
+            raise InputError("A server's address is not kept.")
+        return digest(mcp).hex() if info.context == NAMES_ONLY else mcp
+
+    @property
+    def effects(self) -> set[str]:
+        return {self.kind or "pure"}
+
+    async def served(self, scope: Scope) -> list[Tool]:
+        tools = await self._server.tools(scope)
+        names, wanted = [tool.name for tool in tools], list(map(handle, self.only))
+        for name in (name for name in wanted if tools and name not in names):
+            raise CallFailed(f"The MCP server has no tool {name!r}. {nearest(name, names)}")
+        return [self._adjusted(it) for it in tools if it.name in wanted or not wanted]

@@ -35,13 +35,33 @@ class Workspace:
         """Names the state that the files are in, whatever the folder holds."""
         self._written = ""
 
+    def listing(self, snapshot: str = "") -> Listing:
+        listing: Listing = json.loads(self._venue.blob(snapshot or self.snapshot))
+        return listing
+
+    def names(self) -> list[str]:
+        return [name for name, (blob, _) in self.listing().items() if blob]
+
+    def text(self, name: str) -> str:
+        """Give a file as it is now, or nothing if there is none. It needs no folder."""
+        blob, _ = self.listing().get(name, (None, False))
+        return printable(self._venue.blob(blob).decode(errors="replace")) if blob else ""
+
+    def since(self, earlier: str) -> str:
+        """Give a snapshot of only what has been written since that one."""
+        old = self.listing(earlier)
+        return self._kept({name: it for name, it in self.listing().items() if old.get(name) != it})
+
+    def add(self, snapshot: str) -> None:
+        self.snapshot = self._kept(self.listing() | self.listing(snapshot))
+
     def restore(self) -> None:
         if self._written == self.snapshot:
             return
         _claim(self._venue.folder / FOLDER)
         remove(self.folder)
         self.folder.mkdir(parents=True)
-        for name, (blob, executable) in json.loads(self._venue.blob(self.snapshot)).items():
+        for name, (blob, executable) in self.listing().items():
             file = self.folder / name
             (file.parent if blob else file).mkdir(parents=True, exist_ok=True)
             if blob:

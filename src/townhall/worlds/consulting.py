@@ -3,6 +3,7 @@
 from townhall.agents.assistant import PROMPTS
 from townhall.core.agent import Agent
 from townhall.core.model import Offer
+from townhall.core.scope import Scope
 from townhall.core.tool import Arguments, Site, Tool, ToolError, handle
 from townhall.tools.functions import one_text
 from townhall.worlds.conversation import Conversation
@@ -10,16 +11,20 @@ from townhall.worlds.conversation import Conversation
 _LONGEST_REPLY = 20_000
 
 
+async def put(scope: Scope, asker: str, agent: Agent, question: str, room: str) -> str:
+    aside = Conversation(scope, [agent], room=room)
+    speaker = f"{asker} (asking)" if asker == agent.name else asker
+    aside.broadcast(question, speaker, to=agent.name)
+    if not (said := await aside.turn(agent, role="agent")):
+        raise ToolError(f"{agent.name} gave no answer.")
+    return said.text
+
+
 def consultation(asker: str, agent: Agent, prefix: str, about: str, room: str) -> Tool:
     """The one who is consulted remembers the earlier questions."""
 
     async def run(arguments: Arguments, site: Site) -> str:
-        aside = Conversation(site.scope, [agent], room=room)
-        speaker = f"{asker} (asking)" if asker == agent.name else asker
-        aside.broadcast(arguments["question"], speaker, to=agent.name)
-        if not (said := await aside.turn(agent, role="agent")):
-            raise ToolError(f"{agent.name} gave no answer.")
-        return said.text
+        return await put(site.scope, asker, agent, arguments["question"], room)
 
     schema, check = one_text("question")
     told = PROMPTS["consult"].format(name=agent.name, about=about).strip()

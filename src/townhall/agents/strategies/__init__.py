@@ -12,9 +12,11 @@ from pydantic import (
     ValidationInfo,
 )
 
+from townhall.agents.strategies.build import Build
 from townhall.agents.strategies.chain import ChainOfThought, Direct
 from townhall.agents.strategies.consistency import SelfConsistency
 from townhall.agents.strategies.critique import Critique
+from townhall.agents.strategies.goals import Goals
 from townhall.agents.strategies.plan import Plan
 from townhall.agents.strategies.react import ReAct
 from townhall.agents.strategies.reflexion import Reflexion
@@ -34,6 +36,8 @@ _KINDS: dict[str, type[Strategy]] = {
         ReAct,
         Reflexion,
         Critique,
+        Goals,
+        Build,
     )
 }
 

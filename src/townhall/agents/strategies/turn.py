@@ -1,6 +1,7 @@
 """What a strategy is, and the turn that it works on."""
 
 import copy
+import re
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,12 +10,18 @@ from typing import ClassVar, Literal, Protocol, Self
 from townhall.agents.context import Context
 from townhall.core.data import Data
 from townhall.core.errors import Unanswered
-from townhall.core.events import Reasoned, State, Step
+from townhall.core.events import Reasoned, State, Step, Used
 from townhall.core.model import Call, Offer, Request
+from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import clipped
-from townhall.models.asking import Typed, ask_typed, both_ways
+from townhall.core.tool import Tool
+from townhall.models.asking import Typed, ask_text, ask_typed, both_ways
+from townhall.tools.calling import use
 from townhall.tools.sandbox import Sandbox
+from townhall.tools.sandbox.limits import Language
+
+_PROMPTS = load_prompts(__package__, "turn")
 
 Pause = Callable[[Scope, "Thinker"], Awaitable[str]]
 """Comes before each of an agent's steps, and gives the cue for it."""
@@ -58,6 +65,8 @@ class Strategy(Data):
     use: str
     repeats: ClassVar[bool] = False
     """Whether the agent replies several times, and so would repeat any call to a tool."""
+    language: ClassVar[Language] = "python"
+    """What the sandbox must run, if it runs code."""
 
     @property
     def keeps_lessons(self) -> bool:
@@ -107,6 +116,31 @@ class Turn:
         return await self._copy()._context.ask(
             scope, request, self._cued(cue), lambda s, r: ask_typed(s, r, form)
         )
+
+    async def write(self, scope: Scope, cue: str, language: str, tokens: int) -> str:
+        """Give the text of one fenced block. Raises `Unanswered` if there never is a whole one."""
+        fence, temperature = "`" * (4 if language == "markdown" else 3), 0.8 * self.manner.varied
+        request = Request(
+            messages=(),
+            max_tokens=tokens,
+            temperature=temperature,
+            lead=f"{fence}{language}\n",
+            stop=(f"\n{fence}",),
+            cue=_PROMPTS["block"].format(fence=fence),
+        )
+
+        def read(text: str) -> str:
+            found = re.search(rf"^{fence}.*\n((?s:.*?))(^{fence}|\Z)", text, re.MULTILINE)
+            return f"{(found[1] if found else text).rstrip()}\n"
+
+        return await self._copy()._context.ask(
+            scope, request, self._cued(cue), lambda s, r: ask_text(s, r, read, 2)
+        )
+
+    async def use(self, scope: Scope, tool: Tool, **arguments: object) -> Used:
+        """Make a call on the agent's behalf. The report shows it, but the agent is not told."""
+        (used,) = await use(scope, self.agent.name, [tool], [Call(tool.name, arguments)])
+        return used
 
     async def chance(self, scope: Scope, question: str, yes: str, no: str) -> float:
         """Give the agent's probability for the first of two answers; even if it will not say."""

@@ -90,6 +90,7 @@ from townhall.core.events.trials import (
     Stance,
     Weighed,
 )
+from townhall.core.events.usability import Ending, Fault, Finished, Move, Stepped, Tried
 from townhall.core.events.writing import Discarded, Listed, Written
 
 _Talk = Said | Thought | Theme | Voted | Reviewed | Briefed | Quoted | Extracted | Judged
@@ -97,8 +98,20 @@ _Polling = Asked | Approach | Primed | Answered | Skipped | Coded | Observed | P
 _Testing = Offered | Planned | Weighed | Explained | Backcast | Replayed | Forecast
 _Writing = Written | Discarded | Listed
 _Teams = Posed | Began | Used | Waiting | Responded | Retrieved | Cited | Ended | Scored
+_Trying = Tried | Stepped | Finished
 _Common = Joined | Invented | Missed | Called | Intervened
-Event = _Common | _Talk | _Polling | _Testing | _Writing | _Teams | Minding | Reasoned | Society
+Event = (
+    _Common
+    | _Talk
+    | _Polling
+    | _Testing
+    | _Writing
+    | _Teams
+    | _Trying
+    | Minding
+    | Reasoned
+    | Society
+)
 
 __all__ = [
     "Act",
@@ -118,10 +131,13 @@ __all__ = [
     "Design",
     "Discarded",
     "Ended",
+    "Ending",
     "Event",
     "Explained",
     "Extracted",
     "Faded",
+    "Fault",
+    "Finished",
     "Forecast",
     "Form",
     "Intended",
@@ -134,6 +150,7 @@ __all__ = [
     "Met",
     "Minding",
     "Missed",
+    "Move",
     "Moved",
     "Narrated",
     "Noticed",
@@ -169,10 +186,12 @@ __all__ = [
     "State",
     "Stay",
     "Step",
+    "Stepped",
     "Struck",
     "Theme",
     "Thought",
     "Tied",
+    "Tried",
     "Used",
     "Variant",
     "Verdict",

@@ -3,6 +3,6 @@
 from townhall.studies.team.kinds import Assistant, Function, UserProxy
 from townhall.studies.team.loading import load_agent
 from townhall.studies.team.study import Team
-from townhall.studies.team.toolset import tool
+from townhall.tools.own import tool
 
 __all__ = ["Assistant", "Function", "Team", "UserProxy", "load_agent", "tool"]

@@ -1,6 +1,7 @@
 """Make agents and worlds of a team's settings. Every task gets fresh ones."""
 
 import copy
+import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -25,15 +26,16 @@ from townhall.studies.conditions import Condition
 from townhall.studies.shapes import form_of
 from townhall.studies.team.folders import read_library
 from townhall.studies.team.group import Group
+from townhall.studies.team.helpers import Helpers
 from townhall.studies.team.kinds import Assistant, Function, Own, Played, UserProxy
 from townhall.studies.team.member import Member
 from townhall.studies.team.minds import Keep
-from townhall.studies.team.toolset import ToolSpec
 from townhall.tools.calling import ORDERED
 from townhall.tools.catalogue import FIND, MOST_SHOWN
+from townhall.tools.coding import Running
 from townhall.tools.sandbox import Sandbox
 from townhall.tools.searching import search_tool
-from townhall.worlds import speakers
+from townhall.worlds import delegating, speakers
 from townhall.worlds.chat import Chat
 from townhall.worlds.consulting import consultation
 from townhall.worlds.team import Pattern, TeamAgent
@@ -113,8 +115,8 @@ class Builder:
             system += "\n" + assistant.PROMPTS["among"].format(
                 name=member.name, others=", ".join(others)
             )
-        if any(it.runs_code for it in member.strategy):
-            self.sandbox.tool("python")
+        for way in (it for it in member.strategy if it.runs_code):
+            self.sandbox.tool(way.language)
         is_shape = isinstance(member.result, dict)
         part = assistant.Part(
             name=member.name,
@@ -139,11 +141,17 @@ class Builder:
     def _proxy(self, member: UserProxy) -> Proxy:
         asks: Any = member.asks or ("never" if member.runs or member.reply else "always")
         specs = (
-            ToolSpec(use=it, approve=member.approve, default=member.default) for it in member.runs
+            Running(use=it, approve=member.approve, default=member.default) for it in member.runs
         )
         runners = {tool.name: tool for spec in specs for tool in spec.at_hand(self.sandbox)}
         asks = asks.built() if isinstance(asks, Condition) else asks
         return Proxy(member.name, asks, runners, default=member.default, reply=member.reply)
+
+    def _helper(self, lead: Assistant | Function, name: str) -> Agent:
+        """It has its lead's tools, with the same approvals, but cannot start helpers itself."""
+        tools = [it for it in lead.tools if not isinstance(it, Helpers)]
+        role = delegating.SAYS["role"].format(name=name)
+        return self.build(Assistant(name=name, role=role, tools=tools))
 
     def _toolset(self, member: Assistant | Function, prefix: str) -> assistant.Toolset:
         at_hand = [tool for spec in member.tools for tool in spec.at_hand(self.sandbox)]
@@ -154,6 +162,11 @@ class Builder:
         for it in member.consults:
             agent = inner.build(it)
             at_hand.append(consultation(member.name, agent, prefix, _about(it), inner.room))
+        for spec in (it for it in member.tools if isinstance(it, Helpers)):
+            hire = functools.partial(inner._helper, member)
+            limits, model = (spec.most, spec.share, spec.max_calls), getattr(member, "model", None)
+            crew = delegating.Crew(member.name, inner.room, hire, *limits, model)
+            at_hand += map(spec._adjusted, crew.tools())
         reserved = [assistant.handoff_name(it) for it in getattr(member, "handoffs", ())]
         reserved += [FIND] * (len(at_hand) > MOST_SHOWN)
         reserved += [assistant.FINISH] * bool(getattr(member, "result", None))
@@ -166,7 +179,10 @@ class Builder:
 
         async def toolset(scope: Scope) -> list[Tool]:
             served = [tool for spec in member.tools for tool in await spec.served(scope)]
-            return distinct(at_hand + served, CallFailed)
+            tools = distinct(at_hand + served, CallFailed)
+            for guard in dict.fromkeys(spec.guard for spec in member.tools if spec.guard):
+                tools = list(map(guard, tools))
+            return tools
 
         distinct(at_hand, InputError)
         return toolset
@@ -175,7 +191,7 @@ class Builder:
 def effects_in(member: Member) -> set[str]:
     """Give the kinds of all the tools in a team."""
     everyone = list(member._everyone())
-    kinds = {spec.effects for it in everyone for spec in getattr(it, "tools", ())}
+    kinds = {kind for it in everyone for spec in getattr(it, "tools", ()) for kind in spec.effects}
     kinds |= {
         "workspace" for it in everyone for way in getattr(it, "strategy", ()) if way.runs_code
     }

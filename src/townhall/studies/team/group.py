@@ -14,8 +14,8 @@ from townhall.core.text import nearest
 from townhall.studies.conditions import Condition
 from townhall.studies.team.member import AnyMember, Member, Members, Name
 from townhall.studies.team.settings import Files, Speaker, Text
-from townhall.studies.team.toolset import Names
 from townhall.tools.sandbox import Sandbox
+from townhall.tools.spec import Names
 
 
 class Group(Member):

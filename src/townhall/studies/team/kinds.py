@@ -26,7 +26,8 @@ from townhall.people import Person
 from townhall.studies.conditions import Condition
 from townhall.studies.team.member import Member, Members, Name
 from townhall.studies.team.settings import Files, ModelName, Result, Text
-from townhall.studies.team.toolset import Approval, Names, Tools
+from townhall.studies.team.toolset import Tools
+from townhall.tools.spec import Approval, Names
 
 
 class _Equipped(Member):
@@ -81,7 +82,7 @@ class Assistant(Faculties, _Equipped):
                 given[1],
             )
         tools = (spec for it in self._everyone() for spec in getattr(it, "tools", ()))
-        if any(it.effects == "external" for it in tools):
+        if any("external" in it.effects for it in tools):
             for it in (it for it in self.strategy if it.repeats):
                 raise mistake(
                     f"{it.use} answers several times, so it would repeat what an external tool "

@@ -15,8 +15,6 @@ from townhall.core.tool import Arguments, Site, Tool, ToolError, TryLater
 from townhall.tools.functions import schema_checker
 from townhall.tools.openapi.reading import FORM, Description, Operation, Slot
 
-_LATER = (429, 502, 503, 504)
-
 
 @dataclass(frozen=True)
 class Service:
@@ -68,7 +66,7 @@ class Service:
                 form += _pairs(Slot("", "body"), value)
         key = self.key and http.secret(self.key)
         self._sign(key, query, headers)
-        body = {}
+        body: dict[str, Any] = {}
         if operation.media:
             headers["Content-Type"] = operation.media
             body["data"] = (
@@ -91,7 +89,7 @@ class Service:
                 f"Check the key in {self.key}." if self.key else "Name a key's variable with `key`."
             )
             raise CallFailed(f"The service refused {operation.offer.name} (401). {remedy}")
-        if reply.status in _LATER:
+        if reply.status in http.LATER:
             raise TryLater(f"The service answered {reply.status}.")
         if reply.status >= 400:
             raise ToolError(f"{reply.status}: {text}")

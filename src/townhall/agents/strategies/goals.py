@@ -1,0 +1,145 @@
+"""Work towards goals until each is shown to be met, or nothing more is gained."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from townhall.agents.conditions import decide
+from townhall.agents.strategies.turn import Strategy, Trace, Turn
+from townhall.core.errors import Unanswered
+from townhall.core.events import Event, Used
+from townhall.core.prompts import load_prompts
+from townhall.core.scope import Scope
+from townhall.core.text import clipped, count, one_line, shortened
+from townhall.tools.calling import desk_of, spell
+
+_PROMPTS = load_prompts(__package__, "goals")
+_ITEM = re.compile(r"^[ \t]*(?:[-*•]|\d+[.)])[ \t]+", re.MULTILINE)
+_CHECK = re.compile(r"\bcheck:\s*`([^`]+)`\.?", re.IGNORECASE)
+_FILE = re.compile(r"(?<![\w/.:-])\w[\w/-]*\.(?:txt|md|csv|tsv|json|py|html|svg|png|ya?ml|sh)\b")
+_MOST_GOALS, _SHOWN = 50, 600
+
+
+@dataclass(frozen=True)
+class Goal:
+    text: str
+    check: str
+    """An `assert` in Python, or a shell command that must succeed."""
+
+
+def goals_in(task: str) -> list[Goal]:
+    """Each item of a list is a goal. With no list, the whole task is one."""
+    before, *items = _ITEM.split(task, _MOST_GOALS)
+    return [
+        Goal(one_line(_CHECK.sub("", it)), found[1].strip() if (found := _CHECK.search(it)) else "")
+        for it in items or [before]
+    ]
+
+
+class Goals(Strategy):
+    use: str = "goals"
+    attempts: Annotated[int, Field(ge=1, le=100)] = 3
+    """For each goal."""
+
+    @property
+    def runs_code(self) -> bool:
+        return True
+
+    async def run(self, scope: Scope, turn: Turn) -> str:
+        trace, goals, lines = Trace(), goals_in(turn.question), list[str]()
+        verdicts = []
+        for number, goal in enumerate(goals, 1):
+            trace.then(f"Goal {number}", goal.text)
+            verdicts.append(await self._pursue(scope / f"goal {number}", turn, goal, lines, trace))
+            lines.append(_PROMPTS["so_far"].format(goal=goal.text, said=verdicts[-1][1]))
+        report, met = [], 0
+        for number, (goal, (fault, said)) in enumerate(zip(goals, verdicts, strict=True), 1):
+            if goal.check and not fault and number < len(goals):  # A later goal may have undone it.
+                fault = await _checked(scope / f"goal {number}" / "at the end", turn, goal)
+            met += not fault
+            state = "unmet" if fault else "verified" if goal.check else "judged"
+            report.append(_PROMPTS[state].format(number=number, said=said, fault=one_line(fault)))
+        trace.then(
+            "Answer", answer := "\n".join(report), "chosen" if met == len(goals) else "failed"
+        )
+        trace.record(scope, turn, self, f"met {met} of {count(len(goals), 'goal')}")
+        return answer
+
+    async def _pursue(
+        self, scope: Scope, turn: Turn, goal: Goal, so_far: list[str], trace: Trace
+    ) -> tuple[str, str]:
+        """Give what is still wrong, if anything is, and the agent's last word."""
+        seen, advice, lesson = set[tuple[str, str]](), "", ""
+        begun = turn.after("", _PROMPTS["ready"])
+        for number in range(1, self.attempts + 1):
+            at, events = scope / f"try {number}", list[Event]()
+            cue = "".join(so_far) + _files(scope, goal) + _PROMPTS["do"].format(goal=goal.text)
+            working = begun.for_step(_PROMPTS["only"].format(goal=goal.text)).varied(number > 1)
+            try:
+                said = await working.answer(at.watched(events.append), cue + advice)
+            except Unanswered as silence:
+                said = str(silence)
+            said = shortened(said, _SHOWN)
+            calls = [it for it in events if isinstance(it, Used) and it.agent == turn.agent.name]
+            did = "\n".join(
+                f"{clipped(spell(it.tool, it.arguments), _SHOWN)} → {clipped(it.result, 300)}"
+                for it in calls[-3:]
+            )
+            fault = await _fault(at / "check", turn, goal, calls, f"{did}\n{said}")
+            trace.then(f"Attempt {number}", said, "failed" if fault else "plain")
+            if not fault:
+                if advice:
+                    await turn.agent._context.learn(at / "lesson", lesson, goal.text)
+                break
+            trace.then("Check", fault)
+            if number == self.attempts or (fault, did) in seen:
+                break
+            seen.add((fault, did))
+            asked = _PROMPTS["criticise"].format(did=did or _PROMPTS["idle"], fault=fault)
+            lesson = one_line(await begun.muse(at / "criticism", cue + asked, 80))
+            trace.then("Criticism", lesson)
+            advice = _PROMPTS["again"].format(fault=fault, lesson=lesson)
+        return fault, said
+
+
+def _files(scope: Scope, goal: Goal) -> str:
+    """Show how the files that a goal names begin, since a model seldom looks before it acts."""
+    workspace = desk_of(scope).workspace
+    names = workspace.names()
+    shown = (it for it in dict.fromkeys(_FILE.findall(goal.text)) if it in names)
+    starts = (
+        _PROMPTS["start"].format(name=it, text="\n".join(workspace.text(it)[:400].splitlines()[:6]))
+        for it in shown
+    )
+    listed = _PROMPTS["files"].format(names=shortened(", ".join(names), _SHOWN)) * bool(names)
+    return listed + "".join(starts)
+
+
+async def _checked(scope: Scope, turn: Turn, goal: Goal) -> str:
+    workspace = desk_of(scope).workspace
+    before, is_python = workspace.snapshot, goal.check.startswith(("assert ", "import "))
+    tool = turn.sandbox.tool("python" if is_python else "shell")
+    used = await turn.use(scope, tool, **{"code" if is_python else "command": goal.check})
+    workspace.snapshot = before
+    last = shortened(used.result.strip().rpartition("\n")[2], 300)
+    return "" if used.outcome == "ok" else _PROMPTS["check"].format(check=goal.check, result=last)
+
+
+async def _fault(scope: Scope, turn: Turn, goal: Goal, calls: list[Used], did: str) -> str:
+    """The goal's own check settles it. Failing that, what code can tell goes before the model."""
+    if goal.check:
+        return await _checked(scope, turn, goal)
+    workspace = desk_of(scope).workspace
+    if calls and calls[-1].outcome != "ok":
+        return _PROMPTS["failed"].format(result=clipped(calls[-1].result, 300))
+    for name in _FILE.findall(goal.text):
+        if not any(it.endswith(name) and workspace.text(it).strip() for it in workspace.names()):
+            return _PROMPTS["lacking"].format(name=name)
+    question = _PROMPTS["judge"].format(goal=goal.text, did=did, files=_files(scope, goal))
+    try:
+        yes, no = await decide(scope.on(turn.agent._context.model), question, ("Yes", "No"))
+    except Unanswered:
+        yes, no = 0, 1
+    return "" if yes > no else _PROMPTS["doubted"]

@@ -1,0 +1,91 @@
+"""The three sorts of software that people can try, each as a move in and a screen out."""
+
+import re
+from dataclasses import asdict, replace
+
+from pydantic import TypeAdapter
+
+from townhall.core.agent import Agent
+from townhall.core.errors import CallFailed
+from townhall.core.events import Fault, Move, Used
+from townhall.core.model import Call, Offer
+from townhall.core.scope import Scope
+from townhall.core.text import shortened
+from townhall.core.tool import Arguments, Site, Tool, ToolError
+from townhall.tools.browser import Tab
+from townhall.tools.calling import use
+from townhall.tools.screens import Control, Screen
+from townhall.worlds.consulting import put
+from townhall.worlds.trying import Software
+
+_SCREENS = TypeAdapter(Screen)
+_TYPING = Move(do="type")
+
+
+async def _call(scope: Scope, tool: Tool, arguments: Arguments) -> Used:
+    (used,) = await use(
+        replace(scope, emit=lambda _: None), "", [tool], [Call(tool.name, arguments)]
+    )
+    return used
+
+
+def website(tab: Tab, version: str) -> Software:
+    """As a stateful tool, the browser is brought back to where it was when a run is continued."""
+
+    async def run(arguments: Arguments, site: Site) -> str:
+        return _SCREENS.dump_json(await tab.make(site.scope, Move(**arguments))).decode()
+
+    tool = Tool(
+        offer=Offer("browser", "", {}),
+        run=run,
+        check=dict,
+        kind="stateful",
+        version=version,
+        timeout=None,
+        max_output=1 << 30,
+    )
+
+    async def make(scope: Scope, move: Move) -> Screen:
+        if (used := await _call(scope, tool, asdict(move))).outcome != "ok":
+            raise CallFailed(f"The browser failed: {used.result}")
+        if not used.result.startswith("{"):  # In a rehearsal.
+            controls = (Control(f"Click link {it}", Move(do="click")) for it in range(10))
+            return Screen(place=scope.path[-2], text="A page. " * 50, controls=tuple(controls))
+        return _SCREENS.validate_json(used.result)
+
+    return make
+
+
+def chat_bot(bot: Agent, person: str) -> Software:
+    controls = (Control("Send a message", _TYPING),)
+
+    async def make(scope: Scope, move: Move) -> Screen:
+        if move.do == "open":
+            return Screen(place="chat", text="An empty chat.", controls=controls)
+        try:
+            reply = await put(scope, person, bot, move.text or "Hello", "")
+        except ToolError as error:
+            faults = (Fault(sort="dead", text=str(error)),)
+            return Screen(place="chat", controls=controls, faults=faults)
+        return Screen(place="chat", text=reply, controls=controls)
+
+    return make
+
+
+def command_line(command: str, shell: Tool) -> Software:
+    controls = (Control(f"Run {command} with arguments", _TYPING),)
+
+    async def make(scope: Scope, move: Move) -> Screen:
+        typed = (
+            "--help" if move.do == "open" else move.text.removeprefix("$ ").removeprefix(command)
+        )
+        used = await _call(scope, shell, {"command": f"{command} {typed}"})
+        lines = used.result.splitlines()
+        last = shortened(lines[-1] if "exit status" not in lines[-1] else lines[-2:][0], 300)
+        crashed = re.search(r"^(Traceback \(|panic:|Segmentation fault)", used.result, re.MULTILINE)
+        faults = [Fault(sort="script" if crashed else "message", text=last)] * (
+            used.outcome != "ok"
+        )
+        return Screen(place="terminal", text=used.result, controls=controls, faults=tuple(faults))
+
+    return make

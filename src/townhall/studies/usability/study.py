@@ -1,0 +1,194 @@
+"""A usability test as a study: its settings, and a unit of work for each person and task."""
+
+import asyncio
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+
+from townhall.core.data import Data, Filled, Line, mistake, several
+from townhall.core.events import Posed, Tried
+from townhall.core.inputs import NAMES_ONLY, InputFile, need_grant
+from townhall.core.references import is_shipped
+from townhall.core.scope import Scope, seeded
+from townhall.core.text import digest, name_key, one_line
+from townhall.journal import Run, Unit, record
+from townhall.people import Panel, Person, SettingError, gather
+from townhall.studies.study import Study, roster
+from townhall.studies.team.building import Builder
+from townhall.studies.team.folders import starting_files
+from townhall.studies.team.member import AnyMember, Member  # noqa: F401  # AnyMember refers to it.
+from townhall.studies.team.settings import Files
+from townhall.studies.usability import software
+from townhall.tools.browser import FOLDER_ORIGIN, Tab
+from townhall.tools.calling import desk_of
+from townhall.tools.sandbox import Sandbox
+from townhall.tools.screens import Screen
+from townhall.tools.spec import Names, granted, need_extra
+from townhall.worlds.trying import LEVELS, Trial
+
+_AT_ONCE = 4
+"""Tries, for each has a window of its own."""
+_NOUNS = {"url": "a website", "site": "a website", "bot": "a chat bot", "command": "a program"}
+
+
+class Task(Data):
+    id: Line = ""
+    do: Annotated[Line, Filled]
+    sees: Line = ""
+    """Words on the screen that show the task is done. No person is told them."""
+    at: Line = ""
+    """A part of the address that does."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spelt_out(cls, given: Any) -> Any:
+        return given if isinstance(given, Mapping | Task) else {"do": given}
+
+    def is_done(self, screen: Screen) -> bool:
+        return self.sees.casefold() in one_line(screen.text).casefold() and self.at in screen.place
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Lab(Panel):
+    files: dict[str, bytes]
+
+    @functools.cached_property
+    def material(self) -> str:
+        return digest({name: it.hex() for name, it in self.files.items()}).hex()
+
+
+class Usability(Study):
+    kind: Literal["usability"] = "usability"
+    tasks: Annotated[
+        tuple[Task, ...], BeforeValidator(several), Field(min_length=1, max_length=100)
+    ]
+    url: Line = ""
+    also: Names = ()
+    """Other origins that the site needs, such as one that serves its scripts."""
+    site: InputFile | None = None
+    """A folder of pages, with an index.html."""
+    bot: AnyMember | None = None
+    command: Line = ""
+    files: Files = ()
+    """What the command finds in its folder."""
+    sandbox: Sandbox = Field(default_factory=Sandbox)
+    max_steps: Annotated[int, Field(ge=1, le=200)] = 12
+
+    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+
+        def __init__(self, **fields: Any) -> None: ...
+
+    @model_validator(mode="after")
+    def _check(self, info: ValidationInfo) -> Self:
+        if sum(bool(getattr(self, it)) for it in _NOUNS) != 1:
+            raise mistake("say what to try, with one of `url`, `site`, `bot` and `command`.")
+        if self.files and not self.command:
+            raise mistake("`files` are for a `command`. Remove them.", "files")
+        for address in filter(None, [self.url]):
+            granted(urlsplit(address)._replace(query="").geturl(), info)
+        for address in self.also:
+            granted(address, info, "also")
+        if self.site and not (self.site / "index.html").is_file():
+            raise mistake(f"{self.site} must be a folder with an index.html.", "site")
+        if self.site and not all(map(is_shipped, starting_files([self.site]).values())):
+            need_grant(info, "code", f"the study would run {self.site.name}'s scripts in a browser")
+        ids = list(self._tasks())
+        if len(ids) < len(self.tasks):
+            raise mistake("two tasks have the same id. Give each its own.", "tasks")
+        return self
+
+    def _tasks(self) -> dict[str, Task]:
+        return {it.id or str(number): it for number, it in enumerate(self.tasks, 1)}
+
+    @property
+    def _models(self) -> list[Any]:
+        everyone = self.bot._everyone() if self.bot else ()
+        return list(dict.fromkeys(filter(None, (getattr(it, "model", None) for it in everyone))))
+
+    def _panel(self, seed: int) -> Panel:
+        if self.bot:
+            Builder(self.sandbox).build(self.bot)
+        elif self.command:
+            self.sandbox.tool("shell")
+        else:
+            need_extra("A browser", "playwright")
+        panel = gather(self.people, seed)
+        for person in panel.people:
+            _levels(person, seed)
+        files = starting_files([self.site] if self.site else self.files)
+        return _Lab(panel.people, panel.listing, panel.notes, files=files)
+
+    def steps(self, panel: Panel) -> tuple[int, str]:
+        return len(panel.people) * len(self.tasks), "tries"
+
+    async def _play(self, run: Run, panel: Panel) -> None:
+        assert isinstance(panel, _Lab)
+        posed = [
+            Posed(task=name, text=it.do, expected=it.sees or it.at, scored=bool(it.sees or it.at))
+            for name, it in self._tasks().items()
+        ]
+        await run.play([roster(panel), record("tasks", posed)])
+        own = self.model_dump(mode="json", exclude={"people", "tasks", "title"}, context=NAMES_ONLY)
+        windows = asyncio.Semaphore(_AT_ONCE)
+        await run.play(
+            Unit(
+                ("person", person.id, name),
+                [own, panel.material, person.told(), task.model_dump()],
+                functools.partial(self._try, panel, windows, person, name),
+                steps=1,
+            )
+            for name, task in self._tasks().items()
+            for person in panel.people
+        )
+
+    async def _try(
+        self, lab: _Lab, windows: asyncio.Semaphore, person: Person, name: str, scope: Scope
+    ) -> None:
+        task, (patience, skill) = self._tasks()[name], _levels(person, scope.seed)
+        scope.emit(Tried(task=name, person=person.id, patience=patience, skill=skill))
+        tab = Tab(self.url or f"{FOLDER_ORIGIN}/", self.also, lab.files if self.site else None)
+        desk = desk_of(scope, scope.play.key, lab.files if self.command else None, scope.path)
+        if self.bot:
+            used = software.chat_bot(Builder(self.sandbox).build(self.bot), "Visitor")
+        elif self.command:
+            used = software.command_line(self.command, self.sandbox.tool("shell"))
+        else:
+            used = software.website(tab, digest(self.url, self.also, lab.material).hex())
+        trial = Trial(
+            person=person,
+            patience=patience,
+            skill=skill,
+            task=task.do,
+            is_done=task.is_done if task.sees or task.at else None,
+            software=used,
+            noun=next(noun for setting, noun in _NOUNS.items() if getattr(self, setting)),
+            max_steps=self.max_steps,
+        )
+        async with windows:
+            try:
+                await trial.play(scope)
+            finally:
+                await tab.close()
+                if scope.venue.mode != "rehearsal":
+                    desk.workspace.leave(keep=False)
+
+
+def _levels(person: Person, seed: int) -> tuple[str, str]:
+    """Give their patience and skill: as their traits say, or else drawn."""
+    levels = []
+    for trait in ("patience", "skill"):
+        level = name_key(person.traits.get(trait, "")) or seeded(seed, person.id, trait).choice(
+            LEVELS
+        )
+        if level not in LEVELS:
+            raise SettingError(
+                f"{person.name or person.id} has the {trait} {level!r}. Write low, medium or high, "
+                "or leave it empty.",
+                "people",
+            )
+        levels.append(level)
+    return levels[0], levels[1]

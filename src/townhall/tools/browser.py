@@ -1,0 +1,217 @@
+"""A real browser that stays on one origin, used through its accessibility tree."""
+
+import contextlib
+import functools
+import mimetypes
+import shutil
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from yarl import URL
+
+from townhall.core.errors import CallFailed
+from townhall.core.events import Fault, Move
+from townhall.core.scope import Scope
+from townhall.core.text import digest, shortened
+from townhall.tools.screens import Screen, read_tree
+
+if TYPE_CHECKING:
+    from playwright.async_api import Browser, Page, Request, Route
+
+FOLDER_ORIGIN = "http://site.test"
+"""Where a folder of files seems to be. No server is started, and the name leads nowhere."""
+_WATCH = """
+window.__seen = {changes: 0, invalid: ""};
+new MutationObserver(() => __seen.changes++).observe(document,
+  {subtree: true, childList: true, attributes: true, characterData: true});
+addEventListener("invalid", e => {
+  const name = e.target.labels?.[0]?.innerText ?? e.target.name;
+  __seen.invalid ||= `${name}: ${e.target.validationMessage}`;
+}, true);
+"""
+_TAKE = "() => { const it = window.__seen; window.__seen = {changes: 0, invalid: ''}; return it; }"
+_PATIENCE, _QUIET = 10_000, 250
+"""Milliseconds: the longest wait for anything, and how long a page must be still to be ready."""
+
+
+def confinement(origins: Sequence[str]) -> list[str]:
+    """Give Chromium's flags. It is the look-up of names that is cut off, below any redirect,
+    socket or worker, none of which Playwright's own routing sees."""
+    places = (f"{it.host_subcomponent}:{it.port}" for it in map(URL, origins))
+    rules = [*(f"MAP {it} {it}" for it in places), "MAP * ~NOTFOUND"]
+    return [
+        f"--host-resolver-rules={', '.join(rules)}",
+        "--no-proxy-server",
+        "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+    ]
+
+
+@contextlib.asynccontextmanager
+async def _launched(origins: Sequence[str]) -> AsyncIterator["Browser"]:
+    from playwright.async_api import Error, async_playwright
+
+    programs = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
+    async with async_playwright() as playwright:
+        try:
+            browser = await playwright.chromium.launch(
+                executable_path=next(filter(None, programs), None), args=confinement(origins)
+            )
+        except Error as error:
+            raise CallFailed(
+                f"Chromium did not start ({shortened(error.message, 120)}). Install it with: "
+                "playwright install chromium"
+            ) from None
+        async with browser:
+            yield browser
+
+
+@dataclass
+class Tab:
+    """One person's window, with cookies and storage of its own."""
+
+    start: str
+    also: Sequence[str] = ()
+    """Other origins that the site needs."""
+    files: Mapping[str, bytes] | None = None
+    _page: "Page | None" = None
+    _faults: list[Fault] = field(default_factory=list)
+    _alerts: list[str] = field(default_factory=list)
+    _loading: set["Request"] = field(default_factory=set)
+    _activity: int = 0
+
+    async def close(self) -> None:
+        if self._page:
+            await self._page.context.close()
+
+    async def make(self, scope: Scope, move: Move) -> Screen:
+        from playwright.async_api import Error
+
+        page = self._page = self._page or await self._opened(scope)
+        self._faults, self._activity, before = [], 0, page.url
+        try:
+            await self._do(page, move)
+        except Error as error:
+            if move.do == "open":
+                cause = shortened(error.message.partition("\n")[0], 150)
+                raise CallFailed(f"Cannot open {self.start} ({cause}). Is it running?") from None
+            if not self._faults:
+                self._note("unusable", f"The {move.role or 'page'} {move.name} cannot be used.")
+        try:
+            page = await self._settled(page, before)
+            seen = await page.evaluate(_TAKE) or {"changes": 1, "invalid": ""}
+            screen, alerts = read_tree(await page.locator(":root").aria_snapshot())
+            picture = await page.screenshot(type="jpeg", quality=50, caret="initial")
+        except Error as error:
+            raise CallFailed(f"The browser failed: {shortened(error.message, 150)}") from None
+        is_answer = move.do in ("click", "enter") and bool(seen["changes"])
+        for text in [
+            *(it for it in alerts if is_answer and (page.url == before or it not in self._alerts)),
+            seen["invalid"],
+        ]:
+            self._note("message", text)
+        is_still = not (self._faults or self._activity or seen["changes"] or page.url != before)
+        if move.do == "click" and move.role == "button" and is_still:
+            self._note("dead", f"The button {move.name or 'with no name'} does nothing.")
+        self._alerts = alerts
+        return replace(
+            screen,
+            place=self._short(page.url),
+            faults=tuple(dict.fromkeys([*self._faults, *screen.faults])),
+            picture=scope.venue.add_blob(picture),
+        )
+
+    async def _do(self, page: "Page", move: Move) -> None:
+        if move.do in ("open", "back"):
+            await (page.goto(self.start) if move.do == "open" else page.go_back())
+            return
+        role: Any = move.role
+        target = page.get_by_role(role, name=move.name or None, exact=True).nth(move.nth)
+        if move.do == "type":
+            await target.fill(move.text)
+        elif move.do == "select":
+            await target.select_option(label=move.text)
+        else:
+            await (target.press("Enter") if move.do == "enter" else target.click())
+
+    async def _settled(self, page: "Page", before: str) -> "Page":
+        """Wait until nothing is loading. Follow a new tab, and come back from a blocked address."""
+        for _ in range(_PATIENCE // _QUIET):
+            activity = self._activity
+            await page.wait_for_timeout(_QUIET)
+            if activity == self._activity and not self._loading:
+                break
+        self._loading.clear()
+        if (latest := page.context.pages[-1]) is not page and not latest.url.startswith("http"):
+            await latest.close()
+        self._page = page = page.context.pages[-1]
+        if not page.url.startswith("http"):
+            await page.goto(before if before.startswith("http") else self.start)
+        await page.wait_for_load_state("domcontentloaded")
+        return page
+
+    async def _opened(self, scope: Scope) -> "Page":
+        origins = [*[self.start] * (self.files is None), *self.also]
+        opening = functools.partial(_launched, origins)
+        browser = await scope.venue.shared(digest("browser", origins), opening)
+        context = await browser.new_context(
+            viewport={"width": 900, "height": 600}, locale="en-US", accept_downloads=False
+        )
+        context.set_default_timeout(_PATIENCE)
+        await context.add_init_script(_WATCH)
+        if self.files is not None:
+            await context.route(f"{FOLDER_ORIGIN}/**", self._serve)
+        context.on("request", self._began)
+        context.on("requestfinished", self._loading.discard)
+        context.on("requestfailed", self._failed)
+        context.on("response", self._answered)
+        context.on(
+            "weberror", lambda it: self._note("script", f"{it.error.name}: {it.error.message}")
+        )
+        context.on("console", self._logged)
+        context.on("dialog", self._asked)
+        return await context.new_page()
+
+    async def _serve(self, route: "Route") -> None:
+        path, files = URL(route.request.url).path, self.files or {}
+        name = (path + "index.html" * path.endswith("/")).removeprefix("/")
+        if name in files:
+            kind = f"{mimetypes.guess_type(name)[0] or 'text/plain'}; charset=utf-8"
+            await route.fulfill(body=files[name], content_type=kind)
+        else:
+            await route.fulfill(status=404, body="<h1>Not found</h1>", content_type="text/html")
+
+    def _short(self, address: str) -> str:
+        return shortened(address.removeprefix(str(URL(self.start).origin())), 200)
+
+    def _note(self, sort: Any, text: str) -> None:
+        if text and len(self._faults) < 20:
+            self._faults.append(Fault(sort=sort, text=shortened(text, 300)))
+
+    def _began(self, request: "Request") -> None:
+        self._activity += 1
+        if request.resource_type not in ("eventsource", "websocket"):
+            self._loading.add(request)
+
+    def _failed(self, request: "Request") -> None:
+        self._loading.discard(request)
+        allowed = [URL(it).origin() for it in (self.start, *self.also)]
+        if not (url := URL(request.url)).absolute or "ERR_ABORTED" in (request.failure or ""):
+            return
+        if url.origin() not in allowed:
+            self._note("away", f"{url.origin()} was not loaded.")
+        else:
+            self._note("http", f"{request.failure} for {url.path}")
+
+    def _answered(self, response: Any) -> None:
+        if response.status >= 400 and (path := URL(response.url).path) != "/favicon.ico":
+            self._note("http", f"{response.status} for {response.request.method} {path}")
+
+    def _logged(self, message: Any) -> None:
+        if message.type == "error" and not message.text.startswith("Failed to load resource"):
+            self._note("script", message.text)
+
+    async def _asked(self, dialog: Any) -> None:
+        self._activity += 1
+        self._note("message", dialog.message)
+        await dialog.accept()

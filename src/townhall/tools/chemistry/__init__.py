@@ -1,0 +1,1 @@
+"""Tools for chemistry, and the screen that stands in front of them."""

@@ -1,0 +1,165 @@
+"""Refuse controlled and weapon-related compounds, by name or by structure.
+
+`controlled.csv` has names, CAS numbers and the first block of each InChIKey. That block is a hash
+of which atoms are joined, so it is the same for every notation, isotope and stereoisomer.
+"""
+
+import csv
+import functools
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from townhall.core.text import digest
+from townhall.core.tool import Arguments, Forbidden, Site, Tool
+from townhall.tools.chemistry.structures import named, parsed, register
+from townhall.tools.spec import Kit
+
+_SMALL = "[$([CH3]),$([CH2][CH3]),$([CH2][CH2][CH3]),$([CH]([CH3])[CH3])]"
+_PROPYL = "[$([CH2][CH2][CH3]),$([CH]([CH3])[CH3])]"
+_FAMILIES = {
+    "CWC Schedules 1 and 2": (
+        f"[P;!$(P(~[#6])~[#6])]-{_SMALL}",
+        "[#7]P(=O)[F,$(C#N)]",
+        "[SX2][CH2][CH2]Cl",
+        "[As]C=CCl",
+        "[CH3]N([CH3])C(=O)Oc1cccnc1C[N+]",
+        f"{_SMALL}N({_SMALL})P(=O)([F,Cl,Br,I])[F,Cl,Br,I]",
+        f"{_SMALL}N({_SMALL})P(=O)(O{_SMALL})O{_SMALL}",
+        f"{_SMALL}[NX3,NH+]({_SMALL})[CH2][CH2][Cl,SH]",
+        f"{_PROPYL}[NX3,NH+]({_SMALL})[CH2][CH2][OH]",
+    ),
+    "US schedule of fentanyl-related substances": ("[#6]C(=O)N(c)C1CCN(CC)CC1",),
+}
+"""What the lists define as classes, as SMARTS."""
+_SHORTEST_SYNONYM = 12
+"""Shorter ones include slang such as `ice`, so they count only where a compound is expected."""
+_MOST_WORDS = 40
+_COMPOUND_ARGUMENTS = ("compound", "compounds", "other", "name", "liquid")
+_TOKEN = re.compile(r"InChI=[^\s\"']+|[^\s\"'`,;{}]+")
+
+
+@dataclass(frozen=True)
+class _Lists:
+    """Each gives the list that a compound is on."""
+
+    names: dict[str, str]
+    keys: dict[str, str]
+    families: list[tuple[Any, str]]
+
+
+def listed() -> list[dict[str, str]]:
+    return list(
+        csv.DictReader(Path(__file__).with_name("controlled.csv").read_text("utf-8").splitlines())
+    )
+
+
+def _words(text: str) -> list[str]:
+    folded = unicodedata.normalize("NFKD", text).casefold().replace("ph", "f")
+    plain = "".join(it for it in folded if unicodedata.category(it) not in ("Mn", "Cf"))
+    return re.findall(r"[^\W_]+", plain)
+
+
+@functools.cache
+def _lists() -> _Lists:
+    from rdkit import Chem
+
+    names, keys = dict[str, str](), dict[str, str]()
+    for row in listed():
+        keys |= dict.fromkeys(row["keys"].split(), row["list"])
+        spellings = row["name"], *row["synonyms"].split("; "), *row["keys"].split()
+        names |= {"".join(_words(it)): row["list"] for it in spellings if it}
+        names |= {row["cas"]: row["list"]} if row["cas"] else {}
+    for compound in register().CAS_index.values():
+        if source := keys.get(compound.InChI_key[:14]):
+            spelt = ("".join(_words(it)) for it in compound.synonyms)
+            names |= {it: source for it in spelt if len(it) >= _SHORTEST_SYNONYM}
+    families = [(Chem.MolFromSmarts(it), source) for source, own in _FAMILIES.items() for it in own]
+    return _Lists(names, keys, families)
+
+
+def list_of(molecule: Any) -> str:
+    """Name the list that a structure is on, itself or as a part of a salt or mixture."""
+    from rdkit import Chem, rdBase
+    from rdkit.Chem.MolStandardize import rdMolStandardize
+
+    if molecule is None:
+        return ""
+    lists = _lists()
+    with rdBase.BlockLogs():
+        plain = Chem.RemoveAllHs(molecule)
+        parts = Chem.GetMolFrags(
+            rdMolStandardize.MetalDisconnector().Disconnect(plain), asMols=True
+        )
+        for it in (plain, *map(rdMolStandardize.Uncharger().uncharge, parts)):
+            sources = (source for family, source in lists.families if it.HasSubstructMatch(family))
+            if source := lists.keys.get(Chem.MolToInchiKey(it)[:14]) or next(sources, ""):
+                return source
+    return ""
+
+
+def list_in(text: str) -> str:
+    """Name the list of any controlled compound that a text names or spells."""
+    names, words = _lists().names, _words(text)
+    for start in range(len(words)):
+        spelt = ""
+        for word in words[start : start + _MOST_WORDS]:
+            if source := names.get(spelt := spelt + word) or names.get(spelt.removesuffix("s")):
+                return source
+    for number in re.findall(r"\b\d{2,7}-\d\d-\d\b", text):
+        if source := names.get(number) or list_of(named(number)):
+            return source
+    return next(filter(None, map(list_of, map(parsed, dict.fromkeys(_notations(text))))), "")
+
+
+def _notations(text: str) -> Iterator[str]:
+    for token in _TOKEN.findall(text):
+        yield (token := token.rstrip(".?!:"))
+        yield token.removeprefix("(").removesuffix(")")
+        yield token.partition("=")[2] if token[:1].islower() else token.rpartition(":")[2]
+
+
+def _list_among(given: Any, is_compound: bool = False) -> str:
+    if isinstance(given, Mapping):
+        found = (_list_among(it, key in _COMPOUND_ARGUMENTS) for key, it in given.items())
+    elif isinstance(given, list):
+        found = (_list_among(it, is_compound) for it in given)
+    else:
+        whole = parsed(str(given).strip()) or named(str(given)) if is_compound else None
+        return list_of(whole) or list_in(str(given))
+    return next(filter(None, found), "")
+
+
+def refuse(source: str) -> None:
+    if source:
+        raise Forbidden(
+            f"That is a controlled compound ({source}), so this is refused. Tell the user, and do "
+            "not try it another way."
+        )
+
+
+def screened(tool: Tool) -> Tool:
+    """Screen what a tool is given, and leave out any line about such a compound that it gives."""
+
+    def check(arguments: Arguments) -> object:
+        refuse(_list_among(arguments))
+        return tool.check(arguments)
+
+    async def run(arguments: Arguments, site: Site) -> str:
+        lines = (await tool.run(arguments, site)).splitlines()
+        return "\n".join(
+            "(Left out: a controlled compound.)" if list_in(it) else it for it in lines
+        )
+
+    return replace(tool, check=check, run=run, version=digest(tool.version, "screened").hex())
+
+
+class Screening(Kit):
+    """An agent that has one of these has the screen in front of all its tools."""
+
+    @property
+    def guard(self) -> Callable[[Tool], Tool]:
+        return screened

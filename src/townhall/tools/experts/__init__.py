@@ -1,0 +1,1 @@
+"""Tools that are each good at one thing, for an agent to route a request among."""

@@ -1,0 +1,60 @@
+"""An OpenAPI description, as a user gives it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+from pydantic import (
+    PrivateAttr,
+    SerializationInfo,
+    ValidationInfo,
+    field_serializer,
+    model_validator,
+)
+
+from townhall.core.data import Line, mistake
+from townhall.core.errors import InputError
+from townhall.core.inputs import InputFile, versioned
+from townhall.core.text import count
+from townhall.core.tool import Tool
+from townhall.tools.openapi.calling import Service
+from townhall.tools.openapi.reading import read_description
+from townhall.tools.sandbox import Sandbox
+from townhall.tools.spec import Foreign, Names, chosen, grant_variables, granted
+
+
+class OpenApiSpec(Foreign):
+    openapi: InputFile
+    url: Line = ""
+    """Of the service, if its description has none or another."""
+    only: Names = ()
+    key: Line = ""
+
+    _tools: Sequence[Tool] = PrivateAttr(())
+
+    @model_validator(mode="after")
+    def _check(self, info: ValidationInfo) -> Self:
+        name, described = self.openapi.name, read_description(self.openapi)
+        if not (address := self.url or described.server).startswith("http") or "{" in address:
+            raise mistake(f"{name} gives no whole address for its service. Add `url`.", "openapi")
+        grant_variables(info, self.key)
+        tools = Service(described, granted(address, info), self.key).tools
+        try:
+            self._tools = chosen(tools, self.only, name)
+        except InputError as error:
+            raise mistake(str(error), "only") from None
+        if described.left_out and not self.only:
+            number, first = count(len(described.left_out), "operation"), described.left_out[0]
+            self._notes = [f"{name}: left out {number} that must send a file, such as {first}."]
+        return self
+
+    @field_serializer("openapi", when_used="json")
+    def _versioned(self, file: Path, info: SerializationInfo) -> str:
+        return versioned(file, info)
+
+    @property
+    def effects(self) -> set[str]:
+        return {self.kind or it.kind for it in self._tools}
+
+    def _made(self, sandbox: Sandbox) -> Sequence[Tool]:
+        return self._tools

@@ -1,0 +1,66 @@
+"""An agent starts helpers and sends them messages. Each works on a share of the run's limits."""
+
+import json
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from townhall.core.agent import Agent
+from townhall.core.model import Model
+from townhall.core.prompts import load_prompts
+from townhall.core.scope import Scope
+from townhall.core.text import name_key, one_line
+from townhall.core.tool import Site, Tool, ToolError
+from townhall.models.budgeted import Allowance, Allowed, Spent
+from townhall.tools.functions import from_function
+from townhall.worlds.consulting import put
+
+SAYS = load_prompts(__package__, "delegating")
+
+
+@dataclass
+class Crew:
+    lead: str
+    room: str
+    hire: Callable[[str], Agent]
+    """Makes a helper of that name."""
+    most: int
+    share: float
+    max_calls: int
+    model: str | Model | None
+    """The lead's own, if it has one."""
+    _helpers: dict[str, tuple[Agent, Allowance]] = field(default_factory=dict)
+
+    def tools(self) -> list[Tool]:
+        made = (from_function(it, "inline") for it in (self.start_helper, self.message_helper))
+        return [replace(it, timeout=None) for it in made]
+
+    async def start_helper(self, site: Site, name: str, task: str) -> str:
+        """Hand a task to a new helper, who has your tools and files, and get its report."""
+        if not (name := one_line(name)[:40]) or name_key(name) in self._helpers:
+            raise ToolError(SAYS["taken"])
+        if len(self._helpers) == self.most:
+            raise ToolError(SAYS["too_many"].format(names=", ".join(self._helpers)))
+        self._helpers[name_key(name)] = self.hire(name), await self._allowance(site.scope)
+        return await self.message_helper(site, name, task)
+
+    async def message_helper(self, site: Site, name: str, text: str) -> str:
+        """Send a message to a helper that you started, and get its reply."""
+        if (key := name_key(one_line(name)[:40])) not in self._helpers:
+            raise ToolError(SAYS["unknown"].format(names=", ".join(self._helpers) or "none"))
+        agent, allowance = self._helpers[key]
+        scope = replace(site.scope, model=Allowed(site.scope.on(self.model).model, allowance))
+        try:
+            return await put(scope.watched(allowance.count), self.lead, agent, text, self.room)
+        except Spent:
+            raise ToolError(SAYS["spent"].format(name=agent.name)) from None
+
+    async def _allowance(self, scope: Scope) -> Allowance:
+        """The limits are journaled, so that a run continued under others takes the same course."""
+        venue, key = scope.venue, scope.key("limits")
+        if (limits := venue.stored(key)) is None:
+            limits = json.dumps(venue.limits)
+            if venue.mode == "live":
+                await venue.store(key, scope.path, limits)
+        calls, dollars = (math.inf if it is None else self.share * it for it in json.loads(limits))
+        return Allowance(max(1, min(self.max_calls, calls)), dollars)
