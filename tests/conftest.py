@@ -2,6 +2,7 @@ import contextlib
 import os
 
 import pytest
+from aiohttp import web
 from hypothesis import HealthCheck, settings
 
 from tests.support import StandIn, serving
@@ -45,6 +46,27 @@ def serve():
         def start(**options):
             server = StandIn(**options)
             server.url = f"{stack.enter_context(serving(server.app()))}/v1"
+            return server
+
+        yield start
+
+
+@pytest.fixture
+def site():
+    """Start a server from paths and their handlers. It notes every request."""
+    with contextlib.ExitStack() as stack:
+
+        def start(routes=()):
+            async def handle(request):
+                server.asked.append((request.path_qs, request.headers, await request.read()))
+                reply = dict(routes).get(request.path, lambda _: web.Response(status=404))
+                return reply(request)
+
+            server = type("Server", (), {"asked": []})
+            app = web.Application()
+            app.router.add_route("*", "/{path:.*}", handle)
+            server.url = stack.enter_context(serving(app))
+            server.host = server.url.removeprefix("http://")
             return server
 
         yield start
