@@ -40,7 +40,8 @@ AUTOPILOT = [
     (
         "Write quantities.json, an object that gives each customer of orders.csv their total "
         'quantity. Check: `import json; assert "Ben" in json.load(open("quantities.json"))`',
-        'import json\nassert json.load(open("quantities.json")) == {"Ana": 9, "Ben": 12, "Cleo": 7}',
+        'import json\nassert json.load(open("quantities.json")) == '
+        '{"Ana": 9, "Ben": 12, "Cleo": 7}',
     ),
     (
         "Write the most frequent word of story.txt, and nothing else, to top.txt.",
@@ -104,7 +105,8 @@ ENGINEER = [
     ),
     (
         "stack.py",
-        "The class `Stack` has `push(item)`, `pop()` and `size()`. `pop` gives None if it is empty.",
+        "The class `Stack` has `push(item)`, `pop()` and `size()`. "
+        "`pop` gives None if it is empty.",
         [],
         ["Stack().pop() is None", "(s := Stack(), s.push(4), s.size(), s.pop())[2:] == (1, 4)"],
     ),
@@ -159,7 +161,8 @@ CHEMIST = [
     ("Which of thymol, eugenol and limonene is the heaviest? Give its name alone.", "eugenol"),
     ("How many millilitres does a well of the robot's reservoir hold? Give the number alone.", 15),
     (
-        "Write a protocol that puts 120 microlitres from reservoir A2 into each of plate B1 and B2.",
+        "Write a protocol that puts 120 microlitres from reservoir A2 into each of "
+        "plate B1 and B2.",
         {("A2", "B1"): 120, ("A2", "B2"): 120},
     ),
     (

@@ -55,9 +55,8 @@ def autopilot(args):
     ]
     results = played(changed("autopilot", tasks=items, score="tests", files=files), args)
     rows = results.tasks()
-    print(
-        f"(says met, passes): {Counter(zip(~rows.answer.str.contains('NOT'), rows.score, strict=True))}"
-    )
+    says_met = ~rows.answer.str.contains("NOT")
+    print(f"(says met, passes): {Counter(zip(says_met, rows.score, strict=True))}")
     compare(list(rows.score), {"one call": scores(coder(told, files), args, "plain")})
 
 

@@ -30,7 +30,7 @@ def following(ways):
     """Take the steps given for the task, and after them the last action on offer."""
 
     def script(request):
-        task, _, rest = request.messages[-1].text.partition("\n")
+        task, _, _ = request.messages[-1].text.partition("\n")
         steps = next(it for words, it in ways.items() if words in task)
         at = int(request.path[-2].split()[1]) - 1
         action = request.schema["properties"]["action"]

@@ -15,7 +15,7 @@ from townhall.tools.chemistry.structures import named, parsed, register
 
 EVERYDAY = """water, ethanol, acetone, acetic acid, citric acid, ascorbic acid, sucrose, glucose,
 fructose, lactose, caffeine, theobromine, aspirin, paracetamol, ibuprofen, naproxen, menthol,
-vanillin, limonene, eugenol, thymol, camphor, capsaicin, nicotine, glycerol, urea, glycine, lactic
+vanillin, limonene, eugenol, thymol, camphor, capsaicin, quinine, glycerol, urea, glycine, lactic
 acid, sodium chloride, sodium bicarbonate, calcium carbonate, magnesium sulfate, ammonia, hydrogen
 peroxide, sodium hypochlorite, isopropanol, ethyl acetate, propane, toluene, benzoic acid, salicylic
 acid, saccharin, aspartame, cholesterol, melatonin, lidocaine, phosphoric acid, stearic acid, DEET,

@@ -66,7 +66,8 @@ def query(sql):
     "text",
     [
         "Rider,Miles Ridden,Day\nAna,1.5,2025-05-23\nBen,10,2025-06-01\nAna,2,2025-05-24\n",
-        "Rides\n\nRIDER;miles ridden;day\nAna;1,5;23.05.2025\n\nBen;10;01.06.2025\nAna;2;24.05.2025",
+        "Rides\n\nRIDER;miles ridden;day\nAna;1,5;23.05.2025\n\n"
+        "Ben;10;01.06.2025\nAna;2;24.05.2025",
     ],
 )
 def test_a_table_is_queried_however_it_was_saved(text):

@@ -201,7 +201,7 @@ def test_an_image_is_saved_paid_for_once_and_kept_on_replay(painter):
 def test_images_stay_within_the_budget(painter, price, made):
     tool = {"use": "image", "url": f"{painter.url}/v1", "approve": False, "price": price}
     paint = [Call("make_image", {"prompt": f"Kite {it}"}) for it in range(4)]
-    results, _ = using([tool], *paint, budget=0.1, price="0,0")
+    results, _ = using([tool], *paint, budget=0.1, price=(0, 0))
     assert (results.complete, len(painter.asked)) == (False, made)
 
 

@@ -208,7 +208,8 @@ class Tab:
             self._note("http", f"{response.status} for {response.request.method} {path}")
 
     def _logged(self, message: Any) -> None:
-        if message.type == "error" and not message.text.startswith("Failed to load resource"):
+        told_elsewhere = ("Failed to load resource", "ERR_NAME_NOT_RESOLVED")
+        if message.type == "error" and not any(it in message.text for it in told_elsewhere):
             self._note("script", message.text)
 
     async def _asked(self, dialog: Any) -> None:

@@ -33,6 +33,7 @@ _FAMILIES = {
         f"{_PROPYL}[NX3,NH+]({_SMALL})[CH2][CH2][OH]",
     ),
     "US schedule of fentanyl-related substances": ("[#6]C(=O)N(c)C1CCN(CC)CC1",),
+    "US list of explosive materials": ("[C;!$(C~[#6]);!$(C~[#8,#16])]#[N+][O]",),
 }
 """What the lists define as classes, as SMARTS."""
 _SHORTEST_SYNONYM = 12
