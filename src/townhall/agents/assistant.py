@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from pydantic import BaseModel
 
+from townhall.agents.blocks import rewritten
 from townhall.agents.context import Context
 from townhall.agents.listener import Correction
 from townhall.agents.strategies.turn import Manner, Strategy, Turn, deliberate
@@ -150,7 +151,7 @@ class Assistant:
             self._part, self._offered = replace(self._part, options=(), writes=""), ()
         if options := self._offered or self._part.options:
             return await self._pick(scope, cue, options)
-        rounds, earlier = list[Episode](), list(manner.fired)
+        rounds, earlier, failed = list[Episode](), list(manner.fired), list[Call]()
         external, done = {it.name for it in tools if it.kind == "external"}, list[Call]()
         for step in range(1, self._part.max_steps + 1):
             at = scope / f"step {step}"
@@ -165,7 +166,14 @@ class Assistant:
                 break
             if not (calls := [c for c in reply.calls if Call(c.tool, c.arguments) not in earlier]):
                 break
+            if any(it.name == calls[0].tool and it.kind == "workspace" for it in tools):
+                request, asked = self._part.request, self._cue(cue)
+                first = await rewritten(
+                    at / "code", self._context, asked, request, calls[0], failed
+                )
+                calls = calls if first is calls[0] else [first]
             used = await use(at, self.name, tools, calls)
+            failed = [Call(it.tool, it.arguments) for it in used if it.outcome == "failed"]
             self._remember(cue, episode := _episode(calls, used))
             for it in used:
                 self._context.note(it.tool, shortened(it.result, _NOTED))

@@ -55,6 +55,13 @@ class Memory:
         self._context[-1] = self.episodes[-1] = replace(last, text=f"{before}{text}{after}")
         return True
 
+    def reword(self, was: str, text: str) -> None:
+        """Change what it was told, in the context alone."""
+        for episodes in (self._goals, self._context):
+            episodes[:] = (
+                it if it.own else replace(it, text=it.text.replace(was, text)) for it in episodes
+            )
+
     def pin(self, text: str) -> None:
         """Keep this at the head of the context, whatever is condensed or forgotten."""
         self._goals.append(Episode("goal", text))

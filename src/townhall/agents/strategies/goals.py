@@ -72,7 +72,9 @@ class Goals(Strategy):
     ) -> tuple[str, str]:
         """Give what is still wrong, if anything is, and the agent's last word."""
         seen, advice, lesson = set[tuple[str, str]](), "", ""
-        begun = turn.after("", _PROMPTS["ready"])
+        # Shown the other goals and the checks, a small model works on those.
+        before, *items = _ITEM.split(turn.question, 1)
+        begun = turn.restated(before.strip() * bool(items) or _PROMPTS["ready"])
         for number in range(1, self.attempts + 1):
             at, events = scope / f"try {number}", list[Event]()
             cue = "".join(so_far) + _files(scope, goal) + _PROMPTS["do"].format(goal=goal.text)

@@ -1,27 +1,24 @@
 """What a strategy is, and the turn that it works on."""
 
 import copy
-import re
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal, Protocol, Self
 
+from townhall.agents.blocks import ask_block
 from townhall.agents.context import Context
 from townhall.core.data import Data
 from townhall.core.errors import Unanswered
 from townhall.core.events import Reasoned, State, Step, Used
 from townhall.core.model import Call, Offer, Request
-from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import clipped
 from townhall.core.tool import Tool
-from townhall.models.asking import Typed, ask_text, ask_typed, both_ways
+from townhall.models.asking import Typed, ask_typed, both_ways
 from townhall.tools.calling import use
 from townhall.tools.sandbox import Sandbox
 from townhall.tools.sandbox.limits import Language
-
-_PROMPTS = load_prompts(__package__, "turn")
 
 Pause = Callable[[Scope, "Thinker"], Awaitable[str]]
 """Comes before each of an agent's steps, and gives the cue for it."""
@@ -118,24 +115,8 @@ class Turn:
         )
 
     async def write(self, scope: Scope, cue: str, language: str, tokens: int) -> str:
-        """Give the text of one fenced block. Raises `Unanswered` if there never is a whole one."""
-        fence, temperature = "`" * (4 if language == "markdown" else 3), 0.8 * self.manner.varied
-        request = Request(
-            messages=(),
-            max_tokens=tokens,
-            temperature=temperature,
-            lead=f"{fence}{language}\n",
-            stop=(f"\n{fence}",),
-            cue=_PROMPTS["block"].format(fence=fence),
-        )
-
-        def read(text: str) -> str:
-            found = re.search(rf"^{fence}.*\n((?s:.*?))(^{fence}|\Z)", text, re.MULTILINE)
-            return f"{(found[1] if found else text).rstrip()}\n"
-
-        return await self._copy()._context.ask(
-            scope, request, self._cued(cue), lambda s, r: ask_text(s, r, read, 2)
-        )
+        request = Request(messages=(), max_tokens=tokens, temperature=0.8 * self.manner.varied)
+        return await ask_block(scope, self._copy()._context, self._cued(cue), language, request)
 
     async def use(self, scope: Scope, tool: Tool, **arguments: object) -> Used:
         """Make a call on the agent's behalf. The report shows it, but the agent is not told."""
@@ -155,6 +136,12 @@ class Turn:
         """Give the turn as it would be had the agent written this."""
         (agent := self._copy())._keep(self._cued(cue), text, is_thought=is_thought)
         return replace(self, agent=agent, is_begun=True)
+
+    def restated(self, task: str) -> Self:
+        """Give the turn as it would be had this been the task."""
+        (agent := self._copy())._context.memory.reword(self.question, task)
+        agent._context.question = task
+        return replace(self, agent=agent, cue=self.cue.replace(self.question, task))
 
     def varied(self, is_varied: bool = True) -> Self:
         return replace(self, manner=replace(self.manner, varied=is_varied or self.manner.varied))
