@@ -74,7 +74,7 @@ def test_a_tree_is_read_as_text_and_controls():
         *("Untick Gift", "Choose M as Size"),
     ]
     assert [it.move.nth for it in screen.controls[1:4]] == [0, 1, 3]
-    assert (screen.text, alerts) == ("Tea\nPot\nCode: 007\nToo late", ["Too late"])
+    assert (screen.text, alerts) == ("Tea\nPot\nCode: 007\nSize: S\nToo late", ["Too late"])
 
 
 @needs_browser
@@ -134,6 +134,25 @@ def test_the_browser_stays_on_its_origin(site):
     assert "/hop2" in [path for path, _, _ in server.asked]
     assert other.asked == []
     assert results.summary["faults"] == []
+
+
+@needs_browser
+def test_ordinary_controls_work_and_are_not_taken_for_faults():
+    Path("pages/help").mkdir(parents=True)
+    Path("pages/help/index.html").write_text("<p>Thanks, <b>Ruth</b>!</p><a href=/>Log out</a>")
+    Path("pages/index.html").write_text(
+        f"""<input id=q aria-label=Qty value=1><button onclick="q.value++">More</button>
+        <select id=s aria-label=Land>{"".join(f"<option>Land {it}" for it in range(30))}</select>
+        <details><summary>Need help?</summary><a href=help>Help</a></details>"""
+    )
+    steps = ["Retype Qty=Thanks, Ruth! Log out", "Retype Qty=1", "Click More"]
+    steps += ["Type in Land=land 27", "Click Need help?", "Click Help"]
+    tasks = [{"do": "Look.", "sees": "Thanks, Ruth! Log out"}]
+    study = townhall.Usability(site="pages", people=[{"patience": "high"}], tasks=tasks)
+    results, requests = run(study, "out", following({"Look": steps}))
+    assert results.summary["faults"] == []
+    assert "Land: Land 27" in requests[-1].text
+    assert [(it["ended"], it["steps"]) for it in read_csv("out/tries.csv")] == [("done", "6")]
 
 
 def test_a_chat_bot_is_tried_until_patience_runs_out():

@@ -20,7 +20,23 @@ WORDS = st.text("abc xyz", min_size=1).map(lambda it: " ".join(it.split())).filt
 def test_goals_are_read_from_any_list(goals, data):
     mark = data.draw(st.sampled_from(["- ", "* ", " 1. ", "2) "]))
     items = (f"{mark}{text}" + f" Check: `{check}`" * bool(check) for text, check in goals)
-    assert [(it.text, it.check) for it in goals_in("\n".join(["Do:", *items]))] == goals
+    before, found = goals_in("\n".join(["Do:", *items]))
+    assert (before, [(it.text, "".join(it.checks)) for it in found]) == ("Do:", goals)
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        "Do it. Check: `a` Check: `assert b`",
+        "- Do it.\n  - **Check:** `a`\n- check: assert b",
+        "Do it. Check:\n```sh\na\n```\nCheck: `assert b`\n- First this.\n- Then that.",
+        "1. Do it.\n   - First this. Check: `a`\n   - Then that. Check: `assert b`",
+    ],
+)
+def test_no_check_is_lost_however_it_is_typed(task):
+    (goal,) = goals_in(task)[1]
+    assert goal.checks == ("a", "assert b")
+    assert "check" not in goal.text.lower()
 
 
 def write(path, text):
@@ -69,6 +85,41 @@ def test_a_goal_that_a_later_one_undoes_is_not_met():
     assert [it[:10] for it in answer.splitlines()] == ["1. NOT met", "2. Met, by"]
 
 
+def test_the_agent_sees_one_goal_at_a_time_and_no_check():
+    _, requests = pursue(f"Be quick.\n- {TWO}\n- Sing.", write("a.txt", "2"))
+    shown = [it in requests[0].text for it in ("Be quick", "Write 2", "assert", "Sing")]
+    assert shown == [True, True, False, False]
+
+
+def test_a_doubt_does_not_repeat_what_was_sent():
+    sent = []
+
+    def post(text: str):
+        sent.append(text)
+
+    def script(request):
+        if request.options:
+            return "No"
+        return "Done." if request.messages[-1].results else Call("post", {"text": f"{len(sent)}"})
+
+    tools = [{"function": post, "kind": "external", "approve": False}]
+    play(script, task="Post a greeting.", agents=[Assistant(strategy="goals", tools=tools)])
+    assert sent == ["0"]
+
+
+@pytest.mark.parametrize("codes", [["if 1:\nprint(1)"], ["1 / 0", "1 / 0"]])
+def test_a_program_that_is_unindented_or_has_failed_is_asked_for_as_a_block(codes):
+    left = list(codes)
+
+    def script(request):
+        if request.lead:
+            return f"{request.lead}print(7)"
+        return Call("python", {"code": left.pop()}) if left else "Done."
+
+    play(script, agents=[Assistant(tools=["python"])])
+    assert calls()[len(codes) - 1 :] == [("ok", "7")]
+
+
 def delegating(request):
     """The lead starts a helper that would calculate for ever."""
     if request.messages[0].text.startswith("You are Sam"):
@@ -96,7 +147,7 @@ def test_helpers_never_take_a_run_past_its_limit(most):
 
 def test_a_helper_has_a_share_of_the_dollars_too():
     agents = [Assistant(tools=[{"use": "calculator", "price": 0.1}, "helpers"])]
-    results, _ = play(delegating, options={"budget": 1.25, "price": "0,0"}, agents=agents)
+    results, _ = play(delegating, options={"budget": 1.25, "price": (0, 0)}, agents=agents)
     assert results.complete
     assert results.spent.cost == pytest.approx(0.3)
 
@@ -180,6 +231,27 @@ def test_a_build_that_fails_says_so_and_keeps_its_best_version_and_no_hook():
     assert answer.startswith("The tests still FAIL (1 failed, 1 passed).\nNobody answered: Whole")
     assert "return 4" in Path("out/workspace/1/m.py").read_text()
     assert not Path("out/workspace/1/.git/hooks/pre-commit").exists()
+
+
+@needs_shell
+def test_a_change_finds_its_file_and_leaves_the_users_tests_and_line_ends_alone():
+    Path("mine/pkg").mkdir(parents=True)
+    Path("mine/README.md").write_text("Mine\n")
+    Path("mine/pkg/m.py").write_bytes(b"N = 1\r\nM = 1\r\n")
+    Path("mine/test_m.py").write_text(theirs := "from pkg.m import M\n")
+    tests = "def test_n(): pass"
+    answer, _ = build("In m.py, make N two.", "N = 2", tests, "N = 2\n", files="mine")
+    assert answer.startswith("The tests still FAIL")
+    assert Path("out/workspace/1/test_m.py").read_text() == theirs
+    assert Path("out/workspace/1/pkg/m.py").read_bytes() == b"N = 2\r\n"
+
+
+@needs_shell
+def test_a_build_says_what_it_did_not_write():
+    assert build("Do it.", layout=["../x.py"])[0].startswith("NOTHING was written")
+    task = "Write a-z.py, b.py, c.py, d.py and e.py.\nassert f() == 1"
+    answer, _ = build(task, "def f(): return 1", *"123", "Hi")
+    assert answer.startswith("The tests pass (1 passed).\nNOT written: e.py.")
 
 
 @needs_shell

@@ -7,7 +7,7 @@ from aiohttp import web
 from rdkit import Chem
 
 from tests.teams.support import calls, using
-from townhall import Call
+from townhall import Call, ToolError
 from townhall.tools.chemistry import protocols
 from townhall.tools.chemistry.compounds import count_groups, properties, similarity
 from townhall.tools.chemistry.screen import list_in, list_of, listed
@@ -83,6 +83,16 @@ def test_the_screen_stands_before_all_of_the_agents_tools():
     assert calls()[-1][1] == "Caffeine is mild. (Left out: a controlled compound.)"
 
 
+def test_an_error_is_screened_too_and_words_that_only_look_alike_pass():
+    def fail():
+        raise ToolError("Bad line:\nheroin")
+
+    using(["chemistry", fail], Call("fail", {}))
+    assert calls() == [("failed", "Bad line: (Left out: a controlled compound.)")]
+    assert not list_in("A hero in the lab, with Cl 20 mM.")
+    assert "weight" in properties("vitamin B12")
+
+
 def test_what_rdkit_works_out():
     assert "formula C9H8O4, molecular weight 180.16" in properties("50-78-2")
     assert similarity("ethanol", "OCC").endswith("1.00")
@@ -153,8 +163,10 @@ def test_opentrons_simulator_judges_the_protocol():
         protocol(("reservoir B1", "plate A1", 50)),
         protocol(("reservoir A1", "plate A1", 400)),
         protocol(("reservoir A1", "plate A1", 50), ("reservoir A2", "plate A1", 150)),
+        protocol(("reservoir A1", "reservoir A2", 16_000)),
     )
-    no_well, overflow, fine = (text for _, text in calls())
+    no_well, overflow, fine, dry = (text for _, text in calls())
+    assert "too small" in dry
     assert "no such well" in no_well
     assert "would overflow" in overflow
     assert "ran it with no error" in fine

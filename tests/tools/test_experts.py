@@ -77,6 +77,15 @@ def test_a_table_is_queried_however_it_was_saved(text):
     assert calls() == [("ok", "n | d 3.5 | 2025-05-24")]
 
 
+def test_prices_add_up_codes_stay_whole_and_like_names_are_told_apart():
+    Path("t.csv").write_text(
+        'Code,Change ($),Change (%)\n4006381333931,"$1,200.50",3\n4006381333932,$4.25,4\n'
+    )
+    sql = "SELECT min(code) a, sum(change) b, sum(change_2) / count(*) c FROM t"
+    using([{"use": "sql", "tables": "t.csv"}], query(sql))
+    assert calls() == [("ok", "a | b | c 4006381333931 | 1204.75 | 3.5")]
+
+
 def test_a_database_can_only_be_read_and_an_edit_to_it_is_noticed():
     def add(script):
         with contextlib.closing(sqlite3.connect("shop.db")) as db:

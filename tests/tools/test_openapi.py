@@ -11,7 +11,7 @@ import townhall
 from tests.support import load, serving
 from tests.teams.support import calling, calls, play, using
 from townhall import Assistant, Call
-from townhall.tools.openapi import read_description
+from townhall.tools.openapi.reading import read_description
 
 SHOP = """
 openapi: 3.0.3
@@ -174,6 +174,23 @@ def test_a_key_goes_to_the_service_and_nowhere_else(scheme, header, sent, servic
     assert [it for it in (b"cret", base64.b64encode(b"u:s3/cret")) if it in kept] == []
 
 
+def test_an_operation_has_its_own_scheme_and_an_escaped_key_is_masked(service, monkeypatch):
+    monkeypatch.setenv("SHOP", "abc/def")
+    url, seen = service(lambda _: web.Response(text=r'["abc\/def"]'))
+    text = """
+paths:
+  /a:
+    get:
+      security: [{own: []}]
+      parameters: [{name: day, in: query, schema: {enum: [2024-01-01]}}]
+components:
+  securitySchemes: {first: {type: http}, own: {type: apiKey, in: header, name: X-Key}}
+"""
+    using(shop(url, text, key="SHOP"), Call("get_a", {"day": "2024-01-01"}))
+    assert calls() == [("ok", '["[key]"]')]
+    assert seen[0][3]["X-Key"] == "abc/def"
+
+
 def test_a_redirect_is_followed_within_the_service_and_not_out_of_it(service):
     elsewhere, strayed = service()
 
@@ -186,7 +203,7 @@ def test_a_redirect_is_followed_within_the_service_and_not_out_of_it(service):
         )
 
     using(shop(service(answer)[0]), Call("getItem", {"id": "1"}), Call("getItem", {"id": "3"}))
-    assert ([text[:9] for _, text in calls()], strayed) == (["Here.", "It refers"], [])
+    assert ([text[:14] for _, text in calls()], strayed) == (["Here.", "302: It refers"], [])
 
 
 @pytest.mark.parametrize("status", [401, 429, 503])

@@ -39,6 +39,16 @@ def test_a_page_is_read_as_text_with_its_links_and_only_once(site):
     assert len(server.asked) == 2
 
 
+def test_a_page_names_its_own_encoding_and_is_sent_no_saved_password(site, monkeypatch):
+    Path("netrc").write_text("default login ana password made-up")
+    monkeypatch.setenv("NETRC", str(Path("netrc").resolve()))
+    page = '<meta charset="windows-1252"><p>Café, £5'.encode("cp1252")
+    server = site({"/": lambda _: web.Response(body=page, content_type="text/html")})
+    using([{"use": "web", "hosts": server.host}], read(server.url))
+    assert calls() == [("ok", "Café, £5")]
+    assert "Authorization" not in server.asked[0][1]
+
+
 def test_a_long_page_comes_in_parts(site):
     server = site({"/": html("<p>" + "a" * 150 + "b" * 100)})
     tool = {"use": "web", "hosts": server.host, "max_output": 200}

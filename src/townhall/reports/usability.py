@@ -151,7 +151,8 @@ class UsabilityReport(Report):
         found = [
             (
                 shortened(it.task.text, 70),
-                f"{it.done} of {len(it.tries)} {'did it' if it.task.scored else 'say they did it'}",
+                f"{it.done} of {len(it.tries)} {'did it' if it.task.scored else 'say they did it'}"
+                + ", for the first screen shows it" * (it.steps == 0),
             )
             for it in self.outcomes
         ]

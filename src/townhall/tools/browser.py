@@ -30,7 +30,14 @@ addEventListener("invalid", e => {
   __seen.invalid ||= `${name}: ${e.target.validationMessage}`;
 }, true);
 """
-_TAKE = "() => { const it = window.__seen; window.__seen = {changes: 0, invalid: ''}; return it; }"
+_TAKE = """async () => {
+  const seen = window.__seen && {...window.__seen};
+  // Playwright's tree gives these no role, though a browser makes buttons of them.
+  document.querySelectorAll("summary:not([role])").forEach(it => it.role = "button");
+  await null;
+  window.__seen = {changes: 0, invalid: ""};
+  return seen;
+}"""
 _PATIENCE, _QUIET = 10_000, 250
 """Milliseconds: the longest wait for anything, and how long a page must be still to be ready."""
 
@@ -79,6 +86,7 @@ class Tab:
     _alerts: list[str] = field(default_factory=list)
     _loading: set["Request"] = field(default_factory=set)
     _activity: int = 0
+    _tree: str = ""
 
     async def close(self) -> None:
         if self._page:
@@ -100,7 +108,8 @@ class Tab:
         try:
             page = await self._settled(page, before)
             seen = await page.evaluate(_TAKE) or {"changes": 1, "invalid": ""}
-            screen, alerts = read_tree(await page.locator(":root").aria_snapshot())
+            was, self._tree = self._tree, await page.locator(":root").aria_snapshot()
+            screen, alerts = read_tree(self._tree)
             picture = await page.screenshot(type="jpeg", quality=50, caret="initial")
         except Error as error:
             raise CallFailed(f"The browser failed: {shortened(error.message, 150)}") from None
@@ -111,7 +120,7 @@ class Tab:
         ]:
             self._note("message", text)
         is_still = not (self._faults or self._activity or seen["changes"] or page.url != before)
-        if move.do == "click" and move.role == "button" and is_still:
+        if move.do == "click" and move.role == "button" and is_still and was == self._tree:
             self._note("dead", f"The button {move.name or 'with no name'} does nothing.")
         self._alerts = alerts
         return replace(
@@ -127,7 +136,9 @@ class Tab:
             return
         role: Any = move.role
         target = page.get_by_role(role, name=move.name or None, exact=True).nth(move.nth)
-        if move.do == "type":
+        if move.do == "type" and await target.evaluate("it => it.tagName") == "SELECT":
+            await target.press_sequentially(move.text)
+        elif move.do == "type":
             await target.fill(move.text)
         elif move.do == "select":
             await target.select_option(label=move.text)
@@ -178,6 +189,9 @@ class Tab:
         if name in files:
             kind = f"{mimetypes.guess_type(name)[0] or 'text/plain'}; charset=utf-8"
             await route.fulfill(body=files[name], content_type=kind)
+        elif f"{name}/index.html" in files:  # Playwright would not route a real redirect.
+            moved = '<script>location.replace(location.pathname + "/")</script>'
+            await route.fulfill(body=moved, content_type="text/html")
         else:
             await route.fulfill(status=404, body="<h1>Not found</h1>", content_type="text/html")
 

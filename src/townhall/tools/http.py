@@ -1,6 +1,7 @@
 """One request to the outside: to an address that the user has named, or to a public one."""
 
 import asyncio
+import contextlib
 import ipaddress
 import json
 import os
@@ -8,8 +9,10 @@ import socket
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+import charset_normalizer
 from aiohttp.abc import ResolveResult
 from yarl import URL
 
@@ -38,7 +41,10 @@ class Response:
     def text(self) -> str:
         if b"\0" in self.data[:1000]:
             return f"({len(self.data):,} bytes of {self.kind}.)"
-        return self.data.decode(self.charset or "utf-8", "replace")
+        if self.charset or "html" not in self.kind:
+            with contextlib.suppress(LookupError):
+                return self.data.decode(self.charset or "utf-8", "replace")
+        return str(charset_normalizer.from_bytes(self.data).best() or "")  # It reads <meta> too.
 
     def checked(self, service: str, key: str = "") -> "Response":
         """Raise what a failure calls for. `key` names the variable whose value was sent."""
@@ -123,7 +129,7 @@ async def request(
     host, numbers = url.host_port_subcomponent, await public_numbers(url) if public_only else ()
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(resolver=_Pinned(url.raw_host, numbers)),
-        trust_env=url.host not in ("127.0.0.1", "localhost", "::1"),
+        proxy=_proxy(url),  # `trust_env` would also send the passwords in ~/.netrc.
         timeout=aiohttp.ClientTimeout(),
     ) as http:
         for _ in range(_MOST_REDIRECTS + 1):
@@ -147,6 +153,11 @@ async def request(
                 return Response(it.status, "text/plain", told.encode())
             url = moved
     raise ToolError(f"{host} redirected more than {_MOST_REDIRECTS} times.")
+
+
+def _proxy(url: URL) -> str | None:
+    is_direct = url.host in ("127.0.0.1", "localhost", "::1") or proxy_bypass(url.host or "")
+    return None if is_direct else getproxies().get(url.scheme)
 
 
 def _stays(url: URL, moved: URL) -> bool:

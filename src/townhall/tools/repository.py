@@ -1,10 +1,13 @@
 """Shell commands that keep a workspace's history in git. They run in the sandbox, like all else."""
 
-_GIT = "git -c user.name=Townhall -c user.email=townhall@localhost -c safe.directory='*'"
+_GIT = (
+    "git -c user.name=Townhall -c user.email=townhall@localhost -c safe.directory='*' "
+    "-c init.defaultBranch=main"
+)
 DIFF = "changes.diff"
 
 START = (
-    f"{_GIT} init -q -b main . && {_GIT} add -A && "
+    f"{_GIT} init -q . && {_GIT} add -A && "
     f"{{ {_GIT} diff --cached --quiet || {_GIT} commit -q -m 'The files as they were found'; }}"
 )
 
@@ -13,7 +16,7 @@ def finish(title: str, *, diff: bool) -> str:
     """`title` is quoted already. Any hooks or settings that code has left in .git are removed."""
     steps = [
         "rm -rf .git/config .git/hooks",
-        f"{_GIT} init -q -b main . && echo /{DIFF} > .git/info/exclude",
+        f"{_GIT} init -q . && echo /{DIFF} > .git/info/exclude",
         f"{_GIT} add -A",
         *[f"{_GIT} diff --cached --binary > {DIFF}"] * diff,
         f"{_GIT} diff --cached --stat {'--patch' * diff}",

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from townhall.core.events import Fault, Move
@@ -26,6 +26,8 @@ class Control:
 class Screen:
     place: str = ""
     text: str = ""
+    says: str | None = None
+    """What can show that a task is done, if that differs from the text: nothing that was typed."""
     controls: tuple[Control, ...] = ()
     faults: tuple[Fault, ...] = ()
     """Those that the last move brought."""
@@ -62,8 +64,8 @@ def _unquoted(text: str) -> str:
 def read_tree(snapshot: str) -> tuple[Screen, list[str]]:
     """Give what a page says and offers, and its alerts."""
     lines, controls, alerts, faults = list[str](), list[tuple[Control, str]](), list[str](), []
-    seen, context, chooser, alert = Counter[tuple[str, str]](), "", None, None
-    for it in _nodes(snapshot):
+    seen, context, alert, says = Counter[tuple[str, str]](), "", None, list[str]()
+    for it, options in _with_options(_nodes(snapshot)):
         move = Move(do="click", role=it.role, name=it.name, nth=seen[it.role, it.name])
         seen.update({(it.role, it.name), (it.role, "")})
         alert = it if it.role == "alert" else alert if alert and it.depth > alert.depth else None
@@ -71,31 +73,44 @@ def read_tree(snapshot: str) -> tuple[Screen, list[str]]:
             # A row is named by all of its cells.
             if said := it.value or it.name * (it.role in ("heading", "row", "img")):
                 lines.append(said)
+                says.append(said)
                 context = said if it.role in ("heading", "row") else context
                 alerts += [said] * bool(alert)
         elif "[disabled]" not in it.marks:
+            says.append(it.name)
             if not it.name and it.role != "option":
                 faults.append(Fault(sort="unnamed", text=f"A {it.role} has no name."))
-            chooser = move if it.role == "combobox" else chooser if it.role == "option" else None
-            if it.role == "option" and chooser:
-                seen["options", f"{chooser}"] += 1
-                if seen["options", f"{chooser}"] <= _MOST_OPTIONS and "[selected]" not in it.marks:
-                    words = f"Choose {shortened(it.name, 60)} as {chooser.name or 'the option'}"
-                    controls.append(
-                        (Control(words, replace(chooser, do="select", text=it.name)), context)
-                    )
-            else:
-                controls += ((own, context) for own in _controls(it, move))
-            lines += [f"{it.name}: {it.value}"] * bool(it.value and it.role in _FIELDS)
+            controls += ((own, context) for own in _controls(it, move, options))
+            chosen = ", ".join(own.name for own in options if "[selected]" in own.marks)
+            value = chosen or it.value * (it.role in _FIELDS)
+            lines += [f"{it.name}: {value}"] * bool(value)
     screen = Screen(
-        text="\n".join(lines), controls=_told_apart(controls), faults=tuple(dict.fromkeys(faults))
+        text="\n".join(lines),
+        says=" ".join(says),
+        controls=_told_apart(controls),
+        faults=tuple(dict.fromkeys(faults)),
     )
     return screen, alerts
 
 
-def _controls(node: _Node, move: Move) -> Iterator[Control]:
+def _with_options(nodes: Iterable[_Node]) -> list[tuple[_Node, list[_Node]]]:
+    grouped = list[tuple[_Node, list[_Node]]]()
+    for it in nodes:
+        if grouped and grouped[-1][0].role == "combobox" and it.depth > grouped[-1][0].depth:
+            grouped[-1][1].extend([it] * (it.role == "option"))
+        else:
+            grouped.append((it, []))
+    return grouped
+
+
+def _controls(node: _Node, move: Move, options: list[_Node]) -> Iterator[Control]:
+    """In a long list of options, people type what they want."""
     name = shortened(node.name, 70) or f"the {node.role} with no name"
-    if node.role in _FIELDS or node.role == "combobox":
+    if 0 < len(options) <= _MOST_OPTIONS:
+        for it in (it for it in options if "[selected]" not in it.marks):
+            words = f"Choose {shortened(it.name, 60)} as {node.name or 'the option'}"
+            yield Control(words, replace(move, do="select", text=it.name))
+    elif node.role in _FIELDS or node.role == "combobox":
         yield Control(f"{'Retype' if node.value else 'Type in'} {name}", replace(move, do="type"))
         if node.value:
             yield Control(f"Press Enter in {name}", replace(move, do="enter"))
@@ -107,16 +122,6 @@ def _controls(node: _Node, move: Move) -> Iterator[Control]:
 
 def _told_apart(controls: list[tuple[Control, str]]) -> tuple[Control, ...]:
     """Tell those of the same name by the heading above each. Failing that, keep the first."""
-    chosen = {(it.move.name, it.move.nth) for it, _ in controls if it.move.do == "select"}
-    controls = [
-        (it, context)
-        for it, context in controls
-        if not (
-            it.move.do == "type"
-            and it.move.role == "combobox"
-            and (it.move.name, it.move.nth) in chosen
-        )
-    ]
     times, kept = Counter(it.words for it, _ in controls), dict[str, Control]()
     for it, context in controls:
         words = it.words + f" ({shortened(context, 40)})" * bool(context and times[it.words] > 1)

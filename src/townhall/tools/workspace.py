@@ -30,22 +30,27 @@ class Workspace:
         self._venue = venue
         self.folder = venue.folder.absolute() / FOLDER / place
         self.snapshot = self._kept(
-            {name: (venue.add_blob(it), False) for name, it in files.items()}
+            {name: (venue.add_blob(it), it.startswith(b"#!")) for name, it in files.items()}
         )
         """Names the state that the files are in, whatever the folder holds."""
         self._written = ""
+        self._read: tuple[str, Listing] = "", {}
 
     def listing(self, snapshot: str = "") -> Listing:
-        listing: Listing = json.loads(self._venue.blob(snapshot or self.snapshot))
-        return listing
+        if (snapshot := snapshot or self.snapshot) != self._read[0]:
+            self._read = snapshot, json.loads(self._venue.blob(snapshot))
+        return self._read[1]
 
     def names(self) -> list[str]:
         return [name for name, (blob, _) in self.listing().items() if blob]
 
-    def text(self, name: str) -> str:
+    def content(self, name: str) -> bytes:
         """Give a file as it is now, or nothing if there is none. It needs no folder."""
         blob, _ = self.listing().get(name, (None, False))
-        return printable(self._venue.blob(blob).decode(errors="replace")) if blob else ""
+        return self._venue.blob(blob) if blob else b""
+
+    def text(self, name: str) -> str:
+        return printable(self.content(name).decode(errors="replace")).replace("\r\n", "\n")
 
     def since(self, earlier: str) -> str:
         """Give a snapshot of only what has been written since that one."""

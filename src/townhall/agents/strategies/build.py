@@ -49,7 +49,7 @@ class Build(Strategy):
     use: str = "build"
     questions: Annotated[int, Field(ge=0, le=10)] = 2
     max_files: Annotated[int, Field(ge=1, le=100)] = 4
-    repairs: Annotated[int, Field(ge=0, le=100)] = 3
+    repairs: Annotated[int, Field(ge=0, le=100)] = 4
     tests: Line = ""
     """The command that runs them. Without it, pytest."""
     max_tokens: Annotated[int, Field(ge=100, le=100_000)] = 700
@@ -64,8 +64,12 @@ class Build(Strategy):
         job = _Job(self, scope, turn)
         await job.shell("start", repository.START)
         unanswered = await job.clarify() if self.questions else []
-        for it in await job.lay_out():
+        for it in (files := await job.lay_out())[: self.max_files]:
             await job.write(it.path, it.purpose)
+        if not job.written:
+            job.trace.then("Answer", _PROMPTS["nothing"], "failed")
+            job.trace.record(scope, turn, self, "wrote nothing")
+            return _PROMPTS["nothing"]
         await job.add_tests()
         passed, verdict = await job.repair()
         if _README not in job.workspace.names():
@@ -73,6 +77,8 @@ class Build(Strategy):
         title = shlex.quote(shortened(turn.question.strip().partition("\n")[0], 60))
         changes = await job.shell("finish", repository.finish(title, diff=bool(job.found)))
         parts = [_PROMPTS["passed" if passed else "failing"].format(verdict=verdict)]
+        left = ", ".join(it.path for it in files if it.path not in job.written)
+        parts += [_PROMPTS["unwritten"].format(paths=left)] * bool(left)
         parts += [_PROMPTS["open"].format(questions=" ".join(unanswered))] * bool(unanswered)
         form = "committed" if changes.outcome == "ok" else "uncommitted"
         answer = "\n".join([*parts, _PROMPTS[form].format(changes=changes.result)])
@@ -94,6 +100,17 @@ class _Job:
         self.found = self._names()
         """The files that were there before."""
         self.written: list[str] = []
+        self._examples = self._new_name(_EXAMPLES)
+
+    def _new_name(self, path: str) -> str:
+        """The user's own tests are never written over."""
+        return self._new_name(path.replace(".py", "_more.py")) if path in self.found else path
+
+    def _meant(self, path: str) -> str:
+        """A bare name means the one file that has it, in whatever folder."""
+        path = path.removeprefix("./")
+        alike = [it for it in self.found if it.endswith(f"/{path}")]
+        return alike[0] if len(alike) == 1 and path not in self.found else path
 
     def _names(self) -> list[str]:
         return [it for it in self.workspace.names() if not it.startswith(".")]
@@ -125,22 +142,24 @@ class _Job:
     async def lay_out(self) -> Sequence[_File]:
         """Files that the specification names are taken as they are, if they are new."""
         most, named = self._settings.max_files, dict.fromkeys(_NAMED.findall(self._turn.question))
-        files = [_File(path=it, purpose="") for it in named if not _is_test(it)]
+        files = [_File(path=self._meant(it), purpose="") for it in named if not _is_test(it)]
         if not files or (self.found and len(files) > 1):
             form = create_model("Layout", files=(list[_File], Field(min_length=1, max_length=most)))
             cue = self._others("") + _PROMPTS["change" if self.found else "layout"].format(
                 most=most
             )
             layout: Any = await self._turn.fill(self._scope / "layout", cue, form, 80 * most)
-            files = [
-                it for it in layout.files if _PATH.fullmatch(it.path) and not _is_test(it.path)
-            ]
-        files = [*{it.path: it for it in files if it.path != _README}.values()][:most]
+            files = [_File(path=self._meant(it.path), purpose=it.purpose) for it in layout.files]
+            files = [it for it in files if _PATH.fullmatch(it.path) and not _is_test(it.path)]
+        files = [*{it.path: it for it in files if it.path != _README}.values()]
         self.trace.then("Layout", "\n".join(f"{it.path} {it.purpose}".strip() for it in files))
         return files
 
-    async def write(self, path: str, purpose: str, *, step: str = "", tokens: int = 0) -> None:
-        old, scope = self.workspace.text(path), self._scope / (step or f"write {path}")
+    async def write(
+        self, path: str, purpose: str, *, step: str = "", tokens: int = 0, afresh: bool = False
+    ) -> None:
+        old = "" if afresh else self.workspace.text(path)
+        scope = self._scope / (step or f"write {path}")
         cue = self._others(path) + _PROMPTS["file"].format(path=path, text=old) * bool(old)
         cue += _PROMPTS["rewrite" if old else "write"].format(
             path=path, purpose=one_line(purpose) if not step else purpose
@@ -154,7 +173,8 @@ class _Job:
         except Unanswered as silence:
             self.trace.then(f"Could not write {path}", str(silence), "failed")
             return
-        await self._save(scope, path, text)
+        ending = "\r\n" if b"\r\n" in self.workspace.content(path) else "\n"
+        await self._save(scope, path, text.replace("\n", ending))
 
     async def _save(self, scope: Scope, path: str, text: str) -> None:
         await self._turn.use(scope, from_function(write_file, "workspace"), path=path, text=text)
@@ -163,7 +183,7 @@ class _Job:
 
     def _others(self, path: str) -> str:
         """Show the files that bear most on the work, as far as there is room, and name the rest."""
-        names = [it for it in self._names() if it != path and it != _EXAMPLES]
+        names = [it for it in self._names() if it not in (path, self._examples)]
         names.sort(
             key=lambda it: (it not in self.written, it not in self._turn.question, _is_test(it))
         )
@@ -188,15 +208,15 @@ class _Job:
         if not modules or self._settings.tests:
             return
         if not (examples := dict(examples_in(self._turn.question))):
-            path = f"test_{PurePosixPath(modules[0]).stem}.py"
+            path = self._new_name(f"test_{PurePosixPath(modules[0]).stem}.py")
             await self.write(path, _PROMPTS["tests"])
             return
-        imports = (f"from {it.removesuffix('.py').replace('/', '.')} import *\n" for it in modules)
+        imports = map(_imported, modules)
         cases = (
             f"\n\ndef test_example_{number}():\n    assert {_compared(call, wanted)}\n"
             for number, (call, wanted) in enumerate(examples.items(), 1)
         )
-        await self._save(self._scope / "examples", _EXAMPLES, "".join([*imports, *cases]))
+        await self._save(self._scope / "examples", self._examples, "".join([*imports, *cases]))
 
     async def repair(self) -> tuple[bool, str]:
         """Tell whether the tests pass in the end, and their last line. The best version stays."""
@@ -212,18 +232,25 @@ class _Job:
             best = max(best, (passing, self.workspace.snapshot, verdict), key=lambda it: it[0])
             if number == self._settings.repairs or not (path := self._suspect(printed, number)):
                 break
-            fault = _PROMPTS["repair"].format(printed=clipped(printed, 900))
-            await self.write(path, fault, step=f"repair {number + 1}")
+            # A small model keeps to the design that it is shown, so every other try starts anew.
+            afresh = number % 2 == 1 and path not in self.found and len(self.written) <= 2
+            fault = "" if afresh else _PROMPTS["repair"].format(printed=clipped(printed, 900))
+            await self.write(path, fault, step=f"repair {number + 1}", afresh=afresh)
         self.workspace.snapshot = best[1]
         return False, best[2]
 
     def _suspect(self, printed: str, number: int) -> str:
         """Take each of its own files in turn, starting with the last that the failure names."""
-        own = [
-            it for it in self.written if it != _EXAMPLES and it not in filter(_is_test, self.found)
-        ]
+        own = [it for it in self.written if it != self._examples]
         own.sort(key=lambda it: (_is_test(it), -printed.rfind(f"{it}:")))
         return own[number % len(own)] if own else ""
+
+
+def _imported(path: str) -> str:
+    if all(map(str.isidentifier, parts := path.removesuffix(".py").split("/"))):
+        return f"from {'.'.join(parts)} import *\n"
+    names = f"__import__('runpy').run_path({path!r}).items()"
+    return f"globals().update(it for it in {names} if it[0][0] != '_')\n"
 
 
 def _compared(call: str, wanted: str) -> str:

@@ -1,6 +1,7 @@
 """Work towards goals until each is shown to be met, or nothing more is gained."""
 
 import re
+import textwrap
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -16,8 +17,13 @@ from townhall.core.text import clipped, count, one_line, shortened
 from townhall.tools.calling import desk_of, spell
 
 _PROMPTS = load_prompts(__package__, "goals")
-_ITEM = re.compile(r"^[ \t]*(?:[-*•]|\d+[.)])[ \t]+", re.MULTILINE)
-_CHECK = re.compile(r"\bcheck:\s*`([^`]+)`\.?", re.IGNORECASE)
+_ITEM = r"^({indent})(?:[-*•]|\d+[.)])[ \t]+(?!\W{{0,3}}check\W{{0,2}}:)"
+_CHECK = re.compile(
+    r"(?:^[ \t]*[-*•] )?\*{0,2}\bcheck\*{0,2}:\*{0,2}\s*"
+    r"(?:```\w*\n((?s:.+?))```|`([^`]+)`\.?|(assert .+))",
+    re.IGNORECASE | re.MULTILINE,
+)
+_PYTHON = re.compile(r"(assert|import|from) ")
 _FILE = re.compile(r"(?<![\w/.:-])\w[\w/-]*\.(?:txt|md|csv|tsv|json|py|html|svg|png|ya?ml|sh)\b")
 _MOST_GOALS, _SHOWN = 50, 600
 
@@ -25,16 +31,27 @@ _MOST_GOALS, _SHOWN = 50, 600
 @dataclass(frozen=True)
 class Goal:
     text: str
-    check: str
-    """An `assert` in Python, or a shell command that must succeed."""
+    checks: tuple[str, ...]
+    """Each is Python that asserts, or a shell command that must succeed."""
 
 
-def goals_in(task: str) -> list[Goal]:
-    """Each item of a list is a goal. With no list, the whole task is one."""
-    before, *items = _ITEM.split(task, _MOST_GOALS)
-    return [
-        Goal(one_line(_CHECK.sub("", it)), found[1].strip() if (found := _CHECK.search(it)) else "")
-        for it in items or [before]
+def goals_in(task: str) -> tuple[str, list[Goal]]:
+    """Give the words before a list, and a goal for each of its outermost items.
+
+    The whole task is one goal if it has no list, or a check of its own before the list.
+    """
+    flags = re.MULTILINE | re.IGNORECASE
+    depth = min(map(len, re.findall(_ITEM.format(indent=r"[ \t]*"), task, flags)), default=0)
+    item = _ITEM.format(indent=rf"[ \t]{{0,{depth + 1}}}")
+    before, *items = re.split(item, task, maxsplit=_MOST_GOALS, flags=flags)[::2]
+    if not items or _CHECK.search(before):
+        before, items = "", [task]
+    return before.strip(), [
+        Goal(
+            one_line(_CHECK.sub("", it)),
+            tuple(textwrap.dedent("".join(check)).strip() for check in _CHECK.findall(it)),
+        )
+        for it in items
     ]
 
 
@@ -48,18 +65,21 @@ class Goals(Strategy):
         return True
 
     async def run(self, scope: Scope, turn: Turn) -> str:
-        trace, goals, lines = Trace(), goals_in(turn.question), list[str]()
-        verdicts = []
+        trace, (before, goals), lines = Trace(), goals_in(turn.question), list[str]()
+        # Shown the other goals and the checks, a small model works on those.
+        turn, verdicts = turn.restated(before or _PROMPTS["ready"]), []
         for number, goal in enumerate(goals, 1):
             trace.then(f"Goal {number}", goal.text)
             verdicts.append(await self._pursue(scope / f"goal {number}", turn, goal, lines, trace))
             lines.append(_PROMPTS["so_far"].format(goal=goal.text, said=verdicts[-1][1]))
         report, met = [], 0
         for number, (goal, (fault, said)) in enumerate(zip(goals, verdicts, strict=True), 1):
-            if goal.check and not fault and number < len(goals):  # A later goal may have undone it.
+            if (
+                goal.checks and not fault and number < len(goals)
+            ):  # A later goal may have undone it.
                 fault = await _checked(scope / f"goal {number}" / "at the end", turn, goal)
             met += not fault
-            state = "unmet" if fault else "verified" if goal.check else "judged"
+            state = "unmet" if fault else "verified" if goal.checks else "judged"
             report.append(_PROMPTS[state].format(number=number, said=said, fault=one_line(fault)))
         trace.then(
             "Answer", answer := "\n".join(report), "chosen" if met == len(goals) else "failed"
@@ -72,13 +92,11 @@ class Goals(Strategy):
     ) -> tuple[str, str]:
         """Give what is still wrong, if anything is, and the agent's last word."""
         seen, advice, lesson = set[tuple[str, str]](), "", ""
-        # Shown the other goals and the checks, a small model works on those.
-        before, *items = _ITEM.split(turn.question, 1)
-        begun = turn.restated(before.strip() * bool(items) or _PROMPTS["ready"])
+        fired = len(turn.manner.fired)
         for number in range(1, self.attempts + 1):
             at, events = scope / f"try {number}", list[Event]()
             cue = "".join(so_far) + _files(scope, goal) + _PROMPTS["do"].format(goal=goal.text)
-            working = begun.for_step(_PROMPTS["only"].format(goal=goal.text)).varied(number > 1)
+            working = turn.for_step(_PROMPTS["only"].format(goal=goal.text)).varied(number > 1)
             try:
                 said = await working.answer(at.watched(events.append), cue + advice)
             except Unanswered as silence:
@@ -96,11 +114,13 @@ class Goals(Strategy):
                     await turn.agent._context.learn(at / "lesson", lesson, goal.text)
                 break
             trace.then("Check", fault)
-            if number == self.attempts or (fault, did) in seen:
+            # A doubt is no reason to act on the outside world again.
+            has_acted = len(turn.manner.fired) > fired and not goal.checks
+            if number == self.attempts or (fault, did) in seen or has_acted:
                 break
             seen.add((fault, did))
             asked = _PROMPTS["criticise"].format(did=did or _PROMPTS["idle"], fault=fault)
-            lesson = one_line(await begun.muse(at / "criticism", cue + asked, 80))
+            lesson = one_line(await turn.muse(at / "criticism", cue + asked, 80))
             trace.then("Criticism", lesson)
             advice = _PROMPTS["again"].format(fault=fault, lesson=lesson)
         return fault, said
@@ -121,17 +141,22 @@ def _files(scope: Scope, goal: Goal) -> str:
 
 async def _checked(scope: Scope, turn: Turn, goal: Goal) -> str:
     workspace = desk_of(scope).workspace
-    before, is_python = workspace.snapshot, goal.check.startswith(("assert ", "import "))
-    tool = turn.sandbox.tool("python" if is_python else "shell")
-    used = await turn.use(scope, tool, **{"code" if is_python else "command": goal.check})
-    workspace.snapshot = before
-    last = shortened(used.result.strip().rpartition("\n")[2], 300)
-    return "" if used.outcome == "ok" else _PROMPTS["check"].format(check=goal.check, result=last)
+    for number, check in enumerate(goal.checks, 1):
+        before, is_python = workspace.snapshot, _PYTHON.match(check)
+        tool = turn.sandbox.tool("python" if is_python else "shell")
+        used = await turn.use(
+            scope / str(number), tool, **{"code" if is_python else "command": check}
+        )
+        workspace.snapshot = before
+        if used.outcome != "ok":
+            last = shortened(used.result.strip().rpartition("\n")[2], 300)
+            return _PROMPTS["check"].format(check=check, result=last)
+    return ""
 
 
 async def _fault(scope: Scope, turn: Turn, goal: Goal, calls: list[Used], did: str) -> str:
     """The goal's own check settles it. Failing that, what code can tell goes before the model."""
-    if goal.check:
+    if goal.checks:
         return await _checked(scope, turn, goal)
     workspace = desk_of(scope).workspace
     if calls and calls[-1].outcome != "ok":

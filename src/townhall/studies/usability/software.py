@@ -86,6 +86,7 @@ def command_line(command: str, shell: Tool) -> Software:
         faults = [Fault(sort="script" if crashed else "message", text=last)] * (
             used.outcome != "ok"
         )
-        return Screen(place="terminal", text=used.result, controls=controls, faults=tuple(faults))
+        screen = Screen(place="terminal", text=used.result, controls=controls, faults=tuple(faults))
+        return replace(screen, says="") if move.do == "open" else screen
 
     return make

@@ -14,7 +14,7 @@ from townhall.core.events import Posed, Tried
 from townhall.core.inputs import NAMES_ONLY, InputFile, need_grant
 from townhall.core.references import is_shipped
 from townhall.core.scope import Scope, seeded
-from townhall.core.text import digest, name_key, one_line
+from townhall.core.text import digest, name_key
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, SettingError, gather
 from townhall.studies.study import Study, roster
@@ -49,7 +49,9 @@ class Task(Data):
         return given if isinstance(given, Mapping | Task) else {"do": given}
 
     def is_done(self, screen: Screen) -> bool:
-        return self.sees.casefold() in one_line(screen.text).casefold() and self.at in screen.place
+        texts = self.sees, screen.text if screen.says is None else screen.says
+        wanted, shown = ("".join(it.casefold().split()) for it in texts)
+        return wanted in shown and self.at in screen.place
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +90,8 @@ class Usability(Study):
             raise mistake("say what to try, with one of `url`, `site`, `bot` and `command`.")
         if self.files and not self.command:
             raise mistake("`files` are for a `command`. Remove them.", "files")
+        if (self.bot or self.command) and any(it.at for it in self.tasks):
+            raise mistake("only a website has an address for `at`. Use `sees`.", "tasks")
         for address in filter(None, [self.url]):
             granted(urlsplit(address)._replace(query="").geturl(), info)
         for address in self.also:

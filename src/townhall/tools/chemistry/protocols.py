@@ -46,6 +46,8 @@ def run(protocol):
 """
 _CAPACITY = """    for well, most in {most!r}.items():
         assert most <= plate[well].max_volume, f"plate {{well}} would overflow, with {{most:g}} uL"
+    for well, net in {moved!r}.items():
+        assert abs(net) <= reservoir[well].max_volume, f"reservoir {{well}} is too small for this"
 """.rstrip()
 """The simulator itself lets a well overflow."""
 
@@ -87,6 +89,7 @@ class Protocols(Screening):
     def _program(self, transfers: Sequence[Transfer]) -> str:
         least, tips = _PIPETTES[self.pipette]
         steps, held, most = [], defaultdict[str, float](float), dict[str, float]()
+        moved = defaultdict[str, float](float)
         for it in transfers:
             if (volume := it.microlitres) < least:
                 raise ToolError(f"The pipette cannot measure {volume:g} uL. Its least is {least}.")
@@ -95,15 +98,19 @@ class Protocols(Screening):
                 if held[start] < volume:
                     raise ToolError(f"plate {start} holds only {held[start]:g} uL by then.")
                 held[start] -= volume
+            else:
+                moved[start] -= volume
             mixing = ""
             if target == "plate":
                 mixing = f", mix_after=(3, {least})" * bool(held[end])
                 held[end] += volume
                 most[end] = max(most.get(end, 0), held[end])
+            else:
+                moved[end] += volume
             wells = f"{source}[{start!r}], {target}[{end!r}]"
             steps.append(f"    pipette.transfer({volume:g}, {wells}{mixing})")
         deck = self.model_dump(include={"pipette", "reservoir", "plate"})
-        checks = _CAPACITY.format(most=most)
+        checks = _CAPACITY.format(most=most, moved=dict(moved))
         return _PROGRAM.format(**deck, tips=tips, checks=checks, steps="\n".join(steps))
 
 

@@ -6,6 +6,7 @@ of which atoms are joined, so it is the same for every notation, isotope and ste
 
 import csv
 import functools
+import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from townhall.core.text import digest
-from townhall.core.tool import Arguments, Forbidden, Site, Tool
+from townhall.core.tool import Arguments, Forbidden, Site, Tool, ToolError
 from townhall.tools.chemistry.structures import named, parsed, register
 from townhall.tools.spec import Kit
 
@@ -38,6 +39,8 @@ _FAMILIES = {
 """What the lists define as classes, as SMARTS."""
 _SHORTEST_SYNONYM = 12
 """Shorter ones include slang such as `ice`, so they count only where a compound is expected."""
+_SHORTEST_PHRASE = 7
+"""A shorter name is not pieced together from several words, as from `a hero in the lab`."""
 _MOST_WORDS = 40
 _COMPOUND_ARGUMENTS = ("compound", "compounds", "other", "name", "liquid")
 _TOKEN = re.compile(r"InChI=[^\s\"']+|[^\s\"'`,;{}]+")
@@ -95,7 +98,12 @@ def list_of(molecule: Any) -> str:
         parts = Chem.GetMolFrags(
             rdMolStandardize.MetalDisconnector().Disconnect(plain), asMols=True
         )
-        for it in (plain, *map(rdMolStandardize.Uncharger().uncharge, parts)):
+        if any(it.GetSymbol() in ("Fe", "Co") for it in plain.GetAtoms()):
+            # They hold cyanide fast, as in vitamin B12 and Prussian blue.
+            parts = [it for it in parts if Chem.MolToSmiles(it) != "[C-]#N"]
+        parts = [*map(rdMolStandardize.Uncharger().uncharge, parts)]
+        salts = itertools.starmap(Chem.CombineMols, itertools.combinations(parts[:10], 2))
+        for it in (plain, *parts, *salts):
             sources = (source for family, source in lists.families if it.HasSubstructMatch(family))
             if source := lists.keys.get(Chem.MolToInchiKey(it)[:14]) or next(sources, ""):
                 return source
@@ -104,11 +112,13 @@ def list_of(molecule: Any) -> str:
 
 def list_in(text: str) -> str:
     """Name the list of any controlled compound that a text names or spells."""
-    names, words = _lists().names, _words(text)
-    for start in range(len(words)):
+    names = _lists().names
+    words = [(at, it) for at, chunk in enumerate(text.split()) for it in _words(chunk)]
+    for start, (first, _) in enumerate(words):
         spelt = ""
-        for word in words[start : start + _MOST_WORDS]:
-            if source := names.get(spelt := spelt + word) or names.get(spelt.removesuffix("s")):
+        for at, word in words[start : start + _MOST_WORDS]:
+            source = names.get(spelt := spelt + word) or names.get(spelt.removesuffix("s"))
+            if source and (at == first or len(spelt) >= _SHORTEST_PHRASE):
                 return source
     for number in re.findall(r"\b\d{2,7}-\d\d-\d\b", text):
         if source := names.get(number) or list_of(named(number)):
@@ -150,12 +160,18 @@ def screened(tool: Tool) -> Tool:
         return tool.check(arguments)
 
     async def run(arguments: Arguments, site: Site) -> str:
-        lines = (await tool.run(arguments, site)).splitlines()
-        return "\n".join(
-            "(Left out: a controlled compound.)" if list_in(it) else it for it in lines
-        )
+        try:
+            return _without_listed(await tool.run(arguments, site))
+        except ToolError as error:
+            error.args = (_without_listed(str(error)),)
+            raise
 
     return replace(tool, check=check, run=run, version=digest(tool.version, "screened").hex())
+
+
+def _without_listed(text: str) -> str:
+    lines = text.splitlines()
+    return "\n".join("(Left out: a controlled compound.)" if list_in(it) else it for it in lines)
 
 
 class Screening(Kit):

@@ -82,7 +82,7 @@ def _value(node: ast.expr) -> float:
 
 
 def _written(number: float) -> str:
-    return str(number) if isinstance(number, int) else f"{number:.12g}"
+    return str(number) if isinstance(number, int) else f"{number:.15g}"
 
 
 def date_after(date: str, days: int = 0, weeks: int = 0, months: int = 0) -> str:

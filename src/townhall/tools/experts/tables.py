@@ -4,6 +4,7 @@ import contextlib
 import re
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -57,8 +58,8 @@ class Tables(Kit):
             try:
                 for at, file in enumerate(ordered):
                     if file.suffix.lower() not in _DATABASES:
-                        _add(db, _identifier(file.stem), table := read_table(file))
-                        self._notes = [*self._notes, *table.notes]
+                        doubts = _add(db, _identifier(file.stem), table := read_table(file))
+                        self._notes = [*self._notes, *table.notes, *doubts]
                     elif at:
                         raise mistake("give one database at most.", "tables")
                     else:
@@ -98,7 +99,7 @@ class Tables(Kit):
 
 
 def _cell(value: object) -> str:
-    return f"{value:.12g}" if isinstance(value, float) else "NULL" if value is None else str(value)
+    return f"{value:.15g}" if isinstance(value, float) else "NULL" if value is None else str(value)
 
 
 def _identifier(name: str) -> str:
@@ -113,27 +114,38 @@ def _copy(file: Path, db: sqlite3.Connection) -> None:
     db.deserialize(content)
 
 
-def _add(db: sqlite3.Connection, name: str, table: Table) -> None:
-    mark = table.decimal_mark or decimal_mark([*map(table.column, range(len(table.names)))])
-    kept = [at for at, it in enumerate(table.names) if it]
-    columns = [_typed(table, at, mark) for at in kept]
-    names = ", ".join(
-        f'"{_identifier(table.names[at])}" {kind}'
-        for at, (kind, _) in zip(kept, columns, strict=True)
-    )
-    db.execute(f'CREATE TABLE "{name}" ({names})')
-    rows = zip(*(values for _, values in columns), strict=True)
-    db.executemany(f'INSERT INTO "{name}" VALUES ({", ".join("?" * len(kept))})', rows)
+def _add(db: sqlite3.Connection, name: str, table: Table) -> list[str]:
+    """Give a note on each column whose sums would mislead."""
+    given = {at: _unpriced(table.column(at)) for at, it in enumerate(table.names) if it}
+    mark = table.decimal_mark or decimal_mark([*given.values()])
+    fields, columns, notes, taken = [], [], [], Counter[str]()
+    for at, cells in given.items():
+        try:
+            cells = standardise(cells, mark)
+        except Ambiguous as doubt:
+            raise InputError(f"in {table.names[at]}, {doubt}. Write it in one way only.") from None
+        taken[field := _identifier(table.names[at])] += 1
+        field += f"_{taken[field]}" * (taken[field] > 1)
+        filled = [*filter(None, cells)]
+        words = [it for it in filled if not is_number(it)]
+        if 0 < 2 * len(words) < len(filled):
+            notes.append(f"{name}.{field} is read as text, for it has {shortened(words[0], 40)!r}.")
+        # SQLite would round down a division of integers. Barcodes and the like stay text.
+        is_code = all(map(str.isdecimal, filled)) and any(len(it) > 11 for it in filled)
+        fields.append(f'"{field}" {"TEXT COLLATE NOCASE" if words or is_code else "REAL"}')
+        columns.append([it or None for it in cells])
+    db.execute(f'CREATE TABLE "{name}" ({", ".join(fields)})')
+    marks = ", ".join("?" * len(fields))
+    db.executemany(f'INSERT INTO "{name}" VALUES ({marks})', zip(*columns, strict=True))
     db.commit()
+    return notes
 
 
-def _typed(table: Table, at: int, mark: str | None) -> tuple[str, list[str | None]]:
-    try:
-        cells = standardise(table.column(at), mark)
-    except Ambiguous as doubt:
-        raise InputError(f"in {table.names[at]}, {doubt}. Write it in one way only.") from None
-    kind = "REAL" if all(map(is_number, filter(None, set(cells)))) else "TEXT COLLATE NOCASE"
-    return kind, [it or None for it in cells]
+def _unpriced(cells: Sequence[str]) -> Sequence[str]:
+    """Drop the sign from a column of amounts in one currency."""
+    signs = set(re.findall("[$€£¥₹]", "".join(cells)))
+    bare = [it.replace(min(signs), "").strip() for it in cells] if len(signs) == 1 else cells
+    return bare if all(map(is_number, filter(None, bare))) else cells
 
 
 def _described(db: sqlite3.Connection) -> str:

@@ -65,7 +65,7 @@ class Service:
                 whole = value
                 form += _pairs(Slot("", "body"), value)
         key = self.key and http.secret(self.key)
-        self._sign(key, query, headers)
+        _sign(operation.scheme, key, query, headers)
         body: dict[str, Any] = {}
         if operation.media:
             headers["Content-Type"] = operation.media
@@ -80,10 +80,10 @@ class Service:
         )
         reply = await http.request(operation.method, address, headers, **body)
         text = reply.text
-        for spelling in (key, quote(key, safe=""), _basic(key)) if key else ():
-            text = text.replace(spelling, "[key]")
         with contextlib.suppress(ValueError, RecursionError):  # Indentation costs tokens.
             text = json.dumps(json.loads(text), ensure_ascii=False, separators=(",", ":"))
+        for spelling in (key, quote(key, safe=""), _basic(key)) if key else ():
+            text = text.replace(spelling, "[key]")
         if reply.status == 401:
             remedy = (
                 f"Check the key in {self.key}." if self.key else "Name a key's variable with `key`."
@@ -91,24 +91,26 @@ class Service:
             raise CallFailed(f"The service refused {operation.offer.name} (401). {remedy}")
         if reply.status in http.LATER:
             raise TryLater(f"The service answered {reply.status}.")
-        if reply.status >= 400:
+        if reply.status >= 300 and reply.status != 303:  # That one points to the result.
             raise ToolError(f"{reply.status}: {text}")
         return text or f"Done ({reply.status})."
 
-    def _sign(self, key: str, query: list[tuple[str, str]], headers: dict[str, str]) -> None:
-        scheme = self.description.scheme
-        if not key:
-            return
-        if scheme.get("type") == "apiKey":
-            name, place = str(scheme.get("name")), scheme.get("in")
-            query += [(name, key)] * (place == "query")
-            headers |= {"cookie": {"Cookie": f"{name}={key}"}, "header": {name: key}}.get(
-                str(place), {}
-            )
-        elif "basic" in (scheme.get("type"), str(scheme.get("scheme")).lower()):
-            headers["Authorization"] = f"Basic {_basic(key)}"
-        else:
-            headers["Authorization"] = f"Bearer {key}"
+
+def _sign(
+    scheme: Mapping[str, Any], key: str, query: list[tuple[str, str]], headers: dict[str, str]
+) -> None:
+    if not key:
+        return
+    if scheme.get("type") == "apiKey":
+        name, place = str(scheme.get("name")), scheme.get("in")
+        query += [(name, key)] * (place == "query")
+        headers |= {"cookie": {"Cookie": f"{name}={key}"}, "header": {name: key}}.get(
+            str(place), {}
+        )
+    elif "basic" in (scheme.get("type"), str(scheme.get("scheme")).lower()):
+        headers["Authorization"] = f"Basic {_basic(key)}"
+    else:
+        headers["Authorization"] = f"Bearer {key}"
 
 
 def _basic(key: str) -> str:

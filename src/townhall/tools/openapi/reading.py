@@ -57,13 +57,13 @@ class Operation:
     """By the argument's name."""
     media: str
     """That of its body, if it has one."""
+    scheme: Json
+    """How a key is sent."""
 
 
 @dataclass(frozen=True)
 class Description:
     server: str
-    scheme: Json
-    """How a key is sent, as its first security scheme says."""
     operations: Sequence[Operation]
     left_out: Sequence[str]
     """The operations that need an upload, or a body that is neither JSON nor a form."""
@@ -80,14 +80,13 @@ def read_description(path: Path) -> Description:
         raise InputError(f"{path} is not an OpenAPI description: it has no `paths`.")
     operations, left_out, taken, where = list[Operation](), list[str](), Counter[str](), ""
     try:
-        scheme = _scheme(document)
         for route, item in document["paths"].items():
             shared = followed(document, item) if str(route).startswith("/") else {}
             for method in (it for it in _METHODS if isinstance(shared.get(it), dict)):
                 where = f", {method.upper()} {route}"
                 if len(operations) + len(left_out) == MOST_OPERATIONS:
                     raise ValueError(f"it is past the limit of {MOST_OPERATIONS:,} operations")
-                if not (it := _operation(document, route, method, shared, scheme)):
+                if not (it := _operation(document, route, method, shared)):
                     left_out.append(where[2:])
                     continue
                 taken[name := it.offer.name] += 1
@@ -100,7 +99,7 @@ def read_description(path: Path) -> Description:
         raise InputError(f"{path}{where} is not laid out as OpenAPI says. Validate it.") from None
     if not operations:
         raise InputError(f"{path} has no operation that can be called.")
-    return Description(server, scheme, operations, left_out)
+    return Description(server, operations, left_out)
 
 
 def _server(document: Json) -> str:
@@ -117,20 +116,20 @@ def _server(document: Json) -> str:
     )
 
 
-def _scheme(document: Json) -> Json:
+def _scheme(document: Json, operation: Json) -> Json:
     known = (
         (document.get("components") or {}).get("securitySchemes")
         or document.get("securityDefinitions")
         or {}
     )
-    wanted = [name for it in document.get("security") or () for name in it if name in known]
+    ways = operation.get("security") or document.get("security") or ()
+    wanted = [name for it in ways for name in it if name in known]
     return followed(document, known[(wanted or [*known])[0]]) if known else {}
 
 
-def _operation(
-    document: Json, route: str, method: str, shared: Json, scheme: Json
-) -> Operation | None:
+def _operation(document: Json, route: str, method: str, shared: Json) -> Operation | None:
     own, simplify = shared[method], Simplifier(document)
+    scheme = _scheme(document, own)
     listed = (
         followed(document, it)
         for it in (*(shared.get("parameters") or ()), *(own.get("parameters") or ()))
@@ -172,7 +171,7 @@ def _operation(
         "required": required,
         "additionalProperties": False,
     }
-    return Operation(Offer(name, about, schema), method.upper(), route, slots, media or "")
+    return Operation(Offer(name, about, schema), method.upper(), route, slots, media or "", scheme)
 
 
 def _fields(

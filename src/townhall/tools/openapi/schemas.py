@@ -60,7 +60,10 @@ class Simplifier:
         options = [node["const"]] if "const" in node else node.get("enum")
         if isinstance(options, list) and 0 < len(options) <= _MOST_OPTIONS:
             plain = (it for it in options if not isinstance(it, list | Mapping))
-            own["enum"] = [str(it) if kinds == ["string"] else it for it in plain] or [None]
+            own["enum"] = [
+                it if kinds != ["string"] and isinstance(it, int | float | None) else str(it)
+                for it in plain
+            ] or [None]
         own |= {
             key: it for key in ("minimum", "maximum") if type(it := node.get(key)) in (int, float)
         }

@@ -2,8 +2,9 @@
 kind: team
 title: Chemist
 
+# To start from the literature, put a goal first, like: Search the papers for flavours that dissolve in water.
 task: |
-  - Get the logP of vanillin, caffeine and menthol, and name the one whose logP is lowest.
+  - Get the logP of vanillin, thymol and menthol, and name the one whose logP is lowest.
   - Ask the Manual what the smallest volume is that the pipette can measure.
   - Write a protocol that moves that volume from reservoir A1 to plate A1.
 
