@@ -95,9 +95,8 @@ def list_of(molecule: Any) -> str:
     lists = _lists()
     with rdBase.BlockLogs():
         plain = Chem.RemoveAllHs(molecule)
-        parts = Chem.GetMolFrags(
-            rdMolStandardize.MetalDisconnector().Disconnect(plain), asMols=True
-        )
+        apart = rdMolStandardize.MetalDisconnector().Disconnect(plain)
+        parts = [it for whole in (plain, apart) for it in Chem.GetMolFrags(whole, asMols=True)]
         if any(it.GetSymbol() in ("Fe", "Co") for it in plain.GetAtoms()):
             # They hold cyanide fast, as in vitamin B12 and Prussian blue.
             parts = [it for it in parts if Chem.MolToSmiles(it) != "[C-]#N"]

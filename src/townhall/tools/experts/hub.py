@@ -47,7 +47,7 @@ class Experts(Kit):
         return self
 
     def _made(self, sandbox: Sandbox) -> Sequence[Tool]:
-        need_extra("`experts`", "torch", "torchvision", "transformers")
+        need_extra("`experts`", "torch", "transformers")
         # The first call may have to download its model.
         return [
             replace(from_function(getattr(self, job), "workspace"), version=name, timeout=None)

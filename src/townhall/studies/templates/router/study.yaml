@@ -19,4 +19,4 @@ agents:
       - units
       - {use: sql, tables: rides.csv}
       # - experts  # Sentiment, entities, summaries, images and speech, on the team's `files`.
-      #              It needs: pip install torch torchvision transformers
+      #              It needs: pip install torch transformers
