@@ -211,7 +211,7 @@ DOUBLE = "Write 'double' in m.py; $(touch x).\nassert double(2) == 4\nassert dou
 
 @needs_shell
 def test_a_build_asks_repairs_and_leaves_a_repository():
-    wrong, right = (f"def double(n): return n {it} 2" for it in "+*")
+    wrong, right = (f"def double(n): return n {it} 2\nassert double(3) == 6" for it in "+*")
     answer, requests = build(
         DOUBLE, wrong, right, "Use:\n```\nm\n```", options={"on_question": lambda _: "Only those."}
     )

@@ -9,7 +9,7 @@ from rdkit import Chem
 from tests.teams.support import calls, using
 from townhall import Call, ToolError
 from townhall.tools.chemistry import protocols
-from townhall.tools.chemistry.compounds import count_groups, properties, similarity
+from townhall.tools.chemistry.compounds import count_groups, properties, rank_compounds, similarity
 from townhall.tools.chemistry.screen import list_in, list_of, listed
 from townhall.tools.chemistry.structures import named, parsed, register
 
@@ -95,6 +95,9 @@ def test_an_error_is_screened_too_and_words_that_only_look_alike_pass():
 
 def test_what_rdkit_works_out():
     assert "formula C9H8O4, molecular weight 180.16" in properties("50-78-2")
+    assert "lowest is water, and the highest is octane" in rank_compounds(
+        ["octane", "water", "ethanol"], "logP"
+    )
     assert similarity("ethanol", "OCC").endswith("1.00")
     assert count_groups("aspirin", "Ester groups") == "aspirin has 1 of Ester groups."
     using(["chemistry"], Call("draw_molecule", {"compound": "caffeine", "path": "c"}))

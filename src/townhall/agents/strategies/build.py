@@ -173,6 +173,10 @@ class _Job:
         except Unanswered as silence:
             self.trace.then(f"Could not write {path}", str(silence), "failed")
             return
+        if suffix == ".py" and not _is_test(path):
+            # Copied into the module, one example that fails would hide how the others went.
+            copied = re.findall(r"^\s*(assert .+)", self._turn.question, re.MULTILINE)
+            text = "\n".join(it for it in text.splitlines() if it not in copied).rstrip() + "\n"
         ending = "\r\n" if b"\r\n" in self.workspace.content(path) else "\n"
         await self._save(scope, path, text.replace("\n", ending))
 
@@ -224,7 +228,8 @@ class _Job:
         for number in range(self._settings.repairs + 1):
             ran = await self.shell(f"test {number + 1}", self._settings.tests or PYTEST)
             printed = _faults(ran.result)
-            verdict = printed.rpartition("\n")[2]
+            tallies = re.findall(r"^\d+ (?:passed|failed|error).*", printed, re.MULTILINE)
+            verdict = (tallies or printed.splitlines() or [""])[-1].rstrip(".")
             self.trace.then("Tests", verdict, "plain" if ran.outcome == "ok" else "failed")
             if ran.outcome == "ok":
                 return True, verdict

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field
 
 from townhall.core.text import name_key, shortened
 from townhall.core.tool import Tool, ToolError
@@ -36,7 +38,9 @@ class Chemistry(Screening):
 
     def _made(self, sandbox: Sandbox) -> Sequence[Tool]:
         need_chemistry()
-        computing = [from_function(it) for it in (properties, similarity, count_groups)]
+        computing = [
+            from_function(it) for it in (properties, rank_compounds, similarity, count_groups)
+        ]
         return [*computing, from_function(draw_molecule, "workspace")]
 
 
@@ -50,12 +54,28 @@ def molecule(compound: str) -> Any:
 
 def properties(compound: str) -> str:
     """Give a compound's formula, weight, logP and more, from its name or SMILES."""
+    found = _worked_out(compound).items()
+    return f"{compound}: {', '.join(f'{name} {value}' for name, value in found)}"
+
+
+def rank_compounds(
+    compounds: Annotated[list[str], Field(min_length=2, max_length=100)],
+    by: Literal["molecular weight", "logP", "polar surface area"],
+) -> str:
+    """Compare several compounds, to find which has the lowest or the highest of a property."""
+    values = {it: _worked_out(it)[by] for it in compounds}
+    order = sorted(values, key=lambda it: float(values[it].split()[0]))
+    listed = ", ".join(f"{it} {values[it]}" for it in order)
+    return f"{listed}. The lowest is {order[0]}, and the highest is {order[-1]}."
+
+
+def _worked_out(compound: str) -> dict[str, Any]:
     from rdkit import Chem
     from rdkit.Chem import rdMolDescriptors
 
     it = molecule(compound)
     weight = sum(atom.GetMass() for atom in Chem.AddHs(it).GetAtoms())
-    found = {
+    return {
         "formula": rdMolDescriptors.CalcMolFormula(it),
         "molecular weight": f"{weight:.2f} g/mol",
         "logP": f"{rdMolDescriptors.CalcCrippenDescriptors(it)[0]:.2f}",
@@ -66,7 +86,6 @@ def properties(compound: str) -> str:
         "rings": rdMolDescriptors.CalcNumRings(it),
         "SMILES": Chem.MolToSmiles(it),
     }
-    return f"{compound}: {', '.join(f'{name} {value}' for name, value in found.items())}"
 
 
 def similarity(compound: str, other: str) -> str:

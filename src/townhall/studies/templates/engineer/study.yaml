@@ -5,7 +5,7 @@ title: Engineer
 # The examples become the tests. With none, the engineer writes its own.
 task: |
   Write durations.py, with two functions.
-  `to_seconds(text)` reads a time on a stopwatch, which may lack the hours.
+  `to_seconds(text)` reads a time on a stopwatch: either H:MM:SS, or MM:SS with no hours.
   `to_clock(seconds)` writes a number of seconds as hours, minutes and seconds.
 
   assert to_seconds("1:30:00") == 5400
