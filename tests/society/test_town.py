@@ -60,16 +60,15 @@ def test_nobody_learns_what_was_not_said():
     assert (results.summary["conversations"], results.summary["news"]["party"]["reached"]) == (2, 1)
 
 
-def test_a_claim_with_no_telling_behind_it_is_counted_as_invented():
+@pytest.mark.parametrize(("answer", "invented"), [("Nora told me.", ["Di"]), ("Not really.", [])])
+def test_a_claim_with_no_telling_behind_it_is_counted_as_invented(answer, invented):
     def boastful(request):
         return (
-            {"heard": "yes", "answer": "Of course."}
-            if '"heard"' in request.text
-            else faithful(request)
+            {"heard": "yes", "answer": answer} if '"heard"' in request.text else faithful(request)
         )
 
     party = run(town(), "out", boastful)[0].summary["news"]["party"]
-    assert (party["know"], party["invented"]) == (3, ["Di"])
+    assert (party["know"], party["invented"]) == (3 * len(invented), invented)
 
 
 @pytest.mark.parametrize(("refusal", "broken"), [("Will Cy go", 0), ("What does Cy do?", 1)])

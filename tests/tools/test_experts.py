@@ -53,6 +53,7 @@ def test_a_month_after_the_31st_is_the_end_of_the_next():
 def test_units():
     assert convert_units(10, "miles", "km") == "16.09344 km"
     assert convert_units(212, "degrees Fahrenheit", "C") == "100 C"
+    assert convert_units(0, "Celsius", "Kelvin") == "273.15 Kelvin"
     for unit in ("kg", "m**9**9", "smoots"):
         with pytest.raises(ToolError):
             convert_units(1, "m", unit)

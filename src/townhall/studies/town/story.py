@@ -65,7 +65,7 @@ class Chronicle:
         for day in sorted(self._talks):
             asked = _PROMPTS["ask"].format(lines=self._outline(day))
             messages = Message("system", _PROMPTS["system"]), Message("user", asked)
-            request = Request(messages=messages, max_tokens=400, temperature=0.4)
+            request = Request(messages=messages, max_tokens=400, temperature=0.3)
             try:
                 text = await ask_text(scope / f"day {day + 1}", request, _paragraphs)
                 scope.emit(Narrated(day=day + 1, text=text))

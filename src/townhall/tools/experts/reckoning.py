@@ -123,7 +123,9 @@ def _unit(given: str) -> str:
         raise ToolError(f"Write {given!r} as a unit, like kg or m/s^2.")
     # To the library, C is a coulomb and F a farad.
     heat = re.fullmatch(r"(?:degrees? ?|°)?(?:(c)(?:elsius)?|(f)(?:ahrenheit)?)", given, re.I)
-    return f"deg{(heat[1] or heat[2]).upper()}" if heat else given
+    if heat:
+        return f"deg{(heat[1] or heat[2]).upper()}"
+    return given.lower() if given.istitle() and len(given) > 3 else given  # But not Pa or MW.
 
 
 @functools.cache

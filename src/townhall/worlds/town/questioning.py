@@ -1,5 +1,6 @@
 """Putting questions to a resident, from outside the town."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -17,6 +18,8 @@ from townhall.worlds.town.resident import PROMPTS, Resident, listed, scene_of
 
 _PROMPTS = load_prompts(__package__, "quiz")
 _YES_OR_NO: Any = Literal["yes", "no"]
+_DENIAL = re.compile(r"\W*(no|nope|not|nothing|(i )?(haven|don|didn)\Wt|i (have|do) not)\b", re.I)
+"""A small model sometimes marks such an answer as a yes."""
 
 
 async def quiz(resident: Resident, scope: Scope, news: str, question: str, time: int) -> None:
@@ -30,9 +33,8 @@ async def quiz(resident: Resident, scope: Scope, news: str, question: str, time:
         form = create_model("Answer", answer=(str, ...), heard=(_YES_OR_NO, ...))
         it: Any = await actor.fill(scope, cue, form, 100, temperature=0)
         answer = shortened(it.answer, 400)
-        scope.emit(
-            Quizzed(person=resident.name, news=news, claims=it.heard == "yes", answer=answer)
-        )
+        claims = it.heard == "yes" and not _DENIAL.match(answer)
+        scope.emit(Quizzed(person=resident.name, news=news, claims=claims, answer=answer))
 
 
 def interviewed(

@@ -4,7 +4,7 @@ title: Chemist
 
 # To start from the literature, put a goal first, like: Search the papers for flavours that dissolve in water.
 task: |
-  - Find which of vanillin, thymol and menthol has the lowest logP.
+  - Rank the compounds vanillin, thymol and menthol by logP.
   - Ask the Manual what the smallest volume is that the pipette can measure.
   - Write a protocol that moves that volume from reservoir A1 to plate A1.
 
