@@ -292,6 +292,7 @@ def test_every_template_can_be_estimated_and_survives_faults_and_stops(name, ser
     assert 1 / slack < estimate.usage.calls / whole.spent.calls < slack
     step = whole.spent.calls // 5 + 1
     tries = -(-whole.spent.calls // step)
+    server = serve()  # With an empty cache of prompts, as the first had.
     stops = [run_on(server, study, "out", max_calls=step, concurrency=3) for _ in range(tries)]
     assert [it.complete for it in stops] == [False] * (tries - 1) + [True]
     assert stops[-1].summary | {"usage": 0} == whole.summary | {"usage": 0}

@@ -166,6 +166,17 @@ def test_a_chat_bot_is_tried_until_patience_runs_out():
     assert ends == [("done", "1"), ("gave up", "3")]
 
 
+def test_a_fork_can_make_a_tester_more_patient():
+    study = townhall.Usability(
+        bot=lambda _: "Pardon?", people=RUTH, tasks=[{"do": "Get a refund.", "sees": "Sent"}]
+    )
+    script = following({"refund": ["Send a message=Refund"] * 9})
+    run(study, "out", script)
+    patient, model = {"traits": {"patience": "high"}}, townhall.ScriptedModel(script)
+    townhall.fork("out", 1, intervene=patient, study=study, model=model, out="fork", quiet=True)
+    assert [read_csv(f"{it}/tries.csv")[0]["steps"] for it in ("out", "fork")] == ["3", "6"]
+
+
 @pytest.mark.skipif(bool(bubblewrap.fault()), reason="bubblewrap does not work here")
 def test_a_command_is_tried_in_the_sandbox():
     Path("half.py").write_text(

@@ -5,12 +5,22 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from townhall.core.events import Answered, Event, Intervened, Said, Skipped, Used, Weighed, Written
+from townhall.core.events import (
+    Answered,
+    Event,
+    Intervened,
+    Said,
+    Skipped,
+    Stepped,
+    Used,
+    Weighed,
+    Written,
+)
 
 if TYPE_CHECKING:
     from townhall.core.scope import Scope
 
-STEP = Said | Answered | Used | Skipped | Weighed | Written
+STEP = Said | Answered | Used | Skipped | Weighed | Written | Stepped
 """The events that are counted as a run's steps."""
 
 

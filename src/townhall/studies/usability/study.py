@@ -4,7 +4,7 @@ import asyncio
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
@@ -17,7 +17,8 @@ from townhall.core.scope import Scope, seeded
 from townhall.core.text import digest, name_key
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, SettingError, gather
-from townhall.studies.study import Study, roster
+from townhall.studies.interventions import Directed
+from townhall.studies.study import roster
 from townhall.studies.team.building import Builder
 from townhall.studies.team.folders import starting_files
 from townhall.studies.team.member import AnyMember, Member  # noqa: F401  # AnyMember refers to it.
@@ -28,6 +29,7 @@ from townhall.tools.calling import desk_of
 from townhall.tools.sandbox import Sandbox
 from townhall.tools.screens import Screen
 from townhall.tools.spec import Names, granted, need_extra
+from townhall.worlds.directing import undergone
 from townhall.worlds.trying import LEVELS, Trial
 
 _AT_ONCE = 4
@@ -63,7 +65,7 @@ class _Lab(Panel):
         return digest({name: it.hex() for name, it in self.files.items()}).hex()
 
 
-class Usability(Study):
+class Usability(Directed):
     kind: Literal["usability"] = "usability"
     tasks: Annotated[
         tuple[Task, ...], BeforeValidator(several), Field(min_length=1, max_length=100)
@@ -79,6 +81,8 @@ class Usability(Study):
     """What the command finds in its folder."""
     sandbox: Sandbox = Field(default_factory=Sandbox)
     max_steps: Annotated[int, Field(ge=1, le=200)] = 12
+
+    _has_words: ClassVar[bool] = False
 
     if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
 
@@ -136,7 +140,9 @@ class Usability(Study):
             for name, it in self._tasks().items()
         ]
         await run.play([roster(panel), record("tasks", posed)])
-        own = self.model_dump(mode="json", exclude={"people", "tasks", "title"}, context=NAMES_ONLY)
+        own = self.model_dump(
+            mode="json", exclude={"people", "tasks", "title", "interventions"}, context=NAMES_ONLY
+        )
         windows = asyncio.Semaphore(_AT_ONCE)
         await run.play(
             Unit(
@@ -152,6 +158,7 @@ class Usability(Study):
     async def _try(
         self, lab: _Lab, windows: asyncio.Semaphore, person: Person, name: str, scope: Scope
     ) -> None:
+        person = await undergone(scope, person)
         task, (patience, skill) = self._tasks()[name], _levels(person, scope.seed)
         scope.emit(Tried(task=name, person=person.id, patience=patience, skill=skill))
         tab = Tab(self.url or f"{FOLDER_ORIGIN}/", self.also, lab.files if self.site else None)
