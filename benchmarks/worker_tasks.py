@@ -21,9 +21,9 @@ def _number(goal, file, value):
 
 
 AUTOPILOT = [
-    _number("Find the total of quantity times price in orders.csv.", "revenue.txt", 82.89),
-    _number("Count the lines of server.log that have ERROR.", "errors.txt", 3),
-    _number("Find the median of the numbers in temperatures.txt.", "median.txt", 13.9),
+    _number("Find what Ana spent in orders.csv, as quantity times price.", "spent.txt", 38.44),
+    _number("Count the lines of server.log that mention disk.", "disk.txt", 2),
+    _number("Find the highest less the lowest in temperatures.txt.", "range.txt", 7.5),
     _number("Add up all the primes below 500.", "primes.txt", 21536),
     _number("Count the different words in story.txt.", "words.txt", 12),
     (

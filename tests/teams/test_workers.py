@@ -91,6 +91,18 @@ def test_the_agent_sees_one_goal_at_a_time_and_no_check():
     assert shown == [True, True, False, False]
 
 
+def test_a_second_try_begins_with_a_program_which_needs_the_agents_own_approval():
+    def script(request):
+        return f"{request.lead}open('a.txt', 'w').write('2')" if request.lead else "Done."
+
+    for default, start in (("yes", "1. Met"), ("no", "1. NOT")):
+        tools = [{"use": "python", "approve": True, "default": default}]
+        results, _ = play(
+            script, default, task=TWO, agents=[Assistant(strategy="goals", tools=tools)]
+        )
+        assert results.ended.answer.startswith(start)
+
+
 def test_a_doubt_does_not_repeat_what_was_sent():
     sent = []
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from pydantic import BaseModel
 
-from townhall.agents.blocks import rewritten
+from townhall.agents.blocks import program, rewritten
 from townhall.agents.context import Context
 from townhall.agents.listener import Correction
 from townhall.agents.strategies.turn import Manner, Strategy, Turn, deliberate
@@ -153,12 +153,17 @@ class Assistant:
             return await self._pick(scope, cue, options)
         rounds, earlier, failed = list[Episode](), list(manner.fired), list[Call]()
         external, done = {it.name for it in tools if it.kind == "external"}, list[Call]()
+        request = self._part.request
+        runs_python = any((it.name, it.kind) == ("python", "workspace") for it in tools)
         for step in range(1, self._part.max_steps + 1):
             at = scope / f"step {step}"
             if manner.pause:
                 self._hold(cue)
                 cue = await manner.pause(at, self)
-            reply = await self._reply(at, cue, tools)
+            if step == 1 and manner.by_program and runs_python:
+                reply = Reply(text="", calls=(await program(at, self._context, cue, request),))
+            else:
+                reply = await self._reply(at, cue, tools)
             if not reply.calls:
                 return self._say(cue, reply.text)
             # A small model often makes a call again in place of saying that it is done.
@@ -166,8 +171,8 @@ class Assistant:
                 break
             if not (calls := [c for c in reply.calls if Call(c.tool, c.arguments) not in earlier]):
                 break
-            if any(it.name == calls[0].tool and it.kind == "workspace" for it in tools):
-                request, asked = self._part.request, self._cue(cue)
+            if runs_python:
+                asked = self._cue(cue)
                 first = await rewritten(
                     at / "code", self._context, asked, request, calls[0], failed
                 )

@@ -1,6 +1,7 @@
 """Have a model write code as a fenced block, which it does far better than inside JSON."""
 
 import ast
+import contextlib
 import re
 import warnings
 from collections.abc import Sequence
@@ -35,6 +36,11 @@ async def ask_block(
     return await context.ask(scope, request, cue, lambda s, r: ask_text(s, r, read, 2))
 
 
+async def program(scope: Scope, context: Context, cue: str, request: Request) -> Call:
+    code = await ask_block(scope, context, cue + _PROMPTS["program"], "python", request)
+    return Call("python", {"code": code})
+
+
 async def rewritten(
     scope: Scope, context: Context, cue: str, request: Request, call: Call, failed: Sequence[Call]
 ) -> Call:
@@ -44,11 +50,8 @@ async def rewritten(
     """
     match call:
         case Call("python", {"code": str(code)}) if call in failed or _is_unindented(code):
-            try:
-                code = await ask_block(scope, context, cue + _PROMPTS["program"], "python", request)
-            except Unanswered:
-                return call
-            return replace(call, arguments={"code": code})
+            with contextlib.suppress(Unanswered):
+                return replace(await program(scope, context, cue, request), echo=call.echo)
     return call
 
 

@@ -24,7 +24,10 @@ _CHECK = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _PYTHON = re.compile(r"(assert|import|from) ")
-_FILE = re.compile(r"(?<![\w/.:-])\w[\w/-]*\.(?:txt|md|csv|tsv|json|py|html|svg|png|ya?ml|sh)\b")
+_FILE = re.compile(
+    r"(?<![\w/.:-])\w[\w/-]*\."
+    r"(?:txt|md|log|csv|tsv|json|xml|toml|ya?ml|py|js|sh|html|svg|png)\b"
+)
 _MOST_GOALS, _SHOWN = 50, 600
 
 
@@ -57,7 +60,7 @@ def goals_in(task: str) -> tuple[str, list[Goal]]:
 
 class Goals(Strategy):
     use: str = "goals"
-    attempts: Annotated[int, Field(ge=1, le=100)] = 3
+    attempts: Annotated[int, Field(ge=1, le=100)] = 4
     """For each goal."""
 
     @property
@@ -96,7 +99,10 @@ class Goals(Strategy):
         for number in range(1, self.attempts + 1):
             at, events = scope / f"try {number}", list[Event]()
             cue = "".join(so_far) + _files(scope, goal) + _PROMPTS["do"].format(goal=goal.text)
-            working = turn.for_step(_PROMPTS["only"].format(goal=goal.text)).varied(number > 1)
+            working = turn.for_step(_PROMPTS["only"].format(goal=goal.text))
+            # A small model that began by reading files goes on doing so, whatever it is told.
+            is_stuck = number % 2 == 0 and bool(goal.checks or _FILE.search(goal.text))
+            working = (working.by_program() if is_stuck else working).varied(number > 1 + is_stuck)
             try:
                 said = await working.answer(at.watched(events.append), cue + advice)
             except Unanswered as silence:

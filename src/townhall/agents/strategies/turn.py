@@ -35,6 +35,8 @@ class Manner:
     """A step uses tools and is in free words. An ending has the reply's form, and no tools."""
     reminder: str = ""
     """Follows calls that worked."""
+    by_program: bool = False
+    """Whether to begin by writing a program for its `python` tool, if it has that."""
     fired: list[Call] = field(default_factory=list)
     """The external calls that this turn has made, which no other reply in it makes again."""
 
@@ -148,6 +150,9 @@ class Turn:
 
     def for_step(self, reminder: str) -> Self:
         return replace(self, manner=replace(self.manner, stage="step", reminder=reminder))
+
+    def by_program(self) -> Self:
+        return replace(self, manner=replace(self.manner, by_program=True))
 
     def for_ending(self) -> Self:
         return replace(self, strategies=(), manner=replace(self.manner, stage="ending"))
