@@ -249,11 +249,12 @@ def test_a_build_that_fails_says_so_and_keeps_its_best_version_and_no_hook():
 def test_a_change_finds_its_file_and_leaves_the_users_tests_and_line_ends_alone():
     Path("mine/pkg").mkdir(parents=True)
     Path("mine/README.md").write_text("Mine\n")
-    Path("mine/pkg/m.py").write_bytes(b"N = 1\r\nM = 1\r\n")
+    Path("mine/pkg/m.py").write_bytes(b"N = 1\r\ndef M(): pass\r\n")
     Path("mine/test_m.py").write_text(theirs := "from pkg.m import M\n")
     tests = "def test_n(): pass"
     answer, _ = build("In m.py, make N two.", "N = 2", tests, "N = 2\n", files="mine")
     assert answer.startswith("The tests still FAIL")
+    assert "REMOVED from your code: M." in answer
     assert Path("out/workspace/1/test_m.py").read_text() == theirs
     assert Path("out/workspace/1/pkg/m.py").read_bytes() == b"N = 2\r\n"
 

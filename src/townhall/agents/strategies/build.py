@@ -36,6 +36,7 @@ _LANGUAGES = {
 }
 _PATH = re.compile(r"(?:\w[\w.-]*/){0,5}\w[\w.-]{0,80}", re.ASCII)
 _NAMED = re.compile(r"(?<![\w/.-])(?:\w[\w-]*/)*\w[\w-]*\.py\b", re.ASCII)
+_DEFINED = re.compile(r"^(?:async def|def|class) (\w+)", re.MULTILINE)
 _SHOWN = 6000
 """Characters of the other files that are shown while one is written."""
 
@@ -79,6 +80,7 @@ class Build(Strategy):
         parts = [_PROMPTS["passed" if passed else "failing"].format(verdict=verdict)]
         left = ", ".join(it.path for it in files if it.path not in job.written)
         parts += [_PROMPTS["unwritten"].format(paths=left)] * bool(left)
+        parts += [_PROMPTS["lost"].format(names=", ".join(job.lost()))] * bool(job.lost())
         parts += [_PROMPTS["open"].format(questions=" ".join(unanswered))] * bool(unanswered)
         form = "committed" if changes.outcome == "ok" else "uncommitted"
         answer = "\n".join([*parts, _PROMPTS[form].format(changes=changes.result)])
@@ -101,6 +103,12 @@ class _Job:
         """The files that were there before."""
         self.written: list[str] = []
         self._examples = self._new_name(_EXAMPLES)
+        self._defined: dict[str, list[str]] = {}
+
+    def lost(self) -> list[str]:
+        """Give the user's functions and classes that a rewriting has dropped."""
+        now = {path: _DEFINED.findall(self.workspace.text(path)) for path in self._defined}
+        return [it for path, own in self._defined.items() for it in own if it not in now[path]]
 
     def _new_name(self, path: str) -> str:
         """The user's own tests are never written over."""
@@ -159,6 +167,7 @@ class _Job:
         self, path: str, purpose: str, *, step: str = "", tokens: int = 0, afresh: bool = False
     ) -> None:
         old = "" if afresh else self.workspace.text(path)
+        self._defined.setdefault(path, _DEFINED.findall(old))
         scope = self._scope / (step or f"write {path}")
         cue = self._others(path) + _PROMPTS["file"].format(path=path, text=old) * bool(old)
         cue += _PROMPTS["rewrite" if old else "write"].format(

@@ -6,7 +6,7 @@ title: Chemist
 task: |
   - Rank the compounds vanillin, thymol and menthol by logP.
   - Ask the Manual what the smallest volume is that the pipette can measure.
-  - Write a protocol that moves that volume from reservoir A1 to plate A1.
+  - Write protocol.py, a protocol that moves that volume from reservoir A1 to plate A1.
 
 agents:
   - name: Chemist
