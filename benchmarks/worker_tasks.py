@@ -1,4 +1,4 @@
-"""Model-written tasks for `workers.py`. None was used in wording a template or a prompt."""
+"""Model-written tasks for `workers.py`. Word a template or a prompt on others."""
 
 AUTOPILOT_FILES = {
     "orders.csv": "id,customer,quantity,price\n1,Ana,3,4.50\n2,Ben,10,1.20\n3,Ana,1,19.99\n"
