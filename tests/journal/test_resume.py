@@ -99,6 +99,8 @@ def test_a_killed_process_resumes_to_the_same_bytes(serve, tmp_path, how, at):
     server.intercept = lambda body: reached.set() if len(server.bodies) >= at else None
     arguments = ["run", write_study(tmp_path, study), "--model", "m", "--base-url", server.url]
     arguments += ["--out", "killed", "--concurrency", 4]
+    # A shell's background job ignores SIGINT, and so would its children.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(command(*arguments)) as process:
         assert reached.wait(60)
         process.send_signal(getattr(signal, how))
