@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import ipaddress
 import json
 import os
@@ -37,7 +38,7 @@ class Response:
     address: str = ""
     """Where it came from, after any redirects."""
 
-    @property
+    @functools.cached_property
     def text(self) -> str:
         if b"\0" in self.data[:1000]:
             return f"({len(self.data):,} bytes of {self.kind}.)"

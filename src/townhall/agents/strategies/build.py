@@ -80,7 +80,8 @@ class Build(Strategy):
         parts = [_PROMPTS["passed" if passed else "failing"].format(verdict=verdict)]
         left = ", ".join(it.path for it in files if it.path not in job.written)
         parts += [_PROMPTS["unwritten"].format(paths=left)] * bool(left)
-        parts += [_PROMPTS["lost"].format(names=", ".join(job.lost()))] * bool(job.lost())
+        lost = ", ".join(job.lost())
+        parts += [_PROMPTS["lost"].format(names=lost)] * bool(lost)
         parts += [_PROMPTS["open"].format(questions=" ".join(unanswered))] * bool(unanswered)
         form = "committed" if changes.outcome == "ok" else "uncommitted"
         answer = "\n".join([*parts, _PROMPTS[form].format(changes=changes.result)])

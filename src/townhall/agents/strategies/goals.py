@@ -77,9 +77,8 @@ class Goals(Strategy):
             lines.append(_PROMPTS["so_far"].format(goal=goal.text, said=verdicts[-1][1]))
         report, met = [], 0
         for number, (goal, (fault, said)) in enumerate(zip(goals, verdicts, strict=True), 1):
-            if (
-                goal.checks and not fault and number < len(goals)
-            ):  # A later goal may have undone it.
+            # A later goal may have undone it.
+            if goal.checks and not fault and number < len(goals):
                 fault = await _checked(scope / f"goal {number}" / "at the end", turn, goal)
             met += not fault
             state = "unmet" if fault else "verified" if goal.checks else "judged"

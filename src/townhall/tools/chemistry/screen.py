@@ -96,11 +96,12 @@ def list_of(molecule: Any) -> str:
     with rdBase.BlockLogs():
         plain = Chem.RemoveAllHs(molecule)
         apart = rdMolStandardize.MetalDisconnector().Disconnect(plain)
-        parts = [it for whole in (plain, apart) for it in Chem.GetMolFrags(whole, asMols=True)]
+        pieces = (it for whole in (plain, apart) for it in Chem.GetMolFrags(whole, asMols=True))
+        distinct = {Chem.MolToSmiles(it): it for it in pieces}
         if any(it.GetSymbol() in ("Fe", "Co") for it in plain.GetAtoms()):
             # They hold cyanide fast, as in vitamin B12 and Prussian blue.
-            parts = [it for it in parts if Chem.MolToSmiles(it) != "[C-]#N"]
-        parts = [*map(rdMolStandardize.Uncharger().uncharge, parts)]
+            distinct.pop("[C-]#N", None)
+        parts = [*map(rdMolStandardize.Uncharger().uncharge, distinct.values())]
         salts = itertools.starmap(Chem.CombineMols, itertools.combinations(parts[:10], 2))
         for it in (plain, *parts, *salts):
             sources = (source for family, source in lists.families if it.HasSubstructMatch(family))

@@ -127,7 +127,8 @@ def _add(db: sqlite3.Connection, name: str, table: Table) -> list[str]:
         taken[field := _identifier(table.names[at])] += 1
         field += f"_{taken[field]}" * (taken[field] > 1)
         filled = [*filter(None, cells)]
-        words = [it for it in filled if not is_number(it)]
+        numbers = set(filter(is_number, set(filled)))
+        words = [it for it in filled if it not in numbers]
         if 0 < 2 * len(words) < len(filled):
             notes.append(f"{name}.{field} is read as text, for it has {shortened(words[0], 40)!r}.")
         # SQLite would round down a division of integers. Barcodes and the like stay text.
@@ -144,7 +145,9 @@ def _add(db: sqlite3.Connection, name: str, table: Table) -> list[str]:
 def _unpriced(cells: Sequence[str]) -> Sequence[str]:
     """Drop the sign from a column of amounts in one currency."""
     signs = set(re.findall("[$€£¥₹]", "".join(cells)))
-    bare = [it.replace(min(signs), "").strip() for it in cells] if len(signs) == 1 else cells
+    if len(signs) != 1:
+        return cells
+    bare = [it.replace(min(signs), "").strip() for it in cells]
     return bare if all(map(is_number, filter(None, bare))) else cells
 
 
