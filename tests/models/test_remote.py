@@ -44,6 +44,21 @@ def test_a_faulty_server_leaves_nothing_missing_or_damaged(serve):
     assert set(results.summary["questions"]["c0"]["methods"]) == {"probabilities"}
 
 
+@pytest.mark.parametrize("key", ["", "sk-secret"])
+def test_a_server_behind_a_proxy_is_sent_its_key_and_no_saved_password(site, monkeypatch, key):
+    Path("netrc").write_text("default login ana password made-up")
+    proxy = site({"/v1/chat/completions": lambda _: completion("Because.")})
+    monkeypatch.setenv("NETRC", str(Path("netrc").resolve()))
+    monkeypatch.setenv("http_proxy", proxy.url)
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("TOWNHALL_API_KEY", key)
+
+    url = "http://model.invalid/v1"
+    assert townhall.run(survey(1, [WHY]), model="m", base_url=url, out="out", quiet=True).complete
+    sent = {headers.get("Authorization", "") for _, headers, _ in proxy.asked}
+    assert sent == {key and f"Bearer {key}"}
+
+
 def test_a_focus_group_survives_the_same_faults(serve):
     summary = run_on(serve(faults=FAULTS), discussion(4, rounds=6), "out").summary
     assert (summary["complete"], summary["missing"], summary["messages"]) == (True, 0, 30)

@@ -10,7 +10,6 @@ import socket
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import charset_normalizer
@@ -18,6 +17,7 @@ from aiohttp.abc import ResolveResult
 from yarl import URL
 
 from townhall.core.errors import CallFailed
+from townhall.core.network import proxy_for
 from townhall.core.text import shortened
 from townhall.core.tool import ToolError, TryLater
 
@@ -130,7 +130,7 @@ async def request(
     host, numbers = url.host_port_subcomponent, await public_numbers(url) if public_only else ()
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(resolver=_Pinned(url.raw_host, numbers)),
-        proxy=_proxy(url),  # `trust_env` would also send the passwords in ~/.netrc.
+        proxy=proxy_for(str(url)),
         timeout=aiohttp.ClientTimeout(),
     ) as http:
         for _ in range(_MOST_REDIRECTS + 1):
@@ -154,11 +154,6 @@ async def request(
                 return Response(it.status, "text/plain", told.encode())
             url = moved
     raise ToolError(f"{host} redirected more than {_MOST_REDIRECTS} times.")
-
-
-def _proxy(url: URL) -> str | None:
-    is_direct = url.host in ("127.0.0.1", "localhost", "::1") or proxy_bypass(url.host or "")
-    return None if is_direct else getproxies().get(url.scheme)
 
 
 def _stays(url: URL, moved: URL) -> bool:

@@ -26,6 +26,7 @@ from townhall.core.data import Line, mistake
 from townhall.core.errors import CallFailed, InputError
 from townhall.core.inputs import NAMES_ONLY, Keeping, Reach, need_grant
 from townhall.core.model import Offer
+from townhall.core.network import is_local
 from townhall.core.scope import Scope
 from townhall.core.text import digest, nearest, one_line, printable
 from townhall.core.tool import Arguments, Site, Tool, ToolError, handle
@@ -138,9 +139,9 @@ class Server:
             return
         token = os.environ.get(self.key, "").strip()
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        is_local = urlsplit(self.url).hostname in ("127.0.0.1", "localhost", "::1")
+        is_remote = not is_local(self.url)
         async with (
-            httpx2.AsyncClient(headers=headers, timeout=None, trust_env=not is_local) as http,
+            httpx2.AsyncClient(headers=headers, timeout=None, trust_env=is_remote) as http,
             Client(streamable_http_client(self.url, http_client=http)) as client,
         ):
             yield client

@@ -9,6 +9,7 @@ import aiohttp
 
 from townhall.core.errors import Adapted, Halted, InputError, TimedOut, Transient, Unreachable
 from townhall.core.model import Choice, Embedding, Profile, Reply, Request, Texts, Usage
+from townhall.core.network import proxy_for
 from townhall.models.embedded.threads import thread_count
 from townhall.models.remote import tooling, wire
 from townhall.models.remote.failures import Failure
@@ -164,12 +165,11 @@ class RemoteModel:
         if self._session is None:
             header = self._provider.key_header
             value = f"Bearer {self._key}" if header == "Authorization" else self._key
-            on_this_machine = urlsplit(self._url).hostname in ("127.0.0.1", "localhost", "::1")
             self._session = aiohttp.ClientSession(
                 headers={header: value} if self._key else {},
                 timeout=aiohttp.ClientTimeout(total=self._timeout),
                 connector=aiohttp.TCPConnector(limit=0),
-                trust_env=not on_this_machine,  # Proxies.
+                proxy=proxy_for(self._url),
             )
         return self._session
 
