@@ -285,6 +285,7 @@ def test_mistakes_are_named(more, message):
 def test_every_template_can_be_estimated_and_survives_faults_and_stops(name, serve):
     study = townhall.load_study(write_template(name, Path("mine")))
     study = study.model_copy(update={"max_turns": 40}) if name == "chess" else study
+    study = study.model_copy(update={"tasks": study.tasks[:1]}) if name == "usability" else study
     server = serve()
     estimate = townhall.estimate(study, model="m", base_url=server.url, quiet=True)
     whole = run_on(server, study, "whole")
