@@ -54,6 +54,7 @@ def test_units():
     assert convert_units(10, "miles", "km") == "16.09344 km"
     assert convert_units(212, "degrees Fahrenheit", "C") == "100 C"
     assert convert_units(0, "Celsius", "Kelvin") == "273.15 Kelvin"
+    assert convert_units(1, "Mcal", "Joules") == "4184000 Joules"
     for unit in ("kg", "m**9**9", "smoots"):
         with pytest.raises(ToolError):
             convert_units(1, "m", unit)

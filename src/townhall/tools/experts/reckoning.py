@@ -125,7 +125,9 @@ def _unit(given: str) -> str:
     heat = re.fullmatch(r"(?:degrees? ?|°)?(?:(c)(?:elsius)?|(f)(?:ahrenheit)?)", given, re.I)
     if heat:
         return f"deg{(heat[1] or heat[2]).upper()}"
-    return given.lower() if given.istitle() and len(given) > 3 else given  # But not Pa or MW.
+    # Kelvin is kelvin, but Mbit is not mbit.
+    is_word = given.istitle() and len(given) > 3 and given not in _units()
+    return given.lower() if is_word else given
 
 
 @functools.cache
