@@ -60,15 +60,17 @@ def test_nobody_learns_what_was_not_said():
     assert (results.summary["conversations"], results.summary["news"]["party"]["reached"]) == (2, 1)
 
 
-@pytest.mark.parametrize(("answer", "invented"), [("Nora told me.", ["Di"]), ("Not really.", [])])
-def test_a_claim_with_no_telling_behind_it_is_counted_as_invented(answer, invented):
+@pytest.mark.parametrize(
+    ("answer", "know", "invented"), [("Nora told me.", 3, ["Di"]), ("Not really.", 0, [])]
+)
+def test_a_claim_with_no_telling_behind_it_is_counted_as_invented(answer, know, invented):
     def boastful(request):
         return (
             {"heard": "yes", "answer": answer} if '"heard"' in request.text else faithful(request)
         )
 
     party = run(town(), "out", boastful)[0].summary["news"]["party"]
-    assert (party["know"], party["invented"]) == (3 * len(invented), invented)
+    assert (party["know"], party["invented"]) == (know, invented)
 
 
 @pytest.mark.parametrize(("refusal", "broken"), [("Will Cy go", 0), ("What does Cy do?", 1)])
