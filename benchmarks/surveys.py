@@ -23,7 +23,7 @@ from townhall.core.events import Way
 from townhall.journal import read_revision
 from townhall.reports.backtest import BacktestReport, Summary
 from townhall.reports.calibration import with_best
-from townhall.reports.tally import Tally
+from townhall.reports.tally import Everyone, Tally
 
 SETS = {"gss2024": "US adults", "flying_etiquette": "US adults who fly"}
 PILOT, PANEL = 50, 1000
@@ -121,7 +121,7 @@ def calibrated(report, predictions, draws):
         values = predictions[question.id][rows]
         real = np.where(np.arange(len(rows))[:, None] < PILOT, truth.answers[rows], np.nan)
         ones = np.ones(len(rows))
-        wholes.append(Tally(question, values, ones, real, ones, real, calibrated=True))
+        wholes.append(Tally(question, Everyone(values, ones, real, ones, real), calibrated=True))
         parts.append([wholes[-1].among(truth.groups[g][rows]) for g in report.groups])
     wholes, groups = with_best(wholes), [{} for _ in wholes]
     for trait in {trait for trait, _ in report.groups}:

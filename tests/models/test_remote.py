@@ -190,7 +190,7 @@ def test_concurrency_falls_to_what_the_server_takes():
     gate, served, refused = Gate(64), [], []
 
     async def call():
-        async with gate.slot():
+        async with gate:
             if len(served) >= 4:
                 refused.append(1)
                 raise RateLimited("Too many")

@@ -13,7 +13,17 @@ from townhall.agents.listener import Correction
 from townhall.agents.strategies.turn import Manner, Strategy, Turn, deliberate
 from townhall.core.agent import Say
 from townhall.core.events import Event, Joined, Said, Used
-from townhall.core.model import LABELS, Call, Choice, Model, Offer, Reply, Request, spell_calls
+from townhall.core.model import (
+    LABELS,
+    Call,
+    Choice,
+    Model,
+    Offer,
+    Reply,
+    Request,
+    altered,
+    spell_calls,
+)
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import one_line, shortened
@@ -143,7 +153,8 @@ class Assistant:
 
     async def _speak(self, scope: Scope, cue: str, manner: Manner) -> str:
         # Only a copy of the agent is ever asked to reply in another manner.
-        self._part = replace(self._part, request=self._request(manner))
+        if manner.varied:
+            self._part = replace(self._part, request=self._request(manner))
         tools = await self._toolset(scope)
         if manner.stage != "whole":
             tools = [it for it in tools if (it in self._signals) == (manner.stage == "ending")]
@@ -264,7 +275,7 @@ class Assistant:
             return Reply(text=_own_words(text, self.name, self._others))
 
         offers = tuple(tool.offer for tool in self._on_offer(tools))
-        request = replace(self._part.request, tools=offers, may_call=may_call or not offers)
+        request = altered(self._part.request, tools=offers, may_call=may_call or not offers)
         if language := self._part.writes:  # Told so in its role, a small model still writes prose.
             asked = PROMPTS["code_only"].format(language=language)
             request = replace(request, lead=f"{_FENCE}{language}\n", stop=(_FENCE,), cue=asked)
@@ -356,7 +367,7 @@ def _episode(calls: Sequence[Call], used: Sequence[Used]) -> Episode:
 def _own_words(reply: str, name: str, others: Mapping[str, None]) -> str:
     """Drop its own label, and stop where it goes on to speak for someone else."""
     text = re.sub(rf"\A\W{{0,2}}{re.escape(name)}\W{{0,2}}[:：](\*\*)?\s*", "", reply.strip())
-    for other in others:
+    for other in (it for it in others if it in text):
         for found in re.finditer(rf"\n\n\**{re.escape(other)}\**[:：]", text):
             if text.count("```", 0, found.start()) % 2 == 0:
                 text = text[: found.start()]

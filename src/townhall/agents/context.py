@@ -4,13 +4,12 @@ import copy
 import itertools
 import json
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
 from typing import TypeVar
 
 from townhall.agents.listener import Direction
 from townhall.core.errors import Overflow
 from townhall.core.events import Said
-from townhall.core.model import Choice, Image, Model, Request, estimate_tokens, lettered
+from townhall.core.model import Choice, Image, Model, Request, altered, estimate_tokens, lettered
 from townhall.core.scope import Scope
 from townhall.memory import Memory
 from townhall.memory.mind import Mind
@@ -141,29 +140,34 @@ class Context:
         """
         await self.prepare(scope, cue, about)
         scope = scope.on(self.model)
-        offers = ([it.name, it.description, it.parameters] for it in request.tools)
-        tools = len(json.dumps(list(offers))) // 3 + _TOOL_FRAME if request.tools else 0
+        offers = [[it.name, it.description, it.parameters] for it in request.tools]
+        tools = len(json.dumps(offers)) // 3 + _TOOL_FRAME if offers else 0
         steps = itertools.count(1)
         while True:
             if self._window and self._reply_share:
                 most = max(int(self._window * self._reply_share), 1)
-                request = replace(request, max_tokens=min(request.max_tokens, most))
-            *earlier, last = self.memory.messages(self.system, cue, self._recalled)
-            messages = *earlier, replace(last, images=self.images)
+                request = altered(request, max_tokens=min(request.max_tokens, most))
+            messages = self.memory.messages(self.system, cue, self._recalled)
+            if self.images:
+                messages = *messages[:-1], altered(messages[-1], images=self.images)
             spare = request.max_tokens + 30  # For the reply, and the note that a re-ask adds.
             spare += tools and tools + _TOOL_TURN * len(messages)
-            size = estimate_tokens(messages) + spare
-            shrinkable = self.memory.size > 0 or bool(self._recalled)
-            if shrinkable and self._window and size > self._window:
+            shrinkable = not self.memory.is_empty or bool(self._recalled)
+            if (
+                shrinkable
+                and self._window
+                and (size := estimate_tokens(messages) + spare) > self._window
+            ):
                 if (room := self._window - size + self.memory.size) <= 0 and self._recalled:
                     self._recalled = ""
                 else:
                     await self.memory.condense(scope / f"condense {next(steps)}", room)
                 continue
             try:
-                return await ask(scope, replace(request, messages=messages, shrinkable=shrinkable))
+                return await ask(scope, altered(request, messages=messages, shrinkable=shrinkable))
             except Overflow as overflow:
                 if not shrinkable:
                     raise
+                size = estimate_tokens(messages) + spare
                 # The server may count tokens differently, so go below what just failed.
                 self._window = min(overflow.window or size, (size - spare) * 9 // 10 + spare)

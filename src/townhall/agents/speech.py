@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from townhall.analysis.variety import phrases_of
 from townhall.core.events import Said
@@ -16,23 +16,28 @@ _AS_ASSISTANT = re.compile(
     r"|\A(I'm sorry, but )?I (can['’]t|cannot) (help|assist|comply) with (that|this)\b",
     re.IGNORECASE,
 )
+_TELLTALES = " ai", "language model", "i can"
+"""Each match of the above has one, and they are much quicker to look for."""
 _NARRATION = re.compile(r',["”] \w+ (?:says|said|adds|added)\b[^"“”]*([.,]) ["“]')
 _PHRASE = 4
 _MOST_REPEATED = 0.6
 """A line repeats another if more than this share of its four-word phrases are in it."""
 
 
-def read_speech(reply: str, name: str, others: Collection[str], earlier: Iterable[Said]) -> str:
-    text = re.sub(rf"\A{_label(name)}", "", reply.strip(), flags=re.IGNORECASE)
-    for other in others:
+def read_speech(reply: str, name: str, others: Collection[str], earlier: Collection[Said]) -> str:
+    text = reply.strip()
+    has_label = ":" in text or "：" in text
+    if has_label:
+        text = re.sub(rf"\A{_label(name)}", "", text, flags=re.IGNORECASE)
+    for other in (it for it in others if has_label and it in text):
         if re.search(rf"(^|[.!?\"”] +){_label(other)}", text, re.MULTILINE):
             raise Rejected(_FAULTS["other"].format(other=other, name=name))
     text = _unquoted(one_line(text))
     if not text.strip('"“” .…'):
         raise Rejected(_FAULTS["empty"].format(name=name))
-    if _AS_ASSISTANT.search(text):
+    if any(map(text.casefold().__contains__, _TELLTALES)) and _AS_ASSISTANT.search(text):
         raise Rejected(_FAULTS["assistant"].format(name=name))
-    if phrases := _phrases(text):
+    if earlier and (phrases := _phrases(text)):
         for said in earlier:
             # An answer may well echo its question, so only a copy of that counts.
             theirs = _phrases(said.text)

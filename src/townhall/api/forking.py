@@ -185,10 +185,9 @@ class Parent:
         if (out / "run.db").exists():
             with contextlib.suppress(InputError):
                 theirs = read_revision(out, self.number)
-                if (
-                    theirs.fingerprint == self.revision.fingerprint
-                    and theirs.events == self.revision.events
-                ):
+                if theirs.fingerprint == self.revision.fingerprint and [*theirs.events] == [
+                    *self.revision.events
+                ]:
                     return
             raise InputError(
                 f"{out} holds another run, or this one as it was earlier. Use another --out."

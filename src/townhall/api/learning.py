@@ -120,6 +120,6 @@ def _carried_out(recipe: Recipe, wishes: Wishes, given: Settings) -> Results:
             else:
                 pupil = Pupil(base, venue.model(base).profile, wishes.recipe)
                 await schooling.tune(pupil, plain=wishes.plain)
-        return Results(settings.out, spent=wired.meter.spent)
+        return wired.results
 
     return block_on(work())

@@ -138,7 +138,7 @@ def draw_for(casting: Casting, options: Options) -> Drawn:
     if isinstance(wanted, Population) and wanted.describe:
         panel = _coloured(casting, panel, settings, display)
     source = wanted.source() if isinstance(wanted, Population) else "Listed one by one."
-    return Drawn(panel.listing, source, panel, list(files_in(wanted)))
+    return Drawn([*panel.listing], source, panel, list(files_in(wanted)))
 
 
 def checked_target(file: Path, inputs: Sequence[Path]) -> Path:
@@ -150,7 +150,7 @@ def checked_target(file: Path, inputs: Sequence[Path]) -> Path:
 
 
 def _coloured(casting: Casting, panel: Panel, settings: Settings, display: Display) -> Panel:
-    from townhall.api.wiring import real_model, stand_in, wire  # Slow, and seldom needed.
+    from townhall.api.wiring import crew_for, real_model, stand_in, wire  # Slow, and seldom needed.
 
     model = real_model(settings, display, panel.traits())
     study = casting.model_dump(mode="json", context=NAMES_ONLY)
@@ -158,8 +158,18 @@ def _coloured(casting: Casting, panel: Panel, settings: Settings, display: Displ
     async def play() -> str:
         with Journal.open(settings.out) as journal:
             player = model or stand_in(settings, journal, estimating=False)
-            wiring = wire(journal, player, settings, display, study=study, inputs=panel.identity())
-            async with wiring as wired:
+            async with (
+                crew_for(settings, display) as crew,
+                wire(
+                    journal,
+                    player,
+                    settings,
+                    display,
+                    study=study,
+                    inputs=panel.identity(),
+                    crew=crew,
+                ) as wired,
+            ):
                 with display.progress(*casting.steps(panel)):
                     await casting.play(wired.run, panel)
                 for reason, times in Counter(m.reason for m in wired.run.events(Missed)).items():

@@ -142,7 +142,7 @@ class Results:
 
         For a survey, `excel` adds `results.xlsx` and `charts` a folder of PNG and SVG files.
         """
-        report = report_for(self._revision, by)
+        report = report_for(self._revision, by) if by else self._report
         return write_outputs(report, Path(folder or self.folder), excel=excel, charts=charts)
 
     def __repr__(self) -> str:

@@ -85,7 +85,7 @@ async def _play(
                 display.silence()
                 await course.play(wired.run)
             raise
-    results = Results(settings.out, spent=wired.meter.spent)
+    results = wired.results
     if isinstance(study, Backtest) and results.complete and not course.forks:
         report = results._of_kind(BacktestReport, "verdict")
         if report.verdict and keep_verdict(report.revision.model, report.verdict):
@@ -105,7 +105,7 @@ async def estimated(course: Course, settings: Settings, folder: Path) -> Estimat
     display, silent = Display(quiet=settings.quiet), Display(quiet=True)
     with Journal.rehearse(folder) as journal:
         model = stand_in(settings, journal, estimating=True)
-        display.note(privacy_notice(model.profile, course.panel.traits()))
+        display.note(privacy_notice(model.profile, course.panel.traits(), settings.cluster))
         async with wire(
             journal, model, settings, silent, study={}, inputs=None, course=course
         ) as wired:

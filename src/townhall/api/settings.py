@@ -1,27 +1,45 @@
 """How a study is run, as opposed to what it asks."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
-from pydantic import Field, SkipValidation
+from pydantic import AfterValidator, BeforeValidator, Field, SkipValidation
 
 from townhall.core.data import Data
+from townhall.core.extras import require
 from townhall.core.model import Model
 from townhall.models.resolve import is_known
 
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_MOST_WORKERS = 256
+
+
+def _joined(given: Any) -> Any:
+    return ",".join(map(str, given)) if isinstance(given, list | tuple) else given
+
+
+def _cluster(given: str) -> str:
+    where = given.strip().lower().rstrip("/")
+    if found := re.fullmatch(r"local:(\d{1,9})", where):
+        if not 1 <= int(found[1]) <= _MOST_WORKERS:
+            raise ValueError(f"a local cluster has 1 to {_MOST_WORKERS} workers")
+    elif not re.fullmatch(r"(tcp://|tls://)?([\w.-]+|\[[0-9a-f:]+\]):\d{1,5}", where):
+        raise ValueError("write local:2 for two workers here, or an address like tcp://head:8786")
+    require("A cluster", "distributed", install='"dask[distributed]"')
+    return where
 
 
 class Options(TypedDict, total=False):
     """The keywords of `run`. Most are the command's flag of the same name."""
 
     model: str | Model
-    base_url: str | None
+    base_url: str | Sequence[str] | None
     out: str | Path | None
     seed: int
     concurrency: int | None
+    cluster: str | None
     max_calls: int | None
     budget: float | None
     price: tuple[float, float] | None
@@ -38,10 +56,12 @@ class Settings(Data):
     """`Options`, checked and with their defaults."""
 
     model: SkipValidation[Any] = "local"
-    base_url: str | None = None
+    base_url: Annotated[str, BeforeValidator(_joined)] | None = None
+    """Commas part several."""
     out: Path
     seed: Annotated[int, Field(ge=-(2**63), lt=2**63)] = 0
     concurrency: Annotated[int, Field(ge=1, le=4096)] = 16
+    cluster: Annotated[str, AfterValidator(_cluster)] | None = None
     max_calls: Annotated[int, Field(ge=0)] | None = None
     budget: Amount | None = None
     price: tuple[Amount, Amount] | None = None

@@ -59,7 +59,7 @@ class RunVenue:
         return self._journal.effect(key)
 
     async def store(self, key: bytes, path: models.Path, result: str) -> None:
-        self._journal.add_effect(key, path, (), result)
+        self._journal.add_effect(key, path, result)
         await self._journal.committed()
 
     def blob(self, name: str) -> bytes:

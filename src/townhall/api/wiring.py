@@ -4,17 +4,19 @@ import asyncio
 import contextlib
 import dataclasses
 from collections.abc import AsyncIterator, Sequence
-from typing import Any
+from contextlib import AbstractAsyncContextManager
+from typing import TYPE_CHECKING, Any
 
 from townhall.api.course import Course
 from townhall.api.origins import origin_of
+from townhall.api.results import Results
 from townhall.api.settings import Settings
 from townhall.api.venue import RunVenue
 from townhall.api.watched import heeding, showing
 from townhall.core.errors import BLIND_REMEDY, Denied, Halted, InputError, ModelError, Unfit
 from townhall.core.model import Model, Profile
 from townhall.core.venue import Mode
-from townhall.journal import Journal, Run, read_revision
+from townhall.journal import Journal, Run
 from townhall.models.budgeted import Budgeted, Purse
 from townhall.models.forked import Era, Forked
 from townhall.models.prices import given_price
@@ -22,17 +24,21 @@ from townhall.models.recorded import Recorded
 from townhall.models.resolve import resolve
 from townhall.models.retrying import Retrying
 from townhall.models.standins import Absent, Understudy
-from townhall.reports.outputs import report_for, write_outputs
 from townhall.reports.terminal import Display
 
+if TYPE_CHECKING:
+    from townhall.cluster.crew import Crew
 
-@dataclasses.dataclass(frozen=True)
+
+@dataclasses.dataclass
 class Wired:
     run: Run
     meter: Purse
     retrying: Retrying
     concurrency: int
     troupe: "_Troupe"
+    results: Results = dataclasses.field(init=False)
+    """There once an `opened` run has ended."""
 
     def halt(self, reason: str) -> None:
         """Let the run go on with what its journal holds, and nothing more."""
@@ -45,7 +51,15 @@ class Wired:
 class _Troupe:
     """The run's model and its agents' own, each inside its layers, on one budget."""
 
-    def __init__(self, journal: Journal, settings: Settings, display: Display, mode: Mode) -> None:
+    def __init__(
+        self,
+        journal: Journal,
+        settings: Settings,
+        display: Display,
+        mode: Mode,
+        crew: "Crew | None",
+    ) -> None:
+        self._crew = crew
         self._journal = journal
         self._settings = settings
         self._display = display
@@ -56,6 +70,10 @@ class _Troupe:
         self.halted: Halted | None = None
 
     def add(self, settings: Settings, model: Model) -> tuple[Model, Retrying, int]:
+        if self._crew and isinstance(spec := settings.model, str):
+            model = self._crew.delegated(
+                model, spec, settings.base_url, settings.window, settings.timeout
+            )
         most = min(settings.concurrency, model.profile.max_concurrency or settings.concurrency)
         metered = model if self._mode == "offline" else Budgeted(model, self.purse)
         retrying = Retrying(metered, most, self._display.note)
@@ -90,6 +108,7 @@ def _choose_model(settings: Settings, *, calling: bool) -> Model:
             window=settings.window,
             timeout=settings.timeout,
             calling=calling,
+            keyed=not settings.cluster,
         )
     elif hasattr(settings.model, "profile"):
         model = settings.model
@@ -106,7 +125,7 @@ def real_model(settings: Settings, display: Display, traits: Sequence[str] | Non
         return None
     model = _choose_model(settings, calling=True)
     if traits is not None:
-        display.note(privacy_notice(model.profile, traits))
+        display.note(privacy_notice(model.profile, traits, settings.cluster))
     return model
 
 
@@ -130,10 +149,11 @@ def stand_in(settings: Settings, journal: Journal, *, estimating: bool) -> Model
     return Understudy(profile) if estimating else Absent(profile)
 
 
-def privacy_notice(profile: Profile, traits: Sequence[str]) -> str:
+def privacy_notice(profile: Profile, traits: Sequence[str], cluster: str | None) -> str:
     columns = ", ".join(traits) or "nothing about the people"
-    if profile.destination:
-        return f"Sending to {profile.destination} ({profile.name}): {columns}, and the questions."
+    workers = f"the workers of {cluster}" if cluster and not cluster.startswith("local:") else ""
+    if where := " and ".join(filter(None, [workers, profile.destination])):
+        return f"Sending to {where} ({profile.name}): {columns}, and the questions."
     return f"Nothing leaves this machine. {profile.name} is told: {columns}."
 
 
@@ -147,11 +167,12 @@ async def wire(
     study: dict[str, Any],
     inputs: object,
     course: Course | None = None,
+    crew: "Crew | None" = None,
 ) -> AsyncIterator[Wired]:
     """Open a revision of `study`, and on leaving record how far it got."""
     modes: dict[type, Mode] = {Absent: "offline", Understudy: "rehearsal"}
     mode = modes.get(type(model), "live")
-    troupe = _Troupe(journal, settings, display, mode)
+    troupe = _Troupe(journal, settings, display, mode, crew)
     (recorded, retrying, concurrency), meter = troupe.add(settings, model), troupe.purse
     venue = RunVenue(journal, settings, display, mode, troupe.model, meter)
     display.on_event = None if mode == "rehearsal" else settings.on_event
@@ -179,6 +200,7 @@ async def wire(
         concurrency=concurrency,
         watcher=display,
         venue=venue,
+        elsewhere=crew.play if crew else None,
     )
     try:
         yield Wired(run, meter, retrying, concurrency, troupe)
@@ -213,17 +235,38 @@ async def opened(
         model = model or stand_in(settings, journal, estimating=False)
         interruption = None
         try:
-            async with wire(
-                journal, model, settings, display, study=study, inputs=inputs, course=course
-            ) as wired:
+            async with (
+                crew_for(settings, display) as crew,
+                wire(
+                    journal,
+                    model,
+                    settings,
+                    display,
+                    study=study,
+                    inputs=inputs,
+                    course=course,
+                    crew=crew,
+                ) as wired,
+            ):
                 with heeding(settings.out, display, wired.halt):
                     yield wired
         except (asyncio.CancelledError, KeyboardInterrupt, ModelError) as error:
             interruption = error
         journal.commit()
-        write_outputs(report_for(read_revision(settings.out)), settings.out)
+        if not journal.latest_revision()[0] and interruption:  # While its cluster was starting.
+            raise interruption
+        (results := Results(settings.out)).write()
         if interruption:
             raise interruption
+        wired.results, results.spent = results, wired.meter.spent
+
+
+def crew_for(settings: Settings, display: Display) -> "AbstractAsyncContextManager[Crew | None]":
+    if settings.offline or not settings.cluster:
+        return contextlib.nullcontext()
+    from townhall.cluster.crew import Crew
+
+    return Crew.join(settings.cluster, display.note)
 
 
 def _asked_for(settings: Settings) -> str:

@@ -17,6 +17,7 @@ from townhall.cli import (
     models,
     new,
     people,
+    repair,
     report,
     run,
     serve,
@@ -45,6 +46,7 @@ for command in (
     people.people,
     backtest.backtest,
     learn.learn,
+    repair.repair,
 ):
     app.command()(command)
 app.add_typer(memory.app, name="memory")

@@ -18,10 +18,16 @@ MODEL_HELP = (
 )
 _RUN_OPTIONS: dict[str, tuple[type, str, str]] = {
     "model": (str, "MODEL", MODEL_HELP),
-    "base_url": (str, "URL", "An OpenAI-compatible server that knows --model by that name."),
+    "base_url": (
+        list[str],
+        "URL",
+        "An OpenAI-compatible server that knows --model by that name. Repeat it to share the calls "
+        "among several.",
+    ),
     "out": (Path, "FOLDER", "The run's folder. [default: one under runs/]"),
     "seed": (int, "N", "Decides the sample and all else that is random. [default: 0]"),
     "concurrency": (int, "N", "The most calls at a time. [default: 16]"),
+    "cluster": (str, "WHERE", "Run on Dask: a scheduler's address, or local:N for N workers here."),
     "max_calls": (int, "N", "Stop before sending more requests than this."),
     "budget": (float, "USD", "Stop before spending more than this."),
     "price": (
@@ -33,6 +39,7 @@ _RUN_OPTIONS: dict[str, tuple[type, str, str]] = {
     "timeout": (float, "SECONDS", "How long one call may take."),
 }
 
+RunFolder = Annotated[Path, typer.Argument(help="A run's folder.")]
 Columns = Annotated[
     str | None, typer.Option(metavar="A,B,...", help="What the model is told. [default: all]")
 ]
@@ -87,11 +94,16 @@ def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
     return wrapped
 
 
+def folder_of(run: Path) -> Path:
+    return run.parent if run.name == "run.db" else run
+
+
 def split(listing: str | None) -> tuple[str, ...] | None:
     return None if listing is None else tuple(item for item in listing.split(",") if item.strip())
 
 
 def _parsed(given: dict[str, Any]) -> "Options":
+    given["base_url"] = ",".join(given["base_url"]) if given["base_url"] else None
     if given["price"] is not None:
         try:
             prompt, reply = map(float, given["price"].split(","))

@@ -3,11 +3,11 @@ from typing import Annotated
 
 import typer
 
-from townhall.cli.options import By
+from townhall.cli.options import By, RunFolder, folder_of
 
 
 def report(
-    run: Annotated[Path, typer.Argument(help="A run's folder.")],
+    run: RunFolder,
     by: By = None,
     revision: Annotated[
         int | None, typer.Option(metavar="N", help="An earlier revision, counted from 1.")
@@ -30,7 +30,7 @@ def report(
     from townhall.journal.tape import Tape
     from townhall.reports.traces import send
 
-    folder = run.parent if run.name == "run.db" else run
+    folder = folder_of(run)
     if traces:
         with Tape.open(folder, revision) as tape:
             print(f"Sent {count(send(tape, traces), 'span')}.")

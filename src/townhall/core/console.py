@@ -11,6 +11,7 @@ from townhall.core.text import count
 
 _LOG_EVERY = 15
 """Seconds between lines of progress where there is no terminal to draw a bar on."""
+_MOVE_EVERY = 0.1
 
 
 class Console(RichConsole):
@@ -40,6 +41,7 @@ class Bar:
     def __init__(self, console: Console, total: int, noun: str) -> None:
         self._console = console
         self._logged = time.monotonic()
+        self._moved, self._unshown = 0.0, 0.0
         self._bar = progress.Progress(
             progress.SpinnerColumn(),
             progress.BarColumn(),
@@ -78,17 +80,26 @@ class Bar:
 
     def reading(self) -> tuple[int, int, float | None]:
         """Give how many are done, of how many, and the seconds left."""
-        return int(self._task.completed), int(self._task.total or 0), self._task.time_remaining
+        self.advance(0)
+        return (
+            int(self._task.completed + self._unshown),
+            int(self._task.total or 0),
+            self._task.time_remaining,
+        )
 
     def extend(self, amount: int) -> None:
         self._bar.update(self._task.id, total=(self._task.total or 0) + amount)
 
     def reach(self, completed: float) -> None:
-        self.advance(completed - self._task.completed)
+        self.advance(completed - self._task.completed - self._unshown)
 
     def advance(self, amount: float = 1) -> None:
+        self._unshown += amount
+        if not self._unshown or (now := time.monotonic()) - self._moved < _MOVE_EVERY:
+            return
         task = self._task
-        self._bar.advance(task.id, amount)
+        self._bar.advance(task.id, self._unshown)
+        self._moved, self._unshown = now, 0
         if not self._drawn and time.monotonic() - self._logged > _LOG_EVERY:
             self._logged = time.monotonic()
             left = f", {duration(task.time_remaining)} left" if task.time_remaining else ""

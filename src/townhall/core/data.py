@@ -69,7 +69,9 @@ def mistake(message: str, *place: str | int) -> PydanticCustomError:
 class Data(BaseModel):
     """Frozen and validated. Keys may be in any letter case, and a blank value is left out."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True
+    )
 
     def __init__(self, /, **fields: Any) -> None:
         """Raise `InputError`, in the words that a study file's mistakes get."""

@@ -16,6 +16,10 @@ class Unfit(InputError):
     """A first check found that the model cannot do what the study needs."""
 
 
+class JournalError(TownhallError):
+    """The disk is full or failing. What was committed is kept, and the same command continues."""
+
+
 class ModelError(TownhallError):
     """A model call that gave nothing usable."""
 
@@ -73,6 +77,9 @@ class Overflow(CallFailed):
             "Shorten the question or the person's description, or use a larger window."
         )
         self.window = window
+
+    def __reduce__(self) -> tuple[type, tuple[int | None]]:
+        return Overflow, (self.window,)
 
 
 class Unanswered(ModelError):

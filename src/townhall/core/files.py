@@ -1,10 +1,12 @@
 """Reading files."""
 
+import contextlib
 import hashlib
 import io
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import IO
 
 import charset_normalizer
 
@@ -44,11 +46,22 @@ def read_text(path: Path, megabytes: int) -> str:
 
 
 def write_whole(file: Path, content: bytes) -> None:
+    with replacing(file) as stream:
+        stream.write(content)
+
+
+@contextlib.contextmanager
+def replacing(file: Path) -> Iterator[IO[bytes]]:
     """Replace a file in one step, so that it is never half written."""
     draft = file.with_name(f".{file.name}.part")
     draft.unlink(missing_ok=True)  # It could be a link.
-    draft.write_bytes(content)
-    draft.replace(file)
+    try:
+        with draft.open("wb") as stream:
+            yield stream
+        draft.replace(file)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
 
 
 def check_unpacked(data: io.BytesIO, megabytes: int) -> None:

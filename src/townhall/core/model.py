@@ -9,12 +9,24 @@ from typing import Any, Literal, Protocol, TypeVar
 Path = tuple[str, ...]
 """Names a piece of work by stable names, such as `("person", "17", "happy", "attempt 2")`."""
 
+T = TypeVar("T")
+
 LABELS = string.ascii_uppercase[:16]
 """The letters that options are shown under. A longer list is chosen from in stages."""
 
 
 IMAGE_TOKENS = 1600
 """About the most that providers count for an image of 1,024 pixels a side."""
+
+
+def altered(it: T, **changes: object) -> T:
+    """Do as `dataclasses.replace` does for the data here, ten times faster.
+
+    A request and its result are copied a dozen times on their way.
+    """
+    new = object.__new__(type(it))
+    new.__dict__.update(it.__dict__, **changes)
+    return new
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +63,7 @@ def spell_calls(calls: Iterable[Call]) -> str:
     return json.dumps({"calls": listed}, ensure_ascii=False)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Message:
     role: Literal["system", "user", "assistant"]
     text: str
@@ -63,7 +75,7 @@ class Message:
     """One for each call in the message before. The text begins with them, a line break apart."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Request:
     """What a model is asked to complete or to choose."""
 
@@ -97,7 +109,7 @@ class Request:
         return "\n".join(message.text for message in self.messages)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Texts:
     """What a model is asked to embed."""
 
@@ -109,7 +121,7 @@ class Texts:
         return "\n".join(self.texts)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Usage:
     """What one call took, or several together."""
 
@@ -123,14 +135,22 @@ class Usage:
     """In US dollars; None where the price is unknown."""
 
     def __add__(self, other: "Usage") -> "Usage":
-        costs = [cost for cost in (self.cost, other.cost) if cost is not None]
-        return Usage(
-            calls=self.calls + other.calls,
-            prompt_tokens=self.prompt_tokens + other.prompt_tokens,
-            cached_tokens=self.cached_tokens + other.cached_tokens,
-            reply_tokens=self.reply_tokens + other.reply_tokens,
-            cost=sum(costs) if costs else None,
-        )
+        return total((self, other))
+
+
+def total(usages: Iterable[Usage]) -> Usage:
+    calls = prompt = cached = reply = 0
+    cost = None
+    for it in usages:
+        calls += it.calls
+        prompt += it.prompt_tokens
+        cached += it.cached_tokens
+        reply += it.reply_tokens
+        if it.cost is not None:
+            cost = (cost or 0) + it.cost
+    return Usage(
+        calls=calls, prompt_tokens=prompt, cached_tokens=cached, reply_tokens=reply, cost=cost
+    )
 
 
 NOTHING = Usage(calls=0)
@@ -139,7 +159,7 @@ Finish = Literal["whole", "cut off", "refused"]
 Method = Literal["probabilities", "sampled"]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Receipt:
     """How a result was come by. A model leaves it empty, for the run to fill in."""
 
@@ -152,7 +172,7 @@ class Receipt:
     """Why each earlier request for it failed."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Reply:
     text: str
     calls: tuple[Call, ...] = ()
@@ -161,7 +181,7 @@ class Reply:
     receipt: Receipt = field(default=Receipt(), compare=False, repr=False)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Choice:
     probabilities: tuple[float, ...]
     """One for each option, adding up to 1; empty if the reply named no option."""
@@ -171,7 +191,7 @@ class Choice:
     receipt: Receipt = field(default=Receipt(), compare=False, repr=False)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Embedding:
     vectors: tuple[tuple[float, ...], ...]
     model: str = ""
@@ -181,6 +201,7 @@ class Embedding:
 
 
 Result = TypeVar("Result", Reply, Choice, Embedding)
+VERBS: dict[type, str] = {Reply: "complete", Choice: "choose", Embedding: "embed"}
 Price = Callable[[Usage], float]
 
 

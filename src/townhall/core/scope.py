@@ -8,7 +8,17 @@ from typing import Any
 from townhall.core.direction import Director
 from townhall.core.errors import LACKING, Halted
 from townhall.core.events import Called, Event
-from townhall.core.model import Choice, Embedding, Model, Path, Reply, Request, Result, Texts
+from townhall.core.model import (
+    Choice,
+    Embedding,
+    Model,
+    Path,
+    Reply,
+    Request,
+    Result,
+    Texts,
+    altered,
+)
 from townhall.core.text import digest
 from townhall.core.venue import Venue
 
@@ -33,7 +43,7 @@ class Play:
     director: Director = field(default_factory=Director)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Not frozen only because that makes each three times slower to build.
 class Scope:
     """The run's model, seed and event log, seen from one path.
 
@@ -91,7 +101,7 @@ class Scope:
     def _placed(self, request: Request) -> Request:
         # 31 bits fit every server's seed parameter.
         seed = int.from_bytes(digest(self.seed, self.path)[:4]) >> 1
-        return replace(request, path=self.path, seed=seed)
+        return altered(request, path=self.path, seed=seed)
 
     def _noted(self, result: Result) -> Result:
         self.emit(Called(path=self.path, usage=result.usage, effect=result.receipt.effect))

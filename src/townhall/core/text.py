@@ -1,6 +1,7 @@
 """Small helpers for text that came from users or models."""
 
 import difflib
+import functools
 import hashlib
 import json
 import re
@@ -11,11 +12,12 @@ _UNPRINTABLE = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # a terminal's colour or cursor code
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]"
 )
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 
 
 def printable(text: str) -> str:
     """Drop control codes and whatever else cannot be stored or shown. Line breaks stay."""
-    return _UNPRINTABLE.sub("", text)
+    return text if text.isprintable() else _UNPRINTABLE.sub("", text)
 
 
 def one_line(text: str) -> str:
@@ -38,6 +40,7 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
+@functools.lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """Let `Family Income`, `family-income` and `family_income` name the same thing."""
     return re.sub(r"[\s_-]+", "_", one_line(name).casefold())
@@ -59,5 +62,5 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 def digest(*parts: object) -> bytes:
     """Hash JSON-like data to 16 bytes, the same on every machine and in every release."""
-    encoded = json.dumps(parts, sort_keys=True, separators=(",", ":")).encode()
+    encoded = _canonical(parts).encode()
     return hashlib.blake2b(encoded, digest_size=16).digest()

@@ -3,16 +3,19 @@
 import contextlib
 import itertools
 import json
+import os
 import sqlite3
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from townhall.core.errors import InputError
 from townhall.core.events import Event, Remembered
-from townhall.journal.schema import EVENT_CODECS, FILE, explained, format_version
+from townhall.journal.packed import Packed
+from townhall.journal.schema import FILE, explained, format_version, legible
 
 E = TypeVar("E")
 
@@ -29,7 +32,7 @@ class Revision:
     complete: bool
     problem: str
     """Why it is not complete."""
-    events: list[Event]
+    events: Sequence[Event]
     deleted: frozenset[str] = frozenset()
     """The ids of the memories that a user has deleted."""
     starts: Sequence[int] = (0,)
@@ -41,11 +44,20 @@ class Revision:
     origin: str = "{}"
     """JSON, from which the study can be built again."""
 
-    def units(self) -> list[list[Event]]:
+    def units(self) -> list[Sequence[Event]]:
         return [self.events[a:b] for a, b in itertools.pairwise([*self.starts, len(self.events)])]
 
     def all(self, kind: type[E]) -> list[E]:
-        return [event for event in self.events if isinstance(event, kind)]
+        return cast(list[E], list(self.of(kind)))
+
+    def of(self, *kinds: type) -> Iterator[Event]:
+        if isinstance(self.events, Packed):
+            return self.events.of(kinds)
+        return (event for event in self.events if isinstance(event, kinds))
+
+    def each(self, kind: type[E]) -> Iterator[E]:
+        """Do as `all` does, for a reader who keeps less than the events themselves."""
+        return self.events.each(kind) if isinstance(self.events, Packed) else iter(self.all(kind))
 
 
 def deleted_in(revision: Revision) -> set[str]:
@@ -63,7 +75,10 @@ def deleted_in(revision: Revision) -> set[str]:
 
 
 def connect_read_only(file: Path) -> sqlite3.Connection:
-    db = sqlite3.connect(f"{file.resolve().as_uri()}?mode=rw", uri=True)
+    # SQLite reads a journal in WAL mode through side files, which a read-only folder cannot get.
+    is_frozen = not (os.access(file.parent, os.W_OK) or Path(f"{file}-wal").exists())
+    how = "immutable=1" if is_frozen else "mode=rw"
+    db = sqlite3.connect(f"{file.resolve().as_uri()}?{how}", uri=True)
     # Unlike `mode=ro`, this tidies away SQLite's side files on closing.
     db.execute("PRAGMA query_only = ON")
     return db
@@ -93,10 +108,8 @@ def read_head(db: sqlite3.Connection, folder: Path, number: int | None) -> Revis
     study, complete, *plain = db.execute(
         f"SELECT study, complete, {', '.join(columns)} FROM revisions WHERE number = ?", (number,)
     ).fetchone()
-    tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
-    deleted = db.execute("SELECT memory FROM deleted") if "deleted" in tables else ()
-    sql = "SELECT data FROM origins WHERE revision = ?"
-    origin = db.execute(sql, (number,)).fetchone() if "origins" in tables else None
+    deleted = db.execute("SELECT memory FROM deleted")
+    origin = db.execute("SELECT data FROM origins WHERE revision = ?", (number,)).fetchone()
     return Revision(
         number=number,
         study=json.loads(study),
@@ -110,18 +123,21 @@ def read_head(db: sqlite3.Connection, folder: Path, number: int | None) -> Revis
 
 def read_revision(folder: Path, number: int | None = None) -> Revision:
     """Read the revision with that number, or the latest."""
-    with snapshot(folder) as db:
-        head = read_head(db, folder, number)
+    with snapshot(folder) as db, legible(folder / FILE):
+        head, starts = read_head(db, folder, number), array("q")
         stored = db.execute(
-            "SELECT position, kind, data FROM revision_units JOIN events USING (unit) "
+            "SELECT position, kind, data FROM revision_units CROSS JOIN events USING (unit) "
             "WHERE revision = ? ORDER BY position, sequence",
             (head.number,),
         )
-        events, starts = list[Event](), list[int]()
-        for position, kind, data in stored:
-            starts += [len(events)] * (position + 1 - len(starts))
-            events.append(EVENT_CODECS[kind].validate_json(data))
-        return replace(head, events=events, starts=starts)
+
+        def rows() -> Iterator[tuple[str, str]]:
+            for count, (position, kind, data) in enumerate(stored):
+                while len(starts) <= position:
+                    starts.append(count)
+                yield kind, data
+
+        return replace(head, events=Packed(folder / FILE, rows()), starts=starts)
 
 
 def copy_journal(source: Path, folder: Path) -> None:

@@ -34,6 +34,8 @@ class Unit:
     work: Callable[[Scope], Awaitable[None]]
     steps: int = 0
     """How many answers or turns it should yield, for the progress bar."""
+    portable: bool = False
+    """Whether its work changes nothing but through its scope, so that another process can do it."""
 
 
 class Watcher(Protocol):
@@ -67,7 +69,10 @@ class Run:
         concurrency: int,
         watcher: Watcher,
         venue: Venue,
+        elsewhere: Callable[[Unit, Scope], Awaitable[bool]] | None = None,
     ) -> None:
+        """`elsewhere` plays a portable unit in another process, or says that it cannot."""
+        self._elsewhere = elsewhere
         self._journal = journal
         self._revision = revision
         self._model = model
@@ -95,11 +100,13 @@ class Run:
                 if unit.steps:
                     self.widest = max(self.widest, next(working))
                 with contextlib.suppress(CallFailed), self.unit(unit.path, unit.inputs) as scope:
-                    if scope:
+                    if not scope:
+                        self._watcher.skipped(unit.steps)
+                    elif not (
+                        unit.portable and self._elsewhere and await self._elsewhere(unit, scope)
+                    ):
                         await unit.work(scope)
                         await scope.close()
-                    else:
-                        self._watcher.skipped(unit.steps)
                 await asyncio.sleep(0)  # Lets Ctrl-C in while nothing needs a call.
 
         try:
@@ -114,8 +121,12 @@ class Run:
 
         This is how one stage of a study builds on the stage before.
         """
+        return list(self.each(*kinds))
+
+    def each(self, *kinds: type[E]) -> Iterator[E]:
+        """Do as `events` does, for a reader who keeps few of them."""
         positions = range(self._first, self._placed)
-        return cast(list[E], self._journal.events(self._revision, positions, kinds))
+        return cast(Iterator[E], self._journal.events(self._revision, positions, kinds))
 
     @contextlib.contextmanager
     def section(self, model: Model, seed: int, *, again: bool = False) -> Iterator[None]:
@@ -132,7 +143,7 @@ class Run:
 
     def last_events(self) -> list[Event]:
         """Give all that the latest unit recorded, now or in an earlier invocation."""
-        return self._journal.events_at(self._revision, self._placed - 1)
+        return list(self._journal.events(self._revision, range(self._placed - 1, self._placed), ()))
 
     def recall(self, kind: type[E]) -> E | None:
         """Give the last such event that this folder has seen with this model, in any revision."""
@@ -157,7 +168,7 @@ class Run:
     def rewind(self) -> bool:
         """Start from the top again, if the journal may hold results that are not reached."""
         self._placed = 0
-        return self._revision > 1 or self.is_ahead
+        return self._revision > 1 or self.is_ahead or bool(self._elsewhere)
 
     @contextlib.contextmanager
     def unit(self, path: Path, inputs: object) -> Iterator[Scope | None]:

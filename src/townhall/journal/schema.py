@@ -1,44 +1,48 @@
 """The layout of `run.db`. To change it, append a migration; never edit one that has shipped."""
 
 import contextlib
+import json
+import shlex
 import sqlite3
 import typing
 from collections.abc import Iterator
 from pathlib import Path
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
-from townhall.core.errors import InputError
+from townhall.core.errors import InputError, JournalError
 from townhall.core.events import Event
+from townhall.core.text import shortened
 
 FILE = "run.db"
-FORM = "form"
-"""The role of a prompt's last link, which holds the rest of the request as JSON."""
 _APPLICATION_ID = int.from_bytes(b"Town")
+_DAMAGE = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR
 
-_EVENTS = {kind.__name__: kind for kind in typing.get_args(Event)}
+EVENTS = {kind.__name__: kind for kind in typing.get_args(Event)}
 
 
 class _Codecs(dict[str, TypeAdapter[Event]]):
     """A run has few of the kinds, and to build them all would slow every start."""
 
     def __missing__(self, name: str) -> TypeAdapter[Event]:
-        return self.setdefault(name, TypeAdapter(_EVENTS[name]))
+        return self.setdefault(name, TypeAdapter(EVENTS[name]))
 
 
 EVENT_CODECS = _Codecs()
 
 MIGRATIONS = {
     "effects and events": """
-        -- A text is stored once. A prompt is its last message and a link to the prompt before
-        -- it, so a conversation takes space in step with what was said.
-        CREATE TABLE texts (hash BLOB PRIMARY KEY, text TEXT NOT NULL) WITHOUT ROWID;
+        -- A text is stored once, under its hash. A prompt is its last message and a link to the
+        -- prompt before it, so a conversation takes space in step with what was said. An
+        -- effect's form is a text too: the rest of its request, as JSON.
+        CREATE TABLE texts (id INTEGER PRIMARY KEY, text TEXT NOT NULL);
         CREATE TABLE prompts (
-            hash BLOB PRIMARY KEY, parent BLOB, role TEXT NOT NULL, text BLOB NOT NULL
-        ) WITHOUT ROWID;
+            id INTEGER PRIMARY KEY, parent INTEGER, role TEXT NOT NULL, text INTEGER NOT NULL
+        );
         CREATE TABLE effects (
-            key BLOB PRIMARY KEY, path TEXT NOT NULL, prompt BLOB, result TEXT NOT NULL
-        ) WITHOUT ROWID;
+            id INTEGER PRIMARY KEY, key BLOB NOT NULL UNIQUE, path TEXT NOT NULL,
+            prompt INTEGER, form INTEGER, result TEXT NOT NULL
+        );
         CREATE TABLE lessons (
             model TEXT, lesson TEXT, PRIMARY KEY (model, lesson)
         ) WITHOUT ROWID;
@@ -59,16 +63,13 @@ MIGRATIONS = {
             revision INTEGER, position INTEGER, unit INTEGER NOT NULL,
             PRIMARY KEY (revision, position)
         ) WITHOUT ROWID;
-    """,
-    "workspaces": """
+
         -- The contents of agents' files, and the lists of them that make up snapshots.
         CREATE TABLE blobs (hash TEXT PRIMARY KEY, content BLOB NOT NULL);
-    """,
-    "deleted memories": """
+
         -- Their events stay, for a resumed run must take the same course. No reader gives them.
         CREATE TABLE deleted (memory TEXT PRIMARY KEY) WITHOUT ROWID;
-    """,
-    "origins": """
+
         -- What it takes to build a revision's study again, for a fork.
         CREATE TABLE origins (revision INTEGER PRIMARY KEY, data TEXT NOT NULL);
     """,
@@ -102,13 +103,28 @@ def explained(file: Path) -> Iterator[None]:
     """Turn SQLite's errors into ones that say which file it is and what to do."""
     try:
         yield
-    except sqlite3.OperationalError as error:
-        raise InputError(
+    except sqlite3.DatabaseError as error:
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+        if not isinstance(error, sqlite3.OperationalError) or code in _DAMAGE:
+            raise damaged(file, shortened(str(error), 60)) from error
+        kind = JournalError if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR) else InputError
+        raise kind(
             f"Cannot use {file}: {error}. Check that the folder is writable and the disk has "
             "room, then run again; finished work is kept."
         ) from error
-    except sqlite3.DatabaseError as error:
-        raise InputError(
-            f"{file} is damaged or is not a journal ({error}). Restore a copy of it, or use "
-            "another folder."
-        ) from error
+
+
+@contextlib.contextmanager
+def legible(file: Path) -> Iterator[None]:
+    """SQLite does not notice damage inside a value, so that shows only when it is parsed."""
+    try:
+        yield
+    except (ValidationError, json.JSONDecodeError, KeyError, TypeError) as error:
+        raise damaged(file, "a record is unreadable") from error
+
+
+def damaged(file: Path, how: str) -> InputError:
+    return InputError(
+        f"{file} is damaged or is not a journal ({how}). Restore a copy of it, or keep all that "
+        f"can be read with: townhall repair {shlex.quote(str(file.parent))}"
+    )

@@ -1,11 +1,5 @@
-"""Writing `run.db`.
+"""Writing `run.db`, as its only writer."""
 
-Writes gather in one open transaction, which is committed once for each turn of the event loop.
-Whoever must not go on before their write is safe awaits `committed()`. In WAL mode a commit
-survives the death of the process without waiting for the disk.
-"""
-
-import asyncio
 import contextlib
 import hashlib
 import json
@@ -13,7 +7,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import filelock
 
@@ -22,63 +16,62 @@ from townhall.core.errors import InputError
 from townhall.core.events import Event
 from townhall.core.text import digest
 from townhall.journal.history import connect_read_only
+from townhall.journal.prompts import Link, text_id
 from townhall.journal.pulse import LOCK
-from townhall.journal.schema import EVENT_CODECS, FILE, FORM, explained, migrate
+from townhall.journal.schema import EVENT_CODECS, FILE, explained, legible, migrate
+from townhall.journal.writer import Writer
 
-Prompt = Sequence[tuple[bytes, str, str]]
-"""Each message's role and text, after the hash of the prompt up to and including it."""
+_MOST_KNOWN = 20_000
+"""Of the prompts and texts whose rows are remembered. One that is forgotten costs a few bytes."""
 _PATIENCE = 0.2
 """Seconds to wait for the lock, which a viewer holds for an instant to see if it is free."""
 
 
-def hash_prompt(messages: Iterable[model.Message]) -> Prompt:
-    links, previous = list[tuple[bytes, str, str]](), b""
-    for message in messages:
-        images = (image.digest for image in message.images)
-        previous = digest(previous.hex(), message.role, message.text, *images)
-        links.append((previous, message.role, message.text))
-    return links
-
-
-def with_form(prompt: Prompt, form: str) -> Prompt:
-    return [*prompt, (digest(prompt[-1][0].hex() if prompt else "", form), FORM, form)]
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    lock = filelock.FileLock(folder / LOCK, timeout=_PATIENCE, thread_local=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(
+            f"Another process is writing to {folder}. Wait for it, or use another --out."
+        ) from None
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {folder}: {error.strerror}. Use another --out. If a run is there, "
+            "copy its folder first, and it goes on from where it was."
+        ) from error
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 class Journal:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, file: Path) -> None:
         self._db = db
-        self._commit_due = False
-        self._waiting: list[asyncio.Future[None]] = []
-        self._broken: sqlite3.Error | None = None
+        self.file = file
+        self._writer = writer = Writer(db)
+        self._write, self._append = writer.write, writer.append
+        self.commit, self.committed = writer.commit, writer.committed
+        self._prompts: dict[bytes, int] = {}
+        self._texts: set[int] = set()
+        (self._last_prompt,) = db.execute("SELECT coalesce(max(id), 0) FROM prompts").fetchone()
 
     @classmethod
     @contextlib.contextmanager
     def open(cls, folder: Path) -> Iterator["Journal"]:
         """Open a run folder's journal as its only writer, creating both if need be."""
         file = folder / FILE
-        lock = filelock.FileLock(folder / LOCK, timeout=_PATIENCE, thread_local=False)
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except filelock.Timeout:
-            raise InputError(
-                f"Another process is writing to {folder}. Wait for it, or use another --out."
-            ) from None
-        except OSError as error:
-            raise InputError(
-                f"Cannot write to {folder}: {error.strerror}. Use another --out."
-            ) from error
-        try:
-            with explained(file), contextlib.closing(sqlite3.connect(file)) as db:
-                migrate(db, file)
-                db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
-                journal = cls(db)
-                try:
-                    yield journal
-                finally:
-                    journal.commit()
-        finally:
-            lock.release()
+        with locked(folder), explained(file), contextlib.closing(sqlite3.connect(file)) as db:
+            migrate(db, file)
+            db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+            journal = cls(db, file)
+            try:
+                yield journal
+            finally:
+                journal._writer.close()
 
     @classmethod
     @contextlib.contextmanager
@@ -90,51 +83,11 @@ class Journal:
                 with contextlib.closing(connect_read_only(file)) as original:
                     original.backup(db)
             migrate(db, file)
-            journal = cls(db)
+            journal = cls(db, file)
             try:
                 yield journal
             finally:
-                journal.commit()
-
-    # Committing
-
-    def _write(self, sql: str, *values: object) -> sqlite3.Cursor:
-        if self._broken:
-            raise self._broken
-        if not self._commit_due:
-            self._commit_due = True
-            asyncio.get_running_loop().call_soon(self._commit_group)
-        try:
-            return self._db.execute(sql, values)
-        except sqlite3.Error as error:
-            # SQLite may have rolled back others' writes too, so nothing later can be trusted.
-            self._broken = error
-            raise
-
-    def _commit_group(self) -> None:
-        waiting, self._waiting = self._waiting, []
-        if self._commit_due and not self._broken:
-            try:
-                self._db.commit()
-            except sqlite3.Error as error:
-                self._broken = error
-        self._commit_due = False
-        for waiter in waiting:
-            if not waiter.done():
-                waiter.set_result(None)
-
-    def commit(self) -> None:
-        self._commit_group()
-        if self._broken:
-            raise self._broken
-
-    async def committed(self) -> None:
-        """Wait until everything written so far would survive a crash."""
-        if self._commit_due:
-            self._waiting.append(waiter := asyncio.get_running_loop().create_future())
-            await waiter
-        if self._broken:
-            raise self._broken
+                journal._writer.close()
 
     # Effects
 
@@ -142,21 +95,35 @@ class Journal:
         row = self._db.execute("SELECT result FROM effects WHERE key = ?", (key,)).fetchone()
         return str(row[0]) if row else None
 
-    def add_effect(self, key: bytes, path: model.Path, prompt: Prompt, result: str) -> None:
-        for index in reversed(range(len(prompt))):
-            link, role, words = prompt[index]
-            parent, text = prompt[index - 1][0] if index else None, digest(words)
-            sql = "INSERT OR IGNORE INTO prompts VALUES (?, ?, ?, ?)"
-            if not self._write(sql, link, parent, role, text).rowcount:
-                break  # The rest of the prompt was stored along with this message.
-            self._write("INSERT OR IGNORE INTO texts VALUES (?, ?)", text, words)
-        last = prompt[-1][0] if prompt else None
-        sql = "INSERT OR REPLACE INTO effects VALUES (?, ?, ?, ?)"
-        self._write(sql, key, " / ".join(path), last, result)
+    def add_effect(
+        self, key: bytes, path: model.Path, result: str, prompt: Sequence[Link] = (), form: str = ""
+    ) -> None:
+        """It can be read once it is `committed`."""
+        if len(self._prompts) + len(self._texts) > _MOST_KNOWN:
+            self._prompts, self._texts = {}, set()
+        known = len(prompt)
+        while known and prompt[known - 1][0] not in self._prompts:
+            known -= 1
+        last = self._prompts[prompt[known - 1][0]] if known else None
+        for link, role, text in prompt[known:]:
+            self._prompts[link] = self._last_prompt = self._last_prompt + 1
+            sql = "INSERT INTO prompts VALUES (?, ?, ?, ?)"
+            self._append(sql, self._last_prompt, last, role, self._text(text))
+            last = self._last_prompt
+        sql = "INSERT OR REPLACE INTO effects VALUES (NULL, ?, ?, ?, ?, ?)"
+        self._append(sql, key, " / ".join(path), last, self._text(form) if form else None, result)
+
+    def _text(self, text: str) -> int:
+        if (id_ := text_id(text)) not in self._texts:
+            self._texts.add(id_)
+            self._append("INSERT OR IGNORE INTO texts VALUES (?, ?)", id_, text)
+        return id_
 
     def blob(self, name: str) -> bytes:
         sql = "SELECT content FROM blobs WHERE hash = ?"
-        return bytes(self._db.execute(sql, (name,)).fetchone()[0])
+        if not (row := self._db.execute(sql, (name,)).fetchone()):
+            raise InputError(f"{self.file} has lost a file of its workspace. Use another --out.")
+        return bytes(row[0])
 
     def add_blob(self, content: bytes) -> str:
         name = hashlib.sha256(content).hexdigest()
@@ -236,33 +203,37 @@ class Journal:
         """
         if again:
             self._write("UPDATE units SET finished = 0 WHERE key = ?", key)
-        row = self._db.execute("SELECT id, finished FROM units WHERE key = ?", (key,)).fetchone()
-        if row is None:
-            row = self._write("INSERT INTO units VALUES (NULL, ?, 0)", key).lastrowid, False
-        elif not row[1]:
-            self._write("DELETE FROM events WHERE unit = ?", row[0])
-        sql = "INSERT OR REPLACE INTO revision_units VALUES (?, ?, ?)"
-        self._write(sql, revision, position, row[0])
-        return row[0], bool(row[1])
+        sql = (
+            "SELECT id, finished, (SELECT unit FROM revision_units WHERE revision = ? AND "
+            "position = ?) FROM units WHERE key = ?"
+        )
+        row = self._db.execute(sql, (revision, position, key)).fetchone()
+        unit, finished, placed = row or (None, False, None)
+        if unit is None:
+            unit = self._write("INSERT INTO units VALUES (NULL, ?, 0)", key).lastrowid
+        elif not finished:
+            self._writer.flush()
+            self._write("DELETE FROM events WHERE unit = ?", unit)
+        if placed != unit:
+            sql = "INSERT OR REPLACE INTO revision_units VALUES (?, ?, ?)"
+            self._write(sql, revision, position, unit)
+        return cast(int, unit), bool(finished)
 
-    def events(self, revision: int, positions: range, kinds: Sequence[type]) -> list[Event]:
-        """Read the events of some kinds from some of a revision's units."""
+    def events(self, revision: int, positions: range, kinds: Sequence[type]) -> Iterator[Event]:
+        """Read the events of some kinds, or else of all, from some of a revision's units."""
         names = ", ".join(f"'{it.__name__}'" for it in kinds)
         sql = (
-            "SELECT kind, data FROM revision_units JOIN events USING (unit) "
-            f"WHERE revision = ? AND position >= ? AND position < ? AND kind IN ({names}) "
-            "ORDER BY position, sequence"
+            "SELECT kind, data FROM revision_units CROSS JOIN events USING (unit) "
+            "WHERE revision = ? AND position >= ? AND position < ? "
+            f"{f'AND kind IN ({names})' if kinds else ''} ORDER BY position, sequence"
         )
-        rows = self._db.execute(sql, (revision, positions.start, positions.stop))
-        return [EVENT_CODECS[kind].validate_json(data) for kind, data in rows]
+        return self._decoded(sql, revision, positions.start, positions.stop)
 
-    def events_at(self, revision: int, position: int) -> list[Event]:
-        sql = (
-            "SELECT kind, data FROM revision_units JOIN events USING (unit) "
-            "WHERE revision = ? AND position = ? ORDER BY sequence"
-        )
-        rows = self._db.execute(sql, (revision, position))
-        return [EVENT_CODECS[kind].validate_json(data) for kind, data in rows]
+    def _decoded(self, sql: str, *values: object) -> Iterator[Event]:
+        self._writer.flush()
+        with legible(self.file):
+            for kind, data in self._db.execute(sql, values):
+                yield EVENT_CODECS[kind].validate_json(data)
 
     def delete_memories(self, ids: Iterable[str]) -> None:
         with self._db:
@@ -271,16 +242,16 @@ class Journal:
     def last_event(self, kind: str, model_name: str) -> Event | None:
         """Read the latest event of a kind from any revision that this model played."""
         sql = (
-            "SELECT data FROM revisions JOIN revision_units ON number = revision "
-            "JOIN events USING (unit) WHERE model = ? AND kind = ? ORDER BY number DESC LIMIT 1"
+            "SELECT kind, data FROM revisions CROSS JOIN revision_units ON number = revision "
+            "CROSS JOIN events USING (unit) WHERE model = ? AND kind = ? "
+            "ORDER BY number DESC LIMIT 1"
         )
-        row = self._db.execute(sql, (model_name, kind)).fetchone()
-        return EVENT_CODECS[kind].validate_json(row[0]) if row else None
+        return next(self._decoded(sql, model_name, kind), None)
 
     def finish_unit(self, unit: int) -> None:
         self._write("UPDATE units SET finished = 1 WHERE id = ?", unit)
 
     def add_event(self, unit: int, sequence: int, event: Event) -> None:
         kind = type(event).__name__
-        data = EVENT_CODECS[kind].dump_json(event, exclude_defaults=True).decode()
-        self._write("INSERT INTO events VALUES (?, ?, ?, ?)", unit, sequence, kind, data)
+        data = EVENT_CODECS[kind].serializer.to_json(event, exclude_defaults=True).decode()
+        self._append("INSERT INTO events VALUES (?, ?, ?, ?)", unit, sequence, kind, data)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from townhall.core.events import Called, Event, Remembered
 from townhall.core.model import Call, Usage
 from townhall.journal.history import Revision, deleted_in, read_head, snapshot
-from townhall.journal.schema import EVENT_CODECS, FORM
+from townhall.journal.schema import EVENT_CODECS
 
 E = TypeVar("E", bound=Event)
 
@@ -135,19 +135,19 @@ class Tape:
     def exchange(self, called: Called) -> Exchange | None:
         """Give None for a charge that was not a model's."""
         start = bytes.fromhex(called.effect)
-        sql = "SELECT prompt, result FROM effects WHERE key BETWEEN ? AND ?"
+        sql = (
+            "SELECT prompt, text, result FROM effects JOIN texts ON texts.id = form "
+            "WHERE key BETWEEN ? AND ?"
+        )
         if not (start and (row := self._db.execute(sql, (start, start + b"\xff" * 16)).fetchone())):
             return None
-        link, links = row[0], dict[bytes, tuple[str, str]]()
+        link, form, links = row[0], row[1], dict[int, tuple[str, str]]()
         sql = (
-            "SELECT parent, role, texts.text FROM prompts JOIN texts ON texts.hash = prompts.text "
-            "WHERE prompts.hash = ?"
+            "SELECT parent, role, texts.text FROM prompts JOIN texts ON texts.id = prompts.text "
+            "WHERE prompts.id = ?"
         )
         while link not in links and (found := self._db.execute(sql, (link,)).fetchone()):
             links[link], link = found[1:], found[0]
-        *messages, (role, form) = [*links.values()][::-1] or [("", "")]
-        if role != FORM:
-            return None
-        result = json.loads(row[1])
+        messages, result = reversed(links.values()), json.loads(row[2])
         result |= {"text": self._told(result["text"])} if "text" in result else {}
         return Exchange([(who, self._told(it)) for who, it in messages], json.loads(form), result)

@@ -3,10 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from townhall.core.events import Began, Scored, Used
-from townhall.core.model import Choice, Model, Path, Reply, Request, Result
+from townhall.core.model import Choice, Model, Path, Reply, Request, Result, altered
 from townhall.core.text import digest
 from townhall.journal import Run
 from townhall.learning.examples import Example
@@ -61,7 +61,7 @@ class _Tap(Layer):
         if not isinstance(request, Request) or request.path[0] != "task":
             return await send(request)
         least = _VARIED * self._exploring
-        result = await send(replace(request, temperature=max(request.temperature, least)))
+        result = await send(altered(request, temperature=max(request.temperature, least)))
         turns = self.heard.setdefault(request.path[1], {})
         place = tuple(it for it in request.path if not re.fullmatch(r"attempt \d+", it))
         # A reply that was asked for again is taught as the answer to the first request.

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from townhall.core.errors import Overflow, Unanswered
-from townhall.core.model import Call, Message, Request, estimate_tokens
+from townhall.core.model import Call, Message, Request, altered, estimate_tokens
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import one_line
@@ -43,6 +43,8 @@ class Memory:
         self._goals: list[Episode] = []
         """Those from the condensed past. They are kept word for word."""
         self._context: list[Episode] = []
+        self._laid: tuple[list[Episode], list[Message]] = [], []
+        """The start of the last prompt and what it was made of, which the next usually shares."""
 
     def add(self, episode: Episode) -> None:
         self.episodes.append(episode)
@@ -97,18 +99,28 @@ class Memory:
 
         What is `recalled` goes before the latest that was heard or asked, and is not kept.
         """
-        episodes, parts = [*self._goals, *self._context, *[Episode("cue", cue)] * bool(cue)], []
+        episodes = [*self._goals, *self._context, *([Episode("cue", cue)] if cue else ())]
         if recalled:
             heard = (at for at, it in enumerate(episodes) if it.kind in ("heard", "goal"))
             episodes.insert(max(heard, default=len(episodes) - bool(cue)), Episode("cue", recalled))
-        for episode in episodes:
-            role: Literal["assistant", "user"] = "assistant" if episode.own else "user"
-            parts.append(Message(role, episode.text, calls=episode.calls))
-            if episode.calls:
-                parts.append(Message("user", "\n".join(episode.results), results=episode.results))
-        runs = [list(run) for _, run in itertools.groupby(parts, key=lambda part: part.role)]
-        turns = [replace(run[0], text="\n".join(part.text for part in run)) for run in runs]
+        laid, turns = self._laid
+        start, turns = (len(laid), [*turns]) if episodes[: len(laid)] == laid else (0, [])
+        settled = start, len(turns)
+        for at, it in enumerate(episodes[start:], start):
+            role: Literal["assistant", "user"] = "assistant" if it.own else "user"
+            if turns and turns[-1].role == role:
+                turns[-1] = altered(turns[-1], text=f"{turns[-1].text}\n{it.text}")
+            else:
+                settled = at, len(turns)
+                turns.append(Message(role, it.text, calls=it.calls))
+            if it.calls:
+                turns.append(Message("user", "\n".join(it.results), results=it.results))
+        self._laid = episodes[: settled[0]], turns[: settled[1]]
         return Message("system", system), *(turns or [Message("user", _PROMPTS["nothing"])])
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._context
 
     @property
     def size(self) -> int:

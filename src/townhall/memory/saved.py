@@ -2,6 +2,7 @@
 
 import functools
 import re
+import typing
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -23,7 +24,7 @@ MOST_KNOWN = 10_000_000
 def stores_in(revision: Revision) -> dict[str, Store]:
     """Leave out what a user deleted. What that superseded does not come back."""
     stores, deleted = dict[str, Store](), deleted_in(revision)
-    for event in revision.events:
+    for event in revision.of(*typing.get_args(Minding)):
         if isinstance(event, Remembered) and event.id in deleted:
             event = Faded(owner=event.owner, ids=(event.replaces,))
         if isinstance(event, Minding):

@@ -12,7 +12,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from townhall.core.errors import Unanswered
-from townhall.core.model import LABELS, Choice, Reply, Request
+from townhall.core.model import LABELS, Choice, Reply, Request, altered
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 
@@ -77,7 +77,7 @@ async def ask_typed(scope: Scope, request: Request, kind: type[Typed]) -> Typed:
 
 async def ask_choice(scope: Scope, request: Request) -> Choice:
     """Give a probability for each of the request's options."""
-    asked = request = replace(request, max_tokens=1, temperature=1.0, lead=CHOICE_LEAD)
+    asked = request = altered(request, max_tokens=1, temperature=1.0, lead=CHOICE_LEAD)
     for attempt in range(1, ATTEMPTS + 1):
         choice = await (scope / f"attempt {attempt}").choose(asked)
         if choice.finish == "refused":

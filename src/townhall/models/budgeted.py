@@ -2,11 +2,11 @@
 
 import asyncio
 import json
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import astuple, dataclass, field
 
 from townhall.core.errors import Halted, InputError, ModelError, TownhallError, Transient
 from townhall.core.events import Called, Event
-from townhall.core.model import IMAGE_TOKENS, NOTHING, Model, Request, Result, Texts, Usage
+from townhall.core.model import IMAGE_TOKENS, Model, Request, Result, Texts, Usage, altered, total
 from townhall.models.layers import Asked, Layer, Send
 
 
@@ -16,12 +16,23 @@ class Purse:
 
     max_calls: int | None = None
     budget: float | None = None
-    spent: Usage = NOTHING
+    calls: int = 0
+    """Every request, whether or not it was answered."""
     committed: float = 0.0
     """Dollars spent, reserved, or lost on a reply that never came."""
     in_flight: int = 0
     settled: asyncio.Event = field(default_factory=asyncio.Event)
     exhausted: bool = False
+    _paid: list[Usage] = field(default_factory=list)
+
+    @property
+    def spent(self) -> Usage:
+        return altered(total(self._paid), calls=self.calls)
+
+    def pay(self, usage: Usage) -> None:
+        self._paid.append(usage)
+        if len(self._paid) > 1000:
+            self._paid = [total(self._paid)]
 
     def charge(self, what: str, dollars: float | None) -> None:
         if dollars is None and self.budget is not None:
@@ -31,7 +42,7 @@ class Purse:
             raise Halted(f"A call to {what} would have passed the budget of ${self.budget:g}.")
         if dollars:
             self.committed += dollars
-            self.spent += Usage(calls=0, cost=dollars)
+            self.pay(Usage(cost=dollars))
 
 
 class Spent(TownhallError):
@@ -81,6 +92,7 @@ class Budgeted(Layer):
                 "--price INPUT,OUTPUT in US dollars per million tokens, or use --max-calls."
             )
         self._purse = purse
+        self._price = inner.profile.price
         self._markup = 1.0  # The most that the server has charged, relative to our price.
 
     async def _around(
@@ -95,14 +107,14 @@ class Budgeted(Layer):
             raise
         else:
             usage = result.usage
-            priced = self.profile.price(usage) if self.profile.price else None
-            if usage.cost is None:
-                usage = replace(usage, cost=priced)
-            elif priced:
+            priced = self._price(usage) if self._price else None
+            if priced is not None and usage.cost is None:
+                result = altered(result, usage=(usage := altered(usage, cost=priced)))
+            elif priced and usage.cost:
                 self._markup = max(self._markup, usage.cost / priced)
             cost = usage.cost or 0.0
-            self._purse.spent += replace(usage, calls=0)
-            return replace(result, usage=usage)
+            self._purse.pay(usage)
+            return result
         finally:
             self._purse.committed += cost - reserved
             self._purse.in_flight -= 1
@@ -122,9 +134,9 @@ class Budgeted(Layer):
                 )
             self._purse.settled.clear()
             await self._purse.settled.wait()
-        if self._purse.max_calls is not None and self._purse.spent.calls >= self._purse.max_calls:
+        if self._purse.max_calls is not None and self._purse.calls >= self._purse.max_calls:
             raise Halted(f"The limit of --max-calls {self._purse.max_calls} was reached.")
-        self._purse.spent += Usage(calls=1)
+        self._purse.calls += 1
         self._purse.committed += worst
         self._purse.in_flight += 1
         return worst

@@ -2,10 +2,10 @@
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from townhall.core.errors import Halted, Unfit
-from townhall.core.model import Choice, Model, Path, Profile, Reply, Request, Result
+from townhall.core.model import VERBS, Model, Path, Profile, Request, Result, altered
 from townhall.core.text import digest
 from townhall.models.layers import Asked, Layer, Send
 
@@ -48,9 +48,9 @@ class Forked(Layer):
             if era.seed is not None and not is_past:
                 seed = era.seed
         if seed is not None and isinstance(request, Request):
-            request = replace(request, seed=int.from_bytes(digest(request.seed, seed)[:4]) >> 1)
+            request = altered(request, seed=int.from_bytes(digest(request.seed, seed)[:4]) >> 1)
         if model or request.path in self._settled:
-            verb = {Reply: "complete", Choice: "choose"}.get(kind, "embed")
+            verb = VERBS[kind]
             with contextlib.suppress(Halted):
                 result: Result = await getattr(model or self._eras[-1].before, verb)(request)
                 return result

@@ -1,8 +1,8 @@
 """The base of everything that takes a model and is a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
 
 from townhall.core.model import Choice, Embedding, Model, Profile, Reply, Request, Result, Texts
 
@@ -28,14 +28,16 @@ class Layer(ABC):
     def reply_limit(self, request: Request) -> int:
         return self._inner.reply_limit(request)
 
-    async def complete(self, request: Request) -> Reply:
-        return await self._around(request, self._inner.complete, Reply)
+    # These hand on a coroutine, for each one that waits for another is a step in every wake-up.
 
-    async def choose(self, request: Request) -> Choice:
-        return await self._around(request, self._inner.choose, Choice)
+    def complete(self, request: Request) -> Coroutine[Any, Any, Reply]:
+        return self._around(request, self._inner.complete, Reply)
 
-    async def embed(self, request: Texts) -> Embedding:
-        return await self._around(request, self._inner.embed, Embedding)
+    def choose(self, request: Request) -> Coroutine[Any, Any, Choice]:
+        return self._around(request, self._inner.choose, Choice)
+
+    def embed(self, request: Texts) -> Coroutine[Any, Any, Embedding]:
+        return self._around(request, self._inner.embed, Embedding)
 
     async def close(self) -> None:
         await self._inner.close()

@@ -1,23 +1,40 @@
 """Answer from the journal what has been answered before, and journal the rest."""
 
 import asyncio
+import contextlib
+import functools
 import json
 import time
 from base64 import b64decode, b64encode
-from dataclasses import asdict, astuple, replace
+from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
 
 from townhall.core.errors import Overflow
-from townhall.core.model import Choice, Embedding, Model, Receipt, Reply, Request, Result, Texts
+from townhall.core.model import (
+    Choice,
+    Embedding,
+    Model,
+    Receipt,
+    Reply,
+    Request,
+    Result,
+    Texts,
+    altered,
+)
 from townhall.core.text import digest
-from townhall.journal.store import Journal, Prompt, hash_prompt, with_form
+from townhall.journal.prompts import Link, hash_prompt
+from townhall.journal.store import Journal
 from townhall.models.layers import Asked, Layer, Send
 
 _CODECS: dict[type, TypeAdapter[Any]] = {k: TypeAdapter(k) for k in (Reply, Choice, Embedding)}
 _KNOWN = {"receipt": {"effect"}}
+_FORM: tuple[str, ...]
+_FORM = ("model", "temperature", "max_tokens", "options", "lead", "cue", "stop", "images")
+_FORM += ("schema", "tools")
 
 
 class Recorded(Layer):
@@ -31,24 +48,21 @@ class Recorded(Layer):
         super().__init__(inner)
         self._journal = journal
         self._slots = asyncio.Semaphore(concurrency)
-        self._lessons = journal.lessons(self.profile.name)
-        self.profile.learned |= self._lessons
+        self._name, self._learned = self.profile.name, self.profile.learned
+        self._lessons = journal.lessons(self._name)
+        self._learned |= self._lessons
 
     async def _around(
         self, request: Asked, send: Send[Asked, Result], kind: type[Result]
     ) -> Result:
-        prompt = hash_prompt(request.messages if isinstance(request, Request) else ())
-        key = digest(self.profile.name, kind.__name__, request.path, _contents(request, prompt))
+        name, prompt = self._name, hash_prompt(getattr(request, "messages", ()))
+        form, shape = _form(name, request)
+        key = digest(shape, kind.__name__, request.path, _contents(request, prompt))
         effect = key[:8].hex()
         if (stored := self._journal.effect(key)) is not None:
-            fields = json.loads(stored)
-            if "overflow" in fields:
-                raise Overflow(fields["overflow"])
-            if "packed" in fields:
-                fields["vectors"] = [_unpacked(it) for it in fields.pop("packed")]
-            fields.setdefault("receipt", {})["effect"] = effect
-            result: Result = _CODECS[kind].validate_python(fields)
-            return result
+            with contextlib.suppress(ValueError):  # One that is damaged is asked for again.
+                return _loaded(stored, kind, effect)
+            stored = None
 
         async with self._slots:
             try:
@@ -59,7 +73,7 @@ class Recorded(Layer):
                     seconds=round(time.time() - started, 3),
                     retries=result.receipt.retries,
                 )
-                stored = _dumped(result := replace(result, receipt=receipt))
+                stored = _dumped(result := altered(result, receipt=receipt))
                 return result
             except Overflow as overflow:
                 # It shapes the shorter request that follows, so a replay must meet it too. With
@@ -68,12 +82,23 @@ class Recorded(Layer):
                     stored = json.dumps({"overflow": overflow.window})
                 raise
             finally:
-                self._journal.add_lessons(self.profile.name, self.profile.learned - self._lessons)
-                self._lessons |= self.profile.learned
+                if self._learned != self._lessons:
+                    self._journal.add_lessons(name, self._learned - self._lessons)
+                    self._lessons |= self._learned
                 if stored is not None:
-                    whole = with_form(prompt, _form(self.profile.name, request))
-                    self._journal.add_effect(key, request.path, whole, stored)
+                    self._journal.add_effect(key, request.path, stored, prompt, form)
                     await self._journal.committed()
+
+
+def _loaded(stored: str, kind: type[Result], effect: str) -> Result:
+    fields = json.loads(stored)
+    if "overflow" in fields:
+        raise Overflow(fields["overflow"])
+    if "packed" in fields:
+        fields["vectors"] = [_unpacked(it) for it in fields.pop("packed")]
+    fields.setdefault("receipt", {})["effect"] = effect
+    result: Result = _CODECS[kind].validate_python(fields)
+    return result
 
 
 def _dumped(result: Reply | Choice | Embedding) -> str:
@@ -86,31 +111,36 @@ def _dumped(result: Reply | Choice | Embedding) -> str:
                 result, exclude={"vectors": True, **_KNOWN}, exclude_defaults=True
             )
             return json.dumps({"packed": packed, **rest})
-    return codec.dump_json(result, exclude=_KNOWN, exclude_defaults=True).decode()
+    return codec.serializer.to_json(result, exclude=_KNOWN, exclude_defaults=True).decode()
 
 
 def _unpacked(text: str) -> tuple[float, ...]:
     return tuple(np.frombuffer(b64decode(text), "<f4").tolist())
 
 
-def _form(model: str, request: Request | Texts) -> str:
-    """Give what a reader needs to know besides the messages. Many calls have the same."""
-    form: dict[str, Any] = {"model": model}
-    if isinstance(request, Request):
-        form |= {"temperature": request.temperature, "max_tokens": request.max_tokens}
-        form |= {it: getattr(request, it) for it in ("options", "lead", "cue", "stop", "schema")}
-        form["tools"] = [asdict(it) for it in request.tools]
-        form["images"] = sum(len(it.images) for it in request.messages)
-    return json.dumps(form, ensure_ascii=False)
+def _form(model: str, request: Request | Texts) -> tuple[str, str]:
+    """Give what a reader needs to know besides the messages, and its hash.
+
+    Changing this or `_contents` makes users pay for their unfinished work again.
+    """
+    if isinstance(request, Texts):
+        return _spelt(model)
+    it, images = request, sum([len(each.images) for each in request.messages])
+    plain = float(it.temperature), it.max_tokens, it.options, it.lead, it.cue, it.stop, images
+    if it.schema is None and not it.tools:
+        return _spelt_once(model, *plain)
+    return _spelt(model, *plain, it.schema, [asdict(tool) for tool in it.tools])
 
 
-def _contents(request: Request | Texts, prompt: Prompt) -> object:
-    """List what makes two requests the same. Changing it makes users pay for old runs again."""
+def _spelt(*values: object) -> tuple[str, str]:
+    form = dict(zip(_FORM, values, strict=False))
+    return json.dumps(form, ensure_ascii=False), digest(form).hex()
+
+
+_spelt_once = functools.lru_cache(maxsize=4096)(_spelt)
+
+
+def _contents(request: Request | Texts, prompt: Sequence[Link]) -> object:
     if isinstance(request, Texts):
         return request.texts
-    return (
-        *(prompt[-1][0].hex(), request.max_tokens, request.temperature, request.schema),
-        *(request.options, request.draw, request.lead, request.stop, request.seed),
-        *([request.cue] if request.cue else ()),
-        *([[astuple(it) for it in request.tools], request.may_call] if request.tools else ()),
-    )
+    return prompt[-1][0].hex(), request.seed, request.draw, request.may_call

@@ -10,6 +10,7 @@ from townhall.models.embedded import store, tuned
 from townhall.models.embedded.catalogue import CATALOGUE
 from townhall.models.embedded.model import EmbeddedModel
 from townhall.models.embedded.threads import slot_count, thread_count
+from townhall.models.pooled import Pooled
 from townhall.models.prices import given_price, listed_price
 from townhall.models.remote import providers
 from townhall.models.remote.model import RemoteModel
@@ -36,18 +37,22 @@ def resolve(
     window: int | None = None,
     timeout: float | None = None,
     calling: bool = True,
+    keyed: bool = True,
 ) -> Model:
-    """Give the model that `spec` names. Unless `calling`, it needs no key and no download."""
+    """Give the model that `spec` names. Unless `calling`, it needs no key and no download.
+
+    One that is not `keyed` stands for a model that a cluster's workers call, with their own keys.
+    """
     prefix, _, name = spec.partition(":")
     if base_url is not None:
         if spec == "local":
             raise InputError("--base-url needs --model: the name that this server knows it by.")
         # Every such server counts as one provider, so a run can move to another address.
-        provider, url = providers.ANY_SERVER, providers.checked_url(base_url)
-        profile, name = Profile(name=f"server:{spec}"), spec
+        provider, profile, name = providers.ANY_SERVER, Profile(name=f"server:{spec}"), spec
+        urls = list(dict.fromkeys(map(providers.checked_url, base_url.split(","))))
     elif prefix in providers.PROVIDERS and name:
         provider = providers.PROVIDERS[prefix]
-        url = providers.base_url(provider)
+        urls = [providers.base_url(provider)]
         price = listed_price(provider.vendor, name) if provider.vendor else None
         profile = Profile(name=spec, price=price)
     elif _is_embedded(spec):
@@ -59,10 +64,14 @@ def resolve(
             "hf:OWNER/REPO, a .gguf file, a folder in which `townhall learn` has finished, or any "
             "name together with --base-url."
         )
-    profile.destination, profile.window = urlsplit(url).netloc, window or provider.window
-    key = providers.api_key(provider) if calling else ""
+    profile.destination = ", ".join(urlsplit(url).netloc for url in urls)
+    profile.window = window or provider.window
+    key = providers.api_key(provider) if calling and keyed else ""
     timeout = timeout or _REMOTE_TIMEOUT
-    return RemoteModel(profile, provider, name=name, url=url, key=key, timeout=timeout)
+    each = [
+        RemoteModel(profile, provider, name=name, url=it, key=key, timeout=timeout) for it in urls
+    ]
+    return Pooled(each) if each[1:] else each[0]
 
 
 def _embedded(spec: str, window: int, timeout: float, calling: bool) -> Model:

@@ -1,10 +1,9 @@
 """Send a request again when its failure may pass, as fast as the server will take it."""
 
 import asyncio
-import contextlib
 import random
 from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NoReturn
 
@@ -22,8 +21,8 @@ from townhall.core.model import Message, Model, Receipt, Request, Result
 from townhall.core.text import shortened
 from townhall.models.layers import Asked, Layer, Send
 
-ATTEMPTS = 10
-"""With the waits below this rides out about a minute of failures."""
+ATTEMPTS = 12
+"""With the waits below this rides out a minute of failures, and on average half as much again."""
 FIRST_WAIT, LONGEST_WAIT = 0.25, 15.0
 LONGEST_REQUESTED_WAIT = 120.0
 """A server that asks for more is out of quota for now, and the run stops instead of hanging."""
@@ -50,29 +49,26 @@ class Gate:
         self.limit = 1.0
         self.proven = False
 
-    @contextlib.asynccontextmanager
-    async def slot(self) -> AsyncIterator[None]:
+    async def __aenter__(self) -> None:
         while self._in_flight >= int(self.limit):
             self._waiting.append(turn := asyncio.get_running_loop().create_future())
             await turn
         self._in_flight += 1
-        try:
-            yield
-        except RateLimited:
+
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error is None:
+            grown = self.limit + 0.25 / self.limit if self.proven else self._most
+            self._refusals, self.limit, self.proven = 0, min(self._most, grown), True
+        elif isinstance(error, RateLimited):
             self._refusals += 1
             if self._refusals == 3:
                 self._refusals, self.limit = 0, max(1.0, self.limit / 2)
-            raise
-        else:
-            grown = self.limit + 0.25 / self.limit if self.proven else self._most
-            self._refusals, self.limit, self.proven = 0, min(self._most, grown), True
-        finally:
-            self._in_flight -= 1
-            free = int(self.limit) - self._in_flight
-            while free > 0 and self._waiting:
-                if not (turn := self._waiting.popleft()).done():
-                    turn.set_result(None)
-                    free -= 1
+        self._in_flight -= 1
+        free = int(self.limit) - self._in_flight
+        while free > 0 and self._waiting:
+            if not (turn := self._waiting.popleft()).done():
+                turn.set_result(None)
+                free -= 1
 
 
 class Retrying(Layer):
@@ -118,7 +114,7 @@ class Retrying(Layer):
                 )
 
     async def _once(self, request: Asked, send: Send[Asked, Result]) -> Result:
-        async with self._gate.slot():
+        async with self._gate:
             if self.halted:
                 raise type(self.halted)(str(self.halted))
             try:

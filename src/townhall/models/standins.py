@@ -20,7 +20,7 @@ from townhall.core.model import (
     estimate_tokens,
 )
 from townhall.core.text import digest
-from townhall.journal.store import hash_prompt
+from townhall.journal.prompts import hash_prompt
 
 
 class Absent:

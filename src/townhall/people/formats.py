@@ -1,6 +1,7 @@
 """Get rows of text out of CSV, TSV, Excel, JSON Lines, SPSS and Stata files."""
 
 import csv
+import functools
 import io
 import json
 import re
@@ -115,11 +116,14 @@ def _delimited(path: Path, text: str, spell: Spell) -> Sheet:
     lines = [line for line in printable(text[:50_000]).split("\n") if line.strip()][:100]
     dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=[",", ";", "\t", "|"])
     separator = (dialect and dialect.delimiter) or ("\t" if path.suffix.lower() == ".tsv" else ",")
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    each_line = (found[0] for found in re.finditer(r".*\n|.+", text))
+    reader = csv.reader(each_line, delimiter=separator, skipinitialspace=True, strict=True)
+    # Most cells repeat, and then they share one text.
+    clean = functools.lru_cache(1 << 14)(lambda cell: _GUARD.sub("", spell(cell)))
     rows, start = [], 1
     try:
         for cells in reader:
-            rows.append(Row(start, [_GUARD.sub("", spell(cell)) for cell in cells]))
+            rows.append(Row(start, list(map(clean, cells))))
             start = reader.line_num + 1
     except csv.Error as error:
         raise InputError(

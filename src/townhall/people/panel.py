@@ -1,5 +1,6 @@
 """Turn the `people:` of a study into people: read or make them, filter, draw, add to and weight."""
 
+from array import array
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -14,7 +15,7 @@ from townhall.people.formats import from_records
 from townhall.people.margins import Wanted, find_margins, read_margins
 from townhall.people.person import Person
 from townhall.people.personas import are_personas, read_personas, with_fragment
-from townhall.people.pool import Pool, numbered
+from townhall.people.pool import OWN_FIELDS, Crowd, Pool, numbered
 from townhall.people.population import Population, SettingError
 from townhall.people.profile import Tally, profile
 from townhall.people.quotas import Unmet, fill
@@ -33,19 +34,23 @@ _BATCH, _MOST_SEARCHED = 20_000, 300_000
 
 @dataclass(frozen=True)
 class Panel:
-    people: list[Person]
+    people: Sequence[Person]
     """In the order of drawing, so that a larger sample begins with the smaller one."""
-    listing: list[Person]
+    listing: Sequence[Person]
     """The same people in the order of their source."""
     notes: list[str]
     profile: Callable[[], list[Tally]] = list
 
     def identity(self) -> object:
         """Give all that tells these people from others, as data for the journal to hash."""
+        if isinstance(self.listing, Crowd):
+            return self.listing.identity
         return [(person.id, list(person.told().items()), person.weight) for person in self.listing]
 
     def traits(self) -> list[str]:
         """List all that the model is told about any of them."""
+        if isinstance(self.listing, Crowd):
+            return self.listing.told
         return list(dict.fromkeys(trait for person in self.listing for trait in person.told()))
 
     def recast(self, people: Sequence[Person]) -> "Panel":
@@ -70,8 +75,7 @@ def gather(
         panel = _drawn(people, seed, hidden, set(include))
     else:
         panel = _listed(people)
-    told = dict.fromkeys(trait for person in panel.people for trait in person.traits)
-    if leaks := sorted(trait for trait in told if name_key(trait) in hidden):
+    if leaks := sorted(it for it in panel.traits() if name_key(it) in hidden - {*OWN_FIELDS}):
         panel.notes.append(withheld(leaks))
         panel = panel.recast([_without(person, leaks) for person in panel.people])
     if (words := len(panel.people[0].describe().split())) > _WORDY:
@@ -134,9 +138,9 @@ def _drawn(wanted: Population, seed: int, hidden: set[str], include: set[str]) -
         aims = find_margins(pool, {**_usual(wanted, pool), **quotas, **raked}, "", Path())
         return profile(pool, list({m.column: m for m in (*aims, *compared)}.values()))
 
-    people = pool.people()
-    by_id = {person.id: person for person in people}
-    return Panel(people, [by_id[id_] for id_ in source.ids if id_ in by_id], notes, counted)
+    rows_by_id = {id_: row for row, id_ in enumerate(pool.ids)}
+    listed = array("q", (rows_by_id[id_] for id_ in source.ids if id_ in rows_by_id))
+    return Panel(pool.people(), Crowd(pool, listed), notes, counted)
 
 
 def _from_files(wanted: Population, used: list[str], hidden: set[str], notes: list[str]) -> Pool:

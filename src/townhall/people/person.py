@@ -1,5 +1,6 @@
 """A person is frozen data. An agent plays one for the length of a run."""
 
+import functools
 import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any
@@ -50,12 +51,24 @@ class Person(Data):
 
     def told(self) -> dict[str, str]:
         """Give all that a model is told about them, blanks included. Id and weight are not."""
-        own = {"name": self.name, "background": self.background, "goals": "; ".join(self.goals)}
-        own = {field: text for field, text in own.items() if text}
-        return {**({"name": self.name} if self.name else {}), **self.traits, **own}
+        told = {"name": self.name, **self.traits} if self.name else dict(self.traits)
+        if self.name:  # It comes first, and outranks a trait of that name.
+            told["name"] = self.name
+        if self.background:
+            told["background"] = self.background
+        if goals := "; ".join(self.goals):
+            told["goals"] = goals
+        return told
 
     def describe(self) -> str:
         """Word `told` for a prompt, the same whatever order the columns came in."""
-        lines = {name_key(trait).replace("_", " "): text for trait, text in self.told().items()}
-        order = sorted(lines, key=lambda t: (t != "name", t in ("background", "goals"), t))
-        return "\n".join(f"{trait}: {lines[trait]}" for trait in order if lines[trait])
+        told = self.told()
+        return "\n".join([label + told[it] for label, it in _layout(tuple(told)) if told[it]])
+
+
+@functools.lru_cache(maxsize=256)
+def _layout(traits: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Give each line's label and its trait, in order."""
+    lines = {name_key(trait).replace("_", " "): trait for trait in traits}
+    order = sorted(lines, key=lambda t: (t != "name", t in ("background", "goals"), t))
+    return [(f"{label}: ", lines[label]) for label in order]

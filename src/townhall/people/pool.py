@@ -1,10 +1,13 @@
 """People held as columns, which is how they are filtered, drawn and weighted."""
 
+import functools
+import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from townhall.core.text import name_key, nearest
+from townhall.core.lazy import Lazy
+from townhall.core.text import digest, name_key, nearest
 from townhall.people.conditions import fault, select
 from townhall.people.person import Person
 from townhall.people.population import SettingError
@@ -80,21 +83,42 @@ class Pool:
             rows = [row for row in rows if cells[row] in wanted]
         return list(rows)
 
-    def people(self) -> list[Person]:
-        told = {name: self.columns[name] for name in self.told}
-        names, backgrounds, goals = (told.pop(field, [""] * len(self)) for field in OWN_FIELDS)
-        return [
-            # The cells are clean already, and validating is ten times slower.
-            Person.model_construct(
-                id=self.ids[row],
-                name=names[row],
-                traits={name: cells[row] for name, cells in told.items()},
-                background=backgrounds[row],
-                goals=(goals[row],) if goals[row] else (),
-                weight=self.weights[row],
-            )
-            for row in range(len(self))
-        ]
+    def people(self) -> "Crowd":
+        return Crowd(self, range(len(self)))
+
+
+class Crowd(Lazy[Person]):
+    """A pool's people, in the order of some of its rows."""
+
+    def __init__(self, pool: Pool, rows: Sequence[int]) -> None:
+        super().__init__(self._person, rows)
+        self._ids, self._weights = pool.ids, pool.weights
+        self.traits = {name: pool.columns[name] for name in pool.told}
+        blank = [""] * len(pool)
+        self._own = [self.traits.pop(field, blank) for field in OWN_FIELDS]
+
+    def _person(self, row: int) -> Person:
+        names, backgrounds, goals = self._own
+        # The cells are clean already, and validating is ten times slower.
+        return Person.model_construct(
+            id=self._ids[row],
+            name=names[row],
+            traits={name: cells[row] for name, cells in self.traits.items()},
+            background=backgrounds[row],
+            goals=(goals[row],) if goals[row] else (),
+            weight=self._weights[row],
+        )
+
+    @functools.cached_property
+    def told(self) -> list[str]:
+        """All that is told of any of them."""
+        name, *rest = ([it] * any(cells) for it, cells in zip(OWN_FIELDS, self._own, strict=True))
+        return list(dict.fromkeys(itertools.chain(name, self.traits, *rest)))
+
+    @functools.cached_property
+    def identity(self) -> str:
+        columns = self._rows, self._ids, self._weights, *self._own, *self.traits.values()
+        return digest([*self.traits], [digest([*cells]).hex() for cells in columns]).hex()
 
 
 def numbered(start: int, stop: int) -> Pool:

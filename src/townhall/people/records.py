@@ -36,7 +36,7 @@ def pool_of(
             and at not in map(own.get, spellings(trait))
         ):
             read[trait] = at
-    mark = table.decimal_mark or decimal_mark([table.column(i) for i in range(len(table.names))])
+    mark = table.decimal_mark or decimal_mark(map(table.column, range(len(table.names))))
 
     columns: dict[str, Sequence[str]] = {}
     known: dict[str, Sequence[str]] = {name: () for name in table.names if name}

@@ -56,7 +56,9 @@ class Table:
             return [str(number) for number in range(1, len(self.rows) + 1)]
         rows: dict[str, int] = {}
         for row in self.rows:
-            given = re.sub(r"\A(\d+)[.,]0\Z", r"\1", row.cells[index])
+            given = row.cells[index]
+            if given.endswith((".0", ",0")) and given[:-2].isdecimal():
+                given = given[:-2]
             if not given or given in rows:
                 fault = f"id {given!r} is also on row {rows[given]}" if given else "the id is empty"
                 raise InputError(
@@ -73,6 +75,7 @@ def read_table(path: Path, sheet: str | None = None, expected: Collection[str] =
 
 
 def find_table(sheet: Sheet, source: str, expected: Collection[str]) -> Table:
+    """It takes the sheet's rows over, since a copy would double the memory."""
     nobody = InputError(f"{source} has no rows to read. It needs a header, and rows below it.")
     if len(sheet.rows) < 2:
         raise nobody
@@ -89,7 +92,9 @@ def find_table(sheet: Sheet, source: str, expected: Collection[str]) -> Table:
                 f"({width}). Name every column, and put quotes around a value that holds the "
                 "separator."
             )
-    rows = [Row(row.number, (row.cells + [""] * width)[:width]) for row in rows]
+    rows = list(rows)
+    for row in rows:
+        row.cells[:] = (row.cells + [""] * width)[:width]
     while len(rows) > 1 and (_is_total(rows[-1]) or _is_footnote(rows[-1], rows[0])):
         notes.append(f"{source}: left out row {rows.pop().number}, a total or a footnote.")
     if rows and not sheet.codebook and _is_second_header(rows):
@@ -103,11 +108,12 @@ def find_table(sheet: Sheet, source: str, expected: Collection[str]) -> Table:
     if not rows:
         raise nobody
     columns = exports.tidy(header, rows)
-    cells = zip(*(column.cells for column in columns), strict=True)
+    for row, tidied in zip(rows, zip(*(it.cells for it in columns), strict=True), strict=True):
+        row.cells[:] = tidied
     return Table(
         source,
         [column.name for column in columns],
-        [Row(row.number, list(tidied)) for row, tidied in zip(rows, cells, strict=True)],
+        rows,
         notes,
         {index: column.text for index, column in enumerate(columns) if column.text},
         {index: column.labels for index, column in enumerate(columns) if column.labels},

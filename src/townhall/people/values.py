@@ -8,7 +8,7 @@ import datetime
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -61,6 +61,8 @@ def _number_reader(point: str, thousands: str) -> Reader:
     pattern = re.compile(rf"(-?)({whole})?(?:[{point}](\d+))?([eE][-+]\d\d?)?", re.ASCII)
 
     def read(text: str) -> str:
+        if text.isascii() and text.isdecimal() and text[0] != "0":
+            return text
         found = pattern.fullmatch(unicodedata.normalize("NFKC", text).replace("\u2212", "-"))
         if not found or not (found[2] or found[3]):
             raise ValueError(text)
@@ -83,7 +85,7 @@ def is_number(text: str) -> bool:
     return bool(_readings([text], (_WITH_POINT, _WITH_COMMA)))
 
 
-def decimal_mark(columns: Sequence[Sequence[str]]) -> str | None:
+def decimal_mark(columns: Iterable[Sequence[str]]) -> str | None:
     """Give the decimal mark that a table's columns of numbers show, if they agree on one."""
     marks = set()
     for column in columns:

@@ -47,8 +47,11 @@ def crosstabs(wholes: Sequence[Tally], groups: Mapping[str, Sequence[int]]) -> l
             part, gaps = next(parts), {}
             if _base(part) >= FEWEST and _base(whole) - _base(part) >= FEWEST:
                 others = np.ones(len(whole.weights), bool)
-                others[rows] = False
-                ours, theirs = _figures(whole.among(rows)), _figures(whole.among(others))
+                others[np.asarray(rows)] = False
+                ours, theirs = (
+                    _figures(whole.among(rows)),
+                    _figures(whole.among(np.flatnonzero(others))),
+                )
                 gaps = {key: gap_in_errors(ours[key], theirs[key]) for key in ours if key in theirs}
             table[label] = Segment(part, gaps)
         tables.append(table)

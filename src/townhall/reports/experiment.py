@@ -69,8 +69,7 @@ class ExperimentReport(Report):
     def segments(self) -> dict[str, dict[str, Segment]]:
         groups = {
             trait: {
-                label: {self.people[i].person for i in at}
-                for label, at in self.grouped(trait).items()
+                label: {self.people.ids[i] for i in at} for label, at in self.grouped(trait).items()
             }
             for trait in self.by
         }

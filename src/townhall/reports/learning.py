@@ -16,6 +16,7 @@ from townhall.core.events import Asked, Contender, Event, Posed, Sat, Scored, Ta
 from townhall.core.text import count
 from townhall.journal import Revision
 from townhall.reports.backtest import UNIFORM, BacktestReport, Summary, score_rows
+from townhall.reports.columns import Roster
 from townhall.reports.report import Report
 from townhall.reports.spreadsheet import to_csv
 
@@ -44,7 +45,7 @@ class LearningReport(Report):
 
     def __init__(self, revision: Revision) -> None:
         super().__init__(revision)
-        self.people, self.traits = [], []
+        self.people, self.traits = Roster(()), []
         self.taught, self.trained = revision.all(Taught), revision.all(Trained)
         self._sittings: dict[Contender, Revision] = {}
         events: list[Event] = []

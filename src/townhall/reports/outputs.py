@@ -1,5 +1,6 @@
 """Write a run folder's files from its journal."""
 
+import errno
 import functools
 import json
 from collections.abc import Mapping, Sequence, Set
@@ -10,8 +11,8 @@ import jinja2
 from markupsafe import Markup
 
 from townhall.core.clock import written
-from townhall.core.errors import InputError
-from townhall.core.files import write_whole
+from townhall.core.errors import InputError, JournalError
+from townhall.core.files import replacing
 from townhall.core.text import count
 from townhall.journal import Revision
 from townhall.reports import maps
@@ -27,8 +28,8 @@ from townhall.reports.extraction import ExtractionReport
 from townhall.reports.feed import ACTS, FeedReport
 from townhall.reports.learning import LearningReport
 from townhall.reports.reasoning import draw, is_chain
-from townhall.reports.report import Report
-from townhall.reports.spreadsheet import to_csv
+from townhall.reports.report import File, Report
+from townhall.reports.spreadsheet import to_csv, write_csv
 from townhall.reports.survey import SurveyReport, heading
 from townhall.reports.team import TeamReport
 from townhall.reports.terminal import describe_usage, dollars
@@ -75,11 +76,9 @@ def render(report: Report, *, whole_page: bool = True) -> str:
 def write_outputs(
     report: Report, folder: Path, *, excel: bool = False, charts: bool = False
 ) -> list[Path]:
-    texts = {"report.html": render(report)}
-    texts["results.json"] = json.dumps(report.results(), indent=2, ensure_ascii=False) + "\n"
-    own = zip(report.file_names, report.files(), strict=True)
-    texts |= {name: text for name, text in own if text is not None}
-    files = {name: text.encode() for name, text in texts.items()}
+    files: dict[str, File | bytes] = {"report.html": render(report)}
+    files["results.json"] = json.dumps(report.results(), indent=2, ensure_ascii=False) + "\n"
+    files |= own_files(report)
     if excel or charts:
         if not isinstance(report, SurveyReport):
             raise InputError("Only a survey has a workbook and charts to export.")
@@ -88,11 +87,15 @@ def write_outputs(
     return _write(files, folder, stale=_written_before(folder))
 
 
+def own_files(report: Report) -> dict[str, File]:
+    named = zip(report.file_names, report.files(), strict=True)
+    return {name: it for name, it in named if it is not None}
+
+
 def write_comparison(reports: Sequence[BacktestReport], folder: Path) -> Path:
     """Put several models' backtests in one table."""
     page = _pages().get_template("comparison.html").render(reports=reports, whole_page=True)
-    rows = to_csv(comparison_rows(reports))
-    return _write({"comparison.html": page.encode(), "comparison.csv": rows.encode()}, folder)[0]
+    return _write({"comparison.html": page, "comparison.csv": comparison_rows(reports)}, folder)[0]
 
 
 def write_effects(effects: Effects) -> None:
@@ -104,21 +107,29 @@ def write_effects(effects: Effects) -> None:
         "effects.json": json.dumps(effects._as_json(), indent=2, ensure_ascii=False) + "\n",
         "effects.csv": to_csv([COLUMNS, *effects._rows()]),
     }
-    _write({name: text.encode() for name, text in texts.items()}, effects.folder)
+    _write(texts, effects.folder)
 
 
-def _write(files: Mapping[str, bytes], folder: Path, stale: Set[str] = frozenset()) -> list[Path]:
+def _write(
+    files: Mapping[str, File | bytes], folder: Path, stale: Set[str] = frozenset()
+) -> list[Path]:
     try:
         for name, content in files.items():
             file = folder / name
             file.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(file, content)
+            with replacing(file) as stream:
+                if isinstance(content, str | bytes):
+                    stream.write(content.encode() if isinstance(content, str) else content)
+                else:
+                    write_csv(content or (), stream)
         for name in stale - files.keys():
             (folder / name).unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(
-            f"Cannot write {error.filename2 or error.filename or folder}: {error.strerror}. If it "
-            "is open in another program, close it. Then run `townhall report`: nothing is lost."
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        remedy = "If it is open in another program, close it; or give another --out."
+        raise (JournalError if is_full else InputError)(
+            f"Cannot write {error.filename2 or error.filename or folder}: {error.strerror}. "
+            f"{'Make room.' if is_full else remedy} Then run `townhall report`: nothing is lost."
         ) from error
     return [folder / name for name in files]
 

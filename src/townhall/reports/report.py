@@ -3,8 +3,9 @@
 import functools
 import re
 from abc import ABC, abstractmethod
+from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any, ClassVar
 
@@ -12,9 +13,10 @@ from townhall.analysis.groups import group
 from townhall.core.clock import written
 from townhall.core.errors import InputError
 from townhall.core.events import Approach, Called, Intervened, Joined, Missed, Verdict
-from townhall.core.model import NOTHING
+from townhall.core.model import total
 from townhall.core.text import count, name_key, nearest
 from townhall.journal import Revision
+from townhall.reports.columns import Roster
 from townhall.reports.memories import Remembrance
 
 FORMAT = 1
@@ -22,6 +24,11 @@ FORMAT = 1
 _MOST_FIRED = 100
 MOST_GROUPS, _LEAST_MEAN_SIZE = 8, 5
 """What makes a trait worth a breakdown that nobody asked for."""
+
+Groups = Mapping[str, Sequence[int]]
+"""Positions among a report's people, by label."""
+File = str | Iterable[Sequence[object]] | None
+"""Its text, or the rows of a CSV file, which are written as they come."""
 
 
 def trust(verdict: Verdict | None) -> str:
@@ -53,10 +60,10 @@ class Report(ABC):
     def __init__(self, revision: Revision, *, testers: bool = False) -> None:
         self.revision = revision
         self.study = revision.study
-        self.people = [person for person in revision.all(Joined) if person.tester == testers]
-        self._groups: dict[str, dict[str, list[int]]] = {}
-        self.traits = list(dict.fromkeys(trait for p in self.people for trait in p.told))
-        self.usage = sum((call.usage for call in revision.all(Called)), NOTHING)
+        self.people = Roster(it for it in revision.each(Joined) if it.tester == testers)
+        self._groups: dict[str, Groups] = {}
+        self.traits = list(self.people.columns)
+        self.usage = total(call.usage for call in revision.each(Called))
         self.reasons = Counter(missed.reason for missed in revision.all(Missed))
 
         self.forks: list[dict[str, Any]] = self.study.get("forks", [])
@@ -114,14 +121,18 @@ class Report(ABC):
                 return trait
         raise InputError(f"These people have no trait {name!r}. {nearest(name, self.traits)}")
 
-    def grouped(self, trait: str) -> dict[str, list[int]]:
+    def grouped(self, trait: str) -> Groups:
         if trait not in self._groups:
-            self._groups[trait] = group([person.told.get(trait, "") for person in self.people])
+            self._groups[trait] = {
+                label: array("i", rows) for label, rows in group(self.people.columns[trait]).items()
+            }
         return self._groups[trait]
 
     def grouping_traits(self) -> list[str]:
         most = min(MOST_GROUPS, len(self.people) // _LEAST_MEAN_SIZE)
-        return [trait for trait in self.traits if 2 <= len(self.grouped(trait)) <= most]
+        fitting = [trait for trait in self.traits if 2 <= len(self.grouped(trait)) <= most]
+        self._groups = {trait: self._groups[trait] for trait in fitting}  # Names are no groups.
+        return fitting
 
     @property
     @abstractmethod
@@ -145,8 +156,8 @@ class Report(ABC):
         """Give this kind's part of `results.json`."""
 
     @abstractmethod
-    def files(self) -> Iterator[str | None]:
-        """Give the text of each file that is particular to this kind, or None if it has none."""
+    def files(self) -> Iterator[File]:
+        """Give each file that is particular to this kind, or None if it has none."""
 
     def results(self) -> dict[str, Any]:
         revision = self.revision

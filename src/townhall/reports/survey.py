@@ -4,22 +4,21 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from townhall.analysis.shares import effective_size
 from townhall.core.events import Answered, Asked, Coded, Joined, Observed, Skipped
+from townhall.core.lazy import Lazy
 from townhall.core.text import count
 from townhall.journal import Revision
 from townhall.reports.calibration import unlike_the_rest, with_best
+from townhall.reports.columns import Answers
 from townhall.reports.crosstabs import Crosstab, crosstabs, mark
-from townhall.reports.report import MOST_GROUPS, Report, trust
-from townhall.reports.spreadsheet import to_csv
+from townhall.reports.report import MOST_GROUPS, File, Report, trust
 from townhall.reports.tally import Tally
 from townhall.reports.written import Cluster, clusters
-
-E = TypeVar("E", Answered, Coded, Skipped)
 
 
 class SurveyReport(Report):
@@ -29,23 +28,30 @@ class SurveyReport(Report):
     def __init__(self, revision: Revision, by: Sequence[str] = ()) -> None:
         super().__init__(revision)
         self._asked = revision.all(Asked)
-        self._answers, self._codes = self._by_question(Answered), self._by_question(Coded)
-        self.skipped = self._by_question(Skipped)
-        self.methods = Counter(a.method for a in revision.all(Answered) if a.method)
-        self.weighted = any(person.weight != 1 for person in self.people)
+        ids = self.people.ids
+        self._rows = rows = {id_: row for row, id_ in enumerate(ids)}
+        self._answers = {it.id: Answers(it, ids) for it in self._asked}
+        for answer in revision.each(Answered):
+            self._answers[answer.question].add(rows[answer.person], answer)
+        self._codes = {it.id: dict[str, Coded]() for it in self._asked}
+        for code in revision.each(Coded):
+            self._codes[code.question][code.person] = code
+        self.skipped = Counter(it.question for it in revision.each(Skipped))
+        closed = (Counter(it.methods()) for it in self._answers.values() if it.asked.options)
+        self.methods = sum(closed, Counter[str | None]())
+        self._weights = weights = np.array(self.people.weights)
+        self.weighted = bool((weights != 1).any())
 
-        real = {it.person: it.answers for it in revision.all(Observed)}
-        self._observed = np.array([person.person in real for person in self.people], bool)
-        self._weights = weights = np.array([person.weight for person in self.people])
+        real = {rows[it.person]: it for it in revision.all(Observed) if it.person in rows}
+        self._observed, self._real_weights = np.zeros(len(ids), bool), weights.copy()
+        for row, it in real.items():
+            self._observed[row], self._real_weights[row] = True, it.weight
         self.pilot = len(real)
-        counted = {it.person: it.weight for it in revision.all(Observed)}
-        self._real_weights = np.array([counted.get(p.person, p.weight) for p in self.people])
         self.pilot_by_weight = bool((self._real_weights != weights).any())
         tallies = []
-        for asked in self._asked:
-            given = {person: own[asked.id] for person, own in real.items() if asked.id in own}
-            answers = self._answers[asked.id]
-            tallies.append(Tally.of(asked, self.people, answers, given, self._real_weights))
+        for id_, answers in self._answers.items():
+            given = {row: it.answers[id_] for row, it in real.items() if it.answers.get(id_)}
+            tallies.append(Tally.of(answers, weights, given, self._real_weights))
         self.questions = with_best(tallies)
 
         self._tables: dict[str, dict[str, Crosstab]] = {}
@@ -61,7 +67,7 @@ class SurveyReport(Report):
 
     @property
     def missing(self) -> int:
-        done = sum(len(self._answers[q.id]) + len(self.skipped[q.id]) for q in self._asked)
+        done = sum(it.n for it in self.questions) + self.skipped.total()
         return len(self.people) * len(self._asked) - done
 
     @property
@@ -110,9 +116,9 @@ class SurveyReport(Report):
             self._tables[trait] = {t.asked.id: it for t, it in zip(counted, tables, strict=True)}
         return self._tables[trait].get(asked.id, {})
 
-    def answers_to(self, asked: Asked) -> list[tuple[Joined, Answered]]:
+    def answers_to(self, asked: Asked) -> Sequence[tuple[Joined, Answered]]:
         given = self._answers[asked.id]
-        return [(person, given[person.person]) for person in self.people if person.person in given]
+        return Lazy(lambda row: (self.people[row], given.at(row)), given.rows())
 
     def themes(self, asked: Asked) -> list[Cluster]:
         return self._themes.get(asked.id, [])
@@ -133,7 +139,7 @@ class SurveyReport(Report):
 
     def chosen_before(self, answer: Answered) -> list[str]:
         """Give the options that the person had in mind, without which "Why?" cannot be read."""
-        earlier = (self._answers[question][answer.person] for question in answer.saw)
+        earlier = (self._answers[it].at(self._rows[answer.person]) for it in answer.saw)
         return [choice.text for choice in earlier if choice.probabilities]
 
     def finding(self, tally: Tally) -> str:
@@ -167,44 +173,40 @@ class SurveyReport(Report):
         coded = [asked.id for asked in self._asked if self._codes[asked.id]]
         ids = [*(asked.id for asked in self._asked), *(f"{id_} (theme)" for id_ in coded)]
         yield ["id", *self.traits, *[weight] * self.weighted, *ids]
-        for person in self.people:
-            answers = (self._answers[asked.id].get(person.person) for asked in self._asked)
-            codes = (self._codes[id_].get(person.person) for id_ in coded)
+        texts: list[Sequence[object]] = [*self.people.columns.values()]
+        texts += [self.people.weights] * self.weighted
+        answers = [it.texts for it in self._answers.values()]
+        for row, id_ in enumerate(self.people.ids):
+            codes = (self._codes[question].get(id_) for question in coded)
             yield [
-                person.person,
-                *(person.told.get(trait, "") for trait in self.traits),
-                *[person.weight] * self.weighted,
-                *(answer.text if answer else "" for answer in answers),
-                *(code.theme if code else "" for code in codes),
+                id_,
+                *[cells[row] for cells in texts],
+                *[cells[row] or "" for cells in answers],
+                *[code.theme if code else "" for code in codes],
             ]
 
-    def probability_rows(self) -> Iterator[list[object]]:
-        yield ["id", "question", "option", "probability"]
-        for asked in self._asked:
-            for person, answer in self.answers_to(asked):
-                for option, chance in zip(asked.options, answer.probabilities, strict=True):
-                    yield [person.person, asked.id, option, chance]
+    def probability_rows(self) -> Iterator[Sequence[object]]:
+        yield "id", "question", "option", "probability"
+        for id_, given in self._answers.items():
+            options = given.asked.options
+            for row in given.rows() if options else ():
+                for option, chance in zip(options, given.values[row].tolist(), strict=True):
+                    yield self.people.ids[row], id_, option, chance
 
-    def files(self) -> Iterator[str]:
-        yield to_csv(self.answer_rows())
-        yield to_csv(self.probability_rows())
-
-    def _by_question(self, kind: type[E]) -> dict[str, dict[str, E]]:
-        found: dict[str, dict[str, E]] = {asked.id: {} for asked in self._asked}
-        for event in self.revision.all(kind):
-            found[event.question][event.person] = event
-        return found
+    def files(self) -> Iterator[File]:
+        yield self.answer_rows()
+        yield self.probability_rows()
 
     def _question_json(self, tally: Tally) -> dict[str, Any]:
         asked = tally.asked
         result = {"text": heading(asked), "type": asked.form, "basis": tally.basis}
         extras: dict[str, Any] = tally.as_json()
         if asked.base or self.skipped[asked.id]:
-            extras |= {"only_if": asked.base, "skipped": len(self.skipped[asked.id])}
+            extras |= {"only_if": asked.base, "skipped": self.skipped[asked.id]}
         if tally.calibrated:
             extras["extra_respondents"] = tally.correction.extra_respondents().as_json("estimate")
         if asked.options:
-            extras["methods"] = dict(Counter(a.method for a in self._answers[asked.id].values()))
+            extras["methods"] = self._answers[asked.id].methods()
         if asked.form == "open":
             return result | extras | {"themes": [theme.as_json() for theme in self.themes(asked)]}
         extras["by"] = {

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from townhall.analysis.powered import Corrected, Sample, corrected, real_only
 from townhall.analysis.shares import Array, Estimate, is_ahead, weighted_shares
-from townhall.core.events import Answered, Asked, Joined
+from townhall.core.events import Asked
 from townhall.core.text import count
+from townhall.reports.columns import Answers
 
 _MOST_BANDS = 8
 _FEWEST_NUMBERS = 3
@@ -38,10 +39,9 @@ class Measure:
 
 
 @dataclass(frozen=True)
-class Tally:
-    """Arrays have a row for each of these people. A row is not a number if they gave no answer."""
+class Everyone:
+    """Arrays with a row for each person. A row is not a number if they gave no answer."""
 
-    asked: Asked
     values: Array
     """Probabilities for the options, or one column of numbers."""
     weights: Array
@@ -49,50 +49,83 @@ class Tally:
     real_weights: Array
     places: Array
     """For a ranking, each option's place."""
+
+
+def _blank(shape: tuple[int, ...]) -> Array:
+    """It takes no memory."""
+    return np.broadcast_to(np.nan, shape)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A group's tally shares everyone's arrays, for a large survey has hundreds of groups."""
+
+    asked: Asked
+    everyone: Everyone
     calibrated: bool
     """Whether anyone at all has a real answer, in this group or not."""
     best: Array | None = None
     """The best estimate of the shares, where they are calibrated."""
+    rows: NDArray[np.int32] | None = None
+    """Those of the group, if it is not everyone."""
 
     @classmethod
     def of(
         cls,
-        asked: Asked,
-        people: Sequence[Joined],
-        answers: Mapping[str, Answered],
-        real: Mapping[str, tuple[str, ...]],
+        answers: Answers,
+        weights: Array,
+        real: Mapping[int, tuple[str, ...]],
         real_weights: Array,
     ) -> "Tally":
-        shape = len(people), len(asked.options) or 1
-        values, truth, places = (np.full(shape, np.nan) for _ in range(3))
-        for row, person in enumerate(people):
-            if answer := answers.get(person.person):
-                values[row] = answer.probabilities or float(asked.form == "number" and answer.text)
-                for place, option in enumerate(answer.picked, 1) if asked.form == "rank" else ():
-                    places[row, asked.options.index(option)] = place
-            if given := real.get(person.person):
-                picks = given if asked.form == "multi" else given[:1]
-                truth[row] = [option in picks for option in asked.options] or float(given[0])
-        weights = np.array([person.weight for person in people])
-        return cls(asked, values, weights, truth, real_weights, places, calibrated=bool(real))
+        """`real` is by row."""
+        asked, shape = answers.asked, answers.values.shape
+        ranked = answers.picked if asked.form == "rank" else {}
+        truth, places = (np.full(shape, np.nan) if it else _blank(shape) for it in (real, ranked))
+        for row, picked in ranked.items():
+            for place, option in enumerate(picked, 1):
+                places[row, asked.options.index(option)] = place
+        for row, given in real.items():
+            picks = given if asked.form == "multi" else given[:1]
+            truth[row] = [option in picks for option in asked.options] or float(given[0])
+        everyone = Everyone(answers.values, weights, truth, real_weights, places)
+        return cls(asked, everyone, calibrated=bool(real))
 
-    def among(self, rows: Sequence[int] | NDArray[np.bool_]) -> "Tally":
-        names = ("values", "weights", "real", "real_weights", "places")
-        return replace(self, best=None, **{name: getattr(self, name)[rows] for name in names})
+    def among(self, rows: Sequence[int] | NDArray[np.intp]) -> "Tally":
+        chosen = np.asarray(rows, np.int32)
+        return replace(self, best=None, rows=chosen if self.rows is None else self.rows[chosen])
 
-    @cached_property
-    def _answered(self) -> NDArray[np.bool_]:
-        return ~np.isnan(self.values[:, 0])
-
-    @cached_property
-    def _observed(self) -> NDArray[np.bool_]:
-        return ~np.isnan(self.real[:, 0])
+    def _own(self, array: Array) -> Array:
+        return array if self.rows is None else array[self.rows]
 
     @property
+    def values(self) -> Array:
+        return self._own(self.everyone.values)
+
+    @property
+    def weights(self) -> Array:
+        return self._own(self.everyone.weights)
+
+    @property
+    def real(self) -> Array:
+        return self._own(self.everyone.real)
+
+    @property
+    def real_weights(self) -> Array:
+        return self._own(self.everyone.real_weights)
+
+    @property
+    def _answered(self) -> NDArray[np.bool_]:
+        return ~np.isnan(self._own(self.everyone.values[:, 0]))
+
+    @property
+    def _observed(self) -> NDArray[np.bool_]:
+        return ~np.isnan(self._own(self.everyone.real[:, 0]))
+
+    @cached_property
     def n(self) -> int:
         return int(self._answered.sum())
 
-    @property
+    @cached_property
     def real_n(self) -> int:
         return int(self._observed.sum())
 
@@ -108,7 +141,8 @@ class Tally:
     @cached_property
     def real_alone(self) -> "Tally":
         """As if nobody had been simulated."""
-        return replace(self, values=np.full(self.values.shape, np.nan), best=None)
+        nobody = replace(self.everyone, values=_blank(self.everyone.values.shape))
+        return replace(self, everyone=nobody, best=None)
 
     @cached_property
     def correction(self) -> Corrected:
@@ -197,7 +231,7 @@ class Tally:
         """Best first. Options that a person left unranked share the places that remain."""
         if self.asked.form != "rank" or not self.n:
             return {}
-        places = self.places[self._answered]
+        places = self._own(self.everyone.places)[self._answered]
         rest = (np.nanmax(places, axis=1, keepdims=True) + 1 + places.shape[1]) / 2
         means = Sample.of(np.where(np.isnan(places), rest, places), self.weights[self._answered])
         pairs = zip(self.asked.options, means.mean.tolist(), strict=True)
@@ -284,14 +318,12 @@ class Tally:
         values, real = self.values[:, kept], self.real[:, kept]
         mass, real_mass = (np.where((m := it.sum(axis=1)) > 0, m, np.nan) for it in (values, real))
         options = tuple(option for option in self.asked.options if option in self.asked.scale)
-        return replace(
-            self,
-            asked=replace(self.asked, options=options, base="on the scale"),
-            values=values / mass[:, None],
-            weights=self.weights * mass,
-            real=real / real_mass[:, None],
-            best=None,
+        values, real = values / mass[:, None], real / real_mass[:, None]
+        everyone = Everyone(
+            values, self.weights * mass, real, self.real_weights, _blank(real.shape)
         )
+        asked = replace(self.asked, options=options, base="on the scale")
+        return Tally(asked, everyone, self.calibrated)
 
     def _box(self, key: str, options: Sequence[str]) -> Measure:
         estimate = self._mean(np.array([option in options for option in self.asked.options], float))

@@ -52,9 +52,19 @@ from townhall.reports.report import Report
 from townhall.reports.survey import SurveyReport, heading
 from townhall.tools.calling import spell
 
-_STEPS = (Answered | Missed | Skipped | Coded | Primed | Probed | Checked | Invented) | (
-    Written | Listed | Voted | Extracted | Judged | Weighed | Explained | Replayed | Forecast
-)
+_STEPS = {Answered, Missed, Skipped, Coded, Primed, Probed, Checked, Invented, Written, Listed}
+_STEPS |= {
+    Voted,
+    Extracted,
+    Judged,
+    Weighed,
+    Explained,
+    Replayed,
+    Forecast,
+    Scored,
+    Struck,
+    Quizzed,
+}
 _MOST_QUESTIONS = 10
 _COLOURS = ("cyan", "green", "magenta", "yellow", "blue", "red")
 
@@ -121,15 +131,15 @@ class Display:
             self._print(Text(printable(self._last_fired), "bold"))
 
     def _count(self, event: Event) -> None:
-        self._has_clock |= isinstance(event, Struck)
-        is_turn = isinstance(event, Said) and event.role == "participant" and not self._has_clock
-        is_silence = isinstance(event, Missed) and self._noun == "tasks"
-        is_silence |= isinstance(event, Missed | Said) and self.hushed
-        if (
-            self._bar
-            and (is_turn or isinstance(event, _STEPS | Scored | Struck | Quizzed))
-            and not is_silence
-        ):
+        kind = type(event)
+        self._has_clock |= kind is Struck
+        if isinstance(event, Said):
+            is_step = event.role == "participant" and not (self._has_clock or self.hushed)
+        elif kind is Missed:
+            is_step = not (self.hushed or self._noun == "tasks")
+        else:
+            is_step = kind in _STEPS
+        if self._bar and is_step:
             self._bar.advance()
 
     async def ask(self, question: Waiting) -> str | None:
@@ -208,7 +218,9 @@ class Display:
                 bar = ("█" if self._out.encoding.startswith("utf") else "#") * round(20 * it.share)
                 interval = f"({it.low:.0%} to {it.high:.0%})"
                 self._out.print(f"  {option:{width}}  {it.share:4.0%} {interval:14} {bar}".rstrip())
-            for person, answer in report.answers_to(tally.asked)[:8] * (tally.asked.form == "open"):
+            for person, answer in (
+                report.answers_to(tally.asked)[:8] if tally.asked.form == "open" else ()
+            ):
                 who = ", ".join([person.name or person.person, *report.chosen_before(answer)[-1:]])
                 self._out.print(f"  {who}: {answer.text}")
             worth = f" {tally.model_worth()}" if tally.calibrated else ""

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from townhall.analysis.shares import Estimate, weighted_shares
 from townhall.core.events import Answered, Coded, Joined
 from townhall.studies.coding import OTHER
@@ -32,16 +34,23 @@ def clusters(
     answers: Sequence[tuple[Joined, Answered]], codes: Mapping[str, Coded]
 ) -> list[Cluster]:
     """Give the largest theme first and the leftovers last, among the answers that have one."""
-    if not (answers := [pair for pair in answers if pair[0].person in codes]):
+    coded = [
+        (at, codes[it.person], it.weight)
+        for at, (it, _) in enumerate(answers)
+        if it.person in codes
+    ]
+    if not coded:
         return []
-    themes = [codes[person.person].theme for person, _ in answers]
+    themes = np.array([code.theme for _, code, _ in coded], object)
     titles = list(dict.fromkeys(themes))
-    members = [[theme == title for title in titles] for theme in themes]
-    estimates = weighted_shares(members, [person.weight for person, _ in answers])
+    estimates = weighted_shares(themes[:, None] == titles, [weight for _, _, weight in coded])
     found = []
     for title, estimate in zip(titles, estimates, strict=True):
-        own = [pair for pair, theme in zip(answers, themes, strict=True) if theme == title]
-        own.sort(key=lambda pair: codes[pair[0].person].fit)
-        distinct = list({answer.text: (person, answer) for person, answer in own}.values())
-        found.append(Cluster(title, len(own), estimate, distinct[::-1][:_MOST_QUOTES]))
+        own = sorted((code.fit, at) for at, code, _ in coded if code.theme == title)
+        quotes: dict[str, tuple[Joined, Answered]] = {}
+        for _, at in reversed(own):
+            quotes.setdefault(answers[at][1].text, answers[at])
+            if len(quotes) == _MOST_QUOTES:
+                break
+        found.append(Cluster(title, len(own), estimate, list(quotes.values())))
     return sorted(found, key=lambda it: (it.title == OTHER, -it.estimate.share))

@@ -5,7 +5,7 @@ The interviews then make the same calls, which return from the journal.
 
 import contextlib
 import heapq
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -30,7 +30,7 @@ async def tilts(
     way: Way,
     items: Sequence[Item],
     primed: Mapping[str, Primed],
-    shown: Sequence[tuple[Person, Sequence[Order]]],
+    shown: Iterable[tuple[Person, Sequence[Order]]],
 ) -> dict[str, dict[Order, Array]]:
     """If the run stops short, the tilts rest on those heard so far, for a partial report."""
     anchored = {id_ for id_, it in primed.items() if it.shares}
@@ -41,7 +41,15 @@ async def tilts(
     for person, orders in heard:
         asked = [pair for pair in zip(items, orders, strict=True) if pair[0].asked.id in anchored]
         inputs = "leaning", person.describe(), [(it.identity(), order) for it, order in asked]
-        units.append(Unit(("person", person.id), inputs, partial(_hear, person, asked), len(asked)))
+        units.append(
+            Unit(
+                ("person", person.id),
+                inputs,
+                partial(_hear, person, asked),
+                len(asked),
+                portable=True,
+            )
+        )
     run.expect(len(heard) * len(anchored))
     run.is_ahead = True
     await run.play(units)

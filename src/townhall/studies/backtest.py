@@ -154,6 +154,7 @@ class Backtest(Questionnaire):
                 (person.describe(), common, source, [(p.order, p.variant) for p in probes]),
                 partial(_probe, person, probes, source, primed),
                 steps=len(probes),
+                portable=True,
             )
             for name, person, probes in self._plans(panel, run.seed)
             for source in self._sources

@@ -32,6 +32,7 @@ async def cast(run: Run, panel: Panel, wanted: Population) -> Panel:
                 [person.describe(), place],
                 partial(_write, person, place + _STRIDE * take, keep_names),
                 steps=1,
+                portable=True,
             )
             for place, person in enumerate(panel.people)
             if person.id in wanting

@@ -50,6 +50,7 @@ class CharacterCheck(Study):
                 (person.describe(), other.describe()),
                 partial(_check, person, other),
                 steps=len(_OPENERS) + 1,
+                portable=True,
             )
             for person, other in zip(panel.people, others, strict=True)
         ]

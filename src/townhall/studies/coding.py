@@ -37,7 +37,7 @@ class _Titles(BaseModel):
 async def code_answers(run: Run, items: Sequence[Item]) -> None:
     wanted = {i.asked.id: i for i in items if i.asked.form == "open" and i.question.themes}
     answers: dict[str, list[Answered]] = {id_: [] for id_ in wanted}
-    for answer in run.events(Answered) if wanted else ():
+    for answer in run.each(Answered) if wanted else ():
         answers.get(answer.question, []).append(answer)
 
     naming = []
@@ -61,7 +61,7 @@ async def code_answers(run: Run, items: Sequence[Item]) -> None:
             for answer in answers[id_]:
                 inputs = wanted[id_].text, themes, answer.text
                 work = partial(_file, wanted[id_], themes, answer)
-                yield Unit(("themes", id_, answer.person), inputs, work, steps=1)
+                yield Unit(("themes", id_, answer.person), inputs, work, steps=1, portable=True)
 
     run.expect(sum(len(answers[id_]) for id_ in titles))
     await run.play(filing())

@@ -1,5 +1,6 @@
 """Take one person through a questionnaire."""
 
+import itertools
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -91,23 +92,24 @@ class Interviewer:
         heard: list[Said] = []
         for time, (item, order) in enumerate(zip(self.items, orders, strict=True), 1):
             id_, key = item.asked.id, name_key(item.asked.id)
-            needs = [*item.draws_on, *(name_key(seen.asked.id) for seen in item.sees)]
-            if id_ in self.unprimed or waiting.intersection(needs):
+            needs = itertools.chain(item.draws_on, (name_key(it.asked.id) for it in item.sees))
+            if id_ in self.unprimed or (waiting and waiting.intersection(needs)):
                 waiting.add(key)
                 continue
             if waiting and scope.play.director.cues:  # What fires may hang on what is missing.
                 break
-            person = await undergone(scope / id_, person, time, heard)
+            if scope.play.director.cues:
+                person = await undergone(scope / id_, person, time, heard)
             known[key] = ""
             # Someone who lacks a value that would be piped in is not asked either.
             if not item.admits(known) or any(known.get(name) == "" for name in item.piped):
                 scope.emit(Skipped(person=person.id, question=id_))
                 continue
             wording[id_] = item.worded(known)
-            actor, seen = (
-                respondent(person)._endow(strategies, None, [*filter(None, [mind])]),
-                [s.asked.id for s in item.sees if s.asked.id in wording],
-            )
+            actor = respondent(person)
+            if strategies or mind:
+                actor._endow(strategies, None, [*filter(None, [mind])])
+            seen = [s.asked.id for s in item.sees if s.asked.id in wording]
             for earlier in seen:
                 actor.recall(wording[earlier], said.get(earlier, _PROMPTS["declined"]))
             try:
@@ -118,9 +120,11 @@ class Interviewer:
                     answered.text,
                     item.spelled(answered.picked or [answered.text]),
                 )
-                question = Said(speaker="Interviewer", text=wording[id_], role="moderator")
-                heard += question, Said(speaker=actor.name, text=answered.text, time=time)
-                scope.emit(replace(answered, saw=tuple(s for s in seen if s in said)))
+                if scope.play.director.cues:
+                    question = Said(speaker="Interviewer", text=wording[id_], role="moderator")
+                    heard += question, Said(speaker=actor.name, text=answered.text, time=time)
+                saw = tuple(it for it in seen if it in said)
+                scope.emit(replace(answered, saw=saw) if saw else answered)
             except Unanswered as silence:
                 scope.emit(Missed(who=person.id, what=id_, reason=str(silence)))
             except CallFailed as error:

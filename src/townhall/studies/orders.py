@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Iterator
 
+from townhall.core.scope import seeded
 from townhall.core.text import digest
 from townhall.people import Person
 
@@ -29,10 +30,14 @@ def balanced_orders(
     order. Nobody's order depends on those after them, so adding people changes no one's.
     After the `first` so many, each gets one at random, whoever came before.
     """
-    loads = [0.0] * len(orders)
+    loads, chance = [0.0] * len(orders), seeded(seed, "orders", question).random
     for number, person in enumerate(people):
-        least = min(loads) if number < first else math.inf
-        lightest = [index for index, load in enumerate(loads) if load <= least]
-        chosen = lightest[int.from_bytes(digest(seed, person.id, question)) % len(lightest)]
+        if number < first:
+            least = min(loads)
+            chosen = loads.index(least)
+            for _ in range(int(chance() * loads.count(least))):
+                chosen = loads.index(least, chosen + 1)
+        else:
+            chosen = int.from_bytes(digest(seed, person.id, question)) % len(orders)
         loads[chosen] += person.weight
         yield orders[chosen]

@@ -32,7 +32,7 @@ class Polled(Panel):
     endowment: Endowment = field(default_factory=lambda: Endowment(Faculties(), None))
 
     def identity(self) -> object:
-        minds = self.endowment.identity(*self.people)
+        minds = self.endowment.identity(*(self.people if self.endowment.past else ()))
         return super().identity(), [asdict(it) for it in self.real], *minds
 
 

@@ -1,6 +1,7 @@
 """A questionnaire as it is written, and the items that it comes down to."""
 
 import difflib
+import functools
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -228,7 +229,7 @@ class Item:
     gate_options: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The options of the questions in `only_if`."""
 
-    @property
+    @functools.cached_property
     def text(self) -> str:
         text, row = self.asked.text, self.asked.row
         return _PROMPTS["row"].format(text=text, row=row) if row else text
@@ -242,11 +243,11 @@ class Item:
         forms = ("{} {}", "{}.{}", "{}: {}", "{} [{}]")
         return [form.format(name, asked.row) for name in own for form in forms]
 
-    @property
+    @functools.cached_property
     def piped(self) -> list[str]:
         return [name_key(name) for name in _PIPE.findall(self.text)]
 
-    @property
+    @functools.cached_property
     def draws_on(self) -> list[str]:
         """The names of the earlier answers and traits that shape it, as keys."""
         return [*self.piped, *map(name_key, self.question.only_if)]
@@ -265,6 +266,8 @@ class Item:
 
     def worded(self, values: Mapping[str, str]) -> str:
         """Pipe values into the text. Braces around anything else are just text."""
+        if not self.piped:
+            return self.text
         return _PIPE.sub(lambda found: values.get(name_key(found[1]), found[0]), self.text)
 
     def identity(self) -> object:

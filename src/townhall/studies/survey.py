@@ -1,6 +1,7 @@
 """A survey: everyone answers the same questions, each alone."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -100,22 +101,19 @@ class Survey(Faculties, Questionnaire, Directed):
         await run.play([roster(panel), *facts, record("observed", real)])
         primed, unprimed = await self._prime(run, panel, items, [approach.way.name])
         first = self._balanced(panel, real)
-        orders = [
-            balanced_orders(panel.people, i.orders, run.seed, i.asked.id, first) for i in items
-        ]
-        shown = list(zip(panel.people, zip(*orders, strict=True), strict=True))
+        shown = partial(_shown, panel.people, items, run.seed, first)
         interviewer = Interviewer(
             items=items,
             way=approach.way,
             primed=primed,
-            tilts=await tilts(run, approach.way, items, primed, shown),
+            tilts=await tilts(run, approach.way, items, primed, shown()),
             language=self.language,
             traits=sorted(map(name_key, panel.traits())),
             unprimed=unprimed,
             problem=run.problem,
             endowment=panel.endowment,
         )
-        await run.play(_interviews(interviewer, shown))
+        await run.play(_interviews(interviewer, shown()))
         if not run.problem:
             await code_answers(run, items)
 
@@ -125,11 +123,23 @@ class Survey(Faculties, Questionnaire, Directed):
         Those move whenever the sample or the pilot grows, so their orders must not hang on it.
         """
         added = {it.person for it in real} if getattr(self.people, "sample", None) else set()
+        if not added:
+            return len(panel.people)
         return max((n for n, p in enumerate(panel.people, 1) if p.id not in added), default=0)
 
 
+def _shown(
+    people: Iterable[Person], items: Sequence[Item], seed: int, first: int
+) -> Iterator[tuple[Person, Sequence[Order]]]:
+    """Give each person with their order for each item, holding only one person at a time."""
+    own, *copies = itertools.tee(people, len(items) + 1)
+    pairs = zip(copies, items, strict=True)
+    orders = (balanced_orders(each, it.orders, seed, it.asked.id, first) for each, it in pairs)
+    return zip(own, zip(*orders, strict=True), strict=True)
+
+
 def _interviews(
-    interviewer: Interviewer, shown: Sequence[tuple[Person, Sequence[Order]]]
+    interviewer: Interviewer, shown: Iterable[tuple[Person, Sequence[Order]]]
 ) -> Iterator[Unit]:
     common, steps = interviewer.identity(), len(interviewer.items)
     for person, orders in shown:
@@ -139,4 +149,5 @@ def _interviews(
             (person.describe(), common, orders, *interviewer.endowment.identity(person)),
             work,
             steps,
+            portable=True,
         )

@@ -11,7 +11,7 @@ from townhall.core.events import Answered, Asked, Joined
 from townhall.reports.comparison import Comparison
 from townhall.reports.crosstabs import FEWEST, Segment, crosstabs, mark
 from townhall.reports.experiment import ExperimentReport
-from townhall.reports.report import Report
+from townhall.reports.report import Groups, Report
 from townhall.reports.segments import segments
 from townhall.reports.survey import SurveyReport, heading
 from townhall.viewer.library import Absent, Json, Shown, key_of
@@ -20,9 +20,6 @@ from townhall.viewer.lines import name_of
 EVERYONE = "all"
 _MOST_GROUPS, _MOST_CHOICES, _MOST_MET = 12, 200, 20
 """Side by side; offered as a filter; and listed behind a bar."""
-
-Groups = Mapping[str, Sequence[int]]
-"""Positions among the report's people, by label."""
 
 
 class Voice(NamedTuple):
@@ -156,7 +153,7 @@ def _voice(asked: Asked, person: Joined, answer: Answered, option: str, reason: 
 
 
 def _comparisons(report: ExperimentReport, groups: Groups, met: dict[str, Json]) -> Iterator[Json]:
-    ids = {label: {report.people[at].person for at in rows} for label, rows in groups.items()}
+    ids = {label: {report.people.ids[at] for at in rows} for label, rows in groups.items()}
     quotes = {(it.person, id_): it.text for it in report.explained for id_ in it.thing}
     for whole in report.comparisons:
         marked, panels = segments(whole.answers, {"": ids})[""], list[Json]()

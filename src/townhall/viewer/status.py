@@ -12,8 +12,9 @@ from townhall.journal.pulse import read_pulse
 from townhall.journal.schema import FILE
 from townhall.journal.tape import Tape
 from townhall.reports.effects import figure_of
-from townhall.reports.outputs import render
+from townhall.reports.outputs import own_files, render
 from townhall.reports.report import model_of
+from townhall.reports.spreadsheet import to_csv
 from townhall.reports.team import unanswered
 from townhall.reports.terminal import describe_usage, dollars
 from townhall.studies import KINDS
@@ -89,7 +90,7 @@ def summary(run: Shown) -> Json:
         "measures": {name: figure_of(name, it) for name, it in report.measures().items()},
         "interventions": report.interventions,
         "missing": [f"{times:,} × {reason}" for reason, times in report.reasons.items()],
-        "files": [name for name, text in _files(run).items() if text is not None],
+        "files": list(own_files(report)),
     }
 
 
@@ -97,11 +98,6 @@ def file(run: Shown, name: str) -> Json:
     """These are made from the journal, and not read from the folder."""
     if name == "report.html":
         return {"text": render(run.report())}
-    if (text := _files(run).get(name)) is None:
+    if (content := own_files(run.report()).get(name)) is None:
         raise Absent("This run has no such file.")
-    return {"text": text}
-
-
-def _files(run: Shown) -> dict[str, str | None]:
-    report = run.report()
-    return dict(zip(report.file_names, report.files(), strict=True))
+    return {"text": content if isinstance(content, str) else to_csv(content)}

@@ -3,7 +3,6 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from townhall.agents.listener import Correction
 from townhall.core.agent import Agent, Say
@@ -70,8 +69,8 @@ class Conversation:
     ) -> Said:
         more = vars(text) if isinstance(text, Say) else {}
         self._check(to := to or more.get("to", ""), aside)
-        said = Said(speaker=speaker, text=str(text), role=role, time=self.time, **more)
-        return replace(said, to=to, aside=aside, room=self._room)
+        more = more | {"to": to, "aside": aside, "room": self._room}
+        return Said(speaker=speaker, text=str(text), role=role, time=self.time, **more)
 
     async def turn(
         self,

@@ -9,6 +9,7 @@ import json
 import os
 import sys
 import threading
+from typing import Any
 
 
 def serve() -> None:
@@ -28,13 +29,23 @@ def serve() -> None:
     # One slot and no flash attention give the same numbers to the last bit whatever is cached,
     # which is what lets a resumed run match an undisturbed one.
     params.n_parallel = settings["slots"]
-    params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
+    gpu, flash = _has_gpu(xllamacpp), xllamacpp.llama_flash_attn_type
+    params.flash_attn_type = (
+        flash.LLAMA_FLASH_ATTN_TYPE_AUTO if gpu else flash.LLAMA_FLASH_ATTN_TYPE_DISABLED
+    )
+    params.n_gpu_layers = -1 if gpu else 0  # With -1, as many as fit in its memory.
     # Holds the prefixes of speakers who are waiting for their turn: 25,000 tokens of the default.
     params.cache_ram_mib = 2048
     params.slot_prompt_similarity = 0.0
     server = xllamacpp.Server(params)
     print(server.listening_address, flush=True)
     watch.join()
+
+
+def _has_gpu(runtime: Any) -> bool:
+    if os.environ.get("TOWNHALL_GPU") == "0":
+        return False
+    return any(it["type"].name.endswith("GPU") for it in runtime.get_device_info())
 
 
 def _exit_with_parent() -> None:

@@ -1,11 +1,14 @@
 """The model port, played by an OpenAI-compatible server."""
 
 import asyncio
+import functools
 import json
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import aiohttp
+import yarl
+from pydantic_core import to_json
 
 from townhall.core.errors import Adapted, Halted, InputError, TimedOut, Transient, Unreachable
 from townhall.core.model import Choice, Embedding, Profile, Reply, Request, Texts, Usage
@@ -19,6 +22,11 @@ if TYPE_CHECKING:
     from townhall.models.embedded.embedder import Embedder
 
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
+
+
+@functools.lru_cache(maxsize=256)
+def _address(url: str, route: str) -> yarl.URL:
+    return yarl.URL(f"{url}/{route}")
 
 
 class RemoteModel:
@@ -128,7 +136,9 @@ class RemoteModel:
     async def _post(self, route: str, body: wire.Json) -> wire.Json | Failure:
         try:
             # A redirect could carry the key and the prompt to another host.
-            post = self._connect().post(f"{self._url}/{route}", json=body, allow_redirects=False)
+            post = self._connect().post(
+                _address(self._url, route), json=body, allow_redirects=False
+            )
             async with post as response:
                 raw = await response.read()
         except aiohttp.ClientConnectorError as error:
@@ -167,6 +177,8 @@ class RemoteModel:
             value = f"Bearer {self._key}" if header == "Authorization" else self._key
             self._session = aiohttp.ClientSession(
                 headers={header: value} if self._key else {},
+                json_serialize_bytes=to_json,
+                cookie_jar=aiohttp.DummyCookieJar(),
                 timeout=aiohttp.ClientTimeout(total=self._timeout),
                 connector=aiohttp.TCPConnector(limit=0),
                 proxy=proxy_for(self._url),

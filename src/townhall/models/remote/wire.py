@@ -12,6 +12,7 @@ How a request is worded depends on the server's quirks, a set of short strings:
 
 import json
 import math
+import operator
 import re
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ _LEAST_MASS = 0.2
 """With less probability than this on the letters, the model was about to say something else."""
 _UNPORTABLE = {"default", "minItems", "maxItems", "minLength", "maxLength", "minimum", "maximum"}
 """Hosted providers refuse these in a strict schema. Replies are checked against them anyway."""
+_IMAGES = operator.attrgetter("images")
 _THINKING = re.compile(r"\A\s*<think>.*?(</think>|\Z)", re.DOTALL)
 
 
@@ -84,6 +86,8 @@ def body_for(request: Request, name: str, provider: Provider, quirks: Set[str]) 
         body["tool_choice"] = {"type": "function", "function": {"name": "reply"}}
     elif not request.options:
         messages[-1]["content"] += f"\n\nReply with JSON that fits: {json.dumps(schema)}"
+    if not any(map(_IMAGES, request.messages)):
+        return body
     turns = (message for message in messages if message["role"] == "user")
     for turn, given in zip(turns, (m for m in request.messages if m.role == "user"), strict=True):
         if given.images:
@@ -109,7 +113,7 @@ def _strict(schema: Mapping[str, Any], keep_bounds: bool) -> Json:
     return strict
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Completion:
     text: str
     finish: Finish
@@ -134,11 +138,12 @@ def read_completion(data: Json, request: Request) -> Completion:
     text, thoughts = _THINKING.subn("", raw)
     entries = (choice.get("logprobs") or {}).get("content") or [{}]
     counts = data.get("usage") or {}
+    likely = counts.get("prompt_tokens") or estimate_tokens(request.messages)
     finish: Finish = "cut off" if reason == "length" else "whole"
     return Completion(
         text=printable(text),
         finish="refused" if filtered or message.get("refusal") else finish,
-        usage=read_usage(counts, estimate_tokens(request.messages), len(raw) // 3),
+        usage=read_usage(counts, likely, len(raw) // 3),
         first_tokens=[
             (str(entry["token"]), math.exp(min(entry["logprob"], 0)))
             for entry in entries[0].get("top_logprobs") or ()

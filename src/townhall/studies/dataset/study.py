@@ -149,7 +149,8 @@ class Dataset(Directed):
         told = {**vars(order), "writer": (order.writer.id, order.writer.describe())}
         inputs = self.model_dump(mode="json", include={"task", "fields", "check_labels"}), told
         path = "record", order.id, f"take {order.take}"
-        return Unit(path, (inputs, list(self.fields)), partial(self._write, order), steps=1)
+        work = partial(self._write, order)
+        return Unit(path, (inputs, list(self.fields)), work, steps=1, portable=True)
 
     async def _write(self, order: _Order, scope: Scope) -> None:
         shape = self._unlabelled

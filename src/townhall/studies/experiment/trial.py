@@ -125,7 +125,8 @@ class Trial:
             explains = place < self.reasons
             work = partial(self._take_part, person, half, explains)
             inputs = person.describe(), common, half, explains
-            yield Unit(("person", person.id), inputs, work, answers + explains * self._stances)
+            steps = answers + explains * self._stances
+            yield Unit(("person", person.id), inputs, work, steps, portable=True)
 
     async def _take_part(self, person: Person, half: int, explains: bool, scope: Scope) -> None:
         person = await undergone(scope, person) if self.is_directed else person

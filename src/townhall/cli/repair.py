@@ -1,0 +1,21 @@
+from townhall.cli.options import RunFolder, folder_of
+
+
+def repair(run: RunFolder) -> None:
+    """Keep all that can be read of a damaged journal, so that its run can go on."""
+    from townhall.core.text import count
+    from townhall.journal import repair as journal
+
+    done = journal.repair(folder_of(run))
+    if not done.original:
+        print("Nothing is wrong with this journal.")
+        return
+    print(f"Kept {count(done.results, 'result')}. The damaged file is now {done.original}.")
+    if "effects" in done.damaged:
+        print(
+            "Some results were lost, and the next run asks for those that it needs. If its agents "
+            "send, buy or post, they may do so again."
+        )
+    if "deleted" in done.damaged:
+        print("Memories that you deleted may be back. Check with `townhall memory`.")
+    print("Run the study again to finish it.")

@@ -1,0 +1,81 @@
+"""A cluster on this machine, on loopback only. As a program, this is one of its workers.
+
+Dask's own local clusters would run the user's script again in each worker, or outlive a run that
+is killed. These workers exit when their standard input closes.
+"""
+
+import asyncio
+import contextlib
+import logging
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import AsyncIterator
+from typing import Any
+
+import dask.config
+from distributed import Scheduler, Worker
+
+from townhall.models.embedded.threads import thread_count
+
+# With any other spelling of these, Dask opens a socket to a public address to learn its own.
+_LOOPBACK: dict[str, Any] = {"protocol": "tcp://", "host": "127.0.0.1", "port": 0}
+_LOOPBACK |= {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+_BARE = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+}
+_LIVES = 4
+
+
+@contextlib.asynccontextmanager
+async def local_cluster(size: int) -> AsyncIterator[str]:
+    """Give its address. The cores are shared out among the workers' embedded models."""
+    threads = str(max(thread_count() // size, 1))
+    env = {"TOWNHALL_THREADS": threads, "OPENBLAS_NUM_THREADS": threads, **os.environ}
+    with contextlib.ExitStack() as stack:
+        for log in map(logging.getLogger, ("distributed", "tornado")):
+            stack.callback(log.setLevel, log.level)
+            log.setLevel(logging.CRITICAL)
+        scratch = stack.enter_context(tempfile.TemporaryDirectory())
+        stack.enter_context(dask.config.set({**_BARE, "temporary-directory": scratch}))
+        async with Scheduler(**_LOOPBACK) as scheduler:
+            line = sys.executable, "-P", "-m", __name__, scheduler.address, scratch
+            workers = [asyncio.create_task(_keep(line, env)) for _ in range(size)]
+            try:
+                yield scheduler.address
+            finally:
+                for it in workers:
+                    it.cancel()
+                await asyncio.gather(*workers, return_exceptions=True)
+
+
+async def _keep(line: tuple[str, ...], env: dict[str, str]) -> None:
+    """Keep one worker running, and replace it a few times."""
+    for _ in range(_LIVES):
+        # Its own session keeps Ctrl-C from it, for the run ends it in good order.
+        process = await asyncio.create_subprocess_exec(
+            *line, env=env, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True
+        )
+        try:
+            await process.wait()
+        finally:
+            if process.returncode is None:
+                process.kill()
+                await process.wait()
+
+
+async def _work(address: str, scratch: str) -> None:
+    logging.disable()
+    with dask.config.set(_BARE):
+        worker = Worker(address, nthreads=1, memory_limit=0, local_directory=scratch, **_LOOPBACK)
+        starting = asyncio.ensure_future(worker.start())
+        await asyncio.to_thread(sys.stdin.read)
+        starting.cancel()
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    asyncio.run(_work(*sys.argv[1:]))

@@ -1,0 +1,76 @@
+"""A revision's events, held compressed until they are asked for.
+
+This is a snapshot, so results stay as they were when their folder is run again or deleted. It
+takes about a twentieth of the memory of the events themselves.
+"""
+
+import functools
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from townhall.core.events import Event
+from townhall.journal.schema import EVENT_CODECS, EVENTS, legible
+
+E = TypeVar("E")
+_BLOCK = 2000
+_NAMES = list(EVENTS)
+_NUMBERS = {name: number for number, name in enumerate(_NAMES)}
+
+
+class Packed(Sequence[Event]):
+    def __init__(self, file: Path, rows: Iterable[tuple[str, str]]) -> None:
+        """`rows` has each event's kind and its JSON, which is on one line."""
+        self._file = file
+        self._order = bytearray()
+        self._blocks = defaultdict[str, list[bytes]](list)
+        self._kept: dict[str, list[Event]] = {}
+        waiting = defaultdict[str, list[str]](list)
+
+        def pack(kind: str) -> None:
+            self._blocks[kind].append(zlib.compress("\n".join(waiting.pop(kind)).encode(), 1))
+
+        for kind, data in rows:
+            self._order.append(_NUMBERS[kind])
+            (lines := waiting[kind]).append(data)
+            if len(lines) == _BLOCK:
+                pack(kind)
+        for kind in list(waiting):
+            pack(kind)
+
+    def each(self, kind: type[E]) -> Iterator[E]:
+        """Give those of one kind, and keep none of them."""
+        events = self._kept.get(kind.__name__) or self._unpacked(kind.__name__)
+        return cast(Iterator[E], iter(events))
+
+    def of(self, kinds: Iterable[type]) -> Iterator[Event]:
+        """Give those of some kinds in their order, as the same objects every time."""
+        names = {it.__name__ for it in kinds} & self._blocks.keys()
+        for name in names - self._kept.keys():
+            self._kept[name] = list(self._unpacked(name))
+        sources = {_NUMBERS[name]: iter(self._kept[name]) for name in names}
+        if len(sources) < 2:
+            return next(iter(sources.values()), iter(()))
+        return (next(sources[number]) for number in self._order if number in sources)
+
+    def _unpacked(self, name: str) -> Iterator[Event]:
+        for block in self._blocks.get(name, ()):
+            with legible(self._file):
+                lines = zlib.decompress(block).split(b"\n")
+                events = list(map(EVENT_CODECS[name].validator.validate_json, lines))
+            yield from events
+
+    @functools.cached_property
+    def _all(self) -> list[Event]:
+        return list(self.of(EVENTS.values()))
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self._all[at]
+
+    def __iter__(self) -> Iterator[Event]:
+        return iter(self._all)
