@@ -4,6 +4,7 @@ import asyncio
 import json
 import random
 import re
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -19,7 +20,6 @@ from tests.support import read_csv, run
 from townhall import Assistant, Call, InputError, ScriptedModel, UserProxy
 from townhall.cli import app
 from townhall.core.model import Reply
-from townhall.learning import pupil
 from townhall.learning.packing import Tokens, packed
 from townhall.learning.recipe import held_out
 from townhall.learning.recipes.distill import beliefs
@@ -333,7 +333,7 @@ def changed(**changes):
 def test_a_mistake_is_explained_before_anything_is_made(
     recipe, source, options, message, monkeypatch
 ):
-    monkeypatch.setattr(pupil, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "peft", None)
     with pytest.raises(InputError, match=message):
         townhall.learn(recipe, source and source(), **{"export": True, **options})
     assert not Path("runs").exists()

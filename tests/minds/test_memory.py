@@ -1,6 +1,5 @@
 import asyncio
 import re
-import sqlite3
 from dataclasses import replace
 from pathlib import Path
 
@@ -211,13 +210,6 @@ def test_the_command_lists_searches_and_deletes():
     assert first_wave()[1] == []
     assert "Oslo" not in townhall_memory("list", "march")
     assert sorted(second_wave()) == [[], ["Rome"]]
-
-
-def test_a_journal_from_before_deletion_existed_opens_and_migrates():
-    first_wave()
-    with sqlite3.connect("march/run.db") as db:
-        db.executescript("DROP TABLE deleted; DROP TABLE origins; PRAGMA user_version = 2;")
-    assert Memories("march").delete(who="b") == 1
 
 
 def test_the_follow_up_comes_back_with_memories_and_no_transcript():

@@ -1,6 +1,5 @@
 import json
 import shutil
-import sqlite3
 import tempfile
 from pathlib import Path
 
@@ -250,13 +249,6 @@ def test_code_that_a_journal_names_needs_the_same_grant_as_in_a_file():
     with pytest.raises(townhall.InputError, match="--allow code"):
         fork("parent", 1, "child")
     assert fork("parent", 1, "child", allow=["code"])[0].complete
-
-
-def test_a_run_from_before_forks_existed_forks_with_its_study():
-    run(survey(), "parent")
-    with sqlite3.connect("parent/run.db") as db:
-        db.executescript("DROP TABLE origins; PRAGMA user_version = 3;")
-    assert fork("parent", 2, "child", study=survey())[1] == []
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from townhall.api.settings import folder_name
+from townhall.api.settings import Options, Settings, folder_name
 from townhall.core.errors import InputError
 from townhall.core.text import digest, name_key, nearest
 from townhall.journal import read_revision
@@ -75,8 +75,10 @@ def backtest_fields(study: Questionnaire) -> dict[str, Any]:
     return {k: v for k, v in _set(study).items() if k in Backtest.model_fields and k != "kind"}
 
 
-def folders_for(models: Sequence[str], out: Path, base_url: str | None) -> list[Path]:
+def folders_for(models: Sequence[str], options: Options) -> list[Path]:
     """Check every name before any is run. A model goes back to a folder that holds its work."""
+    settings = Settings.of(options, "")
+    out, base_url = settings.out, settings.base_url
     names = [resolve(model, base_url=base_url, calling=False).profile.name for model in models]
     here = read_revision(out).model if (out / "run.db").is_file() else None
     folders = []

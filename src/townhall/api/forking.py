@@ -16,6 +16,7 @@ from townhall.api.results import Results
 from townhall.api.settings import Options, Settings, folder_name
 from townhall.api.wiring import model_name
 from townhall.core.errors import InputError
+from townhall.core.files import folder_of
 from townhall.core.model import Profile
 from townhall.core.text import digest
 from townhall.journal import Revision, read_revision
@@ -56,7 +57,7 @@ def fork(
 def forking(
     run: str | Path, study: Study | None, allow: Iterable[str], options: Options
 ) -> Iterator["Parent"]:
-    folder = Path(run).parent if Path(run).name == "run.db" else Path(run)
+    folder = folder_of(Path(run))
     revision = read_revision(folder)
     settings = Settings.of(options, folder_name(f"{folder.resolve().name} fork"))
     if settings.base_url and "model" not in options and not revision.model.startswith("server:"):

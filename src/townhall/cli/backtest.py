@@ -55,7 +55,7 @@ def backtest(
     study = plan(source, questions, question or (), people, settings, allow or (), character)
     out = Path(options.get("out") or Path("runs", folder_name(f"{study.kind} {name_of(source)}")))
     models = list(dict.fromkeys(model or ["local"]))
-    folders, complete = folders_for(models, out, options.get("base_url")), True
+    folders, complete = folders_for(models, {**options, "out": out}), True
     for spec, folder in zip(models, folders, strict=True):
         if results := perform(study, {**options, "model": spec, "out": folder}, dry_run=dry_run):
             complete &= results.complete

@@ -94,10 +94,6 @@ def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
     return wrapped
 
 
-def folder_of(run: Path) -> Path:
-    return run.parent if run.name == "run.db" else run
-
-
 def split(listing: str | None) -> tuple[str, ...] | None:
     return None if listing is None else tuple(item for item in listing.split(",") if item.strip())
 

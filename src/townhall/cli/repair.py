@@ -1,8 +1,9 @@
-from townhall.cli.options import RunFolder, folder_of
+from townhall.cli.options import RunFolder
 
 
 def repair(run: RunFolder) -> None:
     """Keep all that can be read of a damaged journal, so that its run can go on."""
+    from townhall.core.files import folder_of
     from townhall.core.text import count
     from townhall.journal import repair as journal
 

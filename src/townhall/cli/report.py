@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from townhall.cli.options import By, RunFolder, folder_of
+from townhall.cli.options import By, RunFolder
 
 
 def report(
@@ -26,6 +26,7 @@ def report(
 ) -> None:
     """Rebuild a run's outputs from its journal, with no model."""
     from townhall.api.results import Results
+    from townhall.core.files import folder_of
     from townhall.core.text import count
     from townhall.journal.tape import Tape
     from townhall.reports.traces import send

@@ -35,11 +35,12 @@ def view(
     import webbrowser
 
     from townhall.core.errors import InputError
+    from townhall.core.files import folder_of
     from townhall.core.text import count
     from townhall.viewer.export import export
     from townhall.viewer.server import serve
 
-    root = Path("runs") if run is None else run.parent if run.name == "run.db" else run
+    root = Path("runs") if run is None else folder_of(run)
     if run and not root.is_dir():
         raise InputError(f"{run} is not a folder. Give a run's --out folder, or a folder of runs.")
     if out:

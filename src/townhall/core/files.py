@@ -96,3 +96,8 @@ def files_under(paths: Sequence[Path]) -> Iterator[tuple[str, Path]]:
                     it for it in file.iterdir() if not it.name.startswith((".", "~$", "__pyc"))
                 )
                 waiting += sorted(inner, reverse=True)
+
+
+def folder_of(run: Path) -> Path:
+    """A run may be named by its folder or by its journal."""
+    return run.parent if run.name == "run.db" else run

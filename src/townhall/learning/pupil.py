@@ -6,11 +6,11 @@ import json
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from townhall.core.errors import LACKING, Halted, InputError
+from townhall.core.extras import require
 from townhall.core.files import sha256, write_whole
 from townhall.core.model import Model, Profile
 from townhall.core.text import digest, nearest
@@ -38,11 +38,8 @@ def check_tunable(model: object) -> None:
             f"Only the models that `townhall models` lists can be tuned here. "
             f"{nearest(str(model), CATALOGUE)} For a hosted tuning service, use --export."
         )
-    if not all(map(find_spec, ("peft", "torch", "transformers"))):
-        raise InputError(
-            "Tuning needs more packages. Install them with: pip install peft torch transformers\n"
-            "Without them, --export writes the examples for a hosted tuning service."
-        )
+    otherwise = "Without them, --export writes the examples for a hosted tuning service."
+    require("Tuning", "peft", "torch", "transformers", otherwise=otherwise)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,12 @@
 """Find the nearest of many unit vectors. An index is a cache: it is built anew from them."""
 
-import importlib.util
 from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from townhall.core.extras import require
 
 Matrix = NDArray[np.float32]
 Shortlist = Callable[[Matrix, int], ArrayLike]
@@ -72,8 +73,8 @@ AUTOMATIC = "ivfpq"
 
 
 def installed(name: IndexName) -> IndexName:
-    if name in ("annoy", "scann") and not importlib.util.find_spec(name):
-        raise ValueError(f"{name} is not installed. Run `pip install {name}`, or use `auto`")
+    if name in ("annoy", "scann"):
+        require(f"The index `{name}`", name, otherwise="Or use `auto`.")
     return name
 
 

@@ -8,11 +8,11 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Any
 
 from townhall.core.errors import CallFailed, InputError
 from townhall.core.events import Called, Event, Used
+from townhall.core.extras import require
 from townhall.core.model import Call
 from townhall.core.text import digest
 from townhall.journal.tape import UNIT, Exchange, Tape
@@ -130,11 +130,11 @@ def send(tape: Tape, address: str) -> int:
     """Send them to a collector's address for OTLP over HTTP, and give the number of spans."""
     if not address.startswith(("http://", "https://")):
         raise InputError("--traces takes a collector's address, like http://localhost:4318.")
-    try:
-        find_spec("opentelemetry.exporter.otlp.proto.http.trace_exporter")
-    except ModuleNotFoundError:
-        remedy = "Install it with: pip install opentelemetry-exporter-otlp-proto-http"
-        raise InputError(f"Traces need another package. {remedy}") from None
+    require(
+        "--traces",
+        "opentelemetry.exporter.otlp.proto.http",
+        install="opentelemetry-exporter-otlp-proto-http",
+    )
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.sdk.resources import Resource
     from opentelemetry.sdk.trace import ReadableSpan

@@ -9,7 +9,6 @@ import shlex
 import tempfile
 from collections.abc import AsyncIterator
 from dataclasses import astuple, dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
@@ -24,6 +23,7 @@ from pydantic import (
 
 from townhall.core.data import Line, mistake
 from townhall.core.errors import CallFailed, InputError
+from townhall.core.extras import require
 from townhall.core.inputs import NAMES_ONLY, Keeping, Reach, need_grant
 from townhall.core.model import Offer
 from townhall.core.network import is_local
@@ -42,8 +42,7 @@ _PATIENCE, _MOST_TOOLS = 60, 1000
 
 
 def need_sdk() -> None:
-    if not find_spec("mcp"):
-        raise InputError("MCP needs its SDK. Install it with: pip install 'mcp>=2.4'")
+    require("MCP", "mcp", install='"mcp>=2.4"')
 
 
 @dataclass(frozen=True, kw_only=True)

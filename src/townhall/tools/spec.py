@@ -3,7 +3,6 @@
 import dataclasses
 import fnmatch
 from collections.abc import Callable, Sequence
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from urllib.parse import urlsplit
 
@@ -139,10 +138,3 @@ def granted(address: str, info: ValidationInfo, setting: str = "url") -> str:
         )
     need_grant(info, f"host:{url.netloc}", f"the study would send to {url.netloc}")
     return address
-
-
-def need_extra(what: str, *packages: str) -> None:
-    if not all(map(find_spec, packages)):
-        raise InputError(
-            f"{what} needs more packages. Install them with: pip install {' '.join(packages)}"
-        )

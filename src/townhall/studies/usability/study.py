@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from townhall.core.data import Data, Filled, Line, mistake, several
 from townhall.core.events import Posed, Tried
+from townhall.core.extras import require
 from townhall.core.inputs import NAMES_ONLY, InputFile, need_grant
 from townhall.core.references import is_shipped
 from townhall.core.scope import Scope, seeded
@@ -28,7 +29,7 @@ from townhall.tools.browser import FOLDER_ORIGIN, Tab
 from townhall.tools.calling import desk_of
 from townhall.tools.sandbox import Sandbox
 from townhall.tools.screens import Screen
-from townhall.tools.spec import Names, granted, need_extra
+from townhall.tools.spec import Names, granted
 from townhall.worlds.directing import undergone
 from townhall.worlds.trying import LEVELS, Trial
 
@@ -123,7 +124,7 @@ class Usability(Directed):
         elif self.command:
             self.sandbox.tool("shell")
         else:
-            need_extra("A browser", "playwright")
+            require("A browser", "playwright")
         panel = gather(self.people, seed)
         for person in panel.people:
             _levels(person, seed)

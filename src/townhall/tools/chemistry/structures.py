@@ -4,7 +4,7 @@ import functools
 import threading
 from typing import Any
 
-from townhall.tools.spec import need_extra
+from townhall.core.extras import require
 
 LONGEST = 1000
 """Characters of a name or a notation."""
@@ -12,7 +12,7 @@ _LOADING = threading.Lock()
 
 
 def need_chemistry() -> None:
-    need_extra("Chemistry", "rdkit", "chemicals")
+    require("Chemistry", "rdkit", "chemicals")
 
 
 @functools.cache

@@ -14,13 +14,14 @@ from pydantic import Field, ValidationInfo, model_validator
 
 from townhall.core.data import Line
 from townhall.core.errors import CallFailed
+from townhall.core.extras import require
 from townhall.core.inputs import need_grant
 from townhall.core.text import shortened
 from townhall.core.tool import Tool, ToolError
 from townhall.tools.files import existing
 from townhall.tools.functions import from_function
 from townhall.tools.sandbox import Sandbox
-from townhall.tools.spec import Kit, need_extra
+from townhall.tools.spec import Kit
 
 Job = Literal["sentiment", "entities", "summarise", "classify_image", "transcribe"]
 _MODELS: dict[Job, str] = {
@@ -47,7 +48,7 @@ class Experts(Kit):
         return self
 
     def _made(self, sandbox: Sandbox) -> Sequence[Tool]:
-        need_extra("`experts`", "torch", "transformers")
+        require("`experts`", "torch", "transformers")
         # The first call may have to download its model.
         return [
             replace(from_function(getattr(self, job), "workspace"), version=name, timeout=None)
