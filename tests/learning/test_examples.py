@@ -322,7 +322,7 @@ def changed(**changes):
         ("tools", sums, {"steps": 0}, "steps"),
         ("survey", answers, {"rounds": 2}, "no use for --rounds"),
         ("distill", None, {"export": False, "model": "openai:gpt-5"}, "use --export"),
-        ("distill", None, {"export": False}, "pip install peft torch"),
+        ("distill", None, {"export": False}, "pip install peft"),
         ("hindsight", lambda: written("question,answer\na,b"), {}, "no column 'rating'"),
         ("hindsight", lambda: written("question,answer,rating\na,b,good"), {}, "row 2.*'good'"),
         ("hindsight", lambda: written("question,answer,rating\na,b,1"), {}, "at least 6"),

@@ -148,7 +148,7 @@ def test_calls_that_always_fail_do_not_block_the_rest(serve, status):
 def test_a_server_that_fails_everything_stops_the_run(serve):
     server = serve(faults="500:1")
     assert not run_on(server, survey(500), "out", concurrency=1).complete
-    assert server.stats.requests == 3 * 10 + 1
+    assert server.stats.requests == 3 * 12 + 1
 
 
 def test_one_reply_without_probabilities_does_not_end_their_use(serve):

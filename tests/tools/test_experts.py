@@ -116,7 +116,7 @@ def test_experts_read_the_workspace_and_get_sound_at_their_own_rate(monkeypatch)
             return [{"label": "NEGATIVE" if "broken" in given else "POSITIVE", "score": 0.9}]
         return {"text": f" {len(given)} samples"}
 
-    monkeypatch.setattr(hub, "need_extra", lambda *_: None)
+    monkeypatch.setattr(hub, "require", lambda *_: None)
     monkeypatch.setattr(hub, "_loaded", lambda *_: pipeline)
     Path("review.txt").write_text("It came broken.")
     with wave.open("note.wav", "wb") as sound:

@@ -74,3 +74,6 @@ class Packed(Sequence[Event]):
 
     def __iter__(self) -> Iterator[Event]:
         return iter(self._all)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and self._all == list(other)

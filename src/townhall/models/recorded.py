@@ -128,7 +128,7 @@ def _form(model: str, request: Request | Texts) -> tuple[str, str]:
     it, images = request, sum([len(each.images) for each in request.messages])
     plain = float(it.temperature), it.max_tokens, it.options, it.lead, it.cue, it.stop, images
     if it.schema is None and not it.tools:
-        return _spelt_once(model, *plain)
+        return _spelt_once(model, *plain, None, ())
     return _spelt(model, *plain, it.schema, [asdict(tool) for tool in it.tools])
 
 
