@@ -56,7 +56,7 @@ def same(name, *folders):
     ("template", "output", "travels"),
     [
         ("survey", "answers.csv", True),
-        ("ad-test", "answers.csv", True),
+        ("ad-test", "choices.csv", True),
         ("dataset", "records.csv", True),
         ("focus-group", "transcript.jsonl", False),
         ("group-chat", "transcript.jsonl", False),
@@ -100,7 +100,15 @@ def test_a_key_stays_where_it_is_set_and_a_wrong_one_is_said(address, serve, mon
     server = serve(intercept=lambda body: refusal(401, "No such key."))
     with pytest.raises(townhall.InputError, match="No such key"):
         run_on(server, survey(), "out", cluster=address)
-    assert [it.get("Authorization") for it in server.headers] == [None]
+    assert [it.get("Authorization") for it in server.headers] == [None, None]
+
+
+def test_a_worker_that_cannot_call_the_model_is_left_out(address, serve, capsys):
+    server = serve()
+    server.intercept = lambda body: refusal(401, "No.") if len(server.bodies) == 1 else None
+    options = {"model": "m", "base_url": server.url, "cluster": address}
+    assert townhall.run(survey(8), out="out", **options).summary["missing"] == 0
+    assert "A worker is left out" in capsys.readouterr().err
 
 
 def test_a_model_that_is_an_object_is_called_where_it_lives(address):

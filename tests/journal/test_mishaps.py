@@ -72,7 +72,7 @@ def test_a_read_only_folder_can_be_read_and_says_how_to_go_on():
 
 @pytest.fixture(scope="module")
 def whole(tmp_path_factory):
-    results, requests = run(STUDY, folder := tmp_path_factory.mktemp("whole"))
+    _, requests = run(STUDY, folder := tmp_path_factory.mktemp("whole"))
     return folder, len(requests)
 
 
@@ -99,8 +99,12 @@ def test_a_spoilt_page_costs_no_more_than_it_held(whole, where, filling):
 
 @pytest.mark.parametrize(
     "change",
-    [lambda data: bytes(100) + data[100:], lambda data: data[: len(data) * 2 // 3]],
-    ids=["header", "cut short"],
+    [
+        lambda data: bytes(100) + data[100:],
+        lambda data: data[: len(data) * 2 // 3],
+        lambda data: data.replace(b'{"person":"17"', b'{"person":"18"'),
+    ],
+    ids=["header", "cut short", "one digit"],
 )
 def test_damage_names_the_command_that_mends_it(whole, change):
     folder = spoilt(whole, change)
@@ -110,6 +114,16 @@ def test_damage_names_the_command_that_mends_it(whole, change):
     assert len(run(STUDY, folder)[1]) < whole[1] / 2
     assert answers(folder) == answers(whole[0])
     assert "Nothing is wrong" in cli("repair", folder).stdout
+
+
+def test_a_halted_survey_does_not_begin_those_whom_it_cannot_ask(whole):
+    summary = run(STUDY, "out", max_calls=10, concurrency=2)[0].summary
+    assert (summary["people"], summary["missing"], "10" in summary["problem"]) == (60, 110, True)
+    with contextlib.closing(sqlite3.connect("out/run.db")) as db:
+        assert db.execute("SELECT count(*) FROM units").fetchone()[0] < 20
+    assert run(STUDY, "out", max_calls=0)[0].summary["missing"] == 110
+    assert len(run(STUDY, "out")[1]) == whole[1] - 10
+    assert answers("out") == answers(whole[0])
 
 
 def test_a_later_format_takes_over_an_earlier_journal(whole, monkeypatch):

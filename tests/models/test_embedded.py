@@ -1,8 +1,13 @@
 """The real runtime with the smallest real model. Its answers are noise; the plumbing is not."""
 
 import asyncio
+import io
+import json
 import os
+import sys
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -14,6 +19,7 @@ from townhall.core.events import Called
 from townhall.core.model import Message
 from townhall.journal import read_revision
 from townhall.models.asking import ask_typed
+from townhall.models.embedded import server
 from townhall.models.embedded.threads import thread_count
 from townhall.studies.discussion import themes
 
@@ -122,3 +128,18 @@ def test_threads_follow_the_cores_that_the_process_really_has(monkeypatch):
         os.sched_setaffinity(0, cores)
     monkeypatch.setenv("TOWNHALL_THREADS", "3")
     assert thread_count() == 3
+
+
+@pytest.mark.parametrize(
+    ("devices", "wish", "layers"), [(["CPU", "GPU"], "", -1), (["CPU"], "", 0), (["GPU"], "0", 0)]
+)
+def test_a_gpu_is_used_if_the_runtime_finds_one(devices, wish, layers, monkeypatch):
+    runtime = mock.Mock()
+    runtime.get_device_info.return_value = [{"type": SimpleNamespace(name=it)} for it in devices]
+    settings = {"file": "m.gguf", "window": 64, "slots": 1, "threads": 1, "key": "k"}
+    monkeypatch.setitem(sys.modules, "xllamacpp", runtime)
+    monkeypatch.setattr(sys, "stdin", io.StringIO(json.dumps(settings)))
+    monkeypatch.setattr(server, "_exit_with_parent", lambda: None)
+    monkeypatch.setenv("TOWNHALL_GPU", wish)
+    server.serve()
+    assert runtime.Server.call_args.args[0].n_gpu_layers == layers

@@ -36,6 +36,14 @@ def test_an_address_that_fails_is_left_alone(serve, faults, monkeypatch):
     assert 1 <= bad.stats.requests <= 4
 
 
+def test_an_address_that_lacks_the_model_is_dropped(serve):
+    bad, good = serve(intercept=lambda body: refusal(404, "No such model.")), serve()
+    assert on_all([bad, good], survey(40), concurrency=4).summary["missing"] == 0
+    assert 1 <= len(bad.bodies) <= 4
+    with pytest.raises(townhall.InputError, match="No such model"):
+        on_all([bad, serve(intercept=bad.intercept)], survey(), "none")
+
+
 def test_an_address_that_comes_back_is_used_again(serve, monkeypatch):
     monkeypatch.setattr(pooled, "FIRST_REST", 0.001)
     late, good = serve(latency=0.005), serve(latency=0.005)

@@ -74,7 +74,10 @@ class _Troupe:
             model = self._crew.delegated(
                 model, spec, settings.base_url, settings.window, settings.timeout
             )
-        most = min(settings.concurrency, model.profile.max_concurrency or settings.concurrency)
+        most = settings.concurrency
+        if self._crew and "concurrency" not in settings.model_fields_set:
+            most *= max(self._crew.size, 1)
+        most = min(most, model.profile.max_concurrency or most)
         metered = model if self._mode == "offline" else Budgeted(model, self.purse)
         retrying = Retrying(metered, most, self._display.note)
         retrying.halted = self.halted
@@ -186,6 +189,7 @@ async def wire(
     if course and mode != "rehearsal":
         own = [branch.fork for branch, _, _ in forks]
         journal.keep_origin(number, origin_of(course.study, own, settings.out))
+    journal.commit()  # The viewer may look at once.
     if forks:
         eras = [
             Era(it.past(), Recorded(Absent(before), journal, 1), bool(it.fork.model), it.fork.seed)
@@ -201,6 +205,7 @@ async def wire(
         watcher=display,
         venue=venue,
         elsewhere=crew.play if crew else None,
+        halted=lambda: retrying.halted,
     )
     try:
         yield Wired(run, meter, retrying, concurrency, troupe)

@@ -26,7 +26,7 @@ _RUN_OPTIONS: dict[str, tuple[type, str, str]] = {
     ),
     "out": (Path, "FOLDER", "The run's folder. [default: one under runs/]"),
     "seed": (int, "N", "Decides the sample and all else that is random. [default: 0]"),
-    "concurrency": (int, "N", "The most calls at a time. [default: 16]"),
+    "concurrency": (int, "N", "The most calls at a time. [default: 16, for each worker]"),
     "cluster": (str, "WHERE", "Run on Dask: a scheduler's address, or local:N for N workers here."),
     "max_calls": (int, "N", "Stop before sending more requests than this."),
     "budget": (float, "USD", "Stop before spending more than this."),

@@ -18,7 +18,7 @@ from distributed.comm import connect
 from townhall.cluster.hand import ROUTE, Casting, enlist
 from townhall.cluster.link import Link, Lost, Unexpected
 from townhall.cluster.local import local_cluster
-from townhall.core.errors import Halted, InputError
+from townhall.core.errors import Halted, InputError, Transient
 from townhall.core.model import VERBS, Model, Request, Result, Texts, altered
 from townhall.core.scope import Scope
 from townhall.core.text import count, one_line
@@ -41,6 +41,12 @@ class _Worker:
     units: int = 0
     has: set[int] = field(default_factory=set)
     """The numbers of the shared functions that it was sent."""
+    is_retired: bool = False
+    """It cannot play the model, and is given nothing more."""
+
+    @property
+    def is_ready(self) -> bool:
+        return self.link.is_open and not self.is_retired
 
 
 _ASKER = contextvars.ContextVar[_Worker | None]("asker", default=None)
@@ -57,6 +63,7 @@ class Crew:
         self._scopes: dict[int, Scope] = {}
         self._tickets = itertools.count()
         self._shared: dict[object, tuple[int, bytes]] = {}
+        self._homebound: set[object] = set()
         self._halted: Halted | None = None
 
     @classmethod
@@ -87,7 +94,7 @@ class Crew:
         return len(self._open())
 
     def _open(self) -> list[_Worker]:
-        return [it for it in self._workers.values() if it.link.is_open]
+        return [it for it in self._workers.values() if it.is_ready]
 
     async def _gather(self, least: int) -> None:
         for _ in range(int(WAITING / _LOOK_EVERY) + 1):
@@ -167,16 +174,23 @@ class Crew:
     async def call(
         self, casting: Casting, verb: str, request: Request | Texts, learned: set[str]
     ) -> Any:
-        if not ((worker := _ASKER.get()) and worker.link.is_open):
+        if not ((worker := _ASKER.get()) and worker.is_ready):
             worker = least_busy({it: it.calls for it in await self._present()}, request)
         worker.calls += 1
         try:
             outcome, lessons = await worker.link.ask("call", casting, verb, request, learned)
         except Unexpected as error:
-            raise Halted(f"A worker failed: {error}. See its log.") from None
+            outcome, lessons = Halted(f"A worker failed: {error}. See its log."), set()
+        except Halted as halt:
+            outcome, lessons = halt, set()
         finally:
             worker.calls -= 1
         learned |= lessons
+        if isinstance(outcome, Halted) and any(it is not worker for it in self._open()):
+            if not worker.is_retired:
+                self._note(f"A worker is left out, and others take its work. {outcome}")
+            worker.is_retired = True
+            raise Transient(str(outcome))
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
@@ -189,6 +203,8 @@ class Crew:
         if scope.venue.mode != "live" or scope.play.director.identity:
             return False
         work = unit.work if isinstance(unit.work, partial) else partial(unit.work)
+        if work.func in self._homebound:
+            return False
         try:
             if work.func not in self._shared:  # It may hold a whole questionnaire, so it goes once.
                 self._shared[work.func] = len(self._shared), cloudpickle.dumps(work.func)
@@ -209,6 +225,7 @@ class Crew:
             except Lost:
                 continue
             except Unexpected:  # If the fault is not the worker's, it will show here in full.
+                self._homebound.add(work.func)
                 return False
             finally:
                 worker.units -= 1

@@ -71,9 +71,13 @@ async def _work(address: str, scratch: str) -> None:
     logging.disable()
     with dask.config.set(_BARE):
         worker = Worker(address, nthreads=1, memory_limit=0, local_directory=scratch, **_LOOPBACK)
-        starting = asyncio.ensure_future(worker.start())
-        await asyncio.to_thread(sys.stdin.read)
-        starting.cancel()
+
+        async def live() -> None:
+            await worker.start()
+            await worker.finished()
+
+        ends = map(asyncio.ensure_future, (live(), asyncio.to_thread(sys.stdin.read)))
+        await asyncio.wait(list(ends), return_when=asyncio.FIRST_COMPLETED)
         os._exit(0)
 
 

@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import sqlite3
+import zlib
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,7 @@ from typing import Any, TypeVar, cast
 from townhall.core.errors import InputError
 from townhall.core.events import Event, Remembered
 from townhall.journal.packed import Packed
-from townhall.journal.schema import FILE, explained, format_version, legible
+from townhall.journal.schema import FILE, damaged, explained, format_version, legible
 
 E = TypeVar("E")
 
@@ -76,7 +77,8 @@ def deleted_in(revision: Revision) -> set[str]:
 
 def connect_read_only(file: Path) -> sqlite3.Connection:
     # SQLite reads a journal in WAL mode through side files, which a read-only folder cannot get.
-    is_frozen = not (os.access(file.parent, os.W_OK) or Path(f"{file}-wal").exists())
+    is_open = os.access(file.parent, os.W_OK, effective_ids=os.access in os.supports_effective_ids)
+    is_frozen = not (is_open or Path(f"{file}-wal").exists())
     how = "immutable=1" if is_frozen else "mode=rw"
     db = sqlite3.connect(f"{file.resolve().as_uri()}?{how}", uri=True)
     # Unlike `mode=ro`, this tidies away SQLite's side files on closing.
@@ -84,12 +86,16 @@ def connect_read_only(file: Path) -> sqlite3.Connection:
     return db
 
 
+def journal_in(folder: Path) -> Path:
+    if not (folder / FILE).is_file():
+        raise InputError(f"{folder} is not a run: it has no {FILE}. Give a run's --out folder.")
+    return folder / FILE
+
+
 @contextlib.contextmanager
 def snapshot(folder: Path) -> Iterator[sqlite3.Connection]:
     """Give a run's journal as it is now, whatever is written to it meanwhile."""
-    file = folder / FILE
-    if not file.is_file():
-        raise InputError(f"{folder} is not a run: it has no {FILE}. Give a run's --out folder.")
+    file = journal_in(folder)
     with explained(file), contextlib.closing(connect_read_only(file)) as db:
         db.execute("BEGIN")
         yield db
@@ -124,20 +130,30 @@ def read_head(db: sqlite3.Connection, folder: Path, number: int | None) -> Revis
 def read_revision(folder: Path, number: int | None = None) -> Revision:
     """Read the revision with that number, or the latest."""
     with snapshot(folder) as db, legible(folder / FILE):
-        head, starts = read_head(db, folder, number), array("q")
+        head, starts, sums = read_head(db, folder, number), array("q"), array("q")
         stored = db.execute(
-            "SELECT position, kind, data FROM revision_units CROSS JOIN events USING (unit) "
-            "WHERE revision = ? ORDER BY position, sequence",
+            "SELECT position, kind, CAST(data AS BLOB) FROM revision_units CROSS JOIN events "
+            "USING (unit) WHERE revision = ? ORDER BY position, sequence",
             (head.number,),
         )
 
-        def rows() -> Iterator[tuple[str, str]]:
+        def rows() -> Iterator[tuple[str, bytes]]:
             for count, (position, kind, data) in enumerate(stored):
                 while len(starts) <= position:
                     starts.append(count)
+                    sums.append(0)
+                sums[position] = zlib.crc32(data, sums[position])
                 yield kind, data
 
-        return replace(head, events=Packed(folder / FILE, rows()), starts=starts)
+        events = Packed(folder / FILE, rows())
+        for position, checksum in db.execute(
+            "SELECT position, checksum FROM revision_units CROSS JOIN units ON id = unit "
+            "WHERE revision = ? AND checksum IS NOT NULL",
+            (head.number,),
+        ):
+            if checksum != (sums[position] if position < len(sums) else 0):
+                raise damaged(folder / FILE, "a record has changed")
+        return replace(head, events=events, starts=starts)
 
 
 def copy_journal(source: Path, folder: Path) -> None:

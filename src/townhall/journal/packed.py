@@ -21,16 +21,16 @@ _NUMBERS = {name: number for number, name in enumerate(_NAMES)}
 
 
 class Packed(Sequence[Event]):
-    def __init__(self, file: Path, rows: Iterable[tuple[str, str]]) -> None:
+    def __init__(self, file: Path, rows: Iterable[tuple[str, bytes]]) -> None:
         """`rows` has each event's kind and its JSON, which is on one line."""
         self._file = file
         self._order = bytearray()
         self._blocks = defaultdict[str, list[bytes]](list)
         self._kept: dict[str, list[Event]] = {}
-        waiting = defaultdict[str, list[str]](list)
+        waiting = defaultdict[str, list[bytes]](list)
 
         def pack(kind: str) -> None:
-            self._blocks[kind].append(zlib.compress("\n".join(waiting.pop(kind)).encode(), 1))
+            self._blocks[kind].append(zlib.compress(b"\n".join(waiting.pop(kind)), 1))
 
         for kind, data in rows:
             self._order.append(_NUMBERS[kind])

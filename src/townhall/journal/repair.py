@@ -2,15 +2,17 @@
 
 import contextlib
 import itertools
+import os
 import shutil
 import sqlite3
 import tempfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from townhall.core.errors import InputError
+from townhall.journal.history import journal_in
 from townhall.journal.schema import EVENT_CODECS, FILE, explained, format_version, migrate
 from townhall.journal.store import locked
 
@@ -18,6 +20,19 @@ Row = tuple[Any, ...]
 _NUMBERED = ("effects", "texts", "prompts", "blobs", "revisions", "origins", "units")
 _KEYED = ("lessons", "deleted", "revision_units")
 _FIRST, _LAST = -(2**63), 2**63 - 1
+_NO_PROMPT = "NOT IN (SELECT id FROM prompts)"
+_MENDINGS = (
+    ("revisions", "DELETE FROM revisions WHERE NOT json_valid(study)"),
+    ("origins", "DELETE FROM origins WHERE NOT json_valid(data)"),
+    # The numbers of lost rows will be given again, so nothing may point to one.
+    ("prompts", f"UPDATE effects SET prompt = NULL WHERE prompt {_NO_PROMPT} AND prompt"),
+    ("prompts", f"UPDATE prompts SET parent = NULL WHERE parent {_NO_PROMPT} AND parent"),
+    ("units", "DELETE FROM revision_units WHERE unit NOT IN (SELECT id FROM units)"),
+    (
+        "revisions",
+        "DELETE FROM revision_units WHERE revision NOT IN (SELECT number FROM revisions)",
+    ),
+)
 _PROBLEM = "Its journal was repaired, and a part was lost."
 
 
@@ -32,9 +47,7 @@ class Repaired:
 
 
 def repair(folder: Path) -> Repaired:
-    file = folder / FILE
-    if not file.is_file():
-        raise InputError(f"{folder} is not a run: it has no {FILE}. Give a run's --out folder.")
+    file = journal_in(folder)
     with locked(folder), explained(file), tempfile.TemporaryDirectory(dir=folder) as scratch:
         copy, fresh = Path(scratch, "old"), Path(scratch, "new")
         for side in ("", "-wal"):
@@ -43,6 +56,8 @@ def repair(folder: Path) -> Repaired:
         with contextlib.closing(sqlite3.connect(fresh)) as new:
             migrate(new, fresh)
             is_sound = _is_sound(copy, file)
+            (page,) = new.execute("PRAGMA page_size").fetchone()
+            os.truncate(copy, copy.stat().st_size // page * page)  # Half a page reads as zeros.
             with contextlib.closing(_opened(copy, fresh)) as old, new:
                 damaged = _copy(old, new)
             (results,) = new.execute("SELECT count(*) FROM effects").fetchone()
@@ -98,20 +113,31 @@ def _copy(old: sqlite3.Connection, new: sqlite3.Connection) -> list[str]:
                 if row and error.sqlite_errorcode != sqlite3.SQLITE_MISMATCH:
                     raise
                 damaged[table] = None
-    for (unit,) in new.execute("SELECT id FROM units").fetchall():
-        try:
-            rows = old.execute("SELECT * FROM events WHERE unit = ?", (unit,)).fetchall()
-            for _, _, kind, data in rows:
-                EVENT_CODECS[kind].validate_json(data)
-        except (sqlite3.DatabaseError, ValueError, KeyError):
+    for table, mending in _MENDINGS:
+        if new.execute(mending).rowcount:
+            damaged[table] = None
+    for unit, checksum in new.execute("SELECT id, checksum FROM units").fetchall():
+        if (rows := _events(old, unit, checksum)) is None:
             # The next run makes them again from the effects.
-            new.execute("UPDATE units SET finished = 0 WHERE id = ?", (unit,))
+            new.execute("UPDATE units SET finished = 0, checksum = NULL WHERE id = ?", (unit,))
             damaged["events"] = None
         else:
             new.executemany("INSERT OR IGNORE INTO events VALUES (?, ?, ?, ?)", rows)
     if damaged.keys() & {"events", "units", "revision_units"}:
         new.execute("UPDATE revisions SET complete = 0, problem = ?", (_PROBLEM,))
     return list(damaged)
+
+
+def _events(db: sqlite3.Connection, unit: int, checksum: int | None) -> list[Row] | None:
+    """Give all of a unit's, or None if any is lost or changed."""
+    try:
+        rows, found = db.execute("SELECT * FROM events WHERE unit = ?", (unit,)).fetchall(), 0
+        for _, _, kind, data in rows:
+            EVENT_CODECS[kind].validate_json(data)
+            found = zlib.crc32(data.encode(), found)
+    except (sqlite3.DatabaseError, ValueError, KeyError, AttributeError):
+        return None
+    return rows if checksum in (None, found) else None
 
 
 def _numbered(db: sqlite3.Connection, table: str) -> Iterator[Row]:

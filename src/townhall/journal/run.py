@@ -70,8 +70,13 @@ class Run:
         watcher: Watcher,
         venue: Venue,
         elsewhere: Callable[[Unit, Scope], Awaitable[bool]] | None = None,
+        halted: Callable[[], CallFailed | None] = lambda: None,
     ) -> None:
-        """`elsewhere` plays a portable unit in another process, or says that it cannot."""
+        """`elsewhere` plays a portable unit in another process, or says that it cannot.
+
+        `halted` says why the model will take no more calls, once that is so.
+        """
+        self._halted = halted
         self._elsewhere = elsewhere
         self._journal = journal
         self._revision = revision
@@ -93,18 +98,22 @@ class Run:
 
     async def play(self, units: Iterable[Unit]) -> None:
         """Play units side by side. Their events keep the units' order, whichever ends first."""
-        queue, working = iter(units), itertools.count(1)
+        queue, working = (unit for unit in units), itertools.count(1)
 
         async def worker() -> None:
             for unit in queue:
+                if (halt := self._halted()) and self._is_beyond_the_journal(unit):
+                    # To begin a million respondents in vain would take minutes.
+                    self.problem = self.problem or str(halt)
+                    queue.close()
+                    return
+                is_sent = unit.portable and not halt
                 if unit.steps:
                     self.widest = max(self.widest, next(working))
                 with contextlib.suppress(CallFailed), self.unit(unit.path, unit.inputs) as scope:
                     if not scope:
                         self._watcher.skipped(unit.steps)
-                    elif not (
-                        unit.portable and self._elsewhere and await self._elsewhere(unit, scope)
-                    ):
+                    elif not (is_sent and self._elsewhere and await self._elsewhere(unit, scope)):
                         await unit.work(scope)
                         await scope.close()
                 await asyncio.sleep(0)  # Lets Ctrl-C in while nothing needs a call.
@@ -115,6 +124,18 @@ class Run:
                     group.create_task(worker())
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from errors.exceptions[0].__cause__
+
+    def _is_beyond_the_journal(self, unit: Unit) -> bool:
+        """Units begin in order, so in a first revision none after a new one has a result."""
+        is_plain = unit.portable and self._revision == 1 and not self.is_ahead
+        is_plain = is_plain and self.venue.mode == "live"
+        return is_plain and not self._journal.has_unit(self._keys(unit.path, unit.inputs)[1])
+
+    def _keys(self, path: Path, inputs: object) -> tuple[bytes, bytes, Director]:
+        """Give the next unit's plain key, its key as directed, and its director."""
+        key = digest(path, inputs, self.seed, self.model_name)
+        director = self.director_for(self._placed)
+        return key, digest(key.hex(), director.identity) if director.identity else key, director
 
     def events(self, *kinds: type[E]) -> list[E]:
         """Give what the units played so far recorded, now or in an earlier invocation.
@@ -173,10 +194,8 @@ class Run:
     @contextlib.contextmanager
     def unit(self, path: Path, inputs: object) -> Iterator[Scope | None]:
         """Give the scope to play a unit in, or None if it is finished already."""
-        key = digest(path, inputs, self.seed, self.model_name)
-        director = self.director_for(self._placed)
         # The play keeps the plain key, so what it did to the outside world is known as its own.
-        directed = digest(key.hex(), director.identity) if director.identity else key
+        key, directed, director = self._keys(path, inputs)
         unit, finished = self._journal.begin_unit(
             self._revision, self._placed, directed, again=self._again
         )
@@ -198,5 +217,6 @@ class Run:
             # Questions are listed apart, so they should not hide a failure.
             if not (self.problem and isinstance(failure, Paused)):
                 self.problem = str(failure)
+            self._journal.end_unit(unit, finished=False)
             raise
-        self._journal.finish_unit(unit)
+        self._journal.end_unit(unit, finished=True)

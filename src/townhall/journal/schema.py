@@ -48,8 +48,11 @@ MIGRATIONS = {
         ) WITHOUT ROWID;
 
         -- Events belong to a unit of work, which is keyed by a hash of its inputs. A revision
-        -- is a list of units, so revisions share whatever an edit left alone.
-        CREATE TABLE units (id INTEGER PRIMARY KEY, key BLOB UNIQUE, finished INTEGER NOT NULL);
+        -- is a list of units, so revisions share whatever an edit left alone. A finished
+        -- unit's checksum is the CRC-32 of its events' data, for SQLite keeps none of its own.
+        CREATE TABLE units (
+            id INTEGER PRIMARY KEY, key BLOB UNIQUE, finished INTEGER NOT NULL, checksum INTEGER
+        );
         CREATE TABLE events (
             unit INTEGER, sequence INTEGER, kind TEXT NOT NULL, data TEXT NOT NULL,
             PRIMARY KEY (unit, sequence)

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -54,7 +55,8 @@ class Journal:
         self.file = file
         self._writer = writer = Writer(db)
         self._write, self._append = writer.write, writer.append
-        self.commit, self.committed = writer.commit, writer.committed
+        self.commit, self.committed, self.check = writer.commit, writer.committed, writer.check
+        self._checksums: dict[int, int] = {}
         self._prompts: dict[bytes, int] = {}
         self._texts: set[int] = set()
         (self._last_prompt,) = db.execute("SELECT coalesce(max(id), 0) FROM prompts").fetchone()
@@ -167,7 +169,7 @@ class Journal:
         self._write("INSERT OR REPLACE INTO origins VALUES (?, ?)", number, json.dumps(origin))
 
     def trim_revision(self, number: int, units: int) -> None:
-        """Drop any units beyond these, left by a release that divided the work differently."""
+        """Drop any units beyond these, from an invocation that divided the work differently."""
         self._write(
             "DELETE FROM revision_units WHERE revision = ? AND position >= ?", number, units
         )
@@ -202,7 +204,7 @@ class Journal:
         does one that is to be played `again`.
         """
         if again:
-            self._write("UPDATE units SET finished = 0 WHERE key = ?", key)
+            self._write("UPDATE units SET finished = 0, checksum = NULL WHERE key = ?", key)
         sql = (
             "SELECT id, finished, (SELECT unit FROM revision_units WHERE revision = ? AND "
             "position = ?) FROM units WHERE key = ?"
@@ -210,14 +212,19 @@ class Journal:
         row = self._db.execute(sql, (revision, position, key)).fetchone()
         unit, finished, placed = row or (None, False, None)
         if unit is None:
-            unit = self._write("INSERT INTO units VALUES (NULL, ?, 0)", key).lastrowid
+            unit = self._write("INSERT INTO units VALUES (NULL, ?, 0, NULL)", key).lastrowid
         elif not finished:
             self._writer.flush()
             self._write("DELETE FROM events WHERE unit = ?", unit)
         if placed != unit:
+            if placed:
+                self.trim_revision(revision, position)
             sql = "INSERT OR REPLACE INTO revision_units VALUES (?, ?, ?)"
             self._write(sql, revision, position, unit)
         return cast(int, unit), bool(finished)
+
+    def has_unit(self, key: bytes) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM units WHERE key = ?", (key,)).fetchone())
 
     def events(self, revision: int, positions: range, kinds: Sequence[type]) -> Iterator[Event]:
         """Read the events of some kinds, or else of all, from some of a revision's units."""
@@ -248,10 +255,13 @@ class Journal:
         )
         return next(self._decoded(sql, model_name, kind), None)
 
-    def finish_unit(self, unit: int) -> None:
-        self._write("UPDATE units SET finished = 1 WHERE id = ?", unit)
+    def end_unit(self, unit: int, *, finished: bool) -> None:
+        checksum = self._checksums.pop(unit, 0)
+        if finished:
+            self._write("UPDATE units SET finished = 1, checksum = ? WHERE id = ?", checksum, unit)
 
     def add_event(self, unit: int, sequence: int, event: Event) -> None:
         kind = type(event).__name__
-        data = EVENT_CODECS[kind].serializer.to_json(event, exclude_defaults=True).decode()
-        self._append("INSERT INTO events VALUES (?, ?, ?, ?)", unit, sequence, kind, data)
+        data = EVENT_CODECS[kind].serializer.to_json(event, exclude_defaults=True)
+        self._checksums[unit] = zlib.crc32(data, self._checksums.get(unit, 0) if sequence else 0)
+        self._append("INSERT INTO events VALUES (?, ?, ?, ?)", unit, sequence, kind, data.decode())

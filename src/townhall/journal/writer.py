@@ -24,7 +24,7 @@ class Writer:
         self._queued = defaultdict[str, list[tuple[object, ...]]](list)
         self._waiting: list[asyncio.Future[None]] = []
         self._timer: asyncio.TimerHandle | None = None
-        self._broken: sqlite3.Error | None = None
+        self._broken: Exception | None = None
 
     def append(self, sql: str, *values: object) -> None:
         """Queue a row. It is written before the next commit, or the next `flush`."""
@@ -48,8 +48,7 @@ class Writer:
             loop.call_soon(self._commit_group)
         self._waiting.append(waiter := loop.create_future())
         await waiter
-        if self._broken:
-            raise self._broken
+        self.check()
 
     def close(self) -> None:
         if self._timer:
@@ -58,12 +57,15 @@ class Writer:
 
     def commit(self) -> None:
         self._commit_group()
+        self.check()
+
+    def check(self) -> None:
+        """Raise whatever has kept a write from being made."""
         if self._broken:
             raise self._broken
 
     def _begin(self) -> None:
-        if self._broken:
-            raise self._broken
+        self.check()
         if not self._timer:
             self._timer = asyncio.get_running_loop().call_later(_LONGEST_WAIT, self._on_time)
 
@@ -77,7 +79,7 @@ class Writer:
             try:
                 self.flush()
                 self._db.commit()
-            except sqlite3.Error as error:
+            except Exception as error:
                 self._broken = error
         for waiter in waiting:
             if not waiter.done():
@@ -86,7 +88,7 @@ class Writer:
     def _guarded(self, execute: Callable[[str, Any], T], sql: str, values: object) -> T:
         try:
             return execute(sql, values)
-        except sqlite3.Error as error:
+        except Exception as error:
             # SQLite may have rolled back others' writes too, so nothing later can be trusted.
             self._broken = error
             raise

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from townhall.core.errors import Adapted, Transient
+from townhall.core.errors import Adapted, Halted, Transient
 from townhall.core.model import VERBS, Model, Request, Result, Texts
 from townhall.models.layers import Asked, Layer, Send
 
@@ -42,19 +42,25 @@ class Pooled(Layer):
 
     def __init__(self, models: Sequence[Model]) -> None:
         super().__init__(models[0])
+        self._models = models
         self._endpoints = [_Endpoint(it) for it in models]
 
     async def _around(
         self, request: Asked, send: Send[Asked, Result], kind: type[Result]
     ) -> Result:
         ready = [it for it in self._endpoints if it.is_ready]
-        ready = ready or [min(self._endpoints, key=lambda it: it.wakes)]
+        ready = ready or [min(self._endpoints, key=lambda it: (it.rest, it.wakes))]
         chosen = least_busy({it: it.in_flight for it in ready}, request)
         chosen.in_flight += 1
         try:
             result: Result = await getattr(chosen.model, VERBS[kind])(request)
         except Adapted:
             raise
+        except Halted as halt:  # This address lacks the model or refuses the key. Others may not.
+            if self._endpoints == [chosen]:
+                raise
+            self._endpoints = [it for it in self._endpoints if it is not chosen]
+            raise Transient(str(halt)) from None
         except Transient as error:
             if (now := time.monotonic()) >= chosen.wakes:  # Calls that fail together count once.
                 chosen.rest = min(2 * chosen.rest or FIRST_REST, _LONGEST_REST)
@@ -69,5 +75,5 @@ class Pooled(Layer):
         return result
 
     async def close(self) -> None:
-        for it in self._endpoints:
-            await it.model.close()
+        for it in self._models:
+            await it.close()

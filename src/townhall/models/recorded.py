@@ -65,6 +65,7 @@ class Recorded(Layer):
             stored = None
 
         async with self._slots:
+            self._journal.check()  # What cannot be kept is not paid for.
             try:
                 started, result = time.time(), await send(request)
                 receipt = Receipt(

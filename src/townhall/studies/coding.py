@@ -36,14 +36,14 @@ class _Titles(BaseModel):
 
 async def code_answers(run: Run, items: Sequence[Item]) -> None:
     wanted = {i.asked.id: i for i in items if i.asked.form == "open" and i.question.themes}
-    answers: dict[str, list[Answered]] = {id_: [] for id_ in wanted}
+    answers: dict[str, list[tuple[str, str]]] = {id_: [] for id_ in wanted}
     for answer in run.each(Answered) if wanted else ():
-        answers.get(answer.question, []).append(answer)
+        answers.get(answer.question, []).append((answer.person, answer.text))
 
     naming = []
     for id_, item in wanted.items():
         # People come in the order of drawing, so these stay the same as a sample grows.
-        read = [answer.text for answer in answers[id_][:_MOST_READ]]
+        read = [text for _, text in answers[id_][:_MOST_READ]]
         if len(read) >= (_FEWEST if item.question.themes is True else 1):
             naming.append(
                 Unit(("themes", id_), (item.identity(), read), partial(_name, item, read))
@@ -58,10 +58,10 @@ async def code_answers(run: Run, items: Sequence[Item]) -> None:
 
     def filing() -> Iterator[Unit]:
         for id_, themes in titles.items():
-            for answer in answers[id_]:
-                inputs = wanted[id_].text, themes, answer.text
-                work = partial(_file, wanted[id_], themes, answer)
-                yield Unit(("themes", id_, answer.person), inputs, work, steps=1, portable=True)
+            for person, text in answers[id_]:
+                inputs = wanted[id_].text, themes, text
+                work = partial(_file, wanted[id_], themes, person, text)
+                yield Unit(("themes", id_, person), inputs, work, steps=1, portable=True)
 
     run.expect(sum(len(answers[id_]) for id_ in titles))
     await run.play(filing())
@@ -90,15 +90,15 @@ async def _find(text: str, answers: Sequence[str], scope: Scope) -> list[str]:
     return [it.title for it in (await ask_typed(scope, request, _Titles)).themes[:_MOST_THEMES]]
 
 
-async def _file(item: Item, themes: Sequence[str], answer: Answered, scope: Scope) -> None:
+async def _file(item: Item, themes: Sequence[str], person: str, answer: str, scope: Scope) -> None:
     """The themes come before the answer, so that a server reads them once."""
     listed = listing("", themes).strip()
-    asked = _PROMPTS["file"].format(text=item.text, listed=listed, answer=answer.text)
+    asked = _PROMPTS["file"].format(text=item.text, listed=listed, answer=answer)
     messages = Message("system", _PROMPTS["system"]), Message("user", asked)
     request = Request(messages=messages, options=tuple(themes))
     try:
         fit, theme = max(zip((await ask_choice(scope, request)).probabilities, themes, strict=True))
     except Unanswered as silence:
-        scope.emit(Missed(who=answer.person, what=item.asked.id, reason=f"No theme. {silence}"))
+        scope.emit(Missed(who=person, what=item.asked.id, reason=f"No theme. {silence}"))
         return
-    scope.emit(Coded(person=answer.person, question=item.asked.id, theme=theme, fit=round(fit, 6)))
+    scope.emit(Coded(person=person, question=item.asked.id, theme=theme, fit=round(fit, 6)))

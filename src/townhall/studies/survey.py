@@ -149,5 +149,5 @@ def _interviews(
             (person.describe(), common, orders, *interviewer.endowment.identity(person)),
             work,
             steps,
-            portable=True,
+            portable=not interviewer.endowment.past,
         )
