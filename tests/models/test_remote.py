@@ -5,17 +5,22 @@ import json
 import re
 import socket
 import time
+from dataclasses import replace
 from email.utils import formatdate
 from pathlib import Path
+from typing import Annotated, Literal
 
+import jsonschema
 import pytest
 from aiohttp import web
+from pydantic import BaseModel, Field
 
 import townhall
 from tests.support import (
     COLOURS,
     FAULTS,
     WHY,
+    StandIn,
     completion,
     discussion,
     read_csv,
@@ -23,12 +28,29 @@ from tests.support import (
     run_on,
     survey,
 )
+from tests.teams.support import calls
 from townhall.core.errors import Denied, Halted, Overflow, RateLimited, Transient
-from townhall.models.remote import providers
+from townhall.core.model import Message, Request
+from townhall.models.remote import providers, wire
 from townhall.models.remote.failures import Failure
 from townhall.models.retrying import Gate
 
 pytestmark = pytest.mark.usefixtures("no_charts")
+
+_PER_MINUTE = "in organization o on tokens per min (TPM): Limit 30000, Requested 33926."
+
+
+@pytest.fixture
+def hosted(serve, monkeypatch):
+    """Put a stand-in server in a provider's place."""
+
+    def start(name, **options):
+        server, provider = serve(**options), providers.PROVIDERS[name]
+        monkeypatch.setitem(providers.PROVIDERS, name, replace(provider, url=server.url))
+        monkeypatch.setenv(provider.key_variables[0], "sk-secret")
+        return server
+
+    return start
 
 
 def test_a_faulty_server_leaves_nothing_missing_or_damaged(serve):
@@ -156,6 +178,22 @@ def test_one_reply_without_probabilities_does_not_end_their_use(serve):
     server.intercept = lambda body: completion("A") if len(server.bodies) == 3 else None
     summary = run_on(server, survey(20, [COLOURS]), "out").summary
     assert summary["questions"]["colour"]["methods"] == {"probabilities": 20}
+
+
+def test_one_odd_reply_in_a_pool_does_not_end_the_use_of_probabilities(serve):
+    odd = serve()
+    odd.intercept = lambda body: completion("A") if len(odd.bodies) == 1 else None
+    run_on(usual := serve(), survey(1, [COLOURS]), "out")
+    urls = f"{usual.url},{odd.url}"
+    results = townhall.run(survey(40, [COLOURS]), model="m", base_url=urls, out="out")
+    assert odd.bodies
+    assert results.summary["questions"]["colour"]["methods"] == {"probabilities": 40}
+
+
+def test_a_run_can_move_to_a_server_without_probabilities(serve):
+    run_on(serve(), survey(1, [COLOURS]), "out")
+    summary = run_on(serve(intercept=_ignores("logprobs")), survey(9, [COLOURS]), "out").summary
+    assert summary["questions"]["colour"]["methods"] == {"probabilities": 1, "sampled": 8}
 
 
 def test_a_key_is_hidden_however_it_is_spelled_and_changes_no_verdict():
@@ -317,6 +355,9 @@ def test_an_error_inside_a_200_is_an_error(serve):
             RateLimited,
             {"wait": 14},
         ),
+        (403, '{"error": {"message": "Key limit exceeded (total limit)"}}', Halted, {}),
+        (429, f"Request too large for m {_PER_MINUTE}", Overflow, {"window": 30000}),
+        (429, f"Rate limit reached for m {_PER_MINUTE}", RateLimited, {}),
         (529, "Overloaded", Transient, {}),
         (400, "This model's maximum context length is 8192 tokens", Overflow, {"window": 8192}),
         (400, "prompt is too long: 213462 tokens > 200000 maximum", Overflow, {"window": 200000}),
@@ -355,6 +396,8 @@ def test_azure_is_called_in_its_own_way(serve, monkeypatch):
     [
         ("", "http://127.0.0.1:11434/v1"),
         ("0.0.0.0", "http://127.0.0.1:11434/v1"),
+        (":11500", "http://127.0.0.1:11500/v1"),
+        ("ollama.com", "https://ollama.com/v1"),
         ("box:9000", "http://box:9000/v1"),
         ("https://box.example/", "https://box.example/v1"),
     ],
@@ -374,3 +417,100 @@ def test_embeddings_are_retried_when_short_and_journaled(serve):
     first, requests = asyncio.run(embed()), server.stats.requests
     assert first[0] == first[1] != first[2]
     assert (asyncio.run(embed()), server.stats.requests) == (first, requests)
+
+
+@pytest.mark.parametrize("path", ["", "/openai", "/openai/", "/openai/v1/"])
+def test_an_azure_endpoint_may_hold_some_of_the_path(monkeypatch, path):
+    monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", f"https://mine.example{path}")
+    assert providers.base_url(providers.PROVIDERS["azure"]) == "https://mine.example/openai/v1"
+
+
+def test_a_model_that_thinks_unseen_has_room_from_the_first_call(hosted):
+    hosted(
+        "anthropic",
+        intercept=lambda it: completion("", "length") if it["max_tokens"] < 1000 else None,
+    )
+    results = townhall.run(survey(2, [COLOURS]), model="anthropic:m", out="out")
+    assert (results.summary["missing"], results.spent.calls) == (0, 2)
+
+
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [
+        (400, "Function call in the 2. content block is missing a `thought_signature`."),
+        (404, 'No endpoints found that support tool use. Try disabling "clock".'),
+    ],
+)
+def test_a_route_that_refuses_tools_has_them_spelt_out_in_an_object(hosted, status, message):
+    def clock() -> str:
+        return "Noon."
+
+    replies = iter([{"calls": [{"name": "clock", "arguments": {}}]}, {"say": "It is noon."}])
+
+    def intercept(body):
+        if "tools" in body:
+            return refusal(status, "Provider returned error", metadata={"raw": message})
+        return completion(json.dumps(next(replies)))
+
+    server = hosted("openrouter", intercept=intercept)
+    team = townhall.Team(agents=[townhall.Assistant(tools=[clock])], task="What time is it?")
+    assert townhall.run(team, model="openrouter:m", out="out").ended.answer == "It is noon."
+    assert calls() == [("ok", "Noon.")]
+    schema = server.bodies[1]["response_format"]["json_schema"]["schema"]
+    assert (schema["type"], "anyOf" in schema) == ("object", False)
+    jsonschema.validate({"say": "Hello."}, schema)
+
+
+def test_a_routers_error_shows_what_its_provider_said():
+    error = {"message": "Provider returned error", "metadata": {"raw": "Too hot for sk-secret"}}
+    failure = Failure(400, json.dumps({"error": error}), {}, key="sk-secret")
+    assert "error: Too hot for [key]" in str(failure.error("host", "m", "KEY"))
+
+
+@pytest.mark.parametrize(("own_key", "cost"), [(True, 21), (False, 1)])
+def test_a_providers_bill_is_added_to_the_routers_only_with_ones_own_key(own_key, cost):
+    counts = {"cost": 1, "is_byok": own_key, "cost_details": {"upstream_inference_cost": 20}}
+    assert wire.read_usage(counts, 1, 1).cost == cost
+
+
+class Cat(BaseModel):
+    kind: Literal["cat"]
+
+
+class Dog(BaseModel):
+    kind: Literal["dog"]
+
+
+class Home(BaseModel):
+    pet: Annotated[Cat | Dog, Field(discriminator="kind")]
+    stray: Cat = Field(description="It visits.")
+    rooms: set[str]
+    next_door: "Home | None"
+
+
+def test_a_strict_schema_holds_only_what_openai_accepts():
+    request = Request(messages=(Message("user", "Hello"),), schema=Home.model_json_schema())
+    body = wire.body_for(request, "m", providers.PROVIDERS["openai"], set())
+    schema = body["response_format"]["json_schema"]["schema"]
+    text = json.dumps(schema)
+    assert not re.search(r'oneOf|uniqueItems|discriminator|, "\$ref"|"\$ref": "[^"]*",', text)
+    assert (schema["type"], "It visits." in text) == ("object", True)
+    home = {"pet": {"kind": "dog"}, "stray": {"kind": "cat"}, "rooms": [], "next_door": None}
+    admits = jsonschema.Draft202012Validator(schema).is_valid
+    assert (admits(home), admits(home | {"stray": {"kind": "dog"}})) == (True, False)
+
+
+def test_embeddings_are_within_the_limits_and_at_their_own_price(hosted, monkeypatch):
+    sent, embeddings = [], StandIn.embeddings
+    monkeypatch.setattr(
+        StandIn, "embeddings", lambda *it: sent.extend(it[1]["input"]) or embeddings(*it)
+    )
+    hosted("openai")
+
+    async def embed():
+        async with townhall.convene(model="openai:gpt-4o", out="out") as scope:
+            return (await scope.embed(["", "x" + "é" * 9000])).usage
+
+    usage = asyncio.run(embed())
+    assert sent == [".", "x" + "é" * 3999]
+    assert usage.cost == pytest.approx(usage.prompt_tokens * 0.02 / 1e6)

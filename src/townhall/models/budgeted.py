@@ -93,7 +93,8 @@ class Budgeted(Layer):
             )
         self._purse = purse
         self._price = inner.profile.price
-        self._markup = 1.0  # The most that the server has charged, relative to our price.
+        # The most that was charged relative to our price, apart for chat and for embeddings.
+        self._markup: dict[type, float] = {Request: 1.0, Texts: 1.0}
 
     async def _around(
         self, request: Asked, send: Send[Asked, Result], kind: type[Result]
@@ -111,7 +112,7 @@ class Budgeted(Layer):
             if priced is not None and usage.cost is None:
                 result = altered(result, usage=(usage := altered(usage, cost=priced)))
             elif priced and usage.cost:
-                self._markup = max(self._markup, usage.cost / priced)
+                self._markup[type(request)] = max(self._markup[type(request)], usage.cost / priced)
             cost = usage.cost or 0.0
             self._purse.pay(usage)
             return result
@@ -123,7 +124,7 @@ class Budgeted(Layer):
     async def _reserve(self, request: Request | Texts) -> float:
         worst = 0.0
         while self._purse.budget is not None:
-            worst = self._worst_cost(request) * self._markup
+            worst = self._worst_cost(request) * self._markup[type(request)]
             if not self._purse.exhausted and self._purse.committed + worst <= self._purse.budget:
                 break
             if self._purse.exhausted or not self._purse.in_flight:

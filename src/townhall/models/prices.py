@@ -10,6 +10,7 @@ def given_price(prompt: float, reply: float) -> Price:
     return lambda usage: (usage.prompt_tokens * prompt + usage.reply_tokens * reply) / 1e6
 
 
+@functools.cache
 def listed_price(vendor: str, name: str) -> Price | None:
     """Look a model up in the price list that `genai-prices` ships. This uses no network."""
     import genai_prices

@@ -28,10 +28,12 @@ _WINDOW = re.compile(
     r'"n_ctx": ?(\d+)|context length is (?:only )?(\d+)|context size \((\d+)|> (\d+) maximum'
     r"|tokens allowed \((\d+)|configured limit of (\d+)"
 )
+# One request that is over a whole minute's allowance never passes, however long it waits.
+_TOO_LARGE = re.compile(r"request too large.{0,200} on (?:input )?tokens per .{0,20}limit (\d+)")
 # Gemini's passing 429 also says "exceeded your current quota", so that phrase decides nothing.
 _NO_CREDIT = re.compile(
     r"insufficient_quota|credit balance|credits are depleted|spend_limit|usage limits|budget limit"
-    r'|"quotaid": ?"[^"]*perday'
+    r'|key limit exceeded|"quotaid": ?"[^"]*perday'
 )
 _FILTERED = re.compile(r"content_filter|content_policy|moderation|flagged")
 _BAD_KEY = re.compile(r"valid api key|api key not valid|api_key_invalid")
@@ -45,7 +47,12 @@ _NO_IMAGES = re.compile(
     r"|support (image|multimodal|vision)|required for image input"
 )
 _DROPPABLE = ("logprobs", "reasoning_effort", "seed", "temperature", "response_format", "tools")
-_SYNONYMS = {"response_format": "response_format|json_schema", "tools": "tools|tool_choice"}
+_SYNONYMS = {
+    "response_format": "response_format|json_schema",
+    # Calls that are spelt out in the text need no signed reasoning sent back with them.
+    "tools": "tools|tool_choice|thought_signature|reasoning details",
+}
+_NO_TOOL_ROUTE = re.compile(r"no endpoints found that support [^.]*tool")
 
 
 @dataclass(frozen=True)
@@ -75,6 +82,8 @@ class Failure:
         text = self.text.lower()
         if _NO_SYSTEM.search(text) and body["messages"][0]["role"] == "system":
             return "no system"
+        if _NO_TOOL_ROUTE.search(text) and "tools" in body:
+            return "no tools"
         if self.status not in (400, 403, 422) or _OVERFLOW.search(text):
             return None
         if "output limit was reached" in text:
@@ -92,6 +101,8 @@ class Failure:
         # OpenRouter's 402 with a Retry-After is about calls in flight, and passes.
         if _NO_CREDIT.search(text) or (status == 402 and wait is None):
             return Halted(f"{said} The account is out of credit or quota: add some, or wait.")
+        if (found := _TOO_LARGE.search(text)) and int(found[1]):
+            return Overflow(int(found[1]))
         if status in (402, 429):
             return RateLimited(said, wait=wait)
         if _OVERFLOW.search(text) or status == 413:
@@ -115,7 +126,11 @@ class Failure:
             data: Any = json.loads(self.text)
             data = data[0] if isinstance(data, list) else data  # Gemini sends a list.
             data = data.get("error", data)  # vLLM may put the fields at the top.
-            message = str(data["message"] if isinstance(data, dict) else data)
+            match data:
+                case {"message": message, "metadata": {"raw": raw}} if raw:
+                    message = f"{message}: {raw}"  # OpenRouter's own says little.
+                case _:
+                    message = str(data["message"] if isinstance(data, dict) else data)
         except (ValueError, LookupError, AttributeError):
             message = self.text
         for spelling in filter(None, (self.key, self.key.replace("/", "\\/"))):

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import json
+from collections import Counter
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -11,9 +12,10 @@ import yarl
 from pydantic_core import to_json
 
 from townhall.core.errors import Adapted, Halted, InputError, TimedOut, Transient, Unreachable
-from townhall.core.model import Choice, Embedding, Profile, Reply, Request, Texts, Usage
+from townhall.core.model import Choice, Embedding, Profile, Reply, Request, Texts, Usage, altered
 from townhall.core.network import proxy_for
 from townhall.models.embedded.threads import thread_count
+from townhall.models.prices import listed_price
 from townhall.models.remote import tooling, wire
 from townhall.models.remote.failures import Failure
 from townhall.models.remote.providers import Provider
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
     from townhall.models.embedded.embedder import Embedder
 
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
+_ODD_REPLIES = 2
+"""How often an address may ignore a field that works elsewhere before the field is dropped."""
 
 
 @functools.lru_cache(maxsize=256)
@@ -41,6 +45,7 @@ class RemoteModel:
         self._key = key
         self._timeout = timeout
         self._working: set[str] = set()
+        self._ignored: Counter[str] = Counter()
         self._embedder: Embedder | None = None
         self._session: aiohttp.ClientSession | None = None
 
@@ -81,7 +86,8 @@ class RemoteModel:
                 raise Halted(str(error)) from None
             return await asyncio.to_thread(self._embedder.embed, request.texts)
         name = self._provider.embedder or self._name
-        data = await self._post("embeddings", {"model": name, "input": request.texts})
+        texts = list(map(wire.embeddable, request.texts))
+        data = await self._post("embeddings", {"model": name, "input": texts})
         if isinstance(data, Failure):
             # Two models' vectors must never meet in one run.
             if data.lacks_embeddings and "embeds" not in self._quirks:
@@ -90,13 +96,15 @@ class RemoteModel:
         self.profile.learned.add("embeds")
         try:
             rows = {row.get("index", 0): row["embedding"] for row in data["data"]}
-            return Embedding(
-                vectors=tuple(tuple(map(float, rows[i])) for i in range(len(request.texts))),
-                model=name,
-                usage=wire.read_usage(data.get("usage") or {}, len(request.text) // 3, 0),
-            )
+            vectors = tuple(tuple(map(float, rows[i])) for i in range(len(texts)))
+            usage = wire.read_usage(data.get("usage") or {}, sum(map(len, texts)) // 3, 0)
         except _MALFORMED:
             raise self._garbled() from None
+        # With no price for chat, the embeddings' cost would pass for that of the whole run.
+        is_priced = usage.cost is None and self.profile.price and self._provider.embedder
+        if is_priced and (price := listed_price(self._provider.vendor, name)):
+            usage = altered(usage, cost=price(usage))
+        return Embedding(vectors=vectors, model=name, usage=usage)
 
     async def close(self) -> None:
         if self._session:
@@ -119,11 +127,19 @@ class RemoteModel:
         if wire.lacks_room_to_reason(completion, quirks):
             self._learn("reasons", billed=True)
         for field, heeded in wire.honoured(completion, body).items():
-            if heeded:
-                self._working.add(field)
-            elif field not in self._working:  # Otherwise one odd reply, as routers give.
-                self._learn(f"no {field}", billed=True)
+            if field not in self._working:  # Otherwise a lapse is one odd reply, as routers give.
+                self._judge(field, heeded)
         return completion
+
+    def _judge(self, field: str, heeded: bool) -> None:
+        """What worked at another address or in an earlier run is likely, not sure, to work here."""
+        if heeded:
+            self._working.add(field)
+            self.profile.learned.add(f"works: {field}")
+            return
+        self._ignored[field] += 1
+        if f"works: {field}" not in self.profile.learned or self._ignored[field] > _ODD_REPLIES:
+            self._learn(f"no {field}", billed=True)
 
     async def _exchange(self, body: wire.Json) -> wire.Json | Failure:
         return await self._post("chat/completions", body)

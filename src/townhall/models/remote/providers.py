@@ -1,6 +1,7 @@
 """Providers differ as rows of data. What a row does not say is learned from the server."""
 
 import os
+import re
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -65,7 +66,8 @@ PROVIDERS = {
         vendor="anthropic",
         calls_tools=True,
         embedder=None,
-        quirks=frozenset({"no logprobs", "no seed"}),
+        # Its newer models think unseen, so a reply cut off by that would teach nothing.
+        quirks=frozenset({"no logprobs", "no seed", "reasons"}),
     ),
     "gemini": Provider(
         url="https://generativelanguage.googleapis.com/v1beta/openai",
@@ -104,11 +106,16 @@ def base_url(provider: Provider) -> str:
         raise InputError(f"Set {provider.url_variable} to the address of your resource.")
     if not address:
         return provider.url
+    if address == "ollama.com":  # The one bare host that Ollama reaches by HTTPS.
+        address = f"https://{address}"
     if "://" not in address and provider.url:  # A bare host, as OLLAMA_HOST usually is.
         default = urlsplit(provider.url)
         port = "" if address.rpartition(":")[2].isdigit() else f":{default.port}"
-        address = f"{default.scheme}://{address}{port}".replace("//0.0.0.0", "//127.0.0.1")
-    return checked_url(address.removesuffix(provider.url_path) + provider.url_path)
+        address = re.sub(r"^(0\.0\.0\.0)?:", "127.0.0.1:", address + port)
+        address = f"{default.scheme}://{address}"
+    for step in reversed(provider.url_path.split("/")[1:]):
+        address = re.sub(rf"(?<!/)/{step}$", "", address)
+    return checked_url(address + provider.url_path)
 
 
 def checked_url(url: str) -> str:

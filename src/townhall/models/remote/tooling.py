@@ -93,7 +93,7 @@ def spell_words(text: str) -> str:
     return json.dumps({"say": text}, ensure_ascii=False)
 
 
-def reply_format(request: Request) -> Json:
+def reply_format(request: Request, provider: Provider) -> Json:
     calls = [
         _record(name={"enum": [it.name]}, arguments=_arguments(it, described=False))
         for it in request.tools
@@ -101,6 +101,8 @@ def reply_format(request: Request) -> Json:
     calling = _record(calls={"type": "array", "minItems": 1, "items": {"anyOf": calls}})
     saying = _record(say={"type": "string"})
     schema = {"anyOf": [calling, saying]} if request.may_call else saying
+    if request.may_call and provider.calls_tools:  # Hosted providers want an object at the root.
+        schema = _record(**calling["properties"], **saying["properties"]) | {"required": []}
     return {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
 
 

@@ -6,6 +6,7 @@ How a request is worded depends on the server's quirks, a set of short strings:
     no system        its chat template has no system role
     five logprobs    it gives at most five, not twenty
     reasons          the model thinks before it answers, and needs tokens to do so
+    works: FIELD     it has heeded that field
     embeds           it has given embeddings
     no embeddings    it embeds nothing, so that is done on this machine
 """
@@ -26,9 +27,12 @@ from townhall.models.remote.providers import Provider
 Json = dict[str, Any]
 
 _REASONING_TOKENS = 4096
+_EMBEDDED_BYTES = 8000
+"""OpenAI embeds at most 8,192 tokens of a text, and a token holds at least one byte."""
 _LEAST_MASS = 0.2
 """With less probability than this on the letters, the model was about to say something else."""
 _UNPORTABLE = {"default", "minItems", "maxItems", "minLength", "maxLength", "minimum", "maximum"}
+_UNPORTABLE |= {"uniqueItems", "discriminator"}
 """Hosted providers refuse these in a strict schema. Replies are checked against them anyway."""
 _IMAGES = operator.attrgetter("images")
 _THINKING = re.compile(r"\A\s*<think>.*?(</think>|\Z)", re.DOTALL)
@@ -71,7 +75,7 @@ def body_for(request: Request, name: str, provider: Provider, quirks: Set[str]) 
         if native:
             tooling.offer_in(body, request)
         elif "no response_format" not in quirks:
-            body["response_format"] = tooling.reply_format(request)
+            body["response_format"] = tooling.reply_format(request, provider)
         return body
     if schema is None:
         if provider.continues and request.lead:
@@ -102,6 +106,13 @@ def _strict(schema: Mapping[str, Any], keep_bounds: bool) -> Json:
     """Close every object and require all its fields, as strict mode demands."""
     dropped = {"title"} if keep_bounds else {"title", *_UNPORTABLE}  # Titles only cost tokens.
     strict = {key: value for key, value in schema.items() if key not in dropped}
+    if "oneOf" in strict:
+        strict["anyOf"] = strict.pop("oneOf")
+    if "$ref" in strict and len(strict) > 1 and not keep_bounds:  # A reference must stand alone.
+        reference = strict.pop("$ref")
+        if root := strict.get("$defs", {}).get(reference.rpartition("/")[2]):
+            return _strict({**root, **strict}, keep_bounds)
+        strict["anyOf"] = [{"$ref": reference}]
     for key in {"properties", "$defs"} & strict.keys():
         strict[key] = {name: _strict(part, keep_bounds) for name, part in strict[key].items()}
     if "items" in strict:
@@ -111,6 +122,11 @@ def _strict(schema: Mapping[str, Any], keep_bounds: bool) -> Json:
     if "properties" in strict:
         strict |= {"required": list(strict["properties"]), "additionalProperties": False}
     return strict
+
+
+def embeddable(text: str) -> str:
+    """One text that is empty or too long would have its whole batch refused."""
+    return text.encode()[:_EMBEDDED_BYTES].decode(errors="ignore") if text.strip() else "."
 
 
 @dataclass(slots=True, kw_only=True)
@@ -166,11 +182,15 @@ def read_usage(counts: Json, likely_prompt: int, likely_reply: int) -> Usage:
     # Gemini charges for thinking, and counts it in the total alone.
     reply = max(counts.get("completion_tokens") or 0, (counts.get("total_tokens") or 0) - prompt)
     cached = (counts.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+    if not isinstance(cost := counts.get("cost"), int | float):
+        cost = None
+    elif counts.get("is_byok"):  # OpenRouter then counts only its fee, and the provider bills too.
+        cost += (counts.get("cost_details") or {}).get("upstream_inference_cost") or 0
     return Usage(
         prompt_tokens=prompt,
         cached_tokens=min(int(cached), prompt),
         reply_tokens=int(reply or likely_reply),
-        cost=cost if isinstance(cost := counts.get("cost"), int | float) else None,
+        cost=cost,
     )
 
 
