@@ -17,6 +17,14 @@ MODEL = b"GGUF" + random.Random(0).randbytes(300_000)
 @pytest.fixture
 def hub():
     state = SimpleNamespace(breaks_at=None, data=MODEL, ranges=True, sent=0, paths=[])
+    state.names = ["README.md", "m-F16.gguf", "m-Q4_K_M.gguf", "m-Q4_0-00001-of-00002.gguf"]
+    state.names += [f"{it}-m-Q4_0.gguf" for it in ("mmproj", "imatrix", "mtp", "eagle3")]
+    state.statuses = iter(())
+
+    @web.middleware
+    async def falter(request, handler):
+        status = next(state.statuses, None)
+        return web.Response(status=status) if status else await handler(request)
 
     async def resolve(request):
         state.paths.append(request.path)
@@ -36,10 +44,9 @@ def hub():
         return response
 
     async def info(request):
-        names = ["README.md", "m-F16.gguf", "m-Q4_K_M.gguf", "mmproj-Q4_0.gguf"]
-        return web.json_response({"id": "o/r", "siblings": [{"rfilename": n} for n in names]})
+        return web.json_response({"id": "o/r", "siblings": [{"rfilename": n} for n in state.names]})
 
-    app = web.Application()
+    app = web.Application(middlewares=[falter])
     app.router.add_get("/api/models/{repo:.*}", info)
     app.router.add_get("/{path:.*}", resolve)
     with serving(app) as url:
@@ -92,4 +99,20 @@ def test_a_repository_is_enough_to_name_a_model(hub):
 def test_a_wrong_name_is_explained(hub, name, hint):
     done = hub.models("remove", name)
     assert done.returncode == 2
+    assert hint in done.stderr
+
+
+def test_a_passing_error_is_tried_again_at_each_stage(hub):
+    hub.statuses = iter([503, None, 429, None, 502])
+    assert hub.models("fetch", "hf:o/r").returncode == 0
+    assert store.find("hf:o/r").file.read_bytes() == MODEL
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"),
+    [("hf:o/a--b", "cannot name a repository"), ("hf:o/r:m-00001-of-00002.gguf", "split model")],
+)
+def test_what_cannot_be_fetched_is_refused_before_any_request(hub, name, hint):
+    done = hub.models("fetch", name)
+    assert (done.returncode, hub.paths) == (2, [])
     assert hint in done.stderr

@@ -16,8 +16,13 @@ from pathlib import Path, PurePosixPath
 import httpx2
 import huggingface_hub as hf
 from huggingface_hub import constants
-from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
-from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
+from huggingface_hub.utils import (  # type: ignore[attr-defined]
+    build_hf_headers,
+    http_backoff,
+    http_stream_backoff,
+    validate_repo_id,
+)
 from rich import filesize
 
 from townhall.core.console import Bar, Console
@@ -47,7 +52,13 @@ class _File:
 
 def list_files(repo: str) -> list[str]:
     with _explained(repo):
-        return [file.rfilename for file in hf.model_info(repo).siblings or ()]
+        validate_repo_id(repo)
+        url = f"{constants.ENDPOINT}/api/models/{repo}"  # `model_info` would try it only once.
+        response = http_backoff(
+            "GET", url, headers=build_hf_headers(), timeout=60, retry_on_exceptions=()
+        )
+        hf.hf_raise_for_status(response)
+        return [file["rfilename"] for file in response.json().get("siblings") or ()]
 
 
 def download(repo: str, names: Sequence[str], folder: Path, revision: str | None = None) -> None:
@@ -75,7 +86,12 @@ def download(repo: str, names: Sequence[str], folder: Path, revision: str | None
 
 def _locate(repo: str, name: str, revision: str | None) -> _File:
     url = hf.hf_hub_url(repo, name, revision=revision)
-    found = hf.get_hf_file_metadata(url)
+    try:
+        found = hf.get_hf_file_metadata(url)
+    except (httpx2.ConnectError, httpx2.ConnectTimeout):
+        raise  # With no network, say so at once.
+    except httpx2.HTTPError:
+        found = hf.get_hf_file_metadata(url, retry_on_errors=True)
     if found.size is None or found.etag is None:
         raise NotOnHub(f"The model hub gave no size for {name} in {repo}.")
     return _File(PurePosixPath(name).name, url, found.size, re.sub(r"\W", "", found.etag))
@@ -110,7 +126,10 @@ def _fetch(file: _File, folder: Path) -> Iterator[int]:
 
 def _append(file: _File, partial: Path, have: int) -> Iterator[int]:
     headers = {**build_hf_headers(), "Accept-Encoding": "identity", "Range": f"bytes={have}-"}
-    with hf.get_session().stream("GET", file.url, headers=headers, timeout=60) as response:
+    # A broken connection is left to `_fetch`, which asks for the rest alone.
+    with http_stream_backoff(
+        "GET", file.url, headers=headers, timeout=60, retry_on_exceptions=()
+    ) as response:
         hf.hf_raise_for_status(response)
         # Anything but 206 means that the server ignored the range and starts at the top.
         with partial.open("ab" if response.status_code == 206 else "wb") as stream:
@@ -123,6 +142,8 @@ def _append(file: _File, partial: Path, have: int) -> Iterator[int]:
 def _explained(repo: str) -> Iterator[None]:
     try:
         yield
+    except HFValidationError as error:
+        raise InputError(f"{repo} cannot name a repository. {one_line(str(error))}") from None
     except (HfHubHTTPError, httpx2.HTTPError, OfflineModeIsEnabled) as error:
         if isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404):
             raise NotOnHub(

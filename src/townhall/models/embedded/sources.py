@@ -18,6 +18,10 @@ from townhall.models.embedded.catalogue import (
 )
 from townhall.models.embedded.convert import convert
 
+_SPLIT = re.compile(r"-\d+-of-\d+\.gguf$", re.IGNORECASE)
+_SIDECAR = re.compile(r"mmproj|imatrix|(mtp|eagle3|dflash|dspark)-")
+"""What llama.cpp takes not to be the model: vision parts, calibration data and draft models."""
+
 
 def obtain(name: str, folder: Path) -> Path:
     """Put the model of that name in a folder, and give its main file."""
@@ -40,6 +44,11 @@ def obtain_checkpoint(entry: Entry, folder: Path) -> Path:
 
 
 def _fetch_gguf(repo: str, file: str, folder: Path) -> Path:
+    if _SPLIT.search(file):
+        raise InputError(
+            f"{file} is one part of a split model. Name a file in one piece, or download every "
+            "part, join them with `llama-gguf-split --merge` and give --model the result."
+        )
     hub.download(repo, [file], folder)
     return folder / Path(file).name
 
@@ -48,10 +57,15 @@ def _best_gguf(repo: str) -> str:
     files = [
         file
         for file in hub.list_files(repo)
-        if file.lower().endswith(".gguf") and not re.search(r"mmproj|-of-\d+", file)
+        if file.lower().endswith(".gguf")
+        and not _SPLIT.search(file)
+        and not _SIDECAR.search(Path(file).name)
     ]
     if not files:
-        raise InputError(f"{repo} has no GGUF file in one piece. Try a repository named *-GGUF.")
+        raise InputError(
+            f"{repo} has no GGUF model in one piece, and a split one cannot be fetched. Try a "
+            "repository named *-GGUF, of a smaller model if need be."
+        )
     for wanted in ("q4_0", "q4_k_m", "q8_0"):
         if matches := [file for file in files if file.lower().endswith(f"{wanted}.gguf")]:
             return matches[0]
