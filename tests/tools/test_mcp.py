@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from aiohttp import web
 
 import townhall
 from tests.support import command, load, run
@@ -89,3 +90,69 @@ def test_a_panel_is_served_over_http(serve):
     closed, opened = (json.loads(text) for _, text in calls())
     assert (closed["people"], [*closed["options"]], len(opened["answers"])) == (2, ["Yes", "No"], 2)
     assert "no better than a guess" in closed["caveat"]
+
+
+@pytest.fixture
+def shop(site):
+    """An older server over HTTP. Its one tool comes after an empty page, and gives `replies`."""
+
+    def handle(request):
+        if request.method != "POST":
+            return web.Response(status=405)
+        asked = json.loads(server.asked[-1][2])
+        tool = {"name": "look", "inputSchema": {"type": "object"}}
+        match asked["method"]:
+            case "server/discover":
+                return web.Response(status=503)
+            case "initialize":
+                about = {"name": "shop", "version": "1"}
+                result = {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": about}
+                reply = {"result": result}
+            case "tools/list" if (asked.get("params") or {}).get("cursor"):
+                reply = {"result": {"tools": [tool]}}
+            case "tools/list":
+                reply = {"result": {"tools": [], "nextCursor": "2"}}
+            case "tools/call":
+                reply = server.replies.pop(0)
+            case _:
+                return web.Response(status=202)
+        if reply == "broken":
+            request.transport.abort()
+        if not isinstance(reply, dict):
+            return web.Response(status=500 if reply == "broken" else reply)
+        event = json.dumps({"jsonrpc": "2.0", "id": asked["id"], **reply})
+        headers = {"Mcp-Session-Id": "1", "Content-Type": "text/event-stream"}
+        return web.Response(text=f"data: {event}\n\n", headers=headers)
+
+    server = site({"/mcp": handle})
+    tools = [{"mcp": f"{server.url}/mcp", "kind": "pure", "approve": False}]
+    server.look = lambda: using(tools, Call("look"))[0]
+    return server
+
+
+@pytest.mark.parametrize(
+    ("failure", "said"),
+    [(429, "429"), (503, "503"), (401, "`key`"), (404, "was lost"), ("broken", "was lost")],
+)
+def test_a_passing_failure_is_left_for_the_next_run(shop, failure, said):
+    shop.replies = [failure, {"result": {"content": [{"type": "text", "text": "Tea."}]}}]
+    assert said in shop.look().summary["problem"]
+    assert (shop.look().complete, calls()) == (True, [("ok", "Tea.")])
+
+
+def test_a_servers_own_error_is_an_answer(shop):
+    shop.replies = [{"error": {"code": -32000, "message": "Sold out."}}]
+    assert (shop.look().complete, calls()) == (True, [("failed", "Sold out.")])
+
+
+def test_a_link_is_given_and_a_large_image_does_not_lose_the_result(shop):
+    link = {"type": "resource_link", "name": "Menu", "uri": "shop://menu"}
+    image = {"type": "image", "mimeType": "image/png", "data": "A" * 2**21}
+    shop.replies = [{"result": {"content": [link, image]}}]
+    shop.look()
+    assert calls() == [("ok", "Menu: shop://menu (Something that is not text.)")]
+
+
+def test_a_server_that_wants_a_token_says_where_it_goes(site):
+    server = site({"/mcp": lambda _: web.Response(status=401)})
+    assert "401. Give `key`" in using([{"mcp": f"{server.url}/mcp"}])[0].summary["problem"]

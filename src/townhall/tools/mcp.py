@@ -32,13 +32,17 @@ from townhall.core.text import digest, nearest, one_line, printable
 from townhall.core.tool import Arguments, Site, Tool, ToolError, handle
 from townhall.core.users_code import described, without_keys
 from townhall.tools.functions import as_text, schema_checker
+from townhall.tools.http import LATER
 from townhall.tools.spec import Foreign, Names, grant_variables, granted
 
 if TYPE_CHECKING:
+    import httpx2
     from mcp import Client
 
 _PATIENCE, _MOST_TOOLS = 60, 1000
 """Seconds for a server to start and list its tools."""
+_LARGEST_EVENT = 32 * 2**20
+"""Bytes in a streamed result. One screenshot can pass the SDK's own limit of 1 MiB."""
 
 
 def need_sdk() -> None:
@@ -85,22 +89,31 @@ class Server:
         )
 
     async def _call(self, name: str, arguments: Arguments, site: Site) -> str:
-        from mcp import MCPError
-        from mcp.types import CONNECTION_CLOSED
+        from mcp import ConnectionClosedError, MCPError, SessionNotFoundError
 
         client, _ = await self._connected(site.scope)
         try:
             result = await client.call_tool(name, arguments)
-        except MCPError as error:
-            if error.code != CONNECTION_CLOSED:
-                raise ToolError(str(error)) from None
+        except (ConnectionClosedError, SessionNotFoundError) as error:
             # Not an answer, so it is not journaled and the next run tries again.
-            raise CallFailed(f"The MCP server {self.name} closed its connection.") from None
-        parts = (getattr(it, "resource", it) for it in result.content)
-        text = "\n".join(getattr(it, "text", "(Something that is not text.)") for it in parts)
+            raise self._refusal(error) or CallFailed(
+                f"The connection to the MCP server {self.name} was lost."
+            ) from None
+        except MCPError as error:
+            raise ToolError(str(error)) from None
+        text = "\n".join(map(_text_of, result.content))
         if result.is_error:
             raise ToolError(text)
         return text or as_text(result.structured_content)
+
+    def _refusal(self, error: BaseException) -> CallFailed | None:
+        """Explain a status that `_check_status` stopped, if that is what lies behind an error."""
+        if not (status := getattr(error.__cause__, "status", None)):
+            return None
+        remedy = "Try again later."
+        if status == 401:
+            remedy = "Give `key` the name of a variable that holds a token which it accepts."
+        return CallFailed(f"The MCP server {self.name} answered {status}. {remedy}")
 
     async def _connected(self, scope: Scope) -> tuple["Client", str]:
         return await scope.venue.shared(digest("mcp", astuple(self)), self._connect)
@@ -119,7 +132,7 @@ class Server:
                     cause = cause.exceptions[0]
                 log.seek(0)
                 said = without_keys(one_line(log.read())[-300:]) or described(cause)
-                raise CallFailed(
+                raise self._refusal(cause) or CallFailed(
                     f"Cannot use the MCP server {self.name} ({said}). Check that it starts."
                 ) from None
 
@@ -139,23 +152,49 @@ class Server:
         token = os.environ.get(self.key, "").strip()
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         is_remote = not is_local(self.url)
-        async with (
-            httpx2.AsyncClient(headers=headers, timeout=None, trust_env=is_remote) as http,
-            Client(streamable_http_client(self.url, http_client=http)) as client,
-        ):
+        http = httpx2.AsyncClient(headers=headers, timeout=None, trust_env=is_remote)
+        http.event_hooks["response"].append(_check_status)
+        transport = streamable_http_client(
+            self.url,
+            http_client=http,
+            max_sse_event_size=_LARGEST_EVENT,
+            keep_open_on_network_error=True,  # Or one broken call would end every other.
+        )
+        async with http, Client(transport) as client:
             yield client
+
+
+async def _check_status(response: "httpx2.Response") -> None:
+    """Fail a request that was turned away. The SDK would drop the status and call it an answer."""
+    import httpx2
+
+    request, status = response.request, response.status_code
+    # An older server may refuse this probe in any way, and the SDK then greets it in the old one.
+    is_probe = request.headers.get("mcp-method") == "server/discover"
+    if request.method == "POST" and not is_probe and (status == 401 or status in LATER):
+        error = httpx2.RequestError(str(status), request=request)
+        error.status = status  # type: ignore[attr-defined]
+        raise error
+
+
+def _text_of(part: Any) -> str:
+    if part.type == "resource_link":
+        return f"{part.name}: {part.uri}"
+    return getattr(getattr(part, "resource", part), "text", "(Something that is not text.)")
 
 
 async def _listed(client: "Client") -> str:
     tools, cursor = list[Any](), None
-    while len(tools) <= _MOST_TOOLS:
+    for _ in range(_MOST_TOOLS):  # A page may be empty and yet not be the last.
         page = await client.list_tools(cursor=cursor)
         for it in page.tools:
             reads_only = bool(it.annotations and it.annotations.read_only_hint)
             tools.append([it.name, printable(it.description or ""), it.input_schema, reads_only])
-        if not (cursor := page.next_cursor) or not page.tools:
+        if len(tools) > _MOST_TOOLS:
+            break
+        if not (cursor := page.next_cursor):
             return json.dumps(tools)
-    raise ValueError(f"it lists more than the limit of {_MOST_TOOLS:,} tools")
+    raise ValueError(f"it lists more than the limit of {_MOST_TOOLS:,} tools or pages")
 
 
 class McpSpec(Foreign):
