@@ -29,7 +29,7 @@ from townhall.reports.backtest import UNIFORM, Summary
 
 
 def backtest(args, name):
-    ways = {"ways": ["probabilities", "softened"]}
+    ways = {"asking": ["probabilities", "softened"]}
     return plan(args.data / name, None, (), {"sample": args.sample}, ways, (), character=False)
 
 

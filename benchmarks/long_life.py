@@ -31,7 +31,7 @@ async def live(args):
             told.format(old),
             f"Correction: {told.format(new)}",
         )
-    memory, events = {"budget": BUDGET, "consolidate_every": args.every}, []
+    memory, events = {"window": BUDGET, "consolidate_every": args.every}, []
     options = {"model": args.model, "out": args.out, "on_event": events.append}
     async with townhall.convene("A long life", **options) as scope:
         ana = townhall.Actor(townhall.Person(name="Ana"), memory=memory)

@@ -22,7 +22,7 @@ from townhall.memory.mind import Mind, pieces
 from townhall.memory.saved import Past
 from townhall.memory.settings import Remembering
 
-SETTINGS = {"consolidate_every": 0, "budget": 1500}
+SETTINGS = {"consolidate_every": 0, "window": 1500}
 ROLE = (
     "You are the user's assistant. Answer their question in a few words, from what they told you."
 )
@@ -52,7 +52,7 @@ async def remembering(scope, turns, question):
 
 async def forgetting(scope, turns, question):
     lines = [f"User: {it['text']}" for it in turns]
-    while estimate_tokens([Message("user", "\n".join(lines))]) > SETTINGS["budget"] - 100:
+    while estimate_tokens([Message("user", "\n".join(lines))]) > SETTINGS["window"] - 100:
         lines.pop(0)
     return (await ask(scope, ROLE, "\n".join([*lines, f"User: {question}"]), 40)).text
 

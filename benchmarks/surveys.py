@@ -69,7 +69,7 @@ def backtest(args, name, half, sample):
             for question in everything
             if (question["id"] in first) == (half == "first")
         ],
-        ways=["probabilities", "softened", "anchored", *["stated", "similarity"] * args.full],
+        asking=["probabilities", "softened", "anchored", *["stated", "similarity"] * args.full],
     )
     out = args.out / f"{name}-{half}"
     townhall.run(study, model=args.model, out=out, offline=args.offline)

@@ -8,133 +8,97 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from townhall.agents import Actor
-    from townhall.api.comparing import compare
-    from townhall.api.convening import convene
-    from townhall.api.forking import fork
-    from townhall.api.interviewing import interview
-    from townhall.api.learning import learn
-    from townhall.api.populating import draw
-    from townhall.api.remembering import Memories
-    from townhall.api.results import Results
-    from townhall.api.running import estimate, run, run_async
-    from townhall.api.streaming import stream
-    from townhall.core.agent import Agent, Say
-    from townhall.core.errors import InputError, ModelError
-    from townhall.core.events import Ended, Said, Used, Waiting
-    from townhall.core.model import Call, Request
-    from townhall.core.tool import ToolError, TryLater
-    from townhall.models.scripted import ScriptedModel
-    from townhall.people import Person, Population
-    from townhall.studies import (
-        Backtest,
-        CharacterCheck,
-        Dataset,
-        Discussion,
-        Experiment,
-        Extraction,
-        Feed,
-        Question,
-        Survey,
-        Town,
-        Usability,
-    )
-    from townhall.studies.loader import load_study
-    from townhall.studies.team import Assistant, Function, Team, UserProxy, load_agent, tool
-    from townhall.worlds import Conversation
+    from townhall.agents import Actor as Actor
+    from townhall.api.comparing import effects as effects
+    from townhall.api.convening import convene as convene
+    from townhall.api.forking import fork as fork
+    from townhall.api.interviewing import interview as interview
+    from townhall.api.learning import learn as learn
+    from townhall.api.populating import Drawn as Drawn
+    from townhall.api.populating import draw as draw
+    from townhall.api.remembering import Memories as Memories
+    from townhall.api.results import Results as Results
+    from townhall.api.running import Estimate as Estimate
+    from townhall.api.running import estimate as estimate
+    from townhall.api.running import run as run
+    from townhall.api.running import run_async as run_async
+    from townhall.api.streaming import stream as stream
+    from townhall.core.agent import Agent as Agent
+    from townhall.core.agent import Say as Say
+    from townhall.core.errors import InputError as InputError
+    from townhall.core.errors import ModelError as ModelError
+    from townhall.core.errors import TownhallError as TownhallError
+    from townhall.core.events import Ended as Ended
+    from townhall.core.events import Event as Event
+    from townhall.core.events import Said as Said
+    from townhall.core.events import Used as Used
+    from townhall.core.events import Waiting as Waiting
+    from townhall.core.model import Call as Call
+    from townhall.core.model import Choice as Choice
+    from townhall.core.model import Request as Request
+    from townhall.core.model import Usage as Usage
+    from townhall.core.scope import Scope as Scope
+    from townhall.core.tool import ToolError as ToolError
+    from townhall.core.tool import TryLater as TryLater
+    from townhall.models.scripted import ScriptedModel as ScriptedModel
+    from townhall.people import Person as Person
+    from townhall.people import Population as Population
+    from townhall.reports.effects import Effects as Effects
+    from townhall.studies import Backtest as Backtest
+    from townhall.studies import CharacterCheck as CharacterCheck
+    from townhall.studies import Dataset as Dataset
+    from townhall.studies import Discussion as Discussion
+    from townhall.studies import Experiment as Experiment
+    from townhall.studies import Extraction as Extraction
+    from townhall.studies import Feed as Feed
+    from townhall.studies import Question as Question
+    from townhall.studies import Study as Study
+    from townhall.studies import Survey as Survey
+    from townhall.studies import Town as Town
+    from townhall.studies import Usability as Usability
+    from townhall.studies.loader import load_study as load_study
+    from townhall.studies.team import Assistant as Assistant
+    from townhall.studies.team import Function as Function
+    from townhall.studies.team import Team as Team
+    from townhall.studies.team import UserProxy as UserProxy
+    from townhall.studies.team import load_agent as load_agent
+    from townhall.studies.team import tool as tool
+    from townhall.worlds import Conversation as Conversation
 
 _HOMES = {
-    "agents": ("Actor",),
-    "api.comparing": ("compare",),
-    "api.forking": ("fork",),
-    "api.interviewing": ("interview",),
-    "api.learning": ("learn",),
-    "api.populating": ("draw",),
-    "api.remembering": ("Memories",),
-    "api.results": ("Results",),
-    "api.convening": ("convene",),
-    "api.running": ("estimate", "run", "run_async"),
-    "core.agent": ("Agent", "Say"),
-    "core.events": ("Ended", "Said", "Used", "Waiting"),
-    "api.streaming": ("stream",),
-    "studies.team": ("Assistant", "Function", "Team", "UserProxy", "load_agent", "tool"),
-    "core.errors": ("InputError", "ModelError"),
-    "core.model": ("Call", "Request"),
-    "core.tool": ("ToolError", "TryLater"),
-    "models.scripted": ("ScriptedModel",),
-    "people": ("Person", "Population"),
-    "studies": (
-        "Backtest",
-        "CharacterCheck",
-        "Dataset",
-        "Discussion",
-        "Experiment",
-        "Extraction",
-        "Question",
-        "Survey",
-        "Feed",
-        "Town",
-        "Usability",
-    ),
-    "studies.loader": ("load_study",),
-    "worlds": ("Conversation",),
+    "agents": "Actor",
+    "api.comparing": "effects",
+    "api.convening": "convene",
+    "api.forking": "fork",
+    "api.interviewing": "interview",
+    "api.learning": "learn",
+    "api.populating": "Drawn draw",
+    "api.remembering": "Memories",
+    "api.results": "Results",
+    "api.running": "Estimate estimate run run_async",
+    "api.streaming": "stream",
+    "core.agent": "Agent Say",
+    "core.errors": "InputError ModelError TownhallError",
+    "core.events": "Ended Event Said Used Waiting",
+    "core.model": "Call Choice Request Usage",
+    "core.scope": "Scope",
+    "core.tool": "ToolError TryLater",
+    "models.scripted": "ScriptedModel",
+    "people": "Person Population",
+    "reports.effects": "Effects",
+    "studies": "Backtest CharacterCheck Dataset Discussion Experiment Extraction "
+    "Feed Question Study Survey Town Usability",
+    "studies.loader": "load_study",
+    "studies.team": "Assistant Function Team UserProxy load_agent tool",
+    "worlds": "Conversation",
 }
 
-__all__ = [
-    "Actor",
-    "Agent",
-    "Assistant",
-    "Backtest",
-    "Call",
-    "CharacterCheck",
-    "Conversation",
-    "Dataset",
-    "Discussion",
-    "Ended",
-    "Experiment",
-    "Extraction",
-    "Feed",
-    "Function",
-    "InputError",
-    "Memories",
-    "ModelError",
-    "Person",
-    "Population",
-    "Question",
-    "Request",
-    "Results",
-    "Said",
-    "Say",
-    "ScriptedModel",
-    "Survey",
-    "Team",
-    "ToolError",
-    "Town",
-    "TryLater",
-    "Usability",
-    "Used",
-    "UserProxy",
-    "Waiting",
-    "compare",
-    "convene",
-    "draw",
-    "estimate",
-    "fork",
-    "interview",
-    "learn",
-    "load_agent",
-    "load_study",
-    "run",
-    "run_async",
-    "stream",
-    "tool",
-]
-
 if not TYPE_CHECKING:  # Hidden, so that a type checker still catches a misspelt name.
+    __all__ = sorted(" ".join(_HOMES.values()).split())
 
     def __getattr__(name: str) -> object:
         for module, names in _HOMES.items():
-            if name in names:
+            if name in names.split():
                 return getattr(importlib.import_module(f"townhall.{module}"), name)
         raise AttributeError(f"module 'townhall' has no attribute {name!r}")
 

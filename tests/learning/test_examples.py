@@ -181,7 +181,7 @@ def test_a_failed_call_a_repeated_call_and_a_rejected_reply_are_not_taught():
 
 def test_attempts_are_paid_for_once_and_a_limit_leaves_nothing_half_learned():
     model = ScriptedModel(adding)
-    options = {"model": model, "export": True, "out": "out", "quiet": True, "tries": 2}
+    options = {"model": model, "export": True, "out": "out", "quiet": True, "attempts": 2}
     assert not townhall.learn("tools", sums(), max_calls=9, **options).complete
     assert not Path("out/examples.jsonl").exists()
     assert townhall.learn("tools", sums(), **options).summary["examples"] == 18
@@ -209,7 +209,7 @@ def test_hindsight_chains_a_teams_worst_attempt_to_its_best():
     def script(request):
         return str(sum(numbers(request)) + random.Random(request.seed).choice([0, 1]))
 
-    chats = exported("hindsight", sums(tools=()), script, tries=4)
+    chats = exported("hindsight", sums(tools=()), script, attempts=4)
     plain, chain = chats[:2]
     right = str(sum(map(int, re.findall(r"\d+", texts(plain)[1]))))
     assert texts(plain)[2:] == [right]
@@ -228,7 +228,7 @@ def test_hindsight_chains_the_agent_who_answered_whatever_the_others_say():
         )
 
     agents = [Assistant(name="P", role="Think."), Assistant(name="S", role="Answer.")]
-    chats = exported("hindsight", changed(agents=tuple(agents), max_turns=2), script, tries=4)
+    chats = exported("hindsight", changed(agents=tuple(agents), max_turns=2), script, attempts=4)
     chains = [texts(it) for it in chats if "poor" in texts(it)[1]]
     assert {int(it[2]) - int(it[4]) for it in chains} == {1}
 
@@ -314,7 +314,7 @@ def changed(**changes):
         ("tools", lambda: changed(agents=(*sums().agents, UserProxy())), {}, "asks a person"),
         ("tools", lambda: sums(memory=True), {}, "`memory`"),
         ("tools", lambda: sums(model="local"), {}, "would play no part"),
-        ("tools", sums, {"tries": 0}, "needs a run's attempts"),
+        ("tools", sums, {"attempts": 0}, "needs a run's attempts"),
         ("distill", lambda: written("", "model.gguf") and None, {"out": "."}, "a model already"),
         ("tools", lambda: sums(5), {}, "at least 3 scored tasks"),
         ("tools", sums, {"hold_out": "99"}, "no scored task has the id or topic '99'"),

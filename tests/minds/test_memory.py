@@ -65,7 +65,7 @@ def test_after_ten_thousand_events_a_fact_and_its_correction_are_recalled_within
 
     async def scene():
         async with townhall.convene(model=model, out="out", quiet=True) as scope:
-            ana = Actor(Person(name="Ana"), memory={"budget": 700, "consolidate_every": 200})
+            ana = Actor(Person(name="Ana"), memory={"window": 700, "consolidate_every": 200})
             for at, text in enumerate([*heard, *chatter(9998, 5000), "What is my locker code?"]):
                 ana.listen(Said(speaker="Bo", text=text))
                 if at % 1000 == 0:

@@ -185,7 +185,7 @@ def test_a_study_waits_for_its_people_and_then_plays_them():
     ]
     assert all(any(r["background"] in q.text for q in model.requests[12:]) for r in rows)
     with pytest.raises(townhall.InputError, match="Did you mean 'age'"):
-        townhall.Survey(people=NURSES, questions=["Why?"], by=["agee"]).panel(0)
+        townhall.Survey(people=NURSES, questions=["Why?"], by=["agee"])._gathered(0)
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])

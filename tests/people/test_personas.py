@@ -50,7 +50,7 @@ def test_one_file_a_list_or_a_folder():
     write("cast/x.agent.fragment.json", {}, "Fragment")
     ana, bo = people(file="cast")
     assert [ana, bo] == people(file=files)
-    assert townhall.Discussion(people=files, topic="Tea?").panel(0).people[0] == ana
+    assert townhall.Discussion(people=files, topic="Tea?")._gathered(0).people[0] == ana
     assert people(file=write("ana.json", ANA)) == [ana]
     assert (ana.id, ana.name, ana.goals) == ("ana", "Ana Ruiz", ("Open a shop.; Sleep more.",))
     assert ana.traits["relationships"] == "name: Bo, description: A lodger."

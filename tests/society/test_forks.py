@@ -81,7 +81,7 @@ def test_a_change_costs_and_alters_nothing_before_its_step(kind, change):
     options = {
         "model": {"name": "other"},
         "seed": {"seed": 5},
-        "announce": {"intervene": {"announce": NEWS}},
+        "announce": {"interventions": {"announce": NEWS}},
     }
     results, requests = fork("parent", 3, "child", **options[change])
 
@@ -101,7 +101,7 @@ def test_a_change_costs_and_alters_nothing_before_its_step(kind, change):
 def test_a_fork_at_noon_makes_no_call_for_the_morning():
     run(town(), "parent", faithful)
     whisper = {"to": "Di", "whisper": PARTY}
-    results, requests = fork("parent", "noon", "child", faithful, intervene=whisper, seed=3)
+    results, requests = fork("parent", "noon", "child", faithful, interventions=whisper, seed=3)
     assert min(it.path[1] for it in requests) == "12:00"
     morning = [it for it in transcript("parent") if it["time"] < "12:00"]
     assert transcript("child")[: len(morning)] == morning != []
@@ -133,7 +133,7 @@ def test_whoever_is_given_other_words_remembers_saying_them():
 def test_a_survey_forks_at_a_question_for_everyone_and_a_person_can_change():
     run(survey(), "parent")
     _, requests = fork(
-        "parent", "question why", "child", intervene={"to": "2", "traits": {"Age": 90}}
+        "parent", "question why", "child", interventions={"to": "2", "traits": {"Age": 90}}
     )
     asked = [it for it in requests if it.path[0] == "person"]
     assert [(it.path[1:3], "age: 90" in it.text, "age: 21" in it.text) for it in asked] == [
@@ -205,12 +205,15 @@ def test_a_comparison_pairs_forks_by_seed_and_continues_after_a_limit():
         return varied(request)
 
     run(feed(), "parent", script)
-    model, change = townhall.ScriptedModel(script), {"intervene": {"announce": NEWS}, "seeds": 4}
-    stopped = townhall.compare(
+    model, change = (
+        townhall.ScriptedModel(script),
+        {"interventions": {"announce": NEWS}, "seeds": 4},
+    )
+    stopped = townhall.effects(
         "parent", "round 2", **change, model=model, out="out", quiet=True, max_calls=70
     )
     assert (stopped.complete, stopped.spent.calls) == (False, 70)
-    effects = townhall.compare("parent", "round 2", **change, model=model, out="out", quiet=True)
+    effects = townhall.effects("parent", "round 2", **change, model=model, out="out", quiet=True)
     row = effects.table().set_index("measure").loc["safe, No: share after"]
     assert (effects.complete, row["with"], row["seeds"]) == (True, 1, 4)
     assert 0 < row["low"] < row["effect"] < row["high"]
@@ -257,8 +260,8 @@ def test_code_that_a_journal_names_needs_the_same_grant_as_in_a_file():
         (99, {}, "has 8 steps"),
         ("noon", {}, "from round 1 to round 2"),
         ("round 2", {"say": "Hi"}, "must be the number of one"),
-        (2, {"intervene": {"objects": {"a": "b"}}}, "only a town has objects"),
-        ("round 2", {"intervene": {"at": 1, "announce": "Hi"}}, "before the fork"),
+        (2, {"interventions": {"objects": {"a": "b"}}}, "only a town has objects"),
+        ("round 2", {"interventions": {"at": 1, "announce": "Hi"}}, "before the fork"),
         (2, {"without": 1}, "has 0 interventions"),
         (2, {"out": "parent"}, "needs another --out"),
         (2, {"out": "taken"}, "holds another run"),
@@ -321,7 +324,7 @@ def test_a_past_that_would_come_out_differently_is_refused_and_not_paid_for(monk
     monkeypatch.setitem(resident.PROMPTS, "brief", "Be brief.")
     model = townhall.ScriptedModel(faithful)
     with pytest.raises(townhall.InputError, match="cannot be played again"):
-        townhall.fork("parent", "noon", intervene={"announce": NEWS}, model=model, quiet=True)
+        townhall.fork("parent", "noon", interventions={"announce": NEWS}, model=model, quiet=True)
     assert model.requests == []
 
 
@@ -358,5 +361,7 @@ def test_an_intervention_that_comes_too_late_is_reported_as_never_fired():
         Team(agents=[Assistant(name="A"), Assistant(name="B")], task="Go.", pattern="parallel"),
         "parent",
     )
-    (line,) = fork("parent", 3, "child", intervene={"announce": NEWS})[0].summary["interventions"]
+    (line,) = fork("parent", 3, "child", interventions={"announce": NEWS})[0].summary[
+        "interventions"
+    ]
     assert line.startswith("Never fired.")

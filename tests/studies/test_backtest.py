@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
+from townhall.studies.ways import CANDIDATES
 from typer.testing import CliRunner
 
 import townhall
@@ -14,7 +15,6 @@ from townhall.api.backtesting import plan
 from townhall.cli import app
 from townhall.models.embedded.catalogue import CATALOGUE
 from townhall.studies.verdicts import find_verdict
-from townhall.studies.ways import CANDIDATES
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
@@ -35,8 +35,8 @@ def table():
     Path("questions.json").write_text(json.dumps([{**q, "topic": "x"} for q in QUESTIONS]))
 
 
-def backtest(script, ways=("probabilities", "softened"), **options):
-    study = townhall.Backtest(people="people.csv", questions=QUESTIONS, ways=ways)
+def backtest(script, asking=("probabilities", "softened"), **options):
+    study = townhall.Backtest(people="people.csv", questions=QUESTIONS, asking=asking)
     results, requests = run(study, "test", script, **options)
     return results.summary, requests
 
@@ -78,7 +78,7 @@ def test_an_anchored_panel_is_pulled_to_the_estimate_for_everyone_and_keeps_its_
             return {"Red": 1, "Green": 4} if "sex: F" in request.text else {"Red": 1, "Green": 400}
         return f"About {35 * ('Blue' not in request.cue)}%."
 
-    question = {**COLOURS, "anchored": ["Green", "Blue"]}
+    question = {**COLOURS, "pinned": ["Green", "Blue"]}
     results, requests = run(survey(4, [question], asking="anchored"), "out", script)
     own = (1 / 3 + 1 / 21) / 2  # Red, once softened.
     assert shares(results)[0] == pytest.approx(0.25 * own + 0.75 * 0.5, abs=0.002)
@@ -147,7 +147,7 @@ class TestBacktest:
         assert backtest(oracle(swap=True))[0]["scores"]["The model"]["gap_sign"] == 0
 
     def test_the_right_mean_with_no_spread_is_not_a_good_score(self):
-        summary, _ = backtest(lambda request: "Fair", ways="probabilities")
+        summary, _ = backtest(lambda request: "Fair", asking="probabilities")
         assert summary["scores"]["The model"]["spread"] == pytest.approx(0)
         assert summary["verdict"]["worth"] is None
 
@@ -183,7 +183,9 @@ class TestBacktest:
     def test_a_small_trial_does_not_replace_a_larger_verdict(self):
         backtest(oracle())
         few = {"file": "people.csv", "sample": 2}
-        run(townhall.Backtest(people=few, questions=QUESTIONS, ways="softened"), "small", oracle())
+        run(
+            townhall.Backtest(people=few, questions=QUESTIONS, asking="softened"), "small", oracle()
+        )
         assert find_verdict("scripted").people == 30
 
     def test_a_way_that_fails_is_dropped_and_not_the_questions(self):
@@ -192,7 +194,7 @@ class TestBacktest:
             return oracle()(request) if request.options else stated
 
         summary, _ = backtest(script, ["probabilities", "stated"])
-        assert ([way["name"] for way in summary["ways"]], summary["verdict"]["questions"]) == (
+        assert ([way["name"] for way in summary["asking"]], summary["verdict"]["questions"]) == (
             ["probabilities"],
             6,
         )
@@ -201,14 +203,16 @@ class TestBacktest:
         survey = {"kind": "survey", "people": "people.csv", "observed": "people.csv"}
         Path("study.yaml").write_text(json.dumps({**survey, "questions": QUESTIONS}))
         for source in ("study.yaml", "people.csv"):
-            assert plan(Path(source), None, ["q1"], {}, {}, (), False).panel(0).traits() == ["sex"]
+            assert plan(Path(source), None, ["q1"], {}, {}, (), False)._gathered(0).traits() == [
+                "sex"
+            ]
 
     def test_a_limit_holds_for_all_the_models_and_a_second_model_does_not_repay_the_first(
         self, serve
     ):
         server = serve()
         flags = ["backtest", "people.csv", "--base-url", server.url, "--sample", "1", "-q", "q1"]
-        flags += ["--way", "softened", "--model", "a"]
+        flags += ["--asking", "softened", "--model", "a"]
         assert CliRunner().invoke(app, flags).exit_code == 0
         first = server.stats.requests
         more = ["--model", "b", "--model", "c", "--max-calls", str(first + 1)]

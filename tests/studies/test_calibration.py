@@ -175,9 +175,9 @@ def test_a_bad_pilot_is_refused_before_any_call(rows, message):
 def test_a_draw_that_the_weights_leave_in_doubt_is_asked_about_and_can_be_stated():
     write("people.csv", "id,w", *(f"{i},{1 + i % 2 / 10}" for i in range(20)))
     write("pilot.csv", "id,pet", "1,Cat", "2,Cat", "3,Cat")
-    assert any("in doubt" in note for note in study(weight="w").panel(0).notes)
+    assert any("in doubt" in note for note in study(weight="w")._gathered(0).notes)
     stated = study(weight="w", drawn="Evenly")
-    assert stated.panel(0).notes == []
+    assert stated._gathered(0).notes == []
     assert run(stated, "out")[0].summary["pilot"]["drawn"] == "evenly"
 
 
@@ -200,7 +200,7 @@ def test_a_column_headed_by_the_question_beats_one_named_like_its_number():
 def test_ids_that_mean_other_people_are_noticed():
     write("people.csv", "id,sex", "1,F", "2,M")
     write("pilot.csv", "id,sex,pet", "1,M,Cat", "2,F,Cat")
-    assert "mean the same people" in study().panel(0).notes[-1]
+    assert "mean the same people" in study()._gathered(0).notes[-1]
     with pytest.raises(townhall.InputError, match="made up"):
         townhall.Survey(
             people={"population": "us-adults", "sample": 5}, questions=[PET], observed="pilot.csv"

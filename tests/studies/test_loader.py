@@ -22,7 +22,7 @@ def load(text, encoding="utf-8", **options):
     Path("p.csv").write_text("age,sex\n30,F\n40,M\n")
     Path("study.yaml").write_bytes(text.encode(encoding))
     study = townhall.load_study("study.yaml", **options)
-    study.panel(0)
+    study._gathered(0)
     return study.model_dump()
 
 

@@ -48,8 +48,8 @@ def test_private_votes_show_conformity_and_stay_private():
             return varied(request)
         return "No" if "name: Cy" in request.text and "vote before" in request.path else "Yes"
 
-    results, requests = run(meeting(votes=[PAY]), "out", script)
-    votes = results.summary["votes"]["pay"]
+    results, requests = run(meeting(poll=[PAY]), "out", script)
+    votes = results.summary["poll"]["pay"]
     assert (votes["before"]["Cy"], votes["after"]["Cy"], votes["joined_majority"]) == (
         "No",
         "Yes",
@@ -60,10 +60,8 @@ def test_private_votes_show_conformity_and_stay_private():
 
 
 def test_a_vote_that_follows_the_order_of_the_options_is_undecided():
-    results, _ = run(
-        meeting(votes=[PAY]), "out", lambda r: r.options[0] if r.options else varied(r)
-    )
-    assert set(results.summary["votes"]["pay"]["after"].values()) == {None}
+    results, _ = run(meeting(poll=[PAY]), "out", lambda r: r.options[0] if r.options else varied(r))
+    assert set(results.summary["poll"]["pay"]["after"].values()) == {None}
 
 
 def test_only_a_friend_hears_an_aside():
@@ -265,7 +263,7 @@ def test_transcripts_are_read_as_people_have_them(name, text):
     [
         ("guide: [A, B]\nrounds: 2", "line 5: the topic and the guide take 3 rounds"),
         ("guide: {a: b}", "line 4: guide: a list is expected, like .first, second.\\.$"),
-        ("votes: [Why]", "a vote is one choice"),
+        ("poll: [Why]", "a vote is one choice"),
         ("format: interviews\nasides: true", "never meet"),
         ("relationships: [[Ana, Anna]]", "line 4: nobody here is called 'Anna'. Did you mean"),
         ("deliverable: {fields: {a: }, test: {reasons: 1}}", "with `count`"),

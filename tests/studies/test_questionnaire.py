@@ -46,12 +46,12 @@ def result(questions, script, number=20, **more):
 
 
 @given(st.integers(2, 9), st.booleans(), st.sets(st.integers(0, 8)))
-def test_every_order_is_a_permutation_that_leaves_anchored_options_alone(size, ordinal, anchored):
-    orders = orders_of(size, ordinal=ordinal, anchored=anchored)
-    free = [index for index in range(size) if index not in anchored]
+def test_every_order_is_a_permutation_that_leaves_pinned_options_alone(size, ordinal, pinned):
+    orders = orders_of(size, ordinal=ordinal, pinned=pinned)
+    free = [index for index in range(size) if index not in pinned]
     for order in orders:
         assert sorted(order) == list(range(size))
-        assert all(order[index] == index for index in anchored if index < size)
+        assert all(order[index] == index for index in pinned if index < size)
     if not ordinal and free:
         assert sorted(order[free[0]] for order in orders) == free
 
@@ -60,14 +60,14 @@ def test_every_order_is_a_permutation_that_leaves_anchored_options_alone(size, o
     ("question", "fixed"),
     [
         ({"options": ["A", "B", "C", "Other (please say)", "None of these"]}, [3, 4]),
-        ({"options": ["Sí", "No", "Quizá", "Otro"], "anchored": "otro"}, [3]),
-        ({"options": ["A", "B", "Other"], "anchored": []}, []),
+        ({"options": ["Sí", "No", "Quizá", "Otro"], "pinned": "otro"}, [3]),
+        ({"options": ["A", "B", "Other"], "pinned": []}, []),
         ({"options": ["Lots", "Some", "A few", "None"], "ordinal": True}, []),
         ({"options": ["Good", "Bad", "Don't know"], "ordinal": True}, [2]),
         ({"scale": "1-4", "options": ["Never used it"]}, [4]),
     ],
 )
-def test_anchored_options_keep_their_place(question, fixed):
+def test_pinned_options_keep_their_place(question, fixed):
     _, requests = result([{"text": "?", **question}], varied)
     columns = zip(*(request.options for request in requests), strict=True)
     assert [place for place, shown in enumerate(columns) if len(set(shown)) == 1] == fixed
@@ -260,7 +260,7 @@ def test_a_run_stopped_at_any_stage_ends_as_an_unbroken_one(serve, calls):
 @pytest.mark.parametrize(
     ("question", "message"),
     [
-        ({"options": ["A", "B"], "anchored": "Othr"}, "'Othr' is not among the options"),
+        ({"options": ["A", "B"], "pinned": "Othr"}, "'Othr' is not among the options"),
         ({"type": "multi"}, "one option is no choice"),
         ({"type": "number", "options": ["A", "B"]}, "options is for a question of type single"),
         ({"scale": "5-1"}, "a scale goes upwards"),

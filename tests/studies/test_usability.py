@@ -147,7 +147,7 @@ def test_ordinary_controls_work_and_are_not_taken_for_faults():
     )
     steps = ["Retype Qty=Thanks, Ruth! Log out", "Retype Qty=1", "Click More"]
     steps += ["Type in Land=land 27", "Click Need help?", "Click Help"]
-    tasks = [{"do": "Look.", "sees": "Thanks, Ruth! Log out"}]
+    tasks = [{"do": "Look.", "shows": "Thanks, Ruth! Log out"}]
     study = townhall.Usability(site="pages", people=[{"patience": "high"}], tasks=tasks)
     results, requests = run(study, "out", following({"Look": steps}))
     assert results.summary["faults"] == []
@@ -159,7 +159,10 @@ def test_a_chat_bot_is_tried_until_patience_runs_out():
     def bot(messages):
         return "We open at nine." if "open" in messages[-1].text else "Pardon?"
 
-    tasks = [{"do": "Learn the hours.", "sees": "at NINE"}, {"do": "Get a refund.", "sees": "Sent"}]
+    tasks = [
+        {"do": "Learn the hours.", "shows": "at NINE"},
+        {"do": "Get a refund.", "shows": "Sent"},
+    ]
     ways = {"hours": ["Send a message=When do you open?"], "refund": ["Send a message=Refund"] * 9}
     run(townhall.Usability(bot=bot, people=RUTH, tasks=tasks), "out", following(ways))
     ends = [(it["ended"], it["steps"]) for it in read_csv("out/tries.csv")]
@@ -168,12 +171,12 @@ def test_a_chat_bot_is_tried_until_patience_runs_out():
 
 def test_a_fork_can_make_a_tester_more_patient():
     study = townhall.Usability(
-        bot=lambda _: "Pardon?", people=RUTH, tasks=[{"do": "Get a refund.", "sees": "Sent"}]
+        bot=lambda _: "Pardon?", people=RUTH, tasks=[{"do": "Get a refund.", "shows": "Sent"}]
     )
     script = following({"refund": ["Send a message=Refund"] * 9})
     run(study, "out", script)
     patient, model = {"traits": {"patience": "high"}}, townhall.ScriptedModel(script)
-    townhall.fork("out", 1, intervene=patient, study=study, model=model, out="fork", quiet=True)
+    townhall.fork("out", 1, interventions=patient, study=study, model=model, out="fork", quiet=True)
     assert [read_csv(f"{it}/tries.csv")[0]["steps"] for it in ("out", "fork")] == ["3", "6"]
 
 

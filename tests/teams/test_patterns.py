@@ -27,7 +27,7 @@ def test_one_agent_answers_once_and_a_pair_takes_turns_to_the_limit():
     ("until", "reason", "turns"),
     [
         ({"says": "point 2"}, "condition", 3),
-        (lambda messages: messages[-1].speaker == "B", "predicate", 2),
+        (lambda messages: messages[-1].speaker == "B", "condition", 2),
         ("B has made two points", "condition", 4),
     ],
 )
@@ -177,7 +177,7 @@ def test_a_fan_out_is_parallel_and_its_outcome_does_not_depend_on_latency():
     ],
 )
 def test_a_vote_asks_no_more_agents_than_it_needs(answers, asked, reason, winner):
-    settings = {"agents": cast(*"0123"), "pattern": "vote", "agree": 2, "compare": "number"}
+    settings = {"agents": cast(*"0123"), "pattern": "vote", "agree": 2, "compare": "numeric"}
     results, requests = play(lambda request: answers[int(who(request))], **settings)
     assert (len(requests), results.ended.reason) == (asked, reason)
     assert results.ended.answer == answers[winner]
@@ -207,7 +207,7 @@ def test_a_function_is_an_agent_that_is_called_once_and_can_direct_the_next():
     stopped, _ = play(options={"max_calls": 0}, agents=agents)
     results, requests = play(lambda _: next(tries), agents=agents)
     assert (stopped.complete, seen, speakers()) == (False, [1, 3], ["referee", "B", "referee"])
-    assert (results.ended.reason, results.ended.answer) == ("agent", "You chose 12.")
+    assert (results.ended.reason, results.ended.answer) == ("final", "You chose 12.")
     assert "was not one of these: 0, 1" in requests[1].text
 
 

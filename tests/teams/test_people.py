@@ -60,7 +60,7 @@ def test_one_task_that_waits_holds_up_no_other():
         results.answer("exit")
     for question in results.waiting:
         results.answer("exit", to=question.id)
-    assert [*play(**settings)[0].tasks().ended] == ["agent", "done", "agent"]
+    assert [*play(**settings)[0].tasks().ended] == ["final", "done", "final"]
 
 
 def test_a_default_answers_for_nobody_and_a_condition_in_words_is_judged():
@@ -94,7 +94,7 @@ def test_an_assistant_calls_in_a_person():
 
 def test_a_person_chooses_who_speaks():
     asked, options = answering("Cyy", "cy", "exit")
-    play(options=options, agents=cast("Ana", "Bo", "Cy"), speaker="person")
+    play(options=options, agents=cast("Ana", "Bo", "Cy"), speaker="user")
     assert (speakers(), asked[2].options) == (["Cy"], ("Ana", "Bo"))
     assert asked[1].text.startswith("Did you mean 'Cy'?")
 

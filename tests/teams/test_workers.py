@@ -176,7 +176,7 @@ def test_a_helper_remembers_needs_the_same_approvals_and_starts_no_others():
     def script(request):
         return (own if request.messages[0].text.startswith("You are Sam") else lead).pop(0)
 
-    tools = [{"use": "web", "default": "no"}, {"use": "helpers", "most": 1}]
+    tools = [{"use": "web", "default": "no"}, {"use": "helpers", "max_helpers": 1}]
     _, requests = play(script, agents=[Assistant(tools=tools)])
     assert [it for it, _ in calls()] == ["refused", "ok", "ok", "failed"]
     again = next(it for it in requests if "Again?" in it.messages[-1].text)

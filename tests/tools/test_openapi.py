@@ -264,9 +264,7 @@ def test_schemas_that_multiply_when_written_out_stay_small():
 
 def many(number, about=""):
     def tool(name):
-        return townhall.tool(
-            lambda: f"{name} ran", name=name, description=f"Deals with {name}. {about}"
-        )
+        return townhall.tool(lambda: f"{name} ran", name=name, about=f"Deals with {name}. {about}")
 
     return [tool(it) for it in ("weather", "trains", *(f"thing{at}" for at in range(number - 2)))]
 

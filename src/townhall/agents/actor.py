@@ -129,7 +129,7 @@ class Actor:
         """Have these images before them in all that they are asked from now on."""
         self._context.images = tuple(images)
 
-    def recall(self, question: str, answer: str) -> None:
+    def _remember(self, question: str, answer: str) -> None:
         """Remember an exchange that took place elsewhere."""
         self._hold(question, answer, "said")
         if self._context.mind:
@@ -159,7 +159,7 @@ class Actor:
         """Give their probability for each option, as listed. It is not remembered."""
         return await self._context.choose(scope, question, options)
 
-    async def fill(
+    async def _fill(
         self, scope: Scope, cue: str, form: type[Typed], tokens: int, temperature: float = 0.8
     ) -> Typed:
         """Give their answer as an instance of `form`. It is not remembered."""

@@ -48,7 +48,7 @@ class Context:
         self._reply_share = reply_share
         self._window: int | None = None
         self._minds = [*filter(None, [mind]), *others]
-        self._budget = min((it.settings.budget or 1 << 30 for it in self._minds), default=None)
+        self._budget = min((it.settings.window or 1 << 30 for it in self._minds), default=None)
         self._recalled = ""
         self._news: list[str] = []
         """Since it last spoke: any question from a moderator, and the latest words."""

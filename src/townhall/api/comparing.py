@@ -16,13 +16,13 @@ from townhall.studies.forks import Fork
 MOST_SEEDS = 100
 
 
-def compare(
+def effects(
     run: str | Path,
     at: str | int,
     *,
     seeds: int = 5,
     say: str | None = None,
-    intervene: Any = (),
+    interventions: Any = (),
     without: Any = (),
     study: Study | None = None,
     allow: Iterable[str] = (),
@@ -31,7 +31,9 @@ def compare(
     """Fork with a change and without it, under each of several seeds, and give its effects."""
     options.setdefault("out", Path("runs", f"{Path(run).resolve().name}-effects"))
     with forking(run, study, allow, options) as parent:
-        change = Fork(revision=parent.number, at=at, say=say, intervene=intervene, without=without)
+        change = Fork(
+            revision=parent.number, at=at, say=say, interventions=interventions, without=without
+        )
         return effects_on(parent, change, seeds)
 
 
@@ -73,4 +75,4 @@ def _add_pair(effects: Effects, parent: Parent, change: Fork, seed: int) -> None
             effects.problem = results._revision.problem
             return
         pair.append(results._report.measures())
-    effects.pairs[seed] = pair[0], pair[1]
+    effects._pairs[seed] = pair[0], pair[1]

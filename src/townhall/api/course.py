@@ -23,4 +23,4 @@ class Course:
         return stored(self.study) | ({"forks": lineage} if lineage else {})
 
     async def play(self, run: Run) -> None:
-        await self.study.play(run, self.panel, [branch.direct for branch, _, _ in self.forks])
+        await self.study._perform(run, self.panel, [branch.direct for branch, _, _ in self.forks])

@@ -36,7 +36,7 @@ def fork(
     at: str | int,
     *,
     say: str | None = None,
-    intervene: Any = (),
+    interventions: Any = (),
     without: Any = (),
     study: Study | None = None,
     allow: Iterable[str] = (),
@@ -44,12 +44,14 @@ def fork(
 ) -> Results:
     """Branch a run at a step's number or a time, into the folder `out`. The past costs nothing.
 
-    `say` replaces that step's message, `intervene` takes what a study's `interventions` does, and
-    `without` the numbers of those not to fire. A `model` or `seed` holds from the fork on.
+    `say` replaces that step's message, `interventions` are as in a study, and `without` has the
+    numbers of the study's own that are not to fire. A `model` or `seed` holds from the fork on.
     """
     with forking(run, study, allow, options) as parent:
         return parent.branch(
-            Fork(revision=parent.number, at=at, say=say, intervene=intervene, without=without)
+            Fork(
+                revision=parent.number, at=at, say=say, interventions=interventions, without=without
+            )
         )
 
 

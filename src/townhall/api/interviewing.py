@@ -25,6 +25,7 @@ from townhall.core.events import (
     Seeded,
     Struck,
 )
+from townhall.core.files import folder_of
 from townhall.core.text import name_key, nearest
 from townhall.journal import Revision, read_revision
 from townhall.memory.mind import Mind
@@ -66,7 +67,7 @@ def chat_in(run: Path, who: str, at: str | None, lines: Iterable[str], options: 
 def _summoned(
     run: Path, who: str, at: str | int | None, options: Options
 ) -> tuple[Actor, Settings]:
-    revision = read_revision(run)
+    revision = read_revision(run := folder_of(run))
     if revision.study["kind"] not in INTERVIEWED:
         raise InputError(
             f"{run} is no town, feed, discussion, survey or experiment, so it has nobody to "
@@ -130,15 +131,15 @@ def _as_they_were(person: Person, past: Revision) -> Actor:
     asked, offered = {it.id: it for it in past.all(Asked)}, {it.id: it for it in past.all(Offered)}
     for it in () if store else past.events:
         if isinstance(it, Answered) and it.person == person.id:
-            actor.recall(heading(asked[it.question]), it.text)
+            actor._remember(heading(asked[it.question]), it.text)
         elif isinstance(it, Explained) and it.person == person.id:
-            actor.recall(_WHAT_OF.format(", ".join(offered[k].text for k in it.thing)), it.text)
+            actor._remember(_WHAT_OF.format(", ".join(offered[k].text for k in it.thing)), it.text)
     for said in () if store else past.all(Said):
         if said.room in ("", person.name) and (
             not said.aside or person.name in (said.speaker, said.to)
         ):
             if said.speaker == person.name:
-                actor.recall(actor._cue(""), said.text)
+                actor._remember(actor._cue(""), said.text)
             else:
                 actor.listen(said)
     return actor

@@ -34,7 +34,7 @@ def learn(
     hold_out: str | Sequence[str] = (),
     steps: int | None = None,
     rounds: int | None = None,
-    tries: int | None = None,
+    attempts: int | None = None,
     plain: bool = False,
     export: bool = False,
     allow: Iterable[str] = (),
@@ -45,7 +45,12 @@ def learn(
     The results' folder can then be given as a `model`. With `export`, only its examples are
     written. Stopped work goes on when the same call is made again.
     """
-    given: dict[str, Any] = {"hold_out": hold_out, "steps": steps, "rounds": rounds, "tries": tries}
+    given: dict[str, Any] = {
+        "hold_out": hold_out,
+        "steps": steps,
+        "rounds": rounds,
+        "attempts": attempts,
+    }
     wishes = Wishes(recipe=recipe, teacher=teacher, plain=plain, export=export, **given)
     if not isinstance(source, str | Path | Study | None):
         raise InputError("The source must be a study, or the path of a table, a study or a run.")

@@ -43,7 +43,7 @@ class Casting(Study):
     def _panel(self, seed: int) -> Panel:
         return gather(self.people, seed)
 
-    def steps(self, panel: Panel) -> tuple[int, str]:
+    def _steps(self, panel: Panel) -> tuple[int, str]:
         return 0, "people"  # Casting announces its own.
 
     async def _play(self, run: Run, panel: Panel) -> None:
@@ -87,7 +87,7 @@ class Drawn:
     _inputs: Sequence[Path] = field(repr=False)
 
     @property
-    def is_weighted(self) -> bool:
+    def _is_weighted(self) -> bool:
         return any(person.weight != 1 for person in self.people)
 
     def profile(self) -> "pandas.DataFrame":
@@ -112,7 +112,7 @@ class Drawn:
             raise InputError(f"Cannot write {file}: {error.strerror}.") from error
 
     def _records(self) -> Iterator[dict[str, Any]]:
-        traits, is_weighted = self._panel.traits(), self.is_weighted
+        traits, is_weighted = self._panel.traits(), self._is_weighted
         if "id" in traits or (is_weighted and "weight" in traits):
             raise InputError("A trait named id or weight cannot be saved. Rename it.")
         for person in self.people:
@@ -132,12 +132,12 @@ def draw(people: Any, **options: Unpack[Options]) -> Drawn:
 def draw_for(casting: Casting, options: Options) -> Drawn:
     settings, wanted = Settings.of(options, casting.folder()), casting.people
     display = Display(quiet=settings.quiet)
-    panel = casting.panel(settings.seed)
+    panel = casting._gathered(settings.seed)
     for note in panel.notes:
         display.note(note)
     if isinstance(wanted, Population) and wanted.describe:
         panel = _coloured(casting, panel, settings, display)
-    source = wanted.source() if isinstance(wanted, Population) else "Listed one by one."
+    source = wanted._source() if isinstance(wanted, Population) else "Listed one by one."
     return Drawn([*panel.listing], source, panel, list(files_in(wanted)))
 
 
@@ -170,8 +170,8 @@ def _coloured(casting: Casting, panel: Panel, settings: Settings, display: Displ
                     crew=crew,
                 ) as wired,
             ):
-                with display.progress(*casting.steps(panel)):
-                    await casting.play(wired.run, panel)
+                with display.progress(*casting._steps(panel)):
+                    await casting._perform(wired.run, panel)
                 for reason, times in Counter(m.reason for m in wired.run.events(Missed)).items():
                     display.note(f"{count(times, 'time')}: {reason}")
         return wired.run.problem and str(wired.retrying.halted or wired.run.problem)

@@ -48,7 +48,7 @@ _ON_TASKS: dict[str, tuple[type[OnTasks], int, int]] = {
     "hindsight": (FromScores, 3, 1),
     "imitate": (Imitate, 1, 1),
 }
-"""Each with its usual tries and rounds."""
+"""Each with its usual attempts and rounds."""
 
 
 class Wishes(Data):
@@ -59,7 +59,7 @@ class Wishes(Data):
     hold_out: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
     steps: Annotated[int, Field(ge=1, le=100_000)] | None = None
     rounds: Annotated[int, Field(ge=1, le=100)] | None = None
-    tries: Annotated[int, Field(ge=0, le=100)] | None = None
+    attempts: Annotated[int, Field(ge=0, le=100)] | None = None
     plain: bool = False
     export: bool = False
 
@@ -87,7 +87,7 @@ def recipe_for(
         raise InputError(f"Learning leaves {source} as it is, so it needs another --out.")
     with restored(revision, source, None, allow, "Give its study instead.") as origin:
         assert isinstance(origin.study, Team)
-        work = (team := alone(origin.study)).panel(revision.seed)
+        work = (team := alone(origin.study))._gathered(revision.seed)
         assert isinstance(work, Work)
         past = block_on(_replayed(source, revision, team, work))
         yield _fitting(_on_tasks(wishes, team, work, past, settings.seed), wishes)
@@ -114,7 +114,7 @@ def _of_source(
         case "distill", None:
             return Distill(seed=seed, steps=steps)
         case _, Team() if name in _ON_TASKS:
-            work = (team := alone(source)).panel(seed)
+            work = (team := alone(source))._gathered(seed)
             assert isinstance(work, Work)
             return _on_tasks(wishes, team, work, (), seed)
     raise _unfit(wishes)
@@ -123,15 +123,19 @@ def _of_source(
 def _on_tasks(wishes: Wishes, team: Team, work: Work, past: Sequence[Attempt], seed: int) -> Recipe:
     kind, usual, rounds = _ON_TASKS[wishes.recipe]
     can_try = kind is not Imitate or bool(wishes.teacher)
-    tries = usual * can_try if wishes.tries is None else wishes.tries
-    if not (tries or past) or (tries and not can_try):
-        raise _unfit(wishes) if kind is Imitate else InputError("--tries 0 needs a run's attempts.")
+    attempts = usual * can_try if wishes.attempts is None else wishes.attempts
+    if not (attempts or past) or (attempts and not can_try):
+        raise (
+            _unfit(wishes)
+            if kind is Imitate
+            else InputError("--attempts 0 needs a run's attempts.")
+        )
     return kind(
         team=team,
         work=work,
         past=past,
-        tries=tries,
-        rounds=wishes.rounds or (rounds if tries and not wishes.export else 1),
+        attempts=attempts,
+        rounds=wishes.rounds or (rounds if attempts and not wishes.export else 1),
         seed=seed,
         steps=wishes.steps,
         hold_out=wishes.hold_out,
@@ -162,7 +166,7 @@ def _fitting(recipe: Recipe, wishes: Wishes) -> Recipe:
     idle = {
         "--teacher": wishes.teacher and not isinstance(recipe, Imitate),
         "--plain": wishes.plain and (wishes.export or not recipe.control),
-        "--tries": wishes.tries is not None and not isinstance(recipe, OnTasks),
+        "--attempts": wishes.attempts is not None and not isinstance(recipe, OnTasks),
         "--rounds": wishes.rounds and (wishes.export or not isinstance(recipe, Tools | FromScores)),
         "--hold-out": wishes.hold_out and isinstance(recipe, Distill),
     }

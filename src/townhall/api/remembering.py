@@ -9,6 +9,7 @@ import numpy as np
 
 from townhall.core.errors import InputError
 from townhall.core.events import Remembered
+from townhall.core.files import folder_of
 from townhall.core.text import name_key, nearest
 from townhall.journal import Journal, read_revision
 from townhall.memory.saved import stores_in
@@ -26,14 +27,14 @@ class Memories:
     """
 
     def __init__(self, run: str | Path) -> None:
-        self._folder = Path(run)
+        self._folder = folder_of(Path(run))
         self._stores = stores_in(read_revision(self._folder))
 
     def list(self, who: str | None = None) -> Rows:
         """Give all that can be recalled, oldest first."""
         return [_row(it) for store in self._of(who) for it in store.held.values()]
 
-    def search(self, query: str, who: str | None = None, number: int = 5) -> Rows:
+    def search(self, query: str, *, who: str | None = None, number: int = 5) -> Rows:
         """Give the best first, as an agent would recall them.
 
         No hosted model is called, so what one embedded is searched by its words alone.

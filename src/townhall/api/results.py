@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from townhall.api.venue import Answer, spelt
+from townhall.core.data import listed
 from townhall.core.errors import InputError
 from townhall.core.events import Ended, Waiting
+from townhall.core.files import folder_of
 from townhall.core.model import NOTHING, Usage
 from townhall.core.text import nearest
 from townhall.journal import read_revision
@@ -34,11 +36,9 @@ class Results:
     As the last line of a notebook's cell, it shows the report.
     """
 
-    def __init__(
-        self, folder: str | Path, revision: int | None = None, *, spent: Usage = NOTHING
-    ) -> None:
-        self.folder = Path(folder)
-        self.spent = spent
+    def __init__(self, folder: str | Path, *, revision: int | None = None) -> None:
+        self.folder = folder_of(Path(folder))
+        self.spent: Usage = NOTHING
         """What the `run` that gave these results used, retries included."""
         self._revision = read_revision(self.folder, revision)
 
@@ -54,6 +54,8 @@ class Results:
     def shares(self, by: str | None = None) -> "pandas.DataFrame":
         """Give a row for each option of each closed question, and each group of a trait."""
         report = self._of_kind(SurveyReport, "shares")
+        if not isinstance(by, str | None):
+            raise InputError('`by` is one trait, like by="age". Call it once for each.')
         trait = report.trait(by) if by else None
         rows = (
             (whole.asked.id, *[label] * bool(trait), option, *vars(it).values(), tally.n)
@@ -86,7 +88,8 @@ class Results:
     def transcript(self) -> "pandas.DataFrame":
         """Give a row for each message, as in `transcript.jsonl`."""
         if isinstance(self._report, TeamReport):
-            columns = ["speaker", "text", "role", "task", "design", "room", "tool", "arguments"]
+            columns = ["speaker", "text", "role", "round", "task", "design", "room"]
+            columns += ["tool", "arguments", "outcome"]
             return _frame(self._report.lines(), columns)
         if isinstance(self._report, TownReport | FeedReport):
             own = (
@@ -134,7 +137,7 @@ class Results:
         self,
         folder: str | Path | None = None,
         *,
-        by: Sequence[str] = (),
+        by: str | Sequence[str] = (),
         excel: bool = False,
         charts: bool = False,
     ) -> list[Path]:
@@ -142,7 +145,7 @@ class Results:
 
         For a survey, `excel` adds `results.xlsx` and `charts` a folder of PNG and SVG files.
         """
-        report = report_for(self._revision, by) if by else self._report
+        report = report_for(self._revision, listed(by)) if by else self._report
         return write_outputs(report, Path(folder or self.folder), excel=excel, charts=charts)
 
     def __repr__(self) -> str:

@@ -73,10 +73,10 @@ async def _play(
     async with opened(model, settings, display, course.stored(), panel.identity(), course) as wired:
         # Conversations that go on side by side would be printed through each other.
         display.terse = (
-            isinstance(study, Team) and min(wired.concurrency, study.steps(panel)[0]) > 1
+            isinstance(study, Team) and min(wired.concurrency, study._steps(panel)[0]) > 1
         )
         try:
-            with display.progress(*study.steps(panel)):
+            with display.progress(*study._steps(panel)):
                 await course.play(wired.run)
         except asyncio.CancelledError:
             # After an edit, the partial outputs should still hold what was paid for before it.
@@ -131,7 +131,7 @@ def _settings(study: Study, options: Options) -> Settings:
 
 
 def panel_of(study: Study, settings: Settings) -> Panel:
-    panel = study.panel(settings.seed)
+    panel = study._gathered(settings.seed)
     if study._shows_images:
         refuse_blind(settings)
     for note in panel.notes:

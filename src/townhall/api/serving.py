@@ -30,7 +30,7 @@ def serve(study: Study, name: str, port: int | None, options: Options) -> None:
     if not (team.agents if team else study.people):
         raise InputError("Only a team with `agents`, or a study with `people`, can be served.")
     checked = team.on(["?"]) if team else Survey(people=study.people, questions=["?"])
-    real_model(settings, display, checked.panel(settings.seed).traits())
+    real_model(settings, display, checked._gathered(settings.seed).traits())
 
     async def ran(make: Callable[[], Study], *asked: object) -> Results:
         try:
@@ -59,9 +59,8 @@ def serve(study: Study, name: str, port: int | None, options: Options) -> None:
         )
         found = {key: results.summary[key] for key in ("simulated_by", "people", "missing")}
         found |= results.summary["questions"]["question"]
-        found |= (
-            {} if options else {"answers": results.answers()["question"].dropna().tolist()[:50]}
-        )
+        if not options:
+            found["answers"] = [it for it in results.answers()["question"].fillna("") if it][:50]
         return json.dumps(found | {"caveat": results._report.trust}, ensure_ascii=False)  # type: ignore[attr-defined]
 
     function: Callable[..., Awaitable[str]] = ask_team if team else ask_panel

@@ -7,6 +7,7 @@ from typing import Unpack
 
 from townhall.api.running import run_async
 from townhall.api.settings import Options
+from townhall.core.errors import InputError
 from townhall.core.events import Event
 from townhall.studies import Study
 
@@ -18,6 +19,8 @@ async def stream(study: Study, **options: Unpack[Options]) -> AsyncGenerator[Eve
     """
     events: asyncio.Queue[Event | None] = asyncio.Queue()
     options.setdefault("quiet", True)
+    if options.get("on_event"):
+        raise InputError("`stream` gives the events itself. Leave `on_event` out, or use `run`.")
     options["on_event"] = events.put_nowait
     running = asyncio.create_task(run_async(study, **options))
     running.add_done_callback(lambda _: events.put_nowait(None))

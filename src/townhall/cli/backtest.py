@@ -30,7 +30,7 @@ def backtest(
         list[str] | None,
         typer.Option("--model", metavar="MODEL", help=f"{MODEL_HELP} Repeat it to compare."),
     ] = None,
-    way: Annotated[
+    asking: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="A way of asking to try. [default: all but similarity]"),
     ] = None,
@@ -51,7 +51,7 @@ def backtest(
     from townhall.api.settings import folder_name, name_of
 
     people = {"columns": split(columns), "weight": weight, "sample": sample}
-    settings = {"ways": way, "by": by}
+    settings = {"asking": asking, "by": by}
     study = plan(source, questions, question or (), people, settings, allow or (), character)
     out = Path(options.get("out") or Path("runs", folder_name(f"{study.kind} {name_of(source)}")))
     models = list(dict.fromkeys(model or ["local"]))

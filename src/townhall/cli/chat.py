@@ -27,8 +27,11 @@ def chat(
     """Talk to one person from a table or a run. Ctrl-D ends it; the same command continues."""
     from townhall.api.chatting import talk
     from townhall.api.interviewing import chat_in
+    from townhall.core.files import folder_of
 
-    if (people / "run.db").is_file():
+    if (folder_of(people) / "run.db").is_file():
+        if columns:
+            raise typer.BadParameter("a run's people keep their own", param_hint="--columns")
         chat_in(people, who or "", at, _typed(), options)
     elif at:
         raise typer.BadParameter(

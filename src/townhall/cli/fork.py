@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from townhall.cli.options import Allow, DryRun, with_run_options
+from townhall.cli.options import Allow, DryRun, Wait, with_run_options
 from townhall.cli.run import interruptible, print_estimate, print_results
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ def fork(
     ] = None,
     dry_run: DryRun = False,
     allow: Allow = None,
+    wait: Wait = False,
 ) -> None:
     """Branch a run at a step, with a change. The shared past costs nothing.
 
@@ -57,21 +58,24 @@ def fork(
     from townhall.studies.forks import Fork
     from townhall.studies.loader import load_study
 
+    options["wait"] = wait
     if seeds:
         options.setdefault("out", Path("runs", f"{run.resolve().name}-effects"))
     personal = {"announce": announce, "whisper": whisper, "traits": _pairs(trait, "--trait")}
-    intervene: list[dict[str, Any]] = [
+    interventions: list[dict[str, Any]] = [
         {key: it, "to": to or ()} for key, it in personal.items() if it is not None
     ]
-    if to and not intervene:
+    if to and not interventions:
         raise InputError("--to goes with --announce, --whisper or --trait.")
-    intervene += [{"objects": _pairs(thing, "--object")}] if thing else []
-    if when and not intervene:
+    interventions += [{"objects": _pairs(thing, "--object")}] if thing else []
+    if when and not interventions:
         raise InputError("--when goes with --announce, --whisper, --trait or --object.")
     given = load_study(study, allow=allow or ()) if study else None
     with forking(run, given, allow or (), options) as parent, interruptible() as started:
-        intervene = [it | {"when": when} for it in intervene]
-        change = Fork(revision=parent.number, at=at, say=say, intervene=intervene, without=without)
+        interventions = [it | {"when": when} for it in interventions]
+        change = Fork(
+            revision=parent.number, at=at, say=say, interventions=interventions, without=without
+        )
         if dry_run:
             print_estimate(parent.estimate(change))
             if seeds:

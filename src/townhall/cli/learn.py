@@ -42,7 +42,9 @@ def learn(
     rounds: Annotated[
         int | None, typer.Option(metavar="N", help="Of trying tasks and then training.")
     ] = None,
-    tries: Annotated[int | None, typer.Option(metavar="N", help="At a task, each round.")] = None,
+    attempts: Annotated[
+        int | None, typer.Option(metavar="N", help="At a task, each round.")
+    ] = None,
     plain: Annotated[
         bool, typer.Option("--plain", help="Also tune plainly on the same data, and compare.")
     ] = False,
@@ -98,7 +100,7 @@ def learn(
             hold_out=hold_out or (),
             steps=steps,
             rounds=rounds,
-            tries=tries,
+            attempts=attempts,
             plain=plain,
             export=export,
             allow=allow or (),

@@ -32,7 +32,7 @@ def search(
     """Show what comes to mind for these words, the best first."""
     from townhall.api.remembering import Memories
 
-    _show(Memories(run).search(query, who, number))
+    _show(Memories(run).search(query, who=who, number=number))
 
 
 @app.command()

@@ -55,6 +55,9 @@ Allow = Annotated[
         "model:NAME. May be repeated.",
     ),
 ]
+Wait = Annotated[
+    bool, typer.Option("--wait", help="Stay until `townhall answer` gives a person's answer.")
+]
 By = Annotated[
     list[str] | None, typer.Option(metavar="TRAIT", help="Break the results down. May be repeated.")
 ]

@@ -62,8 +62,8 @@ def people(
         {**flags, "rake": rake, "targets": targets, "columns": split(columns), "weight": weight},
         allow or [],
     )
-    if not save and Path(options.get("out") or "").suffix.lower() in populating.SAVED_AS:
-        save = Path(options.pop("out") or "")
+    if Path(options.get("out") or "").suffix.lower() in populating.SAVED_AS:
+        raise typer.BadParameter("that is a run's folder. Use --save FILE", param_hint="--out")
     if save:
         populating.checked_target(save, list(files_in(casting.people)))
     if dry_run:
@@ -79,7 +79,7 @@ def people(
         drawn.save(save)
     print_profile(drawn.people, drawn.source, drawn._panel.profile())
     if save:
-        weighted = ", weight: weight" * drawn.is_weighted
+        weighted = ", weight: weight" * drawn._is_weighted
         print(f"\nSaved. In a study, write people: {{file: {save}{weighted}}}")
 
 

@@ -36,5 +36,7 @@ def report(
         with Tape.open(folder, revision) as tape:
             print(f"Sent {count(send(tape, traces), 'span')}.")
         return
-    for file in Results(folder, revision).write(out, by=by or (), excel=excel, charts=charts):
+    for file in Results(folder, revision=revision).write(
+        out, by=by or (), excel=excel, charts=charts
+    ):
         print(file)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from townhall.cli.options import Allow, DryRun, with_run_options
+from townhall.cli.options import Allow, DryRun, Wait, with_run_options
 
 if TYPE_CHECKING:
     from townhall.api.results import Results
@@ -29,9 +29,7 @@ def run(
     task: Annotated[
         list[str] | None, typer.Option(metavar="TEXT", help="One such task. May be repeated.")
     ] = None,
-    wait: Annotated[
-        bool, typer.Option("--wait", help="Stay until `townhall answer` gives a person's answer.")
-    ] = False,
+    wait: Wait = False,
 ) -> None:
     """Run a study, or continue it.
 

@@ -79,7 +79,7 @@ async def attempts_of(
     """Play the tasks, or replay them. A model that is `exploring` varies its replies."""
     tap = _Tap(model, exploring=exploring)
     with run.section(tap, seed, again=True):
-        await team.play(run, work)
+        await team._perform(run, work)
         events: list[Used | Scored | Began] = run.events(Used, Scored, Began)
     tasks, found, used = {it.id: it for it in work.tasks}, list[Attempt](), list[Used]()
     for it in events:

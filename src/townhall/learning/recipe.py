@@ -35,8 +35,8 @@ class Seat:
     """Gives the loss on each reply, and its tokens. None unless we have the model's weights."""
 
     async def play(self, study: Study, panel: Panel) -> None:
-        with self.progress(*study.steps(panel)):
-            await study.play(self.run, panel)
+        with self.progress(*study._steps(panel)):
+            await study._perform(self.run, panel)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ class Remembering(Data):
     knows: Annotated[tuple[InputFile, ...], BeforeValidator(several)] = ()
     """Documents and images that it has seen."""
     recall: Annotated[int, Field(ge=1, le=50)] = 5
-    budget: Annotated[int, Field(ge=256)] | None = None
+    window: Annotated[int, Field(ge=256)] | None = None
     """Tokens of a prompt, if fewer than the model's window."""
     consolidate_every: Annotated[int, Field(ge=0)] = 12
     reflect_every: Annotated[int, Field(ge=0)] = 4

@@ -114,12 +114,12 @@ def _drawn(wanted: Population, seed: int, hidden: set[str], include: set[str]) -
     if wanted.describe:
         source, quotas = described(wanted, quotas, seed, notes)
         pool = source
-    elif wanted.is_made_up:
+    elif wanted._is_made_up:
         parts = plan(wanted.traits, quotas)
         pool = source = with_traits(numbered(0, wanted.sample or 0), parts, seed)
     else:
-        if wanted.built_in:
-            source, rows = _from_built_in(wanted.built_in, wanted, quotas, seed)
+        if wanted._built_in:
+            source, rows = _from_built_in(wanted._built_in, wanted, quotas, seed)
         else:
             asked = (trait for fragment in wanted.fragments for trait in fragment.where)
             used = [*wanted.where, *quotas, *raked, *targets, *asked]
@@ -144,12 +144,12 @@ def _drawn(wanted: Population, seed: int, hidden: set[str], include: set[str]) -
 
 
 def _from_files(wanted: Population, used: list[str], hidden: set[str], notes: list[str]) -> Pool:
-    if are_personas(wanted.files):
-        table = read_personas(wanted.files)
+    if are_personas(wanted._files):
+        table = read_personas(wanted._files)
     else:
         named = (name for _, _, name in renamed(wanted.columns or ()))
         expected = ["name", "age", *named, *used, wanted.weight or "weight"]
-        table = read_table(wanted.files[0], wanted.sheet, expected)
+        table = read_table(wanted._files[0], wanted.sheet, expected)
     pool = pool_of(table, wanted, used, hidden, notes)
     pool = pool.take(_weighty(pool.weights, notes))
     if not wanted.where:
@@ -236,9 +236,9 @@ def _including(
 
 def _usual(wanted: Population, pool: Pool) -> Wanted:
     """Give the shares that a built-in population has when nothing narrows it."""
-    if not wanted.built_in or wanted.where or wanted.quotas or wanted.rake:
+    if not wanted._built_in or wanted.where or wanted.quotas or wanted.rake:
         return {}
-    usual = builtin.shares(wanted.built_in)
+    usual = builtin.shares(wanted._built_in)
     ages = usual["age"]
     usual["age"] = {g: sum((ages[a] for a in select(g, ages)), Fraction()) for g in _AGE_GROUPS}
     return {t: usual[t] for t in pool.told if t in usual and t not in map(name_key, wanted.traits)}

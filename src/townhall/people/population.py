@@ -156,14 +156,14 @@ class Population(Data):
             raise mistake(f"give {sources[0]} or {sources[1]}, not both.", sources[1])
         if not sources and not self.traits:
             raise mistake("say who the people are, with file, population, describe or traits.")
-        if self.population and not self.built_in:
+        if self.population and not self._built_in:
             hint = nearest(self.population, CREDITS)
             raise mistake(f"there is no population {self.population!r}. {hint}", "population")
         for name, (is_apt, remedy) in {
             "sheet": (self.file, "goes with a file"),
             "weight": (self.file, "names a file's column. To weight these people, use rake"),
-            "columns": (not self.is_made_up, "goes with a file or a population. Use traits"),
-            "where": (not self.is_made_up, "goes with a file or a population. Use traits"),
+            "columns": (not self._is_made_up, "goes with a file or a population. Use traits"),
+            "where": (not self._is_made_up, "goes with a file or a population. Use traits"),
             "trim": (self.rake, "goes with rake"),
         }.items():
             if getattr(self, name) and not is_apt:
@@ -180,25 +180,25 @@ class Population(Data):
 
     @model_serializer(mode="wrap")
     def _with_source(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
-        return dump(self) | ({"source": self.source()} if info.context == NAMES_ONLY else {})
+        return dump(self) | ({"source": self._source()} if info.context == NAMES_ONLY else {})
 
     @property
-    def built_in(self) -> str | None:
+    def _built_in(self) -> str | None:
         return next((n for n in CREDITS if name_key(n) == name_key(self.population or "")), None)
 
     @property
-    def is_made_up(self) -> bool:
+    def _is_made_up(self) -> bool:
         return not (self.file or self.population)
 
     @property
-    def files(self) -> tuple[Path, ...]:
+    def _files(self) -> tuple[Path, ...]:
         return (self.file,) if isinstance(self.file, Path) else self.file or ()
 
-    def source(self) -> str:
+    def _source(self) -> str:
         """Say in one sentence, with no path, where the people come from."""
-        names = ", ".join(file.name for file in self.files)
-        if self.built_in:
-            parts = [f"Synthetic {CREDITS[self.built_in]}"]
+        names = ", ".join(file.name for file in self._files)
+        if self._built_in:
+            parts = [f"Synthetic {CREDITS[self._built_in]}"]
         elif self.describe:
             parts = [f"Invented to fit “{self.describe}”, with lives written by the model"]
         elif self.file:

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -24,8 +24,11 @@ from townhall.studies.orders import Order
 from townhall.studies.questionnaire import merged
 from townhall.studies.ways import CANDIDATES, adjusted, describe_way, source_of, tilt_of, tilts_for
 
-MODEL, UNIFORM, NOBODY = "The model", "A uniform guess", "The model with no persona"
+MODEL, UNIFORM, NOBODY = "model", "uniform", "no_persona"
 _SAMPLES, _DRAWS = (25, 50, 100), 20
+_LABELS = {MODEL: "The model", UNIFORM: "A uniform guess", NOBODY: "The model with no persona"}
+_LABELS |= {f"real_{size}": f"{size} real people" for size in _SAMPLES}
+_LABELS["regression"] = "A regression on 100 real people"
 _MOST_GROUPS, _FEWEST_SIMULATED = 10, 3
 
 
@@ -35,7 +38,7 @@ class Summary:
 
     distance: float
     group_distance: float | None
-    spread: float | None
+    variance: float | None
     gap_size: float | None
     gap_sign: float | None
 
@@ -47,7 +50,7 @@ class Summary:
             distance=float(np.mean([score.distance for score in scores])),
             group_distance=_average([score.group_distance for score in scores]),
             # One question on which nearly all agree would swamp a mean.
-            spread=_average([score.spread for score in scores], statistics.median),
+            variance=_average([score.spread for score in scores], statistics.median),
             gap_size=float(found.sum() / real.sum()) if gaps else None,
             # No gap at all is as good as the toss of a coin.
             gap_sign=_average(((np.sign(found.round(9)) + 1) / 2).tolist()),
@@ -70,7 +73,7 @@ class BacktestReport(Report):
         self.groups = self.grouping()
         self._rows = {it.person: row for row, it in enumerate(self.real)}
         asked = revision.all(Asked)
-        named = [way for way in CANDIDATES if way.name in self.study["ways"]]
+        named = [way for way in CANDIDATES if way.name in self.study["asking"]]
         reach = {way: [q for q in asked if self._answered(q, way)] for way in named}
         self.questions = max(reach.values(), key=len)
         self.ways = [way for way in named if reach[way] == self.questions]
@@ -140,8 +143,8 @@ class BacktestReport(Report):
         }
         draws = [(q, self.truths[q.id]) for q in asked for _ in range(_DRAWS)]
         for size in _SAMPLES:
-            guesses[f"{size} real people"] = [(q, truth.sample(size, rng)) for q, truth in draws]
-        guesses["A regression on 100 real people"] = [(q, t.regression(100, rng)) for q, t in draws]
+            guesses[f"real_{size}"] = [(q, truth.sample(size, rng)) for q, truth in draws]
+        guesses["regression"] = [(q, t.regression(100, rng)) for q, t in draws]
         return {
             name: [self.score(*pair) for pair in some] for name, some in guesses.items() if some
         }
@@ -219,7 +222,7 @@ class BacktestReport(Report):
             "lead": self.lead.as_json("estimate"),
             "real_gaps": self.gaps,
             "scores": {name: asdict(summary) for name, summary in self.summaries.items()},
-            "ways": [asdict(way) | asdict(summary) for way, summary in self.by_way.items()],
+            "asking": [asdict(way) | asdict(summary) for way, summary in self.by_way.items()],
             "sensitivity": {
                 "order": self.sensitivity("reordered"),
                 "wording": self.sensitivity("reworded"),
@@ -293,8 +296,8 @@ def figure(number: float | None, form: str = ".3f") -> str:
 def score_rows(summaries: Mapping[str, Summary]) -> Iterator[list[str]]:
     yield ["", "Distance", "In groups", "Variance", "Gap size", "Gap sign"]
     for name, it in summaries.items():
-        parts = (figure(part, ".0%") for part in (it.spread, it.gap_size, it.gap_sign))
-        yield [name, figure(it.distance), figure(it.group_distance), *parts]
+        parts = (figure(part, ".0%") for part in (it.variance, it.gap_size, it.gap_sign))
+        yield [_LABELS.get(name, name), figure(it.distance), figure(it.group_distance), *parts]
 
 
 def comparison_rows(reports: Sequence[BacktestReport]) -> Iterator[list[str]]:
@@ -315,6 +318,22 @@ def comparison_rows(reports: Sequence[BacktestReport]) -> Iterator[list[str]]:
         k: it for r in scored[:1] for k, it in r.summaries.items() if k not in (MODEL, NOBODY)
     }
     yield from ([*row, "", "", ""] for row in list(score_rows(shared))[1:])
+
+
+def comparison_table(reports: Sequence[BacktestReport]) -> Iterator[list[object]]:
+    """Give the models' scores as numbers, for a program to read."""
+    yield [
+        "model",
+        *(it.name for it in fields(Summary)),
+        "questions",
+        "asking",
+        "worth",
+        "complete",
+    ]
+    for it in (it for it in reports if it.questions):
+        scores = (None if n is None else round(n, 6) for n in astuple(it.summaries[MODEL]))
+        worth = it.verdict and it.verdict.worth
+        yield [it.model, *scores, len(it.questions), it.best.name, worth, it.revision.complete]
 
 
 def _label(way: Way) -> str:

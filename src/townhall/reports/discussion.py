@@ -43,7 +43,7 @@ class DiscussionReport(Report):
         self.thoughts = {it.thinker: it.text for it in reversed(revision.all(Thought))}
         self.missed = revision.all(Missed)
         self.briefed = revision.all(Briefed)
-        self.format = self.study.get("format", "focus_group") if "rounds" in self.study else ""
+        self.format = self.study.get("format", "")
         spoke = [said.speaker for said in self.transcript if said.role == "participant"]
         self.speakers = list(dict.fromkeys([*(person.name for person in self.people), *spoke]))
         self.ballots = [Ballot(asked, revision.all(Voted)) for asked in revision.all(Asked)]
@@ -103,9 +103,7 @@ class DiscussionReport(Report):
             "themes": themes,
             **({"deliverable": self.made.as_json()} if self.made else {}),
             **(
-                {"votes": {it.asked.id: it.as_json() for it in self.ballots}}
-                if self.ballots
-                else {}
+                {"poll": {it.asked.id: it.as_json() for it in self.ballots}} if self.ballots else {}
             ),
             **self.readings.details(),
         }

@@ -55,13 +55,13 @@ class Effect:
 
 @dataclass(repr=False)
 class Effects:
-    """The result of `compare`. Its files are in `folder`, with a run for each fork."""
+    """The result of `effects`. Its files are in `folder`, with a run for each fork."""
 
     folder: Path
     _parent: Report
     _fork: dict[str, Any]
     seeds: int
-    pairs: dict[int, tuple[Measures, Measures]] = field(default_factory=dict)
+    _pairs: dict[int, tuple[Measures, Measures]] = field(default_factory=dict)
     """For each seed that is done, the measures without the change and with it."""
     problem: str = ""
     spent: Usage = NOTHING
@@ -77,7 +77,7 @@ class Effects:
         return pandas.DataFrame(self._rows(), columns=list(COLUMNS))
 
     def _effects(self) -> list[Effect]:
-        return effects_of(list(self.pairs.values()))
+        return effects_of(list(self._pairs.values()))
 
     def _rows(self) -> list[list[Any]]:
         rows = []
@@ -96,11 +96,11 @@ class Effects:
             "at": self._fork["at"],
             "changes": self._fork["changes"],
             "effects": [dict(zip(COLUMNS, row, strict=True)) for row in self._rows()],
-            "seeds": {seed: {"without": a, "with": b} for seed, (a, b) in self.pairs.items()},
+            "seeds": {seed: {"without": a, "with": b} for seed, (a, b) in self._pairs.items()},
         }
 
     def __repr__(self) -> str:
-        lines = [f"Simulated effects over {count(len(self.pairs), 'seed')}, with 95% intervals:"]
+        lines = [f"Simulated effects over {count(len(self._pairs), 'seed')}, with 95% intervals:"]
         for it in self._effects():
             without, changed, gap, span = it.figures()
             lines.append(

@@ -165,7 +165,7 @@ class ExperimentReport(Report):
 
     def files(self) -> Iterator[str]:
         yield to_csv(self.score_rows())
-        header = "id", "answer", "asked_for", "order", "wording", "place", "shown", "value"
+        header = "id", "number", "asked_for", "order", "wording", "place", "shown", "value"
         rows = (
             (it.person, number, asked, it.order + 1, it.wording + 1, place, ", ".join(thing), value)
             for number, it in enumerate(self.weighed, 1)

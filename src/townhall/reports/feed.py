@@ -52,7 +52,8 @@ class FeedReport(Report):
 
     def __init__(self, revision: Revision) -> None:
         super().__init__(revision)
-        self.names = [it.name for it in self.people]
+        self.ids = {it.name: it.person for it in self.people}
+        self.names = list(self.ids)
         self.posts = {it.id: it for it in revision.all(Post)}
         self.browsed = revision.all(Browsed)
         self.acts = Counter((it.time, it.act) for it in self.browsed)
@@ -160,15 +161,17 @@ class FeedReport(Report):
         yield "".join(f"{json.dumps(it, ensure_ascii=False)}\n" for it in self.lines())
         steps = {key: step for step, key in enumerate(self.posts, 1)}
         rows: Sequence[Sequence[object]] = [
-            (it.time, it.person, it.act, steps[it.posts[0][0]], it.posts[0][1])
+            (it.time, self.ids[it.person], it.person, it.act, steps[it.posts[0][0]], it.posts[0][1])
             for it in self.browsed
         ]
-        yield to_csv([("round", "name", "action", "post", "via"), *rows])
+        yield to_csv([("round", "id", "name", "action", "post", "via"), *rows])
         rows = [
-            (it.voter, it.question, it.when, *one)
+            (self.ids[it.voter], it.voter, it.question, it.when, *one)
             for it in self.votes
             for one in it.probabilities.items()
         ]
         yield (
-            to_csv([("name", "question", "when", "option", "probability"), *rows]) if rows else None
+            to_csv([("id", "name", "question", "when", "option", "probability"), *rows])
+            if rows
+            else None
         )

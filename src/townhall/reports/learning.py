@@ -116,7 +116,7 @@ class LearningReport(Report):
         if not self.revision.complete:
             return "None yet: the work is not finished."
         if not any(it.examples for it in self.taught):
-            remedy = "Give more tasks or tries, or some easier tasks."
+            remedy = "Give more tasks or attempts, or some easier tasks."
             return f"No model was made, for there was nothing to learn from. {remedy}"
         if not self.study["base"]:
             return "None: nothing was trained. Measure the hosted model on what was held out."
@@ -207,10 +207,10 @@ class LearningReport(Report):
         return {
             **{key: self.study[key] for key in ("recipe", "base", "data", "held_out")},
             "examples": self.taught[-1].examples if self.taught else 0,
-            "verdict": self.verdict,
+            "conclusion": self.verdict,
             "scores": means,
             "leads": {
-                rival: {"verdict": it.verdict, "n": it.items, **it.gain.as_json("estimate")}
+                rival: {"conclusion": it.verdict, "n": it.items, **it.gain.as_json("estimate")}
                 for rival, it in self.leads.items()
             },
             **(

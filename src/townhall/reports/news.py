@@ -60,8 +60,8 @@ class Trail:
     def as_json(self) -> dict[str, Any]:
         told = [
             {
-                "person": it.hearer,
-                "by": it.teller or None,
+                "name": it.hearer,
+                "told_by": it.teller or None,
                 "time": it.time,
                 "hops": self.spread.hops[it.hearer],
             }

@@ -16,7 +16,7 @@ from townhall.core.files import replacing
 from townhall.core.text import count
 from townhall.journal import Revision
 from townhall.reports import maps
-from townhall.reports.backtest import BacktestReport, comparison_rows, figure
+from townhall.reports.backtest import BacktestReport, comparison_rows, comparison_table, figure
 from townhall.reports.character import CharacterReport
 from townhall.reports.charts import loss_chart, price_chart, question_chart, score_chart, to_svg
 from townhall.reports.dataset import DatasetReport
@@ -95,7 +95,7 @@ def own_files(report: Report) -> dict[str, File]:
 def write_comparison(reports: Sequence[BacktestReport], folder: Path) -> Path:
     """Put several models' backtests in one table."""
     page = _pages().get_template("comparison.html").render(reports=reports, whole_page=True)
-    return _write({"comparison.html": page, "comparison.csv": comparison_rows(reports)}, folder)[0]
+    return _write({"comparison.html": page, "comparison.csv": comparison_table(reports)}, folder)[0]
 
 
 def write_effects(effects: Effects) -> None:

@@ -223,15 +223,15 @@ class TeamReport(Report):
                 "finished": len(it.attempts),
                 "scored": len(it.scores),
                 "correct": it.correct,
-                "score": it.mean and it.mean.as_json("mean"),
-                **({"lead_over_first": lead.as_json("mean")} if lead else {}),
+                "score": it.mean and it.mean.as_json("estimate"),
+                **({"lead_over_first": lead.as_json("estimate")} if lead else {}),
                 "endings": it.endings,
                 "usage": asdict(it.usage),
             }
         waiting = {"waiting": list(map(asdict, self.waiting))} if self.waiting else {}
-        answers = [it.as_json() for it in self.attempts if it.scored]
+        attempts = [it.as_json() for it in self.attempts if it.scored]
         counts = {"tasks": len(self.tasks), "correct": first.correct}
-        return {**counts, "designs": designs, **waiting, "answers": answers}
+        return {**counts, "designs": designs, **waiting, "attempts": attempts}
 
     def rows(self) -> list[list[Any]]:
         columns = [

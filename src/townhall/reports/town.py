@@ -240,11 +240,11 @@ class TownReport(Report):
     def files(self) -> Iterator[str]:
         yield "".join(f"{json.dumps(it, ensure_ascii=False)}\n" for it in self.lines())
         rows = (
-            (name, written(it.start), written(it.end), it.place, it.room, it.doing, it.why)
-            for name in self.names
+            (id_, name, written(it.start), written(it.end), it.place, it.room, it.doing, it.why)
+            for id_, name in ((it.person, it.name) for it in self.people)
             for it in self.spans[name]
         )
-        yield to_csv([("name", "from", "until", "place", "room", "doing", "why"), *rows])
+        yield to_csv([("id", "name", "from", "until", "place", "room", "doing", "why"), *rows])
 
 
 def _pair(one: str, other: str) -> Pair:

@@ -179,7 +179,7 @@ class UsabilityReport(Report):
             for it in self.outcomes
         }
         faults, messages = (map(Problem.as_json, it) for it in (self.problems, self.met("message")))
-        return {"tasks": tasks, "faults": list(faults), "messages": list(messages)}
+        return {"by_task": tasks, "faults": list(faults), "notices": list(messages)}
 
     def files(self) -> Iterator[str | None]:
         lines = (

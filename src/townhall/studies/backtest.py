@@ -45,7 +45,7 @@ class Backtest(Questionnaire):
     """Without `observed`, the real answers are columns of the people's own table."""
 
     kind: Literal["backtest"] = "backtest"
-    ways: Annotated[tuple[NamedWay, ...], BeforeValidator(listed), Field(min_length=1)] = (
+    asking: Annotated[tuple[NamedWay, ...], BeforeValidator(listed), Field(min_length=1)] = (
         *("probabilities", "softened", "anchored", "stated"),
     )
     """The ways of asking to choose among."""
@@ -102,13 +102,13 @@ class Backtest(Questionnaire):
         drawn = _by_weight([by_id[it.person] for it in known], size, seed)
         return Hidden(drawn, drawn, everyone.notes, real=known, scored=ids)
 
-    def steps(self, panel: Panel) -> tuple[int, str]:
+    def _steps(self, panel: Panel) -> tuple[int, str]:
         plans = self._plans(panel, 0)
         return sum(len(probes) for _, _, probes in plans) * len(self._sources), "steps"
 
     @property
     def _sources(self) -> list[WayName]:
-        return sorted(set(map(source_of, self.ways)))
+        return sorted(set(map(source_of, self.asking)))
 
     def _items(self, panel: Panel) -> list[Item]:
         assert isinstance(panel, Hidden)
@@ -141,7 +141,7 @@ class Backtest(Questionnaire):
         items = self._items(panel)
         asked = record("questions", [item.asked for item in items])
         await run.play([roster(panel), asked, record("observed", panel.real)])
-        await self._prime(run, panel, items, self.ways)
+        await self._prime(run, panel, items, self.asking)
         if run.problem:
             return
         run.expect(len(_probed(items)))

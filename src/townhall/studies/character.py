@@ -39,7 +39,7 @@ class CharacterCheck(Study):
             raise SettingError("these people have no traits to keep to. Add some.", "people")
         return panel
 
-    def steps(self, panel: Panel) -> tuple[int, str]:
+    def _steps(self, panel: Panel) -> tuple[int, str]:
         return len(panel.people) * (len(_OPENERS) + 1), "tests"
 
     async def _play(self, run: Run, panel: Panel) -> None:

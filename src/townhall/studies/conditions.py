@@ -39,7 +39,7 @@ class Condition(Data):
 
     def as_ending(self) -> tuple[Reason, str, conditions.Condition]:
         if self.function:
-            return "predicate", f"{self.function.name} held.", self.built()
+            return "condition", f"{self.function.name} held.", self.built()
         if self.says:
             return "condition", f'Someone said "{self.says}".', self.built()
         return "condition", f"The model judged: {self.holds.rstrip('.')}.", self.built()

@@ -60,7 +60,7 @@ class Extraction(Reading, Study):
         found = f"Speakers in {self.transcript.name}: {', '.join(speakers[:30]) or 'none'}."
         return _Source([], [], [found], quoted=Quoted(lines=tuple(lines)))
 
-    def steps(self, panel: Panel) -> tuple[int, str]:
+    def _steps(self, panel: Panel) -> tuple[int, str]:
         return 0, "steps"
 
     async def _play(self, run: Run, panel: Panel) -> None:

@@ -28,7 +28,7 @@ class Fork(Data):
     """The parent's, of which the fork's journal has a copy."""
     at: Annotated[Line, Filled]
     say: Annotated[Paragraphs, Filled] | None = None
-    intervene: Interventions = ()
+    interventions: Interventions = ()
     without: Annotated[tuple[Annotated[int, Field(ge=1)], ...], BeforeValidator(several)] = ()
     """The numbers of the study's interventions that are not to fire."""
     model: str = ""
@@ -55,9 +55,9 @@ class Branch:
     @classmethod
     def of(cls, fork: Fork, parent: Revision, study: Study, panel: Panel) -> "Branch":
         moment, cues, edit = moment_in(parent, fork.at), [], None
-        if fork.intervene and moment.time is None:
+        if fork.interventions and moment.time is None:
             raise InputError(f"Nothing happens after {moment.label}. Fork at an earlier step.")
-        for it in fork.intervene:
+        for it in fork.interventions:
             if not isinstance(study, Directed):
                 raise InputError(
                     f"A {study.kind} takes no intervention. A fork can change its model."
@@ -96,7 +96,7 @@ class Branch:
         fork, step = self.fork, self.moment.step
         if fork.say and isinstance(step, Said):
             yield f'{step.speaker} says "{fork.say}" in place of "{shortened(step.text, 200)}"'
-        yield from (it.describe() for it in fork.intervene)
+        yield from (it.describe() for it in fork.interventions)
         yield from (f"The study's intervention {it} does not fire." for it in fork.without)
         yield from [f"The model is {fork.model}."] * bool(fork.model)
         yield from [f"The seed is {fork.seed}."] * (fork.seed is not None)

@@ -111,7 +111,7 @@ class Interviewer:
                 actor._endow(strategies, None, [*filter(None, [mind])])
             seen = [s.asked.id for s in item.sees if s.asked.id in wording]
             for earlier in seen:
-                actor.recall(wording[earlier], said.get(earlier, _PROMPTS["declined"]))
+                actor._remember(wording[earlier], said.get(earlier, _PROMPTS["declined"]))
             try:
                 if strategies and item.asked.form != "open":
                     await actor.act(scope / id_ / "musing", self._open(wording[id_]))
@@ -223,7 +223,7 @@ async def _number(actor: Actor, item: Item, text: str, scope: Scope) -> str:
     told = [_PROMPTS[k].format(**{k: f"{n:.15g}"}) for k, n in bounds.items() if n is not None]
     number = Field(ge=-_LARGEST if least is None else least, le=_LARGEST if most is None else most)
     form = create_model("Number", answer=Annotated[float, number])
-    reply: Any = await actor.fill(
+    reply: Any = await actor._fill(
         scope, _PROMPTS["number"].format(text=text, range="".join(told)), form, 30
     )
     return f"{reply.answer:.15g}"

@@ -55,7 +55,7 @@ def load_study(path: str | Path, *, allow: Iterable[str] = ()) -> Study:
 def load_questions(path: Path) -> tuple[Sequence[Question], dict[str, str]]:
     """Read what a backtest needs from a list of questions, such as a codebook, and their topics."""
     data, places = read_yaml(path)
-    needed = ("id", "text", "type", "options", "ordinal", "scale", "labels", "rows", "anchored")
+    needed = ("id", "text", "type", "options", "ordinal", "scale", "labels", "rows", "pinned")
     bare = not isinstance(data, dict)
     if not bare:
         data = next((value for key, value in data.items() if name_key(key) == "questions"), None)

@@ -10,12 +10,12 @@ from townhall.people import Person
 Order = tuple[int, ...]
 
 
-def orders_of(options: int, *, ordinal: bool, anchored: Collection[int] = ()) -> list[Order]:
+def orders_of(options: int, *, ordinal: bool, pinned: Collection[int] = ()) -> list[Order]:
     """Give every rotation, or a scale's two directions. Anchored options keep their places."""
-    free = [index for index in range(options) if index not in anchored]
+    free = [index for index in range(options) if index not in pinned]
     moves = [free, free[::-1]] if ordinal else [free[i:] + free[:i] for i in range(len(free) or 1)]
     return [
-        tuple(index if index in anchored else next(moved) for index in range(options))
+        tuple(index if index in pinned else next(moved) for index in range(options))
         for moved in map(iter, moves)
     ]
 

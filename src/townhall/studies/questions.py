@@ -77,7 +77,7 @@ class Question(Data):
     """The option at the top of a scale."""
     rows: _Listed = ()
     """Makes a grid: the question is asked of each row."""
-    anchored: Names | None = None
+    pinned: Names | None = None
     """Options that keep their place. Without it, those at the end like "Other" or "None"."""
     exclusive: Line | None = None
     """In a multi-select, the option for those who pick no other."""
@@ -110,7 +110,7 @@ class Question(Data):
     def _check_settings(self) -> Self:
         kind, choosing = self._kind, ("single", "multi", "rank")
         belongs: dict[str, Collection[str]] = {
-            **dict.fromkeys(("options", "anchored"), choosing),
+            **dict.fromkeys(("options", "pinned"), choosing),
             **dict.fromkeys(("scale", "ordinal", "best"), ("single",)),
             **dict.fromkeys(("min", "max"), ("number",)),
             "labels": ("single", "nps"),
@@ -138,7 +138,7 @@ class Question(Data):
             if twice := [index for index, key in enumerate(keys) if key in keys[:index]]:
                 message = f"the {name[:-1]} {given_list[twice[0]]!r} is given twice. Keep one."
                 raise mistake(message, name, twice[0])
-        for name in ("anchored", "exclusive", "best"):
+        for name in ("pinned", "exclusive", "best"):
             for option in listed(getattr(self, name)) or ():
                 if name_key(option) not in map(name_key, self._options):
                     hint = nearest(option, self._options)
@@ -170,8 +170,8 @@ class Question(Data):
         ending = takewhile(lambda it: any(kind.fullmatch(it[1]) for kind in kinds), backwards)
         return sorted(i for i, option in ending if any(p.fullmatch(option) for p in patterns))
 
-    def _scale(self, anchored: Collection[int]) -> tuple[str, ...]:
-        steps = [option for index, option in enumerate(self._options) if index not in anchored]
+    def _scale(self, pinned: Collection[int]) -> tuple[str, ...]:
+        steps = [option for index, option in enumerate(self._options) if index not in pinned]
         if not (self.ordinal or self._points) or len(steps) < 2:
             return ()
         rising = bool(_NEGATIVE.search(steps[0]) and not _NEGATIVE.search(steps[-1]))
@@ -185,12 +185,12 @@ class Question(Data):
     def _items(self) -> Iterator["Item"]:
         exclusive = self._named([self.exclusive]) if self.exclusive else self._last(_NONE)
         exclusive = exclusive[:1] if self._kind == "multi" else []
-        anchored = self._last(_OTHER, _OPT_OUT, _NONE)
-        anchored = (anchored if self.anchored is None else self._named(self.anchored)) + exclusive
-        anchored += range(len(self._points), len(self._options)) if self._points else ()
-        scale = self._scale(anchored)
+        pinned = self._last(_OTHER, _OPT_OUT, _NONE)
+        pinned = (pinned if self.pinned is None else self._named(self.pinned)) + exclusive
+        pinned += range(len(self._points), len(self._options)) if self._points else ()
+        scale = self._scale(pinned)
         two_ways = bool(scale) or self._kind == "multi"
-        orders = orders_of(len(self._options), ordinal=two_ways, anchored=anchored)
+        orders = orders_of(len(self._options), ordinal=two_ways, pinned=pinned)
         base = " and ".join(f"{name} is {wanted}" for name, wanted in self.only_if.items())
         for row in self.rows or ("",):
             asked = Asked(

@@ -54,7 +54,7 @@ class Study(Data):
     _template: tuple[str, Path] | None = PrivateAttr(None)
     """Its name and its passing folder, if it is run straight from a template."""
 
-    def panel(self, seed: int) -> Panel:
+    def _gathered(self, seed: int) -> Panel:
         """Read and draw the people, and check the study against them."""
         try:
             self._director(panel := self._panel(seed))
@@ -76,7 +76,7 @@ class Study(Data):
         """Give the one that each unit starts with."""
         return Director()
 
-    async def play(
+    async def _perform(
         self, run: Run, panel: Panel, forks: Sequence[Callable[[Director, int], None]] = ()
     ) -> None:
         """Each of `forks` adds its change to the director of the unit at a position."""
@@ -99,7 +99,7 @@ class Study(Data):
     def _panel(self, seed: int) -> Panel: ...
 
     @abstractmethod
-    def steps(self, panel: Panel) -> tuple[int, str]:
+    def _steps(self, panel: Panel) -> tuple[int, str]:
         """Give the number of steps in all, and what to call them on a progress bar."""
 
     @abstractmethod

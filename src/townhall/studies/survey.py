@@ -90,7 +90,7 @@ class Survey(Faculties, Questionnaire, Directed):
                     raise SettingError(message, *place, "only_if", name)
             earlier[name_key(item.asked.id)] = item
 
-    def steps(self, panel: Panel) -> tuple[int, str]:
+    def _steps(self, panel: Panel) -> tuple[int, str]:
         return len(panel.people) * len(items_of(self.questions)), "steps"
 
     async def _play(self, run: Run, panel: Panel) -> None:

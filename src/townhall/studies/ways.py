@@ -131,7 +131,7 @@ async def elicit(
     method: str = source
     if source == "stated" and len(shown) <= len(LABELS):
         cue = _PROMPTS["stated"].format(listed=listing(text, shown))
-        chances = _shares(await actor.fill(scope / source, cue, *_percentages(shown)))
+        chances = _shares(await actor._fill(scope / source, cue, *_percentages(shown)))
     elif source == "similarity" and primed and primed.vectors:
         said = await actor.act(scope / source, _PROMPTS["similarity"].format(text=text))
         (vector,) = (await (scope / source).embed([said])).vectors

@@ -22,7 +22,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 class FunctionSpec(Foreign):
     function: Code
     name: Line = ""
-    description: Line = ""
+    about: Line = ""
     parameters: dict[str, Any] | None = None
     reset: Code | None = None
 
@@ -43,7 +43,7 @@ class FunctionSpec(Foreign):
             made = from_function(self.function.target, self.kind or "pure", self.parameters)
         except ValueError as error:
             raise mistake(f"{error}.", "function") from None
-        name, about = handle(self.name or made.name), self.description or made.offer.description
+        name, about = handle(self.name or made.name), self.about or made.offer.description
         self._tool = dataclasses.replace(
             made,
             offer=dataclasses.replace(made.offer, name=name, description=about),

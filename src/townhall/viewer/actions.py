@@ -190,7 +190,7 @@ class Actions:
             at = change.at if change.place is None else tape.count(get_args(STEP), change.place) + 1
         with self._parent(run, change, folder) as parent:
             news = [{"announce": change.announce}] * bool(change.announce)
-            fork = Fork(revision=parent.number, at=at, say=change.say or None, intervene=news)
+            fork = Fork(revision=parent.number, at=at, say=change.say or None, interventions=news)
             copy = functools.partial(parent.copy, run.folder, folder)
             yield Plan(parent.course_of(fork, None), _reached(parent), run.folder, copy)
 

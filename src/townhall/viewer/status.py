@@ -56,7 +56,7 @@ def head(run: Shown) -> Json:
 
 
 def _asked(tape: Tape) -> list[Waiting]:
-    if tape.head.complete or tape.head.study["kind"] != "team":
+    if tape.head.complete or tape.head.study["kind"] not in ("team", "usability"):
         return []
     events = [it for _, it in tape.events([Waiting, Responded])]
     return unanswered(replace(tape.head, events=events))

@@ -77,7 +77,7 @@ class _Play:
         if said.final and said.result is not None:
             return Ended(reason="result", detail=f"{said.speaker} gave the result.")
         if said.final:
-            return Ended(reason="agent", detail=f"{said.speaker} ended it.")
+            return Ended(reason="final", detail=f"{said.speaker} ended it.")
         for number, (reason, detail, holds) in enumerate(self._chat.until, 1):
             if await holds(self._at / f"until {number}", self._messages):
                 return Ended(reason=reason, detail=detail)

@@ -55,10 +55,10 @@ class Conversation:
         said = self._worded(text, speaker, role, to, aside)
         self.transcript.append(said)
         self._scope.emit(said)
-        self.share([said])
+        self._share([said])
         return said
 
-    def share(self, lines: Sequence[Said]) -> None:
+    def _share(self, lines: Sequence[Said]) -> None:
         """Let the agents hear what is on the record already."""
         for said, agent in itertools.product(lines, self.agents):
             if agent.name != said.speaker and (agent.name == said.to or not said.aside):
@@ -88,7 +88,7 @@ class Conversation:
         text = await self._words(agent, cue, what, self._scope / what / agent.name)
         return None if text is None else self.broadcast(text, agent.name, role, to=to, aside=aside)
 
-    async def at_once(
+    async def _at_once(
         self, agents: Sequence[Agent], cue: str = "", *, in_turn: bool = False
     ) -> list[Said]:
         """Let agents speak side by side. Nobody hears them until their words are shared."""

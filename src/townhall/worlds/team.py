@@ -42,7 +42,7 @@ class TeamAgent(Listener):
         ]
         self.messages = []
         room = Conversation(scope, self._agents, room=self._room)
-        room.share(news)
+        room._share(news)
         ended = replace(await self._pattern(scope, room, news), room=self._room)
         scope.emit(ended)
         return ended

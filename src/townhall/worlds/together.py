@@ -27,8 +27,8 @@ class FanOut:
 
     async def __call__(self, scope: Scope, room: Conversation, heard: Sequence[Said]) -> Ended:
         workers = room.agents[: -1 if self.merges else None]
-        answers = await room.at_once(workers, in_turn=self.in_turn)
-        room.share(answers)
+        answers = await room._at_once(workers, in_turn=self.in_turn)
+        room._share(answers)
         if self.merges and (merged := await room.turn(room.agents[-1], role="agent")):
             detail = f"{merged.speaker} merged the answers."
             return Ended(reason="done", detail=detail, answer=merged.text, result=merged.result)
@@ -53,14 +53,14 @@ class Vote:
             # Nobody is asked whose answer can no longer matter.
             while waiting and (needed := self.agree - max(map(len, camps), default=0)) > 0:
                 asked, waiting = waiting[:needed], waiting[needed:]
-                for said in await room.at_once(asked, cue, in_turn=self.in_turn):
+                for said in await room._at_once(asked, cue, in_turn=self.in_turn):
                     answers.append(said)
                     self._enlist(camps, said)
             if camps and len(largest := max(camps, key=len)) >= self.agree:
                 names = ", ".join(it.speaker for it in largest)
                 return _won(largest, "agreement", f"These gave the same answer: {names}.")
             if number < self.rounds:
-                room.share(answers)
+                room._share(answers)
                 room.time += 1
         if not camps:
             return Ended(reason="done", detail="Nobody gave an answer.")

@@ -19,7 +19,7 @@ class SelfConsistency(Strategy):
 
     use: str = "self_consistency"
     samples: Annotated[int, Field(ge=2, le=100)] = 5
-    compare: Annotated[Literal["text", "number"], word] = "text"
+    compare: Annotated[Literal["text", "numeric"], word] = "text"
     repeats: ClassVar[bool] = True
 
     async def run(self, scope: Scope, turn: Turn) -> str:
@@ -55,4 +55,4 @@ class SelfConsistency(Strategy):
 
     def _same(self, one: str, other: str) -> bool:
         are_numbers = None not in (only_number(gist(one)), only_number(gist(other)))
-        return (same_number if are_numbers or self.compare == "number" else same_text)(one, other)
+        return (same_number if are_numbers or self.compare == "numeric" else same_text)(one, other)

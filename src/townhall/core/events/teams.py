@@ -4,9 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Outcome = Literal["ok", "failed", "invalid", "refused"]
-Reason = Literal[
-    "done", "condition", "predicate", "result", "limit", "circles", "agent", "agreement", "vote"
-]
+Reason = Literal["done", "condition", "result", "limit", "circles", "final", "agreement", "vote"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

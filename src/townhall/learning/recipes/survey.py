@@ -44,8 +44,8 @@ class Shares(Recipe):
     hold_out: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        self.study = self.study.model_copy(update={"ways": ("probabilities", "softened")})
-        panel = self.study.panel(self.seed)
+        self.study = self.study.model_copy(update={"asking": ("probabilities", "softened")})
+        panel = self.study._gathered(self.seed)
         assert isinstance(panel, Hidden)
         items = [it for it in self.study._items(panel) if len(it.asked.options) <= len(LABELS)]
         # The rows of a grid are too much alike to be on both sides.

@@ -46,7 +46,7 @@ class OnTasks(Recipe):
     team: Team
     work: Work
     hold_out: Sequence[str] = ()
-    tries: int = 1
+    attempts: int = 1
     """At each task, in each round."""
     past: Sequence[Attempt] = ()
     """Those of an earlier run."""
@@ -69,7 +69,7 @@ class OnTasks(Recipe):
 
     @property
     def is_calling(self) -> bool:
-        return self.tries > 0
+        return self.attempts > 0
 
     def stored(self) -> dict[str, Any]:
         topics = sorted({it.fields.get("topic", "") for it in self._held.tasks} - {""})
@@ -82,7 +82,7 @@ class OnTasks(Recipe):
 
     def identity(self) -> object:
         held, team = [it.id for it in self._held.tasks], stored(self.team)
-        return team, self.work.identity(), held, self.tries, len(self.past)
+        return team, self.work.identity(), held, self.attempts, len(self.past)
 
     async def examine(self, seat: Seat, contender: Contender) -> None:
         await seat.play(self.team, self._held)
@@ -93,8 +93,10 @@ class OnTasks(Recipe):
 
     async def _attempts(self, seat: Seat, round_: int, *, exploring: bool) -> list[Attempt]:
         """Make this round's, and give them with all those before. A second try always explores."""
-        with seat.progress(self.tries * len(self._open.tasks), f"attempts (round {round_})") as bar:
-            for number in range(self.tries):
+        with seat.progress(
+            self.attempts * len(self._open.tasks), f"attempts (round {round_})"
+        ) as bar:
+            for number in range(self.attempts):
                 settled = {it.task.key for it in self._made if self._settles(it)}
                 tasks = [it for it in self._open.tasks if it.key not in settled]
                 bar.skip(len(self._open.tasks) - len(tasks))

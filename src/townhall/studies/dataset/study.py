@@ -102,7 +102,7 @@ class Dataset(Directed):
     def _panel(self, seed: int) -> Panel:
         return gather(self.people, seed)
 
-    def steps(self, panel: Panel) -> tuple[int, str]:
+    def _steps(self, panel: Panel) -> tuple[int, str]:
         return self.records, "records"
 
     async def _play(self, run: Run, panel: Panel) -> None:
@@ -162,7 +162,7 @@ class Dataset(Directed):
         ]
         form, tokens = shapes.form_of(shape), shapes.tokens_for(shape)
         try:
-            reply = await Actor(await undergone(scope, order.writer), brief).fill(
+            reply = await Actor(await undergone(scope, order.writer), brief)._fill(
                 scope, "".join(cue), form, tokens
             )
         except Unanswered:

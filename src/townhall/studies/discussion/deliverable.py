@@ -91,7 +91,7 @@ class Deliverable(Data):
         cue = _PROMPTS[prompt].format(what=self.name, about=about, shape=shape)
         form, tokens = shapes.form_of(self.fields), shapes.tokens_for(self.fields)
         return shapes.record_of(
-            await actor.fill(scope, cue, form, tokens, 0.7 if self.count else 0.2)
+            await actor._fill(scope, cue, form, tokens, 0.7 if self.count else 0.2)
         )
 
     async def _propose(self, scope: Scope, topic: str, actors: Sequence[Actor]) -> None:
@@ -152,7 +152,7 @@ class Deliverable(Data):
             text = one_line(" ".join(f"{part.rstrip('.')}." for part in parts))
             text = _PROMPTS["read_out"].format(what=self.name, text=text)
             met.room.broadcast(text, MODERATOR)
-            met.moderator.recall(_PROMPTS["asked"], text)
+            met.moderator._remember(_PROMPTS["asked"], text)
             # All make up their minds before any is heard, so that nobody follows the first.
             reviews = [it for actor in met.actors if (it := await _review(at, actor, take))]
             for review in reviews:

@@ -43,9 +43,7 @@ class Agenda:
     endowment: Endowment
 
     def identity(self) -> object:
-        """Leave out what is not set, so that runs from before it existed are still known."""
-        own = asdict(replace(self, endowment=cast(Any, None)))
-        return {key: it for key, it in own.items() if it or key not in ("breaks", "endowment")}
+        return asdict(replace(self, endowment=cast(Any, None)))
 
     async def question(self, scope: Scope, number: int, actors: Sequence[Actor]) -> str:
         """Give a question as the moderator puts it, after any time that is to pass."""
@@ -87,7 +85,7 @@ async def hold(scope: Scope, agenda: Agenda, people: Sequence[Person]) -> Gather
     for number in range(agenda.rounds):
         if number < len(questions):
             room.broadcast(question := await agenda.question(scope, number, actors), MODERATOR)
-            moderator.recall(prompts["opening"], question)
+            moderator._remember(prompts["opening"], question)
         else:
             angle = angles[(number - len(questions)) % len(angles)]
             cue = prompts["follow_up"].format(topic=agenda.topic, angle=angle)
@@ -129,7 +127,7 @@ async def interview(agenda: Agenda, person: Person, scope: Scope) -> None:
     await vote(scope, [actor], agenda.votes, "before")
     for number in range(1 + len(agenda.guide)):
         room.broadcast(question := await agenda.question(scope, number, [actor]), MODERATOR)
-        asker.recall(_INTERVIEW["ask"], question)
+        asker._remember(_INTERVIEW["ask"], question)
         answered = await room.turn(
             actor, _INTERVIEW["answer"].format(name=actor.name, manner=manner)
         )

@@ -58,7 +58,7 @@ class _Invited(Panel):
     def identity(self) -> object:
         more = [*map(asdict, self.documents), *([self.testers.identity()] if self.testers else ())]
         more += self.endowment.identity(*self.people)
-        return (super().identity(), more) if more else super().identity()
+        return super().identity(), more
 
     def traits(self) -> list[str]:
         more = [
@@ -90,7 +90,7 @@ class Discussion(Faculties, Reading, Directed):
     """Everyone speaks once a round."""
     follow_ups: Annotated[int, Field(ge=0, le=10)] = 1
     """In an interview, after each question."""
-    votes: Votes | None = None
+    poll: Votes | None = None
     """Closed questions, answered in private before the talk and after it."""
     briefing: Annotated[
         tuple[Document, ...],
@@ -183,9 +183,9 @@ class Discussion(Faculties, Reading, Directed):
         except SettingError as error:
             raise SettingError(str(error), "deliverable", "test", *error.place) from None
 
-    def steps(self, panel: Panel) -> tuple[int, str]:
+    def _steps(self, panel: Panel) -> tuple[int, str]:
         turns = self.rounds * (1 + self.follow_ups * (self.format == "interviews"))
-        steps = len(panel.people) * (turns + 2 * len(self.votes or ())) + self.rounds * self.asides
+        steps = len(panel.people) * (turns + 2 * len(self.poll or ())) + self.rounds * self.asides
         if not self.deliverable:
             return steps + 1, "steps"  # The themes.
         return steps + (
@@ -196,7 +196,7 @@ class Discussion(Faculties, Reading, Directed):
         assert isinstance(panel, _Invited)
         names = {person.id: person.name for person in panel.people}
         people = [acquainted(person, panel.ties, names) for person in panel.people]
-        votes = [item.asked for item in items_of(self.votes or ())]
+        votes = [item.asked for item in items_of(self.poll or ())]
         queries, window = [self.topic, *self._guide], run.window
         briefings = [
             Unit(
@@ -223,7 +223,7 @@ class Discussion(Faculties, Reading, Directed):
             breaks=self._breaks,
             endowment=panel.endowment,
         )
-        await run.play(self._talks(agenda, people, self.steps(panel)[0]))
+        await run.play(self._talks(agenda, people, self._steps(panel)[0]))
         if run.problem:
             return
         transcript = run.events(Said)
@@ -252,10 +252,7 @@ class Discussion(Faculties, Reading, Directed):
                 )
                 for person in people
             ]
-        inputs: list[object] = [[person.describe() for person in people], self.topic, self.rounds]
-        # A plain focus group is known by those three alone, in folders that users already have.
-        if self.format == "meeting" or any((self._guide, self.votes, self.briefing, self.asides)):
-            inputs += [agenda.identity(), [person.id for person in people]]
+        inputs = [[(it.id, it.describe()) for it in people], agenda.identity()]
         inputs += agenda.endowment.identity(*people)
         if self.deliverable:
             inputs.append(self.deliverable.model_dump_json(exclude={"test"}))

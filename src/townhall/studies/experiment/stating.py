@@ -28,7 +28,7 @@ async def state(
     """Give their words, and whether they would buy at each price. They are shown none of them."""
     actor, form = respondent(person), blanked(prices[-1].text)
     said = await actor.act(scope, _PROMPTS["most"].format(asked=asked, form=form))
-    most = (await actor.fill(scope / "amount", _PROMPTS["amount"], _Amount, 30, 0)).amount
+    most = (await actor._fill(scope / "amount", _PROMPTS["amount"], _Amount, 30, 0)).amount
     return said, [
         Weighed(
             person=person.id,

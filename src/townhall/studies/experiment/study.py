@@ -129,7 +129,7 @@ class Experiment(Asking, Directed):
         past = read_history(self.history, panel.notes) if self.history else []
         return _Seated(**vars(panel), trial=trial, past=past)
 
-    def steps(self, panel: Panel) -> tuple[int, str]:
+    def _steps(self, panel: Panel) -> tuple[int, str]:
         assert isinstance(panel, _Seated)
         return panel.trial.steps(len(panel.people)), "steps"
 

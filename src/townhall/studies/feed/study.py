@@ -97,7 +97,7 @@ class Feed(Directed):
             graph = generated(len(named), self.follows, seeded(seed, "graph"))
         return _Connected(named, named, panel.notes, graph=graph)
 
-    def steps(self, panel: Panel) -> tuple[int, str]:
+    def _steps(self, panel: Panel) -> tuple[int, str]:
         return 1 + self.rounds + 2 * len(panel.people) * len(self.poll or ()), "steps"
 
     async def _play(self, run: Run, panel: Panel) -> None:
@@ -135,7 +135,7 @@ class Feed(Directed):
             mode="json", include={"rounds", "ranking", "shown", "active"}, context=NAMES_ONLY
         )
         inputs = panel.identity(), [*map(asdict, news), *map(asdict, poll)], own
-        await run.play([Unit(("feed",), inputs, live, self.steps(panel)[0])])
+        await run.play([Unit(("feed",), inputs, live, self._steps(panel)[0])])
 
 
 async def _poll(

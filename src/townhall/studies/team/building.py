@@ -55,6 +55,10 @@ class Builder:
     notes: list[str] = field(default_factory=list)
     keep: Keep = field(default_factory=Keep)
 
+    def identity(self) -> list[str]:
+        """Name the documents and memories that what was built has read."""
+        return [*(it.key.hex() for it in self.libraries.values()), *self.keep.identity()]
+
     def build(self, member: Member, among: Sequence[Member] = ()) -> Agent:
         """Raise `InputError` if it cannot work on this machine."""
         agent = self._bare(member, among)
@@ -164,7 +168,10 @@ class Builder:
             at_hand.append(consultation(member.name, agent, prefix, _about(it), inner.room))
         for spec in (it for it in member.tools if isinstance(it, Helpers)):
             hire = functools.partial(inner._helper, member)
-            limits, model = (spec.most, spec.share, spec.max_calls), getattr(member, "model", None)
+            limits, model = (
+                (spec.max_helpers, spec.share, spec.max_calls),
+                getattr(member, "model", None),
+            )
             crew = delegating.Crew(member.name, inner.room, hire, *limits, model)
             at_hand += map(spec._adjusted, crew.tools())
         reserved = [assistant.handoff_name(it) for it in getattr(member, "handoffs", ())]
@@ -213,7 +220,7 @@ def _pattern(group: Group) -> Pattern:
         return Vote(
             agree=group.agree or (size if debates else size // 2 + 1),
             rounds=group.rounds if debates else 1,
-            same=same_number if group.compare == "number" else same_text,
+            same=same_number if group.compare == "numeric" else same_text,
             in_turn=in_turn,
         )
     once = group.pattern == "sequence"
@@ -235,7 +242,7 @@ def _selector(group: Group) -> speakers.Selector | None:
     selectors: dict[str, speakers.Selector] = {
         "turn": speakers.in_turn,
         "random": speakers.at_random,
-        "person": speakers.by_person,
+        "user": speakers.by_person,
         "model": speakers.by_model({it.name: _about(it) for it in group.agents}),
     }
     return selectors.get(group.speaker or ("handoff" if hands_over else "turn"))

@@ -34,7 +34,7 @@ class Group(Member):
     merge: AnyMember | None = None
     agree: Annotated[int, Field(ge=1)] | None = None
     rounds: Annotated[int, Field(ge=1, le=100)] = 2
-    compare: Annotated[Literal["text", "number"], word] = "text"
+    compare: Annotated[Literal["text", "numeric"], word] = "text"
     sandbox: Sandbox | None = None
     files: Files = ()
     """What the workspace starts with."""

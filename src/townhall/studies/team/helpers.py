@@ -11,7 +11,7 @@ from townhall.tools.spec import Kit
 class Helpers(Kit):
     """Its tools are made with the agent, whose other tools the helpers get."""
 
-    most: Annotated[int, Field(ge=1, le=20)] = 3
+    max_helpers: Annotated[int, Field(ge=1, le=20)] = 3
     share: Annotated[float, Field(gt=0, le=1)] = 0.2
     """Of `--budget` and of `--max-calls`, for each helper."""
     max_calls: Annotated[int, Field(ge=1)] = 30

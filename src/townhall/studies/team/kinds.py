@@ -92,20 +92,11 @@ class Assistant(Faculties, _Equipped):
         return self
 
 
-def _asks(given: Any) -> Any:
-    """Its four words are read as words, and anything else as a condition."""
-    spelt = {"true": "always", "yes": "always", "false": "never", "no": "never", "at_end": "end"}
-    spelt |= {"at_the_end": "end", "terminate": "end", "when_stuck": "stuck"}
-    key = name_key(str(given)) if isinstance(given, str | bool) else ""
-    return (
-        spelt.get(key, key) if spelt.get(key, key) in ("always", "never", "end", "stuck") else given
-    )
-
-
 def _when(given: Any, info: ValidationInfo) -> Any:
-    if isinstance(given := _asks(given), str) and " " not in given.strip():
-        if given in (words := ("always", "never", "end", "stuck")):
-            return given
+    """Its four words are read as words, and anything else as a condition."""
+    if isinstance(given, str | bool) and " " not in str(given).strip():
+        if name_key(given := str(given)) in (words := ("always", "never", "end", "stuck")):
+            return name_key(given)
         if ".py:" not in given and given.isascii():
             raise mistake(
                 f"{given!r} is not a time to ask, nor a sentence. {nearest(given, words)}"

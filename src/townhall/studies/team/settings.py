@@ -37,7 +37,7 @@ Files = Annotated[tuple[InputFile, ...], BeforeValidator(several)]
 
 
 Speaker = Annotated[
-    str | Code, word_or_code("turn", "random", "model", "person", "handoff"), as_given
+    str | Code, word_or_code("turn", "random", "model", "user", "handoff"), as_given
 ]
 
 

@@ -68,8 +68,7 @@ class Work(Panel):
             name: {k: digest(v.hex()).hex() for k, v in it.items()}
             for name, it in self.files.items()
         }
-        libraries = [it.key.hex() for it in self.builder.libraries.values()]
-        return digest(files, libraries, *self.builder.keep.identity()).hex()
+        return digest(files, self.builder.identity()).hex()
 
     def identity(self) -> object:
         return [self.material, [(it.id, it.text, it.fields) for it in self.tasks]]
@@ -179,7 +178,7 @@ class Team(Group, Directed):
         prefix = f"{name} / " * (name != self.name)
         return replace(builder, keep=replace(keep, prefix=prefix, minds=[]))
 
-    def steps(self, panel: Panel) -> tuple[int, str]:
+    def _steps(self, panel: Panel) -> tuple[int, str]:
         assert isinstance(panel, Work)
         return len(panel.tasks) * len(panel.files), "tasks"
 

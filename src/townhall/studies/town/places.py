@@ -32,7 +32,7 @@ _USUAL = {
 
 class Place(Data):
     name: Name
-    at: tuple[_Minutes, _Minutes] | None = None
+    position: tuple[_Minutes, _Minutes] | None = None
     """Where it is on the map, in minutes of walking."""
     objects: Objects = Field(default_factory=dict)
     rooms: Annotated[dict[Name, Objects | None], Field(max_length=20)] = Field(default_factory=dict)
@@ -67,7 +67,7 @@ def mapped(places: Sequence[Place], people: Sequence[Person]) -> list[Mapped]:
                     raise SettingError(message, "places", at, key)
                 seen[key].add(name_key(one))
         rooms = {"": it.objects} | {room: things or {} for room, things in it.rooms.items()}
-        where = it.at or _round((0, 0), at, 3 * math.sqrt(at + 1))
+        where = it.position or _round((0, 0), at, 3 * math.sqrt(at + 1))
         own.append(
             Mapped(name=it.name, at=where, rooms=rooms, lives=who["lives"], works=who["works"])
         )

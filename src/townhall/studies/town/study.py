@@ -156,7 +156,7 @@ class Town(Faculties, Directed):
                 )
         return places, ties, news
 
-    def steps(self, panel: Panel) -> tuple[int, str]:
+    def _steps(self, panel: Panel) -> tuple[int, str]:
         return sum(map(len, self._times())) + len(panel.people) * len(self.news), "steps"
 
     async def _play(self, run: Run, panel: Panel) -> None:
@@ -184,7 +184,7 @@ class Town(Faculties, Directed):
 
         own = self.model_dump(mode="json", include={"news", "relationships"})
         inputs = panel.identity(), [*map(asdict, setting)], asdict(self._calendar), own
-        await run.play([Unit(("town",), inputs, live, self.steps(panel)[0])])
+        await run.play([Unit(("town",), inputs, live, self._steps(panel)[0])])
 
     def _hows(self, people: Sequence[Person]) -> dict[tuple[str, ...], str]:
         roll = Roll(people)

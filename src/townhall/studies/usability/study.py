@@ -41,9 +41,9 @@ _NOUNS = {"url": "a website", "site": "a website", "bot": "a chat bot", "command
 class Task(Data):
     id: Line = ""
     do: Annotated[Line, Filled]
-    sees: Line = ""
+    shows: Line = ""
     """Words on the screen that show the task is done. No person is told them."""
-    at: Line = ""
+    path: Line = ""
     """A part of the address that does."""
 
     @model_validator(mode="before")
@@ -52,18 +52,23 @@ class Task(Data):
         return given if isinstance(given, Mapping | Task) else {"do": given}
 
     def is_done(self, screen: Screen) -> bool:
-        texts = self.sees, screen.text if screen.says is None else screen.says
+        texts = self.shows, screen.text if screen.says is None else screen.says
         wanted, shown = ("".join(it.casefold().split()) for it in texts)
-        return wanted in shown and self.at in screen.place
+        return wanted in shown and self.path in screen.place
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Lab(Panel):
     files: dict[str, bytes]
+    read: list[str]
+    """The hashes of a bot's documents and memories."""
 
     @functools.cached_property
     def material(self) -> str:
-        return digest({name: it.hex() for name, it in self.files.items()}).hex()
+        return digest({name: it.hex() for name, it in self.files.items()}, self.read).hex()
+
+    def identity(self) -> object:
+        return super().identity(), self.material
 
 
 class Usability(Directed):
@@ -95,8 +100,8 @@ class Usability(Directed):
             raise mistake("say what to try, with one of `url`, `site`, `bot` and `command`.")
         if self.files and not self.command:
             raise mistake("`files` are for a `command`. Remove them.", "files")
-        if (self.bot or self.command) and any(it.at for it in self.tasks):
-            raise mistake("only a website has an address for `at`. Use `sees`.", "tasks")
+        if (self.bot or self.command) and any(it.path for it in self.tasks):
+            raise mistake("only a website has an address for `path`. Use `shows`.", "tasks")
         for address in filter(None, [self.url]):
             granted(urlsplit(address)._replace(query="").geturl(), info)
         for address in self.also:
@@ -119,8 +124,9 @@ class Usability(Directed):
         return list(dict.fromkeys(filter(None, (getattr(it, "model", None) for it in everyone))))
 
     def _panel(self, seed: int) -> Panel:
+        builder = Builder(self.sandbox)
         if self.bot:
-            Builder(self.sandbox).build(self.bot)
+            builder.build(self.bot)
         elif self.command:
             self.sandbox.tool("shell")
         else:
@@ -129,15 +135,20 @@ class Usability(Directed):
         for person in panel.people:
             _levels(person, seed)
         files = starting_files([self.site] if self.site else self.files)
-        return _Lab(panel.people, panel.listing, panel.notes, files=files)
+        return _Lab(panel.people, panel.listing, panel.notes, files=files, read=builder.identity())
 
-    def steps(self, panel: Panel) -> tuple[int, str]:
+    def _steps(self, panel: Panel) -> tuple[int, str]:
         return len(panel.people) * len(self.tasks), "tries"
 
     async def _play(self, run: Run, panel: Panel) -> None:
         assert isinstance(panel, _Lab)
         posed = [
-            Posed(task=name, text=it.do, expected=it.sees or it.at, scored=bool(it.sees or it.at))
+            Posed(
+                task=name,
+                text=it.do,
+                expected=it.shows or it.path,
+                scored=bool(it.shows or it.path),
+            )
             for name, it in self._tasks().items()
         ]
         await run.play([roster(panel), record("tasks", posed)])
@@ -175,7 +186,7 @@ class Usability(Directed):
             patience=patience,
             skill=skill,
             task=task.do,
-            is_done=task.is_done if task.sees or task.at else None,
+            is_done=task.is_done if task.shows or task.path else None,
             software=used,
             noun=next(noun for setting, noun in _NOUNS.items() if getattr(self, setting)),
             max_steps=self.max_steps,

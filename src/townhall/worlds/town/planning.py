@@ -61,7 +61,7 @@ async def _plan(resident: Resident, scope: Scope, start: int, end: int) -> list[
         [],
     )
     with resident.excused(scope, "plan"):
-        plan = await actor.fill(scope, cue, create_model("Plan", **fields), 60 * len(keys))
+        plan = await actor._fill(scope, cue, create_model("Plan", **fields), 60 * len(keys))
         stays = [
             Stay(start=time, place=_meant(resident, it.place, it.doing), doing=_doing(it.doing))
             for time, (_, it) in zip(keys.values(), plan, strict=True)
@@ -124,7 +124,7 @@ async def _step(
         things=things and f" {PROMPTS['things'].format(things=things)}{PROMPTS['used']}",
         shape=json.dumps(dict.fromkeys(fields, "...")),
     )
-    step = (await actor.fill(scope, cue, create_model("Step", **fields), 90)).model_dump()
+    step = (await actor._fill(scope, cue, create_model("Step", **fields), 90)).model_dump()
     here, thing, state = (
         view.stay.place,
         step.get("object"),

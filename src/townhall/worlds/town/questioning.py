@@ -31,7 +31,7 @@ async def quiz(resident: Resident, scope: Scope, news: str, question: str, time:
     cue = _PROMPTS["ask"].format(name=resident.name, question=question)
     with resident.excused(scope, "interview"):
         form = create_model("Answer", answer=(str, ...), heard=(_YES_OR_NO, ...))
-        it: Any = await actor.fill(scope, cue, form, 100, temperature=0)
+        it: Any = await actor._fill(scope, cue, form, 100, temperature=0)
         answer = shortened(it.answer, 400)
         claims = it.heard == "yes" and not _DENIAL.match(answer)
         scope.emit(Quizzed(person=resident.name, news=news, claims=claims, answer=answer))

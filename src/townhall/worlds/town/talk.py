@@ -121,7 +121,7 @@ async def _take_away(
     facts = {}
     with resident.excused(scope, "opinion"):
         form = create_model("Notes", **fields)
-        notes = await resident.actor().fill(scope, cue, form, 120 * len(others), 0)
+        notes = await resident.actor()._fill(scope, cue, form, 120 * len(others), 0)
         for other, (_, note) in zip(others, notes, strict=True):
             if news := shortened(note.news, 300):
                 facts[_timed(news, resident, view, made)] = _IMPORTANCE[note.kind]

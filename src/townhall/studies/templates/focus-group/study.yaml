@@ -12,5 +12,5 @@ guide:  # The moderator asks these next, word for word, and then questions of it
   - What would have to be true for it to be worth it?
 rounds: 3  # Everyone speaks once a round.
 
-votes:  # In private, before the talk and after it.
+poll:  # In private, before the talk and after it.
   - {id: pay, text: Would you pay $10 a month for it?, options: [Yes, No]}

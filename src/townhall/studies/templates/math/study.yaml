@@ -7,7 +7,7 @@ score: numeric
 
 pattern: vote  # They answer apart, and only until two give the same number.
 agree: 2
-compare: number
+compare: numeric
 agents:
   - name: Reasoner
     role: Solve the problem step by step. End with a line that has 'Answer:' and the final number.

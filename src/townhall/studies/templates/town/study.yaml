@@ -11,26 +11,26 @@ people: residents.csv  # Invented people. Any table or population will do.
 
 places:  # `at` is on a map, in minutes of walking. Whoever lives nowhere gets a home.
   - name: Lantern Café
-    at: [0, 0]
+    position: [0, 0]
     works: [Ines, Milo]
     objects: {coffee machine: on, tables: clean}
     rooms: {kitchen: {oven: off}}
   - name: Corner Grocery
-    at: [6, -5]
+    position: [6, -5]
     works: [Farid, Noor]
     objects: {shelves: half empty}
     rooms: {storeroom: {freezer: humming}}
-  - {name: Harbour, at: [-14, -6], works: [Gus, Petra, Yusuf], objects: {ferry: moored, nets: torn}}
-  - {name: Library, at: [5, 7], works: [Edwin], objects: {noticeboard: bare}, rooms: {archive: {old maps: unsorted}}}
-  - {name: School, at: [15, 4], works: [Hana, Rafael], objects: {blackboard: blank}}
-  - {name: Clinic, at: [12, -11], works: [Amara, Jonas], objects: {waiting list: long}}
-  - {name: Willow Park, at: [-5, 9], works: [Tilda], objects: {flower beds: dry, bandstand: empty}}
-  - {name: Anchor Pub, at: [-8, -1], works: [Conor], objects: {piano: closed}, rooms: {cellar: {barrels: low}}}
-  - {name: Flat over the grocery, at: [8, -6], lives: [Farid, Noor]}
-  - {name: Gull Cottage, at: [-17, 2], lives: [Gus, Mabel]}
-  - {name: Rope Lane, at: [-2, -12], lives: [Milo, Zadie, Kenji]}
-  - {name: Hill House, at: [13, 14], lives: [Amara, Rafael]}
-  - {name: The almshouses, at: [1, 16], lives: [Otto, Winnie]}
+  - {name: Harbour, position: [-14, -6], works: [Gus, Petra, Yusuf], objects: {ferry: moored, nets: torn}}
+  - {name: Library, position: [5, 7], works: [Edwin], objects: {noticeboard: bare}, rooms: {archive: {old maps: unsorted}}}
+  - {name: School, position: [15, 4], works: [Hana, Rafael], objects: {blackboard: blank}}
+  - {name: Clinic, position: [12, -11], works: [Amara, Jonas], objects: {waiting list: long}}
+  - {name: Willow Park, position: [-5, 9], works: [Tilda], objects: {flower beds: dry, bandstand: empty}}
+  - {name: Anchor Pub, position: [-8, -1], works: [Conor], objects: {piano: closed}, rooms: {cellar: {barrels: low}}}
+  - {name: Flat over the grocery, position: [8, -6], lives: [Farid, Noor]}
+  - {name: Gull Cottage, position: [-17, 2], lives: [Gus, Mabel]}
+  - {name: Rope Lane, position: [-2, -12], lives: [Milo, Zadie, Kenji]}
+  - {name: Hill House, position: [13, 14], lives: [Amara, Rafael]}
+  - {name: The almshouses, position: [1, 16], lives: [Otto, Winnie]}
 
 relationships:
   - {between: [Farid, Noor], how: married}

@@ -8,8 +8,8 @@ people:  # Invented. Any table or population will do, and patience and skill are
   - {name: Ruth, age: 71, job: retired teacher, patience: high, skill: low}
   - {name: Omar, age: 26, job: nurse, patience: low, skill: high}
 
-tasks:  # `sees` is what the screen shows once the task is done. Nobody is told it.
-  - {id: returns, do: Find out how long you have to return a purchase., sees: within 30 days}
-  - {id: teapot, do: Put the teapot in your basket., sees: Teapot is in your basket}
-  - {id: voucher, do: Use your voucher. Its code is TEA10., sees: 10% off}
-  - {id: order, do: Order the green tea. Your postcode is LS1 4AP., sees: Thank you for your order}
+tasks:  # `shows` is what the screen shows once the task is done. Nobody is told it.
+  - {id: returns, do: Find out how long you have to return a purchase., shows: within 30 days}
+  - {id: teapot, do: Put the teapot in your basket., shows: Teapot is in your basket}
+  - {id: voucher, do: Use your voucher. Its code is TEA10., shows: 10% off}
+  - {id: order, do: Order the green tea. Your postcode is LS1 4AP., shows: Thank you for your order}

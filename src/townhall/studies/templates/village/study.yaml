@@ -15,9 +15,9 @@ people:  # Invented. Any table or population will do.
   - {name: Wren, age: 23, job: painter who is new here, manner: shy}
 
 places:  # `at` is on a map, in minutes of walking. Whoever lives nowhere gets a home.
-  - {name: Bakery, at: [0, 0], works: Odile, objects: {counter: full of loaves}, rooms: {kitchen: {oven: hot}}}
-  - {name: Village Shop, at: [8, 3], works: Tobias, objects: {noticeboard: bare}}
-  - {name: Duck Pond, at: [2, 10], objects: {bench: free}}
+  - {name: Bakery, position: [0, 0], works: Odile, objects: {counter: full of loaves}, rooms: {kitchen: {oven: hot}}}
+  - {name: Village Shop, position: [8, 3], works: Tobias, objects: {noticeboard: bare}}
+  - {name: Duck Pond, position: [2, 10], objects: {bench: free}}
 
 relationships:
   - {between: [Odile, Bram], how: old friends}
