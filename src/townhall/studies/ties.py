@@ -18,7 +18,7 @@ class Relationship(Data):
 
     @model_validator(mode="before")
     @classmethod
-    def _bare(cls, given: Any) -> Any:
+    def _spelt_out(cls, given: Any) -> Any:
         return {"between": given} if isinstance(given, list | tuple) else given
 
 

@@ -43,7 +43,7 @@ class History(Data):
 
     @model_validator(mode="before")
     @classmethod
-    def _bare(cls, given: Any) -> Any:
+    def _spelt_out(cls, given: Any) -> Any:
         return {"file": given} if isinstance(given, str | PathLike) else given
 
 

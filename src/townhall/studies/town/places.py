@@ -41,7 +41,7 @@ class Place(Data):
 
     @model_validator(mode="before")
     @classmethod
-    def _bare(cls, given: Any) -> Any:
+    def _spelt_out(cls, given: Any) -> Any:
         if isinstance(given, Mapping) and isinstance(given.get("rooms"), list | tuple):
             return {**given, "rooms": dict.fromkeys(map(str, given["rooms"]))}
         return {"name": given} if isinstance(given, str) else given

@@ -33,7 +33,7 @@ class Sandbox(Limits):
 
     @model_validator(mode="before")
     @classmethod
-    def _named(cls, given: Any) -> Any:
+    def _spelt_out(cls, given: Any) -> Any:
         return {"engine": given.lower()} if isinstance(given, str) else given
 
     def tool(self, language: Language) -> Tool:
