@@ -47,8 +47,8 @@ def test_a_bad_reply_is_asked_again_with_the_reason(bad, complaint):
 
     async def scene(scope):
         room = Conversation(scope, [Actor(Person(name="Ana")), Actor(Person(name="Cy"))])
-        room.broadcast(HEARD, "Ben Ødegård", "participant")
-        return await room.step(room.agents[:1])
+        room.broadcast(HEARD, speaker="Ben Ødegård", role="participant")
+        return await room.step(order=room.agents[:1])
 
     (said,), (first, second) = converse(lambda request: next(replies), scene)
     assert said.text == "Not me."

@@ -39,7 +39,7 @@ def test_a_chat_says_which_condition_ended_it(until, reason, turns):
 
     results, _ = play(script, agents=cast("A", "B"), until=until)
     assert (results.ended.reason, len(speakers())) == (reason, turns)
-    assert results.summary["answers"][0]["ended"] == reason
+    assert results.summary["attempts"][0]["ended"] == reason
 
 
 def test_a_stop_word_is_a_whole_word_and_the_task_may_name_it():
@@ -55,6 +55,13 @@ def test_a_chat_that_goes_in_circles_or_falls_silent_ends():
     assert (results.ended.reason, len(requests)) == ("circles", 5)
     results, requests = play(lambda _: " ", "silent", agents=cast("A", "B"), max_turns=99)
     assert (results.complete, results.ended.reason, len(requests)) == (True, "done", 6)
+
+
+@pytest.mark.parametrize(("most", "reason", "turns"), [(1, "circles", 3), (0, "limit", 8)])
+def test_how_many_repeats_end_a_chat_can_be_set(most, reason, turns):
+    settings = {"agents": cast("A", "B"), "max_turns": 8, "max_repeats": most}
+    results, requests = play(lambda _: "Thank you so very much!", **settings)
+    assert (results.ended.reason, len(requests)) == (reason, turns)
 
 
 class Verdict(BaseModel):
@@ -252,7 +259,7 @@ def test_a_team_sits_in_a_focus_group_and_a_simulated_person_in_a_team():
         model = townhall.ScriptedModel(lambda r: "I like tea." if r.lead else numbered(r))
         async with townhall.convene(model=model, out="scene", quiet=True) as scope:
             team = Team(name="Firm", agents=cast("Ana", "B"), pattern="sequence").agent()
-            room = townhall.Conversation(scope, [townhall.Actor(ana), team], "Discuss tea.")
+            room = townhall.Conversation(scope, [townhall.Actor(ana), team], goal="Discuss tea.")
             return await room.step(), model.requests
 
     ana = townhall.Person(name="Ana", age=30)

@@ -139,6 +139,16 @@ def test_an_edit_does_not_fire_an_external_call_again_unasked(send, sent):
     assert (mail("Three", "Anna").complete, len(sent)) == (True, 1)
 
 
+def test_a_repeat_costs_nothing_while_it_waits_or_if_it_is_declined():
+    @townhall.tool(kind="external", approve=False, price=2)
+    def buy() -> None:
+        raise townhall.TryLater
+
+    options = [{}, {}, answering(False)[1]]
+    runs = [using([buy], Call("buy"), **it)[0] for it in options]
+    assert ([it.spent.cost or 0 for it in runs], calls()[0][0]) == ([2, 0, 0], "refused")
+
+
 def test_a_call_that_may_have_fired_is_asked_about_wherever_its_task_moves():
     fired = []
 

@@ -31,7 +31,7 @@ def test_designs_are_compared_on_the_same_tasks_and_the_answer_is_never_shown():
     results, requests = play(adding, tasks=SUMS, score="numeric", designs=designs)
     summary, pair = results.summary, results.summary["designs"]["pair"]
     assert (summary["tasks"], summary["correct"], pair["correct"]) == (40, 20, 40)
-    assert (pair["usage"]["calls"], pair["lead_over_first"]["mean"]) == (80, 0.5)
+    assert (pair["usage"]["calls"], pair["lead_over_first"]["estimate"]) == (80, 0.5)
     assert 0.3 < pair["lead_over_first"]["low"] < 0.4
     assert "pair is ahead" in Path("out/report.html").read_text("utf-8")
     assert {it.messages[-1].text for it in requests} == {it["question"] for it in SUMS}

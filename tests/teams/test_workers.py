@@ -199,7 +199,7 @@ def test_code_is_analysed_and_its_tests_run():
     assert "assert 1 == 2" in ran[1]
 
 
-def build(task, *files, options=None, layout=(), **settings):
+def build(task, *files, options=None, layout=(), max_files=4, **settings):
     files = list(files)
 
     def script(request):
@@ -209,7 +209,7 @@ def build(task, *files, options=None, layout=(), **settings):
             return {"files": [{"path": it, "purpose": ""} for it in layout]}
         return f"{request.lead}{files.pop(0)}"
 
-    agent = Assistant(strategy={"use": "build", "repairs": 1})
+    agent = Assistant(strategy={"use": "build", "repairs": 1, "max_files": max_files})
     results, requests = play(script, options=options, task=task, agents=[agent], **settings)
     return results.ended.answer, requests
 
@@ -257,6 +257,35 @@ def test_a_change_finds_its_file_and_leaves_the_users_tests_and_line_ends_alone(
     assert "REMOVED from your code: M." in answer
     assert Path("out/workspace/1/test_m.py").read_text() == theirs
     assert Path("out/workspace/1/pkg/m.py").read_bytes() == b"N = 2\r\n"
+
+
+@needs_shell
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_change_keeps_the_letters_of_a_file_from_windows(encoding):
+    Path("mine").mkdir()
+    Path("mine/README.md").write_text("Mine\n")
+    code = f"# coding: {encoding}\nN = 'café'\n"
+    Path("mine/m.py").write_text(code, encoding, newline="\r\n")
+    task = "Tidy m.py.\nassert N == 'café'"
+    answer, requests = build(task, code, files="mine")
+    assert (code in requests[1].text, answer[:14]) == (True, "The tests pass")
+    assert Path("out/workspace/1/m.py").read_bytes().endswith("'café'\r\n".encode())
+
+
+@needs_shell
+def test_a_file_that_cannot_be_read_is_not_rewritten():
+    Path("mine").mkdir()
+    Path("mine/m.py").write_bytes(code := "N = 'はい。'".encode("shift_jis"))
+    assert build("Tidy m.py.", "N = 1", "", "", files="mine")[0].startswith("NOTHING was written")
+    assert Path("out/workspace/1/m.py").read_bytes() == code
+
+
+@needs_shell
+def test_a_build_writes_no_more_than_max_files():
+    answer, _ = build(
+        "Write a.py and b.py.\nassert f() == 1", "def f(): return 1", "Hi", max_files=1
+    )
+    assert answer.startswith("The tests pass (1 passed).\nNOT written: b.py.")
 
 
 @needs_shell

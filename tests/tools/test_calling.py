@@ -14,6 +14,12 @@ import townhall
 from tests.support import completion, refusal, run_on
 from tests.teams.support import calling, calls, play, using
 from townhall import Assistant, Call, InputError
+from townhall.core.model import Image, Message, Offer, Request
+from townhall.models.remote import wire
+from townhall.models.remote.providers import ANY_SERVER, PROVIDERS
+from townhall.tools.files import file_tools
+from townhall.tools.sandbox import Sandbox
+from townhall.tools.spec import Kit
 
 
 class Stop(BaseModel):
@@ -211,6 +217,52 @@ def test_file_tools_stay_in_the_workspace_which_starts_with_the_given_files():
     assert Path("out/workspace/1/a/b.txt").read_text("utf-8") == "é"
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+def test_a_file_is_read_however_it_was_saved(encoding):
+    Path("data").mkdir()
+    Path("data/in.txt").write_text("Zoë’s café, £5", encoding)
+    Path("data/in.png").write_bytes(bytes(range(256)))
+    steps = [Call("read_file", {"path": it}) for it in ("in.txt", "in.png")]
+    play(calling(steps), agents=[Assistant(tools="files")], files="data")
+    assert calls() == [("ok", "Zoë’s café, £5"), ("failed", "in.png is not text.")]
+
+
+def test_only_a_setting_that_shapes_a_result_has_the_call_made_again():
+    made = []
+
+    def long() -> str:
+        made.append(1)
+        return "x" * 500
+
+    using([townhall.tool(long, max_output=100)], Call("long"))
+    using([townhall.tool(long, max_output=100, timeout=9, price=1, default="no")], Call("long"))
+    assert len(made) == 1
+    using([townhall.tool(long, max_output=1000)], Call("long"))
+    assert calls() == [("ok", "x" * 500)]
+
+
+def test_a_tool_keeps_its_version_when_its_files_move():
+    def versions(folder):
+        Path(folder).mkdir()
+        Path(folder, "sales.csv").write_text("item,sold\ntea,3\n")
+        Path(folder, "own.py").write_text("def one() -> int:\n    return 1\n")
+        tools = [{"use": "sql", "tables": f"{folder}/sales.csv"}, f"{folder}/own.py:one"]
+        return [
+            it.version for spec in Assistant(tools=tools).tools for it in spec.at_hand(Sandbox())
+        ]
+
+    assert versions("here") == versions("there")
+
+
+def test_a_kit_cannot_understate_what_its_tools_do():
+    class Forgetful(Kit):
+        def _made(self, sandbox):
+            return file_tools()
+
+    with pytest.raises(AssertionError, match="kinds lacks"):
+        Forgetful(use="forgetful").at_hand(Sandbox())
+
+
 def test_a_folder_of_the_users_is_never_taken_for_the_workspace():
     Path("out/workspace/1").mkdir(parents=True)
     Path("out/workspace/1/mine.txt").write_text("Precious")
@@ -266,3 +318,16 @@ def test_a_server_that_refuses_the_schema_is_asked_for_its_own_calls(serve):
     )
     assert run_on(server, TRIP, "out").complete
     assert (server.bodies[-1]["tools"][0]["function"]["name"], len(calls()) > 0) == ("plan", True)
+
+
+@pytest.mark.parametrize("provider", [ANY_SERVER, PROVIDERS["openai"]])
+def test_images_go_with_a_request_that_has_tools(provider):
+    messages = (
+        Message("user", "Look.", (Image("1", "data:first"),)),
+        Message("assistant", "plan", calls=(Call("plan"),)),
+        Message("user", "Monday", (Image("2", "data:second"),), results=("Monday",)),
+    )
+    request = Request(messages=messages, tools=(Offer("plan", "Plan.", {}),))
+    sent = wire.body_for(request, "m", provider, frozenset())["messages"]
+    shown = [it["content"][0]["image_url"]["url"] for it in sent if it["role"] == "user"]
+    assert (shown, "Monday" in str(sent)) == (["data:first", "data:second"], True)

@@ -130,3 +130,8 @@ def test_experts_read_the_workspace_and_get_sound_at_their_own_rate(monkeypatch)
     play(script, agents=[Assistant(tools=["experts"])], files=["review.txt", "note.wav"])
     assert [it for _, it in calls()[:2]] == ["negative (90%)", "16000 samples"]
     assert "16-bit WAV" in calls()[2][1]
+
+
+def test_an_expert_reads_a_file_from_windows(tmp_path):
+    (tmp_path / "note.txt").write_text("Zoë’s café", "cp1252")
+    assert hub._text(tmp_path, "note.txt") == "Zoë’s café"

@@ -1,8 +1,10 @@
 """The tools that reach outside, against stand-ins on loopback."""
 
+import asyncio
 import base64
 import io
 import shutil
+import socket
 import subprocess
 from pathlib import Path
 
@@ -12,8 +14,9 @@ from PIL import Image
 
 import townhall
 from tests.support import load
-from tests.teams.support import calls, using
-from townhall import Call
+from tests.teams.support import calling, calls, play, using
+from townhall import Assistant, Call
+from townhall.core.errors import CallFailed
 from townhall.tools import http
 
 PAGE = "<h1>Tides</h1><script>x()</script><p>High at <a href='/noon'>noon</a>.</p>"
@@ -47,6 +50,23 @@ def test_a_page_names_its_own_encoding_and_is_sent_no_saved_password(site, monke
     using([{"use": "web", "hosts": server.host}], read(server.url))
     assert calls() == [("ok", "Café, £5")]
     assert "Authorization" not in server.asked[0][1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "data", "charset", "text"),
+    [
+        ("text/plain", "Café, £5".encode("cp1252"), None, "Café, £5"),
+        ("text/plain", "Café".encode("utf-16"), None, "Café"),
+        ("text/plain", "Café".encode("utf-16-le"), "utf-16le", "Café"),
+        ("text/plain", "Café".encode(), "no-such", "Café"),
+        ("text/html", "<meta charset=koi8-r>Да".encode("koi8-r"), None, "<meta charset=koi8-r>Да"),
+        ("image/png", bytes(range(256)), None, "(256 bytes of image/png.)"),
+        ("image/png", bytes(range(256)), "utf-8", "(256 bytes of image/png.)"),
+        ("application/x-tar", b"a.txt" + bytes(95), None, "(100 bytes of application/x-tar.)"),
+    ],
+)
+def test_a_reply_is_decoded_as_it_says_or_else_as_a_file_is(kind, data, charset, text):
+    assert http.Response(200, kind, data, charset).text == text
 
 
 def test_a_long_page_comes_in_parts(site):
@@ -163,6 +183,15 @@ def test_searxng(site):
     assert server.asked[0][0] == "/search?q=tide+%26+time&format=json"
 
 
+def test_a_search_is_made_again_for_more_results_but_not_for_another_address(site):
+    found = {"results": [{"title": it, "url": "u"} for it in "AB"]}
+    first, second = (site({"/search": lambda _: web.json_response(found)}) for _ in range(2))
+    for server, results in ((first, 1), (second, 1), (first, 2)):
+        tool = {"use": "search", "url": server.url, "approve": False, "results": results}
+        using([tool], Call("search_web", {"query": "tides"}))
+    assert (calls(), second.asked) == ([("ok", "A (u) B (u)")], [])
+
+
 def test_brave_gets_its_key_and_a_busy_reply_is_tried_again_by_the_next_run(site, monkeypatch):
     hit = {
         "title": "T",
@@ -188,6 +217,42 @@ def test_a_webhook_is_posted_to_once_and_its_address_stays_secret(site, monkeypa
         using([tool], Call("post_message", {"text": "Done"}), on_question=lambda _: True)
     assert [body for _, _, body in server.asked] == [b'{"text": "Done"}']
     assert b"hidden" not in Path("out/run.db").read_bytes()
+
+
+def test_a_call_that_was_never_sent_is_made_by_the_next_run_unasked(site, monkeypatch):
+    def post(text):
+        agent = Assistant(role=text, tools=[{"use": "webhook", "key": "HOOK", "approve": False}])
+        return play(calling(Call("post_message", {"text": text})), agents=[agent])[0]
+
+    server = site({"/": lambda _: web.Response(text="ok")})
+    monkeypatch.delenv("HOOK", raising=False)
+    assert "HOOK is not set" in post("Draft").summary["problem"]
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("HOOK", f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        assert "Cannot reach" in post("Done").summary["problem"]
+    monkeypatch.setenv("HOOK", server.url)
+    assert (post("Done").complete, len(server.asked)) == (True, 1)
+
+
+@pytest.mark.parametrize(
+    ("method", "reply"),
+    [("GET", b"HTTP/1.1 302 Found\r\nLocation: /b\r\nConnection: close\r\n\r\n"), ("DELETE", b"")],
+)
+def test_a_request_was_sent_if_the_server_went_away_before_its_redirect_or_retry(method, reply):
+    async def ask():
+        async def answer_once(reader, writer):
+            await reader.readuntil(b"\r\n\r\n")
+            server.close()
+            writer.write(reply)
+            writer.close()
+
+        server = await asyncio.start_server(answer_once, "127.0.0.1", 0)
+        await http.request(method, f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/a", {})
+
+    with pytest.raises(CallFailed, match="Cannot reach") as failure:
+        asyncio.run(ask())
+    assert failure.type is CallFailed
 
 
 @pytest.fixture

@@ -10,34 +10,25 @@ from pydantic import BaseModel
 from townhall.agents.blocks import program, rewritten
 from townhall.agents.context import Context
 from townhall.agents.listener import Correction
+from townhall.agents.speech import own_words
 from townhall.agents.strategies.turn import Manner, Strategy, Turn, deliberate
+from townhall.agents.toolbox import FINISH, Toolbox, handoff_name, result_of
 from townhall.core.agent import Say
 from townhall.core.events import Event, Joined, Said, Used
-from townhall.core.model import (
-    LABELS,
-    Call,
-    Choice,
-    Model,
-    Offer,
-    Reply,
-    Request,
-    altered,
-    spell_calls,
-)
+from townhall.core.model import LABELS, Call, Choice, Model, Reply, Request, altered, spell_calls
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.core.text import one_line, shortened
-from townhall.core.tool import Arguments, Site, Tool, handle
+from townhall.core.text import shortened
+from townhall.core.tool import Tool
 from townhall.memory import Episode
 from townhall.memory.mind import Mind
 from townhall.models.asking import Rejected, ask_reply, ask_text, ask_typed, both_ways
 from townhall.tools.calling import use
-from townhall.tools.catalogue import FIND, MOST_SHOWN, Catalogue
-from townhall.tools.functions import checker_of
 from townhall.tools.sandbox import Sandbox
 
+__all__ = ["FINISH", "PROMPTS", "Assistant", "Part", "Toolset", "handoff_name"]
+
 PROMPTS = load_prompts(__package__, "assistant")
-FINISH = "finish"
 _FENCE = "```"
 _MOST_REPEATS = 3
 """Of the same calls with the same results."""
@@ -79,10 +70,6 @@ class Part:
     skills: Mind | None = None
 
 
-def handoff_name(name: str) -> str:
-    return handle(f"hand_to_{name}")
-
-
 class Assistant:
     def __init__(self, part: Part) -> None:
         self.name = part.name
@@ -90,13 +77,7 @@ class Assistant:
         self._context = Context(
             part.system, part.model, 1 / 4, part.mind, [*filter(None, [part.skills])]
         )
-        self._tools: list[Tool] | None = None
-        self._catalogue: Catalogue | None = None
-        self._shown: Sequence[str] = ()
-        """Those of the catalogue's tools that are on offer."""
-        self._window: int | None = None
-        self._signals: list[Tool] = []
-        """Those of its tools that end its turn."""
+        self._box = Toolbox(handoffs=part.handoffs, result=part.result, relays=part.relays)
         self._others: dict[str, None] = {}
         self._offered: tuple[str, ...] = ()
         self._has_news = self._has_task = False
@@ -134,19 +115,20 @@ class Assistant:
 
     async def act(self, scope: Scope, cue: str = "") -> str:
         """Use tools until there is something to say. Raises `Unanswered` if there never is."""
-        tools, part = await self._toolset(scope), self._part
-        if self._catalogue and (asked := f"{self._heard} {cue}".strip()):
+        part = self._part
+        if not self._box.is_filled:
+            self._box = self._box.filled(scope.on(part.model), await part.tools(scope))
+        if self._box.catalogue and (asked := f"{self._heard} {cue}".strip()):
             # A small model seldom thinks of searching, so the first search is made for it.
-            found, self._heard = await self._catalogue.search(scope / "tools", asked), ""
-            self._shown = self._catalogue.with_found(self._shown, found)
+            self._box, self._heard = await self._box.searched(scope / "tools", asked), ""
         if not part.strategies:
             return await self._speak(scope, cue, Manner())
         turn = Turn(
             agent=self,
             cue=cue,
             strategies=part.strategies,
-            tools=[it.offer for it in self._on_offer(tools)],
-            in_turn=any(it.kind != "pure" for it in tools),
+            tools=self._box.offers(self._box.tools),
+            in_turn=any(it.kind != "pure" for it in self._box.tools),
             sandbox=part.sandbox,
         )
         return await deliberate(scope, turn)
@@ -155,9 +137,9 @@ class Assistant:
         # Only a copy of the agent is ever asked to reply in another manner.
         if manner.varied:
             self._part = replace(self._part, request=self._request(manner))
-        tools = await self._toolset(scope)
+        tools = self._box.tools
         if manner.stage != "whole":
-            tools = [it for it in tools if (it in self._signals) == (manner.stage == "ending")]
+            tools = self._box.signals if manner.stage == "ending" else self._box.own
         if manner.stage == "step":
             self._part, self._offered = replace(self._part, options=(), writes=""), ()
         if options := self._offered or self._part.options:
@@ -193,9 +175,8 @@ class Assistant:
             self._remember(cue, episode := _episode(calls, used))
             for it in used:
                 self._context.note(it.tool, shortened(it.result, _NOTED))
-                if self._catalogue:
-                    self._shown = self._catalogue.after(self._shown, it)
-            if (ending := self._ending(used)) is not None:
+                self._box = self._box.after(it)
+            if (ending := self._box.ending(used)) is not None:
                 return ending
             done = [
                 Call(it.tool, it.arguments)
@@ -219,7 +200,7 @@ class Assistant:
         if not (form := self._part.result):
             return None
         cue = PROMPTS["conclude"].format(schema=json.dumps(form.model_json_schema()))
-        return _result(
+        return result_of(
             await self._context.ask(
                 scope, self._part.request, cue, lambda s, r: ask_typed(s, r, form)
             )
@@ -258,7 +239,7 @@ class Assistant:
         async def ask(scope: Scope, request: Request) -> str:
             return (await scope.complete(request)).text.strip() or "…"
 
-        offers = tuple(tool.offer for tool in self._on_offer(self._tools or ()))
+        offers = self._box.offers(self._box.tools)
         request = replace(
             self._request(manner), max_tokens=tokens, tools=offers, may_call=not offers
         )
@@ -272,9 +253,9 @@ class Assistant:
                 return reply
             is_open = self._part.writes and reply.text.count(_FENCE) % 2
             text = f"{reply.text.rstrip()}\n{_FENCE}" if is_open else reply.text
-            return Reply(text=_own_words(text, self.name, self._others))
+            return Reply(text=own_words(text, self.name, self._others))
 
-        offers = tuple(tool.offer for tool in self._on_offer(tools))
+        offers = self._box.offers(tools)
         request = altered(self._part.request, tools=offers, may_call=may_call or not offers)
         if language := self._part.writes:  # Told so in its role, a small model still writes prose.
             asked = PROMPTS["code_only"].format(language=language)
@@ -307,54 +288,6 @@ class Assistant:
         )
         return self._say(cue, picked)
 
-    async def _toolset(self, scope: Scope) -> list[Tool]:
-        if self._tools is None:
-            if len(own := await self._part.tools(scope)) > MOST_SHOWN:
-                self._catalogue = Catalogue(own)
-                self._window = scope.on(self._part.model).model.profile.window
-                own = [*own, self._catalogue.finder]
-            for name, about in self._part.handoffs.items():
-                told = PROMPTS["hand_over"].format(name=name, about=about).strip()
-                offer = Offer(handoff_name(name), told, {"type": "object", "properties": {}})
-                self._signals.append(_signal(offer, PROMPTS["handed_over"].format(name=name), dict))
-            if form := self._part.result:
-                offer = Offer(FINISH, PROMPTS["finish"], form.model_json_schema())
-                self._signals.append(_signal(offer, PROMPTS["finished"], checker_of(form)))
-            self._tools = [*own, *self._signals]
-        return self._tools
-
-    def _on_offer(self, tools: Sequence[Tool]) -> Sequence[Tool]:
-        if not self._catalogue:
-            return tools
-        return self._catalogue.offered(tools, self._shown, self._window)
-
-    def _ending(self, used: Sequence[Used]) -> Say | None:
-        """Give the words that end the turn, if these calls do."""
-        handoffs = {handoff_name(name): name for name in self._part.handoffs}
-        for it in (it for it in used if it.outcome == "ok"):
-            if it.tool == FINISH and self._part.result:
-                return _result(self._part.result.model_validate(it.arguments))
-            if it.tool in handoffs:
-                gave = (other.result for other in used if other.tool not in handoffs)
-                return Say("\n".join([*gave, it.result]), to=handoffs[it.tool])
-        if self._part.relays and all(it.outcome == "ok" and it.tool != FIND for it in used):
-            return Say("\n".join(it.result for it in used))
-        return None
-
-
-def _signal(offer: Offer, answer: str, check: Callable[[Arguments], object]) -> Tool:
-    """Make a tool whose call is all that matters."""
-
-    async def run(arguments: Arguments, site: Site) -> str:
-        return answer
-
-    return Tool(offer=offer, run=run, check=check, kind="inline")
-
-
-def _result(filled: BaseModel) -> Say:
-    result = filled.model_dump(mode="json", by_alias=True)
-    return Say(json.dumps(result, ensure_ascii=False), final=True, result=result)
-
 
 def _episode(calls: Sequence[Call], used: Sequence[Used]) -> Episode:
     results = tuple(
@@ -362,16 +295,3 @@ def _episode(calls: Sequence[Call], used: Sequence[Used]) -> Episode:
         for it in used
     )
     return Episode("used", spell_calls(calls), tuple(calls), results)
-
-
-def _own_words(reply: str, name: str, others: Mapping[str, None]) -> str:
-    """Drop its own label, and stop where it goes on to speak for someone else."""
-    text = re.sub(rf"\A\W{{0,2}}{re.escape(name)}\W{{0,2}}[:：](\*\*)?\s*", "", reply.strip())
-    for other in (it for it in others if it in text):
-        for found in re.finditer(rf"\n\n\**{re.escape(other)}\**[:：]", text):
-            if text.count("```", 0, found.start()) % 2 == 0:
-                text = text[: found.start()]
-                break
-    if not one_line(text):
-        raise Rejected(load_prompts(__package__, "faults")["empty"].format(name=name))
-    return text.strip()

@@ -2,14 +2,22 @@
 
 import copy
 import itertools
-import json
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from townhall.agents.listener import Direction
 from townhall.core.errors import Overflow
 from townhall.core.events import Said
-from townhall.core.model import Choice, Image, Model, Request, altered, estimate_tokens, lettered
+from townhall.core.model import (
+    Choice,
+    Image,
+    Model,
+    Request,
+    altered,
+    estimate_tokens,
+    lettered,
+    offer_tokens,
+)
 from townhall.core.scope import Scope
 from townhall.memory import Memory
 from townhall.memory.mind import Mind
@@ -140,8 +148,7 @@ class Context:
         """
         await self.prepare(scope, cue, about)
         scope = scope.on(self.model)
-        offers = [[it.name, it.description, it.parameters] for it in request.tools]
-        tools = len(json.dumps(offers)) // 3 + _TOOL_FRAME if offers else 0
+        tools = offer_tokens(request.tools) + _TOOL_FRAME if request.tools else 0
         steps = itertools.count(1)
         while True:
             if self._window and self._reply_share:

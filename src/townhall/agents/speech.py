@@ -47,6 +47,19 @@ def read_speech(reply: str, name: str, others: Collection[str], earlier: Collect
     return text
 
 
+def own_words(reply: str, name: str, others: Collection[str]) -> str:
+    """Drop its own label, and stop where it goes on to speak for someone else."""
+    text = re.sub(rf"\A\W{{0,2}}{re.escape(name)}\W{{0,2}}[:：](\*\*)?\s*", "", reply.strip())
+    for other in (it for it in others if it in text):
+        for found in re.finditer(rf"\n\n\**{re.escape(other)}\**[:：]", text):
+            if text.count("```", 0, found.start()) % 2 == 0:
+                text = text[: found.start()]
+                break
+    if not one_line(text):
+        raise Rejected(_FAULTS["empty"].format(name=name))
+    return text.strip()
+
+
 def _label(name: str) -> str:
     """Match `Ana:`, `**Ana:**`, `Ana (34, nurse):` and `Ana thinks:`."""
     return rf"[*_ ]*{re.escape(name)}[*_]*( thinks| says| \([^()\n]*\))?[:：][*_]*"

@@ -47,6 +47,3 @@ class Spread:
                 spread.hops[it.hearer] = spread.hops.get(it.teller, -1) + 1
                 spread.first[it.hearer] = it
         return spread
-
-    def reached_by(self, time: int) -> int:
-        return len(self.hops) - sum(it.time > time for it in self.first.values())

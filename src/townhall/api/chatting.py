@@ -61,7 +61,7 @@ async def converse(
         room = Conversation(scope, [actor])
         for index, line in enumerate(itertools.chain(earlier, lines)):
             display.muted = _USER if index >= len(earlier) else None  # They have just typed it.
-            room.broadcast(one_line(line), _USER)
+            room.broadcast(one_line(line), speaker=_USER)
             answers.append("".join(it.text for it in await room.step()))
             if not answers[-1]:
                 display.note(f"{person.name} gave no usable answer. Try other words.\n")

@@ -37,7 +37,19 @@ class Say(str):
 
 
 class Agent(Protocol):
-    """Anything that can hear and speak: a model-played person, a human or a function."""
+    """Anything that can hear and speak: a model-played person, a human or a function.
+
+    It may also have any of these. A world looks for them by name, not with `isinstance`, which
+    from Python 3.12 misses those that a wrapper passes on through `__getattr__`.
+
+    - `takes_turns`: false if a chat is never to give it a turn.
+    - `is_person`: true if a human writes all its words. Where agents hand over, replies go to it.
+    - `async last_word(scope, ended)`: words that keep a chat going as it ends, or "". The
+      messages of an agent that has this are the chat's answer only for want of others.
+    - `async conclude(scope)`: a `Say` with the typed result that a chat ended without, or None.
+    - `async choose(scope, question, options)`: a `Choice`, which is its vote after a debate.
+    - `person`: the `Person` that it plays. It then hears `Intervened` events, not words for them.
+    """
 
     @property
     def name(self) -> str: ...

@@ -31,9 +31,15 @@ def read_bytes(path: Path, megabytes: int) -> bytes:
 
 
 def read_text(path: Path, megabytes: int) -> str:
-    """Read text as Windows, macOS or Linux saved it, with `\\n` for every kind of line end."""
+    if (text := decoded(read_bytes(path, megabytes))) is None:
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    return text
+
+
+def decoded(data: bytes) -> str | None:
+    """Give text as Windows, macOS or Linux saved it, with `\\n` line ends. None if it is not."""
     matches = charset_normalizer.from_bytes(
-        read_bytes(path, megabytes),
+        data,
         cp_isolation=["utf_8", "utf_16", "cp1252"],
         threshold=10.0,  # Odd characters are the user's business.
         preemptive_behaviour=False,
@@ -41,7 +47,7 @@ def read_text(path: Path, megabytes: int) -> str:
     # Its own ranking can put Windows-1252 above valid UTF-8, which is never right.
     match = max(matches, key=lambda m: "utf_8" in m.could_be_from_charset, default=None)
     if match is None:
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+        return None
     return str(match).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

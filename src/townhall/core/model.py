@@ -54,7 +54,7 @@ class Call:
     tool: str
     arguments: Any = field(default_factory=dict)
     """As the model gave them: nothing is checked yet."""
-    echo: Any = None
+    echo: Any = field(default=None, kw_only=True)
     """What the provider attached to it and wants back, such as Gemini's thought signature."""
 
 
@@ -256,3 +256,8 @@ def lettered(question: str, options: Sequence[str]) -> str:
 def estimate_tokens(messages: Iterable[Message]) -> int:
     """Guess high with no tokenizer: 3.3 bytes a token, and a few for each message's frame."""
     return sum(int(len(m.text.encode()) / 3.3) + 5 + IMAGE_TOKENS * len(m.images) for m in messages)
+
+
+def offer_tokens(offers: Iterable[Offer]) -> int:
+    """Guess high, at three characters a token of their JSON."""
+    return len(json.dumps([[it.name, it.description, it.parameters] for it in offers])) // 3

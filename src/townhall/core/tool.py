@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from townhall.core.errors import CallFailed
 from townhall.core.model import Offer
 from townhall.core.scope import Scope
 
@@ -27,6 +28,10 @@ class Forbidden(ToolError):
 
 class TryLater(Exception):
     """A tool's failure may pass. Its task stops, and the next run makes the call again."""
+
+
+class NotSent(CallFailed):
+    """No request of the call went out, so making it again repeats nothing."""
 
 
 @dataclass(frozen=True, slots=True)

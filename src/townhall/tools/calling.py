@@ -10,9 +10,10 @@ the tool's kind:
 """
 
 import asyncio
+import contextlib
 import functools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,11 +23,11 @@ from townhall.core.model import Call, Usage
 from townhall.core.parallel import side_by_side
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.core.text import clipped, digest, name_key, nearest
-from townhall.core.tool import Arguments, Forbidden, Site, Tool, ToolError, TryLater
+from townhall.core.text import clipped, digest, nearest
+from townhall.core.tool import Arguments, Forbidden, NotSent, Site, Tool, ToolError, TryLater
 from townhall.core.users_code import call as call_function
 from townhall.core.users_code import consult, described, without_keys
-from townhall.tools.oversight import OVERSEER, ask_person, is_yes
+from townhall.tools.oversight import OVERSEER, ask_person, is_no, is_yes
 from townhall.tools.workspace import Workspace
 
 _SAYS = load_prompts(__package__, "calling")
@@ -134,7 +135,7 @@ async def _approved(
         if is_yes(answer):
             return arguments, ""
         if not answer.startswith("{"):
-            reason = "" if name_key(answer) in ("no", "n", "false") else answer
+            reason = "" if is_no(answer) else answer
             return arguments, f"{_SAYS['refused']} {reason}".strip()
         try:
             _check(tool, edited := arguments | json.loads(answer))
@@ -182,17 +183,19 @@ async def _once(scope: Scope, tool: Tool, arguments: Arguments) -> Result:
     scope.must_be_live()
 
     snapshot = ""
-    venue.charge(tool.name, tool.price)
     if tool.kind == "external" and not await _may_fire(scope, tool, arguments, key):
         outcome, text = "refused", _SAYS["not_again"]
-    elif tool.kind == "workspace" or tool.writes:
-        earlier = desk.workspace.snapshot
-        outcome, text = await _in_workspace(scope, tool, arguments)
-        snapshot = desk.workspace.since(earlier) if tool.writes else desk.workspace.snapshot
     else:
-        if tool.kind == "stateful":
-            await _rebuild(scope, tool)
-        outcome, text = await _run(scope, tool, arguments)
+        venue.charge(tool.name, tool.price)
+        async with _intending(scope, tool, arguments, key):
+            if tool.kind == "workspace" or tool.writes:
+                files, earlier = desk.workspace, desk.workspace.snapshot
+                outcome, text = await _in_workspace(scope, tool, arguments)
+                snapshot = files.since(earlier) if tool.writes else files.snapshot
+            else:
+                if tool.kind == "stateful":
+                    await _rebuild(scope, tool)
+                outcome, text = await _run(scope, tool, arguments)
     await venue.store(key, scope.path, json.dumps([outcome, text, snapshot]))
     return outcome, text
 
@@ -242,24 +245,55 @@ async def _rebuild(scope: Scope, tool: Tool) -> None:
         await _run(scope, *desk.backlog.pop(0))
 
 
+class _Intents:
+    """The journal's record of the external calls that were about to be made."""
+
+    def __init__(self, scope: Scope, tool: Tool, key: bytes) -> None:
+        self._scope = scope
+        self._own = digest("intent", key.hex())
+        self._ledger = digest("intents", desk_of(scope).task, tool.name)
+        self.tries = int(scope.venue.stored(self._own) or 0)
+        """Of this very call, in earlier runs."""
+
+    def listed(self) -> list[list[str]]:
+        """Give the key, the play and the words of each of the task's calls to the tool."""
+        return list(json.loads(self._scope.venue.stored(self._ledger) or "[]"))
+
+    async def store(self, listed: list[list[str]], tries: int) -> None:
+        await self._scope.venue.store(self._ledger, self._scope.path, json.dumps(listed))
+        await self._scope.venue.store(self._own, self._scope.path, str(tries))
+
+
 async def _may_fire(scope: Scope, tool: Tool, arguments: Arguments, key: bytes) -> bool:
-    """Record the intent to make an external call, asking first if it could be a repeat."""
-    desk, venue = desk_of(scope), scope.venue
-    own, ledger = digest("intent", key.hex()), digest("intents", desk.task, tool.name)
+    """Ask a person before an external call that could be a repeat."""
+    desk, intents = desk_of(scope), _Intents(scope, tool, key)
+    stale = [
+        it for at, play, it in intents.listed() if play != scope.play.key and at not in desk.fired
+    ]
+    if not (intents.tries or stale or tool.name in desk.overdue):
+        return True
+    why = "crashed" if intents.tries else "fired" if stale else "overdue"
+    text = _SAYS[why].format(call=spell(tool.name, arguments), earlier=stale and stale[-1])
+    asked = _approval(text, tool, arguments)
+    return is_yes(await ask_person(scope / f"again {intents.tries}", asked))
 
-    def intents() -> list[list[str]]:
-        return list(json.loads(venue.stored(ledger) or "[]"))
 
-    call, tries = spell(tool.name, arguments), int(venue.stored(own) or 0)
-    stale = [it for at, play, it in intents() if play != scope.play.key and at not in desk.fired]
-    if tries or stale or tool.name in desk.overdue:
-        why = "crashed" if tries else "fired" if stale else "overdue"
-        asked = _approval(
-            _SAYS[why].format(call=call, earlier=stale and stale[-1]), tool, arguments
-        )
-        if not is_yes(await ask_person(scope / f"again {tries}", asked)):
-            return False
-    intended = json.dumps([*intents(), [key.hex(), scope.play.key, call]])
-    await venue.store(ledger, scope.path, intended)
-    await venue.store(own, scope.path, str(tries + 1))
-    return True
+@contextlib.asynccontextmanager
+async def _intending(
+    scope: Scope, tool: Tool, arguments: Arguments, key: bytes
+) -> AsyncIterator[None]:
+    """Record the intent to make an external call, and take it back if nothing was sent."""
+    if tool.kind != "external":
+        yield
+        return
+    intents, own = (
+        _Intents(scope, tool, key),
+        [key.hex(), scope.play.key, spell(tool.name, arguments)],
+    )
+    await intents.store([*intents.listed(), own], intents.tries + 1)
+    try:
+        yield
+    except NotSent:
+        (listed := intents.listed()).remove(own)  # Read anew, for other calls go on meanwhile.
+        await intents.store(listed, intents.tries)
+        raise

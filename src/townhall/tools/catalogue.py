@@ -1,13 +1,12 @@
 """More tools than fit in a prompt: an agent is shown a few, and can search for the rest."""
 
-import json
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from townhall.core.events import Used
-from townhall.core.model import Offer
+from townhall.core.model import Offer, offer_tokens
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import shortened
@@ -21,7 +20,6 @@ MOST_SHOWN = 20
 """With up to this many tools, all are shown and there is no search."""
 FOUND, _KEPT = 5, 10
 """The tools that one search gives, and those that are on offer at a time."""
-_CHARACTERS_A_TOKEN = 3
 
 
 def _spaced(name: str) -> str:
@@ -75,11 +73,9 @@ class Catalogue:
     ) -> list[Tool]:
         """Leave out of `tools` those of the catalogue that are not shown, or do not fit."""
         named, own = {it.name: it for it in tools}, []
-        room = _CHARACTERS_A_TOKEN * window // 2 if window else math.inf
+        room = window // 2 if window else math.inf
         for it in (named[name] for name in shown if name in named):
-            if (
-                size := len(json.dumps([it.name, it.offer.description, it.offer.parameters]))
-            ) <= room:
+            if (size := offer_tokens([it.offer])) <= room:
                 own.append(it)
                 room -= size
         return [*own, *(it for it in tools if it.name not in self._tools)]

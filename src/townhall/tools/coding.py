@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
+from townhall.core.files import decoded
 from townhall.core.tool import Site, Tool, ToolError
 from townhall.tools.files import file_tools, read_file
 from townhall.tools.functions import from_function
@@ -54,7 +55,7 @@ def analyse_code(workspace: Path, path: str) -> str:
         module = ast.parse(read_file(workspace, path))
     except SyntaxError as error:
         raise ToolError(f"{path}, line {error.lineno}: {error.msg}.") from None
-    tests = "\n".join(it.read_text("utf-8", "replace") for it in workspace.rglob("test*.py"))
+    tests = "\n".join(decoded(it.read_bytes()) or "" for it in workspace.rglob("test*.py"))
     return "\n".join(_outline(module.body, tests, "")) or "It has no functions or classes."
 
 

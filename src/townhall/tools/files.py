@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from townhall.core.files import decoded
 from townhall.core.tool import Tool, ToolError
 from townhall.tools.functions import from_function
 
@@ -18,8 +19,9 @@ def list_files(workspace: Path) -> str:
 
 def read_file(workspace: Path, path: str, from_line: int = 1) -> str:
     """Give the text of a file in the workspace."""
-    lines = existing(workspace, path).read_text("utf-8", errors="replace").splitlines(keepends=True)
-    return "".join(lines[max(from_line - 1, 0) :])
+    if (text := decoded(existing(workspace, path).read_bytes())) is None:
+        raise ToolError(f"{path} is not text.")
+    return "".join(text.splitlines(keepends=True)[max(from_line - 1, 0) :])
 
 
 def write_file(workspace: Path, path: str, text: str) -> str:

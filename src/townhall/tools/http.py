@@ -1,7 +1,6 @@
 """One request to the outside: to an address that the user has named, or to a public one."""
 
 import asyncio
-import contextlib
 import functools
 import ipaddress
 import json
@@ -12,14 +11,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
-import charset_normalizer
 from aiohttp.abc import ResolveResult
+from charset_normalizer.utils import any_specified_encoding
 from yarl import URL
 
 from townhall.core.errors import CallFailed
+from townhall.core.files import decoded
 from townhall.core.network import proxy_for
 from townhall.core.text import shortened
-from townhall.core.tool import ToolError, TryLater
+from townhall.core.tool import NotSent, ToolError, TryLater
 
 MEGABYTES = 5
 LATER = (429, 502, 503, 504)
@@ -40,12 +40,14 @@ class Response:
 
     @functools.cached_property
     def text(self) -> str:
-        if b"\0" in self.data[:1000]:
+        declared = self.charset or ("html" in self.kind and any_specified_encoding(self.data))
+        try:
+            text = self.data.decode(declared, "replace") if declared else decoded(self.data)
+        except LookupError:  # No encoding has that name.
+            text = decoded(self.data)
+        if text is None or "\0" in text[:1000]:
             return f"({len(self.data):,} bytes of {self.kind}.)"
-        if self.charset or "html" not in self.kind:
-            with contextlib.suppress(LookupError):
-                return self.data.decode(self.charset or "utf-8", "replace")
-        return str(charset_normalizer.from_bytes(self.data).best() or "")  # It reads <meta> too.
+        return text
 
     def checked(self, service: str, key: str = "") -> "Response":
         """Raise what a failure calls for. `key` names the variable whose value was sent."""
@@ -69,7 +71,7 @@ class Response:
 def secret(variable: str) -> str:
     """With no key a call would fail for good, so the task waits until there is one."""
     if not (value := os.environ.get(variable, "").strip()):
-        raise CallFailed(f"The environment variable {variable} is not set. Put the key in it.")
+        raise NotSent(f"The environment variable {variable} is not set. Put the key in it.")
     return value
 
 
@@ -124,14 +126,24 @@ async def request(
 ) -> Response:
     """Send it as it is encoded. Only a read is redirected, and only within the same origin.
 
-    Raises `CallFailed` if there was no connection, for then nothing can have taken effect.
+    Raises `CallFailed` if a connection fails: `NotSent`, unless an earlier one was made.
     """
     url = URL(address, encoded=True) if isinstance(address, str) else address
     host, numbers = url.host_port_subcomponent, await public_numbers(url) if public_only else ()
+    unreached: type[CallFailed] = NotSent
+
+    async def connected(*_: object) -> None:
+        nonlocal unreached
+        unreached = CallFailed
+
+    # aiohttp itself connects again if a server hangs up on a PUT or a DELETE.
+    trace = aiohttp.TraceConfig()
+    trace.on_connection_create_end.append(connected)
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(resolver=_Pinned(url.raw_host, numbers)),
         proxy=proxy_for(str(url)),
         timeout=aiohttp.ClientTimeout(),
+        trace_configs=[trace],
     ) as http:
         for _ in range(_MOST_REDIRECTS + 1):
             try:
@@ -143,7 +155,7 @@ async def request(
                         return Response(it.status, it.content_type, data, it.charset, str(url))
                     moved = url.join(URL(it.headers["Location"]))
             except aiohttp.ClientConnectorError as error:
-                raise CallFailed(
+                raise unreached(
                     f"Cannot reach {host}: {error.strerror or 'no connection'}."
                 ) from None
             except (aiohttp.ClientError, ValueError) as error:  # Its message may quote the address.

@@ -12,6 +12,7 @@ from townhall.core.users_code import without_keys
 OVERSEER = "You"
 """Who is asked where the study names nobody."""
 _YES = ("yes", "y", "approve", "approved", "true", "ok")
+_NO = ("no", "n", "false")
 
 
 async def ask_person(scope: Scope, question: Waiting, default: str | None = None) -> str:
@@ -37,3 +38,8 @@ async def ask_person(scope: Scope, question: Waiting, default: str | None = None
 
 def is_yes(answer: str) -> bool:
     return name_key(answer).strip(".!") in _YES
+
+
+def is_no(answer: str) -> bool:
+    """Tell whether it is a bare refusal, with no reason."""
+    return name_key(answer) in _NO

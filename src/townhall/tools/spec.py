@@ -17,15 +17,18 @@ from pydantic import (
 
 from townhall.core.data import Data, Line, listed, mistake, word
 from townhall.core.errors import InputError
-from townhall.core.inputs import need_grant
+from townhall.core.inputs import NAMES_ONLY, need_grant
 from townhall.core.references import Code, Reference, as_given, is_reference, referred
 from townhall.core.scope import Scope
-from townhall.core.text import name_key, nearest
+from townhall.core.text import digest, name_key, nearest
 from townhall.core.tool import Kind, Tool
 from townhall.tools.oversight import is_yes
 from townhall.tools.sandbox import Sandbox
 
 _TRUTH = TypeAdapter(bool)
+_UNVERSIONED = {"url", "mcp", "key", "env", "approve", "default", "price", "timeout"}
+"""The settings that may change without a finished call being made again."""
+_UNVERSIONED |= {"only", "about", "openapi", "tables"}  # A tool's own version covers its file.
 
 Names = Annotated[tuple[Line, ...], BeforeValidator(listed)]
 
@@ -75,8 +78,10 @@ class ToolSpec(Data):
 
     def _adjusted(self, tool: Tool) -> Tool:
         approve: Any = self.approve.target if isinstance(self.approve, Reference) else self.approve
+        settings = self.model_dump(mode="json", exclude=_UNVERSIONED, context=NAMES_ONLY)
         return dataclasses.replace(
             tool,
+            version=digest(tool.version, settings).hex(),
             max_output=self.max_output or tool.max_output,
             approve=(tool.kind == "external" or tool.approve) if approve is None else approve,
             default=self.default,
@@ -107,7 +112,10 @@ class Kit(ToolSpec):
         return self.kinds
 
     def at_hand(self, sandbox: Sandbox) -> list[Tool]:
-        return chosen(super().at_hand(sandbox), self.only, f"`{self.use}`")
+        tools = super().at_hand(sandbox)
+        unstated = {it.kind for it in tools} - self.kinds  # The guards go by `kinds` alone.
+        assert not unstated, f"{type(self).__name__}.kinds lacks {unstated}."
+        return chosen(tools, self.only, f"`{self.use}`")
 
     def _grant_unasked(self, info: ValidationInfo, host: str) -> None:
         """A study file cannot waive approval for what reaches outside, unless the user agrees."""

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from townhall.core.errors import InputError
-from townhall.core.files import MOST_FILES
+from townhall.core.files import MOST_FILES, decoded
 from townhall.core.text import printable
 from townhall.core.tool import ToolError
 from townhall.core.venue import Venue
@@ -20,6 +20,8 @@ from townhall.core.venue import Venue
 FOLDER, _MARK = "workspace", ".townhall"
 MEGABYTES, _DEEPEST = 100, 40
 LIMITS = f"{MEGABYTES} MB, {MOST_FILES:,} files or {_DEEPEST} levels of folders"
+NOT_TEXT = "\ufffd"
+"""Stands for the text of a file that is neither empty nor readable."""
 
 Listing = dict[str, tuple[str | None, bool]]
 """Each path's blob, or None for a folder, and whether it is executable."""
@@ -50,7 +52,8 @@ class Workspace:
         return self._venue.blob(blob) if blob else b""
 
     def text(self, name: str) -> str:
-        return printable(self.content(name).decode(errors="replace")).replace("\r\n", "\n")
+        text = decoded(self.content(name))
+        return NOT_TEXT if text is None else printable(text)
 
     def since(self, earlier: str) -> str:
         """Give a snapshot of only what has been written since that one."""

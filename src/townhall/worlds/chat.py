@@ -126,7 +126,7 @@ class _Play:
             if hasattr(agent, "last_word") and (
                 text := await agent.last_word(self._at / agent.name, ended)
             ):
-                self._messages.append(self._room.broadcast(text, agent.name, "agent"))
+                self._messages.append(self._room.broadcast(text, speaker=agent.name, role="agent"))
                 self._room.time += 1
                 self._passed, self._spoken = set(), set()
                 self._last = self._answer()
@@ -147,7 +147,7 @@ class _Play:
                 continue
             try:
                 if say := await agent.conclude(self._scope / "result" / agent.name):
-                    said = self._room.broadcast(say, agent.name, "agent")
+                    said = self._room.broadcast(say, speaker=agent.name, role="agent")
             except Unanswered as silence:
                 self._scope.emit(Missed(who=agent.name, what="result", reason=str(silence)))
         return replace(ended, answer=said.text, result=said.result) if said else ended

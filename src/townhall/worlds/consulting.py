@@ -14,7 +14,7 @@ _LONGEST_REPLY = 20_000
 async def put(scope: Scope, asker: str, agent: Agent, question: str, room: str) -> str:
     aside = Conversation(scope, [agent], room=room)
     speaker = f"{asker} (asking)" if asker == agent.name else asker
-    aside.broadcast(question, speaker, to=agent.name)
+    aside.broadcast(question, speaker=speaker, to=agent.name)
     if not (said := await aside.turn(agent, role="agent")):
         raise ToolError(f"{agent.name} gave no answer.")
     return said.text

@@ -18,7 +18,7 @@ class Conversation:
     """Holds agents, the goal that they share and a clock that counts rounds."""
 
     def __init__(
-        self, scope: Scope, agents: Sequence[Agent], goal: str = "", *, room: str = ""
+        self, scope: Scope, agents: Sequence[Agent], *, goal: str = "", room: str = ""
     ) -> None:
         if len({agent.name for agent in agents}) < len(agents):
             raise InputError("Two agents in a conversation have the same name. Rename one.")
@@ -41,9 +41,9 @@ class Conversation:
     def broadcast(
         self,
         text: str,
+        *,
         speaker: str = "Moderator",
         role: Role = "moderator",
-        *,
         to: str = "",
         aside: bool = False,
     ) -> Said:
@@ -76,8 +76,8 @@ class Conversation:
         self,
         agent: Agent,
         cue: str = "",
-        role: Role = "participant",
         *,
+        role: Role = "participant",
         to: str = "",
         aside: bool = False,
     ) -> Said | None:
@@ -86,7 +86,9 @@ class Conversation:
         what = f"round {self.time}{f', aside to {to}' * aside}"
         await self._direct()
         text = await self._words(agent, cue, what, self._scope / what / agent.name)
-        return None if text is None else self.broadcast(text, agent.name, role, to=to, aside=aside)
+        if text is None:
+            return None
+        return self.broadcast(text, speaker=agent.name, role=role, to=to, aside=aside)
 
     async def _at_once(
         self, agents: Sequence[Agent], cue: str = "", *, in_turn: bool = False
@@ -130,7 +132,7 @@ class Conversation:
             raise InputError(f"`to` must name someone in the conversation. {nearest(to, names)}")
 
     async def step(
-        self, order: Sequence[Agent] | None = None, cue: Callable[[Agent], str] | None = None
+        self, *, order: Sequence[Agent] | None = None, cue: Callable[[Agent], str] | None = None
     ) -> list[Said]:
         """Let each agent speak once, in `order` if given, and move the clock on.
 

@@ -24,6 +24,7 @@ from townhall.tools.files import write_file
 from townhall.tools.functions import from_function
 from townhall.tools.oversight import OVERSEER, ask_person
 from townhall.tools.sandbox.limits import Language
+from townhall.tools.workspace import NOT_TEXT
 
 _PROMPTS = load_prompts(__package__, "build")
 _EXAMPLES, _README = "test_examples.py", "README.md"
@@ -37,6 +38,8 @@ _LANGUAGES = {
 _PATH = re.compile(r"(?:\w[\w.-]*/){0,5}\w[\w.-]{0,80}", re.ASCII)
 _NAMED = re.compile(r"(?<![\w/.-])(?:\w[\w-]*/)*\w[\w-]*\.py\b", re.ASCII)
 _DEFINED = re.compile(r"^(?:async def|def|class) (\w+)", re.MULTILINE)
+_ENCODING = re.compile(r"\A((?:#.*\n)?#.*?coding[:=] *)[-\w.]+")
+"""Where a Python file states its own. Whatever it was, the file is saved in UTF-8."""
 _SHOWN = 6000
 """Characters of the other files that are shown while one is written."""
 
@@ -168,6 +171,11 @@ class _Job:
         self, path: str, purpose: str, *, step: str = "", tokens: int = 0, afresh: bool = False
     ) -> None:
         old = "" if afresh else self.workspace.text(path)
+        if old == NOT_TEXT:
+            self.trace.then(
+                f"Could not write {path}", "It is not text. Save it as UTF-8.", "failed"
+            )
+            return
         self._defined.setdefault(path, _DEFINED.findall(old))
         scope = self._scope / (step or f"write {path}")
         cue = self._others(path) + _PROMPTS["file"].format(path=path, text=old) * bool(old)
@@ -187,7 +195,9 @@ class _Job:
             # Copied into the module, one example that fails would hide how the others went.
             copied = re.findall(r"^\s*(assert .+)", self._turn.question, re.MULTILINE)
             text = "\n".join(it for it in text.splitlines() if it not in copied).rstrip() + "\n"
-        ending = "\r\n" if b"\r\n" in self.workspace.content(path) else "\n"
+        if suffix == ".py":
+            text = _ENCODING.sub(r"\1utf-8", text)
+        ending = "\r\n" if re.search(rb"\r\0?\n", self.workspace.content(path)) else "\n"
         await self._save(scope, path, text.replace("\n", ending))
 
     async def _save(self, scope: Scope, path: str, text: str) -> None:
@@ -206,7 +216,7 @@ class _Job:
             if (
                 room > 0
                 and 0 < len(text := self.workspace.text(name)) <= room
-                and "\ufffd" not in text
+                and NOT_TEXT not in text
             ):
                 shown.append(_PROMPTS["file"].format(path=name, text=text))
                 room -= len(text) + 100

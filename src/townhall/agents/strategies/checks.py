@@ -6,9 +6,8 @@ import doctest
 import re
 from collections.abc import Awaitable, Callable, Iterator
 
-from townhall.agents.conditions import decide
 from townhall.agents.strategies.turn import Turn
-from townhall.core.errors import CallFailed, Unanswered
+from townhall.core.errors import CallFailed
 from townhall.core.prompts import load_prompts
 from townhall.core.references import Reference
 from townhall.core.scope import Scope
@@ -55,11 +54,7 @@ async def _by_function(scope: Scope, function: Reference, task: str, answer: str
 async def _by_model(scope: Scope, turn: Turn, claim: str, answer: str) -> Verdict:
     task, answer = clipped(turn.question, 2000), clipped(answer, 2000)
     question = _PROMPTS["judge"].format(task=task, answer=answer, claim=claim)
-    try:
-        yes, no = await decide(scope.on(turn.agent._context.model), question, ("Yes", "No"))
-    except Unanswered:
-        yes, no = 0, 1
-    return 1.0 if yes > no else yes, _PROMPTS["unmet"].format(claim=claim)
+    return await turn.judge(scope, question), _PROMPTS["unmet"].format(claim=claim)
 
 
 async def _by_tests(scope: Scope, turn: Turn, tests: dict[str, str], answer: str) -> Verdict:

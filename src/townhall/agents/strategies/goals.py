@@ -7,7 +7,6 @@ from typing import Annotated
 
 from pydantic import Field
 
-from townhall.agents.conditions import decide
 from townhall.agents.strategies.turn import Strategy, Trace, Turn
 from townhall.core.errors import Unanswered
 from townhall.core.events import Event, Used
@@ -170,8 +169,4 @@ async def _fault(scope: Scope, turn: Turn, goal: Goal, calls: list[Used], did: s
         if not any(it.endswith(name) and workspace.text(it).strip() for it in workspace.names()):
             return _PROMPTS["lacking"].format(name=name)
     question = _PROMPTS["judge"].format(goal=goal.text, did=did, files=_files(scope, goal))
-    try:
-        yes, no = await decide(scope.on(turn.agent._context.model), question, ("Yes", "No"))
-    except Unanswered:
-        yes, no = 0, 1
-    return "" if yes > no else _PROMPTS["doubted"]
+    return "" if await turn.judge(scope, question) == 1 else _PROMPTS["doubted"]

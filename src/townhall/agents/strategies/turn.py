@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal, Protocol, Self
 
 from townhall.agents.blocks import ask_block
+from townhall.agents.conditions import decide
 from townhall.agents.context import Context
 from townhall.core.data import Data
 from townhall.core.errors import Unanswered
@@ -133,6 +134,14 @@ class Turn:
         except Unanswered:
             return 0.5
         return choice.probabilities[0]
+
+    async def judge(self, scope: Scope, question: str) -> float:
+        """Ask the agent's model as an outsider. Give 1 for a yes, or else the chance of one."""
+        try:
+            yes, no = await decide(scope.on(self.agent._context.model), question, ("Yes", "No"))
+        except Unanswered:
+            return 0
+        return 1.0 if yes > no else yes
 
     def after(self, cue: str, text: str, *, is_thought: bool = True) -> Self:
         """Give the turn as it would be had the agent written this."""

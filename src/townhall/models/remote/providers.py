@@ -15,7 +15,7 @@ class Provider:
     url_variable: str = ""
     url_path: str = ""
     """What follows the address in `url_variable`."""
-    key_variables: tuple[str, ...] = ()
+    key_variables: tuple[str, ...]
     key_required: bool = True
     key_header: str = "Authorization"
     vendor: str = ""

@@ -69,7 +69,7 @@ def read_native(calls: Iterable[Json]) -> tuple[Call, ...]:
         Call(
             one_line(it["function"]["name"]),
             _decoded(it["function"].get("arguments") or {}),
-            it.get("extra_content"),
+            echo=it.get("extra_content"),
         )
         for it in calls
     )

@@ -76,8 +76,7 @@ def body_for(request: Request, name: str, provider: Provider, quirks: Set[str]) 
             tooling.offer_in(body, request)
         elif "no response_format" not in quirks:
             body["response_format"] = tooling.reply_format(request, provider)
-        return body
-    if schema is None:
+    elif schema is None:
         if provider.continues and request.lead:
             messages.append({"role": "assistant", "content": request.lead})
             body["stop"] = list(request.stop)
@@ -90,16 +89,23 @@ def body_for(request: Request, name: str, provider: Provider, quirks: Set[str]) 
         body["tool_choice"] = {"type": "function", "function": {"name": "reply"}}
     elif not request.options:
         messages[-1]["content"] += f"\n\nReply with JSON that fits: {json.dumps(schema)}"
-    if not any(map(_IMAGES, request.messages)):
-        return body
-    turns = (message for message in messages if message["role"] == "user")
-    for turn, given in zip(turns, (m for m in request.messages if m.role == "user"), strict=True):
-        if given.images:
-            parts: list[Json] = [
-                {"type": "image_url", "image_url": {"url": image.url}} for image in given.images
-            ]
-            turn["content"] = [*parts, {"type": "text", "text": turn["content"]}]
+    if any(map(_IMAGES, request.messages)):
+        _show_images(body["messages"], request)
     return body
+
+
+def _show_images(messages: list[Json], request: Request) -> None:
+    """Put each user's images in the last turn before the reply. A tool's turn cannot hold any."""
+    ends = [*(at for at, it in enumerate(messages) if it["role"] == "assistant"), len(messages)]
+    users = (it for it in request.messages if it.role == "user")
+    for given, end in reversed(list(zip(users, ends, strict=False))):
+        parts: list[Json] = [
+            {"type": "image_url", "image_url": {"url": image.url}} for image in given.images
+        ]
+        if parts and (turn := messages[end - 1])["role"] == "user":
+            turn["content"] = [*parts, {"type": "text", "text": turn["content"]}]
+        elif parts:
+            messages.insert(end, {"role": "user", "content": parts})
 
 
 def _strict(schema: Mapping[str, Any], keep_bounds: bool) -> Json:

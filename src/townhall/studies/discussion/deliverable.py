@@ -151,12 +151,12 @@ class Deliverable(Data):
             )
             text = one_line(" ".join(f"{part.rstrip('.')}." for part in parts))
             text = _PROMPTS["read_out"].format(what=self.name, text=text)
-            met.room.broadcast(text, MODERATOR)
+            met.room.broadcast(text, speaker=MODERATOR)
             met.moderator._remember(_PROMPTS["asked"], text)
             # All make up their minds before any is heard, so that nobody follows the first.
             reviews = [it for actor in met.actors if (it := await _review(at, actor, take))]
             for review in reviews:
-                met.room.broadcast(review.remark, review.reviewer, "participant")
+                met.room.broadcast(review.remark, speaker=review.reviewer, role="participant")
             met.room.time += 1
             against = [it for it in reviews if it.side < 0]
             if not (objections := "\n".join(f"{it.reviewer}: {it.remark}" for it in against)):

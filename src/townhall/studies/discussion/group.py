@@ -84,7 +84,8 @@ async def hold(scope: Scope, agenda: Agenda, people: Sequence[Person]) -> Gather
     questions = [agenda.topic, *agenda.guide]
     for number in range(agenda.rounds):
         if number < len(questions):
-            room.broadcast(question := await agenda.question(scope, number, actors), MODERATOR)
+            question = await agenda.question(scope, number, actors)
+            room.broadcast(question, speaker=MODERATOR)
             moderator._remember(prompts["opening"], question)
         else:
             angle = angles[(number - len(questions)) % len(angles)]
@@ -126,7 +127,8 @@ async def interview(agenda: Agenda, person: Person, scope: Scope) -> None:
     manner, probes = scope.random().choice(_MANNERS), itertools.cycle(_PROBES)
     await vote(scope, [actor], agenda.votes, "before")
     for number in range(1 + len(agenda.guide)):
-        room.broadcast(question := await agenda.question(scope, number, [actor]), MODERATOR)
+        question = await agenda.question(scope, number, [actor])
+        room.broadcast(question, speaker=MODERATOR)
         asker._remember(_INTERVIEW["ask"], question)
         answered = await room.turn(
             actor, _INTERVIEW["answer"].format(name=actor.name, manner=manner)

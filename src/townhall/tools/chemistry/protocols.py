@@ -71,9 +71,8 @@ class Protocols(Screening):
         need_chemistry()
         if not (simulator := shutil.which(SIMULATOR)):
             self._notes = [f"Protocols go unchecked, for lack of {SIMULATOR}. {_REMEDY}"]
-        version = f"{self.pipette} {self.reservoir} {self.plate} {bool(simulator)}"
         made = from_function(self.write_protocol, "workspace")
-        return [replace(made, timeout=None, version=version)]
+        return [replace(made, timeout=None, version="simulated" if simulator else "")]
 
     async def write_protocol(
         self, site: Site, transfers: Annotated[list[Transfer], Field(min_length=1, max_length=96)]

@@ -18,7 +18,7 @@ from townhall.core.extras import require
 from townhall.core.inputs import need_grant
 from townhall.core.text import shortened
 from townhall.core.tool import Tool, ToolError
-from townhall.tools.files import existing
+from townhall.tools.files import existing, read_file
 from townhall.tools.functions import from_function
 from townhall.tools.sandbox import Sandbox
 from townhall.tools.spec import Kit
@@ -127,7 +127,7 @@ def _loaded(task: str, name: str) -> Any:
 
 def _text(workspace: Path, given: str) -> str:
     is_name = len(given) < 200 and given.strip().endswith((".txt", ".md"))
-    text = existing(workspace, given.strip()).read_text("utf-8", "replace") if is_name else given
+    text = read_file(workspace, given.strip()) if is_name else given
     if not 0 < len(text.strip()) <= _MOST_CHARACTERS:
         raise ToolError(f"Give from 1 to {_MOST_CHARACTERS:,} characters.")
     return text

@@ -39,7 +39,7 @@ class Roaming(Kit):
         def is_strange(arguments: Arguments) -> bool:
             return not self._is_named(address_of(arguments["url"]))
 
-        return replace(tool, check=check, approve=is_strange, version=" ".join(self.hosts))
+        return replace(tool, check=check, approve=is_strange)
 
 
 def address_of(given: str) -> URL:

@@ -40,8 +40,7 @@ class Search(Kit):
         return self
 
     def _made(self, sandbox: Sandbox) -> Sequence[Tool]:
-        version = f"{self.engine} {self.results}"
-        return [replace(from_function(self.search_web), approve=True, version=version)]
+        return [replace(from_function(self.search_web), approve=True)]
 
     async def search_web(self, query: Annotated[str, Field(min_length=1)]) -> str:
         """Search the web, and get titles, addresses and snippets."""

@@ -10,8 +10,7 @@ from pydantic import Field, ValidationInfo, model_validator
 from yarl import URL
 
 from townhall.core.data import Line, mistake
-from townhall.core.errors import CallFailed
-from townhall.core.tool import Site, Tool, ToolError
+from townhall.core.tool import NotSent, Site, Tool, ToolError
 from townhall.tools.files import inside
 from townhall.tools.functions import from_function
 from townhall.tools.sandbox import Sandbox
@@ -86,7 +85,7 @@ class Webhook(Kit):
 
         address = URL(self.url or http.secret(self.key))
         if address.scheme not in ("http", "https"):
-            raise CallFailed(f"{self.key} must hold the webhook's whole address.")
+            raise NotSent(f"{self.key} must hold the webhook's whole address.")
         body: dict[str, object] = {"text": text}
         if address.host == "hooks.slack.com":  # Unescaped, <!channel> would page everyone.
             body = {"text": text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")}

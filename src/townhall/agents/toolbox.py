@@ -1,0 +1,103 @@
+"""An assistant's tools: all that it has, those that it is shown, and those that end its turn."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from pydantic import BaseModel
+
+from townhall.core.agent import Say
+from townhall.core.events import Used
+from townhall.core.model import Offer
+from townhall.core.prompts import load_prompts
+from townhall.core.scope import Scope
+from townhall.core.tool import Arguments, Site, Tool, handle
+from townhall.tools.catalogue import FIND, MOST_SHOWN, Catalogue
+from townhall.tools.functions import checker_of
+
+_PROMPTS = load_prompts(__package__, "assistant")
+FINISH = "finish"
+
+
+def handoff_name(name: str) -> str:
+    return handle(f"hand_to_{name}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Toolbox:
+    """Frozen, so that what a strategy's copy of an agent finds is not shown to the agent."""
+
+    handoffs: Mapping[str, str]
+    result: type[BaseModel] | None
+    relays: bool
+    is_filled: bool = False
+    own: Sequence[Tool] = ()
+    signals: Sequence[Tool] = ()
+    """The tools that end a turn."""
+    catalogue: Catalogue | None = None
+    shown: Sequence[str] = ()
+    """Those of the catalogue's tools that are on offer."""
+    window: int | None = None
+
+    def filled(self, scope: Scope, own: Sequence[Tool]) -> Self:
+        """`scope` is on the model that is to be offered them."""
+        signals = []
+        for name, about in self.handoffs.items():
+            told = _PROMPTS["hand_over"].format(name=name, about=about).strip()
+            offer = Offer(handoff_name(name), told, {"type": "object", "properties": {}})
+            signals.append(_signal(offer, _PROMPTS["handed_over"].format(name=name), dict))
+        if form := self.result:
+            offer = Offer(FINISH, _PROMPTS["finish"], form.model_json_schema())
+            signals.append(_signal(offer, _PROMPTS["finished"], checker_of(form)))
+        box = replace(self, is_filled=True, own=own, signals=signals)
+        if len(own) <= MOST_SHOWN:
+            return box
+        catalogue, window = Catalogue(own), scope.model.profile.window
+        return replace(box, own=[*own, catalogue.finder], catalogue=catalogue, window=window)
+
+    @property
+    def tools(self) -> Sequence[Tool]:
+        return [*self.own, *self.signals]
+
+    def offers(self, tools: Sequence[Tool]) -> tuple[Offer, ...]:
+        if self.catalogue:
+            tools = self.catalogue.offered(tools, self.shown, self.window)
+        return tuple(tool.offer for tool in tools)
+
+    async def searched(self, scope: Scope, need: str) -> Self:
+        assert self.catalogue
+        found = await self.catalogue.search(scope, need)
+        return replace(self, shown=self.catalogue.with_found(self.shown, found))
+
+    def after(self, call: Used) -> Self:
+        if not self.catalogue:
+            return self
+        return replace(self, shown=self.catalogue.after(self.shown, call))
+
+    def ending(self, used: Sequence[Used]) -> Say | None:
+        """Give the words that end the turn, if these calls do."""
+        handoffs = {handoff_name(name): name for name in self.handoffs}
+        for it in (it for it in used if it.outcome == "ok"):
+            if it.tool == FINISH and self.result:
+                return result_of(self.result.model_validate(it.arguments))
+            if it.tool in handoffs:
+                gave = (other.result for other in used if other.tool not in handoffs)
+                return Say("\n".join([*gave, it.result]), to=handoffs[it.tool])
+        if self.relays and all(it.outcome == "ok" and it.tool != FIND for it in used):
+            return Say("\n".join(it.result for it in used))
+        return None
+
+
+def _signal(offer: Offer, answer: str, check: Callable[[Arguments], object]) -> Tool:
+    """Make a tool whose call is all that matters."""
+
+    async def run(arguments: Arguments, site: Site) -> str:
+        return answer
+
+    return Tool(offer=offer, run=run, check=check, kind="inline")
+
+
+def result_of(filled: BaseModel) -> Say:
+    result = filled.model_dump(mode="json", by_alias=True)
+    return Say(json.dumps(result, ensure_ascii=False), final=True, result=result)
