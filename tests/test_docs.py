@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 import townhall
-from townhall.api import wiring
+from townhall.api import players
 from townhall.cli import app
 from townhall.studies.templates import write_template
 
@@ -23,14 +23,14 @@ def examples(page):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=lambda page: page.name)
 def test_examples_run(page, serve, monkeypatch):
-    url, resolve = serve().url, wiring.resolve
+    url, resolve = serve().url, players.resolve
 
     def stand_in(*_, **__):
         model = resolve("m", base_url=url)
         model.profile.name = "local"
         return model
 
-    monkeypatch.setattr(wiring, "resolve", stand_in)
+    monkeypatch.setattr(players, "resolve", stand_in)
     if page.name != "README.md":  # The manual builds on the README's `townhall new survey mine`.
         write_template("survey", Path("mine"))
 

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 import townhall
 from tests.support import cli, refusal, run, run_on, spawned, survey, write_study
 from townhall.journal import schema
+from townhall.journal.history import snapshot
 from townhall.journal.repair import repair
 from townhall.models import retrying
 
@@ -129,6 +130,9 @@ def test_a_halted_survey_does_not_begin_those_whom_it_cannot_ask(whole):
 def test_a_later_format_takes_over_an_earlier_journal(whole, monkeypatch):
     folder = spoilt(whole, bytes)
     monkeypatch.setitem(schema.MIGRATIONS, "later", "CREATE TABLE later (a)")
+    with snapshot(folder) as db:
+        assert db.execute("SELECT count(*) FROM later").fetchone() == (0,)
+    assert (folder / "run.db").read_bytes() == (whole[0] / "run.db").read_bytes()
     assert run(STUDY, folder)[1] == []
     with contextlib.closing(sqlite3.connect(folder / "run.db")) as db:
         assert db.execute("SELECT count(*) FROM later").fetchone() == (0,)

@@ -11,8 +11,8 @@ from townhall.journal import read_revision
 from townhall.models.resolve import resolve
 from townhall.people import Table, read_table
 from townhall.reports.backtest import BacktestReport
+from townhall.reports.findings import print_comparison
 from townhall.reports.outputs import write_comparison
-from townhall.reports.terminal import Display
 from townhall.studies import Backtest, CharacterCheck, Question, Study
 from townhall.studies.loader import load_questions, load_study
 from townhall.studies.questionnaire import Questionnaire
@@ -91,7 +91,7 @@ def folders_for(models: Sequence[str], options: Options) -> list[Path]:
 
 def compare(folders: Sequence[Path], out: Path) -> Path:
     reports = [BacktestReport(read_revision(folder)) for folder in folders]
-    Display().comparison(reports)
+    print_comparison(reports)
     return write_comparison(reports, out)
 
 

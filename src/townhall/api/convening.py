@@ -5,8 +5,9 @@ import uuid
 from collections.abc import AsyncIterator
 from typing import Unpack
 
+from townhall.api.players import real_model
 from townhall.api.settings import Options, Settings, folder_name
-from townhall.api.wiring import opened, real_model
+from townhall.api.wiring import opened
 from townhall.core.errors import CallFailed
 from townhall.core.scope import Scope
 from townhall.reports.terminal import Display

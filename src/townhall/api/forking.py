@@ -12,9 +12,9 @@ from townhall.api import running
 from townhall.api.blocking import block_on
 from townhall.api.course import Course
 from townhall.api.origins import restored
+from townhall.api.players import model_name
 from townhall.api.results import Results
 from townhall.api.settings import Options, Settings, folder_name
-from townhall.api.wiring import model_name
 from townhall.core.errors import InputError
 from townhall.core.files import folder_of
 from townhall.core.model import Profile

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from townhall.api.blocking import block_on
+from townhall.api.players import real_model
 from townhall.api.recipes import Wishes, recipe_for
 from townhall.api.results import Results
 from townhall.api.settings import Options, Settings, folder_name, name_of
-from townhall.api.wiring import opened, real_model
+from townhall.api.wiring import opened
 from townhall.core.errors import InputError
 from townhall.core.model import Model
 from townhall.learning.pupil import Pupil, check_tunable

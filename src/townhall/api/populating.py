@@ -1,7 +1,5 @@
 """Draw people with no study, to look at them or to keep them."""
 
-import json
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,14 +8,15 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 from pydantic import PrivateAttr, ValidationError
 
 from townhall.api.blocking import block_on
+from townhall.api.course import Course
 from townhall.api.settings import Options, Settings, folder_name
 from townhall.core.errors import Halted, InputError
-from townhall.core.events import Missed
-from townhall.core.inputs import NAMES_ONLY, Reach, files_in
+from townhall.core.files import write_whole
+from townhall.core.inputs import Reach, files_in
 from townhall.core.text import count, name_key
-from townhall.journal import Journal, Run
+from townhall.journal import Run
 from townhall.people import Panel, Person, Population, gather
-from townhall.reports.spreadsheet import to_csv
+from townhall.reports.spreadsheet import to_csv, to_jsonl
 from townhall.reports.terminal import Display
 from townhall.studies import Study
 from townhall.studies.places import mistakes
@@ -104,10 +103,10 @@ class Drawn:
         if file.suffix.lower() == ".csv":
             text = to_csv([list(records[0]), *(list(record.values()) for record in records)])
         else:
-            text = "".join(f"{json.dumps(record, ensure_ascii=False)}\n" for record in records)
+            text = to_jsonl(records)
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(text.encode())
+            write_whole(file, text.encode())
         except OSError as error:
             raise InputError(f"Cannot write {file}: {error.strerror}.") from error
 
@@ -150,32 +149,12 @@ def checked_target(file: Path, inputs: Sequence[Path]) -> Path:
 
 
 def _coloured(casting: Casting, panel: Panel, settings: Settings, display: Display) -> Panel:
-    from townhall.api.wiring import crew_for, real_model, stand_in, wire  # Slow, and seldom needed.
+    from townhall.api.running import prepared  # Slow to import, and seldom needed.
 
-    model = real_model(settings, display, panel.traits())
-    study = casting.model_dump(mode="json", context=NAMES_ONLY)
-
-    async def play() -> str:
-        with Journal.open(settings.out) as journal:
-            player = model or stand_in(settings, journal, estimating=False)
-            async with (
-                crew_for(settings, display) as crew,
-                wire(
-                    journal,
-                    player,
-                    settings,
-                    display,
-                    study=study,
-                    inputs=panel.identity(),
-                    crew=crew,
-                ) as wired,
-            ):
-                with display.progress(*casting._steps(panel)):
-                    await casting._perform(wired.run, panel)
-                for reason, times in Counter(m.reason for m in wired.run.events(Missed)).items():
-                    display.note(f"{count(times, 'time')}: {reason}")
-        return wired.run.problem and str(wired.retrying.halted or wired.run.problem)
-
-    if (problem := block_on(play())) or casting._cast is None:
+    results = block_on(prepared(Course(casting, panel), settings))
+    for reason, times in results._report.reasons.items():
+        display.note(f"{count(times, 'time')}: {reason}")
+    if not results.complete or casting._cast is None:
+        problem = results._revision.problem
         raise Halted(f"Not everyone is written yet. {problem} The same command continues.")
     return casting._cast

@@ -13,11 +13,11 @@ from townhall.api.blocking import block_on
 from townhall.api.origins import restored
 from townhall.api.settings import Settings
 from townhall.api.wiring import wire
-from townhall.core.data import Data, listed, mistake
+from townhall.core.data import Data, listed, mistake, word
 from townhall.core.errors import InputError
 from townhall.core.inputs import files_in
 from townhall.core.model import Profile
-from townhall.core.text import name_key, nearest
+from townhall.core.text import nearest
 from townhall.journal import Journal, Revision, read_revision
 from townhall.learning.attempts import Attempt, attempts_of
 from townhall.learning.recipe import Recipe
@@ -54,7 +54,7 @@ _ON_TASKS: dict[str, tuple[type[OnTasks], int, int]] = {
 class Wishes(Data):
     """The keywords of `learn` that are not those of a run."""
 
-    recipe: Annotated[str, BeforeValidator(lambda given: name_key(str(given)))] = ""
+    recipe: Annotated[str, word] = ""
     teacher: SkipValidation[Any] = None
     hold_out: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
     steps: Annotated[int, Field(ge=1, le=100_000)] | None = None

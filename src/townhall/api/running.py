@@ -8,9 +8,10 @@ from typing import Any, Unpack
 
 from townhall.api.blocking import block_on
 from townhall.api.course import Course
+from townhall.api.players import privacy_notice, real_model, refuse_blind, stand_in
 from townhall.api.results import Results
 from townhall.api.settings import Options, Settings, folder_name
-from townhall.api.wiring import opened, privacy_notice, real_model, refuse_blind, stand_in, wire
+from townhall.api.wiring import opened, wire
 from townhall.core.errors import InputError
 from townhall.core.inputs import files_in
 from townhall.core.model import Model, Usage

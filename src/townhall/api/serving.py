@@ -7,10 +7,10 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
+from townhall.api.players import real_model
 from townhall.api.results import Results
 from townhall.api.running import run_async
 from townhall.api.settings import Options, Settings
-from townhall.api.wiring import real_model
 from townhall.core.errors import InputError, TownhallError
 from townhall.core.text import digest
 from townhall.core.tool import handle

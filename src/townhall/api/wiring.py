@@ -3,25 +3,24 @@
 import asyncio
 import contextlib
 import dataclasses
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Any
 
 from townhall.api.course import Course
 from townhall.api.origins import origin_of
+from townhall.api.players import asked_for, choose_model, stand_in
 from townhall.api.results import Results
 from townhall.api.settings import Settings
 from townhall.api.venue import RunVenue
 from townhall.api.watched import heeding, showing
-from townhall.core.errors import BLIND_REMEDY, Denied, Halted, InputError, ModelError, Unfit
-from townhall.core.model import Model, Profile
+from townhall.core.errors import Denied, Halted, InputError, ModelError, Unfit
+from townhall.core.model import Model
 from townhall.core.venue import Mode
 from townhall.journal import Journal, Run
 from townhall.models.budgeted import Budgeted, Purse
 from townhall.models.forked import Era, Forked
-from townhall.models.prices import given_price
 from townhall.models.recorded import Recorded
-from townhall.models.resolve import resolve
 from townhall.models.retrying import Retrying
 from townhall.models.standins import Absent, Understudy
 from townhall.reports.terminal import Display
@@ -64,7 +63,7 @@ class _Troupe:
         self._settings = settings
         self._display = display
         self._mode = mode
-        self._objects = {_asked_for(settings): settings.model}
+        self._objects = {asked_for(settings): settings.model}
         self.purse = Purse(settings.max_calls, settings.budget) if mode == "live" else Purse()
         self.models: dict[str, tuple[Model, Retrying, int]] = {}
         self.halted: Halted | None = None
@@ -81,8 +80,8 @@ class _Troupe:
         metered = model if self._mode == "offline" else Budgeted(model, self.purse)
         retrying = Retrying(metered, most, self._display.note)
         retrying.halted = self.halted
-        self.models[_asked_for(settings)] = Recorded(retrying, self._journal, most), retrying, most
-        return self.models[_asked_for(settings)]
+        self.models[asked_for(settings)] = Recorded(retrying, self._journal, most), retrying, most
+        return self.models[asked_for(settings)]
 
     def model(self, which: str | Model) -> Model:
         settings = self._settings.for_agent(which)
@@ -93,71 +92,13 @@ class _Troupe:
             raise InputError(
                 f"Two models are named {which.profile.name!r}. Give each its own `name`."
             )
-        if _asked_for(settings) not in self.models:
+        if asked_for(settings) not in self.models:
             if self._mode == "live":
-                self.add(settings, _choose_model(settings, calling=True))
+                self.add(settings, choose_model(settings, calling=True))
             else:
                 estimating = self._mode == "rehearsal"
                 self.add(settings, stand_in(settings, self._journal, estimating=estimating))
-        return self.models[_asked_for(settings)][0]
-
-
-def _choose_model(settings: Settings, *, calling: bool) -> Model:
-    model: Model
-    if isinstance(settings.model, str):
-        model = resolve(
-            settings.model,
-            base_url=settings.base_url,
-            window=settings.window,
-            timeout=settings.timeout,
-            calling=calling,
-            keyed=not settings.cluster,
-        )
-    elif hasattr(settings.model, "profile"):
-        model = settings.model
-    else:
-        raise InputError("model must be a name, or a function inside townhall.ScriptedModel().")
-    if settings.price:
-        model.profile.price = given_price(*settings.price)
-    return model
-
-
-def real_model(settings: Settings, display: Display, traits: Sequence[str] | None) -> Model | None:
-    """Give the model to call, fetched if need be, and say what it will be told. None offline."""
-    if settings.offline:
-        return None
-    model = _choose_model(settings, calling=True)
-    if traits is not None:
-        display.note(privacy_notice(model.profile, traits, settings.cluster))
-    return model
-
-
-def model_name(settings: Settings) -> str:
-    """Give the name that the journal will know the model by. An embedded one is fetched for it."""
-    is_embedded = not _choose_model(settings, calling=False).profile.destination
-    return _choose_model(settings, calling=is_embedded and not settings.offline).profile.name
-
-
-def refuse_blind(settings: Settings) -> None:
-    """Say so before a download, a call or a folder is made."""
-    if not settings.offline and (it := _choose_model(settings, calling=False).profile).blind:
-        raise InputError(f"{it.name.partition('@')[0]} cannot see images. {BLIND_REMEDY}")
-
-
-def stand_in(settings: Settings, journal: Journal, *, estimating: bool) -> Model:
-    """Give a model that makes no call. A replay works without the real one or its key."""
-    if not estimating and (known := journal.recall_model(_asked_for(settings))):
-        return Absent(known)
-    profile = _choose_model(settings, calling=False).profile
-    return Understudy(profile) if estimating else Absent(profile)
-
-
-def privacy_notice(profile: Profile, traits: Sequence[str], cluster: str | None) -> str:
-    columns = ", ".join(traits) or "nothing about the people"
-    workers = f"the workers of {cluster}" if cluster and not cluster.startswith("local:") else ""
-    if where := " and ".join(filter(None, [workers, profile.destination])):
-        return f"Sending to {where} ({profile.name}): {columns}, and the questions."
-    return f"Nothing leaves this machine. {profile.name} is told: {columns}."
+        return self.models[asked_for(settings)][0]
 
 
 @contextlib.asynccontextmanager
@@ -184,7 +125,7 @@ async def wire(
     if last_model not in ("", model.profile.name) and not forks:
         display.note(f"This folder was last run with another model, {last_model}.")
     number = journal.begin_revision(
-        study, inputs, settings.seed, _asked_for(settings), model.profile
+        study, inputs, settings.seed, asked_for(settings), model.profile
     )
     if course and mode != "rehearsal":
         own = [branch.fork for branch, _, _ in forks]
@@ -241,7 +182,7 @@ async def opened(
         interruption = None
         try:
             async with (
-                crew_for(settings, display) as crew,
+                _crew_for(settings, display) as crew,
                 wire(
                     journal,
                     model,
@@ -266,13 +207,9 @@ async def opened(
         wired.results, results.spent = results, wired.meter.spent
 
 
-def crew_for(settings: Settings, display: Display) -> "AbstractAsyncContextManager[Crew | None]":
+def _crew_for(settings: Settings, display: Display) -> "AbstractAsyncContextManager[Crew | None]":
     if settings.offline or not settings.cluster:
         return contextlib.nullcontext()
     from townhall.cluster.crew import Crew
 
     return Crew.join(settings.cluster, display.note)
-
-
-def _asked_for(settings: Settings) -> str:
-    return settings.model if isinstance(settings.model, str) else str(settings.model.profile.name)

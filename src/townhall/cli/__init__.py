@@ -20,6 +20,7 @@ from townhall.cli import (
     repair,
     report,
     run,
+    schema,
     serve,
     view,
 )
@@ -47,6 +48,7 @@ for command in (
     backtest.backtest,
     learn.learn,
     repair.repair,
+    schema.schema,
 ):
     app.command()(command)
 app.add_typer(memory.app, name="memory")

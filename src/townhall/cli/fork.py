@@ -54,7 +54,8 @@ def fork(
     from townhall.api.comparing import effects_on
     from townhall.api.forking import forking
     from townhall.core.errors import InputError
-    from townhall.reports.terminal import Display, describe_usage
+    from townhall.reports.terminal import Display
+    from townhall.reports.usage import describe_usage
     from townhall.studies.forks import Fork
     from townhall.studies.loader import load_study
 

@@ -77,7 +77,7 @@ def learn(
     from townhall.api.backtesting import plan
     from townhall.core.errors import InputError
     from townhall.learning.schooling import EXAMPLES
-    from townhall.reports.terminal import Display
+    from townhall.reports.findings import print_findings
 
     people = {"columns": split(columns), "weight": weight, "sample": sample}
     given: Path | Study | None = source
@@ -106,7 +106,7 @@ def learn(
             allow=allow or (),
             **options,
         )
-    Display().findings(results._report)
+    print_findings(results._report)
     print(f"\nReport: {results.folder / 'report.html'}")
     if not results.complete:
         problem = results.summary["problem"]

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from townhall.models.remote.providers import PROVIDERS
+
 if TYPE_CHECKING:
     from townhall.api.settings import Options
 
 MODEL_HELP = (
     "local, local:small, local:mini, local:tiny, hf:OWNER/REPO[:FILE], a .gguf file, a folder from "
-    "`townhall learn`, or PROVIDER:NAME with openai, azure, anthropic, gemini, openrouter or "
-    "ollama. [default: local]"
+    "`townhall learn`, or PROVIDER:NAME with one of "
+    f"{', '.join(PROVIDERS)}. [default: local]"
 )
 _RUN_OPTIONS: dict[str, tuple[type, str, str]] = {
     "model": (str, "MODEL", MODEL_HELP),

@@ -107,17 +107,19 @@ def interruptible() -> Iterator[float]:
 
 def print_estimate(estimate: "Estimate") -> None:
     from townhall.core.console import duration
-    from townhall.reports.terminal import describe_usage
+    from townhall.reports.usage import describe_usage
 
     print(f"Still to do: {describe_usage(estimate.usage)}; about {duration(estimate.seconds)}.")
 
 
 def print_results(results: "Results", started: float) -> None:
     from townhall.core.console import duration
-    from townhall.reports.terminal import Display, describe_usage
+    from townhall.reports.findings import print_findings
+    from townhall.reports.terminal import Display
+    from townhall.reports.usage import describe_usage
 
     display, report = Display(), results._report
-    display.findings(report)
+    print_findings(report)
     took = duration(time.monotonic() - started)
     display.note(f"\nSimulated by {report.model} in {took}: {describe_usage(results.spent)}.")
     for it in report.unfired:

@@ -61,6 +61,10 @@ def several(given: Any) -> Any:
     return given if isinstance(given, list | tuple) else [given]
 
 
+Name = Annotated[Line, Filled, Field(max_length=100)]
+Names = Annotated[tuple[Annotated[Line, Filled], ...], BeforeValidator(listed)]
+
+
 def mistake(message: str, *place: str | int) -> PydanticCustomError:
     """Make an error that points below the object being validated, so that it gets its own line."""
     return PydanticCustomError("mistake", "{message}", {"message": message, "place": place})

@@ -16,7 +16,15 @@ from typing import Any, TypeVar, cast
 from townhall.core.errors import InputError
 from townhall.core.events import Event, Remembered
 from townhall.journal.packed import Packed
-from townhall.journal.schema import FILE, damaged, explained, format_version, legible
+from townhall.journal.schema import (
+    FILE,
+    MIGRATIONS,
+    damaged,
+    explained,
+    format_version,
+    legible,
+    migrate,
+)
 
 E = TypeVar("E")
 
@@ -97,8 +105,14 @@ def snapshot(folder: Path) -> Iterator[sqlite3.Connection]:
     """Give a run's journal as it is now, whatever is written to it meanwhile."""
     file = journal_in(folder)
     with explained(file), contextlib.closing(connect_read_only(file)) as db:
-        db.execute("BEGIN")
-        yield db
+        if not 0 < format_version(db, file) < len(MIGRATIONS):
+            db.execute("BEGIN")
+            yield db
+            return
+        with contextlib.closing(sqlite3.connect("")) as copy:  # Only a writer changes the file.
+            db.backup(copy)
+            migrate(copy, file)
+            yield copy
 
 
 def read_head(db: sqlite3.Connection, folder: Path, number: int | None) -> Revision:

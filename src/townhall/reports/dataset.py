@@ -12,7 +12,7 @@ from townhall.core.events import Discarded, Written
 from townhall.core.text import count, name_key
 from townhall.journal import Revision
 from townhall.reports.report import Report
-from townhall.reports.spreadsheet import to_csv
+from townhall.reports.spreadsheet import to_csv, to_jsonl
 from townhall.studies.shapes import Slot, prose, spelt
 
 
@@ -87,7 +87,7 @@ class DatasetReport(Report):
         yield to_csv(
             [self.fields, *([cell(it.fields[f]) for f in self.fields] for it in self.kept)]
         )
-        yield "".join(json.dumps(it.fields, ensure_ascii=False) + "\n" for it in self.kept)
+        yield to_jsonl(it.fields for it in self.kept)
 
 
 def standing(revision: Revision) -> list[Written]:

@@ -1,6 +1,5 @@
 """A conversation's results: what it made or found, and its transcript."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,6 +19,7 @@ from townhall.journal import Revision
 from townhall.reports.deliverable import Agreement, Proposals, markdown
 from townhall.reports.extraction import Readings
 from townhall.reports.report import Report
+from townhall.reports.spreadsheet import to_jsonl
 from townhall.reports.votes import Ballot
 
 
@@ -43,7 +43,7 @@ class DiscussionReport(Report):
         self.thoughts = {it.thinker: it.text for it in reversed(revision.all(Thought))}
         self.missed = revision.all(Missed)
         self.briefed = revision.all(Briefed)
-        self.format = self.study.get("format", "")
+        self.format = self.study["format"] if self.study["kind"] == "discussion" else ""
         spoke = [said.speaker for said in self.transcript if said.role == "participant"]
         self.speakers = list(dict.fromkeys([*(person.name for person in self.people), *spoke]))
         self.ballots = [Ballot(asked, revision.all(Voted)) for asked in revision.all(Asked)]
@@ -60,7 +60,7 @@ class DiscussionReport(Report):
 
     @property
     def missing(self) -> int:
-        if "rounds" not in self.study:
+        if not self.format:
             return len(self.missed)
         rounds: int = self.study["rounds"]
         rounds *= 1 + self.study["follow_ups"] if self.format == "interviews" else 1
@@ -109,8 +109,7 @@ class DiscussionReport(Report):
         }
 
     def files(self) -> Iterator[str | None]:
-        lines = (json.dumps(as_line(said), ensure_ascii=False) for said in self.transcript)
-        yield "".join(f"{line}\n" for line in lines)
+        yield to_jsonl(map(as_line, self.transcript))
         yield (
             markdown(self.title, self.model, self.made, complete=self.revision.complete)
             if self.made

@@ -1,6 +1,5 @@
 """A feed's results: how far each message went, and how the poll moved."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -26,7 +25,7 @@ from townhall.core.text import count, name_key
 from townhall.journal import Revision
 from townhall.reports.news import Trail
 from townhall.reports.report import Report
-from townhall.reports.spreadsheet import to_csv
+from townhall.reports.spreadsheet import to_csv, to_jsonl
 
 ACTS = {
     "ignore": "ignored",
@@ -158,7 +157,7 @@ class FeedReport(Report):
             yield {"speaker": it.author, "text": it.text, "round": it.time, **parent}
 
     def files(self) -> Iterator[str | None]:
-        yield "".join(f"{json.dumps(it, ensure_ascii=False)}\n" for it in self.lines())
+        yield to_jsonl(self.lines())
         steps = {key: step for step, key in enumerate(self.posts, 1)}
         rows: Sequence[Sequence[object]] = [
             (it.time, self.ids[it.person], it.person, it.act, steps[it.posts[0][0]], it.posts[0][1])

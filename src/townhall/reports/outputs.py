@@ -32,9 +32,9 @@ from townhall.reports.report import File, Report
 from townhall.reports.spreadsheet import to_csv, write_csv
 from townhall.reports.survey import SurveyReport, heading
 from townhall.reports.team import TeamReport
-from townhall.reports.terminal import describe_usage, dollars
 from townhall.reports.town import TownReport
 from townhall.reports.usability import UsabilityReport
+from townhall.reports.usage import describe_usage, dollars
 from townhall.studies.ways import describe_way
 
 _REPORTS: dict[str, type[Report]] = {
@@ -56,10 +56,8 @@ FILE_NAMES = {name for report in _REPORTS.values() for name in report.file_names
 
 
 def report_for(revision: Revision, by: Sequence[str] = ()) -> Report:
-    if (kind := _REPORTS.get(revision.study["kind"])) is None:
-        raise InputError(
-            f"This folder is a journal of {revision.study['kind']}, which has no report."
-        )
+    """A kind with no report of its own is shown by its people and what they said."""
+    kind = _REPORTS.get(revision.study["kind"], DiscussionReport)
     if issubclass(kind, SurveyReport | BacktestReport | ExperimentReport):
         return kind(revision, by)
     if by:

@@ -1,10 +1,11 @@
-"""Write CSV that a spreadsheet opens as data."""
+"""Write tables: CSV that a spreadsheet opens as data, and JSON Lines."""
 
 import codecs
 import csv
 import functools
 import io
 import itertools
+import json
 import re
 import shutil
 import tempfile
@@ -13,6 +14,10 @@ from typing import IO
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?", re.ASCII)
+
+
+def to_jsonl(rows: Iterable[object]) -> str:
+    return "".join(f"{json.dumps(it, ensure_ascii=False)}\n" for it in rows)
 
 
 def to_csv(rows: Iterable[Sequence[object]]) -> str:

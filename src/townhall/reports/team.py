@@ -1,6 +1,5 @@
 """What each design made of each task, and which did best."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -35,7 +34,7 @@ from townhall.core.text import count, shortened
 from townhall.journal import Revision
 from townhall.reports.discussion import as_line
 from townhall.reports.report import Report
-from townhall.reports.spreadsheet import to_csv
+from townhall.reports.spreadsheet import to_csv, to_jsonl
 
 _MOST_SHOWN, _MOST_STEPS = 300, 2000
 """Attempts on the page, and steps of each. The files have them all."""
@@ -262,7 +261,7 @@ class TeamReport(Report):
                     )
 
     def files(self) -> Iterator[str | None]:
-        yield "".join(f"{json.dumps(line, ensure_ascii=False)}\n" for line in self.lines())
+        yield to_jsonl(self.lines())
         yield to_csv(self.rows())
 
 

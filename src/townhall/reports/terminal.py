@@ -42,14 +42,9 @@ from townhall.core.events import (
     Weighed,
     Written,
 )
-from townhall.core.model import Usage
 from townhall.core.text import count, printable, shortened
 from townhall.core.users_code import in_thread
 from townhall.journal.pulse import Pulse
-from townhall.reports.backtest import BacktestReport, comparison_rows
-from townhall.reports.learning import LearningReport
-from townhall.reports.report import Report
-from townhall.reports.survey import SurveyReport, heading
 from townhall.tools.calling import spell
 
 _STEPS = {Answered, Missed, Skipped, Coded, Primed, Probed, Checked, Invented, Written, Listed}
@@ -186,50 +181,6 @@ class Display:
         if not self.hushed:
             (self._err if shared else self._out).print(line, end="\n\n")
 
-    def findings(self, report: Report) -> None:
-        if isinstance(report, SurveyReport):
-            self._survey(report)
-            return
-        if isinstance(report, BacktestReport) and report.questions:
-            self._table(report.tables()[0])
-        if isinstance(report, LearningReport) and (rows := report.table())[1:]:
-            self._table(rows)
-        for title, summary in report.findings():
-            self._out.print(Text.assemble((printable(f"{title}: "), "bold"), printable(summary)))
-
-    def comparison(self, reports: Sequence[BacktestReport]) -> None:
-        self._table(list(comparison_rows(reports)))
-
-    def _table(self, rows: Sequence[Sequence[str]]) -> None:
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        self._out.print()
-        for number, row in enumerate(rows):
-            line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-            self._out.print(line.rstrip(), style="" if number else "bold")
-        self._out.print()
-
-    def _survey(self, report: SurveyReport) -> None:
-        for tally in report.questions:
-            self._out.print(f"\n{heading(tally.asked)}", style="bold")
-            themes = report.themes(tally.asked)
-            shares = tally.shares or {theme.title: theme.estimate for theme in themes}
-            width = min(max(map(len, shares), default=0), 40)
-            for option, it in shares.items():
-                bar = ("█" if self._out.encoding.startswith("utf") else "#") * round(20 * it.share)
-                interval = f"({it.low:.0%} to {it.high:.0%})"
-                self._out.print(f"  {option:{width}}  {it.share:4.0%} {interval:14} {bar}".rstrip())
-            for person, answer in (
-                report.answers_to(tally.asked)[:8] if tally.asked.form == "open" else ()
-            ):
-                who = ", ".join([person.name or person.person, *report.chosen_before(answer)[-1:]])
-                self._out.print(f"  {who}: {answer.text}")
-            worth = f" {tally.model_worth()}" if tally.calibrated else ""
-            self._out.print(f"  {report.finding(tally)}{worth}", style="dim")
-        if report.methods or report.pilot:
-            self._out.print(f"\n{report.meaning} {report.trust}", style="dim")
-        for warning in report.pilot_warnings:
-            self._out.print(f"The pilot does not look random: {warning}.", style="bold")
-
 
 def _work_line(event: Used | Ended | Scored) -> str:
     if isinstance(event, Used):
@@ -260,18 +211,3 @@ def waiting_lines(questions: Sequence[Waiting], folder: Path) -> list[str]:
     if more := questions[_MOST_QUESTIONS:]:
         lines.append(f"\nAnd {count(len(more), 'more question')}, listed in results.json.")
     return lines
-
-
-def describe_usage(usage: Usage) -> str:
-    if not usage.calls:
-        return "no calls"
-    cached = f" ({usage.cached_tokens:,} from the cache)" if usage.cached_tokens else ""
-    cost = "price unknown" if usage.cost is None else dollars(usage.cost)
-    return (
-        f"{count(usage.calls, 'call')}, {usage.prompt_tokens:,} prompt tokens{cached}, "
-        f"{usage.reply_tokens:,} reply tokens, {cost}"
-    )
-
-
-def dollars(amount: float) -> str:
-    return "free" if not amount else f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}"

@@ -1,6 +1,5 @@
 """A town's results: where the news went, who met whom, who came, and each resident's days."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -32,7 +31,7 @@ from townhall.core.text import count
 from townhall.journal import Revision
 from townhall.reports.news import Trail
 from townhall.reports.report import Report
-from townhall.reports.spreadsheet import to_csv
+from townhall.reports.spreadsheet import to_csv, to_jsonl
 from townhall.worlds.town.layout import TICK
 
 Pair = tuple[str, str]
@@ -238,7 +237,7 @@ class TownReport(Report):
                 yield {"speaker": it.speaker, "text": it.text} | where
 
     def files(self) -> Iterator[str]:
-        yield "".join(f"{json.dumps(it, ensure_ascii=False)}\n" for it in self.lines())
+        yield to_jsonl(self.lines())
         rows = (
             (id_, name, written(it.start), written(it.end), it.place, it.room, it.doing, it.why)
             for id_, name in ((it.person, it.name) for it in self.people)

@@ -1,6 +1,5 @@
 """Who managed each task, where the others got stuck, and what went wrong in the software."""
 
-import json
 import pprint
 import statistics
 from collections import Counter
@@ -17,7 +16,7 @@ from townhall.core.events import Fault, Finished, Posed, Stepped, Tried
 from townhall.core.text import count, shortened
 from townhall.journal import Revision
 from townhall.reports.report import Report
-from townhall.reports.spreadsheet import to_csv
+from townhall.reports.spreadsheet import to_csv, to_jsonl
 from townhall.tools.browser import confinement
 
 SORTS = {
@@ -189,7 +188,7 @@ class UsabilityReport(Report):
             for own in self.tries
             for it in own.steps
         )
-        yield "".join(f"{json.dumps(it, ensure_ascii=False)}\n" for it in lines)
+        yield to_jsonl(lines)
         rows = (
             [*asdict(it.tried).values(), it.end.ending, len(it.steps) - 1, it.end.place]
             for it in self.tries

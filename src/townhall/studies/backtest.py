@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PrivateAttr
 
-from townhall.core.data import listed
+from townhall.core.data import Names, listed
 from townhall.core.errors import Unanswered
 from townhall.core.events import Missed, Primed, Variant, WayName
 from townhall.core.prompts import load_prompts
@@ -21,7 +21,7 @@ from townhall.studies.interview import hear
 from townhall.studies.observed import read_observed
 from townhall.studies.orders import Order, balanced_orders
 from townhall.studies.questionnaire import NamedWay, Polled, Questionnaire, merged
-from townhall.studies.questions import Item, Names, items_of
+from townhall.studies.questions import Item, items_of
 from townhall.studies.rewording import rewording
 from townhall.studies.study import check_by, roster
 from townhall.studies.ways import source_of

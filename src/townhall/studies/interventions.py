@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from townhall.core.clock import read_time, written
-from townhall.core.data import Data, Filled, Line, mistake, several
+from townhall.core.data import Data, Filled, Line, Names, mistake, several
 from townhall.core.direction import Cue, Director
 from townhall.core.events import Intervened
 from townhall.core.inputs import NAMES_ONLY
@@ -15,7 +15,6 @@ from townhall.people import Panel, SettingError
 from townhall.people.values import as_text
 from townhall.studies.conditions import Condition
 from townhall.studies.moments import read_round
-from townhall.studies.questions import Names
 from townhall.studies.study import Study
 
 _Text = Annotated[Line, Field(max_length=2000)]

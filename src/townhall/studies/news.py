@@ -7,11 +7,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from townhall.analysis.spread import mentions
 from townhall.core.clock import read_time, written
-from townhall.core.data import Data, Filled, Line, mistake, several
+from townhall.core.data import Data, Filled, Line, Names, mistake, several
 from townhall.core.events import Seeded
 from townhall.core.text import name_key
 from townhall.people import Person
-from townhall.studies.questions import Names
 from townhall.studies.ties import Roll
 
 

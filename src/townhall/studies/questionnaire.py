@@ -5,23 +5,23 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import model_validator
 
 from townhall.agents.faculties import Faculties
-from townhall.core.data import Line, mistake
+from townhall.core.data import Line, Names, mistake, word
 from townhall.core.events import Observed, Primed, WayName
 from townhall.core.inputs import InputFile
-from townhall.core.text import count, name_key
+from townhall.core.text import count
 from townhall.journal import Run
 from townhall.people import Panel, SettingError
 from townhall.studies.observed import RealAnswers
 from townhall.studies.pilot import disagreements
-from townhall.studies.questions import Item, Names, Questions, items_of
+from townhall.studies.questions import Item, Questions, items_of
 from townhall.studies.recollection import Endowment
 from townhall.studies.study import Study
 from townhall.studies.ways import make_up, priming
 
-NamedWay = Annotated[WayName, BeforeValidator(lambda given: name_key(str(given)))]
+NamedWay = Annotated[WayName, word]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, model_validator
 
-from townhall.core.data import Data, Filled, Line, Paragraphs, listed, mistake
+from townhall.core.data import Data, Filled, Line, Names, Paragraphs, listed, mistake
 from townhall.core.events import Asked, Form
 from townhall.core.prompts import load_prompts
 from townhall.core.text import name_key, nearest
@@ -41,7 +41,6 @@ _NEGATIVE = re.compile(
 )
 _PIPE = re.compile(r"\{([^{}\n]+)\}")
 
-Names = Annotated[tuple[Annotated[Line, Filled], ...], BeforeValidator(listed)]
 _Listed = Annotated[tuple[Annotated[Line, Filled], ...], Field(max_length=250)]
 
 
@@ -61,7 +60,8 @@ Ends = Annotated[tuple[int, int], BeforeValidator(_ends)]
 
 
 class Question(Data):
-    id: Annotated[Line, Filled]
+    id: Line = ""
+    """Names its column. Without it, `q` and its position."""
     text: Annotated[Paragraphs, Filled]
     """`{name}` stands for the person's answer to an earlier question, or for a trait."""
     type: Annotated[Form, BeforeValidator(_form)] | None = None
@@ -99,6 +99,11 @@ class Question(Data):
     if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
 
         def __init__(self, **fields: Any) -> None: ...
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spelt_out(cls, given: Any) -> Any:
+        return {"text": given} if isinstance(given, str) else given
 
     @property
     def _kind(self) -> Form:
@@ -274,15 +279,11 @@ class Item:
         return self.asked.id, self.question.model_dump(mode="json", exclude_defaults=True)
 
 
-def _with_ids(questions: Any) -> Any:
-    """Let a question be its bare text, and number those that have no id."""
-    if not isinstance(questions, list | tuple):
-        return questions
-    filled = [{"text": q} if isinstance(q, str) else q for q in questions]
-    return [
-        {"id": f"q{number}", **q} if isinstance(q, Mapping) else q
-        for number, q in enumerate(filled, 1)
-    ]
+def _with_ids(questions: tuple[Question, ...]) -> tuple[Question, ...]:
+    return tuple(
+        it if it.id else it.model_copy(update={"id": f"q{number}"})
+        for number, it in enumerate(questions, 1)
+    )
 
 
 def _fitting(questions: tuple[Question, ...]) -> tuple[Question, ...]:
@@ -292,8 +293,8 @@ def _fitting(questions: tuple[Question, ...]) -> tuple[Question, ...]:
 
 Questions = Annotated[
     tuple[Question, ...],
-    BeforeValidator(_with_ids),
     Field(min_length=1, max_length=1000),
+    AfterValidator(_with_ids),
     AfterValidator(_fitting),
 ]
 _MOST_ITEMS = 2000

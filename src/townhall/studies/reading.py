@@ -9,21 +9,20 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from townhall.core.data import Data, Filled, Line, Paragraphs
+from townhall.core.data import Data, Filled, Line, Names, Paragraphs, word
 from townhall.core.errors import Overflow, Unanswered
 from townhall.core.events import Extracted, Judged, Missed, Said
 from townhall.core.model import Choice, Message, Request, estimate_tokens, lettered
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.core.text import digest, name_key
+from townhall.core.text import digest
 from townhall.journal import Run, Unit
 from townhall.memory.documents import by_relevance, fitting
 from townhall.memory.vectors import embed_all
 from townhall.models.asking import ask_choice, ask_typed, both_ways
 from townhall.studies import shapes
-from townhall.studies.questions import Names
 from townhall.studies.shapes import Record, Shape
 
 _PROMPTS = load_prompts(__package__, "reading")
@@ -33,9 +32,7 @@ _LONGEST_LINE = 1500
 class Extract(Data):
     fields: Shape
     about: Paragraphs = ""
-    each: Annotated[
-        Literal["speaker", "transcript"], BeforeValidator(lambda given: name_key(str(given)))
-    ] = "transcript"
+    each: Annotated[Literal["speaker", "transcript"], word] = "transcript"
 
 
 class Reading(Data):

@@ -5,10 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BeforeValidator
-
 from townhall.agents.faculties import Faculties
-from townhall.core.data import Line
+from townhall.core.data import Line, word
 from townhall.core.events import Observed
 from townhall.core.text import name_key, nearest
 from townhall.journal import Run, Unit, record
@@ -32,7 +30,7 @@ class Survey(Faculties, Questionnaire, Directed):
     kind: Literal["survey"] = "survey"
     asking: NamedWay | None = None
     """How closed questions are put. Without it, as the model's backtest found best."""
-    drawn: Annotated[Draw, BeforeValidator(lambda given: name_key(str(given)))] | None = None
+    drawn: Annotated[Draw, word] | None = None
     """How the pilot in `observed` was drawn. Without it, as its weights suggest."""
     language: Line = ""
     """Of the written answers. Without it, that of the question."""

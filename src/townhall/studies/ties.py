@@ -5,10 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from townhall.core.data import Data, Line
+from townhall.core.data import Data, Line, Names
 from townhall.core.text import name_key, nearest
 from townhall.people import Person, SettingError
-from townhall.studies.questions import Names
 
 
 class Relationship(Data):

@@ -21,7 +21,7 @@ from pydantic import (
     model_validator,
 )
 
-from townhall.core.data import Line, mistake
+from townhall.core.data import Line, Names, mistake
 from townhall.core.errors import CallFailed, InputError
 from townhall.core.extras import require
 from townhall.core.inputs import NAMES_ONLY, Keeping, Reach, need_grant
@@ -33,7 +33,7 @@ from townhall.core.tool import Arguments, Site, Tool, ToolError, handle
 from townhall.core.users_code import described, without_keys
 from townhall.tools.functions import as_text, schema_checker
 from townhall.tools.http import LATER
-from townhall.tools.spec import Foreign, Names, grant_variables, granted
+from townhall.tools.spec import Foreign, grant_variables, granted
 
 if TYPE_CHECKING:
     import httpx2

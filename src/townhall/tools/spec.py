@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from urllib.parse import urlsplit
 
 from pydantic import (
-    BeforeValidator,
     Field,
     PlainValidator,
     PrivateAttr,
@@ -15,7 +14,7 @@ from pydantic import (
     ValidationInfo,
 )
 
-from townhall.core.data import Data, Line, listed, mistake, word
+from townhall.core.data import Data, Line, Names, mistake, word
 from townhall.core.errors import InputError
 from townhall.core.inputs import NAMES_ONLY, need_grant
 from townhall.core.references import Code, Reference, as_given, is_reference, referred
@@ -29,8 +28,6 @@ _TRUTH = TypeAdapter(bool)
 _UNVERSIONED = {"url", "mcp", "key", "env", "approve", "default", "price", "timeout"}
 """The settings that may change without a finished call being made again."""
 _UNVERSIONED |= {"only", "about", "openapi", "tables"}  # A tool's own version covers its file.
-
-Names = Annotated[tuple[Line, ...], BeforeValidator(listed)]
 
 
 def _approval(given: Any, info: ValidationInfo) -> bool | Reference:

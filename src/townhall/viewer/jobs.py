@@ -16,7 +16,7 @@ from townhall.core.console import duration
 from townhall.core.errors import InputError, TownhallError
 from townhall.journal.inbox import ask_to_stop
 from townhall.journal.pulse import read_pulse
-from townhall.reports.terminal import describe_usage
+from townhall.reports.usage import describe_usage
 from townhall.viewer.library import Json
 
 _PATIENCE = 30

@@ -1,6 +1,5 @@
 """A person's ratings of replies, kept beside the journal as a table that `learn` reads."""
 
-import json
 import threading
 from typing import Annotated
 
@@ -11,6 +10,7 @@ from townhall.core.errors import InputError
 from townhall.core.events import Began, Posed, Said
 from townhall.core.files import read_text, write_whole
 from townhall.journal.tape import UNIT, Tape
+from townhall.reports.spreadsheet import to_jsonl
 from townhall.viewer.library import RATINGS, Json, Shown
 from townhall.viewer.transcript import line_at
 
@@ -46,7 +46,7 @@ def rate(run: Shown, given: Rating) -> Json:
         others = (
             it for it in ratings(run)["ratings"] if (it.get("place"), it.get("answer")) != same
         )
-        text = "".join(json.dumps(it, ensure_ascii=False) + "\n" for it in (*others, row))
+        text = to_jsonl((*others, row))
         write_whole(run.folder / RATINGS, text.encode())
     return ratings(run)
 

@@ -16,7 +16,7 @@ from townhall.reports.outputs import own_files, render
 from townhall.reports.report import model_of
 from townhall.reports.spreadsheet import to_csv
 from townhall.reports.team import unanswered
-from townhall.reports.terminal import describe_usage, dollars
+from townhall.reports.usage import describe_usage, dollars
 from townhall.studies import KINDS
 from townhall.viewer.library import Absent, Json, Shown
 

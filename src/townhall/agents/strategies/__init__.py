@@ -25,7 +25,7 @@ from townhall.agents.strategies.turn import Strategy
 from townhall.core.data import mistake, several
 from townhall.core.text import name_key, nearest
 
-_KINDS: dict[str, type[Strategy]] = {
+STRATEGIES: dict[str, type[Strategy]] = {
     kind.model_fields["use"].default: kind
     for kind in (
         Direct,
@@ -49,9 +49,9 @@ def _strategy(given: Any, info: ValidationInfo) -> Strategy:
     settings = {name_key(str(key)): value for key, value in pairs}
     if "use" not in settings:
         raise mistake("name the strategy, like {use: reflexion, attempts: 3}.")
-    if (name := name_key(str(settings["use"]))) not in _KINDS:
-        raise mistake(f"{settings['use']!r} is no strategy. {nearest(name, _KINDS)}")
-    return _KINDS[name].model_validate(settings | {"use": name}, context=info.context)
+    if (name := name_key(str(settings["use"]))) not in STRATEGIES:
+        raise mistake(f"{settings['use']!r} is no strategy. {nearest(name, STRATEGIES)}")
+    return STRATEGIES[name].model_validate(settings | {"use": name}, context=info.context)
 
 
 def _dumped(it: Strategy, info: SerializationInfo) -> dict[str, Any]:

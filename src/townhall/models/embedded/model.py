@@ -21,7 +21,7 @@ from townhall.models.remote.model import RemoteModel
 from townhall.models.remote.providers import ANY_SERVER
 from townhall.models.remote.wire import Json
 
-RUNTIME = replace(ANY_SERVER, continues=True, embedder=None)
+RUNTIME = replace(ANY_SERVER, continues=True, keeps_bounds=True, embedder=None)
 
 
 def chat_in(body: Json) -> tuple[list[Json], str]:

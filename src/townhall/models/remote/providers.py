@@ -31,6 +31,8 @@ class Provider:
     """Further fields for every request. Any that the server refuses is dropped."""
     continues: bool = False
     """Whether it continues a final assistant message."""
+    keeps_bounds: bool = False
+    """Whether a strict schema may hold bounds, such as `maxItems`."""
     calls_tools: bool = False
     """Whether its own way of calling tools can be relied on; see `tooling.py`."""
 

@@ -81,7 +81,7 @@ def body_for(request: Request, name: str, provider: Provider, quirks: Set[str]) 
             messages.append({"role": "assistant", "content": request.lead})
             body["stop"] = list(request.stop)
     elif "no response_format" not in quirks:
-        shape = {"name": "reply", "strict": True, "schema": _strict(schema, provider.continues)}
+        shape = {"name": "reply", "strict": True, "schema": _strict(schema, provider.keeps_bounds)}
         body["response_format"] = {"type": "json_schema", "json_schema": shape}
     elif "no tools" not in quirks:
         tool = {"name": "reply", "description": "Give your reply.", "parameters": schema}

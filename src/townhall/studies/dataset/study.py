@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from townhall.agents import Actor
-from townhall.core.data import Filled, Paragraphs, mistake
+from townhall.core.data import Filled, Names, Paragraphs, mistake
 from townhall.core.errors import Unanswered
 from townhall.core.events import Missed, Written
 from townhall.core.prompts import load_prompts
@@ -30,7 +30,6 @@ from townhall.studies.dataset.labels import Quotas, doubts, label_shares
 from townhall.studies.dataset.sifting import sift
 from townhall.studies.dataset.subjects import find_subjects, heading_of
 from townhall.studies.interventions import Directed
-from townhall.studies.questions import Names
 from townhall.studies.shapes import Record, Shape, Slot
 from townhall.studies.study import roster
 from townhall.worlds.directing import undergone

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
-from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -94,7 +93,7 @@ class Discussion(Faculties, Reading, Directed):
     """Closed questions, answered in private before the talk and after it."""
     briefing: Annotated[
         tuple[Document, ...],
-        BeforeValidator(lambda given: [given] if isinstance(given, str | PathLike) else given),
+        BeforeValidator(several),
         Field(max_length=20),
     ] = ()
     relationships: Annotated[tuple[Relationship, ...], Field(max_length=200)] = ()

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from townhall.core.data import Data, Filled, Line, Paragraphs, mistake
+from townhall.core.data import Data, Filled, Line, Names, Paragraphs, mistake
 from townhall.core.events import Design, Offered
 from townhall.core.inputs import InputFile
 from townhall.core.prompts import load_prompts
 from townhall.core.text import name_key
 from townhall.studies.experiment.trial import Trial
-from townhall.studies.questions import Names, Question, items_of
+from townhall.studies.questions import Question, items_of
 
 _QUESTIONS = load_prompts(__package__, "questions")
 _SCALE = tuple(load_prompts(__package__, "scale").values())

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from townhall.core.data import Filled, Line, Paragraphs, mistake
+from townhall.core.data import Filled, Line, Names, Paragraphs, mistake
 from townhall.core.events import Design, Offered
 from townhall.journal import Run, Unit
 from townhall.memory.images import read_image
@@ -17,7 +17,6 @@ from townhall.studies.experiment.prices import Price, Prices, amount_in
 from townhall.studies.experiment.settings import Asking, Levels, Stimuli
 from townhall.studies.experiment.trial import Trial
 from townhall.studies.interventions import Directed
-from townhall.studies.questions import Names
 from townhall.studies.study import check_by, roster
 
 

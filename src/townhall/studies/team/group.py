@@ -9,13 +9,12 @@ from pydantic import (
     model_validator,
 )
 
-from townhall.core.data import Line, mistake, several, word
+from townhall.core.data import Line, Name, Names, mistake, several, word
 from townhall.core.text import nearest
 from townhall.studies.conditions import Condition
-from townhall.studies.team.member import AnyMember, Member, Members, Name
+from townhall.studies.team.member import AnyMember, Member, Members
 from townhall.studies.team.settings import Files, Speaker, Text
 from townhall.tools.sandbox import Sandbox
-from townhall.tools.spec import Names
 
 
 class Group(Member):

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from townhall.agents.faculties import Faculties
-from townhall.core.data import Line, listed, mistake, word
+from townhall.core.data import Line, Name, Names, listed, mistake, word
 from townhall.core.errors import InputError
 from townhall.core.inputs import Reach
 from townhall.core.references import Code, as_given
@@ -24,10 +24,10 @@ from townhall.core.users_code import plain_values, version_of
 from townhall.memory.settings import MemorySetting
 from townhall.people import Person
 from townhall.studies.conditions import Condition
-from townhall.studies.team.member import Member, Members, Name
+from townhall.studies.team.member import Member, Members
 from townhall.studies.team.settings import Files, ModelName, Result, Text
 from townhall.studies.team.toolset import Tools
-from townhall.tools.spec import Approval, Names
+from townhall.tools.spec import Approval
 
 
 class _Equipped(Member):

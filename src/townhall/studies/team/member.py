@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import (
     BeforeValidator,
-    Field,
     PlainValidator,
     SerializeAsAny,
     ValidationInfo,
@@ -19,7 +18,7 @@ from ruamel.yaml import YAML
 
 from townhall.agents.listener import TASK
 from townhall.core.agent import Agent
-from townhall.core.data import Data, Filled, Line, mistake, several
+from townhall.core.data import Data, Line, Name, mistake, several
 from townhall.core.errors import InputError
 from townhall.core.inputs import Reach
 from townhall.core.text import name_key
@@ -27,8 +26,6 @@ from townhall.studies.team.settings import Takeover
 
 MOST_MEMBERS = 200
 """In a team, with all that is inside it."""
-
-Name = Annotated[Line, Filled, Field(max_length=100)]
 
 
 def _member(given: Any, info: ValidationInfo) -> "Member":

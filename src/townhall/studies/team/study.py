@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
+    BeforeValidator,
     Field,
     PlainSerializer,
     PlainValidator,
@@ -55,6 +56,12 @@ def _dumped(tasks: Any, info: SerializationInfo) -> Any:
     return dumped_path(tasks, info) if isinstance(tasks, Path) else tasks
 
 
+def _nobody(given: Any) -> Any:
+    if given:
+        raise mistake("a team has `agents`. For a simulated person, write {person: {age: 34}}.")
+    return given
+
+
 @dataclass(frozen=True, kw_only=True)
 class Work(Panel):
     tasks: list[Task]
@@ -81,7 +88,7 @@ class Team(Group, Directed):
     """Agents and how they work together. It is a study, and can be an agent in another team."""
 
     kind: Literal["team"] = "team"
-    people: Annotated[tuple[Person, ...], Field(max_length=0)] = ()
+    people: Annotated[tuple[Person, ...], BeforeValidator(_nobody)] = ()
     task: Text = ""
     tasks: Annotated[Any, PlainValidator(_tasks), PlainSerializer(_dumped, when_used="json")] = None
     """A file, or a tuple of texts and records."""

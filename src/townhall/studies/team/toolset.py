@@ -46,7 +46,7 @@ KITS: dict[str, type[Kit]] = {
     "literature": Literature,
     "protocol": Protocols,
 }
-_FOREIGN: dict[str, type[ToolSpec]] = {
+FOREIGN: dict[str, type[ToolSpec]] = {
     "function": FunctionSpec,
     "mcp": McpSpec,
     "openapi": OpenApiSpec,
@@ -60,10 +60,10 @@ def _spec(given: Any, info: ValidationInfo) -> ToolSpec:
         given = {"function": given}
     pairs = given.items() if isinstance(given, Mapping) else [("use", given)]
     settings = {name_key(str(key)): it for key, it in pairs if it is not None}
-    if len(marks := settings.keys() & {"use", *_FOREIGN}) != 1:
+    if len(marks := settings.keys() & {"use", *FOREIGN}) != 1:
         raise mistake("a tool has exactly one of `use`, `function`, `mcp` and `openapi`.")
     if (mark := marks.pop()) != "use":
-        return _FOREIGN[mark].model_validate(settings, context=info.context)
+        return FOREIGN[mark].model_validate(settings, context=info.context)
     if (name := name_key(str(settings["use"]))) not in KITS:
         hint = f"{nearest(name, KITS)} Your own is written like tools.py:search."
         raise mistake(f"there is no tool {settings['use']!r}. {hint}")

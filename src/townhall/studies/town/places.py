@@ -7,14 +7,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from townhall.core.data import Data, Filled, Line, mistake
+from townhall.core.data import Data, Name, Names, mistake
 from townhall.core.events import Mapped
 from townhall.core.text import name_key
 from townhall.people import Person, SettingError
-from townhall.studies.questions import Names
 from townhall.studies.ties import Roll
 
-Name = Annotated[Line, Filled, Field(max_length=100)]
 Objects = Annotated[dict[Name, Name], Field(max_length=20)]
 _Minutes = Annotated[float, Field(ge=-1000, le=1000)]
 

@@ -13,6 +13,7 @@ from townhall.agents.faculties import Faculties
 from townhall.core.clock import DAY
 from townhall.core.data import Line, mistake
 from townhall.core.events import Event, Intervened, Mapped, Seeded, Tied
+from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import name_key, nearest
 from townhall.journal import Run, Unit, record
@@ -36,6 +37,7 @@ from townhall.worlds.town.resident import Resident
 MOST_RESIDENTS = 5000
 _USUAL_MEMORY = {"recall": 4, "consolidate_every": 0, "reflect_every": 6}
 """Residents note facts as they part, so they need no consolidating."""
+_HEARD = load_prompts(__package__, "quiz")["heard"]
 _GATHERING, _CIRCLE = 120, 50
 """Minutes; and the most people who all know each other for sharing a home or a workplace."""
 
@@ -208,7 +210,7 @@ class Town(Faculties, Directed):
         ).open() as schedule:
             await town.Town(scope, schedule, layout, residents, self._calendar).live()
             for resident, it in itertools.product(residents, self.news):
-                question = it.ask or f"What have you heard about any {(it.words or [it.id])[0]}?"
+                question = it.ask or _HEARD.format(word=(it.words or [it.id])[0])
                 asked = functools.partial(quiz, resident, news=it.id, question=question, time=last)
                 schedule.start(scope / "interview" / resident.name / it.id, [resident.name], asked)
         await chronicle.tell(scope / "story")

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
-from townhall.core.data import Data, Filled, Line, mistake, several
+from townhall.core.data import Data, Filled, Line, Names, mistake, several
 from townhall.core.events import Posed, Tried
 from townhall.core.extras import require
 from townhall.core.inputs import NAMES_ONLY, InputFile, need_grant
@@ -29,7 +29,7 @@ from townhall.tools.browser import FOLDER_ORIGIN, Tab
 from townhall.tools.calling import desk_of
 from townhall.tools.sandbox import Sandbox
 from townhall.tools.screens import Screen
-from townhall.tools.spec import Names, granted
+from townhall.tools.spec import granted
 from townhall.worlds.directing import undergone
 from townhall.worlds.trying import LEVELS, Trial
 

@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from townhall.core.data import Line, mistake
+from townhall.core.data import Line, Names, mistake
 from townhall.core.errors import InputError
 from townhall.core.inputs import InputFile, versioned
 from townhall.core.text import count
@@ -20,7 +20,7 @@ from townhall.core.tool import Tool
 from townhall.tools.openapi.calling import Service
 from townhall.tools.openapi.reading import read_description
 from townhall.tools.sandbox import Sandbox
-from townhall.tools.spec import Foreign, Names, chosen, grant_variables, granted
+from townhall.tools.spec import Foreign, chosen, grant_variables, granted
 
 
 class OpenApiSpec(Foreign):

@@ -6,10 +6,10 @@ from typing import Self
 from pydantic import ValidationInfo, model_validator
 from yarl import URL
 
-from townhall.core.data import mistake
+from townhall.core.data import Names, mistake
 from townhall.core.inputs import need_grant
 from townhall.core.tool import Arguments, Tool, ToolError
-from townhall.tools.spec import Kit, Names
+from townhall.tools.spec import Kit
 
 
 class Roaming(Kit):

@@ -1,0 +1,61 @@
+"""Print what a run found."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from townhall.core.console import Console
+from townhall.core.text import printable
+from townhall.reports.backtest import BacktestReport, comparison_rows
+from townhall.reports.learning import LearningReport
+from townhall.reports.report import Report
+from townhall.reports.survey import SurveyReport, heading
+
+
+def print_findings(report: Report) -> None:
+    out = Console()
+    if isinstance(report, SurveyReport):
+        _survey(out, report)
+        return
+    if isinstance(report, BacktestReport) and report.questions:
+        _table(out, report.tables()[0])
+    if isinstance(report, LearningReport) and (rows := report.table())[1:]:
+        _table(out, rows)
+    for title, summary in report.findings():
+        out.print(Text.assemble((printable(f"{title}: "), "bold"), printable(summary)))
+
+
+def print_comparison(reports: Sequence[BacktestReport]) -> None:
+    _table(Console(), list(comparison_rows(reports)))
+
+
+def _table(out: Console, rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    out.print()
+    for number, row in enumerate(rows):
+        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        out.print(line.rstrip(), style="" if number else "bold")
+    out.print()
+
+
+def _survey(out: Console, report: SurveyReport) -> None:
+    for tally in report.questions:
+        out.print(f"\n{heading(tally.asked)}", style="bold")
+        themes = report.themes(tally.asked)
+        shares = tally.shares or {theme.title: theme.estimate for theme in themes}
+        width = min(max(map(len, shares), default=0), 40)
+        for option, it in shares.items():
+            bar = ("█" if out.encoding.startswith("utf") else "#") * round(20 * it.share)
+            interval = f"({it.low:.0%} to {it.high:.0%})"
+            out.print(f"  {option:{width}}  {it.share:4.0%} {interval:14} {bar}".rstrip())
+        for person, answer in (
+            report.answers_to(tally.asked)[:8] if tally.asked.form == "open" else ()
+        ):
+            who = ", ".join([person.name or person.person, *report.chosen_before(answer)[-1:]])
+            out.print(f"  {who}: {answer.text}")
+        worth = f" {tally.model_worth()}" if tally.calibrated else ""
+        out.print(f"  {report.finding(tally)}{worth}", style="dim")
+    if report.methods or report.pilot:
+        out.print(f"\n{report.meaning} {report.trust}", style="dim")
+    for warning in report.pilot_warnings:
+        out.print(f"The pilot does not look random: {warning}.", style="bold")

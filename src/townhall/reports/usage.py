@@ -1,0 +1,19 @@
+"""What calls took, in words."""
+
+from townhall.core.model import Usage
+from townhall.core.text import count
+
+
+def describe_usage(usage: Usage) -> str:
+    if not usage.calls:
+        return "no calls"
+    cached = f" ({usage.cached_tokens:,} from the cache)" if usage.cached_tokens else ""
+    cost = "price unknown" if usage.cost is None else dollars(usage.cost)
+    return (
+        f"{count(usage.calls, 'call')}, {usage.prompt_tokens:,} prompt tokens{cached}, "
+        f"{usage.reply_tokens:,} reply tokens, {cost}"
+    )
+
+
+def dollars(amount: float) -> str:
+    return "free" if not amount else f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}"

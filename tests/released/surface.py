@@ -1,0 +1,99 @@
+"""List all that a program or a study file may rely on: `python -m tests.released.surface`."""
+
+import dataclasses
+import inspect
+import typing
+from collections import deque
+
+import pydantic
+import typer
+
+import townhall
+from townhall.api.settings import Options
+from townhall.cli import app
+from townhall.studies.editors import study_schema
+
+PARTLY_PUBLIC = {
+    "Scope": {"embed", "random"},
+    "Request": {"text", "options", "tools", "schema", "path", "seed"},
+    "ScriptedModel": {"requests"},
+    "Choice": {"probabilities"},
+    "Call": {"tool", "arguments"},
+}
+"""Their other members are Townhall's own, as `docs/python.md` says."""
+GIVEN = {"Scope", "Request", "Choice", "Drawn", "Effects", "Estimate", "Usage", "Agent", "Study"}
+GIVEN |= {"Ended", "Said", "Used", "Waiting"}
+"""Townhall makes these, so their constructors are not public."""
+ATTRIBUTES = {
+    "Actor": {"person"},
+    "Conversation": {"agents", "goal", "time", "transcript"},
+    "Results": {"folder", "spent"},
+    "Say": {"to", "options", "figure", "final", "result"},
+}
+
+
+def parameters(name, function):
+    own = (it for it in inspect.signature(function).parameters.values() if it.name != "self")
+    for at, it in enumerate(own, 1):
+        place = f" (position {at})" * (it.kind <= it.POSITIONAL_OR_KEYWORD)
+        is_needed = it.default is it.empty and it.kind not in (it.VAR_KEYWORD, it.VAR_POSITIONAL)
+        yield f"{name}: {it.name}{place}{' (needed)' * is_needed}"
+
+
+def members(name, kind):
+    inherited = {it for base in (str, Exception, pydantic.BaseModel) for it in dir(base)}
+    fields = [it.name for it in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
+    found = {it for it in (*dir(kind), *fields) if it[0] != "_" and it not in inherited}
+    for member in sorted(PARTLY_PUBLIC.get(name, found) | ATTRIBUTES.get(name, set())):
+        yield f"{name}.{member}"
+        if inspect.isfunction(method := getattr(kind, member, None)):
+            yield from parameters(f"{name}.{member}", method)
+    if not (name in GIVEN or issubclass(kind, Exception | pydantic.BaseModel)):
+        yield from parameters(name, kind)
+
+
+def in_python():
+    yield from (f"options: {it}" for it in typing.get_type_hints(Options))
+    for name in townhall.__all__:
+        yield name
+        if inspect.isclass(thing := getattr(townhall, name)):
+            yield from members(name, thing)
+        elif inspect.isfunction(thing):
+            yield from parameters(name, thing)
+
+
+def in_commands(name, command):
+    yield name
+    for at, it in enumerate(command.params, 1):
+        flags = [flag for flag in it.opts if flag.startswith("-")]
+        yield from (f"{name} {flag}" for flag in flags or [f"(argument {at})"])
+    for word, inner in getattr(command, "commands", {}).items():
+        yield from in_commands(f"{name} {word}", inner)
+
+
+def in_study_files():
+    """What several settings share is listed under the first that leads to it."""
+    schema = study_schema()
+    waiting, left = deque([("study", schema)]), dict(schema["definitions"])
+    while waiting:
+        path, it = waiting.popleft()
+        yield from (f"{path} = {word}" for word in it.get("enum", ()))
+        inner = [*it.get("anyOf", ()), it.get("items"), it.get("additionalProperties")]
+        inner.append(left.pop(it.get("$ref", "").rpartition("/")[2], None))
+        waiting += ((path, each) for each in inner if isinstance(each, dict))
+        for case in it.get("allOf", ()):
+            (word,) = case["if"]["properties"].values()
+            waiting.append((f"{path}[{word['const']}]", case["then"]))
+        for name, each in it.get("properties", {}).items():
+            if name != "use" and not (name == "kind" and path.endswith("]")):
+                yield f"{path}.{name}"
+                waiting.append((f"{path}.{name}", each))
+
+
+def surface():
+    commands = in_commands("townhall", typer.main.get_command(app))
+    return [line for part in (in_python(), commands, in_study_files()) for line in sorted({*part})]
+
+
+if __name__ == "__main__":
+    print(*surface(), sep="\n")

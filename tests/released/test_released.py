@@ -1,0 +1,92 @@
+"""What was released keeps working: the public names, and all that users stored."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import townhall
+from tests.released.make import STUDIES, model
+from tests.released.surface import surface
+from tests.support import cli, read_csv
+from townhall.journal.schema import MIGRATIONS
+from townhall.reports.outputs import _REPORTS
+from townhall.studies import KINDS
+
+HERE = Path(__file__).parent
+FORMATS = sorted(HERE.glob("format-*"))
+pytestmark = pytest.mark.usefixtures("no_charts")
+
+
+def test_the_public_surface_only_grows_and_only_on_purpose():
+    pinned, now = {*(HERE / "surface.txt").read_text("utf-8").splitlines()}, {*surface()}
+    assert pinned - now == set(), "These were released, so they must stay."
+    assert now - pinned == set(), "To release these, add them to surface.txt."
+
+
+def test_every_format_and_every_kind_has_a_stored_run():
+    assert len(FORMATS) == len(MIGRATIONS)
+    stored = (json.loads(it.read_bytes()) for it in HERE.glob("format-*/*/results.json"))
+    assert {it["kind"] for it in stored} == {*KINDS, *_REPORTS}
+
+
+@pytest.fixture(params=FORMATS, ids=lambda it: it.name)
+def stored(request):
+    shutil.copytree(request.param, ".", dirs_exist_ok=True)
+    return request.param
+
+
+def part_like(new, old):
+    """Leave out the keys and columns that came later."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: part_like(new[key], it) for key, it in old.items() if key in new}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return list(map(part_like, new, old))
+    return old if isinstance(old, float) and new == pytest.approx(old, abs=1e-5) else new
+
+
+def data_in(file):
+    if file.suffix == ".csv":
+        return read_csv(file)
+    text = file.read_text("utf-8")
+    return json.loads(text) if file.suffix == ".json" else [*map(json.loads, text.splitlines())]
+
+
+def test_every_run_gives_all_that_it_gave(stored):
+    for run in (it.parent.name for it in stored.glob("*/run.db")):
+        written = townhall.Results(run).write(Path("again", run))
+        assert townhall.Results(run).complete
+        for file in (it for it in (stored / run).iterdir() if it.suffix != ".db"):
+            if file.name != "examples.jsonl":  # It is not rebuilt from the journal.
+                old, new = data_in(file), Path("again", run, file.name)
+                assert (new in written, part_like(data_in(new), old)) == (True, old), file
+
+
+def test_the_viewer_opens_every_run(stored):
+    runs = len([*stored.glob("*/run.db")])
+    assert f"Wrote {runs} runs" in cli("view", ".", "--export", "site").stdout
+
+
+def test_every_study_loads_and_none_is_paid_for_again(stored):
+    for kind in STUDIES:
+        player, study = model(), townhall.load_study(f"{kind}.yaml")
+        assert townhall.run(study, model=player, out=kind, quiet=True).complete
+        assert (kind, player.requests) == (kind, [])
+
+
+def test_a_run_can_be_forked(stored):
+    assert townhall.fork("fork", 5, say="No.", model=model(), out="next", quiet=True).complete
+
+
+def test_people_and_their_memories_come_back(stored):
+    table, lines = (townhall.draw(f"people.{it}").people for it in ("csv", "jsonl"))
+    assert (len(table), table) == (20, lines)
+    before = {it["id"] for it in townhall.Memories("discussion").list()}
+    people, memory = (
+        STUDIES["discussion"]["people"],
+        {"carry": "discussion", "consolidate_every": 0},
+    )
+    study = townhall.Survey(people=people, questions=["And now?"], memory=memory)
+    townhall.run(study, model=model(), out="later", quiet=True)
+    assert set() < before <= {it["id"] for it in townhall.Memories("later").list()}

@@ -1,0 +1,50 @@
+"""The JSON Schema takes all that we show, and finds the usual slips."""
+
+import json
+from pathlib import Path
+
+import jsonschema
+import pytest
+from ruamel.yaml import YAML
+
+import townhall
+from tests.support import cli
+from tests.test_docs import PAGES, ROOT, examples
+
+TEMPLATES = sorted(Path(townhall.__file__).parent.glob("studies/templates/*/study.yaml"))
+SCHEMA = json.loads((ROOT / "study.schema.json").read_bytes())
+
+
+def faults(text):
+    found = jsonschema.Draft7Validator(SCHEMA).iter_errors(YAML(typ="safe").load(text))
+    return [f"{it.json_path}: {it.message[:200]}" for it in found]
+
+
+def test_the_published_schema_is_the_current_one():
+    jsonschema.Draft7Validator.check_schema(SCHEMA)
+    assert json.loads(cli("schema").stdout) == SCHEMA, "Run: townhall schema > study.schema.json"
+
+
+def test_every_template_and_every_example_fits():
+    texts = [it.read_text("utf-8") for it in TEMPLATES]
+    texts += [text for page in PAGES for language, text in examples(page) if language == "yaml"]
+    assert len(texts) > 40
+    assert [fault for text in texts for fault in faults(text)] == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{kind: poll}",
+        "{kind: survey, people: a.csv}",
+        "{kind: survey, people: {fiel: a.csv}, questions: [Why]}",
+        "{kind: survey, people: a.csv, questions: [{text: Why, optons: [A, B]}]}",
+        "{kind: discussion, people: a.csv, topic: Tea, rounds: 0}",
+        "{kind: team, agents: [{name: A, rol: Write}]}",
+        "{kind: team, agents: [{tools: [{use: search, result: 3}]}]}",
+        "{kind: team, agents: [{strategy: {use: plan, samples: 3}}]}",
+        "{kind: team, agents: [A], pattern: chatt}",
+    ],
+)
+def test_a_slip_is_found(text):
+    assert faults(text)
