@@ -3,6 +3,8 @@
 import io
 import itertools
 import logging
+import re
+import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -18,6 +20,9 @@ from townhall.memory.vectors import embed_all
 
 _MEGABYTES, _UNPACKED_MEGABYTES = 50, 200
 MOST_CHARACTERS, _MOST_PAGES = 1_000_000, 1000
+_MOST_TAGS = 1_000_000
+_PAGE_MEGABYTES = 10
+"""Of a PDF's unpacked instructions for drawing a page, which take seconds a megabyte to read."""
 _UNREAD = (".doc", ".rtf", ".odt", ".pages", ".ppt", ".pptx", ".key", ".xls", ".xlsx")
 _BLOCKS = ["p", "div", "li", "tr", "br", "dt", "dd", "pre", "section", "article", "blockquote"]
 _BLOCKS += ("h1", "h2", "h3", "h4", "h5", "h6")
@@ -66,29 +71,50 @@ def pdf_pages(data: io.BytesIO) -> Iterator[str]:
     pages = pypdf.PdfReader(data).pages
     if len(pages) > _MOST_PAGES:
         raise ValueError(f"it is over the limit of {_MOST_PAGES:,} pages")
+    total = 0
+    for number, page in enumerate(pages, 1):
+        size = 0 if (drawing := page.get_contents()) is None else len(drawing.get_data())
+        if size > _PAGE_MEGABYTES << 20:
+            raise ValueError(f"page {number} unpacks to over the limit of {_PAGE_MEGABYTES} MB")
+        if (total := total + size) > _UNPACKED_MEGABYTES << 20:
+            raise ValueError(f"it unpacks to more than the limit of {_UNPACKED_MEGABYTES} MB")
     yield from (page.extract_text() for page in pages)
+
+
+def _check_tags(number: int) -> None:
+    if number > _MOST_TAGS:
+        raise ValueError(f"it is over the limit of {_MOST_TAGS:,} tags")
 
 
 def _word(data: io.BytesIO, mark: str) -> Iterator[str]:
     import docx
-    from docx.table import Table
 
     check_unpacked(data, _UNPACKED_MEGABYTES)
-    for block in docx.Document(data).iter_inner_content():
-        if isinstance(block, Table):
-            yield from (" | ".join(cell.text for cell in row.cells) for row in block.rows)
+    with zipfile.ZipFile(data) as archive:
+        parts = (archive.read(name) for name in archive.namelist() if name.endswith(".xml"))
+        _check_tags(sum(it.count(b"<") - it.count(b"</") for it in parts))
+    document = docx.Document(data)
+    titles = {it.style_id for it in document.styles if re.match("Heading|Title", it.name or "")}
+    # Its own paragraphs are slow to tell their style, and its rows repeat a merged cell.
+    for block in document.element.body.xpath("*[self::w:p or self::w:tbl][.//w:t]"):
+        if block.tag.endswith("tbl"):
+            for row in block.tr_lst:
+                yield " | ".join(" ".join(it.text for it in cell.p_lst) for cell in row.tc_lst)
         else:
-            style = (block.style and block.style.name) or ""
-            yield mark * style.startswith(("Heading", "Title")) + block.text
+            yield mark * (block.style in titles) + block.text
 
 
 def html_text(text: str, mark: str, address: str = "") -> Iterator[str]:
     """With the page's `address`, each link is followed by where it leads."""
     import lxml.html
 
-    page = lxml.html.document_fromstring(
-        " ".join(text.split()).encode(), lxml.html.HTMLParser(encoding="utf-8")
-    )
+    _check_tags(text.count("<") - text.count("</"))
+    # A saved page may hold its images as long texts, and leave many tags open.
+    parser = lxml.html.HTMLParser(encoding="utf-8", huge_tree=True)
+    spaced = re.sub(r"\s{2,}|[^\S ]", " ", text.replace("\n", " "))
+    page = lxml.html.document_fromstring(spaced.encode(), parser)
+    if any("Excessive depth" in it.message for it in parser.error_log):  # It drops the rest.
+        raise ValueError("its tags are nested past the limit of 2,048 levels")
     for hidden in page.xpath("//head | //script | //style | //nav | //template"):
         hidden.drop_tree()
     if address:

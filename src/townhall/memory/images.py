@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,7 +27,8 @@ def read_image(path: Path) -> Image:
     data = read_bytes(path, _MEGABYTES)
     too_large = InputError(f"{path} is over the limit of {_MOST_PIXELS:,} pixels. Shrink it.")
     try:
-        picture = PIL.Image.open(io.BytesIO(data), formats=_FORMATS)
+        with warnings.catch_warnings(action="ignore", category=PIL.Image.DecompressionBombWarning):
+            picture = PIL.Image.open(io.BytesIO(data), formats=_FORMATS)
         if picture.width * picture.height > _MOST_PIXELS:
             raise too_large
         upright = PIL.ImageOps.exif_transpose(picture)

@@ -1,23 +1,33 @@
 """Get rows of text out of CSV, TSV, Excel, JSON Lines, SPSS and Stata files."""
 
+import contextlib
 import csv
 import functools
 import io
 import json
+import math
 import re
+import subprocess
+import sys
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from townhall.core.data import LONGEST_TEXT
 from townhall.core.errors import InputError
 from townhall.core.files import check_unpacked, read_bytes, read_text
 from townhall.core.text import name_key, nearest, printable
+from townhall.people import workbook
 from townhall.people.values import as_text
 
 MEGABYTES = 200
 UNPACKED_MEGABYTES = 1000
-MOST_CELLS = 50_000_000
+MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 5_000_000, 50_000, 50_000_000
+_LONGEST_RECORD = 5_000_000
+_AROUND = 100
+"""Rows that may stand around a table: titles, headers, totals and footnotes."""
+_STRAY = "Delete any stray cell far from the table, or save the sheet as CSV."
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _LABELLED = (".sav", ".zsav", ".dta")
 _RECORDS = (".jsonl", ".ndjson", ".json")
@@ -51,26 +61,33 @@ class Sheet(NamedTuple):
     """From a format that names its columns, so that the first row is surely the header."""
 
 
-def read_sheet(path: Path, sheet: str | None, spell: Spell = as_text) -> Sheet:
+def read_sheet(
+    path: Path, sheet: str | None, spell: Spell = as_text, most: int = MOST_ROWS
+) -> Sheet:
+    """A file that is plainly over `most` rows is refused without reading the rest."""
     suffix = path.suffix.lower()
     try:
         if suffix in _WORKBOOKS:
-            return _workbook(path, sheet, spell)
+            return _workbook(path, sheet, spell, most)
         if suffix in _LABELLED:
-            return _labelled(path)
+            return _labelled(path, most)
         text = read_text(path, MEGABYTES)
+        _check_size(text.count("\n"), 1)
         if suffix in _RECORDS:
-            return from_records(_json_lines(path, text), spell)
-        return _delimited(path, text, spell)
+            return from_records(_json_lines(path, text), spell, most)
+        return _delimited(path, text, spell, most)
     except ValueError as error:
-        raise InputError(f"{path}: {error}. Mend the file and run again.") from error
+        raise InputError(f"{path}: {error}. Use a part of it.") from error
 
 
-def from_records(records: Iterable[tuple[int, Mapping[Any, Any]]], spell: Spell = as_text) -> Sheet:
+def from_records(
+    records: Iterable[tuple[int, Mapping[Any, Any]]], spell: Spell = as_text, most: int = MOST_ROWS
+) -> Sheet:
     """Lay numbered records out as rows under one header. Records may lack fields."""
     columns: dict[str, int] = {}
-    header, rows = Row(0, []), []
-    for number, record in records:
+    header = Row(0, [])
+
+    def laid_out(record: Mapping[Any, Any]) -> list[str]:
         cells = [""] * len(columns)
         for field, value in record.items():
             if (key := name_key(str(field))) not in columns:
@@ -78,31 +95,57 @@ def from_records(records: Iterable[tuple[int, Mapping[Any, Any]]], spell: Spell 
                 header.cells.append(as_text(field))
                 cells.append("")
             cells[columns[key]] = spell(value)
-        rows.append(Row(number, cells))
-        _check_size(len(rows), len(columns))
-    return Sheet(_filled([header, *rows]), ".", Codebook({}, {}))
+        return cells
+
+    rows = _spelled(records, laid_out, most)
+    return Sheet([header] * any(header.cells) + rows, ".", Codebook({}, {}))
 
 
-def _filled(rows: Iterable[Row]) -> list[Row]:
-    return [row for row in rows if any(row.cells)]
+def _spelled(
+    given: Iterable[tuple[int, Any]], spell: Callable[[Any], Iterable[str]], most: int
+) -> list[Row]:
+    """Keep the rows that hold something, and stop at the first that passes a limit."""
+    rows, width = list[Row](), 0
+    for number, row in given:
+        _check_size(len(rows), len(row), most)
+        try:
+            cells = list(spell(row))
+        except ValueError as error:
+            raise ValueError(f"in row {number}, {error}") from None
+        if any(cells):
+            rows.append(Row(number, cells))
+            _check_cells(len(rows) * (width := max(width, len(cells))))
+    return rows
 
 
-def _check_size(rows: int, columns: int) -> None:
-    if rows * columns > MOST_CELLS:
-        raise ValueError(f"the table spans more than the limit of {MOST_CELLS:,} cells")
+def _check_size(rows: int, columns: int, most: int = MOST_ROWS) -> None:
+    if rows > most + _AROUND:
+        raise ValueError(f"the table is over the limit of {most:,} rows")
+    if columns > MOST_COLUMNS:
+        raise ValueError(f"the table is over the limit of {MOST_COLUMNS:,} columns")
+    _check_cells(rows * columns)
+
+
+def _check_cells(cells: int) -> None:
+    if cells > MOST_CELLS:
+        raise ValueError(f"the table is over the limit of {MOST_CELLS:,} cells")
+
+
+def _lines(text: str) -> Iterator[str]:
+    return (found[0] for found in re.finditer(r".*\n|.+", text))
 
 
 def _json_lines(path: Path, text: str) -> Iterator[tuple[int, Mapping[str, Any]]]:
-    for number, line in enumerate(text.split("\n"), 1):
-        if not line.strip():
+    for number, line in enumerate(_lines(text), 1):
+        if not (line := line.strip()):
             continue
+        if len(line) > _LONGEST_RECORD and line[0] != "[":
+            raise ValueError(f"line {number} is over the limit of {_LONGEST_RECORD:,} characters")
         try:
-            record = json.loads(line)
+            record, cause = (None, " but a list") if line[0] == "[" else (json.loads(line), "")
         except (ValueError, RecursionError) as error:
-            record = getattr(error, "msg", "nested too deeply")
+            record, cause = None, f" ({getattr(error, 'msg', 'too deep, or a number too long')})"
         if not isinstance(record, dict):
-            cause = f" ({record})" if isinstance(record, str) else ""
-            cause = " but a list" if line.lstrip().startswith("[") else cause
             raise InputError(
                 f"{path}, line {number}: this is not a JSON object{cause}. Write one record a "
                 'line, like {"name": "Ana", "age": 34}.'
@@ -110,61 +153,75 @@ def _json_lines(path: Path, text: str) -> Iterator[tuple[int, Mapping[str, Any]]
         yield number, record
 
 
-def _delimited(path: Path, text: str, spell: Spell) -> Sheet:
+def _delimited(path: Path, text: str, spell: Spell, most: int) -> Sheet:
     import clevercsv
 
     lines = [line for line in printable(text[:50_000]).split("\n") if line.strip()][:100]
-    dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=[",", ";", "\t", "|"])
+    # The detector takes time with the square of a cell's length.
+    sample = re.sub(r'([^,;\t|"\n]{80})[^,;\t|"\n]+', r"\1", "\n".join(lines))
+    dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
     separator = (dialect and dialect.delimiter) or ("\t" if path.suffix.lower() == ".tsv" else ",")
-    each_line = (found[0] for found in re.finditer(r".*\n|.+", text))
-    reader = csv.reader(each_line, delimiter=separator, skipinitialspace=True, strict=True)
+    text = text.rstrip(f"{separator}\n")  # A spreadsheet may save a million empty rows.
+    _check_cells(text.count(separator) + text.count("\n"))
     # Most cells repeat, and then they share one text.
     clean = functools.lru_cache(1 << 14)(lambda cell: _GUARD.sub("", spell(cell)))
-    rows, start = [], 1
+    rows = _spelled(_split(path, text, separator), functools.partial(map, clean), most)
+    return Sheet(rows, "." if separator == "," else None)
+
+
+def _split(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True, strict=True)
+    start = 1
     try:
         for cells in reader:
-            rows.append(Row(start, list(map(clean, cells))))
+            yield start, cells
             start = reader.line_num + 1
     except csv.Error as error:
+        fault = (
+            f"a value is over the limit of {LONGEST_TEXT:,} characters, or a quote is never closed"
+            if "field limit" in str(error)
+            else f"a quote is out of place or never closed ({error})"
+        )
         raise InputError(
-            f"{path}, line {start}: a quote is out of place or never closed ({error}). Mend it, "
-            "or save the table again as CSV."
+            f"{path}, line {start}: {fault}. Mend it, or save the table again as CSV."
         ) from error
-    _check_size(len(rows), max((len(row.cells) for row in rows), default=0))
-    return Sheet(_filled(rows), "." if separator == "," else None)
 
 
-def _workbook(path: Path, name: str | None, spell: Spell) -> Sheet:
-    import python_calamine
-
-    data = io.BytesIO(read_bytes(path, MEGABYTES))
-    try:
-        check_unpacked(data, UNPACKED_MEGABYTES)
-        book = python_calamine.CalamineWorkbook.from_filelike(data)
-        shown = python_calamine.SheetVisibleEnum.Visible
-        names = [
-            sheet.name
-            for sheet in book.sheets_metadata
-            if (name_key(sheet.name) == name_key(name) if name else sheet.visible == shown)
-        ]
+def _workbook(path: Path, name: str | None, spell: Spell, most: int) -> Sheet:
+    with contextlib.suppress(zipfile.BadZipFile):  # Opening it will fail too.
+        check_unpacked(io.BytesIO(read_bytes(path, MEGABYTES)), UNPACKED_MEGABYTES)
+    command, pipe = [sys.executable, "-P", workbook.__file__, str(path)], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as child:
+        assert child.stdin
+        told = _told(path, child)
+        sheets: dict[str, bool] = next(told)
+        names = [it for it in sheets if (name_key(it) == name_key(name) if name else sheets[it])]
         if not names:
+            raise InputError(f"{path} has no sheet {name!r}. {nearest(str(name), sheets)}")
+        child.stdin.write(json.dumps(names).encode())
+        child.stdin.close()
+        if math.prod(next(told)) > MOST_CELLS:
+            raise InputError(f"{path} is over the limit of {MOST_CELLS:,} cells. {_STRAY}")
+        return Sheet(_spelled(told, functools.partial(map, spell), most), ".")
+
+
+def _told(path: Path, child: subprocess.Popen[bytes]) -> Iterator[Any]:
+    """Give what the program `workbook` tells, of which a text is an error."""
+    for told in map(json.loads, child.stdout or ()):
+        if not isinstance(told, str):
+            yield told
+        elif "limit" in told:
+            raise InputError(f"{path} is over the limit of {MOST_CELLS:,} cells. {_STRAY}")
+        else:
             raise InputError(
-                f"{path} has no sheet {name!r}. {nearest(str(name), book.sheet_names)}"
+                f"{path} cannot be opened as a workbook ({told}). Remove any password and save it "
+                "again as .xlsx or .csv."
             )
-        # A cover or a sheet of notes may come first, so take the one that holds the most.
-        sheet = max(map(book.get_sheet_by_name, names), key=lambda s: s.height * s.width)
-        _check_size(sheet.total_height, sheet.total_width)
-        cells = sheet.to_python(skip_empty_area=False)
-    except (python_calamine.CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(
-            f"{path} cannot be opened as a workbook ({error}). Remove any password and save it "
-            "again as .xlsx or .csv."
-        ) from error
-    rows = (Row(number, [spell(cell) for cell in row]) for number, row in enumerate(cells, 1))
-    return Sheet(_filled(rows), ".")
+    if child.wait():
+        raise InputError(f"{path} is damaged, or spans more cells than memory holds. {_STRAY}")
 
 
-def _labelled(path: Path) -> Sheet:
+def _labelled(path: Path, most: int) -> Sheet:
     """Read SPSS or Stata, with labels in place of codes and blanks for the missing ones."""
     import pyreadstat
 
@@ -172,10 +229,11 @@ def _labelled(path: Path) -> Sheet:
     data = read_bytes(path, MEGABYTES)
     try:
         _, about = read(io.BytesIO(data), metadataonly=True, output_format="dict")
-        most = MOST_CELLS // (about.number_columns or 1) + 1  # The header may not count rows.
-        _check_size(about.number_rows or 0, about.number_columns or 0)
+        _check_size(about.number_rows or 0, about.number_columns or 0, most)
+        # The header may not count rows.
+        enough = min(MOST_CELLS // (about.number_columns or 1), most + _AROUND) + 1
         columns, about = read(
-            io.BytesIO(data), user_missing=True, output_format="dict", row_limit=most
+            io.BytesIO(data), user_missing=True, output_format="dict", row_limit=enough
         )
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise InputError(
@@ -184,7 +242,7 @@ def _labelled(path: Path) -> Sheet:
         ) from error
     codebook, cells = Codebook({}, {}), []
     for index, (name, values) in enumerate(columns.items()):
-        _check_size(len(values), len(columns))
+        _check_size(len(values), len(columns), most)
         labels = about.variable_value_labels.get(name, {})
         spelled = {
             code: "" if _is_missing(code, name, about) else as_text(labels.get(code) or code)
@@ -197,8 +255,8 @@ def _labelled(path: Path) -> Sheet:
             # A scale often labels only its ends, so the codes in use count too.
             codes = sorted(code for code, text in spelled.items() if text)
             codebook.labels[index] = list(dict.fromkeys(spelled[code] for code in codes))
-    rows = (Row(number, list(row)) for number, row in enumerate(zip(*cells, strict=True), 1))
-    return Sheet([Row(0, list(map(as_text, columns))), *_filled(rows)], ".", codebook)
+    rows = [Row(n, list(row)) for n, row in enumerate(zip(*cells, strict=True), 1) if any(row)]
+    return Sheet([Row(0, list(map(as_text, columns))), *rows], ".", codebook)
 
 
 def _is_missing(code: Any, name: str, about: Any) -> bool:

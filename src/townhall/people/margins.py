@@ -17,6 +17,7 @@ from townhall.people.values import Ambiguous, standardise
 OUTSIDE = -1
 """The group of someone with no value, or with one that shares of 100% leave no room for."""
 OTHERS = "others"
+MOST_ROWS = 10_000
 
 _HEADINGS = (
     ("variable", "trait", "column"),
@@ -43,7 +44,7 @@ class Margin(NamedTuple):
 def read_margins(given: Mapping[str, Mapping[str, str]] | Path | None) -> Wanted:
     if not isinstance(given, Path):
         return {trait: read_shares(shares) for trait, shares in (given or {}).items()}
-    table = read_table(given, expected=[name for names in _HEADINGS for name in names])
+    table = read_table(given, None, [name for names in _HEADINGS for name in names], MOST_ROWS)
     columns = []
     for names in _HEADINGS:
         found = (index for name in names if (index := table.find(name)) is not None)
@@ -55,10 +56,10 @@ def read_margins(given: Mapping[str, Mapping[str, str]] | Path | None) -> Wanted
     except Ambiguous as doubt:
         raise InputError(f"{given}: the share {doubt}. Write shares like 0.25 or 25%.") from None
     listed: dict[str, dict[str, str]] = {}
-    trait = ""
+    trait, spelt = "", dict[str, str]()
     for row, variable, value, share in zip(table.rows, *columns, strict=True):
         # A spreadsheet often names a variable only on its first row.
-        trait = next((t for t in listed if name_key(t) == name_key(variable)), variable or trait)
+        trait = spelt.setdefault(name_key(variable), variable) if variable else trait
         if not (trait and value and share) or value in listed.setdefault(trait, {}):
             problem = (
                 "this value is given twice" if trait and value and share else "a cell is empty"

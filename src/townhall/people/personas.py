@@ -15,9 +15,9 @@ from townhall.people.pool import Pool
 from townhall.people.population import Fragment, SettingError
 from townhall.people.shares import deal, read_share
 from townhall.people.table import Table, find_table
-from townhall.people.values import JOINER, as_text
+from townhall.people.values import DEEPEST, JOINER, as_text
 
-DEEPEST = 20
+_PERSONA_MEGABYTES = 5
 _ENDING = re.compile(r"(\.agent|\.fragment)*\.json$", re.IGNORECASE)
 _KINDS = (".agent.json", ".fragment.json")
 _RENAMED = {"long_term_goals": "goals"}
@@ -97,7 +97,7 @@ def _files_at(path: Path) -> list[Path]:
 
 def _read(file: Path) -> tuple[str, Traits]:
     try:
-        tree = json.loads(read_text(file, MEGABYTES), strict=False)
+        tree = json.loads(read_text(file, _PERSONA_MEGABYTES), strict=False)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{file}, line {error.lineno}: this is not JSON ({error.msg}). Mend it there."

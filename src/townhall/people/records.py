@@ -86,12 +86,12 @@ def _told_columns(table: Table, wanted: Population, notes: list[str]) -> dict[st
             kept = count(len(private), "column")
             notes.append(f"{table.source}: the survey tool's own {kept} will not be told.")
         columns = tuple(name for name in names if name not in private)
-    told: dict[str, int] = {}
+    told, ids = dict[str, int](), table.id_column()
     for place, label, name in renamed(columns):
         if (index := table.find(name)) is not None:
             wording = table.texts.get(index, "").lower()
             is_code = isinstance(place, int) and _CODE.fullmatch(name)
-            if index != table.id_column():
+            if index != ids:
                 told[wording if is_code and wording and wording not in told else label] = index
         elif parts := [n for n in table.names if name_key(n).startswith(f"{name_key(name)}.")]:
             told |= {label + part.lower()[len(name) :]: table.names.index(part) for part in parts}

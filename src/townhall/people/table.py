@@ -1,5 +1,6 @@
 """Find the table in a sheet: its header below any title, and its rows above any total."""
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 from townhall.core.errors import InputError
 from townhall.core.text import name_key, nearest
 from townhall.people import exports
-from townhall.people.formats import Row, Sheet, read_sheet
+from townhall.people.formats import MOST_ROWS, Row, Sheet, read_sheet
 from townhall.people.values import is_number, stated_values
 
 _HEADER_WITHIN = 30
@@ -31,11 +32,17 @@ class Table:
     decimal_mark: str | None
     """The one that the format implies, if it does."""
 
+    @functools.cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        by_name, by_text = dict[str, list[int]](), dict[str, list[int]]()
+        for found, given in ((by_name, enumerate(self.names)), (by_text, self.texts.items())):
+            for index, words in given:
+                found.setdefault(name_key(words), []).append(index)
+        return by_text | by_name
+
     def find(self, name: str) -> int | None:
         """Find a column by its name, or else by its question."""
-        key = name_key(name)
-        found = [i for i, column in enumerate(self.names) if name_key(column) == key]
-        found = found or [i for i, text in self.texts.items() if name_key(text) == key]
+        found = self._positions.get(name_key(name), [])
         if len(found) > 1:
             raise InputError(f"{self.source} has {len(found)} columns named {name!r}. Rename one.")
         return found[0] if found else None
@@ -69,9 +76,14 @@ class Table:
         return list(rows)
 
 
-def read_table(path: Path, sheet: str | None = None, expected: Collection[str] = ()) -> Table:
+def read_table(
+    path: Path, sheet: str | None = None, expected: Collection[str] = (), most: int = MOST_ROWS
+) -> Table:
     """`expected` holds names that the header is likely to have."""
-    return find_table(read_sheet(path, sheet), str(path), ["id", *expected])
+    table = find_table(read_sheet(path, sheet, most=most), str(path), ["id", *expected])
+    if len(table.rows) > most:
+        raise InputError(f"{path} is over the limit of {most:,} rows. Use a part of it.")
+    return table
 
 
 def find_table(sheet: Sheet, source: str, expected: Collection[str]) -> Table:
@@ -95,6 +107,8 @@ def find_table(sheet: Sheet, source: str, expected: Collection[str]) -> Table:
     rows = list(rows)
     for row in rows:
         row.cells[:] = (row.cells + [""] * width)[:width]
+    if len(rows) > 1 and {""} < set(rows[0].cells) <= {"", "-", "–", "—"}:
+        notes.append(f"{source}: left out row {rows.pop(0).number}, which has only dashes.")
     while len(rows) > 1 and (_is_total(rows[-1]) or _is_footnote(rows[-1], rows[0])):
         notes.append(f"{source}: left out row {rows.pop().number}, a total or a footnote.")
     if rows and not sheet.codebook and _is_second_header(rows):

@@ -15,6 +15,7 @@ from typing import Any
 from townhall.core.data import LONGEST_TEXT
 from townhall.core.text import one_line
 
+DEEPEST = 20
 JOINER = "; "
 """Between the options chosen in a multi-select, and the items of a list."""
 
@@ -34,7 +35,7 @@ class Ambiguous(ValueError):
     """A column that can be read in two ways."""
 
 
-def as_text(value: Any) -> str:
+def as_text(value: Any, depth: int = 0) -> str:
     """Spell a cell of a workbook, a JSON record or a data frame as a CSV file would have it."""
     match value:
         case str():
@@ -47,10 +48,12 @@ def as_text(value: Any) -> str:
             return str(value).upper()
         case float():
             return "" if math.isnan(value) else f"{value:.15g}"
+        case Mapping() | list() | tuple() if depth >= DEEPEST:
+            raise ValueError(f"the nesting passes the limit of {DEEPEST} levels")
         case Mapping():
-            return "; ".join(f"{as_text(key)}: {as_text(item)}" for key, item in value.items())
+            return "; ".join(f"{as_text(k)}: {as_text(v, depth + 1)}" for k, v in value.items())
         case list() | tuple():
-            return ", ".join(map(as_text, value))
+            return ", ".join(as_text(item, depth + 1) for item in value)
         case _:
             return one_line(str(value)).removesuffix(" 00:00:00")
 

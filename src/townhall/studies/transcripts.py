@@ -1,8 +1,9 @@
 """Read a transcript: a run's, a table of speakers and texts, or lines like `Ana: Hello`."""
 
 import html
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from townhall.core.errors import InputError
@@ -12,31 +13,35 @@ from townhall.core.text import name_key, one_line
 from townhall.memory.documents import MOST_CHARACTERS, read_lines
 from townhall.people import Table, read_table
 
+_MEGABYTES, _MOST_ROWS = 10, 100_000
 _TABLES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".xls", ".ods")
 _SPEAKER, _TEXT = ("speaker", "name", "author", "from", "role"), ("text", "message", "content")
 _HOSTS = ("moderator", "interviewer", "facilitator")
 _HEADINGS = ("date", "time", "title", "attendees", "participants", "present", "location", "note")
 _TIME = r"[\[(]?\d{1,2}(?::\d\d){1,2}(?:[.,]\d+)?(?: ?[AaPp][Mm])?[\])]?"
-_NAME = r"[*_\[]*([^\W\d_][\w.'’-]*(?:,? [\w.'’-]+){0,4}?)[*_\]]*(?: \([^()\d][^()]{0,40}\))?"
+_NAME = (
+    r"[*_\[]{0,4}([^\W\d_][\w.'’-]{0,60}(?:,? [\w.'’-]{1,60}){0,4}?)[*_\]]{0,4}"
+    r"(?: \([^()\d][^()]{0,40}\))?"
+)
 _TURN = re.compile(
-    rf"(?:{_TIME}(?: [-–])? )?{_NAME}(?: {_TIME})?[*_]*[:：](?!//|(?<=\d:)\d)[*_]* ?(.*)"
+    rf"(?:{_TIME}(?: [-–])? )?{_NAME}(?: {_TIME})?[*_]{{0,4}}[:：](?!//|(?<=\d:)\d)[*_]* ?(.*)"
 )
 _HEADED = re.compile(rf"(?![a-z]){_NAME} {_TIME}()")
 """A name and a time alone on a line, with the words below."""
-_VOICE = re.compile(r"<v[.\w]* ([^>]+)>")
+_VOICE = re.compile(r"<v[.\w]* ([^<>]+)>")
 
 
 def read_transcript(path: Path) -> list[Said]:
     if path.suffix.lower() in _TABLES:
-        lines = list(_tabled(read_table(path, expected=[*_SPEAKER, *_TEXT])))
+        lines = list(_tabled(read_table(path, None, [*_SPEAKER, *_TEXT], _MOST_ROWS)))
     elif path.suffix.lower() in (".vtt", ".srt"):
-        lines = _typed(list(_captions(read_text(path, 10))))
+        _check_length(path, _captions(text := read_text(path, _MEGABYTES)))
+        lines = _typed(_captions(text))
     else:
         lines = _typed(read_lines(path))
     if not lines:
         raise InputError(f"Nothing is said in {path}. Check that it is the transcript.")
-    if sum(len(line.text) for line in lines) > MOST_CHARACTERS:
-        raise InputError(f"{path} is over the limit of {MOST_CHARACTERS:,} characters. Split it.")
+    _check_length(path, (line.text for line in lines))
     spellings: dict[str, str] = {}
     return [
         Said(
@@ -47,6 +52,11 @@ def read_transcript(path: Path) -> list[Said]:
         )
         for line in lines
     ]
+
+
+def _check_length(path: Path, texts: Iterable[str]) -> None:
+    if any(size > MOST_CHARACTERS for size in itertools.accumulate(map(len, texts))):
+        raise InputError(f"{path} is over the limit of {MOST_CHARACTERS:,} characters. Split it.")
 
 
 def _tabled(table: Table) -> Iterator[Said]:
@@ -79,7 +89,7 @@ def _is_name(words: str) -> bool:
     return first == last or not (first[0].islower() or last[0].islower())
 
 
-def _typed(lines: Sequence[str]) -> list[Said]:
+def _typed(lines: Iterable[str]) -> list[Said]:
     """A line with no speaker goes on from the one before. With none before, it has none."""
     turns: list[tuple[str, list[str]]] = []
     for line in lines:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.composer import Composer
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from townhall.core.data import Place
@@ -17,9 +18,10 @@ from townhall.core.text import name_key
 from townhall.studies.places import Places
 
 MEGABYTES = 2
-MOST_VALUES = 200_000
+MOST_VALUES, MOST_CHARACTERS = 200_000, 10_000_000
 """With aliases written out."""
 DEEPEST = 20
+_TOO_MANY = f"this passes the limit of {MOST_VALUES:,} values"
 _QUOTE_IT = "Put text in double quotes if it holds a colon, a comma, a bracket or a #."
 
 
@@ -28,7 +30,7 @@ def read_yaml(path: Path) -> tuple[Any, Places]:
     text = read_text(path, MEGABYTES).replace("\N{NO-BREAK SPACE}", " ")
     reader = _Reader(text, Places(str(path)))
     yaml = YAML(typ="base", pure=True)
-    yaml.max_depth = DEEPEST
+    yaml.Composer, yaml.max_depth = _Counting, DEEPEST
     try:
         root = yaml.compose(text)
     except MarkedYAMLError as error:
@@ -41,25 +43,48 @@ def read_yaml(path: Path) -> tuple[Any, Places]:
     return reader.value(root, ()), reader.places
 
 
+class _Counting(Composer):
+    """Stops at the limit, since parsing is slow."""
+
+    values = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.values += index is not None  # A setting's name has none.
+        if self.values > MOST_VALUES:
+            raise MarkedYAMLError(None, None, _TOO_MANY, self.parser.peek_event().start_mark)
+        return super().compose_node(parent, index)
+
+
 class _Reader:
     def __init__(self, text: str, places: Places) -> None:
         self._text = text
         self._lines = text.split("\n")
-        self._sizes: dict[int, int] = {}
+        self._sizes: dict[int, tuple[int, int]] = {}
         self.places = places
 
-    def measure(self, node: Node, depth: int = 0) -> int:
-        """Count the values under a node without writing its aliases out, and refuse too many."""
-        if depth <= DEEPEST and id(node) not in self._sizes:
-            parts = [] if isinstance(node, ScalarNode) else node.value
-            below = [pair[1] for pair in parts] if isinstance(node, MappingNode) else parts
-            self._sizes[id(node)] = 1 + sum(self.measure(item, depth + 1) for item in below)
-        if depth > DEEPEST or self._sizes[id(node)] > MOST_VALUES:
+    def measure(self, node: Node, depth: int = 0) -> tuple[int, int]:
+        """Count the values and characters under a node without writing its aliases out."""
+        if depth > DEEPEST:
             raise self._too_large(node)
+        if isinstance(node, ScalarNode):
+            return 1, len(node.value)
+        if id(node) not in self._sizes:
+            values, characters = 1, 0
+            for item in node.value:
+                key, item = item if isinstance(node, MappingNode) else (None, item)
+                below = self.measure(item, depth + 1)
+                values += below[0]
+                characters += below[1] + (len(key.value) if key else 0)
+            if values > MOST_VALUES or characters > MOST_CHARACTERS:
+                raise self._too_large(node)
+            self._sizes[id(node)] = values, characters
         return self._sizes[id(node)]
 
     def _too_large(self, node: Node) -> InputError:
-        limits = f"the limit of {MOST_VALUES:,} values or {DEEPEST} levels"
+        limits = (
+            f"the limit of {MOST_VALUES:,} values, {MOST_CHARACTERS:,} characters or {DEEPEST} "
+            "levels"
+        )
         return self._error(node, f"with its aliases written out, this passes {limits}. Use fewer.")
 
     def value(self, node: Node, place: Place) -> Any:
@@ -86,8 +111,9 @@ class _Reader:
 
     def _is_spaced(self, node: Node) -> bool:
         """Tell `[$1,500, $2,500]`, whose other commas have spaces, from `[1,2,3]`."""
-        line = self._lines[node.start_mark.line]
-        return ", " in line[line.rfind("[", 0, node.start_mark.column) + 1 :].partition("]")[0]
+        line, at = self._lines[node.start_mark.line], node.start_mark.column
+        before, after = line[max(0, at - 500) : at], line[at : at + 500]
+        return ", " in before.rpartition("[")[2] + after.partition("]")[0]
 
     def _mapping(self, node: MappingNode, place: Place) -> dict[str, Any]:
         merged: dict[str, Any] = {}
@@ -116,7 +142,9 @@ class _Reader:
         mark = (unclosed and error.context_mark) or error.problem_mark or error.context_mark
         line = self._lines[min(mark.line, len(self._lines) - 1)]
         problem, remedy = error.problem, f"Check the indentation. {_QUOTE_IT}"
-        if "\t" in line:
+        if problem == _TOO_MANY:
+            remedy = "Put people or tasks in a table of their own."
+        elif "\t" in line:
             problem, remedy = "there is a tab", "YAML takes spaces only."
         elif line.startswith("```"):
             problem, remedy = "there is a Markdown code fence", "Delete the lines of backticks."

@@ -77,9 +77,7 @@ class PastTest(NamedTuple):
 def read_history(history: History, notes: list[str]) -> list[PastTest]:
     named = [name for role in _USUAL if (name := getattr(history, role))]
     expected = [*named, *(name for names in _USUAL.values() for name in names)]
-    table = read_table(history.file, history.sheet, expected)
-    if len(table.rows) > MOST_ROWS:
-        raise InputError(f"{table.source} is over the limit of {MOST_ROWS:,} rows. Use the latest.")
+    table = read_table(history.file, history.sheet, expected, MOST_ROWS)
     notes += table.notes
     tests, texts = (table.column(_needed(table, history, role)) for role in ("test", "text"))
     successes, trials = _results(table, history)

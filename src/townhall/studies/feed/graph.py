@@ -40,6 +40,7 @@ def generated(size: int, each: int, rng: random.Random) -> Graph:
 def read_edges(file: Path, people: Sequence[Person], notes: list[str]) -> Graph:
     """Each row is a follower and whom they follow, by id or name. A header is optional."""
     known = {_key(getattr(it, by)): at for by in ("name", "id") for at, it in enumerate(people)}
+    known.pop("", None)  # An empty cell is not someone who has no name.
     rows = [(it.number, keys) for it in read_sheet(file, None).rows if (keys := _keys(it))]
     start = next((at for at, (_, keys) in enumerate(rows) if known.keys() & keys), len(rows))
     header = next((at for at in reversed(range(start)) if _columns(rows[at][1])), None)

@@ -1,6 +1,7 @@
 """A team's tasks, from a file or from the study."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -36,7 +37,7 @@ class Task:
 def read_tasks(given: Path | Sequence[Any], prompt: str, *, repeats: bool = False) -> list[Task]:
     """With `repeats`, several rows may have one id."""
     if isinstance(given, Path):
-        sheet, source = read_sheet(given, None, _as_written), f"{given}, row"
+        sheet, source = read_sheet(given, None, _as_written, MOST_TASKS), f"{given}, row"
     else:
         records = (it if isinstance(it, Mapping) else {"question": it} for it in given)
         sheet, source = from_records(enumerate(records, 1), _as_written), "tasks, item"
@@ -70,7 +71,9 @@ def _as_written(value: Any) -> str:
     if isinstance(value, list | tuple) and not any(isinstance(it, list | dict) for it in value):
         return _BETWEEN_ITEMS.join(map(_as_written, value))
     spelt = as_text(value)
-    return printable(value).replace("\xa0", " ").strip() if isinstance(value, str) else spelt
+    if not isinstance(value, str):
+        return spelt
+    return unicodedata.normalize("NFC", printable(value)).replace("\xa0", " ").strip()
 
 
 def _headed(sheet: Sheet, wanted: Sequence[str], source: str) -> tuple[list[str], Any]:
