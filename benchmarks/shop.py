@@ -28,7 +28,7 @@ if __name__ == "__main__":
             script.write_text(script.read_text("utf-8").replace("= false", "= true"), "utf-8")
         study = townhall.load_study(study, allow=["code"])
         summary = townhall.run(study, model=args.model, out=args.out / name).summary
-        met = [it["text"] for it in summary["faults"] + summary["messages"]]
-        print(name, {task: it["success"]["share"] for task, it in summary["tasks"].items()})
+        met = [it["text"] for it in summary["faults"] + summary["notices"]]
+        print(name, {task: it["success"]["share"] for task, it in summary["by_task"].items()})
         print("  found:", [fault for fault, sign in PLANTED.items() if sign in " ".join(met)])
         print("  besides:", [it for it in met if not any(sign in it for sign in PLANTED.values())])

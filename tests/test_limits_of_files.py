@@ -24,6 +24,7 @@ from townhall.studies import yaml_text
 from townhall.studies.feed.graph import read_edges
 from townhall.studies.team.tasks import read_tasks
 from townhall.studies.transcripts import read_transcript
+from townhall.tools.openapi.reading import read_description
 
 
 def saved(name, content):
@@ -181,3 +182,10 @@ def test_an_empty_cell_among_edges_is_nobody():
 def test_a_task_has_one_spelling_of_its_accents():
     (task,) = read_tasks(saved("t.jsonl", json.dumps({"question": "Cafe\u0301?"})), "")
     assert task.text == "Caf\u00e9?"
+
+
+@pytest.mark.parametrize("form", ["[{}]", "{{<<: [{}]}}"])
+def test_an_openapi_description_of_aliases_is_refused(form):
+    levels = (f"a{n + 1}: &a{n + 1} " + form.format(", ".join([f"*a{n}"] * 9)) for n in range(12))
+    with pytest.raises(InputError, match="aliases written out"):
+        read_description(saved("api.yaml", "\n".join(["a0: &a0 {a: b}", *levels, "paths: {}"])))

@@ -82,7 +82,7 @@ def test_a_pupil_that_learned_is_called_better_and_its_folder_is_a_model(monkeyp
     teacher = ScriptedModel(lambda request: "yes")
     summary = learn("imitate", yes_men(), teacher=teacher, steps=40).summary
     assert summary["scores"] == {"Score": {"tuned": 1, "untuned": 0}}
-    assert summary["leads"]["untuned"]["verdict"] == "better"
+    assert summary["leads"]["untuned"]["conclusion"] == "better"
     assert len(teacher.requests) == 30
     card = Path("out/card.md").read_text()
     assert all(it in card for it in ("tests/speck", "30 tasks", "100.0% against 0.0% on 10"))
@@ -115,7 +115,7 @@ def test_a_pupil_that_did_not_is_called_no_better_and_nothing_is_done_twice(monk
 
 def test_with_nothing_to_learn_from_there_is_no_model():
     results = learn("imitate", yes_men(), teacher=ScriptedModel(lambda request: "no"))
-    assert "nothing to learn from" in results.summary["verdict"]
+    assert "nothing to learn from" in results.summary["conclusion"]
     with pytest.raises(InputError, match="no model 'out'"):
         resolve("out")
 

@@ -102,7 +102,7 @@ def test_no_stale_file_is_left_when_the_kind_changes():
     run(survey(), "out")
     run(discussion(), "out")
     assert not Path("out/answers.csv").exists()
-    assert len(townhall.Results("out", 1).answers()) == 3
+    assert len(townhall.Results("out", revision=1).answers()) == 3
 
 
 def test_a_users_own_file_is_neither_deleted_nor_overwritten():

@@ -32,7 +32,7 @@ def doing(*wanted):
 def test_a_shared_post_goes_one_step_a_round_and_moves_those_who_saw_it():
     results, requests = run(chain(rounds=2), "out", doing("Shares"))
     told = results.summary["news"]["lead"]["told"]
-    assert [(it["by"], it["person"], it["time"]) for it in told] == [
+    assert [(it["told_by"], it["name"], it["time"]) for it in told] == [
         ("P0", "P1", 1),
         ("P1", "P2", 2),
     ]
@@ -85,7 +85,7 @@ def test_a_ranking_of_your_own_orders_and_hides_posts():
 def test_an_announcement_comes_from_outside_and_only_to_those_named():
     study = chain(interventions={"at": "round 2", "to": "P4", "announce": "They found lead in it."})
     told = run(study, "out", doing("Scrolls"))[0].summary["news"]["lead"]["told"]
-    assert told[-1] == {"person": "P4", "by": None, "time": 2, "hops": 0}
+    assert told[-1] == {"name": "P4", "told_by": None, "time": 2, "hops": 0}
 
 
 def test_the_outcome_does_not_depend_on_concurrency_or_on_stops():

@@ -33,7 +33,7 @@ pytestmark = pytest.mark.usefixtures("no_charts")
 def test_news_goes_from_mouth_to_mouth_and_brings_people_to_the_party():
     results, requests = run(town(), "out", faithful)
     party = results.summary["news"]["party"]
-    assert [(it["by"], it["person"], it["hops"]) for it in party["told"]] == [
+    assert [(it["told_by"], it["name"], it["hops"]) for it in party["told"]] == [
         ("Ada", "Bo", 1),
         ("Bo", "Cy", 2),
     ]

@@ -6,7 +6,6 @@ import re
 from pathlib import Path
 
 import pytest
-from townhall.studies.ways import CANDIDATES
 from typer.testing import CliRunner
 
 import townhall
@@ -15,6 +14,7 @@ from townhall.api.backtesting import plan
 from townhall.cli import app
 from townhall.models.embedded.catalogue import CATALOGUE
 from townhall.studies.verdicts import find_verdict
+from townhall.studies.ways import CANDIDATES
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
@@ -128,13 +128,13 @@ class TestBacktest:
     def test_a_model_that_knows_the_truth_is_worth_many_and_finds_the_gaps(self):
         summary, requests = backtest(oracle())
         scores = summary["scores"]
-        ours, sizes = scores["The model"], [scores[f"{n} real people"] for n in (25, 50, 100)]
+        ours, sizes = scores["model"], [scores[f"real_{n}"] for n in (25, 50, 100)]
         assert summary["verdict"]["worth"] > 50
         assert summary["verdict"]["way"]["name"] == "probabilities"
         assert (summary["real_gaps"], ours["gap_sign"]) == (6, 1)
-        assert (ours["gap_size"], ours["spread"]) == pytest.approx((1, 1), abs=0.15)
+        assert (ours["gap_size"], ours["variance"]) == pytest.approx((1, 1), abs=0.15)
         assert sizes[0]["distance"] > sizes[1]["distance"] > sizes[2]["distance"]
-        assert scores["The model with no persona"]["gap_size"] == 0
+        assert scores["no_persona"]["gap_size"] == 0
         assert summary["sensitivity"]["order"] == pytest.approx(0)
         told = {request.messages[0].text for request in requests}
         assert not any(option in text for text in told for option in OPTIONS)
@@ -144,11 +144,11 @@ class TestBacktest:
         assert (verdict["words"], verdict["worth"]) == ("no better than a guess", None)
 
     def test_gaps_in_the_wrong_direction_show(self):
-        assert backtest(oracle(swap=True))[0]["scores"]["The model"]["gap_sign"] == 0
+        assert backtest(oracle(swap=True))[0]["scores"]["model"]["gap_sign"] == 0
 
     def test_the_right_mean_with_no_spread_is_not_a_good_score(self):
         summary, _ = backtest(lambda request: "Fair", asking="probabilities")
-        assert summary["scores"]["The model"]["spread"] == pytest.approx(0)
+        assert summary["scores"]["model"]["variance"] == pytest.approx(0)
         assert summary["verdict"]["worth"] is None
 
     def test_a_model_that_follows_position_or_wording_is_shown_to(self):
@@ -226,9 +226,9 @@ class TestBacktest:
             "backtest", "people.csv", *models, "--base-url", url, "--sample", 6, "--out", "o"
         )
         assert done.returncode == 0, done.stderr
-        rows = {row[""]: row for row in read_csv("o/comparison.csv")}
-        assert {"a", "b", "A uniform guess", "50 real people"} <= rows.keys()
-        assert rows["a"]["Verdict"] in Path("o/comparison.html").read_text("utf-8")
+        rows = {row["model"]: row for row in read_csv("o/comparison.csv")}
+        assert (rows.keys(), 0 < float(rows["a"]["distance"]) < 1) == ({"a", "b"}, True)
+        assert "50 real people" in Path("o/comparison.html").read_text("utf-8")
         assert "questions.json" not in done.stderr
         assert re.search(r"Sending to .*: sex, and the questions", done.stderr)
 

@@ -82,8 +82,8 @@ def test_the_planted_faults_are_found_with_evidence_and_replayed():
     results, requests = run(shop(), "out", following(WAYS))
     faults = results.summary["faults"]
     assert sorted(it["sort"] for it in faults) == ["dead", "http", "script", "unnamed"]
-    assert [it["text"] for it in results.summary["messages"]] == ["That postcode is not valid."]
-    assert {it["success"]["share"] for it in results.summary["tasks"].values()} == {0}
+    assert [it["text"] for it in results.summary["notices"]] == ["That postcode is not valid."]
+    assert {it["success"]["share"] for it in results.summary["by_task"].values()} == {0}
     assert not any("Thank you for" in it.text for it in requests)
     page = Path("out/report.html").read_text("utf-8")
     assert page.count("data:image/jpeg") >= 5
@@ -108,7 +108,7 @@ def test_the_mended_shop_has_none_and_a_stopped_run_finds_its_place_again():
     assert not run(study, "out", following(WAYS), max_calls=6)[0].complete
     results, requests = run(study, "out", following(WAYS))
     assert len(requests) == 3
-    assert results.summary["faults"] == results.summary["messages"] == []
+    assert results.summary["faults"] == results.summary["notices"] == []
     assert [(it["ended"], it["steps"]) for it in read_csv("out/tries.csv")] == [
         ("done", steps) for steps in "1134"
     ]
@@ -192,7 +192,7 @@ def test_a_command_is_tried_in_the_sandbox():
     results, requests = run(study, "out", following({"Halve": typed}))
     assert "half.py N" in requests[0].text
     assert results.summary["faults"][0]["text"].startswith("ValueError")
-    assert results.summary["tasks"]["1"]["checked"] is False
+    assert results.summary["by_task"]["1"]["checked"] is False
     assert json.loads(Path("out/transcript.jsonl").read_text().splitlines()[2])["reply"] == "3.5"
 
 

@@ -73,7 +73,9 @@ def test_a_citation_is_in_the_sources_own_words_and_an_invented_one_is_dropped()
     quotes = ["the late fee is 2 dollars for every day", "Fees are waived on public holidays."]
     results, requests = ask(lambda r: "Yes" if r.options else {"quotes": quotes, "answer": "$2"})
     assert results.ended.answer == f'Answer: $2\nfees.md, Fees: "{FEE}"'
-    assert results.summary["answers"][0]["citations"] == [{"source": "fees.md, Fees", "quote": FEE}]
+    assert results.summary["attempts"][0]["citations"] == [
+        {"source": "fees.md, Fees", "quote": FEE}
+    ]
     assert "Zebras" not in requests[0].text
     assert "Not in what it read" in Path("out/report.html").read_text("utf-8")
 

@@ -38,6 +38,10 @@ class Unit:
     """Whether its work changes nothing but through its scope, so that another process can do it."""
 
 
+Elsewhere = Callable[[Unit, Scope], Awaitable[bool]]
+"""Plays a portable unit in another process, or says that it cannot."""
+
+
 class Watcher(Protocol):
     def saw(self, event: Event) -> None: ...
 
@@ -69,13 +73,10 @@ class Run:
         concurrency: int,
         watcher: Watcher,
         venue: Venue,
-        elsewhere: Callable[[Unit, Scope], Awaitable[bool]] | None = None,
+        elsewhere: Elsewhere | None = None,
         halted: Callable[[], CallFailed | None] = lambda: None,
     ) -> None:
-        """`elsewhere` plays a portable unit in another process, or says that it cannot.
-
-        `halted` says why the model will take no more calls, once that is so.
-        """
+        """`halted` says why the model will take no more calls, once that is so."""
         self._halted = halted
         self._elsewhere = elsewhere
         self._journal = journal
@@ -93,6 +94,8 @@ class Run:
         """The most units with work to do that one stage has had."""
         self.is_ahead = False
         """Set by a study while it makes calls that only a later stage will put in the outputs."""
+        self.foreseen: set[Path] = set()
+        """The units still to come for which such calls were made."""
         self.problem = ""
         """Why some unit is unfinished; empty if none is."""
 
@@ -105,17 +108,13 @@ class Run:
                 if (halt := self._halted()) and self._is_beyond_the_journal(unit):
                     # To begin a million respondents in vain would take minutes.
                     self.problem = self.problem or str(halt)
-                    queue.close()
-                    return
-                is_sent = unit.portable and not halt
-                if unit.steps:
-                    self.widest = max(self.widest, next(working))
-                with contextlib.suppress(CallFailed), self.unit(unit.path, unit.inputs) as scope:
-                    if not scope:
-                        self._watcher.skipped(unit.steps)
-                    elif not (is_sent and self._elsewhere and await self._elsewhere(unit, scope)):
-                        await unit.work(scope)
-                        await scope.close()
+                    if not self.foreseen:
+                        queue.close()
+                else:
+                    self.foreseen.discard(unit.path)
+                    if unit.steps:
+                        self.widest = max(self.widest, next(working))
+                    await self._play(unit, None if halt or not unit.portable else self._elsewhere)
                 await asyncio.sleep(0)  # Lets Ctrl-C in while nothing needs a call.
 
         try:
@@ -125,9 +124,17 @@ class Run:
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from errors.exceptions[0].__cause__
 
+    async def _play(self, unit: Unit, elsewhere: Elsewhere | None) -> None:
+        with contextlib.suppress(CallFailed), self.unit(unit.path, unit.inputs) as scope:
+            if not scope:
+                self._watcher.skipped(unit.steps)
+            elif not (elsewhere and await elsewhere(unit, scope)):
+                await unit.work(scope)
+                await scope.close()
+
     def _is_beyond_the_journal(self, unit: Unit) -> bool:
-        """Units begin in order, so in a first revision none after a new one has a result."""
-        is_plain = unit.portable and self._revision == 1 and not self.is_ahead
+        """Units begin in order, so in a first revision only a foreseen one after it has a result."""
+        is_plain = unit.portable and self._revision == 1 and unit.path not in self.foreseen
         is_plain = is_plain and self.venue.mode == "live"
         return is_plain and not self._journal.has_unit(self._keys(unit.path, unit.inputs)[1])
 

@@ -53,7 +53,7 @@ async def tilts(
     run.expect(len(heard) * len(anchored))
     run.is_ahead = True
     await run.play(units)
-    run.is_ahead = False
+    run.is_ahead, run.foreseen = False, {it.path for it in units}
 
     weights = {person.id: person.weight for person, _ in heard}
     found: dict[str, list[Probed]] = {}

@@ -1,6 +1,7 @@
 """Look up a compound in PubChem, and papers in Europe PMC."""
 
 import asyncio
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Self
@@ -47,6 +48,8 @@ class _Lookup(Screening):
 
 class PubChem(_Lookup):
     home: ClassVar[str] = "https://pubchem.ncbi.nlm.nih.gov/rest/pug"
+    _due: ClassVar[float] = 0.0
+    """When the latest request may go. The limit is for the whole machine."""
 
     def _made(self, sandbox: Sandbox) -> Sequence[Tool]:
         return self._asking(self.look_up_compound)
@@ -55,7 +58,8 @@ class PubChem(_Lookup):
         """Find a compound in PubChem by any name or CAS number, and get its SMILES."""
         from townhall.tools import http
 
-        await asyncio.sleep(_PAUSE)
+        PubChem._due = max(PubChem._due + _PAUSE, time.monotonic())
+        await asyncio.sleep(PubChem._due - time.monotonic())
         # In a form, a name may hold the slashes that a path cannot.
         address = self._base / "compound/name/property" / _PROPERTIES / "JSON"
         reply = await http.request("POST", address, {}, data={"name": name})

@@ -1,5 +1,7 @@
 """Read the operations out of an OpenAPI 3 or Swagger 2 description, in JSON or YAML."""
 
+import functools
+import itertools
 import json
 import re
 from collections import Counter
@@ -8,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode
 from ruamel.yaml.error import YAMLError
 
 from townhall.core.errors import InputError
@@ -22,6 +24,7 @@ MOST_OPERATIONS = 5000
 _MEGABYTES = {".json": 50}
 _YAML_MEGABYTES = 5
 """YAML is read a hundred times as slowly."""
+_MOST_CHARACTERS, _DEEPEST = 10_000_000, 100
 _METHODS = ("get", "post", "put", "patch", "delete", "head")
 FORM = "application/x-www-form-urlencoded"
 _SET_BY_US = ("accept", "content-type", "authorization", "host", "content-length")
@@ -69,11 +72,29 @@ class Description:
     """The operations that need an upload, or a body that is neither JSON nor a form."""
 
 
+def _from_yaml(path: Path, text: str) -> Any:
+    @functools.cache
+    def size(node: Node) -> int:
+        if isinstance(node, ScalarNode):
+            return 1 + len(node.value)
+        parts = itertools.chain(*node.value) if isinstance(node, MappingNode) else node.value
+        return 1 + sum(map(size, parts))
+
+    yaml = YAML(typ="safe", pure=True)
+    yaml.max_depth = _DEEPEST
+    if (root := yaml.compose(text)) and size(root) > _MOST_CHARACTERS:
+        raise InputError(
+            f"With its aliases written out, {path} is over the limit of {_MOST_CHARACTERS:,} "
+            "characters. Use fewer."
+        )
+    return root and yaml.constructor.construct_document(root)
+
+
 def read_description(path: Path) -> Description:
     text = read_text(path, _MEGABYTES.get(path.suffix.lower(), _YAML_MEGABYTES))
     try:
         is_json = text.lstrip().startswith("{")
-        document = json.loads(text) if is_json else YAML(typ="safe", pure=True).load(text)
+        document = json.loads(text) if is_json else _from_yaml(path, text)
     except (ValueError, YAMLError, RecursionError) as error:
         raise InputError(f"{path} is not JSON or YAML: {shortened(str(error), 200)}") from None
     if not (isinstance(document, dict) and isinstance(document.get("paths"), dict)):
