@@ -89,7 +89,7 @@ def _imported(file: Path, source: bytes, *, with_siblings: bool) -> types.Module
         except (Exception, SystemExit) as error:
             del sys.modules[name]
             lacks = isinstance(error, ModuleNotFoundError) and error.name
-            remedy = f"Install it, probably with: pip install {lacks}" if lacks else "Mend it."
+            remedy = f"Install it with: pip install {lacks}" if lacks else "Mend it."
             raise mistake(f"{file.name} raised {described(error)}. {remedy}") from None
     return sys.modules[name]
 

@@ -133,7 +133,7 @@ class Run:
                 await scope.close()
 
     def _is_beyond_the_journal(self, unit: Unit) -> bool:
-        """Units begin in order, so in a first revision only a foreseen one after it has a result."""
+        """Units begin in order, so in a first revision only foreseen ones follow a new one."""
         is_plain = unit.portable and self._revision == 1 and unit.path not in self.foreseen
         is_plain = is_plain and self.venue.mode == "live"
         return is_plain and not self._journal.has_unit(self._keys(unit.path, unit.inputs)[1])

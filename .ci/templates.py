@@ -1,0 +1,44 @@
+"""Run every template as a user would, on the stand-in server: `python templates.py INSTALLER...`.
+
+One that lacks a package must name the command that installs it, and run once that is done.
+"""
+
+import contextlib
+import importlib
+import io
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from townhall import InputError
+from townhall.cli import app
+from townhall.studies.templates import templates
+
+SERVER = Path(__file__).parents[1] / "tests/wire_server.py"
+
+
+def run(name, url):
+    said = io.StringIO()
+    with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
+        status = app(["run", name, "--model", "m", "--base-url", url], standalone_mode=False)
+    assert not status, said.getvalue()
+    assert Path("runs", name, "report.html").is_file()
+
+
+with subprocess.Popen([sys.executable, SERVER, "--port=0"], stdout=subprocess.PIPE) as server:
+    try:
+        url = server.stdout.readline().decode().strip()
+        for name in templates():
+            try:
+                run(name, url)
+            except InputError as error:
+                if not (named := re.search(r"pip install (.+)", str(error))):
+                    raise
+                print(f"{name} asks for: {named[0]}")
+                subprocess.run([*sys.argv[1:], *shlex.split(named[1])], check=True)
+                importlib.invalidate_caches()
+                run(name, url)
+    finally:
+        server.terminate()
