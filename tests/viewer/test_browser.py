@@ -33,8 +33,8 @@ def browser():
 @pytest.fixture
 def page(browser):
     page, faults = browser.new_page(), []
-    page.on("pageerror", faults.append)
-    page.on("dialog", faults.append)
+    page.on("pageerror", lambda it: faults.append(it))
+    page.on("dialog", lambda it: faults.append(it))
     page.on(
         "console",
         lambda it: it.type == "error" and "status of 4" not in it.text and faults.append(it.text),

@@ -139,7 +139,7 @@ class Display:
 
     async def ask(self, question: Waiting) -> str | None:
         """Ask whoever is at the terminal. None if there is no terminal, or its input has ended."""
-        if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        if not (sys.stdin and sys.stdin.isatty() and os.isatty(2)):
             return None
         with self._bar.paused() if self._bar else contextlib.nullcontext():
             console = Console(stderr=True)

@@ -173,7 +173,7 @@ class Tab:
         if self.files is not None:
             await context.route(f"{FOLDER_ORIGIN}/**", self._serve)
         context.on("request", self._began)
-        context.on("requestfinished", self._loading.discard)
+        context.on("requestfinished", lambda it: self._loading.discard(it))
         context.on("requestfailed", self._failed)
         context.on("response", self._answered)
         context.on(
