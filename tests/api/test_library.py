@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import subprocess
 import sys
 
@@ -38,7 +39,9 @@ def test_two_studies_run_in_one_process():
         options = {"model": townhall.ScriptedModel(varied), "quiet": True}
         return await asyncio.gather(*(townhall.run_async(survey(), out=o, **options) for o in "ab"))
 
+    collecting = gc.get_threshold()
     first, second = asyncio.run(both())
+    assert gc.get_threshold() == collecting
     assert first.complete
     assert first.summary == second.summary
 

@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 import dataclasses
-from collections.abc import AsyncIterator
+import gc
+from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +28,8 @@ from townhall.reports.terminal import Display
 
 if TYPE_CHECKING:
     from townhall.cluster.crew import Crew
+
+_MOST_YOUNG = 50_000
 
 
 @dataclasses.dataclass
@@ -177,7 +180,7 @@ async def opened(
     course: Course | None = None,
 ) -> AsyncIterator[Wired]:
     """Hold a run's folder, and write its outputs when the work ends or is interrupted."""
-    with Journal.open(settings.out) as journal, showing(settings.out):
+    with Journal.open(settings.out) as journal, showing(settings.out), _collecting_seldom():
         model = model or stand_in(settings, journal, estimating=False)
         interruption = None
         try:
@@ -205,6 +208,23 @@ async def opened(
         if interruption:
             raise interruption
         wired.results, results.spent = results, wired.meter.spent
+
+
+@contextlib.contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Spare the objects of calls in flight from Python's search for cycles.
+
+    At its own threshold it scans them again and again, which takes a sixth of a survey's CPU.
+    """
+    young, *older = gc.get_threshold()
+    if not 0 < young < _MOST_YOUNG:  # The program has its own idea, or another run is going.
+        yield
+        return
+    gc.set_threshold(_MOST_YOUNG, *older)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, *older)
 
 
 def _crew_for(settings: Settings, display: Display) -> "AbstractAsyncContextManager[Crew | None]":

@@ -75,7 +75,7 @@ export async function runsPage(signal) {
 
   price(await look());
   watch(signal, () => look().then(price));
-  return [h("div.heading", text("h1", site.name), compare), hint, list];
+  return [h("div.heading", text("h1", site.name === "runs" ? "Runs" : `Runs in ${site.name}`), compare), hint, list];
 }
 
 const empty = () =>

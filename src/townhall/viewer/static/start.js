@@ -20,7 +20,7 @@ const rowsOf = (input) => input.value.split("\n").map((it) => it.trim()).filter(
 export async function startPage(signal, template) {
   if (template) return studyForm(template, await get(`templates/${template}`));
   const { templates } = await get("templates");
-  const card = (it) => h("li", h("a.card", { href: `#/new/${it.name}` }, h("div", h("b.template", it.name.replaceAll("-", " ")), h("small", it.about))));
+  const card = (it) => h("li", h("a.card", { href: `#/new/${it.name}` }, h("div", h("b.template", it.name), h("small", it.about))));
   const cards = (usual) => h("ul.cast", templates.filter((it) => it.usual === usual).map(card));
   return [h("h1", "Start a study"), h("p.quiet", "Pick a template. Next you make it yours, and see what it would take."), cards(true), h("h2", "More templates"), cards(false)];
 }
@@ -50,7 +50,7 @@ function studyForm(template, given) {
     h("p.quiet", "It is saved as study.yaml in the run's folder, for you to edit or pass on."),
   );
   const about = inputs.length > 0 && h("section.card", h("h2", "The study"), inputs.map((it) => it.element));
-  return [h("h1", `New study: ${template.replaceAll("-", " ")}`), form(".narrow", send, about, people, questions, running)];
+  return [h("h1", `New study: ${template}`), form(".narrow", send, about, people, questions, running)];
 }
 
 function peoplePart(given) {

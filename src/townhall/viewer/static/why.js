@@ -8,7 +8,7 @@ function explained({ line, calls, more, recalled, counted }) {
   const asked = calls.filter((it) => !it.embeds);
   const none = "No call to a model led to this. It came from the study, a person, a program or a fork.";
   return [
-    h("blockquote", line.who && text("b", line.who), text("p.prose", line.text)),
+    h("blockquote.opening", line.who && text("b", line.who), text("p.prose", line.text)),
     counted.length > 0 && [h("h3", "Probabilities that were counted"), chances(counted)],
     recalled.length > 0 && [
       h("h3", `Recalled ${count(recalled.length, "memory", "memories")}`),
