@@ -96,6 +96,8 @@ def test_chat_remembers_and_is_taken_up_again(server):
         (["run", "survey", "--model", "m", "--base-url", "localhost"], "http://"),
         (["run", "survey", "--concurrency", "0"], "concurrency"),
         (["run", "survey", "--price", "cheap"], "0.15,0.60"),
+        (["run", "p.csv"], "is a table"),
+        (["run", "bad"], "Did you mean bad.yaml?"),
         (["report", "."], "not a run"),
         (["chat", "p.csv", "Benn"], "Did you mean 'Ben'?"),
         (["ask", "p.csv", "Why?", "--columns", "agee"], "Did you mean 'age'?"),

@@ -21,9 +21,7 @@ EVENTS = st.builds(Called, path=st.tuples(TEXT), usage=st.just(Usage())) | st.bu
 @given(st.lists(EVENTS, max_size=20))
 def test_packed_events_come_back_whole_and_in_order(events):
     names = [type(it).__name__ for it in events]
-    rows = [
-        (n, EVENT_CODECS[n].dump_json(it)) for n, it in zip(names, events, strict=True)
-    ]
+    rows = [(n, EVENT_CODECS[n].dump_json(it)) for n, it in zip(names, events, strict=True)]
     with mock.patch.object(packed, "_BLOCK", 3):
         held = packed.Packed(Path(), rows)
     assert list(held.each(Called)) == [it for it in events if isinstance(it, Called)]

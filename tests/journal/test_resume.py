@@ -202,7 +202,7 @@ def test_the_journal_grows_in_step_with_what_was_said():
 
 
 def test_a_second_writer_is_told():
-    with Journal.open(Path("out")), pytest.raises(townhall.InputError, match="Another process"):
+    with Journal.open(Path("out")), pytest.raises(townhall.InputError, match="Another run"):
         run(survey(), "out")
 
 

@@ -166,3 +166,20 @@ def test_a_sample_depends_on_ids_and_seed_and_grows_by_adding(seed, size):
 
     assert len(set(drawn(rows, size))) == size
     assert drawn(rows, size) == drawn(rows[::-1], size) == drawn(rows, size + 1)[:-1]
+
+
+CUSTOMERS = """Customer No.,Full Name,E-mail,Phone,Mobile,Street,Segment,Joined
+C-1,Ana Ray,ana@example.com,(555) 555-0100,iPhone,12 Mill Lane,Family,2025-03-01
+C-2,Bo Lin,bo@example.com,+44 20 7946 0000,Pixel,3 High St,FAMILY,15/03/2025
+C-3,Cy Fox,,555-0102,iPhone,9 Elm Road,Family,2024-12-24
+"""
+
+
+def test_a_customer_list_keeps_its_contact_details_from_the_model_unless_they_are_named():
+    drawn = panel(CUSTOMERS)
+    assert drawn.traits() == ["name", "customer no.", "mobile", "segment", "joined"]
+    assert "(E-mail, Phone, Street)" in drawn.notes[0]
+    assert "rename that column id" in drawn.notes[1]
+    assert (drawn.people[1].name, drawn.people[1].traits["joined"]) == ("Bo Lin", "2025-03-15")
+    assert [it[1:3] for it in drawn.profile() if it.trait == "segment"] == [("Family", 3)]
+    assert panel(CUSTOMERS, columns=["name", "Phone"]).traits() == ["name", "phone"]

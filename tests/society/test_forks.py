@@ -192,7 +192,7 @@ def test_a_fork_does_not_repeat_what_its_parent_did_to_the_world():
     ]
     study = Team(agents=agents, task="Go.", max_turns=4)
     run(study, "parent", script)
-    with pytest.raises(townhall.InputError, match="could not keep its study"):
+    with pytest.raises(townhall.InputError, match="holds Python objects"):
         fork("parent", 4, "child", script)
     results, requests = fork("parent", 4, "child", script, "other", study=study)
     assert (results.complete, sent, len(requests)) == (True, ["hi"], 3)

@@ -141,6 +141,62 @@ def test_hand_offs_pass_the_conversation_and_a_person_talks_to_whoever_has_it():
     assert results.ended.answer == "Back office makes point 2"
 
 
+@pytest.mark.parametrize("how", ["calls", "says so", "only mentions"])
+def test_a_hand_off_carries_what_was_found_and_nobody_else_invents_a_result(how):
+    def paid() -> int:
+        return 42
+
+    def script(request):
+        if request.options:
+            return "Yes" if how == "says so" else "No"
+        if who(request) == "Billing":
+            return Call("finish", {"refund": 42 * ("paid() gave: 42" in request.text)})
+        if not request.messages[-1].results:
+            return Call("paid")
+        return Call("hand_to_Billing") if how == "calls" else "Billing does refunds."
+
+    desk = cast("Desk", handoffs="Billing", tools=[paid])
+    results, _ = play(script, agents=[*desk, *cast("Billing", result={"refund": "number"})])
+    assert results.ended.result == (None if how == "only mentions" else {"refund": 42})
+
+
+@pytest.mark.parametrize(
+    ("last", "answer"),
+    [
+        ("ALL DONE", "A makes point 1"),
+        ("It is 4.\n**ALL DONE**.", "It is 4."),
+        ("ALL DONE: 4",) * 2,
+    ],
+)
+def test_words_that_end_a_chat_are_left_off_the_end_of_its_answer(last, answer):
+    def script(request):
+        return last if who(request) == "B" else numbered(request)
+
+    ended = play(script, agents=cast("A", "B"), until="ALL DONE")[0].ended
+    assert (ended.reason, ended.answer) == ("condition", answer)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: Assistant(system_message="Hi"), "Did you mean 'role'"),
+        (lambda: Team(agents=cast("A"), max_messages=3), "Did you mean 'max_turns'"),
+        (lambda: Team(agents=cast("A"), until={"mentions": "x"}), "Did you mean 'says'"),
+        (lambda: Team(agents=cast("A"), until=5), "a condition is"),
+        (lambda: Assistant("Bob"), "by name"),
+        (lambda: Assistant(handoffs=cast("A")), "its name is expected"),
+        (lambda: Team(agents=cast("A")).on("Say hello."), "put it in a list"),
+        (lambda: townhall.run(Assistant()), "put it in a team"),
+        (lambda: play(agents=cast("A"), options={"on_event": asyncio.sleep}), "not awaited"),
+        (lambda: townhall.ScriptedModel(["a"]), "is a function"),
+        (lambda: play(lambda _: None, agents=cast("A")), "returned None"),
+    ],
+)
+def test_the_habits_of_other_frameworks_are_told_the_way_here(mistake, message):
+    with pytest.raises(townhall.InputError, match=message):
+        mistake()
+
+
 def test_a_consulted_team_is_unheard_by_the_others_and_remembers():
     def script(request):
         if request.tools and not request.messages[-1].results:

@@ -82,7 +82,7 @@ def test_a_person_has_the_last_word_and_an_expert_is_called_only_when_stuck():
     script = lambda request: "Got it. DONE" if "halves" in request.text else "I cannot."  # noqa: E731
     asked, options = answering("Try halves.", "")
     results, _ = play(script, "stuck", options, agents=[*cast("A", "B"), *people], until="DONE")
-    assert ([it.who for it in asked], results.ended.answer) == (["Expert", "Pat"], "Got it. DONE")
+    assert ([it.who for it in asked], results.ended.answer) == (["Expert", "Pat"], "Got it.")
 
 
 def test_an_assistant_calls_in_a_person():
@@ -103,6 +103,9 @@ def test_a_person_chooses_who_speaks():
     ("answers", "fired", "told"),
     [
         ([True], [("Ana", 1)], "Sent."),
+        (["Yes, please!"], [("Ana", 1)], "Sent."),
+        (["Yes, but not to Ana", False], [], "A person refused this call."),
+        ([{"copies": "many"}] * 5, [], "This call was not approved."),
         ([False], [], "A person refused this call."),
         (["Not on Sunday."], [], "A person refused this call. Not on Sunday."),
         ([{"copies": "many"}, {"copies": 2}], [("Ana", 2)], '"copies": 2}. Sent.'),
@@ -137,6 +140,33 @@ def test_an_edit_does_not_fire_an_external_call_again_unasked(send, sent):
     assert (sent, 'called send(to="Ana")' in results.waiting[0].text) == ([("Ana", 1)], True)
     results.answer(False)
     assert (mail("Three", "Anna").complete, len(sent)) == (True, 1)
+
+
+def test_a_call_that_needs_approval_is_not_made_again_when_its_function_is_edited(sent):
+    def worded(reply):
+        def pay() -> str:
+            sent.append(reply)
+            return reply
+
+        return [townhall.tool(pay, approve=True)]
+
+    for reply in ("Paid.", "Paid!"):
+        using(worded(reply), Call("pay"), on_question=lambda _: True)
+    assert sent == ["Paid."]
+
+
+def test_a_call_that_was_made_again_is_asked_and_recorded_as_such(sent):
+    @townhall.tool(approve=True)
+    def pay() -> str:
+        if sent.append(1) or len(sent) == 1:
+            raise townhall.TryLater
+        return "Paid."
+
+    asked, options = answering(True, True)
+    for _ in range(2):
+        using([pay], Call("pay"), **options)
+    assert ([it.repeats for it in asked], lines(role="tool")[0]["tries"]) == ([False, True], 2)
+    assert "begun 2 times" in Path("out/report.html").read_text("utf-8")
 
 
 def test_a_repeat_costs_nothing_while_it_waits_or_if_it_is_declined():

@@ -83,7 +83,9 @@ def test_after_a_kill_at_any_step_only_that_step_is_repeated():
         work(out, None)
         again = Counter(Path(f"{out}.log").read_text().splitlines()) - Counter(steps)
         assert again == Counter([name, *["asked"] * (name == "send")])
-        assert outcome(out) == outcome("whole")
+        files, transcript = outcome(out)
+        assert (files, transcript.replace('"tries": 2, ', "")) == outcome("whole")
+        assert ('"tries"' in transcript) == (name == "send")
 
 
 def test_a_run_of_the_first_format_opens_and_goes_on(monkeypatch):

@@ -146,7 +146,7 @@ class Assistant:
             return await self._pick(scope, cue, options)
         rounds, earlier, failed = list[Episode](), list(manner.fired), list[Call]()
         external, done = {it.name for it in tools if it.kind == "external"}, list[Call]()
-        request = self._part.request
+        request, turn = self._part.request, list[Used]()
         runs_python = any((it.name, it.kind) == ("python", "workspace") for it in tools)
         for step in range(1, self._part.max_steps + 1):
             at = scope / f"step {step}"
@@ -158,7 +158,7 @@ class Assistant:
             else:
                 reply = await self._reply(at, cue, tools)
             if not reply.calls:
-                return self._say(cue, reply.text)
+                return await self._last_words(at, cue, reply.text, manner, turn)
             # A small model often makes a call again in place of saying that it is done.
             if all(Call(it.tool, it.arguments) in done for it in reply.calls):
                 break
@@ -176,8 +176,9 @@ class Assistant:
             for it in used:
                 self._context.note(it.tool, shortened(it.result, _NOTED))
                 self._box = self._box.after(it)
-            if (ending := self._box.ending(used)) is not None:
+            if (ending := self._box.ending(used, turn)) is not None:
                 return ending
+            turn += used
             done = [
                 Call(it.tool, it.arguments)
                 for it in used
@@ -189,7 +190,17 @@ class Assistant:
             if rounds[-_MOST_REPEATS:].count(rounds[-1]) == _MOST_REPEATS:
                 break
         cue = PROMPTS["stop_calling"]
-        return self._say(cue, (await self._reply(scope / "last", cue, tools, may_call=False)).text)
+        reply = await self._reply(scope / "last", cue, tools, may_call=False)
+        return await self._last_words(scope / "last", cue, reply.text, manner, turn)
+
+    async def _last_words(
+        self, scope: Scope, cue: str, text: str, manner: Manner, used: Sequence[Used]
+    ) -> str:
+        self._keep(cue, text)
+        if not self._box.handoffs or manner.stage not in ("whole", "ending"):
+            return text
+        to = await self._box.promised(scope.on(self._part.model), self.name, text)
+        return self._box.handed(to, text, used) if to else text
 
     async def choose(self, scope: Scope, question: str, options: Sequence[str]) -> Choice:
         """Give its probability for each option. It is not remembered."""

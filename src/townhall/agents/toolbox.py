@@ -7,12 +7,14 @@ from typing import Self
 
 from pydantic import BaseModel
 
+from townhall.agents.conditions import is_so
 from townhall.core.agent import Say
 from townhall.core.events import Used
 from townhall.core.model import Offer
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.tool import Arguments, Site, Tool, handle
+from townhall.tools.calling import spell
 from townhall.tools.catalogue import FIND, MOST_SHOWN, Catalogue
 from townhall.tools.functions import checker_of
 
@@ -75,18 +77,35 @@ class Toolbox:
             return self
         return replace(self, shown=self.catalogue.after(self.shown, call))
 
-    def ending(self, used: Sequence[Used]) -> Say | None:
-        """Give the words that end the turn, if these calls do."""
+    def ending(self, used: Sequence[Used], before: Sequence[Used]) -> Say | None:
+        """Give the words that end the turn, if these calls do. `before` are its earlier ones."""
         handoffs = {handoff_name(name): name for name in self.handoffs}
         for it in (it for it in used if it.outcome == "ok"):
             if it.tool == FINISH and self.result:
                 return result_of(self.result.model_validate(it.arguments))
             if it.tool in handoffs:
-                gave = (other.result for other in used if other.tool not in handoffs)
-                return Say("\n".join([*gave, it.result]), to=handoffs[it.tool])
+                return self.handed(handoffs[it.tool], it.result, [*before, *used])
         if self.relays and all(it.outcome == "ok" and it.tool != FIND for it in used):
             return Say("\n".join(it.result for it in used))
         return None
+
+    def handed(self, to: str, text: str, used: Sequence[Used]) -> Say:
+        """Whoever takes over is told what was found and done, or they would invent it."""
+        signals = {FIND, *(it.name for it in self.signals)}
+        gave = (
+            _PROMPTS["result"].format(tool=spell(it.tool, it.arguments), text=it.result)
+            for it in used
+            if it.outcome == "ok" and it.tool not in signals
+        )
+        return Say("\n".join([*gave, text]), to=to)
+
+    async def promised(self, scope: Scope, speaker: str, text: str) -> str:
+        """Give whom these words hand over to. A small model often says so, and makes no call."""
+        for name in (it for it in self.handoffs if it in text):
+            question = _PROMPTS["promised"].format(speaker=speaker, text=text, name=name)
+            if await is_so(scope / "promised" / name, question):
+                return name
+        return ""
 
 
 def _signal(offer: Offer, answer: str, check: Callable[[Arguments], object]) -> Tool:

@@ -56,7 +56,10 @@ def restored(
     if None in kept.get("forks", ()):
         raise InputError(f"{run} is a fork with a function in it. Fork its parent instead.")
     if not (study or kept.get("study")):
-        raise InputError(f"{run} could not keep its study. {remedy}")
+        raise InputError(
+            f"The study of {run} holds Python objects, which are not kept. To continue it, run "
+            f"its script again. {remedy}"
+        )
     with tempfile.TemporaryDirectory() as scratch:
         home = Path(scratch).resolve()
         if name := kept.get("template", ""):

@@ -16,6 +16,7 @@ from townhall.core.errors import InputError
 from townhall.core.inputs import files_in
 from townhall.core.model import Model, Usage
 from townhall.journal import Journal
+from townhall.journal.schema import FILE
 from townhall.people import Panel
 from townhall.reports.backtest import BacktestReport
 from townhall.reports.outputs import FILE_NAMES
@@ -41,13 +42,25 @@ def run(study: Study, **options: Unpack[Options]) -> Results:
     If a limit is reached or calls fail, the results say that they are not `complete`, and the
     same call continues them. A mistake in the input raises `InputError`.
     """
-    # Prepared outside the event loop, where Ctrl-C can stop a download.
-    return block_on(_prepared(study, options))
+    return _warned(carried_out(study, options), options)
 
 
 async def run_async(study: Study, **options: Unpack[Options]) -> Results:
     """Do as `run` does, from async code."""
-    return await _prepared(study, options)
+    return _warned(await _prepared(study, options), options)
+
+
+def carried_out(study: Study, options: Options) -> Results:
+    # Prepared outside the event loop, where Ctrl-C can stop a download.
+    return block_on(_prepared(study, options))
+
+
+def _warned(results: Results, options: Options) -> Results:
+    if not results.complete:
+        waiting = " See `results.waiting`." * bool(results.waiting)
+        said = f"Incomplete. {results._revision.problem}{waiting} The same call continues the run."
+        Display(quiet=options.get("quiet", False)).note(said)
+    return results
 
 
 def _prepared(study: Study, options: Options) -> Coroutine[Any, Any, Results]:
@@ -71,6 +84,8 @@ async def _play(
     course: Course, model: Model | None, settings: Settings, display: Display
 ) -> Results:
     study, panel = course.study, course.panel
+    if (settings.out / FILE).exists() and not (settings.offline or course.forks):
+        display.note(f"Reusing what {settings.out} holds. To start afresh, use another --out.")
     async with opened(model, settings, display, course.stored(), panel.identity(), course) as wired:
         # Conversations that go on side by side would be printed through each other.
         display.terse = (
@@ -120,7 +135,10 @@ async def estimated(course: Course, settings: Settings, folder: Path) -> Estimat
 
 def _settings(study: Study, options: Options) -> Settings:
     if not isinstance(study, Study):
-        raise InputError("A study is expected. To read a study file, use townhall.load_study().")
+        raise InputError(
+            "A study is expected. To read a study file, use townhall.load_study(). To run an "
+            "agent, put it in a team: Team(agents=[agent], task=...)."
+        )
     settings = Settings.of(options, folder_name(study.title) or study.kind)
     outputs = {(settings.out / name).resolve() for name in FILE_NAMES}
     for file in files_in(study):

@@ -1,5 +1,6 @@
 """How a study is run, as opposed to what it asks."""
 
+import inspect
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -29,6 +30,12 @@ def _cluster(given: str) -> str:
         raise ValueError("write local:2 for two workers here, or an address like tcp://head:8786")
     require("A cluster", "distributed", install='"dask[distributed]"')
     return where
+
+
+def _plain(given: Callable[[Any], object]) -> Callable[[Any], object]:
+    if inspect.iscoroutinefunction(given):
+        raise ValueError("it is not awaited. Give a plain function, or use townhall.stream")
+    return given
 
 
 class Options(TypedDict, total=False):
@@ -70,7 +77,7 @@ class Settings(Data):
     offline: bool = False
     quiet: bool = False
     wait: bool = False
-    on_event: Callable[[Any], object] | None = None
+    on_event: Annotated[Callable[[Any], object], AfterValidator(_plain)] | None = None
     on_question: Callable[[Any], Any] | None = None
 
     @classmethod

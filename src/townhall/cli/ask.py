@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def ask(
     options: "Options",
     people: Annotated[Path, typer.Argument(help="A CSV, TSV, Excel or JSON Lines file.")],
-    question: Annotated[str, typer.Argument(help="In quotes.")],
+    question: Annotated[str, typer.Argument(help="In quotes: single ones if it has a $.")],
     option: Annotated[
         list[str] | None,
         typer.Option(

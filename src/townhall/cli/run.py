@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from townhall.api.settings import Options
     from townhall.studies import Study
 
+_TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".xlsb", ".ods", ".sav", ".dta")
+_MOST_ECHOED = 20
+
 
 @with_run_options
 def run(
@@ -67,8 +70,15 @@ def named_study(study: Path, allow: Sequence[str]) -> Iterator[tuple["Study", st
             template = str(study), file.resolve().parent
         elif not file.exists() and (study / "run.db").exists():
             raise InputError(f"{study} is a run, not a study. Try: townhall report {study}")
+        elif study.suffix.lower() in _TABLES:
+            raise InputError(
+                f"{study} is a table, not a study. Put a question to it with `townhall ask`, or "
+                "make a study of it with `townhall view` or `townhall new survey`."
+            )
         elif not study.exists() and not study.suffix:
             hint = nearest(study.name, templates())
+            if study.name and (meant := study.with_suffix(".yaml")).exists():
+                hint = f"Did you mean {meant}?"
             raise InputError(f"There is no study file or template {str(study)!r}. {hint}")
         name = file.resolve().parent.name if file.stem == "study" else file.stem
         loaded = load_study(file, allow=allow)
@@ -87,12 +97,23 @@ def perform(study: "Study", options: "Options", *, dry_run: bool) -> "Results | 
     from townhall.api import running
 
     if dry_run:
-        print_estimate(running.estimate(study, **options))
+        estimate = running.estimate(study, **options)
+        _echo(study)
+        print_estimate(estimate)
         return None
     with interruptible() as started:
-        results = running.run(study, **options)
+        results = running.carried_out(study, options)
     print_results(results, started)
     return results
+
+
+def _echo(study: "Study") -> None:
+    """Show a survey's questions as they were read, for a comma or a shell may have changed them."""
+    from townhall.reports.terminal import Display
+    from townhall.studies import Survey
+
+    for it in study.questions[:_MOST_ECHOED] if isinstance(study, Survey) else ():
+        Display().note(f"  {it.text}{''.join(f' [{option}]' for option in it.options)}")
 
 
 @contextlib.contextmanager

@@ -1,7 +1,7 @@
 """The base of everything that a user writes, in YAML or in Python."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar, Never
 
 from pydantic import (
     AfterValidator,
@@ -77,8 +77,14 @@ class Data(BaseModel):
         frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True
     )
 
-    def __init__(self, /, **fields: Any) -> None:
+    _ELSEWHERE: ClassVar[Mapping[str, str]] = {}
+    """What other frameworks call its settings. A mistake's message then names ours."""
+
+    def __init__(self, /, *unnamed: Never, **fields: Any) -> None:
         """Raise `InputError`, in the words that a study file's mistakes get."""
+        if unnamed:
+            kind = type(self).__name__
+            raise InputError(f"{kind} takes its settings by name, as in {kind}(setting=value).")
         try:
             super().__init__(**fields)
         except ValidationError as invalid:
@@ -94,7 +100,8 @@ class Data(BaseModel):
             return given
         for key, value in given.items():
             if name_key(str(key)) not in cls.model_fields:
-                hint = nearest(str(key), cls.model_fields)
+                ours = cls._ELSEWHERE.get(name_key(str(key)), "")
+                hint = nearest(ours if ours in cls.model_fields else str(key), cls.model_fields)
                 if value is None and not hint.startswith("Did"):
                     hint = "Inside { } a comma ends a text, so put text with commas in quotes."
                 raise mistake(f"{key!r} is not a setting here. {hint}", str(key))
@@ -118,5 +125,7 @@ def _plainly(error: ErrorDetails) -> tuple[Place, str]:
     if place and isinstance(place[-1], int):
         name = f"{name}, item {place[-1] + 1}"
     cause = _PLAINLY[error["type"]].format(**context) if error["type"] in _PLAINLY else error["msg"]
+    if error["type"] == "string_type" and isinstance(error["input"], BaseModel):
+        cause = "its name is expected, as text"
     cause = cause.removeprefix("Value error, ").replace("Input should", "it should")
     return place, f"{name}: {cause}."

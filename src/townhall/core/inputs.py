@@ -89,7 +89,11 @@ def located(given: Path, info: ValidationInfo) -> Path:
         return given
     file = reach.checked(reach.home / Path(str(given).replace("\\", "/")).expanduser())
     if not file.exists():
-        hint = nearest(file.name, (other.name for other in file.parent.glob("*.*")))
+        hint = "A path starts from the study file's folder. Copy the file there, and give its name."
+        if others := [other.name for other in file.parent.glob("*.*")]:
+            hint = nearest(file.name, others)
+        elif (reach.home / file.name).exists():
+            hint = f"A path starts from the study file's folder, so write {file.name}."
         raise mistake(f"there is no file {file}. {hint}")
     return file
 

@@ -51,7 +51,8 @@ def nearest(word: str, valid: Iterable[str]) -> str:
     choices = {name_key(choice): choice for choice in valid}
     if close := difflib.get_close_matches(name_key(word), choices, n=1):
         return f"Did you mean {choices[close[0]]!r}?"
-    listed = list(choices.values())
+    if not (listed := list(choices.values())):
+        return "There is none to choose from."
     return f"Choose from: {', '.join(listed[:30])}{', ...' if len(listed) > 30 else ''}."
 
 

@@ -96,7 +96,11 @@ def connect_read_only(file: Path) -> sqlite3.Connection:
 
 def journal_in(folder: Path) -> Path:
     if not (folder / FILE).is_file():
-        raise InputError(f"{folder} is not a run: it has no {FILE}. Give a run's --out folder.")
+        usual = Path("runs", folder.name)
+        hint = (
+            f"Did you mean {usual}?" if (usual / FILE).is_file() else "Give a run's --out folder."
+        )
+        raise InputError(f"{folder} is not a run: it has no {FILE}. {hint}")
     return folder / FILE
 
 

@@ -36,7 +36,7 @@ def locked(folder: Path) -> Iterator[None]:
         lock.acquire()
     except filelock.Timeout:
         raise InputError(
-            f"Another process is writing to {folder}. Wait for it, or use another --out."
+            f"Another run is writing to {folder}. Wait for it, or use another --out."
         ) from None
     except OSError as error:
         raise InputError(

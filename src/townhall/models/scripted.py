@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from townhall.core.errors import InputError
 from townhall.core.model import (
     Call,
     Choice,
@@ -35,6 +36,8 @@ class ScriptedModel:
     def __init__(
         self, script: Callable[[Request], Any], *, name: str = "scripted", window: int | None = None
     ) -> None:
+        if not callable(script):
+            raise InputError("A script is a function that is given a request, and replies.")
         self._script = script
         self.profile = Profile(name=name, window=window)
         self.requests: list[Request] = []
@@ -71,7 +74,9 @@ class ScriptedModel:
     async def _play(self, request: Request) -> Any:
         self.requests.append(request)
         given = self._script(request)
-        return await given if inspect.isawaitable(given) else given
+        if (given := await given if inspect.isawaitable(given) else given) is None:
+            raise InputError(f"The script returned None for {' / '.join(request.path)}.")
+        return given
 
 
 def _usage(request: Request, reply_tokens: int) -> Usage:

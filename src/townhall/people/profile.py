@@ -54,7 +54,11 @@ def _counted(trait: str, held: Sequence[list[str]], weights: Sequence[float]) ->
 
 def _grouped(cells: Sequence[str]) -> list[list[str]]:
     """Give what each person counts under: their values, or a band if there are many numbers."""
-    options = {cell: cell.split(JOINER) if cell else [] for cell in set(cells)}
+    spellings: dict[str, str] = {}
+    options = {
+        cell: [spellings.setdefault(it.casefold(), it) for it in cell.split(JOINER) if it]
+        for cell, _ in Counter(cells).most_common()
+    }
     times = Counter(option for cell in cells for option in options[cell])
     if any(len(option) > 100 for option in times):
         return []

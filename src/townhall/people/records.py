@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from townhall.core.errors import InputError
 from townhall.core.text import count, name_key
+from townhall.people.contacts import contact_columns, name_column, unused_id
 from townhall.people.exports import id_position, is_bookkeeping
 from townhall.people.pool import Pool, spellings
 from townhall.people.population import Population, SettingError
@@ -85,13 +86,21 @@ def _told_columns(table: Table, wanted: Population, notes: list[str]) -> dict[st
         if private:
             kept = count(len(private), "column")
             notes.append(f"{table.source}: the survey tool's own {kept} will not be told.")
-        columns = tuple(name for name in names if name not in private)
-    told, ids = dict[str, int](), table.id_column()
+        if contacts := [it for it in contact_columns(table) if it not in private]:
+            notes.append(
+                f"{table.source}: contact details will not be told ({', '.join(contacts)})."
+            )
+        columns = tuple(name for name in names if name not in (*private, *contacts))
+    if unused := unused_id(table):
+        notes.append(f"{table.source}: to know people by {unused!r}, rename that column id.")
+    told, ids, called = dict[str, int](), table.id_column(), name_column(table)
     for place, label, name in renamed(columns):
-        if (index := table.find(name)) is not None:
+        if (index := table.find((name_key(name) == "name" and called) or name)) is not None:
             wording = table.texts.get(index, "").lower()
             is_code = isinstance(place, int) and _CODE.fullmatch(name)
-            if index != ids:
+            if isinstance(place, int) and table.names[index] == called:
+                told["name"] = index
+            elif index != ids:
                 told[wording if is_code and wording and wording not in told else label] = index
         elif parts := [n for n in table.names if name_key(n).startswith(f"{name_key(name)}.")]:
             told |= {label + part.lower()[len(name) :]: table.names.index(part) for part in parts}

@@ -77,7 +77,13 @@ def _number_reader(point: str, thousands: str) -> Reader:
 
 
 def _date_reader(form: str) -> Reader:
-    return lambda text: datetime.datetime.strptime(text, form).date().isoformat()
+    """A workbook's own dates come in ISO form, beside any that were typed as text."""
+
+    def read(text: str) -> str:
+        is_iso = re.fullmatch(r"\d{4}-\d\d-\d\d", text)
+        return text if is_iso else datetime.datetime.strptime(text, form).date().isoformat()
+
+    return read
 
 
 _WITH_POINT, _WITH_COMMA = _number_reader(".", ", '"), _number_reader(",", ". ")

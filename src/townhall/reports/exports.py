@@ -89,7 +89,7 @@ def _heads(names: Iterable[object]) -> list[Any]:
 def _summary(report: SurveyReport) -> Iterator[Sequence[Any]]:
     yield _heads([report.title])
     yield [f"These people are simulated by {report.model}. {report.trust}"]
-    yield [report.meaning]
+    yield [f"{report.meaning} {report.averaging}".strip()]
     if not report.revision.complete:
         yield _heads([f"Partial results. {report.revision.problem}"])
     for warning in report.pilot_warnings:

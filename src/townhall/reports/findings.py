@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from townhall.core.console import Console
-from townhall.core.text import printable
+from townhall.core.text import count, printable
 from townhall.reports.backtest import BacktestReport, comparison_rows
 from townhall.reports.learning import LearningReport
 from townhall.reports.report import Report
 from townhall.reports.survey import SurveyReport, heading
+
+_MOST_LINES = 10
 
 
 def print_findings(report: Report) -> None:
@@ -22,7 +24,8 @@ def print_findings(report: Report) -> None:
     if isinstance(report, LearningReport) and (rows := report.table())[1:]:
         _table(out, rows)
     for title, summary in report.findings():
-        out.print(Text.assemble((printable(f"{title}: "), "bold"), printable(summary)))
+        lead = f"{title} " if title.endswith(("?", ".", "!")) else f"{title}: "
+        out.print(Text.assemble((printable(lead), "bold"), printable(summary)))
 
 
 def print_comparison(reports: Sequence[BacktestReport]) -> None:
@@ -48,14 +51,22 @@ def _survey(out: Console, report: SurveyReport) -> None:
             bar = ("█" if out.encoding.startswith("utf") else "#") * round(20 * it.share)
             interval = f"({it.low:.0%} to {it.high:.0%})"
             out.print(f"  {option:{width}}  {it.share:4.0%} {interval:14} {bar}".rstrip())
-        for person, answer in (
-            report.answers_to(tally.asked)[:8] if tally.asked.form == "open" else ()
-        ):
-            who = ", ".join([person.name or person.person, *report.chosen_before(answer)[-1:]])
-            out.print(f"  {who}: {answer.text}")
+        written = report.answers_to(tally.asked) if tally.asked.form == "open" else ()
+        for person, answer in written[:_MOST_LINES]:
+            who = [person.name or f"Person {person.person}", *report.chosen_before(answer)[-1:]]
+            out.print(f"  {', '.join(who)}: {answer.text}")
+        if len(written) > _MOST_LINES:
+            out.print(f"  And {len(written) - _MOST_LINES:,} more, in answers.csv.", style="dim")
+        for trait in report.chosen if tally.asked.form == "single" else ():
+            for label, group in [*report.breakdown(tally.asked, trait).items()][:_MOST_LINES]:
+                if group.tally.n:
+                    most = max(group.tally.shares.items(), key=lambda pair: pair[1].share)
+                    size = count(group.tally.n, "person", "people")
+                    out.print(f"  {label} ({size}): most often {most[0]}, {most[1].share:.0%}")
         worth = f" {tally.model_worth()}" if tally.calibrated else ""
         out.print(f"  {report.finding(tally)}{worth}", style="dim")
     if report.methods or report.pilot:
-        out.print(f"\n{report.meaning} {report.trust}", style="dim")
+        said = report.averaging, report.meaning, report.trust
+        out.print("\n" + " ".join(filter(None, said)), style="dim")
     for warning in report.pilot_warnings:
         out.print(f"The pilot does not look random: {warning}.", style="bold")

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from townhall.analysis.groups import NUMBER
 from townhall.analysis.shares import effective_size
 from townhall.core.events import Answered, Asked, Coded, Joined, Observed, Skipped
 from townhall.core.lazy import Lazy
@@ -87,6 +88,16 @@ class SurveyReport(Report):
         ) + " Questions that the pilot did not answer are simulated only." * plain
 
     @property
+    def averaging(self) -> str:
+        """Why a count of the answers gives other shares, if it does."""
+        is_counted = self.methods.keys() <= {"sampled"}
+        return (
+            ""
+            if is_counted
+            else "Shares average each person's chances, so a count of their answers will differ."
+        )
+
+    @property
     def trust(self) -> str:
         """The model's verdict, in a sentence or two."""
         verdict = self.approach.verdict if self.approach else None
@@ -115,6 +126,15 @@ class SurveyReport(Report):
             tables = crosstabs(counted, self.grouped(trait))
             self._tables[trait] = {t.asked.id: it for t, it in zip(counted, tables, strict=True)}
         return self._tables[trait].get(asked.id, {})
+
+    def has_marks(self, asked: Asked) -> bool:
+        return any(it.marks for trait in self.by for it in self.breakdown(asked, trait).values())
+
+    def sketch(self, person: Joined) -> str:
+        """Say who they are in a line. A bare number would say nothing."""
+        told = ((trait.replace("_", " "), it) for trait, it in person.told.items() if it)
+        words = (f"{trait} {it}" if NUMBER.fullmatch(it) else it for trait, it in told)
+        return " · ".join(words) or person.person
 
     def answers_to(self, asked: Asked) -> Sequence[tuple[Joined, Answered]]:
         given = self._answers[asked.id]

@@ -256,6 +256,7 @@ class TeamReport(Report):
                     yield as_line(step) | where
                 elif isinstance(step, Used):
                     call = {"tool": step.tool, "arguments": step.arguments, "outcome": step.outcome}
+                    call |= {"tries": step.tries} if step.tries > 1 else {}
                     yield (
                         {"speaker": step.agent, "text": step.result, "role": "tool"} | call | where
                     )

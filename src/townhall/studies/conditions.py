@@ -1,6 +1,7 @@
 """A condition, as a user writes it."""
 
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
 
 from pydantic import model_validator
 
@@ -8,6 +9,8 @@ from townhall.agents import conditions
 from townhall.core.data import Data, Line, mistake
 from townhall.core.events import Reason
 from townhall.core.references import Code, is_reference
+
+_FORMS = "a condition is a sentence, {says: WORDS} or a function."
 
 
 class Condition(Data):
@@ -17,19 +20,23 @@ class Condition(Data):
     says: Line = ""
     function: Code | None = None
 
+    _ELSEWHERE: ClassVar = dict.fromkeys(("mentions", "text", "contains"), "says")
+
     @model_validator(mode="before")
     @classmethod
     def _spelt_out(cls, given: Any) -> Any:
         if callable(given) or is_reference(given):
             return {"function": given}
-        if isinstance(given, str):  # One word in capitals, such as TERMINATE, is no sentence.
-            return {"says" if given.isupper() and " " not in given else "holds": given}
+        if isinstance(given, str):  # Words in capitals, such as TERMINATE, are no sentence.
+            return {"says" if given.isupper() and given.isascii() else "holds": given}
+        if not isinstance(given, Mapping | Condition):
+            raise mistake(_FORMS)
         return given
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if sum(map(bool, (self.holds, self.says, self.function))) != 1:
-            raise mistake("a condition is a sentence, {says: WORDS} or a function.")
+            raise mistake(_FORMS)
         return self
 
     def built(self) -> conditions.Condition:

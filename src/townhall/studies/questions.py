@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, model_validator
 
@@ -95,6 +95,8 @@ class Question(Data):
     """
     themes: bool | Annotated[Names, Field(max_length=15)] = True
     """For an open question: whether to group the answers, or the themes to group them under."""
+
+    _ELSEWHERE: ClassVar = {"choices": "options", "answers": "options", "question": "text"}
 
     if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
 

@@ -117,7 +117,8 @@ def check_by(by: Sequence[str], panel: Panel) -> None:
     traits = panel.traits()
     for index, trait in enumerate(by):
         if name_key(trait) not in map(name_key, traits):
-            message = f"{trait!r} is not among the people's columns. {nearest(trait, traits)}"
+            hint = f"{nearest(trait, traits)} To use another, add it to `columns`."
+            message = f"{trait!r} is not among the columns that the model is told. {hint}"
             raise SettingError(message, "by", index)
 
 

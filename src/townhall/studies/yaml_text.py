@@ -101,6 +101,8 @@ class _Reader:
         after = self._text[node.end_mark.index : node.end_mark.index + 6]
         if re.match(r" +#\d", after):
             raise self._error(node, f"everything from the # on is taken as a comment. {_QUOTE_IT}")
+        if node.value.startswith("“") and "”" not in node.value and after.startswith(","):
+            raise self._error(node, 'curly quotes do not hold text together. Use straight ones: "')
         if re.match(r"\d,\d", node.value[-1:] + after) and (
             re.match(r",0\d", after) or self._is_spaced(node)
         ):
@@ -150,6 +152,12 @@ class _Reader:
             problem, remedy = "there is a Markdown code fence", "Delete the lines of backticks."
         elif "depth" in str(problem):
             problem, remedy = f"the nesting passes the limit of {DEEPEST} levels", "Flatten it."
+        elif "escape" in str(problem):
+            problem, remedy = "there is a backslash in double quotes", "Write / in its place."
+        elif "mapping values" in str(problem):
+            problem = "there is a colon where none is expected"
+        elif str(problem).startswith("expected <block end>"):
+            problem = "this does not fit under the lines above"
         elif "simple key" in (error.context or ""):
             remedy = "A setting is its name, a colon and a space, then its value."
         elif unclosed:

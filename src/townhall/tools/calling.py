@@ -14,7 +14,7 @@ import contextlib
 import functools
 import json
 from collections.abc import AsyncIterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from townhall.core.errors import CallFailed, TownhallError
@@ -27,7 +27,7 @@ from townhall.core.text import clipped, digest, nearest
 from townhall.core.tool import Arguments, Forbidden, NotSent, Site, Tool, ToolError, TryLater
 from townhall.core.users_code import call as call_function
 from townhall.core.users_code import consult, described, without_keys
-from townhall.tools.oversight import OVERSEER, ask_person, is_no, is_yes
+from townhall.tools.oversight import MOST_ASKINGS, OVERSEER, ask_person, is_hedged, is_no, is_yes
 from townhall.tools.workspace import Workspace
 
 _SAYS = load_prompts(__package__, "calling")
@@ -88,6 +88,7 @@ async def _use(
 ) -> Used:
     arguments, tool = call.arguments, tools.get(call.tool)
     result: Result
+    tries = 1
     try:
         if tool is None:
             raise ToolError(_SAYS["unknown"].format(hint=nearest(call.tool, tools)))
@@ -103,6 +104,7 @@ async def _use(
         if tool.price and result[0] != "refused":
             scope.emit(Called(path=scope.path, usage=Usage(calls=0, cost=tool.price)))
         if tool.kind == "external" and result[0] != "refused":
+            tries = max(_Intents(scope, tool, _key(scope, tool, arguments)).tries, 1)
             overdue = desk_of(scope).overdue
             (overdue.add if result[1] == _timed_out(tool) else overdue.discard)(tool.name)
         if arguments != call.arguments:
@@ -110,7 +112,7 @@ async def _use(
             result = result[0], f"{edit}\n{result[1]}"
     outcome, text = result
     used = Used(agent=agent, tool=call.tool, arguments=arguments, result=text, outcome=outcome)
-    scope.emit(used)
+    scope.emit(used := replace(used, tries=tries))
     return used
 
 
@@ -129,11 +131,14 @@ async def _approved(
     ):
         return arguments, ""
     text = asked = _SAYS["approve"].format(agent=agent, call=spell(tool.name, arguments))
-    while True:
+    for _ in range(MOST_ASKINGS):
         scope /= "approval"
         answer = await ask_person(scope, _approval(text, tool, arguments), tool.default)
         if is_yes(answer):
             return arguments, ""
+        if is_hedged(answer):
+            text = f"{_SAYS['hedged']}\n{asked}"
+            continue
         if not answer.startswith("{"):
             reason = "" if is_no(answer) else answer
             return arguments, f"{_SAYS['refused']} {reason}".strip()
@@ -142,6 +147,7 @@ async def _approved(
             return edited, ""
         except (ValueError, ToolError) as error:
             text = f"{_SAYS['bad_edit'].format(error=error)}\n{asked}"
+    return arguments, _SAYS["unapproved"]
 
 
 def _approval(text: str, tool: Tool, arguments: Arguments) -> Waiting:
@@ -157,14 +163,19 @@ def spell(tool: str, arguments: Any) -> str:
     return f"{tool}({', '.join(listed)})"
 
 
+def _key(scope: Scope, tool: Tool, arguments: Arguments) -> bytes:
+    desk = desk_of(scope)
+    # Mending an external tool is no reason to send its mail again.
+    version = "" if tool.kind == "external" else tool.version
+    before = {"workspace": desk.workspace.snapshot, "stateful": desk.state}.get(tool.kind, "")
+    return scope.key("tool", tool.name, version, arguments, before)
+
+
 async def _once(scope: Scope, tool: Tool, arguments: Arguments) -> Result:
     desk, venue = desk_of(scope), scope.venue
     if tool.kind == "inline":
         return await _run(scope, tool, arguments)
-    # Mending an external tool is no reason to send its mail again.
-    version = "" if tool.kind == "external" else tool.version
-    before = {"workspace": desk.workspace.snapshot, "stateful": desk.state}.get(tool.kind, "")
-    key = scope.key("tool", tool.name, version, arguments, before)
+    key = _key(scope, tool, arguments)
     if tool.kind == "stateful":
         desk.state = key.hex()
     elif tool.kind == "external":
@@ -274,7 +285,7 @@ async def _may_fire(scope: Scope, tool: Tool, arguments: Arguments, key: bytes) 
         return True
     why = "crashed" if intents.tries else "fired" if stale else "overdue"
     text = _SAYS[why].format(call=spell(tool.name, arguments), earlier=stale and stale[-1])
-    asked = _approval(text, tool, arguments)
+    asked = replace(_approval(text, tool, arguments), repeats=True)
     return is_yes(await ask_person(scope / f"again {intents.tries}", asked))
 
 

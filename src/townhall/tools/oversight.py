@@ -11,8 +11,10 @@ from townhall.core.users_code import without_keys
 
 OVERSEER = "You"
 """Who is asked where the study names nobody."""
-_YES = ("yes", "y", "approve", "approved", "true", "ok")
+_YES = ("yes", "y", "approve", "approved", "true", "ok", "okay", "sure", "go_ahead")
 _NO = ("no", "n", "false")
+MOST_ASKINGS = 5
+"""Of one question whose answers cannot be used. A program might give the same one for ever."""
 
 
 async def ask_person(scope: Scope, question: Waiting, default: str | None = None) -> str:
@@ -37,7 +39,12 @@ async def ask_person(scope: Scope, question: Waiting, default: str | None = None
 
 
 def is_yes(answer: str) -> bool:
-    return name_key(answer).strip(".!") in _YES
+    return name_key(answer.replace(",", " ")).strip(".!").removesuffix("_please") in _YES
+
+
+def is_hedged(answer: str) -> bool:
+    """Tell whether it is a yes with more to it, which may be a condition."""
+    return name_key(answer.replace(",", " ")).startswith(("yes_", "ok_", "okay_"))
 
 
 def is_no(answer: str) -> bool:

@@ -39,8 +39,9 @@ class FunctionSpec(Foreign):
     def _check(self) -> Self:
         if (self.kind == "stateful") != bool(self.reset):
             raise mistake("`kind: stateful` goes with `reset`, a function that clears the state.")
+        kind = self.kind or ("external" if self.approve else "pure")
         try:
-            made = from_function(self.function.target, self.kind or "pure", self.parameters)
+            made = from_function(self.function.target, kind, self.parameters)
         except ValueError as error:
             raise mistake(f"{error}.", "function") from None
         name, about = handle(self.name or made.name), self.about or made.offer.description

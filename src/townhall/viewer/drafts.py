@@ -93,7 +93,8 @@ class Uploads:
             file.unlink()
             raise InputError(str(error).replace(str(file), name)) from None
         self._files[file.stem] = file
-        return shown | {"table": file.stem}
+        # Real names would stand under invented words, in a report that gets passed on.
+        return shown | {"table": file.stem, "columns": [*filter("name".__ne__, shown["names"])]}
 
     def find(self, name: str) -> Path:
         if name not in self._files:

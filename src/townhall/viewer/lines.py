@@ -169,6 +169,7 @@ def _work(event: e.Event, legend: Legend) -> Json | None:
             parts = [*given.items()] if isinstance(given, dict) else [("arguments", given)]
             text = f"{agent} called {shortened(spell(tool, given), 90)}"
             text += f" → {shortened(event.result, 60)}" if outcome == "ok" else f": {outcome}"
+            text += f" (begun {event.tries} times; each may have taken effect)" * (event.tries > 1)
             return _folded(text, [*parts, ("Result", event.result)], tone="bad" * (outcome != "ok"))
         case e.Reasoned(agent=agent, strategy=strategy, summary=summary):
             text = f"{strategy.replace('_', ' ').capitalize()}: {agent} {summary}"
@@ -176,7 +177,7 @@ def _work(event: e.Event, legend: Legend) -> Json | None:
             return _folded(text, (), steps=[*map(asdict, event.steps)], drawing=drawing)
         case e.Responded(who=who, text=text, tool=tool):
             source = "The study's default" if event.by_default else "A person"
-            return _note(f"{source} answered for {who}{f', about {tool}' * bool(tool)}: {text}")
+            return _note(f"{source} answered {f'about {tool}' if tool else f'for {who}'}: {text}")
         case e.Retrieved(agent=agent, sources=sources):
             return _note(f"{agent} read {'; '.join(dict.fromkeys(sources))}.")
         case e.Cited(agent=agent, quote=quote, source=source):

@@ -29,6 +29,8 @@ class Chat:
     once: bool = False
     """Whether each agent has one turn only."""
     answer_from: str = ""
+    signals: Sequence[str] = ()
+    """Words like TERMINATE, which end a message and are no part of its answer."""
 
     async def __call__(self, scope: Scope, room: Conversation, heard: Sequence[Said]) -> Ended:
         play = _Play(self, scope, room, list(heard))
@@ -133,24 +135,36 @@ class _Play:
                 return True
         return False
 
-    def _answer(self) -> Said | None:
+    def _answer(self, *, bare: bool = False) -> Said | None:
         """Find the last message that is an answer, not a person's remark or a code's output."""
-        spoken = [it for it in self._room.transcript if it.text]
+        spoken = [it for it in self._room.transcript if (self._bare(it) if bare else it.text)]
         named = (it for it in reversed(spoken) if it.speaker == self._chat.answer_from)
         own = (it for it in reversed(spoken) if not hasattr(self._agents[it.speaker], "last_word"))
         return next(named, None) or next(own, None) or next(reversed(spoken), None)
 
+    def _bare(self, said: Said) -> str:
+        end = said.text.rstrip("*`.! \n")
+        for signal in filter(end.endswith, self._chat.signals):
+            if not (rest := end.removesuffix(signal))[-1:].isalpha():
+                return rest.rstrip("*").rstrip()
+        return said.text
+
     async def answered(self, ended: Ended) -> Ended:
-        said = self._last if ended.reason == "result" else self._answer()
+        said = self._last if ended.reason == "result" else self._answer(bare=True)
+        spoke = {it.speaker for it in self._room.transcript}
         for agent in self._room.agents:
             if (said and said.result is not None) or not hasattr(agent, "conclude"):
                 continue
+            if not (self._chat.select or agent.name in spoke):
+                continue  # It was never handed the work, so it could only invent a result.
             try:
                 if say := await agent.conclude(self._scope / "result" / agent.name):
                     said = self._room.broadcast(say, speaker=agent.name, role="agent")
+                    asked = f"{agent.name} was then asked for the result."
+                    ended = replace(ended, detail=f"{ended.detail} {asked}")
             except Unanswered as silence:
                 self._scope.emit(Missed(who=agent.name, what="result", reason=str(silence)))
-        return replace(ended, answer=said.text, result=said.result) if said else ended
+        return replace(ended, answer=self._bare(said), result=said.result) if said else ended
 
 
 def _is_person(agent: Agent) -> bool:

@@ -10,7 +10,7 @@ from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import name_key, nearest
 from townhall.core.users_code import consult, name_of
-from townhall.tools.oversight import OVERSEER, ask_person
+from townhall.tools.oversight import MOST_ASKINGS, OVERSEER, ask_person
 
 _PROMPTS = load_prompts(__package__, "speakers")
 
@@ -48,7 +48,7 @@ def by_model(about: Mapping[str, str]) -> Selector:
 async def by_person(scope: Scope, messages: Sequence[Said], names: Sequence[str]) -> str | None:
     text = asked = _PROMPTS["asked"].format(lines=recent(scope, messages, 1))
     known = {name_key(name): name for name in names} | {"": names[0], "exit": None}
-    while len(names) > 1:
+    for _ in range(MOST_ASKINGS if len(names) > 1 else 0):
         scope /= "speaker"
         question = Waiting(id="", who=OVERSEER, text=text, options=tuple(names))
         if (answer := name_key(await ask_person(scope, question))) in known:

@@ -35,6 +35,8 @@ class Used:
     arguments: Any
     result: str
     outcome: Outcome = "ok"
+    tries: int = 1
+    """How often an external call was begun. Each may have taken effect."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -50,6 +52,8 @@ class Waiting:
     tool: str = ""
     arguments: dict[str, Any] = field(default_factory=dict)
     """Of the call that is to be approved."""
+    repeats: bool = False
+    """Whether that call may do again what an earlier one did."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -232,6 +232,7 @@ def _pattern(group: Group) -> Pattern:
         max_repeats=group.max_repeats,
         once=once,
         answer_from=group.answer_from,
+        signals=[it.says for it in group.until if it.says.isupper()],
     )
 
 

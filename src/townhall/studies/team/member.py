@@ -4,7 +4,7 @@ import io
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import (
     BeforeValidator,
@@ -43,6 +43,20 @@ class Member(Data):
     about: Line = ""
     """What it is for, as others are told. Without it, they are told the start of its role."""
     takeover: Annotated[tuple[Takeover, ...], BeforeValidator(several)] = ()
+
+    _ELSEWHERE: ClassVar = {
+        **dict.fromkeys(("system_message", "instructions"), "role"),
+        **dict.fromkeys(("model_client", "llm_config"), "model"),
+        **dict.fromkeys(("max_messages", "max_round"), "max_turns"),
+        **dict.fromkeys(("termination_condition", "is_termination_msg"), "until"),
+        **dict.fromkeys(("selector_func", "speaker_selection_method"), "speaker"),
+        "description": "about",
+        "participants": "agents",
+        "output_content_type": "result",
+        "max_tool_iterations": "max_steps",
+        "reflect_on_tool_use": "relays",
+        "human_input_mode": "asks",
+    }
 
     if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
 

@@ -1,6 +1,7 @@
 """Put a team, or several designs of one, on a set of tasks."""
 
 import functools
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -42,6 +43,8 @@ from townhall.tools.sandbox import Sandbox
 
 
 def _tasks(given: Any, info: ValidationInfo) -> Any:
+    if isinstance(given, str) and not re.search(r"\.\w+$", given):
+        raise mistake("tasks are a file or a list. For one task, put it in a list: [TEXT].")
     if isinstance(given, str | Path):
         return located(Path(given), info)
     given = given.to_dict("records") if hasattr(given, "to_dict") else given
@@ -81,7 +84,7 @@ class Work(Panel):
         return [self.material, [(it.id, it.text, it.fields) for it in self.tasks]]
 
     def traits(self) -> list[str]:
-        return ["the tasks", "what tools give", *["the documents"] * bool(self.builder.libraries)]
+        return ["tasks", "tools' results", *["documents"] * bool(self.builder.libraries)]
 
 
 class Team(Group, Directed):
