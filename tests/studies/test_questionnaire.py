@@ -206,7 +206,7 @@ def test_conditions_take_ranges_traits_and_multi_selects():
 def test_open_answers_are_counted_by_theme_and_quoted_word_for_word():
     def script(request):
         if request.schema:
-            return {"themes": [{"title": "Cost"}, {"title": "Speed"}, {"title": "cost"}]}
+            return {"points": ["Cost", "Speed.", "cost"]}
         if request.options:
             return "Speed" if "slow" in request.text else request.options[0]
         return f"It is too {'slow' if age(request) < 23 else 'dear'} for someone of {age(request)}."

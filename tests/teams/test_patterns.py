@@ -148,7 +148,9 @@ def test_a_hand_off_carries_what_was_found_and_nobody_else_invents_a_result(how)
 
     def script(request):
         if request.options:
-            return "Yes" if how == "says so" else "No"
+            return next(
+                it for it in request.options if ("hands" if how == "says so" else how) in it
+            )
         if who(request) == "Billing":
             return Call("finish", {"refund": 42 * ("paid() gave: 42" in request.text)})
         if not request.messages[-1].results:

@@ -199,7 +199,7 @@ class Assistant:
         self._keep(cue, text)
         if not self._box.handoffs or manner.stage not in ("whole", "ending"):
             return text
-        to = await self._box.promised(scope.on(self._part.model), self.name, text)
+        to = await self._box.promised(scope.on(self._part.model), text)
         return self._box.handed(to, text, used) if to else text
 
     async def choose(self, scope: Scope, question: str, options: Sequence[str]) -> Choice:

@@ -1,5 +1,6 @@
 """An assistant's tools: all that it has, those that it is shown, and those that end its turn."""
 
+import contextlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,12 +8,14 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from townhall.agents.conditions import is_so
+from townhall.agents.conditions import decide
 from townhall.core.agent import Say
+from townhall.core.errors import Unanswered
 from townhall.core.events import Used
 from townhall.core.model import Offer
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
+from townhall.core.text import clipped
 from townhall.core.tool import Arguments, Site, Tool, handle
 from townhall.tools.calling import spell
 from townhall.tools.catalogue import FIND, MOST_SHOWN, Catalogue
@@ -20,6 +23,8 @@ from townhall.tools.functions import checker_of
 
 _PROMPTS = load_prompts(__package__, "assistant")
 FINISH = "finish"
+_JUDGED = 1000
+"""Characters of a message that may be a hand-off."""
 
 
 def handoff_name(name: str) -> str:
@@ -99,12 +104,17 @@ class Toolbox:
         )
         return Say("\n".join([*gave, text]), to=to)
 
-    async def promised(self, scope: Scope, speaker: str, text: str) -> str:
+    async def promised(self, scope: Scope, text: str) -> str:
         """Give whom these words hand over to. A small model often says so, and makes no call."""
         for name in (it for it in self.handoffs if it in text):
-            question = _PROMPTS["promised"].format(speaker=speaker, text=text, name=name)
-            if await is_so(scope / "promised" / name, question):
-                return name
+            # Asked yes or no, it says yes to any mention.
+            forms = (
+                _PROMPTS[it].format(name=name) for it in ("promises", "mentions", "asks_first")
+            )
+            with contextlib.suppress(Unanswered):
+                question = _PROMPTS["promised"].format(text=clipped(text, _JUDGED))
+                if (await decide(scope / "promised" / name, question, [*forms]))[0] > 0.5:
+                    return name
         return ""
 
 

@@ -24,13 +24,10 @@ _FEWEST = 8
 _MOST_READ, _MOST_THEMES = 40, 6
 
 
-class _Title(BaseModel):
-    title: Annotated[str, AfterValidator(one_line), Filled]
-
-
-class _Titles(BaseModel):
-    themes: list[_Title] = Field(
-        min_length=1, json_schema_extra={"minItems": 2, "maxItems": _MOST_THEMES}
+class _Points(BaseModel):
+    # Asked for titles or themes, a small model writes vague pairs like "Cost and Convenience".
+    points: list[Annotated[str, AfterValidator(one_line), Filled]] = Field(
+        min_length=1, json_schema_extra={"minItems": 3, "maxItems": _MOST_THEMES}
     )
 
 
@@ -83,11 +80,12 @@ async def _name(item: Item, answers: Sequence[str], scope: Scope) -> None:
 async def _find(text: str, answers: Sequence[str], scope: Scope) -> list[str]:
     room = ((scope.model.profile.window or 2048) - 400) * 3 - len(text.encode())
     lines = "\n".join(f"- {answer}" for answer in answers).encode()[: max(room, 200)]
-    most = min(_MOST_THEMES, max(3, len(answers) // 3))
+    most = min(_MOST_THEMES, max(4, len(answers) // 3))
     asked = _PROMPTS["name"].format(text=text, answers=lines.decode(errors="ignore"), most=most)
     messages = Message("system", _PROMPTS["system"]), Message("user", asked)
     request = Request(messages=messages, max_tokens=200, temperature=0.3)
-    return [it.title for it in (await ask_typed(scope, request, _Titles)).themes[:_MOST_THEMES]]
+    points = (await ask_typed(scope, request, _Points)).points
+    return [it.rstrip(".") or it for it in points[:_MOST_THEMES]]
 
 
 async def _file(item: Item, themes: Sequence[str], person: str, answer: str, scope: Scope) -> None:
