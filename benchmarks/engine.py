@@ -79,17 +79,19 @@ def compare(players, rounds):
                 print(f"  {name:14} {statistics.median(own):6.2f}  {spread}", flush=True)
 
 
-def throughput(people=20 * AT_A_TIME):
+def throughput(rounds, people=20 * AT_A_TIME):
     """The clock runs from the call of `run` to its return, so the report counts too."""
     questions = [{"text": f"Question {n}?", "options": ["Yes", "No", "Maybe"]} for n in range(5)]
     with stand_in(LATENCY) as url, tempfile.TemporaryDirectory() as out:
         options = {"model": "m", "base_url": url, "concurrency": AT_A_TIME, "quiet": True}
-        for size in (1, people):
+        shares = []
+        for at, size in enumerate([1, *[people] * rounds]):
             survey = townhall.Survey(people=[{"age": n} for n in range(size)], questions=questions)
             started = time.monotonic()
-            calls = townhall.run(survey, out=Path(out, str(size)), **options).spent.calls
-        share = calls / (time.monotonic() - started) / (AT_A_TIME / LATENCY)
-    print(f"{calls:,} calls of {LATENCY} s, {AT_A_TIME} at a time: {share:.1%} of the ideal")
+            calls = townhall.run(survey, out=Path(out, str(at)), **options).spent.calls
+            shares += [calls / (time.monotonic() - started) / (AT_A_TIME / LATENCY)] * bool(at)
+    spread = f"{statistics.median(shares):.1%} ({min(shares):.1%} to {max(shares):.1%})"
+    print(f"{calls:,} calls of {LATENCY} s, {AT_A_TIME} at a time: {spread} of the ideal")
 
 
 def main():
@@ -102,7 +104,7 @@ def main():
     players["bare HTTP"] = sys.executable, DRIVERS / "floor_aiohttp.py"
     players |= {name: (installed(given.folder, name), PEERS[name]) for name in given.peers}
     compare(players, given.rounds)
-    throughput()
+    throughput(given.rounds)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,18 @@ from typer.testing import CliRunner
 
 import townhall
 from tests.society.support import PARTY, events, faithful, feed, fork, town, transcript
-from tests.support import COLOURS, cli, discussion, load, people, run, spawned, survey, varied
+from tests.support import (
+    COLOURS,
+    cli,
+    discussion,
+    load,
+    people,
+    read_csv,
+    run,
+    spawned,
+    survey,
+    varied,
+)
 from townhall import Assistant, Team
 from townhall.cli import app
 from townhall.core.events import Intervened
@@ -365,3 +376,36 @@ def test_an_intervention_that_comes_too_late_is_reported_as_never_fired():
         "interventions"
     ]
     assert line.startswith("Never fired.")
+
+
+def test_an_announcement_that_nobody_knew_is_followed_from_nobody(capsys):
+    news = {"id": "party", "text": PARTY, "known_by": [], "place": "Barn", "at": "15:00"}
+    results, _ = run(town(news=news), "parent", faithful)
+    assert results.summary["news"]["party"]["reached"] == 0
+    change = {"interventions": {"announce": PARTY, "to": "Ada"}}
+    townhall.fork("parent", "08:00", **change, model=townhall.ScriptedModel(faithful), out="out")
+    assert "counts as telling 'party'" in capsys.readouterr().err
+    rows = [(it["name"], it["told_by"], it["hops"], it["came"]) for it in read_csv("out/news.csv")]
+    assert rows[1:] == [("Bo", "Ada", "1", "1"), ("Cy", "Bo", "2", "1"), ("Di", "", "", "0")]
+    townhall.fork("parent", "09:00", **change, model=townhall.ScriptedModel(faithful), out="out")
+    assert "stays as its revision 2" in capsys.readouterr().err
+
+
+def test_a_feed_may_start_with_news_that_nobody_has():
+    run(feed(news={"id": "lead", "text": "There is lead.", "known_by": []}), "out", varied)
+    assert {it["heard"] for it in read_csv("out/news.csv")} == {"0"}
+
+
+def test_a_count_of_shares_is_no_percentage_and_an_effect_on_a_share_is_bounded():
+    pairs = [
+        ({"times shared": 10, "a: share": 0}, {"times shared": 12, "a: share": it}) for it in (0, 1)
+    ]
+    times, share = effects_of(pairs)
+    assert (times.figures()[:3], times.is_steady) == (("10", "12", "+2"), True)
+    assert share.figures()[3] == "-100 to +100"
+
+
+def test_a_misspelt_trait_is_not_taken_for_a_new_one():
+    people = [{"name": "Ada", "manner": "warm"}, {"name": "Bo"}]
+    with pytest.raises(townhall.InputError, match="beside 'manner'"):
+        run(town(people=people, interventions={"traits": {"maner": "anxious"}}), "out", faithful)

@@ -46,6 +46,7 @@ def effects_on(parent: Parent, change: Fork, seeds: int) -> Effects:
     branch, _, _ = parent.course_of(change, None).forks[-1]
     if not any(branch.changes()):
         raise InputError("There is nothing to compare. Give a change, such as --announce TEXT.")
+    parent.introduce(branch)
     effects = Effects(out, parent.report, branch.summary(), seeds)
     first = parent.seed if (given := parent.given_seed()) is None else given
     for seed in range(first, first + seeds):

@@ -2,12 +2,14 @@
 
 import contextlib
 import functools
+import itertools
 import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
+from townhall.analysis.spread import mentions
 from townhall.api import running
 from townhall.api.blocking import block_on
 from townhall.api.course import Course
@@ -15,7 +17,9 @@ from townhall.api.origins import restored
 from townhall.api.players import model_name
 from townhall.api.results import Results
 from townhall.api.settings import Options, Settings, folder_name
+from townhall.core.clock import written
 from townhall.core.errors import InputError
+from townhall.core.events import Seeded
 from townhall.core.files import folder_of
 from townhall.core.model import Profile
 from townhall.core.text import digest
@@ -174,7 +178,22 @@ class Parent:
         return block_on(running.estimated(course, settings, source))
 
     def branch(self, fork: Fork) -> Results:
-        return self.play(self.course_of(fork, self.given_seed()), self.settings(), self.folder)
+        course, out = self.course_of(fork, self.given_seed()), self.given.out
+        if (out / "effects.json").exists():
+            raise InputError(f"{out} holds a comparison over seeds. Use another --out.")
+        self.introduce(course.forks[-1][0])
+        return self.play(course, self.settings(), self.folder)
+
+    def introduce(self, branch: Branch) -> None:
+        """Say how the fork was understood, and what in it would mislead."""
+        note, moment = Display(quiet=self.given.quiet).note, branch.moment
+        when = ""
+        if moment.step and self.revision.study["kind"] == "town":
+            when = f" ({written(getattr(moment.step, 'time', 0))})"
+        note(f"Forking {self.folder} at {moment.label}{when}.")
+        for news, it in itertools.product(self.revision.all(Seeded), branch.fork.interventions):
+            for word in (w for w in news.words if mentions([w], f"{it.announce} {it.whisper}")):
+                note(f"The change has the word {word!r}, so it counts as telling {news.id!r}.")
 
     def play(self, course: Course, settings: Settings, source: Path) -> Results:
         if settings.offline and not self.given.offline:
@@ -182,7 +201,18 @@ class Parent:
                 f"The parent's model was {self.revision.model}. For any new call, give it again "
                 "with --model and --base-url."
             )
-        return block_on(running.prepared(course, settings, lambda: self.copy(source, settings.out)))
+
+        def begin() -> None:
+            is_new = not (settings.out / "run.db").exists()
+            self.copy(source, settings.out)
+            if not is_new and (held := read_revision(settings.out)).number > self.number:
+                theirs, ours = held.study.get("forks", [{}])[-1], course.forks[-1][2]
+                if any(theirs.get(it) != ours[it] for it in ("at", "changes")):
+                    Display(quiet=settings.quiet).note(
+                        f"The fork that {settings.out} held stays as its revision {held.number}."
+                    )
+
+        return block_on(running.prepared(course, settings, begin))
 
     def copy(self, source: Path, out: Path) -> None:
         if (out / "run.db").exists():

@@ -85,7 +85,9 @@ def _summoned(
     )
     if not found:
         hint = nearest(who, (it.name for it in people))
-        raise InputError(f"Say whom to ask: nobody in {run} is called {who!r}. {hint}")
+        raise InputError(
+            f"{f'Nobody in {run} is called {who!r}' if who else 'Say whom to ask'}. {hint}"
+        )
     moment = None if at is None else moment_in(revision, at)
     person = Person.model_validate({**found.told, "id": found.person})
     actor = _as_they_were(person, replace(revision, events=[*moment.past]) if moment else revision)

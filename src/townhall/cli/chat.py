@@ -17,7 +17,9 @@ def chat(
     people: Annotated[
         Path, typer.Argument(help="A CSV, TSV, Excel or JSON Lines file, or a run's folder.")
     ],
-    who: Annotated[str | None, typer.Argument(help="An id or a name. [default: anyone]")] = None,
+    who: Annotated[
+        str | None, typer.Argument(help="An id or a name. [default: anyone in a table]")
+    ] = None,
     columns: Columns = None,
     at: Annotated[
         str | None,

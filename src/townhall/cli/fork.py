@@ -21,13 +21,18 @@ def fork(
     run: Annotated[Path, typer.Argument(help="A run's folder. It is left as it is.")],
     at: Annotated[str, _text("A step's number, or a time such as 12:00 or 'round 2'.", "STEP")],
     say: Annotated[str | None, _text("Other words for the message at that step.")] = None,
-    announce: Annotated[str | None, _text("News that reaches people.")] = None,
-    whisper: Annotated[str | None, _text("A thought that comes to them as their own.")] = None,
+    announce: Annotated[
+        list[str] | None, _text("News that reaches people. May be repeated.")
+    ] = None,
+    whisper: Annotated[
+        list[str] | None, _text("A thought that comes as their own. Likewise.")
+    ] = None,
     trait: Annotated[
         list[str] | None, _text("A change in who they are. May be repeated.", "NAME=VALUE")
     ] = None,
     to: Annotated[
-        list[str] | None, _text("Whom those three are for. [default: everyone]", "WHO")
+        list[str] | None,
+        _text("Whom those three are for. Repeat it for each. [default: everyone]", "WHO"),
     ] = None,
     thing: Annotated[
         list[str] | None, _text("A change in a town. May be repeated.", "NAME=STATE", "--object")
@@ -62,9 +67,10 @@ def fork(
     options["wait"] = wait
     if seeds:
         options.setdefault("out", Path("runs", f"{run.resolve().name}-effects"))
-    personal = {"announce": announce, "whisper": whisper, "traits": _pairs(trait, "--trait")}
+    traits = [_pairs(trait, "--trait")] if trait else None
+    personal: dict[str, Any] = {"announce": announce, "whisper": whisper, "traits": traits}
     interventions: list[dict[str, Any]] = [
-        {key: it, "to": to or ()} for key, it in personal.items() if it is not None
+        {key: it, "to": to or ()} for key, given in personal.items() for it in given or ()
     ]
     if to and not interventions:
         raise InputError("--to goes with --announce, --whisper or --trait.")
@@ -78,9 +84,11 @@ def fork(
             revision=parent.number, at=at, say=say, interventions=interventions, without=without
         )
         if dry_run:
-            print_estimate(parent.estimate(change))
+            print_estimate(one := parent.estimate(change))
             if seeds:
-                print(f"That is one fork. The comparison takes {2 * seeds - 1} of about that size.")
+                calls = one.usage.calls * (forks := 2 * seeds - 1)
+                print(f"That is one fork. The comparison takes {forks}, or about {calls:,} calls.")
+            print("This is rough: what people do after a change can double it.")
             return
         if seeds is None:
             print_results(results := parent.branch(change), started)

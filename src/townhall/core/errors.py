@@ -1,7 +1,7 @@
 """What can go wrong, sorted by who can do something about it."""
 
 BLIND_REMEDY = "Choose a model that can with --model, or describe each image in `text` instead."
-LACKING = "The journal lacks a result, and --offline forbids asking for it."
+LACKING = "The journal lacks a result, and this run has no model to ask: it is offline."
 
 
 class TownhallError(Exception):

@@ -96,6 +96,11 @@ def connect_read_only(file: Path) -> sqlite3.Connection:
 
 def journal_in(folder: Path) -> Path:
     if not (folder / FILE).is_file():
+        if (folder / "effects.json").is_file():
+            raise InputError(
+                f"{folder} is a comparison over seeds. Read its effects.html or effects.csv, or "
+                "give one of the runs inside it."
+            )
         usual = Path("runs", folder.name)
         hint = (
             f"Did you mean {usual}?" if (usual / FILE).is_file() else "Give a run's --out folder."

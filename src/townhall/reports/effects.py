@@ -1,6 +1,6 @@
 """What a change did: forks with it and without it, paired by seed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,10 +19,14 @@ Measures = dict[str, float]
 COLUMNS = ("measure", "without", "with", "effect", "low", "high", "seeds")
 
 
+def is_share(measure: str) -> bool:
+    return "share" in measure.rpartition(": ")[2].split()
+
+
 def figure_of(measure: str, value: float, *, signed: bool = False) -> str:
     """A measure that is a share says so in its name, and its differences are in points."""
     sign = "+" * signed
-    if "share" in measure.rpartition(": ")[2]:
+    if is_share(measure):
         return f"{100 * value + 0.0:{sign}.0f}{'' if signed else '%'}".replace("-0", "+0")
     return f"{value:{sign},.{3 if abs(value) < 1 else 1}f}".rstrip("0").rstrip(".")
 
@@ -40,6 +44,11 @@ class Effect:
     @property
     def is_clear(self) -> bool:
         return self.varies and (self.gap.low > 0 or self.gap.high < 0)
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether it moved, and by the same under every seed."""
+        return self.seeds > 1 and not self.varies and abs(self.gap.share) > 1e-9
 
     def figures(self) -> tuple[str, ...]:
         gaps = self.gap.share, self.gap.low, self.gap.high
@@ -87,6 +96,14 @@ class Effects:
             rows.append([it.measure, *means, gap, *(span if it.varies else (None, None)), it.seeds])
         return rows
 
+    def _seed_rows(self) -> list[tuple[object, ...]]:
+        return [
+            (seed, name, round(value, 6), round(changed[name], 6))
+            for seed, (same, changed) in self._pairs.items()
+            for name, value in same.items()
+            if name in changed
+        ]
+
     def _as_json(self) -> dict[str, Any]:
         return {
             "format": FORMAT,
@@ -103,6 +120,7 @@ class Effects:
         lines = [f"Simulated effects over {count(len(self._pairs), 'seed')}, with 95% intervals:"]
         for it in self._effects():
             without, changed, gap, span = it.figures()
+            gap += " points" * is_share(it.measure)
             lines.append(
                 f"  {it.measure}: {without} without, {changed} with, {gap}{span and f' ({span})'}"
             )
@@ -117,6 +135,8 @@ def effects_of(pairs: list[tuple[Measures, Measures]]) -> list[Effect]:
         if len(both):
             gaps = both[:, 1:] - both[:, :1]
             gap = mean_scores(gaps, np.ones(len(both))).estimate(0)
+            if is_share(name):
+                gap = replace(gap, low=max(gap.low, -1), high=min(gap.high, 1))
             without, changed = both.mean(axis=0).tolist()
             effects.append(
                 Effect(name, without, changed, gap, len(both), bool(np.ptp(gaps) > 1e-9))

@@ -23,7 +23,7 @@ from townhall.core.events import (
 )
 from townhall.core.text import count, name_key
 from townhall.journal import Revision
-from townhall.reports.news import Trail
+from townhall.reports.news import Trail, table_of
 from townhall.reports.report import Report
 from townhall.reports.spreadsheet import to_csv, to_jsonl
 
@@ -47,7 +47,7 @@ class Shift:
 
 class FeedReport(Report):
     page = "feed.html"
-    file_names = ("transcript.jsonl", "actions.csv", "poll.csv")
+    file_names = ("transcript.jsonl", "actions.csv", "poll.csv", "news.csv")
 
     def __init__(self, revision: Revision) -> None:
         super().__init__(revision)
@@ -173,4 +173,11 @@ class FeedReport(Report):
             to_csv([("id", "name", "question", "when", "option", "probability"), *rows])
             if rows
             else None
+        )
+        yield table_of(
+            [
+                {"id": id_, "name": name} | it.about(name, int)
+                for it in self.trails
+                for name, id_ in self.ids.items()
+            ]
         )

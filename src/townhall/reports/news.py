@@ -1,11 +1,12 @@
 """How one piece of news spread, by what was really said."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from townhall.analysis.spread import Spread, Telling, mentions
 from townhall.core.events import Quizzed, Seeded
 from townhall.core.text import count
+from townhall.reports.spreadsheet import to_csv
 
 
 class Trail:
@@ -29,7 +30,7 @@ class Trail:
 
         self.spread = Spread.of(news.known_by, (it for it in heard if tells(it.text)))
         self.reached = len(self.spread.hops)
-        self.hops = max(self.spread.hops.values())
+        self.hops = max(self.spread.hops.values(), default=0)
         self.quizzed = [it for it in quizzed if it.news == news.id]
         self.claims = [it for it in self.quizzed if it.claims]
         self.invented = [it for it in self.claims if it.person not in self.spread.hops]
@@ -42,6 +43,8 @@ class Trail:
         found = f"It went from {start:,} to {self.reached:,} of {self.people:,} people"
         found += f" ({self.reached / self.people:.0%})"
         found += f", through up to {count(self.hops, 'telling')}." if self.hops else "."
+        if outside := sum(not it.teller for it in self.spread.first.values()):
+            found += f" {outside:,} had it from no person, as from an announcement."
         if self.quizzed:
             found += f" Asked at the end, {self.know:,} of them knew it"
             found += (
@@ -56,6 +59,17 @@ class Trail:
         if self.quizzed:
             own["share who know it when asked"] = self.know / len(self.quizzed)
         return {f"{self.news.id}: {name}": value for name, value in own.items()}
+
+    def about(self, name: str, clock: Callable[[int], object]) -> dict[str, object]:
+        """Give someone's cells in `news.csv`."""
+        told = self.spread.first.get(name)
+        return {
+            "news": self.news.id,
+            "heard": int(name in self.spread.hops),
+            "time": clock(told.time) if told else "",
+            "told_by": told.teller if told else "",
+            "hops": self.spread.hops.get(name, ""),
+        }
 
     def as_json(self) -> dict[str, Any]:
         told = [
@@ -81,3 +95,7 @@ class Trail:
             "baseless_lines": len(self.baseless),
             "told": told,
         }
+
+
+def table_of(rows: Sequence[dict[str, object]]) -> str | None:
+    return to_csv([[*rows[0]], *([*it.values()] for it in rows)]) if rows else None

@@ -104,6 +104,7 @@ def write_effects(effects: Effects) -> None:
         .render(effects=effects, whole_page=True, **parts),
         "effects.json": json.dumps(effects._as_json(), indent=2, ensure_ascii=False) + "\n",
         "effects.csv": to_csv([COLUMNS, *effects._rows()]),
+        "seeds.csv": to_csv([("seed", *COLUMNS[:3]), *effects._seed_rows()]),
     }
     _write(texts, effects.folder)
 

@@ -29,7 +29,7 @@ from townhall.core.events import (
 )
 from townhall.core.text import count
 from townhall.journal import Revision
-from townhall.reports.news import Trail
+from townhall.reports.news import Trail, table_of
 from townhall.reports.report import Report
 from townhall.reports.spreadsheet import to_csv, to_jsonl
 from townhall.worlds.town.layout import TICK
@@ -71,7 +71,7 @@ class Guest:
 
 class TownReport(Report):
     page = "town.html"
-    file_names = ("transcript.jsonl", "timeline.csv")
+    file_names = ("transcript.jsonl", "timeline.csv", "news.csv")
 
     def __init__(self, revision: Revision) -> None:
         super().__init__(revision)
@@ -191,6 +191,7 @@ class TownReport(Report):
                 n = self.turnout(trail.news.id)
                 came = f"{n['came']} of the {n['invited']} who had been told came"
                 came += f", {n['came_because_told']} of them for it." if n["came"] else "."
+                came = came if n["invited"] else "Nobody had been told."
                 came += f" {n['uninvited']} more happened to be there." * bool(n["uninvited"])
                 found.append((f"{trail.news.place}, {written(trail.news.at)}", came))
         before, after = self.density(self.known), self.density(self.known | self.talked)
@@ -236,7 +237,7 @@ class TownReport(Report):
                 where = {"time": written(it.time), "place": it.room, "heard_by": others}
                 yield {"speaker": it.speaker, "text": it.text} | where
 
-    def files(self) -> Iterator[str]:
+    def files(self) -> Iterator[str | None]:
         yield to_jsonl(self.lines())
         rows = (
             (id_, name, written(it.start), written(it.end), it.place, it.room, it.doing, it.why)
@@ -244,6 +245,23 @@ class TownReport(Report):
             for it in self.spans[name]
         )
         yield to_csv([("id", "name", "from", "until", "place", "room", "doing", "why"), *rows])
+        yield table_of([row for it in self.trails for row in self._news_rows(it)])
+
+    def _news_rows(self, trail: Trail) -> Iterator[dict[str, object]]:
+        claims = {it.person: int(it.claims) for it in trail.quizzed}
+        guests = {it.name: it for it in self.guests.get(trail.news.id, ())}
+        for it in self.people:
+            guest = guests.get(it.name)
+            is_counted = trail.news.place and it.name not in trail.news.known_by
+            yield (
+                {"id": it.person, "name": it.name}
+                | trail.about(it.name, written)
+                | {
+                    "claims": claims.get(it.name, ""),
+                    "came": int(bool(guest and guest.came)) if is_counted else "",
+                    "came_for_it": int(bool(guest and guest.on_purpose)) if is_counted else "",
+                }
+            )
 
 
 def _pair(one: str, other: str) -> Pair:

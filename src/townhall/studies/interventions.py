@@ -1,5 +1,6 @@
 """What a study does to its own course, at a time or on a condition."""
 
+import difflib
 from collections.abc import Sequence
 from typing import Annotated, ClassVar, Self
 
@@ -94,7 +95,12 @@ class Directed(Study):
         known = self._addressees(panel) if action.to else []
         keys = set(map(name_key, known))
         for name in (it for it in action.to if name_key(it) not in keys):
-            return f"nobody here is called {name!r}. {nearest(name, known)}"
+            hint = "Give each name apart." if "," in name else nearest(name, known)
+            return f"nobody here is called {name!r}. {hint}"
+        traits = [*map(name_key, panel.traits())] if action.traits else []
+        for new in (it for it in map(name_key, action.traits) if it not in traits):
+            for old in difflib.get_close_matches(new, traits, n=1, cutoff=0.9):
+                return f"{new!r} would be a new trait, beside {old!r}. Did you mean that?"
         return ""
 
     def _cue(self, it: Intervention, panel: Panel) -> Cue:

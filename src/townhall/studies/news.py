@@ -30,8 +30,8 @@ def minutes(time: str) -> int:
 class News(Data):
     id: Annotated[Line, Filled]
     text: Annotated[Line, Filled, Field(max_length=600)]
-    known_by: Names = ()
-    """Without it, the first person in a town, and the most followed on a feed."""
+    known_by: Names | None = None
+    """Without it, the first person in a town, and the most followed on a feed. `[]` is nobody."""
     words: Names = ()
     """A line passes it on if it has one of these. Without it, the id."""
 
@@ -46,9 +46,9 @@ class News(Data):
         return self
 
     def seeded(self, people: Sequence[Person], position: int, usual: int = 0) -> Seeded:
-        names = Roll(people).names(self.known_by, "news", position, "known_by") or (
-            people[usual].name,
-        )
+        names: tuple[str, ...] = (people[usual].name,)
+        if self.known_by is not None:
+            names = Roll(people).names(self.known_by, "news", position, "known_by")
         return Seeded(id=self.id, text=self.text, words=self.words or (self.id,), known_by=names)
 
 

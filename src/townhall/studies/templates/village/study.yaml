@@ -14,7 +14,7 @@ people:  # Invented. Any table or population will do.
   - {name: Tobias, age: 44, job: shopkeeper, manner: gloomy and dry}
   - {name: Wren, age: 23, job: painter who is new here, manner: shy}
 
-places:  # `at` is on a map, in minutes of walking. Whoever lives nowhere gets a home.
+places:  # `position` is on a map, in minutes of walking. Whoever lives nowhere gets a home.
   - {name: Bakery, position: [0, 0], works: Odile, objects: {counter: full of loaves}, rooms: {kitchen: {oven: hot}}}
   - {name: Village Shop, position: [8, 3], works: Tobias, objects: {noticeboard: bare}}
   - {name: Duck Pond, position: [2, 10], objects: {bench: free}}
