@@ -1,0 +1,1 @@
+{"kind": "backtest", "people": {"file": "people.csv", "sample": 2}, "observed": "real.csv", "questions": [{"id": "tea", "text": "Which tea?", "options": ["Green", "Black"]}, {"id": "again", "text": "Which tea?", "options": ["Green", "Black"]}, {"id": "still", "text": "Which tea?", "options": ["Green", "Black"]}], "asking": "probabilities"}

@@ -1,0 +1,1 @@
+{"kind": "character", "people": {"file": "people.csv", "sample": 2}}

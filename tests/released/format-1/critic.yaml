@@ -1,0 +1,2 @@
+name: Critic
+role: Find one fault.

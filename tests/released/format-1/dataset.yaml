@@ -1,0 +1,1 @@
+{"kind": "dataset", "people": {"file": "people.csv", "sample": 2}, "task": "A review.", "records": 2, "fields": {"text": "Words"}}

@@ -1,0 +1,1 @@
+{"kind": "discussion", "people": {"file": "people.csv", "sample": 2}, "topic": "Tea?", "rounds": 2, "poll": [{"id": "tea", "text": "Which tea?", "options": ["Green", "Black"]}], "memory": true}

@@ -1,0 +1,1 @@
+{"kind": "experiment", "people": {"file": "people.csv", "sample": 2}, "stimuli": ["Tea for two.", "Tea for you."], "reasons": 1}

@@ -1,0 +1,1 @@
+{"kind": "extraction", "transcript": "discussion", "claims": ["Someone likes tea."]}

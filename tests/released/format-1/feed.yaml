@@ -1,0 +1,1 @@
+{"kind": "feed", "people": {"file": "people.csv", "sample": 3}, "news": [{"id": "fair", "text": "There is a fair today."}], "rounds": 2, "poll": [{"id": "tea", "text": "Which tea?", "options": ["Green", "Black"]}]}

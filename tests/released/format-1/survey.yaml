@@ -1,0 +1,1 @@
+{"kind": "survey", "people": "people.csv", "observed": "real.csv", "questions": [{"id": "tea", "text": "Which tea?", "options": ["Green", "Black"]}, "Why?"]}

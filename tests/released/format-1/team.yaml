@@ -1,0 +1,1 @@
+{"kind": "team", "agents": ["critic", {"name": "Adder", "tools": "calculator", "strategy": "critique"}], "tasks": [{"question": "What is 6 times 7?", "answer": 42}], "score": "numeric", "max_turns": 2}

@@ -1,0 +1,1 @@
+{"kind": "town", "people": {"file": "people.csv", "sample": 2}, "start": "09:00", "end": "11:00", "news": [{"id": "fair", "text": "There is a fair today."}], "memory": false}

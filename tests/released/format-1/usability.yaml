@@ -1,0 +1,1 @@
+{"kind": "usability", "people": {"file": "people.csv", "sample": 2}, "bot": "critic", "tasks": ["Say hello."], "max_steps": 1}
