@@ -89,9 +89,14 @@ def calls_in(text):
     return calls
 
 
+def idle_tool(function):
+    described = {"about": function["description"], "parameters": function["parameters"]}
+    return townhall.tool(lambda **_: "done", name=function["name"], **described)
+
+
 async def ask(scope, item):
     """Give our first calls, and those of the plain call, which finds the same prompt cached."""
-    tools = [townhall.tool(lambda **_: "done", **it) for it in item["functions"]]
+    tools = [*map(idle_tool, item["functions"])]
     spec = townhall.Assistant(tools=tools, relays=True, temperature=0, max_tokens=300)
     agent, events = spec.agent(), []
     agent.listen(townhall.Said(speaker="Task", text=item["question"], role="moderator"))

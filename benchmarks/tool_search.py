@@ -10,7 +10,7 @@ with the same request when only its own few functions are offered.
 import asyncio
 from dataclasses import replace
 
-from bfcl import is_right, posed
+from bfcl import idle_tool, is_right, posed
 from tasksets import compare, drawn, parser_for, records, show
 
 import townhall
@@ -33,7 +33,7 @@ async def found(scope, everything, items):
 
 
 async def first_calls(scope, functions, item):
-    tools = [townhall.tool(lambda **_: "done", **it) for it in functions]
+    tools = [*map(idle_tool, functions)]
     agent = townhall.Assistant(
         tools=tools, relays=True, temperature=0, max_tokens=300, max_steps=2
     ).agent()

@@ -43,6 +43,7 @@ def script(request):
 def grown(study, out, events):
     townhall.run(study, model=townhall.ScriptedModel(script), out=out, quiet=True)
     with contextlib.closing(sqlite3.connect(out / "run.db")) as db, db:
+        db.execute("UPDATE units SET checksum = NULL")
         sql = "SELECT unit, count(*) FROM events GROUP BY unit ORDER BY 2 DESC"
         unit, size = db.execute(sql).fetchone()
         copy = "INSERT INTO events SELECT ?, sequence + ?, kind, {} FROM events "

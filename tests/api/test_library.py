@@ -39,7 +39,7 @@ def test_two_studies_run_in_one_process():
         options = {"model": townhall.ScriptedModel(varied), "quiet": True}
         return await asyncio.gather(*(townhall.run_async(survey(), out=o, **options) for o in "ab"))
 
-    collecting = gc.get_threshold()
+    gc.set_threshold(*(collecting := (701, 10, 10)))
     first, second = asyncio.run(both())
     assert gc.get_threshold() == collecting
     assert first.complete

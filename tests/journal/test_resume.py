@@ -190,7 +190,7 @@ def test_offline_replays_without_the_server_and_says_what_it_lacks(serve):
     assert Path("out/answers.csv").read_bytes() == Path("before.csv").read_bytes()
     summary = townhall.run(survey(4), **options).summary
     assert (summary["complete"], summary["missing"]) == (False, 2)
-    assert "--offline" in summary["problem"]
+    assert "it is offline" in summary["problem"]
 
 
 def test_the_journal_grows_in_step_with_what_was_said():

@@ -183,3 +183,23 @@ def test_a_customer_list_keeps_its_contact_details_from_the_model_unless_they_ar
     assert (drawn.people[1].name, drawn.people[1].traits["joined"]) == ("Bo Lin", "2025-03-15")
     assert [it[1:3] for it in drawn.profile() if it.trait == "segment"] == [("Family", 3)]
     assert panel(CUSTOMERS, columns=["name", "Phone"]).traits() == ["name", "phone"]
+
+
+@pytest.mark.parametrize(
+    ("header", "cell", "is_told"),
+    [
+        *((it, "555-555-0100", False) for it in ("Cell", "Tel_No", "Contact number", "WhatsApp")),
+        ("PhoneNumber", "+1 (555) 555 0100", False),
+        ("Address line 1", "12 Mill Lane", False),
+        ("Years at address", "3 years", True),
+        ("Street parking cost", "3.50", True),
+        ("Last phone upgrade", "2025-03-01", True),
+        ("Mobile bill", "12500.00", True),
+        ("Automobile value", "1250000", True),
+        ("How should we address traffic?", "Add 2 bus lanes", True),
+        ("Client name", "Acme Ltd", True),
+    ],
+)
+def test_only_contact_details_are_taken_for_them(header, cell, is_told):
+    drawn = panel(f"age,{header}\n30,{cell}\n40,{cell}\n")
+    assert drawn.traits() == ["age", *[header.lower()] * is_told]

@@ -27,9 +27,12 @@ GIVEN |= {"Ended", "Said", "Used", "Waiting"}
 ATTRIBUTES = {
     "Actor": {"person"},
     "Conversation": {"agents", "goal", "time", "transcript"},
+    "ScriptedModel": {"requests"},
     "Results": {"folder", "spent"},
-    "Say": {"to", "options", "figure", "final", "result"},
+    "Say": {"to", "options", "figure", "final", "result", "findings"},
 }
+"""Set by their constructors."""
+INNER = {"Call: echo"}
 
 
 def parameters(name, function):
@@ -40,11 +43,19 @@ def parameters(name, function):
         yield f"{name}: {it.name}{place}{' (needed)' * is_needed}"
 
 
+def set_by_constructors(kind):
+    made = (vars(base).get(it) for base in kind.__mro__ for it in ("__init__", "__new__"))
+    functions = filter(inspect.isfunction, map(inspect.unwrap, made))
+    return {name for it in functions for name in it.__code__.co_names}
+
+
 def members(name, kind):
-    inherited = {it for base in (str, Exception, pydantic.BaseModel) for it in dir(base)}
+    foreign = (it for it in (str, Exception, pydantic.BaseModel) if issubclass(kind, it))
+    inherited = {it for base in foreign for it in dir(base)}
     fields = [it.name for it in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
     found = {it for it in (*dir(kind), *fields) if it[0] != "_" and it not in inherited}
-    for member in sorted(PARTLY_PUBLIC.get(name, found) | ATTRIBUTES.get(name, set())):
+    found |= ATTRIBUTES.get(name, set()) & set_by_constructors(kind)
+    for member in sorted(found & PARTLY_PUBLIC.get(name, found)):
         yield f"{name}.{member}"
         if inspect.isfunction(method := getattr(kind, member, None)):
             yield from parameters(f"{name}.{member}", method)
@@ -92,7 +103,11 @@ def in_study_files():
 
 def surface():
     commands = in_commands("townhall", typer.main.get_command(app))
-    return [line for part in (in_python(), commands, in_study_files()) for line in sorted({*part})]
+    return [
+        line
+        for part in (in_python(), commands, in_study_files())
+        for line in sorted({*part} - INNER)
+    ]
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ from townhall.journal import read_revision
 from townhall.reports.effects import effects_of
 from townhall.studies.moments import moment_in
 from townhall.studies.templates import templates, write_template
+from townhall.tools.sandbox import bubblewrap
 from townhall.worlds.town import resident
 
 pytestmark = pytest.mark.usefixtures("no_charts")
@@ -290,7 +291,8 @@ def test_a_mistake_is_refused_before_anything_is_written(at, options, message):
     "name", [it for it in templates() if it not in ("chess", "game24", "town")]
 )
 def test_every_template_forks_with_no_model_at_hand(name, serve):
-
+    if name == "engineer" and bubblewrap.fault():
+        pytest.skip("bubblewrap does not work here")
     served = ["--model", "m", "--base-url", serve().url]
     if name == "usability":  # Its people would wander for half a minute.
         name = write_template(name, Path("mine"))

@@ -167,7 +167,11 @@ def test_a_hand_off_carries_what_was_found_and_nobody_else_invents_a_result(how)
     [
         ("ALL DONE", "A makes point 1"),
         ("It is 4.\n**ALL DONE**.", "It is 4."),
+        ("It is 4. `ALL DONE`", "It is 4."),
         ("ALL DONE: 4",) * 2,
+        ("It is NOT ALL DONE.",) * 2,
+        ("Verdict: ALL DONE",) * 2,
+        ("```\nprint(4)\nALL DONE\n```",) * 2,
     ],
 )
 def test_words_that_end_a_chat_are_left_off_the_end_of_its_answer(last, answer):
@@ -176,6 +180,31 @@ def test_words_that_end_a_chat_are_left_off_the_end_of_its_answer(last, answer):
 
     ended = play(script, agents=cast("A", "B"), until="ALL DONE")[0].ended
     assert (ended.reason, ended.answer) == ("condition", answer)
+
+
+@pytest.mark.parametrize(
+    "ending", [{"until": "ГОДЕН", "answer_from": "B"}, {"until": ["ГОДЕН", "НЕТ"]}]
+)
+def test_a_word_that_ends_a_chat_is_its_answer_where_it_is_a_verdict(ending):
+    def script(request):
+        if who(request) == "A":
+            return numbered(request)
+        return "ГОДЕН" if "Too long" in request.text else "Too long."
+
+    assert play(script, agents=cast("A", "B"), **ending)[0].ended.answer == "ГОДЕН"
+
+
+def test_what_a_tool_gave_neither_ends_a_chat_nor_is_run():
+    def fetch() -> str:
+        return "DONE\n```python\nprint(6 * 7)\n```"
+
+    def script(request):
+        return Call("hand_to_Runner" if request.messages[-1].results else "fetch")
+
+    desk = cast("Desk", handoffs="Runner", tools=[fetch])
+    agents = [*desk, UserProxy(name="Runner", runs="python")]
+    assert play(script, agents=agents, until="DONE")[0].ended.reason == "done"
+    assert [it["speaker"] for it in lines(role="tool")] == ["Desk", "Desk"]
 
 
 @pytest.mark.parametrize(

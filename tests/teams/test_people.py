@@ -104,6 +104,8 @@ def test_a_person_chooses_who_speaks():
     [
         ([True], [("Ana", 1)], "Sent."),
         (["Yes, please!"], [("Ana", 1)], "Sent."),
+        (["Sure. Go ahead"], [("Ana", 1)], "Sent."),
+        (["Approved for Bo", "ok"], [("Ana", 1)], "Sent."),
         (["Yes, but not to Ana", False], [], "A person refused this call."),
         ([{"copies": "many"}] * 5, [], "This call was not approved."),
         ([False], [], "A person refused this call."),

@@ -308,6 +308,17 @@ def test_every_page_passes_axe_fits_the_screen_and_keeps_markup_as_text(page, sh
     assert sum(MARKUP in it for it in texts) >= 12
 
 
+@pytest.mark.skipif("AXE_CORE" not in os.environ, reason="AXE_CORE is not the path of axe.min.js")
+def test_every_kind_of_report_passes_axe(page, request):
+    page.set_viewport_size({"width": 375, "height": 800})
+    for journal in request.config.rootpath.glob("tests/released/format-1/*/run.db"):
+        run = shutil.copytree(journal.parent, journal.parent.name)
+        townhall.Results(run).write(run)
+        page.set_content(Path(run, "report.html").read_text("utf-8"))
+        page.evaluate(Path(os.environ["AXE_CORE"]).read_text("utf-8") + ";0")
+        assert page.evaluate(INSPECTION)[:2] == [[], 375], run
+
+
 INSPECTION = """async () => [
   (await axe.run({iframes: false, resultTypes: ["violations"], preload: false})).violations
     .filter(it => ["serious", "critical"].includes(it.impact)).map(it => [it.id, it.nodes[0].html]),

@@ -69,6 +69,16 @@ def test_no_path_leads_out_of_the_folder(no_charts):
     assert not Path("escaped").exists()
 
 
+def test_a_file_outside_the_folder_that_has_changed_is_not_quoted(no_charts):
+    Path("people.csv").write_text("age\n30\n")
+    people = {"file": "people.csv", "columns": ["age"]}
+    run(townhall.Survey(people=people, questions=["Why?"]), "runs/inside")
+    Path("people.csv").write_text("secret\n30\n")
+    with viewing("runs") as viewer:
+        error = viewer.post("inside", "continue", estimate=True)["error"]
+    assert ("moved or changed" in error, "secret" in error) == (True, False)
+
+
 def test_what_is_too_large_or_no_table_is_refused_by_name(viewer, monkeypatch):
     monkeypatch.setattr(drafts, "MOST_UPLOADED", 1)
     table = b"age\n" + b"20\n" * 2**19

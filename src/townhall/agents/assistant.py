@@ -96,10 +96,11 @@ class Assistant:
     def _hear(self, said: Said) -> None:
         self._offered = said.options if said.to in ("", self.name) else ()
         form = "addressed" if said.to not in ("", self.name) else "heard"
-        heard = PROMPTS[form].format(speaker=said.speaker, text=said.text, to=said.to)
+        text = f"{said.findings}\n{said.text}" if said.findings else said.text
+        heard = PROMPTS[form].format(speaker=said.speaker, text=text, to=said.to)
         if not self._part.reads_all:
             self._context.memory.forget()
-            self._context.memory.add(Episode("heard", said.text))
+            self._context.memory.add(Episode("heard", text))
         elif said.role == "moderator" and not self._has_task:  # It is never condensed.
             self._context.memory.add(Episode("goal", said.text))
         else:

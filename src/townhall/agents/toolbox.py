@@ -102,11 +102,11 @@ class Toolbox:
             for it in used
             if it.outcome == "ok" and it.tool not in signals
         )
-        return Say("\n".join([*gave, text]), to=to)
+        return Say(text, to=to, findings="\n".join(gave))
 
     async def promised(self, scope: Scope, text: str) -> str:
         """Give whom these words hand over to. A small model often says so, and makes no call."""
-        for name in (it for it in self.handoffs if it in text):
+        for name in (it for it in self.handoffs if it.casefold() in text.casefold()):
             # Asked yes or no, it says yes to any mention.
             forms = (
                 _PROMPTS[it].format(name=name) for it in ("promises", "mentions", "asks_first")

@@ -13,7 +13,7 @@ from townhall.analysis.spread import mentions
 from townhall.api import running
 from townhall.api.blocking import block_on
 from townhall.api.course import Course
-from townhall.api.origins import restored
+from townhall.api.origins import Unreadable, restored
 from townhall.api.players import model_name
 from townhall.api.results import Results
 from townhall.api.settings import Options, Settings, folder_name
@@ -80,7 +80,11 @@ def reopened(
 ) -> Iterator["Parent"]:
     """Build a run's study again, and check that it is what was run."""
     with restored(revision, folder, study, allow) as origin:
-        panel = running.panel_of(origin.study, settings.model_copy(update={"seed": revision.seed}))
+        try:
+            seeded = settings.model_copy(update={"seed": revision.seed})
+            panel = running.panel_of(origin.study, seeded)
+        except InputError as error:
+            raise Unreadable(str(error)) from None
         lineage, own = revision.study.get("forks", []), stored(study) if study else {}
         inputs = digest(revision.study, panel.identity(), revision.seed, revision.model)
         if inputs != revision.fingerprint or any(

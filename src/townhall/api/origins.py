@@ -26,6 +26,10 @@ from townhall.studies.templates import write_template
 REMEDY = "Give the study that it was run from, with --study FILE, or `study=` in Python."
 
 
+class Unreadable(InputError):
+    """A run's files are no longer what it read. The message may quote them."""
+
+
 def origin_of(study: Study, forks: Sequence[Fork], run: Path) -> dict[str, Any]:
     name, home = study._template or ("", None)
     context = Keeping(run.resolve(), (), template=home)
@@ -74,6 +78,8 @@ def restored(
                 study._template = (name, home) if name else None
         except ValidationError as invalid:
             (_, cause), *_ = explain(invalid)
-            remedy = "" if "--allow" in cause else f" {remedy}"
-            raise InputError(f"The study of {run} cannot be read again: {cause}{remedy}") from None
+            said = f"The study of {run} cannot be read again: {cause}"
+            if "--allow" in cause:
+                raise InputError(said) from None
+            raise Unreadable(f"{said} {remedy}") from None
         yield Origin(study, forks)

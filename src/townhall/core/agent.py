@@ -11,7 +11,8 @@ class Say(str):
     """Words, with what else their speaker means by them. An empty one passes the turn.
 
     `to` names who should speak next, and `options` are what they may answer. A `figure` is shown
-    to people only. `final` ends a team's conversation.
+    to people only. `final` ends a team's conversation. Assistants are told `findings` too, which
+    no condition reads and no proxy runs.
     """
 
     to: str
@@ -19,6 +20,7 @@ class Say(str):
     figure: str
     final: bool
     result: dict[str, Any] | None
+    findings: str
 
     def __new__(
         cls,
@@ -29,10 +31,11 @@ class Say(str):
         figure: str = "",
         final: bool = False,
         result: dict[str, Any] | None = None,
+        findings: str = "",
     ) -> Self:
         say = super().__new__(cls, text)
         say.to, say.options, say.figure = to, tuple(map(str, options)), figure
-        say.final, say.result = final, result
+        say.final, say.result, say.findings = final, result, findings
         return say
 
 

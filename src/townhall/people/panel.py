@@ -1,5 +1,6 @@
 """Turn the `people:` of a study into people: read or make them, filter, draw, add to and weight."""
 
+import warnings
 from array import array
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
@@ -90,7 +91,10 @@ def from_frame(frame: Any) -> tuple[Person, ...]:
     """Read a pandas data frame as a table. A `weight` column is a trait like any other."""
     records = frame.astype(object).where(frame.notna(), None).to_dict("records")
     table = find_table(from_records(enumerate(records, 1)), "The data frame", ())
-    return tuple(pool_of(table, Population(file=Path()), (), (), []).people())
+    pool = pool_of(table, Population(file=Path()), (), (), notes := list[str]())
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    return tuple(pool.people())
 
 
 def _listed(given: Sequence[Person]) -> Panel:

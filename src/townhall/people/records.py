@@ -100,6 +100,8 @@ def _told_columns(table: Table, wanted: Population, notes: list[str]) -> dict[st
             is_code = isinstance(place, int) and _CODE.fullmatch(name)
             if isinstance(place, int) and table.names[index] == called:
                 told["name"] = index
+                if name_key(name) != "name":
+                    notes.append(f"{table.source}: {name!r} is told and referred to as name.")
             elif index != ids:
                 told[wording if is_code and wording and wording not in told else label] = index
         elif parts := [n for n in table.names if name_key(n).startswith(f"{name_key(name)}.")]:

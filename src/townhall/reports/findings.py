@@ -62,7 +62,8 @@ def _survey(out: Console, report: SurveyReport) -> None:
                 if group.tally.n:
                     most = max(group.tally.shares.items(), key=lambda pair: pair[1].share)
                     size = count(group.tally.n, "person", "people")
-                    out.print(f"  {label} ({size}): most often {most[0]}, {most[1].share:.0%}")
+                    often = f"most often {most[0]}, {most[1].share:.0%}"
+                    out.print(f"  By {trait}, {label} ({size}): {often}")
         worth = f" {tally.model_worth()}" if tally.calibrated else ""
         out.print(f"  {report.finding(tally)}{worth}", style="dim")
     if report.methods or report.pilot:

@@ -165,5 +165,5 @@ def _pages() -> jinja2.Environment:
 
 
 def _svg(chart: dict[str, Any]) -> Markup:
-    # Vega escapes the text that it draws.
-    return Markup(to_svg(chart))
+    # Vega escapes the text that it draws. Its marks have no names, so the figure around it has one.
+    return Markup(to_svg(chart).replace("<svg ", '<svg aria-hidden="true" ', 1))

@@ -28,7 +28,8 @@ class Condition(Data):
         if callable(given) or is_reference(given):
             return {"function": given}
         if isinstance(given, str):  # Words in capitals, such as TERMINATE, are no sentence.
-            return {"says" if given.isupper() and given.isascii() else "holds": given}
+            is_signal = given.isupper() and all(map(str.isupper, filter(str.isalpha, given)))
+            return {"says" if is_signal else "holds": given}
         if not isinstance(given, Mapping | Condition):
             raise mistake(_FORMS)
         return given

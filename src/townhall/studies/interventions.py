@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Sequence
+from string import digits
 from typing import Annotated, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -99,7 +100,8 @@ class Directed(Study):
             return f"nobody here is called {name!r}. {hint}"
         traits = [*map(name_key, panel.traits())] if action.traits else []
         for new in (it for it in map(name_key, action.traits) if it not in traits):
-            for old in difflib.get_close_matches(new, traits, n=1, cutoff=0.9):
+            others = [it for it in traits if it.rstrip(digits) != new.rstrip(digits)]
+            for old in difflib.get_close_matches(new, others, n=1, cutoff=0.9):
                 return f"{new!r} would be a new trait, beside {old!r}. Did you mean that?"
         return ""
 

@@ -352,6 +352,8 @@ def misspelt_pipe(item: Item, known: Collection[str]) -> str | None:
     """Find braces around something that is nearly, but not quite, a known name."""
     for name in _PIPE.findall(item.text):
         key = name_key(name)
+        if key not in known and key.endswith("name") and "name" in known:
+            return f"{{{name}}} is no earlier question or trait. Did you mean 'name'?"
         if key not in known and difflib.get_close_matches(key, known, cutoff=0.75):
             return f"{{{name}}} is no earlier question or trait. {nearest(name, known)}"
     return None

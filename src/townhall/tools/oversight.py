@@ -1,6 +1,7 @@
 """Asking a person. An answer is an effect, so nobody is asked the same thing twice."""
 
 import json
+import re
 from dataclasses import replace
 
 from townhall.core.errors import Paused
@@ -11,7 +12,8 @@ from townhall.core.users_code import without_keys
 
 OVERSEER = "You"
 """Who is asked where the study names nobody."""
-_YES = ("yes", "y", "approve", "approved", "true", "ok", "okay", "sure", "go_ahead")
+_YES = ("yes", "y", "approve", "approved", "true", "ok", "okay", "sure")
+_POLITE = ("please", "thanks", "do", "it")
 _NO = ("no", "n", "false")
 MOST_ASKINGS = 5
 """Of one question whose answers cannot be used. A program might give the same one for ever."""
@@ -39,12 +41,17 @@ async def ask_person(scope: Scope, question: Waiting, default: str | None = None
 
 
 def is_yes(answer: str) -> bool:
-    return name_key(answer.replace(",", " ")).strip(".!").removesuffix("_please") in _YES
+    words = _words(answer)
+    return bool(words) and words[0] in _YES and set(words) <= {*_YES, *_POLITE}
 
 
 def is_hedged(answer: str) -> bool:
     """Tell whether it is a yes with more to it, which may be a condition."""
-    return name_key(answer.replace(",", " ")).startswith(("yes_", "ok_", "okay_"))
+    return not is_yes(answer) and any(it in _YES for it in _words(answer)[:1])
+
+
+def _words(answer: str) -> list[str]:
+    return re.sub(r"[,.!]", " ", answer.casefold()).replace("go ahead", "yes").split()
 
 
 def is_no(answer: str) -> bool:

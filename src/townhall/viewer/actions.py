@@ -14,6 +14,7 @@ from pydantic import Field
 
 from townhall.api.course import Course
 from townhall.api.forking import Parent, reopened
+from townhall.api.origins import Unreadable
 from townhall.api.running import panel_of
 from townhall.api.settings import Amount, Options, Settings
 from townhall.api.venue import spelt
@@ -175,9 +176,17 @@ class Actions:
         study = load_study(write_study(wishes.draft, self.uploads, folder), allow=self._allow)
         yield Plan(Course(study, panel_of(study, settings)), settings, folder)
 
-    def _parent(self, run: Shown, wishes: Limits, out: Path) -> AbstractContextManager[Parent]:
+    @contextlib.contextmanager
+    def _parent(self, run: Shown, wishes: Limits, out: Path) -> Iterator[Parent]:
         settings = Settings(**self._like_its_own(run, wishes) | {"out": out})
-        return reopened(run.folder, read_revision(run.folder), None, self._allow, settings)
+        try:
+            with reopened(run.folder, read_revision(run.folder), None, self._allow, settings) as it:
+                yield it
+        except Unreadable:  # Its files may lie outside the folder, so none is quoted.
+            raise InputError(
+                "A file that this study reads has moved or changed. Put it back, or run the "
+                "study from a terminal, which says more."
+            ) from None
 
     @contextlib.contextmanager
     def _continuing(self, run: Shown, wishes: Limits) -> Iterator[Plan]:

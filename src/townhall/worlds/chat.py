@@ -1,5 +1,6 @@
 """Agents speak one at a time until something ends it."""
 
+import itertools
 import re
 from collections import deque
 from collections.abc import Mapping, Sequence
@@ -29,8 +30,8 @@ class Chat:
     once: bool = False
     """Whether each agent has one turn only."""
     answer_from: str = ""
-    signals: Sequence[str] = ()
-    """Words like TERMINATE, which end a message and are no part of its answer."""
+    signal: str = ""
+    """A word like TERMINATE, which ends a message and is no part of its answer."""
 
     async def __call__(self, scope: Scope, room: Conversation, heard: Sequence[Said]) -> Ended:
         play = _Play(self, scope, room, list(heard))
@@ -137,21 +138,23 @@ class _Play:
 
     def _answer(self, *, bare: bool = False) -> Said | None:
         """Find the last message that is an answer, not a person's remark or a code's output."""
-        spoken = [it for it in self._room.transcript if (self._bare(it) if bare else it.text)]
-        named = (it for it in reversed(spoken) if it.speaker == self._chat.answer_from)
-        own = (it for it in reversed(spoken) if not hasattr(self._agents[it.speaker], "last_word"))
-        return next(named, None) or next(own, None) or next(reversed(spoken), None)
+        spoken = [it for it in reversed(self._room.transcript) if it.text]
+        named = (it for it in spoken if it.speaker == self._chat.answer_from)
+        own = [it for it in spoken if not hasattr(self._agents[it.speaker], "last_word")]
+        worded = filter(self._bare, own if bare else ())
+        return next(itertools.chain(named, worded, own, spoken), None)
 
     def _bare(self, said: Said) -> str:
-        end = said.text.rstrip("*`.! \n")
-        for signal in filter(end.endswith, self._chat.signals):
-            if not (rest := end.removesuffix(signal))[-1:].isalpha():
-                return rest.rstrip("*").rstrip()
-        return said.text
+        """Leave off the signal, where it stands apart from the sentence and from any code."""
+        signal, end = self._chat.signal, said.text.rstrip("*`.! \n")
+        if not (signal and end.endswith(signal)) or end.count("```") % 2:
+            return said.text
+        rest = end.removesuffix(signal).rstrip("*`").rstrip(" ")
+        return rest.rstrip() if rest.rstrip("*\"')")[-1:] in "\n.!?" else said.text
 
     async def answered(self, ended: Ended) -> Ended:
         said = self._last if ended.reason == "result" else self._answer(bare=True)
-        spoke = {it.speaker for it in self._room.transcript}
+        spoke = {name for it in self._room.transcript for name in (it.speaker, it.to)}
         for agent in self._room.agents:
             if (said and said.result is not None) or not hasattr(agent, "conclude"):
                 continue
@@ -164,7 +167,9 @@ class _Play:
                     ended = replace(ended, detail=f"{ended.detail} {asked}")
             except Unanswered as silence:
                 self._scope.emit(Missed(who=agent.name, what="result", reason=str(silence)))
-        return replace(ended, answer=self._bare(said), result=said.result) if said else ended
+        if not said:
+            return ended
+        return replace(ended, answer=self._bare(said) or said.text, result=said.result)
 
 
 def _is_person(agent: Agent) -> bool:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, create_model
 
 from townhall.agents.strategies.turn import Strategy, Trace, Turn
+from townhall.core.agent import Say
 from townhall.core.errors import Unanswered
 from townhall.core.events import Event, Used
 from townhall.core.parallel import side_by_side
@@ -38,6 +39,8 @@ class Plan(Strategy):
         answer = await turn.for_ending().answer(
             scope / "answer", _told(done, failed) + _PROMPTS["short" if failed else "end"]
         )
+        if isinstance(answer, Say) and answer.to:
+            answer.findings = _told(done, failed).strip()
         needed = {at for it in trace.steps if it.state != "dropped" for at in it.after}
         trace.add("Answer", answer, *sorted((done | failed).keys() - needed), state="chosen")
         summary = f"did {count(len(done), 'step')}, in {count(number, 'plan')}"

@@ -29,6 +29,8 @@ class Said:
     """Whether the speaker ended the conversation with this."""
     result: dict[str, Any] | None = None
     """The typed result that the text spells."""
+    findings: str = ""
+    """What their tools gave, in a hand-off. Assistants are told it, but nobody said it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

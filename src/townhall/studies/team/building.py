@@ -232,8 +232,15 @@ def _pattern(group: Group) -> Pattern:
         max_repeats=group.max_repeats,
         once=once,
         answer_from=group.answer_from,
-        signals=[it.says for it in group.until if it.says.isupper()],
+        signal=_signal(group),
     )
+
+
+def _signal(group: Group) -> str:
+    """One of several words that end a chat, or one of an agent's options, is a verdict."""
+    words = [it.says for it in group.until if it.says.isupper()]
+    options = {option for it in group.agents for option in getattr(it, "options", ())}
+    return words[0] if len(words) == 1 and words[0] not in options else ""
 
 
 def _selector(group: Group) -> speakers.Selector | None:

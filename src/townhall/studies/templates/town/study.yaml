@@ -9,7 +9,7 @@ meetings: 4  # The most that each resident has in a day.
 
 people: residents.csv  # Invented people. Any table or population will do.
 
-places:  # `at` is on a map, in minutes of walking. Whoever lives nowhere gets a home.
+places:  # `position` is on a map, in minutes of walking. Whoever lives nowhere gets a home.
   - name: Lantern Café
     position: [0, 0]
     works: [Ines, Milo]
