@@ -2,8 +2,10 @@
 
 import dataclasses
 import inspect
+import re
 import typing
 from collections import deque
+from pathlib import Path
 
 import pydantic
 import typer
@@ -101,11 +103,16 @@ def in_study_files():
                 waiting.append((f"{path}.{name}", each))
 
 
+def in_environment():
+    for file in Path(townhall.__file__).parent.rglob("*.py"):
+        yield from (f"${it}" for it in re.findall(r'"(TOWNHALL_\w+)"', file.read_text("utf-8")))
+
+
 def surface():
     commands = in_commands("townhall", typer.main.get_command(app))
     return [
         line
-        for part in (in_python(), commands, in_study_files())
+        for part in (in_python(), commands, in_study_files(), in_environment())
         for line in sorted({*part} - INNER)
     ]
 
