@@ -8,6 +8,7 @@ discussion, in a single one. Each is a small scripted run whose events are repea
 
 import argparse
 import contextlib
+import functools
 import json
 import shutil
 import sqlite3
@@ -67,7 +68,7 @@ def measure(browser, folder):
     def timed(act, sign):
         started = time.perf_counter()
         act()
-        page.wait_for_selector(sign)
+        page.wait_for_selector(sign, timeout=300_000)
         return f"{time.perf_counter() - started:.2f} s"
 
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
@@ -89,6 +90,13 @@ def measure(browser, folder):
             )
             why = page.get_by_role("button", name="Why?").last
             print("  why?:", timed(why.click, "dialog blockquote"))
+            page.keyboard.press("Escape")
+            page.get_by_label("Search").fill("zebra")
+            search = functools.partial(page.keyboard.press, "Enter")
+            print("  a search in vain:", timed(search, "[role=status]:has-text('No lines have')"))
+            for name, sign in ("Charts", ".bar"), ("People", ".cast a"):
+                if (tab := page.get_by_role("link", name=name, exact=True)).count():
+                    print(f"  {name}:", timed(tab.click, sign))
         finally:
             server.terminate()
             page.close()
