@@ -94,7 +94,7 @@ def measure(browser, folder):
             page.get_by_label("Search").fill("zebra")
             search = functools.partial(page.keyboard.press, "Enter")
             print("  a search in vain:", timed(search, "[role=status]:has-text('No lines have')"))
-            for name, sign in ("Charts", ".bar"), ("People", ".cast a"):
+            for name, sign in ("charts", ".bar"), ("people", ".cast a"):
                 if (tab := page.get_by_role("link", name=name, exact=True)).count():
                     print(f"  {name}:", timed(tab.click, sign))
         finally:

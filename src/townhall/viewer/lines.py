@@ -43,8 +43,14 @@ class Legend:
         self._find(tape, e.Asked, "id", asked)
         self._find(tape, e.Offered, "id", (it for thing in things for it in thing))
 
+    def cover_everyone(self, tape: Tape) -> None:
+        """For a reader of the whole run, since each look-up goes through the people before it."""
+        for _, it in tape.events([e.Joined]):
+            assert isinstance(it, e.Joined)
+            self._found[e.Joined].setdefault(it.person, it)
+
     def _find(self, tape: Tape, kind: Any, field: str, ids: Iterable[str]) -> None:
-        wanted = set(ids) - self._found[kind].keys() - {""}
+        wanted = {it for it in ids if it and it not in self._found[kind]}
         self._found[kind] |= tape.find(kind, field, wanted)
 
     def person(self, id_: str) -> Json:

@@ -22,6 +22,8 @@ def legend_of(run: Shown, tape: Tape) -> Legend:
 
 def lines_from(run: Shown, tape: Tape, start: int, words: str = "") -> Iterator[Json]:
     legend, events = legend_of(run, tape), tape.events(KINDS, start, holding=words)
+    if words:
+        legend.cover_everyone(tape)
     while some := list(itertools.islice(events, PAGE + 1)):
         legend.cover(tape, [it for _, it in some])
         for found in filter(None, (line(*it, legend) for it in some)):
