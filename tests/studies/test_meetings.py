@@ -13,6 +13,7 @@ from townhall.journal import record
 from townhall.memory.documents import read_lines
 from townhall.studies.templates import templates, write_template
 from townhall.studies.transcripts import read_transcript
+from townhall.tools.sandbox import bubblewrap
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 TEAM = [{"name": name} for name in ("Ana", "Ben", "Cy")]
@@ -281,6 +282,8 @@ def test_mistakes_are_named(more, message):
 
 @pytest.mark.parametrize("name", templates())
 def test_every_template_can_be_estimated_and_survives_faults_and_stops(name, serve):
+    if name == "engineer" and bubblewrap.fault():
+        pytest.skip("bubblewrap does not work here")
     study = townhall.load_study(write_template(name, Path("mine")))
     shorter = {"chess": {"max_turns": 40}, "town": {"start": "15:00"}}.get(name, {})
     shorter = {"tasks": study.tasks[:1], "max_steps": 4} if name == "usability" else shorter
@@ -289,6 +292,8 @@ def test_every_template_can_be_estimated_and_survives_faults_and_stops(name, ser
     estimate = townhall.estimate(study, model="m", base_url=server.url, quiet=True)
     whole = run_on(server, study, "whole")
     slack = 4 if study.kind == "team" else 1.6  # What a team does next depends on what was said.
+    if name == "autopilot":  # The stand-in meets no goal, and retries by each sandbox's wording.
+        slack = 6
     assert 1 / slack < estimate.usage.calls / whole.spent.calls < slack
     step = whole.spent.calls // 5 + 1
     tries = -(-whole.spent.calls // step)
