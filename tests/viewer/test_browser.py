@@ -31,7 +31,9 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
+def page(browser, request):
+    if "viewer" in request.fixturenames:  # Started first, so that it outlasts the page's requests.
+        request.getfixturevalue("viewer")
     page, faults = browser.new_page(), []
     page.on("pageerror", lambda it: faults.append(it))
     page.on("dialog", lambda it: faults.append(it))
