@@ -33,6 +33,7 @@ class Legend:
     def __init__(self, kind: str) -> None:
         self.kind = kind
         self._found: dict[type, dict[str, Any]] = {e.Joined: {}, e.Asked: {}, e.Offered: {}}
+        self._has_everyone = False
 
     def cover(self, tape: Tape, events: Sequence[e.Event]) -> None:
         people = (it.person for it in events if isinstance(it, (*_ANSWERS, e.Tried)))
@@ -45,9 +46,12 @@ class Legend:
 
     def cover_everyone(self, tape: Tape) -> None:
         """For a reader of the whole run, since each look-up goes through the people before it."""
+        if self._has_everyone:
+            return
         for _, it in tape.events([e.Joined]):
             assert isinstance(it, e.Joined)
             self._found[e.Joined].setdefault(it.person, it)
+        self._has_everyone = True
 
     def _find(self, tape: Tape, kind: Any, field: str, ids: Iterable[str]) -> None:
         wanted = {it for it in ids if it and it not in self._found[kind]}
