@@ -292,8 +292,8 @@ def test_every_template_can_be_estimated_and_survives_faults_and_stops(name, ser
     estimate = townhall.estimate(study, model="m", base_url=server.url, quiet=True)
     whole = run_on(server, study, "whole")
     slack = 4 if study.kind == "team" else 1.6  # What a team does next depends on what was said.
-    if name == "autopilot":  # The stand-in meets no goal, and retries by each sandbox's wording.
-        slack = 6
+    if name == "autopilot" and bubblewrap.fault():
+        slack = 6  # The stand-in meets no goal, and tries longer on the wording of Monty's errors.
     assert 1 / slack < estimate.usage.calls / whole.spent.calls < slack
     step = whole.spent.calls // 5 + 1
     tries = -(-whole.spent.calls // step)
