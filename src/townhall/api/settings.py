@@ -53,6 +53,7 @@ class Options(TypedDict, total=False):
     window: int | None
     timeout: float | None
     offline: bool
+    retry_missing: bool
     quiet: bool
     wait: bool
     on_event: Callable[[Any], object] | None
@@ -75,6 +76,7 @@ class Settings(Data):
     window: Annotated[int, Field(ge=256)] | None = None
     timeout: Annotated[Amount, Field(gt=0)] | None = None
     offline: bool = False
+    retry_missing: bool = False
     quiet: bool = False
     wait: bool = False
     on_event: Annotated[Callable[[Any], object], AfterValidator(_plain)] | None = None

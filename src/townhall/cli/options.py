@@ -40,6 +40,10 @@ _RUN_OPTIONS: dict[str, tuple[type, str, str]] = {
     "window": (int, "TOKENS", "The model's context window."),
     "timeout": (float, "SECONDS", "How long one call may take."),
 }
+_RUN_SWITCHES = {
+    "offline": "Use only the journal's results, and make no call.",
+    "retry_missing": "Ask again for the answers that are missing from an earlier run.",
+}
 
 RunFolder = Annotated[Path, typer.Argument(help="A run's folder.")]
 Columns = Annotated[
@@ -75,10 +79,9 @@ def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def wrapped(**given: Any) -> None:
-        options = {name: given.pop(name) for name in (*taken, "offline")}
+        options = {name: given.pop(name) for name in (*taken, *_RUN_SWITCHES)}
         command(options=_parsed(options), **given)
 
-    offline = typer.Option("--offline", help="Use only the journal's results, and make no call.")
     flags: list[tuple[str, Any, object]] = [
         (
             name,
@@ -89,7 +92,10 @@ def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
         )
         for name, (kind, meta, text) in taken.items()
     ]
-    flags.append(("offline", Annotated[bool, offline], False))
+    flags += [
+        (name, Annotated[bool, typer.Option(f"--{name.replace('_', '-')}", help=text)], False)
+        for name, text in _RUN_SWITCHES.items()
+    ]
     shared = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
         for name, kind, default in flags
