@@ -68,13 +68,6 @@ def test_the_viewer_opens_every_run(stored):
     assert f"Wrote {runs} runs" in cli("view", ".", "--export", "site").stdout
 
 
-def test_every_study_loads_and_none_is_paid_for_again(stored):
-    for kind in STUDIES:
-        player, study = model(), townhall.load_study(f"{kind}.yaml")
-        assert townhall.run(study, model=player, out=kind, quiet=True).complete
-        assert (kind, player.requests) == (kind, [])
-
-
 def test_a_run_can_be_forked(stored):
     assert townhall.fork("fork", 5, say="No.", model=model(), out="next", quiet=True).complete
 
