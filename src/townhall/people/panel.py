@@ -12,6 +12,7 @@ from townhall.core.text import count, digest, name_key
 from townhall.people import builtin
 from townhall.people.conditions import select
 from townhall.people.described import described
+from townhall.people.design import Design
 from townhall.people.formats import from_records
 from townhall.people.margins import Wanted, find_margins, read_margins
 from townhall.people.person import Person
@@ -41,6 +42,8 @@ class Panel:
     """The same people in the order of their source."""
     notes: list[str]
     profile: Callable[[], list[Tally]] = list
+    design: Design | None = None
+    """How they were drawn from a table. It is kept only if a pilot has to be weighted."""
 
     def identity(self) -> object:
         """Give all that tells these people from others, as data for the journal to hash."""
@@ -144,7 +147,8 @@ def _drawn(wanted: Population, seed: int, hidden: set[str], include: set[str]) -
 
     rows_by_id = {id_: row for row, id_ in enumerate(pool.ids)}
     listed = array("q", (rows_by_id[id_] for id_ in source.ids if id_ in rows_by_id))
-    return Panel(pool.people(), Crowd(pool, listed), notes, counted)
+    design = Design(source, quotas, raked) if include else None
+    return Panel(pool.people(), Crowd(pool, listed), notes, counted, design)
 
 
 def _from_files(wanted: Population, used: list[str], hidden: set[str], notes: list[str]) -> Pool:
