@@ -121,7 +121,9 @@ def calibrated(report, predictions, draws):
         values = predictions[question.id][rows]
         real = np.where(np.arange(len(rows))[:, None] < PILOT, truth.answers[rows], np.nan)
         ones = np.ones(len(rows))
-        wholes.append(Tally(question, Everyone(values, ones, real, ones, real), calibrated=True))
+        wholes.append(
+            Tally(question, Everyone(values, ones, real, ones, ones, real), calibrated=True)
+        )
         parts.append([wholes[-1].among(truth.groups[g][rows]) for g in report.groups])
     wholes, groups = with_best(wholes), [{} for _ in wholes]
     for trait in {trait for trait, _ in report.groups}:

@@ -13,8 +13,8 @@ from townhall.analysis import scoring
 from townhall.analysis.groups import NOT_STATED, group
 from townhall.analysis.scoring import Group, Guess, Mask, Score, Truth
 from townhall.analysis.shares import Array, Estimate
-from townhall.core.events import Asked, Missed, Observed, Primed, Probed, Verdict, Way
-from townhall.core.text import count
+from townhall.core.events import Asked, Leak, Missed, Observed, Primed, Probed, Verdict, Way
+from townhall.core.text import count, name_key
 from townhall.journal import Revision
 from townhall.reports.report import Report
 from townhall.reports.spreadsheet import to_csv
@@ -69,7 +69,10 @@ class BacktestReport(Report):
         for it in revision.all(Probed):
             self._found.setdefault((it.question, it.source, it.variant), {})[it.person] = it
         self._tilts: dict[tuple[str, Way], dict[Order, Array]] = {}
-        self.by = [self.trait(name) for name in by or self.study["by"] if self.people]
+        self.leaks = revision.all(Leak)
+        hidden = {name_key(leak.trait) for leak in self.leaks}
+        chosen = [name for name in by or self.study["by"] if name_key(name) not in hidden]
+        self.by = [self.trait(name) for name in chosen if self.people]
         self.groups = self.grouping()
         self._rows = {it.person: row for row, it in enumerate(self.real)}
         asked = revision.all(Asked)
@@ -218,6 +221,7 @@ class BacktestReport(Report):
             return {"real_people": len(self.real), "verdict": None}
         return {
             "real_people": len(self.real),
+            "hidden": {leak.trait: [*leak.questions] for leak in self.leaks},
             "verdict": self.verdict and asdict(self.verdict),
             "lead": self.lead.as_json("estimate"),
             "real_gaps": self.gaps,

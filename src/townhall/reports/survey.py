@@ -10,7 +10,7 @@ import numpy as np
 
 from townhall.analysis.groups import NUMBER
 from townhall.analysis.shares import effective_size
-from townhall.core.events import Answered, Asked, Coded, Joined, Observed, Skipped
+from townhall.core.events import Answered, Asked, Coded, Joined, Observed, PilotDesign, Skipped
 from townhall.core.lazy import Lazy
 from townhall.core.text import count
 from townhall.journal import Revision
@@ -49,10 +49,17 @@ class SurveyReport(Report):
             self._observed[row], self._real_weights[row] = True, it.weight
         self.pilot = len(real)
         self.pilot_by_weight = bool((self._real_weights != weights).any())
+        self.pilot_design = design = next(iter(revision.all(PilotDesign)), None)
+        self._other_weights = weights
+        if design:
+            self.pilot_by_weight = design.by_weight
+            self._other_weights = np.array([design.weights.get(id_, 0.0) for id_ in ids])
         tallies = []
         for id_, answers in self._answers.items():
             given = {row: it.answers[id_] for row, it in real.items() if it.answers.get(id_)}
-            tallies.append(Tally.of(answers, weights, given, self._real_weights))
+            tallies.append(
+                Tally.of(answers, weights, given, self._real_weights, self._other_weights)
+            )
         self.questions = with_best(tallies)
 
         self._tables: dict[str, dict[str, Crosstab]] = {}
@@ -113,7 +120,7 @@ class SurveyReport(Report):
             if len(self.grouped(trait)) <= 3 * MOST_GROUPS
             for label, at in self.grouped(trait).items()
         }
-        odd = unlike_the_rest(groups, self._observed, self._weights, self._real_weights)
+        odd = unlike_the_rest(groups, self._observed, self._other_weights, self._real_weights)
         return [
             f"{trait.replace('_', ' ')} is {label} for {ours:.0%} of the pilot "
             f"and {theirs:.0%} of the rest"

@@ -47,6 +47,8 @@ class Everyone:
     weights: Array
     real: Array
     real_weights: Array
+    other_weights: Array
+    """With these, the people outside the pilot stand for the population, as it does with its own."""
     places: Array
     """For a ranking, each option's place."""
 
@@ -76,6 +78,7 @@ class Tally:
         weights: Array,
         real: Mapping[int, tuple[str, ...]],
         real_weights: Array,
+        other_weights: Array,
     ) -> "Tally":
         """`real` is by row."""
         asked, shape = answers.asked, answers.values.shape
@@ -87,7 +90,7 @@ class Tally:
         for row, given in real.items():
             picks = given if asked.form == "multi" else given[:1]
             truth[row] = [option in picks for option in asked.options] or float(given[0])
-        everyone = Everyone(answers.values, weights, truth, real_weights, places)
+        everyone = Everyone(answers.values, weights, truth, real_weights, other_weights, places)
         return cls(asked, everyone, calibrated=bool(real))
 
     def among(self, rows: Sequence[int] | NDArray[np.intp]) -> "Tally":
@@ -293,12 +296,13 @@ class Tally:
 
     def _corrected(self, scores: Array, offset: float = 0.0) -> Corrected:
         """Correct the mean of some scores, given a row for each option and a column for each."""
-        seen, rest = self._observed, self._answered & ~self._observed
+        other_weights = self._own(self.everyone.other_weights)
+        seen, rest = self._observed, self._answered & ~self._observed & (other_weights > 0)
         real = Sample.of(self.real[seen] @ scores + offset, self.real_weights[seen])
         # Simulated and real people pass a filter in different ways, so they cannot be compared.
         if self.asked.base or not rest.any():
             return real_only(real)
-        others = Sample.of(self.values[rest] @ scores, self.weights[rest])
+        others = Sample.of(self.values[rest] @ scores, other_weights[rest])
         predicted = np.where(self._answered[seen, None], self.values[seen] @ scores, others.mean)
         return corrected(real, predicted, others)
 
@@ -319,9 +323,8 @@ class Tally:
         mass, real_mass = (np.where((m := it.sum(axis=1)) > 0, m, np.nan) for it in (values, real))
         options = tuple(option for option in self.asked.options if option in self.asked.scale)
         values, real = values / mass[:, None], real / real_mass[:, None]
-        everyone = Everyone(
-            values, self.weights * mass, real, self.real_weights, _blank(real.shape)
-        )
+        weights = self.weights * mass
+        everyone = Everyone(values, weights, real, self.real_weights, weights, _blank(real.shape))
         asked = replace(self.asked, options=options, base="on the scale")
         return Tally(asked, everyone, self.calibrated)
 

@@ -11,13 +11,14 @@ from pydantic import BeforeValidator, Field, PrivateAttr
 
 from townhall.core.data import Names, listed
 from townhall.core.errors import Unanswered
-from townhall.core.events import Missed, Primed, Variant, WayName
+from townhall.core.events import Leak, Missed, Primed, Variant, WayName
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import digest
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, SettingError, gather
 from townhall.studies.interview import hear
+from townhall.studies.leaks import hide_leaks
 from townhall.studies.observed import read_observed
 from townhall.studies.orders import Order, balanced_orders
 from townhall.studies.questionnaire import NamedWay, Polled, Questionnaire, merged
@@ -81,11 +82,7 @@ class Backtest(Questionnaire):
         check_by(self.by, everyone)
         if getattr(self.people, "quotas", None):
             everyone.notes.append("A backtest draws by weight, so the quotas are not used.")
-        by_id = {person.id: person for person in everyone.listing}
-        known = [
-            replace(it, told=by_id[it.person].traits, weight=by_id[it.person].weight)
-            for it in self._matched(real, everyone)
-        ]
+        known = self._matched(real, everyone)
         counts = {i.asked.id: sum(i.asked.id in it.answers for it in known) for i in items}
         if not (ids := tuple(id_ for id_ in counts if counts[id_] >= FEWEST_REAL)):
             message = f"no question has {FEWEST_REAL} real answers. Give a larger table."
@@ -99,8 +96,15 @@ class Backtest(Questionnaire):
             everyone.notes.append(
                 f"There will be no verdict: it takes {FEWEST_QUESTIONS} questions."
             )
+        scored = [item.asked for item in items if item.asked.id in ids]
+        everyone, leaks = hide_leaks(everyone, known, scored)
+        by_id = {person.id: person for person in everyone.listing}
+        known = [
+            replace(it, told=by_id[it.person].traits, weight=by_id[it.person].weight)
+            for it in known
+        ]
         drawn = _by_weight([by_id[it.person] for it in known], size, seed)
-        return Hidden(drawn, drawn, everyone.notes, real=known, scored=ids)
+        return Hidden(drawn, drawn, everyone.notes, real=known, scored=ids, leaks=tuple(leaks))
 
     def _steps(self, panel: Panel) -> tuple[int, str]:
         plans = self._plans(panel, 0)
@@ -140,7 +144,7 @@ class Backtest(Questionnaire):
         assert isinstance(panel, Hidden)
         items = self._items(panel)
         asked = record("questions", [item.asked for item in items])
-        await run.play([roster(panel), asked, record("observed", panel.real)])
+        await run.play([roster(panel), asked, record("observed", [*panel.real, *panel.leaks])])
         await self._prime(run, panel, items, self.asking)
         if run.problem:
             return
@@ -164,6 +168,7 @@ class Backtest(Questionnaire):
 @dataclass(frozen=True)
 class Hidden(Polled):
     scored: tuple[str, ...] = ()
+    leaks: tuple[Leak, ...] = ()
 
 
 def _by_weight(people: Sequence[Person], size: int, seed: int) -> list[Person]:

@@ -1,13 +1,13 @@
 """Join a pilot's real answers to the people of a survey."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
 from townhall.analysis.powered import odds_of_draw_by_weight
-from townhall.core.events import Observed
+from townhall.core.events import Observed, PilotDesign
 from townhall.core.text import count, name_key
-from townhall.people import Panel, Person, Table
+from townhall.people import Panel, Person, SettingError, Table
 from townhall.studies.interview import traits_of
 from townhall.studies.questions import Item
 
@@ -33,21 +33,67 @@ def eligible(real: Sequence[Observed], panel: Panel, items: Sequence[Item]) -> l
     return kept
 
 
+def weigh_pilot(
+    real: Sequence[Observed], panel: Panel, drawn: Draw | None
+) -> tuple[list[Observed], list[PilotDesign]]:
+    """Weight real answers so that they stand for the same population as the simulated people.
+
+    Under quotas or raking, a person's weight in the panel undoes how the panel was drawn, which
+    is not how the pilot was. The pilot then gets weights of its own, and so does everyone else,
+    in the event that comes second.
+    """
+    design = panel.design
+    if design:
+        own = dict(zip(design.source.ids, design.source.weights, strict=True))
+    else:
+        own = {person.id: person.weight for person in panel.people}
+    by_weight = (drawn or _likelier_draw(real, own, panel.notes)) == "by_weight"
+    if not (real and design and design.reshapes):
+        return [it if by_weight else replace(it, weight=own[it.person]) for it in real], []
+
+    row_of = {id_: row for row, id_ in enumerate(design.source.ids)}
+    rows = [row_of[observed.person] for observed in real]
+    for trait, label, share in design.boosted_groups_missing_from(rows):
+        raise SettingError(
+            f"nobody in the pilot has {trait} {label}, and quotas or raking make that group "
+            f"{share:.0%} of the people. Add the answers of a random few of them.",
+            "observed",
+        )
+    weights = design.weights_for(rows, drawn_by_weight=by_weight)
+    pilot = [replace(it, weight=weight) for it, weight in zip(real, weights, strict=True) if weight]
+    if outside := len(real) - len(pilot):
+        people = count(outside, "person", "people")
+        panel.notes.append(f"Left out the real answers of {people} whom the quotas leave out.")
+    observed = {it.person for it in pilot}
+    others = [person.id for person in panel.people if person.id not in observed]
+    weights = design.weights_for([row_of[id_] for id_ in others])
+    return pilot, [
+        PilotDesign(by_weight=by_weight, weights=dict(zip(others, weights, strict=True)))
+    ]
+
+
+def _likelier_draw(
+    real: Sequence[Observed], weights: Mapping[str, float], notes: list[str]
+) -> Draw:
+    """`weights` are those in the table, of everyone who could be drawn."""
+    odds = odds_of_draw_by_weight([weights[it.person] for it in real], [*weights.values()])
+    drawn: Draw = "by_weight" if odds > 0 else "evenly"
+    if abs(odds) < _SURE and len(set(weights.values())) > 1:
+        notes.append(
+            f"The pilot is taken as drawn {drawn.replace('_', ' ')}, but its weights leave "
+            "that in doubt. Say which with `drawn: evenly` or `drawn: by weight`."
+        )
+    return drawn
+
+
 def weighed(
     real: Sequence[Observed], panel: Panel, source: Sequence[Person], drawn: Draw | None
 ) -> list[Observed]:
-    """Weight the answers, unless the draw has done so. `source` is all who could be drawn."""
+    own = {person.id: person.weight for person in (*panel.people, *source)}
+    if (drawn or _likelier_draw(real, own, panel.notes)) == "by_weight":
+        return list(real)
     weights = {person.id: person.weight for person in panel.people}
-    if drawn is None:
-        own = {person.id: person.weight for person in source}
-        odds = odds_of_draw_by_weight([own.get(it.person, 1.0) for it in real], [*own.values()])
-        drawn = "by_weight" if odds > 0 else "evenly"
-        if abs(odds) < _SURE and len(set(own.values())) > 1:
-            panel.notes.append(
-                f"The pilot is taken as drawn {drawn.replace('_', ' ')}, but its weights leave "
-                "that in doubt. Say which with `drawn: evenly` or `drawn: by weight`."
-            )
-    return [it if drawn == "by_weight" else replace(it, weight=weights[it.person]) for it in real]
+    return [replace(it, weight=weights[it.person]) for it in real]
 
 
 def disagreements(table: Table, panel: Panel) -> Iterator[str]:

@@ -61,4 +61,5 @@ def keep_verdict(model: str, verdict: Verdict) -> bool:
 
 
 def _file(model: str) -> Path:
-    return cache_folder() / "verdicts" / f"{digest(model).hex()}.json"
+    # A file without this ending is from a backtest that did not look for leaks, and is not read.
+    return cache_folder() / "verdicts" / f"{digest(model).hex()}.screened.json"

@@ -25,7 +25,9 @@ from townhall.core.events.polling import (
     Checked,
     Coded,
     Form,
+    Leak,
     Observed,
+    PilotDesign,
     Primed,
     Probed,
     Skipped,
@@ -96,6 +98,7 @@ from townhall.core.events.writing import Discarded, Listed, Written
 
 _Talk = Said | Thought | Theme | Voted | Reviewed | Briefed | Quoted | Extracted | Judged
 _Polling = Asked | Approach | Primed | Answered | Skipped | Coded | Observed | Probed | Checked
+_Calibrating = PilotDesign | Leak
 _Testing = Offered | Planned | Weighed | Explained | Backcast | Replayed | Forecast
 _Writing = Written | Discarded | Listed
 _Teams = Posed | Began | Used | Waiting | Responded | Retrieved | Cited | Ended | Scored
@@ -106,6 +109,7 @@ Event = (
     _Common
     | _Talk
     | _Polling
+    | _Calibrating
     | _Testing
     | _Writing
     | _Teams
@@ -149,6 +153,7 @@ __all__ = [
     "Invented",
     "Joined",
     "Judged",
+    "Leak",
     "Listed",
     "Mapped",
     "Met",
@@ -161,6 +166,7 @@ __all__ = [
     "Observed",
     "Offered",
     "Outcome",
+    "PilotDesign",
     "Planned",
     "Pondered",
     "Posed",

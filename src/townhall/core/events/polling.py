@@ -116,7 +116,31 @@ class Observed:
     told: dict[str, str] = field(default_factory=dict)
     """Only in a backtest, where most real people do not join."""
     weight: float = 1.0
-    """What their answers count for. It is 1 in a pilot that was drawn in proportion to weight."""
+    """What their answers count for, given how they were drawn."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PilotDesign:
+    """Quotas or raking shaped a survey that has a pilot, so calibration has weights of its own."""
+
+    by_weight: bool
+    """Whether the pilot was drawn in proportion to weight."""
+    weights: dict[str, float]
+    """For the people outside the pilot: those with which they alone stand for the population."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Leak:
+    """A backtest hid a trait from the model, since it all but gives away some real answers."""
+
+    trait: str
+    questions: tuple[str, ...]
+
+    def describe(self) -> str:
+        return (
+            f"The model is not told {self.trait!r}, which all but gives away the answers to "
+            f"{', '.join(self.questions)}."
+        )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
