@@ -1,19 +1,26 @@
-"""How often calibrated intervals cover the truth, and how wide they are. No model is called.
+"""How often 95% intervals cover the truth. No model is called.
 
-    python benchmarks/coverage.py [--pilots 1000]
+    python -m benchmarks.coverage [designs|predictors|numbers] [--pilots N]
 
-Each pilot is 100 people of a panel of 2,000, drawn anew from a made-up population whose true
-shares are known. With `ppi-python` installed, the estimates are also compared with its own.
+`designs` runs whole surveys through `townhall.run`, for every combination of weight, sample,
+quotas, rake, where and only_if. The other two call the estimators alone. `predictors` draws
+pilots of 100 in a panel of 2,000, and compares with `ppi-python` if that is installed. `numbers`
+is for the mean of a skewed amount.
 """
 
 import argparse
 import importlib.util
 import itertools
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
+import townhall
 from townhall.analysis.powered import Sample, corrected, odds_of_draw_by_weight, real_only
 from townhall.analysis.shares import Z
+from townhall.reports import outputs
 
 PILOT, PANEL, EVERYONE = 100, 2000, 400_000
 LEVELS = np.log([0.45, 0.33, 0.13, 0.04, 0.012])
@@ -81,12 +88,7 @@ def against_ppi(draws):
     return f"{max(fixed):.1e} at most with a fixed multiple, {np.mean(tuned):.4f} if each tunes it"
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pilots", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args()
-    rng = np.random.default_rng(args.seed)
+def measure_predictors(rng, number):
     np.set_printoptions(precision=3, floatmode="fixed")
     designs = {"no weights": (False, False), "weights": (True, False), "by weight": (True, True)}
     for design, (weighted, by_weight) in designs.items():
@@ -94,11 +96,170 @@ def main():
         truth = weights @ answers / weights.sum()
         print(f"\n{design}: true shares {truth}")
         for name, predicted in predictors.items():
-            draws = list(pilots(rng, answers, predicted, weights, by_weight, args.pilots))
+            draws = list(pilots(rng, answers, predicted, weights, by_weight, number))
             (ours, alone), ratio = measure(draws, truth)
             print(f"  {name:12} covers {ours}, real alone {alone}, width ratio {ratio}")
             if name == "good" and importlib.util.find_spec("ppi_py"):
                 print(f"{'':14} from ppi-python: {against_ppi(itertools.islice(draws, 100))}")
+
+
+CUSTOMERS, SAMPLE, SURVEY_PILOT = 600, 100, 50
+OPTIONS = ["A", "B", "C", "D", "E"]
+EFFECTS = np.array(
+    [
+        [2.5, 0.0, -1.0, 0.0, 0.0],  # Of being a Gold customer, on each option's log odds.
+        [0.0, 1.5, 0.0, -1.0, 0.0],  # Young.
+        [0.0, 0.0, 1.0, 0.0, -1.0],  # In the north.
+        [0.8, 0.0, 0.0, 0.0, -0.8],  # The log of the weight, which the model is not told.
+    ]
+)
+SKILLS = {"good": 1.0, "useless": 0.0, "adversarial": -1.0}
+"""What the scripted model multiplies the true effects by. Each has two questions."""
+GOLD_QUOTA, GOLD_TARGET, YOUNG_TARGET = 0.5, 0.2, 0.55
+
+
+@dataclass(frozen=True)
+class SurveyDesign:
+    weight: str
+    draw: str
+    rake: bool
+    where: bool
+
+    def settings(self, file):
+        people = {"file": file, "columns": ["tier", "age", "region"]}
+        if self.weight != "none":
+            people["weight"] = "weight"
+        if self.draw != "everyone":
+            people["sample"] = SAMPLE
+        if self.draw == "sample, quotas":
+            people["quotas"] = {"tier": {"Gold": f"{GOLD_QUOTA:.0%}"}}
+        if self.rake:
+            people["rake"] = {
+                "tier": {"Gold": f"{GOLD_TARGET:.0%}"},
+                "age": {"Young": f"{YOUNG_TARGET:.0%}"},
+            }
+        if self.where:
+            people["where"] = {"region": "North"}
+        return people
+
+    def true_weights(self, gold, young, north, weights):
+        """Weight the whole table as the settings say, without any of Townhall's code."""
+        eligible = north if self.where else np.ones(CUSTOMERS, bool)
+        weights = eligible * (1.0 if self.weight == "none" else weights)
+        if self.draw == "sample, quotas":
+            share = gold[eligible].mean()
+            weights *= np.where(gold, GOLD_QUOTA / share, (1 - GOLD_QUOTA) / (1 - share))
+        for _ in range(50 if self.rake else 0):
+            for members, target in ((gold, GOLD_TARGET), (young, YOUNG_TARGET)):
+                share = weights[members].sum() / weights.sum()
+                weights *= np.where(members, target / share, (1 - target) / (1 - share))
+        return weights
+
+
+def scripted_reply(request):
+    """Know the traits' effects more or less well, and be far too fond of the last option."""
+    traits = np.array([word in request.text for word in ("Gold", "Young", "North")])
+    skill = next(skill for name, skill in SKILLS.items() if f"({name})" in request.text)
+    return dict(zip(OPTIONS, np.exp(skill * traits @ EFFECTS[:3] + [0, 0, 0, 0, 1]), strict=True))
+
+
+def survey_questions():
+    """Three for everyone, and three for those who gave one of the first three answers to one."""
+    plain = [{"id": name, "text": f"Which ({name})?", "options": OPTIONS} for name in SKILLS]
+    gate = {"good": OPTIONS[:3]}
+    return plain + [
+        {"id": f"{name}_if", "text": f"Then ({name})?", "options": OPTIONS, "only_if": gate}
+        for name in SKILLS
+    ]
+
+
+def write_table(file, header, rows):
+    file.write_text("".join(",".join(map(str, row)) + "\n" for row in [header, *rows]), "utf-8")
+
+
+def survey_trials(rng, design, folder, number):
+    """For each pilot, give whether each interval covers, and its estimate's error."""
+    gold, young, north = rng.random((3, CUSTOMERS)) < np.array([[0.2], [0.35], [0.7]])
+    weights = np.exp(0.5 * rng.normal(size=CUSTOMERS) + 0.3 * young).round(3)
+    labels = [(gold, "Gold", "Basic"), (young, "Young", "Old"), (north, "North", "South")]
+    columns = [range(CUSTOMERS), *(np.where(*label) for label in labels), weights]
+    header = ["id", "tier", "age", "region", "weight"]
+    write_table(folder / "people.csv", header, zip(*columns, strict=True))
+    chances = softmax(np.column_stack([gold, young, north, np.log(weights)]) @ EFFECTS)
+    target = design.true_weights(gold, young, north, weights)
+    odds = (target > 0) * (weights if design.weight == "pilot by weight" else 1.0)
+    questions = survey_questions()
+    ids = [question["id"] for question in questions]
+    for trial in range(number):
+        luck = rng.random((len(ids), CUSTOMERS, 1))
+        picks = (luck > chances.cumsum(axis=1)[:, :-1]).sum(axis=2)
+        asked = np.ones(picks.shape, bool)
+        asked[len(SKILLS) :] = picks[0] < 3
+        cells = np.where(asked, np.array(OPTIONS)[picks], "")
+        pilot = rng.choice(CUSTOMERS, SURVEY_PILOT, replace=False, p=odds / odds.sum())
+        write_table(folder / "pilot.csv", ["id", *ids], ([row, *cells[:, row]] for row in pilot))
+        study = townhall.Survey(
+            people=design.settings(folder / "people.csv"),
+            observed=folder / "pilot.csv",
+            questions=questions,
+            by=["tier"],
+        )
+        # With no sample, another seed would only pay again for the same people.
+        seed = 0 if design.draw == "everyone" else trial
+        model, out = townhall.ScriptedModel(scripted_reply), folder / f"run-{seed}"
+        found = townhall.run(study, model=model, out=out, seed=seed, quiet=True).summary
+        figures = np.array(
+            [
+                [[found["questions"][id_]["options"][o][key] for o in OPTIONS] for id_ in ids]
+                for key in ("share", "low", "high")
+            ]
+        )
+        counted = asked * target
+        truth = (counted[..., None] * np.eye(len(OPTIONS))[picks]).sum(axis=1)
+        truth /= counted.sum(axis=1, keepdims=True)
+        yield (figures[1] <= truth) & (truth <= figures[2]), figures[0] - truth
+
+
+def with_margin(covered):
+    """Give coverage with a 95% Monte Carlo margin. One pilot's intervals count as one cluster."""
+    by_pilot = covered.reshape(len(covered), -1).mean(axis=1)
+    margin = Z * by_pilot.std(ddof=1) / len(by_pilot) ** 0.5
+    return f"{100 * by_pilot.mean():.1f} ± {100 * margin:.1f}"
+
+
+def measure_designs(rng, number):
+    outputs.to_svg = lambda chart: ""  # Drawing the charts would take most of the time.
+    print("| `weight` | Drawn | `rake` | Plain | `only_if` | `where` | Both | Bias |")
+    print("|---" * 8 + "|")
+    everything = []
+    for weight, draw, rake in itertools.product(
+        ("none", "pilot even", "pilot by weight"),
+        ("everyone", "sample", "sample, quotas"),
+        (False, True),
+    ):
+        cells, errors = [], []
+        for where in (False, True):
+            with tempfile.TemporaryDirectory() as folder:
+                design = SurveyDesign(weight, draw, rake, where)
+                trials = survey_trials(rng, design, Path(folder), number)
+                covered, error = map(np.array, zip(*trials, strict=True))
+            cells += map(with_margin, np.split(covered, 2, axis=1))
+            errors.append(error[..., 0])
+            everything.append(covered)
+        row = [weight, draw, "yes" if rake else "no", *cells, f"{100 * np.mean(errors):+.1f}"]
+        print(f"| {' | '.join(row)} |", flush=True)
+    print(f"\nAll together: {with_margin(np.concatenate(everything))}")
+
+
+def main():
+    parts = {"designs": (measure_designs, 45), "predictors": (measure_predictors, 1000)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=parts, default="designs")
+    parser.add_argument("--pilots", type=int)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    measure_part, usual = parts[args.part]
+    measure_part(np.random.default_rng(args.seed), args.pilots or usual)
 
 
 if __name__ == "__main__":

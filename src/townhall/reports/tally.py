@@ -48,7 +48,7 @@ class Everyone:
     real: Array
     real_weights: Array
     other_weights: Array
-    """With these, the people outside the pilot stand for the population, as it does with its own."""
+    """With these, the people outside the pilot stand for the whole population."""
     places: Array
     """For a ranking, each option's place."""
 

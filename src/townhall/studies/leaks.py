@@ -55,13 +55,13 @@ def hide_pilot_columns(
     for trait in hidden:
         if name_key(trait) in needed:
             raise SettingError(
-                f"few but the pilot's people have a value for {trait!r}, so telling it to the "
+                f"few people outside the pilot have a value for {trait!r}, so telling it to the "
                 "model would bias the corrected figures. Fill it in for everyone, or ask it as a "
                 "question, or do not refer to it.",
                 "observed",
             )
         panel.notes.append(
-            f"The model is not told {trait!r}, since few but the pilot's people have a value for it."
+            f"The model is not told {trait!r}, since few outside the pilot have a value for it."
         )
     return _without_traits(panel, hidden)
 
