@@ -41,6 +41,8 @@ class Play:
     closing: dict[str, Callable[["Scope"], Awaitable[None]]] = field(default_factory=dict)
     """What is to be done once the unit's own work is, by name."""
     director: Director = field(default_factory=Director)
+    repeat: int = 0
+    """Nonzero when finished work is done afresh. It then reuses only the model's replies."""
 
 
 @dataclass(slots=True)  # Not frozen only because that makes each three times slower to build.
@@ -79,6 +81,8 @@ class Scope:
 
     def key(self, *what: object) -> bytes:
         """Name an effect that takes place here, other than a model's call."""
+        if self.play.repeat:
+            what = (*what, "repeat", self.play.repeat)
         return digest(self.seed, self.path, what)
 
     async def close(self) -> None:
