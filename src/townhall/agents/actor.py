@@ -9,6 +9,8 @@ from townhall.agents.faculties import Faculties
 from townhall.agents.listener import Correction
 from townhall.agents.speech import read_speech
 from townhall.agents.strategies.turn import Manner, Strategy, Turn, deliberate
+from townhall.core.arguments import check_list, check_text, wrong_type
+from townhall.core.errors import InputError
 from townhall.core.events import Event, Intervened, Joined, Said, Thought
 from townhall.core.model import Choice, Image, Request
 from townhall.core.prompts import load_prompts
@@ -29,6 +31,11 @@ def owner_of(person: Person) -> str:
     return person.id or person.name or "Respondent"
 
 
+def _check_scope(scope: Scope) -> None:
+    if not isinstance(scope, Scope):
+        raise wrong_type("scope", "the scope that `convene` gives", scope)
+
+
 class Actor:
     """Plays a person: listens, thinks, takes on goals, speaks, and remembers all of it.
 
@@ -44,8 +51,10 @@ class Actor:
         memory: Any = None,
         strategy: Any = (),
     ) -> None:
+        if not isinstance(person, Person):
+            raise wrong_type("person", 'a Person, like Person(name="Ana", age=34)', person)
         self.person = person
-        self._brief = brief
+        self._brief = check_text(brief, "brief")
         self._opening = ""
         """Words to begin a line with, where a server allows it."""
         self._stop: tuple[str, ...] = ("\n",)
@@ -91,7 +100,10 @@ class Actor:
         """Everything that they heard, thought, were asked and said, oldest first."""
         return tuple(self._context.memory.episodes)
 
-    def listen(self, event: Event) -> None:
+    def listen(self, event: Event | str) -> None:
+        """Hear something. A string is heard from the moderator, as a broadcast is."""
+        if isinstance(event, str):
+            event = Said(speaker="Moderator", text=str(event), role="moderator")
         if isinstance(event, Joined):
             self._others[event.name] = None
         elif isinstance(event, Intervened):
@@ -100,7 +112,8 @@ class Actor:
             self._context.amend(event.was, event.text)
             self._lines.append(event)
         elif isinstance(event, Said):
-            self._others[event.speaker] = None
+            check_text(event.text, "text")
+            self._others[check_text(event.speaker, "speaker")] = None
             # A line that follows their own is plainly meant for them.
             answers_them = bool(self._lines) and self._lines[-1].speaker == self.name
             form = "addressed" if event.to == self.name and not answers_them else "heard"
@@ -109,6 +122,8 @@ class Actor:
             heard = _PROMPTS[form].format(speaker=event.speaker, text=event.text, to=event.to)
             self._context.memory.add(Episode("heard", heard))
             self._context.hear(event)
+        elif not isinstance(event, Event):
+            raise wrong_type("event", "a string or a Said(speaker=..., text=...)", event)
 
     def _undergo(self, event: Intervened) -> None:
         if event.traits:
@@ -121,6 +136,7 @@ class Actor:
                 self._context.note(self.name, told)
 
     def adopt(self, goal: str) -> None:
+        check_text(goal, "goal")
         self._context.memory.add(
             Episode("goal", _PROMPTS["goal"].format(name=self.name, text=goal))
         )
@@ -137,17 +153,22 @@ class Actor:
 
     async def rest(self, scope: Scope) -> None:
         """Let time pass. They go over what happened, and then have only their long-term memory."""
+        _check_scope(scope)
         await self._context.rest(scope)
         self._lines.clear()
 
     async def think(self, scope: Scope, cue: str) -> str:
         """Form a private thought, which shapes what they say later."""
+        _check_scope(scope)
+        check_text(cue, "cue")
         self._keep(cue, text := await self._write(scope, cue, "thought"), is_thought=True)
         scope.emit(Thought(thinker=self.name, text=text))
         return text
 
     async def act(self, scope: Scope, cue: str = "") -> str:
         """Say something. Raises `Unanswered` if the model refuses or gives nothing usable."""
+        _check_scope(scope)
+        cue = check_text(cue or "", "cue")
         if self._strategies:
             text = await deliberate(scope, Turn(agent=self, cue=cue, strategies=self._strategies))
         else:
@@ -157,7 +178,12 @@ class Actor:
 
     async def choose(self, scope: Scope, question: str, options: Sequence[str]) -> Choice:
         """Give their probability for each option, as listed. It is not remembered."""
-        return await self._context.choose(scope, question, options)
+        _check_scope(scope)
+        if isinstance(options, set | frozenset):
+            raise wrong_type("options", "a list, so that the probabilities have an order", options)
+        if not (listed := [str(option) for option in check_list(options, "options", "strings")]):
+            raise InputError("`options` is empty. Give those to choose from.")
+        return await self._context.choose(scope, check_text(question, "question"), listed)
 
     async def _fill(
         self, scope: Scope, cue: str, form: type[Typed], tokens: int, temperature: float = 0.8

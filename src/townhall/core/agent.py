@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Protocol, Self
 
+from townhall.core.arguments import check_list, check_text, name_of, wrong_type
 from townhall.core.events import Event
 from townhall.core.scope import Scope
 
@@ -26,16 +27,23 @@ class Say(str):
         cls,
         text: str = "",
         *,
-        to: str = "",
+        to: "str | Agent" = "",
         options: Iterable[str] = (),
         figure: str = "",
         final: bool = False,
         result: dict[str, Any] | None = None,
         findings: str = "",
     ) -> Self:
+        if text is None:
+            raise wrong_type("text", "a string", text)
+        if not isinstance(result, dict | None):
+            raise wrong_type("result", "a dict", result)
+        if isinstance(final, str):
+            raise wrong_type("final", "True or False", final)
         say = super().__new__(cls, text)
-        say.to, say.options, say.figure = to, tuple(map(str, options)), figure
-        say.final, say.result, say.findings = final, result, findings
+        say.to, say.final, say.result = name_of(to or "", "to"), bool(final), result
+        say.options = tuple(map(str, check_list(options, "options", "strings")))
+        say.figure, say.findings = check_text(figure, "figure"), check_text(findings, "findings")
         return say
 
 
