@@ -44,7 +44,7 @@ async def live(args):
                 ana._context.mind.store,
                 [it for it in events if hasattr(it, "ids")][-1].ids,
             )
-            recalled = " ".join(store.held[it].text for it in ids)
+            recalled = " ".join(store.get(it).text for it in ids)
             (*_, reply) = (it.usage for it in events[start:] if isinstance(it, Called))
             print(f"Recalled {old}: {str(old) in recalled}; {new}: {str(new) in recalled}. {said}")
             print(f"  {reply.prompt_tokens + reply.reply_tokens} tokens of {BUDGET}")

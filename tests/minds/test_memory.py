@@ -1,7 +1,11 @@
 import asyncio
+import base64
+import contextlib
 import re
+import sqlite3
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import PIL.Image
@@ -74,9 +78,46 @@ def test_after_ten_thousand_events_a_fact_and_its_correction_are_recalled_within
     asyncio.run(scene())
     spoken = [it for it in model.requests if it.lead.startswith("Ana")]
     assert max(estimate_tokens(it.messages) + it.max_tokens for it in spoken) <= 700
-    assert re.findall("4417|9052", spoken[-1].text) == ["4417", "9052", "9052"]
-    facts = [it["text"] for it in Memories("out").list() if it["kind"] == "fact"]
-    assert ("Noted, My locker code is now 9052." in facts, "4417" in str(facts)) == (True, False)
+    assert re.findall("4417|9052", spoken[-1].text) == ["4417", "9052", "9052", "4417"]
+
+
+TWO_CODES = ["Gym locker code is 4417.", "Fine.", "Work locker code is 9052.", "Good."]
+DOUBTED = r"- Noted, Work locker code is 9052.\n- \(.*{}.*\) Noted, Gym locker code is 4417."
+
+
+def test_a_fact_that_may_be_superseded_is_recalled_after_the_newer_one_with_its_date():
+    prompt = live(TWO_CODES, "The gym locker?", {"consolidate_every": 2}).text
+    assert re.search(DOUBTED.format(r"\d{4}-\d\d-\d\d"), prompt)
+    newer, older = (it for it in Memories("out").list() if it["kind"] == "fact")
+    assert older["superseded_by"] == newer["id"]
+    found = [it["id"] for it in Memories("out").search("Noted gym 4417", number=2)]
+    assert found == [newer["id"], older["id"]]
+
+
+@pytest.mark.parametrize("kind", [townhall.ScriptedModel, "another embedder"])
+def test_a_fact_that_may_be_superseded_is_carried_with_the_date_of_its_own_run(kind):
+    live(TWO_CODES, "Well?", {"consolidate_every": 2}, out="first")
+    with contextlib.closing(sqlite3.connect("first/run.db")) as db, db:
+        db.execute("UPDATE revisions SET started = '2020-03-14T10:00:00+00:00'")
+    live([], "Well?", {"carry": "first"}, out="second")
+    model = (Reversed if kind == "another embedder" else kind)(noting)
+    prompt = live([], "The gym locker?", {"carry": "second"}, model=model).text
+    assert re.search(DOUBTED.format("2020-03-14"), prompt)
+
+
+def test_the_work_on_a_teams_memory_grows_in_step_with_its_tasks():
+    def script(request):
+        if not request.schema:
+            return "No" if request.options else varied(request)
+        return {"notes": [{"lines": [1, 2], "text": varied(replace(request, schema=None))}]}
+
+    def vectors_unpacked(number):
+        tasks = [f"Task {it}." for it in range(number)]
+        with mock.patch.object(base64, "b64decode", wraps=base64.b64decode) as unpack:
+            play(script, f"out{number}", agents=[Assistant(memory=True)], tasks=tasks)
+        return unpack.call_count
+
+    assert 0 < vectors_unpacked(60) <= 3.3 * vectors_unpacked(20)
 
 
 def test_an_outdated_episode_brings_its_correction_along():
@@ -299,7 +340,7 @@ def test_what_is_later_drawn_from_a_deleted_memory_is_deleted_too():
     assert "Oslo" not in str(Memories("out").list())
 
 
-def test_a_deletion_follows_citations_through_a_fact_that_was_not_carried():
+def test_a_deletion_follows_citations_through_a_superseded_fact():
     heard = ["My locker code is 1.", "Al has a locker.", "My locker code is 2.", "Fine."]
     live(heard, "Well?", {"consolidate_every": 2, "reflect_every": 2}, out="first")
     live([], "Well?", {"carry": "first"})
@@ -309,7 +350,7 @@ def test_a_deletion_follows_citations_through_a_fact_that_was_not_carried():
         next(it for it in memories.list() if it["kind"] == "insight"),
     )
     memories.delete(episode["id"])
-    assert (episode["id"] in insight["cites"], insight in memories.list()) == (True, False)
+    assert insight not in memories.list()
 
 
 def test_a_team_carries_on_even_for_who_is_silent_and_refuses_strangers():

@@ -23,23 +23,26 @@ Rows = list[dict[str, Any]]
 class Memories:
     """Each memory is a dict of `id`, `who`, `name`, `kind`, `text`, `importance` and `cites`.
 
-    `who` is a person's id or an agent's name. A person's name finds them too.
+    `who` is a person's id or an agent's name. A person's name finds them too. A fact that may be
+    out of date also has `superseded_by`, the id of the newer one, and its own `date`.
     """
 
     def __init__(self, run: str | Path) -> None:
         self._folder = folder_of(Path(run))
-        self._stores = stores_in(read_revision(self._folder))
+        revision = read_revision(self._folder)
+        self._stores, self._date = stores_in(revision), revision.started[:10]
 
     def list(self, who: str | None = None) -> Rows:
-        """Give all that can be recalled, oldest first."""
-        return [_row(it) for store in self._of(who) for it in store.held.values()]
+        """Give all that can be recalled, oldest first. A superseded fact follows the newer one."""
+        stores = self._of(who)
+        return [self._row(it) for store in stores for it in store.corrected(store.everything())]
 
     def search(self, query: str, *, who: str | None = None, number: int = 5) -> Rows:
         """Give the best first, as an agent would recall them.
 
         No hosted model is called, so what one embedded is searched by its words alone.
         """
-        held = [it for store in self._of(who) for it in store.held.values()]
+        held = [it for store in self._of(who) for it in store.everything()]
         if not held:
             return []
         vector, pooled = np.zeros(0, np.float32), Store("", "exact")
@@ -48,8 +51,12 @@ class Memories:
 
             vector = np.array(Embedder(1).embed([query]).vectors[0], np.float32)
         for it in held:
-            pooled.apply(it if len(vector) else replace(it, embedder="", vector=""))
-        return [*map(_row, pooled.search(query, vector, number, lambda *_: True))]
+            memory = replace(it, replaces="")  # A superseded fact is marked as such already.
+            pooled.apply(memory if len(vector) else replace(memory, embedder="", vector=""))
+        found: dict[str, Remembered] = {}
+        for memory in pooled.search(query, vector, number, lambda *_: True):
+            found |= {it.id: it for it in (pooled.newest(memory), memory)}
+        return [self._row(memory) for memory in found.values()][:number]
 
     def delete(self, *ids: str, who: str | None = None) -> int:
         """Delete these, or all of someone's, with all that was drawn from them. Give the number."""
@@ -65,6 +72,13 @@ class Memories:
         self._stores = stores_in(revision)
         return before - len(self.list())
 
+    def _row(self, memory: Remembered) -> dict[str, Any]:
+        own = {key: getattr(memory, key) for key in ("name", "kind", "text", "importance")}
+        row = {"id": memory.id, "who": memory.owner, **own, "cites": [*memory.cites]}
+        if memory.superseded_by:
+            row |= {"superseded_by": memory.superseded_by, "date": memory.date or self._date}
+        return row
+
     def _of(self, who: str | None) -> Iterable[Store]:
         if who is None:
             return self._stores.values()
@@ -79,8 +93,3 @@ class Memories:
             hint = nearest(who, known) if known else "Run the study with `memory: true`."
             raise InputError(f"{what} called {who!r} in {self._folder}. {hint}")
         return [self._stores[found[0]]]
-
-
-def _row(it: Remembered) -> dict[str, Any]:
-    own = {key: getattr(it, key) for key in ("name", "kind", "text", "importance")}
-    return {"id": it.id, "who": it.owner, **own, "cites": list(it.cites)}

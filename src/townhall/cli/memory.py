@@ -53,6 +53,7 @@ def delete(
 def _show(rows: list[dict[str, Any]]) -> None:
     for it in rows:
         who = it["who"] if it["who"].endswith(it["name"]) else f"{it['name']} ({it['who']})"
-        print(f"{it['id']}  {one_line(who)}  {it['kind']:7}  {one_line(it['text'])}")
+        doubt = f" (noted {it['date']}; may be out of date)" if "superseded_by" in it else ""
+        print(f"{it['id']}  {one_line(who)}  {it['kind']:7}  {one_line(it['text'])}{doubt}")
     if not rows:
         print("Nothing is remembered. A study keeps memories if it has `memory: true`.")

@@ -1,6 +1,7 @@
 """Long-term memory at work: taking in, recalling, consolidating, reflecting and fading."""
 
 import contextlib
+import datetime
 import itertools
 import json
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
@@ -42,6 +43,17 @@ def pieces(source: str, text: str) -> Iterator[str]:
                 piece = ""
             piece += f" {part}"
     yield from [f"{source}:{piece}"] * bool(piece)
+
+
+async def _dated(scope: Scope, memory: Remembered) -> Remembered:
+    """Give a fact that may be superseded its date: if it was not carried, that of this run."""
+    if memory.date or not memory.superseded_by:
+        return memory
+    # Journaled, so that a run which is continued on another day sends the same prompts.
+    if (date := scope.venue.stored(key := digest("date of the run"))) is None:
+        date = datetime.datetime.now(datetime.UTC).date().isoformat()
+        await scope.venue.store(key, scope.path, date)
+    return replace(memory, date=date)
 
 
 class Mind:
@@ -89,7 +101,7 @@ class Mind:
     async def recall(
         self, scope: Scope, query: str, known: str = "", *, kinds: Sequence[Sort] = ()
     ) -> list[Remembered]:
-        """Give what bears most on the query, oldest first, less what stands in `known`."""
+        """Give what bears most on the query, in the order to read it, less what is in `known`."""
         await self.settle(scope)
         store, query = self.store, shortened(query, 2000)
         if not (store.held and query):
@@ -105,7 +117,7 @@ class Mind:
             await scope.venue.store(key, scope.path, stored)
         if ids := tuple(json.loads(stored)):
             self._record(scope, Recalled(owner=store.owner, ids=ids))
-        return [store.held[it] for it in ids]
+        return [await _dated(scope, memory) for memory in map(store.get, ids) if memory]
 
     def _best(
         self, query: str, vector: Matrix, known: str, kinds: Sequence[Sort]
@@ -195,8 +207,7 @@ class Mind:
         self._record(scope, Pondered(owner=store.owner, seeking="fact"))
 
     def _take_in(self, scope: Scope, texts: Sequence[str], vectors: Matrix, embedder: str) -> None:
-        latest = itertools.islice(reversed(self.store.held.values()), _LATELY)
-        rows = np.vstack([*map(vector_of, reversed([*latest])), vectors])
+        rows = np.vstack([*self.store.latest_vectors(_LATELY), vectors])
         for at, text in enumerate(texts, len(rows) - len(texts)):
             likeness = float((rows[max(0, at - _LATELY) : at] @ rows[at]).max(initial=0.3))
             memory = self._formed("episode", text, rows[at], embedder)
@@ -228,21 +239,14 @@ class Mind:
         memory = replace(memory, cites=drawn.cites, importance=_DRAWN)
         if memory.id in self.store.held:
             return
-        peers = [self.store.held[it] for it in self.store.kinds[kind]]
-        # Facts that were drawn from the same words were both true when they were said.
-        cosines = [
-            float(vector_of(it) @ vector)
-            * (kind != "fact" or set(it.cites).isdisjoint(drawn.cites))
-            for it in peers
-        ]
-        if kind == "insight" and max(cosines, default=0) >= SAME_MEANING:
+        if kind == "insight" and any(self.store.similar(memory, vector, SAME_MEANING)):
             return
-        if kind == "fact" and max(cosines, default=0) >= _RELATED:
-            old = peers[int(np.argmax(cosines))]
-            if await pondering.supersedes(scope, drawn.text, old.text):
-                insights = (self.store.held[it] for it in self.store.kinds["insight"])
-                resting = (it.id for it in insights if old.id in it.cites)
-                outdates = (*old.cites, *old.outdates, *resting)
+        if kind == "fact":
+            # Facts that were drawn from the same words were both true when they were said.
+            related = self.store.similar(memory, vector, _RELATED)
+            old = next((fact for fact in related if set(fact.cites).isdisjoint(drawn.cites)), None)
+            if old and await pondering.supersedes(scope, drawn.text, old.text):
+                outdates = (*old.cites, *old.outdates, *self.store.insights_from(old))
                 memory = replace(memory, replaces=old.id, outdates=outdates)
         self._record(scope, memory)
 
@@ -257,8 +261,10 @@ class Mind:
 
     async def _match(self, scope: Scope, embedder: str) -> None:
         """Should the store hold another model's vectors, embed all of it anew."""
-        if self.store.embedders.keys() - {embedder}:
-            held = list(self.store.held.values())
+        if not self.store.embedders.keys() - {embedder}:
+            return
+        groups = [*self.store.held.values()], [*self.store.superseded.values()]
+        for held in filter(None, groups):
             anew, _ = await embed_named(scope / "anew", [it.about or it.text for it in held])
             for it, vector in zip(held, anew, strict=True):
                 self._record(

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from townhall.core.errors import InputError
-from townhall.core.events import Faded, Joined, Minding, Remembered
+from townhall.core.events import Joined, Minding, Remembered
 from townhall.core.files import files_under
 from townhall.core.model import Image
 from townhall.core.text import digest, one_line
@@ -22,11 +22,11 @@ MOST_KNOWN = 10_000_000
 
 
 def stores_in(revision: Revision) -> dict[str, Store]:
-    """Leave out what a user deleted. What that superseded does not come back."""
+    """Rebuild each owner's memories from a revision's events, less what a user deleted."""
     stores, deleted = dict[str, Store](), deleted_in(revision)
     for event in revision.of(*typing.get_args(Minding)):
         if isinstance(event, Remembered) and event.id in deleted:
-            event = Faded(owner=event.owner, ids=(event.replaces,))
+            continue
         if isinstance(event, Minding):
             if event.owner not in stores:
                 stores[event.owner] = Store(event.owner)
@@ -46,8 +46,22 @@ def _grounds(memory: Remembered, every: Mapping[str, Remembered], store: Store) 
     while waiting:
         if (name := waiting.pop(0)) not in seen:
             seen[name] = None
-            waiting += every[name].cites if name in every and name not in store.held else ()
-    return tuple(it for it in seen if it in store.held)
+            waiting += every[name].cites if name in every and not store.get(name) else ()
+    return tuple(it for it in seen if store.get(it))
+
+
+def _carried(store: Store, every: Mapping[str, Remembered], date: str) -> list[Remembered]:
+    """Give a store's memories as a later run starts with them. `date` is that of their run."""
+    return [
+        replace(
+            memory,
+            carried=True,
+            replaces="",
+            cites=_grounds(memory, every, store),
+            date=memory.date or (date if memory.kind == "fact" else ""),
+        )
+        for memory in (*store.held.values(), *store.superseded.values())
+    ]
 
 
 @dataclass(frozen=True)
@@ -70,13 +84,8 @@ class Past:
         stores = stores_in(revision) if revision else {}
         told = {it.person: it.told for it in revision.all(Joined)} if revision else {}
         every = {it.id: it for it in revision.all(Remembered)} if revision else {}
-        carried = {
-            owner: [
-                replace(it, carried=True, replaces="", cites=_grounds(it, every, store))
-                for it in store.held.values()
-            ]
-            for owner, store in stores.items()
-        }
+        date = revision.started[:10] if revision else ""
+        carried = {owner: _carried(store, every, date) for owner, store in stores.items()}
         texts, images, size = [], [], 0
         for name, file in files_under(settings.knows):
             if file.suffix.lower() in IMAGES:
@@ -107,5 +116,8 @@ class Past:
 
     def identity(self, *owners: str) -> str:
         """Hash what these owners start with, or what all do."""
-        ids = [[it.id for it in self.carried.get(name, ())] for name in owners or self.carried]
+        ids = [
+            [memory.id for memory in self.carried.get(name, ()) if not memory.superseded_by]
+            for name in owners or self.carried
+        ]
         return digest(self.key, ids).hex()

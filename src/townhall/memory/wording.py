@@ -12,15 +12,25 @@ _PROMPTS = load_prompts(__package__, "recall")
 
 def worded(memories: Sequence[Remembered], tokens: int) -> str:
     """Where they do not all fit, the oldest give way, so a correction outlasts what it corrects."""
-    kept: list[Remembered] = []
-    for it in reversed(memories):
-        if estimate_tokens([Message("user", _text([it, *kept]))]) <= tokens:
-            kept.insert(0, it)
-    return _text(kept)
+    kept: list[int] = []
+    newest_first = reversed(range(len(memories)))
+    for position in sorted(newest_first, key=lambda at: bool(memories[at].superseded_by)):
+        tried = sorted([*kept, position])
+        if estimate_tokens([Message("user", _text([memories[at] for at in tried]))]) <= tokens:
+            kept = tried
+    return _text([memories[at] for at in kept])
+
+
+def as_recalled(memory: Remembered) -> str:
+    """Give a memory's text, with its date if it may be out of date."""
+    if memory.superseded_by:
+        return _PROMPTS["superseded"].format(date=memory.date, text=memory.text)
+    return memory.text
 
 
 def _text(memories: Sequence[Remembered]) -> str:
-    lines = "\n".join(_PROMPTS["line"].format(text=it.text) for it in memories if not it.about)
+    texts = (as_recalled(memory) for memory in memories if not memory.about)
+    lines = "\n".join(_PROMPTS["line"].format(text=text) for text in texts)
     advice = (
         _PROMPTS[it.kind].format(text=it.text, about=shortened(it.about, 300))
         for it in memories

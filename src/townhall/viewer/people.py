@@ -130,12 +130,10 @@ def _memories(events: list[tuple[int, e.Event]], deleted: set[str]) -> list[Json
     found: dict[str, Json] = {}
     for place, it in events:
         ended = it.ids if isinstance(it, e.Faded) else ()
-        if isinstance(it, e.Remembered):
-            ended = (it.replaces,)
-            if it.id not in deleted:
-                cited = [found[each]["text"] for each in it.cites if each in found]
-                own = {"kind": it.kind, "text": it.text, "cites": cited}
-                found.setdefault(it.id, own | {"from": 0 if it.carried else place})
+        if isinstance(it, e.Remembered) and it.id not in deleted:
+            cited = [found[each]["text"] for each in it.cites if each in found]
+            own = {"kind": it.kind, "text": it.text, "cites": cited}
+            found.setdefault(it.id, own | {"from": 0 if it.carried else place})
         for id_ in (each for each in ended if each in found):
             found[id_].setdefault("until", place)
     return list(found.values())

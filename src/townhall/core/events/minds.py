@@ -25,7 +25,9 @@ class Remembered:
     cites: tuple[str, ...] = ()
     """The memories that it was drawn from."""
     replaces: str = ""
-    """The fact that it supersedes."""
+    """The fact that it seems to supersede. That one can still be recalled, after this one."""
+    superseded_by: str = ""
+    """The later fact that seems to supersede it."""
     outdates: tuple[str, ...] = ()
     """The memories that still say the old thing. It is recalled along with any of them."""
     embedder: str = ""
@@ -33,6 +35,8 @@ class Remembered:
     """Little-endian 16-bit floats, in base 64."""
     carried: bool = False
     """Whether it came from an earlier run."""
+    date: str = ""
+    """The day on which a carried fact was noted, as in 2026-03-14."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

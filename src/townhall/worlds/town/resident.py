@@ -23,6 +23,7 @@ from townhall.core.events import (
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.memory.mind import Mind
+from townhall.memory.wording import as_recalled
 from townhall.models.asking import both_ways
 from townhall.people import Person
 from townhall.worlds.town.layout import Layout
@@ -92,7 +93,8 @@ class Resident:
         if self.mind:
             kinds: tuple[Sort, ...] = () if query else ("fact", "insight")
             found = await self.mind.recall(scope, query or PROMPTS["worth_telling"], kinds=kinds)
-            known = {it.text: it.importance for it in found}
+            # What may be out of date is known, but is no news to pass on.
+            known = {as_recalled(it): 0 if it.superseded_by else it.importance for it in found}
         known |= dict.fromkeys(self.knows, OWN)
         return dict(self._dated(text, it, time // DAY) for text, it in known.items())
 
