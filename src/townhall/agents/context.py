@@ -11,6 +11,7 @@ from townhall.core.events import Said
 from townhall.core.model import (
     Choice,
     Image,
+    Message,
     Model,
     Request,
     altered,
@@ -23,12 +24,15 @@ from townhall.memory import Memory
 from townhall.memory.mind import Mind
 from townhall.memory.wording import worded
 from townhall.models.asking import ask_choice, in_stages
+from townhall.models.window import USUAL_LIMIT, is_long
 
 T = TypeVar("T")
 _TOOL_FRAME, _TOOL_TURN = 120, 14
 """Tokens that tell a model how to call tools: once, and with each message."""
 _RECALL_SHARE = 1 / 3
 """Of the window, at most."""
+_LONG_MESSAGES = 5
+"""With no known window, a history may always be this many times as long as its longest message."""
 
 
 class Context:
@@ -55,6 +59,7 @@ class Context:
         self.system = system
         self._reply_share = reply_share
         self._window: int | None = None
+        self._history_limit = USUAL_LIMIT
         self._minds = [*filter(None, [mind]), *others]
         self._budget = min((it.settings.window or 1 << 30 for it in self._minds), default=None)
         self._recalled = ""
@@ -143,8 +148,9 @@ class Context:
     ) -> T:
         """Ask with as much history as fits, learning the window from any refusal.
 
-        Each agent learns the window alone. Sharing it would make one's prompts depend on whose
-        call came back first.
+        Each agent learns the window from an `Overflow` of its own, which the journal keeps, so its
+        prompts do not depend on whose call came back first. Only the first comes from the server:
+        see `models/window.py`.
         """
         await self.prepare(scope, cue, about)
         scope = scope.on(self.model)
@@ -170,11 +176,29 @@ class Context:
                 else:
                     await self.memory.condense(scope / f"condense {next(steps)}", room)
                 continue
+            asked = altered(request, messages=messages, shrinkable=shrinkable)
             try:
-                return await ask(scope, altered(request, messages=messages, shrinkable=shrinkable))
+                return await ask(scope, altered(asked, keep_whole=not self._has_too_much(asked)))
             except Overflow as overflow:
                 if not shrinkable:
                     raise
+                if overflow.assumed:
+                    await self.memory.condense(
+                        scope / f"condense {next(steps)}", self._history_limit
+                    )
+                    continue
                 size = estimate_tokens(messages) + spare
                 # The server may count tokens differently, so go below what just failed.
                 self._window = min(overflow.window or size, (size - spare) * 9 // 10 + spare)
+
+    def _has_too_much(self, request: Request) -> bool:
+        """With no known window, say whether the history has outgrown the usual limit.
+
+        One long message, such as a pasted document, raises the limit instead of being cut.
+        """
+        if self._window or not is_long(request) or self.memory.size <= self._history_limit:
+            return False
+        texts = ("".join((episode.text, *episode.results)) for episode in self.memory.episodes)
+        longest = estimate_tokens([Message("user", max(texts, key=len, default=""))])
+        self._history_limit = max(self._history_limit, _LONG_MESSAGES * longest)
+        return self.memory.size > self._history_limit

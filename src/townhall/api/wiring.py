@@ -83,7 +83,8 @@ class _Troupe:
         metered = model if self._mode == "offline" else Budgeted(model, self.purse)
         retrying = Retrying(metered, most, self._display.note)
         retrying.halted = self.halted
-        self.models[asked_for(settings)] = Recorded(retrying, self._journal, most), retrying, most
+        recorded = Recorded(retrying, self._journal, most, live=self._mode != "offline")
+        self.models[asked_for(settings)] = recorded, retrying, most
         return self.models[asked_for(settings)]
 
     def model(self, which: str | Model) -> Model:
@@ -136,7 +137,12 @@ async def wire(
     journal.commit()  # The viewer may look at once.
     if forks:
         eras = [
-            Era(it.past(), Recorded(Absent(before), journal, 1), bool(it.fork.model), it.fork.seed)
+            Era(
+                it.past(),
+                Recorded(Absent(before), journal, 1, live=False),
+                bool(it.fork.model),
+                it.fork.seed,
+            )
             for it, before, _ in forks
         ]
         recorded = Forked(recorded, eras, forks[-1][0].settled)

@@ -70,16 +70,18 @@ class Adapted(Transient):
 class Overflow(CallFailed):
     """The request is longer than the model's context window."""
 
-    def __init__(self, window: int | None = None) -> None:
+    def __init__(self, window: int | None = None, assumed: bool = False) -> None:
         size = f" of {window:,} tokens" if window else ""
         super().__init__(
             f"A prompt does not fit the model's window{size}, even with no history. "
             "Shorten the question or the person's description, or use a larger window."
         )
         self.window = window
+        self.assumed = assumed
+        """Whether it only passed the limit that prompts are kept to where no window is known."""
 
-    def __reduce__(self) -> tuple[type, tuple[int | None]]:
-        return Overflow, (self.window,)
+    def __reduce__(self) -> tuple[type, tuple[int | None, bool]]:
+        return Overflow, (self.window, self.assumed)
 
 
 class Unanswered(ModelError):

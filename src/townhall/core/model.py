@@ -100,6 +100,8 @@ class Request:
     """Text that ends a reply begun with `lead`."""
     shrinkable: bool = False
     """Whether the caller has a shorter request to send should this one overflow."""
+    keep_whole: bool = False
+    """Whether to send it although it passes the limit that holds where no window is known."""
     path: Path = ()
     seed: int = 0
 

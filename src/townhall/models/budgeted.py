@@ -1,13 +1,13 @@
 """Count and price every request, and never let one past a limit."""
 
 import asyncio
-import json
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 
 from townhall.core.errors import Halted, InputError, ModelError, TownhallError, Transient
 from townhall.core.events import Called, Event
-from townhall.core.model import IMAGE_TOKENS, Model, Request, Result, Texts, Usage, altered, total
+from townhall.core.model import Model, Request, Result, Texts, Usage, altered, total
 from townhall.models.layers import Asked, Layer, Send
+from townhall.models.reserve import CostBound
 
 
 @dataclass
@@ -77,11 +77,19 @@ class Allowed(Layer):
         return await send(request)
 
 
+@dataclass(eq=False)
+class _Reservation:
+    request: Request | Texts
+    form: object = None
+    dollars: float = 0.0
+
+
 class Budgeted(Layer):
     """Goes innermost, so that retries and re-asks are counted too.
 
-    The worst that a request could cost is reserved before it is sent, and exchanged for its
-    real cost when it returns.
+    Under a budget, the most that a request could cost is reserved before it is sent, and exchanged
+    for its real cost when it returns. The first request of each form goes alone, so that a server
+    that bills more than expected shows it on one call and not on all that run side by side.
     """
 
     def __init__(self, inner: Model, purse: Purse) -> None:
@@ -93,13 +101,15 @@ class Budgeted(Layer):
             )
         self._purse = purse
         self._price = inner.profile.price
-        # The most that was charged relative to our price, apart for chat and for embeddings.
-        self._markup: dict[type, float] = {Request: 1.0, Texts: 1.0}
+        self._bound = CostBound(inner)
+        self._in_flight: set[_Reservation] = set()
+        self._billed_forms: set[object] = set()
 
     async def _around(
         self, request: Asked, send: Send[Asked, Result], kind: type[Result]
     ) -> Result:
-        cost = reserved = await self._reserve(request)
+        reservation = await self._reserve(request)
+        cost: float | None = None  # A reply that is lost costs all that was reserved.
         try:
             result = await send(request)
         except ModelError as error:
@@ -108,48 +118,53 @@ class Budgeted(Layer):
             raise
         else:
             usage = result.usage
-            priced = self._price(usage) if self._price else None
-            if priced is not None and usage.cost is None:
-                result = altered(result, usage=(usage := altered(usage, cost=priced)))
-            elif priced and usage.cost:
-                self._markup[type(request)] = max(self._markup[type(request)], usage.cost / priced)
+            if self._purse.budget is not None:
+                self._learn(reservation, usage)
+            if self._price and usage.cost is None:
+                result = altered(result, usage=(usage := altered(usage, cost=self._price(usage))))
             cost = usage.cost or 0.0
             self._purse.pay(usage)
             return result
         finally:
-            self._purse.committed += cost - reserved
+            if cost is not None:
+                self._purse.committed += cost - reservation.dollars
+            self._in_flight.remove(reservation)
             self._purse.in_flight -= 1
             self._purse.settled.set()
 
-    async def _reserve(self, request: Request | Texts) -> float:
-        worst = 0.0
-        while self._purse.budget is not None:
-            worst = self._worst_cost(request) * self._markup[type(request)]
-            if not self._purse.exhausted and self._purse.committed + worst <= self._purse.budget:
+    async def _reserve(self, request: Request | Texts) -> _Reservation:
+        purse, reservation = self._purse, _Reservation(request)
+        while purse.budget is not None:
+            reservation.form = self._bound.form(request)
+            reservation.dollars = self._bound.dollars(request)
+            fits = not purse.exhausted and purse.committed + reservation.dollars <= purse.budget
+            if fits and not self._must_wait(reservation):
                 break
-            if self._purse.exhausted or not self._purse.in_flight:
+            if purse.exhausted or not purse.in_flight:
                 # Stop for good, rather than spend the last cents on whichever calls are short.
-                self._purse.exhausted = True
-                raise Halted(
-                    f"The next call could have passed the budget of ${self._purse.budget:g}."
-                )
-            self._purse.settled.clear()
-            await self._purse.settled.wait()
-        if self._purse.max_calls is not None and self._purse.calls >= self._purse.max_calls:
-            raise Halted(f"The limit of --max-calls {self._purse.max_calls} was reached.")
-        self._purse.calls += 1
-        self._purse.committed += worst
-        self._purse.in_flight += 1
-        return worst
+                purse.exhausted = True
+                raise Halted(f"The next call could have passed the budget of ${purse.budget:g}.")
+            purse.settled.clear()
+            await purse.settled.wait()
+        if purse.max_calls is not None and purse.calls >= purse.max_calls:
+            raise Halted(f"The limit of --max-calls {purse.max_calls} was reached.")
+        purse.calls += 1
+        purse.committed += reservation.dollars
+        purse.in_flight += 1
+        self._in_flight.add(reservation)
+        return reservation
 
-    def _worst_cost(self, request: Request | Texts) -> float:
-        # A token holds at least one byte. The rest is for what the server wraps around the
-        # messages and the schema, and leaves room for a surcharge on writing to its cache.
-        prompt, reply = len(request.text.encode()) + 200, 0
-        if isinstance(request, Request):
-            prompt += 10 * len(request.messages) + 2 * len(json.dumps(request.schema))
-            prompt += 2 * sum(len(json.dumps(astuple(it))) + 400 for it in request.tools)
-            prompt += IMAGE_TOKENS * sum(len(message.images) for message in request.messages)
-            reply = self.reply_limit(request)
-        price = self.profile.price
-        return price(Usage(prompt_tokens=prompt, reply_tokens=reply)) if price else 0.0
+    def _must_wait(self, reservation: _Reservation) -> bool:
+        """Say whether its form has never been billed, and another such request is finding out."""
+        if not reservation.dollars or reservation.form in self._billed_forms:
+            return False
+        return any(other.form not in self._billed_forms for other in self._in_flight)
+
+    def _learn(self, reservation: _Reservation, billed: Usage) -> None:
+        """If the bill was higher than expected, reserve more for the calls in flight as well."""
+        self._billed_forms.add(reservation.form)
+        if self._bound.learn(reservation.request, billed):
+            for other in self._in_flight:
+                dollars = self._bound.dollars(other.request)
+                self._purse.committed += dollars - other.dollars
+                other.dollars = dollars

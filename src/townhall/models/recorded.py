@@ -29,6 +29,7 @@ from townhall.core.text import digest
 from townhall.journal.prompts import Link, hash_prompt
 from townhall.journal.store import Journal
 from townhall.models.layers import Asked, Layer, Send
+from townhall.models.window import Window
 
 _CODECS: dict[type, TypeAdapter[Any]] = {k: TypeAdapter(k) for k in (Reply, Choice, Embedding)}
 _KNOWN = {"receipt": {"effect"}}
@@ -44,15 +45,33 @@ class Recorded(Layer):
     crash can lose.
     """
 
-    def __init__(self, inner: Model, journal: Journal, concurrency: int) -> None:
+    def __init__(
+        self, inner: Model, journal: Journal, concurrency: int, *, live: bool = True
+    ) -> None:
+        """Unless `live`, it only replays, and adds nothing to the journal."""
         super().__init__(inner)
+        self._is_live = live
         self._journal = journal
+        self._window = Window(self.profile.window)
         self._slots = asyncio.Semaphore(concurrency)
         self._name, self._learned = self.profile.name, self.profile.learned
         self._lessons = journal.lessons(self._name)
         self._learned |= self._lessons
 
     async def _around(
+        self, request: Asked, send: Send[Asked, Result], kind: type[Result]
+    ) -> Result:
+        if not isinstance(request, Request):
+            return await self._result(request, send, kind)
+        try:
+            result = await self._result(request, send, kind)
+        except Overflow as overflow:
+            self._window.note_refused(request, overflow)
+            raise
+        self._window.note_accepted(request, result.usage.prompt_tokens)
+        return result
+
+    async def _result(
         self, request: Asked, send: Send[Asked, Result], kind: type[Result]
     ) -> Result:
         name, prompt = self._name, hash_prompt(getattr(request, "messages", ()))
@@ -67,6 +86,8 @@ class Recorded(Layer):
         async with self._slots:
             self._journal.check()  # What cannot be kept is not paid for.
             try:
+                if self._is_live and isinstance(request, Request):
+                    self._window.check(request)
                 started, result = time.time(), await send(request)
                 receipt = Receipt(
                     effect=effect,
@@ -80,7 +101,7 @@ class Recorded(Layer):
                 # It shapes the shorter request that follows, so a replay must meet it too. With
                 # nothing shorter to send it is a failure, which a larger window may mend.
                 if isinstance(request, Request) and request.shrinkable:
-                    stored = json.dumps({"overflow": overflow.window})
+                    stored = json.dumps({"overflow": overflow.window, "assumed": overflow.assumed})
                 raise
             finally:
                 if self._learned != self._lessons:
@@ -94,7 +115,7 @@ class Recorded(Layer):
 def _loaded(stored: str, kind: type[Result], effect: str) -> Result:
     fields = json.loads(stored)
     if "overflow" in fields:
-        raise Overflow(fields["overflow"])
+        raise Overflow(fields["overflow"], fields.get("assumed", False))
     if "packed" in fields:
         fields["vectors"] = [_unpacked(it) for it in fields.pop("packed")]
     fields.setdefault("receipt", {})["effect"] = effect

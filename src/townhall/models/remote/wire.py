@@ -187,6 +187,7 @@ def read_usage(counts: Json, likely_prompt: int, likely_reply: int) -> Usage:
     prompt = int(counts.get("prompt_tokens") or likely_prompt)
     # Gemini charges for thinking, and counts it in the total alone.
     reply = max(counts.get("completion_tokens") or 0, (counts.get("total_tokens") or 0) - prompt)
+    reply = max(reply, (counts.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0)
     cached = (counts.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
     if not isinstance(cost := counts.get("cost"), int | float):
         cost = None

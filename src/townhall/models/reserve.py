@@ -1,0 +1,106 @@
+"""Work out the most that a request could cost, from its size and from what the server has billed.
+
+The first guess assumes that the server keeps to the reply's token limit and counts a prompt as
+most servers do. Whenever a reply reports more, the bound rises. What was learned is kept among
+the model's lessons, so a continued run starts from it.
+"""
+
+import json
+from dataclasses import astuple
+
+from townhall.core.model import IMAGE_TOKENS, Model, Request, Texts, Usage
+
+_HEADROOM = 2
+"""A server that passed a bound once does not keep to it, so its next excess may be larger."""
+_LESSON = "bills: "
+_FIRST_GUESS = {
+    "reply excess": 0.0,  # Tokens beyond the reply's limit, such as reasoning.
+    "image tokens": float(IMAGE_TOKENS),
+    "prompt excess": 0.0,  # Tokens that the server adds to a prompt, such as its own instructions.
+    "prompt factor": 1.0,
+    "embedding excess": 0.0,
+    "embedding factor": 1.0,
+    "prompt markup": 1.0,  # The reported cost, relative to our price.
+    "embedding markup": 1.0,
+}
+
+
+class CostBound:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._bounds = dict(_FIRST_GUESS)
+        self._lessons_read = 0
+
+    def dollars(self, request: Request | Texts) -> float:
+        """Give the most that the request is expected to cost."""
+        self._read_lessons()
+        bounds, part, text = self._bounds, _part(request), _text_tokens(request)
+        prompt = max(text + bounds[f"{part} excess"], text * bounds[f"{part} factor"])
+        prompt += bounds["image tokens"] * _images(request)
+        reply = 0.0
+        if isinstance(request, Request):
+            reply = self._model.reply_limit(request) + bounds["reply excess"]
+        usage = Usage(prompt_tokens=round(prompt), reply_tokens=round(reply))
+        return self._price(usage) * bounds[f"{part} markup"]
+
+    def form(self, request: Request | Texts) -> object:
+        """Give what requests have in common if one's bill shows how the others are billed."""
+        if isinstance(request, Texts):
+            return "embedding"
+        parts = request.options, request.schema, request.tools, _images(request)
+        return *map(bool, parts), self._model.reply_limit(request).bit_length()
+
+    def learn(self, request: Request | Texts, billed: Usage) -> bool:
+        """Raise every bound that a reply passed, and say whether there was one."""
+        part, text, images = _part(request), _text_tokens(request), _images(request)
+        seen: dict[str, float] = {}
+        if isinstance(request, Request):
+            seen["reply excess"] = billed.reply_tokens - self._model.reply_limit(request)
+        if images:
+            if billed.prompt_tokens > text + IMAGE_TOKENS * images:
+                seen["image tokens"] = billed.prompt_tokens / images
+        elif billed.prompt_tokens > text:
+            seen[f"{part} excess"] = billed.prompt_tokens - text
+            seen[f"{part} factor"] = billed.prompt_tokens / text
+        passed = {
+            name: _HEADROOM * value for name, value in seen.items() if value > self._bounds[name]
+        }
+        markup = billed.cost / priced if billed.cost and (priced := self._price(billed)) else 0
+        if markup > self._bounds[f"{part} markup"]:
+            passed[f"{part} markup"] = markup
+        self._bounds |= passed
+        self._model.profile.learned |= {
+            f"{_LESSON}{name} = {value}" for name, value in passed.items() if "markup" not in name
+        }  # A markup is not kept, for the next run may be given another price.
+        return bool(passed)
+
+    def _read_lessons(self) -> None:
+        lessons = self._model.profile.learned
+        if len(lessons) != self._lessons_read:
+            self._lessons_read = len(lessons)
+            for lesson in lessons:
+                name, _, value = lesson.removeprefix(_LESSON).partition(" = ")
+                if name in self._bounds:
+                    self._bounds[name] = max(self._bounds[name], float(value))
+
+    def _price(self, usage: Usage) -> float:
+        price = self._model.profile.price
+        return price(usage) if price else 0.0
+
+
+def _part(request: Request | Texts) -> str:
+    return "prompt" if isinstance(request, Request) else "embedding"
+
+
+def _images(request: Request | Texts) -> int:
+    return sum(len(message.images) for message in getattr(request, "messages", ()))
+
+
+def _text_tokens(request: Request | Texts) -> int:
+    # A token holds at least one byte. The rest is for what the server wraps around the
+    # messages and the schema, and leaves room for a surcharge on writing to its cache.
+    tokens = len(request.text.encode()) + 200
+    if isinstance(request, Request):
+        tokens += 10 * len(request.messages) + 2 * len(json.dumps(request.schema))
+        tokens += 2 * sum(len(json.dumps(astuple(tool))) + 400 for tool in request.tools)
+    return tokens
