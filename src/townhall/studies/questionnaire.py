@@ -9,7 +9,7 @@ from pydantic import model_validator
 
 from townhall.agents.faculties import Faculties
 from townhall.core.data import Line, Names, mistake, word
-from townhall.core.events import Observed, Primed, WayName
+from townhall.core.events import Observed, PilotDesign, Primed, WayName
 from townhall.core.inputs import InputFile
 from townhall.core.text import count
 from townhall.journal import Run
@@ -29,6 +29,8 @@ class Polled(Panel):
     """A panel, and what real people among its source answered."""
 
     real: Sequence[Observed] = ()
+    pilot_design: Sequence[PilotDesign] = ()
+    """One, if quotas or raking call for it."""
     endowment: Endowment = field(default_factory=lambda: Endowment(Faculties(), None))
 
     def identity(self) -> object:

@@ -16,9 +16,10 @@ from townhall.studies.anchoring import tilts
 from townhall.studies.coding import code_answers
 from townhall.studies.interventions import Directed
 from townhall.studies.interview import Interviewer
+from townhall.studies.leaks import hide_pilot_columns
 from townhall.studies.observed import read_observed
 from townhall.studies.orders import Order, balanced_orders
-from townhall.studies.pilot import Draw, eligible, weighed
+from townhall.studies.pilot import Draw, eligible, weigh_pilot
 from townhall.studies.questionnaire import NamedWay, Polled, Questionnaire
 from townhall.studies.questions import Item, items_of, misspelt_pipe
 from townhall.studies.recollection import Endowment
@@ -52,18 +53,14 @@ class Survey(Faculties, Questionnaire, Directed):
         panel = gather(self.people, seed, self._answer_columns(real), include=observed)
         check_by(self.by, panel)
         self._check_logic(panel, items)
+        if real:
+            panel = hide_pilot_columns(panel, observed, items, self.by)
         endowment = Endowment.of(self, panel, panel.notes)
         if not real:
             return Polled(**vars(panel), endowment=endowment)
-        source, drawn = panel.people, self.drawn
-        if not (isinstance(self.people, tuple) or drawn):
-            if not self.people.weight:
-                drawn = "evenly"  # Any weights come from raking, after the draw.
-            elif self.people.sample or self.people.rake:
-                whole: dict[str, Any] = {"sample": None, "quotas": {}, "rake": None, "trim": None}
-                source = gather(self.people.model_copy(update=whole), seed).people
         pilot = eligible(self._matched(real, panel), panel, items)
-        return Polled(**vars(panel), real=weighed(pilot, panel, source, drawn), endowment=endowment)
+        pilot, design = weigh_pilot(pilot, panel, self.drawn)
+        return Polled(**vars(panel), real=pilot, pilot_design=design, endowment=endowment)
 
     def _check_logic(self, panel: Panel, items: Sequence[Item]) -> None:
         """Refuse a condition that nobody could meet, before anything is paid for."""
@@ -96,7 +93,7 @@ class Survey(Faculties, Questionnaire, Directed):
         assert isinstance(panel, Polled)
         real = panel.real
         facts = [record("approach", [approach]), record("questions", [i.asked for i in items])]
-        await run.play([roster(panel), *facts, record("observed", real)])
+        await run.play([roster(panel), *facts, record("observed", [*real, *panel.pilot_design])])
         primed, unprimed = await self._prime(run, panel, items, [approach.way.name])
         first = self._balanced(panel, real)
         shown = partial(_shown, panel.people, items, run.seed, first)
