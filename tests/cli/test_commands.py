@@ -46,7 +46,7 @@ def test_a_template_runs_as_written_out_or_by_name(server, template, output):
     for table in Path("mine").glob("*.csv"):
         table.unlink()
     assert cli("report", "runs/mine", "--out", "again").returncode == 0
-    assert [f.read_bytes() == files[f.name] for f in Path("again").iterdir()].count(True) >= 3
+    assert [f.read_bytes() == files[f.name] for f in Path("again").glob("[!.]*")].count(True) >= 3
 
 
 def test_a_limit_exits_with_3_and_the_same_command_continues(server):

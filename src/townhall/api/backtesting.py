@@ -77,7 +77,7 @@ def backtest_fields(study: Questionnaire) -> dict[str, Any]:
 
 def folders_for(models: Sequence[str], options: Options) -> list[Path]:
     """Check every name before any is run. A model goes back to a folder that holds its work."""
-    settings = Settings.of(options, "")
+    settings = Settings.of(options)
     out, base_url = settings.out, settings.base_url
     names = [resolve(model, base_url=base_url, calling=False).profile.name for model in models]
     here = read_revision(out).model if (out / "run.db").is_file() else None

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from townhall.agents import Actor
 from townhall.api.convening import conversing
+from townhall.api.folders import FolderChoice, Source
 from townhall.api.settings import Options, Settings, folder_name
 from townhall.core.errors import InputError
 from townhall.core.events import Joined, Said
@@ -30,8 +31,9 @@ def talk(
     options: Options,
 ) -> None:
     person = _find(table, who, columns, options.get("seed", 0))
-    settings = Settings.of(options, folder_name(f"chat {table.stem} {person.id}"))
-    talk_with(Actor(person), settings, lines)
+    name = folder_name(f"chat {table.stem} {person.id}")
+    with FolderChoice(options.get("out"), name, Source.named(table, person.id)).reserve() as folder:
+        talk_with(Actor(person), Settings.of(options, folder), lines)
 
 
 def talk_with(actor: Actor, settings: Settings, lines: Iterable[str]) -> None:

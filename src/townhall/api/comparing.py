@@ -8,7 +8,7 @@ from townhall.api.forking import Parent, forking
 from townhall.api.settings import Options
 from townhall.core.errors import InputError
 from townhall.reports.effects import Effects
-from townhall.reports.outputs import write_effects
+from townhall.reports.outputs import check_effects, write_effects
 from townhall.reports.terminal import Display
 from townhall.studies import Study
 from townhall.studies.forks import Fork
@@ -29,8 +29,7 @@ def effects(
     **options: Unpack[Options],
 ) -> Effects:
     """Fork with a change and without it, under each of several seeds, and give its effects."""
-    options.setdefault("out", Path("runs", f"{Path(run).resolve().name}-effects"))
-    with forking(run, study, allow, options) as parent:
+    with forking(run, study, allow, options, "effects") as parent:
         change = Fork(
             revision=parent.number, at=at, say=say, interventions=interventions, without=without
         )
@@ -46,6 +45,7 @@ def effects_on(parent: Parent, change: Fork, seeds: int) -> Effects:
     branch, _, _ = parent.course_of(change, None).forks[-1]
     if not any(branch.changes()):
         raise InputError("There is nothing to compare. Give a change, such as --announce TEXT.")
+    check_effects(out)
     parent.introduce(branch)
     effects = Effects(out, parent.report, branch.summary(), seeds)
     first = parent.seed if (given := parent.given_seed()) is None else given

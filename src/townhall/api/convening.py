@@ -5,11 +5,13 @@ import uuid
 from collections.abc import AsyncIterator
 from typing import Unpack
 
+from townhall.api.folders import FolderChoice, Source
 from townhall.api.players import real_model
 from townhall.api.settings import Options, Settings, folder_name
 from townhall.api.wiring import opened
 from townhall.core.errors import CallFailed
 from townhall.core.scope import Scope
+from townhall.reports.outputs import check_outputs
 from townhall.reports.terminal import Display
 
 
@@ -17,12 +19,16 @@ from townhall.reports.terminal import Display
 async def convene(title: str = "", **options: Unpack[Options]) -> AsyncIterator[Scope]:
     """Give a scope in which to play agents of your own, journaled and budgeted like a study.
 
-    The same code run into the same folder replays its calls for free. A transcript and a
-    report are written on leaving. A limit or a failed call raises `ModelError`.
+    The same code run into the same folder replays its calls for free. Without `out`, it gets a
+    new folder if it used a tool, a function or a person last time. A transcript and a report are
+    written on leaving. A limit or a failed call raises `ModelError`.
     """
-    settings = Settings.of(options, folder_name(title) or "conversation")
-    async with conversing(title, settings, Display(quiet=settings.quiet)) as scope:
-        yield scope
+    name = folder_name(title) or "conversation"
+    choice = FolderChoice(options.get("out"), name, Source.named("conversation"), "model only")
+    with choice.reserve() as folder:
+        settings = Settings.of(options, folder)
+        async with conversing(title, settings, Display(quiet=settings.quiet)) as scope:
+            yield scope
 
 
 @contextlib.asynccontextmanager
@@ -32,6 +38,7 @@ async def conversing(
     study = {"kind": "conversation", "title": title}
     # What the caller's code will do is unknown, so it is never taken as finished already.
     inputs, failure = uuid.uuid4().hex, None
+    check_outputs("conversation", settings.out)
     model = real_model(settings, display, traits)
     async with opened(model, settings, display, study, inputs) as wired:
         try:

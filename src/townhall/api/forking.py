@@ -13,6 +13,7 @@ from townhall.analysis.spread import mentions
 from townhall.api import running
 from townhall.api.blocking import block_on
 from townhall.api.course import Course
+from townhall.api.folders import FolderChoice, Source, reuse_for
 from townhall.api.origins import Unreadable, restored
 from townhall.api.players import model_name
 from townhall.api.results import Results
@@ -61,17 +62,31 @@ def fork(
 
 @contextlib.contextmanager
 def forking(
-    run: str | Path, study: Study | None, allow: Iterable[str], options: Options
+    run: str | Path,
+    study: Study | None,
+    allow: Iterable[str],
+    options: Options,
+    name: str = "fork",
+    *,
+    continues: bool = False,
 ) -> Iterator["Parent"]:
+    """Provide a run that is ready to be forked. `name` ends that of the default folder."""
     folder = folder_of(Path(run))
     revision = read_revision(folder)
-    settings = Settings.of(options, folder_name(f"{folder.resolve().name} fork"))
+    settings = Settings.of(options)
     if settings.base_url and "model" not in options and not revision.model.startswith("server:"):
         raise InputError("--base-url needs --model: the name that this server knows it by.")
-    if settings.out.resolve() == folder.resolve():
+    if options.get("out") and settings.out.resolve() == folder.resolve():
         raise InputError(f"A fork leaves {folder} as it is, so it needs another --out.")
     with reopened(folder, revision, study, allow, settings) as parent:
-        yield parent
+        choice = FolderChoice(
+            options.get("out"),
+            f"{folder_name(folder.resolve().name)}-{name}",
+            Source.named(folder, revision.fingerprint.hex(), len(revision.events)),
+            reuse_for(parent.course.study, options, continues=continues),
+        )
+        with choice.reserve() as out:
+            yield replace(parent, given=Settings.of(options, out))
 
 
 @contextlib.contextmanager
@@ -94,7 +109,8 @@ def reopened(
                 f"The study, or a file that it reads, is not as it was when {folder} was run. "
                 "Put it back, or run it into that folder again first."
             )
-        course = Course(origin.study, panel)
+        course = Course(origin.study.model_copy(), panel)
+        course.study._repeat = revision.study.get("repeat", 0)
         for it, summary in zip(origin.forks, lineage, strict=True):
             course = _branched(course, it, read_revision(folder, it.revision), summary)
         yield Parent(folder, revision, course, settings)

@@ -1,6 +1,7 @@
 """Question someone from a run, as they were at a moment of it. The run is left as it is."""
 
-from collections.abc import Iterable, Sequence
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
@@ -8,6 +9,7 @@ from typing import Unpack
 from townhall.agents import Actor
 from townhall.api.blocking import block_on
 from townhall.api.chatting import converse, talk_with
+from townhall.api.folders import FolderChoice, Source
 from townhall.api.settings import Options, Settings, folder_name
 from townhall.core.errors import InputError
 from townhall.core.events import (
@@ -55,18 +57,21 @@ def interview(
 
     They are asked in one conversation, which is journaled in `out`. A refusal gives an empty text.
     """
-    actor, settings = _summoned(Path(run), who, at, options)
     asked = [questions] if isinstance(questions, str) else list(questions)
-    return block_on(converse(actor, [], asked, settings))
+    with _summon(Path(run), who, at, options) as (actor, settings):
+        return block_on(converse(actor, [], asked, settings))
 
 
 def chat_in(run: Path, who: str, at: str | None, lines: Iterable[str], options: Options) -> None:
-    talk_with(*_summoned(run, who, at, options), lines)
+    with _summon(run, who, at, options) as (actor, settings):
+        talk_with(actor, settings, lines)
 
 
-def _summoned(
+@contextlib.contextmanager
+def _summon(
     run: Path, who: str, at: str | int | None, options: Options
-) -> tuple[Actor, Settings]:
+) -> Iterator[tuple[Actor, Settings]]:
+    """Provide the person as they were, and the settings of the run that records the interview."""
     revision = read_revision(run := folder_of(run))
     if revision.study["kind"] not in INTERVIEWED:
         raise InputError(
@@ -97,10 +102,10 @@ def _summoned(
     own: Options = {"model": revision.asked_for}
     if "model" not in options and not (options.get("base_url") or is_known(revision.asked_for)):
         raise InputError(f"The run's model was {revision.model}. Give --model, or its --base-url.")
-    settings = Settings.of(own | options, name)
-    if settings.out.resolve() == run.resolve():
-        raise InputError(f"An interview leaves {run} as it is, so it needs another --out.")
-    return actor, settings
+    with FolderChoice(options.get("out"), name, Source.named(run, found.person)).reserve() as out:
+        if out.resolve() == run.resolve():
+            raise InputError(f"An interview leaves {run} as it is, so it needs another --out.")
+        yield actor, Settings.of(own | options, out)
 
 
 def _as_they_were(person: Person, past: Revision) -> Actor:

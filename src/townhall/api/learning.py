@@ -1,10 +1,12 @@
 """Tune a model by one of the recipes."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
 from townhall.api.blocking import block_on
+from townhall.api.folders import FolderChoice, Source, reuse_for
 from townhall.api.players import real_model
 from townhall.api.recipes import Wishes, recipe_for
 from townhall.api.results import Results
@@ -20,6 +22,7 @@ from townhall.models.embedded import store, tuned
 from townhall.models.embedded.catalogue import CATALOGUE
 from townhall.models.resolve import resolve
 from townhall.reports.learning import LearningReport
+from townhall.reports.outputs import check_outputs
 from townhall.reports.terminal import Display
 from townhall.studies import Study
 from townhall.studies.verdicts import keep_verdict
@@ -56,11 +59,16 @@ def learn(
     if not isinstance(source, str | Path | Study | None):
         raise InputError("The source must be a study, or the path of a table, a study or a run.")
     source = Path(source) if isinstance(source, str) else source
-    name = usual_name(wishes.recipe, source, export=export)
-    settings = Settings.of({"model": _PUPIL, **options}, name)
-    _check(wishes, settings)
+    options.setdefault("model", _PUPIL)
+    settings = Settings.of(options)
+    _check_model(wishes, settings)
     with recipe_for(wishes, source, settings, list(allow)) as made:
-        results = _carried_out(made, wishes, settings)
+        choice = _folder_for(wishes.recipe, source, options, export=export)
+        if isinstance(made, OnTasks):
+            choice = replace(choice, reuse=reuse_for(made.team, options, continues=True))
+        with choice.reserve() as folder:
+            _check_folder(wishes, settings := Settings.of(options, folder))
+            results = _carried_out(made, wishes, settings)
     report = results._of_kind(LearningReport, "verdict")
     if tuned.is_folder(str(settings.out)) and not (results.complete and report.trained):
         Display(quiet=settings.quiet).note(
@@ -72,16 +80,25 @@ def learn(
     return results
 
 
-def usual_name(recipe: str, source: Path | Study | None, *, export: bool) -> str:
+def _folder_for(
+    recipe: str, source: Path | Study | None, options: Options, *, export: bool
+) -> FolderChoice:
+    if isinstance(source, Study) and not source.title and source._source:
+        source = next((part for part in source._source if isinstance(part, Path)), source)
     title = name_of(source) if isinstance(source, Path) else source.title if source else ""
-    return folder_name(f"{'examples' if export else 'learned'} {recipe} {title}")
+    name = folder_name(f"{'examples' if export else 'learned'} {recipe} {title}")
+    origin = Source.of(source) if isinstance(source, Study) else Source.named(source)
+    return FolderChoice(options.get("out"), name, origin)
 
 
-def _check(wishes: Wishes, settings: Settings) -> None:
+def _check_model(wishes: Wishes, settings: Settings) -> None:
     if not wishes.export:
         check_tunable(settings.model)
     if settings.base_url and not (wishes.export or wishes.teacher):
         raise InputError("A server's model cannot be tuned here. Use it as --teacher, or --export.")
+
+
+def _check_folder(wishes: Wishes, settings: Settings) -> None:
     out, is_ours = settings.out, (settings.out / "run.db").exists()
     if any((out / it).exists() for it in (tuned.WEIGHTS, tuned.MANIFEST)) and (
         wishes.export or not is_ours
@@ -92,6 +109,7 @@ def _check(wishes: Wishes, settings: Settings) -> None:
     for name in () if is_ours else (EXAMPLES, "adapter", *LearningReport.file_names):
         if (out / name).exists():
             raise InputError(f"The results could overwrite {out / name}. Use another --out.")
+    check_outputs("learning", out)
 
 
 def _carried_out(recipe: Recipe, wishes: Wishes, given: Settings) -> Results:

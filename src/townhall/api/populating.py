@@ -9,11 +9,12 @@ from pydantic import PrivateAttr, ValidationError
 
 from townhall.api.blocking import block_on
 from townhall.api.course import Course
+from townhall.api.folders import folder_for
 from townhall.api.settings import Options, Settings, folder_name
 from townhall.core.errors import Halted, InputError
-from townhall.core.files import write_whole
 from townhall.core.inputs import Reach, files_in
 from townhall.core.text import count, name_key
+from townhall.core.written import refuse_to_replace, save_file
 from townhall.journal import Run
 from townhall.people import Panel, Person, Population, gather
 from townhall.reports.spreadsheet import to_csv, to_jsonl
@@ -104,11 +105,7 @@ class Drawn:
             text = to_csv([list(records[0]), *(list(record.values()) for record in records)])
         else:
             text = to_jsonl(records)
-        try:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(file, text.encode())
-        except OSError as error:
-            raise InputError(f"Cannot write {file}: {error.strerror}.") from error
+        save_file(file, text)
 
     def _records(self) -> Iterator[dict[str, Any]]:
         traits, is_weighted = self._panel.traits(), self._is_weighted
@@ -129,13 +126,14 @@ def draw(people: Any, **options: Unpack[Options]) -> Drawn:
 
 
 def draw_for(casting: Casting, options: Options) -> Drawn:
-    settings, wanted = Settings.of(options, casting.folder()), casting.people
+    settings, wanted = Settings.of(options), casting.people
     display = Display(quiet=settings.quiet)
     panel = casting._gathered(settings.seed)
     for note in panel.notes:
         display.note(note)
     if isinstance(wanted, Population) and wanted.describe:
-        panel = _coloured(casting, panel, settings, display)
+        with folder_for(casting, options, casting.folder()).reserve() as folder:
+            panel = _coloured(casting, panel, Settings.of(options, folder), display)
     source = wanted._source() if isinstance(wanted, Population) else "Listed one by one."
     return Drawn([*panel.listing], source, panel, list(files_in(wanted)))
 
@@ -145,6 +143,7 @@ def checked_target(file: Path, inputs: Sequence[Path]) -> Path:
         raise InputError(f"Cannot save people as {file.name}. End it in {' or '.join(SAVED_AS)}.")
     if file.resolve() in (source.resolve() for source in inputs):
         raise InputError(f"Saving would overwrite {file}, which was just read. Use another name.")
+    refuse_to_replace(file.parent, [file.name], "Or use another name.")
     return file
 
 

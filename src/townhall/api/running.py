@@ -8,18 +8,21 @@ from typing import Any, Unpack
 
 from townhall.api.blocking import block_on
 from townhall.api.course import Course
+from townhall.api.folders import FolderChoice, folder_for
 from townhall.api.players import privacy_notice, real_model, refuse_blind, stand_in
 from townhall.api.results import Results
-from townhall.api.settings import Options, Settings, folder_name
+from townhall.api.settings import Options, Settings
 from townhall.api.wiring import opened, wire
 from townhall.core.errors import InputError
 from townhall.core.inputs import files_in
 from townhall.core.model import Model, Usage
+from townhall.core.written import is_as_written
 from townhall.journal import Journal
+from townhall.journal.heads import find_head
 from townhall.journal.schema import FILE
 from townhall.people import Panel
 from townhall.reports.backtest import BacktestReport
-from townhall.reports.outputs import FILE_NAMES
+from townhall.reports.outputs import FILE_NAMES, check_outputs
 from townhall.reports.terminal import Display
 from townhall.studies import Backtest, Study, Team
 from townhall.studies.verdicts import keep_verdict
@@ -40,32 +43,47 @@ def run(study: Study, **options: Unpack[Options]) -> Results:
     """Run a study, or continue it, and write its outputs. Works in a notebook too.
 
     If a limit is reached or calls fail, the results say that they are not `complete`, and the
-    same call continues them. A mistake in the input raises `InputError`.
+    same call with `out=results.folder` continues them. A mistake in the input raises `InputError`.
     """
-    return _warned(carried_out(study, options), options)
+    choice = folder_for(study, options)
+    return _warn_if_incomplete(run_blocking(study, options, choice), options, choice)
 
 
 async def run_async(study: Study, **options: Unpack[Options]) -> Results:
     """Do as `run` does, from async code."""
-    return _warned(await _prepared(study, options), options)
+    choice = folder_for(study, options)
+    with choice.reserve() as folder:
+        results = await prepared(*_plan(study, options, folder))
+    return _warn_if_incomplete(results, options, choice)
 
 
-def carried_out(study: Study, options: Options) -> Results:
-    # Prepared outside the event loop, where Ctrl-C can stop a download.
-    return block_on(_prepared(study, options))
+def run_blocking(study: Study, options: Options, choice: FolderChoice) -> Results:
+    with choice.reserve() as folder:
+        # Prepared outside the event loop, where Ctrl-C can stop a download.
+        return block_on(prepared(*_plan(study, options, folder)))
 
 
-def _warned(results: Results, options: Options) -> Results:
+def _warn_if_incomplete(results: Results, options: Options, choice: FolderChoice) -> Results:
     if not results.complete:
-        waiting = " See `results.waiting`." * bool(results.waiting)
-        said = f"Incomplete. {results._revision.problem}{waiting} The same call continues the run."
-        Display(quiet=options.get("quiet", False)).note(said)
+        waiting = " See `results.waiting`." if results.waiting else ""
+        call = "The same call"
+        if choice.reuse == "never" and not choice.given:
+            call += f" with out={results.folder.as_posix()!r}"
+        message = f"Incomplete. {results._revision.problem}{waiting} {call} continues the run."
+        Display(quiet=options.get("quiet", False)).note(message)
     return results
 
 
-def _prepared(study: Study, options: Options) -> Coroutine[Any, Any, Results]:
-    settings = _settings(study, options)
-    return prepared(Course(study, panel_of(study, settings)), settings)
+def _plan(study: Study, options: Options, folder: Path) -> tuple[Course, Settings]:
+    """Check the options and the study's files, and read its people."""
+    settings = Settings.of(options, folder)
+    _check_files(study, settings.out)
+    if study._expires and (earlier := find_head(settings.out)):
+        study = study.model_copy()
+        goes_on = not earlier.complete or settings.offline or settings.retry_missing
+        is_same_run = goes_on and earlier.study["kind"] == study.kind
+        study._repeat = earlier.study.get("repeat", 0) if is_same_run else earlier.number
+    return Course(study, panel_of(study, settings)), settings
 
 
 def prepared(
@@ -73,6 +91,7 @@ def prepared(
 ) -> Coroutine[Any, Any, Results]:
     """The input is checked. Get the model, and only `then` touch the folder."""
     display, traits = Display(quiet=settings.quiet), course.panel.traits()
+    check_outputs(course.study.kind, settings.out)
     for own in course.study._models:
         real_model(settings.for_agent(own), display, traits)
     model = real_model(settings, display, traits)
@@ -113,8 +132,12 @@ async def _play(
 
 def estimate(study: Study, **options: Unpack[Options]) -> Estimate:
     """Count the calls, tokens, cost and time that `run` would take. Calls and writes nothing."""
-    settings = _settings(study, options)
-    return block_on(estimated(Course(study, panel_of(study, settings)), settings, settings.out))
+    return estimate_in(folder_for(study, options).find(), study, options)
+
+
+def estimate_in(folder: Path, study: Study, options: Options) -> Estimate:
+    course, settings = _plan(study, options, folder)
+    return block_on(estimated(course, settings, settings.out))
 
 
 async def estimated(course: Course, settings: Settings, folder: Path) -> Estimate:
@@ -133,20 +156,20 @@ async def estimated(course: Course, settings: Settings, folder: Path) -> Estimat
     return Estimate(usage, seconds / side_by_side)
 
 
-def _settings(study: Study, options: Options) -> Settings:
-    if not isinstance(study, Study):
-        raise InputError(
-            "A study is expected. To read a study file, use townhall.load_study(). To run an "
-            "agent, put it in a team: Team(agents=[agent], task=...)."
-        )
-    settings = Settings.of(options, folder_name(study.title) or study.kind)
-    outputs = {(settings.out / name).resolve() for name in FILE_NAMES}
+def _check_files(study: Study, out: Path) -> None:
+    """Keep a run's outputs and the study's inputs apart."""
+    outputs = {(out / name).resolve() for name in FILE_NAMES}
     for file in files_in(study):
-        if file.resolve() == settings.out.resolve() and (file / "run.db").exists():
+        if file.resolve() == out.resolve() and (file / FILE).exists():
             raise InputError(f"The study reads from {file}, so it needs another --out.")
         if file.resolve() in outputs:
             raise InputError(f"The results could overwrite {file}. Use another --out.")
-    return settings
+    for file in files_in(getattr(study, "observed", None)):
+        if file.name in FILE_NAMES and is_as_written(file.parent, file.name):
+            raise InputError(
+                f"{file} holds simulated answers that Townhall wrote, and `observed` is for the "
+                "answers of real people. Name your own file."
+            )
 
 
 def panel_of(study: Study, settings: Settings) -> Panel:

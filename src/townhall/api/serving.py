@@ -4,9 +4,8 @@ import asyncio
 import json
 import socket
 from collections.abc import Awaitable, Callable
-from pathlib import Path
-from typing import Any
 
+from townhall.api.folders import FolderChoice, Source
 from townhall.api.players import real_model
 from townhall.api.results import Results
 from townhall.api.running import run_async
@@ -22,10 +21,17 @@ from townhall.tools.mcp import need_sdk
 def serve(study: Study, name: str, port: int | None, options: Options) -> None:
     """Serve on standard input and output, or with a `port` over HTTP on loopback."""
     need_sdk()
+    # Each call has a folder inside this one.
+    home = FolderChoice(options.get("out"), name, Source.named("served", *study._source))
+    with home.reserve() as folder:
+        _serve(study, name, port, {**options, "out": folder})
+
+
+def _serve(study: Study, name: str, port: int | None, options: Options) -> None:
     from mcp.server import MCPServer
     from mcp.server.mcpserver.exceptions import ToolError
 
-    settings, one_at_a_time = Settings.of(options, name), asyncio.Lock()
+    settings, one_at_a_time = Settings.of(options), asyncio.Lock()
     display, team = Display(), study if isinstance(study, Team) else None
     if not (team.agents if team else study.people):
         raise InputError("Only a team with `agents`, or a study with `people`, can be served.")
@@ -35,9 +41,11 @@ def serve(study: Study, name: str, port: int | None, options: Options) -> None:
     async def ran(make: Callable[[], Study], *asked: object) -> Results:
         try:
             async with one_at_a_time:
-                folder = _unfinished(settings.out, digest(asked).hex()[:12])
-                own: Any = {**options, "out": folder, "quiet": True, "on_question": lambda _: None}
-                results = await run_async(make(), **own)
+                call, source = digest(asked).hex()[:12], Source.named(*study._source, asked)
+                choice = FolderChoice(None, call, source, "unfinished", root=settings.out)
+                with choice.reserve() as folder:
+                    unattended: Options = {"quiet": True, "on_question": lambda _: None}
+                    results = await run_async(make(), **(options | unattended | {"out": folder}))
         except TownhallError as error:
             raise ToolError(str(error)) from None
         if not results.complete:
@@ -80,12 +88,3 @@ def serve(study: Study, name: str, port: int | None, options: Options) -> None:
         display.note(f"Serving at http://127.0.0.1:{port}/mcp")
         config = uvicorn.Config(server.streamable_http_app(), log_level="warning")
         uvicorn.Server(config).run([listener])
-
-
-def _unfinished(out: Path, name: str) -> Path:
-    """Give the folder in which the same call was left unfinished, or else a new one."""
-    numbers = (int(it.name.rpartition("-")[2]) for it in out.glob(f"{name}-[0-9][0-9][0-9][0-9]*"))
-    last = max(numbers, default=0)
-    has_ended = (out / f"{name}-{last:04}" / "results.json").exists()
-    is_over = not last or (has_ended and Results(out / f"{name}-{last:04}").complete)
-    return out / f"{name}-{last + is_over:04}"

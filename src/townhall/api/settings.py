@@ -15,6 +15,8 @@ from townhall.models.resolve import is_known
 
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _MOST_WORKERS = 256
+RUNS = Path("runs")
+"""Where runs go unless the user names a folder."""
 
 
 def _joined(given: Any) -> Any:
@@ -83,9 +85,9 @@ class Settings(Data):
     on_question: Callable[[Any], Any] | None = None
 
     @classmethod
-    def of(cls, options: Options, name: str) -> "Settings":
-        """`name` is that of the folder under `runs/` to use if `out` is not given."""
-        given: dict[str, Any] = {**options, "out": options.get("out") or Path("runs", name)}
+    def of(cls, options: Options, out: str | Path = RUNS) -> "Settings":
+        """`out` is the folder to use if the options name none."""
+        given: dict[str, Any] = {**options, "out": options.get("out") or out}
         return cls(**given)
 
     def for_agent(self, model: str | Model) -> "Settings":

@@ -22,6 +22,17 @@ def ask(
         ),
     ] = None,
     ordinal: Annotated[bool, typer.Option("--ordinal", help="The options form a scale.")] = False,
+    best: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The option at the top of the scale.")
+    ] = None,
+    pinned: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="TEXT",
+            help='An option like "Don\'t know", which keeps its place and is no point of a scale. '
+            "Repeat it for each.",
+        ),
+    ] = None,
     columns: Columns = None,
     weight: Weight = None,
     sample: Annotated[int | None, typer.Option(metavar="N", help="Ask only so many.")] = None,
@@ -31,10 +42,10 @@ def ask(
     """Put one question to a table of people, with no study file."""
     from townhall.studies import Survey
 
+    scale = {"ordinal": ordinal or bool(best), "best": best, "pinned": pinned or None}
     survey = Survey(
         people={"file": people, "columns": split(columns), "weight": weight, "sample": sample},
-        questions=[{"id": "answer", "text": question, "options": option, "ordinal": ordinal}],
+        questions=[{"id": "answer", "text": question, "options": option, **scale}],
         by=by,
     )
-    options.setdefault("out", Path("runs", "ask"))
-    carry_out(survey, options, dry_run=dry_run)
+    carry_out(survey, options, "ask", dry_run=dry_run)

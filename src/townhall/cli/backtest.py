@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -48,22 +49,26 @@ def backtest(
 ) -> None:
     """Score a model against real answers, and say what it is worth."""
     from townhall.api.backtesting import compare, folders_for, plan
+    from townhall.api.folders import FolderChoice, Source
     from townhall.api.settings import folder_name, name_of
 
     people = {"columns": split(columns), "weight": weight, "sample": sample}
     settings = {"asking": asking, "by": by}
     study = plan(source, questions, question or (), people, settings, allow or (), character)
-    out = Path(options.get("out") or Path("runs", folder_name(f"{study.kind} {name_of(source)}")))
-    models = list(dict.fromkeys(model or ["local"]))
-    folders, complete = folders_for(models, {**options, "out": out}), True
-    for spec, folder in zip(models, folders, strict=True):
-        if results := perform(study, {**options, "model": spec, "out": folder}, dry_run=dry_run):
-            complete &= results.complete
-            # The limits are for the whole command.
-            if calls := options.get("max_calls"):
-                options["max_calls"] = max(calls - results.spent.calls, 0)
-            if budget := options.get("budget"):
-                options["budget"] = max(budget - (results.spent.cost or 0), 0)
-    if models[1:] and not (dry_run or character):
-        print(f"Comparison: {compare(folders, out)}")
+    name = folder_name(f"{study.kind} {name_of(source)}")
+    choice = FolderChoice(options.get("out"), name, Source.named(source), study=study)
+    models, complete = list(dict.fromkeys(model or ["local"])), True
+    with nullcontext(choice.find()) if dry_run else choice.reserve() as out:
+        folders = folders_for(models, {**options, "out": out})
+        for spec, folder in zip(models, folders, strict=True):
+            own: Options = {**options, "model": spec, "out": folder}
+            if results := perform(study, own, dry_run=dry_run):
+                complete &= results.complete
+                # The limits are for the whole command.
+                if calls := options.get("max_calls"):
+                    options["max_calls"] = max(calls - results.spent.calls, 0)
+                if budget := options.get("budget"):
+                    options["budget"] = max(budget - (results.spent.cost or 0), 0)
+        if models[1:] and not (dry_run or character):
+            print(f"Comparison: {compare(folders, out)}")
     raise typer.Exit(0 if complete else 3)

@@ -65,8 +65,6 @@ def fork(
     from townhall.studies.loader import load_study
 
     options["wait"] = wait
-    if seeds:
-        options.setdefault("out", Path("runs", f"{run.resolve().name}-effects"))
     traits = [_pairs(trait, "--trait")] if trait else None
     personal: dict[str, Any] = {"announce": announce, "whisper": whisper, "traits": traits}
     interventions: list[dict[str, Any]] = [
@@ -78,7 +76,11 @@ def fork(
     if when and not interventions:
         raise InputError("--when goes with --announce, --whisper, --trait or --object.")
     given = load_study(study, allow=allow or ()) if study else None
-    with forking(run, given, allow or (), options) as parent, interruptible() as started:
+    name = "effects" if seeds else "fork"
+    with (
+        forking(run, given, allow or (), options, name, continues=True) as parent,
+        interruptible() as started,
+    ):
         interventions = [it | {"when": when} for it in interventions]
         change = Fork(
             revision=parent.number, at=at, say=say, interventions=interventions, without=without

@@ -86,10 +86,8 @@ def learn(
             raise InputError(
                 "--questions, --columns, --weight and --sample are for a survey's table."
             )
-        given = plan(source, questions, (), people, {}, allow or (), character=False)
-        options.setdefault(
-            "out", Path("runs", learning.usual_name("survey", source, export=export))
-        )
+        given = study = plan(source, questions, (), people, {}, allow or (), character=False)
+        study._source = (source,)
     if model:
         options["model"] = model
     with interruptible():

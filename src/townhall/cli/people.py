@@ -67,8 +67,7 @@ def people(
     if save:
         populating.checked_target(save, list(files_in(casting.people)))
     if dry_run:
-        options.setdefault("out", Path("runs", casting.folder()))
-        carry_out(casting, options, dry_run=True)
+        carry_out(casting, options, casting.folder(), dry_run=True)
         return
     try:
         drawn = populating.draw_for(casting, options)

@@ -48,10 +48,11 @@ def run(
         if tasks or task:
             if not isinstance(loaded, Team):
                 raise InputError(f"Only a team takes tasks, and this is of kind {loaded.kind}.")
+            source = (*loaded._source, tasks or task)
             loaded = loaded.on(tasks or task)
-        options.setdefault("out", Path("runs", name))
+            loaded._source = source
         options["wait"] = wait
-        carry_out(loaded, options, dry_run=dry_run)
+        carry_out(loaded, options, name, dry_run=dry_run)
 
 
 @contextlib.contextmanager
@@ -82,27 +83,32 @@ def named_study(study: Path, allow: Sequence[str]) -> Iterator[tuple["Study", st
             raise InputError(f"There is no study file or template {str(study)!r}. {hint}")
         name = file.resolve().parent.name if file.stem == "study" else file.stem
         loaded = load_study(file, allow=allow)
-        loaded._template = template
+        if template:
+            loaded._template, loaded._source = template, ("template", str(study))
         yield loaded, name
 
 
-def carry_out(study: "Study", options: "Options", *, dry_run: bool) -> None:
-    results = perform(study, options, dry_run=dry_run)
+def carry_out(study: "Study", options: "Options", name: str, *, dry_run: bool) -> None:
+    results = perform(study, options, name, dry_run=dry_run)
     if results and not results.complete:
         raise typer.Exit(3)
 
 
-def perform(study: "Study", options: "Options", *, dry_run: bool) -> "Results | None":
-    """Run a study and print what it found, or only estimate it."""
+def perform(
+    study: "Study", options: "Options", name: str = "", *, dry_run: bool
+) -> "Results | None":
+    """Run a study and print what it found, or only estimate it. `name` is for its folder."""
     from townhall.api import running
+    from townhall.api.folders import folder_for
 
+    choice = folder_for(study, options, name, continues=True)
     if dry_run:
-        estimate = running.estimate(study, **options)
+        estimate = running.estimate_in(choice.find(), study, options)
         _echo(study)
         print_estimate(estimate)
         return None
     with interruptible() as started:
-        results = running.carried_out(study, options)
+        results = running.run_blocking(study, options, choice)
     print_results(results, started)
     return results
 

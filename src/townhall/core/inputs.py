@@ -114,10 +114,14 @@ def versioned(file: Path, info: SerializationInfo) -> str:
 InputFile = Annotated[Path, AfterValidator(located), PlainSerializer(dumped_path, when_used="json")]
 
 
+def parts_of(data: object) -> Iterator[object]:
+    """Walk a study: yield it, and then every setting and value inside it."""
+    yield data
+    if isinstance(data, BaseModel | Mapping | tuple):
+        for value in data if isinstance(data, tuple) else dict(data).values():
+            yield from parts_of(value)
+
+
 def files_in(data: object) -> Iterator[Path]:
     """Find every path in a study."""
-    if isinstance(data, Path):
-        yield data
-    elif isinstance(data, BaseModel | Mapping | tuple):
-        for value in data if isinstance(data, tuple) else dict(data).values():
-            yield from files_in(value)
+    return (part for part in parts_of(data) if isinstance(part, Path))

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 
 from townhall.core.errors import LACKING, Halted, InputError
 from townhall.core.extras import require
-from townhall.core.files import sha256, write_whole
+from townhall.core.files import sha256
 from townhall.core.model import Model, Profile
 from townhall.core.text import digest, nearest
 from townhall.core.venue import Venue
+from townhall.core.written import replace_files
 from townhall.learning.adapter import WEIGHTS, merge
 from townhall.learning.examples import Worded
 from townhall.learning.recipe import Progress
@@ -111,9 +112,11 @@ class Pupil:
             return
         self.merge()
         file.unlink(missing_ok=True)
-        shutil.copytree(self.adapter, folder / "adapter", dirs_exist_ok=True)
-        self.weights.replace(folder / tuned.WEIGHTS)
-        write_whole(file, text)
+        with replace_files(folder, "model", "Or use another --out.") as drafts:
+            for part in sorted(self.adapter.iterdir()):
+                shutil.copyfile(part, drafts.path(f"adapter/{part.name}"))
+            self.weights.replace(drafts.path(tuned.WEIGHTS))
+            drafts.add(tuned.MANIFEST, text)
 
 
 class _Merged(EmbeddedModel):

@@ -9,9 +9,9 @@ from pathlib import Path
 from townhall.core.console import Bar
 from townhall.core.errors import CallFailed
 from townhall.core.events import Contender, Sat, Taught, Trained
-from townhall.core.files import write_whole
 from townhall.core.model import Message, Model, estimate_tokens
 from townhall.core.text import count
+from townhall.core.written import save_file
 from townhall.journal import Run, record
 from townhall.learning.examples import Example, Lesson, chat_lines, worded
 from townhall.learning.pupil import Pupil
@@ -111,7 +111,7 @@ class Schooling:
         await self.run.play(
             [record("taught", [Taught(round=round_, examples=kept, account=account)])]
         )
-        write_whole(self._folder / EXAMPLES, "".join(lines).encode())
+        save_file(self._folder / EXAMPLES, "".join(lines), "Or use another --out.")
         return Material(lessons, account, plain)
 
     async def _train(

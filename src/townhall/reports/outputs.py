@@ -1,9 +1,8 @@
 """Write a run folder's files from its journal."""
 
-import errno
 import functools
 import json
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +10,12 @@ import jinja2
 from markupsafe import Markup
 
 from townhall.core.clock import written
-from townhall.core.errors import InputError, JournalError
-from townhall.core.files import replacing
+from townhall.core.errors import InputError
 from townhall.core.text import count
+from townhall.core.written import read_record, refuse_to_replace, replace_files
 from townhall.journal import Revision
+from townhall.journal.heads import find_head
+from townhall.journal.schema import FILE
 from townhall.reports import maps
 from townhall.reports.backtest import BacktestReport, comparison_rows, comparison_table, figure
 from townhall.reports.character import CharacterReport
@@ -53,6 +54,9 @@ _REPORTS: dict[str, type[Report]] = {
     "learning": LearningReport,
 }
 FILE_NAMES = {name for report in _REPORTS.values() for name in report.file_names}
+_WORKBOOK = "results.xlsx"
+_EFFECTS_FILES = "effects.html", "effects.json", "effects.csv", "seeds.csv"
+_REMEDY = "Or use another --out."
 
 
 def report_for(revision: Revision, by: Sequence[str] = ()) -> Report:
@@ -71,18 +75,42 @@ def render(report: Report, *, whole_page: bool = True) -> str:
     return _pages().get_template(report.page).render(report=report, whole_page=whole_page)
 
 
+def check_outputs(kind: str, folder: Path) -> None:
+    """Refuse a folder in which a run's outputs would replace files of the user's."""
+    names = _REPORTS.get(kind, DiscussionReport).file_names
+    refuse_to_replace(folder, ("report.html", "results.json", *names), _REMEDY)
+
+
+def check_effects(folder: Path) -> None:
+    refuse_to_replace(folder, _EFFECTS_FILES, _REMEDY)
+
+
 def write_outputs(
     report: Report, folder: Path, *, excel: bool = False, charts: bool = False
 ) -> list[Path]:
+    """Write a report's files, and remove our earlier ones, so that none of them is stale.
+
+    A workbook or charts that were exported to the folder before are built again.
+    """
+    if (folder / FILE).exists():
+        held = find_head(folder, report.revision.number)
+        if not held or held.fingerprint != report.revision.fingerprint:
+            raise InputError(f"{folder} holds another run. Use another --out.")
+    record = read_record(folder)
+    earlier = [*record["outputs"]] if "outputs" in record else _unrecorded_outputs(folder)
+    if isinstance(report, SurveyReport):
+        present = [name for name in earlier if (folder / name).exists()]
+        excel = excel or _WORKBOOK in present
+        charts = charts or any(name.startswith("charts/") for name in present)
     files: dict[str, File | bytes] = {"report.html": render(report)}
     files["results.json"] = json.dumps(report.results(), indent=2, ensure_ascii=False) + "\n"
     files |= own_files(report)
     if excel or charts:
         if not isinstance(report, SurveyReport):
             raise InputError("Only a survey has a workbook and charts to export.")
-        files |= {"results.xlsx": workbook(report)} if excel else {}
+        files |= {_WORKBOOK: workbook(report)} if excel else {}
         files |= chart_files(report) if charts else ()
-    return _write(files, folder, stale=_written_before(folder))
+    return _write(files, folder, "outputs", earlier)
 
 
 def own_files(report: Report) -> dict[str, File]:
@@ -93,53 +121,45 @@ def own_files(report: Report) -> dict[str, File]:
 def write_comparison(reports: Sequence[BacktestReport], folder: Path) -> Path:
     """Put several models' backtests in one table."""
     page = _pages().get_template("comparison.html").render(reports=reports, whole_page=True)
-    return _write({"comparison.html": page, "comparison.csv": comparison_table(reports)}, folder)[0]
+    files = {"comparison.html": page, "comparison.csv": comparison_table(reports)}
+    return _write(files, folder, "comparison")[0]
 
 
 def write_effects(effects: Effects) -> None:
     parts = {"report": effects._parent, "fork": effects._fork, "rows": effects._effects()}
-    texts = {
-        "effects.html": _pages()
-        .get_template("effects.html")
-        .render(effects=effects, whole_page=True, **parts),
-        "effects.json": json.dumps(effects._as_json(), indent=2, ensure_ascii=False) + "\n",
-        "effects.csv": to_csv([COLUMNS, *effects._rows()]),
-        "seeds.csv": to_csv([("seed", *COLUMNS[:3]), *effects._seed_rows()]),
-    }
-    _write(texts, effects.folder)
+    texts = (
+        _pages().get_template("effects.html").render(effects=effects, whole_page=True, **parts),
+        json.dumps(effects._as_json(), indent=2, ensure_ascii=False) + "\n",
+        to_csv([COLUMNS, *effects._rows()]),
+        to_csv([("seed", *COLUMNS[:3]), *effects._seed_rows()]),
+    )
+    _write(dict(zip(_EFFECTS_FILES, texts, strict=True)), effects.folder, "effects")
 
 
 def _write(
-    files: Mapping[str, File | bytes], folder: Path, stale: Set[str] = frozenset()
+    files: Mapping[str, File | bytes], folder: Path, group: str, earlier: Sequence[str] = ()
 ) -> list[Path]:
-    try:
+    with replace_files(folder, group, _REMEDY, earlier) as drafts:
         for name, content in files.items():
-            file = folder / name
-            file.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(file) as stream:
-                if isinstance(content, str | bytes):
-                    stream.write(content.encode() if isinstance(content, str) else content)
-                else:
+            if isinstance(content, str | bytes):
+                drafts.add(name, content)
+            else:
+                with drafts.path(name).open("wb") as stream:
                     write_csv(content or (), stream)
-        for name in stale - files.keys():
-            (folder / name).unlink(missing_ok=True)
-    except OSError as error:
-        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        remedy = "If it is open in another program, close it; or give another --out."
-        raise (JournalError if is_full else InputError)(
-            f"Cannot write {error.filename2 or error.filename or folder}: {error.strerror}. "
-            f"{'Make room.' if is_full else remedy} Then run `townhall report`: nothing is lost."
-        ) from error
     return [folder / name for name in files]
 
 
-def _written_before(folder: Path) -> set[str]:
-    """Name the files that came with the results now in a folder, which may be of another kind."""
+def _unrecorded_outputs(folder: Path) -> list[str]:
+    """Name the outputs in a run's folder that has no record of them, going by `results.json`."""
     try:
         results = json.loads((folder / "results.json").read_bytes())
-        return set(_REPORTS[results["kind"]].file_names if "simulated_by" in results else ())
+        names = _REPORTS[results["kind"]].file_names
     except (OSError, ValueError, LookupError, TypeError):
-        return set()
+        return []
+    if not (folder / FILE).exists():
+        return []
+    charts = (f"charts/{file.name}" for file in folder.glob("charts/[0-9]*-*.[ps][nv]g"))
+    return [*names, _WORKBOOK, *charts]
 
 
 @functools.cache

@@ -48,7 +48,7 @@ def load_study(path: str | Path, *, allow: Iterable[str] = ()) -> Study:
         study = KINDS[kind].model_validate({**data, key: kind}, context=reach)
     except ValidationError as invalid:
         raise mistakes(invalid, places) from None
-    study._places = places
+    study._places, study._source = places, (path.resolve(),)
     return study
 
 

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Discriminator, Field, PrivateAttr, Tag
 
@@ -53,6 +53,12 @@ class Study(Data):
     _places: Places | None = PrivateAttr(None)
     _template: tuple[str, Path] | None = PrivateAttr(None)
     """Its name and its passing folder, if it is run straight from a template."""
+    _source: tuple[object, ...] = PrivateAttr(())
+    """The file or template that it came from. It decides which default folder is its own."""
+    _expires: ClassVar[bool] = False
+    """Whether a finished run is done afresh even in its own folder."""
+    _repeat: int = PrivateAttr(0)
+    """For a study that expires, the number of the finished revision that this run follows."""
 
     def _gathered(self, seed: int) -> Panel:
         """Read and draw the people, and check the study against them."""
@@ -110,7 +116,8 @@ class Study(Data):
 def stored(study: Study) -> dict[str, Any]:
     """Give the study as reports read it: the people are events, and paths are private."""
     listed = {it: None for it in ("people", "tasks") if isinstance(getattr(study, it, None), tuple)}
-    return study.model_dump(mode="json", exclude=set(listed), context=NAMES_ONLY) | listed
+    settings = study.model_dump(mode="json", exclude=set(listed), context=NAMES_ONLY) | listed
+    return settings | ({"repeat": study._repeat} if study._repeat else {})
 
 
 def check_by(by: Sequence[str], panel: Panel) -> None:

@@ -1,9 +1,11 @@
 """A task's files. The journal holds them as they were after every call that could change them.
 
-The folder is only a copy, brought up to date before it is used. So whatever a call left half
-written when the run was killed is gone before that call is made again.
+The folder is only a copy, brought up to date before it is used. So a call that was cut short is
+made again on the files as they were before it. The folder is cleared only if the journal has a
+snapshot of exactly what it holds. Otherwise the user may have worked in it, and it is set aside.
 """
 
+import hashlib
 import json
 import os
 import shutil
@@ -12,10 +14,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from townhall.core.errors import InputError
-from townhall.core.files import MOST_FILES, decoded
+from townhall.core.files import MOST_FILES, decoded, sha256
 from townhall.core.text import printable
 from townhall.core.tool import ToolError
 from townhall.core.venue import Venue
+from townhall.core.written import set_aside
 
 FOLDER, _MARK = "workspace", ".townhall"
 MEGABYTES, _DEEPEST = 100, 40
@@ -29,7 +32,7 @@ Listing = dict[str, tuple[str | None, bool]]
 
 class Workspace:
     def __init__(self, venue: Venue, place: str, files: Mapping[str, bytes]) -> None:
-        self._venue = venue
+        self._venue, self._place = venue, place
         self.folder = venue.folder.absolute() / FOLDER / place
         self.snapshot = self._kept(
             {name: (venue.add_blob(it), it.startswith(b"#!")) for name, it in files.items()}
@@ -67,7 +70,7 @@ class Workspace:
         if self._written == self.snapshot:
             return
         _claim(self._venue.folder / FOLDER)
-        remove(self.folder)
+        self._clear()
         self.folder.mkdir(parents=True)
         for name, (blob, executable) in self.listing().items():
             file = self.folder / name
@@ -75,6 +78,8 @@ class Workspace:
             if blob:
                 file.write_bytes(self._venue.blob(blob))
                 file.chmod(0o755 if executable else 0o644)
+        parents = {it.as_posix() for name in self.listing() for it in Path(name).parents[:-1]}
+        self._kept(dict.fromkeys(parents, (None, False)) | self.listing())  # For `_is_journaled`.
         self._written = self.snapshot
 
     def leave(self, *, keep: bool) -> None:
@@ -82,13 +87,14 @@ class Workspace:
         if keep:
             self.restore()
         elif (self._venue.folder / FOLDER / _MARK).exists():
-            remove(self.folder)
+            self._clear()
             self._written = ""
 
     def save(self) -> None:
         """Take a snapshot, less links and special files, which could lead out of the folder."""
         self._written = ""
         if is_too_large(self.folder):
+            remove(self.folder)
             self.restore()
             raise ToolError(f"The files passed the limit of {LIMITS}, so this call was undone.")
         listing: Listing = {}
@@ -105,7 +111,39 @@ class Workspace:
         self._written = self.snapshot = self._kept(listing)
 
     def _kept(self, listing: Listing) -> str:
-        return self._venue.add_blob(json.dumps(listing, sort_keys=True).encode())
+        return self._venue.add_blob(_encode(listing))
+
+    def _clear(self) -> None:
+        if not os.path.lexists(self.folder):
+            return
+        if self._is_journaled():
+            remove(self.folder)
+        else:
+            set_aside(self._venue.folder, f"{FOLDER}/{self._place}")
+
+    def _is_journaled(self) -> bool:
+        """Tell whether the folder is exactly as it was at some snapshot."""
+        if self.folder.is_symlink() or not self.folder.is_dir() or is_too_large(self.folder):
+            return False
+        listing: Listing = {}
+        try:
+            for file, about in entries(self.folder):
+                name = file.relative_to(self.folder).as_posix()
+                if stat.S_ISDIR(about.st_mode):
+                    listing[name] = None, False
+                elif stat.S_ISREG(about.st_mode):
+                    listing[name] = sha256(file), bool(about.st_mode & stat.S_IXUSR)
+                else:
+                    return False
+            if listing:
+                self._venue.blob(hashlib.sha256(_encode(listing)).hexdigest())
+        except (InputError, OSError):
+            return False
+        return True
+
+
+def _encode(listing: Listing) -> bytes:
+    return json.dumps(listing, sort_keys=True).encode()
 
 
 def _claim(folder: Path) -> None:

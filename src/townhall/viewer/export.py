@@ -1,12 +1,11 @@
 """Write the page with every answer that it may ask for, for a static host to serve."""
 
-import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from townhall.core.errors import InputError
 from townhall.core.events import Joined
+from townhall.core.written import Drafts, read_record, replace_files
 from townhall.viewer import pages
 from townhall.viewer.charts import EVERYONE
 from townhall.viewer.library import Json, Library, Shown
@@ -31,22 +30,18 @@ def export(root: Path, out: Path) -> int:
             f"An export holds up to {MOST_LINES:,} lines and people, and this has {size:,}. Export "
             "fewer runs, or forward report.html."
         )
-    if out.exists() and any(out.iterdir()) and not (out / "api" / "site.json").is_file():
+    if out.exists() and any(out.iterdir()) and "site" not in read_record(out):
         raise InputError(f"{out} holds other files. Export to a new folder.")
     heads = [_at_rest(it) for it in rows.values()]
     only = heads[0]["key"] if len(heads) == 1 else None
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out, prefix=".") as scratch:
-        api = Path(scratch, "api")
-        _write(api, "site", {"name": library.root.name, "only": only, "live": False})
-        _write(api, "runs", {"runs": heads})
+    with replace_files(out, "site", "Or export to a new folder.") as drafts:
+        _write(drafts, "site", {"name": library.root.name, "only": only, "live": False})
+        _write(drafts, "runs", {"runs": heads})
         for run, head in zip(rows, heads, strict=True):
             for address, found in _pages(run, head):
-                _write(api, f"runs/{run.key}/{address}", found)
-        shutil.rmtree(out / "api", ignore_errors=True)
-        api.replace(out / "api")
-    for name, content in assets().items():
-        (out / name).write_bytes(content)
+                _write(drafts, f"runs/{run.key}/{address}", found)
+        for name, content in assets().items():
+            drafts.add(name, content)
     return len(rows)
 
 
@@ -60,9 +55,8 @@ def _at_rest(head: Json) -> Json:
     return head | {"state": state, "running": False, "progress": None, "waiting": []}
 
 
-def _write(folder: Path, address: str, found: Json) -> None:
-    (file := folder / f"{address}.json").parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(dumped(found))
+def _write(drafts: Drafts, address: str, found: Json) -> None:
+    drafts.add(f"api/{address}.json", dumped(found))
 
 
 def _pages(run: Shown, head: Json) -> Iterator[tuple[str, Json]]:

@@ -22,6 +22,7 @@ from townhall.core.data import Data, Line, Name, mistake, several
 from townhall.core.errors import InputError
 from townhall.core.inputs import Reach
 from townhall.core.text import name_key
+from townhall.core.written import save_file
 from townhall.studies.team.settings import Takeover
 
 MOST_MEMBERS = 200
@@ -77,8 +78,7 @@ class Member(Data):
         except PydanticSerializationError as error:
             raise InputError(str(error).rpartition("InputError: ")[2]) from None
         YAML().dump(settings, text)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text.getvalue(), "utf-8")
+        save_file(path, text.getvalue())
 
     def model_post_init(self, context: Any, /) -> None:
         """Count as set what tells its kind in a file, so that it is saved."""

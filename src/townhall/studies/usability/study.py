@@ -3,7 +3,7 @@
 import asyncio
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
@@ -89,6 +89,7 @@ class Usability(Directed):
     max_steps: Annotated[int, Field(ge=1, le=200)] = 12
 
     _has_words: ClassVar[bool] = False
+    _expires: ClassVar[bool] = True
 
     if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
 
@@ -155,6 +156,8 @@ class Usability(Directed):
         own = self.model_dump(
             mode="json", exclude={"people", "tasks", "title", "interventions"}, context=NAMES_ONLY
         )
+        if self._repeat:
+            own["repeat"] = self._repeat
         windows = asyncio.Semaphore(_AT_ONCE)
         await run.play(
             Unit(
@@ -170,11 +173,13 @@ class Usability(Directed):
     async def _try(
         self, lab: _Lab, windows: asyncio.Semaphore, person: Person, name: str, scope: Scope
     ) -> None:
+        scope = replace(scope, play=replace(scope.play, repeat=self._repeat))
         person = await undergone(scope, person)
         task, (patience, skill) = self._tasks()[name], _levels(person, scope.seed)
         scope.emit(Tried(task=name, person=person.id, patience=patience, skill=skill))
         tab = Tab(self.url or f"{FOLDER_ORIGIN}/", self.also, lab.files if self.site else None)
-        desk = desk_of(scope, scope.play.key, lab.files if self.command else None, scope.path)
+        known_as = (*scope.path, f"repeat {self._repeat}") if self._repeat else scope.path
+        desk = desk_of(scope, scope.play.key, lab.files if self.command else None, known_as)
         if self.bot:
             used = software.chat_bot(Builder(self.sandbox).build(self.bot), "Visitor")
         elif self.command:
