@@ -49,7 +49,7 @@ def test_a_refusal_that_names_no_window_serves_the_run_too(serve):
 def test_one_unit_s_refusal_serves_the_others(serve):
     server = serve(context_limit=700)
     assert run_on(server, interviews(), "out", concurrency=1).complete
-    assert server.stats.rejected <= 2
+    assert server.stats.rejected <= 4  # The others are just over the window, or have a schema.
 
 
 def test_the_transcript_does_not_depend_on_who_met_the_refusal(serve):

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from townhall.core.arguments import check_list
 from townhall.core.direction import Director
 from townhall.core.errors import LACKING, Halted
 from townhall.core.events import Called, Event
@@ -100,6 +101,7 @@ class Scope:
         return self._noted(await self.model.choose(self._placed(request)))
 
     async def embed(self, texts: Sequence[str]) -> Embedding:
+        texts = check_list(texts, "texts", "strings")
         return self._noted(await self.model.embed(Texts(texts=tuple(texts), path=self.path)))
 
     def _placed(self, request: Request) -> Request:

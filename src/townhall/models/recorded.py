@@ -61,14 +61,14 @@ class Recorded(Layer):
     async def _around(
         self, request: Asked, send: Send[Asked, Result], kind: type[Result]
     ) -> Result:
-        if not isinstance(request, Request):
-            return await self._result(request, send, kind)
         try:
             result = await self._result(request, send, kind)
         except Overflow as overflow:
-            self._window.note_refused(request, overflow)
+            if isinstance(request, Request):
+                self._window.note_refused(request, overflow)
             raise
-        self._window.note_accepted(request, result.usage.prompt_tokens)
+        if isinstance(request, Request):
+            self._window.note_accepted(request, result.usage.prompt_tokens)
         return result
 
     async def _result(
