@@ -44,9 +44,24 @@ def model():
     return townhall.ScriptedModel(varied)
 
 
-async def chat():
-    async with townhall.convene(out="conversation", model=model(), quiet=True) as scope:
+async def chat(options):
+    async with townhall.convene(**options) as scope:
         await townhall.Conversation(scope, [townhall.Actor(townhall.Person(name="Ana"))]).step()
+
+
+def run(name, **options):
+    """Make or continue the run of this name."""
+    options = {"out": name, "quiet": True, **options}
+    if name == "fork":
+        news = {"announce": "Tea is free."}
+        return townhall.fork("discussion", "round 2", interventions=news, **options)
+    if name == "learning":
+        options.pop("model")  # It only exports examples, which code makes up.
+        return townhall.learn("distill", export=True, steps=1, **options)
+    if name == "conversation":
+        asyncio.run(chat(options))
+        return townhall.Results(options["out"])
+    return townhall.run(townhall.load_study(f"{name}.yaml"), **options)
 
 
 def make():
@@ -59,13 +74,8 @@ def make():
     townhall.Assistant(name="Critic", role="Find one fault.").save("critic.yaml")
     for kind, settings in STUDIES.items():
         Path(f"{kind}.yaml").write_text(json.dumps({"kind": kind, **settings}), "utf-8")
-        townhall.run(townhall.load_study(f"{kind}.yaml"), model=model(), out=kind, quiet=True)
-    news = {"announce": "Tea is free."}
-    townhall.fork(
-        "discussion", "round 2", interventions=news, model=model(), out="fork", quiet=True
-    )
-    townhall.learn("distill", export=True, steps=1, out="learning", quiet=True)
-    asyncio.run(chat())
+    for name in (*STUDIES, "fork", "learning", "conversation"):
+        run(name, model=model())
     for it in (*Path().glob("*/report.html"), *Path().glob("*/.*")):
         it.unlink()
 

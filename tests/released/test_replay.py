@@ -1,56 +1,146 @@
-"""A run that an earlier release stored continues without a new model request.
+"""Every run that an earlier release stored opens, continues and forks, and nothing is done twice.
 
-A finished unit is skipped whole, so running a finished study again proves little. These tests
-first mark every unit unfinished. Each call is then rebuilt by today's code, and is found in the
+A finished unit is skipped whole, so running a finished study again proves little. The replay test
+first marks every unit unfinished. Each call is then rebuilt by today's code, and is found in the
 journal only if its prompt, path, seed and settings are exactly those of the release.
 """
 
-import contextlib
-import shutil
-import sqlite3
+import json
 from pathlib import Path
 
 import pytest
 
 import townhall
-from tests.released.make import STUDIES, model
+from tests.released import features
+from tests.released.features import PAUSED_FOR_APPROVAL, PAUSED_FOR_CHAT, STOPPED
+from tests.released.stored import (
+    journaled_calls,
+    mark_unfinished,
+    skip_unless_runnable,
+    stored_runs,
+)
+from tests.support import cli, read_csv
 from townhall.core.prompts import load_prompts
 
-STORED = Path(__file__).parent / "format-1"
+NOT_STUDIES = ("conversation", "learning", features.INTERVIEW, features.SCENE)
+STUDY_NOT_KEPT = ("team-functions", "team-mcp", features.IN_PYTHON)
+"""These hold Python objects or a server's command, so a fork must be given the study."""
 pytestmark = pytest.mark.usefixtures("no_charts")
 
 
-@pytest.fixture(autouse=True)
-def _copy_of_stored_runs():
-    shutil.copytree(STORED, ".", dirs_exist_ok=True)
+def for_each(**which):
+    return pytest.mark.parametrize("run", stored_runs(**which), ids=str, indirect=True)
 
 
-def mark_unfinished(folder):
-    with contextlib.closing(sqlite3.connect(Path(folder, "run.db"))) as db, db:
-        db.execute("UPDATE units SET finished = 0, checksum = NULL")
+@pytest.fixture
+def run(request):
+    skip_unless_runnable(request.param.name)
+    request.param.copy_here()
+    return request.param
 
 
-def new_requests(name):
-    """Run a stored study again in its folder, and return the requests that reached the model."""
-    scripted = model()
-    study = townhall.load_study(f"{name}.yaml")
-    assert townhall.run(study, model=scripted, out=name, quiet=True).complete
-    return [request.text for request in scripted.requests]
+def new_calls(run):
+    """Continue a run, and return the paths of the calls that its journal did not hold."""
+    before = journaled_calls(run.name)
+    _, requests = run.run_again()
+    added = [path for key, path in journaled_calls(run.name).items() if key not in before]
+    return added or requests
 
 
-@pytest.mark.parametrize("name", STUDIES)
-def test_a_finished_run_makes_no_request(name):
-    assert new_requests(name) == []
+def fork(run, step, **change):
+    if run.name in STUDY_NOT_KEPT:
+        change["study"] = features.load(run.name)
+    with run.model_options() as (options, requests):
+        results = townhall.fork(
+            run.name, step, out="forked", allow=features.ALLOW, **options, **change
+        )
+    return results, requests
 
 
-@pytest.mark.parametrize("name", STUDIES)
-def test_an_unfinished_run_finds_every_call_in_its_journal(name):
-    mark_unfinished(name)
-    assert new_requests(name) == []
+@for_each()
+def test_a_run_opens_in_the_state_that_it_was_left_in(run):
+    stored = json.loads(Path(run.name, "results.json").read_bytes())
+    summary = townhall.Results(run.name).summary
+    facts = "kind", "complete", "people", "missing"
+    assert [summary[fact] for fact in facts] == [stored[fact] for fact in facts]
 
 
-def test_a_changed_prompt_is_noticed(monkeypatch):
+@for_each(without=[STOPPED])
+def test_continuing_a_run_makes_no_new_call(run):
+    assert new_calls(run) == []
+
+
+@for_each(without=[STOPPED])
+def test_replaying_a_run_finds_every_call_in_its_journal(run):
+    mark_unfinished(run.name)
+    assert new_calls(run) == []
+
+
+@for_each(only=["discussion"])
+def test_replaying_notices_a_changed_prompt(run, monkeypatch):
     prompts = load_prompts("townhall.agents", "actor")
     monkeypatch.setitem(prompts, "system", f"{prompts['system']} Be brief.")
-    mark_unfinished("discussion")
-    assert new_requests("discussion") != []
+    mark_unfinished(run.name)
+    assert new_calls(run) != []
+
+
+@for_each(only=["team-functions"])
+def test_replaying_repeats_no_external_call(run):
+    mark_unfinished(run.name)
+    run.run_again()
+    assert not Path("refunds.log").exists()
+
+
+@for_each(only=["learning"])
+def test_learning_exports_the_same_examples(run):
+    run.run_again(out="again")
+    assert Path("again/examples.jsonl").read_bytes() == Path("learning/examples.jsonl").read_bytes()
+
+
+@for_each(only=[STOPPED])
+def test_a_stopped_run_pays_only_for_what_was_left(run):
+    results, requests = run.run_again()
+    assert results.complete
+    assert len(requests) == 8 - 5
+
+
+@for_each(only=[PAUSED_FOR_APPROVAL])
+def test_a_call_that_waits_for_approval_is_made_once_it_is_approved(run):
+    cli("answer", run.name, "yes")
+    results, requests = run.run_again()
+    assert results.complete
+    assert Path("refunds.log").read_text("utf-8") == "tea\n"
+    assert len(requests) == 1
+
+
+@for_each(only=[PAUSED_FOR_CHAT])
+def test_a_chat_that_waits_for_a_person_goes_on_with_its_history(run):
+    townhall.Results(run.name).answer("In French, please.")
+    _, (request,) = run.run_again()
+    assert "Something shorter, please." in request.text
+    assert "In French, please." in request.text
+
+
+@for_each(only=[features.EDITED])
+def test_an_earlier_revision_opens(run):
+    townhall.Results(run.name, revision=1).write("first")
+    assert "why" not in read_csv("first/answers.csv")[0]
+
+
+@for_each(without=[*NOT_STUDIES, STOPPED])
+def test_a_fork_with_no_change_makes_no_request(run):
+    mark_unfinished(run.name)
+    _, requests = fork(run, 3 if run.name.startswith("fork") else 1)
+    assert requests == []
+
+
+@for_each(without=NOT_STUDIES)
+def test_a_fork_with_another_seed_goes_on(run):
+    results, _ = fork(run, 3 if run.name.startswith("fork") else 1, seed=99)
+    assert results.complete or results.waiting
+
+
+@for_each(only=NOT_STUDIES)
+def test_a_run_that_is_no_study_says_that_it_cannot_be_forked(run):
+    with pytest.raises(townhall.InputError, match="not the run of a study"):
+        fork(run, 1)

@@ -1,0 +1,2 @@
+kind: character
+people: [{name: Ada, age: 40}]

@@ -1,0 +1,3 @@
+kind: team
+task: Refund my tea.
+agents: [{name: Clerk, tools: [shop.py:refund]}]

@@ -1,0 +1,5 @@
+kind: team
+sandbox: bubblewrap
+files: [greet.py, red.png]
+task: Make the greeting friendlier.
+agents: [{name: Engineer, strategy: {use: build, questions: 0, repairs: 0}}]

@@ -1,0 +1,3 @@
+kind: team
+task: Use every tool.
+agents: [{name: Chemist, tools: [chemistry]}]
