@@ -74,7 +74,8 @@ def restored(
         try:
             forks = [Fork.model_validate(it, context=reach) for it in kept.get("forks", ())]
             if not study:
-                study = KINDS[revision.study["kind"]].model_validate(kept["study"], context=reach)
+                kind = revision.study["kind"]
+                study = KINDS[kind].model_validate(_upgrade(kind, kept["study"]), context=reach)
                 study._template = (name, home) if name else None
         except ValidationError as invalid:
             (_, cause), *_ = explain(invalid)
@@ -83,3 +84,10 @@ def restored(
                 raise InputError(said) from None
             raise Unreadable(f"{said} {remedy}") from None
         yield Origin(study, forks)
+
+
+def _upgrade(kind: str, settings: dict[str, Any]) -> dict[str, Any]:
+    """The first release stored a town's `memory: false` as null, which reads as the default: on."""
+    if kind == "town" and settings.get("memory", True) is None:
+        return settings | {"memory": False}
+    return settings

@@ -106,5 +106,9 @@ def _by_number(units: Sequence[Sequence[Event]], number: int) -> Moment:
             )
         seen += len(own)
     if not seen:
-        raise InputError("This run has no steps: nothing was said or answered in it.")
+        if number == 1:
+            return Moment(label="the start", past=[], unit=0)
+        raise InputError(
+            "This run has no steps: nothing was said or answered in it. Give 1, for its start."
+        )
     raise InputError(f"This run has {count(seen, 'step')}. Give one from 1 to {seen}, or a time.")
