@@ -6,14 +6,20 @@ import io
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
-import charset_normalizer
+import chardet
 
 from townhall.core.errors import InputError
 from townhall.core.text import nearest
 
 MOST_FILES = 5000
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp1258"),
+    *("cp874", "cp932", "cp949", "gb18030", "big5"),
+)
+"""Unicode, and the code pages that Windows saves in. With rarer ones, short files are misread."""
 
 
 def read_bytes(path: Path, megabytes: int) -> bytes:
@@ -30,25 +36,40 @@ def read_bytes(path: Path, megabytes: int) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
+class Decoded(NamedTuple):
+    text: str
+    """With `\\n` line ends."""
+    encoding: str
+
+
 def read_text(path: Path, megabytes: int) -> str:
-    if (text := decoded(read_bytes(path, megabytes))) is None:
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return text
+    return read_decoded(path, megabytes).text
 
 
-def decoded(data: bytes) -> str | None:
-    """Give text as Windows, macOS or Linux saved it, with `\\n` line ends. None if it is not."""
-    matches = charset_normalizer.from_bytes(
-        data,
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
-        threshold=10.0,  # Odd characters are the user's business.
-        preemptive_behaviour=False,
+def read_decoded(path: Path, megabytes: int) -> Decoded:
+    try:
+        return decode(read_bytes(path, megabytes))
+    except UnicodeError:
+        raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.") from None
+
+
+def decode(data: bytes, encodings: Sequence[str] | None = _ENCODINGS) -> Decoded:
+    """Turn bytes into text, or raise UnicodeError. With `encodings` None, any is considered."""
+    found = chardet.detect(
+        data, max_bytes=len(data) + 1, prefer_superset=True, include_encodings=encodings
     )
-    # Its own ranking can put Windows-1252 above valid UTF-8, which is never right.
-    match = max(matches, key=lambda m: "utf_8" in m.could_be_from_charset, default=None)
-    if match is None:
+    # It names none for what starts like a binary format, as a header of `BMI` does.
+    encoding = found["encoding"] or "utf-8"
+    text = data.decode(encoding).removeprefix("\ufeff")
+    return Decoded(text.replace("\r\n", "\n").replace("\r", "\n"), encoding)
+
+
+def decoded(data: bytes, encodings: Sequence[str] | None = _ENCODINGS) -> str | None:
+    """Give the text in some bytes, or None if they are not text."""
+    try:
+        return decode(data, encodings).text
+    except UnicodeError:
         return None
-    return str(match).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def write_whole(file: Path, content: bytes) -> None:

@@ -12,7 +12,6 @@ from typing import Any
 
 import aiohttp
 from aiohttp.abc import ResolveResult
-from charset_normalizer.utils import any_specified_encoding
 from yarl import URL
 
 from townhall.core.errors import CallFailed
@@ -40,11 +39,10 @@ class Response:
 
     @functools.cached_property
     def text(self) -> str:
-        declared = self.charset or ("html" in self.kind and any_specified_encoding(self.data))
         try:
-            text = self.data.decode(declared, "replace") if declared else decoded(self.data)
-        except LookupError:  # No encoding has that name.
-            text = decoded(self.data)
+            text: str | None = self.data.decode(self.charset or "", "replace")
+        except LookupError:  # The server named no encoding that is known. A page may name any.
+            text = decoded(self.data, None) if "html" in self.kind else decoded(self.data)
         if text is None or "\0" in text[:1000]:
             return f"({len(self.data):,} bytes of {self.kind}.)"
         return text
