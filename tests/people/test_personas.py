@@ -91,3 +91,19 @@ def test_a_bad_persona_names_the_cause(text, message):
     Path("a.agent.json").write_text(text, "utf-8")
     with pytest.raises(townhall.InputError, match=message):
         people(file="a.agent.json")
+
+
+@pytest.mark.parametrize("file", ["cast/ana.json", "cast/ana.agent.json", "cast"])
+def test_a_persona_as_saved_in_2024(file):
+    own = {"age": 34, "routines": [{"routine": "Walks early."}], "current_location": "Home"}
+    saved = {"json_serializable_class_name": "TinyPerson", "name": "Ana", "_configuration": own}
+    Path("cast").mkdir()
+    Path(file if "." in file else "cast/ana.json").write_text(json.dumps(saved), "utf-8")
+    (ana,) = people(file=file, columns=["name", "age", "routines"])
+    assert ana.told() == {"name": "Ana", "age": "34", "routines": "routine: Walks early."}
+
+
+def test_a_list_of_personas_in_one_file():
+    cast = [{"type": "TinyPerson", "persona": {"name": name, "age": 30}} for name in ("Ana", "Bo")]
+    Path("cast.json").write_text(json.dumps(cast), "utf-8")
+    assert [person.id for person in people(file="cast.json")] == ["Ana", "Bo"]

@@ -147,7 +147,6 @@ def test_what_is_ambiguous_is_not_guessed():
         ("p.csv", "id,city,w\n1,Leeds,1\n2,Porto, PT,1\n3,York,1\n", "row 3: it has more cells"),
         ("p.csv", 'id,w,city\n1,1,"Leeds\n2,1,York\n', "line 2: a quote"),
         ("p.csv", "id,age,Age,w\n1,2,3,1\n", "2 columns named"),
-        ("p.csv", "job,age,w\n,years,factor\na,30,1\nb,40,1\n", "row 2: it looks like units"),
         ("p.jsonl", '{"w": 1}\n{"w": \n', "line 2: this is not a JSON object"),
         ("p.xlsx", "id,w\n1,1\n", "cannot be opened as a workbook"),
     ],

@@ -144,7 +144,7 @@ def test_tasks_are_read_as_people_save_them(name, text):
             "row 2: another task has the id",
         ),
         ('{"question": "A", "answer": "many"}', "row 1: the answer 'many' is not a number"),
-        ('{"question": "A", "answer": "1.250,5"}', "is not a number like"),
+        ('{"question": "A", "answer": "1.25.0"}', "is not a number like"),
         ('{"question": "A"', "line 1: this is not a JSON object"),
     ],
 )

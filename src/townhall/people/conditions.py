@@ -6,7 +6,7 @@ of the known values always means that value and nothing else.
 
 import math
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import lru_cache
 from typing import Annotated, Any, NamedTuple
 
@@ -14,12 +14,19 @@ from pydantic import BeforeValidator
 
 from townhall.core.data import Filled, Line
 from townhall.core.text import nearest, one_line
-from townhall.people.values import JOINER, as_text
+from townhall.people.values import JOINER, AmbiguousCell, as_text, doubt_about, has_digit
 
 BLANK = "blank"
 """The one condition that a missing value meets."""
 
-_NUMBER = r"[$€£]?(-?\d{1,3}(?:,\d{3})+|-?\d+(?:\.\d+)?)(k?)"
+_CURRENCY = "[$€£¥₹₽₺]|usd|eur|gbp|chf"
+_NUMBER = (
+    rf"(?:(?:{_CURRENCY}) ?)?(-?(?:\d{{1,3}}(?:,\d{{3}})+|\d+)(?:\.\d+)?)(k?)"
+    rf"(?: ?(?:{_CURRENCY}|%))?"
+)
+_THREE_DECIMALS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}\.\d{3}(?!\d)")
+"""In much of the world, that point is between thousands."""
+_CODES = re.compile(r"\d\d?(,\d\d?)+")
 _UP = r"\+| (?:or|and) (?:more|over|older|above|higher|up)"
 _DOWN = r" (?:or|and) (?:less|fewer|under|younger|below|lower)"
 _NOT = re.compile(r"not |!= ?")
@@ -27,7 +34,7 @@ _OR = re.compile(r"(,? or |; ?|, )")
 
 
 def _one_text(given: Any) -> Any:
-    return JOINER.join(map(as_text, given)) if isinstance(given, list | tuple) else given
+    return " or ".join(map(as_text, given)) if isinstance(given, list | tuple) else given
 
 
 Condition = Annotated[Line, Filled, BeforeValidator(_one_text)]
@@ -83,25 +90,59 @@ def matches(condition: str, value: str, known: Collection[str] = ()) -> bool:
 def select(condition: str, values: Collection[str], known: Collection[str] = ()) -> set[str]:
     """Give those of `values` that meet a condition. A band must lie wholly inside a range."""
     denied, terms = _parse(condition, known)
-    chosen = {value for value in values if any(_meets(term, value) for term in terms)}
+    # Version 3.10 is not 3.1.
+    own = {term for term in terms if "." in term and term in known and _is_point(term)}
+    chosen = {v for v in values if any(_meets(term, v, by_text=term in own) for term in terms)}
     return {value for value in values if value and value not in chosen} if denied else chosen
 
 
 def fault(condition: str, known: Collection[str]) -> str | None:
     """Say why a condition cannot be meant for a trait or a question with these values."""
     options = list(dict.fromkeys(option for value in known for option in _options(value) if option))
+    joined = _key(condition).replace(", ", JOINER)
+    if ", " in condition and (both := next((v for v in known if _key(v) == joined), None)):
+        either = " or ".join(both.split(JOINER))
+        return f"{condition!r} could mean two things. Write {either!r}, or {both!r} for just that."
+    ambiguous = [value for value in known if isinstance(value, AmbiguousCell)]
     for term in _parse(condition, known)[1]:
+        if ambiguous and span(term) and term not in ambiguous:
+            return f"it cannot be compared as numbers, since {doubt_about(ambiguous[0])}."
         if _key(term) == BLANK or _key(term) in map(_key, [*known, *options]):
             continue
         bands = {option: band for option in options if (band := _measure(option))}
         if not (wanted := span(term)) or not bands:
             return f"{term!r} is not among the values. {nearest(term, options)}"
+        if doubt := _doubt(term, options, bands):
+            return doubt
         for option, band in bands.items():
             # Bands are often written to share an edge, as `45-60` and `60+` do.
             overlap = min(wanted.high, band.high) - max(wanted.low, band.low)
             if overlap > 0 and not wanted.holds(band):
                 return f"{option!r} is only partly within {term!r}. Use the edges of the bands."
     return None
+
+
+def _doubt(term: str, options: Collection[str], bands: Mapping[str, Span]) -> str | None:
+    """Say why comparing these values with the numbers of a term could go wrong unseen."""
+    edges = [abs(edge) for band in bands.values() for edge in band if math.isfinite(edge)]
+    if (found := _THREE_DECIMALS.search(term)) and max(edges) >= 1000:
+        return f"{found[0]} could be {float(found[0]):g} or {found[0].replace('.', '')}. Write one."
+    if "%" not in term and re.search(r"(?<!\d)0\.", term) and all("%" in value for value in bands):
+        return f"the values are percentages, like {next(iter(bands))}. Write {term!r} with a %."
+    for option in options:
+        is_unread = option not in bands and has_digit(option) and len(_options(option)) == 1
+        if is_unread or (
+            _THREE_DECIMALS.search(option) and option in bands and not _is_point(option)
+        ):
+            return (
+                f"it is not plain whether {option!r} meets {term!r}. Write that value like 1234.5 "
+                "or 1000-1999, or list the values that you want."
+            )
+    return None
+
+
+def _is_point(text: str) -> bool:
+    return (band := span(text)) is not None and band.low == band.high
 
 
 def _parse(condition: str, known: Collection[str]) -> tuple[bool, list[str]]:
@@ -128,10 +169,10 @@ def _terms(text: str, keys: Collection[str]) -> Iterator[str]:
         yield text  # It may be one value, for all that we know.
 
 
-def _meets(term: str, value: str) -> bool:
+def _meets(term: str, value: str, *, by_text: bool) -> bool:
     if not value:
         return _key(term) == BLANK
-    wanted = span(term)
+    wanted = None if by_text else span(term)
     return any(
         _key(term) == _key(option) or (wanted and (band := _measure(option)) and wanted.holds(band))
         for option in _options(value)
@@ -139,11 +180,15 @@ def _meets(term: str, value: str) -> bool:
 
 
 def _options(value: str) -> list[str]:
+    if _CODES.fullmatch(value) and not isinstance(value, AmbiguousCell):
+        return [value, *value.split(",")]
     return [value, *value.split(JOINER)] if JOINER in value else [value]
 
 
 def _measure(value: str) -> Span | None:
     """Also read a scale's labelled point, such as `10 - Extremely likely`."""
+    if isinstance(value, AmbiguousCell):
+        return None
     point = re.match(r"(\d+) ?[-–:=(] ?[^\W\d]", value)
     return span(value) or (span(point[1]) if point else None)
 

@@ -2,14 +2,18 @@
 
 SurveyMonkey puts questions on the first row and their options or items on the second. Qualtrics
 puts names on the first, questions on the second and, in CSV, its own ids on a third. Both become
-one header, in which the parts of a question are worded `question - part`.
+one header, in which the parts of a question are worded `question - part`. Qualtrics' legacy
+layout has `V1`, `V2` and so on for its own columns' names. Typeform and Google Forms have one
+header row, in which a name may come twice.
 """
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from townhall.core.text import name_key
 from townhall.people.formats import Codebook, Row
 from townhall.people.values import JOINER
 
@@ -18,20 +22,37 @@ _BOOKKEEPING = re.compile(
     r"(start|end|recorded)date|status|ipaddress|progress|durationinseconds|finished|collectorid"
     r"|recipient\w+|external(data)?reference|location(lat|long)itude|distributionchannel"
     r"|userlanguage|emailaddress|(first|last)name|customdata\d*|responseset|qrecaptchascore"
+    r"|locationaccuracy|responsetype|(start|stage|submit)dateutc|networkid|tags|ending|token"
 )
 _IMPORT_ID = re.compile(r"""\{["']ImportId["']""")
 _WHOLE_ANSWER = ("response", "open-ended response")
-_TRIALS = ("survey preview", "survey test", "spam", "1", "2", "8")
+_TRIAL_BITS = 1 | 2 | 8
+"""A Qualtrics status is a sum of 1 for a preview, 2 for a test, 8 for spam and some others."""
+_TRIAL_WORDS = re.compile(r"\b(preview|test|spam)\b", re.IGNORECASE)
+_QUALTRICS_OWN = {"ipaddress", "recordeddate", "durationinseconds", "distributionchannel"}
+_TIMESTAMPS = {
+    *("timestamp", "zeitstempel", "horodateur", "marcatemporal", "carimbodedatahora"),
+    *(
+        "informazionicronologiche",
+        "tijdstempel",
+        "sygnaturaczasowa",
+        "отметкавремени",
+        "タイムスタンプ",
+    ),
+}
+"""The first column of Google Forms."""
 _SEVERAL = re.compile(r"all that apply|(select|check|tick|choose) (all|up to)", re.IGNORECASE)
 _TICKED, _UNTICKED = {"1", "checked", "selected"}, {"", "0", "unchecked", "not selected"}
 _CHOICES = re.compile(r",(?=\S)(?!\d{3}\b)")
 """Qualtrics puts no space after the comma between choices."""
 
+Tool = Literal["qualtrics", "surveymonkey", "typeform", "google forms", ""]
+
 
 class Header(NamedTuple):
     names: list[str]
     codebook: Codebook
-    tool: Literal["qualtrics", "surveymonkey", ""] = ""
+    tool: Tool = ""
     imports: Sequence[str] = ()
     """Qualtrics' third row."""
 
@@ -56,11 +77,16 @@ def is_bookkeeping(name: str) -> bool:
     return bool(_BOOKKEEPING.fullmatch(_squashed(name)))
 
 
+def asks_for_several(question: str) -> bool:
+    return bool(_SEVERAL.search(question))
+
+
 def header_position(rows: Sequence[Row]) -> int | None:
     """Find where an export's header starts, if these rows are the top of one."""
     for position, row in enumerate(rows):
         if id_position(row.cells) is not None:
-            return position
+            is_legacy = position > 0 and _has_legacy_names(rows[position - 1].cells)
+            return position - 1 if is_legacy else position
         if position and _is_imports(row):
             return max(position - 2, 0)
         if position and _is_options(row):
@@ -71,9 +97,14 @@ def header_position(rows: Sequence[Row]) -> int | None:
 def read_header(rows: Sequence[Row], codebook: Codebook | None) -> tuple[Header, Sequence[Row]]:
     """Read as many rows as the header takes, and give the rest."""
     names = rows[0].cells[: max(index for index, name in enumerate(rows[0].cells) if name) + 1]
-    if codebook or len(rows) < 2:
+    if len(rows) < 2:
         return Header(names, codebook or Codebook({}, {})), rows[1:]
+    if codebook:
+        return _labelled_header(names, codebook, rows[1]), rows[1:]
     second, at = rows[1].cells, id_position(names)
+    if _has_legacy_names(names) and id_position(second) is not None:
+        header = _legacy_header(names, Codebook(dict(enumerate(second[: len(names)])), {}))
+        return header, [row for row in rows[2:4] if not _is_imports(row)] + list(rows[4:])
     under_id = "".join(second[at : at + 1]) if at is not None else None
     imports = next((n for n, row in enumerate(rows[:3]) if _is_imports(row)), 0)
     if imports or _squashed(under_id or "") in _IDS:
@@ -83,14 +114,76 @@ def read_header(rows: Sequence[Row], codebook: Codebook | None) -> tuple[Header,
         return Header(names, Codebook(texts, {}), "qualtrics", third), rows[(imports or 1) + 1 :]
     if _is_options(rows[1]) or (under_id == "" and any(second[len(names) :]) | ("" in names[1:])):
         return Header(list(_joined(names, second)), Codebook({}, {}), "surveymonkey"), rows[2:]
-    return Header(names, Codebook({}, {})), rows[1:]
+    return Header(names, Codebook({}, {}), _tool_of(names, rows[1])), rows[1:]
+
+
+def _tool_of(names: Sequence[str], first: Row) -> Tool:
+    """Recognise an export that has only one header row."""
+    keys = list(map(_squashed, names))
+    if "responseid" in keys:
+        has_own_id = any(
+            cell.startswith("R_") for cell in first.cells[keys.index("responseid") :][:1]
+        )
+        if has_own_id or len(_QUALTRICS_OWN.intersection(keys)) > 1:
+            return "qualtrics"
+    if "networkid" in keys and "submitdateutc" in keys:
+        return "typeform"
+    return "google forms" if keys[0] in _TIMESTAMPS else ""
+
+
+def _labelled_header(names: list[str], codebook: Codebook, first: Row) -> Header:
+    """Qualtrics' SPSS file words each option of a multi-select `question option`."""
+    if _has_legacy_names(names) and id_position(list(codebook.texts.values())) is not None:
+        return _legacy_header(names, codebook)
+    if (tool := _tool_of(names, first)) != "qualtrics":
+        return Header(names, codebook, tool)
+    texts, labels = {}, {}
+    for index, text in codebook.texts.items():
+        stem, marker, option = text.partition(" - Selected Choice")
+        own = [label for label in codebook.labels.get(index, ()) if label not in ("0", "-99")]
+        if not marker and len(own) == 1 and text.endswith(f" {own[0]}"):
+            stem, option = text.removesuffix(own[0]).rstrip(" -"), own[0]
+        texts[index] = " - ".join(filter(None, [stem, option.lstrip(" -")]))
+    for index, given in codebook.labels.items():
+        labels[index] = [label for label in given if label != "-99"]
+    return Header(names, Codebook(texts, labels), tool)
+
+
+def _has_legacy_names(names: Sequence[str]) -> bool:
+    return [name.upper() for name in names[:2]] == ["V1", "V2"]
+
+
+def _legacy_header(codes: Sequence[str], codebook: Codebook) -> Header:
+    """The tool's own columns take their names from their wording. A part is `question-part`."""
+    names, texts = list(codes), {}
+    for index, text in codebook.texts.items():
+        is_own = is_bookkeeping(text) or _squashed(text) in (*_IDS, "name")
+        if is_own and re.fullmatch(r"V\d+", codes[index], re.IGNORECASE):
+            names[index] = "RecipientName" if _squashed(text) == "name" else text
+        elif text and text != codes[index]:
+            texts[index] = text
+    for _, group in itertools.groupby(list(texts), lambda index: codes[index].split("_")[0]):
+        parts = list(group)
+        stem = _common_stem([texts[index] for index in parts], "-")
+        for index in parts if len(parts) > 1 and stem and not stem.endswith(" ") else ():
+            part = re.sub(r"-TEXT$", " - Text", texts[index][len(stem) + 1 :])
+            texts[index] = f"{stem} - {part}"
+    return Header(names, Codebook(texts, codebook.labels), "qualtrics")
 
 
 def trials(header: Header, rows: Sequence[Row]) -> set[int]:
     """Give the numbers of the rows that Qualtrics marks as not being real responses."""
-    if header.tool != "qualtrics" or "status" not in (keys := list(map(_squashed, header.names))):
+    if header.tool != "qualtrics":
         return set()
-    return {row.number for row in rows if row.cells[keys.index("status")].lower() in _TRIALS}
+    keys = list(map(_squashed, header.names))
+    positions = [keys.index(key) for key in ("status", "distributionchannel") if key in keys]
+    return {row.number for row in rows if any(_is_trial(row.cells[at]) for at in positions)}
+
+
+def _is_trial(status: str) -> bool:
+    if code := re.fullmatch(r"(\d{1,4})([.,]0+)?", status):
+        return bool(int(code[1]) & _TRIAL_BITS)
+    return bool(_TRIAL_WORDS.search(status))
 
 
 def tidy(header: Header, rows: Sequence[Row]) -> list[Column]:
@@ -105,8 +198,40 @@ def tidy(header: Header, rows: Sequence[Row]) -> list[Column]:
         if header.tool == "qualtrics" and _may_list(column, header.imports[index : index + 1]):
             column = _split(column)
         columns.append(column)
+    if header.tool == "typeform" and columns[0].name == "#":
+        columns[0] = columns[0]._replace(name="Response ID", text="#")
+    if header.tool in ("typeform", "google forms"):
+        columns = _without_repeats(columns)
+    has_ticks = header.tool in ("qualtrics", "surveymonkey")
     questions = itertools.groupby(columns, lambda column: column.wording.partition(" - ")[:2])
-    return [column for _, parts in questions for column in _merged(list(parts), bool(header.tool))]
+    return [column for _, parts in questions for column in _merged(list(parts), has_ticks)]
+
+
+def _without_repeats(columns: Sequence[Column]) -> list[Column]:
+    """Give each of a form's columns a name of its own.
+
+    A question that is put on several branches of the form becomes one column. `Other` is named
+    after the question before it. Any other name is numbered from its second time on.
+    """
+    kept: dict[str, Column] = {}
+    times = Counter(name_key(column.name) for column in columns)
+    seen = Counter[str]()
+    for index, column in enumerate(columns):
+        key = name_key(column.name)
+        if index and key == "other" and times[key] > 1:
+            column = column._replace(name=f"{columns[index - 1].name} - Other")
+            key = name_key(column.name)
+        seen[key] += 1
+        if earlier := kept.get(key):
+            pairs = list(zip(earlier.cells, column.cells, strict=True))
+            is_option = column.name in (*earlier.cells, *column.cells)
+            if not is_option and not any(map(all, pairs)):
+                kept[key] = earlier._replace(cells=[first or second for first, second in pairs])
+                continue
+            column = column._replace(name=column.name and f"{column.name} ({seen[key]})")
+            key = f"{key}\n{seen[key]}"
+        kept[key] = column
+    return list(kept.values())
 
 
 def _squashed(name: str) -> str:
@@ -145,12 +270,17 @@ def _split(column: Column) -> Column:
     return column._replace(labels=labels, cells=list(map(JOINER.join, chosen)))
 
 
+def _common_stem(wordings: Sequence[str], dash: str) -> str:
+    """Give the question that several wordings like `question - part` start with."""
+    pieces = zip(*(wording.split(dash)[:-1] for wording in wordings), strict=False)
+    return dash.join(same[0] for same in itertools.takewhile(lambda p: len(set(p)) == 1, pieces))
+
+
 def _merged(parts: list[Column], exported: bool) -> list[Column]:
     """Join one question's columns if each is an option. What was typed under Other stays apart."""
     if " - " not in parts[0].wording:
         return parts
-    pieces = zip(*(part.wording.split(" - ")[:-1] for part in parts), strict=False)
-    stem = " - ".join(same[0] for same in itertools.takewhile(lambda p: len(set(p)) == 1, pieces))
+    stem = _common_stem([part.wording for part in parts], " - ")
     several = bool(_SEVERAL.search(stem))
     ticks: dict[str, list[bool]] = {}
     typed = []

@@ -1,25 +1,27 @@
-"""Get rows of text out of CSV, TSV, Excel, JSON Lines, SPSS and Stata files."""
+"""Get rows of text out of CSV, TSV, Excel, JSON, SPSS and Stata files."""
 
 import contextlib
 import csv
 import functools
 import io
+import itertools
 import json
 import math
 import re
 import subprocess
 import sys
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from townhall.core.data import LONGEST_TEXT
 from townhall.core.errors import InputError
-from townhall.core.files import check_unpacked, read_bytes, read_text
-from townhall.core.text import name_key, nearest, printable
+from townhall.core.files import check_unpacked, read_bytes, read_decoded
+from townhall.core.text import name_key, nearest, printable, shortened
 from townhall.people import workbook
-from townhall.people.values import as_text
+from townhall.people.sheets import choose_sheet
+from townhall.people.values import JOINER, as_text
 
 MEGABYTES = 200
 UNPACKED_MEGABYTES = 1000
@@ -31,6 +33,8 @@ _STRAY = "Delete any stray cell far from the table, or save the sheet as CSV."
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _LABELLED = (".sav", ".zsav", ".dta")
 _RECORDS = (".jsonl", ".ndjson", ".json")
+_WRAPPERS = {"data", "items", "records", "results", "rows", "people", "personas", "tasks", "users"}
+"""Keys under which a JSON document keeps its list of records, beside facts about it."""
 SUFFIXES = (".csv", ".tsv", ".txt", *_WORKBOOKS, *_LABELLED, *_RECORDS)
 _GUARD = re.compile(r"^'(?=[=+\-@＝＋－＠])")
 """The apostrophe with which a CSV file keeps a spreadsheet from taking text as a formula."""
@@ -52,36 +56,91 @@ class Codebook(NamedTuple):
     labels: dict[int, list[str]]
 
 
+class Merge(NamedTuple):
+    """Merged cells, by their rows' numbers and their positions in a row, with both ends in."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+
 class Sheet(NamedTuple):
     rows: list[Row]
     """Without the empty ones."""
-    decimal_mark: str | None
-    """The one that the format implies, if it does."""
+    separator: str | None = None
+    """Between the cells of a text file. Other formats store numbers as such."""
     codebook: Codebook | None = None
     """From a format that names its columns, so that the first row is surely the header."""
+    merges: Sequence[Merge] = ()
+    notes: Sequence[str] = ()
+    """How the file was read, where the user may want to check."""
+
+
+def spell_cell(value: Any) -> str:
+    """Spell a list of plain values as a multi-select, and anything else as text."""
+    if isinstance(value, list | tuple) and not any(isinstance(v, list | dict) for v in value):
+        return JOINER.join(filter(None, map(as_text, value)))
+    return as_text(value)
 
 
 def read_sheet(
-    path: Path, sheet: str | None, spell: Spell = as_text, most: int = MOST_ROWS
+    path: Path,
+    sheet: str | None,
+    spell: Spell = spell_cell,
+    most: int = MOST_ROWS,
+    expected: Collection[str] = (),
 ) -> Sheet:
-    """A file that is plainly over `most` rows is refused without reading the rest."""
+    """Read a file's rows, and refuse one that is plainly over `most` without reading the rest.
+
+    `expected` holds names that the header is likely to have, which may tell sheets apart.
+    """
     suffix = path.suffix.lower()
     try:
         if suffix in _WORKBOOKS:
-            return _workbook(path, sheet, spell, most)
+            return _workbook(path, sheet, spell, most, expected)
         if suffix in _LABELLED:
             return _labelled(path, most)
-        text = read_text(path, MEGABYTES)
-        _check_size(text.count("\n"), 1)
+        text, encoding = read_decoded(path, MEGABYTES)
         if suffix in _RECORDS:
-            return from_records(_json_lines(path, text), spell, most)
-        return _delimited(path, text, spell, most)
+            read = from_records(_json_records(path, text), spell, most)
+        else:
+            read = _delimited(path, text, spell, most)
     except ValueError as error:
         raise InputError(f"{path}: {error}. Use a part of it.") from error
+    if not encoding.lower().startswith("utf") and (found := re.search(r"[^\0-\x7f]", text)):
+        before = re.split(r"\W", text[max(found.start() - 15, 0) : found.start()])[-1]
+        after = re.split(r"\W", text[found.end() : found.end() + 15])[0]
+        note = (
+            f"{path} is not UTF-8, and was read as {encoding}: it has "
+            f"{shortened(before + found[0] + after, 40)!r}. If that is garbled, save it as UTF-8."
+        )
+        return read._replace(notes=[note])
+    return read
+
+
+def frame_records(frame: Any) -> list[dict[Any, Any]]:
+    """Give the rows of a pandas data frame as records, with None for what is missing."""
+    cells = frame.astype(object)
+    for position, kind in enumerate(frame.dtypes):
+        if str(kind).lower() == "float32":
+            values = frame.iloc[:, position].to_numpy("float32", na_value=math.nan)
+            cells.iloc[:, position] = list(map(_shortest, values))
+    records: list[dict[Any, Any]] = cells.where(frame.notna(), None).to_dict("records")
+    return records
+
+
+def _shortest(single: float) -> float:
+    """Give the number that was stored in 4 bytes: 5.1, and not 5.09999990463257."""
+    import numpy as np
+
+    return float(str(np.float32(single)))
 
 
 def from_records(
-    records: Iterable[tuple[int, Mapping[Any, Any]]], spell: Spell = as_text, most: int = MOST_ROWS
+    records: Iterable[tuple[int, Mapping[Any, Any]]],
+    spell: Spell = spell_cell,
+    most: int = MOST_ROWS,
 ) -> Sheet:
     """Lay numbered records out as rows under one header. Records may lack fields."""
     columns: dict[str, int] = {}
@@ -98,7 +157,7 @@ def from_records(
         return cells
 
     rows = _spelled(records, laid_out, most)
-    return Sheet([header] * any(header.cells) + rows, ".", Codebook({}, {}))
+    return Sheet([header] * any(header.cells) + rows, None, Codebook({}, {}))
 
 
 def _spelled(
@@ -135,6 +194,53 @@ def _lines(text: str) -> Iterator[str]:
     return (found[0] for found in re.finditer(r".*\n|.+", text))
 
 
+def _json_records(path: Path, text: str) -> Iterable[tuple[int, Mapping[str, Any]]]:
+    """Read a record on each line, or one document that holds a list of them."""
+    first, *others = [*itertools.islice(filter(str.strip, _lines(text)), 2)] or [""]
+    has_several = bool(others) and first.rstrip().endswith("}")
+    is_document = path.suffix.lower() == ".json" and bool(first) and not has_several
+    if not (is_document or first.lstrip().startswith("[")):
+        _check_size(text.count("\n"), 1)
+        return _json_lines(path, text)
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        cause = getattr(error, "msg", "too deep, or a number too long")
+        raise InputError(
+            f"{path}, line {getattr(error, 'lineno', 1)}: this is not JSON ({cause}). Write a list "
+            'of records, or one a line, like {"name": "Ana", "age": 34}.'
+        ) from None
+    records = _unwrap(path, document) if isinstance(document, dict) else document
+    for number, record in enumerate(records if isinstance(records, list) else [records], 1):
+        if not isinstance(record, dict):
+            raise InputError(
+                f'{path}, item {number}: this is not a JSON object. Write each like {{"name": '
+                '"Ana", "age": 34}.'
+            )
+    return enumerate(records, 1)
+
+
+def _unwrap(path: Path, document: dict[str, Any]) -> list[Any]:
+    """Give the records in an object such as `{"people": [...]}`, or else the object as one."""
+    lists = [
+        value
+        for key, value in document.items()
+        if isinstance(value, list) and value and isinstance(value[0], dict)
+        if len(document) == 1 or name_key(key) in _WRAPPERS
+    ]
+    if len(lists) == 1:
+        return lists[0]
+    values = list(document.values())
+    is_nested = all(isinstance(value, dict) for value in values) and len(values) > 1
+    has_columns = all(isinstance(value, list) for value in values) or "columns" in document
+    if lists or (values and (is_nested or has_columns)):
+        raise InputError(
+            f"{path} could be one record or a table in another layout. Write a list of records, "
+            'like [{"name": "Ana"}]. From pandas, that is `orient="records"`.'
+        )
+    return [document]
+
+
 def _json_lines(path: Path, text: str) -> Iterator[tuple[int, Mapping[str, Any]]]:
     for number, line in enumerate(_lines(text), 1):
         if not (line := line.strip()):
@@ -156,6 +262,7 @@ def _json_lines(path: Path, text: str) -> Iterator[tuple[int, Mapping[str, Any]]
 def _delimited(path: Path, text: str, spell: Spell, most: int) -> Sheet:
     import clevercsv
 
+    _check_size(text.count("\n"), 1)
     lines = [line for line in printable(text[:50_000]).split("\n") if line.strip()][:100]
     # The detector takes time with the square of a cell's length.
     sample = re.sub(r'([^,;\t|"\n]{80})[^,;\t|"\n]+', r"\1", "\n".join(lines))
@@ -166,7 +273,7 @@ def _delimited(path: Path, text: str, spell: Spell, most: int) -> Sheet:
     # Most cells repeat, and then they share one text.
     clean = functools.lru_cache(1 << 14)(lambda cell: _GUARD.sub("", spell(cell)))
     rows = _spelled(_split(path, text, separator), functools.partial(map, clean), most)
-    return Sheet(rows, "." if separator == "," else None)
+    return Sheet(rows, separator)
 
 
 def _split(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -187,22 +294,37 @@ def _split(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[st
         ) from error
 
 
-def _workbook(path: Path, name: str | None, spell: Spell, most: int) -> Sheet:
+def _workbook(
+    path: Path, name: str | None, spell: Spell, most: int, expected: Collection[str]
+) -> Sheet:
     with contextlib.suppress(zipfile.BadZipFile):  # Opening it will fail too.
         check_unpacked(io.BytesIO(read_bytes(path, MEGABYTES)), UNPACKED_MEGABYTES)
     command, pipe = [sys.executable, "-P", workbook.__file__, str(path)], subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as child:
-        assert child.stdin
         told = _told(path, child)
-        sheets: dict[str, bool] = next(told)
-        names = [it for it in sheets if (name_key(it) == name_key(name) if name else sheets[it])]
-        if not names:
-            raise InputError(f"{path} has no sheet {name!r}. {nearest(str(name), sheets)}")
-        child.stdin.write(json.dumps(names).encode())
-        child.stdin.close()
-        if math.prod(next(told)) > MOST_CELLS:
-            raise InputError(f"{path} is over the limit of {MOST_CELLS:,} cells. {_STRAY}")
-        return Sheet(_spelled(told, functools.partial(map, spell), most), ".")
+
+        def answer(value: object) -> Any:
+            assert child.stdin
+            child.stdin.write(f"{json.dumps(value)}\n".encode())
+            child.stdin.flush()
+            return next(told)
+
+        try:
+            visible: dict[str, bool] = next(told)
+            names = [n for n in visible if (name_key(n) == name_key(name) if name else visible[n])]
+            if not names:
+                raise InputError(f"{path} has no sheet {name!r}. {nearest(str(name), visible)}")
+            previews = answer(names)
+            chosen = choose_sheet(str(path), previews, expected)
+            if math.prod(answer(chosen)) > MOST_CELLS:
+                raise InputError(f"{path} is over the limit of {MOST_CELLS:,} cells. {_STRAY}")
+            merges = [Merge(*corners) for corners in next(told) if corners[1] >= 0]
+            rows = _spelled(told, functools.partial(map, spell), most)
+        finally:
+            child.kill()
+    others = [other for other in names if other != chosen and previews[other]]
+    notes = [f"{path}: read the sheet {chosen}, and not {', '.join(others)}."] if others else []
+    return Sheet(rows, merges=merges, notes=notes)
 
 
 def _told(path: Path, child: subprocess.Popen[bytes]) -> Iterator[Any]:
@@ -232,10 +354,8 @@ def _labelled(path: Path, most: int) -> Sheet:
         _check_size(about.number_rows or 0, about.number_columns or 0, most)
         # The header may not count rows.
         enough = min(MOST_CELLS // (about.number_columns or 1), most + _AROUND) + 1
-        columns, about = read(
-            io.BytesIO(data), user_missing=True, output_format="dict", row_limit=enough
-        )
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        columns, about = _read_values(path, read, data, about, enough)
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
         raise InputError(
             f"{path} cannot be opened as SPSS or Stata data ({error}). Remove any password and "
             "save it again, or export it as CSV."
@@ -245,7 +365,9 @@ def _labelled(path: Path, most: int) -> Sheet:
         _check_size(len(values), len(columns), most)
         labels = about.variable_value_labels.get(name, {})
         spelled = {
-            code: "" if _is_missing(code, name, about) else as_text(labels.get(code) or code)
+            code: ""
+            if _is_missing(code, name, about)
+            else as_text(labels.get(code) or _as_shown(code, name, about))
             for code in {*labels, *values}
         }
         cells.append([spelled[code] for code in values])
@@ -256,7 +378,31 @@ def _labelled(path: Path, most: int) -> Sheet:
             codes = sorted(code for code, text in spelled.items() if text)
             codebook.labels[index] = list(dict.fromkeys(spelled[code] for code in codes))
     rows = [Row(n, list(row)) for n, row in enumerate(zip(*cells, strict=True), 1) if any(row)]
-    return Sheet([Row(0, list(map(as_text, columns))), *rows], ".", codebook)
+    return Sheet([Row(0, list(map(as_text, columns))), *rows], None, codebook)
+
+
+def _read_values(path: Path, read: Callable[..., Any], data: bytes, about: Any, rows: int) -> Any:
+    try:
+        return read(io.BytesIO(data), user_missing=True, output_format="dict", row_limit=rows)
+    except UnicodeError:
+        raise
+    except (OverflowError, ValueError) as error:
+        kinds = about.original_variable_types.items()
+        dates = [name for name, kind in kinds if re.search("DATE|TIME|YR|^%-?[td]", kind or "")]
+        raise InputError(
+            f"{path} has a date that is out of range ({error}). Mend or blank it in "
+            f"{', '.join(dates) or 'its column'}, or give that column a number's format."
+        ) from None
+
+
+def _as_shown(value: Any, name: str, about: Any) -> Any:
+    """Give a number as SPSS or Stata shows it, with any leading zeros."""
+    if not isinstance(value, int | float):
+        return value
+    if about.readstat_variable_types[name] == "float":
+        value = _shortest(value)
+    padded = re.fullmatch(r"N(\d\d?)|%0(\d\d?)\.0f", about.original_variable_types[name] or "")
+    return workbook.show(value, "0" * int(padded[1] or padded[2])) if padded else value
 
 
 def _is_missing(code: Any, name: str, about: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
@@ -20,6 +21,7 @@ from townhall.people.values import DEEPEST, JOINER, as_text
 _PERSONA_MEGABYTES = 5
 _ENDING = re.compile(r"(\.agent|\.fragment)*\.json$", re.IGNORECASE)
 _KINDS = (".agent.json", ".fragment.json")
+_PERSON = re.compile(r'"(type|json_serializable_class_name)"\s*:\s*"(TinyPerson|Fragment)"')
 _RENAMED = {"long_term_goals": "goals"}
 
 Traits = dict[str, str | list[str]]
@@ -29,15 +31,14 @@ def are_personas(files: Sequence[Path]) -> bool:
     file = files[0]
     if len(files) > 1 or file.is_dir() or file.name.lower().endswith(_KINDS):
         return True
-    marked = r'"type"\s*:\s*"(TinyPerson|Fragment)"'
-    return file.suffix.lower() == ".json" and bool(re.search(marked, read_text(file, MEGABYTES)))
+    return file.suffix.lower() == ".json" and bool(_PERSON.search(read_text(file, MEGABYTES)))
 
 
 def read_personas(given: Sequence[Path]) -> Table:
-    """Give a row for each file. A person's id is the file's name, unless they have one."""
+    """Give a row for each person. Their id is their file's name, unless they have one."""
     records = []
-    for file in (file for path in given for file in _files_at(path)):
-        kind, traits = _read(file)
+    for file, id_, tree in (found for path in given for found in _people_at(path)):
+        kind, traits = _read_tree(tree, file)
         if kind == "fragment":
             raise InputError(f"{file} is a fragment, not a person. List it under fragments.")
         if kind != "tinyperson":
@@ -46,7 +47,7 @@ def read_personas(given: Sequence[Path]) -> Table:
                 '{"name": "Ana"}}. Only personas can be read from a list or a folder.'
             )
         cells = {name: v if isinstance(v, str) else JOINER.join(v) for name, v in traits.items()}
-        records.append({"id": _ENDING.sub("", file.name), **cells})
+        records.append({"id": id_, **cells})
     source = ", ".join(map(str, given))
     try:
         return find_table(from_records(enumerate(records, 1)), source, ())
@@ -58,7 +59,10 @@ def with_fragment(pool: Pool, fragment: Fragment, seed: int, position: int) -> P
     """Merge as TinyTroupe does: lists grow, blanks are filled, and nothing is overwritten."""
     place = "fragments", position
     name = fragment.file.name if fragment.file else f"fragment {position + 1}"
-    traits = _read(fragment.file)[1] if fragment.file else _laid_out(fragment.traits or {}, name)
+    if fragment.file:
+        _, traits = _read_tree(_load(fragment.file), fragment.file)
+    else:
+        traits = _laid_out(fragment.traits or {}, name)
     rows, share = pool.meeting(fragment.where, *place, "where"), read_share(fragment.share)
     groups = deal([share, Fraction(1) - share], len(rows), seed, "fragment", str(position))
     own = {name_key(trait): cells for trait, cells in pool.columns.items()}
@@ -82,33 +86,66 @@ def with_fragment(pool: Pool, fragment: Fragment, seed: int, position: int) -> P
     return pool.telling(merged)
 
 
+def _people_at(path: Path) -> Iterator[tuple[Path, str, Any]]:
+    """Give each persona with its file and an id. Those in a list go by their names."""
+    for file in _files_at(path):
+        stem = _ENDING.sub("", file.name)
+        if not isinstance(document := _load(file), list):
+            yield file, stem, document
+            continue
+        times = Counter[str]()
+        for tree in document:
+            name = str(_read_tree(tree, file)[1].get("name") or stem)
+            times[name] += 1
+            yield file, name if times[name] == 1 else f"{name} {times[name]}", tree
+
+
 def _files_at(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    files = sorted(f for f in path.iterdir() if f.name.lower().endswith(".agent.json"))
-    files = [file for file in files if not file.name.startswith("._")]  # From macOS, in a zip.
+    # macOS puts files named ._* in a zip. In 2024, TinyTroupe had no ending of its own.
+    names = {f: f.name.lower() for f in sorted(path.iterdir()) if not f.name.startswith("._")}
+    files = [f for f, name in names.items() if name.endswith(".agent.json")] or [
+        f for f, name in names.items() if name.endswith(".json") and not name.endswith(_KINDS)
+    ]
     if not files:
-        raise InputError(f"{path} is a folder with no *.agent.json in it. Name a file.")
+        raise InputError(f"{path} is a folder with no personas in it. Name a file.")
     for file in files:
         if not file.resolve().is_relative_to(path.resolve()):
             raise InputError(f"{file} is a link out of its folder. List the file itself.")
     return files
 
 
-def _read(file: Path) -> tuple[str, Traits]:
+def _load(file: Path) -> Any:
     try:
-        tree = json.loads(read_text(file, _PERSONA_MEGABYTES), strict=False)
+        return json.loads(read_text(file, _PERSONA_MEGABYTES), strict=False)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{file}, line {error.lineno}: this is not JSON ({error.msg}). Mend it there."
         ) from None
     except (RecursionError, ValueError):
         raise InputError(f"{file} is nested too deeply, or a number is too long.") from None
+
+
+def _read_tree(tree: Any, file: Path) -> tuple[str, Traits]:
+    """Give the kind of a persona or fragment, in lower case, and its traits."""
+    if isinstance(tree, dict) and "json_serializable_class_name" in tree:
+        tree = _from_saved_agent(tree)
     if not isinstance(tree, dict) or not isinstance(tree.get("persona", {}), dict):
         raise InputError(f'{file} should hold an object, like {{"persona": {{"age": 34}}}}.')
+    tree = dict(tree)
     kind = str(tree.pop("type", "TinyPerson" if "persona" in tree else "")).strip().lower()
     persona = tree.pop("persona", {})
     return kind, _laid_out(persona, str(file)) | _laid_out(tree, str(file))
+
+
+def _from_saved_agent(saved: Mapping[str, Any]) -> dict[str, Any]:
+    """Take the persona, but not the passing state, out of an agent as it was saved in 2024."""
+    persona = saved.get("_configuration", saved.get("_persona", saved.get("persona")))
+    if isinstance(persona, dict):
+        lasting = {key: value for key, value in persona.items() if not key.startswith("current")}
+        persona = {"name": saved.get("name"), **lasting}
+    return {"type": saved["json_serializable_class_name"], "persona": persona}
 
 
 def _laid_out(tree: Mapping[str, Any], source: str) -> Traits:

@@ -9,7 +9,7 @@ from townhall.people.builtin import in_order
 from townhall.people.conditions import span
 from townhall.people.margins import OTHERS, OUTSIDE, Margin
 from townhall.people.pool import OWN_FIELDS, Pool
-from townhall.people.values import JOINER
+from townhall.people.values import JOINER, AmbiguousCell
 
 _MOST_VALUES = 12
 _QUARTERS = 4
@@ -62,7 +62,8 @@ def _grouped(cells: Sequence[str]) -> list[list[str]]:
     times = Counter(option for cell in cells for option in options[cell])
     if any(len(option) > 100 for option in times):
         return []
-    bands = {value: span(value) for value in times}
+    is_ambiguous = any(isinstance(cell, AmbiguousCell) for cell in options)
+    bands = {value: None if is_ambiguous else span(value) for value in times}
     if len(times) <= _MOST_VALUES:
         label = {value: value for value in times}
     elif all(band and band.low == band.high for band in bands.values()):

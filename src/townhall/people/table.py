@@ -1,7 +1,6 @@
 """Find the table in a sheet: its header below any title, and its rows above any total."""
 
 import functools
-import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -11,10 +10,10 @@ from townhall.core.errors import InputError
 from townhall.core.text import name_key, nearest
 from townhall.people import exports
 from townhall.people.formats import MOST_ROWS, Row, Sheet, read_sheet
-from townhall.people.values import is_number, stated_values
+from townhall.people.layout import find_records
+from townhall.people.values import decimal_mark, is_number
 
 _HEADER_WITHIN = 30
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|average)\b:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -29,8 +28,15 @@ class Table:
     """A column's question, where the file words it apart from the name."""
     labels: dict[int, list[str]]
     """A column's value labels in the order of their codes, or a multi-select's options."""
-    decimal_mark: str | None
-    """The one that the format implies, if it does."""
+    separator: str | None
+    """Between the cells of a text file. Other formats store numbers as such."""
+    tool: exports.Tool = ""
+    """The survey tool that exported it."""
+
+    @functools.cached_property
+    def decimal_mark(self) -> str | None:
+        """The one that the file as a whole shows, if it does."""
+        return decimal_mark(map(self.column, range(len(self.names))), self.separator)
 
     @functools.cached_property
     def _positions(self) -> dict[str, list[int]]:
@@ -80,7 +86,8 @@ def read_table(
     path: Path, sheet: str | None = None, expected: Collection[str] = (), most: int = MOST_ROWS
 ) -> Table:
     """`expected` holds names that the header is likely to have."""
-    table = find_table(read_sheet(path, sheet, most=most), str(path), ["id", *expected])
+    rows = read_sheet(path, sheet, most=most, expected=expected)
+    table = find_table(rows, str(path), ["id", *expected])
     if len(table.rows) > most:
         raise InputError(f"{path} is over the limit of {most:,} rows. Use a part of it.")
     return table
@@ -94,28 +101,12 @@ def find_table(sheet: Sheet, source: str, expected: Collection[str]) -> Table:
     at = 0 if sheet.codebook else exports.header_position(sheet.rows[:_HEADER_WITHIN])
     if at is None:
         at = _header_position(sheet.rows, {name_key(name) for name in expected})
-    notes = [f"{source}: took row {sheet.rows[at].number} as the header."] if at else []
-    header, rows = exports.read_header(sheet.rows[at:], sheet.codebook)
-    width = len(header.names)
-    for row in rows:
-        if any(row.cells[width:]):
-            raise InputError(
-                f"{source}, row {row.number}: it has more cells than the header has names "
-                f"({width}). Name every column, and put quotes around a value that holds the "
-                "separator."
-            )
-    rows = list(rows)
-    for row in rows:
-        row.cells[:] = (row.cells + [""] * width)[:width]
-    if len(rows) > 1 and {""} < set(rows[0].cells) <= {"", "-", "–", "—"}:
-        notes.append(f"{source}: left out row {rows.pop(0).number}, which has only dashes.")
-    while len(rows) > 1 and (_is_total(rows[-1]) or _is_footnote(rows[-1], rows[0])):
-        notes.append(f"{source}: left out row {rows.pop().number}, a total or a footnote.")
-    if rows and not sheet.codebook and _is_second_header(rows):
-        raise InputError(
-            f"{source}, row {rows[0].number}: it looks like units or a second header, not a "
-            "person. Delete that row."
-        )
+    notes = list(sheet.notes)
+    at, top = _join_merged_header(sheet, at)
+    if at:
+        notes.append(f"{source}: took row {sheet.rows[at].number} as the header.")
+    header, rows = exports.read_header(top, sheet.codebook)
+    rows = find_records(Row(0, header.names), rows, sheet.merges, source, notes)
     if trials := exports.trials(header, rows):
         notes.append(f"{source}: left out the previews, tests and spam ({len(trials):,}).")
         rows = [row for row in rows if row.number not in trials]
@@ -131,8 +122,31 @@ def find_table(sheet: Sheet, source: str, expected: Collection[str]) -> Table:
         notes,
         {index: column.text for index, column in enumerate(columns) if column.text},
         {index: column.labels for index, column in enumerate(columns) if column.labels},
-        sheet.decimal_mark,
+        sheet.separator,
+        header.tool,
     )
+
+
+def _join_merged_header(sheet: Sheet, at: int) -> tuple[int, list[Row]]:
+    """Give where the header starts and the rows from there on, with a header of two rows as one.
+
+    It has two if a name is merged down over both, as `id` is beside `Spend` above two years.
+    """
+    number = sheet.rows[at].number
+    tall = (m for m in sheet.merges if m.bottom == m.top + 1 and number in (m.top, m.bottom))
+    start = next((at - (number - merge.top) for merge in tall), -1)
+    if not 0 <= start < len(sheet.rows) - 1:
+        return at, sheet.rows[at:]
+    upper, lower = sheet.rows[start : start + 2]
+    if lower.number != upper.number + 1:
+        return at, sheet.rows[at:]
+    groups = list(upper.cells)
+    for merge in sheet.merges:
+        if merge.top == upper.number:
+            for position in range(merge.left, min(merge.right + 1, len(groups))):
+                groups[position] = groups[merge.left]
+    names = [" - ".join(filter(None, pair)) for pair in zip(groups, lower.cells, strict=True)]
+    return start, [Row(upper.number, names), *sheet.rows[start + 2 :]]
 
 
 def _header_position(rows: Sequence[Row], expected: set[str]) -> int:
@@ -156,26 +170,3 @@ def _header_position(rows: Sequence[Row], expected: set[str]) -> int:
         )
 
     return max(range(min(_HEADER_WITHIN, len(rows) - 1)), key=merit)
-
-
-def _is_total(row: Row) -> bool:
-    label, *rest = filter(None, row.cells)
-    return bool(_TOTAL.fullmatch(label)) and all(map(is_number, rest))
-
-
-def _is_footnote(row: Row, first: Row) -> bool:
-    """Spot a remark alone in the first cell, where a person would have a short id or name."""
-    lone = not any(row.cells[1:]) and sum(map(bool, first.cells)) > 1
-    return lone and bool(re.search(r"^[`*#]|: |( \S+){3}", row.cells[0]))
-
-
-def _is_second_header(rows: Sequence[Row]) -> bool:
-    """Spot a first row with no number at all above columns that hold nothing else."""
-    first, *rest = rows[:50]
-    numeric = [
-        cell
-        for index, cell in enumerate(first.cells)
-        if (below := [row.cells[index] for row in rest if row.cells[index]])
-        and all(map(is_number, below))
-    ]
-    return len(rest) > 1 and len(stated_values(numeric)) > 1 and not any(map(is_number, numeric))

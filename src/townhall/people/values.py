@@ -1,14 +1,16 @@
 """Give numbers and dates one spelling, however a spreadsheet or a person wrote them.
 
 A column is judged whole, because one value often settles the rest: `0,75` shows that `1,250`
-is one and a quarter. Where nothing settles it, nothing is guessed.
+is one and a quarter. Failing that, the rest of the file may. Nothing is guessed.
 """
 
 import datetime
+import functools
+import itertools
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -26,13 +28,21 @@ _DATE_FORMATS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
     *("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%d-%b-%Y", "%Y-%m-%d 00:00:00"),
 )
+_UNIT = re.compile(r"((?:[A-Z]{0,2}[$€£¥₹₽₺]|[A-Z]{3} ) ?)?(.*?)( ?[$€£¥₹₽₺%]| [A-Z]{3})?")
+_CODES = re.compile(r"[1-9]\d?(,[1-9]\d?)+")
+_EVIDENCE = 1000
+"""How many of a column's values are looked at for the decimal mark of its file."""
 
-Reader = Callable[[str], str]
-"""Gives a value's standard spelling, or raises ValueError."""
+Readings = dict[str, str]
+"""A number's spelling with a decimal point, for each decimal mark that its text could have."""
 
 
 class Ambiguous(ValueError):
     """A column that can be read in two ways."""
+
+
+class AmbiguousCell(str):
+    """A cell such as `1.800` that nothing settles. It is told as typed, and never measured."""
 
 
 def as_text(value: Any, depth: int = 0) -> str:
@@ -58,68 +68,186 @@ def as_text(value: Any, depth: int = 0) -> str:
             return one_line(str(value)).removesuffix(" 00:00:00")
 
 
-def _number_reader(point: str, thousands: str) -> Reader:
+def _number_reader(point: str, thousands: str) -> Callable[[str], str | None]:
     # A leading zero marks a code, such as 007 or a postcode, which must stay as it is.
-    whole = rf"0|[1-9]\d*|[1-9]\d{{0,2}}(?:[{thousands}]\d{{3}})+"
-    pattern = re.compile(rf"(-?)({whole})?(?:[{point}](\d+))?([eE][-+]\d\d?)?", re.ASCII)
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}]\d{{3}})+"
+    indian = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if point == "." else ""
+    pattern = re.compile(
+        rf"(-?)(0|[1-9]\d*|{grouped}{indian})?(?:[{point}](\d+))?([eE][-+]\d\d?)?", re.ASCII
+    )
 
-    def read(text: str) -> str:
-        if text.isascii() and text.isdecimal() and text[0] != "0":
-            return text
-        found = pattern.fullmatch(unicodedata.normalize("NFKC", text).replace("\u2212", "-"))
+    def read(text: str) -> str | None:
+        found = pattern.fullmatch(text)
         if not found or not (found[2] or found[3]):
-            raise ValueError(text)
-        digits = re.sub(r"\D", "", found[2] or "0")
-        spelled = f"{Decimal(f'{found[1]}{digits}.{found[3] or 0}{found[4] or str()}'):f}"
-        return spelled.rstrip("0").removesuffix(".") if "." in spelled else spelled
+            return None
+        sign, whole, fraction, exponent = found.groups("")
+        digits = re.sub(r"\D", "", whole) or "0"
+        spelled = f"{sign}{digits}.{fraction}".removesuffix(".")
+        return trim_zeros(f"{Decimal(spelled + exponent):f}") if exponent else spelled
 
     return read
 
 
-def _date_reader(form: str) -> Reader:
-    """A workbook's own dates come in ISO form, beside any that were typed as text."""
-
-    def read(text: str) -> str:
-        is_iso = re.fullmatch(r"\d{4}-\d\d-\d\d", text)
-        return text if is_iso else datetime.datetime.strptime(text, form).date().isoformat()
-
-    return read
+_NUMBER_READERS = {".": _number_reader(".", ", '’"), ",": _number_reader(",", ". ")}
 
 
-_WITH_POINT, _WITH_COMMA = _number_reader(".", ", '"), _number_reader(",", ". ")
-_READERS = (_WITH_POINT, _WITH_COMMA, *map(_date_reader, _DATE_FORMATS))
+@functools.lru_cache(maxsize=1 << 14)
+def number_readings(text: str) -> Readings:
+    """Read a number with each decimal mark that fits it. Zeros at its end are kept."""
+    if text.isascii() and text.isdecimal() and text[0] != "0":
+        return {".": text, ",": text}
+    plain = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
+    return {mark: number for mark, read in _NUMBER_READERS.items() if (number := read(plain))}
 
 
 def is_number(text: str) -> bool:
-    return bool(_readings([text], (_WITH_POINT, _WITH_COMMA)))
+    return bool(number_readings(text))
 
 
-def decimal_mark(columns: Iterable[Sequence[str]]) -> str | None:
-    """Give the decimal mark that a table's columns of numbers show, if they agree on one."""
-    marks = set()
-    for column in columns:
-        values = stated_values(column)
-        fitting = [m for m, r in ((".", _WITH_POINT), (",", _WITH_COMMA)) if _readings(values, [r])]
-        if len(fitting) == 1:
-            marks.update(fitting)
+def is_ambiguous(text: str) -> bool:
+    """Say whether a number's value depends on the decimal mark, as that of `1.800` does."""
+    return len(set(number_readings(text).values())) > 1
+
+
+def trim_zeros(number: str) -> str:
+    return number.rstrip("0").removesuffix(".") if "." in number else number
+
+
+def split_unit(text: str) -> tuple[str, str, str]:
+    """Split `$5`, `5 €` or `5%` into what is before the number, the number and what is after."""
+    found = _UNIT.fullmatch(text) if len(text) < 50 and not text.isdecimal() else None
+    return (found[1] or "", found[2], found[3] or "") if found else ("", text, "")
+
+
+def could_be_codes(values: Collection[str]) -> bool:
+    """Say whether a column such as `1,2`, `3` and `2,10` could list the codes of options."""
+    lists = [value for value in values if "," in value]
+    singles = (value for value in values if "," not in value and has_digit(value))
+    return (
+        bool(lists)
+        and all(map(_CODES.fullmatch, lists))
+        and all(value.isdecimal() and len(value) <= 2 for value in singles)
+    )
+
+
+def has_digit(text: str) -> bool:
+    return re.search(r"\d", text) is not None
+
+
+def doubt_about(text: str) -> str:
+    """Name the two things that an ambiguous cell could mean, and how to settle which."""
+    number = split_unit(text)[1]
+    readings = number_readings(number)
+    if not is_ambiguous(number):
+        return (
+            f"{text!r} could be the number {readings[',']} or a list of codes. Write numbers with "
+            "a decimal point, and lists like 1; 2"
+        )
+    with_point, with_comma = (trim_zeros(readings[mark]) for mark in ".,")
+    if "." in number:
+        examples = f"{number},00 if it is {with_comma}, or {number}0 if it is {with_point}"
+    else:
+        examples = f"{number}.00 if it is {with_point}, or {number}0 if it is {with_comma}"
+    return f"{text!r} could be {with_point} or {with_comma}. To settle the column, write {examples}"
+
+
+def _certain_marks(numbers: Iterable[str]) -> set[str]:
+    """Give the decimal marks shown by numbers that fit only one, such as `0,75`."""
+    return {
+        mark
+        for readings in map(number_readings, numbers)
+        if len(readings) == 1
+        for mark in readings
+    }
+
+
+def _likely_marks(numbers: Collection[str]) -> set[str]:
+    """Give the decimal mark that `1.800` beside `650` shows, which is the comma.
+
+    Whatever padded 1.8 with zeros would have padded 650 too, so that point is between thousands.
+    """
+    if not any(len(number) == 3 and number.isdecimal() for number in numbers):
+        return set()
+    padded = (number for number in numbers if number.endswith("0") and is_ambiguous(number))
+    return {"," if "." in number else "." for number in padded}
+
+
+def column_mark(numbers: Collection[str], file_mark: str | None) -> str | None:
+    """Give the decimal mark of a column, or None if the evidence is missing or at odds."""
+    marks = _certain_marks(numbers) or _likely_marks(numbers) | set(file_mark or "")
     return marks.pop() if len(marks) == 1 else None
 
 
-def standardise(column: Sequence[str], mark: str | None) -> list[str]:
-    """Respell a column of numbers or dates; any other comes back as it is.
+def decimal_mark(columns: Iterable[Iterable[str]], separator: str | None = ";") -> str | None:
+    """Give the decimal mark of a file, or None if the evidence is missing or at odds.
 
-    `mark` is the decimal mark to assume for values such as `1,234` that fit both.
+    `separator` is what stands between its cells, or None in a format that stores numbers as such.
+    """
+    if separator is None:
+        return "."
+    certain, likely = set[str](), set[str]()
+    for column in columns:
+        values = itertools.islice(filter(has_digit, dict.fromkeys(column)), _EVIDENCE)
+        numbers = [split_unit(value)[1] for value in values]
+        if all(map(is_number, numbers)) and not could_be_codes(numbers):
+            certain |= _certain_marks(numbers)
+            likely |= _likely_marks(numbers)
+        elif separator == ";" and all(map(is_number, numbers)):
+            likely.add(",")
+    marks = certain or ({"."} if separator == "," else likely)
+    return marks.pop() if len(marks) == 1 else None
+
+
+def read_number(text: str, mark: str | None) -> str:
+    """Spell a number with a decimal point. `mark` decides one such as `1,234`, which fits both."""
+    readings = number_readings(text)
+    if not is_ambiguous(text):
+        return next(iter(readings.values()))
+    if mark is None:
+        raise Ambiguous(doubt_about(text))
+    return readings[mark]
+
+
+def standardise(column: Sequence[str], mark: str | None) -> list[str]:
+    """Respell a column of numbers, of amounts in one currency, or of dates.
+
+    Any other comes back as it is. `mark` is the decimal mark of the file.
     """
     values = stated_values(column)
-    readings = _readings(values, _READERS) if values else []
-    if not readings:
+    parts = [split_unit(value) for value in values]
+    units = {(before + after).strip() for before, _, after in parts} - {""}
+    numbers = {value: number for value, (_, number, _) in zip(values, parts, strict=True)}
+    if values and len(units) <= 1 and "%" not in units and all(map(is_number, numbers.values())):
+        mark = column_mark(numbers.values(), mark)
+        spelled = {value: trim_zeros(read_number(numbers[value], mark)) for value in values}
+    elif not (spelled := read_dates(values)):
         return list(column)
+    return [spelled.get(cell, "") for cell in column]
+
+
+def read_dates(values: Sequence[str]) -> dict[str, str]:
+    """Give each value's date in ISO form, or nothing unless all are dates in one format."""
+    readings = []
+    for form in _DATE_FORMATS:
+        try:
+            readings.append({value: _read_date(value, form) for value in values})
+        except ValueError:
+            continue
+    if not readings:
+        return {}
     first, last = readings[0], readings[-1]
     if doubtful := next((value for value in values if first[value] != last[value]), None):
-        if not (mark and is_number(doubtful)):
-            raise Ambiguous(f"{doubtful!r} could be {first[doubtful]} or {last[doubtful]}")
-        first = first if mark == "." else last
-    return [first.get(cell, "") for cell in column]
+        raise Ambiguous(
+            f"{doubtful!r} could be {first[doubtful]} or {last[doubtful]}. Write dates like "
+            "2024-01-31"
+        )
+    return first
+
+
+def _read_date(text: str, form: str) -> str:
+    """A workbook's own dates come in ISO form, beside any that were typed as text."""
+    is_iso = re.fullmatch(r"\d{4}-\d\d-\d\d", text)
+    return text if is_iso else datetime.datetime.strptime(text, form).date().isoformat()
 
 
 def read_weight(given: Any) -> Any:
@@ -129,16 +257,6 @@ def read_weight(given: Any) -> Any:
     return given
 
 
-def stated_values(column: Sequence[str]) -> list[str]:
+def stated_values(column: Iterable[str]) -> list[str]:
     """List the distinct values, less those that stand for a missing number."""
     return [cell for cell in dict.fromkeys(column) if cell.lower() not in _NO_NUMBER]
-
-
-def _readings(values: Sequence[str], readers: Sequence[Reader]) -> list[dict[str, str]]:
-    readings = []
-    for read in readers:
-        try:
-            readings.append({value: read(value) for value in values})
-        except ValueError:
-            continue
-    return readings

@@ -1,36 +1,112 @@
 """A program that reads a workbook, and imports nothing of ours so that it starts at once.
 
 Calamine lays out every cell between a sheet's corners, and ends its process if they do not fit
-in memory. So it gets a process of its own. The talk is in lines of JSON: this tells the sheets,
-is told which to choose from, and tells the size of its choice, then the rows that are not empty.
+in memory. So it gets a process of its own, which talks in lines of JSON:
+
+1. It writes whether each sheet is visible, and reads the names of those to choose from.
+2. It writes the first rows of each of those, and reads the name of the chosen one.
+3. It writes that sheet's size, then its merged ranges, then each row that is not empty.
+
+A line that is only a text is an error.
 """
 
+import itertools
 import json
+import re
 import sys
+import warnings
+import zipfile
+from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
+from typing import Any
+
+_PREVIEW_ROWS, _PREVIEW_COLUMNS = 30, 500
+_TELLING_FORMAT = re.compile(rb'numFmtId="(2|9|10)"|formatCode="(00|0\.0|0%|\\?\(0)')
+"""In a workbook's styles. Without one, no format changes what a number says."""
 
 
 def _tell(value: object) -> None:
-    print(json.dumps(value, default=lambda date: str(date).removesuffix(" 00:00:00")))
+    line = json.dumps(value, default=lambda date: str(date).removesuffix(" 00:00:00"))
+    sys.stdout.write(f"{line}\n")
+
+
+def _ask(value: object) -> Any:
+    _tell(value)
+    return json.loads(input())
+
+
+def _rows(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
+    """Give the rows that are not empty. They start at the first column that is not."""
+    for number, cells in enumerate(sheet.iter_rows() if sheet.start else (), 1):
+        if cells.count("") < len(cells):
+            yield number, cells
+
+
+def show(value: float, number_format: str) -> float | str:
+    """Write a number with the zeros or the percent sign that its format adds. It is not rounded."""
+    layout = re.sub(r'[\\"]', "", number_format.partition(";")[0])
+    if re.fullmatch(r"0(\.0+)? ?%", layout):
+        return f"{(Decimal(f'{value:.15g}') * 100).normalize():f}%"
+    if re.fullmatch(r"0\.0+", layout):
+        padded = f"{value:.{len(layout) - 2}f}"
+        return padded if float(padded) == value else value
+    if re.fullmatch(r"[0() -]+", layout) and value >= 0 and value % 1 == 0:
+        digits = f"{value:.0f}".zfill(layout.count("0"))
+        if len(digits) == layout.count("0"):
+            return layout.replace("0", "{}").format(*digits)
+    return value
+
+
+def _number_formats(path: Path, name: str, left: int) -> Iterator[list[str | None]]:
+    """Give each row's formats, from the first row on, or nothing if they do not matter."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        styles = archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b""
+    if not _TELLING_FORMAT.search(styles):
+        return
+    import openpyxl
+
+    warnings.simplefilter("ignore")
+    with path.open("rb") as stream:
+        sheet = openpyxl.load_workbook(stream, read_only=True, data_only=True)[name]
+        sheet.reset_dimensions()  # Some programs state them wrongly.
+        for row in sheet.iter_rows(min_col=left + 1):
+            yield [cell.number_format for cell in row]
+
+
+def _tell_sheet(path: Path, sheet: Any) -> None:
+    _tell([sheet.height, sheet.width])
+    left = sheet.start[1] if sheet.start else 0
+    merges = sheet.merged_cell_ranges or ()
+    _tell([[top + 1, a - left, bottom + 1, b - left] for (top, a), (bottom, b) in merges])
+    all_formats = enumerate(_number_formats(path, sheet.name, left), 1)
+    for number, cells in _rows(sheet):
+        formats = next((formats for at, formats in all_formats if at == number), [])
+        for position, (value, number_format) in enumerate(zip(cells, formats, strict=False)):
+            if type(value) in (int, float) and number_format not in (None, "General"):
+                cells[position] = show(value, str(number_format))
+        _tell([number, cells])
 
 
 def _main(path: Path) -> None:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
         with path.open("rb") as stream:  # Its suffix may be that of another sort of workbook.
             book = CalamineWorkbook.from_filelike(stream)
-        _tell({it.name: it.visible == SheetVisibleEnum.Visible for it in book.sheets_metadata})
-        sheets = map(book.get_sheet_by_name, json.loads(input()))
-        # A cover or a sheet of notes may come first, so take the one that holds the most.
-        sheet = max(sheets, key=lambda it: it.height * it.width)
+        listed = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
+        names = _ask({about.name: about.visible == SheetVisibleEnum.Visible for about in listed})
+        previews, sheet = {}, None
+        for name in names:
+            sheet = book.get_sheet_by_name(name)
+            first = itertools.islice(_rows(sheet), _PREVIEW_ROWS)
+            previews[name] = [cells[:_PREVIEW_COLUMNS] for _, cells in first]
+        chosen = _ask(previews)
+        _tell_sheet(path, sheet if chosen == names[-1] else book.get_sheet_by_name(chosen))
     except CalamineError as error:
         _tell(str(error))
-        return
-    _tell([sheet.height, sheet.width])
-    for number, cells in enumerate(sheet.iter_rows(), 1):
-        if cells.count("") < len(cells):
-            _tell([number, cells])
 
 
 if __name__ == "__main__":

@@ -168,7 +168,7 @@ def _numbers(table: Table, at: int, *, whole: bool) -> list[float | None]:
     try:
         cells = standardise(cells, table.decimal_mark)
     except Ambiguous as doubt:
-        raise InputError(f"{table.source}, {table.names[at]}: {doubt}. Respell it.") from None
+        raise InputError(f"{table.source}, {table.names[at]}: {doubt}.") from None
     numbers: list[float | None] = []
     for row, cell in zip(table.rows, cells, strict=True):
         if cell and not is_number(cell):

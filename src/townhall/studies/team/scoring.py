@@ -9,11 +9,13 @@ from townhall.core.references import Reference
 from townhall.core.scope import Scope
 from townhall.core.text import clipped, shortened
 from townhall.core.users_code import consult, number_of
+from townhall.people.values import Ambiguous, is_number, read_number
 from townhall.studies.team.tasks import Task
 from townhall.tools.sandbox import Sandbox
 from townhall.tools.testing import run_after
 
 SCORERS = ("exact", "numeric", "f1", "tests")
+_AMOUNT = re.compile(r"([-−]?[$€£]?)(\d(?:[\d.,'’\s]*\d)?)(\D*)")
 
 Scorer = str | Reference | None
 
@@ -28,11 +30,15 @@ def is_scored(scorer: Scorer, task: Task) -> bool:
 
 
 def _expected_numbers(task: Task) -> list[str]:
-    """GSM8K puts its number after `####`. A comma that cannot mark thousands is a decimal one."""
+    """GSM8K puts its number after `####`. A number may have a unit, and a decimal comma."""
     numbers = []
     for answer in task.answers:
         written = answer.rpartition("####")[2].strip()
-        written = re.sub(r"\A(-?0|-?\d+(?=,(?!\d{3}\Z))),(\d+)\Z", r"\1.\2", written)
+        if (found := _AMOUNT.fullmatch(written)) and is_number(found[2]):
+            try:
+                written = found[1] + read_number(found[2], task.decimal_mark) + found[3]
+            except Ambiguous as doubt:
+                raise InputError(f"{task.where}: the answer {doubt}.") from None
         if (number := only_number(written)) is None:
             raise InputError(
                 f"{task.where}: the answer {shortened(answer, 40)!r} is not a number like "

@@ -1,5 +1,6 @@
 """A team's tasks, from a file or from the study."""
 
+import itertools
 import re
 import unicodedata
 from collections import Counter
@@ -10,8 +11,9 @@ from typing import Any
 
 from townhall.core.errors import InputError
 from townhall.core.text import digest, name_key, nearest, printable
-from townhall.people.formats import Sheet, from_records, read_sheet
-from townhall.people.values import as_text
+from townhall.people.formats import Row, Sheet, from_records, read_sheet
+from townhall.people.layout import find_records
+from townhall.people.values import as_text, column_mark, decimal_mark, is_number, split_unit
 
 MOST_TASKS = 100_000
 _TEXTS = ("question", "task", "prompt", "problem")
@@ -32,25 +34,31 @@ class Task:
     """Names its work by its text, so that it is not paid for again if its row moves."""
     answers: tuple[str, ...]
     """Any of them is right."""
+    decimal_mark: str | None = "."
+    """The one that its file's answers have, if that is plain."""
 
 
-def read_tasks(given: Path | Sequence[Any], prompt: str, *, repeats: bool = False) -> list[Task]:
-    """With `repeats`, several rows may have one id."""
+def read_tasks(
+    given: Path | Sequence[Any],
+    prompt: str,
+    *,
+    repeats: bool = False,
+    notes: list[str] | None = None,
+) -> list[Task]:
+    """With `repeats`, several rows may have one id. `notes` is told what was left out."""
+    wanted = [name_key(name) for _, name in _FIELD.findall(prompt) if name]
     if isinstance(given, Path):
-        sheet, source = read_sheet(given, None, _as_written, MOST_TASKS), f"{given}, row"
+        sheet = read_sheet(given, None, _as_written, MOST_TASKS, [*(wanted or _TEXTS), "answer"])
+        source, place = str(given), f"{given}, row"
     else:
         records = (it if isinstance(it, Mapping) else {"question": it} for it in given)
-        sheet, source = from_records(enumerate(records, 1), _as_written), "tasks, item"
-    wanted = [name_key(it) for _, it in _FIELD.findall(prompt) if it]
-    names, rows = _headed(sheet, wanted, str(given) if isinstance(given, Path) else "`tasks`")
+        sheet = from_records(enumerate(records, 1), _as_written)
+        source, place = "`tasks`", "tasks, item"
+    names, rows = _find_tasks(sheet, wanted, source, [] if notes is None else notes)
+    mark = _answers_mark(names, rows, sheet.separator)
     tasks, ids, seen = list[Task](), set[str](), Counter[str]()
     for number, row in enumerate(rows, 1):
-        where = f"{source} {row.number}"
-        if any(row.cells[len(names) :]):
-            raise InputError(
-                f"{where}: it has more cells than the header. Put quotes around a text that "
-                "holds the separator."
-            )
+        where = f"{place} {row.number}"
         cells = dict(zip(names, row.cells + [""] * len(names), strict=False))
         fields = {name: cell.replace(_BETWEEN_ITEMS, "\n") for name, cell in cells.items()}
         answers = tuple(filter(None, cells.get("answer", "").split(_BETWEEN_ITEMS)))
@@ -62,8 +70,26 @@ def read_tasks(given: Path | Sequence[Any], prompt: str, *, repeats: bool = Fals
         seen[text] += 1
         key = digest(text, seen[text]).hex()[:12]
         ids.add(name)
-        tasks.append(Task(id=name, text=text, fields=fields, where=where, key=key, answers=answers))
+        tasks.append(
+            Task(
+                id=name,
+                text=text,
+                fields=fields,
+                where=where,
+                key=key,
+                answers=answers,
+                decimal_mark=mark,
+            )
+        )
     return tasks
+
+
+def _answers_mark(names: Sequence[str], rows: Sequence[Row], separator: str | None) -> str | None:
+    """Give the decimal mark that the answers show, or else the rest of their file."""
+    columns = list(itertools.zip_longest(*(row.cells for row in rows), fillvalue=""))
+    cells = dict(zip(names, columns, strict=False)).get("answer", ())
+    numbers = {split_unit(answer)[1] for cell in cells for answer in cell.split(_BETWEEN_ITEMS)}
+    return column_mark(list(filter(is_number, numbers)), decimal_mark(columns, separator))
 
 
 def _as_written(value: Any) -> str:
@@ -76,12 +102,17 @@ def _as_written(value: Any) -> str:
     return unicodedata.normalize("NFC", printable(value)).replace("\xa0", " ").strip()
 
 
-def _headed(sheet: Sheet, wanted: Sequence[str], source: str) -> tuple[list[str], Any]:
-    """Find the header, below any title."""
+def _find_tasks(
+    sheet: Sheet, wanted: Sequence[str], source: str, notes: list[str]
+) -> tuple[list[str], list[Row]]:
+    """Give the header, which may be below a title, and the rows that are tasks."""
+    notes += sheet.notes
     for at, row in enumerate(sheet.rows[:20]):
         names = list(map(name_key, row.cells))
         if not set(wanted or _TEXTS).isdisjoint(names):
             rows = sheet.rows[at + 1 :]
+            if not sheet.codebook:  # Records have no totals or footnotes.
+                rows = find_records(row, rows, sheet.merges, source, notes)
             if twice := [it for it, times in Counter(names).items() if it and times > 1]:
                 raise InputError(f"{source} has two columns named {twice[0]!r}. Rename one.")
             if not 0 < len(rows) <= MOST_TASKS:

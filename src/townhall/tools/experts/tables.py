@@ -26,7 +26,7 @@ from townhall.core.text import digest, name_key, shortened
 from townhall.core.tool import Tool, ToolError
 from townhall.people.formats import MEGABYTES
 from townhall.people.table import Table, read_table
-from townhall.people.values import Ambiguous, decimal_mark, is_number, standardise
+from townhall.people.values import Ambiguous, is_number, standardise
 from townhall.tools.functions import from_function
 from townhall.tools.sandbox import Sandbox
 from townhall.tools.spec import Kit
@@ -116,14 +116,13 @@ def _copy(file: Path, db: sqlite3.Connection) -> None:
 
 def _add(db: sqlite3.Connection, name: str, table: Table) -> list[str]:
     """Give a note on each column whose sums would mislead."""
-    given = {at: _unpriced(table.column(at)) for at, it in enumerate(table.names) if it}
-    mark = table.decimal_mark or decimal_mark([*given.values()])
+    given = {at: table.column(at) for at, it in enumerate(table.names) if it}
     fields, columns, notes, taken = [], [], [], Counter[str]()
     for at, cells in given.items():
         try:
-            cells = standardise(cells, mark)
+            cells = standardise(cells, table.decimal_mark)
         except Ambiguous as doubt:
-            raise InputError(f"in {table.names[at]}, {doubt}. Write it in one way only.") from None
+            raise InputError(f"in {table.names[at]}, {doubt}.") from None
         taken[field := _identifier(table.names[at])] += 1
         field += f"_{taken[field]}" * (taken[field] > 1)
         filled = [*filter(None, cells)]
@@ -140,15 +139,6 @@ def _add(db: sqlite3.Connection, name: str, table: Table) -> list[str]:
     db.executemany(f'INSERT INTO "{name}" VALUES ({marks})', zip(*columns, strict=True))
     db.commit()
     return notes
-
-
-def _unpriced(cells: Sequence[str]) -> Sequence[str]:
-    """Drop the sign from a column of amounts in one currency."""
-    signs = set(re.findall("[$€£¥₹]", "".join(cells)))
-    if len(signs) != 1:
-        return cells
-    bare = [it.replace(min(signs), "").strip() for it in cells]
-    return bare if all(map(is_number, filter(None, bare))) else cells
 
 
 def _described(db: sqlite3.Connection) -> str:
