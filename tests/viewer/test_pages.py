@@ -15,7 +15,7 @@ from tests.support import COLOURS, refusal, run, run_on, survey
 from tests.viewer.support import MARKUP, key, marked, talk, viewing
 from townhall.core.errors import CallFailed
 from townhall.core.events import Answered, Called, Remembered, Said
-from townhall.journal import Journal, read_revision
+from townhall.journal import read_revision
 from townhall.journal.tape import Tape
 from townhall.reports import traces
 from townhall.viewer import export, transcript
@@ -154,9 +154,10 @@ def test_a_deleted_memory_shows_nowhere(shown, tmp_path):
             return json.dumps([whys, viewer.get(".", f"people/{key_of(memory.name)}")])
 
         assert everything().count(memory.text) > 1
-        with Journal.open(tmp_path) as journal:
-            same = (it for it in read_revision(tmp_path).all(Remembered) if it.text == memory.text)
-            journal.delete_memories(it.id for it in same)
+        same = {it.id for it in read_revision(tmp_path).all(Remembered) if it.text == memory.text}
+        with sqlite3.connect(tmp_path / "run.db") as db:  # Marked, and not yet erased.
+            db.executemany("INSERT INTO deleted VALUES (?)", zip(same))
+        db.close()
         assert memory.text not in everything()
 
 

@@ -8,6 +8,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+DELETED = "[deleted]"
+"""Stands where `memory delete` erased something."""
 _UNPRINTABLE = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # a terminal's colour or cursor code
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]"

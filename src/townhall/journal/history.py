@@ -8,7 +8,7 @@ import sqlite3
 import zlib
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -43,7 +43,7 @@ class Revision:
     """Why it is not complete."""
     events: Sequence[Event]
     deleted: frozenset[str] = frozenset()
-    """The ids of the memories that a user has deleted."""
+    """The ids of the memories that are marked as deleted, and not yet erased."""
     starts: Sequence[int] = (0,)
     """Where in `events` each unit's begin."""
     fingerprint: bytes = b""
@@ -70,12 +70,17 @@ class Revision:
 
 
 def deleted_in(revision: Revision) -> set[str]:
-    """Give the ids that a user deleted, with those of all that was drawn from them in turn."""
+    """Give the ids of what is marked as deleted, which every reader hides until it is erased."""
+    return drawn_from(revision.deleted, revision.all(Remembered))
+
+
+def drawn_from(ids: Iterable[str], memories: Iterable[Remembered]) -> set[str]:
+    """Give these ids, and those of the memories that cite them, directly or not."""
     citing = defaultdict(list)
-    for it in revision.all(Remembered):
-        for cited in it.cites:
-            citing[cited].append(it.id)
-    found, waiting = set[str](), list(revision.deleted)
+    for memory in memories:
+        for cited in memory.cites:
+            citing[cited].append(memory.id)
+    found, waiting = set[str](), list(ids)
     while waiting:
         if (name := waiting.pop()) not in found:
             found.add(name)

@@ -4,7 +4,7 @@ import contextlib
 import datetime
 import itertools
 import json
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from townhall.analysis.variety import SAME_MEANING
 from townhall.core.events import Faded, Minding, Pondered, Recalled, Remembered, Sort
 from townhall.core.scope import Scope
 from townhall.core.text import digest, one_line, shortened
+from townhall.journal.erasure import RECORD_KEY, Erased
 from townhall.memory import pondering
 from townhall.memory.indexes import Matrix
 from townhall.memory.library import sentences
@@ -21,7 +22,7 @@ from townhall.memory.saved import Past
 from townhall.memory.store import Store, packed, vector_of
 from townhall.memory.vectors import embed_named
 
-_ASKER = "Interviewer"
+ASKER = "Interviewer"
 _PIECE = 320
 """Characters of an episode. A longer one blurs its vector, and costs more to read back."""
 _LATELY = 200
@@ -43,6 +44,10 @@ def pieces(source: str, text: str) -> Iterator[str]:
                 piece = ""
             piece += f" {part}"
     yield from [f"{source}:{piece}"] * bool(piece)
+
+
+def _erased(scope: Scope) -> Erased:
+    return Erased.parse(scope.venue.stored(RECORD_KEY))
 
 
 async def _dated(scope: Scope, memory: Remembered) -> Remembered:
@@ -67,6 +72,9 @@ class Mind:
         self._question: tuple[str, str] | None = None
         self._query: tuple[str, str, Matrix] | None = None
         """The latest, with its embedder and its vector."""
+        self._withheld = 0
+        """Erased episodes since it last noted facts. They count towards the next time, so that a
+        replay notes facts at the same points as before, and finds those calls in the journal."""
 
     def notice(self, speaker: str, text: str) -> None:
         """A short question is kept with the answer that follows, which means little without it."""
@@ -94,7 +102,7 @@ class Mind:
 
     def exchange(self, question: str, answer: str) -> None:
         """Notice that its owner answered a question, in whatever form that was put."""
-        self._question = _ASKER, shortened(question, _PIECE)
+        self._question = ASKER, shortened(question, _PIECE)
         self.notice(self._name, answer)
         self._question = None
 
@@ -103,7 +111,7 @@ class Mind:
     ) -> list[Remembered]:
         """Give what bears most on the query, in the order to read it, less what is in `known`."""
         await self.settle(scope)
-        store, query = self.store, shortened(query, 2000)
+        store, query = self.store, shortened(_erased(scope).redactor.redact(query), 2000)
         if not (store.held and query):
             return []
         if not self._query or self._query[0] != query or self._query[1] not in store.embedders:
@@ -137,6 +145,8 @@ class Mind:
     async def learn(self, scope: Scope, kind: Sort, text: str, about: str) -> None:
         """Keep a lesson or a skill, to be recalled for tasks like that one."""
         await self.settle(scope)
+        if not self._unerased(scope, kind, [text]) or _erased(scope).covers("", about):
+            return
         (vector,), embedder = await self._embed(scope, [about := shortened(about, 2000)])
         memory = self._formed(kind, text, vector, embedder)
         self._record(scope, replace(memory, about=about, importance=_DRAWN))
@@ -144,7 +154,8 @@ class Mind:
     async def note(self, scope: Scope, facts: Mapping[str, float]) -> None:
         """Take in what was noticed, and facts drawn from it with their importance, in one call."""
         self.notice("", "")
-        noticed, self._noticed = self._noticed, []
+        noticed, self._noticed = self._unerased(scope, "episode", self._noticed), []
+        facts = {text: facts[text] for text in self._unerased(scope, "fact", facts)}
         await self.settle(scope)
         if not (self.episodic and (noticed or facts)):
             return
@@ -169,7 +180,9 @@ class Mind:
         batch = self.settings.consolidate_every or len(noticed) or 1
         for start in range(0, len(noticed), batch):
             at, texts = scope / f"notice {start}", noticed[start : start + batch]
-            self._take_in(at, texts, *await self._embed(at, texts))
+            if kept := self._unerased(scope, "episode", texts):
+                self._take_in(at, kept, *await self._embed(at, kept))
+            self._withheld += len(texts) - len(kept)
             await self._ponder(at, self.settings.consolidate_every)
         if (excess := len(self.store.held) - self.settings.capacity) > 0:
             ranked = sorted(self.store.held.values(), key=self.store.strength)
@@ -186,10 +199,13 @@ class Mind:
         store, self._past = self.store, None
         if store.clock:  # An earlier task has done this.
             return
+        erased = _erased(scope)
         for memory in past.inherited(store.owner, self._name):
-            self._record(scope, memory)
+            if not erased.covers(memory.id, memory.text):
+                self._record(scope, memory)
         seen = [(name, await pondering.caption(scope, it)) for name, it in past.images]
         texts = [piece for name, text in (*past.texts, *seen) for piece in pieces(name, text)]
+        texts = self._unerased(scope, "episode", texts)
         if not (texts := [it for it in texts if self._id("episode", it) not in store.held]):
             return
 
@@ -219,8 +235,10 @@ class Mind:
         thresholds: dict[Sort, int] = {"fact": enough, "insight": self.settings.reflect_every}
         for seeking, least in thresholds.items():
             fresh = [store.held[it] for it in store.fresh[seeking] if it in store.held]
-            if not least or len(fresh) < least:
+            withheld = self._withheld if seeking == "fact" else 0
+            if not (least and fresh) or len(fresh) + withheld < least:
                 continue
+            self._withheld -= withheld
             if seeking == "insight":  # Earlier insights are reflected on in turn.
                 earlier = itertools.islice(reversed(store.kinds["insight"]), 3)
                 fresh = sorted(
@@ -234,6 +252,8 @@ class Mind:
                 await self._adopt(at / str(number), seeking, it)
 
     async def _adopt(self, scope: Scope, kind: Sort, drawn: pondering.Conclusion) -> None:
+        if not self._unerased(scope, kind, [drawn.text]):
+            return
         (vector,), embedder = await self._embed(scope, [drawn.text])
         memory = self._formed(kind, drawn.text, vector, embedder)
         memory = replace(memory, cites=drawn.cites, importance=_DRAWN)
@@ -270,6 +290,12 @@ class Mind:
                 self._record(
                     scope, replace(it, embedder=embedder, vector=packed(vector), replaces="")
                 )
+
+    def _unerased(self, scope: Scope, kind: Sort, texts: Iterable[str]) -> list[str]:
+        """Leave out what a user deleted, which a replay would otherwise remember again."""
+        if not (erased := _erased(scope)).ids:
+            return list(texts)
+        return [text for text in texts if not erased.covers(self._id(kind, text), text)]
 
     def _id(self, kind: Sort, text: str) -> str:
         return digest(self.store.owner, kind, text).hex()[:12]
