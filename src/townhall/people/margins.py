@@ -54,7 +54,7 @@ def read_margins(given: Mapping[str, Mapping[str, str]] | Path | None) -> Wanted
     try:
         columns[2] = standardise(columns[2], table.decimal_mark)
     except Ambiguous as doubt:
-        raise InputError(f"{given}: the share {doubt}. Write shares like 0.25 or 25%.") from None
+        raise InputError(f"{given}: the share {doubt}.") from None
     listed: dict[str, dict[str, str]] = {}
     trait, spelt = "", dict[str, str]()
     for row, variable, value, share in zip(table.rows, *columns, strict=True):

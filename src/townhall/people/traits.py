@@ -78,11 +78,11 @@ def _read_numbers(values: Sequence[str], table: Table) -> dict[str, str]:
         is_clear = number_readings(number).get(".") == read
         is_kept = has_codes or (is_clear and bool(before or after))
         spelled[value] = value if is_kept else before + read + after
-    # The zero of version 3.10 matters. Those of 34.0 among whole numbers, or of 1,234.50, do not.
+    # The zero of version 3.10 matters. A data frame's 34.0, or that of 1,234.50, does not.
     plain = [v for v in numbers if numbers[v] == v and not isinstance(spelled[v], AmbiguousCell)]
-    are_whole = all("." not in trim_zeros(spelled[value]) for value in plain)
-    are_grouped = any(len(spelled[value]) < len(value) for value in plain)
-    if (are_whole or are_grouped) and not has_codes:
+    has_zeros = any(re.search(r"\.\d*[1-9]0+$", spelled[value]) for value in plain)
+    is_grouped = any(len(spelled[value]) < len(value) for value in plain)
+    if (is_grouped or not has_zeros) and not has_codes:
         spelled |= {value: trim_zeros(spelled[value]) for value in plain}
     return spelled
 
