@@ -252,7 +252,7 @@ def measure_designs(rng, number):
 
 
 def main():
-    parts = {"designs": (measure_designs, 45), "predictors": (measure_predictors, 1000)}
+    parts = {"designs": (measure_designs, 36), "predictors": (measure_predictors, 1000)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=parts, default="designs")
     parser.add_argument("--pilots", type=int)

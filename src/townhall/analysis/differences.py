@@ -8,6 +8,12 @@ from townhall.analysis.shares import Estimate, Z
 
 K = TypeVar("K", bound=Hashable)
 
+LARGE_GAP = 0.1
+"""The least gap among simulated people that is pointed out, as a part of the whole scale.
+
+A model treats like people alike, so even its slightest quirk passes a test of significance.
+"""
+
 
 def gap_in_errors(first: Estimate, second: Estimate) -> float:
     """Give the gap between two independent estimates in standard errors, with its sign.
@@ -18,6 +24,15 @@ def gap_in_errors(first: Estimate, second: Estimate) -> float:
         return -gap_in_errors(second, first)
     reach = math.hypot(first.share - first.low, second.high - second.share)
     return Z * (first.share - second.share) / reach if reach else 0.0
+
+
+def is_large(gap: float, span: float = 1.0) -> bool:
+    """Tell whether a simulated gap is worth pointing out, on a scale that has this span."""
+    return round(abs(gap) - LARGE_GAP * span, 9) >= 0
+
+
+def direction(sign: int) -> str:
+    return "higher" if sign > 0 else "lower"
 
 
 def significant(gaps: Mapping[K, float], level: float = 0.05) -> dict[K, int]:

@@ -18,6 +18,9 @@ _FOLDS = 10
 _FEWEST = 10
 """With fewer people on either side, there is nothing to learn a multiple from."""
 _LARGEST_MULTIPLE = 4.0
+_SKEW_ALLOWANCE = 4.0
+"""A sample that lacks the largest amounts has too low a mean, and shows too little of the skew.
+With four times its skew, 30 log-normal amounts with a sigma of 1.5 are covered 93 times in 100."""
 _POISSON_FLOOR = (0.0, 0.0513, 0.3554, 0.8177, 1.3663)
 """The lowest rate that gives 0, 1, 2, 3 or 4 cases or more at least one time in twenty."""
 
@@ -87,15 +90,18 @@ class Corrected:
         return [Estimate(mean, mean - margin, mean + margin) for mean, margin in pairs]
 
     def skewed_mean(self) -> Estimate:
-        """For amounts: a few large ones stretch the interval on their side (Hall's method)."""
+        """For amounts: stretch Student's interval towards a few large ones (Cornish and Fisher).
+
+        No method can promise 95% for every skewed amount, so reports call this approximate.
+        """
         (plain,) = self.means()
-        parts = self.residual.weights * (self.residual.values[:, 0] - plain.share)
         error = float(np.sqrt(self.variance[0]))
-        if error < 1e-12 or abs(a := float((parts**3).sum()) / error**3 / 6) < 1e-9:
+        if error < 1e-12:
             return plain
-        t = (plain.high - plain.share) / error * np.array([1, -1])
-        ends = plain.share - error * (np.cbrt(1 + 6 * a * (t - a)) - 1) / (2 * a)
-        return Estimate(plain.share, float(min(plain.low, *ends)), float(max(plain.high, *ends)))
+        parts = self.residual.weights * (self.residual.values[:, 0] - plain.share)
+        skew, t = float(((parts / error) ** 3).sum()), (plain.high - plain.share) / error
+        stretch = _SKEW_ALLOWANCE * skew * (2 * t**2 + 1) / 6 * error
+        return Estimate(plain.share, plain.low + min(stretch, 0), plain.high + max(stretch, 0))
 
     def extra_respondents(self) -> Estimate:
         """Count the further real people who would have narrowed the intervals as much."""

@@ -1,5 +1,7 @@
 """Weighted shares of options, with 95% intervals."""
 
+import functools
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,11 +23,26 @@ class Estimate:
         return {key: round(figure, 6) for key, figure in figures.items()}
 
 
+@functools.lru_cache(maxsize=1024)
 def student(free: float) -> float:
-    """Give what stands for `Z` with so many degrees of freedom, by Fisher's expansion."""
-    if free < 4:  # Where that falls short.
-        return float(np.interp(free, [1, 2, 3, 4], [12.706, 4.303, 3.182, 2.776]))
-    return Z + (Z**3 + Z) / (4 * free) + (5 * Z**5 + 16 * Z**3 + 3 * Z) / (96 * free**2)
+    """Give the 97.5th percentile of Student's t. Degrees of freedom below 1 count as 1.
+
+    With t = sqrt(free) * tan(angle), the angle's density is a power of its cosine. That is smooth
+    enough to integrate to full precision, and Newton's method climbs to the percentile from Z.
+    """
+    free = min(max(free, 1.0), 1e7)
+    scale = 2 * math.exp(math.lgamma((free + 1) / 2) - math.lgamma(free / 2)) / math.sqrt(math.pi)
+    nodes, weights = _quadrature()
+    angle = math.atan(Z / math.sqrt(free))
+    for _ in range(10):
+        within = scale * angle / 2 * float(weights @ np.cos(angle * (nodes + 1) / 2) ** (free - 1))
+        angle += (0.95 - within) / (scale * math.cos(angle) ** (free - 1))
+    return math.sqrt(free) * math.tan(angle)
+
+
+@functools.cache
+def _quadrature() -> tuple[Array, Array]:
+    return np.polynomial.legendre.leggauss(32)
 
 
 def effective_size(weights: ArrayLike) -> float:

@@ -24,7 +24,7 @@ _CELLS_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True)
-class Tastes:
+class PersonalWorths:
     worths: Array
     """A row for each person and a column for each level, in log-odds."""
     disagreement: Array
@@ -33,7 +33,7 @@ class Tastes:
 
 def personal_worths(
     shown: NDArray[np.intp], picks: Array, attribute_of: NDArray[np.intp]
-) -> Tastes:
+) -> PersonalWorths:
     """Fit each person's worths.
 
     `shown[person, task, place]` holds the levels of the product at that place, and
@@ -79,7 +79,7 @@ def personal_worths(
 
     free = people * (np.bincount(attribute_of) - 1)
     reliability = np.clip(settled[:attributes] / np.maximum(free, 1), 0, 1 - 1e-9)
-    return Tastes(worths[:, :levels], -np.log1p(-reliability) * np.sqrt(free / 2))
+    return PersonalWorths(worths[:, :levels], -np.log1p(-reliability) * np.sqrt(free / 2))
 
 
 @dataclass(frozen=True)

@@ -51,12 +51,15 @@ class Design:
         shares: Array = weights / weights.sum()
         return shares
 
-    def weights_for(self, rows: Sequence[int], *, drawn_by_weight: bool = False) -> list[float]:
+    def weights_for(
+        self, rows: Sequence[int], *, drawn_by_weight: bool = False, filtered: bool = False
+    ) -> list[float]:
         """Weight a random subset of the source so that it stands for the target.
 
         Each starts with their share of the target over their chance of being drawn. Raking these
         to the target's own margins then makes it immaterial whether the subset was drawn from the
-        table, within the quotas, or in proportion to raked weights.
+        table, within the quotas, or in proportion to raked weights. A subset that was
+        `filtered` after its draw stands for only a part of the target, so it is not raked.
         """
         import numpy as np
 
@@ -64,7 +67,7 @@ class Design:
         if drawn_by_weight:
             weights = weights / np.array(self.source.weights)[list(rows)]
         if weights.any():
-            margins = [self._among(rows, margin) for margin in self._margins]
+            margins = [] if filtered else [self._among(rows, margin) for margin in self._margins]
             weights = fit(weights.tolist(), margins)[0]
         # Six digits are the same on every processor, as the journal's keys must be.
         return [float(f"{weight:.6g}") for weight in weights]

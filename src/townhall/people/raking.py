@@ -77,6 +77,6 @@ def fit(
                 break  # Too many have no weight for the cap ever to hold.
         weights /= weights.mean()
         gaps = [float(abs(np.subtract(*compare(*margin))).max()) for margin in layout]
-        if max(gaps) < _SETTLED:
+        if max(gaps, default=0) < _SETTLED:
             break
     return weights, gaps

@@ -75,11 +75,12 @@ def unlike_the_rest(
     groups: Mapping[tuple[str, str], Mask], observed: Mask, weights: Array, real_weights: Array
 ) -> list[tuple[str, str, float, float]]:
     """Give each trait and group whose share in the pilot is beyond chance, and both shares."""
-    if not groups or observed.all() or not observed.any():
+    others = ~observed & (weights > 0)
+    if not (groups and observed.any() and others.any()):
         return []
     members = np.column_stack(list(groups.values()))
     pilot = real_only(Sample.of(members[observed], real_weights[observed])).shares()
-    rest = real_only(Sample.of(members[~observed], weights[~observed])).shares()
+    rest = real_only(Sample.of(members[others], weights[others])).shares()
     both = dict(zip(groups, zip(pilot, rest, strict=True), strict=True))
     odd = significant({key: gap_in_errors(*pair) for key, pair in both.items()}, _ALARM)
     return [(*key, both[key][0].share, both[key][1].share) for key in odd]

@@ -17,8 +17,8 @@ from townhall.studies.experiment.trial import mean_liking
 
 MARGIN = 0.02
 """The least lead that makes a winner, on a scale from 0 to 1."""
-_LOG_ODDS_MARGIN = 4 * MARGIN
-"""The same between two evenly matched things."""
+LOG_ODDS_SPAN = 4.0
+"""Between two evenly matched things, a gap in log-odds is so many times the gap in their shares."""
 _CHECKS = {
     "first order": ("order", 0),
     "reversed order": ("order", 1),
@@ -127,7 +127,7 @@ class Comparison:
         self.scores = self._own(answers.scores)
         gain = abs(self._gains[self.scores.ranking()[0]])
         self._contenders = self.scores.contenders(
-            _LOG_ODDS_MARGIN if answers.in_log_odds else MARGIN * gain
+            MARGIN * (LOG_ODDS_SPAN if answers.in_log_odds else gain)
         )
 
     def _own(self, scores: Scores) -> Scores:

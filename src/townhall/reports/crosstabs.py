@@ -1,12 +1,16 @@
-"""Break questions down by the people's traits."""
+"""Break questions down by the people's traits, and find the groups that stand out.
+
+Only real answers can show that a group differs, which gets a mark. A gap among simulated people is
+at most a lean.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from townhall.analysis.differences import gap_in_errors, significant
+from townhall.analysis.differences import direction, gap_in_errors, is_large, significant
 from townhall.analysis.shares import Estimate
 from townhall.reports.calibration import with_best
 from townhall.reports.tally import Tally
@@ -14,22 +18,34 @@ from townhall.reports.tally import Tally
 FEWEST = 10
 """A smaller group is not tested."""
 
+Cell = tuple[str, str]
+"""Either ("option", its text) or ("measure", its key)."""
+
+
+class Gap(NamedTuple):
+    """Between a group and everyone else."""
+
+    in_errors: float
+    is_large: bool
+
 
 @dataclass
 class Segment:
     """One group's answers to one question."""
 
     tally: Tally
-    gaps: dict[tuple[str, str], float]
-    """From everyone else, in standard errors, by ("option", its text) or ("measure", its key)."""
-    marks: dict[tuple[str, str], int] = field(default_factory=dict)
-    """1 or -1 for the gaps that stand."""
+    gaps: dict[Cell, Gap]
+    marks: dict[Cell, int] = field(default_factory=dict)
+    """For a calibrated question: 1 or -1 where the group is significantly higher or lower."""
+    leans: dict[Cell, int] = field(default_factory=dict)
+    """For a simulated question: 1 or -1 where the gap is large as well as beyond noise."""
 
     def as_json(self) -> dict[str, Any]:
         result = self.tally.as_json()
-        for (kind, name), sign in self.marks.items():
-            cell = result["options"][name] if kind == "option" else result[name]
-            cell["differs"] = "higher" if sign > 0 else "lower"
+        for key, signs in (("differs", self.marks), ("leans", self.leans)):
+            for (kind, name), sign in signs.items():
+                cell = result["options"][name] if kind == "option" else result[name]
+                cell[key] = direction(sign)
         return result
 
 
@@ -48,11 +64,7 @@ def crosstabs(wholes: Sequence[Tally], groups: Mapping[str, Sequence[int]]) -> l
             if _base(part) >= FEWEST and _base(whole) - _base(part) >= FEWEST:
                 others = np.ones(len(whole.weights), bool)
                 others[np.asarray(rows)] = False
-                ours, theirs = (
-                    _figures(whole.among(rows)),
-                    _figures(whole.among(np.flatnonzero(others))),
-                )
-                gaps = {key: gap_in_errors(ours[key], theirs[key]) for key in ours if key in theirs}
+                gaps = _gaps(whole.among(rows), whole.among(np.flatnonzero(others)))
             table[label] = Segment(part, gaps)
         tables.append(table)
     return tables
@@ -61,16 +73,37 @@ def crosstabs(wholes: Sequence[Tally], groups: Mapping[str, Sequence[int]]) -> l
 def mark(tables: Sequence[Crosstab]) -> None:
     """Test all the cells of one question's tables as one family."""
     segments = [segment for table in tables for segment in table.values()]
-    gaps = {(at, key): gap for at, it in enumerate(segments) for key, gap in it.gaps.items()}
+    gaps = {
+        (at, cell): gap.in_errors
+        for at, segment in enumerate(segments)
+        for cell, gap in segment.gaps.items()
+    }
     standing = significant(gaps)
     for at, segment in enumerate(segments):
-        segment.marks = {key: standing[at, key] for key in segment.gaps if (at, key) in standing}
+        signs = {cell: standing[at, cell] for cell in segment.gaps if (at, cell) in standing}
+        if segment.tally.calibrated:
+            segment.marks = signs
+        else:
+            segment.leans = {c: sign for c, sign in signs.items() if segment.gaps[c].is_large}
 
 
 def _base(tally: Tally) -> int:
     return tally.real_n if tally.calibrated else tally.n
 
 
-def _figures(tally: Tally) -> dict[tuple[str, str], Estimate]:
+def _gaps(group: Tally, others: Tally) -> dict[Cell, Gap]:
+    ours, theirs = _figures(group), _figures(others)
+    spans = {("measure", measure.key): measure.span for measure in others.measures}
+    return {
+        cell: Gap(
+            gap_in_errors(ours[cell], theirs[cell]),
+            is_large(ours[cell].share - theirs[cell].share, spans.get(cell, 1.0)),
+        )
+        for cell in ours
+        if cell in theirs
+    }
+
+
+def _figures(tally: Tally) -> dict[Cell, Estimate]:
     options = {("option", option): estimate for option, estimate in tally.unbiased.items()}
     return options | {("measure", measure.key): measure.estimate for measure in tally.measures}

@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from townhall.core.events import (
     Backcast,
     Explained,
@@ -21,6 +19,7 @@ from townhall.reports.forecast import Outlook
 from townhall.reports.report import Report, trust
 from townhall.reports.segments import Segment, segments
 from townhall.reports.spreadsheet import to_csv
+from townhall.reports.tastes import Tastes
 
 _UNTRIED = "Until it is checked against past tests, its taste may be no better than a coin's."
 
@@ -83,16 +82,18 @@ class ExperimentReport(Report):
         return Outlook(forecasts[0], past, replayed, self.comparisons[0])
 
     @cached_property
+    def tastes(self) -> Tastes | None:
+        is_conjoint = self.comparisons and self.comparisons[0].design == "conjoint"
+        return Tastes(self.comparisons[0].answers) if is_conjoint else None
+
+    @property
     def importance(self) -> dict[str, float]:
-        """Each attribute's part in the gap between the best product and the worst."""
-        spans = {
-            it.attribute: float(np.nanmax(it.scores.values) - np.nanmin(it.scores.values))
-            for it in self.comparisons
-            if it.attribute
-        }
-        total = sum(spans.values())
-        ranked = sorted(spans, key=lambda name: -spans[name])
-        return {name: spans[name] / total if total > 1e-9 else 1 / len(spans) for name in ranked}
+        return self.tastes.importance if self.tastes else {}
+
+    @property
+    def _attributes_matter(self) -> bool:
+        """Whether any level surely differs from another, for everyone or for some."""
+        return any(it.differs for it in self.comparisons) or bool(self.tastes and self.tastes.split)
 
     @property
     def warnings(self) -> list[str]:
@@ -105,7 +106,7 @@ class ExperimentReport(Report):
                 found.append(f"{whole.first.id} earns most, and no lower price was tried.")
             if any(demand.lead(at + 1, at).low > MARGIN for at in range(prices - 1)):
                 found.append("More would buy at a higher price than at a lower. Doubt the curve.")
-        elif self.importance and not any(it.differs for it in self.comparisons):
+        elif self.importance and not self._attributes_matter:
             found.append("No level surely differs from another, so the importances are noise.")
         elif self.plan.design == "paired":
             share = whole.answers.first_place_share
@@ -119,11 +120,12 @@ class ExperimentReport(Report):
     def findings(self) -> list[tuple[str, str]]:
         found = [("Forecast from past tests", self.outlook.verdict())] if self.outlook else []
         whole = self.plan.wordings[0] if self.plan and not self.outlook else "The panel"
-        telling = any(it.differs for it in self.comparisons)
+        telling = self._attributes_matter
         for it in sorted(self.comparisons, key=lambda it: -self.importance.get(it.attribute, 0)):
             part = self.importance.get(it.attribute)
             subject = whole if part is None else f"{it.attribute} ({part:.0%} of what matters)"
-            found.append((subject if telling or not it.attribute else it.attribute, it.verdict()))
+            verdict = self.tastes.verdict(it) if self.tastes else it.verdict()
+            found.append((subject if telling or not it.attribute else it.attribute, verdict))
         return found + [("Mind", warning) for warning in self.warnings]
 
     def measures(self) -> dict[str, float]:
@@ -136,10 +138,11 @@ class ExperimentReport(Report):
             return {"winner": None}
         result: dict[str, Any] = {"design": self.plan.design, "basis": "simulated", "winner": None}
         result["wordings"] = self.plan.wordings
-        if self.importance:
+        if self.tastes:
             result["attributes"] = {
                 it.attribute: {
                     "importance": round(self.importance[it.attribute], 4),
+                    "favourites": self.tastes.split.get(it.attribute),
                     **it.as_json(),
                 }
                 for it in self.comparisons

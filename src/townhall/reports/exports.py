@@ -1,24 +1,31 @@
 """A survey's results as a workbook, and its charts as files for slides."""
 
+import functools
 import io
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from townhall.analysis.differences import direction
 from townhall.analysis.groups import NUMBER
 from townhall.core.errors import InputError
 from townhall.reports.charts import question_chart, to_png, to_svg
+from townhall.reports.crosstabs import Cell, Segment
 from townhall.reports.survey import SurveyReport, heading
-from townhall.reports.tally import Tally
 
 _MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384
 
 
-class _Share(float):
-    """Shown as a percentage, with an arrow after it if it has a `mark`."""
+class _Figure(float):
+    """A number, shown with its mark or its lean."""
 
-    mark = 0
+    form = "#,##0.0#"
+    remark = ""
+
+
+class _Share(_Figure):
+    form = "0%"
 
 
 class _Head(str):
@@ -32,13 +39,16 @@ def workbook(report: SurveyReport) -> bytes:
     # Nothing that a user or a model wrote may become a formula or a link.
     inert = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
     with xlsxwriter.Workbook(stream, inert) as book:
-        forms = {0: "0%", 1: '0%" ▲"', -1: '0%" ▼"'}
-        shares = {mark: book.add_format({"num_format": form}) for mark, form in forms.items()}
+
+        @functools.cache
+        def style_of(form: str, remark: str) -> Any:
+            return book.add_format({"num_format": f'{form}" {remark}"' if remark else form})
+
         bold = book.add_format({"bold": True})
         sheets = {
             "Summary": (_summary(report), [60, 90]),
             "Results": (_results(report), [18, 50, 30, 11]),
-            "Cross-tabs": (_crosstabs(report), [40, *[14] * 60]),
+            "Cross-tabs": (_crosstabs(report), [40, *[20] * 60]),
             "Themes": (_themes(report), [18, 34, 8, 8, 90]),
             "Answers": (_answers(report), [12, *[18] * 200]),
         }
@@ -54,9 +64,10 @@ def workbook(report: SurveyReport) -> bytes:
                     if isinstance(cell, str):
                         style = bold if isinstance(cell, _Head) else None
                         sheet.write_string(number, column, cell, style)
+                    elif isinstance(cell, _Figure):
+                        sheet.write_number(number, column, cell, style_of(cell.form, cell.remark))
                     elif cell is not None:
-                        style = shares[cell.mark] if isinstance(cell, _Share) else None
-                        sheet.write_number(number, column, cell, style)
+                        sheet.write_number(number, column, cell)
     return stream.getvalue()
 
 
@@ -116,39 +127,44 @@ def _results(report: SurveyReport) -> Iterator[Sequence[Any]]:
 
 
 def _crosstabs(report: SurveyReport) -> Iterator[Sequence[Any]]:
-    yield ["▲ ▼ Higher or lower than everyone else, at 5% after Holm's correction."]
+    if report.pilot:
+        yield ["▲ ▼ Higher or lower than everyone else by real answers, at 5% after Holm's method."]
+    yield ["A lean is a large simulated gap from everyone else. Real people may not differ."]
     for tally in (tally for tally in report.questions if tally.shares or tally.measures):
-        columns: list[tuple[str, str, Tally, dict[tuple[str, str], int]]] = [
-            ("", "Everyone", tally, {})
-        ]
+        columns = [("", "Everyone", Segment(tally, {}))]
         for trait in report.by:
             table = report.breakdown(tally.asked, trait)
-            columns += [(trait, label, it.tally, it.marks) for label, it in table.items()]
-        traits, labels, parts, marks = zip(*columns, strict=True)
+            columns += [(trait, label, segment) for label, segment in table.items()]
+        traits, labels, segments = zip(*columns, strict=True)
         yield from (
             [],
             _heads([heading(tally.asked)]),
             _heads(["", *traits]),
             _heads(["", *labels]),
         )
-        yield ["Base", *(part.n for part in parts)]
+        yield ["Base", *(segment.tally.n for segment in segments)]
         if tally.calibrated:
-            yield ["Real answers", *(part.real_n for part in parts)]
-        cells = [_cells(part, own) for part, own in zip(parts, marks, strict=True)]
+            yield ["Real answers", *(segment.tally.real_n for segment in segments)]
+        cells = [_cells(segment) for segment in segments]
         for key in cells[0]:
             yield [key[1], *(column.get(key) for column in cells)]
 
 
-def _cells(tally: Tally, marks: dict[tuple[str, str], int]) -> dict[tuple[str, str], float]:
-    def share(number: float, key: tuple[str, str]) -> float:
-        marked = _Share(number)
-        marked.mark = marks.get(key, 0)
-        return marked
+def _cells(segment: Segment) -> dict[Cell, _Figure]:
+    def remarked(figure: _Figure, cell: Cell) -> _Figure:
+        if sign := segment.marks.get(cell):
+            figure.remark = "▲" if sign > 0 else "▼"
+        elif sign := segment.leans.get(cell):
+            figure.remark = f"leans {direction(sign)}"
+        return figure
 
-    cells = {("option", o): share(it.share, ("option", o)) for o, it in tally.shares.items()}
-    for it in tally.measures:
-        number = it.estimate.share
-        cells["measure", it.label] = share(number, ("measure", it.key)) if it.percent else number
+    cells = {
+        ("option", option): remarked(_Share(estimate.share), ("option", option))
+        for option, estimate in segment.tally.shares.items()
+    }
+    for measure in segment.tally.measures:
+        figure = (_Share if measure.percent else _Figure)(measure.estimate.share)
+        cells["measure", measure.label] = remarked(figure, ("measure", measure.key))
     return cells
 
 

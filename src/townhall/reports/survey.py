@@ -113,10 +113,12 @@ class SurveyReport(Report):
 
     @cached_property
     def pilot_warnings(self) -> list[str]:
+        if all(tally.asked.base for tally in self.questions if tally.calibrated):
+            return []  # Only those who pass a filter are known, and they are meant to differ.
         rows = np.arange(len(self.people))
         groups = {
             (trait, label): np.isin(rows, at)
-            for trait in (self.traits if self.pilot else ())
+            for trait in self.traits
             if len(self.grouped(trait)) <= 3 * MOST_GROUPS
             for label, at in self.grouped(trait).items()
         }
@@ -136,6 +138,9 @@ class SurveyReport(Report):
 
     def has_marks(self, asked: Asked) -> bool:
         return any(it.marks for trait in self.by for it in self.breakdown(asked, trait).values())
+
+    def has_leans(self, asked: Asked) -> bool:
+        return any(it.leans for trait in self.by for it in self.breakdown(asked, trait).values())
 
     def sketch(self, person: Joined) -> str:
         """Say who they are in a line. A bare number would say nothing."""
@@ -184,7 +189,7 @@ class SurveyReport(Report):
             for it in self.questions
             for option, estimate in it.shares.items()
         }
-        numbers = (it for it in self.questions if it.asked.form == "number" and it.n)
+        numbers = (it for it in self.questions if it.asked.form == "number" and it.measures)
         return shares | {f"{it.asked.id}: mean": it.measures[0].estimate.share for it in numbers}
 
     def details(self) -> dict[str, Any]:

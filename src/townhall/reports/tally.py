@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from townhall.analysis.differences import is_large
 from townhall.analysis.powered import Corrected, Sample, corrected, real_only
 from townhall.analysis.shares import Array, Estimate, is_ahead, weighted_shares
 from townhall.core.events import Asked
@@ -30,6 +31,8 @@ class Measure:
     estimate: Estimate
     percent: bool = False
     options: tuple[str, ...] = ()
+    span: float = 1.0
+    """What a gap in it is measured against: its scale's length, or the size of a typical amount."""
 
     def spelled(self, number: float) -> str:
         if self.percent:
@@ -70,6 +73,8 @@ class Tally:
     """The best estimate of the shares, where they are calibrated."""
     rows: NDArray[np.int32] | None = None
     """Those of the group, if it is not everyone."""
+    has_top: bool = True
+    """Whether it is known which end of the scale is its top. Top and bottom two need that."""
 
     @classmethod
     def of(
@@ -176,21 +181,22 @@ class Tally:
         if not (self.real_n if self.calibrated else self.n):
             return []
         if asked.form == "number":
-            return [Measure("mean", "Mean", mean) for mean in self._amount()]
+            typical = float(self.numbers.weights @ np.abs(self.numbers.values))
+            return [Measure("mean", "Mean", mean, span=typical) for mean in self._amount()]
         if asked.form == "nps":
             score = np.array([-100.0] * 7 + [0] * 2 + [100] * 2)
             boxes = {"promoters": scale[:2], "passives": scale[2:4], "detractors": scale[4:]}
-            nps = Measure("nps", "Net promoter score", self._mean(score))
+            nps = Measure("nps", "Net promoter score", self._mean(score), span=200)
             return [nps, *(self._box(key, options) for key, options in boxes.items())]
         measures = []
-        if len(scale) >= _FEWEST_STEPS:
+        if self.has_top and len(scale) >= _FEWEST_STEPS:
             measures += [self._box("top_two", scale[:2]), self._box("bottom_two", scale[-2:])]
         if asked.points:
             steps = self if len(scale) == len(asked.options) else self._on_scale()
             points = dict(zip(scale, asked.points, strict=True))
             if steps.real_n if steps.calibrated else steps.n:
                 scores = np.array([points[option] for option in steps.asked.options], float)
-                measures.append(Measure("mean", "Mean", steps._mean(scores)))
+                measures.append(Measure("mean", "Mean", steps._mean(scores), span=np.ptp(scores)))
         return measures
 
     @property
@@ -247,7 +253,8 @@ class Tally:
         if self.asked.form in ("number", "nps") and self.measures:
             first = self.measures[0]
             share, low, high = map(first.spelled, vars(first.estimate).values())
-            return f"{first.label} {share} ({low} to {high}), from {people}."
+            roughly = "roughly " if self.asked.form == "number" else ""
+            return f"{first.label} {share} ({roughly}{low} to {high}), from {people}."
         if self.asked.form == "number" and self.n:
             return f"Too few answers for a mean: {people}."
         if not self.shares:
@@ -346,8 +353,9 @@ class Tally:
 
     def _leads(self, first: int, second: int) -> bool:
         if not self.calibrated:
-            rows = self._answered
-            return is_ahead(self.values[rows], self.weights[rows], first, second)
+            values, weights = self.values[self._answered], self.weights[self._answered]
+            gap = float(np.average(values[:, first] - values[:, second], weights=weights))
+            return is_large(gap) and is_ahead(values, weights, first, second)
         lead = np.zeros((self.values.shape[1], 1))
         lead[[first, second], 0] = 1, -1
         return self._corrected(lead / 2, offset=0.5).shares()[0].low > 0.5

@@ -7,7 +7,7 @@ from typing import Literal
 from townhall.analysis.powered import odds_of_draw_by_weight
 from townhall.core.events import Observed, PilotDesign
 from townhall.core.text import count, name_key
-from townhall.people import Panel, Person, SettingError, Table
+from townhall.people import Panel, SettingError, Table
 from townhall.studies.interview import traits_of
 from townhall.studies.questions import Item
 
@@ -34,7 +34,7 @@ def eligible(real: Sequence[Observed], panel: Panel, items: Sequence[Item]) -> l
 
 
 def weigh_pilot(
-    real: Sequence[Observed], panel: Panel, drawn: Draw | None
+    real: Sequence[Observed], panel: Panel, drawn: Draw | None, items: Sequence[Item] = ()
 ) -> tuple[list[Observed], list[PilotDesign]]:
     """Weight real answers so that they stand for the same population as the simulated people.
 
@@ -53,13 +53,15 @@ def weigh_pilot(
 
     row_of = {id_: row for row, id_ in enumerate(design.source.ids)}
     rows = [row_of[observed.person] for observed in real]
-    for trait, label, share in design.boosted_groups_missing_from(rows):
+    gated = {item.asked.id for item in items if item.question.only_if}
+    filtered = all(observed.answers.keys() <= gated for observed in real)
+    for trait, label, share in () if filtered else design.boosted_groups_missing_from(rows):
         raise SettingError(
             f"nobody in the pilot has {trait} {label}, and quotas or raking make that group "
             f"{share:.0%} of the people. Add the answers of a random few of them.",
             "observed",
         )
-    weights = design.weights_for(rows, drawn_by_weight=by_weight)
+    weights = design.weights_for(rows, drawn_by_weight=by_weight, filtered=filtered)
     pilot = [replace(it, weight=weight) for it, weight in zip(real, weights, strict=True) if weight]
     if outside := len(real) - len(pilot):
         people = count(outside, "person", "people")
@@ -84,16 +86,6 @@ def _likelier_draw(
             "that in doubt. Say which with `drawn: evenly` or `drawn: by weight`."
         )
     return drawn
-
-
-def weighed(
-    real: Sequence[Observed], panel: Panel, source: Sequence[Person], drawn: Draw | None
-) -> list[Observed]:
-    own = {person.id: person.weight for person in (*panel.people, *source)}
-    if (drawn or _likelier_draw(real, own, panel.notes)) == "by_weight":
-        return list(real)
-    weights = {person.id: person.weight for person in panel.people}
-    return [replace(it, weight=weights[it.person]) for it in real]
 
 
 def disagreements(table: Table, panel: Panel) -> Iterator[str]:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from townhall.analysis.shares import Estimate
 from townhall.core.events import Answered, Asked, Joined
+from townhall.reports.calibration import with_best
 from townhall.reports.comparison import Comparison
-from townhall.reports.crosstabs import FEWEST, Segment, crosstabs, mark
+from townhall.reports.crosstabs import FEWEST, Crosstab, Segment, crosstabs, mark
 from townhall.reports.experiment import ExperimentReport
 from townhall.reports.report import Groups, Report
 from townhall.reports.segments import segments
@@ -45,9 +46,9 @@ def charts(run: Shown, by: str, trait: str = "", group: str = "") -> Json:
     shown = {label: sorted(at) for label, at in groups.items() if label in largest}
     met: dict[str, Json] = {}
     if isinstance(report, SurveyReport):
-        found = list(_questions(report, shown, met, is_whole=not trait and by == EVERYONE))
+        found = list(_questions(report, rows, shown, met, is_whole=not trait and by == EVERYONE))
     else:
-        found = list(_comparisons(report, shown, met))
+        found = list(_comparisons(report, rows, shown, met))
     return {
         "traits": [
             {"key": key_of(it), "name": it, "groups": [*report.grouped(it)][:_MOST_CHOICES]}
@@ -82,11 +83,30 @@ def _bar(label: str, it: Estimate, text: str, voices: list[Voice], met: dict[str
     }
 
 
+def _crosstabs_among(
+    report: SurveyReport, rows: Sequence[int], groups: Groups
+) -> dict[str, Crosstab]:
+    """Set each group against the rest of `rows`, the people whom the filter kept."""
+    closed = [tally for tally in report.questions if tally.asked.form != "open"]
+    if len(rows) < len(report.people):
+        closed = with_best([tally.among(rows) for tally in closed], closed)
+        place = {row: at for at, row in enumerate(rows)}
+        groups = {label: [place[row] for row in own] for label, own in groups.items()}
+    ids = [tally.asked.id for tally in closed]
+    if "" in groups:  # No breakdown.
+        return {id_: {"": Segment(tally, {})} for id_, tally in zip(ids, closed, strict=True)}
+    return dict(zip(ids, crosstabs(closed, groups), strict=True))
+
+
 def _questions(
-    report: SurveyReport, groups: Groups, met: dict[str, Json], *, is_whole: bool
+    report: SurveyReport,
+    rows: Sequence[int],
+    groups: Groups,
+    met: dict[str, Json],
+    *,
+    is_whole: bool,
 ) -> Iterator[Json]:
-    closed = [it for it in report.questions if it.asked.form != "open" and not is_whole]
-    tables = dict(zip((it.asked.id for it in closed), crosstabs(closed, groups), strict=True))
+    tables = {} if is_whole else _crosstabs_among(report, rows, groups)
     reasons = {
         (person.person, answer.saw[-1]): answer.text
         for it in report.questions
@@ -114,6 +134,7 @@ def _questions(
             bars = [
                 _bar(k, it, f"{it.share:.0%}", voices[k], met)
                 | {"mark": segment.marks.get(("option", k), 0)}
+                | {"lean": segment.leans.get(("option", k), 0)}
                 for k, it in shares.items()
             ]
             unsorted = [Voice(0, person, it.text) for person, it in answers] * (not shares)
@@ -152,12 +173,16 @@ def _voice(asked: Asked, person: Joined, answer: Answered, option: str, reason: 
     return Voice(chance, person, f"{answer.text} ({chance:.0%} likely)", reason)
 
 
-def _comparisons(report: ExperimentReport, groups: Groups, met: dict[str, Json]) -> Iterator[Json]:
+def _comparisons(
+    report: ExperimentReport, kept: Sequence[int], groups: Groups, met: dict[str, Json]
+) -> Iterator[Json]:
+    """Each group is set against the rest of `kept`, the people whom the filter kept."""
+    kept_ids = {report.people.ids[at] for at in kept}
     ids = {label: {report.people.ids[at] for at in rows} for label, rows in groups.items()}
     quotes = {(it.person, id_): it.text for it in report.explained for id_ in it.thing}
     for whole in report.comparisons:
-        marked, panels = segments(whole.answers, {"": ids})[""], list[Json]()
-        for label, segment in marked.items():
+        table, panels = segments(whole.answers.among(kept_ids), {"": ids})[""], list[Json]()
+        for label, segment in table.items():
             part = Comparison(whole.answers.among(ids[label]), whole.attribute)
             rows, bars = {it.offer.id: it for it in part.rows}, []
             order = whole.offered if whole.design == "price" else [it.offer for it in whole.rows]
@@ -169,7 +194,7 @@ def _comparisons(report: ExperimentReport, groups: Groups, met: dict[str, Json])
                 ]
                 text = f"{it.share:.0%}" if row.share else part.amount(it.share)
                 bar = _bar(row.offer.text or id_, it, text, voices, met)
-                bars.append(bar | {"mark": segment.marks.get(id_, 0)})
+                bars.append(bar | {"mark": 0, "lean": segment.leans.get(id_, 0)})
             panels.append(
                 {"label": label, "size": segment.size, "bars": bars, "finding": part.verdict()}
             )

@@ -43,7 +43,8 @@ function drawn(run, { charts, people, size, caveat, omitted, fewest }) {
   const panels = charts.flatMap((it) => it.panels);
   const notes = [
     `${count(size, "person", "people")}. Lines show 95% ranges. Press a bar to meet its people.`,
-    panels.some((it) => it.bars.some((bar) => bar.mark)) && "▲ and ▼ mark a group that differs from everyone else by more than chance.",
+    panels.some((it) => it.bars.some((bar) => bar.mark)) && "▲ and ▼ mark a group that differs from the other people here by more than chance, going by real answers.",
+    panels.some((it) => it.bars.some((bar) => bar.lean)) && "A lean is a large gap from the other people here, in this simulation. Real people may not differ.",
     panels.some((it) => it.label && it.size < fewest) && `Groups of under ${fewest} are too small to test.`,
     omitted && `${count(omitted, "smaller group")} not shown.`,
   ];
@@ -69,7 +70,7 @@ function panel({ label, size, bars, finding, written }, { scale: [least, most] }
     h(
       "button.bar",
       { type: "button", onclick: () => open(it) },
-      text("span", it.label),
+      h("span", text("span", it.label), it.lean && h("small.quiet", h("br"), it.lean > 0 ? "leans higher" : "leans lower")),
       h("span.track", h("span.fill", { style: span(0, it.span[0]) }), h("span.range", { style: span(it.span[1], it.span[2] ?? most) })),
       h("b", it.text, it.mark && h("span", { role: "img", "aria-label": it.mark > 0 ? "higher" : "lower" }, it.mark > 0 ? " ▲" : " ▼")),
     );
