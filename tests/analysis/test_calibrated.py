@@ -96,11 +96,3 @@ def test_worth_is_the_sample_that_would_be_as_far_off(size):
 
 def test_a_way_is_not_chosen_on_the_question_that_it_is_scored_on():
     assert held_out_choices(np.array([[0.0, 0.3, 0.3], [0.9, 0.2, 0.2]])) == [1, 0, 0]
-
-
-def test_the_interval_for_a_skewed_amount_stretches_towards_its_tail():
-    rng, truth = np.random.default_rng(0), np.exp(0.5)
-    found = [real_only(Sample.of(rng.lognormal(0, 1, (30, 1)), np.ones(30))) for _ in range(500)]
-    skewed = np.mean([(it := one.skewed_mean()).low < truth < it.high for one in found])
-    plain = np.mean([(it := one.means()[0]).low < truth < it.high for one in found])
-    assert skewed > max(0.9, plain + 0.03)

@@ -24,7 +24,7 @@ def test_equal_things_seldom_get_a_winner(people, things):
 
 def test_a_lead_is_a_paired_t_interval():
     scores = mean_scores([[0.5, 0.3], [0.9, 0.8], [0.4, 0.1], [0.6, 0.4]], np.ones(4))
-    lead, margin = scores.lead(0, 1), 3.182 * np.std([0.2, 0.1, 0.3, 0.2], ddof=1) / 2
+    lead, margin = scores.lead(0, 1), 3.1824463 * np.std([0.2, 0.1, 0.3, 0.2], ddof=1) / 2
     assert (lead.low, lead.high) == pytest.approx((0.2 - margin, 0.2 + margin))
     assert scores.contenders(MARGIN) == [0]
 

@@ -92,6 +92,12 @@ def test_a_question_behind_a_filter_is_weighted_by_the_design_too():
     assert_finds(0.2, summary)
 
 
+def test_a_pilot_of_only_those_who_pass_a_filter_is_not_raked_to_everyone():
+    pilot = [i for i in range(200) if i % 2 == 0]
+    rake = {"rake": {"region": {"N": "30%", "S": "70%"}, **UP["rake"]}}
+    assert_finds(0.6, estimate(pilot, only_if={"region": "N"}, **BOOST, **rake))
+
+
 def test_real_answers_of_people_outside_the_quotas_do_not_count():
     summary = estimate(pilot_of(20, 80), sample=100, quotas={"tier": {"Gold": "100%"}})
     assert summary["questions"]["buy"]["real"]["options"]["Yes"]["share"] == 1

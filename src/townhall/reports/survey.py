@@ -44,16 +44,16 @@ class SurveyReport(Report):
         self.weighted = bool((weights != 1).any())
 
         real = {rows[it.person]: it for it in revision.all(Observed) if it.person in rows}
-        self._observed, self._real_weights = np.zeros(len(ids), bool), weights.copy()
-        for row, it in real.items():
-            self._observed[row], self._real_weights[row] = True, it.weight
-        self.pilot = len(real)
-        self.pilot_by_weight = bool((self._real_weights != weights).any())
         self.pilot_design = design = next(iter(revision.all(PilotDesign)), None)
-        self._other_weights = weights
         if design:
-            self.pilot_by_weight = design.by_weight
-            self._other_weights = np.array([design.weights.get(id_, 0.0) for id_ in ids])
+            self._other_weights = np.array([design.weights[id_] for id_ in ids])
+            self._real_weights, self.pilot_by_weight = self._other_weights, design.by_weight
+            real = {row: it for row, it in real.items() if design.weights[it.person]}
+        else:
+            self._other_weights, self._real_weights = weights, weights.copy()
+            self._real_weights[list(real)] = [it.weight for it in real.values()]
+            self.pilot_by_weight = bool((self._real_weights != weights).any())
+        self._observed, self.pilot = np.isin(np.arange(len(ids)), list(real)), len(real)
         tallies = []
         for id_, answers in self._answers.items():
             given = {row: it.answers[id_] for row, it in real.items() if it.answers.get(id_)}

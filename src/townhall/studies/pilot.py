@@ -38,40 +38,38 @@ def weigh_pilot(
 ) -> tuple[list[Observed], list[PilotDesign]]:
     """Weight real answers so that they stand for the same population as the simulated people.
 
-    Under quotas or raking, a person's weight in the panel undoes how the panel was drawn, which
-    is not how the pilot was. The pilot then gets weights of its own, and so does everyone else,
-    in the event that comes second.
+    Each counts by its person's weight, unless the draw has seen to that. Under quotas or raking,
+    though, that weight undoes how the panel was drawn, which is not how the pilot was. Calibration
+    then gets weights of its own, in the event that comes second.
     """
-    design = panel.design
-    if design:
-        own = dict(zip(design.source.ids, design.source.weights, strict=True))
-    else:
-        own = {person.id: person.weight for person in panel.people}
-    by_weight = (drawn or _likelier_draw(real, own, panel.notes)) == "by_weight"
+    design, weights = panel.design, {person.id: person.weight for person in panel.people}
+    in_table = (
+        dict(zip(design.source.ids, design.source.weights, strict=True)) if design else weights
+    )
+    by_weight = (drawn or _likelier_draw(real, in_table, panel.notes)) == "by_weight"
+    pilot = [it if by_weight else replace(it, weight=weights[it.person]) for it in real]
     if not (real and design and design.reshapes):
-        return [it if by_weight else replace(it, weight=own[it.person]) for it in real], []
+        return pilot, []
 
     row_of = {id_: row for row, id_ in enumerate(design.source.ids)}
-    rows = [row_of[observed.person] for observed in real]
+    observed = {it.person: row_of[it.person] for it in real}
+    others = {id_: row_of[id_] for id_ in weights if id_ not in observed}
+    rows = list(observed.values())
     gated = {item.asked.id for item in items if item.question.only_if}
-    filtered = all(observed.answers.keys() <= gated for observed in real)
+    filtered = all(it.answers.keys() <= gated for it in real)
     for trait, label, share in () if filtered else design.boosted_groups_missing_from(rows):
         raise SettingError(
             f"nobody in the pilot has {trait} {label}, and quotas or raking make that group "
             f"{share:.0%} of the people. Add the answers of a random few of them.",
             "observed",
         )
-    weights = design.weights_for(rows, drawn_by_weight=by_weight, filtered=filtered)
-    pilot = [replace(it, weight=weight) for it, weight in zip(real, weights, strict=True) if weight]
-    if outside := len(real) - len(pilot):
+    fitted = design.weights_for(rows, drawn_by_weight=by_weight, filtered=filtered)
+    if outside := fitted.count(0):
         people = count(outside, "person", "people")
         panel.notes.append(f"Left out the real answers of {people} whom the quotas leave out.")
-    observed = {it.person for it in pilot}
-    others = [person.id for person in panel.people if person.id not in observed]
-    weights = design.weights_for([row_of[id_] for id_ in others])
-    return pilot, [
-        PilotDesign(by_weight=by_weight, weights=dict(zip(others, weights, strict=True)))
-    ]
+    fitted += design.weights_for(list(others.values()))
+    by_id = dict(zip([*observed, *others], fitted, strict=True))
+    return pilot, [PilotDesign(by_weight=by_weight, weights=by_id)]
 
 
 def _likelier_draw(

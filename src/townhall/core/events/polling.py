@@ -116,7 +116,7 @@ class Observed:
     told: dict[str, str] = field(default_factory=dict)
     """Only in a backtest, where most real people do not join."""
     weight: float = 1.0
-    """What their answers count for, given how they were drawn."""
+    """What their answers count for, unless a `PilotDesign` says. It is 1 if drawn by weight."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -126,7 +126,7 @@ class PilotDesign:
     by_weight: bool
     """Whether the pilot was drawn in proportion to weight."""
     weights: dict[str, float]
-    """For the people outside the pilot: those with which they alone stand for the population."""
+    """By person. With these the pilot stands for the population, and so do the others alone."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
