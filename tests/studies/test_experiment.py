@@ -242,7 +242,6 @@ def test_one_more_stimulus_costs_only_its_own_calls():
         ("stimuli: [a, b]\ndesign: maxdiff", "line 4: MaxDiff shows 3"),
         ("product: T\nprices: [$5 a month, $9 a week]", "differ in more than the amount"),
         ("product: T\nprices: [1, 2]\ncost: 2", "no price is above the cost"),
-        ("stimuli: [a, b]\noptions: [Dull, Fine, Exciting]", "line 4: it is not plain which end"),
         ("stimuli: [a, b]\ncost: 3", "no use for `cost`"),
         ("attributes: {a: [x], b: [y, z]}", "a needs two or more levels"),
         ("stimuli: [{id: x, text: a}, {id: X, text: b}]", "given twice"),

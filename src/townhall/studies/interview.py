@@ -20,7 +20,7 @@ from townhall.core.text import digest, name_key
 from townhall.people import Person
 from townhall.people.values import JOINER
 from townhall.studies.orders import Order
-from townhall.studies.questions import Item
+from townhall.studies.questions import Item, Offer
 from townhall.studies.recollection import Endowment
 from townhall.studies.ways import adjusted, elicit, source_of, tilt_of
 from townhall.worlds.directing import undergone
@@ -84,6 +84,7 @@ class Interviewer:
 
     async def interview(self, person: Person, orders: Sequence[Order], scope: Scope) -> None:
         known = dict.fromkeys(self.traits, "") | traits_of(person)
+        chosen = dict(known)  # As `known`, but with piped options as the study file has them.
         wording: dict[str, str] = {}
         said: dict[str, str] = {}
         failures: list[CallFailed] = []
@@ -100,9 +101,11 @@ class Interviewer:
                 break
             if scope.play.director.cues:
                 person = await undergone(scope / id_, person, time, heard)
-            known[key] = ""
+            known[key] = chosen[key] = ""
             # Someone who lacks a value that would be piped in is not asked either.
-            if not item.admits(known) or any(known.get(name) == "" for name in item.piped):
+            lacks_value = any(known.get(name) == "" for name in item.piped)
+            offer = item.offer(known, order) if item.admits(chosen) and not lacks_value else None
+            if not offer:
                 scope.emit(Skipped(person=person.id, question=id_))
                 continue
             wording[id_] = item.worded(known)
@@ -115,11 +118,11 @@ class Interviewer:
             try:
                 if strategies and item.asked.form != "open":
                     await actor.act(scope / id_ / "musing", self._open(wording[id_]))
-                answered = await self._answer(actor, item, wording[id_], order, scope / id_)
-                said[id_], known[key] = (
-                    answered.text,
-                    item.spelled(answered.picked or [answered.text]),
-                )
+                answered = await self._answer(actor, item, wording[id_], order, offer, scope / id_)
+                said[id_] = answered.text
+                picks = [offer.wordings[item.asked.options.index(own)] for own in answered.picked]
+                known[key] = item.spelled(picks or [answered.text])
+                chosen[key] = item.spelled(answered.picked or [answered.text])
                 if scope.play.director.cues:
                     question = Said(speaker="Interviewer", text=wording[id_], role="moderator")
                     heard += question, Said(speaker=actor.name, text=answered.text, time=time)
@@ -138,25 +141,34 @@ class Interviewer:
             await mind.settle(scope / "memory")
 
     async def _answer(
-        self, actor: Actor, item: Item, text: str, order: Order, scope: Scope
+        self, actor: Actor, item: Item, text: str, order: Order, offer: Offer, scope: Scope
     ) -> Answered:
+        """An answer's text is in the person's own wording, and `picked` in the study file's."""
         answered = partial(Answered, person=actor.person.id, question=item.asked.id)
         if item.asked.form == "open":
             return answered(text=await actor.act(scope, self._open(text)))
         if item.asked.form == "number":
             return answered(text=await _number(actor, item, text, scope))
-        options = item.asked.options
+        picked: list[int] = []
         if item.asked.form == "multi":
-            chances, method, picked = await self._multi(actor, item, text, order, scope)
+            turn = item.orders.index(order)
+            chances, method, picked = await self._multi(actor, item, text, offer, turn, scope)
         elif item.asked.form == "rank":
-            chances, method, picked = await self._rank(actor, item, text, order, scope)
+            chances, method, picked = await self._rank(actor, item, text, offer, scope)
         else:
-            primed = self.primed.get(item.asked.id)
-            chances, method = await self._choose(actor, scope, text, options, order, primed)
-            (drawn,) = scope.random().choices(options, chances)
-            return answered(text=drawn, probabilities=tuple(chances), method=method)
-        text = JOINER.join(picked) or NOTHING_PICKED
-        return answered(text=text, probabilities=(*chances,), picked=(*picked,), method=method)
+            # What was prepared for the options as written does not fit piped ones.
+            primed = None if item.piped_in_options else self.primed.get(item.asked.id)
+            chances, method = await self._choose(actor, scope, text, offer, primed)
+            picked = scope.random().choices(range(len(chances)), chances)
+            if not item.piped_in_options:
+                drawn = offer.wordings[picked[0]]
+                return answered(text=drawn, probabilities=tuple(chances), method=method)
+        return answered(
+            text=JOINER.join(offer.wordings[index] for index in picked) or NOTHING_PICKED,
+            probabilities=tuple(chances),
+            picked=tuple(item.asked.options[index] for index in picked),
+            method=method,
+        )
 
     def _open(self, text: str) -> str:
         language = "" if _ENGLISH.search(text) else _PROMPTS["same_language"]
@@ -165,55 +177,55 @@ class Interviewer:
         return _PROMPTS["open"].format(text=text, language=language)
 
     async def _choose(
-        self,
-        actor: Actor,
-        scope: Scope,
-        text: str,
-        options: Sequence[str],
-        order: Order,
-        primed: Primed | None = None,
+        self, actor: Actor, scope: Scope, text: str, offer: Offer, primed: Primed | None = None
     ) -> tuple[list[float], str]:
-        source = source_of(self.way.name)
-        chances, method = await elicit(source, actor, scope, text, options, order, primed)
+        """Return a probability for each option, which is 0 for any not shown, and the method."""
+        source, order = source_of(self.way.name), offer.order
+        chances, method = await elicit(source, actor, scope, text, offer.wordings, order, primed)
         tilt = tilt_of(self.tilts.get(primed.question, {}) if primed else {}, order)
-        return [round(chance, 6) for chance in adjusted(self.way, chances, tilt).tolist()], method
+        shown = dict(zip(sorted(order), adjusted(self.way, chances, tilt).tolist(), strict=True))
+        return [round(shown.get(index, 0.0), 6) for index in range(len(offer.wordings))], method
 
     async def _multi(
-        self, actor: Actor, item: Item, text: str, order: Order, scope: Scope
-    ) -> tuple[list[float], str, list[str]]:
-        """Ask yes or no of each option, since a model that lists its picks stops too soon."""
+        self, actor: Actor, item: Item, text: str, offer: Offer, turn: int, scope: Scope
+    ) -> tuple[list[float], str, list[int]]:
+        """Ask yes or no of each option, since a model that lists its picks stops too soon.
+
+        `turn` is 0 for half the people and 1 for the rest, and decides whether yes comes first.
+        """
         options, answers = item.asked.options, (_PROMPTS["yes"], _PROMPTS["no"])
-        listed = JOINER.join(options[index] for index in order)
+        listed = JOINER.join(offer.wordings[index] for index in offer.order)
         chances, picked, method = [0.0] * len(options), [], "probabilities"
-        for index, option in enumerate(options):
-            if index != item.exclusive and index not in item.opt_outs:
-                cue = _PROMPTS["multi"].format(text=text, options=listed, option=option)
-                sides = (1, 0) if (index + item.orders.index(order)) % 2 else (0, 1)
-                (yes, _), method = await self._choose(actor, scope / option, cue, answers, sides)
-                chances[index] = yes
-                picked += [option] * ((scope / option).random().random() < yes)
+        for index in sorted(set(offer.order) - set(item.never_offered)):
+            cue = _PROMPTS["multi"].format(text=text, options=listed, option=offer.wordings[index])
+            sides = Offer(answers, (1, 0) if (index + turn) % 2 else (0, 1))
+            at = scope / options[index]
+            (chances[index], _), method = await self._choose(actor, at, cue, sides)
+            if at.random().random() < chances[index]:
+                picked.append(index)
         if item.exclusive is not None:
             chances[item.exclusive] = round(math.prod(1 - chance for chance in chances), 6)
-            picked = picked or [options[item.exclusive]]
+            picked = picked or [item.exclusive]
         return chances, method, picked
 
     async def _rank(
-        self, actor: Actor, item: Item, text: str, order: Order, scope: Scope
-    ) -> tuple[list[float], str, list[str]]:
+        self, actor: Actor, item: Item, text: str, offer: Offer, scope: Scope
+    ) -> tuple[list[float], str, list[int]]:
         """Fill each place in turn from what is left. The probabilities are for first place."""
-        options, left = item.asked.options, list(order)
-        places = min(item.question.top or len(options), len(options))
-        ranked: list[str] = []
+        left = list(offer.order)
+        places = min(item.question.top or len(left), len(left))
+        ranked: list[int] = []
         steps: list[tuple[list[float], str]] = []
         while len(ranked) < places:
             chosen, at = left[0], scope / f"place {len(ranked) + 1}"
             if len(left) > 1:
-                cue = _PROMPTS["rank_next" if ranked else "rank"]
-                cue = cue.format(text=text, earlier=JOINER.join(ranked))
-                steps.append(await self._choose(actor, at, cue, options, tuple(left)))
-                (chosen,) = at.random().choices(sorted(left), steps[-1][0])
+                earlier = JOINER.join(offer.wordings[index] for index in ranked)
+                cue = _PROMPTS["rank_next" if ranked else "rank"].format(text=text, earlier=earlier)
+                steps.append(await self._choose(actor, at, cue, Offer(offer.wordings, tuple(left))))
+                chances = [steps[-1][0][index] for index in sorted(left)]
+                (chosen,) = at.random().choices(sorted(left), chances)
             left.remove(chosen)
-            ranked.append(options[chosen])
+            ranked.append(chosen)
         return *steps[0], ranked
 
 

@@ -5,10 +5,16 @@ import functools
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    FiniteFloat,
+    field_serializer,
+    model_validator,
+)
 
 from townhall.core.data import Data, Filled, Line, Names, Paragraphs, listed, mistake
 from townhall.core.events import Asked, Form
@@ -16,7 +22,9 @@ from townhall.core.prompts import load_prompts
 from townhall.core.text import name_key, nearest
 from townhall.people.conditions import Condition, matches
 from townhall.people.values import JOINER
+from townhall.studies.opt_outs import find_opt_outs
 from townhall.studies.orders import Order, orders_of
+from townhall.studies.scales import find_top
 
 _PROMPTS = load_prompts(__package__, "survey")
 _MOST_POINTS = 101
@@ -27,18 +35,7 @@ _FORMS = {
     "numeric": "number",
     "text": "open",
 }
-_NONE = re.compile(r"(none|neither|nothing)( of (these|them|the above))?", re.IGNORECASE)
-_OPT_OUT = re.compile(
-    r"(I )?do(n['’]t| not) know|not applicable|n/a|no opinion|not sure|unsure|can['’]t say"
-    r"|(I['’]d |I would )?(prefer|rather) not (to )?(say|answer)",
-    re.IGNORECASE,
-)
-_OTHER = re.compile(r"(other|something else)( ?[(:].*)?|all of the above", re.IGNORECASE)
-_NEGATIVE = re.compile(
-    r"\b(no|not|none|never|rarely|seldom|hardly|dis\w+|un(?!der)\w+|oppose\w*|against|negative"
-    r"|poor|bad\w*|wors[et]|terrible|awful|hate|low|difficult|hard|less|ineffective)\b",
-    re.IGNORECASE,
-)
+_POINT_LABEL = re.compile(r"(?<=\d) ?[-–:=] ?")
 _PIPE = re.compile(r"\{([^{}\n]+)\}")
 
 _Listed = Annotated[tuple[Annotated[Line, Filled], ...], Field(max_length=250)]
@@ -74,13 +71,13 @@ class Question(Data):
     labels: Names = ()
     """Words for a numbered scale: for its two ends, or for every point."""
     best: Line | None = None
-    """The option at the top of a scale."""
+    """The option at the top of a scale, where its words do not make that plain."""
     rows: _Listed = ()
     """Makes a grid: the question is asked of each row."""
     pinned: Names | None = None
-    """Options that keep their place. Without it, those at the end like "Other" or "None"."""
-    exclusive: Line | None = None
-    """In a multi-select, the option for those who pick no other."""
+    """Options that keep their place and are off any scale. Without it, those like "Don't know"."""
+    exclusive: Names | None = None
+    """In a multi-select, options that go with no other. Those who pick nothing get the first."""
     top: Annotated[int, Field(ge=1)] | None = None
     """How many places of a ranking to fill."""
     min: FiniteFloat | None = None
@@ -106,6 +103,11 @@ class Question(Data):
     @classmethod
     def _spelt_out(cls, given: Any) -> Any:
         return {"text": given} if isinstance(given, str) else given
+
+    @field_serializer("exclusive")
+    def _dump_exclusive(self, options: tuple[str, ...] | None) -> str | tuple[str, ...] | None:
+        """Write a single option as text, the form that the keys of stored runs hash."""
+        return options[0] if options and len(options) == 1 else options
 
     @property
     def _kind(self) -> Form:
@@ -147,7 +149,7 @@ class Question(Data):
                 raise mistake(message, name, twice[0])
         for name in ("pinned", "exclusive", "best"):
             for option in listed(getattr(self, name)) or ():
-                if name_key(option) not in map(name_key, self._options):
+                if not self._named([option]):
                     hint = nearest(option, self._options)
                     raise mistake(f"{option!r} is not among the options. {hint}", name)
         return self
@@ -168,34 +170,55 @@ class Question(Data):
         return *(f"{p} - {words[p]}" if p in words else str(p) for p in points), *self.options
 
     def _named(self, names: Sequence[str]) -> list[int]:
-        return [i for i, it in enumerate(self._options) if name_key(it) in map(name_key, names)]
+        """Find options by name. `5 - Good` may also be named `5` or `Good`."""
+        keys = [name_key(option) for option in self._options]
+        found: list[int] = []
+        for name in map(name_key, names):
+            found += [index for index, key in enumerate(keys) if key == name] or [
+                index
+                for index, option in enumerate(self._options)
+                if _numbers([option]) and name in map(name_key, _POINT_LABEL.split(option, 1))
+            ]
+        return found
 
-    def _last(self, *patterns: re.Pattern[str]) -> list[int]:
-        """Find options of these kinds among those like "Other" that the list ends with."""
-        kinds = (_OTHER, _OPT_OUT) if self.ordinal else (_OTHER, _OPT_OUT, _NONE)  # Or a step.
-        backwards = reversed(list(enumerate(self._options)))
-        ending = takewhile(lambda it: any(kind.fullmatch(it[1]) for kind in kinds), backwards)
-        return sorted(i for i, option in ending if any(p.fullmatch(option) for p in patterns))
+    def _pinned(self) -> list[int]:
+        """Find the options that keep their place and are no steps of a scale."""
+        named = self._named([*(self.pinned or ()), *(self.exclusive or ())])
+        if self._points:
+            return [*named, *range(len(self._points), len(self._options))]
+        if self.pinned is not None:
+            none, _ = self._exclusive()
+            return named if none is None else [*named, none]
+        multi = self._kind == "multi"
+        return [*named, *find_opt_outs(self._options, scale=self.ordinal, multi=multi)]
 
-    def _scale(self, pinned: Collection[int]) -> tuple[str, ...]:
-        steps = [option for index, option in enumerate(self._options) if index not in pinned]
+    def _exclusive(self) -> tuple[int | None, list[int]]:
+        """Return a multi-select's option for those who pick nothing, and all exclusive ones."""
+        if self._kind != "multi" or self.exclusive == ():
+            return None, []
+        named = self._named(self.exclusive or ())
+        opt_outs = find_opt_outs(self._options, scale=False, multi=True)
+        nones = [index for index, kind in opt_outs.items() if kind == "none"]
+        alone = [index for index, kind in opt_outs.items() if kind != "other"]
+        return next(iter([*named, *nones]), None), sorted({*named, *alone})
+
+    def _scale(self, pinned: Collection[int]) -> tuple[tuple[str, ...], bool]:
+        """Return the steps, and whether their top is known. If it is, it comes first."""
+        steps = tuple(option for index, option in enumerate(self._options) if index not in pinned)
         if not (self.ordinal or self._points) or len(steps) < 2:
-            return ()
-        rising = bool(_NEGATIVE.search(steps[0]) and not _NEGATIVE.search(steps[-1]))
-        numbers = [re.match(r"-?\d+", step) for step in steps]
-        if numbers[0] and numbers[-1]:
-            rising = int(numbers[0][0]) < int(numbers[-1][0])
-        if self.best:
-            rising = name_key(self.best) == name_key(steps[-1])
-        return tuple(reversed(steps) if rising else steps)
+            return (), False
+        if self._kind == "nps":
+            top: str | None = steps[-1]
+        elif self.best:
+            top = self._options[self._named([self.best])[0]]
+        else:
+            top = find_top(steps)
+        return steps[::-1] if top == steps[-1] else steps, top in (steps[0], steps[-1])
 
     def _items(self) -> Iterator["Item"]:
-        exclusive = self._named([self.exclusive]) if self.exclusive else self._last(_NONE)
-        exclusive = exclusive[:1] if self._kind == "multi" else []
-        pinned = self._last(_OTHER, _OPT_OUT, _NONE)
-        pinned = (pinned if self.pinned is None else self._named(self.pinned)) + exclusive
-        pinned += range(len(self._points), len(self._options)) if self._points else ()
-        scale = self._scale(pinned)
+        pinned = sorted(set(self._pinned()))
+        scale, has_top = self._scale(pinned)
+        none, exclusive = self._exclusive()
         two_ways = bool(scale) or self._kind == "multi"
         orders = orders_of(len(self._options), ordinal=two_ways, pinned=pinned)
         base = " and ".join(f"{name} is {wanted}" for name, wanted in self.only_if.items())
@@ -212,7 +235,7 @@ class Question(Data):
                 row=row,
                 base=base,
             )
-            yield Item(self, asked, orders, next(iter(exclusive), None), self._last(_OPT_OUT))
+            yield Item(self, asked, orders, none, exclusive, pinned, has_top)
 
 
 def _numbers(scale: Sequence[str]) -> tuple[int, ...]:
@@ -230,8 +253,11 @@ class Item:
     orders: list[Order]
     exclusive: int | None
     """In a multi-select, the option for those who pick no other."""
-    opt_outs: list[int]
-    """Options like "Don't know", which nobody is offered in a multi-select."""
+    never_offered: list[int]
+    """In a multi-select, all the options that go with no other, which nobody is asked about."""
+    pinned: list[int]
+    has_top: bool
+    """Whether it is known which end of the scale is its top. If not, the steps are as written."""
     sees: Sequence["Item"] = ()
     gate_options: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The options of the questions in `only_if`."""
@@ -255,9 +281,13 @@ class Item:
         return [name_key(name) for name in _PIPE.findall(self.text)]
 
     @functools.cached_property
+    def piped_in_options(self) -> list[str]:
+        return [name_key(name) for option in self.asked.options for name in _PIPE.findall(option)]
+
+    @functools.cached_property
     def draws_on(self) -> list[str]:
         """The names of the earlier answers and traits that shape it, as keys."""
-        return [*self.piped, *map(name_key, self.question.only_if)]
+        return [*self.piped, *self.piped_in_options, *map(name_key, self.question.only_if)]
 
     def admits(self, known: Mapping[str, str]) -> bool:
         """Check `only_if` against someone's answers and traits, as far as they are given."""
@@ -273,12 +303,52 @@ class Item:
 
     def worded(self, values: Mapping[str, str]) -> str:
         """Pipe values into the text. Braces around anything else are just text."""
-        if not self.piped:
-            return self.text
-        return _PIPE.sub(lambda found: values.get(name_key(found[1]), found[0]), self.text)
+        return _pipe(self.text, values) if self.piped else self.text
+
+    def offer(self, values: Mapping[str, str], order: Order) -> "Offer | None":
+        """Pipe one person's values into the options. None if that leaves no choice to make.
+
+        An option is left out if its value is blank or an opt-out, or if it repeats another.
+        """
+        written = self.asked.options
+        if not self.piped_in_options:
+            return Offer(written, order)
+        wordings = tuple(_pipe(option, values) for option in written)
+        seen = {name_key(own) for own in wordings if own in written}
+        dropped = set()
+        for index, option in enumerate(written):
+            used = [values[key] for key in map(name_key, _PIPE.findall(option)) if key in values]
+            if used:
+                is_void = not all(used) or find_opt_outs(used, scale=False, multi=True)
+                if is_void or name_key(wordings[index]) in seen:
+                    dropped.add(index)
+                seen.add(name_key(wordings[index]))
+        left = tuple(index for index in order if index not in dropped)
+        lacks_step = any(written[index] in self.asked.scale for index in dropped)
+        if dropped and (lacks_step or len(left) < 2 or set(left) <= set(self.pinned)):
+            return None
+        return Offer(wordings, left)
 
     def identity(self) -> object:
-        return self.asked.id, self.question.model_dump(mode="json", exclude_defaults=True)
+        """Return all that shapes the answers. How the options were read is a part of that."""
+        settings = self.question.model_dump(mode="json", exclude_defaults=True)
+        if self.never_offered or self.piped_in_options:
+            return self.asked.id, settings, self.exclusive, self.never_offered
+        return self.asked.id, settings
+
+
+@dataclass(frozen=True)
+class Offer:
+    """An item's options as one person gets them."""
+
+    wordings: tuple[str, ...]
+    """One for each option of the study file."""
+    order: Order
+    """The positions of those that are shown."""
+
+
+def _pipe(text: str, values: Mapping[str, str]) -> str:
+    return _PIPE.sub(lambda found: values.get(name_key(found[1]), found[0]), text)
 
 
 def _with_ids(questions: tuple[Question, ...]) -> tuple[Question, ...]:
@@ -317,7 +387,8 @@ def items_of(questions: Sequence[Question]) -> list[Item]:
                 message = f"{seen!r} is not an earlier question. {nearest(seen, known)}"
                 raise mistake(message, index, "sees")
         for name in own[0].draws_on:
-            setting = "only_if" if name in map(name_key, question.only_if) else "text"
+            setting = "text" if name in own[0].piped else "options"
+            setting = "only_if" if name in map(name_key, question.only_if) else setting
             if len(earlier.get(name, ())) > 1:
                 rows = nearest("", (item.asked.id for item in earlier[name]))
                 raise mistake(f"{name!r} is a grid. {rows}", index, setting)
@@ -348,9 +419,9 @@ def items_of(questions: Sequence[Question]) -> list[Item]:
     return items
 
 
-def misspelt_pipe(item: Item, known: Collection[str]) -> str | None:
+def misspelt_pipe(text: str, known: Collection[str]) -> str | None:
     """Find braces around something that is nearly, but not quite, a known name."""
-    for name in _PIPE.findall(item.text):
+    for name in _PIPE.findall(text):
         key = name_key(name)
         if key not in known and key.endswith("name") and "name" in known:
             return f"{{{name}}} is no earlier question or trait. Did you mean 'name'?"

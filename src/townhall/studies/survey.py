@@ -22,6 +22,7 @@ from townhall.studies.orders import Order, balanced_orders
 from townhall.studies.pilot import Draw, eligible, weigh_pilot
 from townhall.studies.questionnaire import NamedWay, Polled, Questionnaire
 from townhall.studies.questions import Item, items_of, misspelt_pipe
+from townhall.studies.readback import reading_notes
 from townhall.studies.recollection import Endowment
 from townhall.studies.study import check_by, roster
 from townhall.studies.verdicts import approach_for
@@ -53,6 +54,7 @@ class Survey(Faculties, Questionnaire, Directed):
         panel = gather(self.people, seed, self._answer_columns(real), include=observed)
         check_by(self.by, panel)
         self._check_logic(panel, items)
+        panel.notes.extend(reading_notes(items))
         if real:
             panel = hide_pilot_columns(panel, observed, items, self.by)
         endowment = Endowment.of(self, panel, panel.notes)
@@ -69,8 +71,18 @@ class Survey(Faculties, Questionnaire, Directed):
         position = {question.id: index for index, question in enumerate(self.questions)}
         for item in items:
             place = "questions", position[item.question.id]
-            if message := misspelt_pipe(item, [*earlier, *traits]):
-                raise SettingError(message, *place, "text")
+            texts = {"text": item.text, "options": "\n".join(item.asked.options)}
+            for setting, text in texts.items():
+                if message := misspelt_pipe(text, [*earlier, *traits]):
+                    raise SettingError(message, *place, setting)
+            for name in item.piped_in_options:
+                if name in earlier and earlier[name].asked.form == "multi":
+                    raise SettingError(
+                        f"{name!r} can have several answers, which do not make one option. List "
+                        "its options here instead, or ask about each with `only_if`.",
+                        *place,
+                        "options",
+                    )
             for name, condition in item.question.only_if.items():
                 if gate := earlier.get(name_key(name)):
                     values = gate.asked.options or ("0",) * (gate.asked.form == "number")

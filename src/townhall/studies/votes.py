@@ -21,6 +21,9 @@ def _plain(questions: Sequence[Question]) -> Sequence[Question]:
     for at, item in enumerate(items_of(questions)):
         if item.asked.form != "single" or item.asked.row or item.asked.base or item.piped:
             raise mistake("a vote is one choice, put to all. Give it `options`.", at)
+        if item.piped_in_options:
+            message = "everyone votes on the same options, so nothing can be piped into them."
+            raise mistake(f"{message} Remove the braces.", at, "options")
     return questions
 
 

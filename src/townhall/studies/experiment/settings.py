@@ -10,8 +10,10 @@ from townhall.core.events import Design, Offered
 from townhall.core.inputs import InputFile
 from townhall.core.prompts import load_prompts
 from townhall.core.text import name_key
+from townhall.people import Panel, SettingError
 from townhall.studies.experiment.trial import Trial
-from townhall.studies.questions import Question, items_of
+from townhall.studies.questions import Item, Question
+from townhall.studies.readback import best_lines, quote
 
 _QUESTIONS = load_prompts(__package__, "questions")
 _SCALE = tuple(load_prompts(__package__, "scale").values())
@@ -69,6 +71,11 @@ Stimuli = Annotated[
 Levels = Annotated[Names, Field(max_length=30), AfterValidator(_distinct)]
 
 
+def rating_item(options: Sequence[str], best: str | None) -> Item:
+    """Read an experiment's scale as a survey would."""
+    return next(Question(id="q", text="?", options=options, ordinal=True, best=best)._items())
+
+
 class Asking(Data):
     """How things are put to people. An experiment has these settings, and so has a team's test."""
 
@@ -107,33 +114,40 @@ class Asking(Data):
         if design == "maxdiff" and not 3 <= (self.shown or 3) <= things:
             message = "MaxDiff shows 3 or more at a time, and no more than there are."
             raise mistake(f"{message} For two, use `design: paired`.", *place, "design")
-        if design == "monadic":
-            self._scale(*place)
+        if self.options:
+            self._check_options(*place)
 
-    def _scale(self, *place: str) -> tuple[str, ...]:
-        if not self.options:
-            return _SCALE
+    def _check_options(self, *place: str) -> None:
         if len(self.options) < 2:
             raise mistake("one option is no scale. Give two or more.", *place, "options")
-        if self.best and name_key(self.best) not in map(name_key, self.options):
+        if self.best and not rating_item(self.options, None).question._named([self.best]):
             raise mistake(f"{self.best!r} is not among the options.", *place, "best")
-
-        def top_down(options: Sequence[str], best: str | None) -> tuple[str, ...]:
-            asked = Question(id="q", text="?", options=options, ordinal=True, best=best)
-            return items_of([asked])[0].asked.scale
-
-        if not (scale := top_down(self.options, self.best)):
-            raise mistake(
-                'a scale needs two steps besides those like "Don\'t know".', *place, "options"
-            )
-        if self.best and name_key(self.best) != name_key(scale[0]):
+        rating = rating_item(self.options, self.best)
+        if not rating.asked.scale:
+            message = 'a scale needs two steps besides those like "Don\'t know".'
+            raise mistake(message, *place, "options")
+        if self.best and not rating.has_top:
             raise mistake(f"{self.best!r} must be at one end of the scale.", *place, "best")
-        if not self.best and top_down(scale[::-1], None) != scale:
-            message = "it is not plain which end of the scale is good. Say so, as with"
-            raise mistake(
-                f"{message} `best: {scale[0]}` or `best: {scale[-1]}`.", *place, "options"
-            )
-        return scale
+
+    def _read_scale(self, panel: Panel, *place: str) -> list[str]:
+        """Return notes on how the scale was read. Refuse one that cannot give a winner."""
+        if not self.options:
+            return []
+        rating = rating_item(self.options, self.best)
+        scale = rating.asked.scale
+        if not rating.has_top:
+            message = f"it is not plain which end of the scale is good. Add {best_lines(scale)}."
+            raise SettingError(message, *place, "options")
+        if set(rating.piped_in_options) & set(map(name_key, panel.traits())):
+            message = "everyone rates on the same scale, so nothing can be piped into it."
+            raise SettingError(f"{message} Remove the braces.", *place, "options")
+        note = f"The scale, from the best down: {quote(scale)}."
+        if left_out := [option for option in self.options if option not in scale]:
+            note += f" Not on the scale, and not offered: {quote(left_out)}."
+        return [note]
+
+    def _scale(self) -> tuple[str, ...]:
+        return rating_item(self.options, self.best).asked.scale if self.options else _SCALE
 
     def _trial(self, design: Design, offered: Sequence[Offered], **more: Any) -> Trial:
         usual: str = "choice" if design in ("paired", "maxdiff") else design

@@ -99,6 +99,7 @@ class Experiment(Asking, Directed):
     def _panel(self, seed: int) -> Panel:
         panel = gather(self.people, seed)
         check_by(self.by, panel)
+        panel.notes.extend(self._read_scale(panel))
         images = {it.id: read_image(it.image) for it in self.stimuli if it.image}
         offered = [
             *(
