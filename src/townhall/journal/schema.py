@@ -70,7 +70,7 @@ MIGRATIONS = {
         -- The contents of agents' files, and the lists of them that make up snapshots.
         CREATE TABLE blobs (hash TEXT PRIMARY KEY, content BLOB NOT NULL);
 
-        -- Their events stay, for a resumed run must take the same course. No reader gives them.
+        -- Memories that are deleted and not yet erased. No reader gives them.
         CREATE TABLE deleted (memory TEXT PRIMARY KEY) WITHOUT ROWID;
 
         -- What it takes to build a revision's study again, for a fork.
