@@ -1,5 +1,6 @@
 """List, search and delete what a run's agents remember."""
 
+import shlex
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -7,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from townhall.core.arguments import check_text, name_of, wrong_type
 from townhall.core.errors import InputError
 from townhall.core.events import Remembered
 from townhall.core.files import folder_of
 from townhall.core.text import name_key, nearest
 from townhall.journal import Journal, read_revision
+from townhall.journal.schema import FILE
+from townhall.memory.deletion import delete_memories
 from townhall.memory.saved import stores_in
 from townhall.memory.store import Store
 from townhall.models.embedded.catalogue import EMBEDDER_NAME
@@ -42,6 +46,9 @@ class Memories:
 
         No hosted model is called, so what one embedded is searched by its words alone.
         """
+        check_text(query, "query")
+        if not isinstance(number, int) or number < 1:
+            raise wrong_type("number", "a whole number from 1", number)
         held = [it for store in self._of(who) for it in store.everything()]
         if not held:
             return []
@@ -59,17 +66,30 @@ class Memories:
         return [self._row(memory) for memory in found.values()][:number]
 
     def delete(self, *ids: str, who: str | None = None) -> int:
-        """Delete these, or all of someone's, with all that was drawn from them. Give the number."""
-        if not ids and not who:
+        """Erase these memories, or all of someone's, from the run and its outputs.
+
+        The messages that they were made from go too, and all that was drawn from those. Give how
+        many fewer memories there are.
+        """
+        for given in ids:
+            if not isinstance(given, str):
+                raise wrong_type(
+                    "ids", 'strings, as in delete(memory["id"]) or delete(*ids)', given
+                )
+        # With neither, this finishes a deletion that was marked and not yet erased.
+        if not (ids or who or read_revision(self._folder).deleted):
             raise InputError("Say what to delete: the ids of memories, or whose.")
         before, owners = len(self.list()), {store.owner for store in self._of(who)}
-        own = {it.id for it in read_revision(self._folder).all(Remembered) if it.owner in owners}
-        for name in set(ids) - own:
-            raise InputError(f"There is no memory {name!r}. `townhall memory list` gives the ids.")
-        with Journal.open(self._folder) as journal:
-            journal.delete_memories(ids or own)
-        write_outputs(report_for(revision := read_revision(self._folder)), self._folder)
+        with Journal.open(self._folder):
+            is_compacted = delete_memories(self._folder, ids, None if who is None else owners)
+            write_outputs(report_for(revision := read_revision(self._folder)), self._folder)
         self._stores = stores_in(revision)
+        if not is_compacted:
+            raise InputError(
+                f"The memories are deleted, but another program is reading {self._folder / FILE}, "
+                "so their old bytes are still in it. Close that, and then finish with: "
+                f"townhall memory delete {shlex.quote(str(self._folder))}"
+            )
         return before - len(self.list())
 
     def _row(self, memory: Remembered) -> dict[str, Any]:
@@ -82,6 +102,7 @@ class Memories:
     def _of(self, who: str | None) -> Iterable[Store]:
         if who is None:
             return self._stores.values()
+        who = str(who) if isinstance(who, int) else getattr(who, "id", "") or name_of(who, "who")
         names = {
             owner: {it.name for it in store.held.values()} for owner, store in self._stores.items()
         }

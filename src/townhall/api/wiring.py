@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from townhall.api.course import Course
 from townhall.api.origins import origin_of
+from townhall.api.past_replies import PastReplies
 from townhall.api.players import asked_for, choose_model, stand_in
 from townhall.api.results import Results
 from townhall.api.settings import Settings
@@ -19,6 +20,7 @@ from townhall.core.errors import Denied, Halted, InputError, ModelError, Unfit
 from townhall.core.model import Model
 from townhall.core.venue import Mode
 from townhall.journal import Journal, Run
+from townhall.memory.deletion import erase_again, erase_marked
 from townhall.models.budgeted import Budgeted, Purse
 from townhall.models.forked import Era, Forked
 from townhall.models.recorded import Recorded
@@ -70,6 +72,7 @@ class _Troupe:
         self.purse = Purse(settings.max_calls, settings.budget) if mode == "live" else Purse()
         self.models: dict[str, tuple[Model, Retrying, int]] = {}
         self.halted: Halted | None = None
+        self.past = PastReplies()
 
     def add(self, settings: Settings, model: Model) -> tuple[Model, Retrying, int]:
         if self._crew and isinstance(spec := settings.model, str):
@@ -83,7 +86,8 @@ class _Troupe:
         metered = model if self._mode == "offline" else Budgeted(model, self.purse)
         retrying = Retrying(metered, most, self._display.note)
         retrying.halted = self.halted
-        recorded = Recorded(retrying, self._journal, most, live=self._mode != "offline")
+        replaying = self.past.around(retrying)
+        recorded = Recorded(replaying, self._journal, most, live=self._mode != "offline")
         self.models[asked_for(settings)] = recorded, retrying, most
         return self.models[asked_for(settings)]
 
@@ -135,6 +139,7 @@ async def wire(
         own = [branch.fork for branch, _, _ in forks]
         journal.keep_origin(number, origin_of(course.study, own, settings.out))
     journal.commit()  # The viewer may look at once.
+    troupe.past.load(journal.file.parent, number, forks[-1][0] if forks else None)
     if forks:
         eras = [
             Era(
@@ -145,7 +150,9 @@ async def wire(
             )
             for it, before, _ in forks
         ]
-        recorded = Forked(recorded, eras, forks[-1][0].settled)
+        # After an erasure, notes and embeddings of the past may have to be made again.
+        settled = frozenset() if troupe.past.has_erasures else forks[-1][0].settled
+        recorded = Forked(recorded, eras, settled)
     run = Run(
         journal,
         number,
@@ -187,6 +194,7 @@ async def opened(
 ) -> AsyncIterator[Wired]:
     """Hold a run's folder, and write its outputs when the work ends or is interrupted."""
     with Journal.open(settings.out) as journal, showing(settings.out), _collecting_seldom():
+        erase_marked(settings.out)
         model = model or stand_in(settings, journal, estimating=False)
         interruption = None
         try:
@@ -207,7 +215,9 @@ async def opened(
                     yield wired
         except (asyncio.CancelledError, KeyboardInterrupt, ModelError) as error:
             interruption = error
-        journal.commit()
+        finally:
+            journal.commit()
+            erase_again(settings.out)
         if not journal.latest_revision()[0] and interruption:  # While its cluster was starting.
             raise interruption
         (results := Results(settings.out)).write()

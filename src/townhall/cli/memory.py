@@ -41,9 +41,10 @@ def delete(
     ids: Annotated[list[str] | None, typer.Argument(help="As `list` shows them.")] = None,
     who: Who = None,
 ) -> None:
-    """Delete memories, or all of someone's, with all that was drawn from them.
+    """Erase memories, or all of someone's, from a run's journal and outputs. It cannot be undone.
 
-    They are no longer shown or carried into a later study. The transcript stays as it is.
+    The messages that they were made from go too, and all that was drawn from those. Copies that
+    were made earlier, such as forks, exports and runs that carried them, are not changed.
     """
     from townhall.api.remembering import Memories
 

@@ -129,8 +129,10 @@ class Journal:
 
     def add_blob(self, content: bytes) -> str:
         name = hashlib.sha256(content).hexdigest()
-        if not self._db.execute("SELECT 1 FROM blobs WHERE hash = ?", (name,)).fetchone():
-            self._write("INSERT INTO blobs VALUES (?, ?)", name, content)
+        # An erasure redacts a file under its old name. A study that gives it again gets it whole.
+        sql = "SELECT 1 FROM blobs WHERE hash = ? AND content = ?"
+        if not self._db.execute(sql, (name, content)).fetchone():
+            self._write("INSERT OR REPLACE INTO blobs VALUES (?, ?)", name, content)
         return name
 
     def lessons(self, model_name: str) -> set[str]:
@@ -241,10 +243,6 @@ class Journal:
         with legible(self.file):
             for kind, data in self._db.execute(sql, values):
                 yield EVENT_CODECS[kind].validate_json(data)
-
-    def delete_memories(self, ids: Iterable[str]) -> None:
-        with self._db:
-            self._db.executemany("INSERT OR IGNORE INTO deleted VALUES (?)", zip(ids))
 
     def last_event(self, kind: str, model_name: str) -> Event | None:
         """Read the latest event of a kind from any revision that this model played."""

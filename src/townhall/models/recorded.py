@@ -80,7 +80,7 @@ class Recorded(Layer):
         effect = key[:8].hex()
         if (stored := self._journal.effect(key)) is not None:
             with contextlib.suppress(ValueError):  # One that is damaged is asked for again.
-                return _loaded(stored, kind, effect)
+                return load_result(stored, kind, effect)
             stored = None
 
         async with self._slots:
@@ -112,7 +112,7 @@ class Recorded(Layer):
                     await self._journal.committed()
 
 
-def _loaded(stored: str, kind: type[Result], effect: str) -> Result:
+def load_result(stored: str, kind: type[Result], effect: str) -> Result:
     fields = json.loads(stored)
     if "overflow" in fields:
         raise Overflow(fields["overflow"], fields.get("assumed", False))
