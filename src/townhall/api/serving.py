@@ -58,6 +58,8 @@ def _serve(study: Study, name: str, port: int | None, options: Options) -> None:
         assert team
         own = team.model_copy(update={"designs": {}, "score": None})
         results = await ran(lambda: own.on([task]), task)
+        if results.ended and results.ended.reason == "failed":
+            raise ToolError(results.ended.detail)
         return results.ended.answer if results.ended else ""
 
     async def ask_panel(question: str, options: list[str] | None = None) -> str:
