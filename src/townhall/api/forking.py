@@ -14,7 +14,7 @@ from townhall.api import running
 from townhall.api.blocking import block_on
 from townhall.api.course import Course
 from townhall.api.folders import FolderChoice, Source, reuse_for
-from townhall.api.origins import Unreadable, restored
+from townhall.api.origins import REMEDY, Unreadable, restored
 from townhall.api.players import model_name
 from townhall.api.results import Results
 from townhall.api.settings import Options, Settings, folder_name
@@ -22,9 +22,11 @@ from townhall.core.clock import written
 from townhall.core.errors import InputError
 from townhall.core.events import Seeded
 from townhall.core.files import folder_of
+from townhall.core.inputs import files_in
 from townhall.core.model import Profile
-from townhall.core.text import digest
+from townhall.core.text import DELETED, digest
 from townhall.journal import Revision, read_revision
+from townhall.journal.erasure import has_erasures
 from townhall.journal.history import copy_journal
 from townhall.models.resolve import is_known
 from townhall.reports.outputs import report_for
@@ -102,9 +104,14 @@ def reopened(
             raise Unreadable(str(error)) from None
         lineage, own = revision.study.get("forks", []), stored(study) if study else {}
         inputs = digest(revision.study, panel.identity(), revision.seed, revision.model)
-        if inputs != revision.fingerprint or any(
-            revision.study.get(k, it) != it for k, it in own.items()
-        ):
+        is_same = inputs == revision.fingerprint and all(
+            revision.study.get(key, value) == value for key, value in own.items()
+        )
+        if not is_same and DELETED in revision.origin and has_erasures(folder):
+            # The stored study is redacted, so it cannot vouch for any file that it names.
+            if not study and any(files_in(origin.study)):
+                raise InputError(f"Words of the study of {folder} were deleted. {REMEDY}")
+        elif not is_same:
             raise InputError(
                 f"The study, or a file that it reads, is not as it was when {folder} was run. "
                 "Put it back, or run it into that folder again first."
@@ -238,9 +245,10 @@ class Parent:
         if (out / "run.db").exists():
             with contextlib.suppress(InputError):
                 theirs = read_revision(out, self.number)
-                if theirs.fingerprint == self.revision.fingerprint and [*theirs.events] == [
-                    *self.revision.events
-                ]:
+                is_same = [*theirs.events] == [*self.revision.events]
+                if not is_same and has_erasures(out):  # It may have lost what its parent has.
+                    is_same = theirs.started == self.revision.started
+                if is_same and theirs.fingerprint == self.revision.fingerprint:
                     return
             raise InputError(
                 f"{out} holds another run, or this one as it was earlier. Use another --out."
