@@ -81,7 +81,7 @@ def test_bars_are_the_reports_shares_and_lead_to_those_who_answered_so(shown):
             assert bar["span"] == pytest.approx([row.share, row.low, row.high], abs=1e-4)
             theirs = answers[(answers.sex == panel["label"]) & (answers.colour == bar["label"])]
             assert {it for it, *_ in bar["voices"]} == set(map(key_of, theirs.id))
-    assert [it["bars"][0]["mark"] for it in found["charts"][0]["panels"]] == [1, -1]
+    assert [it["bars"][0]["lean"] for it in found["charts"][0]["panels"]] == [1, -1]
     cats = shown.get("survey", f"charts/{key_of('sex')}", f"trait={key_of('pet')}&group=cat")
     assert [it["size"] for it in cats["charts"][0]["panels"]] == [4, 3]
     assert {it["traits"]["pet"] for it in cats["people"].values()} == {"cat"}
