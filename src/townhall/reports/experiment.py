@@ -6,17 +6,15 @@ from typing import Any
 
 from townhall.core.events import (
     Backcast,
-    Explained,
     Forecast,
     Offered,
-    Planned,
     Replayed,
-    Weighed,
 )
 from townhall.journal import Revision
 from townhall.reports.comparison import MARGIN, Answers, Comparison
 from townhall.reports.forecast import Outlook
 from townhall.reports.report import Report, trust
+from townhall.reports.scales import read_ratings
 from townhall.reports.segments import Segment, segments
 from townhall.reports.spreadsheet import to_csv
 from townhall.reports.tastes import Tastes
@@ -32,10 +30,8 @@ class ExperimentReport(Report):
         self, revision: Revision, by: Sequence[str] = (), *, testers: bool = False
     ) -> None:
         super().__init__(revision, testers=testers)
-        self.plan = next(iter(revision.all(Planned)), None)
+        self.plan, self.weighed, self.explained = read_ratings(revision)
         self.offered = {it.id: it for it in revision.all(Offered)}
-        self.weighed = revision.all(Weighed)
-        self.explained = revision.all(Explained)
         self.person = {person.person: person for person in self.people}
         self.comparisons: list[Comparison] = []
         if self.plan and self.weighed:

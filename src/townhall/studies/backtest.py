@@ -23,6 +23,7 @@ from townhall.studies.observed import read_observed
 from townhall.studies.orders import Order, balanced_orders
 from townhall.studies.questionnaire import NamedWay, Polled, Questionnaire, merged
 from townhall.studies.questions import Item, items_of
+from townhall.studies.readback import reading_notes
 from townhall.studies.rewording import rewording
 from townhall.studies.study import check_by, roster
 from townhall.studies.ways import source_of
@@ -103,6 +104,8 @@ class Backtest(Questionnaire):
             replace(it, told=by_id[it.person].traits, weight=by_id[it.person].weight)
             for it in known
         ]
+        scored = [item for item in items if item.asked.id in ids]
+        everyone.notes.extend(reading_notes(scored, needs_top=False))
         drawn = _by_weight([by_id[it.person] for it in known], size, seed)
         return Hidden(drawn, drawn, everyone.notes, real=known, scored=ids, leaks=tuple(leaks))
 
