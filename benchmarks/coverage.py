@@ -229,7 +229,7 @@ def with_margin(covered):
 
 def measure_designs(rng, number):
     outputs.to_svg = lambda chart: ""  # Drawing the charts would take most of the time.
-    print("| `weight` | Drawn | `rake` | Plain | `only_if` | `where` | Both | Bias |")
+    print("| `weight` | Drawn | `rake` | Plain | `only_if` | `where` | Both | Error |")
     print("|---" * 8 + "|")
     everything = []
     for weight, draw, rake in itertools.product(
@@ -251,8 +251,35 @@ def measure_designs(rng, number):
     print(f"\nAll together: {with_margin(np.concatenate(everything))}")
 
 
+def measure_numbers(rng, number):
+    amounts = {
+        "Normal": (lambda size: rng.normal(size=size), 0.0),
+        "Exponential": (lambda size: rng.exponential(size=size), 1.0),
+        "Log-normal, σ = 1": (lambda size: rng.lognormal(0, 1, size), np.exp(0.5)),
+        "The same for a fifth, else 0": (
+            lambda size: (rng.random(size) < 0.2) * rng.lognormal(0, 1, size),
+            0.2 * np.exp(0.5),
+        ),
+        "Log-normal, σ = 1.5": (lambda size: rng.lognormal(0, 1.5, size), np.exp(1.125)),
+        "Log-normal, σ = 2": (lambda size: rng.lognormal(0, 2, size), np.exp(2)),
+    }
+    sizes = 10, 30, 50, 100
+    print(f"| Amounts | {' | '.join(map(str, sizes))} |\n" + "|---" * (len(sizes) + 1) + "|")
+    for name, (draw, truth) in amounts.items():
+        cells = []
+        for size in sizes:
+            samples = (Sample.of(draw((size, 1)), np.ones(size)) for _ in range(number))
+            ranges = [real_only(sample).skewed_mean() for sample in samples]
+            cells.append(with_margin(np.array([each.low <= truth <= each.high for each in ranges])))
+        print(f"| {name} | {' | '.join(cells)} |")
+
+
 def main():
-    parts = {"designs": (measure_designs, 36), "predictors": (measure_predictors, 1000)}
+    parts = {
+        "designs": (measure_designs, 36),
+        "predictors": (measure_predictors, 1000),
+        "numbers": (measure_numbers, 2000),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=parts, default="designs")
     parser.add_argument("--pilots", type=int)

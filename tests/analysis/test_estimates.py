@@ -54,3 +54,11 @@ def test_groups_read_naturally():
     incomes = ["$110,000 or more", "", "Under $25,000", "$25,000 to $49,999", "under $25,000"]
     assert list(group(incomes)) == [incomes[2], incomes[3], incomes[0], "(not stated)"]
     assert list(group([str(age) for age in range(20, 50)])) == ["20 to 29", "30 to 39", "40 to 49"]
+
+
+def test_numbers_whose_point_may_mark_thousands_are_not_banded():
+    assert len(group(["650", "700", "800", "950", "1.825", "2.125", "7.125"])) == 7
+
+
+def test_a_band_is_labelled_with_its_numbers_as_they_were_written():
+    assert "1.800 to 3.800" in group([f"{n}.800" for n in range(1, 10)])

@@ -1,7 +1,7 @@
 """Split people into groups by a trait."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -9,22 +9,33 @@ NOT_STATED = "(not stated)"
 _MOST_NUMBERS = 6
 """A numeric trait with more distinct values than this is cut into bands."""
 NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?", re.ASCII)
+_THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 def group(values: Sequence[str]) -> dict[str, list[int]]:
     """Give the positions that belong to each group, with the groups in reading order."""
     stated = {position: value for position, value in enumerate(values) if value}
     groups: dict[str, list[int]] = {}
-    if all(map(NUMBER.fullmatch, stated.values())) and len(set(stated.values())) > _MOST_NUMBERS:
+    distinct = set(stated.values())
+    is_numeric = all(map(NUMBER.fullmatch, distinct))
+    is_unclear = is_numeric and _order_is_unclear(distinct)
+    if is_numeric and not is_unclear and len(distinct) > _MOST_NUMBERS:
         groups = _bands(stated)
     else:
         spellings: dict[str, str] = {}
         for position, value in stated.items():
             groups.setdefault(spellings.setdefault(value.casefold(), value), []).append(position)
-        groups = dict(sorted(groups.items(), key=lambda item: _reading_order(item[0])))
+        labels = sorted(groups) if is_unclear else sorted(groups, key=_reading_order)
+        groups = {label: groups[label] for label in labels}
     if blank := [position for position, value in enumerate(values) if not value]:
         groups.setdefault(NOT_STATED, []).extend(blank)
     return groups
+
+
+def _order_is_unclear(values: Collection[str]) -> bool:
+    """Spot the likes of 650 and 1.825, whose order depends on whether the point marks thousands."""
+    pointed = {value for value in values if "." in value}
+    return 0 < len(pointed) < len(values) and all(map(_THREE_DECIMALS.fullmatch, pointed))
 
 
 def _bands(stated: dict[int, str]) -> dict[str, list[int]]:
@@ -33,10 +44,10 @@ def _bands(stated: dict[int, str]) -> dict[str, list[int]]:
     parts = 4 if len(numbers) >= 100 else 3
     edges = np.quantile(numbers, np.arange(1, parts) / parts, method="lower")
     band_of, positions = np.searchsorted(edges, numbers), np.array(list(stated))
-    bands = {}
+    bands, written = {}, dict(zip(numbers.tolist(), stated.values(), strict=True))
     for band in np.unique(band_of):
         inside = numbers[band_of == band]
-        low, high = f"{inside.min():.15g}", f"{inside.max():.15g}"
+        low, high = written[inside.min()], written[inside.max()]
         bands[low if low == high else f"{low} to {high}"] = positions[band_of == band].tolist()
     return bands
 

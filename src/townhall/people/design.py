@@ -5,6 +5,7 @@ say, and then raked. It is worked out on the whole table, so it does not depend 
 Trimming is left out: it steadies a sample's weights, and does not change whom the study is about.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -71,6 +72,16 @@ class Design:
             weights = fit(weights.tolist(), margins)[0]
         # Six digits are the same on every processor, as the journal's keys must be.
         return [float(f"{weight:.6g}") for weight in weights]
+
+    def misses_quotas(self, rows: Sequence[int]) -> bool:
+        """Tell whether some rows miss a quota by more than a person, on a trait not raked."""
+        raked = {margin.column for margin in self._rake_margins}
+        for margin in self._quota_margins:
+            held = Counter(margin.groups[row] for row in rows)
+            misses = (abs(held[at] - share * len(rows)) for at, share in enumerate(margin.shares))
+            if margin.column not in raked and max(misses) > 1:
+                return True
+        return False
 
     def boosted_groups_missing_from(self, rows: Sequence[int]) -> Iterator[tuple[str, str, float]]:
         """Give the trait, label and target share of each boosted group that has none of `rows`.

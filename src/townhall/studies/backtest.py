@@ -97,14 +97,13 @@ class Backtest(Questionnaire):
             everyone.notes.append(
                 f"There will be no verdict: it takes {FEWEST_QUESTIONS} questions."
             )
-        scored = [item.asked for item in items if item.asked.id in ids]
-        everyone, leaks = hide_leaks(everyone, known, scored)
+        scored = [item for item in items if item.asked.id in ids]
+        everyone, leaks = hide_leaks(everyone, known, [item.asked for item in scored])
         by_id = {person.id: person for person in everyone.listing}
         known = [
             replace(it, told=by_id[it.person].traits, weight=by_id[it.person].weight)
             for it in known
         ]
-        scored = [item for item in items if item.asked.id in ids]
         everyone.notes.extend(reading_notes(scored, needs_top=False))
         drawn = _by_weight([by_id[it.person] for it in known], size, seed)
         return Hidden(drawn, drawn, everyone.notes, real=known, scored=ids, leaks=tuple(leaks))

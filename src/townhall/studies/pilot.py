@@ -15,6 +15,8 @@ Draw = Literal["evenly", "by_weight"]
 
 _SURE = 4.0
 """Log odds of about fifty to one."""
+_NEXT_TO_NOTHING = 1e-9
+"""The weight of someone whom the quotas leave out. At 0, a group of them would have no shares."""
 
 
 def eligible(real: Sequence[Observed], panel: Panel, items: Sequence[Item]) -> list[Observed]:
@@ -34,7 +36,7 @@ def eligible(real: Sequence[Observed], panel: Panel, items: Sequence[Item]) -> l
 
 
 def weigh_pilot(
-    real: Sequence[Observed], panel: Panel, drawn: Draw | None, items: Sequence[Item] = ()
+    real: Sequence[Observed], panel: Panel, drawn: Draw | None, items: Sequence[Item]
 ) -> tuple[list[Observed], list[PilotDesign]]:
     """Weight real answers so that they stand for the same population as the simulated people.
 
@@ -70,6 +72,19 @@ def weigh_pilot(
     fitted += design.weights_for(list(others.values()))
     by_id = dict(zip([*observed, *others], fitted, strict=True))
     return pilot, [PilotDesign(by_weight=by_weight, weights=by_id)]
+
+
+def restore_quotas(panel: Panel) -> Panel:
+    """Weight the people back to their quotas, if the pilot has taken places from others."""
+    if not (panel.design and panel.design.quotas):
+        return panel
+    row_of = {id_: row for row, id_ in enumerate(panel.design.source.ids)}
+    rows = [row_of[person.id] for person in panel.people]
+    if not panel.design.misses_quotas(rows):
+        return panel
+    weights = (max(weight, _NEXT_TO_NOTHING) for weight in panel.design.weights_for(rows))
+    pairs = zip(panel.people, weights, strict=True)
+    return panel.recast([person.model_copy(update={"weight": weight}) for person, weight in pairs])
 
 
 def _likelier_draw(
