@@ -35,6 +35,11 @@ def test_a_table_of_tasks(text):
     assert correct(text) == (2, 2)
 
 
+@pytest.mark.parametrize("missing", ["n/a", "NaN", "#DIV/0!"])
+def test_a_missing_number_is_not_scored(missing):
+    assert correct(f"question,answer\nSay 3?,{missing}\nSay 1.5?,１．５\n") == (1, 2)
+
+
 def test_a_json_array_of_tasks():
     tasks = [{"question": "Say 3?", "answer": 3}, {"question": "Say 1250?", "answer": "1,250"}]
     assert correct(json.dumps(tasks, indent=2), "t.json") == (2, 2)

@@ -29,6 +29,7 @@ MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 5_000_000, 50_000, 50_000_000
 _LONGEST_RECORD = 5_000_000
 _AROUND = 100
 """Rows that may stand around a table: titles, headers, totals and footnotes."""
+_NO_SEPARATOR = "\x1f"
 _STRAY = "Delete any stray cell far from the table, or save the sheet as CSV."
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _LABELLED = (".sav", ".zsav", ".dta")
@@ -268,12 +269,24 @@ def _delimited(path: Path, text: str, spell: Spell, most: int) -> Sheet:
     sample = re.sub(r'([^,;\t|"\n]{80})[^,;\t|"\n]+', r"\1", "\n".join(lines))
     dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
     separator = (dialect and dialect.delimiter) or ("\t" if path.suffix.lower() == ".tsv" else ",")
+    if _is_one_column(lines, separator):
+        separator = _NO_SEPARATOR
     text = text.rstrip(f"{separator}\n")  # A spreadsheet may save a million empty rows.
     _check_cells(text.count(separator) + text.count("\n"))
     # Most cells repeat, and then they share one text.
     clean = functools.lru_cache(1 << 14)(lambda cell: _GUARD.sub("", spell(cell)))
     rows = _spelled(_split(path, text, separator), functools.partial(map, clean), most)
     return Sheet(rows, separator)
+
+
+def _is_one_column(lines: Sequence[str], separator: str) -> bool:
+    """Tell a lone header above values such as `1,5` or `Bus;Train` from a title above a header."""
+    if len(lines) < 3 or separator in lines[0] or separator not in lines[1] or '"' in lines[1]:
+        return False
+    second, *others = (line.split(separator) for line in lines[1:])
+    are_numbers = len(second) == 2 and all(map(str.isdecimal, second))
+    come_back = any(cells != second and set(cells) & set(second) - {""} for cells in others)
+    return are_numbers or (come_back and any(len(cells) != len(second) for cells in others))
 
 
 def _split(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -319,11 +332,14 @@ def _workbook(
             if math.prod(answer(chosen)) > MOST_CELLS:
                 raise InputError(f"{path} is over the limit of {MOST_CELLS:,} cells. {_STRAY}")
             merges = [Merge(*corners) for corners in next(told) if corners[1] >= 0]
+            has_formats = next(told)
             rows = _spelled(told, functools.partial(map, spell), most)
         finally:
             child.kill()
     others = [other for other in names if other != chosen and previews[other]]
     notes = [f"{path}: read the sheet {chosen}, and not {', '.join(others)}."] if others else []
+    if not has_formats:
+        notes.append(f"{path}: its number formats cannot be read, so 02131 may be read as 2131.")
     return Sheet(rows, merges=merges, notes=notes)
 
 
@@ -375,7 +391,10 @@ def _labelled(path: Path, most: int) -> Sheet:
             codebook.texts[index] = text
         if any(spelled[code] for code in labels):
             # A scale often labels only its ends, so the codes in use count too.
-            codes = sorted(code for code, text in spelled.items() if text)
+            codes = [code for code, text in spelled.items() if text]
+            codes.sort(
+                key=lambda code: (0, code) if isinstance(code, int | float) else (1, str(code))
+            )
             codebook.labels[index] = list(dict.fromkeys(spelled[code] for code in codes))
     rows = [Row(n, list(row)) for n, row in enumerate(zip(*cells, strict=True), 1) if any(row)]
     return Sheet([Row(0, list(map(as_text, columns))), *rows], None, codebook)

@@ -25,7 +25,7 @@ _TOTAL = re.compile(
 )
 _SUMMARY = re.compile(
     rf"(\w+ ){{0,2}}({_TOTAL.pattern}|sum|suma|summa|average|avg|mean|median|count|durchschnitt"
-    r"|mittelwert|moyenne|promedio|m[eé]dia)[.:]?( [\w(].{0,30})?",
+    r"|mittelwert|moyenne|promedio|m[eé]dia)( \w+)?[.:]?( [\d(].{0,30})?",
     re.IGNORECASE,
 )
 """Words that may head a total, but may as well be a name or a rating."""
@@ -248,13 +248,17 @@ def _is_footnote(row: Row, above: Sequence[Row], body: _Body) -> bool:
     column, is_thin = body.values(position), body.is_thin(row)
     if _FOOTNOTE_MARK.match(text) and not any(map(_FOOTNOTE_MARK.match, column)):
         return is_thin or body.has_gap(row) or not body.fits(row)
-    if body.usual_width == 1 or body.fits(row) or text.endswith("?"):
+    if body.usual_width == 1 or text.endswith("?"):
+        return False
+    is_no_code = bool(column) and all(map(_is_code, column)) and not _is_code(text)
+    if is_no_code and body.has_gap(row) and _follows_gap(row, above):
+        return True
+    if body.fits(row):
         return False
     is_prose = bool(_PROSE.search(text)) and not any(map(_PROSE.search, column))
-    is_no_code = bool(column) and all(map(_is_code, column)) and not _is_code(text)
     if is_thin:
         return is_prose or is_no_code or _follows_gap(row, above)
-    return is_prose and is_no_code
+    return is_no_code and (is_prose or (position == 0 and body.has_gap(row)))
 
 
 def _follows_gap(row: Row, above: Sequence[Row]) -> bool:

@@ -5,16 +5,18 @@ in memory. So it gets a process of its own, which talks in lines of JSON:
 
 1. It writes whether each sheet is visible, and reads the names of those to choose from.
 2. It writes the first rows of each of those, and reads the name of the chosen one.
-3. It writes that sheet's size, then its merged ranges, then each row that is not empty.
+3. It writes that sheet's size, its merged ranges, whether its number formats could be read, and
+   each row that is not empty.
 
 A line that is only a text is an error.
 """
 
+import contextlib
+import io
 import itertools
 import json
 import re
 import sys
-import warnings
 import zipfile
 from collections.abc import Iterator
 from decimal import Decimal
@@ -58,22 +60,21 @@ def show(value: float, number_format: str) -> float | str:
     return value
 
 
-def _number_formats(path: Path, name: str, left: int) -> Iterator[list[str | None]]:
-    """Give each row's formats, from the first row on, or nothing if they do not matter."""
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as archive:
-        styles = archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b""
+def _number_formats(path: Path, name: str, left: int) -> Iterator[list[str | None]] | None:
+    """Give each row's formats from the first row on, if any matters, or None on failure."""
+    styles = b""
+    with contextlib.suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(path) as archive:
+        styles = archive.read("xl/styles.xml")  # Only .xlsx and .xlsm have it.
     if not _TELLING_FORMAT.search(styles):
-        return
+        return iter(())
     import openpyxl
 
-    warnings.simplefilter("ignore")
-    with path.open("rb") as stream:
-        sheet = openpyxl.load_workbook(stream, read_only=True, data_only=True)[name]
-        sheet.reset_dimensions()  # Some programs state them wrongly.
-        for row in sheet.iter_rows(min_col=left + 1):
-            yield [cell.number_format for cell in row]
+    try:
+        book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
+    except Exception:  # It is stricter than calamine, and has no error class of its own.
+        return None
+    book[name].reset_dimensions()  # Some programs state them wrongly.
+    return ([cell.number_format for cell in row] for row in book[name].iter_rows(min_col=left + 1))
 
 
 def _tell_sheet(path: Path, sheet: Any) -> None:
@@ -81,7 +82,9 @@ def _tell_sheet(path: Path, sheet: Any) -> None:
     left = sheet.start[1] if sheet.start else 0
     merges = sheet.merged_cell_ranges or ()
     _tell([[top + 1, a - left, bottom + 1, b - left] for (top, a), (bottom, b) in merges])
-    all_formats = enumerate(_number_formats(path, sheet.name, left), 1)
+    by_row = _number_formats(path, sheet.name, left)
+    _tell(by_row is not None)
+    all_formats = enumerate(by_row or (), 1)
     for number, cells in _rows(sheet):
         formats = next((formats for at, formats in all_formats if at == number), [])
         for position, (value, number_format) in enumerate(zip(cells, formats, strict=False)):

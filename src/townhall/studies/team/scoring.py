@@ -9,13 +9,13 @@ from townhall.core.references import Reference
 from townhall.core.scope import Scope
 from townhall.core.text import clipped, shortened
 from townhall.core.users_code import consult, number_of
-from townhall.people.values import Ambiguous, is_number, read_number
+from townhall.people.values import Ambiguous, as_text, is_number, read_number, stated_values
 from townhall.studies.team.tasks import Task
 from townhall.tools.sandbox import Sandbox
 from townhall.tools.testing import run_after
 
 SCORERS = ("exact", "numeric", "f1", "tests")
-_AMOUNT = re.compile(r"([-−]?[$€£]?)(\d(?:[\d.,'’\s]*\d)?)(\D*)")
+_AMOUNT = re.compile(r"([-−]?[$€£]?)(\d(?:[\d.,．，'’\s]*\d)?)(\D*)")
 
 Scorer = str | Reference | None
 
@@ -32,8 +32,9 @@ def is_scored(scorer: Scorer, task: Task) -> bool:
 def _expected_numbers(task: Task) -> list[str]:
     """GSM8K puts its number after `####`. A number may have a unit, and a decimal comma."""
     numbers = []
-    for answer in task.answers:
-        written = answer.rpartition("####")[2].strip()
+    for answer in stated_values(task.answers):
+        if not (written := as_text(answer.rpartition("####")[2])):
+            continue  # A spreadsheet's error is no answer, and nor is `n/a`.
         if (found := _AMOUNT.fullmatch(written)) and is_number(found[2]):
             try:
                 written = found[1] + read_number(found[2], task.decimal_mark) + found[3]
