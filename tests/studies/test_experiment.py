@@ -97,8 +97,8 @@ def test_segments_mark_a_real_split_and_nothing_else():
     script = rater(lambda request: likes_tea(request) == ("sex: F" in request.text))
     found = run(experiment(40, stimuli=ADS, by=["sex", "age"]), "out", script)[0].summary
     assert found["winner"] is None
-    assert found["by"]["sex"]["F"]["differs"] == {"tea": "higher", "jam": "lower"}
-    assert [it["differs"] for it in found["by"]["age"].values()] == [{}] * 3
+    assert found["by"]["sex"]["F"]["leans"] == {"tea": "higher", "jam": "lower"}
+    assert [it["leans"] for it in found["by"]["age"].values()] == [{}] * 3
 
 
 def test_weights_count():

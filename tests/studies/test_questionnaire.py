@@ -284,7 +284,7 @@ def test_a_mistake_is_named_with_its_line_before_any_call(question, message):
     assert not Path("out").exists()
 
 
-def test_a_real_difference_is_marked_and_noise_among_many_traits_is_not():
+def test_a_large_gap_is_a_lean_and_noise_among_many_traits_is_not():
     traits = [{f"t{t}": digest(i, t)[0] % 3 for t in range(12)} for i in range(300)]
     everyone = [{"sex": "FM"[i % 2], **own} for i, own in enumerate(traits)]
 
@@ -294,15 +294,15 @@ def test_a_real_difference_is_marked_and_noise_among_many_traits_is_not():
 
     results, _ = run(townhall.Survey(people=everyone, questions=[COLOURS]), "out", script)
     marks = {
-        (trait, label, option): cell["differs"]
+        (trait, label, option): cell["leans"]
         for trait, table in results.summary["questions"]["colour"]["by"].items()
         for label, group in table.items()
         for option, cell in group["options"].items()
-        if "differs" in cell
+        if "leans" in cell
     }
     assert {trait for trait, _, _ in marks} == {"sex"}
     assert (marks["sex", "F", "Red"], marks["sex", "M", "Red"]) == ("higher", "lower")
-    assert '<span class="mark">▲</span>' in Path("out/report.html").read_text("utf-8")
+    assert '<span class="lean">leans higher</span>' in Path("out/report.html").read_text("utf-8")
 
 
 def test_the_workbook_holds_the_figures_and_no_formula_and_charts_are_files(serve):

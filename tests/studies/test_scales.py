@@ -1,7 +1,9 @@
 """A scale's direction, opt-outs, and piping in options."""
 
+import json
 import re
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -179,6 +181,33 @@ def test_labels_or_best_settle_the_top(question, top):
 def test_a_net_promoter_score_counts_10_as_the_top_whatever_its_labels():
     found, _ = ask({"type": "nps", "labels": ["Ei", "Kyllä"]}, lambda request: "10 - Kyllä")
     assert found["promoters"]["share"] == 1
+
+
+def test_a_scale_with_no_plain_top_has_a_mean_but_no_boxes():
+    found, _ = ask({"scale": "1-5", "labels": ["Bland", "Tasty"]})
+    assert {"mean", "top_two", "bottom_two"} & set(found) == {"mean"}
+    assert "top_two" not in found["by"]["sex"]["F"]
+    assert "best: 5 - Tasty" in Path("out/report.html").read_text("utf-8")
+
+
+def test_a_scale_whose_best_is_in_the_middle_has_no_boxes():
+    found, _ = ask({"options": UNCLEAR, "ordinal": True, "best": "Plain"})
+    assert "top_two" not in found
+
+
+def run_with_first_step_as_top(study, script=varied):
+    """Record a run as if its scale had been misread."""
+    with mock.patch("townhall.studies.questions.find_top", lambda steps: steps[0]):
+        run(study, "out", script)
+    townhall.Results("out").write("again")
+    return json.loads(Path("again/results.json").read_text("utf-8"))
+
+
+def test_a_report_is_rebuilt_without_a_direction_that_was_guessed():
+    questions = [{"text": "?", "options": steps, "ordinal": True} for steps in (UNIQUE, UNCLEAR)]
+    found = run_with_first_step_as_top(survey(4, questions))["questions"]
+    assert found["q1"]["top_two"]["options"] == ["Extremely unique", "Very unique"]
+    assert "top_two" not in found["q2"]
 
 
 # Opt-outs

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,7 @@ from townhall.reports.calibration import unlike_the_rest, with_best
 from townhall.reports.columns import Answers
 from townhall.reports.crosstabs import Crosstab, crosstabs, mark
 from townhall.reports.report import MOST_GROUPS, File, Report, trust
+from townhall.reports.scales import read_questions
 from townhall.reports.tally import Tally
 from townhall.reports.written import Cluster, clusters
 
@@ -28,7 +29,8 @@ class SurveyReport(Report):
 
     def __init__(self, revision: Revision, by: Sequence[str] = ()) -> None:
         super().__init__(revision)
-        self._asked = revision.all(Asked)
+        self.readings = {reading.asked.id: reading for reading in read_questions(revision)}
+        self._asked = [reading.asked for reading in self.readings.values()]
         ids = self.people.ids
         self._rows = rows = {id_: row for row, id_ in enumerate(ids)}
         self._answers = {it.id: Answers(it, ids) for it in self._asked}
@@ -57,9 +59,8 @@ class SurveyReport(Report):
         tallies = []
         for id_, answers in self._answers.items():
             given = {row: it.answers[id_] for row, it in real.items() if it.answers.get(id_)}
-            tallies.append(
-                Tally.of(answers, weights, given, self._real_weights, self._other_weights)
-            )
+            tally = Tally.of(answers, weights, given, self._real_weights, self._other_weights)
+            tallies.append(replace(tally, has_top=self.readings[id_].has_top))
         self.questions = with_best(tallies)
 
         self._tables: dict[str, dict[str, Crosstab]] = {}

@@ -61,7 +61,7 @@ class Survey(Faculties, Questionnaire, Directed):
         if not real:
             return Polled(**vars(panel), endowment=endowment)
         pilot = eligible(self._matched(real, panel), panel, items)
-        pilot, design = weigh_pilot(pilot, panel, self.drawn)
+        pilot, design = weigh_pilot(pilot, panel, self.drawn, items)
         return Polled(**vars(panel), real=pilot, pilot_design=design, endowment=endowment)
 
     def _check_logic(self, panel: Panel, items: Sequence[Item]) -> None:
