@@ -19,7 +19,7 @@ from townhall.studies.interview import Interviewer
 from townhall.studies.leaks import hide_pilot_columns
 from townhall.studies.observed import read_observed
 from townhall.studies.orders import Order, balanced_orders
-from townhall.studies.pilot import Draw, eligible, weigh_pilot
+from townhall.studies.pilot import Draw, eligible, restore_quotas, weigh_pilot
 from townhall.studies.questionnaire import NamedWay, Polled, Questionnaire
 from townhall.studies.questions import Item, items_of, misspelt_pipe
 from townhall.studies.readback import reading_notes
@@ -105,7 +105,7 @@ class Survey(Faculties, Questionnaire, Directed):
         assert isinstance(panel, Polled)
         real = panel.real
         facts = [record("approach", [approach]), record("questions", [i.asked for i in items])]
-        await run.play([roster(panel), *facts, record("observed", [*real, *panel.pilot_design])])
+        await run.play([roster(restore_quotas(panel)), *facts, record("observed", [*real, *panel.pilot_design])])
         primed, unprimed = await self._prime(run, panel, items, [approach.way.name])
         first = self._balanced(panel, real)
         shown = partial(_shown, panel.people, items, run.seed, first)
