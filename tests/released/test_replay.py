@@ -25,7 +25,6 @@ from townhall.core.prompts import load_prompts
 NOT_STUDIES = ("conversation", "learning", features.INTERVIEW, features.SCENE)
 STUDY_NOT_KEPT = ("team-functions", "team-mcp", features.IN_PYTHON)
 """These hold Python objects or a server's command, so a fork must be given the study."""
-BROKEN = ("survey-raked", "survey-served")
 pytestmark = pytest.mark.usefixtures("no_charts")
 
 
@@ -130,14 +129,14 @@ def test_an_earlier_revision_opens(run):
     assert "why" not in read_csv("first/answers.csv")[0]
 
 
-@for_each(without=[*NOT_STUDIES, STOPPED, *BROKEN])
+@for_each(without=[*NOT_STUDIES, STOPPED])
 def test_a_fork_with_no_change_makes_no_request(run):
     mark_unfinished(run.name)
     _, requests = fork(run, 3 if run.name.startswith("fork") else 1)
     assert requests == []
 
 
-@for_each(without=[*NOT_STUDIES, *BROKEN])
+@for_each(without=NOT_STUDIES)
 def test_a_fork_with_another_seed_goes_on(run):
     results, _ = fork(run, 3 if run.name.startswith("fork") else 1, seed=99)
     assert results.complete or results.waiting
