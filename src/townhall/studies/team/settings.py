@@ -18,7 +18,7 @@ from pydantic import (
 
 from townhall.core.data import LONGEST_TEXT, Data, mistake, several
 from townhall.core.errors import InputError
-from townhall.core.inputs import InputFile, Reach, need_grant
+from townhall.core.inputs import InputFile, Keeping, Reach, need_grant
 from townhall.core.references import Code, as_given, word_or_code
 from townhall.core.text import printable
 from townhall.models.embedded.catalogue import CATALOGUE
@@ -58,6 +58,8 @@ def _result(given: Any) -> Any:
 
 def _dumped_result(given: Any, info: SerializationInfo) -> Any:
     if isinstance(given, type):
+        if isinstance(info.context, Keeping):  # From its schema, a fork would build another class.
+            raise InputError(f"{given.__name__} is a class, which cannot be kept.")
         return given.model_json_schema()  # type: ignore[attr-defined]
     return _SHAPE.dump_python(given, mode="json", exclude_defaults=True)
 
