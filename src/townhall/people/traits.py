@@ -24,6 +24,8 @@ from townhall.people.values import (
 )
 
 _LONGEST_LIST = 2000
+_WORD = re.compile("[a-z]{2}")
+"""No amount has one, so most text is passed over at once."""
 _COMMA = re.compile(r"(,(?!\d{3}\b)(?![^()]{0,200}\)) ?)")
 """One that is neither between thousands nor in brackets."""
 
@@ -56,7 +58,7 @@ def read_trait(table: Table, index: int, name: str, notes: list[str]) -> list[st
 
 def _read_numbers(values: Sequence[str], table: Table) -> dict[str, str]:
     """Spell those values that are numbers with a decimal point. Some may be words, as `refused`."""
-    parts = {value: split_unit(value) for value in values}
+    parts = {value: split_unit(value) for value in values if not _WORD.search(value)}
     numbers = {value: number for value, (_, number, _) in parts.items() if is_number(number)}
     if not numbers:
         return {}

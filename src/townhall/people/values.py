@@ -29,6 +29,8 @@ _DATE_FORMATS = (
     *("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%d-%b-%Y", "%Y-%m-%d 00:00:00"),
 )
 _UNIT = re.compile(r"((?:[A-Z]{0,2}[$€£¥₹₽₺]|[A-Z]{3} ) ?)?(.*?)( ?[$€£¥₹₽₺%]| [A-Z]{3})?")
+_PLAIN_DECIMAL = re.compile(r"(0|[1-9]\d*)\.(\d\d?|\d{4,})", re.ASCII)
+"""The commonest case, which is worth a short cut."""
 _CODES = re.compile(r"[1-9]\d?(,[1-9]\d?)+")
 _EVIDENCE = 1000
 """How many of a column's values are looked at for the decimal mark of its file."""
@@ -96,6 +98,8 @@ def number_readings(text: str) -> Readings:
     """Read a number with each decimal mark that fits it. Zeros at its end are kept."""
     if text.isascii() and text.isdecimal() and text[0] != "0":
         return {".": text, ",": text}
+    if _PLAIN_DECIMAL.fullmatch(text):
+        return {".": text}
     plain = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
     return {mark: number for mark, read in _NUMBER_READERS.items() if (number := read(plain))}
 
@@ -115,7 +119,7 @@ def trim_zeros(number: str) -> str:
 
 def split_unit(text: str) -> tuple[str, str, str]:
     """Split `$5`, `5 €` or `5%` into what is before the number, the number and what is after."""
-    found = _UNIT.fullmatch(text) if len(text) < 50 and not text.isdecimal() else None
+    found = _UNIT.fullmatch(text) if len(text) < 50 and text.strip("0123456789.,") else None
     return (found[1] or "", found[2], found[3] or "") if found else ("", text, "")
 
 
