@@ -236,6 +236,7 @@ def test_hindsight_chains_the_agent_who_answered_whatever_the_others_say():
 def test_a_call_that_failed_in_one_task_is_still_taught_in_the_others():
     failures = [ValueError("Busy.")]
 
+    @townhall.tool(kind="pure")
     def rate() -> str:
         if failures:
             raise failures.pop()

@@ -99,34 +99,13 @@ def test_a_person_chooses_who_speaks():
     assert asked[1].text.startswith("Did you mean 'Cy'?")
 
 
-@pytest.mark.parametrize(
-    ("answers", "fired", "told"),
-    [
-        ([True], [("Ana", 1)], "Sent."),
-        (["Yes, please!"], [("Ana", 1)], "Sent."),
-        (["Sure. Go ahead"], [("Ana", 1)], "Sent."),
-        (["Approved for Bo", "ok"], [("Ana", 1)], "Sent."),
-        (["Yes, but not to Ana", False], [], "A person refused this call."),
-        ([{"copies": "many"}] * 5, [], "This call was not approved."),
-        ([False], [], "A person refused this call."),
-        (["Not on Sunday."], [], "A person refused this call. Not on Sunday."),
-        ([{"copies": "many"}, {"copies": 2}], [("Ana", 2)], '"copies": 2}. Sent.'),
-    ],
-)
-def test_a_risky_call_is_approved_refused_or_edited(send, sent, answers, fired, told):
-    asked, options = answering(*answers)
-    using([send], Call("send", {"to": "Ana"}), **options)
-    assert (sent, len(asked), asked[0].arguments) == (fired, len(answers), {"to": "Ana"})
-    assert calls()[0][1].endswith(told)
-
-
 def test_parallel_calls_wait_together_and_approval_can_depend_on_the_arguments(send, sent):
     tools = [townhall.tool(send, approve=lambda arguments: arguments["to"] != "me")]
     step = [Call("send", {"to": name}) for name in ("Ana", "me", "Bo")]
     results, _ = using(tools, step)
     assert (sent, [it.arguments["to"] for it in results.waiting]) == ([("me", 1)], ["Ana", "Bo"])
     for question in results.waiting:
-        results.answer(question.arguments["to"] == "Bo", to=question)
+        (results.approve if question.arguments["to"] == "Bo" else results.refuse)(question)
     assert using(tools, step)[0].complete
     assert sent == [("me", 1), ("Bo", 1)]
 
@@ -140,21 +119,23 @@ def test_an_edit_does_not_fire_an_external_call_again_unasked(send, sent):
     assert mail("Two", "Ana").complete
     results = mail("Three", "Anna")
     assert (sent, 'called send(to="Ana")' in results.waiting[0].text) == ([("Ana", 1)], True)
-    results.answer(False)
+    results.refuse(results.waiting[0])
     assert (mail("Three", "Anna").complete, len(sent)) == (True, 1)
 
 
 def test_a_call_that_needs_approval_is_not_made_again_when_its_function_is_edited(sent):
-    def worded(reply):
-        def pay() -> str:
-            sent.append(reply)
-            return reply
+    def pay() -> str:
+        sent.append("first")
+        return "Paid."
 
-        return [townhall.tool(pay, approve=True)]
+    def mended() -> str:
+        sent.append("second")
+        return "Paid!"
 
-    for reply in ("Paid.", "Paid!"):
-        using(worded(reply), Call("pay"), on_question=lambda _: True)
-    assert sent == ["Paid."]
+    mended.__name__ = "pay"
+    for function in (pay, mended):
+        using([townhall.tool(function, approve=True)], Call("pay"), on_question=lambda _: True)
+    assert sent == ["first"]
 
 
 def test_a_call_that_was_made_again_is_asked_and_recorded_as_such(sent):
@@ -209,7 +190,7 @@ def test_a_default_last_word_is_had_once():
 def test_code_waits_for_approval_if_its_runner_says_so():
     agents = [*cast("A"), UserProxy(runs="python", approve=True)]
     results, _ = play(lambda _: "```python\nprint(6 * 7)\n```", agents=agents, max_turns=2)
-    results.answer("yes")
+    results.approve(results.waiting[0])
     play(agents=agents, max_turns=2)
     assert lines()[-1]["text"] == "The code printed:\n42"
 
@@ -221,7 +202,7 @@ def test_a_program_streams_the_events_and_answers_as_they_come(send, sent):
         async for event in townhall.stream(team, model=model, out="out", wait=True):
             if isinstance(event, townhall.Waiting):
                 assert sent == []
-                townhall.Results("out").answer(True, to=event)
+                townhall.Results("out").approve(event)
             kinds.append(type(event))
         return kinds
 

@@ -230,6 +230,7 @@ def test_a_file_is_read_however_it_was_saved(encoding):
 def test_only_a_setting_that_shapes_a_result_has_the_call_made_again():
     made = []
 
+    @townhall.tool(kind="pure")
     def long() -> str:
         made.append(1)
         return "x" * 500

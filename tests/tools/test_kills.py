@@ -22,14 +22,16 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
 
 def work(out, fatal):
     """Play the team, dying at the step numbered `fatal`. Each step is logged as it is reached."""
-    steps = iter(range(10**6))
+    # An iterator's state is not data that the tools are bound to, as `fatal` itself would be.
+    is_fatal = (number == fatal for number in range(10**6))
 
     def step(name):
         with Path(f"{out}.log").open("a") as log:
             log.write(f"{name}\n")
-        if next(steps) == fatal:
+        if next(is_fatal):
             os.kill(os.getpid(), signal.SIGKILL)
 
+    @townhall.tool(kind="pure")
     def look(n: int) -> int:
         step(f"look {n}")
         return n

@@ -49,7 +49,7 @@ def test_a_programs_tools_are_checked_approved_and_replayed(monkeypatch):
     assert [outcome for outcome, _ in calls()] == ["ok", "invalid", "failed"]
     assert (calls()[0][1], Path("bought").exists()) == ("6 kr None", False)
     assert run(study, "out", script, offline=True)[0].waiting == results.waiting
-    results.answer(True)
+    results.approve(results.waiting[0])
     assert (run(study, "out", script)[0].complete, Path("bought").read_text()) == (True, "x")
 
 
@@ -67,7 +67,7 @@ def test_a_team_is_served_on_standard_input_and_each_call_is_a_run(serve):
     server = command("serve", "desk.yaml", "--model", "m", "--base-url", model.url)
     asking = Call("ask_desk", {"task": "Hello"})
     using([{"mcp": server, "approve": False}], [asking, asking])
-    answers = [townhall.Results(it).ended.answer for it in Path("runs/desk").iterdir()]
+    answers = [townhall.Results(it).ended.answer for it in Path("runs/desk").glob("*/")]
     assert (calls(), len(model.bodies)) == ([("ok", it) for it in answers], 2)
     assert sys.executable.encode() not in Path("out/run.db").read_bytes()
 

@@ -16,6 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 import townhall
 from tests.society.support import PARTY, transcript
 from tests.support import command, completion, load, run, run_on, serving
+from tests.teams.support import using
 from tests.viewer.support import MARKUP, TOKEN, key, talk
 from townhall.viewer.export import export
 
@@ -141,11 +142,59 @@ def test_a_call_is_refused_and_another_approved_with_a_change(page, viewer, serv
             expect(page.locator(".asking > p")).to_contain_text('"bo"')
             page.get_by_text("Change the arguments").press("Enter")
             page.get_by_label("As JSON").fill('{"to": "cy"}')
-            press(page, "Approve")
+            page.get_by_role("button", name="Approve").click()
             assert running.result(60).complete
         finally:
             viewer.post("a", "stop")
     assert (Path("sent").read_text(), "Too many." in json.dumps(server.bodies[1])) == ("cy", True)
+
+
+@pytest.fixture
+def two_calls(viewer):
+    """Leave a run waiting on two calls, and return a function that continues it."""
+    sent = []
+
+    @townhall.tool(kind="external")
+    def send(to: str, order: int, copy: str = "") -> None:
+        sent.append((to, order, copy))
+
+    step = [
+        townhall.Call("send", {"to": name, "order": 2**53 + 1, "copy": "boss"})
+        for name in ("ana", "bo")
+    ]
+
+    def go_on():
+        return using([send], step, out=viewer.root / "a")[0], sent
+
+    go_on()
+    return go_on
+
+
+@pytest.mark.parametrize("gap", [0, 150, 400, "until the next call moves up"])
+def test_a_double_press_approves_one_call(page, viewer, two_calls, gap):
+    visit(page, viewer, "a")
+    box = page.get_by_role("button", name="Approve").first.bounding_box()
+    point = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    page.mouse.click(*point)
+    if isinstance(gap, int):
+        page.wait_for_timeout(gap)
+    else:
+        page.wait_for_function("() => document.querySelectorAll('.asking').length == 1")
+    page.mouse.click(*point)
+    expect(page.locator(".asking")).to_have_count(1)
+    expect(page.get_by_role("button", name="Approve")).to_be_enabled()
+    assert [to for to, _, _ in two_calls()[1]] == ["ana"]
+
+
+def test_an_argument_that_is_deleted_is_not_sent_and_no_other_changes(page, viewer, two_calls):
+    visit(page, viewer, "a")
+    card = page.locator(".asking").first
+    card.get_by_text("Change the arguments").click()
+    editor = card.get_by_label("As JSON")
+    editor.fill(re.sub(r',\s*"copy": "boss"', "", editor.input_value()))
+    press(card, "Approve")
+    expect(page.locator(".asking")).to_have_count(1)
+    assert two_calls()[1] == [("ana", 2**53 + 1, "")]
 
 
 def test_a_line_is_rated_and_forked_and_the_two_runs_compared(page, viewer, server):

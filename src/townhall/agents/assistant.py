@@ -12,7 +12,7 @@ from townhall.agents.context import Context
 from townhall.agents.listener import Correction
 from townhall.agents.speech import own_words
 from townhall.agents.strategies.turn import Manner, Strategy, Turn, deliberate
-from townhall.agents.toolbox import FINISH, Toolbox, handoff_name, result_of
+from townhall.agents.toolbox import FINISH, SharedResults, Toolbox, handoff_name, result_of
 from townhall.core.agent import Say
 from townhall.core.events import Event, Joined, Said, Used
 from townhall.core.model import LABELS, Call, Choice, Model, Reply, Request, altered, spell_calls
@@ -145,6 +145,8 @@ class Assistant:
             self._part, self._offered = replace(self._part, options=(), writes=""), ()
         if options := self._offered or self._part.options:
             return await self._pick(scope, cue, options)
+        repeats = any(strategy.repeats for strategy in self._part.strategies)
+        shared = SharedResults(manner.results if repeats else [], tools)
         rounds, earlier, failed = list[Episode](), list(manner.fired), list[Call]()
         external, done = {it.name for it in tools if it.kind == "external"}, list[Call]()
         request, turn = self._part.request, list[Used]()
@@ -171,7 +173,8 @@ class Assistant:
                     at / "code", self._context, asked, request, calls[0], failed
                 )
                 calls = calls if first is calls[0] else [first]
-            used = await use(at, self.name, tools, calls)
+            used = await use(at, self.name, shared.tools, calls)
+            shared.note(used)
             failed = [Call(it.tool, it.arguments) for it in used if it.outcome == "failed"]
             self._remember(cue, episode := _episode(calls, used))
             for it in used:

@@ -20,6 +20,7 @@ from townhall.core.text import nearest
 from townhall.core.tool import Tool, ToolError
 from townhall.core.users_code import call, consult, guarded, without_keys
 from townhall.tools.calling import use
+from townhall.tools.desk import desk_of
 from townhall.tools.functions import as_text
 
 
@@ -57,7 +58,7 @@ class FunctionAgent(Listener):
         count, history = self._heard
         history = scope.key(history, [(it.speaker, it.text) for it in messages[count:]]).hex()
         self._heard = len(self.messages), history
-        key = scope.key("function", self._version, history)
+        key = desk_of(scope).key(scope, "function", self._version, history)
         if (stored := scope.venue.stored(key)) is None:
             scope.must_be_live()
             work = functools.wraps(self._function)(lambda: call(self._function, messages))

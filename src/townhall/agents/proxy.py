@@ -38,6 +38,8 @@ class Proxy(Listener):
         self._default = default
         self._reply = reply
         self._read = 0
+        self.spoke_in_person = False
+        """Whether its last turn was a person's own words, and not a default or its own reply."""
 
     @property
     def takes_turns(self) -> bool:
@@ -54,6 +56,7 @@ class Proxy(Listener):
             said = await self._ask(
                 scope, _latest(messages), messages[-1].options if messages else ()
             )
+        self.spoke_in_person = bool(said) and said != self._default
         return self._said(said or await self._run(scope, news) or Say(self._reply))
 
     async def last_word(self, scope: Scope, ended: Ended) -> str:

@@ -1,6 +1,7 @@
 """An assistant's tools: all that it has, those that it is shown, and those that end its turn."""
 
 import contextlib
+import functools
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,8 +17,7 @@ from townhall.core.model import Offer
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import clipped
-from townhall.core.tool import Arguments, Site, Tool, handle
-from townhall.tools.calling import spell
+from townhall.core.tool import UNREPEATABLE, Arguments, Site, Tool, handle, spell
 from townhall.tools.catalogue import FIND, MOST_SHOWN, Catalogue
 from townhall.tools.functions import checker_of
 
@@ -116,6 +116,42 @@ class Toolbox:
                 if (await decide(scope / "promised" / name, question, [*forms]))[0] > 0.5:
                     return name
         return ""
+
+
+class SharedResults:
+    """Keeps one reply from repeating the unrepeatable calls of another reply in the same turn.
+
+    A strategy such as `critique` has the agent reply several times. The nth time that a reply
+    makes a call, it gets what that call gave the nth time in an earlier reply.
+    """
+
+    def __init__(self, results: list[Used], tools: Sequence[Tool]) -> None:
+        self._results = results
+        self._unclaimed = list(results)
+        self._unrepeatable = {tool.name for tool in tools if tool.kind in UNREPEATABLE}
+        self.tools = [
+            replace(tool, run=functools.partial(self._run, tool))
+            if results and tool.name in self._unrepeatable
+            else tool
+            for tool in tools
+        ]
+
+    def note(self, used: Sequence[Used]) -> None:
+        for call in used:
+            if earlier := self._earlier(call.tool, call.arguments):
+                self._unclaimed.remove(earlier)
+            elif call.outcome == "ok" and call.tool in self._unrepeatable:
+                self._results.append(call)
+
+    async def _run(self, tool: Tool, arguments: Arguments, site: Site) -> str:
+        earlier = self._earlier(tool.name, arguments)
+        return earlier.result if earlier else await tool.run(arguments, site)
+
+    def _earlier(self, tool: str, arguments: Arguments) -> Used | None:
+        same = (
+            call for call in self._unclaimed if (call.tool, call.arguments) == (tool, arguments)
+        )
+        return next(same, None)
 
 
 def _signal(offer: Offer, answer: str, check: Callable[[Arguments], object]) -> Tool:

@@ -1,6 +1,7 @@
 """The one place where async code is waited for."""
 
 import asyncio
+import contextvars
 import threading
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
@@ -23,7 +24,7 @@ def block_on(work: Coroutine[Any, Any, T]) -> T:
         return await tasks[0]
 
     with ThreadPoolExecutor(1) as thread:
-        future = thread.submit(asyncio.run, main())
+        future = thread.submit(contextvars.copy_context().run, asyncio.run, main())
         try:
             return future.result()
         except KeyboardInterrupt:

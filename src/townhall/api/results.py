@@ -1,11 +1,11 @@
 """A run's results, for a program or a notebook."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from townhall.api.venue import Answer, spelt
+from townhall.api.venue import as_words
 from townhall.core.data import listed
 from townhall.core.errors import InputError
 from townhall.core.events import Ended, Waiting
@@ -13,7 +13,7 @@ from townhall.core.files import folder_of
 from townhall.core.model import NOTHING, Usage
 from townhall.core.text import nearest
 from townhall.journal import read_revision
-from townhall.journal.inbox import leave_answer, read_answer
+from townhall.journal.inbox import leave_answer, leave_decision, read_answer
 from townhall.reports.dataset import DatasetReport
 from townhall.reports.discussion import DiscussionReport, as_line
 from townhall.reports.experiment import ExperimentReport
@@ -116,22 +116,54 @@ class Results:
     @property
     def waiting(self) -> list[Waiting]:
         """The questions to people that have no answer yet."""
-        return [it for it in unanswered(self._revision) if read_answer(self.folder, it.id) is None]
+        return [it for it in unanswered(self._revision) if read_answer(self.folder, it) is None]
 
-    def answer(self, answer: Answer, *, to: Waiting | str | None = None) -> None:
-        """Answer a question, which `to` names if there are several. The same run then goes on.
+    def answer(self, answer: str, *, to: Waiting | str | None = None) -> None:
+        """Give a person's words to a chat. `to` names the question if there are several.
 
-        To a request for approval give True, False, a reason for refusing, or the arguments to
-        change.
+        The same run then goes on. This never decides a tool call: `approve` and `refuse` do.
         """
-        if isinstance(to, Waiting):
-            return leave_answer(self.folder, to.id, spelt(answer))
-        ids = [it.id for it in (unanswered(self._revision) if to else self.waiting)]
-        if not ids:
-            raise InputError(f"{self.folder} is waiting for no answer. Its command continues it.")
-        if to not in ids and (to or len(ids) > 1):
-            raise InputError(f"Say which question this answers, with --to. {nearest('', ids)}")
-        return leave_answer(self.folder, to or ids[0], spelt(answer))
+        if to:
+            question = self._question(to)
+        else:
+            waiting = self.waiting
+            questions = [asked for asked in waiting if asked.form != "approval"]
+            if len(questions) > 1:
+                ids = [asked.id for asked in questions]
+                raise InputError(f"Say which question this answers, with --to. {nearest('', ids)}")
+            if not waiting:
+                raise self._waits_for_nothing()
+            question = (questions or waiting)[0]
+        if question.form == "approval":
+            raise InputError(
+                f"{question.id} is a call to {question.tool}, which words cannot approve. Decide "
+                "it with `approve` or `refuse`."
+            )
+        leave_answer(self.folder, question.id, as_words(answer))
+
+    def approve(
+        self, call: Waiting | str, *, arguments: Mapping[str, Any] | str | None = None
+    ) -> None:
+        """Approve a waiting tool call, or the one with that id. `arguments` replace all its own."""
+        question = self._question(call)
+        leave_decision(self.folder, question.id, question.approve(arguments))
+
+    def refuse(self, call: Waiting | str, reason: str = "") -> None:
+        """Refuse a waiting tool call, or the one with that id. The agent is told the `reason`."""
+        question = self._question(call)
+        leave_decision(self.folder, question.id, question.refuse(reason))
+
+    def _question(self, which: Waiting | str) -> Waiting:
+        if isinstance(which, Waiting):  # It may be newer than these results.
+            return which
+        if not (questions := {asked.id: asked for asked in unanswered(self._revision)}):
+            raise self._waits_for_nothing()
+        if which not in questions:
+            raise InputError(f"Nothing with the id {which!r} is waiting. {nearest('', questions)}")
+        return questions[which]
+
+    def _waits_for_nothing(self) -> InputError:
+        return InputError(f"{self.folder} is waiting for no answer. Its command continues it.")
 
     def write(
         self,

@@ -7,15 +7,18 @@ from typing import Unpack
 
 from townhall.api.running import run_async
 from townhall.api.settings import Options
-from townhall.core.errors import InputError
+from townhall.core.errors import InputError, ModelError
 from townhall.core.events import Event
 from townhall.studies import Study
+from townhall.tools.oversight import NEEDS_A_PERSON
 
 
 async def stream(study: Study, **options: Unpack[Options]) -> AsyncGenerator[Event, None]:
     """Run a study as `run_async` does, and give each event. Closing the stream stops the run.
 
     A task that an earlier invocation finished gives none. `Results` has the outcome afterwards.
+    If the run is left incomplete, the stream ends by raising `ModelError` with the cause, unless
+    all that it lacks is the answer to a `Waiting` event.
     """
     events: asyncio.Queue[Event | None] = asyncio.Queue()
     options.setdefault("quiet", True)
@@ -27,7 +30,10 @@ async def stream(study: Study, **options: Unpack[Options]) -> AsyncGenerator[Eve
     try:
         while (event := await events.get()) is not None:
             yield event
+        if (problem := (await running)._revision.problem) not in ("", NEEDS_A_PERSON):
+            raise ModelError(f"The run is incomplete. {problem}")
     finally:
-        running.cancel()
-        with contextlib.suppress(asyncio.CancelledError):
-            await running
+        if not running.done():
+            running.cancel()
+            with contextlib.suppress(asyncio.CancelledError):
+                await running

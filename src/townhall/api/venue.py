@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 
 from townhall.api.settings import Settings
 from townhall.core import model as models
+from townhall.core.approvals import Decision
+from townhall.core.arguments import wrong_type
 from townhall.core.events import Waiting
 from townhall.core.venue import Mode
 from townhall.journal import Journal
@@ -22,14 +24,16 @@ T = TypeVar("T")
 _LOOK_EVERY = 0.25
 """Seconds between looks at the inbox, for a run that was told to wait."""
 
-Answer = str | bool | dict[str, Any]
 
-
-def spelt(answer: Answer) -> str:
-    """Put a program's answer in the words that a person would type."""
+def as_words(answer: object) -> str:
+    """Put a program's answer to a chat in the words that a person would type."""
     if isinstance(answer, bool):
         return "yes" if answer else "no"
-    return json.dumps(answer, ensure_ascii=False) if isinstance(answer, dict) else str(answer)
+    if isinstance(answer, dict):
+        return json.dumps(answer, ensure_ascii=False)
+    if not isinstance(answer, str | int | float):
+        raise wrong_type("answer", "a string", answer)
+    return str(answer)
 
 
 class RunVenue:
@@ -71,16 +75,19 @@ class RunVenue:
     def model(self, which: str | models.Model) -> models.Model:
         return self._model(which)
 
-    async def ask(self, question: Waiting, *, needed: bool) -> str | None:
+    def note(self, text: str) -> None:
+        self._display.note(text)
+
+    async def ask(self, question: Waiting, *, needed: bool) -> str | Decision | None:
         if self.mode != "live":
             return None
-        if (answer := read_answer(self.folder, question.id)) is not None:
+        if (answer := read_answer(self.folder, question)) is not None:
             return answer
         async with self._one_question:
             if self._settings.on_question:
                 given = self._settings.on_question(question)
                 given = await given if inspect.isawaitable(given) else given
-                answer = None if given is None else spelt(given)
+                answer = self._handler_answer(question, given)
             else:
                 answer = await self._typed_or_left(question)
         if answer is None and needed and self._settings.wait:
@@ -88,13 +95,29 @@ class RunVenue:
             answer = await self._left(question)
         return answer
 
-    async def _left(self, question: Waiting) -> str | None:
+    def _handler_answer(self, question: Waiting, given: object) -> str | Decision | None:
+        """Read what `on_question` returned. Text leaves a call waiting, whatever it says."""
+        if given is None:
+            return None
+        if question.form != "approval":
+            return as_words(given)
+        if isinstance(given, bool):
+            return Decision(approved=given)
+        if isinstance(given, Decision):
+            return given
+        self.note(
+            f"The call to {question.tool} still waits. To decide it, `on_question` returns "
+            "question.approve() or question.refuse()."
+        )
+        return None
+
+    async def _left(self, question: Waiting) -> str | Decision | None:
         """Wait for an answer in the inbox, or for the run to be stopped."""
-        while (answer := read_answer(self.folder, question.id)) is None and self.mode == "live":  # noqa: ASYNC110
+        while (answer := read_answer(self.folder, question)) is None and self.mode == "live":  # noqa: ASYNC110
             await asyncio.sleep(_LOOK_EVERY)
         return answer
 
-    async def _typed_or_left(self, question: Waiting) -> str | None:
+    async def _typed_or_left(self, question: Waiting) -> str | Decision | None:
         ways = [asyncio.create_task(it(question)) for it in (self._display.ask, self._left)]
         try:
             await asyncio.wait(ways, return_when=asyncio.FIRST_COMPLETED)

@@ -41,6 +41,8 @@ for command in (
     view.view,
     fork.fork,
     answer.answer,
+    answer.approve,
+    answer.refuse,
     serve.serve,
     ask.ask,
     chat.chat,

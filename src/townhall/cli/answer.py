@@ -1,11 +1,19 @@
-from pathlib import Path
+"""The commands that answer a waiting run: with words, or with a decision on a tool call."""
+
 from typing import Annotated
 
 import typer
 
+from townhall.cli.options import RunFolder
+
+_CallId = Annotated[
+    str, typer.Argument(metavar="ID", help="Which call. `townhall answer RUN` lists them.")
+]
+_WHAT_NEXT = "Unless the run is still going, its command continues it."
+
 
 def answer(
-    run: Annotated[Path, typer.Argument(help="A run's folder.")],
+    run: RunFolder,
     text: Annotated[
         str | None, typer.Argument(help="Leave it out to see what the run is waiting for.")
     ] = None,
@@ -13,11 +21,7 @@ def answer(
         str | None, typer.Option(metavar="ID", help="Which question, if there are several.")
     ] = None,
 ) -> None:
-    """Answer a run that is waiting for a person.
-
-    To a request for approval say yes, no, a reason for refusing, or the arguments to change as
-    JSON.
-    """
+    """Answer a run that is waiting for a person's words. This never approves a call."""
     from townhall.api.results import Results
     from townhall.reports.terminal import waiting_lines
 
@@ -26,4 +30,30 @@ def answer(
         print("\n".join(waiting_lines(results.waiting, run)) or "The run is waiting for nobody.")
         return
     results.answer(text, to=to)
-    print("Answered. Unless the run is still going, its command continues it.")
+    print(f"Answered. {_WHAT_NEXT}")
+
+
+def approve(
+    run: RunFolder,
+    call: _CallId,
+    arguments: Annotated[
+        str | None, typer.Option(metavar="JSON", help="Replace all the call's arguments.")
+    ] = None,
+) -> None:
+    """Approve a tool call that a run is waiting to make."""
+    from townhall.api.results import Results
+
+    Results(run).approve(call, arguments=arguments)
+    print(f"Approved. {_WHAT_NEXT}")
+
+
+def refuse(
+    run: RunFolder,
+    call: _CallId,
+    reason: Annotated[str, typer.Argument(help="Why. The agent is told.")] = "",
+) -> None:
+    """Refuse a tool call that a run is waiting to make."""
+    from townhall.api.results import Results
+
+    Results(run).refuse(call, reason)
+    print(f"Refused. {_WHAT_NEXT}")

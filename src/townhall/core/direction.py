@@ -57,6 +57,8 @@ class Director:
     """From each of these times on, another seed for a world's own chances."""
     identity: object = None
     """All of the above, as JSON-like data."""
+    shared_steps: int | None = None
+    """In a fork, how many of the unit's steps are played as its parent played them."""
     steps: int = 0
     is_taken: bool = False
     _lines: Counter[tuple[str, int, str]] = field(default_factory=Counter)

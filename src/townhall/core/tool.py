@@ -1,5 +1,6 @@
 """The contract between an agent and what it can use."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Awaitable, Callable
@@ -14,6 +15,12 @@ from townhall.core.scope import Scope
 Arguments = dict[str, Any]
 Kind = Literal["pure", "workspace", "stateful", "external"]
 """What a resumed run must do about the tool's calls; see `tools/calling.py`."""
+
+AnyKind = Kind | Literal["undeclared", "inline"]
+"""An `undeclared` tool is a user's function that does not say its kind. An `inline` tool, such as
+asking another agent, journals its own steps."""
+UNREPEATABLE = ("external", "undeclared")
+"""The kinds whose calls may act on the world."""
 
 TIMEOUT, MAX_OUTPUT = 60.0, 4000
 
@@ -49,8 +56,9 @@ class Tool:
     run: Callable[[Arguments, Site], Awaitable[str]]
     check: Callable[[Arguments], object]
     """Raises `ToolError`, saying what to correct."""
-    kind: Kind | Literal["inline"] = "pure"
-    """An `inline` tool, such as asking another agent, journals its own steps."""
+    kind: AnyKind = "pure"
+    function: object = None
+    """The user's function, if it is one. Secrets that are bound to it are masked in its errors."""
     version: str = ""
     """A result is reused only while this stays the same."""
     timeout: float | None = TIMEOUT
@@ -69,6 +77,13 @@ class Tool:
     @property
     def name(self) -> str:
         return self.offer.name
+
+
+def spell(tool: str, arguments: Any) -> str:
+    """Write a call for a person to read."""
+    pairs = arguments.items() if isinstance(arguments, dict) else [("arguments", arguments)]
+    listed = (f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in pairs)
+    return f"{tool}({', '.join(listed)})"
 
 
 def handle(name: str) -> str:

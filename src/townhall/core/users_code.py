@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import contextvars
 import dis
 import functools
 import inspect
@@ -16,12 +17,14 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, TypeVar
 
+from townhall.core.bound_data import bound_values
 from townhall.core.errors import CallFailed, TownhallError
 from townhall.core.scope import Scope
 from townhall.core.text import digest, printable
 
 T = TypeVar("T")
 _SECRET = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+_SHORTEST_SECRET = 12
 
 
 def bare(function: Any) -> tuple[Any, dict[str | int, Any]]:
@@ -79,7 +82,7 @@ async def in_thread(work: Callable[[], T]) -> T:
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=target, daemon=True).start()
+    threading.Thread(target=contextvars.copy_context().run, args=[target], daemon=True).start()
     return await asyncio.wrap_future(future)
 
 
@@ -102,7 +105,8 @@ async def guarded(scope: Scope, function: Callable[..., Any], /, *args: Any, **k
             return None
         frame = traceback.extract_tb(error.__traceback__)[-1]
         where = f"{Path(frame.filename).name}, line {frame.lineno}"
-        raise CallFailed(f"{name_of(function)} raised {described(error)} ({where}).") from error
+        cause = without_bound_keys(described(error), function)
+        raise CallFailed(f"{name_of(function)} raised {cause} ({where}).") from error
 
 
 def number_of(given: Any) -> float:
@@ -118,6 +122,23 @@ def described(error: BaseException) -> str:
 def without_keys(text: str) -> str:
     """Make text from outside fit to be journaled. An HTTP error often quotes its key."""
     for name, value in os.environ.items():
-        if len(value) >= 12 and value in text and _SECRET.search(name):
+        if value in text and _is_secret(name, value):
             text = text.replace(value, "[key]")
     return printable(text)
+
+
+def without_bound_keys(text: str, function: object) -> str:
+    """Mask, in a function's error, the keys and passwords that are bound to it."""
+    for name, value, _ in bound_values(function):
+        if isinstance(value, str) and _is_secret(name, value):
+            text = text.replace(value, "[key]")
+    return text
+
+
+def secret_variables() -> dict[str, str]:
+    """Map the value of each environment variable that holds a key to the variable's name."""
+    return {value: name for name, value in sorted(os.environ.items()) if _is_secret(name, value)}
+
+
+def _is_secret(name: str, value: str) -> bool:
+    return len(value) >= _SHORTEST_SECRET and bool(_SECRET.search(name))

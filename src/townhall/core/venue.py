@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import Literal, Protocol, TypeVar
 
 from townhall.core import model
+from townhall.core.approvals import Decision
 from townhall.core.events import Waiting
 
 T = TypeVar("T")
 Mode = Literal["live", "offline", "rehearsal"]
 """Only a live run acts on the world. A rehearsal, for an estimate, makes do with filler."""
+BOOKKEEPING = ("bookkeeping",)
+"""The path of what is stored beside the effects, and is not the result of any call."""
 
 
 class Venue(Protocol):
@@ -36,8 +39,14 @@ class Venue(Protocol):
     def model(self, which: str | model.Model) -> model.Model:
         """Give a model that one of the study's agents names, on the run's budget."""
 
-    async def ask(self, question: Waiting, *, needed: bool) -> str | None:
-        """Put a question to a person. None if nobody is there, unless `needed` and told to wait."""
+    def note(self, text: str) -> None:
+        """Tell the user something, unless the run is quiet."""
+
+    async def ask(self, question: Waiting, *, needed: bool) -> str | Decision | None:
+        """Put a question to a person. None if nobody is there, unless `needed` and told to wait.
+
+        An approval gets text only if it was typed at the terminal, at that approval's own prompt.
+        """
 
     async def shared(self, key: bytes, opening: Callable[[], AbstractAsyncContextManager[T]]) -> T:
         """Open something, such as a connection, once for the whole run."""

@@ -1,8 +1,12 @@
 """What people leave for a run: answers, or a wish that it stop. Files, which need no lock."""
 
+import json
+from dataclasses import asdict
 from pathlib import Path
 from urllib.parse import quote
 
+from townhall.core.approvals import Decision
+from townhall.core.events import Waiting
 from townhall.core.files import write_whole
 from townhall.core.text import printable
 
@@ -14,9 +18,18 @@ def leave_answer(run: Path, question: str, answer: str) -> None:
     write_whole(_file(run, question), printable(answer).encode())
 
 
-def read_answer(run: Path, question: str) -> str | None:
-    file = _file(run, question)
-    return file.read_text("utf-8") if file.is_file() and not file.is_symlink() else None
+def leave_decision(run: Path, question: str, decision: Decision) -> None:
+    leave_answer(run, f"{question}.decision", json.dumps(asdict(decision)))
+
+
+def read_answer(run: Path, question: Waiting) -> str | Decision | None:
+    """Decisions have files of their own, so words that were left for a call never approve it."""
+    is_approval = question.form == "approval"
+    file = _file(run, f"{question.id}.decision" if is_approval else question.id)
+    if not file.is_file() or file.is_symlink():
+        return None
+    text = file.read_text("utf-8")
+    return Decision(**json.loads(text)) if is_approval else text
 
 
 def ask_to_stop(run: Path) -> None:

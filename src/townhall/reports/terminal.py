@@ -43,9 +43,9 @@ from townhall.core.events import (
     Written,
 )
 from townhall.core.text import count, printable, shortened
+from townhall.core.tool import spell
 from townhall.core.users_code import in_thread
 from townhall.journal.pulse import Pulse
-from townhall.tools.calling import spell
 
 _STEPS = {Answered, Missed, Skipped, Coded, Primed, Probed, Checked, Invented, Written, Listed}
 _STEPS |= {
@@ -142,6 +142,8 @@ class Display:
         if not (sys.stdin and sys.stdin.isatty() and os.isatty(2)):
             return None
         with self._bar.paused() if self._bar else contextlib.nullcontext():
+            if question.form == "approval":
+                self._discard_typed_ahead()
             console = Console(stderr=True)
             console.print(printable(question.text))
             console.print(_how_to_answer(question), style="dim")
@@ -154,6 +156,20 @@ class Display:
             typed, self._typing = await asyncio.shield(self._typing), None
             console.print()
         return typed.decode(sys.stdin.encoding, "replace") or None
+
+    def _discard_typed_ahead(self) -> None:
+        """Drop what was typed before a call was shown, since it was meant for something else."""
+        if self._typing and self._typing.done():
+            self._typing = None
+        if sys.platform == "win32":
+            import msvcrt
+
+            while msvcrt.kbhit():
+                msvcrt.getwch()
+        else:
+            import termios
+
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
     def waiting(self, questions: Sequence[Waiting], folder: Path) -> None:
         self._err.print("\n".join(waiting_lines(questions, folder)))
@@ -195,8 +211,10 @@ def _work_line(event: Used | Ended | Scored) -> str:
 
 
 def _how_to_answer(question: Waiting) -> str:
+    if question.repeats:
+        return "Say yes or no."
     if question.form == "approval":
-        return 'Say yes, no, why not, or what to change, like {"argument": "value"}.'
+        return 'Say yes, no, why not, or all the arguments to use, like {"argument": "value"}.'
     options = f"One of: {', '.join(question.options)}. " * bool(question.options)
     return printable(f"{options}An empty answer passes, and exit ends the conversation.")
 
@@ -204,10 +222,15 @@ def _how_to_answer(question: Waiting) -> str:
 def waiting_lines(questions: Sequence[Waiting], folder: Path) -> list[str]:
     """Say what a run is waiting for, and how to answer."""
     lines = []
-    for it in questions[:_MOST_QUESTIONS]:
-        command = shlex.join(["townhall", "answer", str(folder), "--to", it.id])
-        lines += [printable(f"\nWaiting for {it.who}:\n{it.text}"), _how_to_answer(it)]
-        lines.append(f"  {command} {'yes' if it.form == 'approval' else 'TEXT'}")
+    for question in questions[:_MOST_QUESTIONS]:
+        lines.append(printable(f"\nWaiting for {question.who}:\n{question.text}"))
+        place, id_ = shlex.quote(str(folder)), shlex.quote(question.id)
+        if question.form == "approval":
+            change = "" if question.repeats else " [--arguments JSON]"
+            lines.append(f"  townhall approve {place} {id_}{change}")
+            lines.append(f"  townhall refuse {place} {id_} [REASON]")
+        else:
+            lines += [_how_to_answer(question), f"  townhall answer {place} --to {id_} TEXT"]
     if more := questions[_MOST_QUESTIONS:]:
         lines.append(f"\nAnd {count(len(more), 'more question')}, listed in results.json.")
     return lines

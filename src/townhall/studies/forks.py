@@ -113,6 +113,9 @@ class Branch:
             return
         steps = moment.steps * (position == moment.unit)
         director.identity = [director.identity, self.identity]
+        shared = steps + 1 if self.edit and position == moment.unit else steps
+        if director.shared_steps is None or shared < director.shared_steps:
+            director.shared_steps = shared
         director.cues = [
             replace(it, ends=(moment.time, steps))
             if number in fork.without and moment.time is not None

@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import mimetypes
+import os
+import re
 import shutil
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -38,6 +40,7 @@ _TAKE = """async () => {
   window.__seen = {changes: 0, invalid: ""};
   return seen;
 }"""
+_NO_SANDBOX = re.compile("sandboxing failed|No usable sandbox|SUID sandbox|move to new namespace")
 _PATIENCE, _QUIET = 10_000, 250
 """Milliseconds: the longest wait for anything, and how long a page must be still to be ready."""
 
@@ -59,12 +62,22 @@ async def _launched(origins: Sequence[str]) -> AsyncIterator["Browser"]:
     from playwright.async_api import Error, async_playwright
 
     programs = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
+    # Playwright turns Chromium's sandbox off unless asked. As root, Chromium cannot start with it.
+    is_root = hasattr(os, "geteuid") and os.geteuid() == 0
     async with async_playwright() as playwright:
         try:
             browser = await playwright.chromium.launch(
-                executable_path=next(filter(None, programs), None), args=confinement(origins)
+                executable_path=next(filter(None, programs), None),
+                args=confinement(origins),
+                chromium_sandbox=not is_root,
             )
         except Error as error:
+            if _NO_SANDBOX.search(error.message):
+                raise CallFailed(
+                    "Chromium cannot start its sandbox here, and is not run without it. Install "
+                    "your system's Chromium or Chrome, which brings one, or allow unprivileged "
+                    "user namespaces."
+                ) from None
             raise CallFailed(
                 f"Chromium did not start ({shortened(error.message, 120)}). Install it with: "
                 "playwright install chromium"

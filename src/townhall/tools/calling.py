@@ -6,29 +6,43 @@ the tool's kind:
     pure        nothing
     workspace   the files, from their snapshot
     stateful    the tool's state, rebuilt by repeating its calls before the first new one
-    external    a person's word, if the call may have taken effect already
+    external    a person's word, if the call may have taken effect already: see `repeats.py`
+    undeclared  the same, for a user's function that does not say what it is
 """
 
 import asyncio
 import contextlib
 import functools
 import json
-from collections.abc import AsyncIterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from townhall.core.errors import CallFailed, TownhallError
-from townhall.core.events import Called, Outcome, Used, Waiting
+from townhall.core.events import Called, Outcome, Used
 from townhall.core.model import Call, Usage
+from townhall.core.outages import is_outage, was_interrupted
 from townhall.core.parallel import side_by_side
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.core.text import clipped, digest, nearest
-from townhall.core.tool import Arguments, Forbidden, NotSent, Site, Tool, ToolError, TryLater
+from townhall.core.text import DELETED, clipped, nearest
+from townhall.core.tool import (
+    UNREPEATABLE,
+    Arguments,
+    Forbidden,
+    NotSent,
+    Site,
+    Tool,
+    ToolError,
+    TryLater,
+    spell,
+)
 from townhall.core.users_code import call as call_function
-from townhall.core.users_code import consult, described, without_keys
-from townhall.tools.oversight import MOST_ASKINGS, OVERSEER, ask_person, is_hedged, is_no, is_yes
-from townhall.tools.workspace import Workspace
+from townhall.core.users_code import consult, described, without_bound_keys, without_keys
+from townhall.journal.erasure import RECORD_KEY
+from townhall.tools.desk import desk_of
+from townhall.tools.oversight import ask_approval
+from townhall.tools.repeats import Intent, finish_despite_cancel
 
 _SAYS = load_prompts(__package__, "calling")
 NO_OUTPUT = _SAYS["empty"]
@@ -40,37 +54,6 @@ ORDERED = ("workspace", "stateful")
 Result = tuple[Outcome, str]
 
 
-@dataclass
-class Desk:
-    """What the tools of one task share."""
-
-    task: tuple[str, ...]
-    """Names it in a way that an edit leaves alone."""
-    workspace: Workspace
-    state: str = ""
-    """A hash of the stateful calls so far."""
-    backlog: list[tuple[Tool, Arguments]] = field(default_factory=list)
-    """Those of them that were replayed, which the tool in this process has not seen."""
-    cleared: list[object] = field(default_factory=list)
-    fired: set[str] = field(default_factory=set)
-    """The keys of the external calls that this play has come to."""
-    overdue: set[str] = field(default_factory=set)
-    """The external tools whose last call timed out, and may yet take effect."""
-
-
-def desk_of(
-    scope: Scope,
-    folder: str = "conversation",
-    files: Mapping[str, bytes] | None = None,
-    task: tuple[str, ...] = (),
-) -> Desk:
-    """Give the unit's desk, setting it up at first with a workspace of those files."""
-    if "desk" not in scope.play.state:
-        scope.play.state["desk"] = Desk(task, Workspace(scope.venue, folder, files or {}))
-    desk: Desk = scope.play.state["desk"]
-    return desk
-
-
 async def use(scope: Scope, agent: str, tools: Sequence[Tool], calls: Sequence[Call]) -> list[Used]:
     """Make the calls, in parallel unless their order could matter."""
     named = {tool.name: tool for tool in tools}
@@ -79,7 +62,7 @@ async def use(scope: Scope, agent: str, tools: Sequence[Tool], calls: Sequence[C
         f"call {number}": functools.partial(_use, agent, named, call, number)
         for number, call in enumerate(calls, 1)
     }
-    in_turn = any(it.writes or it.kind not in ("pure", "external") for it in called)
+    in_turn = any(it.writes or it.kind not in ("pure", *UNREPEATABLE) for it in called)
     return await side_by_side(scope, parts, in_turn=in_turn)
 
 
@@ -94,6 +77,8 @@ async def _use(
             raise ToolError(_SAYS["unknown"].format(hint=nearest(call.tool, tools)))
         if number > MOST_CALLS:
             raise ToolError(_SAYS["too_many"].format(most=MOST_CALLS))
+        if DELETED in json.dumps(arguments) and scope.venue.stored(RECORD_KEY):
+            raise Forbidden(_SAYS["erased"])  # It was made already, with the words that are gone.
         _check(tool, arguments)
     except ToolError as error:
         told = clipped(without_keys(str(error)), 1000)
@@ -103,8 +88,8 @@ async def _use(
         result = ("refused", refusal) if refusal else await _once(scope, tool, arguments)
         if tool.price and result[0] != "refused":
             scope.emit(Called(path=scope.path, usage=Usage(calls=0, cost=tool.price)))
-        if tool.kind == "external" and result[0] != "refused":
-            tries = max(_Intents(scope, tool, _key(scope, tool, arguments)).tries, 1)
+        if tool.kind in UNREPEATABLE and result[0] != "refused":
+            tries = max(Intent(scope, tool, arguments, _key(scope, tool, arguments)).tries, 1)
             overdue = desk_of(scope).overdue
             (overdue.add if result[1] == _timed_out(tool) else overdue.discard)(tool.name)
         if arguments != call.arguments:
@@ -130,37 +115,12 @@ async def _approved(
         await consult(scope, tool.approve, arguments) if callable(tool.approve) else tool.approve
     ):
         return arguments, ""
-    text = asked = _SAYS["approve"].format(agent=agent, call=spell(tool.name, arguments))
-    for _ in range(MOST_ASKINGS):
-        scope /= "approval"
-        answer = await ask_person(scope, _approval(text, tool, arguments), tool.default)
-        if is_yes(answer):
-            return arguments, ""
-        if is_hedged(answer):
-            text = f"{_SAYS['hedged']}\n{asked}"
-            continue
-        if not answer.startswith("{"):
-            reason = "" if is_no(answer) else answer
-            return arguments, f"{_SAYS['refused']} {reason}".strip()
-        try:
-            _check(tool, edited := arguments | json.loads(answer))
-            return edited, ""
-        except (ValueError, ToolError) as error:
-            text = f"{_SAYS['bad_edit'].format(error=error)}\n{asked}"
-    return arguments, _SAYS["unapproved"]
-
-
-def _approval(text: str, tool: Tool, arguments: Arguments) -> Waiting:
-    return Waiting(
-        id="", who=OVERSEER, text=text, form="approval", tool=tool.name, arguments=arguments
-    )
-
-
-def spell(tool: str, arguments: Any) -> str:
-    """Write a call for a person to read."""
-    pairs = arguments.items() if isinstance(arguments, dict) else [("arguments", arguments)]
-    listed = (f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in pairs)
-    return f"{tool}({', '.join(listed)})"
+    text = _SAYS["approve"].format(agent=agent, call=spell(tool.name, arguments))
+    if (decision := await ask_approval(scope, text, tool, arguments)) is None:
+        return arguments, _SAYS["unapproved"]
+    if not decision.approved:
+        return arguments, f"{_SAYS['refused']} {decision.reason}".strip()
+    return arguments if decision.arguments is None else decision.arguments, ""
 
 
 def _key(scope: Scope, tool: Tool, arguments: Arguments) -> bytes:
@@ -168,7 +128,7 @@ def _key(scope: Scope, tool: Tool, arguments: Arguments) -> bytes:
     # Mending an external tool is no reason to send its mail again.
     version = "" if tool.kind == "external" else tool.version
     before = {"workspace": desk.workspace.snapshot, "stateful": desk.state}.get(tool.kind, "")
-    return scope.key("tool", tool.name, version, arguments, before)
+    return desk.key(scope, "tool", tool.name, version, arguments, before)
 
 
 async def _once(scope: Scope, tool: Tool, arguments: Arguments) -> Result:
@@ -178,7 +138,7 @@ async def _once(scope: Scope, tool: Tool, arguments: Arguments) -> Result:
     key = _key(scope, tool, arguments)
     if tool.kind == "stateful":
         desk.state = key.hex()
-    elif tool.kind == "external":
+    elif tool.kind in UNREPEATABLE:
         desk.fired.add(key.hex())
 
     if (stored := venue.stored(key)) is not None:
@@ -193,21 +153,32 @@ async def _once(scope: Scope, tool: Tool, arguments: Arguments) -> Result:
         return "ok", NO_OUTPUT
     scope.must_be_live()
 
+    if tool.kind not in UNREPEATABLE:
+        return await _make(scope, tool, arguments, key)
+    intent = Intent(scope, tool, arguments, key)
+    if await intent.is_allowed():
+        return await finish_despite_cancel(scope, tool, _make(scope, tool, arguments, key, intent))
+    await venue.store(key, scope.path, json.dumps(["refused", _SAYS["not_again"], ""]))
+    return "refused", _SAYS["not_again"]
+
+
+async def _make(
+    scope: Scope, tool: Tool, arguments: Arguments, key: bytes, intent: Intent | None = None
+) -> Result:
+    """Make a call that the journal does not have, and journal its result."""
+    scope.venue.charge(tool.name, tool.price)
     snapshot = ""
-    if tool.kind == "external" and not await _may_fire(scope, tool, arguments, key):
-        outcome, text = "refused", _SAYS["not_again"]
-    else:
-        venue.charge(tool.name, tool.price)
-        async with _intending(scope, tool, arguments, key):
-            if tool.kind == "workspace" or tool.writes:
-                files, earlier = desk.workspace, desk.workspace.snapshot
-                outcome, text = await _in_workspace(scope, tool, arguments)
-                snapshot = files.since(earlier) if tool.writes else files.snapshot
-            else:
-                if tool.kind == "stateful":
-                    await _rebuild(scope, tool)
-                outcome, text = await _run(scope, tool, arguments)
-    await venue.store(key, scope.path, json.dumps([outcome, text, snapshot]))
+    async with intent.recorded() if intent else contextlib.nullcontext():
+        if tool.kind == "workspace" or tool.writes:
+            files = desk_of(scope).workspace
+            earlier = files.snapshot
+            outcome, text = await _in_workspace(scope, tool, arguments)
+            snapshot = files.since(earlier) if tool.writes else files.snapshot
+        else:
+            if tool.kind == "stateful":
+                await _rebuild(scope, tool)
+            outcome, text = await _run(scope, tool, arguments)
+    await scope.venue.store(key, scope.path, json.dumps([outcome, text, snapshot]))
     return outcome, text
 
 
@@ -219,16 +190,31 @@ async def _run(scope: Scope, tool: Tool, arguments: Arguments) -> Result:
             text = await tool.run(arguments, Site(scope, folder))
         outcome = "ok"
     except ToolError as error:
-        text = str(error)
-    except TryLater as error:
-        raise CallFailed(f"{tool.name} must be tried later. {without_keys(str(error))}") from None
+        text = without_bound_keys(str(error), tool.function)
     except Exception as error:
         if isinstance(error, TownhallError if tool.kind == "inline" else CallFailed):
             raise
-        text = _timed_out(tool) if limit.expired() else described(error)
+        if limit.expired():
+            text = _timed_out(tool)
+        elif isinstance(error, TryLater) or is_outage(error):
+            raise _failure(tool, error) from None
+        else:
+            text = without_bound_keys(described(error), tool.function)
     for spelling in (folder.resolve(), folder):
         text = text.replace(str(spelling), "/workspace")
     return outcome, clipped(without_keys(text).strip("\n").rstrip(), tool.max_output) or NO_OUTPUT
+
+
+def _failure(tool: Tool, error: Exception) -> CallFailed:
+    """Return the error that stops the task, so that the next run makes the call again.
+
+    That run first asks a person if the tool is external, or undeclared and cut off mid-request.
+    """
+    is_deliberate = isinstance(error, TryLater)
+    cause = without_keys(str(error)) if is_deliberate else f"It raised {described(error)}."
+    cause = clipped(without_bound_keys(cause, tool.function), 500)
+    is_unsent = tool.kind == "undeclared" and (is_deliberate or not was_interrupted(error))
+    return (NotSent if is_unsent else CallFailed)(f"{tool.name} must be tried later. {cause}")
 
 
 def _timed_out(tool: Tool) -> str:
@@ -254,57 +240,3 @@ async def _rebuild(scope: Scope, tool: Tool) -> None:
             await consult(scope, call_function, reset)
     while desk.backlog:
         await _run(scope, *desk.backlog.pop(0))
-
-
-class _Intents:
-    """The journal's record of the external calls that were about to be made."""
-
-    def __init__(self, scope: Scope, tool: Tool, key: bytes) -> None:
-        self._scope = scope
-        self._own = digest("intent", key.hex())
-        self._ledger = digest("intents", desk_of(scope).task, tool.name)
-        self.tries = int(scope.venue.stored(self._own) or 0)
-        """Of this very call, in earlier runs."""
-
-    def listed(self) -> list[list[str]]:
-        """Give the key, the play and the words of each of the task's calls to the tool."""
-        return list(json.loads(self._scope.venue.stored(self._ledger) or "[]"))
-
-    async def store(self, listed: list[list[str]], tries: int) -> None:
-        await self._scope.venue.store(self._ledger, self._scope.path, json.dumps(listed))
-        await self._scope.venue.store(self._own, self._scope.path, str(tries))
-
-
-async def _may_fire(scope: Scope, tool: Tool, arguments: Arguments, key: bytes) -> bool:
-    """Ask a person before an external call that could be a repeat."""
-    desk, intents = desk_of(scope), _Intents(scope, tool, key)
-    stale = [
-        it for at, play, it in intents.listed() if play != scope.play.key and at not in desk.fired
-    ]
-    if not (intents.tries or stale or tool.name in desk.overdue):
-        return True
-    why = "crashed" if intents.tries else "fired" if stale else "overdue"
-    text = _SAYS[why].format(call=spell(tool.name, arguments), earlier=stale and stale[-1])
-    asked = replace(_approval(text, tool, arguments), repeats=True)
-    return is_yes(await ask_person(scope / f"again {intents.tries}", asked))
-
-
-@contextlib.asynccontextmanager
-async def _intending(
-    scope: Scope, tool: Tool, arguments: Arguments, key: bytes
-) -> AsyncIterator[None]:
-    """Record the intent to make an external call, and take it back if nothing was sent."""
-    if tool.kind != "external":
-        yield
-        return
-    intents, own = (
-        _Intents(scope, tool, key),
-        [key.hex(), scope.play.key, spell(tool.name, arguments)],
-    )
-    await intents.store([*intents.listed(), own], intents.tries + 1)
-    try:
-        yield
-    except NotSent:
-        (listed := intents.listed()).remove(own)  # Read anew, for other calls go on meanwhile.
-        await intents.store(listed, intents.tries)
-        raise

@@ -4,13 +4,13 @@ import inspect
 import re
 import typing
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal
+from typing import Any
 
 import pydantic_core
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 
 from townhall.core.model import Offer
-from townhall.core.tool import Arguments, Kind, Site, Tool, ToolError, handle
+from townhall.core.tool import AnyKind, Arguments, Site, Tool, ToolError, handle
 from townhall.core.users_code import bare, call, name_of, version_of, without_keys
 
 _SECTION = re.compile(r"^\s*(Args|Arguments|Parameters|Returns|Raises|:param )", re.MULTILINE)
@@ -18,7 +18,7 @@ _SECTION = re.compile(r"^\s*(Args|Arguments|Parameters|Returns|Raises|:param )",
 
 def from_function(
     function: Callable[..., Any],
-    kind: Kind | Literal["inline"] = "pure",
+    kind: AnyKind = "pure",
     schema: Mapping[str, Any] | None = None,
 ) -> Tool:
     """Describe it by its signature and docstring, unless a `schema` is given.

@@ -230,7 +230,7 @@ class McpSpec(Foreign):
 
     @property
     def effects(self) -> set[str]:
-        return {self.kind or "pure"}
+        return {self.kind or "undeclared"}
 
     async def served(self, scope: Scope) -> list[Tool]:
         tools = await self._server.tools(scope)

@@ -1,17 +1,26 @@
-"""Asking a person. An answer is an effect, so nobody is asked the same thing twice."""
+"""Asking a person, for words or for a decision on a call. Nobody is asked the same thing twice."""
 
+import copy
 import json
 import re
-from dataclasses import replace
+import unicodedata
+from dataclasses import asdict, replace
+from typing import Any
 
-from townhall.core.errors import Paused
+from townhall.core.approvals import Decision, parse_arguments
+from townhall.core.errors import InputError, Paused
 from townhall.core.events import Responded, Waiting
+from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import name_key
+from townhall.core.tool import Arguments, Tool, ToolError
 from townhall.core.users_code import without_keys
+from townhall.tools.desk import desk_of
 
+_SAYS = load_prompts(__package__, "calling")
 OVERSEER = "You"
 """Who is asked where the study names nobody."""
+NEEDS_A_PERSON = "A person's answer is needed."
 _YES = ("yes", "y", "approve", "approved", "true", "ok", "okay", "sure")
 _POLITE = ("please", "thanks", "do", "it")
 _NO = ("no", "n", "false")
@@ -20,24 +29,126 @@ MOST_ASKINGS = 5
 
 
 async def ask_person(scope: Scope, question: Waiting, default: str | None = None) -> str:
-    """Give the answer. With nobody there and no `default`, raise `Paused`."""
-    key = scope.key("person", question.who, question.text, question.options)
+    """Return a person's words. With nobody there and no `default`, raise `Paused`."""
+    return str(await _ask(scope, question, default))
+
+
+async def ask_approval(
+    scope: Scope, text: str, tool: Tool, arguments: Arguments
+) -> Decision | None:
+    """Ask whether a call may be made. Return None if no usable answer was given."""
+    asked = text
+    for _ in range(MOST_ASKINGS):
+        scope /= "approval"
+        answer = await _ask(scope, _approval_request(asked, tool, arguments), tool.default)
+        try:
+            if (decision := _decision_in(answer, arguments)) is None:
+                asked = f"{_SAYS['hedged']}\n{text}"
+                continue
+            if decision.arguments is not None:
+                tool.check(decision.arguments)
+            return decision
+        except (ValueError, ToolError) as error:
+            asked = f"{_SAYS['bad_edit'].format(error=error)}\n{text}"
+    return None
+
+
+async def ask_to_repeat(scope: Scope, text: str, tool: Tool, arguments: Arguments) -> bool:
+    """Ask whether to make a call that may have taken effect already. It cannot be changed."""
+    question = replace(_approval_request(text, tool, arguments), repeats=True)
+    answer = await _ask(scope, question, None)
+    return answer == Decision(approved=True) if isinstance(answer, Decision) else is_yes(answer)
+
+
+def _approval_request(text: str, tool: Tool, arguments: Arguments) -> Waiting:
+    return Waiting(
+        id="",
+        who=OVERSEER,
+        text=escape_invisible(text),
+        form="approval",
+        tool=tool.name,
+        arguments=copy.deepcopy(arguments),  # Whoever is shown them cannot change the call's own.
+    )
+
+
+def escape_invisible(text: str) -> str:
+    """Write characters that would hide or reorder part of a call as JSON escapes."""
+    return "".join(
+        json.dumps(char)[1:-1]
+        if char != "\n" and unicodedata.category(char) in ("Cc", "Cf", "Cs", "Zl", "Zp")
+        else char
+        for char in text
+    )
+
+
+async def _ask(scope: Scope, question: Waiting, default: str | None) -> str | Decision:
+    """Return the journaled answer to a question, or else ask it and journal the answer."""
+    key = desk_of(scope).key(scope, "person", question.who, question.text, question.options)
     question = replace(question, id=key.hex()[:8])
-    if (stored := scope.venue.stored(key)) is not None:
-        answer, by_default = json.loads(stored)
-    elif scope.venue.mode == "rehearsal":
-        return default or next(iter(question.options), "yes" * (question.form == "approval"))
-    else:
-        scope.play.emit(question)
-        given = await scope.venue.ask(question, needed=default is None)
-        if (answer := default if given is None else given) is None:
-            raise Paused("A person's answer is needed.")
-        scope.must_be_live()
-        answer, by_default = without_keys(answer).strip(), given is None
-        await scope.venue.store(key, scope.path, json.dumps([answer, by_default]))
+    if (stored := scope.venue.stored(key)) is None:
+        if scope.venue.mode == "rehearsal":
+            filler = "yes" if question.form == "approval" else ""
+            return default or next(iter(question.options), filler)
+        stored = await _ask_now(scope, question, default)
+        await scope.venue.store(key, scope.path, stored)
+    answer, by_default = json.loads(stored)
+    if isinstance(answer, dict):
+        answer = Decision(**answer)
     who, tool = question.who, question.tool
-    scope.emit(Responded(id=question.id, who=who, text=answer, tool=tool, by_default=by_default))
-    return str(answer)
+    scope.emit(
+        Responded(id=question.id, who=who, text=str(answer), tool=tool, by_default=by_default)
+    )
+    return answer if isinstance(answer, Decision) else str(answer)
+
+
+async def _ask_now(scope: Scope, question: Waiting, default: str | None) -> str:
+    """Put a question to a person, and return the answer as the journal stores it."""
+    history = desk_of(scope).history if question.form == "reply" else None
+    if history and default is None:
+        await history.save()
+    scope.play.emit(question)
+    given = await scope.venue.ask(question, needed=default is None)
+    if (answer := default if given is None else given) is None:
+        raise Paused(NEEDS_A_PERSON)
+    scope.must_be_live()
+    if history and given is not None:
+        await history.save()
+    if question.form == "approval" and isinstance(answer, str):
+        answer = _typed_arguments(answer) or answer
+    stored: Any = answer.strip() if isinstance(answer, str) else asdict(answer)
+    return json.dumps([_without_keys(stored), given is None])
+
+
+def _without_keys(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _without_keys(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_without_keys(item) for item in value]
+    return without_keys(value) if isinstance(value, str) else value
+
+
+def _typed_arguments(text: str) -> Decision | None:
+    try:
+        return Decision(approved=True, arguments=parse_arguments(text))
+    except InputError:
+        return None
+
+
+def _decision_in(answer: str | Decision, shown: Arguments) -> Decision | None:
+    """Read what was typed at an approval's own prompt, or its `default`.
+
+    Return None for a yes with more to it, which may be a condition. Raise ValueError for bad JSON.
+    """
+    if isinstance(answer, Decision):
+        return answer
+    if is_yes(answer):
+        return Decision(approved=True)
+    if any(word in _YES for word in _words(answer)[:1]):
+        return None
+    if answer.startswith("{"):
+        # Valid JSON is journaled as text only in old runs, whose call was made with this merge.
+        return Decision(approved=True, arguments=shown | json.loads(answer))
+    return Decision(approved=False, reason="" if name_key(answer) in _NO else answer)
 
 
 def is_yes(answer: str) -> bool:
@@ -45,15 +156,5 @@ def is_yes(answer: str) -> bool:
     return bool(words) and words[0] in _YES and set(words) <= {*_YES, *_POLITE}
 
 
-def is_hedged(answer: str) -> bool:
-    """Tell whether it is a yes with more to it, which may be a condition."""
-    return not is_yes(answer) and any(it in _YES for it in _words(answer)[:1])
-
-
 def _words(answer: str) -> list[str]:
     return re.sub(r"[,.!]", " ", answer.casefold()).replace("go ahead", "yes").split()
-
-
-def is_no(answer: str) -> bool:
-    """Tell whether it is a bare refusal, with no reason."""
-    return name_key(answer) in _NO

@@ -11,7 +11,7 @@ from pydantic import PrivateAttr, ValidationInfo, model_validator
 from townhall.core.data import Line, mistake
 from townhall.core.references import Code, referred
 from townhall.core.text import name_key
-from townhall.core.tool import Tool, handle
+from townhall.core.tool import AnyKind, Tool, handle
 from townhall.tools.functions import from_function
 from townhall.tools.sandbox import Sandbox
 from townhall.tools.spec import Foreign
@@ -39,7 +39,7 @@ class FunctionSpec(Foreign):
     def _check(self) -> Self:
         if (self.kind == "stateful") != bool(self.reset):
             raise mistake("`kind: stateful` goes with `reset`, a function that clears the state.")
-        kind = self.kind or ("external" if self.approve else "pure")
+        kind: AnyKind = self.kind or ("external" if self.approve else "undeclared")
         try:
             made = from_function(self.function.target, kind, self.parameters)
         except ValueError as error:
@@ -48,10 +48,22 @@ class FunctionSpec(Foreign):
         self._tool = dataclasses.replace(
             made,
             offer=dataclasses.replace(made.offer, name=name, description=about),
+            function=self.function.target,
             version=self.function.version,
             reset=self.reset.target if self.reset else None,
         )
+        self._leave_to_decorator("reset", "approve")
         return self
+
+    def _leave_to_decorator(self, *settings: str) -> None:
+        """Do not save functions that `@tool` gave. They may have no name, and return with it."""
+        target = self.function.target
+        by_name = getattr(inspect.getmodule(target), self.function.name, None)
+        if self.function.place or by_name is target:
+            marks = getattr(target, "_townhall_tool", {})
+            for name in settings:
+                if name in marks and marks[name] is getattr(getattr(self, name), "target", None):
+                    self.model_fields_set.discard(name)
 
     @property
     def effects(self) -> set[str]:
@@ -68,7 +80,7 @@ def tool(**settings: Any) -> Callable[[F], F]: ...
 def tool(function: Any = None, /, **settings: Any) -> Any:
     """Give a function the settings of a tool, such as its `kind` and `timeout`.
 
-    A function with none needs no decorating. It can be called as before.
+    A function with no `kind` is not assumed safe to repeat. It can be called as before.
     """
     if function is None:
         return lambda function: tool(function, **settings)

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from townhall.core.model import Call
 from townhall.core.scope import Scope
-from townhall.tools.calling import desk_of, use
+from townhall.tools.calling import use
+from townhall.tools.desk import desk_of
 from townhall.tools.sandbox import Sandbox, code_in
 
 _PASSED = "All of the tests ran."

@@ -17,12 +17,12 @@ from townhall.api.forking import Parent, reopened
 from townhall.api.origins import Unreadable
 from townhall.api.running import panel_of
 from townhall.api.settings import Amount, Options, Settings
-from townhall.api.venue import spelt
 from townhall.core.data import Data, Line, Paragraphs
 from townhall.core.direction import STEP
 from townhall.core.errors import InputError
+from townhall.core.events import Waiting
 from townhall.journal import read_revision
-from townhall.journal.inbox import ask_to_stop, leave_answer
+from townhall.journal.inbox import ask_to_stop, leave_answer, leave_decision
 from townhall.journal.pulse import read_pulse
 from townhall.journal.schema import FILE
 from townhall.models.embedded.catalogue import CATALOGUE
@@ -59,7 +59,14 @@ class Branching(Limits):
 
 class Answering(Data):
     id: Line
-    answer: bool | str | dict[str, Any]
+    answer: str
+
+
+class Deciding(Data):
+    id: Line
+    arguments: str | None = None
+    """JSON that replaces all the arguments of an approved call."""
+    reason: str = ""
 
 
 class Actions:
@@ -88,9 +95,15 @@ class Actions:
                 ask_to_stop(run.folder)
             case "answer":
                 answer = Answering(**given)
-                if answer.id not in (it["id"] for it in status.head(run)["waiting"]):
-                    raise InputError("The run is no longer waiting for that answer.")
-                leave_answer(run.folder, answer.id, spelt(answer.answer))
+                if _waiting(run, answer.id).form == "approval":
+                    raise InputError("Words cannot approve a call. Approve or refuse it.")
+                leave_answer(run.folder, answer.id, answer.answer)
+            case "approve":
+                call = Deciding(**given)
+                leave_decision(run.folder, call.id, _waiting(run, call.id).approve(call.arguments))
+            case "refuse":
+                call = Deciding(**given)
+                leave_decision(run.folder, call.id, _waiting(run, call.id).refuse(call.reason))
             case "rate":
                 return rate(run, Rating(**given))
             case "interview":
@@ -202,6 +215,13 @@ class Actions:
             fork = Fork(revision=parent.number, at=at, say=change.say or None, interventions=news)
             copy = functools.partial(parent.copy, run.folder, folder)
             yield Plan(parent.course_of(fork, None), _reached(parent), run.folder, copy)
+
+
+def _waiting(run: Shown, id_: str) -> Waiting:
+    for question in status.waiting_in(run):
+        if question.id == id_:
+            return question
+    raise InputError("The run is no longer waiting for that answer.")
 
 
 def _reached(parent: Parent) -> Settings:

@@ -11,11 +11,11 @@ from typing import Any
 from townhall.core import events as e
 from townhall.core.clock import written
 from townhall.core.text import shortened
+from townhall.core.tool import spell
 from townhall.journal.tape import Tape
 from townhall.reports.feed import ACTS
 from townhall.reports.reasoning import draw, is_chain
 from townhall.reports.survey import heading
-from townhall.tools.calling import spell
 from townhall.viewer.library import Json, key_of
 
 _TALK = e.Said, e.Thought, e.Voted, e.Reviewed, e.Theme, e.Judged, e.Extracted, e.Written

@@ -1,5 +1,6 @@
 """What a run is, how far it has got, what it cost and what it found."""
 
+import json
 from dataclasses import asdict, replace
 
 from townhall.api.interviewing import INTERVIEWED
@@ -18,6 +19,7 @@ from townhall.reports.spreadsheet import to_csv
 from townhall.reports.team import unanswered
 from townhall.reports.usage import describe_usage, dollars
 from townhall.studies import KINDS
+from townhall.tools.oversight import escape_invisible
 from townhall.viewer.library import Absent, Json, Shown
 
 _LARGE = 20 << 20
@@ -28,7 +30,7 @@ def head(run: Shown) -> Json:
     stamp, pulse = run.stamp(), None if run.number else read_pulse(run.folder)
     with run.tape() as tape:
         revision, study = tape.head, tape.head.study
-    waiting = [it for it in run.read(_asked) if read_answer(run.folder, it.id) is None]
+    waiting = waiting_in(run)
     state = "running" if pulse else "complete" if revision.complete else "stopped"
     left = pulse and pulse.seconds_left
     return {
@@ -45,7 +47,7 @@ def head(run: Shown) -> Json:
         "stopping": bool(pulse) and is_asked_to_stop(run.folder),
         "problem": "" if pulse else revision.problem,
         "progress": pulse and asdict(pulse) | {"left": duration(left) if left else ""},
-        "waiting": [asdict(it) for it in waiting[:20]],
+        "waiting": [_shown(question) for question in waiting[:20]],
         "forks": [
             {it: fork[it] for it in ("parent", "at", "changes")} for fork in study.get("forks", ())
         ],
@@ -53,6 +55,16 @@ def head(run: Shown) -> Json:
         "repeatable": study["kind"] in KINDS and not run.number,
         "interviews": study["kind"] in INTERVIEWED and not run.number,
     }
+
+
+def waiting_in(run: Shown) -> list[Waiting]:
+    return [question for question in run.read(_asked) if read_answer(run.folder, question) is None]
+
+
+def _shown(question: Waiting) -> Json:
+    """The page edits the arguments as text, since JavaScript would round a long number."""
+    arguments = json.dumps(question.arguments, ensure_ascii=False, indent=2)
+    return asdict(question) | {"arguments_text": escape_invisible(arguments)}
 
 
 def _asked(tape: Tape) -> list[Waiting]:

@@ -62,14 +62,21 @@ class _Play:
 
     async def turns(self) -> Ended:
         chat, circling, turns = self._chat, _Circling(), 0
+        unanswered: set[str] = set()  # The people who have spoken since an agent last did.
         while name := await self._next(turns):
             said = await self._room.turn(self._agents[name], role="agent")
             self._spoken.add(name)
             self._passed.add(name)
             if said:
                 self._messages.append(said)
-                self._last, self._passed, turns = said, set(), turns + 1
-                if ended := await self._ending(said, circling):
+                self._last, self._passed = said, set()
+                # A person's turn is free, so that it is answered, unless people only talk together.
+                in_person = getattr(self._agents[name], "spoke_in_person", False)
+                is_free = in_person and name not in unanswered
+                unanswered = unanswered | {name} if in_person else set()
+                turns += not is_free
+                ended = await self._ending(said, circling)
+                if ended and not (is_free and ended.reason == "circles"):
                     return ended
             self._room.time += 1
         if turns == chat.max_turns and self._allowed():

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from townhall.agents.listener import TASK, Direction, Listener
 from townhall.core.agent import Agent, Say
-from townhall.core.events import Ended, Said
+from townhall.core.events import Ended, Event, Missed, Said
 from townhall.core.scope import Scope
 from townhall.worlds.conversation import Conversation
 
@@ -17,9 +17,17 @@ class TeamAgent(Listener):
     """Its members remember from one turn to the next. `role` is said to them at each."""
 
     def __init__(
-        self, name: str, agents: Sequence[Agent], pattern: Pattern, *, role: str, room: str
+        self,
+        name: str,
+        agents: Sequence[Agent],
+        pattern: Pattern,
+        *,
+        role: str,
+        room: str,
+        owes_result: bool,
     ) -> None:
         super().__init__(name)
+        self._owes_result = owes_result
         self._agents = agents
         self._pattern = pattern
         self._role = role
@@ -41,8 +49,28 @@ class TeamAgent(Listener):
             Direction(speaker=TASK, text=it, role="moderator") for it in (self._role, cue) if it
         ]
         self.messages = []
-        room = Conversation(scope, self._agents, room=self._room)
+        events: list[Event] = []
+        watched = scope.watched(events.append)
+        room = Conversation(watched, self._agents, room=self._room)
         room._share(news)
-        ended = replace(await self._pattern(scope, room, news), room=self._room)
-        scope.emit(ended)
+        ended = replace(await self._pattern(watched, room, news), room=self._room)
+        scope.emit(ended := self._checked(ended, events))
         return ended
+
+    def _checked(self, ended: Ended, events: Sequence[Event]) -> Ended:
+        """Say so if the team gave no result that it owes, or ended on a reply that never came."""
+        turns = [event for event in events if isinstance(event, Said | Missed)]
+        results = (turn.result for turn in turns if isinstance(turn, Said))
+        lacks_result = self._owes_result and all(result is None for result in results)
+        missed = turns[-1] if turns and isinstance(turns[-1], Missed) else None
+        if not (lacks_result or (missed and ended.reason == "done")):
+            return ended
+        details = [ended.detail]
+        if lacks_result:
+            details.append("No result was given.")
+        if missed:
+            details.append(f"{missed.who} gave no usable reply. {missed.reason}")
+        # A chat that was cut short, or ended on purpose, keeps that as its reason.
+        kept = ("limit", "circles") if missed else ("limit", "circles", "final", "condition")
+        reason = ended.reason if ended.reason in kept else "failed"
+        return replace(ended, reason=reason, detail=" ".join(details))

@@ -18,8 +18,8 @@ from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import clipped, count, one_line, shortened
 from townhall.tools import repository
-from townhall.tools.calling import desk_of
 from townhall.tools.coding import PYTEST
+from townhall.tools.desk import desk_of
 from townhall.tools.files import write_file
 from townhall.tools.functions import from_function
 from townhall.tools.oversight import OVERSEER, ask_person

@@ -13,7 +13,8 @@ from townhall.core.events import Event, Used
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import clipped, count, one_line, shortened
-from townhall.tools.calling import desk_of, spell
+from townhall.core.tool import spell
+from townhall.tools.desk import desk_of
 
 _PROMPTS = load_prompts(__package__, "goals")
 _ITEM = r"^({indent})(?:[-*•]|\d+[.)])[ \t]+(?!\W{{0,3}}check\W{{0,2}}:)"

@@ -10,7 +10,7 @@ from townhall.core.events import Event, Used
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import count, shortened
-from townhall.tools.calling import spell
+from townhall.core.tool import spell
 
 _PROMPTS, _CHAIN = load_prompts(__package__, "react"), load_prompts(__package__, "chain")
 

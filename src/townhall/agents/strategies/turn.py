@@ -40,6 +40,8 @@ class Manner:
     """Whether to begin by writing a program for its `python` tool, if it has that."""
     fired: list[Call] = field(default_factory=list)
     """The external calls that this turn has made, which no other reply in it makes again."""
+    results: list[Used] = field(default_factory=list)
+    """What this turn's unrepeatable calls gave, if a strategy has the agent reply several times."""
 
 
 class Thinker(Protocol):

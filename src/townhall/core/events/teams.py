@@ -1,10 +1,16 @@
 """Events of a team at work. Those of one task follow its `Began`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from townhall.core.approvals import Decision, parse_arguments
+from townhall.core.errors import InputError
+
 Outcome = Literal["ok", "failed", "invalid", "refused"]
-Reason = Literal["done", "condition", "result", "limit", "circles", "final", "agreement", "vote"]
+Reason = Literal[
+    "done", "condition", "result", "limit", "circles", "final", "agreement", "vote", "failed"
+]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -54,6 +60,24 @@ class Waiting:
     """Of the call that is to be approved."""
     repeats: bool = False
     """Whether that call may do again what an earlier one did."""
+
+    def approve(self, arguments: Mapping[str, Any] | str | None = None) -> Decision:
+        """Return the decision that approves this call. `arguments` replace all of its own."""
+        self._check_is_approval()
+        if arguments is None:
+            return Decision(approved=True)
+        if self.repeats:
+            raise InputError("A call that may be a repeat cannot be changed. Approve or refuse it.")
+        return Decision(approved=True, arguments=parse_arguments(arguments))
+
+    def refuse(self, reason: str = "") -> Decision:
+        """Return the decision that refuses this call. The agent is told the `reason`."""
+        self._check_is_approval()
+        return Decision(approved=False, reason=str(reason).strip())
+
+    def _check_is_approval(self) -> None:
+        if self.form != "approval":
+            raise InputError(f"{self.id} is a question for {self.who}, not a call. Use `answer`.")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -26,6 +26,8 @@ def alone(team: Team) -> Team:
         "has no `score`, so nothing tells good attempts from bad. Add one": not team.score,
         "has a tool that acts on the outside world, which every attempt would do again. Take it "
         "out": "external" in effects_in(team),
+        "has a tool that does not say what it is, which every attempt would call again. If that "
+        "is safe, give it `kind: pure`": "undeclared" in effects_in(team),
         "asks a person, who would be asked in every attempt. Take that out": any(
             isinstance(it, UserProxy) and it._may_ask for it in team._everyone()
         ),

@@ -76,7 +76,14 @@ class Builder:
         agents = [
             inner.build(it, group.agents * (group.pattern == "chat")) for it in group._inner()
         ]
-        return TeamAgent(group.name, agents, _pattern(group), role=group.role, room=self.room)
+        return TeamAgent(
+            group.name,
+            agents,
+            _pattern(group),
+            role=group.role,
+            room=self.room,
+            owes_result=_owes_result(group),
+        )
 
     def library(self, member: Assistant) -> Library:
         if member.documents not in self.libraries:
@@ -203,6 +210,12 @@ def effects_in(member: Member) -> set[str]:
         "workspace" for it in everyone for way in getattr(it, "strategy", ()) if way.runs_code
     }
     return kinds | {"workspace" for it in everyone if getattr(it, "runs", ())}
+
+
+def _owes_result(member: Member) -> bool:
+    if isinstance(member, Group):
+        return any(map(_owes_result, member._inner()))
+    return bool(getattr(member, "result", None))
 
 
 def _about(member: Member) -> str:

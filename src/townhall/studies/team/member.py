@@ -4,7 +4,7 @@ import io
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, cast
 
 from pydantic import (
     BeforeValidator,
@@ -65,9 +65,11 @@ class Member(Data):
 
     def agent(self) -> Agent:
         """Give a fresh agent, for a conversation that you direct."""
+        from townhall.studies.team.bound import DirectedAgent, acting_functions
         from townhall.studies.team.building import Builder
 
-        return Builder().build(self)
+        agent, functions = Builder().build(self), list(acting_functions(self))
+        return cast(Agent, DirectedAgent(agent, functions)) if functions else agent
 
     def save(self, path: str | Path) -> None:
         """Write it as YAML, to be used by the file's name."""

@@ -9,13 +9,13 @@ from townhall.core.events import Event, Minding, Reasoned, Used
 from townhall.core.model import Model
 from townhall.core.scope import Scope
 from townhall.core.text import clipped
+from townhall.core.tool import spell
 from townhall.memory.mind import Mind
 from townhall.memory.saved import Past
 from townhall.memory.settings import Remembering
 from townhall.memory.store import Store
 from townhall.people import SettingError
 from townhall.studies.team.member import Member
-from townhall.tools.calling import spell
 from townhall.tools.sandbox import code_in
 
 SKILLS = "Skills"

@@ -1,9 +1,10 @@
 """Put a team, or several designs of one, on a set of tasks."""
 
 import functools
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -25,20 +26,24 @@ from townhall.core.inputs import NAMES_ONLY, dumped_path, located
 from townhall.core.references import Code, as_given, word_or_code
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import count, digest
-from townhall.core.tool import handle
+from townhall.core.tool import UNREPEATABLE, handle
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, SettingError
+from townhall.people.json_values import as_json
 from townhall.studies.interventions import Directed
+from townhall.studies.team.bound import acting_functions, steering_functions
 from townhall.studies.team.building import Builder, effects_in
 from townhall.studies.team.folders import starting_files
 from townhall.studies.team.group import Group
+from townhall.studies.team.history import ChatHistory
 from townhall.studies.team.kinds import Assistant, UserProxy
 from townhall.studies.team.member import AnyMember, Member
 from townhall.studies.team.minds import Keep, faculties_in, remembers, skill_in, stripped
 from townhall.studies.team.scoring import SCORERS, is_scored, score
 from townhall.studies.team.settings import Text
 from townhall.studies.team.tasks import Task, read_tasks
-from townhall.tools.calling import desk_of
+from townhall.tools.bindings import Binding, BoundFunctions
+from townhall.tools.desk import desk_of
 from townhall.tools.sandbox import Sandbox
 
 
@@ -56,7 +61,7 @@ def _tasks(given: Any, info: ValidationInfo) -> Any:
 
 
 def _dumped(tasks: Any, info: SerializationInfo) -> Any:
-    return dumped_path(tasks, info) if isinstance(tasks, Path) else tasks
+    return dumped_path(tasks, info) if isinstance(tasks, Path) else as_json(tasks)
 
 
 def _nobody(given: Any) -> Any:
@@ -71,6 +76,7 @@ class Work(Panel):
     builder: Builder
     files: dict[str, dict[str, bytes]]
     """What each design's workspace starts with."""
+    binding: Binding = field(default_factory=Binding)
 
     @functools.cached_property
     def material(self) -> str:
@@ -153,7 +159,7 @@ class Team(Group, Directed):
         if self.baseline and self.score and not self.designs and (used := faculties_in(self)):
             everyone = self._everyone()
             asks = any(isinstance(it, UserProxy) and it._may_ask for it in everyone)
-            if not asks and "external" not in effects_in(self):
+            if not asks and effects_in(self).isdisjoint(UNREPEATABLE):
                 designs[f"Without {' or '.join(used)}"] = stripped(designs[self.name])
         return {
             name: it if isinstance(it, Group) and not it.takeover else Group(agents=(it,))
@@ -163,8 +169,11 @@ class Team(Group, Directed):
     def _panel(self, seed: int) -> Panel:
         if not self.task and self.tasks is None:
             raise SettingError("the team has nothing to do. Add `task`, or `tasks` with a file.")
+        notes: list[str] = []
         tasks = read_tasks(
-            [self.task] if self.tasks is None else self.tasks, self.prompt * (not self.task)
+            [self.task] if self.tasks is None else self.tasks,
+            "" if self.task else self.prompt,
+            notes=notes,
         )
         if self.sample:
             drawn = sorted(tasks, key=lambda it: seeded(seed, "sample", it.key).random())
@@ -176,13 +185,19 @@ class Team(Group, Directed):
             inner = (file for it in group._everyone() for file in getattr(it, "files", ()))
             files[name] = starting_files([*self.files, *inner])
         builder.keep.check()
+        wants_baseline = self.baseline and self.score and not self.designs and faculties_in(self)
+        if wants_baseline and effects_in(self) & set(UNREPEATABLE) == {"undeclared"}:
+            builder.notes.append(
+                "There is no baseline, since it would call the tools again. If they are safe to "
+                "repeat, give them `kind: pure`."
+            )
         if self.score == "tests":
             builder.sandbox.tool("python")
         unscored = sum(not is_scored(self.score, it) for it in tasks)
         if self.score and unscored:
-            field = "tests" if self.score == "tests" else "answer"
-            builder.notes.append(f"Not scored, for lack of `{field}`: {count(unscored, 'task')}.")
-        return Work([], [], builder.notes, tasks=tasks, builder=builder, files=files)
+            lacking = "tests" if self.score == "tests" else "answer"
+            builder.notes.append(f"Not scored, for lack of `{lacking}`: {count(unscored, 'task')}.")
+        return Work([], [], [*notes, *builder.notes], tasks=tasks, builder=builder, files=files)
 
     def _for_design(self, builder: Builder, keep: Keep, name: str) -> Builder:
         prefix = f"{name} / " * (name != self.name)
@@ -208,8 +223,26 @@ class Team(Group, Directed):
         await run.play([record("tasks", posed), *self._embedding(panel)])
         if run.problem:
             return
-        groups, keep = self._groups().values(), Keep(pasts=panel.builder.keep.pasts)
-        units = self._units(panel, keep)
+        acting = BoundFunctions(run.venue, "acting", acting_functions(self))
+        steering = BoundFunctions(run.venue, "steering", steering_functions(self))
+        binding = await acting.identify(self._outline(panel))
+        bound_data = binding.data + (await steering.identify()).data
+        finished = False
+        try:
+            await self._play_tasks(run, replace(panel, binding=binding), bound_data)
+            finished = not run.problem
+        finally:
+            await acting.remember(finished=finished)
+            await steering.remember(finished=finished)
+
+    def _outline(self, work: Work) -> str:
+        """Hash the study without the versions of its functions, which their bound data alters."""
+        settings = json.dumps(self.model_dump(mode="json", context=NAMES_ONLY))
+        return digest(re.sub(r"@[0-9a-f]{16}", "", settings), work.identity()).hex()
+
+    async def _play_tasks(self, run: Run, work: Work, bound_data: str) -> None:
+        groups, keep = self._groups().values(), Keep(pasts=work.builder.keep.pasts)
+        units = self._units(work, keep, bound_data)
         if any(map(remembers, groups)):
             await _in_order(run, units, keep)
         elif any("stateful" in effects_in(it) for it in groups):
@@ -231,13 +264,14 @@ class Team(Group, Directed):
             models = [it.model_dump(include={"model"}, mode="json") for it in readers]
             yield Unit(("documents",), [work.material, models], embed)
 
-    def _units(self, work: Work, keep: Keep) -> Iterator[Unit]:
+    def _units(self, work: Work, keep: Keep, bound_data: str) -> Iterator[Unit]:
         dump = functools.partial(
             Group.model_dump, mode="json", context=NAMES_ONLY, exclude_defaults=True
         )
         groups, shared = self._groups(), dump(self, include={"score", "sandbox"})
         designs = {
-            name: digest(dump(it), shared, work.material).hex() for name, it in groups.items()
+            name: digest(dump(it), shared, work.material + bound_data).hex()
+            for name, it in groups.items()
         }
         builders = {name: self._for_design(work.builder, keep, name) for name in groups}
         for name, group in groups.items():
@@ -252,16 +286,27 @@ class Team(Group, Directed):
                 if name in cumulative:  # Each task hangs on all those before it.
                     designs[name] = digest(inputs).hex()
                 own = replace(work, builder=builders[name])
-                attempt = functools.partial(self._attempt, own, name, group, task, place)
+                attempt = functools.partial(self._attempt, own, name, group, task, place, inputs)
                 yield Unit(("task", task.key, *filter(None, [design])), inputs, attempt, steps=1)
 
     async def _attempt(
-        self, work: Work, design: str, group: Group, task: Task, place: str, scope: Scope
+        self,
+        work: Work,
+        design: str,
+        group: Group,
+        task: Task,
+        place: str,
+        inputs: object,
+        scope: Scope,
     ) -> None:
         scope.emit(Began(task=task.id, design=design))
         # What is still the same task after an edit: the only one, or one of the same id or text.
         known_as = "task" if self.task else task.fields.get("id") or task.key
         desk = desk_of(scope, place, work.files[design], (known_as, *scope.path[2:]))
+        desk.binding, history = work.binding, None
+        if _talks_to_a_person(group):
+            desk.history = history = ChatHistory(scope, digest(inputs).hex())
+            scope = history.scope
         work.builder.keep.minds.clear()
         start, team = desk.workspace.snapshot, work.builder.team(group)
         text = scope.play.director.instead(TASK, 0) or task.text
@@ -284,6 +329,16 @@ class Team(Group, Directed):
         await work.builder.keep.settle(scope / "memory")
         read = gist(answer) if isinstance(self.score, str) and scored is not None else answer
         scope.emit(Scored(task=task.id, design=design, answer=read, score=scored, note=note))
+        if history:
+            await history.close()
+
+
+def _talks_to_a_person(group: Group) -> bool:
+    return any(
+        (isinstance(member, UserProxy) and member._may_ask)
+        or (isinstance(member, Group) and member.speaker == "user")
+        for member in group._everyone()
+    )
 
 
 async def _in_order(run: Run, units: Iterable[Unit], keep: Keep) -> None:

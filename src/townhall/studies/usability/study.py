@@ -26,7 +26,7 @@ from townhall.studies.team.member import AnyMember, Member  # noqa: F401  # AnyM
 from townhall.studies.team.settings import Files
 from townhall.studies.usability import software
 from townhall.tools.browser import FOLDER_ORIGIN, Tab
-from townhall.tools.calling import desk_of
+from townhall.tools.desk import desk_of
 from townhall.tools.sandbox import Sandbox
 from townhall.tools.screens import Screen
 from townhall.tools.spec import granted

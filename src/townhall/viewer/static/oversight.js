@@ -39,29 +39,58 @@ async function continuing(run) {
   return form("", send, h("p", "Finished work is kept, and is not paid for again."), estimate(left), fields, submit("Continue", "", ".primary"));
 }
 
-export function question(run, it) {
-  const answer = async (given) => void (await run.post("answer", { id: it.id, answer: given }));
-  const [title, fields] = it.form === "approval" ? [`May it call ${it.tool}?`, approval] : [`A question for ${it.who}`, reply];
-  return h("section.asking", { "data-id": it.id }, h("h2", title), text("p.prose", it.text), fields(it, answer));
+// Milliseconds. Longer than a double click, and long enough to notice that the page has changed.
+const SETTLING = 1200;
+
+/** Gives an element for what a run is waiting for, and a function that brings it up to date. */
+export function questions(run) {
+  const list = h("div");
+  let settling = null;
+  const enable = () => list.querySelectorAll("fieldset").forEach((fields) => (fields.disabled = "sent" in fields.dataset));
+  function update(waiting) {
+    // A form stays as it is while others come and go, for someone may be typing in it.
+    const cards = [...list.children];
+    const gone = cards.filter((card) => !waiting.some(({ id }) => id === card.dataset.id));
+    const added = waiting.filter(({ id }) => !cards.some((card) => id === card.dataset.id));
+    gone.forEach((card) => card.remove());
+    list.append(...added.map((asked) => question(run, asked)));
+    // Another call may now lie under the pointer, so a press that was meant for the last must miss.
+    if (gone.length) {
+      clearTimeout(settling);
+      settling = setTimeout(() => ((settling = null), enable()), SETTLING);
+    }
+    if (settling) list.querySelectorAll("fieldset").forEach((fields) => (fields.disabled = true));
+  }
+  return [list, update];
 }
 
-function reply({ options }, answer) {
+function question(run, asked) {
+  const [title, fields] = asked.form === "approval" ? [`May it call ${asked.tool}?`, approval] : [`A question for ${asked.who}`, reply];
+  const wording = asked.form === "approval" ? h("p.prose", { dir: "ltr" }, asked.text) : text("p.prose", asked.text);
+  return h("section.asking", { "data-id": asked.id }, h("h2", title), wording, fields(run, asked));
+}
+
+function reply(run, { id, options }) {
+  const answer = async (words) => void (await run.post("answer", { id, answer: words }));
   if (options.length) return form("", answer, h("div.buttons", options.map((it) => submit(it, it))));
   const typed = h("textarea", { rows: 2 });
   return form("", () => answer(typed.value), field("Your answer", typed, "Leave it empty to pass, or write exit to end the conversation."), submit("Send", "", ".primary"));
 }
 
-function approval(call, answer) {
-  const asked = JSON.stringify(call.arguments, null, 2);
-  const edited = h("textarea.code", { rows: Math.min(asked.split("\n").length, 12), spellcheck: "false" }, asked);
+function approval(run, { id, arguments_text: shown, repeats }) {
+  const edited = h("textarea.code", { rows: Math.min(shown.split("\n").length, 12), spellcheck: "false" }, shown);
   const reason = h("input");
-  async function send(choice) {
-    if (choice === "no") return answer(reason.value.trim() ? `No: ${reason.value}` : false);
-    return answer(edited.value === asked || JSON.parse(edited.value));
-  }
   // Enter in the field of reasons presses the first button, so that must not be Approve.
-  const buttons = h("div.buttons", submit("Refuse", "no"), submit("Approve", "yes", ".primary"));
-  return form("", send, h("details", h("summary", "Change the arguments"), field("As JSON", edited)), field("If you refuse, why?", reason), buttons);
+  const buttons = h("fieldset.buttons", { "aria-label": "Your decision" }, submit("Refuse", "refuse"), submit("Approve", "approve", ".primary"));
+  async function send(choice) {
+    if (choice === "approve") await run.post("approve", { id, arguments: edited.value === shown ? null : edited.value });
+    else await run.post("refuse", { id, reason: reason.value });
+    buttons.dataset.sent = "";
+    buttons.disabled = true;
+    return h("p.quiet", choice === "approve" ? "Approved." : "Refused.");
+  }
+  const change = h("details", h("summary", "Change the arguments"), field("As JSON", edited, "The call is made with exactly these."));
+  return form("", send, !repeats && [change, field("If you refuse, why?", reason)], buttons);
 }
 
 /** `where` is a line with its `place` and `text`, or a time `at`. */

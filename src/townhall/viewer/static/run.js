@@ -3,7 +3,7 @@
 import { runAt, site, watch } from "./api.js";
 import { chartsTab } from "./charts.js";
 import { fill, h, keep, problem, select, text } from "./dom.js";
-import { controls, question } from "./oversight.js";
+import { controls, questions } from "./oversight.js";
 import { peopleTab } from "./people.js";
 import { badge, facts, lineage, progress } from "./runs.js";
 import { reportTab, summaryTab } from "./summary.js";
@@ -33,18 +33,15 @@ export async function runPage(signal, key, wanted, ...rest) {
   if (!run.head.kind) return unbegun(run);
   const tabs = tabsOf(run.head);
   const tab = tabs.includes(wanted) ? wanted : run.head.large ? "transcript" : tabs[0];
-  const [state, cost, buttons, notices, asking] = ["span.state", "span", "div.buttons", "div", "div"].map((it) => h(it));
+  const [state, cost, buttons, notices] = ["span.state", "span", "div.buttons", "div"].map((it) => h(it));
+  const [asking, showQuestions] = questions(run);
   const body = h(`section.${tab}`, h("p.quiet.busy", "Reading…"));
 
   function draw(head) {
     keep(state, [head.state, head.stopping, head.progress], () => [badge(head), progress(head.progress)]);
     keep(buttons, [head.state, head.running, head.stopping], () => site.live && controls(run));
     keep(notices, head.problem, (it) => it && head.state !== "waiting" && h("p.notice", `These results are partial. ${it}`));
-    // A form stays as it is while others come and go, for someone may be typing in it.
-    const ids = head.waiting.map((it) => it.id);
-    for (const it of [...asking.children]) if (!ids.includes(it.dataset.id)) it.remove();
-    const shown = [...asking.children].map((it) => it.dataset.id);
-    asking.append(...head.waiting.filter((it) => !shown.includes(it.id)).map((it) => question(run, it)));
+    showQuestions(head.waiting);
   }
   const price = async () => fill(cost, ` · ${(await run.get("cost")).brief}`);
   const open = () => TABS[tab](run, body, ...rest).catch((error) => void fill(body, problem(error)));

@@ -1,0 +1,52 @@
+"""The state that the tools, function agents and people of one task share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from townhall.core.scope import Scope
+from townhall.core.tool import Arguments, Tool
+from townhall.tools.bindings import Binding
+from townhall.tools.workspace import Workspace
+
+
+class History(Protocol):
+    async def save(self) -> None:
+        """Journal the conversation so far, which a person has now seen."""
+
+
+@dataclass
+class Desk:
+    task: tuple[str, ...]
+    """Names the task in a way that an edit leaves alone."""
+    workspace: Workspace
+    binding: Binding = field(default_factory=Binding)
+    history: History | None = None
+    state: str = ""
+    """A hash of the stateful calls so far."""
+    backlog: list[tuple[Tool, Arguments]] = field(default_factory=list)
+    """Those of them that were replayed, which the tool in this process has not seen."""
+    cleared: list[object] = field(default_factory=list)
+    fired: set[str] = field(default_factory=set)
+    """The keys of the unrepeatable calls that this play has come to."""
+    overdue: set[str] = field(default_factory=set)
+    """The unrepeatable tools whose last call timed out, and may yet take effect."""
+    ledgers: dict[bytes, list[list[str]]] = field(default_factory=dict)
+    """The journal's lists of unrepeatable calls, which parallel calls must not each read anew."""
+
+    def key(self, scope: Scope, *what: object) -> bytes:
+        """Name a result that must not be replayed for functions that are bound to other data."""
+        return scope.key(*what, *filter(None, [self.binding.data]))
+
+
+def desk_of(
+    scope: Scope,
+    folder: str = "conversation",
+    files: Mapping[str, bytes] | None = None,
+    task: tuple[str, ...] = (),
+) -> Desk:
+    """Give the unit's desk, setting it up at first with a workspace of those files."""
+    if "desk" not in scope.play.state:
+        scope.play.state["desk"] = Desk(task, Workspace(scope.venue, folder, files or {}))
+    desk: Desk = scope.play.state["desk"]
+    return desk
