@@ -1,49 +1,125 @@
-"""Spot the columns that say who a real person is, or how to reach them."""
+"""Find contact details, account numbers and birth dates in text of any language."""
 
 import re
+import unicodedata
+from collections.abc import Iterable
 
-from townhall.core.text import name_key
-from townhall.people.table import Table
+ADULTS_BORN_BEFORE = 2008
+"""A fixed year, since a rule that read the clock would change a study's prompts over time."""
 
-_WHO = "customer|client|member|participant|respondent|person|employee"
-_NAME = re.compile(rf"(full|contact|{_WHO})_?name")
-_ID = re.compile(rf"(user|{_WHO})_?(id|no\.?|number|#)")
-_PHONE = "(tele|cell)?phone|telefon|tel|mobile|cell|whatsapp|fax|contact|ssn"
-_DATE_OR_AMOUNT = r"\d{4}-\d\d-\d\d|\d\d?[./-]\d\d?[./-]\d{4}|\d+\.\d\d?$"
-_CONTACTS = {
-    r"": r"[^\s@]+@[^\s@]+\.\w+",
-    rf"(^|_)({_PHONE})(_|\W|\d|n[our]|$)": rf"(?!{_DATE_OR_AMOUNT})(\W*\d){{7}}.*",
-    r"iban": r"(\D*\d){7}.*",
-    r"(?<!_at_)(address|street)(_line)?_?\d?$": r"(?=.*\d)(?=.*[^\W\d]).*[ .].*",
+_EMAIL = r"[\w.+-] ?(?:@|\[at\]|\(at\)) ?[^\W_][\w-]{0,60}(?:\.| ?\[dot\] ?| ?\(dot\) ?)[^\W\d_]"
+_HANDLE = r"(?<![\w@])@[^\W\d][\w.]{2}"
+_PAGE = r"\w\.(?:com|org|net|me|io|co|ru|de|fr|app)/[\w@~]|https?://[^\s/]{1,100}/[\w@~]"
+_DEVICE = (
+    r"(?<![\d.])(?:\d{1,3}\.){3}\d{1,3}(?!\.?\d)|\b(?:[\da-f]{2}[:-]){5}[\da-f]{2}\b"
+    r"|\b[\da-f]{4}:[\da-f]{1,4}:[\da-f]{0,4}:|\b[\da-f]{8}-[\da-f]{4}-[\da-f]{4}-"
+)
+_COORDINATES = r"(?<!\d)\d{1,2}\.\d{4,15}°? ?[NS]?[,;] ?-?\d{1,3}\.\d{4}"
+_ACCOUNT = r"\b[A-Z]{2}\d\d ?(?:[A-Z\d]{4} ?){2}\d{3}|\b[A-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]\b"
+_PASSWORD = r"\b(?:pass(?:word|wort|code)|pwd?|pin|senha|contraseña|mot de passe|пароль) ?[:=] ?\S"
+
+_HOUSE = r"\d{1,5}[a-z]?(?![\d%])"
+_WORD = r"[^\W\d_][\w.'’-]{0,30}"
+_CAPITALISED = r"(?-i:[^\W\d_a-zà-ÿа-я][\w.'’-]{0,30}|\d{1,3}(?:st|nd|rd|th))"
+_STREETS = (
+    # 12 Mill Lane
+    rf"\b{_HOUSE},? (?:{_CAPITALISED} ){{1,4}}(?:st|street|rd|road|ave|avenue|ln|lane|dr|drive|"
+    r"blvd|boulevard|way|ct|court|close|crescent|terrace|pl|place|square|gardens|grove|row|mews|"
+    r"hill|highway|hwy|parkway|circle|trail|marg|nagar)\b",
+    rf"\b{_HOUSE} (?!(?:min|hour|hr|mile|km|day|year|block)s?\b|minute|of\b)(?:{_WORD} ){{1,2}}"
+    r"(?<!the )(?<! a )(?<!on )(?:street|road|avenue|lane)\b(?! (?:trip|bike|food|part))",
+    r"\b(?:p\.? ?o\.? box|postfach|postbus|apt\.?|apartment|suite|flat) #?\d{1,5}\b(?! ?\w)",
+    r"(?-i:\b[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}\b|, [A-Z]{2} \d{5}\b)",
+    # 12 rue de la Paix
+    rf"\b{_HOUSE}(?: bis| ter)?,? (?:rue|avenue|av\.|boulevard|bd|chemin|impasse|allée|quai|"
+    r"đường|phố|ถนน|ซอย|شارع)(?!\w)",
+    # Calle Mayor 5
+    r"(?<!\w)(?:calle|c/|avenida|avda\.?|av\.|carrera|paseo|plaza|camino|rua|travessa|alameda|praça|"
+    r"estrada|rodovia|via|viale|piazza|corso|vicolo|ul\.|ulica|aleja|al\.|strada|str\.|jalan|jl\.|"
+    r"ул\.?|улица|вул\.?|вулиця|пр\.|проспект|пер\.|бул\.|наб\.|οδός|λεωφόρος|רחוב|شارع|خیابان) "
+    rf"(?:(?:d[aeio]\w{{0,3}}|l[aeo]s?) ){{0,2}}{_CAPITALISED},? (?:{_WORD},? ){{0,4}}"
+    rf"(?:n[º°o.]{{1,2}} ?|#)?{_HOUSE}",
+    # Hauptstraße 5
+    r"(?:stra(?:ß|ss)e|\wstr\.|\wweg|gasse|\wplatz|allee|\wdamm|straat|\wlaan|gracht|\wplein|"
+    r"\wkade|gatan|vägen|gata|veien|\wvej|\wgade|\wkatu|\w{3}ntie|\butca|\bút|\bulice|\bcaddesi|"
+    rf"\bcad\.|\bsokak|\bsokağı|\bsok\.|\bmah\.|\bmahallesi),? (?:no[:.]? ?)?{_HOUSE}",
+    r"\b(?:д|кв|буд)\. ?\d",
+    r"[路街道巷弄]\S{0,6}\d ?[号號]|\d ?(?:丁目|番地)|[区市町村]\w{0,8}\d{1,3}-\d{1,3}|〒 ?\d",
+    r"[가-힣]{2}\d{0,3}번?(?:로|길) \d{1,4}(?:-\d{1,3})?(?![\d가-힣%])|\d동 ?\d{1,4}호",
+)
+_FORMS = {
+    "an email address": re.compile(_EMAIL),
+    "an address on the web": re.compile(f"{_HANDLE}|{_PAGE}|{_DEVICE}", re.IGNORECASE),
+    "a password": re.compile(_PASSWORD, re.IGNORECASE),
 }
-"""Words in a header, and the form of most cells below it. `phone` alone may be a brand."""
-_LOOKED_AT, _LONGEST = 50, 200
+_FORMS_WITH_DIGITS = {
+    "an account number": re.compile(_ACCOUNT),
+    "a location": re.compile(_COORDINATES),
+    "a street address": re.compile("|".join(_STREETS), re.IGNORECASE),
+}
+
+_MONTH = r"[^\W\d_][^\s\d]{1,11}"
+_DATE = re.compile(
+    rf"(?<![\d.-])(?:(\d{{4}}) ?[-/.年년] ?[01]?\d ?[-/.月월] ?[0-3]?\d[日일.]?"
+    rf"|[0-3]?\d ?[-/.] ?[0-3]?\d ?[-/.] ?(\d{{4}}|\d\d)(?![./-]\d)"
+    rf"|[0-3]?\d(?:st|nd|rd|th|er|\.)?[ -](?:de |of )?{_MONTH}[ -](?:de )?(\d{{4}}|(?<=-)\d\d)"
+    rf"|\b{_MONTH} [0-3]?\d(?:st|nd|rd|th)?, (\d{{4}}))(?!\d)"
+    r"(?:[ T]\d\d?:\d\d[\d:.]{0,13}(?: ?[AP]M|Z|[+-]\d\d:?\d\d)?)?"
+)
+_NUMBER = re.compile(r"(?<![\d.,])\+?\(?\d(?:[ ./)(–-]{0,3}\d){6,40}")
+_GROUPED = re.compile(r"\d{1,3}(?:[ .]\d{3})+")
+_RANGE = re.compile(r"([1-9][\d .]*?) ?[–-] ?([1-9][\d .]*)")
+_CURRENCY = re.compile(r"[$€£¥₹₩₽₺₫円元원]|\b(?:USD|EUR|GBP|CHF|Rp|kr|zł|руб)\b")
 
 
-def contact_columns(table: Table) -> list[str]:
-    found = []
-    for index, name in enumerate(table.names):
-        cells = _some_cells(table, index)
-        forms = (form for header, form in _CONTACTS.items() if re.search(header, name_key(name)))
-        if any(2 * sum(bool(re.fullmatch(it, c)) for c in cells) > len(cells) for it in forms):
-            found.append(name)
-    return found
+def find_contact(cells: Iterable[str]) -> tuple[str, str] | None:
+    """Return the first cell that holds something personal, and what that is."""
+    for cell in cells:
+        if found := _contact_in(unicodedata.normalize("NFKC", cell)):
+            return cell, found
+    return None
 
 
-def name_column(table: Table) -> str | None:
-    """Find `name`, or else the only one like `Full name` in which most cells differ."""
-    found = [it for it in table.names if name_key(it) == "name"]
-    for index, name in enumerate(() if found else table.names):
-        cells = _some_cells(table, index) if _NAME.fullmatch(name_key(name)) else []
-        found += [name] * (2 * len(set(cells)) > len(cells))
-    return found[0] if len(found) == 1 else None
+def year_of(cell: str) -> int | None:
+    """Return the year of a cell that is a full date, in whichever calendar it is written."""
+    text = unicodedata.normalize("NFKC", cell)
+    date = _DATE.match(text)
+    return _year(date) if date and len(text) - date.end() <= 5 else None
 
 
-def _some_cells(table: Table, index: int) -> list[str]:
-    return [it[:_LONGEST] for row in table.rows[:_LOOKED_AT] if (it := row.cells[index])]
+def _year(date: re.Match[str]) -> int:
+    year = int(next(filter(None, date.groups())))
+    return year if year > 99 else year + (2000 if year < 36 else 1900)
 
 
-def unused_id(table: Table) -> str | None:
-    """Find one like `Customer no.`, in a table whose people are numbered for want of an id."""
-    like = (it for it in table.names if _ID.fullmatch(name_key(it)))
-    return next(like, None) if table.id_column() is None else None
+def _contact_in(text: str) -> str | None:
+    has_digits = bool(re.search(r"\d", text))
+    forms = _FORMS | _FORMS_WITH_DIGITS if has_digits else _FORMS
+    if found := next((what for what, form in forms.items() if form.search(text)), None):
+        return found
+    if not has_digits:
+        return None
+    if any(1900 < _year(date) < ADULTS_BORN_BEFORE for date in _DATE.finditer(text)):
+        return "a date of birth"
+    undated = _DATE.sub("date", text)
+    if not all(map(_is_quantity, _NUMBER.finditer(undated))):
+        return "a phone or account number"
+    return None
+
+
+def _is_quantity(number: re.Match[str]) -> bool:
+    """Tell whether seven or more digits are an amount, a range or a list, and so nobody's own."""
+    text, digits = number[0], re.sub(r"\D", "", number[0])
+    if text.startswith("+"):
+        return False
+    if _CURRENCY.search(number.string, max(number.start() - 4, 0), number.end() + 4):
+        return True
+    if bounds := _RANGE.fullmatch(text):
+        low, high = (int(re.sub(r"\D", "", bound)) for bound in bounds.groups())
+        are_round = low % 10 in (0, 1) and high % 10 in (0, 9)
+        return low < high and (are_round or 1900 < low < high < 2100)
+    if text.isdecimal() or _GROUPED.fullmatch(text):
+        return text[0] != "0" and digits.endswith("000")
+    is_decimal = re.fullmatch(r"\d{1,7}\.\d+|\d{1,3}(?: \d{3})+\.\d\d", text)
+    is_list = len(digits) < 1.5 * len(re.findall(r"\d+", text))
+    return bool(is_decimal) or is_list

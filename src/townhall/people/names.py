@@ -3,7 +3,7 @@
 import itertools
 import random
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from townhall.core.text import name_key
 from townhall.people.person import Person
@@ -42,11 +42,19 @@ def sex_of_name(name: str) -> str | None:
 
 
 def with_names(
-    people: Sequence[Person], rng: random.Random, taken: Collection[str]
+    people: Sequence[Person],
+    rng: random.Random,
+    taken: Collection[str],
+    withheld: Mapping[str, str] = {},
 ) -> list[Person]:
-    """Invent a first name for whoever has none, and number any name that is in use."""
+    """Invent a first name for whoever has none, and number any name that is in use.
+
+    `withheld` has real names by id. Nobody is given their own by chance, nor, in a small group, that
+    of anyone else.
+    """
     used = {name.casefold() for name in taken}
     own = {person.name.casefold() for person in people}
+    real = {part for person in people for part in withheld.get(person.id, "").split()}
     named, full = [], Counter[tuple[str, ...]]()
     for person in people:
         if person.name:
@@ -54,6 +62,10 @@ def with_names(
             order = [person.name]
         else:
             pool = (*_BY_SEX.get(stated_sex(person) or "", _ANYONE).split(),)
+            if len(free := tuple(name for name in pool if name not in real)) >= len(pool) / 3:
+                pool = free
+            else:
+                pool = tuple(n for n in pool if n not in withheld.get(person.id, "").split())
             order = rng.sample(pool, len(pool))
         full[pool], name = next(
             (number, name)

@@ -2,18 +2,22 @@
 
 import warnings
 from array import array
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+from townhall.core.data import Place
+from townhall.core.errors import InputError
 from townhall.core.text import count, digest, name_key
 from townhall.people import builtin
 from townhall.people.conditions import select
 from townhall.people.described import described
 from townhall.people.design import Design
+from townhall.people.disclosure import UnclearColumns
 from townhall.people.formats import from_records
+from townhall.people.keys import find_key
 from townhall.people.margins import Wanted, find_margins, read_margins
 from townhall.people.person import Person
 from townhall.people.personas import are_personas, read_personas, with_fragment
@@ -23,7 +27,7 @@ from townhall.people.profile import Tally, profile
 from townhall.people.quotas import Unmet, fill
 from townhall.people.raking import rake
 from townhall.people.records import pool_of, renamed, withheld
-from townhall.people.table import find_table, read_table
+from townhall.people.table import Table, find_table, read_table
 from townhall.people.template import plan, with_traits
 
 People = Population | tuple[Person, ...]
@@ -44,6 +48,15 @@ class Panel:
     profile: Callable[[], list[Tally]] = list
     design: Design | None = None
     """How they were drawn from a table. It is kept only if a pilot has to be weighted."""
+    source: Pool | None = None
+    """Everyone in their table who could have been drawn."""
+    is_numbered: bool = False
+    """Whether their ids are only positions in a table or a list, to which nothing may be matched."""
+
+    @property
+    def withheld_names(self) -> Mapping[str, str]:
+        """By id, the real names that the model is not told."""
+        return self.source.withheld_names if self.source else {}
 
     def identity(self) -> object:
         """Give all that tells these people from others, as data for the journal to hash."""
@@ -68,15 +81,22 @@ class Panel:
 
 
 def gather(
-    people: People, seed: int, withhold: Collection[str] = (), include: Collection[str] = ()
+    people: People,
+    seed: int,
+    withhold: Collection[str] = (),
+    include: Collection[str] = (),
+    called: Mapping[str, Place] = {},
 ) -> Panel:
     """`withhold` names the answers being predicted, which the model must not be told.
 
     Those whose ids are in `include` take the last places in the sample if they are not drawn.
+    `called` has the names and ids that the study's settings use, each with its place. Someone whom
+    the study calls by name keeps that name.
     """
     hidden = {name_key(name) for name in withhold}
     if isinstance(people, Population):
         panel = _drawn(people, seed, hidden, set(include))
+        panel = _with_called_names(panel, called)
     else:
         panel = _listed(people)
     if leaks := sorted(it for it in panel.traits() if name_key(it) in hidden - {*OWN_FIELDS}):
@@ -91,13 +111,55 @@ def gather(
 
 
 def from_frame(frame: Any) -> tuple[Person, ...]:
-    """Read a pandas data frame as a table. A `weight` column is a trait like any other."""
+    """Read a pandas data frame as a table. A `weight` column is a trait like any other.
+
+    The key is the column `id`, or else the index if it has a name.
+    """
+    has_id = "id" in (name_key(str(name)) for name in frame.columns)
+    if not has_id and frame.index.name is not None and frame.index.is_unique:
+        frame = frame.rename_axis("id").reset_index()
     records = frame.astype(object).where(frame.notna(), None).to_dict("records")
     table = find_table(from_records(enumerate(records, 1)), "The data frame", ())
-    pool = pool_of(table, Population(file=Path()), (), (), notes := list[str]())
+    as_they_are = "give `people=frame[[...]].to_dict('records')`"
+    try:
+        pool = pool_of(table, Population(file=Path()), (), (), notes := list[str]())
+    except UnclearColumns as unclear:
+        raise InputError(
+            f"{unclear.cause} Give `people=frame[{list(unclear.harmless)}]`. To tell other columns "
+            f"too, {as_they_are}."
+        ) from None
     for note in notes:
-        warnings.warn(note, stacklevel=2)
+        note = note.replace("set `columns`", as_they_are)
+        warnings.warn(note.replace("as `key`", "as the index"), stacklevel=2)
+    if find_key(table, None) is None:
+        pool = replace(pool, ids=[""] * len(pool))
     return tuple(pool.people())
+
+
+def table_of(wanted: Population, used: Collection[str] = ()) -> Table:
+    """Read the people's file. `used` names columns that other settings refer to."""
+    if are_personas(wanted._files):
+        return read_personas(wanted._files)
+    named = (name for _, _, name in renamed(wanted.columns or ()))
+    expected = ["name", "age", *named, *used, wanted.weight or "weight", wanted.key or "id"]
+    return read_table(wanted._files[0], wanted.sheet, expected)
+
+
+def _with_called_names(panel: Panel, called: Mapping[str, Place]) -> Panel:
+    if not called:
+        return panel
+    places = {name_key(name): place for name, place in called.items()}
+    renamed_people = []
+    for person in panel.people:
+        if name_key(name := panel.withheld_names.get(person.id, "")) in places:
+            renamed_people.append(person.model_copy(update={"name": name}))
+        elif panel.is_numbered and person.id in places:
+            raise SettingError(
+                f"{person.id} is only a row's number, which changes when the table is sorted. "
+                "Under `people`, set `key` to the column that says who each row is, and use that.",
+                *places[person.id],
+            )
+    return panel.recast(renamed_people) if renamed_people else panel
 
 
 def _listed(given: Sequence[Person]) -> Panel:
@@ -112,11 +174,13 @@ def _listed(given: Sequence[Person]) -> Panel:
         traits = dict.fromkeys(trait for person in people for trait in person.traits)
         return profile(pool.telling({t: [p.traits.get(t, "") for p in people] for t in traits}), [])
 
-    return Panel(people, people, notes, counted)
+    is_numbered = not all(person.id for person in given)
+    return Panel(people, people, notes, counted, is_numbered=is_numbered)
 
 
 def _drawn(wanted: Population, seed: int, hidden: set[str], include: set[str]) -> Panel:
     notes: list[str] = []
+    is_numbered = False
     quotas, raked, targets = map(read_margins, (wanted.quotas, wanted.rake, wanted.targets))
     if wanted.describe:
         source, quotas = described(wanted, quotas, seed, notes)
@@ -130,7 +194,7 @@ def _drawn(wanted: Population, seed: int, hidden: set[str], include: set[str]) -
         else:
             asked = (trait for fragment in wanted.fragments for trait in fragment.where)
             used = [*wanted.where, *quotas, *raked, *targets, *asked]
-            source = _from_files(wanted, used, hidden, notes)
+            source, is_numbered = _from_files(wanted, used, hidden, notes)
             rows = _sampled(source, wanted, quotas, seed, notes)
         pool = source.take(_including(source, rows, include, wanted, notes))
         pool = with_traits(pool, plan(wanted.traits, {}), seed)
@@ -147,25 +211,31 @@ def _drawn(wanted: Population, seed: int, hidden: set[str], include: set[str]) -
 
     rows_by_id = {id_: row for row, id_ in enumerate(pool.ids)}
     listed = array("q", (rows_by_id[id_] for id_ in source.ids if id_ in rows_by_id))
+    table = source if wanted.file else None
     design = Design(source, quotas, raked) if include else None
-    return Panel(pool.people(), Crowd(pool, listed), notes, counted, design)
+    return Panel(pool.people(), Crowd(pool, listed), notes, counted, design, table, is_numbered)
 
 
-def _from_files(wanted: Population, used: list[str], hidden: set[str], notes: list[str]) -> Pool:
-    if are_personas(wanted._files):
-        table = read_personas(wanted._files)
-    else:
-        named = (name for _, _, name in renamed(wanted.columns or ()))
-        expected = ["name", "age", *named, *used, wanted.weight or "weight"]
-        table = read_table(wanted._files[0], wanted.sheet, expected)
-    pool = pool_of(table, wanted, used, hidden, notes)
+def _from_files(
+    wanted: Population, used: list[str], hidden: set[str], notes: list[str]
+) -> tuple[Pool, bool]:
+    """Return those who meet the conditions, and whether they are numbered by row."""
+    table = table_of(wanted, used)
+    pool = pool_of(table, wanted, used, hidden, notes, are_real=not are_personas(wanted._files))
     pool = pool.take(_weighty(pool.weights, notes))
-    if not wanted.where:
-        return pool
-    if not (rows := pool.meeting(wanted.where, "where")):
-        raise SettingError("nobody meets all these conditions. Drop one.", "people", "where")
-    notes.append(f"{len(rows):,} of {count(len(pool), 'person', 'people')} meet the conditions.")
-    return pool.take(rows)
+    if wanted.where:
+        if not (rows := pool.meeting(wanted.where, "where")):
+            raise SettingError("nobody meets all these conditions. Drop one.", "people", "where")
+        everyone = count(len(pool), "person", "people")
+        notes.append(f"{len(rows):,} of {everyone} meet the conditions.")
+        pool = pool.take(rows)
+    return pool, is_numbered_by_row(table, wanted)
+
+
+def is_numbered_by_row(table: Table, wanted: Population) -> bool:
+    """A fork checks that it reads what its parent did, so its row numbers are as good as ids."""
+    is_forked = wanted._earlier and wanted._earlier.is_forked
+    return find_key(table, wanted.key, "people") is None and not is_forked
 
 
 def _sampled(

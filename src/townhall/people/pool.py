@@ -4,7 +4,7 @@ import functools
 import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from townhall.core.lazy import Lazy
 from townhall.core.text import digest, name_key, nearest
@@ -25,6 +25,8 @@ class Pool:
     told: Sequence[str]
     known: Mapping[str, Sequence[str]]
     """Each column of the source, with the values that it has there if they were read."""
+    withheld_names: Mapping[str, str] = field(default_factory=dict)
+    """By id, the real names that the model is not told. A user may still refer to people by them."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -95,7 +97,7 @@ class Crowd(Lazy[Person]):
         self._ids, self._weights = pool.ids, pool.weights
         self.traits = {name: pool.columns[name] for name in pool.told}
         blank = [""] * len(pool)
-        self._own = [self.traits.pop(field, blank) for field in OWN_FIELDS]
+        self._own = [self.traits.pop(name, blank) for name in OWN_FIELDS]
 
     def _person(self, row: int) -> Person:
         names, backgrounds, goals = self._own

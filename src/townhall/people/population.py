@@ -1,6 +1,7 @@
 """The `people:` of a study as the user writes it: where they come from, and which are wanted."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
@@ -10,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     Discriminator,
     Field,
+    PrivateAttr,
     SerializationInfo,
     SerializerFunctionWrapHandler,
     Tag,
@@ -111,6 +113,16 @@ def _as_fragments(given: Any) -> Any:
     return [{"file": item} if isinstance(item, str | PathLike) else item for item in items]
 
 
+@dataclass(frozen=True)
+class EarlierRun:
+    """A stored run of the same study, whose people are being read again."""
+
+    told: frozenset[str]
+    """The traits that it told the model."""
+    is_complete: bool
+    is_forked: bool
+
+
 class Population(Data):
     """People from a `file`, a built-in `population`, words that `describe` them, or `traits`."""
 
@@ -123,8 +135,10 @@ class Population(Data):
     fragments: Annotated[tuple[Fragment, ...], BeforeValidator(_as_fragments)] = ()
     sheet: Line | None = None
     """In a workbook. Without it, the fullest visible sheet."""
+    key: Annotated[Name | None, Field(exclude_if=lambda key: key is None)] = None
+    """The column that says who each row is. Without it, `id`."""
     columns: Columns | None = None
-    """What the model is told; a mapping gives new names. Without it, all but id and weight."""
+    """What the model is told; a mapping gives new names. Without it, what identifies nobody."""
     weight: Line | None = None
     where: dict[Name, Condition] = Field(default_factory=dict)
     sample: Annotated[int, Field(ge=1)] | None = None
@@ -135,6 +149,8 @@ class Population(Data):
     """The largest weight that raking may give, as a multiple of the mean."""
     targets: Margins | None = None
     """Shares that the profile compares with. They change nobody."""
+
+    _earlier: EarlierRun | None = PrivateAttr(None)
 
     if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
 
@@ -161,6 +177,7 @@ class Population(Data):
             raise mistake(f"there is no population {self.population!r}. {hint}", "population")
         for name, (is_apt, remedy) in {
             "sheet": (self.file, "goes with a file"),
+            "key": (self.file, "names a file's column"),
             "weight": (self.file, "names a file's column. To weight these people, use rake"),
             "columns": (not self._is_made_up, "goes with a file or a population. Use traits"),
             "where": (not self._is_made_up, "goes with a file or a population. Use traits"),

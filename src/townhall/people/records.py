@@ -5,24 +5,55 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from townhall.core.errors import InputError
-from townhall.core.text import count, name_key
-from townhall.people.contacts import contact_columns, name_column, unused_id
-from townhall.people.exports import id_position, is_bookkeeping
+from townhall.core.text import name_key
+from townhall.people.disclosure import (
+    columns_line,
+    describe_findings,
+    find_identifying,
+    name_column,
+    refuse_if_unclear,
+    withheld_names,
+    without_name,
+)
+from townhall.people.identifiers import NAMES, Finding, is_prose
+from townhall.people.keys import find_key, read_ids
 from townhall.people.pool import Pool, spellings
-from townhall.people.population import Population, SettingError
+from townhall.people.population import EarlierRun, Population, SettingError
 from townhall.people.table import Table
 from townhall.people.values import Ambiguous, decimal_mark, standardise
+from townhall.people.vocabulary import is_only
 
 _CODE = re.compile(r"(q|qid|v|var)_?\d\w*", re.IGNORECASE)
 """A column's name that would tell the model nothing."""
 
 
 def pool_of(
-    table: Table, wanted: Population, used: Iterable[str], hidden: Collection[str], notes: list[str]
+    table: Table,
+    wanted: Population,
+    used: Iterable[str],
+    hidden: Collection[str],
+    notes: list[str],
+    *,
+    are_real: bool = True,
 ) -> Pool:
-    """`used` names the columns that settings refer to, and `hidden` those not to be told."""
+    """`used` names the columns that settings refer to, and `hidden` those not to be told.
+
+    If the people `are_real` and the study names no columns, whatever identifies them is withheld.
+    """
     notes += table.notes
-    told = _told_columns(table, wanted, notes)
+    key = find_key(table, wanted.key, "people")
+    ids, real_names = read_ids(table, key), list[str]()
+    named = candidate_columns(table, wanted) if wanted.columns is None else wanted.columns
+    told = label_columns(table, named, wanted.key)
+    if wanted.columns is None and are_real:
+        unasked = {name: i for name, i in told.items() if not _is_asked(table, i, hidden)}
+        identifying = _columns_to_withhold(table, unasked, wanted._earlier, notes)
+        told = {name: index for name, index in told.items() if index not in identifying}
+        real_names = withheld_names(table, identifying)
+    if key is None:
+        _suggest_key(table, notes)
+    if "name" in told and name_key(header := table.names[told["name"]]) != "name":
+        notes.append(f"{table.source}: {header!r} is told and referred to as name.")
     if not wanted.weight and "weight" in told and wanted.columns is None:
         notes.append(
             f"{table.source}: 'weight' is told as a trait. To weight by it, set it as weight."
@@ -50,6 +81,8 @@ def pool_of(
                 f"{table.source}, column {name!r}: {doubt}, so the model sees it as typed. To be "
                 "sure, write numbers like 1234.5 and dates like 2024-01-31."
             )
+        if real_names and is_prose(columns[name][:200]):
+            columns[name] = list(map(without_name, columns[name], real_names))
         known[name] = list(dict.fromkeys([*table.labels.get(index, ()), *columns[name]]))
     # An answer is still an answer under another name.
     leaks = [
@@ -58,7 +91,8 @@ def pool_of(
     if leaks:
         notes.append(withheld(leaks))
     weights = _weights(table, wanted.weight, mark)
-    return Pool(table.ids(), weights, columns, [name for name in told if name not in leaks], known)
+    traits = [name for name in told if name not in leaks]
+    return Pool(ids, weights, columns, traits, known, dict(zip(ids, real_names, strict=False)))
 
 
 def withheld(traits: Iterable[str]) -> str:
@@ -78,37 +112,74 @@ def _is_asked(table: Table, index: int, hidden: Collection[str]) -> bool:
     return any(name_key(" ".join(n[: end + 1])) in hidden for n in names for end in range(len(n)))
 
 
-def _told_columns(table: Table, wanted: Population, notes: list[str]) -> dict[str, int]:
-    columns = wanted.columns
-    if columns is None:
-        names = [n for n in table.names if n and name_key(n) != name_key(wanted.weight or "")]
-        private = list(filter(is_bookkeeping, names)) if id_position(names) is not None else []
-        if private:
-            kept = count(len(private), "column")
-            notes.append(f"{table.source}: the survey tool's own {kept} will not be told.")
-        if contacts := [it for it in contact_columns(table) if it not in private]:
-            notes.append(
-                f"{table.source}: contact details will not be told ({', '.join(contacts)})."
-            )
-        columns = tuple(name for name in names if name not in (*private, *contacts))
-    if unused := unused_id(table):
-        notes.append(f"{table.source}: to know people by {unused!r}, rename that column id.")
-    told, ids, called = dict[str, int](), table.id_column(), name_column(table)
+def label_columns(
+    table: Table, columns: Mapping[str, str] | Sequence[str], key: str | None = None
+) -> dict[str, int]:
+    """Find these columns, and return their positions by the names under which they are told."""
+    told, whole_name = dict[str, int](), name_column(table)
+    id_column = None if key else find_key(table, None)
     for place, label, name in renamed(columns):
-        if (index := table.find((name_key(name) == "name" and called) or name)) is not None:
+        is_name = name_key(name) == "name" and whole_name is not None
+        if (index := whole_name if is_name else table.find(name)) is not None:
             wording = table.texts.get(index, "").lower()
             is_code = isinstance(place, int) and _CODE.fullmatch(name)
-            if isinstance(place, int) and table.names[index] == called:
+            if isinstance(place, int) and index == whole_name:
                 told["name"] = index
-                if name_key(name) != "name":
-                    notes.append(f"{table.source}: {name!r} is told and referred to as name.")
-            elif index != ids:
+            elif index != id_column:
                 told[wording if is_code and wording and wording not in told else label] = index
         elif parts := [n for n in table.names if name_key(n).startswith(f"{name_key(name)}.")]:
             told |= {label + part.lower()[len(name) :]: table.names.index(part) for part in parts}
         else:
             raise SettingError(table.lacks(name), "people", "columns", place)
     return told
+
+
+def candidate_columns(table: Table, wanted: Population) -> list[str]:
+    """List the columns that could be told: all but the ids and the weights."""
+    apart = {find_key(table, None), find_key(table, wanted.key, "people")}
+    return [
+        name
+        for index, name in enumerate(table.names)
+        if name and index not in apart and name_key(name) != name_key(wanted.weight or "")
+    ]
+
+
+def _columns_to_withhold(
+    table: Table, columns: Mapping[str, int], earlier: EarlierRun | None, notes: list[str]
+) -> dict[int, Finding]:
+    """Return what must not be told of `columns`, none of which the user has named."""
+    found = find_identifying(table, columns.values())
+    if earlier:
+        kept = {i: found.pop(i) for name, i in columns.items() if name in earlier.told and i in found}
+        sensitive = {i: what for i, what in kept.items() if what.is_certain and what != NAMES}
+        if sensitive and not (earlier.is_complete or earlier.is_forked):
+            begun = [table.names[i] for name, i in columns.items() if name in earlier.told]
+            raise SettingError(
+                f"this run began by telling the model {describe_findings(table, sensitive)}. To "
+                f"finish it as it began, write under `people`:\n  {columns_line(begun)}\n"
+                "To start again without them, run it into another folder.",
+                "people",
+            )
+        if kept:
+            notes.append(
+                f"{table.source}: this run keeps the columns that it began with, which include "
+                f"{describe_findings(table, kept)}. A run in a new folder leaves those out."
+            )
+    refuse_if_unclear(table, found, [index for index in columns.values() if index not in found])
+    if found:
+        notes.append(
+            f"{table.source}: to protect the people, the model is not told "
+            f"{describe_findings(table, found)}. To choose for yourself, set `columns`."
+        )
+    return found
+
+
+def _suggest_key(table: Table, notes: list[str]) -> None:
+    for index, name in enumerate(table.names):
+        is_id = is_only(name, "id")
+        if is_id and len(set(filter(None, table.column(index)))) == len(table.rows):
+            notes.append(f"{table.source}: to know people by {name!r}, set it as `key`.")
+            return
 
 
 def _weights(table: Table, name: str | None, mark: str | None) -> Sequence[float]:

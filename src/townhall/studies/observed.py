@@ -11,9 +11,14 @@ from pathlib import Path
 from townhall.core.errors import InputError
 from townhall.core.events import Asked, Observed
 from townhall.core.text import count, name_key, nearest
-from townhall.people import Table, read_table
+from townhall.people import People, Population, SettingError, Table, read_table
+from townhall.people.keys import find_key
+from townhall.people.panel import table_of
+from townhall.people.records import renamed
 from townhall.people.values import Ambiguous, is_number, standardise
+from townhall.people.vocabulary import is_only
 from townhall.studies.interview import NOTHING_PICKED
+from townhall.studies.joining import ObservedTable, observed_table, whose_rows
 from townhall.studies.questions import Item
 
 _NO_ANSWER = re.compile(
@@ -35,9 +40,19 @@ class RealAnswers:
 def read_observed(
     file: Path, items: Sequence[Item], sheet: str | None = None, *, need_ids: bool = True
 ) -> RealAnswers:
-    table = read_table(file, sheet, expected=["id", *(item.asked.id for item in items)])
-    if need_ids and table.id_column() is None:
+    own = Population(file=file, sheet=sheet)
+    if need_ids and find_key(table_of(own), None) is None:
         raise InputError(f"{file} has no `id` column. Add one that says whose answers these are.")
+    return read_real_answers(None, own, items)
+
+
+def read_real_answers(
+    observed: ObservedTable | Path | None, people: People, items: Sequence[Item]
+) -> RealAnswers:
+    """Read the answers in `observed`, or without it those in the people's own table."""
+    source = observed_table(observed, people)
+    file, key = source.file, source.key or getattr(people, "key", None) or "id"
+    table = read_table(file, source.sheet, expected=[key, *(item.asked.id for item in items)])
     closed = [item for item in items if item.asked.form != "open"]
     columns = {item.asked.id: column_of(table, item) for item in closed}
     answers = {
@@ -51,12 +66,13 @@ def read_observed(
             f"{file} holds no answer to any closed question. Name its columns after the "
             f"questions' ids. {hint}".strip()
         )
-    people = [
+    notes = list(table.notes)
+    used = [table.names[index] for index in columns.values() if index is not None]
+    real = [
         Observed(person=id_, answers=given)
-        for row, id_ in enumerate(table.ids())
+        for row, id_ in enumerate(whose_rows(table, source, people, used, notes))
         if (given := {question: cells[row] for question, cells in answers.items() if cells[row]})
     ]
-    notes = list(table.notes)
     if lacking := [id_ for id_ in columns if not any(answers.get(id_, ()))]:
         notes.append(f"{file} has no answers to {', '.join(lacking[:20])}.")
     for item in closed:
@@ -64,8 +80,36 @@ def read_observed(
         own = "" if index is None else table.texts.get(index, "")
         if own and not item.asked.row and name_key(own) != name_key(item.asked.text):
             notes.append(f"{file}: took the answers to “{own}” for “{item.asked.text}”.")
-    used = [table.names[index] for index in columns.values() if index is not None]
-    return RealAnswers(people, used, notes, table)
+    return RealAnswers(real, used, notes, table)
+
+
+def answer_columns(
+    items: Sequence[Item], real: RealAnswers | None, people: People, by: Sequence[str]
+) -> list[str]:
+    """Name the columns that hold an answer being predicted, which the model must not be told.
+
+    A question that only screens or sorts people predicts nothing, unless there are real answers to it.
+    """
+    answered = {name_key(name) for name in real.columns} if real else set()
+    groups = {name_key(trait) for trait in by}
+    for position, trait in enumerate(by):
+        if name_key(trait) in answered:
+            raise SettingError(
+                f"{trait!r} holds the real answers to a question, so the model is not told it. To "
+                "use it as a trait, give that question another id, or leave the question out.",
+                "by",
+                position,
+            )
+    gates = {name_key(name) for item in items for name in item.question.only_if}
+    columns = renamed(getattr(people, "columns", None) or ())
+    named = {name_key(name) for _, label, header in columns for name in (label, header)}
+    hidden = list(real.columns) if real else []
+    for item in items:
+        names = set(map(name_key, item.names))
+        screens = is_only(item.asked.id, "demographic") or names & groups or names & gates & named
+        if not screens or (real and column_of(real.table, item) is not None):
+            hidden += item.names
+    return hidden
 
 
 def column_of(table: Table, item: Item) -> int | None:

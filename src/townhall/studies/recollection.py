@@ -1,15 +1,23 @@
 """Give a panel's people their memories and strategies."""
 
-from dataclasses import dataclass
+import functools
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from townhall.agents import Actor
 from townhall.agents.actor import owner_of
 from townhall.agents.faculties import Faculties
 from townhall.core.inputs import NAMES_ONLY
 from townhall.core.text import name_key
+from townhall.journal.tape import Tape
 from townhall.memory.mind import Mind
 from townhall.memory.saved import MOST_KNOWN, Past
 from townhall.people import Panel, Person, SettingError
+from townhall.people.keys import match_rows
+
+Traits = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -28,20 +36,15 @@ class Endowment:
                 "memory",
             )
         if past and (run := past.settings.carry):
-            known = [it for it in panel.people if it.id in past.carried]
-            for it in known:
-                if _is_another(it, past.told.get(it.id, {})):
-                    raise SettingError(
-                        f"in {run}, the id {it.id!r} was someone else's. Use the same people, "
-                        "with an `id` column if their order may change.",
-                        "memory",
-                    )
+            past = _with_todays_ids(past, panel, run)
+            known = [person for person in panel.people if person.id in past.carried]
             if not known:
                 raise SettingError(
                     f"{run} has no memories of these people. Run it with `memory: true`, and use "
-                    "the same people here.",
+                    "the same people and the same `key` in both studies.",
                     "memory",
                 )
+            _check_same_people(known, past, panel, run, getattr(faculties, "people", None))
             notes.append(f"{len(known):,} of {len(panel.people):,} people remember {run.name}.")
         return cls(faculties, past)
 
@@ -59,8 +62,89 @@ class Endowment:
         return [ways, self.past and self.past.identity(*map(owner_of, people))]
 
 
-def _is_another(person: Person, told: dict[str, str]) -> bool:
-    """A few traits may change between studies, and a name may have been invented."""
-    now = {name_key(trait): it for trait, it in person.told().items()}
-    same = [now[key] == it for trait, it in told.items() if (key := name_key(trait)) in now]
-    return sum(same) < len(same) / 2
+def _with_todays_ids(past: Past, panel: Panel, run: Path) -> Past:
+    """Follow ids that were saved another way since, such as `007` as `7`."""
+    if panel.is_numbered or not panel.source or past.told.keys() <= set(panel.source.ids):
+        return past
+    now = match_rows(list(past.told), panel.source.ids, str(run))
+    return replace(
+        past,
+        carried={now.get(owner, owner): memories for owner, memories in past.carried.items()},
+        told={now.get(owner, owner): told for owner, told in past.told.items()},
+    )
+
+
+def _check_same_people(
+    known: Sequence[Person], past: Past, panel: Panel, run: Path, people: object
+) -> None:
+    """Refuse unless each id means the person that it meant in `run`."""
+    with Tape.open(run) as tape:
+        earlier_key = name_key((tape.head.study.get("people") or {}).get("key") or "id")
+    key = getattr(people, "key", None)
+    if key and name_key(key) == earlier_key:
+        return
+    was_numbered = name_key(key or "id") != earlier_key and all(map(str.isdecimal, past.told))
+    before = {id_: _by_key(told) for id_, told in past.told.items()}
+    if panel.is_numbered or was_numbered:
+        if stranger := _first_unrecognised(known, before, panel):
+            raise SettingError(
+                f"these people are known only by their position, and number {stranger.id} may not "
+                f"be who it was in {run}. Say who each one is in both studies, with an `id` or "
+                "with `key` under `people`. To keep these memories, add an `id` that numbers the "
+                "people from 1 in the order that they had then.",
+                "memory",
+            )
+    elif stranger := _first_replaced(known, before):
+        raise SettingError(
+            f"in {run}, the id {stranger.id!r} was someone else's. Use the same people, with ids "
+            "that stay theirs when the table is sorted.",
+            "memory",
+        )
+
+
+def _first_unrecognised(
+    known: Sequence[Person], before: Mapping[str, Traits], panel: Panel
+) -> Person | None:
+    """A position proves nothing. Each person needs a name or traits that only they have, as then."""
+    everyone = panel.source.people() if panel.source else panel.people
+
+    def described(person: Person) -> Traits:
+        return _by_key({"name": panel.withheld_names.get(person.id, ""), **person.told()})
+
+    @functools.cache
+    def counts(traits: tuple[str, ...]) -> Counter[tuple[str, ...]]:
+        return Counter(tuple(own.get(t, "") for t in traits) for own in map(described, everyone))
+
+    source = {person.id: person for person in everyone}
+    for person in known:
+        now, then = described(source[person.id]), before.get(person.id, {})
+        # A name may have been invented for the earlier run.
+        shared = tuple(t for t in then if t in now and (t != "name" or person.name))
+        if not any(
+            all(now[trait] == then.get(trait) for trait in traits)
+            and counts(traits)[tuple(now[trait] for trait in traits)] == 1
+            for traits in (("name",), shared)
+        ):
+            return person
+    return None
+
+
+def _first_replaced(known: Sequence[Person], before: Mapping[str, Traits]) -> Person | None:
+    """A few traits may change between studies, but people do not trade them with each other."""
+    changed = []
+    for person in known:
+        now, then = _by_key(person.told()), before.get(person.id, {})
+        shared = [trait for trait in then if trait in now]
+        if 2 * sum(now[trait] == then[trait] for trait in shared) < len(shared):
+            return person
+        new, old = (tuple(traits[trait] for trait in shared) for traits in (now, then))
+        if new != old:
+            changed.append((person, new, old))
+    earlier = {old for _, _, old in changed}
+    traded = [person for person, new, _ in changed if new in earlier]
+    are_distinct = len(earlier) > len(changed) / 2
+    return traded[0] if are_distinct and len(traded) > max(1, len(known) / 4) else None
+
+
+def _by_key(told: Mapping[str, str]) -> Traits:
+    return {name_key(trait): value for trait, value in told.items()}

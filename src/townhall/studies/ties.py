@@ -1,13 +1,16 @@
 """Who knows whom, and finding the people that a setting names."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from townhall.core.data import Data, Line, Names
+from townhall.core.data import Data, Line, Names, Place
 from townhall.core.text import name_key, nearest
 from townhall.people import Person, SettingError
+
+_REFERRING = ("between", "lives", "works", "known_by", "readers", "to")
+"""The settings that list people by name or id."""
 
 
 class Relationship(Data):
@@ -19,6 +22,22 @@ class Relationship(Data):
     @classmethod
     def _spelt_out(cls, given: Any) -> Any:
         return {"between": given} if isinstance(given, list | tuple) else given
+
+
+def people_called(study: Data) -> dict[str, Place]:
+    """Return the names and ids by which a study's settings refer to people, with their places."""
+    return dict(_references(study, ()))
+
+
+def _references(data: object, place: Place) -> Iterator[tuple[str, Place]]:
+    if isinstance(data, Data):
+        for name in sorted(data.model_fields_set - {"people"}):
+            yield from _references(getattr(data, name), (*place, name))
+    elif isinstance(data, tuple) and place[-1] in _REFERRING:
+        yield from ((name, place) for name in data if isinstance(name, str))
+    elif isinstance(data, tuple):
+        for position, item in enumerate(data):
+            yield from _references(item, (*place, position))
 
 
 class Roll:

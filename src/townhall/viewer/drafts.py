@@ -13,7 +13,11 @@ from ruamel.yaml import YAML
 from townhall.core.data import Data, Line, Paragraphs
 from townhall.core.errors import InputError
 from townhall.people import Population, gather
+from townhall.people.disclosure import describe_findings, find_identifying
 from townhall.people.formats import SUFFIXES
+from townhall.people.panel import table_of
+from townhall.people.personas import are_personas
+from townhall.people.records import candidate_columns, label_columns
 from townhall.studies.templates import templates, write_template
 from townhall.studies.yaml_text import read_yaml
 from townhall.viewer.library import Absent, Json
@@ -58,7 +62,7 @@ def form(template: str) -> Json:
     return {
         "words": {k: [*it.values()] if isinstance(it, dict) else it for k, it in words.items()},
         "questions": study.get("questions"),
-        "people": people and table | {it: people.get(it) for it in ("columns", "sample")},
+        "people": people and table | {it: people[it] for it in ("columns", "sample") if it in people},
     }
 
 
@@ -69,11 +73,23 @@ def _has_table(study: Json) -> bool:
 
 
 def preview(file: Path) -> Json:
-    panel = gather(Population(file=file), 0)
-    names = panel.traits()
+    """Show every column that could be told. `columns` has those that identify nobody."""
+    table = table_of(people := Population(file=file))
+    candidates = candidate_columns(table, people)
+    panel = gather(Population(file=file, columns=candidates), 0)
+    names, positions = panel.traits(), label_columns(table, candidates)
+    found = {} if are_personas([file]) else find_identifying(table, positions.values())
     rows = [[it.told().get(name, "") for name in names] for it in panel.people[:_SHOWN_ROWS]]
-    notes = [it.replace(str(file), "The table") for it in panel.notes]
-    return {"names": names, "rows": rows, "size": len(panel.people), "notes": notes}
+    notes = [it.replace(str(file), "The table") for it in panel.notes if "`key`" not in it]
+    if found:
+        notes.append(f"Not ticked, to protect the people: {describe_findings(table, found)}.")
+    return {
+        "names": names,
+        "columns": [name for name in names if positions[name] not in found],
+        "rows": rows,
+        "size": len(panel.people),
+        "notes": notes,
+    }
 
 
 class Uploads:
@@ -93,8 +109,7 @@ class Uploads:
             file.unlink()
             raise InputError(str(error).replace(str(file), name)) from None
         self._files[file.stem] = file
-        # Real names would stand under invented words, in a report that gets passed on.
-        return shown | {"table": file.stem, "columns": [*filter("name".__ne__, shown["names"])]}
+        return shown | {"table": file.stem}
 
     def find(self, name: str) -> Path:
         if name not in self._files:

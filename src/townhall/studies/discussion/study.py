@@ -27,7 +27,7 @@ from townhall.studies.questions import items_of
 from townhall.studies.reading import Reading
 from townhall.studies.recollection import Endowment
 from townhall.studies.study import roster
-from townhall.studies.ties import Relationship, Roll
+from townhall.studies.ties import Relationship, Roll, people_called
 from townhall.studies.votes import Votes
 
 MOST_PEOPLE, MOST_INTERVIEWED = 50, 1000
@@ -135,7 +135,7 @@ class Discussion(Faculties, Reading, Directed):
         return self
 
     def _panel(self, seed: int) -> Panel:
-        panel = gather(self.people, seed)
+        panel = gather(self.people, seed, called=people_called(self))
         most = MOST_INTERVIEWED if self.format == "interviews" else MOST_PEOPLE
         if len(panel.people) > most:
             raise SettingError(
@@ -143,7 +143,7 @@ class Discussion(Faculties, Reading, Directed):
                 f"{len(panel.people):,}. Add `sample: 6` under `people:`.",
                 "people",
             )
-        named = with_names(panel.listing, seeded(seed, "names"), taken=[MODERATOR])
+        named = with_names(panel.listing, seeded(seed, "names"), [MODERATOR], panel.withheld_names)
         roll = Roll(named)
         ties = [
             (roll.ids(it.between, "relationships", at), it.how)

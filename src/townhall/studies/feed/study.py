@@ -24,6 +24,7 @@ from townhall.studies.feed.graph import Graph, generated, read_edges
 from townhall.studies.interventions import Directed
 from townhall.studies.news import LISTED, News
 from townhall.studies.questions import items_of
+from townhall.studies.ties import people_called
 from townhall.studies.study import roster
 from townhall.studies.votes import Votes, vote
 from townhall.worlds import feed
@@ -81,18 +82,18 @@ class Feed(Directed):
         return [range(1, self.rounds + 1)]
 
     def _panel(self, seed: int) -> Panel:
-        panel = gather(self.people, seed)
+        panel = gather(self.people, seed, called=people_called(self))
         if not 2 <= len(panel.people) <= MOST_MEMBERS:
             raise SettingError(
                 f"a feed takes from 2 to {MOST_MEMBERS:,} people, and this has "
                 f"{len(panel.people):,}. Change who is under `people:`, or its `sample`.",
                 "people",
             )
-        named = with_names(panel.listing, seeded(seed, "names"), taken=[NARRATOR])
+        named = with_names(panel.listing, seeded(seed, "names"), [NARRATOR], panel.withheld_names)
         for at, it in enumerate(self.news):
             it.seeded(named, at)
         if isinstance(self.follows, Path):
-            graph = read_edges(self.follows, named, panel.notes)
+            graph = read_edges(self.follows, panel)
         else:
             graph = generated(len(named), self.follows, seeded(seed, "graph"))
         return _Connected(named, named, panel.notes, graph=graph)

@@ -24,7 +24,7 @@ from townhall.studies.interventions import Directed
 from townhall.studies.news import LISTED, News, Time, minutes
 from townhall.studies.recollection import Endowment
 from townhall.studies.study import roster
-from townhall.studies.ties import Relationship, Roll
+from townhall.studies.ties import Relationship, Roll, people_called
 from townhall.studies.town.places import Place, mapped
 from townhall.studies.town.story import Chronicle
 from townhall.worlds.directing import NARRATOR
@@ -105,14 +105,14 @@ class Town(Faculties, Directed):
         return [self._calendar.ticks(day) for day in range(self.days)]
 
     def _panel(self, seed: int) -> Panel:
-        panel = gather(self.people, seed)
+        panel = gather(self.people, seed, called=people_called(self))
         if len(panel.people) > MOST_RESIDENTS:
             raise SettingError(
                 f"a town takes at most {MOST_RESIDENTS:,} people, and this has "
                 f"{len(panel.people):,}. Add `sample: 25` under `people:`.",
                 "people",
             )
-        named = with_names(panel.listing, seeded(seed, "names"), taken=[NARRATOR])
+        named = with_names(panel.listing, seeded(seed, "names"), [NARRATOR], panel.withheld_names)
         self._setting(named)
         memory = self.memory and self.memory.model_copy(
             update={k: v for k, v in _USUAL_MEMORY.items() if k not in self.memory.model_fields_set}
