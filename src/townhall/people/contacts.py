@@ -32,7 +32,7 @@ _STREETS = (
     r"(?-i:\b[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}\b|, [A-Z]{2} \d{5}\b)",
     # 12 rue de la Paix
     rf"\b{_HOUSE}(?: bis| ter)?,? (?:rue|avenue|av\.|boulevard|bd|chemin|impasse|allée|quai|"
-    r"đường|phố|ถนน|ซอย|شارع)(?!\w)",
+    r"viale|piazza|calle|rua|(?-i:Via)|đường|phố|طريق|ถนน|ซอย|شارع)(?!\w)",
     # Calle Mayor 5
     r"(?<!\w)(?:calle|c/|avenida|avda\.?|av\.|carrera|paseo|plaza|camino|rua|travessa|alameda|praça|"
     r"estrada|rodovia|via|viale|piazza|corso|vicolo|ul\.|ulica|aleja|al\.|strada|str\.|jalan|jl\.|"
@@ -41,7 +41,7 @@ _STREETS = (
     rf"(?:n[º°o.]{{1,2}} ?|#)?{_HOUSE}",
     # Hauptstraße 5
     r"(?:stra(?:ß|ss)e|\wstr\.|\wweg|gasse|\wplatz|allee|\wdamm|straat|\wlaan|gracht|\wplein|"
-    r"\wkade|gatan|vägen|gata|veien|\wvej|\wgade|\wkatu|\w{3}ntie|\butca|\bút|\bulice|\bcaddesi|"
+    r"\wkade|gatan|vägen|gata|veien|\wvej|\wgade|\wkatu|\w{3}ntie|\butca|\bút|\bulic[ae]|\btänav|\bcaddesi|"
     rf"\bcad\.|\bsokak|\bsokağı|\bsok\.|\bmah\.|\bmahallesi),? (?:no[:.]? ?)?{_HOUSE}",
     r"\b(?:д|кв|буд)\. ?\d",
     r"[路街道巷弄]\S{0,6}\d ?[号號]|\d ?(?:丁目|番地)|[区市町村]\w{0,8}\d{1,3}-\d{1,3}|〒 ?\d",

@@ -143,7 +143,7 @@ def _are_coordinates(column: _Column, numbers: Sequence[re.Match[str]]) -> bool:
 
 def _judge_integers(column: _Column, digits: Sequence[str]) -> Finding | None:
     width = statistics.median_high(map(len, digits))
-    has_one_width = sum(len(number) == width for number in digits) >= 0.8 * len(digits)
+    has_one_width = sum(len(number) == width for number in digits) >= 0.95 * len(digits)
     is_unique = column.distinct == column.filled
     if "birth" in column.kinds and width >= 5:
         return _BIRTH_DATES  # As 19840312, or as a spreadsheet's count of days.
@@ -221,11 +221,14 @@ def _is_code(value: str) -> bool:
 
 
 def _may_be_address(value: str) -> bool:
-    """Spot a number beside words, none of which is in lower case as in a sentence."""
+    """Spot a number beside words with capitals, as in an address of a form that is not known."""
     words = re.findall(r"[^\W\d_]{2,}", value)
-    has_number = re.search(r"\d", value) and not _MEASURE.fullmatch(value.replace(" ", ""))
-    lower = sum(word.islower() for word in words)
-    return bool(has_number and words) and 2 * lower < len(words) and not _is_sentence(value)
+    if _is_sentence(value) or _MEASURE.fullmatch(value.replace(" ", "")):
+        return False
+    capitals = sum(not word.islower() for word in words)
+    if len(words) <= 4 and re.search(r"^\d|\d\w?$", value):
+        return capitals > 0
+    return bool(re.search(r"\d", value)) and 2 * capitals > len(words)
 
 
 def _is_sentence(value: str) -> bool:
@@ -280,7 +283,8 @@ def _is_name(value: str) -> bool:
     if UNSPACED.search(value):  # The surname comes first, with no space after it.
         return 2 <= len(whole) <= 5 and any(whole[:end] in last for end in (1, 2, 3))
     known = [word for word in words if len(word) > 2 and (word in first or word in last)]
-    return any(word not in vocabulary.ordinary_values() for word in known)
+    is_mostly_known = 2 * len(known) >= sum(len(word) > 2 for word in words)
+    return is_mostly_known and any(word not in vocabulary.ordinary_values() for word in known)
 
 
 def _is_ordinary(value: str) -> bool:

@@ -16,7 +16,7 @@ from townhall.people.conditions import select
 from townhall.people.described import described
 from townhall.people.design import Design
 from townhall.people.disclosure import UnclearColumns
-from townhall.people.formats import from_records
+from townhall.people.formats import frame_records, from_records
 from townhall.people.keys import find_key
 from townhall.people.margins import Wanted, find_margins, read_margins
 from townhall.people.person import Person
@@ -118,7 +118,7 @@ def from_frame(frame: Any) -> tuple[Person, ...]:
     has_id = "id" in (name_key(str(name)) for name in frame.columns)
     if not has_id and frame.index.name is not None and frame.index.is_unique:
         frame = frame.rename_axis("id").reset_index()
-    records = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    records = frame_records(frame)
     table = find_table(from_records(enumerate(records, 1)), "The data frame", ())
     as_they_are = "give `people=frame[[...]].to_dict('records')`"
     try:

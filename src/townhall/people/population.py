@@ -134,7 +134,7 @@ class Population(Data):
     """Each a value, a range, a list or values with shares. Dealt out by code, exactly."""
     fragments: Annotated[tuple[Fragment, ...], BeforeValidator(_as_fragments)] = ()
     sheet: Line | None = None
-    """In a workbook. Without it, the fullest visible sheet."""
+    """In a workbook. It is needed if several sheets hold a table."""
     key: Annotated[Name | None, Field(exclude_if=lambda key: key is None)] = None
     """The column that says who each row is. Without it, `id`."""
     columns: Columns | None = None

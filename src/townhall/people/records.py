@@ -20,7 +20,8 @@ from townhall.people.keys import find_key, read_ids
 from townhall.people.pool import Pool, spellings
 from townhall.people.population import EarlierRun, Population, SettingError
 from townhall.people.table import Table
-from townhall.people.values import Ambiguous, decimal_mark, standardise
+from townhall.people.traits import read_trait
+from townhall.people.values import Ambiguous, standardise
 from townhall.people.vocabulary import is_only
 
 _CODE = re.compile(r"(q|qid|v|var)_?\d\w*", re.IGNORECASE)
@@ -68,19 +69,11 @@ def pool_of(
             and at not in map(own.get, spellings(trait))
         ):
             read[trait] = at
-    mark = table.decimal_mark or decimal_mark(map(table.column, range(len(table.names))))
 
     columns: dict[str, Sequence[str]] = {}
     known: dict[str, Sequence[str]] = {name: () for name in table.names if name}
     for name, index in read.items():
-        try:
-            columns[name] = standardise(table.column(index), mark)
-        except Ambiguous as doubt:
-            columns[name] = table.column(index)
-            notes.append(
-                f"{table.source}, column {name!r}: {doubt}, so the model sees it as typed. To be "
-                "sure, write numbers like 1234.5 and dates like 2024-01-31."
-            )
+        columns[name] = read_trait(table, index, name, notes)
         if real_names and is_prose(columns[name][:200]):
             columns[name] = list(map(without_name, columns[name], real_names))
         known[name] = list(dict.fromkeys([*table.labels.get(index, ()), *columns[name]]))
@@ -90,7 +83,7 @@ def pool_of(
     ]
     if leaks:
         notes.append(withheld(leaks))
-    weights = _weights(table, wanted.weight, mark)
+    weights = _weights(table, wanted.weight, table.decimal_mark)
     traits = [name for name in told if name not in leaks]
     return Pool(ids, weights, columns, traits, known, dict(zip(ids, real_names, strict=False)))
 
@@ -190,10 +183,7 @@ def _weights(table: Table, name: str | None, mark: str | None) -> Sequence[float
     try:
         cells = standardise(table.column(index), mark)
     except Ambiguous as doubt:
-        raise InputError(
-            f"{table.source}, column {name!r}: {doubt}. Write the weights with no thousands "
-            "separator, and at least one with other than three decimals."
-        ) from None
+        raise InputError(f"{table.source}, column {name!r}: {doubt}.") from None
     # A column with one bad cell is not respelled, so look for the cell that is bad in itself.
     for lenient in (True, False):
         for row, cell in zip(table.rows, cells, strict=True):

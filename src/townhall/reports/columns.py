@@ -1,11 +1,13 @@
 """People and their answers as columns, so that a report of a million fits in memory."""
 
+import functools
 from array import array
 from collections.abc import Iterable
 
 import numpy as np
 
 from townhall.core.events import Answered, Asked, Joined
+from townhall.core.events.common import alias_at
 from townhall.core.lazy import Lazy
 
 
@@ -16,6 +18,7 @@ class Roster(Lazy[Joined]):
         self.columns: dict[str, list[str]] = {}
         """What each was told, by trait."""
         self._names: list[str] = []
+        self._has_aliases = False
         self._forms: list[tuple[bool, tuple[str, ...]]] = []
         shared: dict[object, tuple[bool, tuple[str, ...]]] = {}
         for it in joined:
@@ -29,6 +32,7 @@ class Roster(Lazy[Joined]):
             self.weights.append(it.weight)
             self._names.append(it.name)
             self._forms.append(shared[form])
+            self._has_aliases = bool(it.alias)
         super().__init__(self._joined, range(len(self.ids)))
 
     def _joined(self, row: int) -> Joined:
@@ -39,7 +43,16 @@ class Roster(Lazy[Joined]):
             told={trait: self.columns[trait][row] for trait in traits},
             weight=self.weights[row],
             tester=tester,
+            alias=alias_at(row) if self._has_aliases else "",
         )
+
+    @functools.cached_property
+    def aliases(self) -> dict[str, str]:
+        """By id, what is shown in its place. It is empty if the ids are only positions."""
+        return {id_: alias_at(row) for row, id_ in enumerate(self.ids) if self._has_aliases}
+
+    def public_id(self, id_: str) -> str:
+        return self.aliases.get(id_, id_)
 
 
 class Answers:

@@ -180,4 +180,5 @@ def _answers(report: SurveyReport) -> Iterator[Sequence[Any]]:
     rows = report.answer_rows()
     yield _heads(next(rows))
     for id_, *cells in rows:
+        id_ = report.people.public_id(str(id_))
         yield [id_, *(float(str(c)) if NUMBER.fullmatch(str(c)) else c or None for c in cells)]

@@ -176,7 +176,7 @@ class FeedReport(Report):
         )
         yield table_of(
             [
-                {"id": id_, "name": name} | it.about(name, int)
+                {"id": self.people.public_id(id_), "name": name} | it.about(name, int)
                 for it in self.trails
                 for name, id_ in self.ids.items()
             ]

@@ -53,7 +53,7 @@ def _survey(out: Console, report: SurveyReport) -> None:
             out.print(f"  {option:{width}}  {it.share:4.0%} {interval:14} {bar}".rstrip())
         written = report.answers_to(tally.asked) if tally.asked.form == "open" else ()
         for person, answer in written[:_MOST_LINES]:
-            who = [person.name or f"Person {person.person}", *report.chosen_before(answer)[-1:]]
+            who = [person.label, *report.chosen_before(answer)[-1:]]
             out.print(f"  {', '.join(who)}: {answer.text}")
         if len(written) > _MOST_LINES:
             out.print(f"  And {len(written) - _MOST_LINES:,} more, in answers.csv.", style="dim")

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from townhall.core.events import Recalled, Remembered
+from townhall.core.events import Joined, Recalled, Remembered
 from townhall.core.text import count
 from townhall.journal import Revision
 from townhall.journal.history import deleted_in
@@ -42,8 +42,9 @@ class Remembrance:
         self.by_id = {it.id: it for it in revision.all(Remembered) if it.id not in deleted}
         stores = stores_in(revision)
         recalls = Counter(it.owner for it in revision.all(Recalled))
+        aliases = {p.person: p.alias for p in revision.each(Joined) if p.alias} if stores else {}
         self.owners = [
-            Recollection(owner, held[-1].name, held, recalls[owner])
+            Recollection(aliases.get(owner, owner), held[-1].name, held, recalls[owner])
             for owner, store in stores.items()
             if (held := list(store.held.values()))
         ]

@@ -254,7 +254,7 @@ class TownReport(Report):
             guest = guests.get(it.name)
             is_counted = trail.news.place and it.name not in trail.news.known_by
             yield (
-                {"id": it.person, "name": it.name}
+                {"id": it.public_id, "name": it.name}
                 | trail.about(it.name, written)
                 | {
                     "claims": claims.get(it.name, ""),

@@ -104,7 +104,7 @@ class UsabilityReport(Report):
 
     def __init__(self, revision: Revision) -> None:
         super().__init__(revision)
-        names = {it.person: it.name or f"Person {it.person}" for it in self.people}
+        names = {it.person: it.label for it in self.people}
         self.tries: list[Try] = []
         for event in revision.events:
             if isinstance(event, Tried):

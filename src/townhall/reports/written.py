@@ -21,7 +21,7 @@ class Cluster:
     quotes: list[tuple[Joined, Answered]]
 
     def as_json(self) -> dict[str, Any]:
-        quotes = [{"id": person.person, "text": answer.text} for person, answer in self.quotes]
+        quotes = [{"id": person.public_id, "text": answer.text} for person, answer in self.quotes]
         return {
             "title": self.title,
             "count": self.count,

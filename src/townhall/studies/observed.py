@@ -124,7 +124,7 @@ def _answers(table: Table, index: int, item: Item) -> list[tuple[str, ...]]:
         try:
             cells = standardise(cells, table.decimal_mark)
         except Ambiguous as doubt:
-            raise InputError(f"{table.source}, {where}: {doubt}. Write it like 1234.5.") from None
+            raise InputError(f"{table.source}, {where}: {doubt}.") from None
     read = partial(_number, asked) if asked.form == "number" else _reader(item)
     readings: dict[str, tuple[str, ...]] = {}
     # A column with one bad cell is not respelled, so name a cell that is bad in itself first.

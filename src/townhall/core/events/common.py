@@ -16,6 +16,22 @@ class Joined:
     weight: float = 1.0
     tester: bool = False
     """Whether they only test what a discussion's people made."""
+    alias: str = ""
+    """Such as `#3` for the third of them. It is shown in place of an id that may be a real one."""
+
+    @property
+    def public_id(self) -> str:
+        return self.alias or self.person
+
+    @property
+    def label(self) -> str:
+        """What to call them beside their words."""
+        return self.name or f"Person {self.public_id}"
+
+
+def alias_at(position: int) -> str:
+    """Return the alias of the person at a position in a roster, counted from 0."""
+    return f"#{position + 1}"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

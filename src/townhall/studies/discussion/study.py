@@ -163,6 +163,8 @@ class Discussion(Faculties, Reading, Directed):
         ]
         testers = self._testers(seed)
         notes = [*panel.notes, *(testers.notes if testers else ())]
+        if self.deliverable and self.deliverable.test:
+            notes += self.deliverable.test._read_scale(testers or panel, "deliverable", "test")
         endowment = Endowment.of(self, panel, notes)
         return _Invited(
             named,

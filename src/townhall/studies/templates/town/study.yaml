@@ -7,7 +7,9 @@ end: "21:00"
 days: 1
 meetings: 4  # The most that each resident has in a day.
 
-people: residents.csv  # Invented people. Any table or population will do.
+people:
+  file: residents.csv  # Invented people. Any table or population will do.
+  columns: [name, age, job, manner, goals]  # What the model is told.
 
 places:  # `position` is on a map, in minutes of walking. Whoever lives nowhere gets a home.
   - name: Lantern Café
