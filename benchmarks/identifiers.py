@@ -2,9 +2,9 @@
 
     python benchmarks/identifiers.py [TABLE ...] [--seed N] [--verbose]
 
-Columns are made by Mimesis (`pip install mimesis`), whose lists are not those that the rule reads, in
-each of its languages and at three sizes. Every header is `x`, so only values count. Each TABLE is a
-real one in which no column but the id identifies anyone.
+Columns are made by Mimesis (`pip install mimesis`), whose lists are not those that the rule reads,
+in each of its languages and at three sizes. Every header is `x`, so only values count. Each TABLE
+is a real one in which no column but the id identifies anyone.
 """
 
 import argparse
@@ -49,7 +49,9 @@ HARMLESS: dict[str, Maker] = {
     "job": lambda make: make.person.occupation(),
     "degree": lambda make: make.person.academic_degree(),
     "nationality": lambda make: make.person.nationality(),
-    "joined": lambda make: datetime.date(2020, 1, 1) + datetime.timedelta(make.random.randrange(999)),
+    "joined": lambda make: (
+        datetime.date(2020, 1, 1) + datetime.timedelta(make.random.randrange(999))
+    ),
     "bio": lambda make: make.text.sentence(),
 }
 
@@ -64,7 +66,9 @@ def made_up(seed: int, verbose: bool) -> None:
                 cells = [" ".join(str(maker(make)).split()) for _ in range(size)]
                 finding = judge("x", cells)
                 is_asked = finding and not finding.is_certain and size < FEWEST_ROWS
-                outcomes[kind, size]["asked" if is_asked else "withheld" if finding else "told"] += 1
+                outcomes[kind, size][
+                    "asked" if is_asked else "withheld" if finding else "told"
+                ] += 1
                 if verbose and (kind in IDENTIFYING) != bool(finding):
                     print(locale, kind, size, finding, [cell[:40] for cell in cells[:4]])
     print(f"Of {len(locales)} languages: told / withheld / asked, with {SIZES} rows")
@@ -72,7 +76,9 @@ def made_up(seed: int, verbose: bool) -> None:
         counts = (outcomes[kind, size] for size in SIZES)
         print(f"{kind:22}", *(f"{n['told']:5} /{n['withheld']:3} /{n['asked']:3}" for n in counts))
     for title, kinds in (("Identifying", IDENTIFYING), ("Harmless", HARMLESS)):
-        print(title, dict(sum((outcomes[k, size] for k in kinds for size in SIZES), Counter[str]())))
+        print(
+            title, dict(sum((outcomes[k, size] for k in kinds for size in SIZES), Counter[str]()))
+        )
 
 
 def real(file: Path) -> None:

@@ -35,7 +35,7 @@ _STREETS = (
     r"viale|piazza|calle|rua|(?-i:Via)|đường|phố|طريق|ถนน|ซอย|شارع)(?!\w)",
     # Calle Mayor 5
     r"(?<!\w)(?:calle|c/|avenida|avda\.?|av\.|carrera|paseo|plaza|camino|rua|travessa|alameda|praça|"
-    r"estrada|rodovia|via|viale|piazza|corso|vicolo|ul\.|ulica|aleja|al\.|strada|str\.|jalan|jl\.|"
+    r"estrada|rodovia|(?-i:Via)|viale|piazza|corso|vicolo|ul\.|ulica|aleja|al\.|strada|str\.|jalan|jl\.|"
     r"ул\.?|улица|вул\.?|вулиця|пр\.|проспект|пер\.|бул\.|наб\.|οδός|λεωφόρος|רחוב|شارع|خیابان) "
     rf"(?:(?:d[aeio]\w{{0,3}}|l[aeo]s?) ){{0,2}}{_CAPITALISED},? (?:{_WORD},? ){{0,4}}"
     rf"(?:n[º°o.]{{1,2}} ?|#)?{_HOUSE}",

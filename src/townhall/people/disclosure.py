@@ -52,10 +52,11 @@ def find_identifying(table: Table, columns: Collection[int]) -> dict[int, Findin
         name = table.names[index]
         if is_export and is_bookkeeping(name):
             found[index] = BOOKKEEPING
-        elif finding := judge(table.texts.get(index) or name, table.column(index)):
-            # A file's own labels for its codes are categories, however few rows have each.
-            if finding.is_certain or index not in table.labels:
-                found[index] = finding
+            continue
+        finding = judge(table.texts.get(index) or name, table.column(index))
+        # A file's own labels for its codes are categories, however few rows have each.
+        if finding and (finding.is_certain or index not in table.labels):
+            found[index] = finding
     return found
 
 
@@ -106,7 +107,9 @@ def withheld_names(table: Table, found: Mapping[int, Finding]) -> list[str]:
         columns = [whole] if whole in found else []
     elif headed := [index for index in columns if is_only(table.names[index], "name")]:
         columns = headed
-    return [" ".join(filter(None, parts)) for parts in zip(*map(table.column, columns), strict=True)]
+    return [
+        " ".join(filter(None, parts)) for parts in zip(*map(table.column, columns), strict=True)
+    ]
 
 
 def without_name(text: str, name: str) -> str:
@@ -115,6 +118,8 @@ def without_name(text: str, name: str) -> str:
         if UNSPACED.match(part):
             text = text.replace(part, "[name]") if len(part) > 1 else text
         elif part and part.casefold() in text.casefold():
-            spellings = "|".join(map(re.escape, {part.title(), part.upper(), part} - {part.lower()}))
+            spellings = "|".join(
+                map(re.escape, {part.title(), part.upper(), part} - {part.lower()})
+            )
             text = re.sub(rf"(?<![\w\[])(?:{spellings or re.escape(part)})(?!\w)", "[name]", text)
     return text

@@ -5,6 +5,7 @@ found under any header. A header settles only what values cannot, such as whethe
 income or a customer's number. What neither settles is a doubt, and is never told unasked.
 """
 
+import itertools
 import re
 import statistics
 import unicodedata
@@ -138,7 +139,7 @@ def _are_coordinates(column: _Column, numbers: Sequence[re.Match[str]]) -> bool:
     if column.has_ordinary_header or not 4 <= decimals <= 8 or len(numbers) < 3:
         return False
     degrees = [float(re.sub(r"\D", "", number["whole"])) for number in numbers]
-    return 3 <= min(degrees) and max(degrees) <= 180 and max(degrees) - min(degrees) < 15
+    return min(degrees) >= 3 and max(degrees) <= 180 and max(degrees) - min(degrees) < 15
 
 
 def _judge_integers(column: _Column, digits: Sequence[str]) -> Finding | None:
@@ -147,9 +148,9 @@ def _judge_integers(column: _Column, digits: Sequence[str]) -> Finding | None:
     is_unique = column.distinct == column.filled
     if "birth" in column.kinds and width >= 5:
         return _BIRTH_DATES  # As 19840312, or as a spreadsheet's count of days.
-    if not column.has_ordinary_header and column.kinds & {"number", "secret"}:
-        if width >= 4 or (is_unique and is_only(column.header, "number")):
-            return _IDS
+    has_id_header = not column.has_ordinary_header and column.kinds & {"number", "secret"}
+    if has_id_header and (width >= 4 or (is_unique and is_only(column.header, "number"))):
+        return _IDS
     unrounded = [number for number in digits if not number.endswith("00")]
     if 5 * len(unrounded) <= len(digits):
         return None
@@ -239,11 +240,13 @@ def _is_phrase(value: str) -> bool:
     words = value.split()
     if UNSPACED.search(value) and len(words) < 3:
         return len(value) > (30 if re.search("[\u0e00-\u0e7f]", value) else 9)
-    return len(words) > 5 or (len(words) > 2 and not _has_form_of_name(value) and not _is_full_name(value))
+    return len(words) > 5 or (
+        len(words) > 2 and not _has_form_of_name(value) and not _is_full_name(value)
+    )
 
 
 def _has_form_of_name(value: str) -> bool:
-    """Tell whether a value is a few words with no digit, each with a capital if its script has any."""
+    """Tell whether a value is a few words with no digit, none of them in lower case."""
     words = [word for word in value.split() if word not in vocabulary.listed_values("particles")]
     if not 0 < len(words) <= 5 or re.search(r"[\d;/&$%?!:+]", value):
         return False
@@ -262,13 +265,12 @@ def _is_full_name(value: str) -> bool:
 
 def _mentions_someone(text: str) -> bool:
     words = re.findall(r"[^\W\d_]+|[^\w\s]", text)
-    pairs = zip(words, words[1:], strict=False)
     return any(
         fold(first) in vocabulary.first_names()
         and fold(last) in vocabulary.last_names()
         and fold(f"{first} {last}") not in vocabulary.ordinary_values()
         and fold(first) not in vocabulary.listed_values("ordinary")
-        for first, last in pairs
+        for first, last in itertools.pairwise(words)
         if first.istitle() and last.istitle()
     )
 

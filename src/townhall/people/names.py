@@ -49,8 +49,8 @@ def with_names(
 ) -> list[Person]:
     """Invent a first name for whoever has none, and number any name that is in use.
 
-    `withheld` has real names by id. Nobody is given their own by chance, nor, in a small group, that
-    of anyone else.
+    `withheld` has real names by id. Nobody is given their own by chance, nor, in a small group,
+    that of anyone else.
     """
     used = {name.casefold() for name in taken}
     own = {person.name.casefold() for person in people}

@@ -51,7 +51,7 @@ class Panel:
     source: Pool | None = None
     """Everyone in their table who could have been drawn."""
     is_numbered: bool = False
-    """Whether their ids are only positions in a table or a list, to which nothing may be matched."""
+    """Whether their ids are only positions in a table or list, which nothing may refer to."""
 
     @property
     def withheld_names(self) -> Mapping[str, str]:
@@ -145,6 +145,16 @@ def table_of(wanted: Population, used: Collection[str] = ()) -> Table:
     return read_table(wanted._files[0], wanted.sheet, expected)
 
 
+def are_invented(table: Table, wanted: Population) -> bool:
+    """Tell whether a file holds personas, or people whom Townhall wrote to fit a description."""
+    if are_personas(wanted._files):
+        return True
+    if table.names[:3] != ["id", "name", "group"] or "background" not in table.names:
+        return False
+    is_counted = table.column(0) == [str(number + 1) for number in range(len(table.rows))]
+    return is_counted and len(set(table.column(2))) == 1
+
+
 def _with_called_names(panel: Panel, called: Mapping[str, Place]) -> Panel:
     if not called:
         return panel
@@ -196,7 +206,7 @@ def _drawn(wanted: Population, seed: int, hidden: set[str], include: set[str]) -
             used = [*wanted.where, *quotas, *raked, *targets, *asked]
             source, is_numbered = _from_files(wanted, used, hidden, notes)
             rows = _sampled(source, wanted, quotas, seed, notes)
-        pool = source.take(_including(source, rows, include, wanted, notes))
+        pool = source.take(_including(source, rows, include))
         pool = with_traits(pool, plan(wanted.traits, {}), seed)
     for position, fragment in enumerate(wanted.fragments):
         pool = with_fragment(pool, fragment, seed, position)
@@ -221,7 +231,7 @@ def _from_files(
 ) -> tuple[Pool, bool]:
     """Return those who meet the conditions, and whether they are numbered by row."""
     table = table_of(wanted, used)
-    pool = pool_of(table, wanted, used, hidden, notes, are_real=not are_personas(wanted._files))
+    pool = pool_of(table, wanted, used, hidden, notes, are_real=not are_invented(table, wanted))
     pool = pool.take(_weighty(pool.weights, notes))
     if wanted.where:
         if not (rows := pool.meeting(wanted.where, "where")):
@@ -299,16 +309,12 @@ def _selected(pool: Pool, wanted: Population) -> Pool:
     )
 
 
-def _including(
-    source: Pool, rows: list[int], include: set[str], wanted: Population, notes: list[str]
-) -> list[int]:
+def _including(source: Pool, rows: list[int], include: set[str]) -> list[int]:
     needed = {row for row, id_ in enumerate(source.ids) if id_ in include}
     if needed <= set(rows):
         return rows
     others = [row for row in rows if row not in needed]
     end = rows.index(others[max(len(rows) - len(needed), 0)]) if others else len(rows)
-    if wanted.quotas:
-        notes.append("The quotas may be missed, since everyone who was observed takes part.")
     return [*rows[:end], *sorted(needed.difference(rows[:end]))]
 
 

@@ -26,7 +26,7 @@ class Pool:
     known: Mapping[str, Sequence[str]]
     """Each column of the source, with the values that it has there if they were read."""
     withheld_names: Mapping[str, str] = field(default_factory=dict)
-    """By id, the real names that the model is not told. A user may still refer to people by them."""
+    """By id, the real names that the model is not told. A user may still use them."""
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -143,7 +143,9 @@ def _columns_to_withhold(
     """Return what must not be told of `columns`, none of which the user has named."""
     found = find_identifying(table, columns.values())
     if earlier:
-        kept = {i: found.pop(i) for name, i in columns.items() if name in earlier.told and i in found}
+        kept = {
+            i: found.pop(i) for name, i in columns.items() if name in earlier.told and i in found
+        }
         sensitive = {i: what for i, what in kept.items() if what.is_certain and what != NAMES}
         if sensitive and not (earlier.is_complete or earlier.is_forked):
             begun = [table.names[i] for name, i in columns.items() if name in earlier.told]

@@ -46,7 +46,8 @@ class CharacterReport(Report):
 
     def details(self) -> dict[str, Any]:
         tests = {t: dict(zip(("passed", "n"), self._passed(t), strict=True)) for t in _MEANING}
-        return {"tests": tests, "checks": [asdict(check) for check in self.checks]}
+        checks = [asdict(c) | {"person": self.people.public_id(c.person)} for c in self.checks]
+        return {"tests": tests, "checks": checks}
 
     def files(self) -> Iterator[str]:
         rows = ([c.person, c.test, c.prompt, c.reply, round(c.chance, 6)] for c in self.checks)

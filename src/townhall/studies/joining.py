@@ -135,7 +135,7 @@ def _people_need_key(people: Table, answers: Table, key: int | None) -> SettingE
 def _refuse_if_other_people(
     table: Table, index: int, own: Sequence[str], rows: Mapping[int, int]
 ) -> None:
-    """Refuse if a column that differs for everyone pairs the rows with other people than `id` does."""
+    """Refuse if a column that differs for everyone pairs the rows otherwise than `id` does."""
     cells = table.column(index)
     owner = {normalise_id(cell): row for row, cell in enumerate(own) if cell}
     if len(owner) < 0.9 * len(own) or len(set(cells)) < 0.9 * len(cells):
@@ -156,7 +156,9 @@ def _disagreement(
     table: Table, index: int, own: Sequence[str], rows: Mapping[int, int]
 ) -> Iterator[str]:
     cells = table.column(index)
-    pairs = [(cells[row], own[joined]) for row, joined in rows.items() if cells[row] and own[joined]]
+    pairs = [
+        (cells[row], own[joined]) for row, joined in rows.items() if cells[row] and own[joined]
+    ]
     differing = sum(name_key(normalise_id(a)) != name_key(normalise_id(b)) for a, b in pairs)
     if differing > len(pairs) / 4:
         yield (

@@ -88,7 +88,7 @@ def answer_columns(
 ) -> list[str]:
     """Name the columns that hold an answer being predicted, which the model must not be told.
 
-    A question that only screens or sorts people predicts nothing, unless there are real answers to it.
+    A question that only screens or sorts people predicts nothing, unless it has real answers.
     """
     answered = {name_key(name) for name in real.columns} if real else set()
     groups = {name_key(trait) for trait in by}

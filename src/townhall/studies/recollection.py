@@ -105,7 +105,7 @@ def _check_same_people(
 def _first_unrecognised(
     known: Sequence[Person], before: Mapping[str, Traits], panel: Panel
 ) -> Person | None:
-    """A position proves nothing. Each person needs a name or traits that only they have, as then."""
+    """A position proves nothing, so each needs the same name or traits, which nobody else has."""
     everyone = panel.source.people() if panel.source else panel.people
 
     def described(person: Person) -> Traits:

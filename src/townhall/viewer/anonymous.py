@@ -26,6 +26,10 @@ def without_ids(run: Shown, pages: Iterable[tuple[str, Json]]) -> Iterator[tuple
     def rekeyed(text: str) -> str:
         return _KEY.sub(lambda key: keys.get(key[0], key[0]), text)
 
+    def aliased(step: str) -> str:
+        id_ = step.removeprefix("memory of ")
+        return step.removesuffix(id_) + aliases.get(id_, id_)
+
     for address, page in pages:
         if not aliases:
             yield address, page
@@ -33,7 +37,7 @@ def without_ids(run: Shown, pages: Iterable[tuple[str, Json]]) -> Iterator[tuple
         if address.endswith(".csv"):
             page = {"text": _table_without_ids(page["text"], aliases)}
         for call in page["calls"] if address.startswith("why/") else ():
-            call["path"] = " / ".join(aliases.get(it, it) for it in call["path"].split(" / "))
+            call["path"] = " / ".join(map(aliased, call["path"].split(" / ")))
         yield rekeyed(address), json.loads(rekeyed(dumped(page).decode()))
 
 

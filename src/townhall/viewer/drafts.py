@@ -15,8 +15,7 @@ from townhall.core.errors import InputError
 from townhall.people import Population, gather
 from townhall.people.disclosure import describe_findings, find_identifying
 from townhall.people.formats import SUFFIXES
-from townhall.people.panel import table_of
-from townhall.people.personas import are_personas
+from townhall.people.panel import are_invented, table_of
 from townhall.people.records import candidate_columns, label_columns
 from townhall.studies.templates import templates, write_template
 from townhall.studies.yaml_text import read_yaml
@@ -62,7 +61,8 @@ def form(template: str) -> Json:
     return {
         "words": {k: [*it.values()] if isinstance(it, dict) else it for k, it in words.items()},
         "questions": study.get("questions"),
-        "people": people and table | {it: people[it] for it in ("columns", "sample") if it in people},
+        "people": people
+        and table | {it: people[it] for it in ("columns", "sample") if it in people},
     }
 
 
@@ -78,7 +78,7 @@ def preview(file: Path) -> Json:
     candidates = candidate_columns(table, people)
     panel = gather(Population(file=file, columns=candidates), 0)
     names, positions = panel.traits(), label_columns(table, candidates)
-    found = {} if are_personas([file]) else find_identifying(table, positions.values())
+    found = {} if are_invented(table, people) else find_identifying(table, positions.values())
     rows = [[it.told().get(name, "") for name in names] for it in panel.people[:_SHOWN_ROWS]]
     notes = [it.replace(str(file), "The table") for it in panel.notes if "`key`" not in it]
     if found:

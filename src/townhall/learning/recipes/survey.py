@@ -63,6 +63,7 @@ class Shares(Recipe):
     def stored(self) -> dict[str, Any]:
         backtest = stored(self.study)
         source = backtest["observed"] or backtest["people"]["file"]
+        source = source["file"] if isinstance(source, dict) else source
         which = self._topics or self._held.scored
         return {
             "data": f"{len(self._held.real):,} real people's answers to "

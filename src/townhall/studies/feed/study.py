@@ -24,8 +24,8 @@ from townhall.studies.feed.graph import Graph, generated, read_edges
 from townhall.studies.interventions import Directed
 from townhall.studies.news import LISTED, News
 from townhall.studies.questions import items_of
-from townhall.studies.ties import people_called
 from townhall.studies.study import roster
+from townhall.studies.ties import people_called
 from townhall.studies.votes import Votes, vote
 from townhall.worlds import feed
 from townhall.worlds.directing import NARRATOR
