@@ -25,6 +25,7 @@ from townhall.core.inputs import NAMES_ONLY, InputFile
 from townhall.core.text import name_key, nearest
 from townhall.people.builtin import CREDITS
 from townhall.people.conditions import Condition
+from townhall.people.json_values import as_json
 from townhall.people.shares import headcount, read_share, read_shares
 
 MOST_MADE = 1_000_000
@@ -96,7 +97,7 @@ class Fragment(Data):
     """A part of a persona, added to some of the people or to all."""
 
     file: InputFile | None = None
-    traits: dict[str, Any] | None = None
+    traits: Annotated[dict[str, Any], AfterValidator(as_json)] | None = None
     """In place of a file."""
     share: Annotated[Line, BeforeValidator(str), AfterValidator(_checked_share)] = "100%"
     where: dict[Name, Condition] = Field(default_factory=dict)

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import Field, PlainSerializer, PrivateAttr, SerializationInfo, model_validator
 
 from townhall.agents.faculties import Faculties
 from townhall.core.clock import DAY
 from townhall.core.data import Line, mistake
 from townhall.core.events import Event, Intervened, Mapped, Seeded, Tied
+from townhall.core.inputs import NAMES_ONLY
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import name_key, nearest
@@ -69,6 +70,15 @@ class _Settled(Panel):
         return super().identity(), self.endowment.identity(*self.people)
 
 
+def _dump_memory(memory: Remembering | None, info: SerializationInfo) -> Any:
+    """A town has defaults of its own, so a blank would read back as on, and 5 as a choice."""
+    if info.context == NAMES_ONLY:
+        return memory and memory.model_dump(mode=info.mode, context=info.context)
+    if memory is None:
+        return False
+    return memory.model_dump(mode=info.mode, context=info.context, exclude_unset=True)
+
+
 class Town(Faculties, Directed):
     kind: Literal["town"] = "town"
     places: Annotated[tuple[Place, ...], Field(max_length=10_000)] = ()
@@ -79,7 +89,7 @@ class Town(Faculties, Directed):
     days: Annotated[int, Field(ge=1, le=30)] = 1
     meetings: Annotated[int, Field(ge=0, le=50)] = 4
     """The most that one resident has in a day. It is what decides the cost."""
-    memory: MemorySetting = Remembering()
+    memory: Annotated[MemorySetting, PlainSerializer(_dump_memory)] = Remembering()
 
     _lockstep: bool = PrivateAttr(False)
     """The same run, slower: for tests and benchmarks to compare with."""
