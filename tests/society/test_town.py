@@ -125,16 +125,12 @@ def test_a_whisper_on_a_condition_reaches_one_person_after_the_words_are_said():
     assert results.summary["news"]["party"]["came_because_told"] == 3
 
 
-def test_a_model_that_refuses_everything_leaves_people_at_home():
+def test_a_model_that_refuses_everything_stops_the_town():
     def refusing(request):
         return {} if request.options else Reply(text="", finish="refused")
 
     results, _ = run(town(), "out", refusing)
-    assert (results.complete, results.summary["messages"], results.summary["missing"]) == (
-        True,
-        0,
-        13,
-    )
+    assert (results.complete, results.summary["messages"]) == (False, 0)
 
 
 def uneven(seed):

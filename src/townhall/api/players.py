@@ -1,6 +1,7 @@
 """Choose who answers a run's calls: the model that was asked for, or a stand-in."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from townhall.api.settings import Settings
 from townhall.core.errors import BLIND_REMEDY, InputError
@@ -43,7 +44,7 @@ def real_model(settings: Settings, display: Display, traits: Sequence[str] | Non
 
 
 def model_name(settings: Settings) -> str:
-    """Give the name that the journal will know the model by. An embedded one is fetched for it."""
+    """Give the model's name before a server is asked. An embedded one is fetched for it."""
     is_embedded = not choose_model(settings, calling=False).profile.destination
     return choose_model(settings, calling=is_embedded and not settings.offline).profile.name
 
@@ -57,6 +58,10 @@ def refuse_blind(settings: Settings) -> None:
 def stand_in(settings: Settings, journal: Journal, *, estimating: bool) -> Model:
     """Give a model that makes no call. A replay works without the real one or its key."""
     if not estimating and (known := journal.recall_model(asked_for(settings))):
+        if settings.base_url and known.name.startswith("server:"):  # The address says which.
+            return Absent(
+                replace(choose_model(settings, calling=False).profile, window=known.window)
+            )
         return Absent(known)
     profile = choose_model(settings, calling=False).profile
     return Understudy(profile) if estimating else Absent(profile)

@@ -4,109 +4,52 @@ import asyncio
 import contextlib
 import dataclasses
 import gc
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Any
 
+from townhall.api.backends import Backends
 from townhall.api.course import Course
 from townhall.api.origins import origin_of
 from townhall.api.past_replies import PastReplies
-from townhall.api.players import asked_for, choose_model, stand_in
+from townhall.api.players import asked_for, stand_in
 from townhall.api.results import Results
 from townhall.api.settings import Settings
 from townhall.api.venue import RunVenue
 from townhall.api.watched import heeding, showing
 from townhall.core.errors import Denied, Halted, InputError, ModelError, Unfit
-from townhall.core.model import Model
+from townhall.core.model import Model, Profile
 from townhall.core.venue import Mode
 from townhall.journal import Journal, Run
 from townhall.memory.deletion import erase_again, erase_marked
-from townhall.models.budgeted import Budgeted, Purse
+from townhall.models.budgeted import Purse
 from townhall.models.forked import Era, Forked
+from townhall.models.monitor import ReplyMonitor
 from townhall.models.recorded import Recorded
-from townhall.models.retrying import Retrying
 from townhall.models.standins import Absent, Understudy
 from townhall.reports.terminal import Display
+from townhall.studies.forks import Branch
 
 if TYPE_CHECKING:
     from townhall.cluster.crew import Crew
 
 _MOST_YOUNG = 50_000
+ForkStep = tuple[Branch, Profile, dict[str, Any]]
 
 
 @dataclasses.dataclass
 class Wired:
     run: Run
     meter: Purse
-    retrying: Retrying
     concurrency: int
-    troupe: "_Troupe"
+    backends: Backends
     results: Results = dataclasses.field(init=False)
     """There once an `opened` run has ended."""
 
     def halt(self, reason: str) -> None:
         """Let the run go on with what its journal holds, and nothing more."""
         self.run.venue.mode = "offline"
-        self.troupe.halted = Halted(reason)
-        for _, retrying, _ in self.troupe.models.values():
-            retrying.halted = self.troupe.halted
-
-
-class _Troupe:
-    """The run's model and its agents' own, each inside its layers, on one budget."""
-
-    def __init__(
-        self,
-        journal: Journal,
-        settings: Settings,
-        display: Display,
-        mode: Mode,
-        crew: "Crew | None",
-    ) -> None:
-        self._crew = crew
-        self._journal = journal
-        self._settings = settings
-        self._display = display
-        self._mode = mode
-        self._objects = {asked_for(settings): settings.model}
-        self.purse = Purse(settings.max_calls, settings.budget) if mode == "live" else Purse()
-        self.models: dict[str, tuple[Model, Retrying, int]] = {}
-        self.halted: Halted | None = None
-        self.past = PastReplies()
-
-    def add(self, settings: Settings, model: Model) -> tuple[Model, Retrying, int]:
-        if self._crew and isinstance(spec := settings.model, str):
-            model = self._crew.delegated(
-                model, spec, settings.base_url, settings.window, settings.timeout
-            )
-        most = settings.concurrency
-        if self._crew and "concurrency" not in settings.model_fields_set:
-            most *= max(self._crew.size, 1)
-        most = min(most, model.profile.max_concurrency or most)
-        metered = model if self._mode == "offline" else Budgeted(model, self.purse)
-        retrying = Retrying(metered, most, self._display.note)
-        retrying.halted = self.halted
-        replaying = self.past.around(retrying)
-        recorded = Recorded(replaying, self._journal, most, live=self._mode != "offline")
-        self.models[asked_for(settings)] = recorded, retrying, most
-        return self.models[asked_for(settings)]
-
-    def model(self, which: str | Model) -> Model:
-        settings = self._settings.for_agent(which)
-        if (
-            not isinstance(which, str)
-            and self._objects.setdefault(which.profile.name, which) is not which
-        ):
-            raise InputError(
-                f"Two models are named {which.profile.name!r}. Give each its own `name`."
-            )
-        if asked_for(settings) not in self.models:
-            if self._mode == "live":
-                self.add(settings, choose_model(settings, calling=True))
-            else:
-                estimating = self._mode == "rehearsal"
-                self.add(settings, stand_in(settings, self._journal, estimating=estimating))
-        return self.models[asked_for(settings)][0]
+        self.backends.halt(Halted(reason))
 
 
 @contextlib.asynccontextmanager
@@ -124,63 +67,95 @@ async def wire(
     """Open a revision of `study`, and on leaving record how far it got."""
     modes: dict[type, Mode] = {Absent: "offline", Understudy: "rehearsal"}
     mode = modes.get(type(model), "live")
-    troupe = _Troupe(journal, settings, display, mode, crew)
-    (recorded, retrying, concurrency), meter = troupe.add(settings, model), troupe.purse
-    venue = RunVenue(journal, settings, display, mode, troupe.model, meter)
-    display.on_event = None if mode == "rehearsal" else settings.on_event
-    previous, last_model = journal.latest_revision()
     forks = course.forks if course else ()
-    if last_model not in ("", model.profile.name) and not forks:
-        display.note(f"This folder was last run with another model, {last_model}.")
-    number = journal.begin_revision(
-        study, inputs, settings.seed, asked_for(settings), model.profile
-    )
-    if course and mode != "rehearsal":
-        own = [branch.fork for branch, _, _ in forks]
-        journal.keep_origin(number, origin_of(course.study, own, settings.out))
-    journal.commit()  # The viewer may look at once.
-    troupe.past.load(journal.file.parent, number, forks[-1][0] if forks else None)
-    if forks:
-        eras = [
-            Era(
-                it.past(),
-                Recorded(Absent(before), journal, 1, live=False),
-                bool(it.fork.model),
-                it.fork.seed,
-            )
-            for it, before, _ in forks
-        ]
-        # After an erasure, notes and embeddings of the past may have to be made again.
-        settled = frozenset() if troupe.past.has_erasures else forks[-1][0].settled
-        recorded = Forked(recorded, eras, settled)
-    run = Run(
-        journal,
-        number,
-        model=recorded,
-        seed=settings.seed,
-        concurrency=concurrency,
-        watcher=display,
-        venue=venue,
-        elsewhere=crew.play if crew else None,
-        halted=lambda: retrying.halted,
-    )
-    try:
-        yield Wired(run, meter, retrying, concurrency, troupe)
-    except Unfit:
-        if number > previous:
-            journal.discard_revision(number)
-        raise
-    finally:
-        await venue.close()
-        for each, _, _ in troupe.models.values():
-            await each.close()
-    if isinstance(retrying.halted, Denied) and not meter.spent.prompt_tokens:
+    async with contextlib.AsyncExitStack() as stack:
+        backends = Backends(journal, settings, display, mode, crew)
+        stack.push_async_callback(backends.aclose)
+        main, meter = backends.add(settings, model), backends.purse
+        await main.recorded.start()
+        other_models = await backends.with_other_weights(course.study._models if course else ())
+        if forks and mode == "live":
+            _check_fork_model(forks[-1], model.profile)
+        venue = RunVenue(journal, settings, display, mode, backends.model, meter)
+        stack.push_async_callback(venue.close)
+        display.on_event = None if mode == "rehearsal" else settings.on_event
+        previous, last_model = journal.latest_revision()
+        if last_model not in ("", model.profile.name) and not forks:
+            display.note(f"This folder was last run with another model, {last_model}.")
+        number = journal.begin_revision(
+            study, inputs, settings.seed, asked_for(settings), model.profile
+        )
+        if course and mode != "rehearsal":
+            own = [branch.fork for branch, _, _ in forks]
+            journal.keep_origin(number, origin_of(course.study, own, settings.out))
+        journal.commit()  # The viewer may look at once.
+        backends.past.load(journal.file.parent, number, forks[-1][0] if forks else None)
+
+        def judged(name: str) -> Model | None:
+            """Learning measures small models, some of which are meant to fail."""
+            retrying = (backends.named(name) or main).retrying
+            is_pupil = study.get("kind") == "learning" and not retrying.profile.destination
+            return retrying if mode == "live" and not is_pupil else None
+
+        retry_missing = settings.retry_missing and mode != "offline" and journal.has_missing()
+        past = frozenset(path for branch, _, _ in forks for path in branch.past())
+        monitor = ReplyMonitor(
+            journal, judged, backends.halt, retry_missing=retry_missing, past=past
+        )
+        run = Run(
+            journal,
+            number,
+            model=_forked(main.recorded, forks, journal, backends.past) if forks else main.recorded,
+            seed=settings.seed,
+            concurrency=main.concurrency,
+            watcher=display,
+            venue=venue,
+            elsewhere=crew.play if crew else None,
+            halted=lambda: main.retrying.halted,
+            replies=monitor,
+            retry_missing=retry_missing,
+            other_models=other_models,
+        )
+        try:
+            yield Wired(run, meter, main.concurrency, backends)
+            halted = main.retrying.halted
+            await monitor.check_at_end()
+        except Unfit:
+            if number > previous:
+                journal.discard_revision(number)
+            raise
+        finally:
+            monitor.forget_doubts()
+            if monitor.problem:
+                backends.forget_ignored_fields()
+    if isinstance(halted, Denied) and not meter.spent.prompt_tokens:
         # A mistyped key or name must not put an empty report in place of a good one.
         if number > previous:
             journal.discard_revision(number)
-        raise InputError(str(retrying.halted))
+        raise InputError(str(halted))
+    unfinished = run.problem and str(halted or run.problem)
+    run.problem = monitor.problem or backends.problem or unfinished
     run.finish()
-    journal.end_revision(number, run.problem and str(retrying.halted or run.problem))
+    journal.end_revision(number, run.problem)
+
+
+def _forked(model: Model, forks: Sequence[ForkStep], journal: Journal, past: PastReplies) -> Forked:
+    eras = []
+    for branch, before, _ in forks:
+        parent = Recorded(Absent(before), journal, 1, live=False)
+        eras.append(Era(branch.past(), parent, bool(branch.fork.model), branch.fork.seed))
+    # After an erasure, notes and embeddings of the past may have to be made again.
+    return Forked(model, eras, frozenset() if past.has_erasures else forks[-1][0].settled)
+
+
+def _check_fork_model(step: ForkStep, profile: Profile) -> None:
+    """A fork that was to keep its parent's model must not go on with other weights."""
+    branch, before, _ = step
+    if profile.addresses and profile.name != (expected := branch.fork.model or before.name):
+        raise InputError(
+            f"{profile.destination} serves {profile.name}, and this fork was to go on with "
+            f"{expected}. To change the model from the fork on, give --model as well as --base-url."
+        )
 
 
 @contextlib.asynccontextmanager

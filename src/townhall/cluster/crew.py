@@ -15,7 +15,7 @@ import cloudpickle
 from distributed import Client
 from distributed.comm import connect
 
-from townhall.cluster.hand import ROUTE, Casting, enlist
+from townhall.cluster.hand import ROUTE, Casting, PlayAtHome, enlist
 from townhall.cluster.link import Link, Lost, Unexpected
 from townhall.cluster.local import local_cluster
 from townhall.core.errors import Halted, InputError, Transient
@@ -224,6 +224,8 @@ class Crew:
                 events, failure = await asked
             except Lost:
                 continue
+            except PlayAtHome:
+                return False
             except Unexpected:  # If the fault is not the worker's, it will show here in full.
                 self._homebound.add(work.func)
                 return False
@@ -234,6 +236,7 @@ class Crew:
                 scope.emit(event)
             if failure:
                 raise failure
+            scope.play.replies.done_elsewhere()
             return True
         return False
 

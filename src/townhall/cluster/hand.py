@@ -12,9 +12,10 @@ from distributed.comm import Comm
 from distributed.core import Status
 
 from townhall.cluster.link import Link
-from townhall.core.errors import CallFailed, Denied, InputError, ModelError
+from townhall.core.errors import CallFailed, Denied, InputError, ModelError, TownhallError
 from townhall.core.events import Event
 from townhall.core.model import Model, Path, Profile, Request, Texts
+from townhall.core.replies import Attempt, ReplyWatcher
 from townhall.core.scope import Play, Scope
 from townhall.core.venue import Venue
 from townhall.models.resolve import resolve
@@ -97,7 +98,8 @@ class _Hand:
             self._shared[shared[0]] = pickle.loads(shared[1])
         events, (seed, path, key) = list[Event](), place
         model, venue = cast(Model, _Relay(self.link, ticket, profile)), cast(Venue, _Away())
-        scope = Scope(model, seed, events.append, path, venue, Play(key, events.append))
+        play = Play(key, events.append, replies=_NoFailures())
+        scope = Scope(model, seed, events.append, path, venue, play)
         try:
             await self._shared[shared[0]](*pickle.loads(arguments), scope)
             await scope.close()
@@ -114,6 +116,17 @@ class _Relay:
         self.complete = partial(link.ask, ticket, "complete")
         self.choose = partial(link.ask, ticket, "choose")
         self.embed = partial(link.ask, ticket, "embed")
+
+
+class PlayAtHome(TownhallError):
+    """This unit must be played where the journal is."""
+
+
+class _NoFailures(ReplyWatcher):
+    """Only the run can judge a missing answer, or ask for it again."""
+
+    async def gave_up(self, scope: Scope, request: Request, last: Attempt, reason: str) -> None:
+        raise PlayAtHome
 
 
 class _Away:

@@ -85,4 +85,7 @@ class Overflow(CallFailed):
 
 
 class Unanswered(ModelError):
-    """The model refused, or gave no readable reply however often it was asked. This is final."""
+    """The model refused, or gave no readable reply however often it was asked.
+
+    A later run asks again only if the server was to blame, or with `retry_missing`.
+    """

@@ -104,6 +104,8 @@ class Request:
     """Whether to send it although it passes the limit that holds where no window is known."""
     path: Path = ()
     seed: int = 0
+    reseed: int = 0
+    """Mixed into the seed that is sent, and not into the journal's key."""
 
     @property
     def text(self) -> str:
@@ -163,7 +165,7 @@ Method = Literal["probabilities", "sampled"]
 
 @dataclass(frozen=True, kw_only=True)
 class Receipt:
-    """How a result was come by. A model leaves it empty, for the run to fill in."""
+    """How a result was come by. The run fills in all that a model cannot know."""
 
     effect: str = ""
     """The start of its key in the journal, in hexadecimal."""
@@ -172,6 +174,9 @@ class Receipt:
     seconds: float = 0.0
     retries: tuple[str, ...] = ()
     """Why each earlier request for it failed."""
+    address: str = ""
+    weights: str = ""
+    """Which server replied, and what it called its model. The journal keeps neither here."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -205,6 +210,7 @@ class Embedding:
 Result = TypeVar("Result", Reply, Choice, Embedding)
 VERBS: dict[type, str] = {Reply: "complete", Choice: "choose", Embedding: "embed"}
 Price = Callable[[Usage], float]
+WEIGHTS_LESSON = "weights: "
 
 
 @dataclass(kw_only=True)
@@ -215,6 +221,8 @@ class Profile:
     """Identifies the model in the journal. A result is reused only under the same name."""
     destination: str | None = None
     """The host that prompts are sent to; None if they stay inside this program."""
+    addresses: tuple[str, ...] = ()
+    """Its servers, if the user chose them: the same name may mean another model elsewhere."""
     window: int | None = None
     """The context window in tokens, if known before the run."""
     max_concurrency: int | None = None
@@ -225,6 +233,12 @@ class Profile:
     """Rough tokens a second read and written by one call, for estimates."""
     learned: set[str] = field(default_factory=set)
     """Quirks of the server found out by calling it. The journal keeps them between runs."""
+
+    @property
+    def weights(self) -> str:
+        """What the server's replies call the model, if they have said."""
+        named = (lesson for lesson in self.learned if lesson.startswith(WEIGHTS_LESSON))
+        return max(named, default="").removeprefix(WEIGHTS_LESSON)
 
 
 class Model(Protocol):

@@ -20,6 +20,7 @@ from townhall.core.model import (
     Texts,
     altered,
 )
+from townhall.core.replies import ReplyWatcher
 from townhall.core.text import digest
 from townhall.core.venue import Venue
 
@@ -44,6 +45,9 @@ class Play:
     director: Director = field(default_factory=Director)
     repeat: int = 0
     """Nonzero when finished work is done afresh. It then reuses only the model's replies."""
+    replies: ReplyWatcher = field(default_factory=ReplyWatcher)
+    reopen: Callable[[], None] = lambda: None
+    """Marks the unit as unfinished, because some of the replies that it used were withdrawn."""
 
 
 @dataclass(slots=True)  # Not frozen only because that makes each three times slower to build.

@@ -14,12 +14,13 @@ from typing import Protocol, TypeVar, cast
 
 from townhall.core.direction import Director
 from townhall.core.errors import CallFailed, Paused
-from townhall.core.events import Event
+from townhall.core.events import Event, Missed
 from townhall.core.model import Model, Path
+from townhall.core.replies import ReplyWatcher
 from townhall.core.scope import Play, Scope
 from townhall.core.text import digest
 from townhall.core.venue import Venue
-from townhall.journal.store import Journal
+from townhall.journal.store import STOPPED, Journal
 
 E = TypeVar("E", bound=Event)
 
@@ -75,8 +76,17 @@ class Run:
         venue: Venue,
         elsewhere: Elsewhere | None = None,
         halted: Callable[[], CallFailed | None] = lambda: None,
+        replies: ReplyWatcher | None = None,
+        retry_missing: bool = False,
+        other_models: Sequence[str] = (),
     ) -> None:
-        """`halted` says why the model will take no more calls, once that is so."""
+        """`halted` says why the model will take no more calls, once that is so.
+
+        `other_models` names those of the agents' own whose weights are not the folder's first.
+        """
+        self._replies = replies or ReplyWatcher()
+        self._retry_missing = retry_missing
+        self._other_models = other_models
         self._halted = halted
         self._elsewhere = elsewhere
         self._journal = journal
@@ -87,7 +97,7 @@ class Run:
         self._watcher = watcher
         self.venue = venue
         self._placed = self._first = 0
-        self._again = False
+        self._again = self._has_begun_work = False
         self.director_for: Callable[[int], Director] = lambda position: Director()
         """Gives a new one for the unit at a position."""
         self.widest = 1
@@ -128,6 +138,8 @@ class Run:
         with contextlib.suppress(CallFailed), self.unit(unit.path, unit.inputs) as scope:
             if not scope:
                 self._watcher.skipped(unit.steps)
+                if unit.steps:
+                    self._replies.done_elsewhere()
             elif not (elsewhere and await elsewhere(unit, scope)):
                 await unit.work(scope)
                 await scope.close()
@@ -140,7 +152,7 @@ class Run:
 
     def _keys(self, path: Path, inputs: object) -> tuple[bytes, bytes, Director]:
         """Give the next unit's plain key, its key as directed, and its director."""
-        key = digest(path, inputs, self.seed, self.model_name)
+        key = digest(path, inputs, self.seed, self.model_name, *self._other_models)
         director = self.director_for(self._placed)
         return key, digest(key.hex(), director.identity) if director.identity else key, director
 
@@ -186,6 +198,11 @@ class Run:
         return self._model.profile.name
 
     @property
+    def weights(self) -> str:
+        """What the server's replies call the model, if that is known."""
+        return self._model.profile.weights
+
+    @property
     def window(self) -> int | None:
         return self._model.profile.window
 
@@ -195,14 +212,17 @@ class Run:
 
     def rewind(self) -> bool:
         """Start from the top again, if the journal may hold results that are not reached."""
-        self._placed = 0
-        return self._revision > 1 or self.is_ahead or bool(self._elsewhere)
+        self._placed, was_retrying, self._retry_missing = 0, self._retry_missing, False
+        return self._revision > 1 or self.is_ahead or bool(self._elsewhere) or was_retrying
 
     @contextlib.contextmanager
     def unit(self, path: Path, inputs: object) -> Iterator[Scope | None]:
         """Give the scope to play a unit in, or None if it is finished already."""
         # The play keeps the plain key, so what it did to the outside world is known as its own.
         key, directed, director = self._keys(path, inputs)
+        if self._retry_missing and self._may_retry(directed):
+            self._journal.set_unit_aside(directed)
+            self._count_change_of_course(key)
         unit, finished = self._journal.begin_unit(
             self._revision, self._placed, directed, again=self._again
         )
@@ -210,15 +230,25 @@ class Run:
         if finished:
             yield None
             return
+        if not self._has_begun_work:  # The revision may have been complete until now.
+            self._has_begun_work = True
+            self._journal.end_revision(self._revision, STOPPED)
         sequence = itertools.count()
 
         def emit(event: Event) -> None:
             self._journal.add_event(unit, next(sequence), event)
             director.saw(event)
             self._watcher.saw(event)
+            if isinstance(event, Missed):
+                self._replies.missed()
+
+        def reopen() -> None:
+            self._journal.reopen_unit(unit)
+            self._count_change_of_course(key)
 
         try:
-            play = Play(key.hex(), emit, director=director)
+            name = key.hex() + (self._journal.fact(_courses_of(key)) or "")
+            play = Play(name, emit, director=director, replies=self._replies, reopen=reopen)
             yield Scope(self._model, self.seed, emit, path, self.venue, play)
         except CallFailed as failure:
             # Questions are listed apart, so they should not hide a failure.
@@ -227,3 +257,18 @@ class Run:
             self._journal.end_unit(unit, finished=False)
             raise
         self._journal.end_unit(unit, finished=True)
+
+    def _may_retry(self, key: bytes) -> bool:
+        return not self._halted() and self._journal.has_failed_request(key)
+
+    def _count_change_of_course(self, key: bytes) -> None:
+        """New replies may lead a unit another way, as an edit does, so its play gets a new key.
+
+        A tool that has acted on the outside world then does not do so again unasked.
+        """
+        count = int(self._journal.fact(_courses_of(key)) or 0)
+        self._journal.set_fact(_courses_of(key), str(count + 1))
+
+
+def _courses_of(key: bytes) -> str:
+    return f"changes of course in {key.hex()}"

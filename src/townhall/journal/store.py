@@ -14,7 +14,7 @@ import filelock
 
 from townhall.core import model
 from townhall.core.errors import InputError
-from townhall.core.events import Event
+from townhall.core.events import Called, Event
 from townhall.core.text import digest
 from townhall.journal.history import connect_read_only
 from townhall.journal.prompts import Link, text_id
@@ -26,6 +26,8 @@ _MOST_KNOWN = 20_000
 """Of the prompts and texts whose rows are remembered. One that is forgotten costs a few bytes."""
 _PATIENCE = 0.2
 """Seconds to wait for the lock, which a viewer holds for an instant to see if it is free."""
+STOPPED = "The run was stopped before its end."
+_LAST_KEY = b"\xff" * 16
 
 
 @contextlib.contextmanager
@@ -115,6 +117,12 @@ class Journal:
         sql = "INSERT OR REPLACE INTO effects VALUES (NULL, ?, ?, ?, ?, ?)"
         self._append(sql, key, " / ".join(path), last, self._text(form) if form else None, result)
 
+    def forget_effects(self, starts: Iterable[str]) -> None:
+        """Remove results, given the starts of their keys, so that they are asked for again."""
+        self._writer.flush()
+        for start in filter(None, map(bytes.fromhex, starts)):
+            self._write("DELETE FROM effects WHERE key BETWEEN ? AND ?", start, start + _LAST_KEY)
+
     def _text(self, text: str) -> int:
         if (id_ := text_id(text)) not in self._texts:
             self._texts.add(id_)
@@ -143,6 +151,18 @@ class Journal:
         for lesson in lessons:
             self._write("INSERT OR IGNORE INTO lessons VALUES (?, ?)", model_name, lesson)
 
+    def remove_lessons(self, model_name: str, lessons: Iterable[str]) -> None:
+        for lesson in lessons:
+            self._write("DELETE FROM lessons WHERE model = ? AND lesson = ?", model_name, lesson)
+
+    def fact(self, subject: str) -> str | None:
+        """Give what was last stored about a subject. Facts share the table of lessons."""
+        return min(self.lessons(subject), default=None)
+
+    def set_fact(self, subject: str, fact: str) -> None:
+        self._write("DELETE FROM lessons WHERE model = ?", subject)
+        self.add_lessons(subject, [fact])
+
     # Revisions, units and events
 
     def begin_revision(
@@ -163,7 +183,7 @@ class Journal:
             self._write(
                 "INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, ?)",
                 *(number, fingerprint, started, json.dumps(study), seed, asked_for),
-                *(profile.name, profile.window, "The run was stopped before its end."),
+                *(profile.name, profile.window, STOPPED),
             )
         return int(number)
 
@@ -224,6 +244,35 @@ class Journal:
             sql = "INSERT OR REPLACE INTO revision_units VALUES (?, ?, ?)"
             self._write(sql, revision, position, unit)
         return cast(int, unit), bool(finished)
+
+    def has_missing(self) -> bool:
+        """Say whether any unit that can still be reused counted an answer as missing."""
+        sql = "SELECT 1 FROM events JOIN units ON id = unit WHERE kind = 'Missed' AND key NOT NULL"
+        return bool(self._db.execute(sql).fetchone())
+
+    def has_failed_request(self, key: bytes) -> bool:
+        """Say whether a unit may have given up on a request: it missed, re-asked or was refused."""
+        sql = (
+            "SELECT kind, data FROM events JOIN units ON id = unit WHERE key = ? AND kind IN (?, ?)"
+        )
+        refusal = (
+            "SELECT 1 FROM effects WHERE key BETWEEN ? AND ? "
+            'AND result LIKE \'%"finish":"refused"%\''
+        )
+        for event in list(self._decoded(sql, key, "Missed", "Called")):
+            if not isinstance(event, Called) or event.path[-1:] == ("attempt 2",):
+                return True
+            start = bytes.fromhex(event.effect)
+            if start and self._db.execute(refusal, (start, start + _LAST_KEY)).fetchone():
+                return True
+        return False
+
+    def set_unit_aside(self, key: bytes) -> None:
+        """Have a finished unit played anew. Earlier revisions keep its events as they were."""
+        self._write("UPDATE units SET key = NULL WHERE key = ? AND finished", key)
+
+    def reopen_unit(self, unit: int) -> None:
+        self._write("UPDATE units SET finished = 0, checksum = NULL WHERE id = ?", unit)
 
     def has_unit(self, key: bytes) -> bool:
         return bool(self._db.execute("SELECT 1 FROM units WHERE key = ?", (key,)).fetchone())

@@ -12,11 +12,15 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from townhall.core.errors import Unanswered
+from townhall.core.events import Event
 from townhall.core.model import LABELS, Choice, Reply, Request, altered
 from townhall.core.prompts import load_prompts
+from townhall.core.replies import Attempt
 from townhall.core.scope import Scope
+from townhall.core.text import digest
 
 T = TypeVar("T")
+R = TypeVar("R", Reply, Choice)
 Typed = TypeVar("Typed", bound=BaseModel)
 
 ATTEMPTS = 5
@@ -32,33 +36,50 @@ class Rejected(Exception):
 
 
 async def ask_text(
-    scope: Scope, request: Request, read: Callable[[str], T], attempts: int = ATTEMPTS
+    scope: Scope,
+    request: Request,
+    read: Callable[[str], T],
+    attempts: int = ATTEMPTS,
+    *,
+    optional: bool = False,
 ) -> T:
-    """Give what `read` makes of the first whole reply that it does not reject."""
-    return await ask_reply(scope, request, lambda reply: read(reply.text.strip()), attempts)
+    """Give what `read` makes of the first whole reply that it does not reject.
+
+    A reply is `optional` if the caller often does without it. Its absence is no missing answer.
+    """
+    return await ask_reply(
+        scope, request, lambda reply: read(reply.text.strip()), attempts, optional=optional
+    )
 
 
 async def ask_reply(
-    scope: Scope, request: Request, read: Callable[[Reply], T], attempts: int = ATTEMPTS
+    scope: Scope,
+    request: Request,
+    read: Callable[[Reply], T],
+    attempts: int = ATTEMPTS,
+    *,
+    optional: bool = False,
 ) -> T:
     """Do as `ask_text` does, where the reply may be calls to tools."""
-    asked, max_tokens = request, request.max_tokens
-    for attempt in range(1, attempts + 1):
-        reply = await (scope / f"attempt {attempt}").complete(asked)
-        if reply.finish == "refused":
-            raise Unanswered(_REFUSED)
-        try:
-            if reply.finish == "cut off":
-                max_tokens += request.max_tokens // 2
-                raise Rejected(_AGAIN["cut_off"])
-            if not (reply.calls or reply.text.removeprefix(request.lead).strip()):
-                raise Rejected(_AGAIN["empty"])
-            return read(reply)
-        except Rejected as rejection:
-            fault = str(rejection)
-            asked = replace(_again(request, fault), max_tokens=max_tokens)
-    last = re.split(r"[.:] ", fault)[0]
-    raise Unanswered(f"No usable reply in {attempts} tries: the last {last}.")
+
+    async def ask(tries: _Tries) -> T:
+        asked, max_tokens = request, request.max_tokens
+        for _ in range(attempts):
+            reply = await tries.send(Scope.complete, asked)
+            try:
+                if reply.finish == "cut off":
+                    max_tokens += request.max_tokens // 2
+                    raise Rejected(_AGAIN["cut_off"])
+                if not (reply.calls or reply.text.removeprefix(request.lead).strip()):
+                    raise Rejected(_AGAIN["empty"])
+                return read(reply)
+            except Rejected as rejection:
+                fault = str(rejection)
+                asked = replace(_again(request, fault), max_tokens=max_tokens)
+        last = re.split(r"[.:] ", fault)[0]
+        raise Unanswered(f"No usable reply in {attempts} tries: the last {last}.")
+
+    return await _watched(scope, ask, optional=optional)
 
 
 async def ask_typed(scope: Scope, request: Request, kind: type[Typed]) -> Typed:
@@ -77,16 +98,80 @@ async def ask_typed(scope: Scope, request: Request, kind: type[Typed]) -> Typed:
 
 async def ask_choice(scope: Scope, request: Request) -> Choice:
     """Give a probability for each of the request's options."""
-    asked = request = altered(request, max_tokens=1, temperature=1.0, lead=CHOICE_LEAD)
-    for attempt in range(1, ATTEMPTS + 1):
-        choice = await (scope / f"attempt {attempt}").choose(asked)
-        if choice.finish == "refused":
+    request = altered(request, max_tokens=1, temperature=1.0, lead=CHOICE_LEAD)
+
+    async def ask(tries: _Tries) -> Choice:
+        asked = request
+        for attempt in range(1, ATTEMPTS + 1):
+            choice = await tries.send(Scope.choose, asked)
+            if choice.probabilities:
+                return choice
+            # Probabilities say more than one draw does, so they get three tries first.
+            asked = replace(_again(request, _AGAIN["no_option"]), draw=attempt >= 3)
+        raise Unanswered(f"No usable reply in {ATTEMPTS} tries: none named an option.")
+
+    return await _watched(scope, ask)
+
+
+class _Tries:
+    """The attempts at one answer. Each but the latest was rejected."""
+
+    latest: tuple[Scope, Request, Attempt]
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.reseed = 0
+        self.replies: list[Attempt] = []
+
+    async def send(self, verb: Callable[[Scope, Request], Awaitable[R]], request: Request) -> R:
+        if self.replies:
+            self.scope.play.replies.rejected(*self.latest)
+            request = altered(request, reseed=self.reseed)
+        place = self.scope / f"attempt {len(self.replies) + 1}"
+        self.replies.append(reply := await verb(place, request))
+        self.latest = place, request, reply
+        if reply.finish == "refused":
             raise Unanswered(_REFUSED)
-        if choice.probabilities:
-            return choice
-        # Probabilities say more than one draw does, so they get three tries first.
-        asked = replace(_again(request, _AGAIN["no_option"]), draw=attempt >= 3)
-    raise Unanswered(f"No usable reply in {ATTEMPTS} tries: none named an option.")
+        return reply
+
+
+async def _watched(
+    scope: Scope, ask: Callable[[_Tries], Awaitable[T]], *, optional: bool = False
+) -> T:
+    """Make the attempts, and tell the run how they ended."""
+    watcher, tries = scope.play.replies, _Tries(scope)
+    try:
+        if not optional and watcher.may_ask_again(scope):
+            answer = await _ask_past_old_failure(tries, ask)
+        else:
+            answer = await ask(tries)
+    except Unanswered as silence:
+        if optional:
+            watcher.rejected(*tries.latest)
+        else:
+            await watcher.gave_up(*tries.latest, str(silence))
+        raise
+    watcher.accepted(*tries.latest)
+    return answer
+
+
+async def _ask_past_old_failure(tries: _Tries, ask: Callable[[_Tries], Awaitable[T]]) -> T:
+    """Replay the attempts. If an earlier invocation gave up on them, withdraw them and ask anew."""
+    scope, events = tries.scope, list[Event]()
+    tries.scope = replace(scope, emit=events.append)
+    try:
+        return await ask(tries)
+    except Unanswered:
+        if not scope.play.replies.forget_if_old(tries.replies):
+            raise
+        events.clear()
+        # A server that honours seeds would repeat itself, so the re-asks get new ones.
+        tries.reseed = int.from_bytes(digest(tries.replies[-1].receipt.started)[:3])
+        tries.replies = []
+        return await ask(tries)
+    finally:
+        for event in events:
+            scope.emit(event)
 
 
 async def both_ways(

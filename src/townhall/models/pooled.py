@@ -1,5 +1,6 @@
 """One model at several addresses: calls are balanced among them, and avoid any that fails."""
 
+import asyncio
 import math
 import time
 from collections.abc import Mapping, Sequence
@@ -9,6 +10,7 @@ from typing import TypeVar
 from townhall.core.errors import Adapted, Halted, Transient
 from townhall.core.model import VERBS, Model, Request, Result, Texts
 from townhall.models.layers import Asked, Layer, Send
+from townhall.models.remote.model import RemoteModel
 
 T = TypeVar("T")
 FIRST_REST, _LONGEST_REST = 1.0, 60.0
@@ -40,7 +42,7 @@ class _Endpoint:
 class Pooled(Layer):
     """Each call is still one request. If it fails, the retry goes elsewhere."""
 
-    def __init__(self, models: Sequence[Model]) -> None:
+    def __init__(self, models: Sequence[RemoteModel]) -> None:
         super().__init__(models[0])
         self._models = models
         self._endpoints = [_Endpoint(it) for it in models]
@@ -73,6 +75,10 @@ class Pooled(Layer):
             chosen.in_flight -= 1
         chosen.rest, chosen.wakes = 0.0, -math.inf
         return result
+
+    async def listings(self) -> dict[str, str]:
+        each = await asyncio.gather(*(model.listings() for model in self._models))
+        return {address: listing for own in each for address, listing in own.items()}
 
     async def close(self) -> None:
         for it in self._models:

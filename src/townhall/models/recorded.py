@@ -6,7 +6,7 @@ import functools
 import json
 import time
 from base64 import b64decode, b64encode
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence, Set
 from dataclasses import asdict
 from typing import Any
 
@@ -46,21 +46,49 @@ class Recorded(Layer):
     """
 
     def __init__(
-        self, inner: Model, journal: Journal, concurrency: int, *, live: bool = True
+        self,
+        inner: Model,
+        journal: Journal,
+        concurrency: int,
+        *,
+        live: bool = True,
+        identify: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
-        """Unless `live`, it only replays, and adds nothing to the journal."""
+        """Unless `live`, it only replays. `identify` settles the model's name before any call."""
         super().__init__(inner)
         self._is_live = live
         self._journal = journal
         self._window = Window(self.profile.window)
         self._slots = asyncio.Semaphore(concurrency)
+        self._identify = identify
+        self._starting = asyncio.Lock()
+        if not identify:
+            self._load_lessons()
+
+    async def start(self) -> None:
+        """Settle the model's name. The first call does so too."""
+        async with self._starting:
+            if self._identify:
+                await self._identify()
+                self._load_lessons()
+                self._identify = None
+
+    def forget_new_lessons(self, lessons: Set[str]) -> None:
+        """Take any of these out of the journal that were learned in this invocation."""
+        if not self._identify:
+            self._journal.remove_lessons(self._name, lessons - self._earlier_lessons)
+
+    def _load_lessons(self) -> None:
         self._name, self._learned = self.profile.name, self.profile.learned
-        self._lessons = journal.lessons(self._name)
+        self._lessons = self._journal.lessons(self._name)
+        self._earlier_lessons = frozenset(self._lessons)
         self._learned |= self._lessons
 
     async def _around(
         self, request: Asked, send: Send[Asked, Result], kind: type[Result]
     ) -> Result:
+        if self._identify:
+            await self.start()
         try:
             result = await self._result(request, send, kind)
         except Overflow as overflow:
@@ -88,6 +116,8 @@ class Recorded(Layer):
             try:
                 if self._is_live and isinstance(request, Request):
                     self._window.check(request)
+                    if request.reseed:
+                        request = altered(request, seed=request.seed ^ request.reseed)
                 started, result = time.time(), await send(request)
                 receipt = Receipt(
                     effect=effect,

@@ -47,7 +47,7 @@ def resolve(
     if base_url is not None:
         if spec == "local":
             raise InputError("--base-url needs --model: the name that this server knows it by.")
-        # Every such server counts as one provider, so a run can move to another address.
+        # The name has no address in it, so a run can move. `weights.py` tells models apart.
         provider, profile, name = providers.ANY_SERVER, Profile(name=f"server:{spec}"), spec
         urls = list(dict.fromkeys(map(providers.checked_url, base_url.split(","))))
     elif prefix in providers.PROVIDERS and name:
@@ -65,6 +65,8 @@ def resolve(
             "name together with --base-url."
         )
     profile.destination = ", ".join(urlsplit(url).netloc for url in urls)
+    if base_url is not None or provider.url_variable:
+        profile.addresses = tuple(urls)
     profile.window = window or provider.window
     key = providers.api_key(provider) if calling and keyed else ""
     timeout = timeout or _REMOTE_TIMEOUT

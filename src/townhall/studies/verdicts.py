@@ -21,12 +21,16 @@ _PEOPLE, _QUESTIONS = 10, 5
 _CODEC = TypeAdapter(dict[str, Verdict])
 
 
-def find_verdict(model: str) -> Verdict | None:
-    if (file := _file(model)).is_file():
-        try:
-            return _CODEC.validate_json(file.read_bytes()).get(model)
-        except ValidationError:
-            raise InputError(f"{file} is damaged. Delete it, and run the backtest again.") from None
+def has_verdicts(model: str) -> bool:
+    """Say whether the user has backtested any weights under this name."""
+    return _file(model).is_file()
+
+
+def find_verdict(model: str, weights: str = "") -> Verdict | None:
+    """`weights` is what a server's replies call the model. A verdict holds for those alone."""
+    model = model.removesuffix(f"@{weights}")  # As a folder names all but its first weights.
+    if has_verdicts(model):
+        return _stored(model).get(_key(model, weights))
     shipped = _CODEC.validate_json(
         (resources.files(str(__package__)) / "verdicts.json").read_bytes()
     )
@@ -36,7 +40,7 @@ def find_verdict(model: str) -> Verdict | None:
 
 def approach_for(run: Run, asking: WayName | None = None) -> Approach:
     """A folder keeps the way that it began with, or a later backtest would cost it its work."""
-    verdict, before = find_verdict(run.model_name), run.recall(Approach)
+    verdict, before = find_verdict(run.model_name, run.weights), run.recall(Approach)
     best = verdict.way if verdict else USUAL["probabilities"]
     way = usual = before.usual if before else best
     if asking:
@@ -45,9 +49,10 @@ def approach_for(run: Run, asking: WayName | None = None) -> Approach:
     return Approach(way=way, usual=usual, verdict=verdict)
 
 
-def keep_verdict(model: str, verdict: Verdict) -> bool:
+def keep_verdict(model: str, verdict: Verdict, weights: str = "") -> bool:
     """Keep it, unless it comes from a small trial and would replace a larger one's."""
-    old = find_verdict(model) or verdict
+    model = model.removesuffix(f"@{weights}")
+    old = find_verdict(model, weights) or verdict
     if verdict.people < min(old.people, _PEOPLE) or verdict.questions < min(
         old.questions, _QUESTIONS
     ):
@@ -55,9 +60,21 @@ def keep_verdict(model: str, verdict: Verdict) -> bool:
     file = _file(model)
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_suffix(".part")
-    draft.write_bytes(_CODEC.dump_json({model: verdict}, indent=2))
+    draft.write_bytes(_CODEC.dump_json(_stored(model) | {_key(model, weights): verdict}, indent=2))
     draft.replace(file)
     return True
+
+
+def _key(model: str, weights: str) -> str:
+    return f"{model}@{weights}" if weights else model
+
+
+def _stored(model: str) -> dict[str, Verdict]:
+    file = _file(model)
+    try:
+        return _CODEC.validate_json(file.read_bytes()) if file.is_file() else {}
+    except ValidationError:
+        raise InputError(f"{file} is damaged. Delete it, and run the backtest again.") from None
 
 
 def _file(model: str) -> Path:

@@ -204,7 +204,7 @@ async def _percent(scope: Scope, system: Message, listed: str, option: str) -> f
         messages=messages, max_tokens=24, temperature=0, lead=lead, stop=("%",), cue=cue
     )
     with contextlib.suppress(Unanswered):
-        return await ask_text(scope, begun, read, attempts=1)
+        return await ask_text(scope, begun, read, attempts=1, optional=True)
     messages = system, Message("user", listed + cue)
     request = Request(messages=messages, max_tokens=30, temperature=0)
     return (await ask_typed(scope / "typed", request, _Share)).percent

@@ -12,18 +12,30 @@ import yarl
 from pydantic_core import to_json
 
 from townhall.core.errors import Adapted, Halted, InputError, TimedOut, Transient, Unreachable
-from townhall.core.model import Choice, Embedding, Profile, Reply, Request, Texts, Usage, altered
+from townhall.core.model import (
+    Choice,
+    Embedding,
+    Profile,
+    Receipt,
+    Reply,
+    Request,
+    Texts,
+    Usage,
+    altered,
+)
 from townhall.core.network import proxy_for
+from townhall.core.text import digest
 from townhall.models.embedded.threads import thread_count
 from townhall.models.prices import listed_price
 from townhall.models.remote import tooling, wire
 from townhall.models.remote.failures import Failure
-from townhall.models.remote.providers import Provider
+from townhall.models.remote.providers import ANY_SERVER, Provider
 
 if TYPE_CHECKING:
     from townhall.models.embedded.embedder import Embedder
 
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
+_LISTING_TIMEOUT = 3.0
 _ODD_REPLIES = 2
 """How often an address may ignore a field that works elsewhere before the field is dropped."""
 
@@ -61,7 +73,13 @@ class RemoteModel:
         text, calls = completion.text, completion.calls
         if request.tools and not calls:
             text, calls = tooling.read_spelt(text)
-        return Reply(text=text, calls=calls, finish=completion.finish, usage=completion.usage)
+        return Reply(
+            text=text,
+            calls=calls,
+            finish=completion.finish,
+            usage=completion.usage,
+            receipt=Receipt(address=self._url, weights=completion.weights),
+        )
 
     async def choose(self, request: Request) -> Choice:
         weighed = wire.reads_probabilities(request, self._quirks)
@@ -74,6 +92,7 @@ class RemoteModel:
             method="probabilities" if weighed else "sampled",
             finish="refused" if completion.finish == "refused" else "whole",
             usage=completion.usage,
+            receipt=Receipt(address=self._url, weights=completion.weights),
         )
 
     async def embed(self, request: Texts) -> Embedding:
@@ -104,7 +123,25 @@ class RemoteModel:
         is_priced = usage.cost is None and self.profile.price and self._provider.embedder
         if is_priced and (price := listed_price(self._provider.vendor, name)):
             usage = altered(usage, cost=price(usage))
+        if not self._provider.embedder:  # One name may stand for other weights on each server.
+            name = wire.weights_in(data) or name
         return Embedding(vectors=vectors, model=name, usage=usage)
+
+    async def listings(self) -> dict[str, str]:
+        """Give a digest of the server's list of models, by its address. Reading it is free."""
+        if self._provider is not ANY_SERVER:
+            return {}
+        timeout = aiohttp.ClientTimeout(total=min(self._timeout, _LISTING_TIMEOUT))
+        address = _address(self._url, "models")
+        try:
+            async with self._connect().get(
+                address, timeout=timeout, allow_redirects=False
+            ) as reply:
+                listed = json.loads(await reply.read())["data"]
+            names = sorted(f"{entry['id']} {entry.get('root')}" for entry in listed)
+        except (aiohttp.ClientError, TimeoutError, *_MALFORMED):
+            return {}
+        return {self._url: digest(names).hex()}
 
     async def close(self) -> None:
         if self._session:

@@ -9,6 +9,8 @@ How a request is worded depends on the server's quirks, a set of short strings:
     works: FIELD     it has heeded that field
     embeds           it has given embeddings
     no embeddings    it embeds nothing, so that is done on this machine
+
+A model's lessons also hold `weights: NAME`, from `weights.py`, and `bills: ...`, from `reserve.py`.
 """
 
 import json
@@ -26,6 +28,8 @@ from townhall.models.remote.providers import Provider
 
 Json = dict[str, Any]
 
+IGNORED_FIELDS = frozenset({"no logprobs", "no response_format", "no tools"})
+"""The quirks that may be learned from what a reply lacks."""
 _REASONING_TOKENS = 4096
 _EMBEDDED_BYTES = 8000
 """OpenAI embeds at most 8,192 tokens of a text, and a token holds at least one byte."""
@@ -142,6 +146,8 @@ class Completion:
     usage: Usage
     first_tokens: Sequence[tuple[str, float]] = ()
     """The likeliest first tokens with their probabilities, if the server gave them."""
+    weights: str = ""
+    """What the server calls the model that replied."""
     reasoned: bool = False
     called_tool: bool = False
     calls: tuple[Call, ...] = ()
@@ -171,6 +177,7 @@ def read_completion(data: Json, request: Request) -> Completion:
             for entry in entries[0].get("top_logprobs") or ()
             if entry["logprob"] is not None
         ],
+        weights=weights_in(data),
         reasoned=bool(
             thoughts
             or message.get("reasoning_content")
@@ -180,6 +187,10 @@ def read_completion(data: Json, request: Request) -> Completion:
         called_tool=bool(calls),
         calls=tooling.read_native(calls) if request.tools else (),
     )
+
+
+def weights_in(data: Json) -> str:
+    return printable(name).strip() if isinstance(name := data.get("model"), str) else ""
 
 
 def read_usage(counts: Json, likely_prompt: int, likely_reply: int) -> Usage:

@@ -1,6 +1,6 @@
 """Make sure that the model sees images."""
 
-from townhall.core.errors import BLIND_REMEDY, Unanswered, Unfit
+from townhall.core.errors import BLIND_REMEDY, CallFailed, Unanswered, Unfit
 from townhall.core.model import Image, Message, Request, lettered
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
@@ -21,10 +21,13 @@ async def check_sight(scope: Scope) -> None:
         message = Message("user", lettered(_SIGHT["question"], options), (square,))
         try:
             choice = await ask_choice(scope / colour, Request(messages=(message,), options=options))
-            if choice.probabilities[at] == max(choice.probabilities):
-                continue
-        except Unanswered:
-            pass
+        except Unanswered as silence:
+            raise CallFailed(
+                f"The model was shown a {colour} square, and named no colour. {silence} To go on "
+                "without this check, set `check_sight: false`."
+            ) from None
+        if choice.probabilities[at] == max(choice.probabilities):
+            continue
         raise Unfit(
             f"This model seems not to see images: it could not name the colour of a {colour} "
             f"square. {BLIND_REMEDY} To go on all the same, set `check_sight: false`."

@@ -1,0 +1,175 @@
+"""The run's model and its agents' own, each inside its layers, on one budget."""
+
+import contextlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from townhall.api.blocking import block_on
+from townhall.api.past_replies import PastReplies
+from townhall.api.players import asked_for, choose_model, model_name, stand_in
+from townhall.api.settings import Settings
+from townhall.core.errors import CallFailed, Halted, InputError
+from townhall.core.model import Model
+from townhall.core.venue import Mode
+from townhall.journal import Journal
+from townhall.models.budgeted import Budgeted, Purse
+from townhall.models.pooled import Pooled
+from townhall.models.recorded import Recorded
+from townhall.models.remote.model import RemoteModel
+from townhall.models.remote.wire import IGNORED_FIELDS
+from townhall.models.resolve import is_known
+from townhall.models.retrying import Retrying
+from townhall.models.weights import Addresses, Identified
+from townhall.reports.terminal import Display
+from townhall.studies.verdicts import has_verdicts
+
+if TYPE_CHECKING:
+    from townhall.cluster.crew import Crew
+
+
+@dataclass(frozen=True)
+class Backend:
+    recorded: Recorded
+    """The outermost layer."""
+    retrying: Retrying
+    """The layer inside it, whose calls the journal neither answers nor keeps."""
+    concurrency: int
+
+
+def name_in(folder: Path, settings: Settings, *, may_ask: bool) -> str:
+    """Give the name that a folder's journal will know a model by, asking its server if need be."""
+    if not choose_model(settings, calling=False).profile.addresses:
+        return model_name(settings)
+
+    async def identify() -> str:
+        mode: Mode = "live" if may_ask and not settings.offline else "offline"
+        model = choose_model(settings, calling=mode == "live")
+        with Journal.rehearse(folder) as journal:
+            backends = Backends(journal, settings, Display(quiet=True), mode, None)
+            async with contextlib.aclosing(backends):
+                await backends.add(settings, model).recorded.start()
+        return model.profile.name
+
+    return block_on(identify())
+
+
+class Backends:
+    def __init__(
+        self,
+        journal: Journal,
+        settings: Settings,
+        display: Display,
+        mode: Mode,
+        crew: "Crew | None",
+    ) -> None:
+        self._crew = crew
+        self._journal = journal
+        self._settings = settings
+        self._display = display
+        self._mode = mode
+        self._objects = {asked_for(settings): settings.model}
+        self._backends: dict[str, Backend] = {}
+        self._halted: Halted | None = None
+        self.purse = Purse(settings.max_calls, settings.budget) if mode == "live" else Purse()
+        self.past = PastReplies()
+        self.problem = ""
+        """Why a server's model could not be identified, if it could not."""
+
+    def add(self, settings: Settings, model: Model) -> Backend:
+        inner = model
+        if self._crew and isinstance(spec := settings.model, str):
+            inner = self._crew.delegated(
+                model, spec, settings.base_url, settings.window, settings.timeout
+            )
+        most = settings.concurrency
+        if self._crew and "concurrency" not in settings.model_fields_set:
+            most *= max(self._crew.size, 1)
+        most = min(most, model.profile.max_concurrency or most)
+        if self._mode != "offline":
+            inner = Budgeted(inner, self.purse)
+        identified = Identified(inner, self._journal) if model.profile.addresses else None
+        retrying = Retrying(
+            identified if identified and self._mode == "live" else inner, most, self._display.note
+        )
+        retrying.halted = self._halted
+        recorded = Recorded(
+            self.past.around(retrying),
+            self._journal,
+            most,
+            live=self._mode != "offline",
+            identify=(lambda: self._identify(model, identified, retrying)) if identified else None,
+        )
+        backend = self._backends[asked_for(settings)] = Backend(recorded, retrying, most)
+        return backend
+
+    def model(self, which: str | Model) -> Recorded:
+        """Give an agent's own model."""
+        settings = self._settings.for_agent(which)
+        if (
+            not isinstance(which, str)
+            and self._objects.setdefault(which.profile.name, which) is not which
+        ):
+            raise InputError(
+                f"Two models are named {which.profile.name!r}. Give each its own `name`."
+            )
+        if asked_for(settings) not in self._backends:
+            if self._mode == "live":
+                self.add(settings, choose_model(settings, calling=True))
+            else:
+                estimating = self._mode == "rehearsal"
+                self.add(settings, stand_in(settings, self._journal, estimating=estimating))
+        return self._backends[asked_for(settings)].recorded
+
+    async def with_other_weights(self, models: Iterable[object]) -> list[str]:
+        """Identify the agents' own models. Name those whose weights are not the folder's first."""
+        names = []
+        for spec in sorted({model for model in models if isinstance(model, str)}):
+            plain_name = spec if is_known(spec) else f"server:{spec}"
+            name = Addresses(self._journal, plain_name).last_name
+            with contextlib.suppress(InputError):  # A finished run replays without the model.
+                if (recorded := self.model(spec)).profile.addresses:
+                    await recorded.start()
+                    name = recorded.profile.name
+            if name != plain_name:
+                names.append(name)
+        return names
+
+    def named(self, name: str) -> Backend | None:
+        backends = self._backends.values()
+        return next((each for each in backends if each.recorded.profile.name == name), None)
+
+    def halt(self, halt: Halted) -> None:
+        """Make no further call to any model."""
+        self._halted = halt
+        for backend in self._backends.values():
+            backend.retrying.halted = halt
+
+    def forget_ignored_fields(self) -> None:
+        """A broken server seems to ignore what it heeds once it is mended."""
+        for backend in self._backends.values():
+            backend.recorded.forget_new_lessons(IGNORED_FIELDS)
+
+    async def aclose(self) -> None:
+        for backend in self._backends.values():
+            await backend.recorded.close()
+
+    async def _identify(self, model: Model, identified: Identified, retrying: Retrying) -> None:
+        if self._mode != "live" or self._settings.max_calls == 0:
+            identified.name_from_journal()
+            return
+        # A cluster's workers may be the only ones who can reach the server.
+        listings = {}
+        if isinstance(model, RemoteModel | Pooled) and not self._crew:
+            listings = await model.listings()
+        try:
+            insist = has_verdicts(model.profile.name)
+            await identified.name_from_server(retrying, listings, insist=insist)
+        except CallFailed as failure:
+            identified.name_from_journal()
+            self.problem = (
+                f"{failure} So it is not known which model {model.profile.destination} serves. "
+                "To use only what the folder holds, add --offline."
+            )
+            self.halt(retrying.halted or Halted(self.problem))

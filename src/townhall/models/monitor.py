@@ -1,0 +1,254 @@
+"""Tell a few missing answers from a server that has stopped giving usable replies.
+
+A rejected reply is a *doubt* until the model gives a usable reply of the same kind to a later
+request. When several answers in a row are missing, and at the end of the run, the model is sent a
+control: a request that it has answered before, or else a trivial one. If it fails that too, the
+run halts. The doubtful replies then leave the journal, so that the next run asks for them again.
+"""
+
+import asyncio
+import json
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from townhall.core.errors import CallFailed, Halted
+from townhall.core.model import Choice, Message, Model, Path, Request, altered, lettered
+from townhall.core.prompts import load_prompts
+from townhall.core.replies import Attempt, ReplyWatcher
+from townhall.core.scope import Play, Scope
+from townhall.journal import Journal
+
+Kind = Literal["text", "choice", "json"]
+
+_IN_A_ROW = 3
+"""So many missing answers of one kind, with no usable reply after them, call for a control."""
+_CONTROL_TRIES = 3
+_MANY_MISSING, _LARGE_SHARE = 8, 1 / 3
+"""One kind of request that has never worked, beside others that do, stops a run only once this
+many answers are missing, or at its end this share of them."""
+_MOST_FRUITLESS_UNITS = 20
+"""A model that passes its control, and yet has no usable reply in so many units, is no use."""
+_CONTROL = load_prompts(__package__, "control")
+
+
+@dataclass
+class _Doubt:
+    play: Play
+    reply: Attempt
+    reason: str = ""
+    """Why its answer is missing, if it was the last attempt."""
+
+
+@dataclass
+class _Record:
+    """What one model has done in this invocation."""
+
+    name: str
+    model: Model
+    """Reaches the server, past the journal."""
+    asked: int = 0
+    answered: dict[Kind, deque[Request]] = field(
+        default_factory=lambda: defaultdict(lambda: deque(maxlen=_CONTROL_TRIES))
+    )
+    """The latest requests that got a usable reply."""
+    doubts: dict[Kind, list[_Doubt]] = field(default_factory=dict)
+    checking: asyncio.Lock = field(default_factory=asyncio.Lock)
+    checked: dict[Kind, int] = field(default_factory=dict)
+    """How many answers were missing when a check last left the doubts standing."""
+
+    def failures(self, kind: Kind) -> list[_Doubt]:
+        return [doubt for doubt in self.doubts.get(kind, ()) if doubt.reason]
+
+
+class ReplyMonitor(ReplyWatcher):
+    def __init__(
+        self,
+        journal: Journal,
+        model_named: Callable[[str], Model | None],
+        halt: Callable[[Halted], None],
+        *,
+        retry_missing: bool,
+        past: frozenset[Path],
+    ) -> None:
+        """`model_named` gives None for a model not to judge. A fork's `past` is not retried."""
+        self._journal = journal
+        self._model_named = model_named
+        self._halt = halt
+        self._retry_missing = retry_missing
+        self._past = {attempt[:-1] for attempt in past} if retry_missing else set()
+        self._began = round(time.time(), 3)
+        self._records: dict[str, _Record | None] = {}
+        self._missed = 0
+        self._has_earlier_work = False
+        self.problem = ""
+        """Why the run was halted, if it was."""
+
+    def accepted(self, scope: Scope, request: Request, reply: Attempt) -> None:
+        if not (record := self._record(scope)):
+            return
+        record.asked += 1
+        record.answered[kind := _kind(request)].append(altered(request, path=scope.path))
+        if (doubts := record.doubts.get(kind)) and self._is_new(reply) and not self.problem:
+            sent = reply.receipt.started
+            record.doubts[kind] = [doubt for doubt in doubts if doubt.reply.receipt.started > sent]
+            record.checked.pop(kind, None)
+
+    def rejected(self, scope: Scope, request: Request, reply: Attempt) -> None:
+        if self._is_new(reply) and (record := self._record(scope)):
+            record.doubts.setdefault(_kind(request), []).append(_Doubt(scope.play, reply))
+
+    async def gave_up(self, scope: Scope, request: Request, last: Attempt, reason: str) -> None:
+        if not (record := self._record(scope)):
+            return
+        record.asked += 1
+        kind = _kind(request)
+        if not self._is_new(last):
+            return
+        record.doubts.setdefault(kind, []).append(_Doubt(scope.play, last, reason))
+        async with record.checking:  # Those who fail meanwhile wait, and begin nothing new.
+            unchecked = len(record.failures(kind)) - record.checked.get(kind, 0)
+            if unchecked >= _IN_A_ROW and not self.problem:
+                await self._check(record, kind, is_end=False)
+        if self.problem:
+            raise Halted(self.problem)
+
+    def missed(self) -> None:
+        self._missed += 1
+
+    def done_elsewhere(self) -> None:
+        self._has_earlier_work = True
+
+    def may_ask_again(self, scope: Scope) -> bool:
+        return self._retry_missing and scope.path not in self._past
+
+    def forget_if_old(self, replies: Sequence[Attempt]) -> bool:
+        if any(map(self._is_new, replies)):
+            return False
+        self._journal.forget_effects(reply.receipt.effect for reply in replies)
+        self._journal.commit()  # A replay after an erasure reads through its own connection.
+        return True
+
+    async def check_at_end(self) -> None:
+        """Settle the doubts that no later reply has."""
+        for record in filter(None, self._records.values()):
+            for kind in list(record.doubts):
+                if record.failures(kind) and not self.problem:
+                    try:
+                        await self._check(record, kind, is_end=True)
+                    except CallFailed:
+                        break
+
+    def forget_doubts(self) -> None:
+        """Have the next run ask again wherever the server was to blame, or may well have been."""
+        for record in filter(None, self._records.values()):
+            failures = sum(len(record.failures(kind)) for kind in record.doubts)
+            is_likely = failures >= _IN_A_ROW or (failures and not self._has_worked(record))
+            if self.problem or is_likely:
+                doubts = [doubt for own in record.doubts.values() for doubt in own]
+                self._journal.forget_effects(doubt.reply.receipt.effect for doubt in doubts)
+                for play in {doubt.play.key: doubt.play for doubt in doubts}.values():
+                    play.reopen()
+
+    async def _check(self, record: _Record, kind: Kind, *, is_end: bool) -> None:
+        """Drop the doubts of one kind, halt the run, or leave it to a later check."""
+        failures, known = record.failures(kind), {*map(id, record.doubts[kind])}
+        is_sound = await self._is_sound(record, kind, failures, is_end=is_end)
+        record.checked[kind] = len(failures) if is_sound is None else 0
+        if is_sound:
+            record.doubts[kind] = [doubt for doubt in record.doubts[kind] if id(doubt) not in known]
+        elif is_sound is not None:
+            self.problem = (
+                f"{record.name} is giving no usable replies. {failures[-1].reason} Check the "
+                "server and its chat template, or choose another model."
+            )
+            self._halt(Halted(self.problem))
+
+    async def _is_sound(
+        self, record: _Record, kind: Kind, failures: Sequence[_Doubt], *, is_end: bool
+    ) -> bool | None:
+        """Say whether the answers are truly missing. None if it is too early to tell."""
+        bad_texts = {getattr(doubt.reply, "text", "") for doubt in failures}
+        if not self._has_worked(record):
+            if is_end or len({doubt.play.key for doubt in failures}) >= _MOST_FRUITLESS_UNITS:
+                return False
+            return None if await _passes(record.model, [_trivial(kind)], bad_texts) else False
+        only_refusals = all(doubt.reply.finish == "refused" for doubt in failures)
+        if only_refusals and len(failures) < _IN_A_ROW:
+            return True
+        if controls := record.answered.get(kind):
+            return await _passes(record.model, controls, bad_texts)
+        others = [requests[-1] for requests in record.answered.values()]
+        if others and not await _passes(record.model, others, set()):
+            return False
+        missing = min(self._missed, len(failures))
+        is_much = is_end and missing > 1 and self._missed > _LARGE_SHARE * record.asked
+        if not others or is_much or missing >= _MANY_MISSING:
+            return await _passes(record.model, [_trivial(kind)], bad_texts)
+        return True if is_end else None
+
+    def _has_worked(self, record: _Record) -> bool:
+        return bool(record.answered) or self._has_earlier_work
+
+    def _is_new(self, reply: Attempt) -> bool:
+        """Say whether this invocation got it from the model, and not an earlier one."""
+        return self._began <= reply.receipt.started <= time.time() + 1
+
+    def _record(self, scope: Scope) -> _Record | None:
+        if (name := scope.model.profile.name) not in self._records:
+            model = self._model_named(name)
+            self._records[name] = _Record(model.profile.name, model) if model else None
+        return self._records[name]
+
+
+def _kind(request: Request) -> Kind:
+    return "choice" if request.options else "json" if request.schema else "text"
+
+
+def _trivial(kind: Kind) -> Request:
+    options = (_CONTROL["right"], _CONTROL["wrong"]) if kind == "choice" else ()
+    asked = lettered(_CONTROL[kind], options) if options else _CONTROL[kind]
+    schema = {"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]}
+    return Request(
+        messages=(Message("system", _CONTROL["system"]), Message("user", asked)),
+        max_tokens=100,
+        options=options,
+        schema=schema if kind == "json" else None,
+        path=("control", kind),
+    )
+
+
+async def _passes(model: Model, controls: Iterable[Request], bad_texts: set[str]) -> bool:
+    """Say whether any of a few tries gets a usable reply that is not one of those rejected."""
+    latest_first = list(controls)[::-1]
+    for number in range(_CONTROL_TRIES):
+        request = altered(latest_first[number % len(latest_first)], seed=number)
+        reply: Attempt
+        if request.options:
+            reply = await model.choose(altered(request, draw=request.draw or number > 1))
+        else:
+            reply = await model.complete(request)
+        if _is_usable(request, reply, bad_texts):
+            return True
+    return False
+
+
+def _is_usable(request: Request, reply: Attempt, bad_texts: set[str]) -> bool:
+    if reply.finish != "whole":
+        return False
+    if isinstance(reply, Choice):
+        return bool(reply.probabilities)
+    if reply.calls:
+        return True
+    text = reply.text.removeprefix(request.lead)
+    if reply.text in bad_texts or not any(map(str.isalnum, text)):
+        return False
+    if not request.schema:
+        return True
+    try:
+        found = json.loads(text[text.find("{") : text.rfind("}") + 1])
+    except ValueError:
+        return False
+    return all(name in found for name in request.schema.get("required", ()))
