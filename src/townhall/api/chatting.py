@@ -12,6 +12,7 @@ from townhall.api.folders import FolderChoice, Source
 from townhall.api.settings import Options, Settings, folder_name
 from townhall.core.errors import InputError
 from townhall.core.events import Joined, Said
+from townhall.core.events.common import alias_at
 from townhall.core.scope import seeded
 from townhall.core.text import name_key, nearest, one_line
 from townhall.journal import read_revision
@@ -29,8 +30,10 @@ def talk(
     columns: tuple[str, ...] | None,
     lines: Iterable[str],
     options: Options,
+    key: str | None = None,
 ) -> None:
-    person = _find(table, who, columns, options.get("seed", 0))
+    people = Population(file=table, key=key, columns=columns, sample=None if who else 1)
+    person = _find(people, who, options.get("seed", 0))
     name = folder_name(f"chat {table.stem} {person.id}")
     with FolderChoice(options.get("out"), name, Source.named(table, person.id)).reserve() as folder:
         talk_with(Actor(person), Settings.of(options, folder), lines)
@@ -59,7 +62,9 @@ async def converse(
     display, title = Display(quiet=settings.quiet), f"Interview with {person.name}"
     async with conversing(title, settings, display, list(person.told())) as scope:
         display.note(f"\n{person.describe()}\n")
-        scope.emit(Joined(person=person.id, name=person.name, told=person.told()))
+        scope.emit(
+            Joined(person=person.id, name=person.name, told=person.told(), alias=alias_at(0))
+        )
         room = Conversation(scope, [actor])
         for index, line in enumerate(itertools.chain(earlier, lines)):
             display.muted = _USER if index >= len(earlier) else None  # They have just typed it.
@@ -71,19 +76,20 @@ async def converse(
     return answers
 
 
-def _find(table: Path, who: str | None, columns: tuple[str, ...] | None, seed: int) -> Person:
-    panel = gather(Population(file=table, columns=columns, sample=None if who else 1), seed)
+def _find(people: Population, who: str | None, seed: int) -> Person:
+    panel, table = gather(people, seed), people.file
+    names = {person.id: person.name for person in panel.people} | dict(panel.withheld_names)
     for note in panel.notes:
         Display().note(note)
     found = [p for p in panel.people if p.id == who or not who]
-    found = found or [p for p in panel.people if name_key(p.name) == name_key(who or "")]
+    found = found or [p for p in panel.people if name_key(names[p.id]) == name_key(who or "")]
     if not found:
-        known = nearest(who or "", (person.name or person.id for person in panel.people))
+        known = nearest(who or "", (names[person.id] or person.id for person in panel.people))
         raise InputError(f"{table} has nobody with the id or name {who!r}. {known}")
     if len(found) > 1:
         ids = ", ".join(person.id for person in found[:10])
         raise InputError(f"{table} has {len(found)} people named {who!r}. Give an id: {ids}.")
-    return with_names(found, seeded(seed, "names", found[0].id), taken=[_USER])[0]
+    return with_names(found, seeded(seed, "names", found[0].id), [_USER], panel.withheld_names)[0]
 
 
 def _earlier(folder: Path, person: Person) -> list[str]:

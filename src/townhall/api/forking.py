@@ -99,7 +99,7 @@ def reopened(
     with restored(revision, folder, study, allow) as origin:
         try:
             seeded = settings.model_copy(update={"seed": revision.seed})
-            panel = running.panel_of(origin.study, seeded)
+            panel = running.panel_of(origin.study, seeded, revision)
         except InputError as error:
             raise Unreadable(str(error)) from None
         lineage, own = revision.study.get("forks", []), stored(study) if study else {}

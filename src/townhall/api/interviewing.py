@@ -82,7 +82,7 @@ def _summon(
     found = next(
         (
             it
-            for key in ("name", "person")
+            for key in ("name", "person", "public_id")
             for it in people
             if name_key(getattr(it, key)) == name_key(who)
         ),

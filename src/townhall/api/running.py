@@ -1,6 +1,7 @@
 """Run a study, or estimate one."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +18,7 @@ from townhall.core.errors import InputError
 from townhall.core.inputs import files_in
 from townhall.core.model import Model, Usage
 from townhall.core.written import is_as_written
-from townhall.journal import Journal
+from townhall.journal import Journal, Revision, read_revision
 from townhall.journal.heads import find_head
 from townhall.journal.schema import FILE
 from townhall.people import Panel
@@ -25,6 +26,7 @@ from townhall.reports.backtest import BacktestReport
 from townhall.reports.outputs import FILE_NAMES, check_outputs
 from townhall.reports.terminal import Display
 from townhall.studies import Backtest, Study, Team
+from townhall.studies.earlier import gather_as_before
 from townhall.studies.verdicts import keep_verdict
 
 _ROUND_TRIP = 0.4
@@ -172,8 +174,13 @@ def _check_files(study: Study, out: Path) -> None:
             )
 
 
-def panel_of(study: Study, settings: Settings) -> Panel:
-    panel = study._gathered(settings.seed)
+def panel_of(study: Study, settings: Settings, parent: Revision | None = None) -> Panel:
+    """Read the study's people. `parent` is the run that they are read again to fork."""
+    earlier = parent
+    if not parent and getattr(getattr(study, "people", None), "file", None):
+        with contextlib.suppress(InputError):
+            earlier = read_revision(settings.out)
+    panel = gather_as_before(study, settings.seed, earlier, is_forked=bool(parent))
     if study._shows_images:
         refuse_blind(settings)
     for note in panel.notes:

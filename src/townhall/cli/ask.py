@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from townhall.cli.options import By, Columns, DryRun, Weight, split, with_run_options
+from townhall.cli.options import By, Columns, DryRun, Key, Weight, split, with_run_options
 from townhall.cli.run import carry_out
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ def ask(
         ),
     ] = None,
     columns: Columns = None,
+    key: Key = None,
     weight: Weight = None,
     sample: Annotated[int | None, typer.Option(metavar="N", help="Ask only so many.")] = None,
     by: By = None,
@@ -44,7 +45,13 @@ def ask(
 
     scale = {"ordinal": ordinal or bool(best), "best": best, "pinned": pinned or None}
     survey = Survey(
-        people={"file": people, "columns": split(columns), "weight": weight, "sample": sample},
+        people={
+            "file": people,
+            "key": key,
+            "columns": split(columns),
+            "weight": weight,
+            "sample": sample,
+        },
         questions=[{"id": "answer", "text": question, "options": option, **scale}],
         by=by,
     )

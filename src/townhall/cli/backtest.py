@@ -4,7 +4,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from townhall.cli.options import MODEL_HELP, Allow, By, Columns, DryRun, split, with_run_options
+from townhall.cli.options import (
+    MODEL_HELP,
+    Allow,
+    By,
+    Columns,
+    DryRun,
+    Key,
+    split,
+    with_run_options,
+)
 from townhall.cli.run import perform
 
 if TYPE_CHECKING:
@@ -36,6 +45,7 @@ def backtest(
         typer.Option(metavar="NAME", help="A way of asking to try. [default: all but similarity]"),
     ] = None,
     columns: Columns = None,
+    key: Key = None,
     weight: Annotated[str | None, typer.Option(metavar="COLUMN", help="[default: weight]")] = None,
     sample: Annotated[
         int | None, typer.Option(metavar="N", help="To simulate. [default: 30]")
@@ -52,7 +62,7 @@ def backtest(
     from townhall.api.folders import FolderChoice, Source
     from townhall.api.settings import folder_name, name_of
 
-    people = {"columns": split(columns), "weight": weight, "sample": sample}
+    people = {"key": key, "columns": split(columns), "weight": weight, "sample": sample}
     settings = {"asking": asking, "by": by}
     study = plan(source, questions, question or (), people, settings, allow or (), character)
     name = folder_name(f"{study.kind} {name_of(source)}")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from townhall.cli.options import Columns, split, with_run_options
+from townhall.cli.options import Columns, Key, split, with_run_options
 
 if TYPE_CHECKING:
     from townhall.api.settings import Options
@@ -21,6 +21,7 @@ def chat(
         str | None, typer.Argument(help="An id or a name. [default: anyone in a table]")
     ] = None,
     columns: Columns = None,
+    key: Key = None,
     at: Annotated[
         str | None,
         typer.Option(metavar="STEP", help="In a run, a step or a time. [default: its end]"),
@@ -32,15 +33,16 @@ def chat(
     from townhall.core.files import folder_of
 
     if (folder_of(people) / "run.db").is_file():
-        if columns:
-            raise typer.BadParameter("a run's people keep their own", param_hint="--columns")
+        if columns or key:
+            flag = "--columns" if columns else "--key"
+            raise typer.BadParameter("a run's people keep their own", param_hint=flag)
         chat_in(people, who or "", at, _typed(), options)
     elif at:
         raise typer.BadParameter(
             f"it goes with a run's folder, and {people} is none", param_hint="--at"
         )
     else:
-        talk(people, who, split(columns), _typed(), options)
+        talk(people, who, split(columns), _typed(), options, key)
 
 
 def _typed() -> Iterator[str]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from townhall.cli.options import Allow, Columns, split, with_run_options
+from townhall.cli.options import Allow, Columns, Key, split, with_run_options
 from townhall.cli.run import interruptible
 
 if TYPE_CHECKING:
@@ -56,6 +56,7 @@ def learn(
         typer.Option(metavar="FILE", help="For survey. [default: questions.json beside the table]"),
     ] = None,
     columns: Columns = None,
+    key: Key = None,
     weight: Annotated[str | None, typer.Option(metavar="COLUMN", help="[default: weight]")] = None,
     sample: Annotated[
         int | None, typer.Option(metavar="N", help="People to measure a survey on. [default: 30]")
@@ -79,7 +80,7 @@ def learn(
     from townhall.learning.schooling import EXAMPLES
     from townhall.reports.findings import print_findings
 
-    people = {"columns": split(columns), "weight": weight, "sample": sample}
+    people = {"key": key, "columns": split(columns), "weight": weight, "sample": sample}
     given: Path | Study | None = source
     if questions or any(it is not None for it in people.values()):
         if recipe.lower() != "survey" or not source:

@@ -47,7 +47,13 @@ _RUN_SWITCHES = {
 
 RunFolder = Annotated[Path, typer.Argument(help="A run's folder.")]
 Columns = Annotated[
-    str | None, typer.Option(metavar="A,B,...", help="What the model is told. [default: all]")
+    str | None,
+    typer.Option(
+        metavar="A,B,...", help="What the model is told. [default: what identifies nobody]"
+    ),
+]
+Key = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="It says who each row is. [default: id]")
 ]
 Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="Weight by this.")]
 DryRun = Annotated[

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from townhall.cli.options import Allow, Columns, DryRun, Weight, split, with_run_options
+from townhall.cli.options import Allow, Columns, DryRun, Key, Weight, split, with_run_options
 
 if TYPE_CHECKING:
     from townhall.api.populating import Casting
@@ -37,6 +37,7 @@ def people(
         Path | None, typer.Option(metavar="FILE", help="Only compare with such a file.")
     ] = None,
     columns: Columns = None,
+    key: Key = None,
     weight: Weight = None,
     save: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the people as .csv or .jsonl.")
@@ -48,6 +49,7 @@ def people(
     from townhall.api import populating
     from townhall.cli.run import carry_out
     from townhall.core.inputs import files_in
+    from townhall.people.disclosure import columns_line
     from townhall.reports.profile import print_profile
 
     quotas: dict[str, dict[str, str]] = {}
@@ -59,7 +61,14 @@ def people(
     flags = {"sample": sample, "where": dict(conditions) or None, "quotas": quotas or None}
     casting = _casting(
         source,
-        {**flags, "rake": rake, "targets": targets, "columns": split(columns), "weight": weight},
+        {
+            **flags,
+            "rake": rake,
+            "targets": targets,
+            "key": key,
+            "columns": split(columns),
+            "weight": weight,
+        },
         allow or [],
     )
     if Path(options.get("out") or "").suffix.lower() in populating.SAVED_AS:
@@ -79,7 +88,10 @@ def people(
     print_profile(drawn.people, drawn.source, drawn._panel.profile())
     if save:
         weighted = ", weight: weight" * drawn._is_weighted
-        print(f"\nSaved. In a study, write people: {{file: {save}{weighted}}}")
+        # A table's names are not told unless they are asked for, even invented ones.
+        traits = drawn._panel.traits()
+        named = f", {columns_line(traits)}" if "name" in traits else ""
+        print(f"\nSaved. In a study, write people: {{file: {save}{weighted}{named}}}")
 
 
 def _pieces(given: list[str] | None, pattern: str, flag: str, example: str) -> list[Any]:

@@ -12,6 +12,7 @@ from townhall.core.data import Data, Line
 from townhall.core.direction import Director
 from townhall.core.errors import InputError
 from townhall.core.events import Joined
+from townhall.core.events.common import alias_at
 from townhall.core.inputs import NAMES_ONLY
 from townhall.core.scope import Scope
 from townhall.core.text import name_key, nearest
@@ -133,9 +134,17 @@ def roster(panel: Panel, *, testers: bool = False) -> Unit:
     """Put people on the record, so that a report knows of them even if they never answer."""
 
     async def work(scope: Scope) -> None:
-        for p in panel.listing:
+        has_own_ids = any(p.id != str(number) for number, p in enumerate(panel.listing, 1))
+        for position, p in enumerate(panel.listing):
             scope.emit(
-                Joined(person=p.id, name=p.name, told=p.told(), weight=p.weight, tester=testers)
+                Joined(
+                    person=p.id,
+                    name=p.name,
+                    told=p.told(),
+                    weight=p.weight,
+                    tester=testers,
+                    alias=alias_at(position) if has_own_ids else "",
+                )
             )
 
     return Unit(("testers" if testers else "roster",), panel.identity(), work)

@@ -7,6 +7,7 @@ from townhall.core.errors import InputError
 from townhall.core.events import Joined
 from townhall.core.written import Drafts, read_record, replace_files
 from townhall.viewer import pages
+from townhall.viewer.anonymous import without_ids
 from townhall.viewer.charts import EVERYONE
 from townhall.viewer.library import Json, Library, Shown
 from townhall.viewer.lines import KINDS
@@ -38,7 +39,7 @@ def export(root: Path, out: Path) -> int:
         _write(drafts, "site", {"name": library.root.name, "only": only, "live": False})
         _write(drafts, "runs", {"runs": heads})
         for run, head in zip(rows, heads, strict=True):
-            for address, found in _pages(run, head):
+            for address, found in without_ids(run, _pages(run, head)):
                 _write(drafts, f"runs/{run.key}/{address}", found)
         for name, content in assets().items():
             drafts.add(name, content)
