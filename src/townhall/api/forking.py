@@ -11,11 +11,11 @@ from typing import Any, Unpack
 
 from townhall.analysis.spread import mentions
 from townhall.api import running
+from townhall.api.backends import name_in
 from townhall.api.blocking import block_on
 from townhall.api.course import Course
 from townhall.api.folders import FolderChoice, Source, reuse_for
 from townhall.api.origins import REMEDY, Unreadable, restored
-from townhall.api.players import model_name
 from townhall.api.results import Results
 from townhall.api.settings import Options, Settings, folder_name
 from townhall.core.clock import written
@@ -143,6 +143,8 @@ class Parent:
     course: Course
     given: Settings
     """As the user gave them for the fork."""
+    is_estimate: bool = False
+    """An estimate asks no server which weights it has."""
 
     @property
     def number(self) -> int:
@@ -164,7 +166,9 @@ class Parent:
             and self._is_served
         ):
             return ""
-        return name if (name := model_name(given)) != self.revision.model else ""
+        folder = given.out if (given.out / "run.db").exists() else self.folder
+        name = name_in(folder, given, may_ask=not self.is_estimate)
+        return name if name != self.revision.model else ""
 
     @property
     def _is_served(self) -> bool:
@@ -197,6 +201,8 @@ class Parent:
         return self.given.seed if "seed" in self.given.model_fields_set else None
 
     def estimate(self, fork: Fork) -> running.Estimate:
+        if not self.is_estimate:
+            return replace(self, is_estimate=True).estimate(fork)
         settings = self.settings()
         if self._is_served and not (self._other_model or settings.base_url):
             settings = settings.model_copy(update={"base_url": "http://localhost"})  # Never called.

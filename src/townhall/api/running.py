@@ -125,7 +125,9 @@ async def _play(
     results = wired.results
     if isinstance(study, Backtest) and results.complete and not course.forks:
         report = results._of_kind(BacktestReport, "verdict")
-        if report.verdict and keep_verdict(report.revision.model, report.verdict):
+        if report.verdict and keep_verdict(
+            report.revision.model, report.verdict, wired.run.weights
+        ):
             display.note("Surveys on this model will carry this verdict, and ask in its best way.")
         elif report.verdict:
             display.note("Surveys on this model keep the verdict of a larger backtest.")
