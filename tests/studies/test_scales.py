@@ -29,6 +29,7 @@ RISING = [
     "Very undistinctive|Neither|Distinctive|Very distinctive",
     "Not at all disruptive|Slightly disruptive|Very disruptive",
     "Not understandable|Fairly understandable|Very understandable",
+    "Very unfair|Unfair|Fair|Very fair",
     "Poor|Fair|Good|Very good|Excellent",
     "Very difficult|Difficult|Easy|Very easy",
     "Much worse|Worse|About the same|Better|Much better",
@@ -73,6 +74,8 @@ NOT_PLAIN = [
     "Never|Always|Rarely|Sometimes",
     "Erittäin huono|Huono|Hyvä|Erittäin hyvä",
     "1 - Loistava|2|3|4 - Surkea",
+    "Hard work is most important|Both|Luck is most important",
+    "Very hard|Hard|Soft|Very soft",
     "Rank 1|Rank 2|Rank 3|Rank 4",
     "1 time a day|2 times a week|3 times a month|4 times a year",
 ]
@@ -109,7 +112,7 @@ NO_ANSWERS = [
     ),
 ]
 REAL = [
-    *("Say nothing", "Tell someone else", "I choose not to"),
+    *("Say nothing", "Tell someone else", "I choose not to", "Uncertain"),
     *("Other people's opinions", "Other-worldly", "I don't know how to cook", "None of my friends"),
     *("Not sure it is safe", "Neither agree nor disagree", "Neutral", "No", "NA", "Nothing works"),
     *("Andere Menschen", "No sé cocinar", "Otherwise fine", "Not sure, but probably yes", "Brand"),
@@ -254,6 +257,11 @@ def test_a_step_that_reads_like_an_opt_out_stays_on_its_scale(scale):
     }
 
 
+def test_a_bare_word_among_real_options_is_one_of_them():
+    assert find_opt_outs(["None", "One", "Two"], scale=False, multi=False) == {}
+    assert find_opt_outs(["Glad", "Unsure", "Tired"], scale=False, multi=True) == {}
+
+
 def test_opt_outs_are_off_the_scale():
     options = ["Weiß nicht", "Sehr schlecht", "Schlecht", "Gut", "Sehr gut", "Keine Angabe"]
     found, _ = ask({"options": options, "ordinal": True})
@@ -321,9 +329,24 @@ def test_an_experiment_reads_its_scale_by_the_same_rule(options):
     assert results.summary["scores"]["new"]["score"] == 1
 
 
+def test_an_experiment_that_was_scored_upside_down_is_turned_round_in_its_report():
+    def script(request):
+        return UNIQUE[-1] if "New tea" in request.text else UNIQUE[0]
+
+    found = run_with_first_step_as_top(experiment(UNIQUE, reasons=0), script)
+    assert [found["scores"][id_]["score"] for id_ in ("new", "old")] == [1, 0]
+
+
 def test_an_experiment_with_no_plain_direction_loads_but_does_not_run():
     study = load("kind: experiment\npeople: [{age: 3}]\nstimuli: [a, b]\noptions: [Bad, Meh, Wow]")
     with pytest.raises(townhall.InputError, match=r"line 4: it is not plain .* `best: Wow`"):
+        run(study, "out")
+
+
+def test_a_meetings_test_needs_a_plain_direction_too():
+    deliverable = {"fields": {"idea": "text"}, "count": 2, "test": {"options": UNCLEAR}}
+    study = townhall.Discussion(people=people(2), topic="Tea", deliverable=deliverable)
+    with pytest.raises(townhall.InputError, match="not plain which end"):
         run(study, "out")
 
 

@@ -71,7 +71,9 @@ def find_opt_outs(options: Sequence[str], *, scale: bool, multi: bool) -> dict[i
         if not kind or (scale and _is_step(index, options, kinds)):
             continue
         # Among the real options of a single choice, a bare "None" is likely to be an amount.
-        if kind == "none" and not multi and index < max(real, default=0):
+        # Among those of a multi-select, a bare "Unsure" is likely to be a feeling.
+        is_doubtful = kind == "unsure" and " " not in options[index] if multi else kind == "none"
+        if is_doubtful and index < max(real, default=0):
             continue
         found[index] = "other" if kind == "other" else "none" if "none" in kind else "no_answer"
     return found

@@ -154,6 +154,8 @@ def _read_step(terms: Sequence[Term]) -> _Step:
         level = None
     elif len(negations) + ("bad" in kinds) > 1:
         level = None  # "Not at all annoying" is the good end, but has least of the thing.
+    elif {"good", "bad"} <= kinds:
+        level = None
     elif negations or "bad" in kinds:
         level = _LOW
     elif "best" in kinds:
@@ -190,6 +192,8 @@ def _ends_compare(steps: Sequence[_Step]) -> bool:
     for end, other, rest in ((first, last, steps[1:]), (last, first, steps[:-1])):
         if end.is_bare and not end.subject <= other.subject:
             return False
+        if other.judges and not end.subject <= other.subject:
+            return False  # Is "Very soft" better than "Very hard"?
         elsewhere = frozenset[str]().union(*(step.subject for step in rest))
         if len(steps) > 2 and not end.judges and not end.subject <= elsewhere:
             return False
