@@ -3,7 +3,7 @@
     python benchmarks/identifiers.py [TABLE ...] [--seed N] [--verbose]
 
 Columns are made by Mimesis (`pip install mimesis`), whose lists are not those that the rule reads,
-in each of its languages and at three sizes. Every header is `x`, so only values count. Each TABLE
+in each of its languages and at four sizes. Every header is `x`, so only values count. Each TABLE
 is a real one in which no column but the id identifies anyone.
 """
 
@@ -20,7 +20,8 @@ from townhall.people.disclosure import BOOKKEEPING, FEWEST_ROWS, find_identifyin
 from townhall.people.identifiers import judge
 from townhall.people.records import candidate_columns
 
-SIZES = 8, 60, 2000
+SIZES = (8, 8), (60, 60), (2000, 2000), (500, 12)
+"""Rows, and how many values are drawn to fill them."""
 Maker = Callable[[Generic], object]
 
 IDENTIFYING: dict[str, Maker] = {
@@ -58,20 +59,22 @@ HARMLESS: dict[str, Maker] = {
 
 def made_up(seed: int, verbose: bool) -> None:
     locales = sorted({locale.value.partition("-")[0] for locale in Locale} - {"ar"} | {"ar-eg"})
-    outcomes: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
+    outcomes: dict[tuple[str, tuple[int, int]], Counter[str]] = defaultdict(Counter)
     for locale in locales:
         make = Generic(Locale(locale), seed=seed)
         for kind, maker in (IDENTIFYING | HARMLESS).items():
             for size in SIZES:
-                cells = [" ".join(str(maker(make)).split()) for _ in range(size)]
+                rows, drawn = size
+                values = [" ".join(str(maker(make)).split()) for _ in range(drawn)]
+                cells = [values[row % drawn] for row in range(rows)]
                 finding = judge("x", cells)
-                is_asked = finding and not finding.is_certain and size < FEWEST_ROWS
+                is_asked = finding and not finding.is_certain and rows < FEWEST_ROWS
                 outcomes[kind, size][
                     "asked" if is_asked else "withheld" if finding else "told"
                 ] += 1
                 if verbose and (kind in IDENTIFYING) != bool(finding):
                     print(locale, kind, size, finding, [cell[:40] for cell in cells[:4]])
-    print(f"Of {len(locales)} languages: told / withheld / asked, with {SIZES} rows")
+    print(f"Of {len(locales)} languages: told / withheld / asked, for rows and values of {SIZES}")
     for kind in IDENTIFYING | HARMLESS:
         counts = (outcomes[kind, size] for size in SIZES)
         print(f"{kind:22}", *(f"{n['told']:5} /{n['withheld']:3} /{n['asked']:3}" for n in counts))

@@ -39,7 +39,8 @@ _STREETS = (
     r"ул\.?|улица|вул\.?|вулиця|пр\.|проспект|пер\.|бул\.|наб\.|οδός|λεωφόρος|רחוב|شارع|خیابان) "
     rf"(?:(?:d[aeio]\w{{0,3}}|l[aeo]s?) ){{0,2}}{_CAPITALISED},? (?:{_WORD},? ){{0,4}}"
     rf"(?:n[º°o.]{{1,2}} ?|#)?{_HOUSE}",
-    # Hauptstraße 5
+    # Hauptstraße 5. The look-ahead only saves time.
+    r"\b(?=[\w.]{1,40},? (?:no[:.]? ?)?\d)\w{0,40}?"
     r"(?:stra(?:ß|ss)e|\wstr\.|\wweg|gasse|\wplatz|allee|\wdamm|straat|\wlaan|gracht|\wplein|"
     r"\wkade|gatan|vägen|gata|veien|\wvej|\wgade|\wkatu|\w{3}ntie|\butca|\bút|\bulic[ae]|\btänav|\bcaddesi|"
     rf"\bcad\.|\bsokak|\bsokağı|\bsok\.|\bmah\.|\bmahallesi),? (?:no[:.]? ?)?{_HOUSE}",
@@ -93,11 +94,12 @@ def _year(date: re.Match[str]) -> int:
 
 
 def _contact_in(text: str) -> str | None:
-    has_digits = bool(re.search(r"\d", text))
-    forms = _FORMS | _FORMS_WITH_DIGITS if has_digits else _FORMS
-    if found := next((what for what, form in forms.items() if form.search(text)), None):
-        return found
-    if not has_digits:
+    digits = len(re.findall(r"\d", text))
+    forms = _FORMS if re.search(r"[@/:=]|at[\])]|\d[.\w-]{4}", text) else {}
+    for what, form in (forms | _FORMS_WITH_DIGITS if digits else forms).items():
+        if form.search(text):
+            return what
+    if digits < 4:
         return None
     if any(1900 < _year(date) < ADULTS_BORN_BEFORE for date in _DATE.finditer(text)):
         return "a date of birth"

@@ -149,7 +149,7 @@ def _judge_integers(column: _Column, digits: Sequence[str]) -> Finding | None:
     if "birth" in column.kinds and width >= 5:
         return _BIRTH_DATES  # As 19840312, or as a spreadsheet's count of days.
     has_id_header = not column.has_ordinary_header and column.kinds & {"number", "secret"}
-    if has_id_header and (width >= 4 or (is_unique and is_only(column.header, "number"))):
+    if has_id_header and (width >= 4 or (is_unique and is_only(column.header, "id"))):
         return _IDS
     unrounded = [number for number in digits if not number.endswith("00")]
     if 5 * len(unrounded) <= len(digits):
@@ -305,15 +305,21 @@ def _judge_words(column: _Column) -> Finding | None:
             return None
     if column.distinct <= 2 and column.is_category and "name" not in column.kinds:
         return None
-    names = column.share(_is_name)
-    if column.is_category and names < 0.3:
+    names, is_few = column.share(_is_name), column.is_category and column.distinct < 8
+    is_question = len(column.header.split()) > 3 and "name" not in column.kinds
+    may_be_options = is_few or (column.is_category and (is_question or has_form < 0.9))
+    if may_be_options and names < 0.4:
         return None
     ordinary = column.share(_is_ordinary)
     # Most short words are a name somewhere, so a few of them prove little.
-    enough = 0.7 if has_form < 0.5 or (column.is_category and column.distinct < 8) else 0.4
+    enough = 0.6 if has_form < 0.5 or is_few else 0.4
     if names >= enough and names > ordinary:
         return NAMES
-    if ordinary >= 0.5 or column.is_category or column.has_ordinary_header:
+    are_first_names = column.share(lambda value: fold(value) in vocabulary.first_names()) > 0.8
+    if are_first_names and has_form > 0.8 and column.distinct > 4:
+        return MAYBE_NAMES  # Though Rose, Mark and Grace are common words too.
+    is_familiar = ordinary >= 0.5 or (ordinary >= 0.25 and ordinary > 2 * names)
+    if is_familiar or may_be_options or column.has_ordinary_header:
         return None
     if has_form >= 0.6:
         return MAYBE_NAMES
