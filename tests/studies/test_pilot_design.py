@@ -104,6 +104,11 @@ def test_real_answers_of_people_outside_the_quotas_do_not_count():
     assert summary["pilot"]["n"] == 20
 
 
+def test_simulated_people_keep_to_the_quotas_though_the_pilot_takes_places():
+    found = estimate(pilot_of(30, 120), **BOOST)["questions"]["buy"]["simulated"]
+    assert found["options"]["Yes"]["share"] == pytest.approx((0.6 + 0.1) / 2, abs=0.001)
+
+
 def test_a_pilot_that_misses_a_boosted_group_is_refused():
     with pytest.raises(townhall.InputError, match=r"nobody in the pilot has tier Gold.* 50%"):
         estimate(pilot_of(0, 12), **BOOST)

@@ -21,6 +21,8 @@ _FEWEST_CASES = 5
 _MOST_THRESHOLDS = 50
 _LEAST_RULED_OUT = 0.15
 """The share of people whose answers a filled or an empty cell must rule out to be a leak."""
+_LEAST_UPTAKE = 0.2
+"""The share of those who gave the other answers who must have such a cell."""
 _FEWEST_EXPECTED = 8
 """If so many cases are expected, chance gives none of them about once in 3,000 times."""
 _EMPTY = re.compile(r"|[-–.?]|n/?a|none|null|missing|skipped|not (asked|applicable)")
@@ -112,4 +114,5 @@ def _rules_out_answers(counts: Array, totals: Array) -> bool:
     return bool(
         totals[absent].sum() >= _LEAST_RULED_OUT * totals.sum()
         and expected[absent].sum() >= _FEWEST_EXPECTED
+        and counts.sum() >= _LEAST_UPTAKE * totals[~absent].sum()
     )

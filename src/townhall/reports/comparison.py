@@ -198,7 +198,7 @@ class Comparison:
         if self.design == "price":
             return f"{value:,.2f}"
         if self.answers.in_log_odds:
-            return f"{value + 0.0:.2f}" if gap else f"{value:+.2f}"
+            return f"{value:z.2f}" if gap else f"{value:+z.2f}"
         return (
             f"{100 * value:.1f}" if gap else f"{100 * value:.0f}{'%' * (self.design == 'paired')}"
         )

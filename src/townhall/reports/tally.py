@@ -263,7 +263,8 @@ class Tally:
         ahead, behind = self.shares[top].share, self.shares[second].share
         place = "First place: " if self.asked.form == "rank" else ""
         if self._leads(*map(self.asked.options.index, (top, second))):
-            return f"{place}“{top}” leads with {ahead:.0%}, ahead of “{second}” with {behind:.0%}."
+            lead = f"“{top}” leads with {ahead:.0%}, ahead of “{second}” with {behind:.0%}"
+            return f"{place}{lead}." if self.calibrated else f"{place}{lead}, in this simulation."
         both = f"“{top}” has {ahead:.0%} and “{second}” {behind:.0%}"
         return f"{place}{both}: no sure lead with {people}."
 
