@@ -72,7 +72,7 @@ def test_ordinary_values_are_harmless_under_any_header(kind):
 @pytest.mark.parametrize("kind", [kind for kind in IDENTIFYING if kind != "location"])
 def test_what_identifies_is_found_though_it_repeats(kind):
     if kind in ("login", "password", "passport"):
-        values = [f"{value}{n}" for value in IDENTIFYING[kind].split("|") for n in range(20)]
+        values = [f"{value}{n}" for value in IDENTIFYING[kind].split("|") for n in range(4)]
     else:
         values = IDENTIFYING[kind].split("|")
     assert judge("x", values * 100)

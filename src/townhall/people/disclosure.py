@@ -81,7 +81,7 @@ def refuse_if_unclear(table: Table, found: Mapping[int, Finding], told: Collecti
             f"{describe_findings(table, doubts)}.",
             harmless,
         )
-    if found and not told:
+    if not told and any(finding != BOOKKEEPING for finding in found.values()):
         raise UnclearColumns(
             f"every column of {table.source} could identify someone: "
             f"{describe_findings(table, found)}.",

@@ -59,8 +59,16 @@ class _Column:
         return bool(self.kinds & {"ordinary", "demographic", "postcode"})
 
     @property
+    def is_question(self) -> bool:
+        return len(self.header.split()) > 3 and "name" not in self.kinds
+
+    @property
     def is_category(self) -> bool:
         return self.distinct <= min(_MOST_CATEGORIES, 0.7 * self.filled)
+
+    @property
+    def has_few_categories(self) -> bool:
+        return self.is_category and self.distinct < 8
 
     @property
     def is_nearly_unique(self) -> bool:
@@ -200,7 +208,7 @@ def _judge_codes(column: _Column) -> Finding | None:
         return Finding("full postcodes") if is_exact else None
     if numbered > 0.5 and is_only(column.header, "number"):
         return _IDS
-    if column.is_category:
+    if column.has_few_categories:
         return None
     if column.share(_is_code) >= 0.3:
         return Finding("ids, logins or passwords")
@@ -208,7 +216,8 @@ def _judge_codes(column: _Column) -> Finding | None:
     is_short = column.share(lambda value: len(value.split()) == 1) == 1
     if numbered == 1 and is_serial and is_short and column.is_nearly_unique and column.filled > 4:
         return _IDS
-    if column.is_nearly_unique and column.share(_may_be_address) > 0.5:
+    is_option = column.is_category and column.is_question
+    if not is_option and column.share(_may_be_address) > 0.5:
         return Finding("text that may be addresses or ids", is_certain=False)
     return None
 
@@ -305,9 +314,8 @@ def _judge_words(column: _Column) -> Finding | None:
             return None
     if column.distinct <= 2 and column.is_category and "name" not in column.kinds:
         return None
-    names, is_few = column.share(_is_name), column.is_category and column.distinct < 8
-    is_question = len(column.header.split()) > 3 and "name" not in column.kinds
-    may_be_options = is_few or (column.is_category and (is_question or has_form < 0.9))
+    names, is_few = column.share(_is_name), column.has_few_categories
+    may_be_options = is_few or (column.is_category and (column.is_question or has_form < 0.9))
     if may_be_options and names < 0.4:
         return None
     ordinary = column.share(_is_ordinary)
