@@ -12,7 +12,7 @@ from townhall.analysis.groups import NUMBER
 from townhall.analysis.shares import effective_size
 from townhall.core.events import Answered, Asked, Coded, Joined, Observed, PilotDesign, Skipped
 from townhall.core.lazy import Lazy
-from townhall.core.text import count
+from townhall.core.text import count, name_key
 from townhall.journal import Revision
 from townhall.reports.calibration import unlike_the_rest, with_best
 from townhall.reports.columns import Answers
@@ -147,7 +147,7 @@ class SurveyReport(Report):
         """Say who they are in a line. A bare number would say nothing."""
         told = ((trait.replace("_", " "), it) for trait, it in person.told.items() if it)
         words = (f"{trait} {it}" if NUMBER.fullmatch(it) else it for trait, it in told)
-        return " · ".join(words) or person.person
+        return " · ".join(words) or person.label
 
     def answers_to(self, asked: Asked) -> Sequence[tuple[Joined, Answered]]:
         given = self._answers[asked.id]
@@ -205,7 +205,12 @@ class SurveyReport(Report):
         weight = "survey weight" if "weight" in self.traits else "weight"
         coded = [asked.id for asked in self._asked if self._codes[asked.id]]
         ids = [*(asked.id for asked in self._asked), *(f"{id_} (theme)" for id_ in coded)]
-        yield ["id", *self.traits, *[weight] * self.weighted, *ids]
+        # A screener may ask for a trait that the table has too.
+        asked_for = set(map(name_key, ids))
+        traits = [
+            f"{trait} (told)" if name_key(trait) in asked_for else trait for trait in self.traits
+        ]
+        yield ["id", *traits, *[weight] * self.weighted, *ids]
         texts: list[Sequence[object]] = [*self.people.columns.values()]
         texts += [self.people.weights] * self.weighted
         answers = [it.texts for it in self._answers.values()]

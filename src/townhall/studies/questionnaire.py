@@ -10,12 +10,11 @@ from pydantic import model_validator
 from townhall.agents.faculties import Faculties
 from townhall.core.data import Line, Names, mistake, word
 from townhall.core.events import Observed, PilotDesign, Primed, WayName
-from townhall.core.inputs import InputFile
 from townhall.core.text import count
 from townhall.journal import Run
 from townhall.people import Panel, SettingError
-from townhall.studies.observed import RealAnswers
-from townhall.studies.pilot import disagreements
+from townhall.studies.joining import ObservedSource
+from townhall.studies.observed import RealAnswers, answer_columns
 from townhall.studies.questions import Item, Questions, items_of
 from townhall.studies.recollection import Endowment
 from townhall.studies.study import Study
@@ -42,8 +41,8 @@ class Questionnaire(Study):
     questions: Questions
     by: Names = ()
     """Traits to break the results down by. Without it, every trait that makes a few groups."""
-    observed: InputFile | None = None
-    """Real answers of some of the people: a table with `id` and a column for each question."""
+    observed: ObservedSource | None = None
+    """Real answers of some of the people: a table with their key and a column for each question."""
     represents: Line = ""
     """Who the people stand for, such as "US adults", for the `anchored` way of asking."""
 
@@ -58,8 +57,7 @@ class Questionnaire(Study):
         return self
 
     def _answer_columns(self, real: RealAnswers | None) -> list[str]:
-        names = [name for item in items_of(self.questions) for name in item.names]
-        return [*names, *(real.columns if real else ())]
+        return answer_columns(items_of(self.questions), real, self.people, self.by)
 
     def _matched(self, real: RealAnswers, panel: Panel) -> list[Observed]:
         ids, notes = {person.id for person in panel.people}, panel.notes
@@ -68,11 +66,10 @@ class Questionnaire(Study):
         if not found:
             raise SettingError(
                 f"none of its ids, such as {strangers[0]!r}, is among the people's, such as "
-                f"{panel.listing[0].id!r}. Use the same ids in both tables.",
+                f"{panel.listing[0].id!r}. Name each table's column of ids with `key`.",
                 "observed",
             )
         notes += [note for note in real.notes if note not in notes]
-        notes += disagreements(real.table, panel)
         if strangers:
             notes.append(
                 f"Left out the real answers of {count(len(strangers), 'id')} not among the people: "

@@ -17,7 +17,7 @@ from townhall.studies.coding import code_answers
 from townhall.studies.interventions import Directed
 from townhall.studies.interview import Interviewer
 from townhall.studies.leaks import hide_pilot_columns
-from townhall.studies.observed import read_observed
+from townhall.studies.observed import read_real_answers
 from townhall.studies.orders import Order, balanced_orders
 from townhall.studies.pilot import Draw, eligible, restore_quotas, weigh_pilot
 from townhall.studies.questionnaire import NamedWay, Polled, Questionnaire
@@ -25,6 +25,7 @@ from townhall.studies.questions import Item, items_of, misspelt_pipe
 from townhall.studies.readback import reading_notes
 from townhall.studies.recollection import Endowment
 from townhall.studies.study import check_by, roster
+from townhall.studies.ties import people_called
 from townhall.studies.verdicts import approach_for
 
 
@@ -49,9 +50,10 @@ class Survey(Faculties, Questionnaire, Directed):
 
     def _panel(self, seed: int) -> Panel:
         items = items_of(self.questions)
-        real = read_observed(self.observed, items) if self.observed else None
+        real = read_real_answers(self.observed, self.people, items) if self.observed else None
         observed = [it.person for it in real.people] if real else []
-        panel = gather(self.people, seed, self._answer_columns(real), include=observed)
+        hidden = self._answer_columns(real)
+        panel = gather(self.people, seed, hidden, include=observed, called=people_called(self))
         check_by(self.by, panel)
         self._check_logic(panel, items)
         panel.notes.extend(reading_notes(items))
