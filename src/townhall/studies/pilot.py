@@ -36,7 +36,7 @@ def eligible(real: Sequence[Observed], panel: Panel, items: Sequence[Item]) -> l
 
 
 def weigh_pilot(
-    real: Sequence[Observed], panel: Panel, drawn: Draw | None, items: Sequence[Item] = ()
+    real: Sequence[Observed], panel: Panel, drawn: Draw | None, items: Sequence[Item]
 ) -> tuple[list[Observed], list[PilotDesign]]:
     """Weight real answers so that they stand for the same population as the simulated people.
 
