@@ -177,6 +177,7 @@ class BacktestReport(Report):
             words = f"worth about {count(worth, 'real respondent')} on these questions"
             words += f", where a uniform guess is worth {guess}"
         source = self.study["people"]["file"] if self.study["people"] else self.study["observed"]
+        source = source["file"] if isinstance(source, dict) else source
         return Verdict(
             words=words,
             tested_on=self.study.get("title") or str(source),

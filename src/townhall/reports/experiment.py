@@ -150,7 +150,12 @@ class ExperimentReport(Report):
             for trait, table in self.segments.items()
         }
         result["reasons"] = [
-            {"id": it.person, "thing": it.thing, "stance": it.stance, "text": it.text}
+            {
+                "id": self.people.public_id(it.person),
+                "thing": it.thing,
+                "stance": it.stance,
+                "text": it.text,
+            }
             for it in self.explained
         ]
         result["warnings"] = self.warnings

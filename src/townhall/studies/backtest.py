@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PrivateAttr
@@ -19,7 +18,7 @@ from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, SettingError, gather
 from townhall.studies.interview import hear
 from townhall.studies.leaks import hide_leaks
-from townhall.studies.observed import read_observed
+from townhall.studies.observed import read_real_answers
 from townhall.studies.orders import Order, balanced_orders
 from townhall.studies.questionnaire import NamedWay, Polled, Questionnaire, merged
 from townhall.studies.questions import Item, items_of
@@ -72,13 +71,10 @@ class Backtest(Questionnaire):
                 people.model_copy(update={"sample": None, "quotas": {}}),
                 people.sample or SAMPLE,
             )
-        if not isinstance(file := self.observed or getattr(people, "file", None), Path):
-            raise SettingError("a backtest needs real answers. Name their table.", "observed")
         if not (items := self._scorable()):
             message = "a backtest needs a question with one answer to choose, put to everyone."
             raise SettingError(message, "questions")
-        sheet = None if self.observed else getattr(people, "sheet", None)
-        real = read_observed(file, items_of(self.questions), sheet, need_ids=bool(self.observed))
+        real = read_real_answers(self.observed, people, items_of(self.questions))
         everyone = gather(people, seed, [*self._answer_columns(real), *self.hide])
         check_by(self.by, everyone)
         if getattr(self.people, "quotas", None):
