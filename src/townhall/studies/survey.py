@@ -107,7 +107,13 @@ class Survey(Faculties, Questionnaire, Directed):
         assert isinstance(panel, Polled)
         real = panel.real
         facts = [record("approach", [approach]), record("questions", [i.asked for i in items])]
-        await run.play([roster(restore_quotas(panel)), *facts, record("observed", [*real, *panel.pilot_design])])
+        await run.play(
+            [
+                roster(restore_quotas(panel)),
+                *facts,
+                record("observed", [*real, *panel.pilot_design]),
+            ]
+        )
         primed, unprimed = await self._prime(run, panel, items, [approach.way.name])
         first = self._balanced(panel, real)
         shown = partial(_shown, panel.people, items, run.seed, first)
