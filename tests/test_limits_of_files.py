@@ -82,7 +82,7 @@ def test_a_reader_with_a_lower_limit_stops_at_it():
 
 def test_a_wide_table_and_a_long_address_are_read():
     names = ",".join(f"c{n}" for n in range(5000))
-    (person,) = gather(Population(file=saved("p.csv", f"{names}\n{names}\n")), 0).people
+    (person,) = gather(Population(file=saved("p.csv", f"{names}\n{'1,' * 5000}\n")), 0).people
     assert len(person.traits) == 5000
     address = "http://" + "a." * 20_000
     assert read_table(saved("p.csv", f"a,b\n1,{address}\n")).column(1) == [address]
@@ -175,8 +175,8 @@ def test_dashes_under_the_header_are_nobody():
 
 
 def test_an_empty_cell_among_edges_is_nobody():
-    people = [Person(id=it) for it in "123"]
-    assert read_edges(saved("e.csv", "1,2,\n2,,\n2,1,\n"), people, []) == [[1], [0], []]
+    panel = gather(tuple(Person(id=it) for it in "123"), 0)
+    assert read_edges(saved("e.csv", "1,2,\n2,,\n2,1,\n"), panel) == [[1], [0], []]
 
 
 def test_a_task_has_one_spelling_of_its_accents():

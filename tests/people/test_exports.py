@@ -50,7 +50,7 @@ def saved(rows, name="p.csv"):
 @pytest.mark.parametrize("title", [[], [["My survey"], []]])
 def test_two_header_rows(name, title):
     table = read_table(saved(title + MONKEY, name))
-    assert table.ids() == ["901", "902", "903"]
+    assert table.column(0) == ["901", "902", "903"]
     assert table.names[3:7] == [
         *(PETS, f"{PETS} - Other (please specify)", "Rank these - Tea", "Rank these - Coffee")
     ]
@@ -123,3 +123,97 @@ def test_spss_and_stata_come_with_their_labels(name):
 def test_an_export_with_no_responses():
     with pytest.raises(townhall.InputError, match="no rows"):
         read_table(saved(QUALTRICS[:4]))
+
+
+@pytest.mark.parametrize(
+    ("status", "is_kept"),
+    [
+        *((status, False) for status in ("9", "12", "17", "40", "Survey Preview Spam")),
+        *((status, False) for status in ("Imported Spam", "Offline Survey Preview")),
+        *((status, True) for status in ("0", "4", "16", "Imported", "Offline")),
+    ],
+)
+def test_every_qualtrics_status(status, is_kept):
+    table = read_table(saved([*QUALTRICS[:3], [status, *QUALTRICS[3][1:]], *QUALTRICS[4:]]))
+    assert ("R_0" in table.column(2)) == is_kept
+
+
+def test_qualtrics_with_its_extra_header_rows_deleted():
+    table = read_table(saved([QUALTRICS[0], *QUALTRICS[3:]]))
+    assert table.column(3) == ["34", ""]
+
+
+def test_a_status_of_the_users_own_marks_no_preview():
+    rows = [["response_id", "status", "age"], ["a", "1", "30"], ["b", "2", "40"]]
+    assert len(read_table(saved(rows)).rows) == 2
+
+
+@pytest.mark.parametrize("between", [" - Selected Choice ", " "])
+def test_qualtrics_as_spss(between):
+    frame = pandas.DataFrame(
+        {
+            "Status": [1, 0, 16],
+            "ResponseId": ["R_0", "R_1", "R_2"],
+            "Q1": [99, 34, -99],
+            "Q2_1": [1, 1, -99],
+            "Q2_2": [None, 1, 1],
+        }
+    )
+    texts = {"Q1": "Age", "Q2_1": f"You use{between}Bus", "Q2_2": f"You use{between}Train"}
+    statuses = {0: "IP Address", 1: "Survey Preview", 16: "Offline"}
+    labels = {"Status": statuses, "Q2_1": {1: "Bus"}, "Q2_2": {1: "Train"}}
+    pyreadstat.write_sav(frame, "p.sav", column_labels=texts, variable_value_labels=labels)
+    people = gather(Population(file="p.sav", columns=["Q1", "Q2"]), 0).listing
+    assert [(person.id, person.traits) for person in people] == [
+        ("R_1", {"age": "34", "you use": "Bus; Train"}),
+        ("R_2", {"age": "", "you use": "Train"}),
+    ]
+
+
+@pytest.mark.parametrize("name", ["p.csv", "p.sav"])
+def test_qualtrics_in_its_legacy_layout(name):
+    codes = ["V1", "V2", "V3", "V7", "Q1", "Q2_1", "Q2_2", "LocationAccuracy"]
+    texts = ["ResponseID", "ResponseSet", "Name", "Status", "Age", "You use-Bus", "You use-E-bike"]
+    rows = [
+        ["R_a", "Default", "Doe", "0", "34", "1", "1", "-1"],
+        ["R_b", "Default", "Roe", "0", "-99", "1", "", "-1"],
+        ["R_c", "Default", "", "1", "99", "", "", "-1"],
+    ]
+    if name.endswith(".sav"):
+        frame = pandas.DataFrame(rows, columns=codes)
+        pyreadstat.write_sav(frame, name, column_labels=[*texts, codes[-1]])
+    else:
+        saved([codes, [*texts, codes[-1]], *rows])
+    assert [(person.id, person.told()) for person in gather(Population(file=name), 0).listing] == [
+        ("R_a", {"age": "34", "you use": "Bus; E-bike"}),
+        ("R_b", {"age": "", "you use": "Bus"}),
+    ]
+
+
+def test_typeform_repeats_its_headers():
+    own = ["Start Date (UTC)", "Submit Date (UTC)", "Network ID"]
+    rows = [
+        ["#", "Job?", "Other", "Pet?", "Other", "Why?", "Why?", "Tea", "Tea", *own],
+        ["a1", "Cook", "", "", "Newt", "Fun", "", "Tea", "", "2024-01-01", "2024-01-01", "9f"],
+        ["b2", "", "Vet", "Cat", "", "", "Pay", "", "Tea", "2024-01-02", "2024-01-02", "8e"],
+    ]
+    first, second = gather(Population(file=saved(rows)), 0).listing
+    assert (first.id, second.traits["why?"]) == ("a1", "Pay")
+    assert first.traits == {
+        "job?": "Cook",
+        "job? - other": "",
+        "pet?": "",
+        "pet? - other": "Newt",
+        "why?": "Fun",
+        "tea": "Tea",
+        "tea (2)": "",
+    }
+
+
+@pytest.mark.parametrize("joiner", [";", ", "])
+def test_google_forms_lists_the_ticked_boxes(joiner):
+    chosen = [["Bus", "Train"], ["Bus", "Bike"], ["Car"]]
+    rows = [["2024/01/02 3:08:44 PM GMT+1", joiner.join(options)] for options in chosen]
+    file = saved([["Timestamp", "Travel"], *rows])
+    panel = gather(Population(file=file, columns=["travel"], where={"travel": "Bus"}), 0)
+    assert [person.traits["travel"] for person in panel.listing] == ["Bus; Train", "Bus; Bike"]

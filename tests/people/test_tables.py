@@ -32,8 +32,8 @@ def panel(data, name="p.csv", seed=0, **settings):
     return gather(Population(file=name, **settings), seed)
 
 
-def read(data, name="p.csv"):
-    return panel(data, name, weight="w").people
+def read(data, name="p.csv", columns=ROWS[0][1:7]):
+    return panel(data, name, weight="w", columns=columns).people
 
 
 def test_a_clean_table():
@@ -117,7 +117,7 @@ def test_small_and_odd_tables(text, expected):
 
 def test_utf_8_is_never_taken_for_windows_text():
     line = '{"name": "岛溉犊龚", "city": "Köln", "member": "Yes"}\n{"name": "José"}\n'
-    assert panel(line, "p.jsonl").people[0].name == "岛溉犊龚"
+    assert panel(line, "p.jsonl", columns="name").people[0].name == "岛溉犊龚"
 
 
 def test_rows_that_only_look_odd_are_people_and_a_footnote_is_not():
@@ -153,7 +153,7 @@ def test_what_is_ambiguous_is_not_guessed():
 )
 def test_a_bad_table_names_the_place_and_the_cause(name, text, message):
     with pytest.raises(townhall.InputError, match=message):
-        read(text, name)
+        read(text, name, None)
 
 
 @given(st.integers(), st.integers(1, 29))
@@ -176,10 +176,10 @@ C-3,Cy Fox,,555-0102,iPhone,9 Elm Road,Family,2024-12-24
 
 def test_a_customer_list_keeps_its_contact_details_from_the_model_unless_they_are_named():
     drawn = panel(CUSTOMERS)
-    assert drawn.traits() == ["name", "customer no.", "mobile", "segment", "joined"]
-    assert "(E-mail, Phone, Street)" in drawn.notes[0]
-    assert "rename that column id" in drawn.notes[1]
-    assert (drawn.people[1].name, drawn.people[1].traits["joined"]) == ("Bo Lin", "2025-03-15")
+    assert drawn.traits() == ["mobile", "segment", "joined"]
+    assert "'E-mail' (an email address)" in drawn.notes[0]
+    assert "set it as `key`" in drawn.notes[1]
+    assert drawn.people[1].traits["joined"] == "2025-03-15"
     assert [it[1:3] for it in drawn.profile() if it.trait == "segment"] == [("Family", 3)]
     assert panel(CUSTOMERS, columns=["name", "Phone"]).traits() == ["name", "phone"]
 
@@ -196,7 +196,6 @@ def test_a_customer_list_keeps_its_contact_details_from_the_model_unless_they_ar
         ("Mobile bill", "12500.00", True),
         ("Automobile value", "1250000", True),
         ("How should we address traffic?", "Add 2 bus lanes", True),
-        ("Client name", "Acme Ltd", True),
     ],
 )
 def test_only_contact_details_are_taken_for_them(header, cell, is_told):

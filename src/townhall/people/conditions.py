@@ -106,7 +106,7 @@ def fault(condition: str, known: Collection[str]) -> str | None:
     ambiguous = [value for value in known if isinstance(value, AmbiguousCell)]
     for term in _parse(condition, known)[1]:
         if ambiguous and span(term) and term not in ambiguous:
-            return f"it cannot be compared as numbers, since {doubt_about(ambiguous[0])}."
+            return f"it cannot be compared as numbers, since {doubt_about(min(ambiguous))}."
         if _key(term) == BLANK or _key(term) in map(_key, [*known, *options]):
             continue
         bands = {option: band for option in options if (band := _measure(option))}
