@@ -78,7 +78,7 @@ class Erasure:
     passages: Redactor
     """They go wherever they stand."""
     quotations: Redactor = field(default_factory=Redactor)
-    """Lines that are too short to find without their speaker's name. They go from prompts."""
+    """Lines that only their speaker's name tells from others' words. They go from prompts."""
     messages: frozenset[tuple[int, int]] = frozenset()
     """The unit and sequence of each event that is such a line."""
 
@@ -100,6 +100,24 @@ def find_effect(db: sqlite3.Connection, columns: str, called: str) -> tuple[Any,
     start = bytes.fromhex(called)
     sql = f"SELECT {columns} FROM effects WHERE key BETWEEN ? AND ?"
     return db.execute(sql, (start, start + b"\xff" * 16)).fetchone() if start else None
+
+
+def prompt_before(db: sqlite3.Connection, unit: int, sequence: int) -> str:
+    """Give the text of the last prompt that was sent before an event, if its unit sent any."""
+    called = db.execute(
+        "SELECT json_extract(data, '$.effect') FROM events "
+        "WHERE unit = ? AND sequence < ? AND kind = 'Called' ORDER BY sequence DESC",
+        (unit, sequence),
+    ).fetchone()
+    (prompt,) = (called and find_effect(db, "prompt", called[0] or "")) or (None,)
+    messages = db.execute(
+        "WITH RECURSIVE chain(id) AS "
+        "(SELECT ? UNION SELECT parent FROM prompts JOIN chain USING (id)) "
+        "SELECT texts.text FROM chain JOIN prompts USING (id) "
+        "JOIN texts ON texts.id = prompts.text",
+        (prompt,),
+    )
+    return "\n".join(text for (text,) in messages)
 
 
 def rewrite(db: sqlite3.Connection, erasure: Erasure) -> None:
@@ -231,7 +249,7 @@ class _Rewriter:
         return clean
 
     def _redact_reply(self, message: str, earlier: list[tuple[str, Fields, bool]]) -> None:
-        """Redact a short message in the model's last reply, if that is where it came from."""
+        """Redact a message in the model's last reply, if that is where it came from."""
         calls = (fields for kind, fields, _ in reversed(earlier) if kind == "Called")
         if not (row := find_effect(self._db, "id, result", next(calls, {}).get("effect", ""))):
             return
