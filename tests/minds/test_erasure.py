@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import townhall
 from tests.minds.test_memory import PEOPLE, live, noting
 from tests.society import support as society
-from tests.support import cli, read_csv, run, themes
+from tests.support import cli, read_csv, run, run_on, themes
 from tests.teams.support import play
 from townhall import Assistant, Call, InputError, Memories
 from townhall.core.events import Remembered
@@ -312,6 +312,18 @@ def test_a_survey_loses_the_written_answer_and_keeps_its_questions_and_figures()
     assert len(Memories("out").list("Bo")) == 2
     assert run(survey, "out", answering)[1] == []
     assert leaks(traces=["Diabetes"]) == []
+
+
+def test_the_command_erases_what_a_served_model_said(serve):
+    study = townhall.Discussion(people=PEOPLE, topic="Keys?", rounds=2, memory=True)
+    run_on(serve(), study, "out")
+    said = lines()[1]
+    memory = next(it for it in Memories("out").list() if said in it["text"])
+    embeddings = "SELECT id FROM effects WHERE result LIKE '%packed%' OR result LIKE '%vectors%'"
+    before = sql(embeddings)
+    assert cli("memory", "delete", "out", memory["id"]).stdout.startswith("Deleted")
+    assert leaks(traces=[said.rstrip(".")]) == []
+    assert set() < set(sql(embeddings)) < set(before)
 
 
 def test_a_list_of_ids_is_refused_with_the_way_to_write_it():

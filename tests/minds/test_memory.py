@@ -2,6 +2,7 @@ import asyncio
 import base64
 import contextlib
 import re
+import shutil
 import sqlite3
 from dataclasses import replace
 from pathlib import Path
@@ -103,6 +104,14 @@ def test_a_fact_that_may_be_superseded_is_carried_with_the_date_of_its_own_run(k
     model = (Reversed if kind == "another embedder" else kind)(noting)
     prompt = live([], "The gym locker?", {"carry": "second"}, model=model).text
     assert re.search(DOUBTED.format("2020-03-14"), prompt)
+
+
+def test_a_fact_that_an_earlier_release_retired_can_be_recalled_again():
+    shutil.copytree(Path(__file__).parents[1] / "released/features-1/fork-said", "old")
+    memories = townhall.Results("old")._revision.all(Remembered)
+    (newer,) = (memory for memory in memories if memory.replaces)
+    ids = [memory["id"] for memory in Memories("old").list()]
+    assert ids.index(newer.replaces) == ids.index(newer.id) + 1
 
 
 def test_the_work_on_a_teams_memory_grows_in_step_with_its_tasks():

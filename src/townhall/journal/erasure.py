@@ -157,6 +157,11 @@ class _Rewriter:
         self._erasure = erasure
         self._redactor = erasure.passages
         self._open_questions = open_questions(db)
+        self._erased_lines = {
+            (said["speaker"], said["text"])
+            for unit, sequence, _, said in read_events(db, "Said")
+            if (unit, sequence) in erasure.messages
+        }
         self._changed_texts: set[int] = set()
         self._clean_calls: set[int] = set()
         self._tainted_calls: set[int] = set()
@@ -243,6 +248,13 @@ class _Rewriter:
         if kind in _WORDLESS or is_figure:
             return fields
         content = {key: value for key, value in fields.items() if key not in _IDENTIFIERS}
+        if kind == "Theme" and "quotes" in content:  # Each is a copy of a `Said`.
+            content["quotes"] = [
+                said | {"text": DELETED}
+                if (said["speaker"], said["text"]) in self._erased_lines
+                else said
+                for said in content["quotes"]
+            ]
         clean: Fields = fields | self._redactor.redact_data(content)
         if "vector" in clean and clean != fields:
             clean["vector"] = [0.0] * len(clean["vector"])

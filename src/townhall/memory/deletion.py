@@ -74,12 +74,14 @@ def _erase(
     ids: set[str],
     owners: set[str],
 ) -> bool:
-    marked = {name for (name,) in db.execute("SELECT memory FROM deleted")} & memories.keys()
+    marks = {name for (name,) in db.execute("SELECT memory FROM deleted") if name}
+    marked, earlier = marks & memories.keys(), Erased.read(db)
+    earlier = Erased(earlier.ids | (marks - marked), earlier.redactor)
     unmarked = {memory.owner for memory in memories.values() if memory.id not in marked}
     # The marks do not say how they were asked for. All of someone's is taken for `--who`.
     owners = owners | {memories[name].owner for name in marked} - unmarked
     ids = ids | {name for name in marked if memories[name].owner not in owners}
-    erasure, record = DeletionPlan(db, memories, Erased.read(db)).make(
+    erasure, record = DeletionPlan(db, memories, earlier).make(
         ids & memories.keys(), owners
     )
     _redact_inbox(folder, erasure.passages)
