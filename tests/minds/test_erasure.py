@@ -290,6 +290,22 @@ def test_a_call_with_erased_arguments_is_not_made_again():
     assert leaks(traces=[*TRACES, '"code":4417', '"code": 4417']) == []
 
 
+@pytest.mark.parametrize("reply", ["swordfish", SECRET])
+def test_what_a_person_typed_into_a_chat_is_erased_and_the_chat_goes_on(reply):
+    def chat():
+        return play(noting, agents=[Assistant(memory=True), townhall.UserProxy()])
+
+    chat()[0].answer(reply)
+    chat()
+    delete(reply[:9])
+    assert leaks(traces=[*TRACES, "swordfish"]) == []
+    townhall.Results("out").answer("Thank you.")
+    results, requests = chat()
+    assert [it.rstrip(".") for it in results.transcript().text[2::2]] == ["[deleted]", "Thank you"]
+    assert len([request for request in requests if not request.schema]) == 1
+    assert leaks(traces=[*TRACES, "swordfish"]) == []
+
+
 def test_a_survey_loses_the_written_answer_and_keeps_its_questions_and_figures():
     def answering(request):
         if request.options or request.schema:
@@ -318,11 +334,11 @@ def test_the_command_erases_what_a_served_model_said(serve):
     study = townhall.Discussion(people=PEOPLE, topic="Keys?", rounds=2, memory=True)
     run_on(serve(), study, "out")
     said = lines()[1]
-    memory = next(it for it in Memories("out").list() if said in it["text"])
+    memory = next(it for it in Memories("out").list() if said[:40] in it["text"])
     embeddings = "SELECT id FROM effects WHERE result LIKE '%packed%' OR result LIKE '%vectors%'"
     before = sql(embeddings)
     assert cli("memory", "delete", "out", memory["id"]).stdout.startswith("Deleted")
-    assert leaks(traces=[said.rstrip(".")]) == []
+    assert leaks(traces=[said[:60], said[-60:]]) == []
     assert set() < set(sql(embeddings)) < set(before)
 
 

@@ -24,6 +24,7 @@ RECORD_KEY = digest("erased")
 _UNCOMPACTED = ""
 """Stays in the table `deleted` for as long as the file's free space may hold erased bytes."""
 _IDENTIFIERS = {"id", "ids", "owner", "person", "who", "task", "question", "posts", "replies_to"}
+_TEXT_KEYS = {"text", "answer", "result"}
 _WORDLESS = {"Called", "Recalled", "Faded", "Pondered", "Observed"}
 """Kinds of event with nothing that was said in the run."""
 _STUDY_COLUMNS = ("revisions", "study"), ("revisions", "problem"), ("origins", "data")
@@ -81,6 +82,8 @@ class Erasure:
     """Lines that only their speaker's name tells from others' words. They go from prompts."""
     messages: frozenset[tuple[int, int]] = frozenset()
     """The unit and sequence of each event that is such a line."""
+    copies: frozenset[str] = frozenset()
+    """The texts of those that nobody else used. They go wherever one is a whole value."""
 
 
 def read_events(db: sqlite3.Connection, *kinds: str) -> Iterator[tuple[int, int, str, Fields]]:
@@ -178,16 +181,32 @@ class _Rewriter:
                     sql = f"UPDATE {table} SET {column} = ? WHERE rowid = ?"
                     self._db.execute(sql, (clean, row))
 
+    def _redact_data(self, value: Any) -> Any:
+        copied = self._redact_copies(value) if self._erasure.messages else value
+        return self._redactor.redact_data(copied)
+
+    def _redact_copies(self, value: Any, key: str = "text") -> Any:
+        """Redact the whole copies of erased messages, such as the quotes of a theme."""
+        if isinstance(value, str):
+            return DELETED if key in _TEXT_KEYS and value.strip() in self._erasure.copies else value
+        if isinstance(value, list):
+            return [self._redact_copies(item, key) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if (str(value.get("speaker")), str(value.get("text"))) in self._erased_lines:
+            value = value | {"text": DELETED}
+        return {name: self._redact_copies(item, name) for name, item in value.items()}
+
     def _redact_record(self, record: str) -> str:
         """Redact a stored value, which stays JSON if it was."""
         if (parsed := parse_container(record)) is None:
             if record.startswith('"'):
                 with contextlib.suppress(ValueError):
                     text = json.loads(record)
-                    clean = self._redactor.redact(text)
+                    clean = self._redact_data(text)
                     return record if clean == text else json.dumps(clean)
-            return self._redactor.redact(record)
-        clean = self._redactor.redact_data(parsed)
+            return str(self._redact_data(record))
+        clean = self._redact_data(parsed)
         return record if clean == parsed else json.dumps(clean)
 
     def _rewrite_prompts(self) -> None:
@@ -198,7 +217,7 @@ class _Rewriter:
             if text_id in forms:
                 clean = self._redact_record(text)
             else:
-                clean = self._erasure.quotations.redact(self._redactor.redact(text))
+                clean = self._erasure.quotations.redact(self._redact_data(text))
             if clean != text:
                 changes.append((clean, text_id))
         self._db.executemany("UPDATE texts SET text = ? WHERE id = ?", changes)
@@ -248,14 +267,7 @@ class _Rewriter:
         if kind in _WORDLESS or is_figure:
             return fields
         content = {key: value for key, value in fields.items() if key not in _IDENTIFIERS}
-        if kind == "Theme" and "quotes" in content:  # Each is a copy of a `Said`.
-            content["quotes"] = [
-                said | {"text": DELETED}
-                if (said["speaker"], said["text"]) in self._erased_lines
-                else said
-                for said in content["quotes"]
-            ]
-        clean: Fields = fields | self._redactor.redact_data(content)
+        clean: Fields = fields | self._redact_data(content)
         if "vector" in clean and clean != fields:
             clean["vector"] = [0.0] * len(clean["vector"])
         return clean

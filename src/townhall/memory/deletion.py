@@ -8,9 +8,9 @@ from pathlib import Path
 from townhall.core.errors import InputError
 from townhall.core.events import Remembered
 from townhall.core.files import write_whole
+from townhall.core.text import DELETED
 from townhall.journal import inbox
-from townhall.journal.erasure import Erased, compact, read_events, rewrite
-from townhall.journal.redaction import Redactor
+from townhall.journal.erasure import Erased, Erasure, compact, read_events, rewrite
 from townhall.journal.schema import EVENT_CODECS, FILE, explained, legible
 from townhall.memory.deletion_plan import DeletionPlan
 
@@ -81,10 +81,8 @@ def _erase(
     # The marks do not say how they were asked for. All of someone's is taken for `--who`.
     owners = owners | {memories[name].owner for name in marked} - unmarked
     ids = ids | {name for name in marked if memories[name].owner not in owners}
-    erasure, record = DeletionPlan(db, memories, earlier).make(
-        ids & memories.keys(), owners
-    )
-    _redact_inbox(folder, erasure.passages)
+    erasure, record = DeletionPlan(db, memories, earlier).make(ids & memories.keys(), owners)
+    _redact_inbox(folder, erasure)
     with db:
         rewrite(db, erasure)
         if record.ids:
@@ -92,9 +90,10 @@ def _erase(
     return compact(db)
 
 
-def _redact_inbox(folder: Path, redactor: Redactor) -> None:
+def _redact_inbox(folder: Path, erasure: Erasure) -> None:
     for file in (folder / inbox.FOLDER).glob("*"):
         if file.is_file() and not file.is_symlink():
             text = file.read_text("utf-8", errors="replace")
-            if (clean := redactor.redact(text)) != text:
+            clean = DELETED if text.strip() in erasure.copies else erasure.passages.redact(text)
+            if clean != text:
                 write_whole(file, clean.encode())

@@ -11,11 +11,12 @@ import json
 import operator
 import re
 import sqlite3
+import typing
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from townhall.core.events import Remembered
+from townhall.core.events import Outcome, Remembered
 from townhall.core.text import one_line
 from townhall.journal.erasure import (
     Erased,
@@ -105,7 +106,8 @@ class DeletionPlan:
         kept = {memory.text for memory in memories if memory.id not in gone}
         self._quotations.add({memory.text for memory in memories} - kept)
         places = frozenset(self._by_place)
-        return Erasure(gone, self._passages, self._quotations, places), Erased(gone, lasting)
+        erasure = Erasure(gone, self._passages, self._quotations, places, self._private_messages())
+        return erasure, Erased(gone, lasting)
 
     def _follow(self, ids: Iterable[str]) -> frozenset[str]:
         """Add the memories that hold a passage, and all that was drawn from any."""
@@ -230,6 +232,17 @@ class DeletionPlan:
                 for piece in pieces(speaker, text):
                     messages[piece].append(_Message(person, text, is_spoken, (unit, sequence)))
         return messages
+
+    def _private_messages(self) -> frozenset[str]:
+        """Give the texts of the messages that go by their place, and that nothing else shares."""
+        if not self._by_place:
+            return frozenset()
+        every = {message for own in self._messages.values() for message in own}
+        erased = {message.text.strip() for message in every if message.place in self._by_place}
+        kept = {message.text.strip() for message in every if message.place not in self._by_place}
+        answers = (fields for *_, fields in read_events(self._db, "Responded", "Answered"))
+        decisions = {it["text"] for it in answers if it.get("tool") or it.get("probabilities")}
+        return frozenset(erased - kept - decisions - {*self._settings, *typing.get_args(Outcome)})
 
     def _private_phrases(self, gone: frozenset[str]) -> set[str]:
         """Give those that nobody else used. They find a passage that is cut or quoted in part."""
