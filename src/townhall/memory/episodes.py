@@ -170,7 +170,9 @@ async def _summarise(scope: Scope, text: str, tokens: int, room: int) -> str:
         request = Request(messages=messages, max_tokens=tokens, temperature=0.3, shrinkable=True)
         try:
             # A model that cannot be brief twice will not learn to, and clipping will do.
-            return _clip(await ask_text(scope, request, one_line, attempts=2), 3 * tokens)
+            return _clip(
+                await ask_text(scope, request, one_line, attempts=2, optional=True), 3 * tokens
+            )
         except Unanswered:
             return _clip(text, 3 * tokens)
         except Overflow:
