@@ -81,7 +81,7 @@ def test_commands_follow_the_same_rule(command, serve):
 
 def test_the_viewer_ticks_only_what_identifies_nobody():
     shown = Uploads(Path()).add("a.csv", Path(save(PRIVATE | ORDINARY)).read_bytes())
-    assert shown["columns"] == list(ORDINARY)
+    assert shown["columns"] == ["age", "income", "city", "job"]
     assert "vorname" in shown["names"]
 
 

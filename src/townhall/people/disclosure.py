@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from townhall.core.text import count, name_key
 from townhall.people.exports import id_position, is_bookkeeping
-from townhall.people.identifiers import MAYBE_NAMES, NAMES, Finding, judge
+from townhall.people.identifiers import MAYBE_NAMES, NAMES, Finding, is_prose, judge
 from townhall.people.population import SettingError
 from townhall.people.table import Table
 from townhall.people.vocabulary import UNSPACED, is_only
@@ -73,19 +73,19 @@ def describe_findings(table: Table, found: Mapping[int, Finding]) -> str:
 
 def refuse_if_unclear(table: Table, found: Mapping[int, Finding], told: Collection[int]) -> None:
     """Refuse a small table with a doubtful column, and any table of which nothing is left."""
-    harmless = [table.names[index] for index in told]
     doubts = {index: finding for index, finding in found.items() if not finding.is_certain}
     if doubts and len(table.rows) < FEWEST_ROWS:
+        named = find_own_names(table, found, told)
         raise UnclearColumns(
             f"{table.source} has too few rows to show whether these identify anyone: "
             f"{describe_findings(table, doubts)}.",
-            harmless,
+            [table.names[index] for index in told if index not in named],
         )
     if not told and any(finding != BOOKKEEPING for finding in found.values()):
         raise UnclearColumns(
             f"every column of {table.source} could identify someone: "
             f"{describe_findings(table, found)}.",
-            harmless,
+            [],
         )
 
 
@@ -110,6 +110,18 @@ def withheld_names(table: Table, found: Mapping[int, Finding]) -> list[str]:
     return [
         " ".join(filter(None, parts)) for parts in zip(*map(table.column, columns), strict=True)
     ]
+
+
+def find_own_names(
+    table: Table, found: Mapping[int, Finding], columns: Collection[int]
+) -> dict[int, Finding]:
+    """Find free text that has its person's name, which would be told if `columns` named it."""
+    names, own = withheld_names(table, found), {}
+    for index in columns if names else ():
+        cells = table.column(index)
+        if is_prose(cells) and list(map(without_name, cells, names)) != cells:
+            own[index] = Finding("their names in its text")
+    return own
 
 
 def without_name(text: str, name: str) -> str:

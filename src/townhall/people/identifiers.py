@@ -84,8 +84,7 @@ def judge(header: str, cells: Sequence[str]) -> Finding | None:
     if not counts:
         return None
     values = sorted(counts)
-    sampled = values[:: len(values) // _MOST_SAMPLED + 1]
-    sampled = [unicodedata.normalize("NFKC", value) for value in sampled]
+    sampled = [unicodedata.normalize("NFKC", value) for value in _sample(values)]
     column = _Column(header, header_kinds(header), sampled, len(values), counts.total())
     if is_only(header, "secret") and not _are_plain_answers(column):
         return _PASSWORDS
@@ -100,9 +99,13 @@ def judge(header: str, cells: Sequence[str]) -> Finding | None:
 
 
 def is_prose(values: Sequence[str]) -> bool:
-    """Tell whether at least a third of these are phrases or sentences."""
-    phrases = (value for value in values if _is_phrase(value))
-    return 3 * sum(1 for _ in phrases) >= len(values) > 0
+    """Tell whether at least a third of the distinct values are phrases or sentences."""
+    sampled = _sample(sorted(set(values) - {""}))
+    return 3 * sum(map(_is_phrase, sampled)) >= len(sampled) > 0
+
+
+def _sample(values: Sequence[str]) -> Sequence[str]:
+    return values[:: len(values) // _MOST_SAMPLED + 1]
 
 
 def _contact_among(values: Sequence[str]) -> Finding | None:

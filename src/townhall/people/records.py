@@ -74,7 +74,7 @@ def pool_of(
     known: dict[str, Sequence[str]] = {name: () for name in table.names if name}
     for name, index in read.items():
         columns[name] = read_trait(table, index, name, notes)
-        if real_names and is_prose(columns[name][:200]):
+        if real_names and name in told and is_prose(columns[name]):
             columns[name] = list(map(without_name, columns[name], real_names))
         known[name] = list(dict.fromkeys([*table.labels.get(index, ()), *columns[name]]))
     # An answer is still an answer under another name.

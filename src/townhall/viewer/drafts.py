@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from townhall.core.data import Data, Line, Paragraphs
 from townhall.core.errors import InputError
 from townhall.people import Population, gather
-from townhall.people.disclosure import describe_findings, find_identifying
+from townhall.people.disclosure import describe_findings, find_identifying, find_own_names
 from townhall.people.formats import SUFFIXES
 from townhall.people.panel import are_invented, table_of
 from townhall.people.records import candidate_columns, label_columns
@@ -79,6 +79,8 @@ def preview(file: Path) -> Json:
     panel = gather(Population(file=file, columns=candidates), 0)
     names, positions = panel.traits(), label_columns(table, candidates)
     found = {} if are_invented(table, people) else find_identifying(table, positions.values())
+    found |= find_own_names(table, found, set(positions.values()) - found.keys())
+    names = sorted(names, key=lambda name: positions[name] in found)
     rows = [[it.told().get(name, "") for name in names] for it in panel.people[:_SHOWN_ROWS]]
     notes = [it.replace(str(file), "The table") for it in panel.notes if "`key`" not in it]
     if found:
