@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import townhall
 from tests.support import COLOURS, run
 from townhall.people import Population, gather
+from townhall.studies.experiment.history import History, read_history
 
 INCOMES = ["650", "950", "1.800", "7.000"]
 UNSETTLED = ["650", "950", "1.825", "7.125"]
@@ -186,3 +187,28 @@ def test_a_list_of_values_means_any_of_them_and_a_comma_is_not_guessed():
 def test_a_list_in_json_is_a_multi_select():
     Path("p.json").write_text(json.dumps([{"x": ["Bees", "jam"]}, {"x": ["Tea"]}]))
     assert told("p.json", where={"x": "jam"}) == ["Bees; jam"]
+
+
+def history(results):
+    """Read 20 tests of two texts, with a subtotal after each, in a file with semicolons."""
+    rows = (f"T{n};a;{results[0]}\nT{n};b;{results[1]}\nTotal;;{results[2]}\n" for n in range(20))
+    Path("h.csv").write_text("test;text;result\n" + "".join(rows), "utf-8")
+    return read_history(History(file="h.csv"), [])
+
+
+def test_past_results_in_euros_with_subtotals():
+    last = history(["650 €", "1.800 €", "2.450 €"])[-1]
+    assert [(arm.text, arm.result) for arm in last.arms] == [("a", 650), ("b", 1800)]
+
+
+def test_ambiguous_past_results_are_not_ranked():
+    with pytest.raises(townhall.InputError, match=r"could be 1\.825 or 1825"):
+        history(["650", "1.825", "2.475"])
+
+
+def test_a_pilots_ambiguous_numbers_are_not_averaged():
+    people = [{"id": str(number), "age": 30} for number in range(1, 5)]
+    question = {"id": "x", "text": "How much?", "type": "number"}
+    survey = townhall.Survey(people=people, questions=[question], observed=saved(UNSETTLED))
+    with pytest.raises(townhall.InputError, match=r"could be 1\.825 or 1825"):
+        run(survey, "out")
