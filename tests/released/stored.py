@@ -79,4 +79,4 @@ def mark_unfinished(run):
 
 def journaled_calls(run):
     """Return the path of each call of a model, a tool or a function, by its key."""
-    return dict(query(run, "SELECT key, path FROM effects"))
+    return dict(query(run, "SELECT key, path FROM effects WHERE path != 'bookkeeping'"))

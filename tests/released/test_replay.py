@@ -108,7 +108,7 @@ def test_a_stopped_run_pays_only_for_what_was_left(run):
 
 @for_each(only=[PAUSED_FOR_APPROVAL])
 def test_a_call_that_waits_for_approval_is_made_once_it_is_approved(run):
-    cli("answer", run.name, "yes")
+    cli("approve", run.name, townhall.Results(run.name).waiting[0].id)
     results, requests = run.run_again()
     assert results.complete
     assert Path("refunds.log").read_text("utf-8") == "tea\n"
