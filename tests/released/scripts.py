@@ -65,6 +65,8 @@ def cooperative(request):
     last = request.messages[-1]
     if request.options:
         return choose(request)
+    if "Write that up as the slogan" in last.text:  # Everyone has the same idea.
+        return {"words": "Tea is always a good idea."}
     if request.tools and request.may_call and not last.results:
         return call_every_tool(request)
     for words, reply in REPLIES.items():
@@ -91,6 +93,8 @@ def made_up_words(request):
 def choose(request):
     if request.messages[-1].text.startswith("What colour"):
         return colour_of(request.messages[-1].images[0])
+    if "Is the old note out of date?" in request.text:
+        return "Yes"
     if "small town" in request.text:
         return next(option for option in request.options if option.startswith(("Yes", "Goes")))
     return varied(request)

@@ -86,6 +86,8 @@ def run_study(name):
     told = []
 
     def note(event):
+        if getattr(event, "tool", "") == "shell":  # What programs print differs by machine.
+            return
         if isinstance(event, townhall.Said | townhall.Waiting | townhall.Used):
             text = event.result if isinstance(event, townhall.Used) else event.text
             told.append((f"shown to the user as {type(event).__name__}", text, ""))
