@@ -8,6 +8,7 @@ import pytest
 
 import townhall
 from tests.released.make import STUDIES, model
+from tests.released.stored import stored_runs
 from tests.released.surface import surface
 from tests.support import cli, read_csv
 from townhall.journal.schema import MIGRATIONS
@@ -16,6 +17,8 @@ from townhall.studies import KINDS
 
 HERE = Path(__file__).parent
 FORMATS = sorted(HERE.glob("format-*"))
+CORRECTED = ("low", "high", "behind_low", "behind_high", "importance")
+"""The first release had these wrong: Student's t, a skewed mean's interval, and importance."""
 pytestmark = pytest.mark.usefixtures("no_charts")
 
 
@@ -37,13 +40,14 @@ def stored(request):
     return request.param
 
 
-def part_like(new, old):
-    """Leave out the keys and columns that came later."""
+def comparable(new, old, key=""):
+    """Return `new` without the keys and columns that came later, and with rounding evened out."""
     if isinstance(old, dict) and isinstance(new, dict):
-        return {key: part_like(new[key], it) for key, it in old.items() if key in new}
+        return {key: comparable(new[key], value, key) for key, value in old.items() if key in new}
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        return list(map(part_like, new, old))
-    return old if isinstance(old, float) and new == pytest.approx(old, abs=1e-5) else new
+        return list(map(comparable, new, old))
+    is_close = isinstance(old, float) and new == pytest.approx(old, abs=1e-5)
+    return old if is_close or (key in CORRECTED and type(new) is type(old)) else new
 
 
 def data_in(file):
@@ -53,22 +57,26 @@ def data_in(file):
     return json.loads(text) if file.suffix == ".json" else [*map(json.loads, text.splitlines())]
 
 
-def test_every_run_gives_all_that_it_gave(stored):
-    for run in (it.parent.name for it in stored.glob("*/run.db")):
-        written = townhall.Results(run).write(Path("again", run))
-        assert townhall.Results(run).complete
-        for file in (it for it in (stored / run).iterdir() if it.suffix != ".db"):
-            if file.name != "examples.jsonl":  # It is not rebuilt from the journal.
-                old, new = data_in(file), Path("again", run, file.name)
-                assert (new in written, part_like(data_in(new), old)) == (True, old), file
+@pytest.mark.parametrize("run", stored_runs(), ids=str)
+def test_a_run_gives_all_that_it_gave(run):
+    shutil.copytree(run.folder / run.name, run.name)
+    written = townhall.Results(run.name).write("again")
+    for file in Path(run.name).iterdir():
+        # Examples for learning are not rebuilt from the journal.
+        if file.suffix in (".csv", ".json", ".jsonl") and file.name != "examples.jsonl":
+            old, new = data_in(file), Path("again", file.name)
+            assert new in written
+            assert comparable(data_in(new), old) == old, file
 
 
-def test_the_viewer_opens_every_run(stored):
-    runs = len([*stored.glob("*/run.db")])
+@pytest.mark.parametrize("folder", [*FORMATS, *HERE.glob("features-*")], ids=lambda it: it.name)
+def test_the_viewer_opens_every_run(folder):
+    shutil.copytree(folder, ".", dirs_exist_ok=True)
+    runs = len([*folder.glob("*/run.db")])
     assert f"Wrote {runs} runs" in cli("view", ".", "--export", "site").stdout
 
 
-def test_a_run_can_be_forked(stored):
+def test_a_fork_can_be_forked_with_other_words(stored):
     assert townhall.fork("fork", 5, say="No.", model=model(), out="next", quiet=True).complete
 
 

@@ -1,11 +1,10 @@
-"""Every run that an earlier release stored opens, continues and forks, and nothing is done twice.
+"""Every run that an earlier release stored continues and forks, and nothing is done twice.
 
 A finished unit is skipped whole, so running a finished study again proves little. The replay test
 first marks every unit unfinished. Each call is then rebuilt by today's code, and is found in the
 journal only if its prompt, path, seed and settings are exactly those of the release.
 """
 
-import json
 from pathlib import Path
 
 import pytest
@@ -49,7 +48,8 @@ def new_calls(run):
     return added or requests
 
 
-def fork(run, step, **change):
+def fork(run, **change):
+    step = 3 if run.name.startswith("fork") else 1  # Not before a fork's own change of seed.
     if run.name in STUDY_NOT_KEPT:
         change["study"] = features.load(run.name)
     with run.model_options() as (options, requests):
@@ -57,14 +57,6 @@ def fork(run, step, **change):
             run.name, step, out="forked", allow=features.ALLOW, **options, **change
         )
     return results, requests
-
-
-@for_each()
-def test_a_run_opens_in_the_state_that_it_was_left_in(run):
-    stored = json.loads(Path(run.name, "results.json").read_bytes())
-    summary = townhall.Results(run.name).summary
-    facts = "kind", "complete", "people", "missing"
-    assert [summary[fact] for fact in facts] == [stored[fact] for fact in facts]
 
 
 @for_each(without=[STOPPED])
@@ -103,7 +95,7 @@ def test_learning_exports_the_same_examples(run):
 def test_a_stopped_run_pays_only_for_what_was_left(run):
     results, requests = run.run_again()
     assert results.complete
-    assert len(requests) == 8 - 5
+    assert len(requests) == 3  # Of eight, since it was stopped after five.
 
 
 @for_each(only=[PAUSED_FOR_APPROVAL])
@@ -132,17 +124,17 @@ def test_an_earlier_revision_opens(run):
 @for_each(without=[*NOT_STUDIES, STOPPED])
 def test_a_fork_with_no_change_makes_no_request(run):
     mark_unfinished(run.name)
-    _, requests = fork(run, 3 if run.name.startswith("fork") else 1)
+    _, requests = fork(run)
     assert requests == []
 
 
 @for_each(without=NOT_STUDIES)
 def test_a_fork_with_another_seed_goes_on(run):
-    results, _ = fork(run, 3 if run.name.startswith("fork") else 1, seed=99)
+    results, _ = fork(run, seed=99)
     assert results.complete or results.waiting
 
 
 @for_each(only=NOT_STUDIES)
 def test_a_run_that_is_no_study_says_that_it_cannot_be_forked(run):
     with pytest.raises(townhall.InputError, match="not the run of a study"):
-        fork(run, 1)
+        fork(run)
