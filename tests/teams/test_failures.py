@@ -3,19 +3,23 @@
 import asyncio
 import contextlib
 import contextvars
+import json
 import signal
 import socket
 import sys
 import urllib.error
+from pathlib import Path
 
 import aiohttp
 import pytest
 import requests
+from aiohttp import web
 
 import townhall
 from tests.support import refusal
 from tests.teams.support import calling, calls, cast, play, using
 from townhall import Assistant, Call, ModelError
+from townhall.journal.inbox import ask_to_stop
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
@@ -184,6 +188,31 @@ def test_stopping_lets_an_approved_call_finish(way):
         asyncio.run(main())
     assert townhall.run(team, quiet=True, **options).complete
     assert steps == ["debited", "credited"]
+
+
+def test_the_viewers_stop_lets_a_call_finish():
+    async def transfer() -> str:
+        ask_to_stop(Path("out"))
+        await asyncio.sleep(0.6)
+        return "Credited."
+
+    assert not using([transfer], Call("transfer"))[0].complete
+    assert calls() == [("ok", "Credited.")]
+
+
+def test_a_web_service_that_hangs_up_is_tried_again(site):
+    def hang_up(request):
+        request.transport.close()
+        return web.Response()
+
+    routes = {"/price": hang_up}
+    operation = {"get": {"operationId": "price", "responses": {}}}
+    Path("shop.json").write_text(json.dumps({"openapi": "3.0.0", "paths": {"/price": operation}}))
+    tools = [{"openapi": "shop.json", "url": site(routes).url}]
+    assert not using(tools, Call("price"))[0].complete
+    routes["/price"] = lambda request: web.Response(text="3")
+    using(tools, Call("price"))
+    assert calls() == [("ok", "3")]
 
 
 USER = contextvars.ContextVar("user", default="nobody")

@@ -147,6 +147,11 @@ async def _once(scope: Scope, tool: Tool, arguments: Arguments) -> Result:
             desk.workspace.add(snapshot)
         elif snapshot:
             desk.workspace.snapshot = snapshot
+        if (
+            desk.unrecorded
+            and (call := [tool.name, spell(tool.name, arguments)]) in desk.unrecorded
+        ):
+            desk.unrecorded.remove(call)
         desk.backlog += [(tool, arguments)] * (tool.kind == "stateful")
         return outcome, text
     if venue.mode == "rehearsal":

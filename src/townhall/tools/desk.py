@@ -29,6 +29,8 @@ class Desk:
     cleared: list[object] = field(default_factory=list)
     fired: set[str] = field(default_factory=set)
     """The keys of the unrepeatable calls that this play has come to."""
+    unrecorded: list[list[str]] = field(default_factory=list)
+    """The tool and words of each call that an older journal holds and this play has not come to."""
     overdue: set[str] = field(default_factory=set)
     """The unrepeatable tools whose last call timed out, and may yet take effect."""
     ledgers: dict[bytes, list[list[str]]] = field(default_factory=dict)

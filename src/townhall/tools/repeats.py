@@ -58,6 +58,8 @@ class Intent:
             for key, play, words in self._ledger
             if play != self._play and key not in self._desk.fired
         ]
+        if tool.kind == "undeclared" and not self._desk.binding.job:
+            earlier += [words for name, words in self._desk.unrecorded if name == tool.name]
         if tries:
             text = _SAYS["crashed"].format(call=call)
         elif earlier:

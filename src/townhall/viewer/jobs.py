@@ -14,13 +14,14 @@ from townhall.api.course import Course
 from townhall.api.settings import Settings
 from townhall.core.console import duration
 from townhall.core.errors import InputError, TownhallError
+from townhall.core.tool import TIMEOUT
 from townhall.journal.inbox import ask_to_stop
 from townhall.journal.pulse import read_pulse
 from townhall.reports.usage import describe_usage
 from townhall.viewer.library import Json
 
-_PATIENCE = 30
-"""Seconds that closing the viewer waits for each run's calls in flight."""
+_PATIENCE = TIMEOUT + 5
+"""Seconds that closing the viewer waits for each run's calls in flight, a tool's included."""
 
 
 @dataclass(frozen=True)

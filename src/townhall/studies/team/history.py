@@ -41,8 +41,11 @@ class _Record:
 class ChatHistory:
     """The history of one task. Play the task in its `scope`, and `close` it when the task ends."""
 
-    def __init__(self, scope: Scope, design: str) -> None:
-        """`design` is a hash of the team and its task, without the model."""
+    def __init__(self, scope: Scope, design: str, older_lines: list[dict[str, Any]]) -> None:
+        """`design` is a hash of the team and its task, without the model.
+
+        `older_lines` are those of a chat that began before journals kept a history.
+        """
         self._outer, self._design, self._play = scope, design, scope.play.key
         self._director, desk = scope.play.director, desk_of(scope)
         self._key = digest("history", desk.task, scope.seed, desk.binding.data)
@@ -51,14 +54,18 @@ class ChatHistory:
         """How many parts the journal holds `_saved` in."""
         self._requests: Counter[str] = Counter()
         self._edits: list[Edit] = []
-        self._load()
+        self._load(older_lines)
+        if self._director.shared_steps is None:
+            self._keep_words()
         venue = cast(Venue, _ReplayingVenue(scope.venue, self))
         model = cast(Model, _ReplayingModel(scope.model, self))
         self.scope = replace(scope, model=model, venue=venue).watched(self._saw)
 
-    def _load(self) -> None:
+    def _load(self, older_lines: list[dict[str, Any]]) -> None:
         venue = self._outer.venue
         if not (head := json.loads(venue.stored(self._key) or "{}")):
+            if not desk_of(self._outer).binding.data:
+                self._saved.lines = [("", line) for line in older_lines]
             return
         if self._director.shared_steps is not None:
             applies = head["design"] == self._design
@@ -69,8 +76,6 @@ class ChatHistory:
             part = json.loads(venue.stored(digest(self._key.hex(), number)) or "{}")
             self._saved.results |= part.get("results", {})
             self._saved.lines += part.get("lines", [])
-        if self._director.shared_steps is None:
-            self._keep_words()
 
     def _keep_words(self) -> None:
         """Have the director restore each old line, which an edited tool or function may alter."""
@@ -92,6 +97,11 @@ class ChatHistory:
         if line != expected:  # Such as another task: the rest is no longer this conversation's.
             play = self._play
             self._forget()
+            if self._director.shared_steps is None:
+                self._outer.venue.note(
+                    "The chat takes another course after this edit. What was said before is in "
+                    "the run's earlier revision."
+                )
         self._seen.lines.append((play, line))
 
     def _forget(self) -> None:
@@ -118,6 +128,8 @@ class ChatHistory:
 
     async def save(self, *, is_open: bool = True) -> None:
         """Journal what is new since the last time."""
+        if not self._parts:
+            self._saved = _Record()
         saved, seen = self._saved, self._seen
         results = {key: entry for key, entry in seen.results.items() if key not in saved.results}
         new = _Record(results, seen.lines[len(saved.lines) :])

@@ -42,6 +42,7 @@ from townhall.studies.team.minds import Keep, faculties_in, remembers, skill_in,
 from townhall.studies.team.scoring import SCORERS, is_scored, score
 from townhall.studies.team.settings import Text
 from townhall.studies.team.tasks import Task, read_tasks
+from townhall.studies.team.upgrading import earlier_attempt, upgrade
 from townhall.tools.bindings import Binding, BoundFunctions
 from townhall.tools.desk import desk_of
 from townhall.tools.sandbox import Sandbox
@@ -223,6 +224,7 @@ class Team(Group, Directed):
         await run.play([record("tasks", posed), *self._embedding(panel)])
         if run.problem:
             return
+        await upgrade(run.venue)
         acting = BoundFunctions(run.venue, "acting", acting_functions(self))
         steering = BoundFunctions(run.venue, "steering", steering_functions(self))
         binding = await acting.identify(self._outline(panel))
@@ -303,9 +305,10 @@ class Team(Group, Directed):
         # What is still the same task after an edit: the only one, or one of the same id or text.
         known_as = "task" if self.task else task.fields.get("id") or task.key
         desk = desk_of(scope, place, work.files[design], (known_as, *scope.path[2:]))
-        desk.binding, history = work.binding, None
+        earlier = earlier_attempt(scope.venue, task.text, design)
+        desk.binding, desk.unrecorded, history = work.binding, earlier.calls, None
         if _talks_to_a_person(group):
-            desk.history = history = ChatHistory(scope, digest(inputs).hex())
+            desk.history = history = ChatHistory(scope, digest(inputs).hex(), earlier.lines)
             scope = history.scope
         work.builder.keep.minds.clear()
         start, team = desk.workspace.snapshot, work.builder.team(group)
