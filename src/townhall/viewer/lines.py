@@ -36,7 +36,9 @@ class Legend:
         self._has_everyone = False
 
     def cover(self, tape: Tape, events: Sequence[e.Event]) -> None:
-        people = (it.person for it in events if isinstance(it, (*_ANSWERS, e.Tried)))
+        people = [it.person for it in events if isinstance(it, (*_ANSWERS, e.Tried))]
+        people += [it.who for it in events if isinstance(it, e.Missed)]
+        people += [it.author for it in events if isinstance(it, e.Written)]
         asked = (it.question for it in events if isinstance(it, e.Answered | e.Probed | e.Voted))
         things = [thing for it in events if isinstance(it, e.Weighed) for thing in it.shown]
         things += [it.thing for it in events if isinstance(it, e.Explained)]
@@ -78,7 +80,7 @@ class Legend:
 
 
 def name_of(person: e.Joined) -> str:
-    return person.name or f"Person {person.person}"
+    return person.label
 
 
 def line(place: int, event: e.Event, legend: Legend) -> Json | None:
@@ -145,7 +147,8 @@ def _talk(event: e.Event, legend: Legend) -> Json | None:
             return _folded(f"Extracted: {name}" + f", of {speaker}" * bool(speaker), fields.items())
         case e.Written(fields=fields, author=author):
             gist = shortened(" · ".join(map(str, fields.values())), 120)
-            return _folded(f"{author or 'The model'} wrote: {gist}", fields.items())
+            writer = legend.person(author)["who"] if author else "The model"
+            return _folded(f"{writer} wrote: {gist}", fields.items())
     return None
 
 
@@ -198,7 +201,7 @@ def _work(event: e.Event, legend: Legend) -> Json | None:
             parts += [("Fault", it.text) for it in faults]
             return _folded(action, (it for it in parts if it[1]), tone="bad" * bool(faults))
         case e.Missed(who=who, what=what, reason=reason):
-            return _note(f"Nothing from {who} for {what}. {reason}", "bad")
+            return _note(f"Nothing from {legend.person(who)['who']} for {what}. {reason}", "bad")
     return None
 
 
