@@ -156,6 +156,8 @@ async def request(
                 raise unreached(
                     f"Cannot reach {host}: {error.strerror or 'no connection'}."
                 ) from None
+            except (aiohttp.ClientConnectionError, aiohttp.ClientPayloadError):
+                raise CallFailed(f"The connection to {host} was lost.") from None
             except (aiohttp.ClientError, ValueError) as error:  # Its message may quote the address.
                 raise ToolError(f"The request to {host} failed ({type(error).__name__}).") from None
             if method not in ("GET", "HEAD") or not _stays(url, moved):
