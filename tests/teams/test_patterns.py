@@ -54,7 +54,7 @@ def test_a_chat_that_goes_in_circles_or_falls_silent_ends():
     )
     assert (results.ended.reason, len(requests)) == ("circles", 5)
     results, requests = play(lambda _: " ", "silent", agents=cast("A", "B"), max_turns=99)
-    assert (results.complete, results.ended.reason, len(requests)) == (True, "failed", 6)
+    assert (results.complete, results.ended.reason, len(requests)) == (False, "failed", 6)
 
 
 @pytest.mark.parametrize(("most", "reason", "turns"), [(1, "circles", 3), (0, "limit", 8)])
