@@ -1,13 +1,13 @@
 """Join a pilot's real answers to the people of a survey."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
 from townhall.analysis.powered import odds_of_draw_by_weight
 from townhall.core.events import Observed, PilotDesign
 from townhall.core.text import count, name_key
-from townhall.people import Panel, SettingError, Table
+from townhall.people import Panel, SettingError
 from townhall.studies.interview import traits_of
 from townhall.studies.questions import Item
 
@@ -99,18 +99,3 @@ def _likelier_draw(
             "that in doubt. Say which with `drawn: evenly` or `drawn: by weight`."
         )
     return drawn
-
-
-def disagreements(table: Table, panel: Panel) -> Iterator[str]:
-    """Compare the traits that both tables have, which shows up ids that mean other people."""
-    people, ids = {person.id: person.traits for person in panel.people}, table.ids()
-    for trait in panel.traits():
-        if (index := table.find(trait)) is None:
-            continue
-        told = (people.get(id_, {}).get(trait, "") for id_ in ids)
-        pairs = [(a, b) for a, b in zip(table.column(index), told, strict=True) if a and b]
-        if (differing := sum(name_key(a) != name_key(b) for a, b in pairs)) > len(pairs) / 4:
-            yield (
-                f"{table.source}: {trait!r} differs from the people's own for {differing} of "
-                f"{len(pairs)}. Check that the ids mean the same people."
-            )
