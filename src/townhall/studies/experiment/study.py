@@ -18,6 +18,7 @@ from townhall.studies.experiment.settings import Asking, Levels, Stimuli
 from townhall.studies.experiment.trial import Trial
 from townhall.studies.interventions import Directed
 from townhall.studies.study import check_by, roster
+from townhall.studies.ties import people_called
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +98,7 @@ class Experiment(Asking, Directed):
         return any(it.image for it in self.stimuli)
 
     def _panel(self, seed: int) -> Panel:
-        panel = gather(self.people, seed)
+        panel = gather(self.people, seed, called=people_called(self))
         check_by(self.by, panel)
         panel.notes.extend(self._read_scale(panel))
         images = {it.id: read_image(it.image) for it in self.stimuli if it.image}
