@@ -17,6 +17,7 @@ from tests.support import (
     WHY,
     cli,
     command,
+    completion,
     discussion,
     refusal,
     run,
@@ -180,3 +181,14 @@ def test_a_scheduler_that_is_not_there_is_said(serve, monkeypatch):
         where = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
         with pytest.raises(townhall.InputError, match="Cannot reach a Dask scheduler"):
             run_on(serve(), discussion(), "out", cluster=where)
+
+
+def test_a_cluster_stops_on_empty_replies_and_asks_again_for_missing_ones(address, serve):
+    server = serve(intercept=lambda body: completion(""))
+    assert not run_on(server, survey(4, [COLOURS]), "out", cluster=address).complete
+    server.intercept = lambda body: completion("") if "age: 21" in str(body) else None
+    summary = run_on(server, survey(4, [COLOURS]), "out", cluster=address).summary
+    assert (summary["complete"], summary["missing"]) == (True, 1)
+    server.intercept = None
+    results = run_on(server, survey(4, [COLOURS]), "out", cluster=address, retry_missing=True)
+    assert (results.summary["missing"], results.spent.calls) == (0, 1)

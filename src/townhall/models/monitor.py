@@ -7,10 +7,11 @@ run halts. The doubtful replies then leave the journal, so that the next run ask
 """
 
 import asyncio
+import itertools
 import json
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -37,6 +38,7 @@ _CONTROL = load_prompts(__package__, "control")
 @dataclass
 class _Doubt:
     play: Play
+    request: Request
     reply: Attempt
     reason: str = ""
     """Why its answer is missing, if it was the last attempt."""
@@ -55,6 +57,8 @@ class _Record:
     )
     """The latest requests that got a usable reply."""
     doubts: dict[Kind, list[_Doubt]] = field(default_factory=dict)
+    seeds: Iterator[int] = field(default_factory=itertools.count)
+    """For controls, so that none is the same request as another."""
     checking: asyncio.Lock = field(default_factory=asyncio.Lock)
     checked: dict[Kind, int] = field(default_factory=dict)
     """How many answers were missing when a check last left the doubts standing."""
@@ -98,7 +102,7 @@ class ReplyMonitor(ReplyWatcher):
 
     def rejected(self, scope: Scope, request: Request, reply: Attempt) -> None:
         if self._is_new(reply) and (record := self._record(scope)):
-            record.doubts.setdefault(_kind(request), []).append(_Doubt(scope.play, reply))
+            record.doubts.setdefault(_kind(request), []).append(_Doubt(scope.play, request, reply))
 
     async def gave_up(self, scope: Scope, request: Request, last: Attempt, reason: str) -> None:
         if not (record := self._record(scope)):
@@ -107,7 +111,7 @@ class ReplyMonitor(ReplyWatcher):
         kind = _kind(request)
         if not self._is_new(last):
             return
-        record.doubts.setdefault(kind, []).append(_Doubt(scope.play, last, reason))
+        record.doubts.setdefault(kind, []).append(_Doubt(scope.play, request, last, reason))
         async with record.checking:  # Those who fail meanwhile wait, and begin nothing new.
             unchecked = len(record.failures(kind)) - record.checked.get(kind, 0)
             if unchecked >= _IN_A_ROW and not self.problem:
@@ -174,19 +178,23 @@ class ReplyMonitor(ReplyWatcher):
         if not self._has_worked(record):
             if is_end or len({doubt.play.key for doubt in failures}) >= _MOST_FRUITLESS_UNITS:
                 return False
-            return None if await _passes(record.model, [_trivial(kind)], bad_texts) else False
+            return None if await _passes(record, [_trivial(kind)], bad_texts) else False
         only_refusals = all(doubt.reply.finish == "refused" for doubt in failures)
         if only_refusals and len(failures) < _IN_A_ROW:
             return True
+        # Replies that are well formed and vary were only not to the study's liking.
+        texts = {getattr(doubt.reply, "text", "") for doubt in record.doubts[kind]}
+        if len(texts) > 1 and all(_is_usable(doubt.request, doubt.reply) for doubt in failures):
+            return True
         if controls := record.answered.get(kind):
-            return await _passes(record.model, controls, bad_texts)
+            return await _passes(record, controls, bad_texts)
         others = [requests[-1] for requests in record.answered.values()]
-        if others and not await _passes(record.model, others, set()):
+        if others and not await _passes(record, others, set()):
             return False
         missing = min(self._missed, len(failures))
         is_much = is_end and missing > 1 and self._missed > _LARGE_SHARE * record.asked
         if not others or is_much or missing >= _MANY_MISSING:
-            return await _passes(record.model, [_trivial(kind)], bad_texts)
+            return await _passes(record, [_trivial(kind)], bad_texts)
         return True if is_end else None
 
     def _has_worked(self, record: _Record) -> bool:
@@ -220,22 +228,22 @@ def _trivial(kind: Kind) -> Request:
     )
 
 
-async def _passes(model: Model, controls: Iterable[Request], bad_texts: set[str]) -> bool:
+async def _passes(record: _Record, controls: Iterable[Request], bad_texts: set[str]) -> bool:
     """Say whether any of a few tries gets a usable reply that is not one of those rejected."""
     latest_first = list(controls)[::-1]
     for number in range(_CONTROL_TRIES):
-        request = altered(latest_first[number % len(latest_first)], seed=number)
+        request = altered(latest_first[number % len(latest_first)], seed=next(record.seeds))
         reply: Attempt
         if request.options:
-            reply = await model.choose(altered(request, draw=request.draw or number > 1))
+            reply = await record.model.choose(altered(request, draw=request.draw or number > 1))
         else:
-            reply = await model.complete(request)
-        if _is_usable(request, reply, bad_texts):
+            reply = await record.model.complete(request)
+        if _is_usable(request, reply) and getattr(reply, "text", None) not in bad_texts - {""}:
             return True
     return False
 
 
-def _is_usable(request: Request, reply: Attempt, bad_texts: set[str]) -> bool:
+def _is_usable(request: Request, reply: Attempt) -> bool:
     if reply.finish != "whole":
         return False
     if isinstance(reply, Choice):
@@ -243,7 +251,7 @@ def _is_usable(request: Request, reply: Attempt, bad_texts: set[str]) -> bool:
     if reply.calls:
         return True
     text = reply.text.removeprefix(request.lead)
-    if reply.text in bad_texts or not any(map(str.isalnum, text)):
+    if not any(map(str.isalnum, text)):
         return False
     if not request.schema:
         return True

@@ -27,7 +27,7 @@ class _Size(NamedTuple):
     @classmethod
     def of(cls, request: Request) -> "_Size":
         extras = len(json.dumps(request.schema)) if request.schema else 0
-        extras += 4 * offer_tokens(request.tools)
+        extras += 4 * offer_tokens(request.tools) if request.tools else 0
         text = sum(len(message.text.encode()) for message in request.messages)
         images = sum(len(message.images) for message in request.messages)
         return cls(text, extras, images, request.max_tokens)
@@ -44,12 +44,21 @@ class Window:
         self._refused: list[_Size] = []
         self._longest_accepted = 0
         self._tokens_per_byte = 0.0
+        self._extra_tokens: dict[int, float] = {}
+        """The least that the server has counted for a schema or for tools, by their size."""
 
     def note_accepted(self, request: Request, prompt_tokens: int) -> None:
         """Measure the server's tokens on the longest prompt, where its framing counts least."""
-        if prompt_tokens > self._longest_accepted and not (size := _Size.of(request)).images:
-            self._longest_accepted = prompt_tokens
+        is_longest = prompt_tokens > self._longest_accepted
+        has_extras = bool(request.schema or request.tools)
+        if not (is_longest or (has_extras and self._stated)) or (size := _Size.of(request)).images:
+            return
+        if is_longest and not (has_extras and self._stated and self._tokens_per_byte):
+            self._longest_accepted, self._extra_tokens = prompt_tokens, {}
             self._tokens_per_byte = (prompt_tokens - 1) / max(size.text + size.extras, 1)
+        if has_extras:
+            extra = prompt_tokens - 1 - size.text * self._tokens_per_byte
+            self._extra_tokens[size.extras] = min(extra, self._extra_tokens.get(size.extras, extra))
 
     def note_refused(self, request: Request, overflow: Overflow) -> None:
         if overflow.assumed:
@@ -67,7 +76,8 @@ class Window:
             raise Overflow(USUAL_LIMIT, assumed=True)
         if self._refused:
             size = _Size.of(request)
-            is_over = self._stated and size.text * self._tokens_per_byte > self._stated
+            tokens = size.text * self._tokens_per_byte + self._extra_tokens.get(size.extras, 0)
+            is_over = self._stated and tokens > self._stated
             if is_over or any(map(size.covers, self._refused)):
                 raise Overflow(self._stated)
 
