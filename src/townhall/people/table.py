@@ -59,28 +59,6 @@ class Table:
     def column(self, index: int) -> list[str]:
         return [row.cells[index] for row in self.rows]
 
-    def id_column(self) -> int | None:
-        own = self.find("id")
-        return exports.id_position(self.names) if own is None else own
-
-    def ids(self) -> list[str]:
-        """Give each row's id: from its column if there is one, or else the row's position."""
-        if (index := self.id_column()) is None:
-            return [str(number) for number in range(1, len(self.rows) + 1)]
-        rows: dict[str, int] = {}
-        for row in self.rows:
-            given = row.cells[index]
-            if given.endswith((".0", ",0")) and given[:-2].isdecimal():
-                given = given[:-2]
-            if not given or given in rows:
-                fault = f"id {given!r} is also on row {rows[given]}" if given else "the id is empty"
-                raise InputError(
-                    f"{self.source}, row {row.number}: {fault}. Give each person an id of their "
-                    "own, or delete the row if it is not a person."
-                )
-            rows[given] = row.number
-        return list(rows)
-
 
 def read_table(
     path: Path, sheet: str | None = None, expected: Collection[str] = (), most: int = MOST_ROWS

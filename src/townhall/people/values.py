@@ -182,7 +182,7 @@ def column_mark(numbers: Collection[str], file_mark: str | None) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def decimal_mark(columns: Iterable[Iterable[str]], separator: str | None = ";") -> str | None:
+def decimal_mark(columns: Iterable[Iterable[str]], separator: str | None) -> str | None:
     """Give the decimal mark of a file, or None if the evidence is missing or at odds.
 
     `separator` is what stands between its cells, or None in a format that stores numbers as such.
