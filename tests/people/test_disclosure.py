@@ -12,6 +12,9 @@ import pytest
 
 import townhall
 from tests.support import COLOURS, WHY, cli, load, read_csv, run
+from townhall.journal.tape import Tape
+from townhall.reports.traces import spans
+from townhall.studies import KINDS
 from townhall.viewer.drafts import Uploads
 
 pytestmark = pytest.mark.usefixtures("no_charts")
@@ -144,8 +147,6 @@ STUDIES = {
 
 @pytest.mark.parametrize("kind", STUDIES)
 def test_no_report_transcript_or_export_has_a_name_or_an_id(kind):
-    from townhall.studies import KINDS
-
     run(KINDS[kind](people=save(PRIVATE | ORDINARY), **STUDIES[kind]), "out")
     assert cli("view", "out", "--export", "site").returncode == 0
     files = [file for file in Path("out").iterdir() if file.suffix in (".html", ".json", ".jsonl")]
@@ -160,6 +161,14 @@ def test_only_the_data_files_of_a_survey_keep_the_id():
     assert cli("report", results.folder, "--excel").returncode == 0
     with zipfile.ZipFile(next(Path("out").glob("*.xlsx"))) as book:
         assert secrets_in(book.read("xl/sharedStrings.xml").decode()) == []
+
+
+def test_a_trace_has_no_id():
+    run(townhall.Survey(people=save(PRIVATE | ORDINARY), questions=[WHY]), "out")
+    with Tape.open(Path("out")) as tape:
+        paths = [span.attributes.get("townhall.path", "") for span in spans(tape, content=False)]
+    assert any(path.startswith("person / #1 /") for path in paths)
+    assert secrets_in(str(paths)) == []
 
 
 def test_a_missing_answer_is_not_reported_under_an_id():

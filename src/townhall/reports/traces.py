@@ -6,12 +6,13 @@ Each unit of work, such as one respondent or one task, is a trace. Ids depend on
 import itertools
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from townhall.core.errors import CallFailed, InputError
-from townhall.core.events import Called, Event, Used
+from townhall.core.events import Called, Event, Joined, Used
+from townhall.core.events.common import public_path
 from townhall.core.extras import require
 from townhall.core.model import Call
 from townhall.core.text import digest
@@ -38,10 +39,12 @@ class Span:
 
 def spans(tape: Tape, *, content: bool) -> Iterator[Span]:
     head, title = tape.head, tape.head.study.get("title") or tape.head.study["kind"]
+    everyone = (event for _, event in tape.events([Joined]) if isinstance(event, Joined))
+    aliases = {person.person: person.alias for person in everyone if person.alias}
     for position, placed in itertools.groupby(
         tape.events([Called, Used]), lambda it: it[0] // UNIT
     ):
-        if not (inner := list(_inner(tape, [it for _, it in placed], content))):
+        if not (inner := list(_inner(tape, [it for _, it in placed], content, aliases))):
             continue
         trace = digest(head.fingerprint.hex(), head.started, position)
         workflow = {"gen_ai.operation.name": "invoke_workflow", "gen_ai.workflow.name": title}
@@ -53,12 +56,14 @@ def spans(tape: Tape, *, content: bool) -> Iterator[Span]:
             yield it
 
 
-def _inner(tape: Tape, events: Sequence[Event], content: bool) -> Iterator[Span]:
+def _inner(
+    tape: Tape, events: Sequence[Event], content: bool, aliases: Mapping[str, str]
+) -> Iterator[Span]:
     """A tool's time is not recorded, so its span is an instant after the call that asked for it."""
     now = 0.0
     for it in events:
         if isinstance(it, Called) and (exchange := tape.exchange(it)):
-            yield (span := _call(it, exchange, content))
+            yield (span := _call(it, exchange, content, aliases))
             now = span.end
         elif isinstance(it, Used) and now:
             told = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": it.tool}
@@ -70,7 +75,7 @@ def _inner(tape: Tape, events: Sequence[Event], content: bool) -> Iterator[Span]
             yield Span(f"execute_tool {it.tool}", told, now, now)
 
 
-def _call(called: Called, exchange: Exchange, content: bool) -> Span:
+def _call(called: Called, exchange: Exchange, content: bool, aliases: Mapping[str, str]) -> Span:
     form, result, usage = exchange.form, exchange.result, called.usage
     provider, _, model = form["model"].partition(":")
     if provider not in (*PROVIDERS, "server"):
@@ -81,7 +86,7 @@ def _call(called: Called, exchange: Exchange, content: bool) -> Span:
         "gen_ai.provider.name": _PROVIDERS.get(provider, provider),
         "gen_ai.request.model": (model := result.get("model") or model),
         "gen_ai.usage.input_tokens": usage.prompt_tokens,
-        "townhall.path": " / ".join(called.path),
+        "townhall.path": public_path(called.path, aliases),
         "townhall.retries": len(receipt.get("retries", ())),
     }
     told |= {} if usage.cost is None else {"townhall.cost": usage.cost}

@@ -11,9 +11,7 @@ from pathlib import Path
 from townhall.core.errors import InputError
 from townhall.core.events import Asked, Observed
 from townhall.core.text import count, name_key, nearest
-from townhall.people import People, Population, SettingError, Table, read_table
-from townhall.people.keys import find_key
-from townhall.people.panel import table_of
+from townhall.people import People, SettingError, Table, read_table
 from townhall.people.records import renamed
 from townhall.people.values import Ambiguous, is_number, standardise
 from townhall.people.vocabulary import is_only
@@ -35,15 +33,6 @@ class RealAnswers:
     """As the table names them. The model must not be told these."""
     notes: list[str]
     table: Table
-
-
-def read_observed(
-    file: Path, items: Sequence[Item], sheet: str | None = None, *, need_ids: bool = True
-) -> RealAnswers:
-    own = Population(file=file, sheet=sheet)
-    if need_ids and find_key(table_of(own), None) is None:
-        raise InputError(f"{file} has no `id` column. Add one that says whose answers these are.")
-    return read_real_answers(None, own, items)
 
 
 def read_real_answers(

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from townhall.core.events import Joined
+from townhall.core.events.common import public_path
 from townhall.reports.spreadsheet import to_csv
 from townhall.viewer.library import Json, Shown, key_of
 from townhall.viewer.server import dumped
@@ -26,10 +27,6 @@ def without_ids(run: Shown, pages: Iterable[tuple[str, Json]]) -> Iterator[tuple
     def rekeyed(text: str) -> str:
         return _KEY.sub(lambda key: keys.get(key[0], key[0]), text)
 
-    def aliased(step: str) -> str:
-        id_ = step.removeprefix("memory of ")
-        return step.removesuffix(id_) + aliases.get(id_, id_)
-
     for address, page in pages:
         if not aliases:
             yield address, page
@@ -37,7 +34,7 @@ def without_ids(run: Shown, pages: Iterable[tuple[str, Json]]) -> Iterator[tuple
         if address.endswith(".csv"):
             page = {"text": _table_without_ids(page["text"], aliases)}
         for call in page["calls"] if address.startswith("why/") else ():
-            call["path"] = " / ".join(map(aliased, call["path"].split(" / ")))
+            call["path"] = public_path(call["path"].split(" / "), aliases)
         yield rekeyed(address), json.loads(rekeyed(dumped(page).decode()))
 
 

@@ -1,5 +1,6 @@
 """Events of every kind of study."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from townhall.core.model import Path, Usage
@@ -32,6 +33,15 @@ class Joined:
 def alias_at(position: int) -> str:
     """Return the alias of the person at a position in a roster, counted from 0."""
     return f"#{position + 1}"
+
+
+def public_path(steps: Iterable[str], aliases: Mapping[str, str]) -> str:
+    """Spell a call's path with people's aliases, which are given by id, in place of their ids."""
+    spelled = []
+    for step in steps:
+        id_ = step.removeprefix("memory of ")
+        spelled.append(step.removesuffix(id_) + aliases.get(id_, id_))
+    return " / ".join(spelled)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
