@@ -82,6 +82,13 @@ def test_a_budget_holds_when_embeddings_cost_more():
     assert 0.03 <= results.spent.cost <= 0.1
 
 
+def test_a_reply_that_is_set_aside_is_counted_as_it_was_billed(serve):
+    reply = {"choices": [{"message": {"content": "A"}}], "usage": {"completion_tokens": 6000}}
+    server = serve(intercept=lambda body: web.json_response(reply))  # It ignores `logprobs`.
+    run_on(server, survey(20, [COLOURS]), "out", budget=0.02, price=PRICE)
+    assert 0 < 0.006 * server.stats.requests <= 0.02
+
+
 def test_a_continued_run_knows_what_the_server_bills(serve):
     server = billing(serve, BILLS["reply over the cap"])
     run_on(server, survey(20), "out", budget=0.02, price=PRICE)

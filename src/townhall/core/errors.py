@@ -1,5 +1,7 @@
 """What can go wrong, sorted by who can do something about it."""
 
+from townhall.core.model import Usage
+
 BLIND_REMEDY = "Choose a model that can with --model, or describe each image in `text` instead."
 LACKING = "The journal lacks a result, and this run has no model to ask: it is offline."
 
@@ -65,6 +67,11 @@ class TimedOut(Transient):
 
 class Adapted(Transient):
     """The model learned what its server accepts, and will word the next request accordingly."""
+
+    def __init__(self, message: str, usage: Usage | None = None) -> None:
+        super().__init__(message, billed=usage is not None)
+        self.usage = usage
+        """What the reply took, if one came and was set aside."""
 
 
 class Overflow(CallFailed):

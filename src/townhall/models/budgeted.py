@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass, field
 
-from townhall.core.errors import Halted, InputError, ModelError, TownhallError, Transient
+from townhall.core.errors import Adapted, Halted, InputError, ModelError, TownhallError, Transient
 from townhall.core.events import Called, Event
 from townhall.core.model import Model, Request, Result, Texts, Usage, altered, total
 from townhall.models.layers import Asked, Layer, Send
@@ -113,18 +113,15 @@ class Budgeted(Layer):
         try:
             result = await send(request)
         except ModelError as error:
-            if not (isinstance(error, Transient) and error.billed):
+            if isinstance(error, Adapted) and error.usage:
+                cost = self._pay(reservation, error.usage).cost or 0.0
+            elif not (isinstance(error, Transient) and error.billed):
                 cost = 0.0
             raise
         else:
-            usage = result.usage
-            if self._purse.budget is not None:
-                self._learn(reservation, usage)
-            if self._price and usage.cost is None:
-                result = altered(result, usage=(usage := altered(usage, cost=self._price(usage))))
+            usage = self._pay(reservation, result.usage)
             cost = usage.cost or 0.0
-            self._purse.pay(usage)
-            return result
+            return result if usage is result.usage else altered(result, usage=usage)
         finally:
             if cost is not None:
                 self._purse.committed += cost - reservation.dollars
@@ -159,6 +156,15 @@ class Budgeted(Layer):
         if not reservation.dollars or reservation.form in self._billed_forms:
             return False
         return any(other.form not in self._billed_forms for other in self._in_flight)
+
+    def _pay(self, reservation: _Reservation, usage: Usage) -> Usage:
+        """Count what a reply took, and give that with its cost if the price is known."""
+        if self._purse.budget is not None:
+            self._learn(reservation, usage)
+        if self._price and usage.cost is None:
+            usage = altered(usage, cost=self._price(usage))
+        self._purse.pay(usage)
+        return usage
 
     def _learn(self, reservation: _Reservation, billed: Usage) -> None:
         """If the bill was higher than expected, reserve more for the calls in flight as well."""

@@ -110,7 +110,7 @@ class RemoteModel:
         if isinstance(data, Failure):
             # Two models' vectors must never meet in one run.
             if data.lacks_embeddings and "embeds" not in self._quirks:
-                self._learn("no embeddings", billed=False)
+                self._learn("no embeddings")
             raise self._error(data, name)
         self.profile.learned.add("embeds")
         try:
@@ -155,20 +155,20 @@ class RemoteModel:
         if isinstance(data, Failure):
             if data.filtered:
                 return wire.Completion(text="", finish="refused", usage=Usage())
-            self._learn(data.lesson(body, quirks), billed=False)
+            self._learn(data.lesson(body, quirks))
             raise self._error(data, self._name)
         try:
             completion = wire.read_completion(data, request)
         except _MALFORMED:
             raise self._garbled() from None
         if wire.lacks_room_to_reason(completion, quirks):
-            self._learn("reasons", billed=True)
+            self._learn("reasons", completion.usage)
         for field, heeded in wire.honoured(completion, body).items():
             if field not in self._working:  # Otherwise a lapse is one odd reply, as routers give.
-                self._judge(field, heeded)
+                self._judge(field, heeded, completion.usage)
         return completion
 
-    def _judge(self, field: str, heeded: bool) -> None:
+    def _judge(self, field: str, heeded: bool, usage: Usage) -> None:
         """What worked at another address or in an earlier run is likely, not sure, to work here."""
         if heeded:
             self._working.add(field)
@@ -176,15 +176,15 @@ class RemoteModel:
             return
         self._ignored[field] += 1
         if f"works: {field}" not in self.profile.learned or self._ignored[field] > _ODD_REPLIES:
-            self._learn(f"no {field}", billed=True)
+            self._learn(f"no {field}", usage)
 
     async def _exchange(self, body: wire.Json) -> wire.Json | Failure:
         return await self._post("chat/completions", body)
 
-    def _learn(self, lesson: str | None, *, billed: bool) -> None:
+    def _learn(self, lesson: str | None, usage: Usage | None = None) -> None:
         if lesson:
             self.profile.learned.add(lesson)
-            raise Adapted(f"{self._host}: {lesson}.", billed=billed)
+            raise Adapted(f"{self._host}: {lesson}.", usage)
 
     async def _post(self, route: str, body: wire.Json) -> wire.Json | Failure:
         try:
