@@ -74,7 +74,7 @@ def test_a_data_frame_follows_the_same_rule():
     assert list(survey.people[0].told()) == list(ORDINARY)
 
 
-@pytest.mark.parametrize("command", ["ask {} Why?", "chat {} 'Annegret Oberhuber'"])
+@pytest.mark.parametrize("command", ["ask {} Why?", "chat {} KD-70413"])
 def test_commands_follow_the_same_rule(command, serve):
     server, line = serve(), shlex.split(command.format(save(PRIVATE | ORDINARY)))
     assert cli(*line, "--model", "m", "--base-url", server.url, input="Hello\n").returncode == 0

@@ -16,7 +16,8 @@ pytestmark = pytest.mark.usefixtures("no_charts")
 
 def chain(text="follower,followed\nP1,P0\nP2,P1\nP3,P2\n", number=5, **settings):
     Path("edges.csv").write_text(text, "utf-8")
-    return feed(number, follows="edges.csv", **settings)
+    people = [{"id": row + 1, "name": f"P{row}"} for row in range(number)]
+    return feed(follows="edges.csv", **{"people": people} | settings)
 
 
 def doing(*wanted):

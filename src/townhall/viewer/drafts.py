@@ -62,7 +62,7 @@ def form(template: str) -> Json:
         "words": {k: [*it.values()] if isinstance(it, dict) else it for k, it in words.items()},
         "questions": study.get("questions"),
         "people": people
-        and table | {it: people[it] for it in ("columns", "sample") if it in people},
+        and table | {it: people.get(it) for it in ("columns", "sample")},
     }
 
 

@@ -55,7 +55,7 @@ class Invented:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Missed:
-    """The model refused, or never gave a readable reply. Running again will not change it."""
+    """The model refused, or never gave a readable reply. `retry_missing` asks again."""
 
     who: str
     what: str

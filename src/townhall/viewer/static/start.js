@@ -61,7 +61,7 @@ function peoplePart(given) {
   function draw({ names, rows, size, notes, columns, table: uploaded = "" }) {
     table = uploaded;
     if (sample.value > size) sample.value = size;
-    const box = (name) => h("input", { type: "checkbox", value: name, checked: columns.includes(name) });
+    const box = (name) => h("input", { type: "checkbox", value: name, checked: columns?.includes(name) ?? true });
     fill(
       shown,
       h("p.quiet", `${count(size, "person", "people")}${table ? "" : ", all invented"}. The model is told the columns that are ticked.`),
