@@ -134,6 +134,22 @@ def test_a_fork_with_another_seed_goes_on(run):
     assert results.complete or results.waiting
 
 
+@for_each(only=["town", "town-no-memory"])
+@pytest.mark.parametrize("moment", ["10:00", 1])
+def test_a_town_without_memory_takes_an_intervention(run, moment):
+    with run.model_options() as (options, _):
+        storm = {"announce": "A storm is coming."}
+        results = townhall.fork(run.name, moment, interventions=storm, out="forked", **options)
+    (fired,) = results.summary["interventions"]
+    assert "Announced to everyone" in fired
+
+
+@for_each(only=["extraction"])
+def test_a_run_with_no_steps_forks_only_at_its_start(run):
+    with pytest.raises(townhall.InputError, match="Give 1, for its start"):
+        townhall.fork(run.name, 2)
+
+
 @for_each(only=NOT_STUDIES)
 def test_a_run_that_is_no_study_says_that_it_cannot_be_forked(run):
     with pytest.raises(townhall.InputError, match="not the run of a study"):
