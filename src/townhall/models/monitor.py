@@ -234,10 +234,15 @@ async def _passes(record: _Record, controls: Iterable[Request], bad_texts: set[s
     for number in range(_CONTROL_TRIES):
         request = altered(latest_first[number % len(latest_first)], seed=next(record.seeds))
         reply: Attempt
-        if request.options:
-            reply = await record.model.choose(altered(request, draw=request.draw or number > 1))
-        else:
-            reply = await record.model.complete(request)
+        try:
+            if request.options:
+                reply = await record.model.choose(altered(request, draw=request.draw or number > 1))
+            else:
+                reply = await record.model.complete(request)
+        except Exception as error:
+            if isinstance(error, CallFailed) or record.model.profile.destination:
+                raise
+            return True  # A user's script need not be ready for a request that no study made.
         if _is_usable(request, reply) and getattr(reply, "text", None) not in bad_texts - {""}:
             return True
     return False
