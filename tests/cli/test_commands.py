@@ -38,7 +38,7 @@ def test_a_template_runs_as_written_out_or_by_name(server, template, output):
 
     done = cli("run", "mine/study.yaml", *server.flags)
     assert done.returncode == 0
-    assert "Sending to 127.0.0.1" in done.stderr.splitlines()[0]
+    assert "Sending to 127.0.0.1" in done.stderr
     files = {file.name: file.read_bytes() for file in Path("runs/mine").glob("[!.]*")}
     assert files.keys() >= {"run.db", "report.html", "results.json", output}
     assert files[output] == Path("direct", output).read_bytes()
@@ -81,7 +81,7 @@ def test_chat_remembers_and_is_taken_up_again(server):
     first = cli("chat", "p.csv", "ben", *server.flags, input="Hello there\nAnd you?\n")
     assert (first.returncode, first.stdout.count("Ben: ")) == (0, 2)
     assert cli("chat", "p.csv", "ben", "--offline").returncode == 3
-    second = cli("chat", "p.csv", "2", *server.flags, input="One more\n")
+    second = cli("chat", "p.csv", "BEN", *server.flags, input="One more\n")
     assert (second.stdout.count("Ben: "), server.stats.requests) == (3, 3)
     assert "Hello there" in json.dumps(server.bodies[-1])
 

@@ -82,7 +82,12 @@ def _find(people: Population, who: str | None, seed: int) -> Person:
     for note in panel.notes:
         Display().note(note)
     found = [p for p in panel.people if p.id == who or not who]
-    found = found or [p for p in panel.people if name_key(names[p.id]) == name_key(who or "")]
+    # Someone whom the user calls by name keeps that name.
+    found = found or [
+        p.model_copy(update={"name": names[p.id]})
+        for p in panel.people
+        if name_key(names[p.id]) == name_key(who or "")
+    ]
     if not found:
         known = nearest(who or "", (names[person.id] or person.id for person in panel.people))
         raise InputError(f"{table} has nobody with the id or name {who!r}. {known}")

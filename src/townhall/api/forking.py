@@ -113,8 +113,9 @@ def reopened(
                 raise InputError(f"Words of the study of {folder} were deleted. {REMEDY}")
         elif not is_same:
             raise InputError(
-                f"The study, or a file that it reads, is not as it was when {folder} was run. "
-                "Put it back, or run it into that folder again first."
+                f"The study, or a file that it reads, is not as it was when {folder} was run, or "
+                "this version reads it differently. Put it back, or run it into that folder again "
+                "first."
             )
         course = Course(origin.study.model_copy(), panel)
         course.study._repeat = revision.study.get("repeat", 0)
