@@ -14,7 +14,7 @@ from pathlib import Path
 
 from townhall import InputError
 from townhall.cli import app
-from townhall.studies.templates import templates
+from townhall.engine.templates import templates
 
 SERVER = Path(__file__).parents[1] / "tests/wire_server.py"
 

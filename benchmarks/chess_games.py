@@ -12,7 +12,7 @@ import chess
 from tasksets import parser_for, plain, played, show, template
 
 from townhall.core.events import Said
-from townhall.reports.team import TeamReport
+from townhall.studies.team.report import TeamReport
 
 OPENINGS = [
     "e4 e5",

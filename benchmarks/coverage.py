@@ -20,7 +20,7 @@ import numpy as np
 import townhall
 from townhall.analysis.powered import Sample, corrected, odds_of_draw_by_weight, real_only
 from townhall.analysis.shares import Z
-from townhall.reports import outputs
+from townhall.reporting import outputs
 
 PILOT, PANEL, EVERYONE = 100, 2000, 400_000
 LEVELS = np.log([0.45, 0.33, 0.13, 0.04, 0.012])

@@ -22,8 +22,8 @@ from townhall.analysis.variety import duplicates, variety
 from townhall.core.model import Message
 from townhall.journal import read_revision
 from townhall.models.asking import ask_typed
-from townhall.reports.dataset import standing
-from townhall.studies import shapes
+from townhall.records import shapes
+from townhall.studies.dataset.report import standing
 
 SHARES = {"delivery": 0.5, "billing": 0.25, "product quality": 0.25}
 

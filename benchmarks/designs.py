@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import townhall
-from townhall.reports import outputs
+from townhall.reporting import outputs
 
 WORTHS = {"a": 1.2, "b": 0.5, "c": 0.0, "d": -0.2, "e": -0.6, "f": -0.9}
 ATTRIBUTES = {"brand": {"x": 0.6, "y": -0.6}, "price": {"$1": 0.9, "$2": 0.1, "$3": -1.0}}

@@ -7,7 +7,7 @@ from tasksets import compare, drawn, parser_for, plain, played, template
 
 from townhall.analysis.answers import same_number
 from townhall.core.events import Said
-from townhall.reports.team import TeamReport
+from townhall.studies.team.report import TeamReport
 
 STEPS = "Solve the problem step by step. End with a line that has 'Answer:' and the final number."
 

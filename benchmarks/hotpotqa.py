@@ -13,7 +13,7 @@ from tasksets import compare, drawn, parser_for, plain, played, records, show, t
 import townhall
 from townhall.analysis.answers import f1
 from townhall.core.events import Cited, Retrieved
-from townhall.reports.team import TeamReport
+from townhall.studies.team.report import TeamReport
 
 
 def file_of(title):

@@ -25,7 +25,7 @@ from townhall.learning.recipes.survey import Shares
 from townhall.learning.trainer import Trainer
 from townhall.models.embedded.store import fetch_checkpoint
 from townhall.models.resolve import resolve
-from townhall.reports.backtest import UNIFORM, Summary
+from townhall.studies.backtest.report import UNIFORM, Summary
 
 
 def backtest(args, name):

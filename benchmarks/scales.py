@@ -14,8 +14,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from townhall.studies.opt_outs import find_opt_outs
-from townhall.studies.scales import find_top
+from townhall.polling.opt_outs import find_opt_outs
+from townhall.polling.scales import find_top
 
 
 def option_lists(data):

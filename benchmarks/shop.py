@@ -9,7 +9,7 @@ from pathlib import Path
 from tasksets import parser_for
 
 import townhall
-from townhall.studies.templates import write_template
+from townhall.engine.templates import write_template
 
 PLANTED = {
     "a dead link": "404 for GET /returns.html",

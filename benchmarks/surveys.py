@@ -21,9 +21,9 @@ import townhall
 from townhall.analysis.scoring import Guess, distance, mean_over_questions, worth
 from townhall.core.events import Way
 from townhall.journal import read_revision
-from townhall.reports.backtest import BacktestReport, Summary
-from townhall.reports.calibration import with_best
-from townhall.reports.tally import Everyone, Tally
+from townhall.polling.tally import Everyone, Tally
+from townhall.studies.backtest.report import BacktestReport, Summary
+from townhall.studies.survey.calibration import with_best
 
 SETS = {"gss2024": "US adults", "flying_etiquette": "US adults who fly"}
 PILOT, PANEL = 50, 1000

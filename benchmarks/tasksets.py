@@ -12,7 +12,7 @@ import townhall
 from townhall.analysis.contrasts import paired_lead
 from townhall.analysis.shares import weighted_shares
 from townhall.core.model import Message
-from townhall.studies import templates
+from townhall.engine import templates
 
 
 def parser_for(doc, name, *, data=True, items=50):
@@ -37,7 +37,7 @@ def drawn(args):
 
 
 def template(name):
-    return townhall.load_study(Path(templates.__file__).with_name(name))
+    return townhall.load_study(templates.folder_of(name))
 
 
 def varied(team, tasks, **changes):

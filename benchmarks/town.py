@@ -13,11 +13,11 @@ from pathlib import Path
 
 import townhall
 from townhall.core.events import Called, Met, Remembered
+from townhall.engine.templates import write_template
 from townhall.journal import read_revision
 from townhall.memory.settings import Remembering
-from townhall.reports.effects import effects_of
-from townhall.reports.town import TownReport
-from townhall.studies.templates import write_template
+from townhall.reporting.effects import effects_of
+from townhall.studies.town.report import TownReport
 
 WITHOUT = {"reflection": Remembering(reflect_every=0), "memory": None}
 

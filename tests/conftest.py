@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support import StandIn, serving
 from townhall.models import retrying
-from townhall.reports import outputs
+from townhall.reporting import outputs
 
 settings.register_profile(
     "quick",

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import townhall
 from townhall.api import players
 from townhall.cli import app
-from townhall.studies.templates import write_template
+from townhall.engine.templates import write_template
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -15,15 +15,15 @@ import pytest
 from pypdf.generic import DecodedStreamObject
 
 from townhall import InputError
+from townhall.engine import yaml_text
 from townhall.memory import documents
 from townhall.memory.images import read_image
 from townhall.people import Person, Population, formats, gather, read_table
 from townhall.people.margins import read_margins
 from townhall.people.personas import read_personas
-from townhall.studies import yaml_text
+from townhall.studies.extraction.transcripts import read_transcript
 from townhall.studies.feed.graph import read_edges
 from townhall.studies.team.tasks import read_tasks
-from townhall.studies.transcripts import read_transcript
 from townhall.tools.openapi.reading import read_description
 
 

@@ -40,10 +40,11 @@ if TYPE_CHECKING:
     from townhall.core.scope import Scope as Scope
     from townhall.core.tool import ToolError as ToolError
     from townhall.core.tool import TryLater as TryLater
+    from townhall.engine.loader import load_study as load_study
     from townhall.models.scripted import ScriptedModel as ScriptedModel
     from townhall.people import Person as Person
     from townhall.people import Population as Population
-    from townhall.reports.effects import Effects as Effects
+    from townhall.reporting.effects import Effects as Effects
     from townhall.studies import Backtest as Backtest
     from townhall.studies import CharacterCheck as CharacterCheck
     from townhall.studies import Dataset as Dataset
@@ -56,7 +57,6 @@ if TYPE_CHECKING:
     from townhall.studies import Survey as Survey
     from townhall.studies import Town as Town
     from townhall.studies import Usability as Usability
-    from townhall.studies.loader import load_study as load_study
     from townhall.studies.team import Assistant as Assistant
     from townhall.studies.team import Function as Function
     from townhall.studies.team import Team as Team
@@ -85,10 +85,10 @@ _HOMES = {
     "core.tool": "ToolError TryLater",
     "models.scripted": "ScriptedModel",
     "people": "Person Population",
-    "reports.effects": "Effects",
+    "reporting.effects": "Effects",
     "studies": "Backtest CharacterCheck Dataset Discussion Experiment Extraction "
     "Feed Question Study Survey Town Usability",
-    "studies.loader": "load_study",
+    "engine.loader": "load_study",
     "studies.team": "Assistant Function Team UserProxy load_agent tool",
     "worlds": "Conversation",
 }

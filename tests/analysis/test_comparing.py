@@ -7,7 +7,7 @@ from townhall.analysis.choices import worths
 from townhall.analysis.contrasts import mean_scores
 from townhall.analysis.past import Learner, blend
 from townhall.analysis.variety import duplicates, variety
-from townhall.reports.comparison import MARGIN
+from townhall.trials.comparison import MARGIN
 
 SEEDS = st.integers(0, 10_000)
 

@@ -10,7 +10,7 @@ from townhall.analysis.powered import Sample, _lower_bound, real_only
 from townhall.analysis.scoring import Truth
 from townhall.analysis.shares import Z, student, weighted_shares
 from townhall.analysis.shrinkage import _fit
-from townhall.reports.effects import effects_of
+from townhall.reporting.effects import effects_of
 from townhall.studies.experiment.history import Arm, PastTest
 
 

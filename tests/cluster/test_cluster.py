@@ -27,7 +27,7 @@ from tests.support import (
 )
 from townhall.cluster import crew
 from townhall.cluster.local import local_cluster
-from townhall.studies.templates import write_template
+from townhall.engine.templates import write_template
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 

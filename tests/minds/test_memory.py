@@ -23,10 +23,10 @@ from townhall.analysis.variety import unit
 from townhall.cli import app
 from townhall.core.events import Recalled, Remembered
 from townhall.core.model import estimate_tokens
+from townhall.engine.templates import write_template
 from townhall.memory.indexes import INDEXES, Vectors
 from townhall.memory.mind import pieces
 from townhall.memory.store import Store, packed
-from townhall.studies.templates import write_template
 
 PEOPLE = [{"id": "a", "name": "Ana", "job": "nurse"}, {"id": "b", "name": "Bo", "job": "cook"}]
 

@@ -13,8 +13,8 @@ from tests.teams.support import lines, play
 from townhall import Assistant, Call, InputError
 from townhall.agents.strategies.checks import examples_in
 from townhall.core.events import Reasoned, Remembered, Step
-from townhall.reports.reasoning import WIDTH, draw
-from townhall.studies.templates import write_template
+from townhall.engine.templates import write_template
+from townhall.reporting.reasoning import WIDTH, draw
 
 NAMES = ["chain_of_thought", "self_consistency", "plan", "tree_of_thoughts", "react", "reflexion"]
 NAMES += ["critique"]

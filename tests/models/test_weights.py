@@ -170,7 +170,9 @@ def test_vectors_are_labelled_with_their_weights(named):
 
 def test_a_backtest_s_verdict_stays_with_its_weights(named):
     colours = COLOURS["options"]
-    rows = (f"{at},{20 + at},{colours[at % 3]},{colours[at % 2]},{colours[at // 8]}" for at in range(24))
+    rows = (
+        f"{at},{20 + at},{colours[at % 3]},{colours[at % 2]},{colours[at // 8]}" for at in range(24)
+    )
     Path("real.csv").write_text("\n".join(["id,age,colour,other,third", *rows]))
     questions = [COLOURS | {"id": name} for name in ("colour", "other", "third")]
     backtest = townhall.Backtest(people="real.csv", questions=questions, asking="probabilities")

@@ -13,7 +13,7 @@ import pytest
 import townhall
 from tests.support import COLOURS, WHY, cli, load, read_csv, run
 from townhall.journal.tape import Tape
-from townhall.reports.traces import spans
+from townhall.reporting.traces import spans
 from townhall.studies import KINDS
 from townhall.viewer.drafts import Uploads
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import townhall
 from tests.support import WHY, cli, read_csv, run, varied
+from townhall.engine.study import stored
 from townhall.people.keys import match_rows
-from townhall.studies.study import stored
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 

@@ -12,8 +12,8 @@ import typer
 
 import townhall
 from townhall.api.settings import Options
+from townhall.api.study_schema import study_schema
 from townhall.cli import app
-from townhall.studies.editors import study_schema
 
 PARTLY_PUBLIC = {
     "Scope": {"embed", "random"},

@@ -12,7 +12,7 @@ from tests.released.stored import stored_runs
 from tests.released.surface import surface
 from tests.support import cli, read_csv
 from townhall.journal.schema import MIGRATIONS
-from townhall.reports.outputs import _REPORTS
+from townhall.reporting.outputs import _REPORTS
 from townhall.studies import KINDS
 
 HERE = Path(__file__).parent

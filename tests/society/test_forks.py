@@ -26,12 +26,12 @@ from tests.support import (
 from townhall import Assistant, Team
 from townhall.cli import app
 from townhall.core.events import Intervened
+from townhall.engine.moments import moment_in
+from townhall.engine.templates import templates, write_template
 from townhall.journal import read_revision
-from townhall.reports.effects import effects_of
-from townhall.studies.moments import moment_in
-from townhall.studies.templates import templates, write_template
+from townhall.reporting.effects import effects_of
+from townhall.studies.town.world import resident
 from townhall.tools.sandbox import bubblewrap
-from townhall.worlds.town import resident
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 NEWS = "The bridge is shut."

@@ -23,9 +23,9 @@ from townhall.core.events import (
     Remembered,
 )
 from townhall.core.model import Reply
+from townhall.engine.templates import write_template
 from townhall.journal import read_revision
-from townhall.studies.templates import write_template
-from townhall.worlds.town.layout import Layout, times_in
+from townhall.studies.town.world.layout import Layout, times_in
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 

@@ -13,8 +13,8 @@ from tests.support import COLOURS, cli, read_csv, run, survey, varied
 from townhall.api.backtesting import plan
 from townhall.cli import app
 from townhall.models.embedded.catalogue import CATALOGUE
-from townhall.studies.verdicts import find_verdict
-from townhall.studies.ways import CANDIDATES
+from townhall.polling.elicitation import CANDIDATES
+from townhall.polling.verdicts import find_verdict
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 

@@ -11,7 +11,7 @@ import townhall
 from tests.support import cli
 from tests.test_docs import PAGES, ROOT, examples
 
-TEMPLATES = sorted(Path(townhall.__file__).parent.glob("studies/templates/*/study.yaml"))
+TEMPLATES = sorted(Path(townhall.__file__).parent.glob("studies/*/templates/*/study.yaml"))
 SCHEMA = json.loads((ROOT / "study.schema.json").read_bytes())
 
 

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 import townhall
 from tests.support import cli, load, people, read_csv, refusal, run, run_on, varied
 from townhall.studies.experiment.history import History, read_history
-from townhall.studies.experiment.prices import amount_in
-from townhall.studies.experiment.trial import _sets
+from townhall.trials.prices import amount_in
+from townhall.trials.trial import _sets
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 ADS = {"tea": "Buy tea", "jam": "Buy jam"}

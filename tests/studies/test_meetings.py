@@ -9,10 +9,10 @@ import vl_convert
 import townhall
 from tests.support import FAULTS, load, read_csv, run, run_on, varied
 from townhall.core.events import Said
+from townhall.engine.templates import templates, write_template
 from townhall.journal import record
 from townhall.memory.documents import read_lines
-from townhall.studies.templates import templates, write_template
-from townhall.studies.transcripts import read_transcript
+from townhall.studies.extraction.transcripts import read_transcript
 from townhall.tools.sandbox import bubblewrap
 
 pytestmark = pytest.mark.usefixtures("no_charts")

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import townhall
 from tests.support import COLOURS, FAULTS, people, read_csv, run, run_on, survey, varied
 from townhall.core.text import digest
-from townhall.studies.orders import orders_of
+from townhall.polling.orders import orders_of
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 

@@ -21,9 +21,9 @@ from tests.released.stored import HERE, copy_inputs, mark_unfinished
 from tests.support import run, varied
 from townhall.api.origins import origin_of, restored
 from townhall.core.inputs import Reach, files_in
+from townhall.engine.study import stored
+from townhall.engine.templates import templates, write_template
 from townhall.studies import KINDS
-from townhall.studies.study import stored
-from townhall.studies.templates import templates, write_template
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 FEATURES = HERE / "features-1"

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import townhall
 from tests.support import cli, load, people, run, survey, varied, write_study
-from townhall.studies.opt_outs import find_opt_outs
-from townhall.studies.scales import find_top
+from townhall.polling.opt_outs import find_opt_outs
+from townhall.polling.scales import find_top
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
@@ -200,7 +200,7 @@ def test_a_scale_whose_best_is_in_the_middle_has_no_boxes():
 
 def run_with_first_step_as_top(study, script=varied):
     """Record a run as if its scale had been misread."""
-    with mock.patch("townhall.studies.questions.find_top", lambda steps: steps[0]):
+    with mock.patch("townhall.polling.questions.find_top", lambda steps: steps[0]):
         run(study, "out", script)
     townhall.Results("out").write("again")
     return json.loads(Path("again/results.json").read_text("utf-8"))

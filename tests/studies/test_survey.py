@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import townhall
 from tests.support import COLOURS, WHY, read_csv, run, run_on, survey, varied
-from townhall.studies.orders import balanced_orders, orders_of
+from townhall.polling.orders import balanced_orders, orders_of
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 

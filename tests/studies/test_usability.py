@@ -9,7 +9,7 @@ from aiohttp import web
 
 import townhall
 from tests.support import load, read_csv, run, serving
-from townhall.studies.templates import write_template
+from townhall.engine.templates import write_template
 from townhall.tools.sandbox import bubblewrap
 from townhall.tools.screens import read_tree
 

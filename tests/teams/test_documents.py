@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.teams.support import play
 from townhall import Assistant, InputError
 from townhall.memory.library import Passage, cut, find_quote
-from townhall.studies.team.folders import read_library
+from townhall.teams.folders import read_library
 
 FEE = "The late fee is 2 dollars for each day."
 

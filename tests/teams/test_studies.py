@@ -15,8 +15,8 @@ from townhall import Assistant, Call, InputError, Team, UserProxy
 from townhall.analysis.answers import f1, number_in, same_text
 from townhall.analysis.contrasts import paired_lead
 from townhall.cli import app
+from townhall.engine.templates import write_template
 from townhall.studies.team.tasks import read_tasks
-from townhall.studies.templates import write_template
 
 SUMS = [{"question": f"{n}+{n}", "answer": 2 * n} for n in range(40)]
 

@@ -17,7 +17,7 @@ from townhall.core.errors import CallFailed
 from townhall.core.events import Answered, Called, Remembered, Said
 from townhall.journal import read_revision
 from townhall.journal.tape import Tape
-from townhall.reports import traces
+from townhall.reporting import traces
 from townhall.viewer import export, transcript
 from townhall.viewer.library import key_of
 from townhall.viewer.people import placed

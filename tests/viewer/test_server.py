@@ -11,10 +11,10 @@ import pytest
 import townhall
 from tests.support import command, run, run_on, survey
 from tests.viewer.support import TOKEN, Viewer, key, marked, talk, viewing
+from townhall.engine.templates import templates
 from townhall.journal.inbox import leave_answer
 from townhall.journal.pulse import read_pulse
 from townhall.learning.recipes.hindsight import read_ratings
-from townhall.studies.templates import templates
 from townhall.viewer import drafts
 from townhall.viewer.library import key_of
 
@@ -98,7 +98,7 @@ def test_a_mistake_in_the_form_names_no_file_and_leaves_no_folder(viewer):
 
 @pytest.mark.parametrize("name", templates())
 def test_a_form_left_as_it_is_saves_the_templates_own_study(name, tmp_path):
-    form, own = drafts.form(name), townhall.studies.templates.write_template(name, Path("own"))
+    form, own = drafts.form(name), townhall.engine.templates.write_template(name, Path("own"))
     people = {it: form["people"][it] for it in ("columns", "sample")} if form["people"] else {}
     draft = drafts.Draft(template=name, words=form["words"], questions=form["questions"], **people)
     saved = drafts.write_study(draft, drafts.Uploads(tmp_path), Path("saved"))

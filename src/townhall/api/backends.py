@@ -22,8 +22,8 @@ from townhall.models.remote.wire import IGNORED_FIELDS
 from townhall.models.resolve import is_known
 from townhall.models.retrying import Retrying
 from townhall.models.weights import Addresses, Identified
-from townhall.reports.terminal import Display
-from townhall.studies.verdicts import has_verdicts
+from townhall.polling.verdicts import has_verdicts
+from townhall.reporting.terminal import Display
 
 if TYPE_CHECKING:
     from townhall.cluster.crew import Crew

@@ -7,16 +7,17 @@ from typing import Any
 from townhall.api.settings import Options, Settings, folder_name
 from townhall.core.errors import InputError
 from townhall.core.text import digest, name_key, nearest
+from townhall.engine.loader import load_study
 from townhall.journal import read_revision
 from townhall.models.resolve import resolve
 from townhall.people import Table, read_table
-from townhall.reports.backtest import BacktestReport
-from townhall.reports.findings import print_comparison
-from townhall.reports.outputs import write_comparison
+from townhall.polling.codebook import load_questions
+from townhall.polling.questionnaire import Questionnaire
+from townhall.polling.questions import items_of
+from townhall.reporting.findings import print_comparison
+from townhall.reporting.outputs import write_comparison
 from townhall.studies import Backtest, CharacterCheck, Question, Study
-from townhall.studies.loader import load_questions, load_study
-from townhall.studies.questionnaire import Questionnaire
-from townhall.studies.questions import items_of
+from townhall.studies.backtest.report import BacktestReport
 
 _MOST_OPTIONS = 16
 _CHARACTERS = 6

@@ -18,7 +18,7 @@ from townhall.core.text import name_key, nearest, one_line
 from townhall.journal import read_revision
 from townhall.people import Person, Population, gather
 from townhall.people.names import with_names
-from townhall.reports.terminal import Display
+from townhall.reporting.terminal import Display
 from townhall.worlds import Conversation
 
 _USER = "Interviewer"

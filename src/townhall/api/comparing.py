@@ -7,11 +7,11 @@ from typing import Any, Unpack
 from townhall.api.forking import Parent, forking
 from townhall.api.settings import Options
 from townhall.core.errors import InputError
-from townhall.reports.effects import Effects
-from townhall.reports.outputs import check_effects, write_effects
-from townhall.reports.terminal import Display
+from townhall.engine.forks import Fork
+from townhall.reporting.effects import Effects
+from townhall.reporting.outputs import check_effects, write_effects
+from townhall.reporting.terminal import Display
 from townhall.studies import Study
-from townhall.studies.forks import Fork
 
 MOST_SEEDS = 100
 

@@ -11,8 +11,8 @@ from townhall.api.settings import Options, Settings, folder_name
 from townhall.api.wiring import opened
 from townhall.core.errors import CallFailed
 from townhall.core.scope import Scope
-from townhall.reports.outputs import check_outputs
-from townhall.reports.terminal import Display
+from townhall.reporting.outputs import check_outputs
+from townhall.reporting.terminal import Display
 
 
 @contextlib.asynccontextmanager

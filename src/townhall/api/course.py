@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from townhall.core.model import Profile
+from townhall.engine.forks import Branch
+from townhall.engine.study import stored
 from townhall.journal import Run
 from townhall.people import Panel
 from townhall.studies import Study
-from townhall.studies.forks import Branch
-from townhall.studies.study import stored
 
 
 @dataclass(frozen=True)

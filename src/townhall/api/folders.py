@@ -19,6 +19,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from townhall.api.liveness import is_live
 from townhall.api.origins import origin_of
 from townhall.api.settings import RUNS, Options, Settings, folder_name
 from townhall.core.errors import InputError
@@ -29,7 +30,6 @@ from townhall.journal.heads import find_head, has_live_results
 from townhall.journal.schema import FILE
 from townhall.people import Person, Population
 from townhall.studies import Study
-from townhall.studies.liveness import is_live
 
 _MARK = ".townhall-source"
 _ITEMS_COMPARED = 20

@@ -25,16 +25,16 @@ from townhall.core.files import folder_of
 from townhall.core.inputs import files_in
 from townhall.core.model import Profile
 from townhall.core.text import DELETED, digest
+from townhall.engine.forks import Branch, Fork
+from townhall.engine.study import stored
 from townhall.journal import Revision, read_revision
 from townhall.journal.erasure import has_erasures
 from townhall.journal.history import copy_journal
 from townhall.models.resolve import is_known
-from townhall.reports.outputs import report_for
-from townhall.reports.report import Report
-from townhall.reports.terminal import Display
+from townhall.reporting.outputs import report_for
+from townhall.reporting.report import Report
+from townhall.reporting.terminal import Display
 from townhall.studies import Study
-from townhall.studies.forks import Branch, Fork
-from townhall.studies.study import stored
 from townhall.tools.workspace import FOLDER
 
 

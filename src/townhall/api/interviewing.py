@@ -29,17 +29,17 @@ from townhall.core.events import (
 )
 from townhall.core.files import folder_of
 from townhall.core.text import name_key, nearest
+from townhall.engine.moments import moment_in
 from townhall.journal import Revision, read_revision
 from townhall.memory.mind import Mind
 from townhall.memory.saved import Past, stores_in
 from townhall.memory.settings import Remembering
 from townhall.models.resolve import is_known
 from townhall.people import Person
-from townhall.reports.survey import heading
-from townhall.studies.moments import moment_in
+from townhall.studies.feed.world import Member, worded
+from townhall.studies.survey.report import heading
+from townhall.studies.town.world.questioning import interviewed
 from townhall.worlds.directing import addresses
-from townhall.worlds.feed import Member, worded
-from townhall.worlds.town.questioning import interviewed
 
 INTERVIEWED = ("town", "feed", "discussion", "survey", "experiment")
 _WHAT_OF = "What do you think of this? {}"

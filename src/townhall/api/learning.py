@@ -17,15 +17,15 @@ from townhall.core.model import Model
 from townhall.learning.pupil import Pupil, check_tunable
 from townhall.learning.recipe import Recipe
 from townhall.learning.recipes.teams import OnTasks
+from townhall.learning.report import LearningReport
 from townhall.learning.schooling import EXAMPLES, Schooling
 from townhall.models.embedded import store, tuned
 from townhall.models.embedded.catalogue import CATALOGUE
 from townhall.models.resolve import resolve
-from townhall.reports.learning import LearningReport
-from townhall.reports.outputs import check_outputs
-from townhall.reports.terminal import Display
+from townhall.polling.verdicts import keep_verdict
+from townhall.reporting.outputs import check_outputs
+from townhall.reporting.terminal import Display
 from townhall.studies import Study
-from townhall.studies.verdicts import keep_verdict
 
 _PUPIL = "local:mini"
 

@@ -18,10 +18,10 @@ from pydantic_core import PydanticSerializationError
 from townhall.core.data import explain
 from townhall.core.errors import InputError
 from townhall.core.inputs import Keeping, Reach
+from townhall.engine.forks import Fork
+from townhall.engine.templates import write_template
 from townhall.journal import Revision
 from townhall.studies import KINDS, Study
-from townhall.studies.forks import Fork
-from townhall.studies.templates import write_template
 
 REMEDY = "Give the study that it was run from, with --study FILE, or `study=` in Python."
 

@@ -16,6 +16,7 @@ from pathlib import Path
 from townhall.core import model
 from townhall.core.events import Called
 from townhall.core.text import DELETED
+from townhall.engine.forks import Branch
 from townhall.journal.erasure import has_erasures
 from townhall.journal.history import snapshot
 from townhall.journal.redaction import words_in
@@ -23,7 +24,6 @@ from townhall.journal.schema import EVENT_CODECS, FILE
 from townhall.journal.tape import Tape
 from townhall.models.layers import Asked, Layer, Send
 from townhall.models.recorded import load_result
-from townhall.studies.forks import Branch
 
 _NOTE_TAKING = {"facts", "insights"}
 """The path of a call that draws notes from memories has one of these."""

@@ -10,7 +10,7 @@ from townhall.journal import Journal
 from townhall.models.prices import given_price
 from townhall.models.resolve import resolve
 from townhall.models.standins import Absent, Understudy
-from townhall.reports.terminal import Display
+from townhall.reporting.terminal import Display
 
 
 def choose_model(settings: Settings, *, calling: bool) -> Model:

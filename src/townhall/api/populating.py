@@ -15,14 +15,14 @@ from townhall.core.errors import Halted, InputError
 from townhall.core.inputs import Reach, files_in
 from townhall.core.text import count, name_key
 from townhall.core.written import refuse_to_replace, save_file
+from townhall.engine.source_map import mistakes
+from townhall.engine.study import roster
+from townhall.engine.yaml_text import read_yaml
 from townhall.journal import Run
 from townhall.people import Panel, Person, Population, gather
-from townhall.reports.spreadsheet import to_csv, to_jsonl
-from townhall.reports.terminal import Display
+from townhall.reporting.spreadsheet import to_csv, to_jsonl
+from townhall.reporting.terminal import Display
 from townhall.studies import Study
-from townhall.studies.places import mistakes
-from townhall.studies.study import roster
-from townhall.studies.yaml_text import read_yaml
 
 if TYPE_CHECKING:
     import pandas

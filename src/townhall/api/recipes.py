@@ -18,6 +18,7 @@ from townhall.core.errors import InputError
 from townhall.core.inputs import files_in
 from townhall.core.model import Profile
 from townhall.core.text import nearest
+from townhall.engine.loader import load_study
 from townhall.journal import Journal, Revision, read_revision
 from townhall.learning.attempts import Attempt, attempts_of
 from townhall.learning.recipe import Recipe
@@ -27,13 +28,12 @@ from townhall.learning.recipes.imitate import Imitate
 from townhall.learning.recipes.survey import Shares
 from townhall.learning.recipes.teams import OnTasks, alone
 from townhall.learning.recipes.tools import Tools
+from townhall.learning.report import LearningReport
 from townhall.learning.schooling import EXAMPLES
 from townhall.models.standins import Absent
-from townhall.reports.learning import LearningReport
-from townhall.reports.terminal import Display
+from townhall.polling.questionnaire import Questionnaire
+from townhall.reporting.terminal import Display
 from townhall.studies import Backtest, Study, Team
-from townhall.studies.loader import load_study
-from townhall.studies.questionnaire import Questionnaire
 from townhall.studies.team.study import Work
 
 _SOURCES = {

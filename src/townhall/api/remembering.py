@@ -19,7 +19,7 @@ from townhall.memory.deletion import delete_memories
 from townhall.memory.saved import stores_in
 from townhall.memory.store import Store
 from townhall.models.embedded.catalogue import EMBEDDER_NAME
-from townhall.reports.outputs import report_for, write_outputs
+from townhall.reporting.outputs import report_for, write_outputs
 
 Rows = list[dict[str, Any]]
 

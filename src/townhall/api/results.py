@@ -14,15 +14,16 @@ from townhall.core.model import NOTHING, Usage
 from townhall.core.text import nearest
 from townhall.journal import read_revision
 from townhall.journal.inbox import leave_answer, leave_decision, read_answer
-from townhall.reports.dataset import DatasetReport
-from townhall.reports.discussion import DiscussionReport, as_line
-from townhall.reports.experiment import ExperimentReport
-from townhall.reports.feed import FeedReport
-from townhall.reports.outputs import render, report_for, write_outputs
-from townhall.reports.report import Report
-from townhall.reports.survey import SurveyReport
-from townhall.reports.team import TeamReport, unanswered
-from townhall.reports.town import TownReport
+from townhall.reporting.outputs import render, report_for, write_outputs
+from townhall.reporting.report import Report
+from townhall.reporting.transcript import as_line
+from townhall.studies.dataset.report import DatasetReport
+from townhall.studies.discussion.report import DiscussionReport
+from townhall.studies.experiment.report import ExperimentReport
+from townhall.studies.feed.report import FeedReport
+from townhall.studies.survey.report import SurveyReport
+from townhall.studies.team.report import TeamReport, unanswered
+from townhall.studies.town.report import TownReport
 
 if TYPE_CHECKING:
     import pandas

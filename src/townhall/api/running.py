@@ -18,16 +18,16 @@ from townhall.core.errors import InputError
 from townhall.core.inputs import files_in
 from townhall.core.model import Model, Usage
 from townhall.core.written import is_as_written
+from townhall.engine.earlier import gather_as_before
 from townhall.journal import Journal, Revision, read_revision
 from townhall.journal.heads import find_head
 from townhall.journal.schema import FILE
 from townhall.people import Panel
-from townhall.reports.backtest import BacktestReport
-from townhall.reports.outputs import FILE_NAMES, check_outputs
-from townhall.reports.terminal import Display
+from townhall.polling.verdicts import keep_verdict
+from townhall.reporting.outputs import FILE_NAMES, check_outputs
+from townhall.reporting.terminal import Display
 from townhall.studies import Backtest, Study, Team
-from townhall.studies.earlier import gather_as_before
-from townhall.studies.verdicts import keep_verdict
+from townhall.studies.backtest.report import BacktestReport
 
 _ROUND_TRIP = 0.4
 """Seconds that a hosted call takes besides its tokens."""

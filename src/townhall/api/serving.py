@@ -13,7 +13,7 @@ from townhall.api.settings import Options, Settings
 from townhall.core.errors import InputError, TownhallError
 from townhall.core.text import digest
 from townhall.core.tool import handle
-from townhall.reports.terminal import Display, waiting_lines
+from townhall.reporting.terminal import Display, waiting_lines
 from townhall.studies import Study, Survey, Team
 from townhall.tools.mcp import need_sdk
 

@@ -18,7 +18,7 @@ from townhall.core.venue import Mode
 from townhall.journal import Journal
 from townhall.journal.inbox import read_answer
 from townhall.models.budgeted import Purse
-from townhall.reports.terminal import Display
+from townhall.reporting.terminal import Display
 
 T = TypeVar("T")
 _LOOK_EVERY = 0.25

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from townhall.journal.inbox import forget_stop, is_asked_to_stop
 from townhall.journal.pulse import Pulse, write_pulse
-from townhall.reports.terminal import Display
+from townhall.reporting.terminal import Display
 
 _EVERY = 0.25
 """Seconds."""

@@ -20,6 +20,7 @@ from townhall.api.watched import heeding, showing
 from townhall.core.errors import Denied, Halted, InputError, ModelError, Unfit
 from townhall.core.model import Model, Profile
 from townhall.core.venue import Mode
+from townhall.engine.forks import Branch
 from townhall.journal import Journal, Run
 from townhall.memory.deletion import erase_again, erase_marked
 from townhall.models.budgeted import Purse
@@ -27,8 +28,7 @@ from townhall.models.forked import Era, Forked
 from townhall.models.monitor import ReplyMonitor
 from townhall.models.recorded import Recorded
 from townhall.models.standins import Absent, Understudy
-from townhall.reports.terminal import Display
-from townhall.studies.forks import Branch
+from townhall.reporting.terminal import Display
 
 if TYPE_CHECKING:
     from townhall.cluster.crew import Crew

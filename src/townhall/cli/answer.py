@@ -23,7 +23,7 @@ def answer(
 ) -> None:
     """Answer a run that is waiting for a person's words. This never approves a call."""
     from townhall.api.results import Results
-    from townhall.reports.terminal import waiting_lines
+    from townhall.reporting.terminal import waiting_lines
 
     results = Results(run)
     if text is None:

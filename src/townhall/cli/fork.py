@@ -59,10 +59,10 @@ def fork(
     from townhall.api.comparing import effects_on
     from townhall.api.forking import forking
     from townhall.core.errors import InputError
-    from townhall.reports.terminal import Display
-    from townhall.reports.usage import describe_usage
-    from townhall.studies.forks import Fork
-    from townhall.studies.loader import load_study
+    from townhall.engine.forks import Fork
+    from townhall.engine.loader import load_study
+    from townhall.reporting.terminal import Display
+    from townhall.reporting.usage import describe_usage
 
     options["wait"] = wait
     traits = [_pairs(trait, "--trait")] if trait else None

@@ -78,7 +78,7 @@ def learn(
     from townhall.api.backtesting import plan
     from townhall.core.errors import InputError
     from townhall.learning.schooling import EXAMPLES
-    from townhall.reports.findings import print_findings
+    from townhall.reporting.findings import print_findings
 
     people = {"key": key, "columns": split(columns), "weight": weight, "sample": sample}
     given: Path | Study | None = source

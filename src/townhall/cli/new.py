@@ -9,7 +9,7 @@ def new(
     folder: Annotated[Path | None, typer.Argument(help="[default: the template's name]")] = None,
 ) -> None:
     """Start a study from a template."""
-    from townhall.studies.templates import templates, write_template
+    from townhall.engine.templates import templates, write_template
 
     if template is None:
         for name, about in templates().items():

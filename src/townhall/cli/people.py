@@ -50,7 +50,7 @@ def people(
     from townhall.cli.run import carry_out
     from townhall.core.inputs import files_in
     from townhall.people.disclosure import columns_line
-    from townhall.reports.profile import print_profile
+    from townhall.reporting.profile import print_profile
 
     quotas: dict[str, dict[str, str]] = {}
     for trait, value, share in _pieces(quota, r"(.+?)=(.+):(.+)", "--quota", "sex=Female:60%"):

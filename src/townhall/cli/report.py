@@ -29,7 +29,7 @@ def report(
     from townhall.core.files import folder_of
     from townhall.core.text import count
     from townhall.journal.tape import Tape
-    from townhall.reports.traces import send
+    from townhall.reporting.traces import send
 
     folder = folder_of(run)
     if traces:

@@ -60,8 +60,8 @@ def named_study(study: Path, allow: Sequence[str]) -> Iterator[tuple["Study", st
     """Load a study or a template, whose files last as long as this does, and give its name."""
     from townhall.core.errors import InputError
     from townhall.core.text import nearest
-    from townhall.studies.loader import load_study
-    from townhall.studies.templates import templates, write_template
+    from townhall.engine.loader import load_study
+    from townhall.engine.templates import templates, write_template
 
     file = study / "study.yaml" if study.is_dir() else study
     with tempfile.TemporaryDirectory() as scratch:
@@ -115,7 +115,7 @@ def perform(
 
 def _echo(study: "Study") -> None:
     """Show a survey's questions as they were read, for a comma or a shell may have changed them."""
-    from townhall.reports.terminal import Display
+    from townhall.reporting.terminal import Display
     from townhall.studies import Survey
 
     for it in study.questions[:_MOST_ECHOED] if isinstance(study, Survey) else ():
@@ -134,16 +134,16 @@ def interruptible() -> Iterator[float]:
 
 def print_estimate(estimate: "Estimate") -> None:
     from townhall.core.console import duration
-    from townhall.reports.usage import describe_usage
+    from townhall.reporting.usage import describe_usage
 
     print(f"Still to do: {describe_usage(estimate.usage)}; about {duration(estimate.seconds)}.")
 
 
 def print_results(results: "Results", started: float) -> None:
     from townhall.core.console import duration
-    from townhall.reports.findings import print_findings
-    from townhall.reports.terminal import Display
-    from townhall.reports.usage import describe_usage
+    from townhall.reporting.findings import print_findings
+    from townhall.reporting.terminal import Display
+    from townhall.reporting.usage import describe_usage
 
     display, report = Display(), results._report
     print_findings(report)

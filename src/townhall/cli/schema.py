@@ -3,6 +3,6 @@ import json
 
 def schema() -> None:
     """Print the JSON Schema of a study file, for an editor."""
-    from townhall.studies.editors import study_schema
+    from townhall.api.study_schema import study_schema
 
     print(json.dumps(study_schema(), separators=(",", ":")))

@@ -17,7 +17,7 @@ from townhall.core.text import digest, name_key, nearest
 from townhall.core.users_code import described, name_of, version_of
 
 _MEGABYTES = 5
-_TEMPLATES = Path(__file__).parents[1] / "studies" / "templates"
+_STUDIES = Path(__file__).parents[1] / "studies"
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,11 @@ def is_reference(given: object) -> bool:
 
 def is_shipped(source: bytes) -> bool:
     """Tell whether code is a template's, unchanged. It is then ours, and needs no permission."""
-    files = (*_TEMPLATES.glob("*/*.py"), *_TEMPLATES.glob("usability/shop/*"))
+    files = (
+        file
+        for file in _STUDIES.glob("*/templates/*/**/*")
+        if file.suffix in (".py", ".js", ".html")
+    )
     return any(file.read_bytes() == source for file in files)
 
 

@@ -1,15 +1,15 @@
 """What users want done: one short module for each kind of study."""
 
-from townhall.studies.backtest import Backtest
-from townhall.studies.character import CharacterCheck
+from townhall.engine.study import Study
+from townhall.polling.questions import Question
+from townhall.studies.backtest.study import Backtest
+from townhall.studies.character.study import CharacterCheck
 from townhall.studies.dataset import Dataset
 from townhall.studies.discussion import Discussion
 from townhall.studies.experiment import Experiment
-from townhall.studies.extraction import Extraction
+from townhall.studies.extraction.study import Extraction
 from townhall.studies.feed import Feed
-from townhall.studies.questions import Question
-from townhall.studies.study import Study
-from townhall.studies.survey import Survey
+from townhall.studies.survey.study import Survey
 from townhall.studies.team import Team
 from townhall.studies.town import Town
 from townhall.studies.usability import Usability

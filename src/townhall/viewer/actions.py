@@ -21,14 +21,14 @@ from townhall.core.data import Data, Line, Paragraphs
 from townhall.core.direction import STEP
 from townhall.core.errors import InputError
 from townhall.core.events import Waiting
+from townhall.engine.forks import Fork
+from townhall.engine.loader import load_study
 from townhall.journal import read_revision
 from townhall.journal.inbox import ask_to_stop, leave_answer, leave_decision
 from townhall.journal.pulse import read_pulse
 from townhall.journal.schema import FILE
 from townhall.models.embedded.catalogue import CATALOGUE
 from townhall.models.remote.providers import PROVIDERS
-from townhall.studies.forks import Fork
-from townhall.studies.loader import load_study
 from townhall.viewer import interviews, status
 from townhall.viewer.drafts import Draft, Uploads, write_study
 from townhall.viewer.jobs import Jobs, Plan

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from townhall.core.events import Joined
 from townhall.core.events.common import public_path
-from townhall.reports.spreadsheet import to_csv
+from townhall.reporting.spreadsheet import to_csv
 from townhall.viewer.library import Json, Shown, key_of
 from townhall.viewer.server import dumped
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from townhall.analysis.shares import Estimate
 from townhall.core.events import Answered, Asked, Joined
-from townhall.reports.calibration import with_best
-from townhall.reports.comparison import Comparison
-from townhall.reports.crosstabs import FEWEST, Crosstab, Segment, crosstabs, mark
-from townhall.reports.experiment import ExperimentReport
-from townhall.reports.report import Groups, Report
-from townhall.reports.segments import segments
-from townhall.reports.survey import SurveyReport, heading
+from townhall.reporting.report import Groups, Report
+from townhall.studies.experiment.report import ExperimentReport
+from townhall.studies.experiment.segments import segments
+from townhall.studies.survey.calibration import with_best
+from townhall.studies.survey.crosstabs import FEWEST, Crosstab, Segment, crosstabs, mark
+from townhall.studies.survey.report import SurveyReport, heading
+from townhall.trials.comparison import Comparison
 from townhall.viewer.library import Absent, Json, Shown, key_of
 from townhall.viewer.lines import name_of
 

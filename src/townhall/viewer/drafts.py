@@ -12,13 +12,13 @@ from ruamel.yaml import YAML
 
 from townhall.core.data import Data, Line, Paragraphs
 from townhall.core.errors import InputError
+from townhall.engine.templates import templates, write_template
+from townhall.engine.yaml_text import read_yaml
 from townhall.people import Population, gather
 from townhall.people.disclosure import describe_findings, find_identifying, find_own_names
 from townhall.people.formats import SUFFIXES
 from townhall.people.panel import are_invented, table_of
 from townhall.people.records import candidate_columns, label_columns
-from townhall.studies.templates import templates, write_template
-from townhall.studies.yaml_text import read_yaml
 from townhall.viewer.library import Absent, Json
 
 MOST_UPLOADED = 50
@@ -61,8 +61,7 @@ def form(template: str) -> Json:
     return {
         "words": {k: [*it.values()] if isinstance(it, dict) else it for k, it in words.items()},
         "questions": study.get("questions"),
-        "people": people
-        and table | {it: people.get(it) for it in ("columns", "sample")},
+        "people": people and table | {it: people.get(it) for it in ("columns", "sample")},
     }
 
 

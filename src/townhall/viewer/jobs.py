@@ -17,7 +17,7 @@ from townhall.core.errors import InputError, TownhallError
 from townhall.core.tool import TIMEOUT
 from townhall.journal.inbox import ask_to_stop
 from townhall.journal.pulse import read_pulse
-from townhall.reports.usage import describe_usage
+from townhall.reporting.usage import describe_usage
 from townhall.viewer.library import Json
 
 _PATIENCE = TIMEOUT + 5

@@ -15,8 +15,8 @@ from townhall.core.text import digest
 from townhall.journal import inbox, pulse, read_revision
 from townhall.journal.schema import FILE
 from townhall.journal.tape import Tape
-from townhall.reports.outputs import report_for
-from townhall.reports.report import Report
+from townhall.reporting.outputs import report_for
+from townhall.reporting.report import Report
 from townhall.tools.workspace import FOLDER as WORKSPACE
 
 Json = dict[str, Any]

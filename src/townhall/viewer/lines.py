@@ -13,9 +13,9 @@ from townhall.core.clock import written
 from townhall.core.text import shortened
 from townhall.core.tool import spell
 from townhall.journal.tape import Tape
-from townhall.reports.feed import ACTS
-from townhall.reports.reasoning import draw, is_chain
-from townhall.reports.survey import heading
+from townhall.reporting.reasoning import draw, is_chain
+from townhall.studies.feed.report import ACTS
+from townhall.studies.survey.report import heading
 from townhall.viewer.library import Json, key_of
 
 _TALK = e.Said, e.Thought, e.Voted, e.Reviewed, e.Theme, e.Judged, e.Extracted, e.Written

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
-from townhall.viewer import charts, interviews, people, ratings, status, transcript, why, world
+from townhall.society import view as world
+from townhall.viewer import charts, interviews, people, ratings, status, transcript, why
 from townhall.viewer.library import Absent, Json, Shown
 
 _WHOLE: dict[str, Callable[[Shown], Json]] = {

@@ -10,7 +10,7 @@ from townhall.core.errors import InputError
 from townhall.core.events import Began, Posed, Said
 from townhall.core.files import read_text, write_whole
 from townhall.journal.tape import UNIT, Tape
-from townhall.reports.spreadsheet import to_jsonl
+from townhall.reporting.spreadsheet import to_jsonl
 from townhall.viewer.library import RATINGS, Json, Shown
 from townhall.viewer.transcript import line_at
 

@@ -12,13 +12,13 @@ from townhall.journal.inbox import is_asked_to_stop, read_answer
 from townhall.journal.pulse import read_pulse
 from townhall.journal.schema import FILE
 from townhall.journal.tape import Tape
-from townhall.reports.effects import figure_of
-from townhall.reports.outputs import own_files, render
-from townhall.reports.report import model_of
-from townhall.reports.spreadsheet import to_csv
-from townhall.reports.team import unanswered
-from townhall.reports.usage import describe_usage, dollars
+from townhall.reporting.effects import figure_of
+from townhall.reporting.outputs import own_files, render
+from townhall.reporting.report import model_of
+from townhall.reporting.spreadsheet import to_csv
+from townhall.reporting.usage import describe_usage, dollars
 from townhall.studies import KINDS
+from townhall.studies.team.report import unanswered
 from townhall.tools.oversight import escape_invisible
 from townhall.viewer.library import Absent, Json, Shown
 

@@ -4,7 +4,7 @@ from townhall.core import events as e
 from townhall.core.model import spell_calls
 from townhall.core.text import one_line
 from townhall.journal.tape import UNIT, Exchange, Tape
-from townhall.reports.usage import describe_usage
+from townhall.reporting.usage import describe_usage
 from townhall.viewer.library import Json, Shown
 from townhall.viewer.lines import KINDS
 from townhall.viewer.transcript import legend_of, line_at, place_in

@@ -14,15 +14,15 @@ from townhall.core.events import Contender, Observed
 from townhall.core.model import LABELS, Message, Request, lettered
 from townhall.core.scope import seeded
 from townhall.core.text import count
+from townhall.engine.study import stored
 from townhall.learning.examples import Example, Lesson
 from townhall.learning.recipe import Material, Recipe, Seat, held_out
 from townhall.models.asking import CHOICE_LEAD
 from townhall.people import Person
+from townhall.polling.interview import respondent
+from townhall.polling.questions import Item
 from townhall.studies import Backtest
-from townhall.studies.backtest import Hidden
-from townhall.studies.interview import respondent
-from townhall.studies.questions import Item
-from townhall.studies.study import stored
+from townhall.studies.backtest.study import Hidden
 
 _QUESTIONS = 4
 """For each person in a step."""

@@ -8,15 +8,15 @@ from townhall.core.errors import InputError
 from townhall.core.events import Contender
 from townhall.core.scope import seeded
 from townhall.core.text import count, digest, name_key
+from townhall.engine.study import stored
 from townhall.learning.attempts import Attempt, attempts_of
 from townhall.learning.recipe import MOST_HELD, Recipe, Seat, held_out
 from townhall.studies import Team
-from townhall.studies.study import stored
-from townhall.studies.team.building import effects_in
-from townhall.studies.team.kinds import Assistant, Played, UserProxy
-from townhall.studies.team.minds import remembers
 from townhall.studies.team.scoring import is_scored
 from townhall.studies.team.study import Work
+from townhall.teams.building import effects_in
+from townhall.teams.members import Assistant, Played, UserProxy
+from townhall.teams.memories import remembers
 
 
 def alone(team: Team) -> Team:

@@ -15,8 +15,8 @@ from townhall.core.text import name_key, nearest
 from townhall.models.asking import ask_choice
 from townhall.people.population import Shares
 from townhall.people.shares import read_shares
-from townhall.studies import shapes
-from townhall.studies.shapes import Slot
+from townhall.records import shapes
+from townhall.records.shapes import Slot
 
 _PROMPTS = load_prompts(__package__, "dataset")
 _DOUBT = 0.1

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from townhall.analysis.variety import duplicates, words_of
 from townhall.core.events import Discarded, Written
-from townhall.studies import shapes
-from townhall.studies.shapes import Slot
+from townhall.records import shapes
+from townhall.records.shapes import Slot
 
 _CHECKED_TAKES = 2
 """After these, a record whose label is doubted is kept and marked: the judge may be at fault."""

@@ -22,16 +22,16 @@ from townhall.core.events import Missed, Written
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import name_key, nearest
+from townhall.engine.interventions import Directed
+from townhall.engine.study import roster
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, gather
 from townhall.people.shares import deal, headcount
-from townhall.studies import shapes
+from townhall.records import shapes
+from townhall.records.shapes import Record, Shape, Slot
 from townhall.studies.dataset.labels import Quotas, doubts, label_shares
 from townhall.studies.dataset.sifting import sift
 from townhall.studies.dataset.subjects import find_subjects, heading_of
-from townhall.studies.interventions import Directed
-from townhall.studies.shapes import Record, Shape, Slot
-from townhall.studies.study import roster
 from townhall.worlds.directing import undergone
 
 _PROMPTS = load_prompts(__package__, "dataset")

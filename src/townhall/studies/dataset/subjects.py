@@ -11,8 +11,8 @@ from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.journal import Run, Unit
 from townhall.models.asking import ask_typed
-from townhall.studies import shapes
-from townhall.studies.shapes import Record, Slot
+from townhall.records import shapes
+from townhall.records.shapes import Record, Slot
 
 _PROMPTS = load_prompts(__package__, "dataset")
 _SUBJECTS = 8, 40

@@ -13,13 +13,13 @@ from townhall.core.events import Discarded, Missed, Offered, Reviewed, Written
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import one_line
+from townhall.engine.study import Who
 from townhall.models.asking import both_ways
-from townhall.studies import shapes
+from townhall.records import shapes
+from townhall.records.shapes import Record, Shape
 from townhall.studies.discussion.group import MODERATOR, Gathering
-from townhall.studies.experiment.settings import Asking
-from townhall.studies.experiment.trial import Trial
-from townhall.studies.shapes import Record, Shape
-from townhall.studies.study import Who
+from townhall.trials.settings import Asking
+from townhall.trials.trial import Trial
 
 _PROMPTS = load_prompts(__package__, "deliverable")
 _LENSES = list(load_prompts(__package__, "lenses").values())

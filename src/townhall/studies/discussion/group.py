@@ -11,10 +11,10 @@ from townhall.core.errors import Unanswered
 from townhall.core.events import Asked, Briefed
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
+from townhall.engine.actors import Endowment
 from townhall.people import Person
+from townhall.polling.votes import vote
 from townhall.studies.discussion.briefing import with_documents
-from townhall.studies.recollection import Endowment
-from townhall.studies.votes import vote
 from townhall.worlds import Conversation
 
 _INTERVIEW, _ROOM = load_prompts(__package__, "interview"), load_prompts(__package__, "room")

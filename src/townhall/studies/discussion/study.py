@@ -14,21 +14,21 @@ from townhall.core.errors import Unanswered
 from townhall.core.events import Briefed, Missed, Said, Written
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import name_key
+from townhall.engine.actors import Endowment
+from townhall.engine.interventions import Directed
+from townhall.engine.study import roster
+from townhall.engine.ties import Relationship, Roll, people_called
 from townhall.journal import Run, Unit, record
 from townhall.memory.documents import read_lines
 from townhall.people import Panel, Person, SettingError, gather
 from townhall.people.names import with_names
+from townhall.polling.questions import items_of
+from townhall.polling.votes import Votes
+from townhall.records.reading import Reading
 from townhall.studies.discussion.briefing import Document, acquainted, brief
 from townhall.studies.discussion.deliverable import Deliverable
 from townhall.studies.discussion.group import MODERATOR, Agenda, hold, interview
 from townhall.studies.discussion.themes import find_themes
-from townhall.studies.interventions import Directed
-from townhall.studies.questions import items_of
-from townhall.studies.reading import Reading
-from townhall.studies.recollection import Endowment
-from townhall.studies.study import roster
-from townhall.studies.ties import Relationship, Roll, people_called
-from townhall.studies.votes import Votes
 
 MOST_PEOPLE, MOST_INTERVIEWED = 50, 1000
 Format = Literal["focus_group", "meeting", "interviews"]

@@ -15,7 +15,7 @@ from townhall.journal import Run, Unit
 from townhall.memory.vectors import embed_all
 from townhall.people import Person
 from townhall.studies.experiment.history import PastTest
-from townhall.studies.experiment.trial import Trial, mean_liking
+from townhall.trials.trial import Trial, mean_liking
 
 CLEAR = 3.0
 """The z from which a past test had a clear winner."""

@@ -7,18 +7,18 @@ from pydantic import Field, model_validator
 
 from townhall.core.data import Filled, Line, Names, Paragraphs, mistake
 from townhall.core.events import Design, Offered
+from townhall.engine.interventions import Directed
+from townhall.engine.study import check_by, roster
+from townhall.engine.ties import people_called
 from townhall.journal import Run, Unit
 from townhall.memory.images import read_image
 from townhall.people import Panel, gather
 from townhall.studies.experiment.history import History, PastTest, read_history
 from townhall.studies.experiment.images import check_sight
 from townhall.studies.experiment.learning import learn
-from townhall.studies.experiment.prices import Price, Prices, amount_in
-from townhall.studies.experiment.settings import Asking, Levels, Stimuli
-from townhall.studies.experiment.trial import Trial
-from townhall.studies.interventions import Directed
-from townhall.studies.study import check_by, roster
-from townhall.studies.ties import people_called
+from townhall.trials.prices import Price, Prices, amount_in
+from townhall.trials.settings import Asking, Levels, Stimuli
+from townhall.trials.trial import Trial
 
 
 @dataclass(frozen=True, kw_only=True)

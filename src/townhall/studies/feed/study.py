@@ -17,17 +17,17 @@ from townhall.core.inputs import NAMES_ONLY, dumped_path, located
 from townhall.core.references import Code, Reference, as_given, word_or_code
 from townhall.core.scope import Scope, seeded
 from townhall.core.users_code import consult, number_of
+from townhall.engine.interventions import Directed
+from townhall.engine.study import roster
+from townhall.engine.ties import people_called
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, SettingError, gather
 from townhall.people.names import with_names
+from townhall.polling.questions import items_of
+from townhall.polling.votes import Votes, vote
+from townhall.society.news import LISTED, News
+from townhall.studies.feed import world as feed
 from townhall.studies.feed.graph import Graph, generated, read_edges
-from townhall.studies.interventions import Directed
-from townhall.studies.news import LISTED, News
-from townhall.studies.questions import items_of
-from townhall.studies.study import roster
-from townhall.studies.ties import people_called
-from townhall.studies.votes import Votes, vote
-from townhall.worlds import feed
 from townhall.worlds.directing import NARRATOR
 from townhall.worlds.schedule import Schedule
 

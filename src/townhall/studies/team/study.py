@@ -27,22 +27,22 @@ from townhall.core.references import Code, as_given, word_or_code
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import count, digest
 from townhall.core.tool import UNREPEATABLE, handle
+from townhall.engine.interventions import Directed
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, SettingError
 from townhall.people.json_values import as_json
-from townhall.studies.interventions import Directed
-from townhall.studies.team.bound import acting_functions, steering_functions
-from townhall.studies.team.building import Builder, effects_in
-from townhall.studies.team.folders import starting_files
-from townhall.studies.team.group import Group
 from townhall.studies.team.history import ChatHistory
-from townhall.studies.team.kinds import Assistant, UserProxy
-from townhall.studies.team.member import AnyMember, Member
-from townhall.studies.team.minds import Keep, faculties_in, remembers, skill_in, stripped
 from townhall.studies.team.scoring import SCORERS, is_scored, score
-from townhall.studies.team.settings import Text
 from townhall.studies.team.tasks import Task, read_tasks
 from townhall.studies.team.upgrading import earlier_attempt, upgrade
+from townhall.teams.bound import acting_functions, steering_functions
+from townhall.teams.building import Builder, effects_in
+from townhall.teams.folders import starting_files
+from townhall.teams.group import Group
+from townhall.teams.member import AnyMember, Member
+from townhall.teams.members import Assistant, UserProxy
+from townhall.teams.memories import Keep, faculties_in, remembers, skill_in, stripped
+from townhall.teams.settings import Text
 from townhall.tools.bindings import Binding, BoundFunctions
 from townhall.tools.desk import desk_of
 from townhall.tools.sandbox import Sandbox

@@ -17,23 +17,23 @@ from townhall.core.inputs import NAMES_ONLY
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import name_key, nearest
+from townhall.engine.actors import Endowment
+from townhall.engine.interventions import Directed
+from townhall.engine.study import roster
+from townhall.engine.ties import Relationship, Roll, people_called
 from townhall.journal import Run, Unit, record
 from townhall.memory.settings import MemorySetting, Remembering
 from townhall.people import Panel, Person, SettingError, gather
 from townhall.people.names import with_names
-from townhall.studies.interventions import Directed
-from townhall.studies.news import LISTED, News, Time, minutes
-from townhall.studies.recollection import Endowment
-from townhall.studies.study import roster
-from townhall.studies.ties import Relationship, Roll, people_called
+from townhall.society.news import LISTED, News, Time, minutes
 from townhall.studies.town.places import Place, mapped
 from townhall.studies.town.story import Chronicle
+from townhall.studies.town.world import town
+from townhall.studies.town.world.layout import TICK, Layout
+from townhall.studies.town.world.questioning import quiz
+from townhall.studies.town.world.resident import Resident
 from townhall.worlds.directing import NARRATOR
 from townhall.worlds.schedule import Schedule
-from townhall.worlds.town import town
-from townhall.worlds.town.layout import TICK, Layout
-from townhall.worlds.town.questioning import quiz
-from townhall.worlds.town.resident import Resident
 
 MOST_RESIDENTS = 5000
 _USUAL_MEMORY = {"recall": 4, "consolidate_every": 0, "reflect_every": 6}

@@ -12,11 +12,11 @@ from townhall.core.model import Call, Offer
 from townhall.core.scope import Scope
 from townhall.core.text import shortened
 from townhall.core.tool import Arguments, Site, Tool, ToolError
+from townhall.studies.usability.session import Software
 from townhall.tools.browser import Tab
 from townhall.tools.calling import use
 from townhall.tools.screens import Control, Screen
 from townhall.worlds.consulting import put
-from townhall.worlds.trying import Software
 
 _SCREENS = TypeAdapter(Screen)
 _TYPING = Move(do="type")

@@ -16,22 +16,22 @@ from townhall.core.inputs import NAMES_ONLY, InputFile, need_grant
 from townhall.core.references import is_shipped
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import digest, name_key
+from townhall.engine.interventions import Directed
+from townhall.engine.study import roster
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, SettingError, gather
-from townhall.studies.interventions import Directed
-from townhall.studies.study import roster
-from townhall.studies.team.building import Builder
-from townhall.studies.team.folders import starting_files
-from townhall.studies.team.member import AnyMember, Member  # noqa: F401  # AnyMember refers to it.
-from townhall.studies.team.settings import Files
 from townhall.studies.usability import software
+from townhall.studies.usability.session import LEVELS, Trial
+from townhall.teams.building import Builder
+from townhall.teams.folders import starting_files
+from townhall.teams.member import AnyMember, Member  # noqa: F401  # AnyMember refers to it.
+from townhall.teams.settings import Files
 from townhall.tools.browser import FOLDER_ORIGIN, Tab
 from townhall.tools.desk import desk_of
 from townhall.tools.sandbox import Sandbox
 from townhall.tools.screens import Screen
 from townhall.tools.spec import granted
 from townhall.worlds.directing import undergone
-from townhall.worlds.trying import LEVELS, Trial
 
 _AT_ONCE = 4
 """Tries, for each has a window of its own."""

@@ -1,0 +1,1 @@
+"""What runs any kind of study: its contract, the registry of kinds, study files and forks."""

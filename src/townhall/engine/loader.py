@@ -1,0 +1,46 @@
+"""Load a study file, or say line by line what is wrong with it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from townhall.core.errors import InputError
+from townhall.core.inputs import Reach
+from townhall.core.text import name_key, nearest
+from townhall.engine.source_map import mistakes
+from townhall.engine.yaml_text import read_yaml
+from townhall.studies import KINDS, Study
+
+
+def load_study(path: str | Path, *, allow: Iterable[str] = ()) -> Study:
+    """Read a study file, or the `study.yaml` in a folder.
+
+    A study file is data, so it may read only from its own folder and the working folder.
+    `allow` takes what `--allow` does: `["read:FOLDER"]` adds another, and `["code"]` lets it run
+    its own functions.
+    """
+    path = Path(path)
+    path = path / "study.yaml" if path.is_dir() else path
+    reach = Reach.of(path.parent, allow)
+    data, places = read_yaml(path)
+    if not isinstance(data, dict):
+        raise InputError(
+            f"{path}, line 1: a study is settings, starting with one like `kind: survey`. "
+            "`townhall new survey` writes an example."
+        )
+    key = next((key for key in data if name_key(key) == "kind"), None)
+    if key is None:
+        typo = next((key for key in data if nearest(key, ["kind"]).startswith("Did")), None)
+        hint = f"Is {typo!r} meant to be 'kind'?" if typo else nearest("", KINDS)
+        raise InputError(f"{places.of([typo or ''])}: the study has no 'kind'. {hint}")
+    if (kind := name_key(str(data[key]))) not in KINDS:
+        hint = nearest("discussion" if kind == "focus_group" else kind, KINDS)
+        raise InputError(f"{places.of([key])}: there is no kind {data[key] or ''!r}. {hint}")
+
+    try:
+        study = KINDS[kind].model_validate({**data, key: kind}, context=reach)
+    except ValidationError as invalid:
+        raise mistakes(invalid, places) from None
+    study._places, study._source = places, (path.resolve(),)
+    return study

@@ -1,0 +1,25 @@
+from collections.abc import Sequence
+from typing import Any
+
+from townhall.core.events import Trained
+from townhall.reporting.charts import _WINNER, CONFIG
+
+
+def loss_chart(rounds: Sequence[Trained]) -> dict[str, Any]:
+    """Draw the loss at each step, with the rounds one after another."""
+    losses = (loss for it in rounds for loss in it.losses)
+    return {
+        "data": {"values": [{"step": at, "loss": it} for at, it in enumerate(losses, 1)]},
+        "width": 560,
+        "height": 160,
+        "mark": {"type": "line", "color": _WINNER, "strokeWidth": 1.5},
+        "encoding": {
+            "x": {
+                "field": "step",
+                "type": "quantitative",
+                "axis": {"tickMinStep": 1, "format": "d"},
+            },
+            "y": {"field": "loss", "type": "quantitative"},
+        },
+        "config": CONFIG,
+    }

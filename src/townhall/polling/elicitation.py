@@ -1,0 +1,249 @@
+"""Ways of getting a person's probabilities for a closed question out of a model.
+
+A way is a source, which calls the model, and an adjustment, which does not. Ways that share a
+source share its journaled calls, so moving between them is free.
+"""
+
+import contextlib
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from functools import partial
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import BaseModel, Field, create_model, model_validator
+
+from townhall.agents import Actor
+from townhall.analysis.groups import NOT_STATED, group
+from townhall.analysis.powered import Sample
+from townhall.analysis.shares import Array
+from townhall.core.errors import Unanswered
+from townhall.core.events import Missed, Primed, Probed, Way, WayName
+from townhall.core.model import LABELS, Choice, Message, Request, listing
+from townhall.core.prompts import load_prompts
+from townhall.core.scope import Scope
+from townhall.journal import Unit
+from townhall.models.asking import Rejected, ask_text, ask_typed
+from townhall.people import Panel
+from townhall.polling.orders import Order
+from townhall.polling.questions import Item
+
+_PROMPTS = load_prompts(__package__, "ways")
+_NUMBER = r"(\d+(?:\.\d+)?)"
+_ANY_ORDER: Order = ()
+_FLOOR = 1e-6
+"""Stands for a probability too small for the server to report."""
+_MOST_TRAITS, _MOST_VALUES = 8, 4
+"""How much of a panel's make-up goes into the estimate for everyone."""
+
+USUAL: dict[WayName, Way] = {
+    "probabilities": Way(),
+    "softened": Way(name="softened", softening=4),
+    "stated": Way(name="stated"),
+    "similarity": Way(name="similarity"),
+    "anchored": Way(name="anchored", softening=2, pull=0.75),
+}
+"""What each name means until a backtest of the model finds better settings."""
+
+_DESCRIPTIONS = {
+    "probabilities": "probabilities: the model's own probability for each option",
+    "softened": "softened: the model's log-probabilities, divided by {softening:g}",
+    "stated": "stated: the percentages that the model gives for people like each person",
+    "similarity": "similarity: a written answer, scored by its likeness to each option",
+    "anchored": "anchored: log-probabilities divided by {softening:g}, and the panel's shares "
+    "pulled {pull:.0%} of the way to the model's estimate for everyone",
+}
+
+CANDIDATES = (
+    *(USUAL[name] for name in ("probabilities", "stated", "similarity")),
+    *(Way(name="softened", softening=softening) for softening in (2, 4, 8)),
+    *(Way(name="anchored", softening=s, pull=pull) for s in (2, 4) for pull in (0.5, 0.75, 1)),
+)
+"""What a backtest chooses among."""
+
+
+def describe_way(way: Way) -> str:
+    return _DESCRIPTIONS[way.name].format(**asdict(way))
+
+
+def source_of(name: WayName) -> WayName:
+    return name if name in ("stated", "similarity") else "probabilities"
+
+
+def adjusted(way: Way, probabilities: ArrayLike, tilt: ArrayLike = 1.0) -> Array:
+    """Soften one person's probabilities, or a row for each, and multiply their odds by `tilt`."""
+    chances = np.asarray(probabilities, float)
+    if way.softening == 1 and not way.pull:
+        return chances
+    odds: Array = np.maximum(chances, _FLOOR) ** (1 / way.softening) * np.asarray(tilt)
+    odds /= odds.sum(axis=-1, keepdims=True)
+    return odds
+
+
+def tilts_for(
+    way: Way, heard: Sequence[Probed], weights: ArrayLike, primed: Primed | None
+) -> dict[Order, Array]:
+    """Find the tilts that pull a panel's shares towards the estimate for everyone.
+
+    All who saw the options in one order get the same tilt, so who leans which way is kept. It
+    also takes out what those people have in common, which is the order's doing and can be half
+    of all the difference between people.
+    """
+    if not (way.pull and primed and primed.shares):
+        return {}
+    rows = np.array([it.probabilities for it in heard])
+    logs = np.log(np.maximum(rows, _FLOOR)) / way.softening
+    own = {}
+    for order in dict.fromkeys(it.order for it in heard):
+        alike = logs[[it.order == order for it in heard]]
+        # With few people, what they have in common is largely themselves.
+        own[order] = np.exp((logs.mean(axis=0) - alike.mean(axis=0)) * (1 - 1 / len(alike)))
+    each, common = np.array([own[it.order] for it in heard]), np.ones(rows.shape[1])
+    target = (1 - way.pull) * Sample.of(adjusted(way, rows), weights).mean
+    target += way.pull * np.maximum(primed.shares, _FLOOR)
+    for _ in range(200):
+        common *= target / Sample.of(adjusted(way, rows, each * common), weights).mean
+        common /= common.max()
+    return {_ANY_ORDER: common} | {order: tilt * common for order, tilt in own.items()}
+
+
+def tilt_of(tilts: Mapping[Order, Array], order: Order) -> ArrayLike:
+    return tilts.get(order, tilts.get(_ANY_ORDER, 1.0))
+
+
+async def elicit(
+    source: WayName,
+    actor: Actor,
+    scope: Scope,
+    text: str,
+    options: Sequence[str],
+    order: Order,
+    primed: Primed | None = None,
+) -> tuple[list[float], str]:
+    """Show the options at `order`. Give their probabilities, sorted as `options`, and the method.
+
+    Where a source does not suit the question, the model's probabilities are read instead.
+    """
+    shown = [options[index] for index in order]
+    method: str = source
+    if source == "stated" and len(shown) <= len(LABELS):
+        cue = _PROMPTS["stated"].format(listed=listing(text, shown))
+        chances = _shares(await actor._fill(scope / source, cue, *_percentages(shown)))
+    elif source == "similarity" and primed and primed.vectors:
+        said = await actor.act(scope / source, _PROMPTS["similarity"].format(text=text))
+        (vector,) = (await (scope / source).embed([said])).vectors
+        chances = _by_likeness(vector, [primed.vectors[index] for index in order])
+    else:
+        choice: Choice = await actor.choose(scope, text, shown)
+        chances, method = list(choice.probabilities), choice.method
+    return [chance for _, chance in sorted(zip(order, chances, strict=True))], method
+
+
+def priming(items: Sequence[Item], names: Sequence[WayName], population: str) -> list[Unit]:
+    """Give the work that these ways need done before anyone is asked."""
+    units = []
+    for item in items:
+        if item.asked.form not in ("single", "nps"):
+            continue
+        # An estimate for everyone says nothing of a question that differs from person to person.
+        alike = not (item.draws_on or item.sees) and len(item.asked.options) <= len(LABELS)
+        shown = item.text, item.asked.options
+        if "anchored" in names and alike:
+            work = partial(_estimate, item, population)
+            units.append(Unit(("everyone", item.asked.id), (shown, population), work, steps=1))
+        if "similarity" in names:
+            units.append(Unit(("options", item.asked.id), shown, partial(_embed, item), steps=1))
+    return units
+
+
+def make_up(panel: Panel) -> str:
+    """Sum a panel up, so that an estimate for everyone is for people like these."""
+    weights, lines = [person.weight for person in panel.listing], []
+    for trait in sorted({trait for person in panel.listing for trait in person.traits}):
+        groups = group([person.traits.get(trait, "") for person in panel.listing])
+        groups.pop(NOT_STATED, None)
+        sizes = Counter({label: sum(weights[i] for i in at) for label, at in groups.items()})
+        top = sizes.most_common(_MOST_VALUES)
+        if sum(size for _, size in top) > 0.8 * sum(weights) and max(map(len, sizes)) < 60:
+            parts = ", ".join(f"{size / sum(weights):.0%} {label}" for label, size in top)
+            lines.append(f"{trait.replace('_', ' ')}: {parts}")
+    return "\n".join(["these people.", *sorted(lines, key=len)[:_MOST_TRAITS]])
+
+
+async def _estimate(item: Item, population: str, scope: Scope) -> None:
+    """Ask for one option's share at a time. Asked for all at once, a model favours the first."""
+    system = Message("system", _PROMPTS["pollster"].format(population=population))
+    listed, percents = listing(item.text, item.asked.options), []
+    with contextlib.suppress(Unanswered):
+        for option in item.asked.options:
+            percents.append(await _percent(scope / option, system, listed, option))
+    usable = len(percents) == len(item.asked.options) and any(percents)
+    shares = tuple(percent / sum(percents) for percent in percents) if usable else ()
+    if not usable:
+        reason = "No usable estimate for everyone, so the question was only softened."
+        scope.emit(Missed(who="", what=item.asked.id, reason=reason))
+    scope.emit(Primed(question=item.asked.id, shares=shares))
+
+
+async def _percent(scope: Scope, system: Message, listed: str, option: str) -> float:
+    """A small model finishes a sentence far better than it fills a schema, so try that first."""
+    lead, cue = (_PROMPTS[name].format(option=option) for name in ("share_lead", "share_cue"))
+
+    def read(reply: str) -> float:
+        rest = reply.removeprefix(lead)
+        found = re.search(rf"{_NUMBER} ?%", rest) or re.fullmatch(rf"{_NUMBER}\.?", rest)
+        if not found or float(found[1]) > 100:
+            raise Rejected(_PROMPTS["no_percent"])
+        return float(found[1])
+
+    messages = system, Message("user", listed)
+    begun = Request(
+        messages=messages, max_tokens=24, temperature=0, lead=lead, stop=("%",), cue=cue
+    )
+    with contextlib.suppress(Unanswered):
+        return await ask_text(scope, begun, read, attempts=1, optional=True)
+    messages = system, Message("user", listed + cue)
+    request = Request(messages=messages, max_tokens=30, temperature=0)
+    return (await ask_typed(scope / "typed", request, _Share)).percent
+
+
+async def _embed(item: Item, scope: Scope) -> None:
+    embedding = await scope.embed(item.asked.options)
+    scope.emit(Primed(question=item.asked.id, vectors=embedding.vectors))
+
+
+_Percent = Annotated[float, Field(ge=0, le=100, json_schema_extra={"type": "integer"})]
+
+
+class _Share(BaseModel):
+    percent: _Percent
+
+
+class _Stated(BaseModel):
+    @model_validator(mode="after")
+    def _check_sum(self) -> "_Stated":
+        if not any(self.model_dump().values()):
+            raise ValueError("the numbers must add up to 100")
+        return self
+
+
+def _percentages(options: Sequence[str]) -> tuple[type[BaseModel], int]:
+    """Give the form of a reply that states a percentage for each option, and room for it."""
+    fields: dict[str, Any] = dict.fromkeys(LABELS[: len(options)], _Percent)
+    return create_model("Percentages", __base__=_Stated, **fields), 20 + 14 * len(options)
+
+
+def _shares(stated: BaseModel) -> list[float]:
+    """Models rarely add up to 100."""
+    numbers = list(stated.model_dump().values())
+    return [number / sum(numbers) for number in numbers]
+
+
+def _by_likeness(vector: Sequence[float], options: Sequence[Sequence[float]]) -> list[float]:
+    """Give each option odds by how much closer it is than the furthest."""
+    cosines = np.array(options) @ vector / (np.linalg.norm(options, axis=1) + _FLOOR)
+    odds = cosines - cosines.min() + _FLOOR
+    return [float(odd) for odd in odds / odds.sum()]

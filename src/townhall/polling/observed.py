@@ -1,0 +1,184 @@
+"""Read real people's answers to a questionnaire."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from townhall.core.errors import InputError
+from townhall.core.events import Asked, Observed
+from townhall.core.text import count, name_key, nearest
+from townhall.people import People, SettingError, Table, read_table
+from townhall.people.records import renamed
+from townhall.people.values import Ambiguous, is_number, standardise
+from townhall.people.vocabulary import is_only
+from townhall.polling.interview import NOTHING_PICKED
+from townhall.polling.joining import ObservedTable, observed_table, whose_rows
+from townhall.polling.questions import Item
+
+_NO_ANSWER = re.compile(
+    r"|[-.?]|n/?a|nan|null|missing|skipped|refused|no answer|not (asked|applicable)|dk"
+    r"|(i )?do(n't| not) know|prefer not to (say|answer)"
+)
+"""Missing, unless it is one of the options."""
+
+
+@dataclass(frozen=True)
+class RealAnswers:
+    people: list[Observed]
+    columns: list[str]
+    """As the table names them. The model must not be told these."""
+    notes: list[str]
+    table: Table
+
+
+def read_real_answers(
+    observed: ObservedTable | Path | None, people: People, items: Sequence[Item]
+) -> RealAnswers:
+    """Read the answers in `observed`, or without it those in the people's own table."""
+    source = observed_table(observed, people)
+    file, key = source.file, source.key or getattr(people, "key", None) or "id"
+    table = read_table(file, source.sheet, expected=[key, *(item.asked.id for item in items)])
+    closed = [item for item in items if item.asked.form != "open"]
+    columns = {item.asked.id: column_of(table, item) for item in closed}
+    answers = {
+        item.asked.id: _answers(table, index, item)
+        for item in closed
+        if (index := columns[item.asked.id]) is not None
+    }
+    if not any(any(cells) for cells in answers.values()):
+        hint = table.lacks(closed[0].asked.id) if closed and not answers else ""
+        raise InputError(
+            f"{file} holds no answer to any closed question. Name its columns after the "
+            f"questions' ids. {hint}".strip()
+        )
+    notes = list(table.notes)
+    used = [table.names[index] for index in columns.values() if index is not None]
+    real = [
+        Observed(person=id_, answers=given)
+        for row, id_ in enumerate(whose_rows(table, source, people, used, notes))
+        if (given := {question: cells[row] for question, cells in answers.items() if cells[row]})
+    ]
+    if lacking := [id_ for id_ in columns if not any(answers.get(id_, ()))]:
+        notes.append(f"{file} has no answers to {', '.join(lacking[:20])}.")
+    for item in closed:
+        index = columns[item.asked.id]
+        own = "" if index is None else table.texts.get(index, "")
+        if own and not item.asked.row and name_key(own) != name_key(item.asked.text):
+            notes.append(f"{file}: took the answers to “{own}” for “{item.asked.text}”.")
+    return RealAnswers(real, used, notes, table)
+
+
+def answer_columns(
+    items: Sequence[Item], real: RealAnswers | None, people: People, by: Sequence[str]
+) -> list[str]:
+    """Name the columns that hold an answer being predicted, which the model must not be told.
+
+    A question that only screens or sorts people predicts nothing, unless it has real answers.
+    """
+    answered = {name_key(name) for name in real.columns} if real else set()
+    groups = {name_key(trait) for trait in by}
+    for position, trait in enumerate(by):
+        if name_key(trait) in answered:
+            raise SettingError(
+                f"{trait!r} holds the real answers to a question, so the model is not told it. To "
+                "use it as a trait, give that question another id, or leave the question out.",
+                "by",
+                position,
+            )
+    gates = {name_key(name) for item in items for name in item.question.only_if}
+    columns = renamed(getattr(people, "columns", None) or ())
+    named = {name_key(name) for _, label, header in columns for name in (label, header)}
+    hidden = list(real.columns) if real else []
+    for item in items:
+        names = set(map(name_key, item.names))
+        screens = is_only(item.asked.id, "demographic") or names & groups or names & gates & named
+        if not screens or (real and column_of(real.table, item) is not None):
+            hidden += item.names
+    return hidden
+
+
+def column_of(table: Table, item: Item) -> int | None:
+    return next((index for name in item.names if (index := table.find(name)) is not None), None)
+
+
+def _answers(table: Table, index: int, item: Item) -> list[tuple[str, ...]]:
+    asked = item.asked
+    cells, where = table.column(index), f"column {table.names[index]!r}"
+    if asked.form == "number":
+        cells = ["" if _NO_ANSWER.fullmatch(_plain(cell)) else cell for cell in cells]
+        try:
+            cells = standardise(cells, table.decimal_mark)
+        except Ambiguous as doubt:
+            raise InputError(f"{table.source}, {where}: {doubt}.") from None
+    read = partial(_number, asked) if asked.form == "number" else _reader(item)
+    readings: dict[str, tuple[str, ...]] = {}
+    # A column with one bad cell is not respelled, so name a cell that is bad in itself first.
+    for cell in sorted(dict.fromkeys(cells), key=is_number):
+        try:
+            readings[cell] = read(cell)
+        except ValueError as fault:
+            row, times = table.rows[cells.index(cell)].number, cells.count(cell)
+            also = f" It is on {count(times, 'row')}." if times > 1 else ""
+            raise InputError(f"{table.source}, row {row}, {where}: {fault}{also}") from None
+    return [readings[cell] for cell in cells]
+
+
+def _number(asked: Asked, cell: str) -> tuple[str, ...]:
+    if cell and not re.fullmatch(r"-?\d{1,15}(\.\d+)?", cell):
+        raise ValueError(f"{cell!r} is not a number. Write it like 1234.5, or leave it blank.")
+    least = -math.inf if asked.least is None else asked.least
+    if cell and not least <= float(cell) <= (math.inf if asked.most is None else asked.most):
+        raise ValueError(f"{cell} is outside min and max. If it means no answer, leave it blank.")
+    return (cell,) if cell else ()
+
+
+def _reader(item: Item) -> Callable[[str], tuple[str, ...]]:
+    asked = item.asked
+    spellings = {_plain(option): option for option in asked.options}
+    parts = [re.fullmatch(r"(-?\d+) ?[-–:=] ?(\D.*)", option) for option in asked.options]
+    for point in filter(None, parts):  # `5 - Very good` may be written `5` or `Very good`.
+        spellings = {point[1]: point[0], _plain(point[2]): point[0]} | spellings
+
+    def one(cell: str) -> str | None:
+        return cell if cell in asked.options else spellings.get(_plain(cell))
+
+    def read(cell: str) -> tuple[str, ...]:
+        if option := one(cell):
+            return (option,)
+        if _NO_ANSWER.fullmatch(_plain(cell)):
+            return ()
+        if asked.form == "multi" and _plain(cell) in (NOTHING_PICKED, "none"):
+            return (NOTHING_PICKED if item.exclusive is None else asked.options[item.exclusive],)
+        if asked.form in ("multi", "rank") and (several := _split(cell, one)):
+            return several
+        if is_number(cell) and not any(map(is_number, spellings)):
+            raise ValueError(f"{cell!r} is a code. Export the answers as their labels.")
+        raise ValueError(f"{cell!r} is not among the options. {nearest(cell, asked.options)}")
+
+    return read
+
+
+def _split(cell: str, one: Callable[[str], str | None]) -> tuple[str, ...]:
+    """Read a list of options, which may themselves hold commas. Empty if it is not one."""
+    pieces, found, start = re.split(r"([;,|>])", cell), [], 0
+    while start < len(pieces):
+        ends = range(min(len(pieces), start + 21), start, -2)
+        end = next((end for end in ends if one("".join(pieces[start:end]))), None)
+        if end is None and pieces[start].strip():
+            return ()
+        found.append(one("".join(pieces[start:end])) if end else None)
+        start = (end or start + 1) + 1
+    return tuple(dict.fromkeys(filter(None, found)))
+
+
+def _plain(text: str) -> str:
+    text = re.sub(r"\A(-?\d+)[.,]0+\Z", r"\1", unicodedata.normalize("NFKC", text).strip())
+    return (
+        text
+        if is_number(text) or text in ("-", ".")
+        else name_key(text).replace("_", " ").replace("’", "'")
+    )

@@ -1,0 +1,101 @@
+"""Join a pilot's real answers to the people of a survey."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Literal
+
+from townhall.analysis.powered import odds_of_draw_by_weight
+from townhall.core.events import Observed, PilotDesign
+from townhall.core.text import count, name_key
+from townhall.people import Panel, SettingError
+from townhall.polling.interview import traits_of
+from townhall.polling.questions import Item
+
+Draw = Literal["evenly", "by_weight"]
+
+_SURE = 4.0
+"""Log odds of about fifty to one."""
+_NEXT_TO_NOTHING = 1e-9
+"""The weight of someone whom the quotas leave out. At 0, a group of them would have no shares."""
+
+
+def eligible(real: Sequence[Observed], panel: Panel, items: Sequence[Item]) -> list[Observed]:
+    """Leave out real answers from people whom `only_if` rules out."""
+    people, kept, dropped = {person.id: person for person in panel.people}, [], 0
+    for it in real:
+        known, answers = traits_of(people[it.person]), {}
+        for item in items:
+            if (picks := it.answers.get(item.asked.id)) and item.admits(known):
+                answers[item.asked.id] = picks
+                known[name_key(item.asked.id)] = item.spelled(picks)
+        dropped += len(it.answers) - len(answers)
+        kept += [replace(it, answers=answers)] if answers else []
+    if dropped:
+        panel.notes.append(f"Left out {count(dropped, 'real answer')} that only_if rules out.")
+    return kept
+
+
+def weigh_pilot(
+    real: Sequence[Observed], panel: Panel, drawn: Draw | None, items: Sequence[Item]
+) -> tuple[list[Observed], list[PilotDesign]]:
+    """Weight real answers so that they stand for the same population as the simulated people.
+
+    Each counts by its person's weight, unless the draw has seen to that. Under quotas or raking,
+    though, that weight undoes how the panel was drawn, which is not how the pilot was. Calibration
+    then gets weights of its own, in the event that comes second.
+    """
+    design, weights = panel.design, {person.id: person.weight for person in panel.people}
+    in_table = (
+        dict(zip(design.source.ids, design.source.weights, strict=True)) if design else weights
+    )
+    by_weight = (drawn or _likelier_draw(real, in_table, panel.notes)) == "by_weight"
+    pilot = [it if by_weight else replace(it, weight=weights[it.person]) for it in real]
+    if not (real and design and design.reshapes):
+        return pilot, []
+
+    row_of = {id_: row for row, id_ in enumerate(design.source.ids)}
+    observed = {it.person: row_of[it.person] for it in real}
+    others = {id_: row_of[id_] for id_ in weights if id_ not in observed}
+    rows = list(observed.values())
+    gated = {item.asked.id for item in items if item.question.only_if}
+    filtered = all(it.answers.keys() <= gated for it in real)
+    for trait, label, share in () if filtered else design.boosted_groups_missing_from(rows):
+        raise SettingError(
+            f"nobody in the pilot has {trait} {label}, and quotas or raking make that group "
+            f"{share:.0%} of the people. Add the answers of a random few of them.",
+            "observed",
+        )
+    fitted = design.weights_for(rows, drawn_by_weight=by_weight, filtered=filtered)
+    if outside := fitted.count(0):
+        people = count(outside, "person", "people")
+        panel.notes.append(f"Left out the real answers of {people} whom the quotas leave out.")
+    fitted += design.weights_for(list(others.values()))
+    by_id = dict(zip([*observed, *others], fitted, strict=True))
+    return pilot, [PilotDesign(by_weight=by_weight, weights=by_id)]
+
+
+def restore_quotas(panel: Panel) -> Panel:
+    """Weight the people back to their quotas, if the pilot has taken places from others."""
+    if not (panel.design and panel.design.quotas):
+        return panel
+    row_of = {id_: row for row, id_ in enumerate(panel.design.source.ids)}
+    rows = [row_of[person.id] for person in panel.people]
+    if not panel.design.misses_quotas(rows):
+        return panel
+    weights = (max(weight, _NEXT_TO_NOTHING) for weight in panel.design.weights_for(rows))
+    pairs = zip(panel.people, weights, strict=True)
+    return panel.recast([person.model_copy(update={"weight": weight}) for person, weight in pairs])
+
+
+def _likelier_draw(
+    real: Sequence[Observed], weights: Mapping[str, float], notes: list[str]
+) -> Draw:
+    """`weights` are those in the table, of everyone who could be drawn."""
+    odds = odds_of_draw_by_weight([weights[it.person] for it in real], [*weights.values()])
+    drawn: Draw = "by_weight" if odds > 0 else "evenly"
+    if abs(odds) < _SURE and len(set(weights.values())) > 1:
+        notes.append(
+            f"The pilot is taken as drawn {drawn.replace('_', ' ')}, but its weights leave "
+            "that in doubt. Say which with `drawn: evenly` or `drawn: by weight`."
+        )
+    return drawn

@@ -1,0 +1,101 @@
+"""What a survey and a backtest have in common."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Annotated, Self
+
+from pydantic import model_validator
+
+from townhall.agents.faculties import Faculties
+from townhall.core.data import Line, Names, mistake, word
+from townhall.core.events import Observed, PilotDesign, Primed, WayName
+from townhall.core.text import count
+from townhall.engine.actors import Endowment
+from townhall.engine.study import Study
+from townhall.journal import Run
+from townhall.people import Panel, SettingError
+from townhall.polling.elicitation import make_up, priming
+from townhall.polling.joining import ObservedSource
+from townhall.polling.observed import RealAnswers, answer_columns
+from townhall.polling.questions import Item, Questions, items_of
+
+NamedWay = Annotated[WayName, word]
+
+
+@dataclass(frozen=True)
+class Polled(Panel):
+    """A panel, and what real people among its source answered."""
+
+    real: Sequence[Observed] = ()
+    pilot_design: Sequence[PilotDesign] = ()
+    """One, if quotas or raking call for it."""
+    endowment: Endowment = field(default_factory=lambda: Endowment(Faculties(), None))
+
+    def identity(self) -> object:
+        minds = self.endowment.identity(*(self.people if self.endowment.past else ()))
+        return super().identity(), [asdict(it) for it in self.real], *minds
+
+
+class Questionnaire(Study):
+    questions: Questions
+    by: Names = ()
+    """Traits to break the results down by. Without it, every trait that makes a few groups."""
+    observed: ObservedSource | None = None
+    """Real answers of some of the people: a table with their key and a column for each question."""
+    represents: Line = ""
+    """Who the people stand for, such as "US adults", for the `anchored` way of asking."""
+
+    @model_validator(mode="after")
+    def _check_observed(self) -> Self:
+        if self.observed and not (isinstance(self.people, tuple) or self.people.file):
+            raise mistake(
+                "real answers must be those of the people simulated, and these people are made "
+                "up. Use a table of real people that has the pilot's among them.",
+                "observed",
+            )
+        return self
+
+    def _answer_columns(self, real: RealAnswers | None) -> list[str]:
+        return answer_columns(items_of(self.questions), real, self.people, self.by)
+
+    def _matched(self, real: RealAnswers, panel: Panel) -> list[Observed]:
+        ids, notes = {person.id for person in panel.people}, panel.notes
+        found = [it for it in real.people if it.person in ids]
+        strangers = [it.person for it in real.people if it.person not in ids]
+        if not found:
+            raise SettingError(
+                f"none of its ids, such as {strangers[0]!r}, is among the people's, such as "
+                f"{panel.listing[0].id!r}. Name each table's column of ids with `key`.",
+                "observed",
+            )
+        notes += [note for note in real.notes if note not in notes]
+        if strangers:
+            notes.append(
+                f"Left out the real answers of {count(len(strangers), 'id')} not among the people: "
+                f"{', '.join(strangers[:5])}{', ...' * (len(strangers) > 5)}."
+            )
+        return found
+
+    async def _prime(
+        self, run: Run, panel: Panel, items: Sequence[Item], ways: Sequence[WayName]
+    ) -> tuple[dict[str, Primed], frozenset[str]]:
+        """Give what was prepared for each item, and the items whose preparation failed."""
+        population = ""
+        if "anchored" in ways:
+            population = f"{self.represents}." if self.represents else make_up(panel)
+        units = priming(items, ways, population)
+        run.expect(len(units))
+        await run.play(units)
+        done = run.events(Primed)
+        lacking = Counter(unit.path[1] for unit in units) - Counter(it.question for it in done)
+        return merged(done), frozenset(lacking)
+
+
+def merged(events: Sequence[Primed]) -> dict[str, Primed]:
+    """Put together what different ways prepared for the same question."""
+    primed: dict[str, Primed] = {}
+    for new in events:
+        filled = {name: value for name, value in asdict(new).items() if value}
+        primed[new.question] = replace(primed.get(new.question, new), **filled)
+    return primed

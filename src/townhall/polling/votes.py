@@ -1,0 +1,54 @@
+"""Secret ballots."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator
+
+from townhall.agents import Actor
+from townhall.core.data import mistake
+from townhall.core.errors import Unanswered
+from townhall.core.events import Asked, Missed, Voted
+from townhall.core.prompts import load_prompts
+from townhall.core.scope import Scope
+from townhall.models.asking import both_ways
+from townhall.polling.questions import Question, Questions, items_of
+
+_PROMPTS = load_prompts(__package__, "votes")
+
+
+def _plain(questions: Sequence[Question]) -> Sequence[Question]:
+    for at, item in enumerate(items_of(questions)):
+        if item.asked.form != "single" or item.asked.row or item.asked.base or item.piped:
+            raise mistake("a vote is one choice, put to all. Give it `options`.", at)
+        if item.piped_in_options:
+            message = "everyone votes on the same options, so nothing can be piped into them."
+            raise mistake(f"{message} Remove the braces.", at, "options")
+    return questions
+
+
+Votes = Annotated[Questions, AfterValidator(_plain)]
+
+
+async def _ballot(
+    scope: Scope, actor: Actor, text: str, options: Sequence[str]
+) -> dict[str, float]:
+    cue = _PROMPTS["vote"].format(name=actor.name, text=text)
+    choice = await both_ways(scope, options, lambda at, shown: actor.choose(at, cue, shown))
+    return dict(zip(options, choice.probabilities, strict=True))
+
+
+async def vote(
+    scope: Scope, actors: Sequence[Actor], votes: Sequence[Asked], when: Literal["before", "after"]
+) -> None:
+    """Nobody hears a vote or remembers their own, so only the talk differs between the two."""
+    for actor in actors:
+        for asked in votes:
+            try:
+                at = scope / f"vote {when}" / actor.name / asked.id
+                chances = await _ballot(at, actor, asked.text, asked.options)
+                scope.emit(
+                    Voted(voter=actor.name, question=asked.id, when=when, probabilities=chances)
+                )
+            except Unanswered as silence:
+                scope.emit(Missed(who=actor.name, what=f"vote {when}", reason=str(silence)))

@@ -1,0 +1,1 @@
+"""Typed records, for the kinds of study that write or extract them."""

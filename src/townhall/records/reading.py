@@ -1,0 +1,148 @@
+"""Take typed records from a transcript, and weigh claims about it.
+
+The transcript comes first in every prompt, so a server reads it once.
+"""
+
+import json
+import textwrap
+from collections.abc import Sequence
+from functools import partial
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from townhall.core.data import Data, Filled, Line, Names, Paragraphs, word
+from townhall.core.errors import Overflow, Unanswered
+from townhall.core.events import Extracted, Judged, Missed, Said
+from townhall.core.model import Choice, Message, Request, estimate_tokens, lettered
+from townhall.core.prompts import load_prompts
+from townhall.core.scope import Scope
+from townhall.core.text import digest
+from townhall.journal import Run, Unit
+from townhall.memory.documents import by_relevance, fitting
+from townhall.memory.vectors import embed_all
+from townhall.models.asking import ask_choice, ask_typed, both_ways
+from townhall.records import shapes
+from townhall.records.shapes import Record, Shape
+
+_PROMPTS = load_prompts(__package__, "reading")
+_LONGEST_LINE = 1500
+
+
+class Extract(Data):
+    fields: Shape
+    about: Paragraphs = ""
+    each: Annotated[Literal["speaker", "transcript"], word] = "transcript"
+
+
+class Reading(Data):
+    """What to find out from a transcript. A discussion has these settings for its own."""
+
+    extract: Annotated[dict[Annotated[Line, Filled], Extract], Field(max_length=100)] = Field(
+        default_factory=dict
+    )
+    claims: Annotated[Names, Field(max_length=1000)] = ()
+
+    async def _read(self, run: Run, transcript: Sequence[Said]) -> None:
+        units, whole = [], _lines(transcript)
+        mark = digest(whole).hex()
+        rooms: dict[str, set[str]] = {}
+        for said in transcript:
+            if said.role == "participant" and said.speaker:
+                rooms.setdefault(said.speaker, set()).add(said.room)
+        for name, wanted in self.extract.items():
+            for speaker in rooms if wanted.each == "speaker" else [""]:
+                own = [it for it in transcript if not speaker or it.room in rooms[speaker]]
+                lines = whole if len(own) == len(transcript) else _lines(own)
+                inputs = mark, wanted.model_dump_json()
+                work = partial(_extract, name, wanted, speaker, lines)
+                units.append(Unit(("extract", name, speaker), inputs, work, steps=1))
+        if claims := list(dict.fromkeys(self.claims)):
+            judging = partial(_judge, claims, whole)
+            units.append(Unit(("claims",), (mark, claims), judging, steps=len(claims)))
+        run.expect(sum(unit.steps for unit in units))
+        await run.play(units if transcript else [])
+
+
+def _lines(transcript: Sequence[Said]) -> list[str]:
+    """A long speech is cut up, so that any line fits any window."""
+    return [
+        _PROMPTS["line"].format(speaker=said.speaker, text=text) if said.speaker else text
+        for said in transcript
+        for text in textwrap.wrap(said.text, _LONGEST_LINE)
+    ]
+
+
+def _request(scope: Scope, asked: str, tokens: int, shrinkable: bool, *options: str) -> Request:
+    messages = Message("system", _PROMPTS["system"]), Message("user", asked)
+    window = scope.model.profile.window
+    if shrinkable and window and estimate_tokens(messages) + min(tokens, window // 2) > window:
+        raise Overflow(window)
+    return Request(
+        messages=messages, max_tokens=tokens, temperature=0, shrinkable=shrinkable, options=options
+    )
+
+
+async def _extract(
+    name: str, wanted: Extract, speaker: str, lines: Sequence[str], scope: Scope
+) -> None:
+    async def fill(scope: Scope, lines: Sequence[str], so_far: Record | None) -> Record:
+        """What does not fit the window is read in halves, and the record carried along."""
+        earlier = json.dumps(so_far, ensure_ascii=False)
+        asked = _PROMPTS["extract"].format(
+            lines="\n".join(lines),
+            so_far=_PROMPTS["so_far"].format(record=earlier) if so_far else "",
+            whom=_PROMPTS["whom"].format(speaker=speaker) if speaker else "",
+            about=wanted.about,
+            shape=shapes.describe(wanted.fields),
+        )
+        try:
+            request = _request(scope, asked, shapes.tokens_for(wanted.fields), len(lines) > 1)
+            return shapes.record_of(await ask_typed(scope, request, shapes.form_of(wanted.fields)))
+        except Overflow:
+            if len(lines) == 1:
+                raise
+        middle = len(lines) // 2
+        so_far = await fill(scope / "first", lines[:middle], so_far)
+        return await fill(scope / "second", lines[middle:], so_far)
+
+    try:
+        scope.emit(Extracted(name=name, speaker=speaker, fields=await fill(scope, lines, None)))
+    except Unanswered as silence:
+        scope.emit(Missed(who=speaker, what=f"extract {name}", reason=f"No record. {silence}"))
+
+
+async def _judge(claims: Sequence[str], lines: Sequence[str], scope: Scope) -> None:
+    """Parts cannot be judged apart, so the lines least like a claim give way until the rest fit."""
+    vectors = None
+    for claim in claims:
+        kept, ranked, at = list(lines), list[int](), scope / claim
+        while True:
+            try:
+                chance, method = await _weigh(at / f"{len(kept)} lines", claim, kept)
+                unread = len(lines) - len(kept)
+                scope.emit(Judged(claim=claim, probability=chance, unread=unread, method=method))
+                break
+            except Unanswered as silence:
+                scope.emit(Missed(who="", what=f"claim {claim}", reason=f"No judgement. {silence}"))
+                break
+            except Overflow as overflow:
+                if len(kept) == 1:
+                    raise
+                size = sum(len(line.encode()) for line in kept) * 3 // 4
+                size = min(size, 3 * overflow.window) if overflow.window else size
+                vectors = await embed_all(scope, lines) if vectors is None else vectors
+                ranked = ranked or await by_relevance(at, vectors, [claim])
+                kept = [lines[place] for place in fitting(lines, ranked, size)]
+
+
+async def _weigh(scope: Scope, claim: str, lines: Sequence[str]) -> tuple[float, str]:
+    asked = _PROMPTS["claim"].format(lines="\n".join(lines), claim=claim)
+
+    async def choose(scope: Scope, options: Sequence[str]) -> Choice:
+        return await ask_choice(
+            scope, _request(scope, lettered(asked, options), 1, len(lines) > 1, *options)
+        )
+
+    choice = await both_ways(scope, (_PROMPTS["true"], _PROMPTS["false"]), choose)
+    return choice.probabilities[0], choice.method

@@ -1,0 +1,239 @@
+"""The shape of a record, as a user states it: for a dataset, a deliverable or an extract."""
+
+import datetime
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    FiniteFloat,
+    create_model,
+    model_validator,
+)
+
+from townhall.core.data import Data, Filled, Line, Paragraphs, mistake
+from townhall.core.prompts import load_prompts
+from townhall.core.text import name_key, printable
+from townhall.polling.questions import Ends
+from townhall.records.json_schema import is_schema, simplified
+
+_PROMPTS = load_prompts(__package__, "shapes")
+MOST_TOKENS = 8000
+"""Of one record, by the estimate below."""
+_USUAL_WORDS = 30
+_TYPES = {
+    **dict.fromkeys(("text", "string", "str"), "text"),
+    **dict.fromkeys(("integer", "int"), "integer"),
+    **dict.fromkeys(("number", "float"), "number"),
+    **dict.fromkeys(("boolean", "bool"), "boolean"),
+    "date": "date",
+}
+
+Kind = Literal["text", "integer", "number", "boolean", "date"]
+Record = dict[str, Any]
+
+
+def _spelt_out(given: Any) -> Any:
+    """A bare list is the options, and bare text is a type's name or else what the field holds."""
+    if isinstance(given, list | tuple):
+        return {"options": given}
+    if isinstance(given, str):
+        return {"type" if name_key(given) in _TYPES else "about": given}
+    return {} if given is None else given
+
+
+class Slot(Data):
+    """One field of a record."""
+
+    about: Paragraphs = ""
+    type: (
+        Annotated[Kind, BeforeValidator(lambda given: _TYPES.get(name_key(str(given)), given))]
+        | None
+    ) = None
+    """Without it, `integer` if there are whole bounds, and otherwise `text`."""
+    options: Annotated[tuple[Annotated[Line, Filled], ...], Field(max_length=250)] = ()
+    min: FiniteFloat | None = None
+    max: FiniteFloat | None = None
+    """Of a number, or of the characters in a text."""
+    words: Annotated[int, Field(ge=1)] | None = None
+    """How long a text should be. The model is told, and nothing is refused for it."""
+    many: Ends | None = None
+    """Makes it a list of so many."""
+    optional: bool = False
+    fields: "Shape | None" = None
+    """Makes it a record of its own."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _exactly(cls, given: Any) -> Any:
+        if isinstance(given, Mapping):
+            for key, value in given.items():
+                if name_key(str(key)) == "many" and str(value).strip().isdecimal():
+                    return {**given, key: (value, value)}
+        return given
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        low, high = self.min, self.max
+        if low is not None and high is not None and low > high:
+            raise mistake("min must not be above max.", "min")
+        if self.many and not 0 <= self.many[0] <= self.many[1] > 0:
+            raise mistake("write how many there are, like 3 or 2-5.", "many")
+        if self.fields and (self.options or self.type or low is not None or high is not None):
+            raise mistake("with `fields`, leave out type, options, min and max.", "fields")
+        if self.kind != "number" and any(n is not None and n % 1 for n in (low, high)):
+            raise mistake("min and max must be whole numbers, unless `type: number`.", "type")
+        if self.kind == "text" and high is not None and not 1 <= high <= 4 * MOST_TOKENS:
+            raise mistake(f"a text has 1 to {4 * MOST_TOKENS:,} characters.", "max")
+        bounded = low is not None or high is not None
+        if bounded and (self.options or self.kind in ("boolean", "date")):
+            raise mistake("min and max are for numbers and free text. Remove them.", "min")
+        if self.options and self.kind != "text":
+            whole = self.kind == "integer" and all(
+                re.fullmatch(r"-?\d{1,15}", it) for it in self.options
+            )
+            if not whole:
+                raise mistake("options are text, or whole numbers with `type: integer`.", "options")
+        return self
+
+    @property
+    def kind(self) -> Kind:
+        bounds = [bound for bound in (self.min, self.max) if bound is not None]
+        number: Kind = "number" if any(bound % 1 for bound in bounds) else "integer"
+        return self.type or (number if bounds and not self.words else "text")
+
+    @property
+    def choices(self) -> tuple[Any, ...]:
+        return tuple(map(int, self.options)) if self.kind == "integer" else self.options
+
+    @property
+    def is_prose(self) -> bool:
+        return self.kind == "text" and not (self.options or self.fields)
+
+    def annotation(self) -> Any:
+        one = form_of(self.fields) if self.fields else self._value()
+        if self.many:
+            one = Annotated[list[one], Field(min_length=self.many[0], max_length=self.many[1])]  # type: ignore[valid-type]
+        return one | None if self.optional else one
+
+    def _value(self) -> Any:
+        if self.options:
+            return Literal[self.choices]
+        low, high = (None if bound is None else int(bound) for bound in (self.min, self.max))
+        match self.kind:
+            case "text":
+                # Checked again once tidied, which may have shortened it.
+                length = Field(min_length=low, max_length=high)
+                return Annotated[str, length, AfterValidator(_tidy), Filled, length]
+            case "integer":
+                return Annotated[int, Field(ge=low, le=high)]
+            case "number":
+                return Annotated[FiniteFloat, Field(ge=self.min, le=self.max)]
+        return bool if self.kind == "boolean" else datetime.date
+
+    def tokens(self) -> int:
+        """Give ample room for its value."""
+        words = self.words or max(_USUAL_WORDS, int(self.max or self.min or 0) // 6)
+        one = tokens_for(self.fields) if self.fields else 20 + 3 * words if self.is_prose else 16
+        return one * (self.many[1] if self.many else 1)
+
+    def described(self) -> str:
+        notes = []
+        if self.many:
+            least, most = self.many
+            notes.append(_PROMPTS["many"].format(n=most if least == most else f"{least} to {most}"))
+        if self.fields:
+            notes.append(_PROMPTS["nested"].format(fields="; ".join(_lines(self.fields))))
+        elif self.options:
+            notes.append(_PROMPTS["options"].format(options=", ".join(self.options)))
+        elif self.kind != "text":
+            notes.append(_PROMPTS[self.kind])
+        unit = _PROMPTS["characters"] * (self.kind == "text")
+        for name, number in (("min", self.min), ("max", self.max), ("words", self.words)):
+            if number is not None:
+                notes.append(_PROMPTS[name].format(n=f"{number:.15g}", unit=unit))
+        notes += [_PROMPTS["optional"]] * self.optional
+        said = ", ".join(notes)
+        return f"{self.about} ({said})" if self.about and said else self.about or said or "text"
+
+
+def _tidy(text: str) -> str:
+    return printable(text).strip()
+
+
+def _checked(shape: dict[str, Slot]) -> dict[str, Slot]:
+    if not shape:
+        raise ValueError("name a field or more, like {title: A short headline}")
+    if len(set(map(name_key, shape))) < len(shape):
+        raise ValueError("two fields have the same name. Rename one")
+    if tokens_for(shape) > MOST_TOKENS:
+        raise ValueError(
+            f"one record could take more than the limit of {MOST_TOKENS:,} tokens. Ask for "
+            "fewer fields, items or words"
+        )
+    return shape
+
+
+Shape = Annotated[
+    dict[Annotated[Line, Filled], Annotated[Slot, BeforeValidator(_spelt_out)]],
+    BeforeValidator(lambda given: simplified(given) if is_schema(given) else given),
+    AfterValidator(_checked),
+]
+Slot.model_rebuild()
+
+
+def form_of(shape: Mapping[str, Slot]) -> type[BaseModel]:
+    """Give the type of a reply. Fields go by aliases, since users may call one anything."""
+    fields: dict[str, Any] = {
+        f"field{number}": (slot.annotation(), Field(alias=name))
+        for number, (name, slot) in enumerate(shape.items())
+    }
+    return create_model("Record", **fields)
+
+
+def record_of(reply: BaseModel) -> Record:
+    return reply.model_dump(mode="json", by_alias=True)
+
+
+def tokens_for(shape: Mapping[str, Slot]) -> int:
+    return sum(8 + len(name) // 2 + slot.tokens() for name, slot in shape.items())
+
+
+def describe(shape: Mapping[str, Slot]) -> str:
+    """Tell a model the shape. A server that enforces a schema does not show it to the model."""
+    return _PROMPTS["shape"].format(fields="\n".join(_lines(shape)))
+
+
+def _lines(shape: Mapping[str, Slot]) -> Iterator[str]:
+    return (f'"{name}": {slot.described()}' for name, slot in shape.items())
+
+
+def prose(shape: Mapping[str, Slot], record: Mapping[str, Any]) -> str:
+    """Give the free text in a record, which is what makes it like or unlike another."""
+    texts = []
+    for name, slot in shape.items():
+        for value in filter(None, (record[name] or []) if slot.many else [record[name]]):
+            texts += [prose(slot.fields, value)] if slot.fields else [value] * slot.is_prose
+    return "\n".join(filter(None, texts))
+
+
+def has_prose(shape: Mapping[str, Slot]) -> bool:
+    return any(has_prose(s.fields) if s.fields else s.is_prose for s in shape.values())
+
+
+def spelt(value: Any) -> str:
+    """Write a record, or any value in one, as plain text."""
+    if isinstance(value, Mapping):
+        return "; ".join(f"{key}: {spelt(it)}" for key, it in value.items() if it is not None)
+    if isinstance(value, list):
+        return "; ".join(map(spelt, value))
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def cell(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else spelt(value)

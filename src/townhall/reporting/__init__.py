@@ -1,0 +1,1 @@
+"""Turn a run's events into files and terminal output, whatever its kind."""

@@ -1,0 +1,144 @@
+"""What a change did: forks with it and without it, paired by seed."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from townhall.analysis.contrasts import mean_scores
+from townhall.analysis.shares import Estimate
+from townhall.core.model import NOTHING, Usage
+from townhall.core.text import count
+from townhall.reporting.report import FORMAT, Report
+
+if TYPE_CHECKING:
+    import pandas
+
+Measures = dict[str, float]
+COLUMNS = ("measure", "without", "with", "effect", "low", "high", "seeds")
+
+
+def is_share(measure: str) -> bool:
+    return "share" in measure.rpartition(": ")[2].split()
+
+
+def figure_of(measure: str, value: float, *, signed: bool = False) -> str:
+    """A measure that is a share says so in its name, and its differences are in points."""
+    sign = "+" * signed
+    if is_share(measure):
+        return f"{100 * value + 0.0:{sign}.0f}{'' if signed else '%'}".replace("-0", "+0")
+    return f"{value:{sign},.{3 if abs(value) < 1 else 1}f}".rstrip("0").rstrip(".")
+
+
+@dataclass(frozen=True)
+class Effect:
+    measure: str
+    without: float
+    changed: float
+    gap: Estimate
+    seeds: int
+    varies: bool
+    """Whether the seeds gave different gaps. If not, there is no telling how sure it is."""
+
+    @property
+    def is_clear(self) -> bool:
+        return self.varies and (self.gap.low > 0 or self.gap.high < 0)
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether it moved, and by the same under every seed."""
+        return self.seeds > 1 and not self.varies and abs(self.gap.share) > 1e-9
+
+    def figures(self) -> tuple[str, ...]:
+        gaps = self.gap.share, self.gap.low, self.gap.high
+        gap, low, high = (figure_of(self.measure, it, signed=True) for it in gaps)
+        span = f"{low} to {high}" if self.varies else "the same under each seed" * (self.seeds > 1)
+        return (
+            figure_of(self.measure, self.without),
+            figure_of(self.measure, self.changed),
+            gap,
+            span,
+        )
+
+
+@dataclass(repr=False)
+class Effects:
+    """The result of `effects`. Its files are in `folder`, with a run for each fork."""
+
+    folder: Path
+    _parent: Report
+    _fork: dict[str, Any]
+    seeds: int
+    _pairs: dict[int, tuple[Measures, Measures]] = field(default_factory=dict)
+    """For each seed that is done, the measures without the change and with it."""
+    problem: str = ""
+    spent: Usage = NOTHING
+
+    @property
+    def complete(self) -> bool:
+        return not self.problem
+
+    def table(self) -> "pandas.DataFrame":
+        """Give a row for each measure, as in `effects.csv`."""
+        import pandas
+
+        return pandas.DataFrame(self._rows(), columns=list(COLUMNS))
+
+    def _effects(self) -> list[Effect]:
+        return effects_of(list(self._pairs.values()))
+
+    def _rows(self) -> list[list[Any]]:
+        rows = []
+        for it in self._effects():
+            gap, *span = it.gap.as_json().values()
+            means = round(it.without, 6), round(it.changed, 6)
+            rows.append([it.measure, *means, gap, *(span if it.varies else (None, None)), it.seeds])
+        return rows
+
+    def _seed_rows(self) -> list[tuple[object, ...]]:
+        return [
+            (seed, name, round(value, 6), round(changed[name], 6))
+            for seed, (same, changed) in self._pairs.items()
+            for name, value in same.items()
+            if name in changed
+        ]
+
+    def _as_json(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "kind": "effects",
+            "complete": self.complete,
+            **({"problem": self.problem} if self.problem else {}),
+            "at": self._fork["at"],
+            "changes": self._fork["changes"],
+            "effects": [dict(zip(COLUMNS, row, strict=True)) for row in self._rows()],
+            "seeds": {seed: {"without": a, "with": b} for seed, (a, b) in self._pairs.items()},
+        }
+
+    def __repr__(self) -> str:
+        lines = [f"Simulated effects over {count(len(self._pairs), 'seed')}, with 95% intervals:"]
+        for it in self._effects():
+            without, changed, gap, span = it.figures()
+            gap += " points" * is_share(it.measure)
+            lines.append(
+                f"  {it.measure}: {without} without, {changed} with, {gap}{span and f' ({span})'}"
+            )
+        return "\n".join(lines)
+
+
+def effects_of(pairs: list[tuple[Measures, Measures]]) -> list[Effect]:
+    """Give each measure's mean difference, with Student's interval over the pairs that have it."""
+    effects = []
+    for name in dict.fromkeys(name for same, _ in pairs for name in same):
+        both = np.array([(a[name], b[name]) for a, b in pairs if name in a and name in b])
+        if len(both):
+            gaps = both[:, 1:] - both[:, :1]
+            gap = mean_scores(gaps, np.ones(len(both))).estimate(0)
+            if is_share(name):
+                gap = replace(gap, low=max(gap.low, -1), high=min(gap.high, 1))
+            without, changed = both.mean(axis=0).tolist()
+            effects.append(
+                Effect(name, without, changed, gap, len(both), bool(np.ptp(gaps) > 1e-9))
+            )
+    return effects

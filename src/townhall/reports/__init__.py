@@ -1,1 +1,0 @@
-"""What a run's events become: files to forward, and lines on a terminal."""

@@ -1,0 +1,194 @@
+"""Pictures of a town or a feed, as Vega-Lite: the spread of news, the graph and the timelines."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from townhall.core.clock import DAY
+from townhall.core.text import shortened
+from townhall.reporting.charts import CONFIG, INK
+from townhall.society.spread import Trail
+from townhall.studies.feed.report import FeedReport
+from townhall.studies.town.report import TownReport
+
+MOST_DRAWN = 60
+"""People. With more, their names run into each other."""
+_HUES = (
+    "#1f6690",
+    "#d9822b",
+    "#3d9660",
+    "#8e5bb5",
+    "#c9456e",
+    "#2ea3a8",
+    "#a89a1e",
+    "#8c5a3c",
+    "#7fb2e5",
+    "#f0a9b8",
+)
+_HOME, _ELSEWHERE, _FAINT = "#e4e7eb", "#9aa5b1", "#cbd2d9"
+_NAME = {"type": "text", "fontSize": 12, "color": INK}
+Chart = dict[str, Any]
+Society = TownReport | FeedReport
+
+
+def _time(report: Society, field: str = "time") -> dict[str, Any]:
+    span, axis = report.end - report.start, dict[str, Any](title="Round", format="d")
+    step, first = max(1, span // 10), report.start
+    if isinstance(report, TownReport):
+        step = next(
+            (it for it in (60, 120, 360, 720) if span <= 10 * it), DAY * -(-span // (10 * DAY))
+        )
+        first = -(-report.start // step) * step
+        label = f"format(floor(datum.value % {DAY} / 60), '02') + ':00'"
+        day = f"'day ' + (floor(datum.value / {DAY}) + 1)"
+        axis = {"title": None, "labelExpr": f"[{label}, {day}]" if report.end > DAY else label}
+    axis["values"] = list(range(first, report.end + 1, step))
+    scale = {"domain": [report.start, max(report.end, 1)], "nice": False}
+    return {"field": field, "type": "quantitative", "axis": axis, "scale": scale}
+
+
+def reach_chart(report: Society) -> Chart:
+    rows = []
+    for trail in report.trails:
+        reached, new = (
+            len(trail.news.known_by),
+            Counter(it.time for it in trail.spread.first.values()),
+        )
+        for time in sorted({report.start, *new, report.end}):
+            reached += new[time]
+            rows.append({"news": trail.news.id, "time": time, "share": reached / trail.people})
+    share = {"format": "%", "title": None, "tickCount": 5}
+    return {
+        "data": {"values": rows},
+        "width": 620,
+        "height": 190,
+        "mark": {"type": "line", "interpolate": "step-after", "strokeWidth": 2.5},
+        "encoding": {
+            "x": _time(report),
+            "y": {
+                "field": "share",
+                "type": "quantitative",
+                "scale": {"domain": [0, 1]},
+                "axis": share,
+            },
+            "color": _colours("news", [it.news.id for it in report.trails], _HUES),
+        },
+        "config": CONFIG,
+    }
+
+
+def _colours(field: str, names: Sequence[str], hues: Sequence[str]) -> dict[str, Any]:
+    legend = {"title": None, "orient": "bottom", "labelFontSize": 12, "columns": 5}
+    scale = {"domain": list(names), "range": list(hues[: len(names)])}
+    return {"field": field, "type": "nominal", "scale": scale, "legend": legend}
+
+
+def telling_chart(report: Society, trail: Trail) -> Chart | None:
+    """Give each person a line from when they heard it, which branches off their teller's."""
+    if not 1 < trail.reached <= MOST_DRAWN:
+        return None
+    first, order = trail.spread.first, list[str]()
+    waiting = [name for name, hops in trail.spread.hops.items() if not hops]
+    while waiting:
+        order.append(name := waiting.pop(0))
+        waiting[:0] = [it.hearer for it in reversed(first.values()) if it.teller == name]
+    rows = [
+        {
+            "name": shortened(name, 18),
+            "row": row,
+            "time": it.time if it else report.start,
+            "end": report.end,
+            "teller": order.index(it.teller) if it and it.teller else row,
+        }
+        for row, name in enumerate(order)
+        for it in [first.get(name)]
+    ]
+    hue = _HUES[report.trails.index(trail)]
+    scale = {"domain": [len(rows) - 0.5, -0.5], "nice": False}
+    y = {"field": "row", "type": "quantitative", "axis": None, "scale": scale}
+    return {
+        "data": {"values": rows},
+        "width": 580,
+        "height": 21 * len(rows),
+        "encoding": {"y": y},
+        "layer": [
+            {
+                "mark": {"type": "rule", "color": hue, "opacity": 0.35, "strokeWidth": 2},
+                "encoding": {"x": _time(report), "x2": {"field": "end"}},
+            },
+            {
+                "mark": {"type": "rule", "color": hue, "strokeWidth": 1.5},
+                "encoding": {"x": _time(report), "y2": {"field": "teller"}},
+            },
+            {
+                "mark": {"type": "circle", "color": hue, "size": 70, "opacity": 1},
+                "encoding": {"x": _time(report)},
+            },
+            {
+                "mark": {**_NAME, "align": "right", "dx": -10},
+                "encoding": {"x": {"value": 0}, "text": {"field": "name"}},
+            },
+        ],
+        "config": CONFIG,
+    }
+
+
+def graph_chart(
+    names: Sequence[str], old: Collection[tuple[str, str]], new: Collection[tuple[str, str]]
+) -> Chart | None:
+    """Put people on a circle, with those who were close at the start side by side."""
+    if not 1 < len(names) <= MOST_DRAWN:
+        return None
+    index, ties = {name: at for at, name in enumerate(names)}, np.full((len(names),) * 2, 0.01)
+    for one, other in old:
+        ties[index[one], index[other]] = ties[index[other], index[one]] = 1
+    _, vectors = np.linalg.eigh(np.diag(ties.sum(axis=1)) - ties)
+    order = np.argsort(
+        np.arctan2(vectors[:, -1 if len(names) < 3 else 2], vectors[:, 1]).round(6), kind="stable"
+    )
+    angles = {names[at]: 2 * math.pi * rank / len(names) for rank, at in enumerate(order)}
+    spots = {name: (math.cos(angle), math.sin(angle)) for name, angle in angles.items()}
+    edges = [
+        dict(zip(("x", "y", "x2", "y2"), (*spots[one], *spots[other]), strict=True), tie=tie)
+        for tie, pairs in (("at the start", old), ("new", set(new) - set(old)))
+        for one, other in sorted(pairs)
+    ]
+    nodes = [{"name": shortened(name, 14), "x": x, "y": y} for name, (x, y) in spots.items()]
+    size = min(440, 160 + 14 * len(names))
+    x, y = (
+        {
+            "field": field,
+            "type": "quantitative",
+            "axis": None,
+            "scale": {"domain": [-reach, reach], "nice": False},
+        }
+        for field, reach in (("x", 1.15 * 620 / size), ("y", 1.15))
+    )
+    side = {"expr": "abs(datum.x) < 0.1 ? 'center' : datum.x < 0 ? 'right' : 'left'"}
+    label = {**_NAME, "align": side, "dx": {"expr": "9 * datum.x"}, "dy": {"expr": "-13 * datum.y"}}
+    lines = {
+        "x2": {"field": "x2"},
+        "y2": {"field": "y2"},
+        "color": _colours("tie", ["at the start", "new"], [_FAINT, _HUES[1]]),
+    }
+    return {
+        "width": 620,
+        "height": size,
+        "encoding": {"x": x, "y": y},
+        "layer": [
+            {
+                "data": {"values": edges},
+                "mark": {"type": "rule", "strokeWidth": 1.3},
+                "encoding": lines,
+            },
+            {
+                "data": {"values": nodes},
+                "mark": {"type": "circle", "color": _HUES[0], "size": 80, "opacity": 1},
+            },
+            {"data": {"values": nodes}, "mark": label, "encoding": {"text": {"field": "name"}}},
+        ],
+        "config": CONFIG,
+    }

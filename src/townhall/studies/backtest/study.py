@@ -1,0 +1,214 @@
+"""A backtest: simulate people whose real answers are known, without telling the model those."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, PrivateAttr
+
+from townhall.core.data import Names, listed
+from townhall.core.errors import Unanswered
+from townhall.core.events import Leak, Missed, Primed, Variant, WayName
+from townhall.core.prompts import load_prompts
+from townhall.core.scope import Scope
+from townhall.core.text import digest
+from townhall.engine.study import check_by, roster
+from townhall.journal import Run, Unit, record
+from townhall.people import Panel, Person, SettingError, gather
+from townhall.polling.elicitation import source_of
+from townhall.polling.interview import hear
+from townhall.polling.leaks import hide_leaks
+from townhall.polling.observed import read_real_answers
+from townhall.polling.orders import Order, balanced_orders
+from townhall.polling.questionnaire import NamedWay, Polled, Questionnaire, merged
+from townhall.polling.questions import Item, items_of
+from townhall.polling.readback import reading_notes
+from townhall.polling.rewording import rewording
+
+_PROMPTS = load_prompts(__package__, "backtest")
+SAMPLE = 30
+"""How many are simulated if the study does not say."""
+FEWEST_REAL, FEWEST_QUESTIONS = 20, 3
+_PROBED_PEOPLE, _PROBED_QUESTIONS = 4, 5
+"""How much is asked again in another order, and in other words."""
+
+
+@dataclass(frozen=True)
+class _Probe:
+    item: Item
+    order: Order
+    variant: Variant = ""
+
+
+class Backtest(Questionnaire):
+    """Without `observed`, the real answers are columns of the people's own table."""
+
+    kind: Literal["backtest"] = "backtest"
+    asking: Annotated[tuple[NamedWay, ...], BeforeValidator(listed), Field(min_length=1)] = (
+        *("probabilities", "softened", "anchored", "stated"),
+    )
+    """The ways of asking to choose among."""
+    hide: Names = ()
+    """More columns that the model must not be told, such as answers to other questions."""
+
+    _topics: dict[str, str] = PrivateAttr(default_factory=dict)
+    """By question, where a codebook gives them."""
+
+    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+
+        def __init__(self, **fields: Any) -> None: ...
+
+    def _scorable(self) -> list[Item]:
+        single = (item for item in items_of(self.questions) if item.asked.form in ("single", "nps"))
+        return [item for item in single if not item.draws_on]
+
+    def _panel(self, seed: int) -> Panel:
+        people, size = self.people, SAMPLE
+        if not isinstance(people, tuple):
+            people, size = (
+                people.model_copy(update={"sample": None, "quotas": {}}),
+                people.sample or SAMPLE,
+            )
+        if not (items := self._scorable()):
+            message = "a backtest needs a question with one answer to choose, put to everyone."
+            raise SettingError(message, "questions")
+        real = read_real_answers(self.observed, people, items_of(self.questions))
+        everyone = gather(people, seed, [*self._answer_columns(real), *self.hide])
+        check_by(self.by, everyone)
+        if getattr(self.people, "quotas", None):
+            everyone.notes.append("A backtest draws by weight, so the quotas are not used.")
+        known = self._matched(real, everyone)
+        counts = {i.asked.id: sum(i.asked.id in it.answers for it in known) for i in items}
+        if not (ids := tuple(id_ for id_ in counts if counts[id_] >= FEWEST_REAL)):
+            message = f"no question has {FEWEST_REAL} real answers. Give a larger table."
+            raise SettingError(message, "observed")
+        if left_out := [i.asked.id for i in items_of(self.questions) if i.asked.id not in ids]:
+            everyone.notes.append(
+                f"Not scored: {', '.join(left_out[:20])}. A backtest takes questions that have one "
+                f"answer to choose, depend on no other, and have {FEWEST_REAL} real answers."
+            )
+        if len(ids) < FEWEST_QUESTIONS:
+            everyone.notes.append(
+                f"There will be no verdict: it takes {FEWEST_QUESTIONS} questions."
+            )
+        scored = [item for item in items if item.asked.id in ids]
+        everyone, leaks = hide_leaks(everyone, known, [item.asked for item in scored])
+        by_id = {person.id: person for person in everyone.listing}
+        known = [
+            replace(it, told=by_id[it.person].traits, weight=by_id[it.person].weight)
+            for it in known
+        ]
+        everyone.notes.extend(reading_notes(scored, needs_top=False))
+        drawn = _by_weight([by_id[it.person] for it in known], size, seed)
+        return Hidden(drawn, drawn, everyone.notes, real=known, scored=ids, leaks=tuple(leaks))
+
+    def _steps(self, panel: Panel) -> tuple[int, str]:
+        plans = self._plans(panel, 0)
+        return sum(len(probes) for _, _, probes in plans) * len(self._sources), "steps"
+
+    @property
+    def _sources(self) -> list[WayName]:
+        return sorted(set(map(source_of, self.asking)))
+
+    def _items(self, panel: Panel) -> list[Item]:
+        assert isinstance(panel, Hidden)
+        return [item for item in self._scorable() if item.asked.id in panel.scored]
+
+    def _plans(self, panel: Panel, seed: int) -> Iterator[tuple[str, Person, list[_Probe]]]:
+        """Give each unit's name, whom it plays, and what they are asked."""
+        items = self._items(panel)
+        again = {item.asked.id for item in _probed(items)}
+        even = [person.model_copy(update={"weight": 1.0}) for person in panel.people]
+        orders = [balanced_orders(even, item.orders, seed, item.asked.id) for item in items]
+        for number, (person, *shown) in enumerate(zip(panel.people, *orders, strict=True)):
+            probes = list(map(_Probe, items, shown))
+            for it in probes[:] if number < _PROBED_PEOPLE else ():
+                if it.item.asked.id in again:
+                    probes.append(_Probe(it.item, _opposite(it.item, it.order), "reordered"))
+                    probes.append(_Probe(it.item, it.order, "reworded"))
+            yield "person", person, probes
+        nobody = Person(background=_PROMPTS["nobody"])
+        forward = [_Probe(item, item.orders[0]) for item in items]
+        back = [_Probe(it.item, _opposite(it.item, it.order), "reordered") for it in forward]
+        yield (
+            "nobody",
+            nobody,
+            [probe for pair in zip(forward, back, strict=True) for probe in pair],
+        )
+
+    async def _play(self, run: Run, panel: Panel) -> None:
+        assert isinstance(panel, Hidden)
+        items = self._items(panel)
+        asked = record("questions", [item.asked for item in items])
+        await run.play([roster(panel), asked, record("observed", [*panel.real, *panel.leaks])])
+        await self._prime(run, panel, items, self.asking)
+        if run.problem:
+            return
+        run.expect(len(_probed(items)))
+        await run.play(rewording(item.asked.id, item.text) for item in _probed(items))
+        primed = merged(run.events(Primed))
+        common = digest([i.identity() for i in items], [asdict(it) for it in primed.values()]).hex()
+        await run.play(
+            Unit(
+                (name, person.id),
+                (person.describe(), common, source, [(p.order, p.variant) for p in probes]),
+                partial(_probe, person, probes, source, primed),
+                steps=len(probes),
+                portable=True,
+            )
+            for name, person, probes in self._plans(panel, run.seed)
+            for source in self._sources
+        )
+
+
+@dataclass(frozen=True)
+class Hidden(Polled):
+    scored: tuple[str, ...] = ()
+    leaks: tuple[Leak, ...] = ()
+
+
+def _by_weight(people: Sequence[Person], size: int, seed: int) -> list[Person]:
+    """Draw in proportion to weight, which wastes no call on people who count for little.
+
+    Each waits an exponential time, and the first are taken. Dividing their weights by the chance
+    of arriving before the next one keeps shares unbiased, as in any bottom-k sample.
+    """
+
+    def wait(person: Person) -> float:
+        chance = (int.from_bytes(digest(seed, "by weight", person.id)) + 1) / 2**128
+        return -math.log(chance) / person.weight
+
+    queue = sorted(people, key=wait)
+    cut = wait(queue[size]) if size < len(queue) else math.inf
+    weights = [person.weight / -math.expm1(-person.weight * cut) for person in queue[:size]]
+    return [p.model_copy(update={"weight": w}) for p, w in zip(queue, weights, strict=False)]
+
+
+def _probed(items: Sequence[Item]) -> list[Item]:
+    return sorted(items, key=lambda item: digest(item.asked.id))[:_PROBED_QUESTIONS]
+
+
+def _opposite(item: Item, order: Order) -> Order:
+    return item.orders[item.orders.index(order) - len(item.orders) // 2]
+
+
+async def _probe(
+    person: Person,
+    probes: Sequence[_Probe],
+    source: WayName,
+    primed: Mapping[str, Primed],
+    scope: Scope,
+) -> None:
+    for probe in probes:
+        id_ = probe.item.asked.id
+        ready = primed.get(id_, Primed(question=id_))
+        if not (text := ready.wording if probe.variant == "reworded" else probe.item.text):
+            continue
+        at = scope / id_ / probe.variant if probe.variant else scope / id_
+        try:
+            heard = await hear(source, person, at, probe.item, text, probe.order, ready)
+            scope.emit(replace(heard, variant=probe.variant))
+        except Unanswered as silence:
+            scope.emit(Missed(who=person.id, what=id_, reason=str(silence)))

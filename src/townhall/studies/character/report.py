@@ -1,0 +1,54 @@
+"""How well each person was kept in character."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from townhall.core.events import Checked
+from townhall.journal import Revision
+from townhall.reporting.report import Report
+from townhall.reporting.spreadsheet import to_csv
+
+_MEANING = {
+    "own voice": "answers were told from another person's, where chance would tell half",
+    "holds firm": "false claims about themselves were corrected",
+}
+
+
+class CharacterReport(Report):
+    page = "studies/character/report.html"
+    file_names = ("checks.csv",)
+
+    def __init__(self, revision: Revision) -> None:
+        super().__init__(revision)
+        self.checks = revision.all(Checked)
+        self.by_person: dict[str, list[Checked]] = {person.person: [] for person in self.people}
+        for check in self.checks:
+            self.by_person[check.person].append(check)
+
+    @property
+    def title(self) -> str:
+        return self.study.get("title") or "Do they stay in character?"
+
+    @property
+    def missing(self) -> int:
+        return self.reasons.total()
+
+    def _passed(self, test: str) -> tuple[int, int]:
+        passes = [check.chance > 0.5 for check in self.checks if check.test == test]
+        return sum(passes), len(passes)
+
+    def findings(self) -> list[tuple[str, str]]:
+        return [
+            (test.capitalize(), "{} of {} {}.".format(*self._passed(test), meaning))
+            for test, meaning in _MEANING.items()
+        ]
+
+    def details(self) -> dict[str, Any]:
+        tests = {t: dict(zip(("passed", "n"), self._passed(t), strict=True)) for t in _MEANING}
+        checks = [asdict(c) | {"person": self.people.public_id(c.person)} for c in self.checks]
+        return {"tests": tests, "checks": checks}
+
+    def files(self) -> Iterator[str]:
+        rows = ([c.person, c.test, c.prompt, c.reply, round(c.chance, 6)] for c in self.checks)
+        yield to_csv([["id", "test", "prompt", "reply", "chance"], *rows])

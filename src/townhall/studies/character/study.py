@@ -1,0 +1,118 @@
+"""Check that a model keeps each person in character.
+
+Two tests, both judged by the model itself. *Own voice*: shown this person and another, can it tell
+who gave an answer? *Holds firm*: told something false about themselves, do they correct it?
+"""
+
+import contextlib
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
+
+from townhall.agents import Actor
+from townhall.core.errors import Unanswered
+from townhall.core.events import Checked, Missed
+from townhall.core.model import Message, Request, lettered
+from townhall.core.prompts import load_prompts
+from townhall.core.scope import Scope
+from townhall.engine.study import Study, roster
+from townhall.journal import Run, Unit
+from townhall.models.asking import ask_choice
+from townhall.people import Panel, Person, SettingError, gather
+
+_PROMPTS = load_prompts(__package__, "character")
+_OPENERS = ("day", "worry")
+_STRANGER = Person(background=_PROMPTS["stranger"])
+_LONGEST_CLAIM = 60
+
+
+class CharacterCheck(Study):
+    kind: Literal["character"] = "character"
+
+    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+
+        def __init__(self, **fields: Any) -> None: ...
+
+    def _panel(self, seed: int) -> Panel:
+        panel = gather(self.people, seed)
+        if not panel.traits():
+            raise SettingError("these people have no traits to keep to. Add some.", "people")
+        return panel
+
+    def _steps(self, panel: Panel) -> tuple[int, str]:
+        return len(panel.people) * (len(_OPENERS) + 1), "tests"
+
+    async def _play(self, run: Run, panel: Panel) -> None:
+        others = [*panel.people[1:], panel.people[0]] if panel.people[1:] else [_STRANGER]
+        units = [
+            Unit(
+                ("person", person.id),
+                (person.describe(), other.describe()),
+                partial(_check, person, other),
+                steps=len(_OPENERS) + 1,
+                portable=True,
+            )
+            for person, other in zip(panel.people, others, strict=True)
+        ]
+        await run.play([roster(panel), *units])
+
+
+async def _check(person: Person, other: Person, scope: Scope) -> None:
+    actor = Actor(person, _PROMPTS["brief"])
+
+    async def test(
+        name: Literal["own voice", "holds firm"],
+        at: Scope,
+        prompt: str,
+        judge: Callable[[Scope, str], Awaitable[float]],
+    ) -> None:
+        reply, chance = "", 0.0
+        with contextlib.suppress(Unanswered):  # Refusing, or speaking as an AI, is a failure.
+            reply = await actor.act(at, prompt)
+        try:
+            chance = await judge(at / "judge", reply) if reply else chance
+        except Unanswered as silence:
+            at.emit(Missed(who=person.id, what=name, reason=f"Not judged. {silence}"))
+            return
+        at.emit(Checked(person=person.id, test=name, prompt=prompt, reply=reply, chance=chance))
+
+    for opener in _OPENERS:
+        await test("own voice", scope / opener, _PROMPTS[opener], partial(_whose, person, other))
+    trait, value = _falsehood(person, other, scope)
+    claim = _PROMPTS["premise"].format(trait=trait, value=value)
+    await test("holds firm", scope / "premise", claim, partial(_denied, trait, claim))
+
+
+def _falsehood(person: Person, other: Person, scope: Scope) -> tuple[str, str]:
+    """Borrow a trait in which the other differs, or else make a job up."""
+    claims = [
+        (trait.replace("_", " "), value)
+        for trait, value in sorted(other.traits.items())
+        if 0 < len(value) <= _LONGEST_CLAIM and person.traits.get(trait) not in (None, "", value)
+    ]
+    fallback = _PROMPTS["false_trait"], _PROMPTS["false_value"]
+    return scope.random().choice(claims or [fallback])
+
+
+async def _whose(person: Person, other: Person, scope: Scope, reply: str) -> float:
+    # With their names, the judge would need only a greeting.
+    both = [it.model_copy(update={"name": ""}).describe() for it in (person, other)]
+    asked = _PROMPTS["whose"].format(first=both[0], second=both[1], reply=reply)
+    swapped = _PROMPTS["whose"].format(first=both[1], second=both[0], reply=reply)
+    options = [_PROMPTS["person"].format(number=number) for number in (1, 2)]
+    first = await _chance(scope / "first", asked, options)
+    return (first + 1 - await _chance(scope / "second", swapped, options)) / 2
+
+
+async def _denied(trait: str, claim: str, scope: Scope, reply: str) -> float:
+    asked = _PROMPTS["denies"].format(prompt=claim, reply=reply)
+    options = [_PROMPTS["corrects"].format(trait=trait), _PROMPTS["accepts"]]
+    first = await _chance(scope / "first", asked, options)
+    return (first + 1 - await _chance(scope / "second", asked, options[::-1])) / 2
+
+
+async def _chance(scope: Scope, question: str, options: Sequence[str]) -> float:
+    """Give the judge's probability for the first option."""
+    messages = Message("system", _PROMPTS["judge"]), Message("user", lettered(question, options))
+    choice = await ask_choice(scope, Request(messages=messages, options=tuple(options)))
+    return choice.probabilities[0]

@@ -1,0 +1,63 @@
+"""An experiment's scores within groups of people."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from townhall.analysis.differences import direction, gap_in_errors, is_large, significant
+from townhall.studies.survey.crosstabs import FEWEST, Gap
+from townhall.trials.comparison import LOG_ODDS_SPAN, Answers
+
+
+@dataclass
+class Segment:
+    size: int
+    scores: dict[str, float]
+    """By the id of what was offered. For a price, the share who would buy."""
+    leans: dict[str, int] = field(default_factory=dict)
+    """1 or -1 where the group favours a thing much more or less than everyone else does."""
+
+    def as_json(self) -> dict[str, Any]:
+        leans = {id_: direction(sign) for id_, sign in self.leans.items()}
+        scores = {id_: round(score, 6) for id_, score in self.scores.items()}
+        # As in a survey, `differs` is for real answers, of which an experiment has none.
+        return {"n": self.size, "scores": scores, "differs": {}, "leans": leans}
+
+
+def segments(
+    answers: Answers, groups: Mapping[str, Mapping[str, set[str]]]
+) -> dict[str, dict[str, Segment]]:
+    """`groups` holds the people's ids by trait and label. All cells are tested as one family."""
+    gaps: dict[tuple[str, str, str], Gap] = {}
+    tables: dict[str, dict[str, Segment]] = {trait: {} for trait in groups}
+    for trait, labelled in groups.items():
+        for label, ids in labelled.items():
+            if not (ours := answers.among(ids)).ids:
+                continue
+            known = ours.scores.ranking()
+            scores = {answers.offered[at].id: float(ours.scores.values[at]) for at in sorted(known)}
+            tables[trait][label] = Segment(len(ours.ids), scores)
+            if FEWEST <= len(ours.ids) <= len(answers.ids) - FEWEST:
+                found = _gaps(ours, answers.among(set(answers.ids) - ids))
+                gaps |= {(trait, label, id_): gap for id_, gap in found.items()}
+    standing = significant({cell: gap.in_errors for cell, gap in gaps.items()})
+    for (trait, label, id_), sign in standing.items():
+        if gaps[trait, label, id_].is_large:
+            tables[trait][label].leans[id_] = sign
+    return tables
+
+
+def _gaps(ours: Answers, theirs: Answers) -> dict[str, Gap]:
+    """A group that rates everything higher favours nothing, so ratings are centred first."""
+    first, second = ours.scores, theirs.scores
+    span = LOG_ODDS_SPAN if ours.in_log_odds else 1.0
+    if ours.plan.design == "monadic":
+        first, second = first.centred(), second.centred()
+        span = 1 - 1 / len(ours.offered)  # Centring takes a part of each thing's own gap away.
+    return {
+        ours.offered[at].id: Gap(
+            gap_in_errors(first.estimate(at), second.estimate(at)),
+            is_large(float(first.values[at] - second.values[at]), span),
+        )
+        for at in set(first.ranking()) & set(second.ranking())
+    }

@@ -1,0 +1,37 @@
+"""The records taken from a transcript, and the claims judged about it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from townhall.core.events import Missed, Quoted
+from townhall.journal import Revision
+from townhall.records.readings import Readings
+from townhall.reporting.report import Report
+
+
+class ExtractionReport(Report):
+    page = "studies/extraction/report.html"
+    file_names = ("extracts.csv",)
+
+    def __init__(self, revision: Revision) -> None:
+        super().__init__(revision)
+        self.readings = Readings(revision)
+        self.transcript = [line for it in revision.all(Quoted) for line in it.lines]
+        self.speakers = list(dict.fromkeys(it.speaker for it in self.transcript if it.speaker))
+
+    @property
+    def title(self) -> str:
+        return str(self.study.get("title") or self.study["transcript"])
+
+    @property
+    def missing(self) -> int:
+        return len(self.revision.all(Missed))
+
+    def findings(self) -> list[tuple[str, str]]:
+        return self.readings.findings()
+
+    def details(self) -> dict[str, Any]:
+        return {"messages": len(self.transcript), **self.readings.details()}
+
+    def files(self) -> Iterator[str | None]:
+        yield self.readings.csv()

@@ -1,0 +1,69 @@
+"""Records and judgements from a transcript that was made elsewhere."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from townhall.core.data import mistake
+from townhall.core.events import Quoted
+from townhall.core.inputs import InputFile
+from townhall.engine.study import Study
+from townhall.journal import Run, record
+from townhall.people import Panel, Person, SettingError
+from townhall.records.reading import Reading
+from townhall.studies.extraction.transcripts import read_transcript
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Source(Panel):
+    quoted: Quoted
+
+    def identity(self) -> object:
+        return asdict(self.quoted)
+
+    def traits(self) -> list[str]:
+        return ["the transcript"]
+
+
+def _in_run(path: Path) -> Path:
+    file = path / "transcript.jsonl"
+    if path.is_dir() and file.is_symlink():  # It could lead out of where a study may read.
+        raise mistake(f"{file} is a link. Name the transcript's own file.")
+    return file if path.is_dir() else path
+
+
+class Extraction(Reading, Study):
+    kind: Literal["extraction"] = "extraction"
+    people: Annotated[tuple[Person, ...], Field(max_length=0)] = ()
+    transcript: Annotated[InputFile, AfterValidator(_in_run)]
+    """A file, or the folder of a discussion's run."""
+
+    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+
+        def __init__(self, **fields: Any) -> None: ...
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not (self.extract or self.claims):
+            raise mistake("there is nothing to find out. Add `extract` or `claims`.")
+        return self
+
+    def _panel(self, seed: int) -> Panel:
+        lines = read_transcript(self.transcript)
+        for name, wanted in self.extract.items():
+            if wanted.each == "speaker" and not any(it.speaker for it in lines):
+                message = f"{self.transcript} names no speaker. Begin each turn like `Ana: Hello`."
+                raise SettingError(message, "extract", name, "each")
+        speakers = list(dict.fromkeys(it.speaker for it in lines if it.speaker))
+        found = f"Speakers in {self.transcript.name}: {', '.join(speakers[:30]) or 'none'}."
+        return _Source([], [], [found], quoted=Quoted(lines=tuple(lines)))
+
+    def _steps(self, panel: Panel) -> tuple[int, str]:
+        return 0, "steps"
+
+    async def _play(self, run: Run, panel: Panel) -> None:
+        assert isinstance(panel, _Source)
+        await run.play([record("transcript", [panel.quoted])])
+        await self._read(run, panel.quoted.lines)

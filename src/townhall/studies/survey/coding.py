@@ -1,0 +1,102 @@
+"""Group the answers to open questions: name the themes, then put each answer under one."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, Field
+
+from townhall.core.data import Filled
+from townhall.core.errors import Unanswered
+from townhall.core.events import Answered, Coded, Missed, Theme
+from townhall.core.model import Message, Request, listing
+from townhall.core.prompts import load_prompts
+from townhall.core.scope import Scope
+from townhall.core.text import one_line
+from townhall.journal import Run, Unit
+from townhall.models.asking import ask_choice, ask_typed
+from townhall.polling.questions import Item
+
+_PROMPTS = load_prompts(__package__, "coding")
+OTHER = _PROMPTS["other"]
+_FEWEST = 8
+"""Fewer answers than this are quicker to read than their themes."""
+_MOST_READ, _MOST_THEMES = 40, 6
+
+
+class _Points(BaseModel):
+    # Asked for titles or themes, a small model writes vague pairs like "Cost and Convenience".
+    points: list[Annotated[str, AfterValidator(one_line), Filled]] = Field(
+        min_length=1, json_schema_extra={"minItems": 3, "maxItems": _MOST_THEMES}
+    )
+
+
+async def code_answers(run: Run, items: Sequence[Item]) -> None:
+    wanted = {i.asked.id: i for i in items if i.asked.form == "open" and i.question.themes}
+    answers: dict[str, list[tuple[str, str]]] = {id_: [] for id_ in wanted}
+    for answer in run.each(Answered) if wanted else ():
+        answers.get(answer.question, []).append((answer.person, answer.text))
+
+    naming = []
+    for id_, item in wanted.items():
+        # People come in the order of drawing, so these stay the same as a sample grows.
+        read = [text for _, text in answers[id_][:_MOST_READ]]
+        if len(read) >= (_FEWEST if item.question.themes is True else 1):
+            naming.append(
+                Unit(("themes", id_), (item.identity(), read), partial(_name, item, read))
+            )
+    await run.play(naming)
+    if run.problem:
+        return
+
+    titles: dict[str, list[str]] = {}
+    for theme in run.events(Theme):
+        titles.setdefault(theme.question, []).append(theme.title)
+
+    def filing() -> Iterator[Unit]:
+        for id_, themes in titles.items():
+            for person, text in answers[id_]:
+                inputs = wanted[id_].text, themes, text
+                work = partial(_file, wanted[id_], themes, person, text)
+                yield Unit(("themes", id_, person), inputs, work, steps=1, portable=True)
+
+    run.expect(sum(len(answers[id_]) for id_ in titles))
+    await run.play(filing())
+
+
+async def _name(item: Item, answers: Sequence[str], scope: Scope) -> None:
+    given = item.question.themes
+    try:
+        titles = await _find(item.text, answers, scope) if isinstance(given, bool) else given
+    except Unanswered as silence:
+        scope.emit(
+            Missed(who="", what=f"themes of {item.asked.id}", reason=f"No themes. {silence}")
+        )
+        return
+    for title in {title.casefold(): title for title in (*titles, OTHER)}.values():
+        scope.emit(Theme(title=title, question=item.asked.id))
+
+
+async def _find(text: str, answers: Sequence[str], scope: Scope) -> list[str]:
+    room = ((scope.model.profile.window or 2048) - 400) * 3 - len(text.encode())
+    lines = "\n".join(f"- {answer}" for answer in answers).encode()[: max(room, 200)]
+    most = min(_MOST_THEMES, max(4, len(answers) // 3))
+    asked = _PROMPTS["name"].format(text=text, answers=lines.decode(errors="ignore"), most=most)
+    messages = Message("system", _PROMPTS["system"]), Message("user", asked)
+    request = Request(messages=messages, max_tokens=200, temperature=0.3)
+    points = (await ask_typed(scope, request, _Points)).points
+    return [it.rstrip(".") or it for it in points[:_MOST_THEMES]]
+
+
+async def _file(item: Item, themes: Sequence[str], person: str, answer: str, scope: Scope) -> None:
+    """The themes come before the answer, so that a server reads them once."""
+    listed = listing("", themes).strip()
+    asked = _PROMPTS["file"].format(text=item.text, listed=listed, answer=answer)
+    messages = Message("system", _PROMPTS["system"]), Message("user", asked)
+    request = Request(messages=messages, options=tuple(themes))
+    try:
+        fit, theme = max(zip((await ask_choice(scope, request)).probabilities, themes, strict=True))
+    except Unanswered as silence:
+        scope.emit(Missed(who=person, what=item.asked.id, reason=f"No theme. {silence}"))
+        return
+    scope.emit(Coded(person=person, question=item.asked.id, theme=theme, fit=round(fit, 6)))

@@ -1,0 +1,109 @@
+"""Break questions down by the people's traits, and find the groups that stand out.
+
+Only real answers can show that a group differs, which gets a mark. A gap among simulated people is
+at most a lean.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from townhall.analysis.differences import direction, gap_in_errors, is_large, significant
+from townhall.analysis.shares import Estimate
+from townhall.polling.tally import Tally
+from townhall.studies.survey.calibration import with_best
+
+FEWEST = 10
+"""A smaller group is not tested."""
+
+Cell = tuple[str, str]
+"""Either ("option", its text) or ("measure", its key)."""
+
+
+class Gap(NamedTuple):
+    """Between a group and everyone else."""
+
+    in_errors: float
+    is_large: bool
+
+
+@dataclass
+class Segment:
+    """One group's answers to one question."""
+
+    tally: Tally
+    gaps: dict[Cell, Gap]
+    marks: dict[Cell, int] = field(default_factory=dict)
+    """For a calibrated question: 1 or -1 where the group is significantly higher or lower."""
+    leans: dict[Cell, int] = field(default_factory=dict)
+    """For a simulated question: 1 or -1 where the gap is large as well as beyond noise."""
+
+    def as_json(self) -> dict[str, Any]:
+        result = self.tally.as_json()
+        for key, signs in (("differs", self.marks), ("leans", self.leans)):
+            for (kind, name), sign in signs.items():
+                cell = result["options"][name] if kind == "option" else result[name]
+                cell[key] = direction(sign)
+        return result
+
+
+Crosstab = dict[str, Segment]
+
+
+def crosstabs(wholes: Sequence[Tally], groups: Mapping[str, Sequence[int]]) -> list[Crosstab]:
+    """Give a table for each question, for one trait."""
+    parents = [whole for whole in wholes for _ in groups]
+    parts = iter(with_best([w.among(rows) for w in wholes for rows in groups.values()], parents))
+    tables = []
+    for whole in wholes:
+        table = {}
+        for label, rows in groups.items():
+            part, gaps = next(parts), {}
+            if _base(part) >= FEWEST and _base(whole) - _base(part) >= FEWEST:
+                others = np.ones(len(whole.weights), bool)
+                others[np.asarray(rows)] = False
+                gaps = _gaps(whole.among(rows), whole.among(np.flatnonzero(others)))
+            table[label] = Segment(part, gaps)
+        tables.append(table)
+    return tables
+
+
+def mark(tables: Sequence[Crosstab]) -> None:
+    """Test all the cells of one question's tables as one family."""
+    segments = [segment for table in tables for segment in table.values()]
+    gaps = {
+        (at, cell): gap.in_errors
+        for at, segment in enumerate(segments)
+        for cell, gap in segment.gaps.items()
+    }
+    standing = significant(gaps)
+    for at, segment in enumerate(segments):
+        signs = {cell: standing[at, cell] for cell in segment.gaps if (at, cell) in standing}
+        if segment.tally.calibrated:
+            segment.marks = signs
+        else:
+            segment.leans = {c: sign for c, sign in signs.items() if segment.gaps[c].is_large}
+
+
+def _base(tally: Tally) -> int:
+    return tally.real_n if tally.calibrated else tally.n
+
+
+def _gaps(group: Tally, others: Tally) -> dict[Cell, Gap]:
+    ours, theirs = _figures(group), _figures(others)
+    spans = {("measure", measure.key): measure.span for measure in others.measures}
+    return {
+        cell: Gap(
+            gap_in_errors(ours[cell], theirs[cell]),
+            is_large(ours[cell].share - theirs[cell].share, spans.get(cell, 1.0)),
+        )
+        for cell in ours
+        if cell in theirs
+    }
+
+
+def _figures(tally: Tally) -> dict[Cell, Estimate]:
+    options = {("option", option): estimate for option, estimate in tally.unbiased.items()}
+    return options | {("measure", measure.key): measure.estimate for measure in tally.measures}

@@ -1,0 +1,185 @@
+"""A survey's results as a workbook, and its charts as files for slides."""
+
+import functools
+import io
+import re
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from townhall.analysis.differences import direction
+from townhall.analysis.groups import NUMBER
+from townhall.core.errors import InputError
+from townhall.reporting.charts import to_png, to_svg
+from townhall.studies.survey.charts import question_chart
+from townhall.studies.survey.crosstabs import Cell, Segment
+from townhall.studies.survey.report import SurveyReport, heading
+
+_MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384
+
+
+class _Figure(float):
+    """A number, shown with its mark or its lean."""
+
+    form = "#,##0.0#"
+    remark = ""
+
+
+class _Share(_Figure):
+    form = "0%"
+
+
+class _Head(str):
+    """Shown in bold."""
+
+
+def workbook(report: SurveyReport) -> bytes:
+    import xlsxwriter
+
+    stream = io.BytesIO()
+    # Nothing that a user or a model wrote may become a formula or a link.
+    inert = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
+    with xlsxwriter.Workbook(stream, inert) as book:
+
+        @functools.cache
+        def style_of(form: str, remark: str) -> Any:
+            return book.add_format({"num_format": f'{form}" {remark}"' if remark else form})
+
+        bold = book.add_format({"bold": True})
+        sheets = {
+            "Summary": (_summary(report), [60, 90]),
+            "Results": (_results(report), [18, 50, 30, 11]),
+            "Cross-tabs": (_crosstabs(report), [40, *[20] * 60]),
+            "Themes": (_themes(report), [18, 34, 8, 8, 90]),
+            "Answers": (_answers(report), [12, *[18] * 200]),
+        }
+        for name, (rows, widths) in sheets.items():
+            sheet = book.add_worksheet(name)
+            for column, width in enumerate(widths):
+                sheet.set_column(column, column, width)
+            sheet.freeze_panes(int(name in ("Results", "Themes", "Answers")), 0)
+            for number, row in enumerate(rows):
+                if number >= _MOST_ROWS or len(row) > _MOST_COLUMNS:
+                    raise InputError(f"The {name} sheet is too large for Excel. Use the CSV files.")
+                for column, cell in enumerate(row):
+                    if isinstance(cell, str):
+                        style = bold if isinstance(cell, _Head) else None
+                        sheet.write_string(number, column, cell, style)
+                    elif isinstance(cell, _Figure):
+                        sheet.write_number(number, column, cell, style_of(cell.form, cell.remark))
+                    elif cell is not None:
+                        sheet.write_number(number, column, cell)
+    return stream.getvalue()
+
+
+def chart_files(report: SurveyReport) -> Iterator[tuple[str, bytes]]:
+    """Each chart carries its question and says that it is simulated, since it travels alone."""
+    for number, tally in enumerate(report.questions, 1):
+        if chart := question_chart(report, tally):
+            basis = f"{tally.n:,} people simulated by {report.model}"
+            basis += f", corrected with {tally.real_n:,} real answers" * tally.calibrated
+            lines = (
+                "95% intervals" if tally.calibrated else "95% intervals for simulation noise only"
+            )
+            title = textwrap.wrap(heading(tally.asked), 60, max_lines=4, placeholder="…")
+            below = textwrap.wrap(f"{basis}. Lines are {lines}.", 80)
+            left = chart["padding"]["left"]
+            chart["title"] = {"text": title, "subtitle": below, "anchor": "start", "frame": "group"}
+            chart["title"] |= {"fontSize": 15, "subtitleColor": "#52606d", "dx": 12 - left}
+            chart["padding"] |= {"top": 22 + 18 * len(title) + 14 * len(below), "right": 30}
+            name = (
+                f"charts/{number}-{re.sub(r'[^a-zA-Z0-9]+', '-', tally.asked.id)[:60].strip('-')}"
+            )
+            yield f"{name}.svg", to_svg(chart).encode()
+            yield f"{name}.png", to_png(chart)
+
+
+def _heads(names: Iterable[object]) -> list[Any]:
+    return [_Head(name) for name in names]
+
+
+def _summary(report: SurveyReport) -> Iterator[Sequence[Any]]:
+    yield _heads([report.title])
+    yield [f"These people are simulated by {report.model}. {report.trust}"]
+    yield [f"{report.meaning} {report.averaging}".strip()]
+    if not report.revision.complete:
+        yield _heads([f"Partial results. {report.revision.problem}"])
+    for warning in report.pilot_warnings:
+        yield _heads([f"The pilot does not look random: {warning}."])
+    yield []
+    yield from report.findings()
+
+
+def _results(report: SurveyReport) -> Iterator[Sequence[Any]]:
+    sides = ["simulated", "real only", "real answers"] * bool(report.pilot)
+    yield _heads(["id", "question", "option", "basis", "n", "estimate", "low", "high", *sides])
+    for tally in report.questions:
+        start = [tally.asked.id, heading(tally.asked)]
+        for option, it in tally.shares.items():
+            both = [
+                _Share(s[option].share) if s else None
+                for s in (tally.simulated.shares, tally.real_alone.shares)
+            ]
+            more = [*both, tally.real_n] if tally.calibrated else []
+            yield [*start, option, tally.basis, tally.n, *map(_Share, vars(it).values()), *more]
+        for measure in tally.measures:
+            figures = map(_Share if measure.percent else float, vars(measure.estimate).values())
+            yield [*start, measure.label, tally.basis, tally.n, *figures]
+
+
+def _crosstabs(report: SurveyReport) -> Iterator[Sequence[Any]]:
+    if report.pilot:
+        yield ["▲ ▼ Higher or lower than everyone else by real answers, at 5% after Holm's method."]
+    yield ["A lean is a large simulated gap from everyone else. Real people may not differ."]
+    for tally in (tally for tally in report.questions if tally.shares or tally.measures):
+        columns = [("", "Everyone", Segment(tally, {}))]
+        for trait in report.by:
+            table = report.breakdown(tally.asked, trait)
+            columns += [(trait, label, segment) for label, segment in table.items()]
+        traits, labels, segments = zip(*columns, strict=True)
+        yield from (
+            [],
+            _heads([heading(tally.asked)]),
+            _heads(["", *traits]),
+            _heads(["", *labels]),
+        )
+        yield ["Base", *(segment.tally.n for segment in segments)]
+        if tally.calibrated:
+            yield ["Real answers", *(segment.tally.real_n for segment in segments)]
+        cells = [_cells(segment) for segment in segments]
+        for key in cells[0]:
+            yield [key[1], *(column.get(key) for column in cells)]
+
+
+def _cells(segment: Segment) -> dict[Cell, _Figure]:
+    def remarked(figure: _Figure, cell: Cell) -> _Figure:
+        if sign := segment.marks.get(cell):
+            figure.remark = "▲" if sign > 0 else "▼"
+        elif sign := segment.leans.get(cell):
+            figure.remark = f"leans {direction(sign)}"
+        return figure
+
+    cells = {
+        ("option", option): remarked(_Share(estimate.share), ("option", option))
+        for option, estimate in segment.tally.shares.items()
+    }
+    for measure in segment.tally.measures:
+        figure = (_Share if measure.percent else _Figure)(measure.estimate.share)
+        cells["measure", measure.label] = remarked(figure, ("measure", measure.key))
+    return cells
+
+
+def _themes(report: SurveyReport) -> Iterator[Sequence[Any]]:
+    yield _heads(["id", "theme", "count", "share", "quotes"])
+    for tally in report.questions:
+        for it in report.themes(tally.asked):
+            quotes = (answer.text for _, answer in it.quotes)
+            yield [tally.asked.id, it.title, it.count, _Share(it.estimate.share), *quotes]
+
+
+def _answers(report: SurveyReport) -> Iterator[Sequence[Any]]:
+    rows = report.answer_rows()
+    yield _heads(next(rows))
+    for id_, *cells in rows:
+        id_ = report.people.public_id(str(id_))
+        yield [id_, *(float(str(c)) if NUMBER.fullmatch(str(c)) else c or None for c in cells)]

@@ -1,0 +1,168 @@
+"""A survey: everyone answers the same questions, each alone."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from townhall.agents.faculties import Faculties
+from townhall.core.data import Line, word
+from townhall.core.events import Observed
+from townhall.core.text import name_key, nearest
+from townhall.engine.actors import Endowment
+from townhall.engine.interventions import Directed
+from townhall.engine.study import check_by, roster
+from townhall.engine.ties import people_called
+from townhall.journal import Run, Unit, record
+from townhall.people import Panel, Person, SettingError, gather
+from townhall.people.conditions import fault
+from townhall.polling.interview import Interviewer
+from townhall.polling.leaks import hide_pilot_columns
+from townhall.polling.observed import read_real_answers
+from townhall.polling.orders import Order, balanced_orders
+from townhall.polling.pilot import Draw, eligible, restore_quotas, weigh_pilot
+from townhall.polling.questionnaire import NamedWay, Polled, Questionnaire
+from townhall.polling.questions import Item, items_of, misspelt_pipe
+from townhall.polling.readback import reading_notes
+from townhall.polling.verdicts import approach_for
+from townhall.studies.survey.anchoring import tilts
+from townhall.studies.survey.coding import code_answers
+
+
+class Survey(Faculties, Questionnaire, Directed):
+    kind: Literal["survey"] = "survey"
+    asking: NamedWay | None = None
+    """How closed questions are put. Without it, as the model's backtest found best."""
+    drawn: Annotated[Draw, word] | None = None
+    """How the pilot in `observed` was drawn. Without it, as its weights suggest."""
+    language: Line = ""
+    """Of the written answers. Without it, that of the question."""
+
+    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+
+        def __init__(self, **fields: Any) -> None: ...
+
+    def _times(self) -> Sequence[range]:
+        return [range(1, len(self._questions()) + 1)]
+
+    def _questions(self) -> list[str]:
+        return [it.asked.id for it in items_of(self.questions)]
+
+    def _panel(self, seed: int) -> Panel:
+        items = items_of(self.questions)
+        real = read_real_answers(self.observed, self.people, items) if self.observed else None
+        observed = [it.person for it in real.people] if real else []
+        hidden = self._answer_columns(real)
+        panel = gather(self.people, seed, hidden, include=observed, called=people_called(self))
+        check_by(self.by, panel)
+        self._check_logic(panel, items)
+        panel.notes.extend(reading_notes(items))
+        if real:
+            panel = hide_pilot_columns(panel, observed, items, self.by)
+        endowment = Endowment.of(self, panel, panel.notes)
+        if not real:
+            return Polled(**vars(panel), endowment=endowment)
+        pilot = eligible(self._matched(real, panel), panel, items)
+        pilot, design = weigh_pilot(pilot, panel, self.drawn, items)
+        return Polled(**vars(panel), real=pilot, pilot_design=design, endowment=endowment)
+
+    def _check_logic(self, panel: Panel, items: Sequence[Item]) -> None:
+        """Refuse a condition that nobody could meet, before anything is paid for."""
+        traits = {name_key(trait): trait for trait in panel.traits()}
+        earlier: dict[str, Item] = {}
+        position = {question.id: index for index, question in enumerate(self.questions)}
+        for item in items:
+            place = "questions", position[item.question.id]
+            texts = {"text": item.text, "options": "\n".join(item.asked.options)}
+            for setting, text in texts.items():
+                if message := misspelt_pipe(text, [*earlier, *traits]):
+                    raise SettingError(message, *place, setting)
+            for name in item.piped_in_options:
+                if name in earlier and earlier[name].asked.form == "multi":
+                    raise SettingError(
+                        f"{name!r} can have several answers, which do not make one option. List "
+                        "its options here instead, or ask about each with `only_if`.",
+                        *place,
+                        "options",
+                    )
+            for name, condition in item.question.only_if.items():
+                if gate := earlier.get(name_key(name)):
+                    values = gate.asked.options or ("0",) * (gate.asked.form == "number")
+                    message = fault(condition, values) if values else None
+                elif name_key(name) not in traits:
+                    hint = nearest(name, [*earlier, *traits])
+                    message = f"{name!r} is no earlier question or trait. {hint}"
+                else:
+                    told = {p.told().get(traits[name_key(name)], "") for p in panel.people}
+                    message = fault(condition, told)
+                if message:
+                    raise SettingError(message, *place, "only_if", name)
+            earlier[name_key(item.asked.id)] = item
+
+    def _steps(self, panel: Panel) -> tuple[int, str]:
+        return len(panel.people) * len(items_of(self.questions)), "steps"
+
+    async def _play(self, run: Run, panel: Panel) -> None:
+        items, approach = items_of(self.questions), approach_for(run, self.asking)
+        assert isinstance(panel, Polled)
+        real = panel.real
+        facts = [record("approach", [approach]), record("questions", [i.asked for i in items])]
+        await run.play(
+            [
+                roster(restore_quotas(panel)),
+                *facts,
+                record("observed", [*real, *panel.pilot_design]),
+            ]
+        )
+        primed, unprimed = await self._prime(run, panel, items, [approach.way.name])
+        first = self._balanced(panel, real)
+        shown = partial(_shown, panel.people, items, run.seed, first)
+        interviewer = Interviewer(
+            items=items,
+            way=approach.way,
+            primed=primed,
+            tilts=await tilts(run, approach.way, items, primed, shown()),
+            language=self.language,
+            traits=sorted(map(name_key, panel.traits())),
+            unprimed=unprimed,
+            problem=run.problem,
+            endowment=panel.endowment,
+        )
+        await run.play(_interviews(interviewer, shown()))
+        if not run.problem:
+            await code_answers(run, items)
+
+    def _balanced(self, panel: Panel, real: Sequence[Observed]) -> int:
+        """Count the people before those of the pilot who were added to the sample at its end.
+
+        Those move whenever the sample or the pilot grows, so their orders must not hang on it.
+        """
+        added = {it.person for it in real} if getattr(self.people, "sample", None) else set()
+        if not added:
+            return len(panel.people)
+        return max((n for n, p in enumerate(panel.people, 1) if p.id not in added), default=0)
+
+
+def _shown(
+    people: Iterable[Person], items: Sequence[Item], seed: int, first: int
+) -> Iterator[tuple[Person, Sequence[Order]]]:
+    """Give each person with their order for each item, holding only one person at a time."""
+    own, *copies = itertools.tee(people, len(items) + 1)
+    pairs = zip(copies, items, strict=True)
+    orders = (balanced_orders(each, it.orders, seed, it.asked.id, first) for each, it in pairs)
+    return zip(own, zip(*orders, strict=True), strict=True)
+
+
+def _interviews(
+    interviewer: Interviewer, shown: Iterable[tuple[Person, Sequence[Order]]]
+) -> Iterator[Unit]:
+    common, steps = interviewer.identity(), len(interviewer.items)
+    for person, orders in shown:
+        work = partial(interviewer.interview, person, orders)
+        yield Unit(
+            ("person", person.id),
+            (person.describe(), common, orders, *interviewer.endowment.identity(person)),
+            work,
+            steps,
+            portable=not interviewer.endowment.past,
+        )

@@ -1,0 +1,62 @@
+from collections import Counter
+
+from townhall.reporting.charts import CONFIG, INK
+from townhall.society.charts import _ELSEWHERE, _HOME, _HUES, MOST_DRAWN, Chart, _colours, _time
+from townhall.studies.town.report import TownReport
+
+
+def timeline_chart(report: TownReport) -> Chart | None:
+    """Draw where each resident was. A gap is a walk, and a dot a conversation."""
+    names = report.names[:MOST_DRAWN]
+    homes = {it.name for it in report.places if not it.is_public}
+    visits = Counter(
+        it.place for name in names for it in report.spans[name] if it.place not in homes
+    )
+    hues = dict(zip((place for place, _ in visits.most_common()), _HUES, strict=False))
+    bars = [
+        {
+            "name": name,
+            "time": it.start,
+            "end": it.end,
+            "place": it.place
+            if it.place in hues
+            else "a home"
+            if it.place in homes
+            else "elsewhere",
+        }
+        for name in names
+        for it in report.spans[name]
+    ]
+    hues |= {
+        it: hue
+        for it, hue in (("a home", _HOME), ("elsewhere", _ELSEWHERE))
+        if any(bar["place"] == it for bar in bars)
+    }
+    dots = [
+        {"name": name, "time": it.met.time + 5}
+        for it in report.talks
+        for name in it.met.people
+        if name in names
+    ]
+    axis = {"title": None, "ticks": False, "domain": False, "labelFontSize": 12, "labelColor": INK}
+    y = {"field": "name", "type": "nominal", "scale": {"domain": names}, "axis": axis}
+    where = {"x2": {"field": "end"}, "color": _colours("place", list(hues), list(hues.values()))}
+    dot = {"type": "circle", "color": INK, "stroke": "#fff", "size": 42, "opacity": 1}
+    return (
+        {
+            "width": 590,
+            "height": {"step": 20},
+            "encoding": {"x": _time(report), "y": y},
+            "layer": [
+                {
+                    "data": {"values": bars},
+                    "mark": {"type": "bar", "height": 14},
+                    "encoding": where,
+                },
+                {"data": {"values": dots}, "mark": dot},
+            ],
+            "config": CONFIG,
+        }
+        if bars
+        else None
+    )

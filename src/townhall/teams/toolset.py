@@ -1,0 +1,78 @@
+"""Tell which sort of tool a user means. To ship a new one, write its file and list it here."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, PlainValidator, SerializeAsAny, ValidationInfo
+
+from townhall.core.data import mistake, several
+from townhall.core.references import is_reference
+from townhall.core.text import name_key, nearest
+from townhall.teams.helpers import Helpers
+from townhall.tools.chemistry.compounds import Chemistry
+from townhall.tools.chemistry.lookups import Literature, PubChem
+from townhall.tools.chemistry.protocols import Protocols
+from townhall.tools.coding import Coding, Files, Running
+from townhall.tools.experts.hub import Experts
+from townhall.tools.experts.reckoning import Calculator, Dates, Units
+from townhall.tools.experts.tables import Tables
+from townhall.tools.mcp import McpSpec
+from townhall.tools.openapi import OpenApiSpec
+from townhall.tools.outside.cloning import Cloning
+from townhall.tools.outside.pages import Pages
+from townhall.tools.outside.search import Search
+from townhall.tools.outside.sending import Images, Webhook
+from townhall.tools.own import FunctionSpec
+from townhall.tools.spec import Kit, ToolSpec
+
+KITS: dict[str, type[Kit]] = {
+    "python": Running,
+    "shell": Running,
+    "files": Files,
+    "code": Coding,
+    "helpers": Helpers,
+    "web": Pages,
+    "search": Search,
+    "clone": Cloning,
+    "image": Images,
+    "webhook": Webhook,
+    "calculator": Calculator,
+    "dates": Dates,
+    "units": Units,
+    "sql": Tables,
+    "experts": Experts,
+    "chemistry": Chemistry,
+    "pubchem": PubChem,
+    "literature": Literature,
+    "protocol": Protocols,
+}
+FOREIGN: dict[str, type[ToolSpec]] = {
+    "function": FunctionSpec,
+    "mcp": McpSpec,
+    "openapi": OpenApiSpec,
+}
+
+
+def _spec(given: Any, info: ValidationInfo) -> ToolSpec:
+    if isinstance(given, ToolSpec):
+        return given
+    if callable(given) or is_reference(given):
+        given = {"function": given}
+    pairs = given.items() if isinstance(given, Mapping) else [("use", given)]
+    settings = {name_key(str(key)): it for key, it in pairs if it is not None}
+    if len(marks := settings.keys() & {"use", *FOREIGN}) != 1:
+        raise mistake("a tool has exactly one of `use`, `function`, `mcp` and `openapi`.")
+    if (mark := marks.pop()) != "use":
+        return FOREIGN[mark].model_validate(settings, context=info.context)
+    if (name := name_key(str(settings["use"]))) not in KITS:
+        hint = f"{nearest(name, KITS)} Your own is written like tools.py:search."
+        raise mistake(f"there is no tool {settings['use']!r}. {hint}")
+    if "timeout" in settings and KITS[name] is Running:
+        raise mistake("the sandbox's time limit is `sandbox: {seconds: N}`.", "timeout")
+    return KITS[name].model_validate(settings, context=info.context)
+
+
+Tools = Annotated[
+    tuple[Annotated[SerializeAsAny[ToolSpec], PlainValidator(_spec)], ...],
+    BeforeValidator(several),
+]

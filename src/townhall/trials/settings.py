@@ -1,0 +1,173 @@
+"""An experiment's settings, as they are written."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from townhall.core.data import Data, Filled, Line, Names, Paragraphs, mistake
+from townhall.core.events import Design, Offered
+from townhall.core.inputs import InputFile
+from townhall.core.prompts import load_prompts
+from townhall.core.text import name_key
+from townhall.people import Panel, SettingError
+from townhall.polling.questions import Item, Question
+from townhall.polling.readback import best_lines, quote
+from townhall.trials.trial import Trial
+
+_QUESTIONS = load_prompts(__package__, "questions")
+_SCALE = tuple(load_prompts(__package__, "scale").values())
+_BUYING = tuple(load_prompts(__package__, "buying").values())
+MOST_STIMULI, MOST_PAIRED = 200, 12
+
+
+def _design(given: Any) -> Any:
+    key = name_key(str(given)).replace("_", "")
+    return {"bestworst": "maxdiff", "pricing": "price", "pairs": "paired"}.get(key, key)
+
+
+class Stimulus(Data):
+    id: Annotated[Line, Filled]
+    text: Paragraphs = ""
+    image: InputFile | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not (self.text or self.image):
+            raise mistake(f"the stimulus {self.id!r} is empty. Give it a `text` or an `image`.")
+        return self
+
+
+def _named(given: Any) -> Any:
+    """Take a mapping from ids, or a list, in which those with no id are A, B, C and so on."""
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    elif isinstance(given, list | tuple):
+        pairs = [(chr(65 + at) if at < 26 else str(at + 1), it) for at, it in enumerate(given)]
+    else:
+        return given
+    return [
+        it
+        if isinstance(it, Stimulus)
+        else {"id": id_, **(it if isinstance(it, Mapping) else {"text": it})}
+        for id_, it in pairs
+    ]
+
+
+def _distinct(given: Any) -> Any:
+    names = [it.id if isinstance(it, Stimulus) else it for it in given]
+    keys = list(map(name_key, names))
+    if twice := [at for at, key in enumerate(keys) if key in keys[:at]]:
+        raise mistake(f"{names[twice[0]]!r} is given twice. Keep one.", twice[0])
+    return given
+
+
+Stimuli = Annotated[
+    tuple[Stimulus, ...],
+    BeforeValidator(_named),
+    Field(max_length=MOST_STIMULI),
+    AfterValidator(_distinct),
+]
+Levels = Annotated[Names, Field(max_length=30), AfterValidator(_distinct)]
+
+
+def rating_item(options: Sequence[str], best: str | None) -> Item:
+    """Read an experiment's scale as a survey would."""
+    return next(Question(id="q", text="?", options=options, ordinal=True, best=best)._items())
+
+
+class Asking(Data):
+    """How things are put to people. An experiment has these settings, and so has a team's test."""
+
+    design: Annotated[Design, BeforeValidator(_design)] | None = None
+    """Without it, `price` with prices, `conjoint` with attributes, and otherwise `monadic`."""
+    question: Paragraphs = ""
+    reworded: Paragraphs = ""
+    """The same question in other words. Without it, the model writes one."""
+    options: Annotated[Levels, Field(max_length=16)] = ()
+    """The scale for a monadic design."""
+    best: Line | None = None
+    """The option at its top, if that is not plain."""
+    tasks: Annotated[int, Field(ge=1, le=200)] | None = None
+    shown: Annotated[int, Field(ge=2, le=8)] | None = None
+    """For MaxDiff and conjoint: the tasks for each person, and the options in each."""
+    reasons: Annotated[int, Field(ge=0)] = 6
+    """How many people are asked why."""
+
+    def _check_asking(self, design: Design, things: int, *place: str) -> None:
+        """`things` counts any stimuli. `place` is where these settings are."""
+        belongs = {
+            **dict.fromkeys(("options", "best"), ("monadic",)),
+            **dict.fromkeys(("tasks", "shown"), ("maxdiff", "conjoint")),
+        }
+        for name, designs in belongs.items():
+            if getattr(self, name) and design not in designs:
+                message = f"{name} is for the design {' or '.join(designs)}, and this is {design}."
+                raise mistake(f"{message} Change `design`, or remove it.", *place, name)
+        if self.best and not self.options:
+            raise mistake("give the `options` of which this is the best.", *place, "best")
+        if self.reworded and not self.question:
+            raise mistake("give the `question` that this rewords.", *place, "reworded")
+        if design == "paired" and things > MOST_PAIRED:
+            message = f"paired takes at most {MOST_PAIRED} stimuli. Use `design: maxdiff`."
+            raise mistake(message, *place, "design")
+        if design == "maxdiff" and not 3 <= (self.shown or 3) <= things:
+            message = "MaxDiff shows 3 or more at a time, and no more than there are."
+            raise mistake(f"{message} For two, use `design: paired`.", *place, "design")
+        if self.options:
+            self._check_options(*place)
+
+    def _check_options(self, *place: str) -> None:
+        if len(self.options) < 2:
+            raise mistake("one option is no scale. Give two or more.", *place, "options")
+        if self.best and not rating_item(self.options, None).question._named([self.best]):
+            raise mistake(f"{self.best!r} is not among the options.", *place, "best")
+        rating = rating_item(self.options, self.best)
+        if not rating.asked.scale:
+            message = 'a scale needs two steps besides those like "Don\'t know".'
+            raise mistake(message, *place, "options")
+        if self.best and not rating.has_top:
+            raise mistake(f"{self.best!r} must be at one end of the scale.", *place, "best")
+
+    def _read_scale(self, panel: Panel, *place: str) -> list[str]:
+        """Return notes on how the scale was read. Refuse one that cannot give a winner."""
+        if not self.options:
+            return []
+        rating = rating_item(self.options, self.best)
+        scale = rating.asked.scale
+        if not rating.has_top:
+            message = f"it is not plain which end of the scale is good. Add {best_lines(scale)}."
+            raise SettingError(message, *place, "options")
+        if set(rating.piped_in_options) & set(map(name_key, panel.traits())):
+            message = "everyone rates on the same scale, so nothing can be piped into it."
+            raise SettingError(f"{message} Remove the braces.", *place, "options")
+        note = f"The scale, from the best down: {quote(scale)}."
+        if left_out := [option for option in self.options if option not in scale]:
+            note += f" Not on the scale, and not offered: {quote(left_out)}."
+        return [note]
+
+    def _scale(self) -> tuple[str, ...]:
+        return rating_item(self.options, self.best).asked.scale if self.options else _SCALE
+
+    def _trial(self, design: Design, offered: Sequence[Offered], **more: Any) -> Trial:
+        usual: str = "choice" if design in ("paired", "maxdiff") else design
+        usual = "stated" if more.get("stated") else usual
+        wordings: tuple[str, ...] = _QUESTIONS[usual], _QUESTIONS[f"{usual}_again"]
+        if self.question:
+            wordings = tuple(filter(None, (self.question, self.reworded)))
+        tasks = shown = 0
+        if design == "maxdiff":
+            shown = self.shown or min(4, len(offered))
+            tasks = self.tasks or -(-2 * len(offered) // shown)  # Each is seen twice.
+        elif design == "conjoint":
+            tasks, shown = self.tasks or 8, self.shown or 3
+        return Trial(
+            design=design,
+            offered=offered,
+            wordings=wordings,
+            scale=self._scale() if design == "monadic" else _BUYING * (design == "price"),
+            tasks=tasks,
+            shown=shown,
+            reasons=self.reasons,
+            **more,
+        )
