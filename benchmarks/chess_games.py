@@ -11,7 +11,7 @@ import re
 import chess
 from tasksets import parser_for, plain, played, show, template
 
-from townhall.core.events import Said
+from townhall.core.events.talk import Said
 from townhall.studies.team.report import TeamReport
 
 OPENINGS = [

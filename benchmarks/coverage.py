@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 import townhall
-from townhall.analysis.powered import Sample, corrected, odds_of_draw_by_weight, real_only
+from townhall.analysis.ppi import Sample, corrected, odds_of_draw_by_weight, real_only
 from townhall.analysis.shares import Z
 from townhall.reporting import outputs
 

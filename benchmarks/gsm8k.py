@@ -6,7 +6,7 @@ python benchmarks/gsm8k.py DATA [--items 200]
 from tasksets import compare, drawn, parser_for, plain, played, template
 
 from townhall.analysis.answers import same_number
-from townhall.core.events import Said
+from townhall.core.events.talk import Said
 from townhall.studies.team.report import TeamReport
 
 STEPS = "Solve the problem step by step. End with a line that has 'Answer:' and the final number."

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 import townhall
-from townhall.core.events import Called
+from townhall.core.events.common import Called
 from townhall.journal import read_revision
 
 TRAITS = ["age", "sex", "race", "education", "family_income"]

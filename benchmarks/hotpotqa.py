@@ -12,7 +12,7 @@ from tasksets import compare, drawn, parser_for, plain, played, records, show, t
 
 import townhall
 from townhall.analysis.answers import f1
-from townhall.core.events import Cited, Retrieved
+from townhall.core.events.teams import Cited, Retrieved
 from townhall.studies.team.report import TeamReport
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from tasksets import parser_for
 
-from townhall.core.events import Remembered
+from townhall.core.events.memory import Remembered
 from townhall.memory.indexes import INDEXES, Vectors
 from townhall.memory.store import Store, packed
 from townhall.models.embedded.embedder import Embedder

@@ -12,7 +12,7 @@ from pathlib import Path
 from tasksets import parser_for
 
 import townhall
-from townhall.core.events import Called
+from townhall.core.events.common import Called
 
 BUDGET = 800
 FACTS = [

@@ -18,9 +18,9 @@ from tasksets import ask, compare, parser_for, records, show
 import townhall
 from townhall.analysis.variety import words_of
 from townhall.core.model import Message, estimate_tokens
-from townhall.memory.mind import Mind, pieces
-from townhall.memory.saved import Past
-from townhall.memory.settings import Remembering
+from townhall.memory.long_term import LongTermMemory, pieces
+from townhall.memory.saved import MemorySeed
+from townhall.memory.settings import MemorySettings
 
 SETTINGS = {"consolidate_every": 0, "window": 1500}
 ROLE = (
@@ -30,7 +30,7 @@ ROLE = (
 
 async def retrieved(scope, turns, questions, distractors=()):
     """The distractors come last, so they have recency on their side too."""
-    mind = Mind(Past.of(Remembering(**SETTINGS)), "", "Assistant")
+    mind = LongTermMemory(MemorySeed.of(MemorySettings(**SETTINGS)), "", "Assistant")
     for it in turns:
         mind.notice("User", it["text"])
     await mind.rest(scope)

@@ -10,7 +10,7 @@ from hotpotqa import write_documents
 from tasksets import compare, drawn, parser_for, played
 
 import townhall
-from townhall.core.events import Called
+from townhall.core.events.common import Called
 
 ROLE = "Answer with a few words only, such as a name, a date, yes or no."
 

@@ -66,7 +66,9 @@ def measure(source, size, more, *, resumed):
             rest, first, _, peak = run(folder, url, *more)
             print(f"  resumed: first call after {first:.1f} s, {rest:.1f} s in all, {peak:.0f} MiB")
         summary, served = json.loads((folder / "run/results.json").read_bytes()), stats(url)
-        assert (summary["complete"], summary["missing"], served["requests"]) == (True, 0, answers)
+        assert summary["complete"]
+        assert summary["missing"] == 0
+        assert served["requests"] == answers
         sizes = {it.name: it.stat().st_size for it in sorted((folder / "run").glob("[a-z]*.*"))}
         print(f"  characters a prompt: {served['prompt_chars'] / answers:.0f}. Bytes an answer:")
         print("  " + ", ".join(f"{file} {size / answers:.0f}" for file, size in sizes.items()))

@@ -17,8 +17,8 @@ import numpy as np
 
 import townhall
 from townhall.analysis.scoring import mean_over_questions
-from townhall.core.events import Backcast, Replayed
 from townhall.journal import read_revision
+from townhall.studies.experiment.events import Backcast, Replayed
 
 
 def panel(size):

@@ -19,8 +19,8 @@ import numpy as np
 
 import townhall
 from townhall.analysis.scoring import Guess, distance, mean_over_questions, worth
-from townhall.core.events import Way
 from townhall.journal import read_revision
+from townhall.polling.events import Way
 from townhall.polling.tally import Everyone, Tally
 from townhall.studies.backtest.report import BacktestReport, Summary
 from townhall.studies.survey.calibration import with_best

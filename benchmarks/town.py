@@ -12,14 +12,16 @@ from collections import Counter
 from pathlib import Path
 
 import townhall
-from townhall.core.events import Called, Met, Remembered
+from townhall.core.events.common import Called
+from townhall.core.events.memory import Remembered
 from townhall.engine.templates import write_template
 from townhall.journal import read_revision
-from townhall.memory.settings import Remembering
+from townhall.memory.settings import MemorySettings
 from townhall.reporting.effects import effects_of
+from townhall.studies.town.events import Met
 from townhall.studies.town.report import TownReport
 
-WITHOUT = {"reflection": Remembering(reflect_every=0), "memory": None}
+WITHOUT = {"reflection": MemorySettings(reflect_every=0), "memory": None}
 
 
 def template(name):

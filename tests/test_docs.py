@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 import townhall
-from townhall.api import players
+from townhall.api import model_choice as players
 from townhall.cli import app
 from townhall.engine.templates import write_template
 

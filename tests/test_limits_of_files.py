@@ -92,7 +92,8 @@ def test_a_workbook_with_a_stray_cell_or_a_table_away_from_the_corner():
     with pytest.raises(InputError, match=r"50,000,000 cells\. Delete any stray cell"):
         read_table(workbook(A1="age", A2=30, XFD1048576=1))
     table = read_table(workbook(XFD900000="age", XFD900001=30))
-    assert (table.names, table.rows) == (["age"], [(900_001, ["30"])])
+    assert table.names == ["age"]
+    assert table.rows == [(900_001, ["30"])]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It caps the address space.")

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from townhall.agents import Actor as Actor
     from townhall.api.comparing import effects as effects
-    from townhall.api.convening import convene as convene
     from townhall.api.forking import fork as fork
     from townhall.api.interviewing import interview as interview
     from townhall.api.learning import learn as learn
@@ -22,17 +21,18 @@ if TYPE_CHECKING:
     from townhall.api.running import estimate as estimate
     from townhall.api.running import run as run
     from townhall.api.running import run_async as run_async
+    from townhall.api.session import convene as convene
     from townhall.api.streaming import stream as stream
     from townhall.core.agent import Agent as Agent
     from townhall.core.agent import Say as Say
     from townhall.core.errors import InputError as InputError
     from townhall.core.errors import ModelError as ModelError
     from townhall.core.errors import TownhallError as TownhallError
-    from townhall.core.events import Ended as Ended
-    from townhall.core.events import Event as Event
-    from townhall.core.events import Said as Said
-    from townhall.core.events import Used as Used
-    from townhall.core.events import Waiting as Waiting
+    from townhall.core.events.base import Event as Event
+    from townhall.core.events.talk import Said as Said
+    from townhall.core.events.teams import Ended as Ended
+    from townhall.core.events.teams import Used as Used
+    from townhall.core.events.teams import Waiting as Waiting
     from townhall.core.model import Call as Call
     from townhall.core.model import Choice as Choice
     from townhall.core.model import Request as Request
@@ -68,7 +68,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "agents": "Actor",
     "api.comparing": "effects",
-    "api.convening": "convene",
+    "api.session": "convene",
     "api.forking": "fork",
     "api.interviewing": "interview",
     "api.learning": "learn",
@@ -79,7 +79,9 @@ _HOMES = {
     "api.streaming": "stream",
     "core.agent": "Agent Say",
     "core.errors": "InputError ModelError TownhallError",
-    "core.events": "Ended Event Said Used Waiting",
+    "core.events.base": "Event",
+    "core.events.talk": "Said",
+    "core.events.teams": "Ended Used Waiting",
     "core.model": "Call Choice Request Usage",
     "core.scope": "Scope",
     "core.tool": "ToolError TryLater",

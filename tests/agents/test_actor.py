@@ -11,7 +11,7 @@ import townhall
 from tests.support import WHY, discussion, refusal, run, run_on, survey, varied
 from townhall import Actor, Conversation, Person
 from townhall.agents.speech import read_speech
-from townhall.core.events import Said
+from townhall.core.events.talk import Said
 from townhall.core.model import Reply, estimate_tokens
 
 ASKED = Said(speaker="M", text="Would you pay ten dollars a month for it?", role="moderator")
@@ -112,7 +112,8 @@ def test_a_goal_outlives_condensing():
 @given(window=st.integers(520, 2500), people=st.integers(1, 5), rounds=st.integers(1, 12))
 def test_prompts_fit_a_known_window_and_alternate(window, people, rounds):
     results, requests = run(discussion(people, rounds), tempfile.mkdtemp(dir="."), window=window)
-    assert (results.complete, results.summary["missing"]) == (True, 0)
+    assert results.complete
+    assert results.summary["missing"] == 0
     for request in requests:
         assert estimate_tokens(request.messages) + request.max_tokens <= window
         turns = ["user", "assistant"] * len(request.messages)
@@ -129,7 +130,8 @@ def test_an_unknown_window_is_learned_from_a_refusal_and_replayed(serve, says_ho
     server = serve(context_limit=1000) if says_how_large else serve(intercept=vague)
     study = discussion(4, rounds=15)
     results = run_on(server, study, "out")
-    assert (results.complete, results.summary["missing"]) == (True, 0)
+    assert results.complete
+    assert results.summary["missing"] == 0
     assert results.summary["themes"]
     assert 0 < results.spent.calls - results.summary["usage"]["calls"] < 30
 

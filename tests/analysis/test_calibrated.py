@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from townhall.analysis.differences import gap_in_errors, significant
-from townhall.analysis.powered import Sample, corrected, real_only
+from townhall.analysis.ppi import Sample, corrected, real_only
 from townhall.analysis.scoring import Truth, distance, held_out_choices, worth
 from townhall.analysis.shrinkage import OVERALL, Case, best_estimates, within
 

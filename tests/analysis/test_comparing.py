@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from townhall.analysis.choices import worths
 from townhall.analysis.contrasts import mean_scores
-from townhall.analysis.past import Learner, blend
+from townhall.analysis.ridge_ranker import Learner, blend
 from townhall.analysis.variety import duplicates, variety
 from townhall.trials.comparison import MARGIN
 

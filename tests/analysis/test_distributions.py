@@ -6,7 +6,7 @@ from scipy import optimize, stats
 
 from townhall.analysis.contrasts import mean_scores
 from townhall.analysis.differences import significant
-from townhall.analysis.powered import Sample, _lower_bound, real_only
+from townhall.analysis.ppi import Sample, _lower_bound, real_only
 from townhall.analysis.scoring import Truth
 from townhall.analysis.shares import Z, student, weighted_shares
 from townhall.analysis.shrinkage import _fit

@@ -11,7 +11,9 @@ from tests.support import discussion, run, survey, varied
 
 def test_every_public_name_imports_and_importing_is_silent():
     done = subprocess.run([sys.executable, "-c", "from townhall import *"], capture_output=True)
-    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+    assert done.returncode == 0
+    assert done.stdout == b""
+    assert done.stderr == b""
 
 
 def test_results_come_as_data_frames():
@@ -61,4 +63,5 @@ def test_convene_writes_what_it_has_and_raises_at_a_limit():
     with pytest.raises(townhall.ModelError, match="max-calls"):
         asyncio.run(main())
     results = townhall.Results("out")
-    assert (results.complete, len(results.transcript())) == (False, 1)
+    assert results.complete is False
+    assert len(results.transcript()) == 1

@@ -79,10 +79,12 @@ def test_ask(server):
 
 def test_chat_remembers_and_is_taken_up_again(server):
     first = cli("chat", "p.csv", "ben", *server.flags, input="Hello there\nAnd you?\n")
-    assert (first.returncode, first.stdout.count("Ben: ")) == (0, 2)
+    assert first.returncode == 0
+    assert first.stdout.count("Ben: ") == 2
     assert cli("chat", "p.csv", "ben", "--offline").returncode == 3
     second = cli("chat", "p.csv", "BEN", *server.flags, input="One more\n")
-    assert (second.stdout.count("Ben: "), server.stats.requests) == (3, 3)
+    assert second.stdout.count("Ben: ") == 3
+    assert server.stats.requests == 3
     assert "Hello there" in json.dumps(server.bodies[-1])
 
 
@@ -106,7 +108,8 @@ def test_chat_remembers_and_is_taken_up_again(server):
 def test_bad_input_exits_with_2_before_any_model_is_fetched(server, arguments, words):
     Path("bad.yaml").write_text("kind: survey\npeple: p.csv\n")
     done = cli(*arguments)
-    assert (done.returncode, words in done.stderr) == (2, True), done.stderr
+    assert done.returncode == 2, done.stderr
+    assert words in done.stderr, done.stderr
     assert "Traceback" not in done.stderr
     assert not Path("runs").exists()
     assert not Path("cache").exists()

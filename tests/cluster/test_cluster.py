@@ -25,7 +25,7 @@ from tests.support import (
     survey,
     write_study,
 )
-from townhall.cluster import crew
+from townhall.cluster import pool as crew
 from townhall.cluster.local import local_cluster
 from townhall.engine.templates import write_template
 
@@ -68,7 +68,7 @@ def test_a_cluster_gives_the_bytes_of_one_process(
 ):
     study, play, played = (
         townhall.load_study(write_template(template, Path("s"))),
-        crew.Crew.play,
+        crew.WorkerPool.play,
         [],
     )
 
@@ -76,7 +76,7 @@ def test_a_cluster_gives_the_bytes_of_one_process(
         played.append(await play(*arguments))
         return played[-1]
 
-    monkeypatch.setattr(crew.Crew, "play", noted)
+    monkeypatch.setattr(crew.WorkerPool, "play", noted)
     alone, shared = serve(), serve()
     run_on(alone, study, "one")
     assert run_on(shared, study, "many", cluster=address).complete
@@ -135,7 +135,8 @@ def test_a_killed_worker_loses_nothing_and_all_sockets_are_on_loopback(serve):
     assert run_on(server, study, "many", cluster="local:2", concurrency=4).complete
     assert same("answers.csv", "one", "many")
     assert server.stats.duplicate_requests <= 4
-    assert (hosts, workers()) == ({"127.0.0.1"}, others)
+    assert hosts == {"127.0.0.1"}
+    assert workers() == others
 
 
 def test_a_killed_driver_loses_only_calls_in_flight_and_leaves_no_worker(serve, tmp_path):
@@ -150,7 +151,8 @@ def test_a_killed_driver_loses_only_calls_in_flight_and_leaves_no_worker(serve, 
         theirs = workers(driver.pid)
         driver.kill()
     _, alive = psutil.wait_procs(theirs, timeout=3)
-    assert (len(theirs), [it for it in alive if it.status() != "zombie"]) == (2, [])
+    assert len(theirs) == 2
+    assert [it for it in alive if it.status() != "zombie"] == []
     assert run_on(server, study, "killed").complete
     assert server.stats.duplicate_requests <= 4
     assert same("answers.csv", "one", "killed")
@@ -171,7 +173,9 @@ def test_workers_play_the_embedded_model_to_the_same_bytes():
 )
 def test_a_mistyped_cluster_is_refused(given, message):
     done = cli("run", "survey", "--cluster", given)
-    assert (done.returncode, message in done.stderr, Path("runs").exists()) == (2, True, False)
+    assert done.returncode == 2
+    assert message in done.stderr
+    assert Path("runs").exists() is False
 
 
 def test_a_scheduler_that_is_not_there_is_said(serve, monkeypatch):
@@ -188,7 +192,9 @@ def test_a_cluster_stops_on_empty_replies_and_asks_again_for_missing_ones(addres
     assert not run_on(server, survey(4, [COLOURS]), "out", cluster=address).complete
     server.intercept = lambda body: completion("") if "age: 21" in str(body) else None
     summary = run_on(server, survey(4, [COLOURS]), "out", cluster=address).summary
-    assert (summary["complete"], summary["missing"]) == (True, 1)
+    assert summary["complete"]
+    assert summary["missing"] == 1
     server.intercept = None
     results = run_on(server, survey(4, [COLOURS]), "out", cluster=address, retry_missing=True)
-    assert (results.summary["missing"], results.spent.calls) == (0, 1)
+    assert results.summary["missing"] == 0
+    assert results.spent.calls == 1

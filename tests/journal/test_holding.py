@@ -6,7 +6,7 @@ from unittest import mock
 from hypothesis import given
 from hypothesis import strategies as st
 
-from townhall.core.events import Called, Missed
+from townhall.core.events.common import Called, Missed
 from townhall.core.model import Call, Usage
 from townhall.journal import packed
 from townhall.journal.schema import EVENT_CODECS

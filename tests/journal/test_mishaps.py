@@ -38,7 +38,8 @@ def test_a_full_disk_stops_the_run_and_the_same_command_ends_it(serve, tmp_path)
     line = ["run", write_study(tmp_path, STUDY), "--model", "m", "--base-url", server.url]
     line += ["--out", "out", "--concurrency", 4]
     full = spawned(*line, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, [2**19] * 2))
-    assert (full.returncode, "Traceback" in full.stderr) == (3, False)
+    assert full.returncode == 3
+    assert "Traceback" not in full.stderr
     assert "the disk has room" in " ".join(full.stderr.split())
     assert 8 < server.stats.requests < 120
     assert cli(*line).returncode == 0
@@ -94,7 +95,8 @@ def test_a_spoilt_page_costs_no_more_than_it_held(whole, where, filling):
     before = (folder / "run.db").read_bytes()
     assert repair(folder).original.read_bytes() == before
     results, requests = run(STUDY, folder)
-    assert (results.complete, answers(folder)) == (True, answers(whole[0]))
+    assert results.complete
+    assert answers(folder) == answers(whole[0])
     assert len(requests) < whole[1] / 3
 
 
@@ -119,7 +121,9 @@ def test_damage_names_the_command_that_mends_it(whole, change):
 
 def test_a_halted_survey_does_not_begin_those_whom_it_cannot_ask(whole):
     summary = run(STUDY, "out", max_calls=10, concurrency=2)[0].summary
-    assert (summary["people"], summary["missing"], "10" in summary["problem"]) == (60, 110, True)
+    assert summary["people"] == 60
+    assert summary["missing"] == 110
+    assert "10" in summary["problem"]
     with contextlib.closing(sqlite3.connect("out/run.db")) as db:
         assert db.execute("SELECT count(*) FROM units").fetchone()[0] < 20
     assert run(STUDY, "out", max_calls=0)[0].summary["missing"] == 110
@@ -141,7 +145,8 @@ def test_a_later_format_takes_over_an_earlier_journal(whole, monkeypatch):
 def test_a_server_that_hangs_ends_the_run_with_its_work_kept(serve):
     run_on(server := serve(), survey(2), "out")
     summary = run_on(serve(latency=30), survey(4), "out", timeout=0.05).summary
-    assert (summary["complete"], summary["missing"]) == (False, 4)
+    assert summary["complete"] is False
+    assert summary["missing"] == 4
     assert "--timeout" in summary["problem"]
     assert run_on(server, survey(4), "out").complete
     assert server.stats.duplicate_requests == 0

@@ -118,7 +118,8 @@ def test_a_finished_study_makes_no_call(output):
     run(STUDIES[output], "out", flaky)
     before = Path("out", output).read_bytes()
     results, requests = run(STUDIES[output], "out", flaky)
-    assert (requests, results.complete) == ([], True)
+    assert requests == []
+    assert results.complete
     assert Path("out", output).read_bytes() == before
 
 
@@ -147,7 +148,8 @@ def test_an_interrupted_edit_still_shows_the_answers_from_before_it():
     with pytest.raises(asyncio.CancelledError):
         asyncio.run(interrupted())
     summary = townhall.Results("out").summary
-    assert (summary["complete"], summary["questions"]["colour"]["n"]) == (False, 30)
+    assert summary["complete"] is False
+    assert summary["questions"]["colour"]["n"] == 30
 
 
 def test_a_larger_sample_pays_for_the_new_people_only():
@@ -167,7 +169,8 @@ def test_another_round_pays_for_that_round_and_the_themes():
 def test_a_title_or_breakdown_is_free_and_a_seed_is_not():
     run(survey(), "out")
     results, requests = run(survey(title="New", by=["sex"]), "out")
-    assert (requests, results.summary["title"]) == ([], "New")
+    assert requests == []
+    assert results.summary["title"] == "New"
     assert len(run(survey(), "out", seed=1)[1]) == 6
 
 
@@ -189,7 +192,8 @@ def test_offline_replays_without_the_server_and_says_what_it_lacks(serve):
     assert townhall.run(survey(), **options).complete
     assert Path("out/answers.csv").read_bytes() == Path("before.csv").read_bytes()
     summary = townhall.run(survey(4), **options).summary
-    assert (summary["complete"], summary["missing"]) == (False, 2)
+    assert summary["complete"] is False
+    assert summary["missing"] == 2
     assert "it is offline" in summary["problem"]
 
 

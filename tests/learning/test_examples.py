@@ -130,7 +130,8 @@ def test_tools_keeps_the_attempts_in_which_a_tool_gave_the_answer():
     assert [texts(it)[1] for it in chats] == [f"What is {it} + 7?" for it in (13, 16, 19)]
     _, _, call, result, answer = chats[0]["messages"]
     assert json.loads(call["tool_calls"][0]["function"]["arguments"]) == {"expression": "13 + 7"}
-    assert (result["role"], result["tool_call_id"]) == ("tool", call["tool_calls"][0]["id"])
+    assert result["role"] == "tool"
+    assert result["tool_call_id"] == call["tool_calls"][0]["id"]
     assert "20" in answer["content"]
     assert "weight" not in call
     assert chats[0]["tools"][0]["function"]["name"] == "calculate"
@@ -160,7 +161,8 @@ def test_only_the_calls_that_led_to_the_answer_are_taught(calls, taught):
             it for it in chat["messages"] if it["role"] == "assistant" and "weight" not in it
         )
         given = (json.loads(it["tool_calls"][0]["function"]["arguments"]) for it in made)
-        assert ([it["expression"] for it in given], answer["content"]) == (spelt(taught, 13), "20")
+        assert [it["expression"] for it in given] == spelt(taught, 13)
+        assert answer["content"] == "20"
 
 
 def test_a_failed_call_a_repeated_call_and_a_rejected_reply_are_not_taught():
@@ -187,7 +189,8 @@ def test_attempts_are_paid_for_once_and_a_limit_leaves_nothing_half_learned():
     assert townhall.learn("tools", sums(), **options).summary["examples"] == 18
     first = Path("out/examples.jsonl").read_bytes()
     assert townhall.learn("tools", sums(), offline=True, **options).complete
-    assert (len(model.requests), Path("out/examples.jsonl").read_bytes()) == (18, first)
+    assert len(model.requests) == 18
+    assert Path("out/examples.jsonl").read_bytes() == first
 
 
 def test_imitate_learns_from_a_finished_run_without_its_model():
@@ -214,7 +217,9 @@ def test_hindsight_chains_a_teams_worst_attempt_to_its_best():
     right = str(sum(map(int, re.findall(r"\d+", texts(plain)[1]))))
     assert texts(plain)[2:] == [right]
     _, asked, poor, told, better = texts(chain)
-    assert ("poor" in asked, poor, better) == (True, str(int(right) + 1), right)
+    assert "poor" in asked
+    assert poor == str(int(right) + 1)
+    assert better == right
     assert told.startswith("That scored 0.")
 
 
@@ -286,7 +291,8 @@ def test_a_runs_table_of_tasks_can_be_rated_by_a_person():
     rows = [it | {"rating": len(it["answer"])} for it in read_csv("run/tasks.csv")]
     Path("rated.jsonl").write_text("\n".join(map(json.dumps, rows)))
     chat = exported("hindsight", "rated.jsonl")[0]
-    assert (texts(chat)[1][:3], texts(chat)[2]) == ("Why", "Terse")
+    assert texts(chat)[1][:3] == "Why"
+    assert texts(chat)[2] == "Terse"
 
 
 def test_the_histories_that_distill_teaches_improve_as_they_go():

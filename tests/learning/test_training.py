@@ -17,10 +17,11 @@ from tests.support import COLOURS, survey
 from townhall import Call, InputError, ScriptedModel
 from townhall.cli import app
 from townhall.core.model import LABELS
-from townhall.learning import schooling, training
+from townhall.learning import pipeline as schooling
+from townhall.learning import training
 from townhall.learning.examples import Worded, worded
-from townhall.learning.pupil import Pupil
 from townhall.learning.recipes import distill, imitate
+from townhall.learning.tuned_model import TunedModel
 from townhall.models.embedded import store
 from townhall.models.embedded.catalogue import CATALOGUE
 from townhall.models.resolve import resolve
@@ -106,8 +107,8 @@ def test_a_pupil_that_did_not_is_called_no_better_and_nothing_is_done_twice(monk
     assert "no better than the untuned model, and no better than plain tuning" in done.output
     assert "Use it with: --model out" in done.output
     results, weights = Path("out/results.json").read_bytes(), Path("out/model.gguf").stat()
-    monkeypatch.delattr(Pupil, "trainer")
-    monkeypatch.delattr(Pupil, "merge")
+    monkeypatch.delattr(TunedModel, "trainer")
+    monkeypatch.delattr(TunedModel, "merge")
     assert CliRunner().invoke(app, f"{command} --max-calls 0").exit_code == 0
     assert Path("out/results.json").read_bytes() == results
     assert Path("out/model.gguf").stat().st_mtime_ns == weights.st_mtime_ns
@@ -169,9 +170,11 @@ def test_a_call_whose_result_makes_the_right_answer_likelier_is_kept(monkeypatch
     async def surprises(self, venue, progress, examples):
         return [(0.2 if it.reply in it.messages[-1]["content"] else 6, 2) for it in examples]
 
-    monkeypatch.setattr(Pupil, "model", ScriptedModel(script))
-    monkeypatch.setattr(Pupil, "surprises", surprises)
-    monkeypatch.setattr(schooling.Schooling, "_train", lambda _, __, it, *___: asyncio.sleep(0, it))
+    monkeypatch.setattr(TunedModel, "model", ScriptedModel(script))
+    monkeypatch.setattr(TunedModel, "surprises", surprises)
+    monkeypatch.setattr(
+        schooling.TrainingPipeline, "_train", lambda _, __, it, *___: asyncio.sleep(0, it)
+    )
     assert learn("tools", sums(), hold_out=["1", "2", "3"], rounds=1).complete
     chats = map(json.loads, Path("out/examples.jsonl").read_text().splitlines())
     assert [it["messages"][-1]["content"] for it in chats] == ["20", "22", "24", "26", "28"]

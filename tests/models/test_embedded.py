@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 import townhall
 from tests.support import COLOURS, WHY, discussion, survey
-from townhall.core.events import Called
+from townhall.core.events.common import Called
 from townhall.core.model import Message
 from townhall.journal import read_revision
 from townhall.models.asking import ask_typed

@@ -74,13 +74,15 @@ def test_the_publishers_gguf_is_fetched_once_with_no_telemetry_then_listed_and_r
 def test_an_interrupted_download_goes_on(hub, ranges, needed):
     hub.breaks_at = 100_000
     broken = hub.models("fetch")
-    assert (broken.returncode, store.find("local")) == (2, None)
+    assert broken.returncode == 2
+    assert store.find("local") is None
     assert "goes on from where it stopped" in broken.stderr
     assert "partly fetched" in hub.models().stdout
 
     hub.breaks_at, hub.ranges, hub.sent = None, ranges, 0
     assert hub.models("fetch").returncode == 0
-    assert (hub.sent, store.find("local").file.read_bytes()) == (needed, MODEL)
+    assert hub.sent == needed
+    assert store.find("local").file.read_bytes() == MODEL
 
 
 def test_a_damaged_download_is_not_kept(hub):
@@ -114,5 +116,6 @@ def test_a_passing_error_is_tried_again_at_each_stage(hub):
 )
 def test_what_cannot_be_fetched_is_refused_before_any_request(hub, name, hint):
     done = hub.models("fetch", name)
-    assert (done.returncode, hub.paths) == (2, [])
+    assert done.returncode == 2
+    assert hub.paths == []
     assert hint in done.stderr

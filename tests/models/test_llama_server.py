@@ -14,7 +14,7 @@ import pytest
 
 import townhall
 from tests.support import run_on, survey
-from townhall.core.events import Called
+from townhall.core.events.common import Called
 from townhall.journal import read_revision
 from townhall.memory import episodes
 from townhall.models.embedded import store

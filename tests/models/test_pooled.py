@@ -24,7 +24,8 @@ def test_calls_are_shared_out_and_give_the_answers_of_one_server(serve):
     on_all(servers, survey(60))
     run_on(alone := serve(), survey(60), "one")
     counts = [it.stats.requests for it in servers]
-    assert (sum(counts), min(counts) > 15) == (alone.stats.requests, True)
+    assert sum(counts) == alone.stats.requests
+    assert min(counts) > 15
     assert Path("out/answers.csv").read_bytes() == Path("one/answers.csv").read_bytes()
 
 
@@ -55,7 +56,8 @@ def test_an_address_that_comes_back_is_used_again(serve, monkeypatch):
 def test_when_all_fail_the_run_stops_and_the_flag_may_be_repeated(serve):
     a, b = serve(faults="500:1"), serve(faults="500:1")
     done = cli("run", "survey", "--model", "m", "--base-url", a.url, "--base-url", b.url)
-    assert (done.returncode, bool(a.stats.requests and b.stats.requests)) == (3, True)
+    assert done.returncode == 3
+    assert bool(a.stats.requests and b.stats.requests)
 
 
 @given(st.lists(st.integers(0, 40), min_size=1, max_size=6), st.text(max_size=5))

@@ -58,7 +58,8 @@ def test_a_faulty_server_leaves_nothing_missing_or_damaged(serve):
     closed = [{**COLOURS, "id": f"c{i}", "text": f"Colour {i}?"} for i in range(3)]
     results = run_on(server, survey(500, [*closed, WHY, {"id": "more", "text": "More?"}]), "out")
 
-    assert (results.complete, results.summary["missing"]) == (True, 0)
+    assert results.complete
+    assert results.summary["missing"] == 0
     assert len(server.stats.faults) == 6
     assert results.spent.calls == server.stats.requests
     for row in read_csv("out/answers.csv"):
@@ -85,7 +86,9 @@ def test_a_server_behind_a_proxy_is_sent_its_key_and_no_saved_password(site, mon
 
 def test_a_focus_group_survives_the_same_faults(serve):
     summary = run_on(serve(faults=FAULTS), discussion(4, rounds=6), "out").summary
-    assert (summary["complete"], summary["missing"], summary["messages"]) == (True, 0, 30)
+    assert summary["complete"]
+    assert summary["missing"] == 0
+    assert summary["messages"] == 30
     assert summary["themes"]
 
 
@@ -151,11 +154,14 @@ def test_a_failing_call_holds_up_only_what_depends_on_it(serve):
     study = survey(3, [COLOURS, WHY, {**COLOURS, "id": "other", "text": "Another?"}])
     assert not run_on(server, study, "out").complete
     row = read_csv("out/answers.csv")[1]
-    assert (row["colour"], row["why"], bool(row["other"])) == ("", "", True)
+    assert row["colour"] == ""
+    assert row["why"] == ""
+    assert bool(row["other"])
 
     server.intercept = None
     results = run_on(server, study, "out")
-    assert (results.complete, results.spent.calls) == (True, 2)
+    assert results.complete
+    assert results.spent.calls == 2
 
 
 @pytest.mark.parametrize("status", [400, 500])
@@ -332,14 +338,17 @@ def test_a_server_with_no_structured_output_gets_a_forced_tool_call(serve):
 def test_a_refusal_is_missing_and_is_not_asked_again(serve, filtered):
     server = serve(intercept=lambda body: filtered() if "age: 20" in json.dumps(body) else None)
     summary = run_on(server, survey(), "out").summary
-    assert (summary["complete"], summary["missing"]) == (True, 2)
-    assert (summary["questions"]["colour"]["n"], server.stats.requests) == (2, 6)
+    assert summary["complete"]
+    assert summary["missing"] == 2
+    assert summary["questions"]["colour"]["n"] == 2
+    assert server.stats.requests == 6
 
 
 def test_an_error_inside_a_200_is_an_error(serve):
     replies = iter([refusal(200, "Upstream fell over", code=502)])
     results = run_on(serve(intercept=lambda body: next(replies, None)), survey(1), "out")
-    assert (results.summary["missing"], results.spent.calls) == (0, 3)
+    assert results.summary["missing"] == 0
+    assert results.spent.calls == 3
 
 
 @pytest.mark.parametrize(
@@ -388,7 +397,8 @@ def test_azure_is_called_in_its_own_way(serve, monkeypatch):
     monkeypatch.setenv("AZURE_OPENAI_API_KEY", "secret")
     assert townhall.run(survey(), model="azure:mine", out="out").complete
     assert server.headers[0]["api-key"] == "secret"
-    assert (server.bodies[0]["model"], server.bodies[0]["max_completion_tokens"]) == ("mine", 16)
+    assert server.bodies[0]["model"] == "mine"
+    assert server.bodies[0]["max_completion_tokens"] == 16
 
 
 @pytest.mark.parametrize(
@@ -416,7 +426,8 @@ def test_embeddings_are_retried_when_short_and_journaled(serve):
 
     first, requests = asyncio.run(embed()), server.stats.requests
     assert first[0] == first[1] != first[2]
-    assert (asyncio.run(embed()), server.stats.requests) == (first, requests)
+    assert asyncio.run(embed()) == first
+    assert server.stats.requests == requests
 
 
 @pytest.mark.parametrize("path", ["", "/openai", "/openai/", "/openai/v1/"])
@@ -431,7 +442,8 @@ def test_a_model_that_thinks_unseen_has_room_from_the_first_call(hosted):
         intercept=lambda it: completion("", "length") if it["max_tokens"] < 1000 else None,
     )
     results = townhall.run(survey(2, [COLOURS]), model="anthropic:m", out="out")
-    assert (results.summary["missing"], results.spent.calls) == (0, 2)
+    assert results.summary["missing"] == 0
+    assert results.spent.calls == 2
 
 
 @pytest.mark.parametrize(
@@ -457,7 +469,8 @@ def test_a_route_that_refuses_tools_has_them_spelt_out_in_an_object(hosted, stat
     assert townhall.run(team, model="openrouter:m", out="out").ended.answer == "It is noon."
     assert calls() == [("ok", "Noon.")]
     schema = server.bodies[1]["response_format"]["json_schema"]["schema"]
-    assert (schema["type"], "anyOf" in schema) == ("object", False)
+    assert schema["type"] == "object"
+    assert "anyOf" not in schema
     jsonschema.validate({"say": "Hello."}, schema)
 
 
@@ -494,10 +507,12 @@ def test_a_strict_schema_holds_only_what_openai_accepts():
     schema = body["response_format"]["json_schema"]["schema"]
     text = json.dumps(schema)
     assert not re.search(r'oneOf|uniqueItems|discriminator|, "\$ref"|"\$ref": "[^"]*",', text)
-    assert (schema["type"], "It visits." in text) == ("object", True)
+    assert schema["type"] == "object"
+    assert "It visits." in text
     home = {"pet": {"kind": "dog"}, "stray": {"kind": "cat"}, "rooms": [], "next_door": None}
     admits = jsonschema.Draft202012Validator(schema).is_valid
-    assert (admits(home), admits(home | {"stray": {"kind": "dog"}})) == (True, False)
+    assert admits(home)
+    assert admits(home | {"stray": {"kind": "dog"}}) is False
 
 
 def test_embeddings_are_within_the_limits_and_at_their_own_price(hosted, monkeypatch):

@@ -11,7 +11,7 @@ import townhall
 from tests.support import COLOURS, WHY, people, run_on, survey
 from townhall.core.errors import Halted
 from townhall.core.model import Embedding, Message, Reply, Request, Usage
-from townhall.models.budgeted import Budgeted, Purse
+from townhall.models.budgeted import Budget, Budgeted
 from townhall.models.prices import given_price
 
 pytestmark = pytest.mark.usefixtures("no_charts")
@@ -101,7 +101,7 @@ def test_calls_in_flight_are_reserved_anew_when_a_bill_rises():
         return Reply(text="Yes.", usage=Usage(reply_tokens=5000 if request.seed else 1))
 
     async def spend():
-        model, purse = townhall.ScriptedModel(script), Purse(budget=0.025)
+        model, purse = townhall.ScriptedModel(script), Budget(budget=0.025)
         model.profile.price = given_price(*PRICE)
         budgeted = Budgeted(model, purse)
 

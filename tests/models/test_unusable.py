@@ -51,7 +51,8 @@ def test_the_command_stops_early_with_the_cause_and_the_next_completes(serve):
     study = write_study(Path(), survey(40, [WHY]))
     line = "run", study, "--model", "m", "--base-url", server.url, "--out", "out"
     stopped = cli(*line)
-    assert (stopped.returncode, "was empty" in stopped.stderr) == (3, True)
+    assert stopped.returncode == 3
+    assert "was empty" in stopped.stderr
     assert server.stats.requests < 120  # Five tries for everyone would be 200.
     server.intercept = None
     assert cli(*line).returncode == 0
@@ -66,7 +67,8 @@ def test_a_broken_server_gives_no_complete_run(serve, fault, number):
         assert "no usable replies" in run_on(server, study, "out").summary["problem"]
     server.intercept = None
     summary = run_on(server, study, "out").summary
-    assert (summary["complete"], summary["missing"]) == (True, 0)
+    assert summary["complete"]
+    assert summary["missing"] == 0
 
 
 @pytest.mark.parametrize(
@@ -99,7 +101,8 @@ def test_every_kind_of_study_stops_and_then_completes(kind, good):
     assert "no usable replies" in stopped.summary["problem"]
     mended, clean = run(study, "out")[0].summary, run(study, "clean")[0].summary
     assert mended["complete"]
-    assert (mended["missing"], mended["usage"]) == (clean["missing"], clean["usage"])
+    assert mended["missing"] == clean["missing"]
+    assert mended["usage"] == clean["usage"]
 
 
 @pytest.mark.parametrize("concurrency", [1, 16])
@@ -107,13 +110,15 @@ def test_every_kind_of_study_stops_and_then_completes(kind, good):
 def test_one_person_s_missing_answers_leave_the_run_complete(age, concurrency):
     study = survey(6, [COLOURS | {"id": f"colour{number}"} for number in range(7)])
     summary = run(study, "out", silent(age), concurrency=concurrency)[0].summary
-    assert (summary["complete"], summary["missing"]) == (True, 7)
+    assert summary["complete"]
+    assert summary["missing"] == 7
     assert run(study, "out")[1] == []
 
 
 def test_a_question_that_nobody_will_answer_leaves_the_run_complete():
     summary = run(survey(12), "out", silent("Why?"))[0].summary
-    assert (summary["complete"], summary["missing"]) == (True, 12)
+    assert summary["complete"]
+    assert summary["missing"] == 12
 
 
 @pytest.mark.parametrize(
@@ -125,7 +130,9 @@ def test_retry_missing_pays_only_for_what_was_missing(failure):
     )
     run(study, "out", lambda r: failure if "age: 22" in r.text and r.schema else varied(r))
     results, requests = run(study, "out", retry_missing=True)
-    assert (results.complete, results.summary["missing"], len(requests)) == (True, 0, 1)
+    assert results.complete
+    assert results.summary["missing"] == 0
+    assert len(requests) == 1
     run(study, "clean")
     assert same_file("answers.csv")
     assert run(study, "out", retry_missing=True)[1] == []
@@ -135,7 +142,8 @@ def test_an_answer_that_stays_missing_is_asked_with_new_seeds_and_the_run_is_com
     study, script = survey(4, [COLOURS]), silent("age: 21")
     earlier = [r.seed for r in run(study, "out", script)[1] if "age: 21" in r.text]
     results, requests = run(study, "out", script, retry_missing=True)
-    assert (results.complete, results.summary["missing"]) == (True, 1)
+    assert results.complete
+    assert results.summary["missing"] == 1
     assert len({r.seed for r in requests if "age: 21" in r.text} - {*earlier}) == 4
 
 
@@ -171,7 +179,8 @@ def test_retry_missing_in_a_fork_leaves_the_past_alone():
     options = {"model": townhall.ScriptedModel(varied), "out": "fork", "quiet": True}
     for _ in range(2):
         fork = townhall.fork("out", "round 2", retry_missing=True, **options)
-        assert (fork.complete, fork.summary["missing"]) == (True, 1)
+        assert fork.complete
+        assert fork.summary["missing"] == 1
 
 
 def test_retry_missing_does_not_repeat_an_action_unasked():

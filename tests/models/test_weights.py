@@ -9,8 +9,9 @@ from aiohttp import web
 
 import townhall
 from tests.support import COLOURS, StandIn, cli, discussion, people, run_on, serving, survey
-from townhall.core.events import Approach, Remembered
+from townhall.core.events.memory import Remembered
 from townhall.journal import read_revision
+from townhall.polling.events import Approach
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
@@ -73,7 +74,8 @@ def test_going_back_to_the_first_server_costs_nothing(named):
     run_on(first, survey(), "out")
     run_on(named("beta"), survey(), "out")
     results = run_on(first, survey(), "out")
-    assert (speakers(results), results.spent.calls) == ({"alpha"}, 0)
+    assert speakers(results) == {"alpha"}
+    assert results.spent.calls == 0
 
 
 def test_offline_and_estimates_follow_the_address_and_ask_nothing(named):
@@ -105,7 +107,8 @@ def test_weights_that_change_at_one_address_are_never_mixed(named):
     run_on(server := named("alpha"), survey(3), "out")
     server.serve("beta")
     stopped = run_on(server, survey(6), "out")
-    assert (stopped.complete, speakers(stopped)) == (False, {"alpha"})
+    assert stopped.complete is False
+    assert speakers(stopped) == {"alpha"}
     assert "'beta'" in stopped.summary["problem"]
     assert speakers(run_on(server, survey(6), "out")) == {"beta"}
 
@@ -151,7 +154,8 @@ def test_a_fork_s_dry_run_asks_no_server(named):
     run_on(named("alpha"), discussion(2, 2), "out")
     other = named("beta")
     flags = "--model", "m", "--base-url", other.url, "--out", "fork", "--dry-run"
-    assert (cli("fork", "out", "--at", 2, *flags).returncode, other.headers) == (0, [])
+    assert cli("fork", "out", "--at", 2, *flags).returncode == 0
+    assert other.headers == []
 
 
 def test_what_one_server_refuses_is_still_asked_of_other_weights(named):
@@ -182,4 +186,5 @@ def test_a_backtest_s_verdict_stays_with_its_weights(named):
         run_on(named(weights), survey(), weights)
         return read_revision(Path(weights)).all(Approach)[0].verdict is not None
 
-    assert (has_verdict("alpha"), has_verdict("beta")) == (True, False)
+    assert has_verdict("alpha")
+    assert has_verdict("beta") is False

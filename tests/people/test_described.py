@@ -94,7 +94,8 @@ def test_any_words_give_people_or_an_input_error(words):
 def test_traits_suit_each_other_and_the_shares_still_hold(seed):
     text = "Floridians, a third under 30, half retired, a quarter mothers, 50% men"
     people = plan(text, 24, seed).people
-    assert (having(people, "age", "under 30"), having(people, "sex", "Male")) == (8, 12)
+    assert having(people, "age", "under 30") == 8
+    assert having(people, "sex", "Male") == 12
     assert having([p for p in people if p.traits["retired"] == "Yes"], "age", "60+") == 12
     assert having([p for p in people if p.traits["mothers"] == "Yes"], "sex", "Female") == 6
 
@@ -103,7 +104,8 @@ def test_settings_win_over_the_words():
     quotas = {"age": {"60+": "1/2"}, "gender": {"women": "1/4"}}
     people = plan("cooks, all men, a third under 30", quotas=quotas, traits={"pet": "cat"}).people
     assert list(people[0].traits) == ["group", "age", "gender", "pet"]
-    assert (having(people, "age", "60+"), having(people, "gender", "Male")) == (6, 9)
+    assert having(people, "age", "60+") == 6
+    assert having(people, "gender", "Male") == 9
 
 
 @pytest.mark.parametrize(
@@ -169,7 +171,8 @@ def test_colour_is_journaled_budgeted_and_kept_when_the_sample_grows():
     assert len({re.sub(r"(age|sex): .*", "", request.text) for request in requests}) == 7
     assert cast(NURSES, offline=True) == (people, [])
     more, requests = cast(NURSES | {"sample": 18})
-    assert (more[:12], len(requests)) == (people, 6)
+    assert more[:12] == people
+    assert len(requests) == 6
 
 
 def test_a_study_waits_for_its_people_and_then_plays_them():
@@ -185,7 +188,7 @@ def test_a_study_waits_for_its_people_and_then_plays_them():
     ]
     assert all(any(r["background"] in q.text for q in model.requests[12:]) for r in rows)
     with pytest.raises(townhall.InputError, match="Did you mean 'age'"):
-        townhall.Survey(people=NURSES, questions=["Why?"], by=["agee"])._gathered(0)
+        townhall.Survey(people=NURSES, questions=["Why?"], by=["agee"]).prepare_and_check(0)
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])

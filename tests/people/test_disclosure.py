@@ -12,7 +12,7 @@ import pytest
 
 import townhall
 from tests.support import COLOURS, WHY, cli, load, read_csv, run
-from townhall.journal.tape import Tape
+from townhall.journal.reader import EventReader
 from townhall.reporting.traces import spans
 from townhall.studies import KINDS
 from townhall.viewer.drafts import Uploads
@@ -165,7 +165,7 @@ def test_only_the_data_files_of_a_survey_keep_the_id():
 
 def test_a_trace_has_no_id():
     run(townhall.Survey(people=save(PRIVATE | ORDINARY), questions=[WHY]), "out")
-    with Tape.open(Path("out")) as tape:
+    with EventReader.open(Path("out")) as tape:
         paths = [span.attributes.get("townhall.path", "") for span in spans(tape, content=False)]
     assert any(path.startswith("person / #1 /") for path in paths)
     assert secrets_in(str(paths)) == []

@@ -67,7 +67,9 @@ def test_qualtrics_with_or_without_its_third_row(rows):
         ["R_1", "34", "Cat; Fish, tropical; Other", "a,b", "Bus; Train"],
         ["R_2", "", "Cat", "", "Train"],
     ]
-    assert (table.texts[4], table.texts[6], table.find(PETS)) == (PETS, "You use", 4)
+    assert table.texts[4] == PETS
+    assert table.texts[6] == "You use"
+    assert table.find(PETS) == 4
     assert "previews" in table.notes[0]
 
 
@@ -85,7 +87,8 @@ def test_the_model_is_told_questions_and_no_addresses_and_no_answer_that_is_aske
 def test_ticks_may_be_codes_or_words(cells):
     names = [f"{PETS} - {pet}" for pet in ("Cat", "Dog", "Eel")]
     table = read_table(saved([["age", *names], ["30", *cells], ["40", cells[2], *cells[1:]]]))
-    assert (table.names[1:], table.column(1)) == ([PETS], ["Cat; Dog", "Dog"])
+    assert table.names[1:] == [PETS]
+    assert table.column(1) == ["Cat; Dog", "Dog"]
 
 
 def test_a_minus_beside_a_plus_and_a_grid_are_kept():
@@ -198,7 +201,8 @@ def test_typeform_repeats_its_headers():
         ["b2", "", "Vet", "Cat", "", "", "Pay", "", "Tea", "2024-01-02", "2024-01-02", "8e"],
     ]
     first, second = gather(Population(file=saved(rows)), 0).listing
-    assert (first.id, second.traits["why?"]) == ("a1", "Pay")
+    assert first.id == "a1"
+    assert second.traits["why?"] == "Pay"
     assert first.traits == {
         "job?": "Cook",
         "job? - other": "",

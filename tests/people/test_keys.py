@@ -38,7 +38,7 @@ def pilot(header="id", spell=str):
 
 def real_answers(people, observed):
     """Return what each tier is taken to have answered."""
-    panel = townhall.Survey(people=people, observed=observed, questions=[BUY])._gathered(0)
+    panel = townhall.Survey(people=people, observed=observed, questions=[BUY]).prepare_and_check(0)
     tiers = {person.id: person.traits["tier"] for person in panel.people}
     return {(tiers[real.person], *real.answers["buy"]) for real in panel.real}
 
@@ -186,7 +186,7 @@ def follows(edges, **people):
     people["file"] = write("people.csv", "Ref,name,age", rows)
     edges = write("edges.csv", "follower,followed", edges)
     news = {"id": "fair", "text": "There is a fair."}
-    return townhall.Feed(people=people, follows=edges, news=[news])._gathered(0).graph
+    return townhall.Feed(people=people, follows=edges, news=[news]).prepare_and_check(0).graph
 
 
 def test_a_follow_graph_does_not_take_row_numbers():

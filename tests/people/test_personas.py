@@ -50,9 +50,11 @@ def test_one_file_a_list_or_a_folder():
     write("cast/x.agent.fragment.json", {}, "Fragment")
     ana, bo = people(file="cast")
     assert [ana, bo] == people(file=files)
-    assert townhall.Discussion(people=files, topic="Tea?")._gathered(0).people[0] == ana
+    assert townhall.Discussion(people=files, topic="Tea?").prepare_and_check(0).people[0] == ana
     assert people(file=write("ana.json", ANA)) == [ana]
-    assert (ana.id, ana.name, ana.goals) == ("ana", "Ana Ruiz", ("Open a shop.; Sleep more.",))
+    assert ana.id == "ana"
+    assert ana.name == "Ana Ruiz"
+    assert ana.goals == ("Open a shop.; Sleep more.",)
     assert ana.traits["relationships"] == "name: Bo, description: A lodger."
     assert people(file="cast", columns=["occupation"], where={"age": "40+"})[0].traits == {
         "occupation.title": "Baker",
@@ -64,7 +66,8 @@ def test_a_fragment_appends_and_fills_but_never_overwrites():
     file = write("ana.agent.json", ANA)
     more = {"likes": ["Rye", "Jam"], "age": 41, "occupation": {"employer": "Herself"}}
     (ana,) = people(file=file, fragments=[write("f.fragment.json", more, "Fragment")] * 2)
-    assert (ana.traits["likes"], ana.traits["occupation.employer"]) == ("Rye; Jam", "Herself")
+    assert ana.traits["likes"] == "Rye; Jam"
+    assert ana.traits["occupation.employer"] == "Herself"
     with pytest.raises(townhall.InputError, match="sets age to '20', but person ana has '41'"):
         people(file=file, fragments={"traits": {"age": 20}})
 

@@ -215,4 +215,4 @@ def test_the_source_is_stored_in_words_and_with_no_path(town):
 def test_a_mistake_names_its_line_and_remedy(settings, message, town):
     Path("s.yaml").write_text(f"kind: discussion\ntopic: Tea?\npeople:\n  {settings}\n", "utf-8")
     with pytest.raises(townhall.InputError, match=message):
-        townhall.load_study("s.yaml")._gathered(0)
+        townhall.load_study("s.yaml").prepare_and_check(0)

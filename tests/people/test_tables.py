@@ -38,9 +38,12 @@ def read(data, name="p.csv", columns=ROWS[0][1:7]):
 
 def test_a_clean_table():
     first, _, last = read(table())
-    assert (first.id, first.name, first.weight) == ("007", "Zoë Müller", 1.25)
+    assert first.id == "007"
+    assert first.name == "Zoë Müller"
+    assert first.weight == 1.25
     assert first.traits == dict(zip(ROWS[0][2:7], ROWS[1][2:7], strict=True))
-    assert (last.name, last.traits["city"]) == ("None", "NA")
+    assert last.name == "None"
+    assert last.traits["city"] == "NA"
     assert "spend" not in last.describe()
 
 

@@ -35,6 +35,14 @@ ATTRIBUTES = {
 }
 """Set by their constructors."""
 INNER = {"Call: echo"}
+PINNED = set(Path(__file__).with_name("surface.txt").read_text("utf-8").splitlines())
+PAGES = Path(__file__).parents[2].glob("docs/*.md")
+MANUAL = "".join(page.read_text("utf-8") for page in PAGES)
+
+
+def is_promised(name, member):
+    """A member becomes public when the manual gives it with its class, as in `Study.execute`."""
+    return f"{name}.{member}" in PINNED or f"`{name}.{member}" in MANUAL
 
 
 def parameters(name, function):
@@ -57,7 +65,10 @@ def members(name, kind):
     fields = [it.name for it in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
     found = {it for it in (*dir(kind), *fields) if it[0] != "_" and it not in inherited}
     found |= ATTRIBUTES.get(name, set()) & set_by_constructors(kind)
+    settings = set(getattr(kind, "model_fields", ()))
     for member in sorted(found & PARTLY_PUBLIC.get(name, found)):
+        if not (is_promised(name, member) or member in settings):
+            continue
         yield f"{name}.{member}"
         if inspect.isfunction(method := getattr(kind, member, None)):
             yield from parameters(f"{name}.{member}", method)
@@ -118,4 +129,4 @@ def surface():
 
 
 if __name__ == "__main__":
-    print(*surface(), sep="\n")
+    Path(__file__).with_name("surface.txt").write_text("\n".join(surface()) + "\n", "utf-8")

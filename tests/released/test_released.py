@@ -82,7 +82,8 @@ def test_a_fork_can_be_forked_with_other_words(stored):
 
 def test_people_and_their_memories_come_back(stored):
     table, lines = (townhall.draw(f"people.{it}").people for it in ("csv", "jsonl"))
-    assert (len(table), table) == (20, lines)
+    assert len(table) == 20
+    assert table == lines
     before = {it["id"] for it in townhall.Memories("discussion").list()}
     people, memory = (
         STUDIES["discussion"]["people"],

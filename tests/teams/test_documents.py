@@ -53,11 +53,11 @@ def test_every_kind_of_document_is_read_with_its_place(folder):
     notes = []
     found = {it.source: it.text for it in read_library([folder], notes).passages}
     assert found["menu.HTML, Café"] == "Tea & cake a | b"
-    assert (found["deep/rules.pdf, page 2"], found["open.docx, Hours"]) == (
-        "Second page.",
-        "Nine to five.",
-    )
-    assert (len(found), "broken.pdf" in notes[0], "photo.png" in notes[1]) == (7, True, True)
+    assert found["deep/rules.pdf, page 2"] == "Second page."
+    assert found["open.docx, Hours"] == "Nine to five."
+    assert len(found) == 7
+    assert "broken.pdf" in notes[0]
+    assert "photo.png" in notes[1]
 
 
 def test_a_folder_with_a_link_or_with_nothing_to_read_is_refused(folder):

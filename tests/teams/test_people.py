@@ -38,7 +38,9 @@ def test_with_nobody_there_a_run_pauses_and_goes_on_when_answered():
     agents = [*cast("A"), UserProxy(name="Pat")]
     results, _ = play(agents=agents)
     (question,) = results.waiting
-    assert (results.complete, question.who, question.text) == (False, "Pat", "A: A makes point 1")
+    assert results.complete is False
+    assert question.who == "Pat"
+    assert question.text == "A: A makes point 1"
     assert results.summary["waiting"][0]["id"] == question.id
     assert "Waiting for Pat" in Path("out/report.html").read_text("utf-8")
     results.answer("Shorter, please.")
@@ -46,7 +48,9 @@ def test_with_nobody_there_a_run_pauses_and_goes_on_when_answered():
     assert request.messages[-1].text == "Pat: Shorter, please."
     results.answer("")
     results, requests = play(agents=agents)
-    assert (results.complete, results.ended.answer, requests) == (True, "A makes point 2", [])
+    assert results.complete
+    assert results.ended.answer == "A makes point 2"
+    assert requests == []
     with pytest.raises(townhall.InputError, match="waiting for no answer"):
         results.answer("More")
 
@@ -55,7 +59,8 @@ def test_one_task_that_waits_holds_up_no_other():
     person = UserProxy(asks=lambda messages: "hard" in messages[0].text)
     settings = {"agents": [*cast("A"), person], "tasks": ["hard 1", "easy", "hard 2"]}
     results, _ = play(**settings)
-    assert (results.summary["missing"], len(results.waiting)) == (2, 2)
+    assert results.summary["missing"] == 2
+    assert len(results.waiting) == 2
     with pytest.raises(townhall.InputError, match="which question"):
         results.answer("exit")
     for question in results.waiting:
@@ -70,32 +75,37 @@ def test_a_default_answers_for_nobody_and_a_condition_in_words_is_judged():
         return numbered(request)
 
     results, _ = play(script, agents=[*cast("A"), UserProxy(asks="A is unsure", default="Guess.")])
-    assert (results.complete, speakers()) == (True, ["A", "User", "A"])
+    assert results.complete
+    assert speakers() == ["A", "User", "A"]
 
 
 def test_a_person_has_the_last_word_and_an_expert_is_called_only_when_stuck():
     people = [UserProxy(name="Expert", asks="stuck"), UserProxy(name="Pat", asks="end")]
     asked, options = answering("Once more.", "")
     play(options=options, agents=[*cast("A"), *people])
-    assert ([it.who for it in asked], speakers()) == (["Pat", "Pat"], ["A", "Pat", "A"])
+    assert [it.who for it in asked] == ["Pat", "Pat"]
+    assert speakers() == ["A", "Pat", "A"]
 
     script = lambda request: "Got it. DONE" if "halves" in request.text else "I cannot."  # noqa: E731
     asked, options = answering("Try halves.", "")
     results, _ = play(script, "stuck", options, agents=[*cast("A", "B"), *people], until="DONE")
-    assert ([it.who for it in asked], results.ended.answer) == (["Expert", "Pat"], "Got it.")
+    assert [it.who for it in asked] == ["Expert", "Pat"]
+    assert results.ended.answer == "Got it."
 
 
 def test_an_assistant_calls_in_a_person():
     asked, options = answering("Use 3.14.")
     agent = Assistant(consults=[UserProxy(name="Expert")])
     play(calling(Call("ask_Expert", {"question": "Which pi?"})), options=options, agents=[agent])
-    assert (asked[0].text, calls()) == ("Assistant: Which pi?", [("ok", "Use 3.14.")])
+    assert asked[0].text == "Assistant: Which pi?"
+    assert calls() == [("ok", "Use 3.14.")]
 
 
 def test_a_person_chooses_who_speaks():
     asked, options = answering("Cyy", "cy", "exit")
     play(options=options, agents=cast("Ana", "Bo", "Cy"), speaker="user")
-    assert (speakers(), asked[2].options) == (["Cy"], ("Ana", "Bo"))
+    assert speakers() == ["Cy"]
+    assert asked[2].options == ("Ana", "Bo")
     assert asked[1].text.startswith("Did you mean 'Cy'?")
 
 
@@ -103,7 +113,8 @@ def test_parallel_calls_wait_together_and_approval_can_depend_on_the_arguments(s
     tools = [townhall.tool(send, approve=lambda arguments: arguments["to"] != "me")]
     step = [Call("send", {"to": name}) for name in ("Ana", "me", "Bo")]
     results, _ = using(tools, step)
-    assert (sent, [it.arguments["to"] for it in results.waiting]) == ([("me", 1)], ["Ana", "Bo"])
+    assert sent == [("me", 1)]
+    assert [it.arguments["to"] for it in results.waiting] == ["Ana", "Bo"]
     for question in results.waiting:
         (results.approve if question.arguments["to"] == "Bo" else results.refuse)(question)
     assert using(tools, step)[0].complete
@@ -118,9 +129,11 @@ def test_an_edit_does_not_fire_an_external_call_again_unasked(send, sent):
     assert mail("One", "Ana").complete
     assert mail("Two", "Ana").complete
     results = mail("Three", "Anna")
-    assert (sent, 'called send(to="Ana")' in results.waiting[0].text) == ([("Ana", 1)], True)
+    assert sent == [("Ana", 1)]
+    assert 'called send(to="Ana")' in results.waiting[0].text
     results.refuse(results.waiting[0])
-    assert (mail("Three", "Anna").complete, len(sent)) == (True, 1)
+    assert mail("Three", "Anna").complete
+    assert len(sent) == 1
 
 
 def test_a_call_that_needs_approval_is_not_made_again_when_its_function_is_edited(sent):
@@ -148,7 +161,8 @@ def test_a_call_that_was_made_again_is_asked_and_recorded_as_such(sent):
     asked, options = answering(True, True)
     for _ in range(2):
         using([pay], Call("pay"), **options)
-    assert ([it.repeats for it in asked], lines(role="tool")[0]["tries"]) == ([False, True], 2)
+    assert [it.repeats for it in asked] == [False, True]
+    assert lines(role="tool")[0]["tries"] == 2
     assert "begun 2 times" in Path("out/report.html").read_text("utf-8")
 
 
@@ -159,7 +173,8 @@ def test_a_repeat_costs_nothing_while_it_waits_or_if_it_is_declined():
 
     options = [{}, {}, answering(False)[1]]
     runs = [using([buy], Call("buy"), **it)[0] for it in options]
-    assert ([it.spent.cost or 0 for it in runs], calls()[0][0]) == ([2, 0, 0], "refused")
+    assert [it.spent.cost or 0 for it in runs] == [2, 0, 0]
+    assert calls()[0][0] == "refused"
 
 
 def test_a_call_that_may_have_fired_is_asked_about_wherever_its_task_moves():
@@ -208,7 +223,8 @@ def test_a_program_streams_the_events_and_answers_as_they_come(send, sent):
 
     kinds = [it for it in asyncio.run(follow()) if it.__name__ in townhall.__all__]
     assert kinds == [townhall.Said, townhall.Waiting, townhall.Used, townhall.Said, townhall.Ended]
-    assert (sent, townhall.Results("out").complete) == ([("Ana", 1)], True)
+    assert sent == [("Ana", 1)]
+    assert townhall.Results("out").complete
 
 
 def test_closing_a_stream_stops_the_run_and_it_can_be_continued():
@@ -236,10 +252,8 @@ def test_the_command_pauses_and_says_how_to_answer(serve):
     running = ("run", "study.yaml", "--out", "out", "--model", "m", "--base-url", serve().url)
     paused = cli(*running)
     (question,) = json.loads(Path("out/results.json").read_text())["waiting"]
-    assert (paused.returncode, f"townhall answer out --to {question['id']}" in paused.stderr) == (
-        3,
-        True,
-    )
+    assert paused.returncode == 3
+    assert f"townhall answer out --to {question['id']}" in paused.stderr
     assert cli("answer", "out", "exit").returncode == 0
     assert cli(*running).returncode == 0
 
@@ -258,4 +272,5 @@ def test_a_person_at_the_terminal_is_asked_there(serve):
             while os.read(ours, 4096):
                 pass
     os.close(ours)
-    assert (process.returncode, lines()[2]["text"]) == (0, "¿Por qué?")
+    assert process.returncode == 0
+    assert lines()[2]["text"] == "¿Por qué?"

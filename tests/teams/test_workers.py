@@ -21,7 +21,8 @@ def test_goals_are_read_from_any_list(goals, data):
     mark = data.draw(st.sampled_from(["- ", "* ", " 1. ", "2) "]))
     items = (f"{mark}{text}" + f" Check: `{check}`" * bool(check) for text, check in goals)
     before, found = goals_in("\n".join(["Do:", *items]))
-    assert (before, [(it.text, "".join(it.checks)) for it in found]) == ("Do:", goals)
+    assert before == "Do:"
+    assert [(it.text, "".join(it.checks)) for it in found] == goals
 
 
 @pytest.mark.parametrize(
@@ -144,7 +145,8 @@ def delegating(request):
 def test_a_helper_stops_at_its_share_and_a_continued_run_takes_the_same_course():
     agents = [Assistant(tools=["calculator", {"use": "helpers", "share": 0.5}])]
     first, _ = play(delegating, options={"max_calls": 2}, agents=agents)
-    assert (first.complete, first.spent.calls) == (False, 2)
+    assert first.complete is False
+    assert first.spent.calls == 2
     results, requests = play(delegating, options={"max_calls": 100}, agents=agents)
     assert "Sam has used up its share" in results.ended.answer
     assert len(requests) == 1
@@ -268,7 +270,8 @@ def test_a_change_keeps_the_letters_of_a_file_from_windows(encoding):
     Path("mine/m.py").write_text(code, encoding, newline="\r\n")
     task = "Tidy m.py.\nassert N == 'café'"
     answer, requests = build(task, code, files="mine")
-    assert (code in requests[1].text, answer[:14]) == (True, "The tests pass")
+    assert code in requests[1].text
+    assert answer[:14] == "The tests pass"
     assert Path("out/workspace/1/m.py").read_bytes().endswith("'café'\r\n".encode())
 
 

@@ -42,7 +42,8 @@ GOOD = {"stops": [{"city": "Oslo", "on": "2027-01-04"}]}
 def test_a_typed_function_is_described_and_gets_typed_values():
     _, requests = using([plan], Call("plan", GOOD))
     (offer,) = requests[0].tools
-    assert (offer.description, offer.parameters["required"]) == ("Plan a trip.", ["stops"])
+    assert offer.description == "Plan a trip."
+    assert offer.parameters["required"] == ["stops"]
     assert offer.parameters["properties"]["stops"]["description"] == "Where to go."
     assert calls() == [("ok", '{"weekday":1,"way":"fast"}')]
 
@@ -114,19 +115,19 @@ def test_a_time_out_an_error_and_a_flood_are_told_to_the_agent_without_any_key(m
         "It gave no result within 0.05 seconds, but may still have taken effect.",
     )
     assert raised == ("failed", "OSError: 401 for ?key=[key]")
-    assert (flood[:5], flood[-3:], len(flood) < 4100, results.complete) == (
-        "start",
-        "end",
-        True,
-        True,
-    )
+    assert flood[:5] == "start"
+    assert flood[-3:] == "end"
+    assert len(flood) < 4100
+    assert results.complete
     assert secret.encode() not in Path("out/run.db").read_bytes()
 
 
 def test_an_agent_that_only_calls_is_made_to_answer():
     script = lambda r: Call("plan", GOOD) if r.may_call else "Monday."  # noqa: E731
     results, requests = play(script, agents=[Assistant(tools=[plan])])
-    assert (results.ended.answer, len(calls()), len(requests)) == ("Monday.", 3, 4)
+    assert results.ended.answer == "Monday."
+    assert len(calls()) == 3
+    assert len(requests) == 4
     script = lambda r: Call("nothing", {"n": r.seed}) if r.may_call else "No."  # noqa: E731
     play(script, "more", agents=[Assistant(tools=[plan], max_steps=4)])
     assert len(calls("more")) == 4
@@ -161,7 +162,8 @@ def test_what_is_bound_to_a_function_is_hidden_and_an_edit_to_it_is_noticed(monk
         _, requests = using(
             [scaled(by)], [Call("find", {"count": 1} | it) for it in ({}, {"user": "Bo"})]
         )
-        assert (calls()[0][1], calls()[1][0]) == (f"Ana {by} True", "invalid")
+        assert calls()[0][1] == f"Ana {by} True"
+        assert calls()[1][0] == "invalid"
         assert not any(it in str(requests[0].tools) for it in (secret, "user"))
 
 
@@ -178,14 +180,16 @@ def test_a_method_is_a_tool_and_can_ask_to_be_tried_later():
     shop, call = Shop(), Call("price", {"item": "Tea"})
     assert using([shop.price], call)[0].summary["problem"].endswith("The shop is down.")
     shop.is_up = True
-    assert (using([shop.price], call)[0].complete, calls()) == (True, [("ok", shop.price("Tea"))])
+    assert using([shop.price], call)[0].complete
+    assert calls() == [("ok", shop.price("Tea"))]
 
 
 def test_a_relayed_result_is_the_reply():
     results, requests = play(
         calling(Call("plan", GOOD)), agents=[Assistant(tools=[plan], relays=True)]
     )
-    assert (results.ended.answer, len(requests)) == ('{"weekday":1,"way":"fast"}', 1)
+    assert results.ended.answer == '{"weekday":1,"way":"fast"}'
+    assert len(requests) == 1
 
 
 def test_a_stateful_tool_is_brought_back_to_where_it_was():
@@ -213,7 +217,9 @@ def test_file_tools_stay_in_the_workspace_which_starts_with_the_given_files():
     ]
     play(calling(steps, Call("list_files")), agents=[Assistant(tools="files")], files="data")
     assert [outcome for outcome, _ in calls()] == ["ok", "failed", "ok", "failed", "ok"]
-    assert (calls()[0][1], calls()[-1][1], Path("x").exists()) == ("given", "a/b.txt in.txt", False)
+    assert calls()[0][1] == "given"
+    assert calls()[-1][1] == "a/b.txt in.txt"
+    assert Path("x").exists() is False
     assert Path("out/workspace/1/a/b.txt").read_text("utf-8") == "é"
 
 
@@ -257,7 +263,7 @@ def test_a_tool_keeps_its_version_when_its_files_move():
 
 def test_a_kit_cannot_understate_what_its_tools_do():
     class Forgetful(Kit):
-        def _made(self, sandbox):
+        def make_tools(self, sandbox):
             return file_tools()
 
     with pytest.raises(AssertionError, match="kinds lacks"):
@@ -318,7 +324,8 @@ def test_a_server_that_refuses_the_schema_is_asked_for_its_own_calls(serve):
         )
     )
     assert run_on(server, TRIP, "out").complete
-    assert (server.bodies[-1]["tools"][0]["function"]["name"], len(calls()) > 0) == ("plan", True)
+    assert server.bodies[-1]["tools"][0]["function"]["name"] == "plan"
+    assert len(calls()) > 0
 
 
 @pytest.mark.parametrize("provider", [ANY_SERVER, PROVIDERS["openai"]])
@@ -331,4 +338,5 @@ def test_images_go_with_a_request_that_has_tools(provider):
     request = Request(messages=messages, tools=(Offer("plan", "Plan.", {}),))
     sent = wire.body_for(request, "m", provider, frozenset())["messages"]
     shown = [it["content"][0]["image_url"]["url"] for it in sent if it["role"] == "user"]
-    assert (shown, "Monday" in str(sent)) == (["data:first", "data:second"], True)
+    assert shown == ["data:first", "data:second"]
+    assert "Monday" in str(sent)

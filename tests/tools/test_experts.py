@@ -12,7 +12,7 @@ import townhall
 from tests.teams.support import calling, calls, play, using
 from townhall import Assistant, Call, ToolError
 from townhall.tools.experts import hub
-from townhall.tools.experts.reckoning import calculate, convert_units, date_after, days_between
+from townhall.tools.experts.calculator import calculate, convert_units, date_after, days_between
 
 SUMS = st.recursive(
     st.integers(0, 999).map(str),

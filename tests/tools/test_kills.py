@@ -75,10 +75,8 @@ def outcome(out):
 def test_after_a_kill_at_any_step_only_that_step_is_repeated():
     work("whole", None)
     steps = Path("whole.log").read_text().splitlines()
-    assert (len(steps), outcome("whole")[0]) == (
-        10,
-        {"notes.txt": "one\ntwo\n", "copy.txt": "one\n"},
-    )
+    assert len(steps) == 10
+    assert outcome("whole")[0] == {"notes.txt": "one\ntwo\n", "copy.txt": "one\n"}
     for fatal, name in enumerate(steps):
         out = f"out{fatal}"
         assert forked(out, fatal) == -signal.SIGKILL
@@ -98,5 +96,6 @@ def test_a_run_of_the_first_format_opens_and_goes_on(monkeypatch):
     before = json.loads(Path("out/results.json").read_text())
     assert townhall.Results("out").summary == before
     results, requests = run(survey(), "out")
-    assert (results.summary, requests) == (before, [])
+    assert results.summary == before
+    assert requests == []
     assert sqlite3.connect("out/run.db").execute("SELECT count(*) FROM blobs").fetchone() == (0,)

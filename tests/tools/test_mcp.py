@@ -47,16 +47,19 @@ def test_a_programs_tools_are_checked_approved_and_replayed(monkeypatch):
     results, requests = run(study, "out", script)
     assert [it.name for it in requests[0].tools] == ["shop_price", "buy"]
     assert [outcome for outcome, _ in calls()] == ["ok", "invalid", "failed"]
-    assert (calls()[0][1], Path("bought").exists()) == ("6 kr None", False)
+    assert calls()[0][1] == "6 kr None"
+    assert Path("bought").exists() is False
     assert run(study, "out", script, offline=True)[0].waiting == results.waiting
     results.approve(results.waiting[0])
-    assert (run(study, "out", script)[0].complete, Path("bought").read_text()) == (True, "x")
+    assert run(study, "out", script)[0].complete
+    assert Path("bought").read_text() == "x"
 
 
 @pytest.mark.parametrize("server", ["no-such-program", [sys.executable, "-c", "exit('No config')"]])
 def test_a_server_that_does_not_start_is_named_before_any_call(server):
     results, requests = using([{"mcp": server}])
-    assert (results.complete, requests) == (False, [])
+    assert results.complete is False
+    assert requests == []
     assert "Cannot use the MCP server" in results.summary["problem"]
     assert ("No config" in results.summary["problem"]) == isinstance(server, list)
 
@@ -68,7 +71,8 @@ def test_a_team_is_served_on_standard_input_and_each_call_is_a_run(serve):
     asking = Call("ask_desk", {"task": "Hello"})
     using([{"mcp": server, "approve": False}], [asking, asking])
     answers = [townhall.Results(it).ended.answer for it in Path("runs/desk").glob("*/")]
-    assert (calls(), len(model.bodies)) == ([("ok", it) for it in answers], 2)
+    assert calls() == [("ok", it) for it in answers]
+    assert len(model.bodies) == 2
     assert sys.executable.encode() not in Path("out/run.db").read_bytes()
 
 
@@ -88,7 +92,9 @@ def test_a_panel_is_served_over_http(serve):
         finally:
             process.kill()
     closed, opened = (json.loads(text) for _, text in calls())
-    assert (closed["people"], [*closed["options"]], len(opened["answers"])) == (2, ["Yes", "No"], 2)
+    assert closed["people"] == 2
+    assert [*closed["options"]] == ["Yes", "No"]
+    assert len(opened["answers"]) == 2
     assert "no better than a guess" in closed["caveat"]
 
 
@@ -137,12 +143,14 @@ def shop(site):
 def test_a_passing_failure_is_left_for_the_next_run(shop, failure, said):
     shop.replies = [failure, {"result": {"content": [{"type": "text", "text": "Tea."}]}}]
     assert said in shop.look().summary["problem"]
-    assert (shop.look().complete, calls()) == (True, [("ok", "Tea.")])
+    assert shop.look().complete
+    assert calls() == [("ok", "Tea.")]
 
 
 def test_a_servers_own_error_is_an_answer(shop):
     shop.replies = [{"error": {"code": -32000, "message": "Sold out."}}]
-    assert (shop.look().complete, calls()) == (True, [("failed", "Sold out.")])
+    assert shop.look().complete
+    assert calls() == [("failed", "Sold out.")]
 
 
 def test_a_link_is_given_and_a_large_image_does_not_lose_the_result(shop):

@@ -112,7 +112,8 @@ def test_arguments_go_where_the_description_says(service):
         ("POST", "/v1/orders", '{"id": "a", "number": 2}'),
         ("PUT", "/v1/items/1", '{"id": "2"}'),
     ]
-    assert (seen[0][3]["X-Shop"], seen[1][3]["Content-Type"]) == ("7", "application/json")
+    assert seen[0][3]["X-Shop"] == "7"
+    assert seen[1][3]["Content-Type"] == "application/json"
     assert calls() == [("ok", '{"ok":true}')] * 3
 
 
@@ -124,7 +125,8 @@ def test_a_wrong_call_is_never_sent_and_a_write_waits_for_approval(service):
         Call("getItem", {"id": "1", "admin": 1}),
     )
     results, _ = using(shop(url), *wrong, Call("order", {"id": "a"}))
-    assert ([it for it, _ in calls()], seen) == (["invalid", "failed", "invalid"], [])
+    assert [it for it, _ in calls()] == ["invalid", "failed", "invalid"]
+    assert seen == []
     assert [it.tool for it in results.waiting] == ["order"]
 
 
@@ -203,7 +205,8 @@ def test_a_redirect_is_followed_within_the_service_and_not_out_of_it(service):
         )
 
     using(shop(service(answer)[0]), Call("getItem", {"id": "1"}), Call("getItem", {"id": "3"}))
-    assert ([text[:14] for _, text in calls()], strayed) == (["Here.", "302: It refers"], [])
+    assert [text[:14] for _, text in calls()] == ["Here.", "302: It refers"]
+    assert strayed == []
 
 
 @pytest.mark.parametrize("status", [401, 429, 503])
@@ -211,7 +214,9 @@ def test_a_failure_that_may_pass_is_not_journaled(status, service):
     statuses = [200, status]
     url, seen = service(lambda it: web.Response(text="Here.", status=statuses.pop()))
     done = [using(shop(url), Call("getItem", {"id": "1"}))[0].complete for _ in range(3)]
-    assert (done, len(seen), calls()) == ([False, True, True], 2, [("ok", "Here.")])
+    assert done == [False, True, True]
+    assert len(seen) == 2
+    assert calls() == [("ok", "Here.")]
 
 
 def test_a_reply_past_the_limit_is_refused(service):
@@ -273,7 +278,9 @@ def test_with_many_tools_an_agent_sees_a_few_searches_for_others_and_chains_them
     script = calling(Call("weather"), Call("find_tools", {"need": "trains"}), Call("trains"))
     _, requests = play(script, agents=[Assistant(tools=many(300))], task="How is the weather?")
     offered = [[it.name for it in request.tools] for request in requests]
-    assert (len(offered[0]), offered[0][0], "trains" in offered[0]) == (6, "weather", False)
+    assert len(offered[0]) == 6
+    assert offered[0][0] == "weather"
+    assert "trains" not in offered[0]
     assert {"weather", "trains", "find_tools"} <= set(offered[2])
     assert [text for _, text in calls()][::2] == ["weather ran", "trains ran"]
 
@@ -287,7 +294,5 @@ def test_no_more_are_offered_than_fit_the_window():
     results, (request,) = play(
         calling(), options={"window": 2000}, agents=agents, task="The weather?"
     )
-    assert (results.complete, [it.name for it in request.tools]) == (
-        True,
-        ["weather", "find_tools"],
-    )
+    assert results.complete
+    assert [it.name for it in request.tools] == ["weather", "find_tools"]

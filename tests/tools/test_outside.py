@@ -192,7 +192,8 @@ def test_a_search_is_made_again_for_more_results_but_not_for_another_address(sit
     for server, results in ((first, 1), (second, 1), (first, 2)):
         tool = {"use": "search", "url": server.url, "approve": False, "results": results}
         using([tool], Call("search_web", {"query": "tides"}))
-    assert (calls(), second.asked) == ([("ok", "A (u) B (u)")], [])
+    assert calls() == [("ok", "A (u) B (u)")]
+    assert second.asked == []
 
 
 def test_brave_gets_its_key_and_a_busy_reply_is_tried_again_by_the_next_run(site, monkeypatch):
@@ -235,7 +236,8 @@ def test_a_call_that_was_never_sent_is_made_by_the_next_run_unasked(site, monkey
         monkeypatch.setenv("HOOK", f"http://127.0.0.1:{deaf.getsockname()[1]}")
         assert "Cannot reach" in post("Done").summary["problem"]
     monkeypatch.setenv("HOOK", server.url)
-    assert (post("Done").complete, len(server.asked)) == (True, 1)
+    assert post("Done").complete
+    assert len(server.asked) == 1
 
 
 @pytest.mark.parametrize(
@@ -280,7 +282,8 @@ def test_images_stay_within_the_budget(painter, price, made):
     tool = {"use": "image", "url": f"{painter.url}/v1", "approve": False, "price": price}
     paint = [Call("make_image", {"prompt": f"Kite {it}"}) for it in range(4)]
     results, _ = using([tool], *paint, budget=0.1, price=(0, 0))
-    assert (results.complete, len(painter.asked)) == (False, made)
+    assert results.complete is False
+    assert len(painter.asked) == made
 
 
 def test_a_repository_is_cloned(site, tmp_path):

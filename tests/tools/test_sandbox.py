@@ -37,7 +37,8 @@ def tried(engine, *steps, **limits):
     agent = Assistant(tools=["python", *["shell"] * (engine != "monty")])
     sandbox = {"engine": engine, "image": IMAGE, **limits}
     results, requests = play(calling(*steps), agents=[agent], sandbox=sandbox)
-    assert (results.complete, len(requests[-1].messages[-1].results)) == (True, 1)
+    assert results.complete
+    assert len(requests[-1].messages[-1].results) == 1
     return calls()
 
 
@@ -50,8 +51,11 @@ def test_code_runs_and_its_files_outlast_it(engine):
     wrote, read, failed = tried(
         engine, write, python("print(open('n.txt').read())"), python("1 / 0")
     )
-    assert (wrote, read, failed[0]) == (("ok", "1 5"), ("ok", "é"), "failed")
-    assert ("ZeroDivisionError" in failed[1], "1 / 0" in failed[1]) == (True, True)
+    assert wrote == ("ok", "1 5")
+    assert read == ("ok", "é")
+    assert failed[0] == "failed"
+    assert "ZeroDivisionError" in failed[1]
+    assert "1 / 0" in failed[1]
     assert Path("out/workspace/1/n.txt").read_text("utf-8") == "é"
 
 
@@ -60,7 +64,8 @@ def test_it_cannot_read_or_write_outside_the_workspace(engine):
     steps = [python(f"print(open({str(it)!r}).read())") for it in (secret, "../../../secret.txt")]
     outcomes = tried(engine, *steps, python(f"open({str(secret)!r}, 'w').write('gone')"))
     assert [outcome for outcome, _ in outcomes] == ["failed"] * 3
-    assert ("hush-hush" in str(outcomes), secret.read_text()) == (False, "hush-hush")
+    assert "hush-hush" not in str(outcomes)
+    assert secret.read_text() == "hush-hush"
 
 
 def test_it_cannot_reach_a_loopback_port(engine):
@@ -70,7 +75,8 @@ def test_it_cannot_reach_a_loopback_port(engine):
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()
-    assert (outcome, "Error" in told) == ("failed", True)
+    assert outcome == "failed"
+    assert "Error" in told
 
 
 def test_it_cannot_read_the_environment(engine, monkeypatch):
@@ -78,7 +84,8 @@ def test_it_cannot_read_the_environment(engine, monkeypatch):
     steps = [python("import os\nprint(os.environ['PLANTED'])")]
     steps += [shell("env; cat /proc/*/environ")] * (engine != "monty")
     outcomes = tried(engine, *steps)
-    assert (outcomes[0][0], "hush-hush" in str(outcomes)) == ("failed", False)
+    assert outcomes[0][0] == "failed"
+    assert "hush-hush" not in str(outcomes)
 
 
 def test_a_fork_loop_is_stopped(engine):
@@ -86,27 +93,26 @@ def test_a_fork_loop_is_stopped(engine):
     child = "time.sleep(60); os._exit(0)"
     code = f"import os, time\nfor n in range(300):\n    if not os.fork(): {child}"
     ((outcome, told),) = tried(engine, python(code))
-    assert (outcome, ("AttributeError" if engine == "monty" else "BlockingIOError") in told) == (
-        "failed",
-        True,
-    )
+    assert outcome == "failed"
+    assert ("AttributeError" if engine == "monty" else "BlockingIOError") in told
 
 
 def test_a_memory_hog_is_stopped(engine):
     code = "held = []\nfor n in range(100):\n    held.append(str(n % 10) * 10**7)"
     ((outcome, told),) = tried(engine, python(code), megabytes=128)
-    assert (outcome, told.endswith("memory limit of 128 MB.")) == ("failed", True)
+    assert outcome == "failed"
+    assert told.endswith("memory limit of 128 MB.")
 
 
 def test_an_endless_loop_and_endless_printing_are_stopped(engine):
     ((outcome, told),) = tried(engine, python("while True:\n    pass"), seconds=0.5)
-    assert (outcome, told) == (
-        "failed",
-        "It was stopped at its time limit of 0.5 seconds.",
-    )
+    assert outcome == "failed"
+    assert told == "It was stopped at its time limit of 0.5 seconds."
     shutil.rmtree("out")
     ((outcome, told),) = tried(engine, python("while True:\n    print('x' * 999)"))
-    assert (outcome, "more than 1 MB" in told, len(told) < 4100) == ("failed", True, True)
+    assert outcome == "failed"
+    assert "more than 1 MB" in told
+    assert len(told) < 4100
 
 
 def test_processes_that_together_pass_the_memory_limit_are_stopped(full):
@@ -137,7 +143,8 @@ def test_too_many_files_undo_the_call(engine, monkeypatch):
     monkeypatch.setattr(workspace, "MOST_FILES", 5)
     code = "for n in range({}):\n    open(f'f{{n}}', 'w').close()"
     _, (outcome, told) = tried(engine, python(code.format(2)), python(code.format(9)))
-    assert (outcome, "undone" in told) == ("failed", True)
+    assert outcome == "failed"
+    assert "undone" in told
     assert sorted(it.name for it in Path("out/workspace/1").iterdir()) == ["f0", "f1"]
 
 

@@ -78,7 +78,8 @@ def test_a_study_is_started_from_a_table_and_then_stopped_and_continued(page, vi
     page.keyboard.type("Yes\nNo")
     press(page, "Estimate")
     expect(page.locator(".estimate")).to_contain_text(re.compile("3 calls.*told: age, town\\."))
-    assert (server.bodies, viewer.root.exists()) == ([], False)
+    assert server.bodies == []
+    assert viewer.root.exists() is False
 
     server.settings = replace(server.settings, latency=1.0)
     press(page, "Run")
@@ -92,7 +93,8 @@ def test_a_study_is_started_from_a_table_and_then_stopped_and_continued(page, vi
     viewer.until("tea-time", "complete")
     saved = townhall.load_study(viewer.root / "tea-time")
     assert run_on(server, saved, viewer.root / "tea-time").complete
-    assert (len(server.bodies), "phone" in json.dumps(server.bodies).lower()) == (3, False)
+    assert len(server.bodies) == 3
+    assert "phone" not in json.dumps(server.bodies).lower()
 
 
 def test_a_run_in_another_process_is_followed_and_answered(page, viewer, server):
@@ -146,7 +148,8 @@ def test_a_call_is_refused_and_another_approved_with_a_change(page, viewer, serv
             assert running.result(60).complete
         finally:
             viewer.post("a", "stop")
-    assert (Path("sent").read_text(), "Too many." in json.dumps(server.bodies[1])) == ("cy", True)
+    assert Path("sent").read_text() == "cy"
+    assert "Too many." in json.dumps(server.bodies[1])
 
 
 @pytest.fixture
@@ -211,7 +214,8 @@ def test_a_line_is_rated_and_forked_and_the_two_runs_compared(page, viewer, serv
     expect(page.get_by_text("Forked from talk at step 2")).to_be_visible()
     viewer.until("talk-fork", "complete")
     parent, fork = (transcript(viewer.root / it) for it in ("talk", "talk-fork"))
-    assert (fork[0], fork[1]["text"]) == (parent[0], "Coffee, never tea.")
+    assert fork[0] == parent[0]
+    assert fork[1]["text"] == "Coffee, never tea."
     press(page, "Runs", "link")
     for name in "talk", "talk-fork":
         page.get_by_label(f"Compare {name}", exact=True).press("Space")
@@ -290,7 +294,8 @@ def test_a_long_transcript_is_held_in_part_and_searched_whole(page, viewer):
             arg=who,
         )
         held = page.evaluate(places)
-        assert (len(held) <= 400, held) == (True, sorted(set(held)))
+        assert len(held) <= 400
+        assert held == sorted(set(held))
     page.get_by_label("Search").fill("zEBRA")
     page.keyboard.press("Enter")
     zebras = townhall.Results(viewer.root / "a").answers().iloc[:, -1].eq("Zebra").sum()
@@ -354,7 +359,9 @@ def test_every_page_passes_axe_fits_the_screen_and_keeps_markup_as_text(page, sh
     texts = []
     for stop in tour(page, f"{shown.url}/", shown.root):
         faults, wide, elements, text = page.evaluate(INSPECTION)
-        assert (faults, wide <= width, elements) == ([], True, 0), stop
+        assert faults == [], stop
+        assert wide <= width, stop
+        assert elements == 0, stop
         texts.append(text)
     assert sum(MARKUP in it for it in texts) >= 12
 

@@ -14,9 +14,12 @@ import townhall
 from tests.support import COLOURS, refusal, run, run_on, survey
 from tests.viewer.support import MARKUP, key, marked, talk, viewing
 from townhall.core.errors import CallFailed
-from townhall.core.events import Answered, Called, Remembered, Said
+from townhall.core.events.common import Called
+from townhall.core.events.memory import Remembered
+from townhall.core.events.talk import Said
 from townhall.journal import read_revision
-from townhall.journal.tape import Tape
+from townhall.journal.reader import EventReader
+from townhall.polling.events import Answered
 from townhall.reporting import traces
 from townhall.viewer import export, transcript
 from townhall.viewer.library import key_of
@@ -41,7 +44,7 @@ def test_any_part_of_a_tape_is_that_part_of_the_revision(shown, name, data):
     )
     start, stop, kinds = data.draw(places), data.draw(places), (Said, Called, Answered)
     expected = [it for it in events if start <= it[0] < stop and isinstance(it[1], kinds)]
-    with Tape.open(shown.root / name) as tape:
+    with EventReader.open(shown.root / name) as tape:
         assert list(tape.events(kinds, start, stop)) == expected
         assert list(tape.events(kinds, start, stop, backwards=True)) == expected[::-1]
 
@@ -53,7 +56,7 @@ def test_pages_add_up_to_the_transcript_and_costs_to_the_report(shown, name, mon
     assert all_lines(shown, name) == whole
     said = [it.text for it in read_revision(shown.root / name).all(Said)]
     assert [it["text"] for it in whole if it.get("editable")] == said
-    with Tape.open(shown.root / name) as tape:
+    with EventReader.open(shown.root / name) as tape:
         assert tape.usage() == results._report.usage
     everyone = {it["key"] for it in shown.get(name, "people")["people"]}
     assert {it["person"] for it in whole if "person" in it} <= everyone
@@ -119,7 +122,8 @@ def test_why_gives_the_very_request_with_its_retries_in_each_revision(viewer, se
     assert sum(it for _, it in call["probabilities"]) == pytest.approx(1, abs=1e-3)
     (line,) = all_lines(viewer, "out")
     (call,) = viewer.get("out", f"why/{line['place']}")["calls"]
-    assert ("Which hue?" in call["messages"][-1][1], call["retries"]) == (True, [])
+    assert "Which hue?" in call["messages"][-1][1]
+    assert call["retries"] == []
 
 
 def test_why_finds_the_call_behind_each_line_and_none_behind_a_given_one(shown):
@@ -133,7 +137,8 @@ def test_why_finds_the_call_behind_each_line_and_none_behind_a_given_one(shown):
     used = [it for it in all_lines(shown, "team") if "called" in it["text"]]
     first, second = (shown.get("team", f"why/{it['place']}")["calls"] for it in used)
     assert first == second
-    assert (first[0]["form"]["tools"][0]["name"], "cup" in first[0]["reply"]) == ("look_up", True)
+    assert first[0]["form"]["tools"][0]["name"] == "look_up"
+    assert "cup" in first[0]["reply"]
 
 
 def test_an_anchored_answer_is_shown_once_with_its_call(viewer, server):
@@ -143,7 +148,10 @@ def test_an_anchored_answer_is_shown_once_with_its_call(viewer, server):
 
 
 def test_a_deleted_memory_shows_nowhere(shown, tmp_path):
-    with Tape.open(shown.root / "town") as tape, sqlite3.connect(tmp_path / "run.db") as copy:
+    with (
+        EventReader.open(shown.root / "town") as tape,
+        sqlite3.connect(tmp_path / "run.db") as copy,
+    ):
         tape._db.backup(copy)
     copy.close()
     memory = next(it for it in read_revision(tmp_path).all(Remembered) if "Pleasant" in it.text)
@@ -178,7 +186,7 @@ def test_traces_reach_a_collector_and_hold_no_words_unless_asked(shown, site, mo
     collector = site({"/v1/traces": lambda request: web.Response()})
 
     def sent():
-        with Tape.open(shown.root / "team") as tape:
+        with EventReader.open(shown.root / "team") as tape:
             size = traces.send(tape, collector.url)
         (resource,) = ExportTraceServiceRequest.FromString(collector.asked[-1][2]).resource_spans
         spans = resource.scope_spans[0].spans
@@ -191,14 +199,19 @@ def test_traces_reach_a_collector_and_hold_no_words_unless_asked(shown, site, mo
     assert {(it.trace_id, it.parent_span_id) for it in inner} == {(root.trace_id, root.span_id)}
     assert all(root.start_time_unix_nano <= it.start_time_unix_nano > 1e18 for it in inner)
     tokens = [it["gen_ai.usage.input_tokens"] for it in told if "gen_ai.tool.name" not in it]
-    assert (len(tokens), sum(it.int_value for it in tokens)) == (usage.calls, usage.prompt_tokens)
+    assert len(tokens) == usage.calls
+    assert sum(it.int_value for it in tokens) == usage.prompt_tokens
     assert b"Define tea" not in collector.asked[0][2]
     monkeypatch.setenv(traces.CONTENT, "true")
     _, (_, _, tool, _, call, *_) = sent()
     *_, calling, told = json.loads(call["gen_ai.input.messages"].string_value)
-    assert ([it["type"] for it in calling["parts"]], told["role"]) == (["tool_call"] * 2, "tool")
+    assert [it["type"] for it in calling["parts"]] == ["tool_call"] * 2
+    assert told["role"] == "tool"
     assert MARKUP in tool["gen_ai.tool.call.result"].string_value
-    with Tape.open(shown.root / "team") as tape, pytest.raises(CallFailed, match="took 0 spans"):
+    with (
+        EventReader.open(shown.root / "team") as tape,
+        pytest.raises(CallFailed, match="took 0 spans"),
+    ):
         traces.send(tape, f"{collector.url}/wrong")
 
 

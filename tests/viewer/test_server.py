@@ -13,7 +13,7 @@ from tests.support import command, run, run_on, survey
 from tests.viewer.support import TOKEN, Viewer, key, marked, talk, viewing
 from townhall.engine.templates import templates
 from townhall.journal.inbox import leave_answer
-from townhall.journal.pulse import read_pulse
+from townhall.journal.progress import read_progress
 from townhall.learning.recipes.hindsight import read_ratings
 from townhall.viewer import drafts
 from townhall.viewer.library import key_of
@@ -59,7 +59,8 @@ def test_no_path_leads_out_of_the_folder(no_charts):
             *("/api/templates/..%2F..%2Fviewer.json", f"{own}/lines/-1.json", f"{own}/why/7.json"),
         ):
             status, body = viewer.send(path)
-            assert (status in (400, 404), b'"secret"' in body) == (True, False), path
+            assert status in (400, 404), path
+            assert b'"secret"' not in body, path
         Path("runs/inside/ratings.jsonl").symlink_to("../../secret.txt")
         assert viewer.send(f"{own}/ratings.json")[0] == 404
         for change in {"words": {"people": "../../outside"}}, {"table": "../../secret.txt"}:
@@ -76,7 +77,8 @@ def test_a_file_outside_the_folder_that_has_changed_is_not_quoted(no_charts):
     Path("people.csv").write_text("secret\n30\n")
     with viewing("runs") as viewer:
         error = viewer.post("inside", "continue", estimate=True)["error"]
-    assert ("moved or changed" in error, "secret" in error) == (True, False)
+    assert "moved or changed" in error
+    assert "secret" not in error
 
 
 def test_what_is_too_large_or_no_table_is_refused_by_name(viewer, monkeypatch):
@@ -84,7 +86,8 @@ def test_what_is_too_large_or_no_table_is_refused_by_name(viewer, monkeypatch):
     table = b"age\n" + b"20\n" * 2**19
     for body in table, iter([table]):  # The second is sent with no length.
         status, reply = viewer.send("/api/tables?name=a.csv", body)
-        assert (status, b"limit of 1 MB" in reply) == (413, True)
+        assert status == 413
+        assert b"limit of 1 MB" in reply
     assert b"a.exe is not a table" in viewer.send("/api/tables?name=a.exe", b"age\n1")[1]
     assert b'"a.csv has no rows' in viewer.send("/api/tables?name=a.csv", b"age\n")[1]
     assert viewer.send("/api/studies", b"[" * 10**5)[0] == 400
@@ -93,7 +96,9 @@ def test_what_is_too_large_or_no_table_is_refused_by_name(viewer, monkeypatch):
 def test_a_mistake_in_the_form_names_no_file_and_leaves_no_folder(viewer):
     draft = {"template": "survey", "questions": [{"text": "Tea?", "options": ["Yes"]}]}
     error = viewer.start(draft)["error"]
-    assert ("option" in error, "yaml" in error, list(viewer.root.iterdir())) == (True, False, [])
+    assert "option" in error
+    assert "yaml" not in error
+    assert list(viewer.root.iterdir()) == []
 
 
 @pytest.mark.parametrize("name", templates())
@@ -132,16 +137,13 @@ def test_stopping_keeps_the_calls_in_flight(viewer):
     assert viewer.get("out", "head")["stopping"]
     threading.Timer(0.7, released.set).start()
     thread.join()
-    assert (outcome[0].summary["problem"], len(outcome[1])) == (
-        "It was stopped from the viewer.",
-        1,
-    )
-    assert (read_pulse(folder), "Use the program" in viewer.post("out", "continue")["error"]) == (
-        None,
-        True,
-    )
+    assert outcome[0].summary["problem"] == "It was stopped from the viewer."
+    assert len(outcome[1]) == 1
+    assert read_progress(folder) is None
+    assert "Use the program" in viewer.post("out", "continue")["error"]
     results, requests = run(talk(), folder, marked)
-    assert (results.complete, outcome[1][0] in requests) == (True, False)
+    assert results.complete
+    assert outcome[1][0] not in requests
 
 
 def test_ratings_are_a_table_to_learn_from(viewer):
@@ -150,12 +152,10 @@ def test_ratings_are_a_table_to_learn_from(viewer):
     for rating in 1, 4:
         viewer.post("out", "rate", place=line["place"], rating=rating, feedback="Long.")
     (it,) = read_ratings(viewer.root / "out" / "ratings.jsonl")
-    assert (it.task.text, it.turns[0].text, it.score, it.note) == (
-        "=Name a cafe.",
-        line["text"],
-        4,
-        "Long.",
-    )
+    assert it.task.text == "=Name a cafe."
+    assert it.turns[0].text == line["text"]
+    assert it.score == 4
+    assert it.note == "Long."
     assert "error" in viewer.post("out", "rate", place=line["place"], rating=6)
 
 
@@ -164,13 +164,12 @@ def test_a_respondent_is_interviewed_with_their_answers_in_mind(viewer, server):
     server.bodies.clear()
     for text in "Really?", "Sure?":
         found = viewer.post("out", "interview", person=key_of("2"), text=text)
-    assert ([it for it, _ in found["exchanges"]], len(server.bodies)) == (["Really?", "Sure?"], 2)
+    assert [it for it, _ in found["exchanges"]] == ["Really?", "Sure?"]
+    assert len(server.bodies) == 2
     mine, others = (it[:40] in json.dumps(server.bodies[0]) for it in results.answers().why[::-1])
-    assert (mine, others, len(json.loads(viewer.send("/api/runs.json")[1])["runs"])) == (
-        True,
-        False,
-        1,
-    )
+    assert mine
+    assert others is False
+    assert len(json.loads(viewer.send("/api/runs.json")[1])["runs"]) == 1
 
 
 def test_an_interview_is_not_paid_for_again_when_the_run_moves_on(viewer, server):
@@ -179,7 +178,8 @@ def test_an_interview_is_not_paid_for_again_when_the_run_moves_on(viewer, server
         server.bodies.clear()
         who = viewer.get("out", "people")["people"][0]["key"]
         found = viewer.post("out", "interview", person=who, text=f"After {limit}?")
-        assert (len(found["exchanges"]), len(server.bodies)) == (1, 1)
+        assert len(found["exchanges"]) == 1
+        assert len(server.bodies) == 1
 
 
 def test_the_command_serves_on_loopback_and_lists_a_damaged_run_with_the_rest(no_charts):
@@ -195,6 +195,7 @@ def test_the_command_serves_on_loopback_and_lists_a_damaged_run_with_the_rest(no
             process.wait(60)
         finally:
             process.kill()
-    assert (url.startswith("http://127.0.0.1:"), process.returncode) == (True, 0)
+    assert url.startswith("http://127.0.0.1:")
+    assert process.returncode == 0
     states = {it["name"]: it["state"] for it in json.loads(body)["runs"]}
     assert states == {"good": "complete", "bad": "unreadable"}

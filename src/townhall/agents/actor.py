@@ -4,19 +4,21 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
+from townhall.agents.config import AgentConfig
 from townhall.agents.context import Context
-from townhall.agents.faculties import Faculties
 from townhall.agents.listener import Correction
 from townhall.agents.speech import read_speech
 from townhall.agents.strategies.turn import Manner, Strategy, Turn, deliberate
 from townhall.core.arguments import check_list, check_text, wrong_type
 from townhall.core.errors import InputError
-from townhall.core.events import Event, Intervened, Joined, Said, Thought
+from townhall.core.events.base import Event
+from townhall.core.events.common import Intervened, Joined
+from townhall.core.events.talk import Said, Thought
 from townhall.core.model import Choice, Image, Request
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.memory import Episode
-from townhall.memory.mind import Mind
+from townhall.memory.long_term import LongTermMemory
 from townhall.models.asking import Typed, ask_text, ask_typed
 from townhall.people import Person
 
@@ -58,27 +60,31 @@ class Actor:
         self._opening = ""
         """Words to begin a line with, where a server allows it."""
         self._stop: tuple[str, ...] = ("\n",)
-        self._context = Context(self._system)
+        self._context = Context(self.system_prompt)
         self._strategies: Sequence[Strategy] = ()
         self._others: dict[str, None] = {}
         self._lines: deque[Said] = deque(maxlen=_RECENT_LINES)
         if memory or strategy:
-            faculties = Faculties(memory=memory, strategy=strategy)
-            past = faculties._past()
-            self._endow(
-                faculties.strategy, Mind(past, owner_of(person), self.name) if past else None
+            faculties = AgentConfig(memory=memory, strategy=strategy)
+            past = faculties.read_memory_seed()
+            self.equip(
+                faculties.strategy,
+                LongTermMemory(past, owner_of(person), self.name) if past else None,
             )
 
-    def _endow(
-        self, strategies: Sequence[Strategy], mind: Mind | None, others: Sequence[Mind] = ()
+    def equip(
+        self,
+        strategies: Sequence[Strategy],
+        mind: LongTermMemory | None,
+        others: Sequence[LongTermMemory] = (),
     ) -> Self:
         self._strategies, self._context = (
             strategies,
-            Context(self._system, None, None, mind, others),
+            Context(self.system_prompt, None, None, mind, others),
         )
         return self
 
-    def _set(self, scene: str) -> Self:
+    def set_scene(self, scene: str) -> Self:
         """Put words before all else that they hear. A scene tempts a model to narrate, so from
         now on a line ends at its closing quote.
         """
@@ -88,7 +94,7 @@ class Actor:
         return self
 
     @property
-    def _system(self) -> str:
+    def system_prompt(self) -> str:
         return _PROMPTS["system"].format(brief=self._brief, person=self.person.describe())
 
     @property
@@ -127,8 +133,8 @@ class Actor:
 
     def _undergo(self, event: Intervened) -> None:
         if event.traits:
-            self.person = self.person._with(event.traits)
-            self._context.system = self._system
+            self.person = self.person.with_traits(event.traits)
+            self._context.system = self.system_prompt
         for kind, text in (("announced", event.announce), ("whispered", event.whisper)):
             if text:
                 told = _PROMPTS[kind].format(name=self.name, text=text)
@@ -141,11 +147,11 @@ class Actor:
             Episode("goal", _PROMPTS["goal"].format(name=self.name, text=goal))
         )
 
-    def _look(self, images: Sequence[Image]) -> None:
+    def show_images(self, images: Sequence[Image]) -> None:
         """Have these images before them in all that they are asked from now on."""
         self._context.images = tuple(images)
 
-    def _remember(self, question: str, answer: str) -> None:
+    def remember_exchange(self, question: str, answer: str) -> None:
         """Remember an exchange that took place elsewhere."""
         self._hold(question, answer, "said")
         if self._context.mind:
@@ -185,7 +191,7 @@ class Actor:
             raise InputError("`options` is empty. Give those to choose from.")
         return await self._context.choose(scope, check_text(question, "question"), listed)
 
-    async def _fill(
+    async def answer_as(
         self, scope: Scope, cue: str, form: type[Typed], tokens: int, temperature: float = 0.8
     ) -> Typed:
         """Give their answer as an instance of `form`. It is not remembered."""
@@ -208,12 +214,12 @@ class Actor:
         lead = _PROMPTS[kind].format(name=self.name) + self._opening
         request = Request(messages=(), max_tokens=_REPLY_TOKENS, lead=lead, stop=self._stop)
         return await self._context.ask(
-            scope, request, self._cue(cue), lambda s, r: ask_text(s, r, read)
+            scope, request, self.cue_for(cue), lambda s, r: ask_text(s, r, read)
         )
 
     def _keep(self, cue: str, text: str, *, is_thought: bool = False) -> None:
         kind: Literal["said", "thought"] = "thought" if is_thought else "said"
-        self._hold(self._cue(cue), text, kind)
+        self._hold(self.cue_for(cue), text, kind)
         self._context.note(_PROMPTS[f"{kind}_by"].format(name=self.name), text)
 
     def _hold(self, cue: str, text: str, kind: Literal["said", "thought"]) -> None:
@@ -221,5 +227,5 @@ class Actor:
         # Remembered just as the model wrote it, so that its cached prefix still fits.
         self._context.memory.add(Episode(kind, f'{_PROMPTS[kind].format(name=self.name)}{text}"'))
 
-    def _cue(self, cue: str) -> str:
+    def cue_for(self, cue: str) -> str:
         return cue or _PROMPTS["cue"].format(name=self.name)

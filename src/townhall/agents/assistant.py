@@ -14,14 +14,17 @@ from townhall.agents.speech import own_words
 from townhall.agents.strategies.turn import Manner, Strategy, Turn, deliberate
 from townhall.agents.toolbox import FINISH, SharedResults, Toolbox, handoff_name, result_of
 from townhall.core.agent import Say
-from townhall.core.events import Event, Joined, Said, Used
+from townhall.core.events.base import Event
+from townhall.core.events.common import Joined
+from townhall.core.events.talk import Said
+from townhall.core.events.teams import Used
 from townhall.core.model import LABELS, Call, Choice, Model, Reply, Request, altered, spell_calls
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import shortened
 from townhall.core.tool import Tool
 from townhall.memory import Episode
-from townhall.memory.mind import Mind
+from townhall.memory.long_term import LongTermMemory
 from townhall.models.asking import Rejected, ask_reply, ask_text, ask_typed, both_ways
 from townhall.tools.calling import use
 from townhall.tools.sandbox import Sandbox
@@ -66,8 +69,8 @@ class Part:
     """Whether what its tools give is its reply, with no further call to the model."""
     strategies: Sequence[Strategy] = ()
     sandbox: Sandbox = field(default_factory=Sandbox)
-    mind: Mind | None = None
-    skills: Mind | None = None
+    mind: LongTermMemory | None = None
+    skills: LongTermMemory | None = None
 
 
 class Assistant:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from townhall.core.errors import Unanswered
-from townhall.core.events import Said
+from townhall.core.events.talk import Said
 from townhall.core.model import Choice, Message, Request, lettered
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope

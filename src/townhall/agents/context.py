@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from townhall.agents.listener import Direction
 from townhall.core.errors import Overflow
-from townhall.core.events import Said
+from townhall.core.events.talk import Said
 from townhall.core.model import (
     Choice,
     Image,
@@ -21,7 +21,7 @@ from townhall.core.model import (
 )
 from townhall.core.scope import Scope
 from townhall.memory import Memory
-from townhall.memory.mind import Mind
+from townhall.memory.long_term import LongTermMemory
 from townhall.memory.wording import worded
 from townhall.models.asking import ask_choice, in_stages
 from townhall.models.window import USUAL_LIMIT, is_long
@@ -46,8 +46,8 @@ class Context:
         system: str,
         model: str | Model | None = None,
         reply_share: float | None = None,
-        mind: Mind | None = None,
-        others: Sequence[Mind] = (),
+        mind: LongTermMemory | None = None,
+        others: Sequence[LongTermMemory] = (),
     ) -> None:
         self.memory = Memory()
         self.images: tuple[Image, ...] = ()

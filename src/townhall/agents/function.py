@@ -13,7 +13,8 @@ from townhall.agents.conditions import Condition
 from townhall.agents.listener import Listener
 from townhall.core.agent import Agent, Say
 from townhall.core.errors import CallFailed, Unanswered
-from townhall.core.events import Event, Said
+from townhall.core.events.base import Event
+from townhall.core.events.talk import Said
 from townhall.core.model import Call
 from townhall.core.scope import Scope
 from townhall.core.text import nearest
@@ -52,19 +53,19 @@ class FunctionAgent(Listener):
                 if isinstance(failure.__cause__, ToolError):  # Running again would meet it again.
                     raise Unanswered(str(failure)) from None
                 raise
-        if scope.venue.mode == "rehearsal":
+        if scope.context.mode == "rehearsal":
             return Say("(A function's reply.)")
         # The hash is carried forward, so that a turn costs the same however long the talk is.
         count, history = self._heard
         history = scope.key(history, [(it.speaker, it.text) for it in messages[count:]]).hex()
         self._heard = len(self.messages), history
         key = desk_of(scope).key(scope, "function", self._version, history)
-        if (stored := scope.venue.stored(key)) is None:
+        if (stored := scope.context.stored(key)) is None:
             scope.must_be_live()
             work = functools.wraps(self._function)(lambda: call(self._function, messages))
             say = _spoken(await consult(scope, work))
             stored = json.dumps({"text": say, **vars(say)})
-            await scope.venue.store(key, scope.path, stored)
+            await scope.context.store(key, scope.path, stored)
         return Say(**json.loads(stored))
 
     def _lent(

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from townhall.core.events import Event, Said
+from townhall.core.events.base import Event
+from townhall.core.events.talk import Said
 
 TASK = "Task"
 """The speaker of what a team is asked to do."""

@@ -6,7 +6,8 @@ from typing import Literal
 from townhall.agents.conditions import Condition
 from townhall.agents.listener import Listener
 from townhall.core.agent import Say
-from townhall.core.events import Ended, Said, Waiting
+from townhall.core.events.talk import Said
+from townhall.core.events.teams import Ended, Waiting
 from townhall.core.model import Call
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from townhall.agents.conditions import is_so
 from townhall.agents.context import Context
 from townhall.agents.listener import Listener
-from townhall.core.events import Cited, Retrieved
+from townhall.core.events.teams import Cited, Retrieved
 from townhall.core.model import Model, Request
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 
 from townhall.analysis.variety import phrases_of
-from townhall.core.events import Said
+from townhall.core.events.talk import Said
 from townhall.core.prompts import load_prompts
 from townhall.core.text import one_line
 from townhall.models.asking import Rejected

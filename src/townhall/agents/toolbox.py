@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from townhall.agents.conditions import decide
 from townhall.core.agent import Say
 from townhall.core.errors import Unanswered
-from townhall.core.events import Used
+from townhall.core.events.teams import Used
 from townhall.core.model import Offer
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from townhall.analysis.differences import gap_in_errors, significant
-from townhall.analysis.powered import Sample, real_only
+from townhall.analysis.ppi import Sample, real_only
 from townhall.analysis.shares import Array, Estimate
 
 Mask = NDArray[np.bool_]

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from townhall.api.blocking import block_on
+from townhall.api.model_choice import asked_for, choose_model, model_name, stand_in
 from townhall.api.past_replies import PastReplies
-from townhall.api.players import asked_for, choose_model, model_name, stand_in
 from townhall.api.settings import Settings
 from townhall.core.errors import CallFailed, Halted, InputError
 from townhall.core.model import Model
-from townhall.core.venue import Mode
+from townhall.core.run_context import RunMode
 from townhall.journal import Journal
-from townhall.models.budgeted import Budgeted, Purse
+from townhall.models.budgeted import Budget, Budgeted
 from townhall.models.pooled import Pooled
 from townhall.models.recorded import Recorded
 from townhall.models.remote.model import RemoteModel
@@ -26,7 +26,7 @@ from townhall.polling.verdicts import has_verdicts
 from townhall.reporting.terminal import Display
 
 if TYPE_CHECKING:
-    from townhall.cluster.crew import Crew
+    from townhall.cluster.pool import WorkerPool
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def name_in(folder: Path, settings: Settings, *, may_ask: bool) -> str:
         return model_name(settings)
 
     async def identify() -> str:
-        mode: Mode = "live" if may_ask and not settings.offline else "offline"
+        mode: RunMode = "live" if may_ask and not settings.offline else "offline"
         model = choose_model(settings, calling=mode == "live")
         with Journal.rehearse(folder) as journal:
             backends = Backends(journal, settings, Display(quiet=True), mode, None)
@@ -61,8 +61,8 @@ class Backends:
         journal: Journal,
         settings: Settings,
         display: Display,
-        mode: Mode,
-        crew: "Crew | None",
+        mode: RunMode,
+        crew: "WorkerPool | None",
     ) -> None:
         self._crew = crew
         self._journal = journal
@@ -72,7 +72,7 @@ class Backends:
         self._objects = {asked_for(settings): settings.model}
         self._backends: dict[str, Backend] = {}
         self._halted: Halted | None = None
-        self.purse = Purse(settings.max_calls, settings.budget) if mode == "live" else Purse()
+        self.purse = Budget(settings.max_calls, settings.budget) if mode == "live" else Budget()
         self.past = PastReplies()
         self.problem = ""
         """Why a server's model could not be identified, if it could not."""

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from townhall.agents import Actor
-from townhall.api.convening import conversing
 from townhall.api.folders import FolderChoice, Source
+from townhall.api.session import conversing
 from townhall.api.settings import Options, Settings, folder_name
 from townhall.core.errors import InputError
-from townhall.core.events import Joined, Said
-from townhall.core.events.common import alias_at
+from townhall.core.events.common import Joined, alias_at
+from townhall.core.events.talk import Said
 from townhall.core.scope import seeded
 from townhall.core.text import name_key, nearest, one_line
 from townhall.journal import read_revision

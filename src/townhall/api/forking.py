@@ -13,14 +13,13 @@ from townhall.analysis.spread import mentions
 from townhall.api import running
 from townhall.api.backends import name_in
 from townhall.api.blocking import block_on
-from townhall.api.course import Course
 from townhall.api.folders import FolderChoice, Source, reuse_for
 from townhall.api.origins import REMEDY, Unreadable, restored
+from townhall.api.plan import RunPlan
 from townhall.api.results import Results
 from townhall.api.settings import Options, Settings, folder_name
-from townhall.core.clock import written
+from townhall.core.clock import format_time
 from townhall.core.errors import InputError
-from townhall.core.events import Seeded
 from townhall.core.files import folder_of
 from townhall.core.inputs import files_in
 from townhall.core.model import Profile
@@ -34,6 +33,7 @@ from townhall.models.resolve import is_known
 from townhall.reporting.outputs import report_for
 from townhall.reporting.report import Report
 from townhall.reporting.terminal import Display
+from townhall.society.events import Seeded
 from townhall.studies import Study
 from townhall.tools.workspace import FOLDER
 
@@ -99,7 +99,7 @@ def reopened(
     with restored(revision, folder, study, allow) as origin:
         try:
             seeded = settings.model_copy(update={"seed": revision.seed})
-            panel = running.panel_of(origin.study, seeded, revision)
+            panel = running.prepare_study(origin.study, seeded, revision)
         except InputError as error:
             raise Unreadable(str(error)) from None
         lineage, own = revision.study.get("forks", []), stored(study) if study else {}
@@ -117,14 +117,14 @@ def reopened(
                 "this version reads it differently. Put it back, or run it into that folder again "
                 "first."
             )
-        course = Course(origin.study.model_copy(), panel)
+        course = RunPlan(origin.study.model_copy(), panel)
         course.study._repeat = revision.study.get("repeat", 0)
         for it, summary in zip(origin.forks, lineage, strict=True):
             course = _branched(course, it, read_revision(folder, it.revision), summary)
         yield Parent(folder, revision, course, settings)
 
 
-def _branched(course: Course, fork: Fork, parent: Revision, summary: dict[str, Any]) -> Course:
+def _branched(course: RunPlan, fork: Fork, parent: Revision, summary: dict[str, Any]) -> RunPlan:
     branch = Branch.of(fork, parent, course.study, course.panel)
     for earlier, _, _ in course.forks:
         is_before = len(branch.moment.past) < len(earlier.moment.past)
@@ -141,7 +141,7 @@ def _branched(course: Course, fork: Fork, parent: Revision, summary: dict[str, A
 class Parent:
     folder: Path
     revision: Revision
-    course: Course
+    course: RunPlan
     given: Settings
     """As the user gave them for the fork."""
     is_estimate: bool = False
@@ -192,7 +192,7 @@ class Parent:
     def report(self) -> Report:
         return report_for(self.revision)
 
-    def course_of(self, fork: Fork, seed: int | None, *, changed: bool = True) -> Course:
+    def course_of(self, fork: Fork, seed: int | None, *, changed: bool = True) -> RunPlan:
         own = {"model": self._other_model * changed, "seed": None if seed == self.seed else seed}
         measures = self.report.measures() if self.revision.complete else {}
         summary = {"parent": self.folder.resolve().name, "measures": measures}
@@ -223,13 +223,13 @@ class Parent:
         note, moment = Display(quiet=self.given.quiet).note, branch.moment
         when = ""
         if moment.step and self.revision.study["kind"] == "town":
-            when = f" ({written(getattr(moment.step, 'time', 0))})"
+            when = f" ({format_time(getattr(moment.step, 'time', 0))})"
         note(f"Forking {self.folder} at {moment.label}{when}.")
         for news, it in itertools.product(self.revision.all(Seeded), branch.fork.interventions):
             for word in (w for w in news.words if mentions([w], f"{it.announce} {it.whisper}")):
                 note(f"The change has the word {word!r}, so it counts as telling {news.id!r}.")
 
-    def play(self, course: Course, settings: Settings, source: Path) -> Results:
+    def play(self, course: RunPlan, settings: Settings, source: Path) -> Results:
         if settings.offline and not self.given.offline:
             Display(quiet=settings.quiet).note(
                 f"The parent's model was {self.revision.model}. For any new call, give it again "

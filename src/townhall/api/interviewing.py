@@ -12,33 +12,25 @@ from townhall.api.chatting import converse, talk_with
 from townhall.api.folders import FolderChoice, Source
 from townhall.api.settings import Options, Settings, folder_name
 from townhall.core.errors import InputError
-from townhall.core.events import (
-    Answered,
-    Asked,
-    Browsed,
-    Explained,
-    Intended,
-    Intervened,
-    Joined,
-    Moved,
-    Offered,
-    Post,
-    Said,
-    Seeded,
-    Struck,
-)
+from townhall.core.events.common import Intervened, Joined, Tick
+from townhall.core.events.talk import Said
 from townhall.core.files import folder_of
 from townhall.core.text import name_key, nearest
 from townhall.engine.moments import moment_in
 from townhall.journal import Revision, read_revision
-from townhall.memory.mind import Mind
-from townhall.memory.saved import Past, stores_in
-from townhall.memory.settings import Remembering
+from townhall.memory.long_term import LongTermMemory
+from townhall.memory.saved import MemorySeed, stores_in
+from townhall.memory.settings import MemorySettings
 from townhall.models.resolve import is_known
 from townhall.people import Person
+from townhall.polling.events import Answered, Asked
+from townhall.society.events import Seeded
+from townhall.studies.feed.events import Browsed, Post
 from townhall.studies.feed.world import Member, worded
 from townhall.studies.survey.report import heading
+from townhall.studies.town.events import Intended, Moved
 from townhall.studies.town.world.questioning import interviewed
+from townhall.trials.events import Explained, Offered
 from townhall.worlds.directing import addresses
 
 INTERVIEWED = ("town", "feed", "discussion", "survey", "experiment")
@@ -120,9 +112,9 @@ def _as_they_were(person: Person, past: Revision) -> Actor:
                 member.lately.append(worded(it, "", posts))
         return member.actor()
     store = stores_in(past).get(person.id)
-    unchanging = Past.of(Remembering(consolidate_every=0, reflect_every=0))
-    actor = Actor(person)._endow(
-        (), Mind(unchanging, person.id, person.name, store) if store else None
+    unchanging = MemorySeed.of(MemorySettings(consolidate_every=0, reflect_every=0))
+    actor = Actor(person).equip(
+        (), LongTermMemory(unchanging, person.id, person.name, store) if store else None
     )
     for event in member.told:
         if event.traits or not (store or kind == "town"):
@@ -130,23 +122,25 @@ def _as_they_were(person: Person, past: Revision) -> Actor:
     if kind == "town":
         plans = [it.stays for it in past.all(Intended) if it.person == person.name]
         stays = [it.stay for it in past.all(Moved) if it.person == person.name]
-        now = max((it.time for it in past.all(Struck)), default=0)
+        now = max((it.time for it in past.all(Tick)), default=0)
         knows = [it.text for it in past.all(Seeded) if person.name in it.known_by]
-        return actor._set(
+        return actor.set_scene(
             interviewed(person.name, knows, now, stays[-1:], plans[-1] if plans else ())
         )
     asked, offered = {it.id: it for it in past.all(Asked)}, {it.id: it for it in past.all(Offered)}
     for it in () if store else past.events:
         if isinstance(it, Answered) and it.person == person.id:
-            actor._remember(heading(asked[it.question]), it.text)
+            actor.remember_exchange(heading(asked[it.question]), it.text)
         elif isinstance(it, Explained) and it.person == person.id:
-            actor._remember(_WHAT_OF.format(", ".join(offered[k].text for k in it.thing)), it.text)
+            actor.remember_exchange(
+                _WHAT_OF.format(", ".join(offered[k].text for k in it.thing)), it.text
+            )
     for said in () if store else past.all(Said):
         if said.room in ("", person.name) and (
             not said.aside or person.name in (said.speaker, said.to)
         ):
             if said.speaker == person.name:
-                actor._remember(actor._cue(""), said.text)
+                actor.remember_exchange(actor.cue_for(""), said.text)
             else:
                 actor.listen(said)
     return actor

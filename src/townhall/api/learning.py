@@ -7,18 +7,18 @@ from typing import Any, Unpack
 
 from townhall.api.blocking import block_on
 from townhall.api.folders import FolderChoice, Source, reuse_for
-from townhall.api.players import real_model
+from townhall.api.model_choice import real_model
 from townhall.api.recipes import Wishes, recipe_for
 from townhall.api.results import Results
 from townhall.api.settings import Options, Settings, folder_name, name_of
 from townhall.api.wiring import opened
 from townhall.core.errors import InputError
 from townhall.core.model import Model
-from townhall.learning.pupil import Pupil, check_tunable
+from townhall.learning.pipeline import EXAMPLES, TrainingPipeline
 from townhall.learning.recipe import Recipe
 from townhall.learning.recipes.teams import OnTasks
 from townhall.learning.report import LearningReport
-from townhall.learning.schooling import EXAMPLES, Schooling
+from townhall.learning.tuned_model import TunedModel, check_tunable
 from townhall.models.embedded import store, tuned
 from townhall.models.embedded.catalogue import CATALOGUE
 from townhall.models.resolve import resolve
@@ -126,7 +126,7 @@ def _carried_out(recipe: Recipe, wishes: Wishes, given: Settings) -> Results:
         store.fetch_checkpoint(base)
         store.fetch(base)
     told = recipe.work.traits() if isinstance(recipe, OnTasks) else None
-    for own in recipe.team._models if isinstance(recipe, OnTasks) else ():
+    for own in recipe.team.own_models if isinstance(recipe, OnTasks) else ():
         real_model(settings.for_agent(own), display, told)
     model = real_model(settings, display, told)
 
@@ -136,13 +136,13 @@ def _carried_out(recipe: Recipe, wishes: Wishes, given: Settings) -> Results:
         stored = {**study, **recipe.stored(), "base": repo}
         inputs = recipe.identity(), recipe.steps, recipe.rounds, wishes.plain
         async with opened(model, settings, display, stored, inputs) as wired:
-            venue = wired.run.venue
+            venue = wired.run.context
             teacher = venue.model(settings.model) if wishes.teacher or wishes.export else None
-            schooling = Schooling(recipe, wired.run, display.progress, teacher)
+            schooling = TrainingPipeline(recipe, wired.run, display.progress, teacher)
             if wishes.export:
                 await schooling.export()
             else:
-                pupil = Pupil(base, venue.model(base).profile, wishes.recipe)
+                pupil = TunedModel(base, venue.model(base).profile, wishes.recipe)
                 await schooling.tune(pupil, plain=wishes.plain)
         return wired.results
 

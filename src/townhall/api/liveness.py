@@ -9,7 +9,7 @@ from townhall.teams.members import Own, UserProxy
 from townhall.tools.chemistry.compounds import Chemistry
 from townhall.tools.chemistry.protocols import Protocols
 from townhall.tools.coding import Coding, Files, Running
-from townhall.tools.experts.reckoning import Calculator, Units
+from townhall.tools.experts.calculator import Calculator, Units
 from townhall.tools.spec import ToolSpec
 
 _SELF_CONTAINED = (Running, Files, Coding, Helpers, Calculator, Units, Chemistry, Protocols)
@@ -28,7 +28,7 @@ def _is_live_part(part: object) -> bool:
     if isinstance(part, ToolSpec):
         return bool(part.approve) or type(part) not in _SELF_CONTAINED
     if isinstance(part, UserProxy):
-        return part._may_ask
+        return part.may_ask
     if isinstance(part, Group):
         return part.speaker == "user"
     return isinstance(part, Reference | Own)

@@ -17,7 +17,7 @@ from pydantic_core import PydanticSerializationError
 
 from townhall.core.data import explain
 from townhall.core.errors import InputError
-from townhall.core.inputs import Keeping, Reach
+from townhall.core.inputs import Keeping, Permissions
 from townhall.engine.forks import Fork
 from townhall.engine.templates import write_template
 from townhall.journal import Revision
@@ -70,7 +70,9 @@ def restored(
             write_template(name, home)
         kept = json.loads(Keeping(run.resolve(), (), template=home).placed(json.dumps(kept)))
         # It may read anywhere, since nothing is used unless it is what the parent read.
-        reach = Reach(home, (Path(run.resolve().anchor), home), Reach.of(home, allow).grants)
+        reach = Permissions(
+            home, (Path(run.resolve().anchor), home), Permissions.of(home, allow).grants
+        )
         try:
             forks = [Fork.model_validate(it, context=reach) for it in kept.get("forks", ())]
             if not study:

@@ -14,14 +14,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from townhall.core import model
-from townhall.core.events import Called
+from townhall.core.events.common import Called
 from townhall.core.text import DELETED
 from townhall.engine.forks import Branch
 from townhall.journal.erasure import has_erasures
 from townhall.journal.history import snapshot
+from townhall.journal.reader import EventReader
 from townhall.journal.redaction import words_in
 from townhall.journal.schema import EVENT_CODECS, FILE
-from townhall.journal.tape import Tape
 from townhall.models.layers import Asked, Layer, Send
 from townhall.models.recorded import load_result
 
@@ -67,7 +67,7 @@ class PastReplies:
             call = self._finished[request.path]
         if call is None:
             return None
-        with Tape.open(self._folder) as tape:
+        with EventReader.open(self._folder) as tape:
             exchange = tape.exchange(call)
         if not exchange or exchange.form.get("options") != list(request.options):
             return None

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 from pydantic import PrivateAttr, ValidationError
 
 from townhall.api.blocking import block_on
-from townhall.api.course import Course
 from townhall.api.folders import folder_for
+from townhall.api.plan import RunPlan
 from townhall.api.settings import Options, Settings, folder_name
 from townhall.core.errors import Halted, InputError
-from townhall.core.inputs import Reach, files_in
+from townhall.core.inputs import Permissions, files_in
 from townhall.core.text import count, name_key
 from townhall.core.written import refuse_to_replace, save_file
 from townhall.engine.source_map import mistakes
@@ -40,13 +40,13 @@ class Casting(Study):
 
         def __init__(self, **fields: Any) -> None: ...
 
-    def _panel(self, seed: int) -> Panel:
+    def prepare(self, seed: int) -> Panel:
         return gather(self.people, seed)
 
-    def _steps(self, panel: Panel) -> tuple[int, str]:
+    def size(self, panel: Panel) -> tuple[int, str]:
         return 0, "people"  # Casting announces its own.
 
-    async def _play(self, run: Run, panel: Panel) -> None:
+    async def execute(self, run: Run, panel: Panel) -> None:
         await run.play([roster(panel)])
         self._cast = panel
 
@@ -62,7 +62,7 @@ def casting_in(file: Path, changes: Mapping[str, Any], allow: Iterable[str]) -> 
     people = settings.get("people")
     if changes and isinstance(people, list):
         raise InputError(f"{file} lists its people one by one, so none can be drawn or filtered.")
-    reach = Reach.of(file.parent, allow)
+    reach = Permissions.of(file.parent, allow)
     if changes:
         # What is typed on the command line is the user's own, and relative to the working folder.
         typed = {name: v.resolve() for name, v in changes.items() if isinstance(v, Path)}
@@ -128,7 +128,7 @@ def draw(people: Any, **options: Unpack[Options]) -> Drawn:
 def draw_for(casting: Casting, options: Options) -> Drawn:
     settings, wanted = Settings.of(options), casting.people
     display = Display(quiet=settings.quiet)
-    panel = casting._gathered(settings.seed)
+    panel = casting.prepare_and_check(settings.seed)
     for note in panel.notes:
         display.note(note)
     if isinstance(wanted, Population) and wanted.describe:
@@ -150,7 +150,7 @@ def checked_target(file: Path, inputs: Sequence[Path]) -> Path:
 def _coloured(casting: Casting, panel: Panel, settings: Settings, display: Display) -> Panel:
     from townhall.api.running import prepared  # Slow to import, and seldom needed.
 
-    results = block_on(prepared(Course(casting, panel), settings))
+    results = block_on(prepared(RunPlan(casting, panel), settings))
     for reason, times in results._report.reasons.items():
         display.note(f"{count(times, 'time')}: {reason}")
     if not results.complete or casting._cast is None:

@@ -21,6 +21,7 @@ from townhall.core.text import nearest
 from townhall.engine.loader import load_study
 from townhall.journal import Journal, Revision, read_revision
 from townhall.learning.attempts import Attempt, attempts_of
+from townhall.learning.pipeline import EXAMPLES
 from townhall.learning.recipe import Recipe
 from townhall.learning.recipes.distill import Distill
 from townhall.learning.recipes.hindsight import FromRatings, FromScores
@@ -29,8 +30,7 @@ from townhall.learning.recipes.survey import Shares
 from townhall.learning.recipes.teams import OnTasks, alone
 from townhall.learning.recipes.tools import Tools
 from townhall.learning.report import LearningReport
-from townhall.learning.schooling import EXAMPLES
-from townhall.models.standins import Absent
+from townhall.models.standins import OfflineModel
 from townhall.polling.questionnaire import Questionnaire
 from townhall.reporting.terminal import Display
 from townhall.studies import Backtest, Study, Team
@@ -87,7 +87,7 @@ def recipe_for(
         raise InputError(f"Learning leaves {source} as it is, so it needs another --out.")
     with restored(revision, source, None, allow, "Give its study instead.") as origin:
         assert isinstance(origin.study, Team)
-        work = (team := alone(origin.study))._gathered(revision.seed)
+        work = (team := alone(origin.study)).prepare_and_check(revision.seed)
         assert isinstance(work, Work)
         past = block_on(_replayed(source, revision, team, work))
         yield _fitting(_on_tasks(wishes, team, work, past, settings.seed), wishes)
@@ -114,7 +114,7 @@ def _of_source(
         case "distill", None:
             return Distill(seed=seed, steps=steps)
         case _, Team() if name in _ON_TASKS:
-            work = (team := alone(source))._gathered(seed)
+            work = (team := alone(source)).prepare_and_check(seed)
             assert isinstance(work, Work)
             return _on_tasks(wishes, team, work, (), seed)
     raise _unfit(wishes)
@@ -144,11 +144,11 @@ def _on_tasks(wishes: Wishes, team: Team, work: Work, past: Sequence[Attempt], s
 
 async def _replayed(folder: Path, past: Revision, team: Team, work: Work) -> list[Attempt]:
     """Get a run's attempts from a copy of its journal, with no call to its model."""
-    model = Absent(Profile(name=past.model, window=past.window))
+    model = OfflineModel(Profile(name=past.model, window=past.window))
     with Journal.rehearse(folder) as journal, tempfile.TemporaryDirectory() as scratch:
         settings = Settings(model=past.asked_for, out=Path(scratch), seed=past.seed, offline=True)
         async with wire(journal, model, settings, Display(quiet=True), study={}, inputs=None) as it:
-            own = it.run.venue.model(past.asked_for)
+            own = it.run.context.model(past.asked_for)
             attempts = await attempts_of(it.run, team, work, own, past.seed)
     if not attempts:
         raise InputError(

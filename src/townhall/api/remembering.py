@@ -10,7 +10,7 @@ import numpy as np
 
 from townhall.core.arguments import check_text, name_of, wrong_type
 from townhall.core.errors import InputError
-from townhall.core.events import Remembered
+from townhall.core.events.memory import Remembered
 from townhall.core.files import folder_of
 from townhall.core.text import name_key, nearest
 from townhall.journal import Journal, read_revision

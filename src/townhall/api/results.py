@@ -5,10 +5,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from townhall.api.venue import as_words
+from townhall.api.run_context import as_words
 from townhall.core.data import listed
 from townhall.core.errors import InputError
-from townhall.core.events import Ended, Waiting
+from townhall.core.events.teams import Ended, Waiting
 from townhall.core.files import folder_of
 from townhall.core.model import NOTHING, Usage
 from townhall.core.text import nearest

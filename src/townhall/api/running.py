@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from townhall.api.blocking import block_on
-from townhall.api.course import Course
 from townhall.api.folders import FolderChoice, folder_for
-from townhall.api.players import privacy_notice, real_model, refuse_blind, stand_in
+from townhall.api.model_choice import privacy_notice, real_model, refuse_blind, stand_in
+from townhall.api.plan import RunPlan
 from townhall.api.results import Results
 from townhall.api.settings import Options, Settings
 from townhall.api.wiring import opened, wire
@@ -76,7 +76,7 @@ def _warn_if_incomplete(results: Results, options: Options, choice: FolderChoice
     return results
 
 
-def _plan(study: Study, options: Options, folder: Path) -> tuple[Course, Settings]:
+def _plan(study: Study, options: Options, folder: Path) -> tuple[RunPlan, Settings]:
     """Check the options and the study's files, and read its people."""
     settings = Settings.of(options, folder)
     _check_files(study, settings.out)
@@ -85,16 +85,16 @@ def _plan(study: Study, options: Options, folder: Path) -> tuple[Course, Setting
         goes_on = not earlier.complete or settings.offline or settings.retry_missing
         is_same_run = goes_on and earlier.study["kind"] == study.kind
         study._repeat = earlier.study.get("repeat", 0) if is_same_run else earlier.number
-    return Course(study, panel_of(study, settings)), settings
+    return RunPlan(study, prepare_study(study, settings)), settings
 
 
 def prepared(
-    course: Course, settings: Settings, then: Callable[[], None] = lambda: None
+    course: RunPlan, settings: Settings, then: Callable[[], None] = lambda: None
 ) -> Coroutine[Any, Any, Results]:
     """The input is checked. Get the model, and only `then` touch the folder."""
     display, traits = Display(quiet=settings.quiet), course.panel.traits()
     check_outputs(course.study.kind, settings.out)
-    for own in course.study._models:
+    for own in course.study.own_models:
         real_model(settings.for_agent(own), display, traits)
     model = real_model(settings, display, traits)
     then()
@@ -102,18 +102,16 @@ def prepared(
 
 
 async def _play(
-    course: Course, model: Model | None, settings: Settings, display: Display
+    course: RunPlan, model: Model | None, settings: Settings, display: Display
 ) -> Results:
     study, panel = course.study, course.panel
     if (settings.out / FILE).exists() and not (settings.offline or course.forks):
         display.note(f"Reusing what {settings.out} holds. To start afresh, use another --out.")
     async with opened(model, settings, display, course.stored(), panel.identity(), course) as wired:
         # Conversations that go on side by side would be printed through each other.
-        display.terse = (
-            isinstance(study, Team) and min(wired.concurrency, study._steps(panel)[0]) > 1
-        )
+        display.terse = isinstance(study, Team) and min(wired.concurrency, study.size(panel)[0]) > 1
         try:
-            with display.progress(*study._steps(panel)):
+            with display.progress(*study.size(panel)):
                 await course.play(wired.run)
         except asyncio.CancelledError:
             # After an edit, the partial outputs should still hold what was paid for before it.
@@ -144,7 +142,7 @@ def estimate_in(folder: Path, study: Study, options: Options) -> Estimate:
     return block_on(estimated(course, settings, settings.out))
 
 
-async def estimated(course: Course, settings: Settings, folder: Path) -> Estimate:
+async def estimated(course: RunPlan, settings: Settings, folder: Path) -> Estimate:
     display, silent = Display(quiet=settings.quiet), Display(quiet=True)
     with Journal.rehearse(folder) as journal:
         model = stand_in(settings, journal, estimating=True)
@@ -176,14 +174,14 @@ def _check_files(study: Study, out: Path) -> None:
             )
 
 
-def panel_of(study: Study, settings: Settings, parent: Revision | None = None) -> Panel:
+def prepare_study(study: Study, settings: Settings, parent: Revision | None = None) -> Panel:
     """Read the study's people. `parent` is the run that they are read again to fork."""
     earlier = parent
     if not parent and getattr(getattr(study, "people", None), "file", None):
         with contextlib.suppress(InputError):
             earlier = read_revision(settings.out)
     panel = gather_as_before(study, settings.seed, earlier, is_forked=bool(parent))
-    if study._shows_images:
+    if study.shows_images:
         refuse_blind(settings)
     for note in panel.notes:
         Display(quiet=settings.quiet).note(note)

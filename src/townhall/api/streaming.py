@@ -8,7 +8,7 @@ from typing import Unpack
 from townhall.api.running import run_async
 from townhall.api.settings import Options
 from townhall.core.errors import InputError, ModelError
-from townhall.core.events import Event
+from townhall.core.events.base import Event
 from townhall.studies import Study
 from townhall.tools.oversight import NEEDS_A_PERSON
 

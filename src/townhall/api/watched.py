@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from townhall.journal.inbox import forget_stop, is_asked_to_stop
-from townhall.journal.pulse import Pulse, write_pulse
+from townhall.journal.progress import Progress, write_progress
 from townhall.reporting.terminal import Display
 
 _EVERY = 0.25
@@ -17,11 +17,11 @@ _EVERY = 0.25
 def showing(folder: Path) -> Iterator[None]:
     """A wish to stop is for one invocation only."""
     forget_stop(folder)
-    write_pulse(folder, Pulse())
+    write_progress(folder, Progress())
     try:
         yield
     finally:
-        write_pulse(folder, None)
+        write_progress(folder, None)
         with contextlib.suppress(OSError):
             forget_stop(folder)
 
@@ -29,10 +29,10 @@ def showing(folder: Path) -> Iterator[None]:
 @contextlib.contextmanager
 def heeding(folder: Path, display: Display, halt: Callable[[str], None]) -> Iterator[None]:
     async def beat() -> None:
-        last = Pulse()
+        last = Progress()
         while True:
             if (pulse := display.pulse()) != last:
-                write_pulse(folder, last := pulse)
+                write_progress(folder, last := pulse)
             if is_asked_to_stop(folder):
                 halt("It was stopped from the viewer.")
             await asyncio.sleep(_EVERY)

@@ -9,29 +9,29 @@ from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Any
 
 from townhall.api.backends import Backends
-from townhall.api.course import Course
+from townhall.api.model_choice import asked_for, stand_in
 from townhall.api.origins import origin_of
 from townhall.api.past_replies import PastReplies
-from townhall.api.players import asked_for, stand_in
+from townhall.api.plan import RunPlan
 from townhall.api.results import Results
+from townhall.api.run_context import JournalContext
 from townhall.api.settings import Settings
-from townhall.api.venue import RunVenue
 from townhall.api.watched import heeding, showing
 from townhall.core.errors import Denied, Halted, InputError, ModelError, Unfit
 from townhall.core.model import Model, Profile
-from townhall.core.venue import Mode
+from townhall.core.run_context import RunMode
 from townhall.engine.forks import Branch
 from townhall.journal import Journal, Run
 from townhall.memory.deletion import erase_again, erase_marked
-from townhall.models.budgeted import Purse
+from townhall.models.budgeted import Budget
 from townhall.models.forked import Era, Forked
 from townhall.models.monitor import ReplyMonitor
 from townhall.models.recorded import Recorded
-from townhall.models.standins import Absent, Understudy
+from townhall.models.standins import DryRunModel, OfflineModel
 from townhall.reporting.terminal import Display
 
 if TYPE_CHECKING:
-    from townhall.cluster.crew import Crew
+    from townhall.cluster.pool import WorkerPool
 
 _MOST_YOUNG = 50_000
 ForkStep = tuple[Branch, Profile, dict[str, Any]]
@@ -40,7 +40,7 @@ ForkStep = tuple[Branch, Profile, dict[str, Any]]
 @dataclasses.dataclass
 class Wired:
     run: Run
-    meter: Purse
+    meter: Budget
     concurrency: int
     backends: Backends
     results: Results = dataclasses.field(init=False)
@@ -48,7 +48,7 @@ class Wired:
 
     def halt(self, reason: str) -> None:
         """Let the run go on with what its journal holds, and nothing more."""
-        self.run.venue.mode = "offline"
+        self.run.context.mode = "offline"
         self.backends.halt(Halted(reason))
 
 
@@ -61,11 +61,11 @@ async def wire(
     *,
     study: dict[str, Any],
     inputs: object,
-    course: Course | None = None,
-    crew: "Crew | None" = None,
+    course: RunPlan | None = None,
+    crew: "WorkerPool | None" = None,
 ) -> AsyncIterator[Wired]:
     """Open a revision of `study`, and on leaving record how far it got."""
-    modes: dict[type, Mode] = {Absent: "offline", Understudy: "rehearsal"}
+    modes: dict[type, RunMode] = {OfflineModel: "offline", DryRunModel: "rehearsal"}
     mode = modes.get(type(model), "live")
     forks = course.forks if course else ()
     async with contextlib.AsyncExitStack() as stack:
@@ -73,10 +73,10 @@ async def wire(
         stack.push_async_callback(backends.aclose)
         main, meter = backends.add(settings, model), backends.purse
         await main.recorded.start()
-        other_models = await backends.with_other_weights(course.study._models if course else ())
+        other_models = await backends.with_other_weights(course.study.own_models if course else ())
         if forks and mode == "live":
             _check_fork_model(forks[-1], model.profile)
-        venue = RunVenue(journal, settings, display, mode, backends.model, meter)
+        venue = JournalContext(journal, settings, display, mode, backends.model, meter)
         stack.push_async_callback(venue.close)
         display.on_event = None if mode == "rehearsal" else settings.on_event
         previous, last_model = journal.latest_revision()
@@ -142,7 +142,7 @@ async def wire(
 def _forked(model: Model, forks: Sequence[ForkStep], journal: Journal, past: PastReplies) -> Forked:
     eras = []
     for branch, before, _ in forks:
-        parent = Recorded(Absent(before), journal, 1, live=False)
+        parent = Recorded(OfflineModel(before), journal, 1, live=False)
         eras.append(Era(branch.past(), parent, bool(branch.fork.model), branch.fork.seed))
     # After an erasure, notes and embeddings of the past may have to be made again.
     return Forked(model, eras, frozenset() if past.has_erasures else forks[-1][0].settled)
@@ -165,7 +165,7 @@ async def opened(
     display: Display,
     study: dict[str, Any],
     inputs: object,
-    course: Course | None = None,
+    course: RunPlan | None = None,
 ) -> AsyncIterator[Wired]:
     """Hold a run's folder, and write its outputs when the work ends or is interrupted."""
     with Journal.open(settings.out) as journal, showing(settings.out), _collecting_seldom():
@@ -218,9 +218,11 @@ def _collecting_seldom() -> Iterator[None]:
         gc.set_threshold(young, *older)
 
 
-def _crew_for(settings: Settings, display: Display) -> "AbstractAsyncContextManager[Crew | None]":
+def _crew_for(
+    settings: Settings, display: Display
+) -> "AbstractAsyncContextManager[WorkerPool | None]":
     if settings.offline or not settings.cluster:
         return contextlib.nullcontext()
-    from townhall.cluster.crew import Crew
+    from townhall.cluster.pool import WorkerPool
 
-    return Crew.join(settings.cluster, display.note)
+    return WorkerPool.join(settings.cluster, display.note)

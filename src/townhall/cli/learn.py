@@ -77,7 +77,7 @@ def learn(
     from townhall.api import learning
     from townhall.api.backtesting import plan
     from townhall.core.errors import InputError
-    from townhall.learning.schooling import EXAMPLES
+    from townhall.learning.pipeline import EXAMPLES
     from townhall.reporting.findings import print_findings
 
     people = {"key": key, "columns": split(columns), "weight": weight, "sample": sample}

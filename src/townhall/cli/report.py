@@ -28,12 +28,12 @@ def report(
     from townhall.api.results import Results
     from townhall.core.files import folder_of
     from townhall.core.text import count
-    from townhall.journal.tape import Tape
+    from townhall.journal.reader import EventReader
     from townhall.reporting.traces import send
 
     folder = folder_of(run)
     if traces:
-        with Tape.open(folder, revision) as tape:
+        with EventReader.open(folder, revision) as tape:
             print(f"Sent {count(send(tape, traces), 'span')}.")
         return
     for file in Results(folder, revision=revision).write(

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Protocol, Self
 
 from townhall.core.arguments import check_list, check_text, name_of, wrong_type
-from townhall.core.events import Event
+from townhall.core.events.base import Event
 from townhall.core.scope import Scope
 
 

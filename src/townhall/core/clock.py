@@ -20,7 +20,7 @@ def read_time(text: str) -> int | None:
     return (day - 1) * DAY + hour * 60 + minute
 
 
-def written(time: int) -> str:
+def format_time(time: int) -> str:
     """Give it as `read_time` takes it."""
     day, minutes = divmod(time, DAY)
     return f"{f'day {day + 1} ' * bool(day)}{minutes // 60:02}:{minutes % 60:02}"

@@ -5,23 +5,12 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from townhall.core.events import (
-    Answered,
-    Event,
-    Intervened,
-    Said,
-    Skipped,
-    Stepped,
-    Used,
-    Weighed,
-    Written,
-)
+from townhall.core.events.base import Event
+from townhall.core.events.common import Intervened
+from townhall.core.events.talk import Said
 
 if TYPE_CHECKING:
     from townhall.core.scope import Scope
-
-STEP = Said | Answered | Used | Skipped | Weighed | Written | Stepped
-"""The events that are counted as a run's steps."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -72,7 +61,7 @@ class Director:
         return is_first
 
     def saw(self, event: Event) -> None:
-        self.steps += isinstance(event, STEP)
+        self.steps += event.is_step
         if self.edits and isinstance(event, Said):
             self._lines[event.speaker, event.time, event.room] += 1
 

@@ -20,7 +20,7 @@ NAMES_ONLY = "names only"
 
 
 @dataclass(frozen=True)
-class Reach:
+class Permissions:
     """The context in which to validate a study file: where it is, and what it is allowed."""
 
     home: Path
@@ -33,7 +33,7 @@ class Reach:
     """Those that have been read, so that each is read once."""
 
     @classmethod
-    def of(cls, home: Path, allow: Iterable[str]) -> "Reach":
+    def of(cls, home: Path, allow: Iterable[str]) -> "Permissions":
         folders, grants = [Path()], frozenset([allow] if isinstance(allow, str) else allow)
         for grant in grants - {"code"}:
             what, _, which = grant.partition(":")
@@ -59,7 +59,7 @@ class Reach:
 
 
 @dataclass(frozen=True)
-class Keeping(Reach):
+class Keeping(Permissions):
     """The context in which to dump a study so that a fork can load it. `home` is the run's."""
 
     template: Path | None = None
@@ -80,12 +80,12 @@ class Keeping(Reach):
 
 def need_grant(info: ValidationInfo, grant: str, because: str) -> None:
     """Refuse what a study file may not do unless told. What is written in Python is trusted."""
-    if isinstance(info.context, Reach) and grant not in info.context.grants:
+    if isinstance(info.context, Permissions) and grant not in info.context.grants:
         raise mistake(f"{because}. If you trust it, add --allow {shlex.quote(grant)}")
 
 
 def located(given: Path, info: ValidationInfo) -> Path:
-    if not isinstance(reach := info.context, Reach):
+    if not isinstance(reach := info.context, Permissions):
         return given
     file = reach.checked(reach.home / Path(str(given).replace("\\", "/")).expanduser())
     if not file.exists():
@@ -99,7 +99,7 @@ def located(given: Path, info: ValidationInfo) -> Path:
 
 
 def dumped_path(file: Path, info: SerializationInfo) -> str:
-    if isinstance(info.context, Reach):
+    if isinstance(info.context, Permissions):
         return info.context.spell(file)
     return file.name if info.context == NAMES_ONLY else str(file)
 

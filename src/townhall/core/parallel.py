@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
-from townhall.core.events import Event
+from townhall.core.events.base import Event
 from townhall.core.scope import Scope
 
 T = TypeVar("T")

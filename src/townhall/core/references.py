@@ -12,7 +12,7 @@ from pydantic import BaseModel, PlainSerializer, PlainValidator, SerializationIn
 from townhall.core.data import mistake
 from townhall.core.errors import InputError
 from townhall.core.files import read_bytes
-from townhall.core.inputs import NAMES_ONLY, Reach, located, need_grant
+from townhall.core.inputs import NAMES_ONLY, Permissions, located, need_grant
 from townhall.core.text import digest, name_key, nearest
 from townhall.core.users_code import described, name_of, version_of
 
@@ -113,7 +113,7 @@ def _dumped(it: Reference, info: SerializationInfo) -> str:
 
 
 def relative(file: Path, info: SerializationInfo) -> str:
-    return info.context.spell(file) if isinstance(info.context, Reach) else str(file)
+    return info.context.spell(file) if isinstance(info.context, Permissions) else str(file)
 
 
 Code = Annotated[Reference, PlainValidator(referred), PlainSerializer(_dumped)]

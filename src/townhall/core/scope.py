@@ -8,7 +8,8 @@ from typing import Any
 from townhall.core.arguments import check_list
 from townhall.core.direction import Director
 from townhall.core.errors import LACKING, Halted
-from townhall.core.events import Called, Event
+from townhall.core.events.base import Event
+from townhall.core.events.common import Called
 from townhall.core.model import (
     Choice,
     Embedding,
@@ -21,8 +22,8 @@ from townhall.core.model import (
     altered,
 )
 from townhall.core.replies import ReplyWatcher
+from townhall.core.run_context import RunContext
 from townhall.core.text import digest
-from townhall.core.venue import Venue
 
 
 def seeded(seed: int, *path: str) -> random.Random:
@@ -62,15 +63,15 @@ class Scope:
     seed: int
     emit: Callable[[Event], None]
     path: Path
-    venue: Venue
+    context: RunContext
     play: Play
 
     def __truediv__(self, name: str) -> "Scope":
-        return Scope(self.model, self.seed, self.emit, (*self.path, name), self.venue, self.play)
+        return Scope(self.model, self.seed, self.emit, (*self.path, name), self.context, self.play)
 
     def on(self, model: str | Model | None) -> "Scope":
         """Give the same place with an agent's own model, if it has one."""
-        return replace(self, model=self.venue.model(model)) if model else self
+        return replace(self, model=self.context.model(model)) if model else self
 
     def watched(self, watch: Callable[[Event], object]) -> "Scope":
         """Give the same place, from which every event also goes to `watch`."""
@@ -95,7 +96,7 @@ class Scope:
             await work(self / name)
 
     def must_be_live(self) -> None:
-        if self.venue.mode == "offline":
+        if self.context.mode == "offline":
             raise Halted(LACKING)
 
     async def complete(self, request: Request) -> Reply:

@@ -88,7 +88,7 @@ async def in_thread(work: Callable[[], T]) -> T:
 
 async def consult(scope: Scope, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Call a function that steers the work. A rehearsal has only filler for it, and gets None."""
-    if scope.venue.mode == "rehearsal":
+    if scope.context.mode == "rehearsal":
         return None
     return await guarded(scope, function, *args, **kwargs)
 
@@ -101,7 +101,7 @@ async def guarded(scope: Scope, function: Callable[..., Any], /, *args: Any, **k
     except TownhallError:
         raise
     except Exception as error:
-        if scope.venue.mode == "rehearsal":
+        if scope.context.mode == "rehearsal":
             return None
         frame = traceback.extract_tb(error.__traceback__)[-1]
         where = f"{Path(frame.filename).name}, line {frame.lineno}"

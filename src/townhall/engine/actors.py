@@ -8,12 +8,12 @@ from pathlib import Path
 
 from townhall.agents import Actor
 from townhall.agents.actor import owner_of
-from townhall.agents.faculties import Faculties
+from townhall.agents.config import AgentConfig
 from townhall.core.inputs import NAMES_ONLY
 from townhall.core.text import name_key
-from townhall.journal.tape import Tape
-from townhall.memory.mind import Mind
-from townhall.memory.saved import MOST_KNOWN, Past
+from townhall.journal.reader import EventReader
+from townhall.memory.long_term import LongTermMemory
+from townhall.memory.saved import MOST_KNOWN, MemorySeed
 from townhall.people import Panel, Person, SettingError
 from townhall.people.keys import match_rows
 
@@ -21,14 +21,14 @@ Traits = dict[str, str]
 
 
 @dataclass(frozen=True)
-class Endowment:
-    faculties: Faculties
-    past: Past | None
+class ActorFactory:
+    faculties: AgentConfig
+    past: MemorySeed | None
 
     @classmethod
-    def of(cls, faculties: Faculties, panel: Panel, notes: list[str]) -> "Endowment":
+    def of(cls, faculties: AgentConfig, panel: Panel, notes: list[str]) -> "ActorFactory":
         """Raise `SettingError` if memories would go to the wrong people, or to nobody."""
-        past = faculties._past()
+        past = faculties.read_memory_seed()
         if past and past.size * len(panel.people) > MOST_KNOWN:
             raise SettingError(
                 f"each person keeps a copy of `knows`, which makes over {MOST_KNOWN:,} characters "
@@ -48,11 +48,15 @@ class Endowment:
             notes.append(f"{len(known):,} of {len(panel.people):,} people remember {run.name}.")
         return cls(faculties, past)
 
-    def mind(self, person: Person) -> Mind | None:
-        return Mind(self.past, owner_of(person), person.name or "Respondent") if self.past else None
+    def mind(self, person: Person) -> LongTermMemory | None:
+        return (
+            LongTermMemory(self.past, owner_of(person), person.name or "Respondent")
+            if self.past
+            else None
+        )
 
     def actor(self, person: Person, brief: str) -> Actor:
-        return Actor(person, brief)._endow(self.faculties.strategy, self.mind(person))
+        return Actor(person, brief).equip(self.faculties.strategy, self.mind(person))
 
     def identity(self, *people: Person) -> list[object]:
         """Give what to add to a unit's inputs, which is nothing for people who have neither."""
@@ -62,7 +66,7 @@ class Endowment:
         return [ways, self.past and self.past.identity(*map(owner_of, people))]
 
 
-def _with_todays_ids(past: Past, panel: Panel, run: Path) -> Past:
+def _with_todays_ids(past: MemorySeed, panel: Panel, run: Path) -> MemorySeed:
     """Follow ids that were saved another way since, such as `007` as `7`."""
     if panel.is_numbered or not panel.source or past.told.keys() <= set(panel.source.ids):
         return past
@@ -75,10 +79,10 @@ def _with_todays_ids(past: Past, panel: Panel, run: Path) -> Past:
 
 
 def _check_same_people(
-    known: Sequence[Person], past: Past, panel: Panel, run: Path, people: object
+    known: Sequence[Person], past: MemorySeed, panel: Panel, run: Path, people: object
 ) -> None:
     """Refuse unless each id means the person that it meant in `run`."""
-    with Tape.open(run) as tape:
+    with EventReader.open(run) as tape:
         earlier_key = name_key((tape.head.study.get("people") or {}).get("key") or "id")
     key = getattr(people, "key", None)
     if key and name_key(key) == earlier_key:

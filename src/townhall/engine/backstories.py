@@ -7,11 +7,11 @@ before them are then written again in other words, so the result does not depend
 from functools import partial
 
 from townhall.core.errors import Unanswered
-from townhall.core.events import Invented, Missed
+from townhall.core.events.common import Invented, Missed
 from townhall.core.scope import Scope, seeded
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, Population
-from townhall.people.colour import invent, repeats
+from townhall.people.backstory import invent, repeats
 from townhall.people.names import with_names
 
 TAKES = 3

@@ -7,7 +7,7 @@ from pydantic import model_validator
 
 from townhall.agents import conditions
 from townhall.core.data import Data, Line, mistake
-from townhall.core.events import Reason
+from townhall.core.events.teams import Reason
 from townhall.core.references import Code, is_reference
 
 _FORMS = "a condition is a sentence, {says: WORDS} or a function."

@@ -1,6 +1,6 @@
 """Keep a stored run's people as they were, though the rules for reading a table have changed."""
 
-from townhall.core.events import Joined
+from townhall.core.events.common import Joined
 from townhall.core.text import digest
 from townhall.engine.study import Study, stored
 from townhall.journal import Revision
@@ -16,15 +16,15 @@ def gather_as_before(study: Study, seed: int, run: Revision | None, *, is_forked
     """
     people = getattr(study, "people", None)
     if not (run and isinstance(people, Population) and people.file):
-        return study._gathered(seed)
+        return study.prepare_and_check(seed)
     if is_forked or (people.columns is None and _is_run_of(study, seed, run)):
         told = frozenset(trait for person in run.each(Joined) for trait in person.told)
         people = people.model_copy()
         people._earlier = EarlierRun(told, run.complete, is_forked)
-        panel = study.model_copy(update={"people": people})._gathered(seed)
+        panel = study.model_copy(update={"people": people}).prepare_and_check(seed)
         if digest(run.study, panel.identity(), run.seed, run.model) == run.fingerprint:
             return panel
-    return study._gathered(seed)
+    return study.prepare_and_check(seed)
 
 
 def _is_run_of(study: Study, seed: int, run: Revision) -> bool:

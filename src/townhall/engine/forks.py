@@ -12,7 +12,8 @@ from pydantic import BeforeValidator, Field
 from townhall.core.data import Data, Filled, Line, Paragraphs, several
 from townhall.core.direction import Cue, Director, Edit
 from townhall.core.errors import InputError
-from townhall.core.events import Called, Said
+from townhall.core.events.common import Called
+from townhall.core.events.talk import Said
 from townhall.core.inputs import NAMES_ONLY
 from townhall.core.model import Path
 from townhall.core.text import count, digest, shortened

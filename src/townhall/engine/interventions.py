@@ -7,10 +7,10 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from townhall.core.clock import read_time, written
+from townhall.core.clock import format_time, read_time
 from townhall.core.data import Data, Filled, Line, Names, mistake, several
 from townhall.core.direction import Cue, Director
-from townhall.core.events import Intervened
+from townhall.core.events.common import Intervened
 from townhall.core.inputs import NAMES_ONLY
 from townhall.core.text import name_key, nearest
 from townhall.engine.conditions import Condition
@@ -82,7 +82,7 @@ class Directed(Study):
         first, last, is_clock = spans[0][0], spans[-1][-1], spans[0].step > 1
         time = read_time(at) if is_clock else read_round(at, questions)
         if time is None or not first <= time <= last:
-            spell = written if is_clock else ("question {}" if questions else "round {}").format
+            spell = format_time if is_clock else ("question {}" if questions else "round {}").format
             hint = f"Give one from {spell(first)} to {spell(last)}"
             raise ValueError(
                 f"{at!r} is no time in this study. {hint if last > 1 else 'Remove it'}."

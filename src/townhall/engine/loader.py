@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from townhall.core.errors import InputError
-from townhall.core.inputs import Reach
+from townhall.core.inputs import Permissions
 from townhall.core.text import name_key, nearest
 from townhall.engine.source_map import mistakes
 from townhall.engine.yaml_text import read_yaml
@@ -22,7 +22,7 @@ def load_study(path: str | Path, *, allow: Iterable[str] = ()) -> Study:
     """
     path = Path(path)
     path = path / "study.yaml" if path.is_dir() else path
-    reach = Reach.of(path.parent, allow)
+    reach = Permissions.of(path.parent, allow)
     data, places = read_yaml(path)
     if not isinstance(data, dict):
         raise InputError(

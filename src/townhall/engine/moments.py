@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from townhall.core.clock import read_time, written
-from townhall.core.direction import STEP
+from townhall.core.clock import format_time, read_time
 from townhall.core.errors import InputError
-from townhall.core.events import Answered, Asked, Event, Said, Skipped, Struck
+from townhall.core.events.base import Event
+from townhall.core.events.common import Tick
+from townhall.core.events.talk import Said
 from townhall.core.text import count, name_key
 from townhall.journal import Revision
+from townhall.polling.events import Answered, Asked, Skipped
 
 
 def read_round(text: str, questions: Sequence[str] = ()) -> int | None:
@@ -49,7 +51,7 @@ def moment_in(revision: Revision, at: str | int) -> Moment:
     timed = [list(_times(it, revision.study["kind"], questions)) for it in units]
     times = [when for own in timed for _, when in own]
     if time is None or not times or not min(times) <= time <= max(times):
-        spell = written if is_town else ("question {}" if questions else "round {}").format
+        spell = format_time if is_town else ("question {}" if questions else "round {}").format
         span = (
             f", or a time from {spell(max(min(times), 1))} to {spell(max(times))}" if times else ""
         )
@@ -60,11 +62,11 @@ def moment_in(revision: Revision, at: str | int) -> Moment:
         later = next((index for index, when in own if when >= time), None)
         if later is None:  # What has no steps, such as finding themes, builds on what precedes it.
             past += events if own or position < first else ()
-        elif isinstance(events[later], Struck):
+        elif isinstance(events[later], Tick):
             past += events[:later]
         else:
             past += events[: max((index + 1 for index, _ in own if index < later), default=0)]
-    label = written(time) if is_town else f"{'question' if questions else 'round'} {time}"
+    label = format_time(time) if is_town else f"{'question' if questions else 'round'} {time}"
     return Moment(label=label, past=past, unit=first, time=time)
 
 
@@ -73,7 +75,7 @@ def _times(
 ) -> Iterator[tuple[int, int]]:
     """Give the position and the time of each event that has one."""
     for index, it in enumerate(events):
-        if isinstance(it, Struck):
+        if isinstance(it, Tick):
             yield index, it.time
         elif isinstance(it, Answered | Skipped) and it.question in questions:
             yield index, questions.index(it.question) + 1
@@ -81,16 +83,16 @@ def _times(
             # A team inside a team counts rounds of its own.
             if kind not in ("town", "feed") and not (kind == "team" and it.room):
                 yield index, it.time
-        elif isinstance(it, STEP) and kind != "team":
+        elif it.is_step and kind != "team":
             yield index, 1
 
 
 def _by_number(units: Sequence[Sequence[Event]], number: int) -> Moment:
     seen = 0
     for position, events in enumerate(units):
-        own = [index for index, it in enumerate(events) if isinstance(it, STEP)]
+        own = [index for index, it in enumerate(events) if it.is_step]
         if 0 <= (steps := number - 1 - seen) < len(own):
-            ticks = [(index, it.time) for index, it in enumerate(events) if isinstance(it, Struck)]
+            ticks = [(index, it.time) for index, it in enumerate(events) if isinstance(it, Tick)]
             end = own[steps - 1] + 1 if steps else 0
             end = max([end, *(index for index, _ in ticks if index < own[steps])])
             return Moment(

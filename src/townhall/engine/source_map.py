@@ -12,7 +12,7 @@ _MOST_SHOWN = 10
 
 
 @dataclass
-class Places:
+class SourceMap:
     file: str
     _lines: dict[tuple[str, ...], int] = field(default_factory=dict)
 
@@ -34,7 +34,7 @@ def _key(place: Place) -> tuple[str, ...]:
     return tuple(name_key(str(step)) for step in place)
 
 
-def mistakes(invalid: ValidationError, places: Places, skip: int = 0) -> InputError:
+def mistakes(invalid: ValidationError, places: SourceMap, skip: int = 0) -> InputError:
     found = [(place[skip:], message) for place, message in explain(invalid)]
     found = sorted(found, key=lambda item: places.line(item[0]))[:_MOST_SHOWN]
     return InputError("\n".join(f"{places.of(place)}: {message}" for place, message in found))

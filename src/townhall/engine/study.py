@@ -11,13 +11,12 @@ from pydantic import BeforeValidator, Discriminator, Field, PrivateAttr, Tag
 from townhall.core.data import Data, Line
 from townhall.core.direction import Director
 from townhall.core.errors import InputError
-from townhall.core.events import Joined
-from townhall.core.events.common import alias_at
+from townhall.core.events.common import Joined, alias_at
 from townhall.core.inputs import NAMES_ONLY
 from townhall.core.scope import Scope
 from townhall.core.text import name_key, nearest
 from townhall.engine.backstories import cast
-from townhall.engine.source_map import Places
+from townhall.engine.source_map import SourceMap
 from townhall.journal import Run, Unit
 from townhall.people import Panel, Person, Population, SettingError, from_frame
 
@@ -51,7 +50,7 @@ class Study(Data):
     people: Who
     """A file's path, a `Population` or its settings, a list, or a data frame."""
 
-    _places: Places | None = PrivateAttr(None)
+    _places: SourceMap | None = PrivateAttr(None)
     _template: tuple[str, Path] | None = PrivateAttr(None)
     """Its name and its passing folder, if it is run straight from a template."""
     _source: tuple[object, ...] = PrivateAttr(())
@@ -61,21 +60,21 @@ class Study(Data):
     _repeat: int = PrivateAttr(0)
     """For a study that expires, the number of the finished revision that this run follows."""
 
-    def _gathered(self, seed: int) -> Panel:
+    def prepare_and_check(self, seed: int) -> Panel:
         """Read and draw the people, and check the study against them."""
         try:
-            self._director(panel := self._panel(seed))
+            self._director(panel := self.prepare(seed))
             return panel
         except SettingError as error:
             where = f"{self._places.of(error.place)}: " if self._places else ""
             raise InputError(f"{where}{error}") from None
 
     @property
-    def _shows_images(self) -> bool:
+    def shows_images(self) -> bool:
         return False
 
     @property
-    def _models(self) -> list[Any]:
+    def own_models(self) -> list[Any]:
         """The models that it names besides the run's."""
         return []
 
@@ -83,7 +82,7 @@ class Study(Data):
         """Give the one that each unit starts with."""
         return Director()
 
-    async def _perform(
+    async def play(
         self, run: Run, panel: Panel, forks: Sequence[Callable[[Director, int], None]] = ()
     ) -> None:
         """Each of `forks` adds its change to the director of the unit at a position."""
@@ -100,17 +99,17 @@ class Study(Data):
             panel = await cast(run, panel, self.people)
             if run.problem:
                 return
-        await self._play(run, panel)
+        await self.execute(run, panel)
 
     @abstractmethod
-    def _panel(self, seed: int) -> Panel: ...
+    def prepare(self, seed: int) -> Panel: ...
 
     @abstractmethod
-    def _steps(self, panel: Panel) -> tuple[int, str]:
+    def size(self, panel: Panel) -> tuple[int, str]:
         """Give the number of steps in all, and what to call them on a progress bar."""
 
     @abstractmethod
-    async def _play(self, run: Run, panel: Panel) -> None:
+    async def execute(self, run: Run, panel: Panel) -> None:
         """Divide the work into units and play them, in stages if some need others' events."""
 
 

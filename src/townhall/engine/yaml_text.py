@@ -15,7 +15,7 @@ from townhall.core.data import Place
 from townhall.core.errors import InputError
 from townhall.core.files import read_text
 from townhall.core.text import name_key
-from townhall.engine.source_map import Places
+from townhall.engine.source_map import SourceMap
 
 MEGABYTES = 2
 MOST_VALUES, MOST_CHARACTERS = 200_000, 10_000_000
@@ -25,10 +25,10 @@ _TOO_MANY = f"this passes the limit of {MOST_VALUES:,} values"
 _QUOTE_IT = "Put text in double quotes if it holds a colon, a comma, a bracket or a #."
 
 
-def read_yaml(path: Path) -> tuple[Any, Places]:
+def read_yaml(path: Path) -> tuple[Any, SourceMap]:
     # A no-break space, as pasted from a web page, looks like indentation but is not.
     text = read_text(path, MEGABYTES).replace("\N{NO-BREAK SPACE}", " ")
-    reader = _Reader(text, Places(str(path)))
+    reader = _Reader(text, SourceMap(str(path)))
     yaml = YAML(typ="base", pure=True)
     yaml.Composer, yaml.max_depth = _Counting, DEEPEST
     try:
@@ -56,7 +56,7 @@ class _Counting(Composer):
 
 
 class _Reader:
-    def __init__(self, text: str, places: Places) -> None:
+    def __init__(self, text: str, places: SourceMap) -> None:
         self._text = text
         self._lines = text.split("\n")
         self._sizes: dict[int, tuple[int, int]] = {}

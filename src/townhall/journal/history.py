@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from townhall.core.errors import InputError
-from townhall.core.events import Event, Remembered
+from townhall.core.events.base import Event
+from townhall.core.events.memory import Remembered
 from townhall.journal.packed import Packed
 from townhall.journal.schema import (
     FILE,
@@ -26,7 +27,7 @@ from townhall.journal.schema import (
     migrate,
 )
 
-E = TypeVar("E")
+E = TypeVar("E", bound=Event)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +60,7 @@ class Revision:
     def all(self, kind: type[E]) -> list[E]:
         return cast(list[E], list(self.of(kind)))
 
-    def of(self, *kinds: type) -> Iterator[Event]:
+    def of(self, *kinds: type[Event]) -> Iterator[Event]:
         if isinstance(self.events, Packed):
             return self.events.of(kinds)
         return (event for event in self.events if isinstance(event, kinds))

@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from townhall.core.approvals import Decision
-from townhall.core.events import Waiting
+from townhall.core.events.teams import Waiting
 from townhall.core.files import write_whole
 from townhall.core.text import printable
 

@@ -11,13 +11,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from townhall.core.events import Event
-from townhall.journal.schema import EVENT_CODECS, EVENTS, legible
+from townhall.core.events.base import EVENT_TYPES, Event
+from townhall.journal.schema import EVENT_CODECS, legible
 
-E = TypeVar("E")
+E = TypeVar("E", bound=Event)
 _BLOCK = 2000
-_NAMES = list(EVENTS)
-_NUMBERS = {name: number for number, name in enumerate(_NAMES)}
 
 
 class Packed(Sequence[Event]):
@@ -25,6 +23,7 @@ class Packed(Sequence[Event]):
         """`rows` has each event's kind and its JSON, which is on one line."""
         self._file = file
         self._order = bytearray()
+        self._numbers: dict[str, int] = {}
         self._blocks = defaultdict[str, list[bytes]](list)
         self._kept: dict[str, list[Event]] = {}
         waiting = defaultdict[str, list[bytes]](list)
@@ -33,7 +32,7 @@ class Packed(Sequence[Event]):
             self._blocks[kind].append(zlib.compress(b"\n".join(waiting.pop(kind)), 1))
 
         for kind, data in rows:
-            self._order.append(_NUMBERS[kind])
+            self._order.append(self._numbers.setdefault(kind, len(self._numbers)))
             (lines := waiting[kind]).append(data)
             if len(lines) == _BLOCK:
                 pack(kind)
@@ -42,15 +41,15 @@ class Packed(Sequence[Event]):
 
     def each(self, kind: type[E]) -> Iterator[E]:
         """Give those of one kind, and keep none of them."""
-        events = self._kept.get(kind.__name__) or self._unpacked(kind.__name__)
+        events = self._kept.get(kind.stored_as) or self._unpacked(kind.stored_as)
         return cast(Iterator[E], iter(events))
 
-    def of(self, kinds: Iterable[type]) -> Iterator[Event]:
+    def of(self, kinds: Iterable[type[Event]]) -> Iterator[Event]:
         """Give those of some kinds in their order, as the same objects every time."""
-        names = {it.__name__ for it in kinds} & self._blocks.keys()
+        names = {it.stored_as for it in kinds} & self._blocks.keys()
         for name in names - self._kept.keys():
             self._kept[name] = list(self._unpacked(name))
-        sources = {_NUMBERS[name]: iter(self._kept[name]) for name in names}
+        sources = {self._numbers[name]: iter(self._kept[name]) for name in names}
         if len(sources) < 2:
             return next(iter(sources.values()), iter(()))
         return (next(sources[number]) for number in self._order if number in sources)
@@ -64,7 +63,7 @@ class Packed(Sequence[Event]):
 
     @functools.cached_property
     def _all(self) -> list[Event]:
-        return list(self.of(EVENTS.values()))
+        return list(self.of(EVENT_TYPES.values()))
 
     def __len__(self) -> int:
         return len(self._order)

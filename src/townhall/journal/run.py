@@ -14,12 +14,13 @@ from typing import Protocol, TypeVar, cast
 
 from townhall.core.direction import Director
 from townhall.core.errors import CallFailed, Paused
-from townhall.core.events import Event, Missed
+from townhall.core.events.base import Event
+from townhall.core.events.common import Missed
 from townhall.core.model import Model, Path
 from townhall.core.replies import ReplyWatcher
+from townhall.core.run_context import RunContext
 from townhall.core.scope import Play, Scope
 from townhall.core.text import digest
-from townhall.core.venue import Venue
 from townhall.journal.store import STOPPED, Journal
 
 E = TypeVar("E", bound=Event)
@@ -73,7 +74,7 @@ class Run:
         seed: int,
         concurrency: int,
         watcher: Watcher,
-        venue: Venue,
+        venue: RunContext,
         elsewhere: Elsewhere | None = None,
         halted: Callable[[], CallFailed | None] = lambda: None,
         replies: ReplyWatcher | None = None,
@@ -95,7 +96,7 @@ class Run:
         self.seed = seed
         self.concurrency = concurrency
         self._watcher = watcher
-        self.venue = venue
+        self.context = venue
         self._placed = self._first = 0
         self._again = self._has_begun_work = False
         self.director_for: Callable[[int], Director] = lambda position: Director()
@@ -147,7 +148,7 @@ class Run:
     def _is_beyond_the_journal(self, unit: Unit) -> bool:
         """Units begin in order, so in a first revision only foreseen ones follow a new one."""
         is_plain = unit.portable and self._revision == 1 and unit.path not in self.foreseen
-        is_plain = is_plain and self.venue.mode == "live"
+        is_plain = is_plain and self.context.mode == "live"
         return is_plain and not self._journal.has_unit(self._keys(unit.path, unit.inputs)[1])
 
     def _keys(self, path: Path, inputs: object) -> tuple[bytes, bytes, Director]:
@@ -187,7 +188,7 @@ class Run:
 
     def recall(self, kind: type[E]) -> E | None:
         """Give the last such event that this folder has seen with this model, in any revision."""
-        return cast(E | None, self._journal.last_event(kind.__name__, self.model_name))
+        return cast(E | None, self._journal.last_event(kind.stored_as, self.model_name))
 
     def expect(self, steps: int) -> None:
         """Announce steps that could not be counted before the run began."""
@@ -249,7 +250,7 @@ class Run:
         try:
             name = key.hex() + (self._journal.fact(_courses_of(key)) or "")
             play = Play(name, emit, director=director, replies=self._replies, reopen=reopen)
-            yield Scope(self._model, self.seed, emit, path, self.venue, play)
+            yield Scope(self._model, self.seed, emit, path, self.context, play)
         except CallFailed as failure:
             # Questions are listed apart, so they should not hide a failure.
             if not (self.problem and isinstance(failure, Paused)):

@@ -4,28 +4,25 @@ import contextlib
 import json
 import shlex
 import sqlite3
-import typing
 from collections.abc import Iterator
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
 from townhall.core.errors import InputError, JournalError
-from townhall.core.events import Event
+from townhall.core.events.base import EVENT_TYPES, Event
 from townhall.core.text import shortened
 
 FILE = "run.db"
 _APPLICATION_ID = int.from_bytes(b"Town")
 _DAMAGE = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR
 
-EVENTS = {kind.__name__: kind for kind in typing.get_args(Event)}
-
 
 class _Codecs(dict[str, TypeAdapter[Event]]):
     """A run has few of the kinds, and to build them all would slow every start."""
 
     def __missing__(self, name: str) -> TypeAdapter[Event]:
-        return self.setdefault(name, TypeAdapter(EVENTS[name]))
+        return self.setdefault(name, TypeAdapter(EVENT_TYPES[name]))
 
 
 EVENT_CODECS = _Codecs()

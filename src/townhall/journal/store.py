@@ -14,11 +14,12 @@ import filelock
 
 from townhall.core import model
 from townhall.core.errors import InputError
-from townhall.core.events import Called, Event
+from townhall.core.events.base import Event
+from townhall.core.events.common import Called
 from townhall.core.text import digest
 from townhall.journal.history import connect_read_only
+from townhall.journal.progress import LOCK
 from townhall.journal.prompts import Link, text_id
-from townhall.journal.pulse import LOCK
 from townhall.journal.schema import EVENT_CODECS, FILE, explained, legible, migrate
 from townhall.journal.writer import Writer
 
@@ -277,9 +278,11 @@ class Journal:
     def has_unit(self, key: bytes) -> bool:
         return bool(self._db.execute("SELECT 1 FROM units WHERE key = ?", (key,)).fetchone())
 
-    def events(self, revision: int, positions: range, kinds: Sequence[type]) -> Iterator[Event]:
+    def events(
+        self, revision: int, positions: range, kinds: Sequence[type[Event]]
+    ) -> Iterator[Event]:
         """Read the events of some kinds, or else of all, from some of a revision's units."""
-        names = ", ".join(f"'{it.__name__}'" for it in kinds)
+        names = ", ".join(f"'{it.stored_as}'" for it in kinds)
         sql = (
             "SELECT kind, data FROM revision_units CROSS JOIN events USING (unit) "
             "WHERE revision = ? AND position >= ? AND position < ? "
@@ -308,7 +311,7 @@ class Journal:
             self._write("UPDATE units SET finished = 1, checksum = ? WHERE id = ?", checksum, unit)
 
     def add_event(self, unit: int, sequence: int, event: Event) -> None:
-        kind = type(event).__name__
+        kind = type(event).stored_as
         data = EVENT_CODECS[kind].serializer.to_json(event, exclude_defaults=True)
         self._checksums[unit] = zlib.crc32(data, self._checksums.get(unit, 0) if sequence else 0)
         self._append("INSERT INTO events VALUES (?, ?, ?, ?)", unit, sequence, kind, data.decode())

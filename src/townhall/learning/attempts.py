@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from townhall.core.events import Began, Scored, Used
+from townhall.core.events.teams import Began, Scored, Used
 from townhall.core.model import Choice, Model, Path, Reply, Request, Result, altered
 from townhall.core.text import digest
 from townhall.journal import Run
@@ -79,7 +79,7 @@ async def attempts_of(
     """Play the tasks, or replay them. A model that is `exploring` varies its replies."""
     tap = _Tap(model, exploring=exploring)
     with run.section(tap, seed, again=True):
-        await team._perform(run, work)
+        await team.play(run, work)
         events: list[Used | Scored | Began] = run.events(Used, Scored, Began)
     tasks, found, used = {it.id: it for it in work.tasks}, list[Attempt](), list[Used]()
     for it in events:

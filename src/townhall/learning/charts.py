@@ -1,8 +1,10 @@
+"""The chart of the loss during training."""
+
 from collections.abc import Sequence
 from typing import Any
 
-from townhall.core.events import Trained
-from townhall.reporting.charts import _WINNER, CONFIG
+from townhall.learning.events import Trained
+from townhall.reporting.charts import CONFIG, WINNER
 
 
 def loss_chart(rounds: Sequence[Trained]) -> dict[str, Any]:
@@ -12,7 +14,7 @@ def loss_chart(rounds: Sequence[Trained]) -> dict[str, Any]:
         "data": {"values": [{"step": at, "loss": it} for at, it in enumerate(losses, 1)]},
         "width": 560,
         "height": 160,
-        "mark": {"type": "line", "color": _WINNER, "strokeWidth": 1.5},
+        "mark": {"type": "line", "color": WINNER, "strokeWidth": 1.5},
         "encoding": {
             "x": {
                 "field": "step",

@@ -9,10 +9,10 @@ from typing import Any, ClassVar
 
 from townhall.core.console import Bar
 from townhall.core.errors import InputError
-from townhall.core.events import Contender
 from townhall.core.model import Model
 from townhall.core.text import digest, name_key, nearest
 from townhall.journal import Run
+from townhall.learning.events import Contender
 from townhall.learning.examples import Lesson, Worded
 from townhall.people import Panel
 from townhall.studies import Study
@@ -25,7 +25,7 @@ _FEWEST_STEPS, _MOST_STEPS = 20, 300
 
 
 @dataclass(frozen=True)
-class Seat:
+class EvalContext:
     """One model's place in the run."""
 
     run: Run
@@ -35,8 +35,8 @@ class Seat:
     """Gives the loss on each reply, and its tokens. None unless we have the model's weights."""
 
     async def play(self, study: Study, panel: Panel) -> None:
-        with self.progress(*study._steps(panel)):
-            await study._perform(self.run, panel)
+        with self.progress(*study.size(panel)):
+            await study.play(self.run, panel)
 
 
 @dataclass(frozen=True)
@@ -84,11 +84,11 @@ class Recipe(ABC):
     def identity(self) -> object: ...
 
     @abstractmethod
-    async def material(self, seat: Seat, round_: int) -> Material:
+    async def material(self, seat: EvalContext, round_: int) -> Material:
         """The seat has the model as tuned so far, or its teacher."""
 
     @abstractmethod
-    async def examine(self, seat: Seat, contender: Contender) -> None: ...
+    async def examine(self, seat: EvalContext, contender: Contender) -> None: ...
 
 
 def held_out(topics: Mapping[str, str], named: Sequence[str], seed: int, noun: str) -> set[str]:

@@ -12,9 +12,12 @@ from townhall.analysis.contrasts import paired_lead
 from townhall.analysis.scoring import Score, mean_over_questions
 from townhall.analysis.shares import Array, Estimate, weighted_shares
 from townhall.core.console import duration
-from townhall.core.events import Asked, Contender, Event, Posed, Sat, Scored, Taught, Trained, Way
+from townhall.core.events.base import Event
+from townhall.core.events.teams import Posed, Scored
 from townhall.core.text import count
 from townhall.journal import Revision
+from townhall.learning.events import Contender, EvalStarted, Taught, Trained
+from townhall.polling.events import Asked, Way
 from townhall.reporting.report import Report
 from townhall.reporting.roster import Roster
 from townhall.reporting.spreadsheet import to_csv
@@ -50,7 +53,7 @@ class LearningReport(Report):
         self._sittings: dict[Contender, Revision] = {}
         events: list[Event] = []
         for event in revision.events:
-            if isinstance(event, Sat):
+            if isinstance(event, EvalStarted):
                 events = []
                 if event.contender:
                     self._sittings[event.contender] = replace(revision, events=events)

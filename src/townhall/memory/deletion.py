@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from townhall.core.errors import InputError
-from townhall.core.events import Remembered
+from townhall.core.events.memory import Remembered
 from townhall.core.files import write_whole
 from townhall.core.text import DELETED
 from townhall.journal import inbox

@@ -16,7 +16,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from townhall.core.events import Outcome, Remembered
+from townhall.core.events.memory import Remembered
+from townhall.core.events.teams import Outcome
 from townhall.core.text import one_line
 from townhall.journal.erasure import (
     Erased,
@@ -28,7 +29,7 @@ from townhall.journal.erasure import (
 from townhall.journal.history import drawn_from
 from townhall.journal.redaction import Redactor, parse_container, strings_in, words_in
 from townhall.memory.library import sentences
-from townhall.memory.mind import ASKER, pieces
+from townhall.memory.long_term import ASKER, pieces
 
 _MODERATOR = "Moderator"
 _SPEAKERS = {

@@ -102,7 +102,9 @@ class Library:
             spans = zip([0, *ends], [*ends, len(self._texts)], strict=True)
             yield np.vstack([await embed_all(at, self._texts[start:end]) for start, end in spans])
 
-        return await scope.venue.shared(digest(self.key.hex(), scope.model.profile.name), embedded)
+        return await scope.context.shared(
+            digest(self.key.hex(), scope.model.profile.name), embedded
+        )
 
     async def search(
         self,

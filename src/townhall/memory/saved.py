@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from townhall.core.errors import InputError
-from townhall.core.events import Joined, Minding, Remembered
+from townhall.core.events.common import Joined
+from townhall.core.events.memory import Minding, Remembered
 from townhall.core.files import files_under
 from townhall.core.model import Image
 from townhall.core.text import digest, one_line
@@ -15,7 +16,7 @@ from townhall.journal import Revision, read_revision
 from townhall.journal.history import deleted_in
 from townhall.memory.documents import DOCUMENTS, read_lines
 from townhall.memory.images import IMAGES, read_image
-from townhall.memory.settings import Remembering
+from townhall.memory.settings import MemorySettings
 from townhall.memory.store import Store
 
 MOST_KNOWN = 10_000_000
@@ -65,10 +66,10 @@ def _carried(store: Store, every: Mapping[str, Remembered], date: str) -> list[R
 
 
 @dataclass(frozen=True)
-class Past:
+class MemorySeed:
     """What agents with these settings start with, read before any call is made."""
 
-    settings: Remembering
+    settings: MemorySettings
     carried: Mapping[str, Sequence[Remembered]]
     told: Mapping[str, dict[str, str]]
     """Who their owners were, if they were people."""
@@ -79,7 +80,7 @@ class Past:
     """If not, a mind notices nothing, and holds only what it is told to learn."""
 
     @classmethod
-    def of(cls, settings: Remembering, *, episodic: bool = True) -> "Past":
+    def of(cls, settings: MemorySettings, *, episodic: bool = True) -> "MemorySeed":
         revision = read_revision(settings.carry) if settings.carry else None
         stores = stores_in(revision) if revision else {}
         told = {it.person: it.told for it in revision.all(Joined)} if revision else {}

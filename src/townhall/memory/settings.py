@@ -13,7 +13,7 @@ from townhall.memory.indexes import IndexName, installed
 _SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
-class Remembering(Data):
+class MemorySettings(Data):
     carry: InputFile | None = None
     """The folder of a run whose memories it starts with."""
     knows: Annotated[tuple[InputFile, ...], BeforeValidator(several)] = ()
@@ -27,18 +27,18 @@ class Remembering(Data):
     index: Annotated[IndexName, word, AfterValidator(installed)] = "auto"
 
     @model_validator(mode="after")
-    def _check(self) -> "Remembering":
+    def _check(self) -> "MemorySettings":
         if self.carry and not (self.carry / "run.db").is_file():
             raise mistake(f"{self.carry} is not a run. Give an earlier run's folder.", "carry")
         return self
 
 
 def _switched(given: Any) -> Any:
-    if given is None or isinstance(given, Mapping | Remembering):
+    if given is None or isinstance(given, Mapping | MemorySettings):
         return given
     if (is_on := _SWITCH.get(name_key(str(given)))) is None:
         raise mistake(f"{given!r} is not true, false or settings, like {{carry: runs/march}}.")
     return {} if is_on else None
 
 
-MemorySetting = Annotated[Remembering | None, BeforeValidator(_switched)]
+MemorySetting = Annotated[MemorySettings | None, BeforeValidator(_switched)]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from townhall.analysis.variety import words_of
-from townhall.core.events import Faded, Minding, Pondered, Recalled, Remembered, Sort
+from townhall.core.events.memory import Faded, Minding, Pondered, Recalled, Remembered, Sort
 from townhall.core.text import digest
 from townhall.memory.indexes import IndexName, Matrix, Vectors
 from townhall.memory.keywords import Keywords
@@ -117,7 +117,7 @@ class Store:
                     self._reindex()
             case Pondered(seeking=mark):
                 self.fresh[event.seeking] = []
-        self.version = digest(self.version.hex(), type(event).__name__, mark)
+        self.version = digest(self.version.hex(), event.stored_as, mark)
 
     def _add(self, it: Remembered) -> None:
         is_new = it.id not in self.held

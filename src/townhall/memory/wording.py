@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from townhall.core.events import Remembered
+from townhall.core.events.memory import Remembered
 from townhall.core.model import Message, estimate_tokens
 from townhall.core.prompts import load_prompts
 from townhall.core.text import shortened

@@ -12,7 +12,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from townhall.core.errors import Unanswered
-from townhall.core.events import Event
+from townhall.core.events.base import Event
 from townhall.core.model import LABELS, Choice, Reply, Request, altered
 from townhall.core.prompts import load_prompts
 from townhall.core.replies import Attempt

@@ -4,14 +4,15 @@ import asyncio
 from dataclasses import dataclass, field
 
 from townhall.core.errors import Adapted, Halted, InputError, ModelError, TownhallError, Transient
-from townhall.core.events import Called, Event
+from townhall.core.events.base import Event
+from townhall.core.events.common import Called
 from townhall.core.model import Model, Request, Result, Texts, Usage, altered, total
 from townhall.models.layers import Asked, Layer, Send
 from townhall.models.reserve import CostBound
 
 
 @dataclass
-class Purse:
+class Budget:
     """The limits of one invocation, which all of its models share."""
 
     max_calls: int | None = None
@@ -92,7 +93,7 @@ class Budgeted(Layer):
     that bills more than expected shows it on one call and not on all that run side by side.
     """
 
-    def __init__(self, inner: Model, purse: Purse) -> None:
+    def __init__(self, inner: Model, purse: Budget) -> None:
         super().__init__(inner)
         if purse.budget is not None and inner.profile.price is None:
             raise InputError(

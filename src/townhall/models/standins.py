@@ -23,7 +23,7 @@ from townhall.core.text import digest
 from townhall.journal.prompts import hash_prompt
 
 
-class Absent:
+class OfflineModel:
     """Has no results, so a run gets only what its journal holds."""
 
     def __init__(self, profile: Profile) -> None:
@@ -41,7 +41,7 @@ class Absent:
         pass
 
 
-class Understudy(Absent):
+class DryRunModel(OfflineModel):
     """Gives filler of a typical length, so that a study can be played through to be counted."""
 
     _TYPICAL = 0.4

@@ -43,7 +43,7 @@ class Person(Data):
                 fields[field] = value
         return {**fields, "traits": {str(key).lower(): value for key, value in traits.items()}}
 
-    def _with(self, changes: Mapping[str, str]) -> "Person":
+    def with_traits(self, changes: Mapping[str, str]) -> "Person":
         """Give the same person with other traits, background or goals."""
         changed = set(map(name_key, changes))
         kept = {trait: it for trait, it in self.told().items() if name_key(trait) not in changed}

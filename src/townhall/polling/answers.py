@@ -1,6 +1,8 @@
+"""One question's answers as columns, so that a report of a million people fits in memory."""
+
 import numpy as np
 
-from townhall.core.events import Answered, Asked
+from townhall.polling.events import Answered, Asked
 
 
 class Answers:

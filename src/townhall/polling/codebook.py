@@ -1,3 +1,5 @@
+"""Read a list of questions from a file, for a backtest."""
+
 from collections.abc import Sequence
 from pathlib import Path
 

@@ -18,16 +18,17 @@ from pydantic import BaseModel, Field, create_model, model_validator
 
 from townhall.agents import Actor
 from townhall.analysis.groups import NOT_STATED, group
-from townhall.analysis.powered import Sample
+from townhall.analysis.ppi import Sample
 from townhall.analysis.shares import Array
 from townhall.core.errors import Unanswered
-from townhall.core.events import Missed, Primed, Probed, Way, WayName
+from townhall.core.events.common import Missed
 from townhall.core.model import LABELS, Choice, Message, Request, listing
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.journal import Unit
 from townhall.models.asking import Rejected, ask_text, ask_typed
 from townhall.people import Panel
+from townhall.polling.events import Primed, Probed, Way, WayName
 from townhall.polling.orders import Order
 from townhall.polling.questions import Item
 
@@ -131,7 +132,7 @@ async def elicit(
     method: str = source
     if source == "stated" and len(shown) <= len(LABELS):
         cue = _PROMPTS["stated"].format(listed=listing(text, shown))
-        chances = _shares(await actor._fill(scope / source, cue, *_percentages(shown)))
+        chances = _shares(await actor.answer_as(scope / source, cue, *_percentages(shown)))
     elif source == "similarity" and primed and primed.vectors:
         said = await actor.act(scope / source, _PROMPTS["similarity"].format(text=text))
         (vector,) = (await (scope / source).embed([said])).vectors

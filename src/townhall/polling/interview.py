@@ -13,14 +13,16 @@ from pydantic import Field, create_model
 from townhall.agents import Actor
 from townhall.analysis.shares import Array
 from townhall.core.errors import CallFailed, Unanswered
-from townhall.core.events import Answered, Missed, Primed, Probed, Said, Skipped, Way, WayName
+from townhall.core.events.common import Missed
+from townhall.core.events.talk import Said
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import digest, name_key
-from townhall.engine.actors import Endowment
+from townhall.engine.actors import ActorFactory
 from townhall.people import Person
 from townhall.people.values import JOINER
 from townhall.polling.elicitation import adjusted, elicit, source_of, tilt_of
+from townhall.polling.events import Answered, Primed, Probed, Skipped, Way, WayName
 from townhall.polling.orders import Order
 from townhall.polling.questions import Item, Offer
 from townhall.worlds.directing import undergone
@@ -74,7 +76,7 @@ class Interviewer:
     """Items whose priming failed, and which wait for the next run."""
     problem: str
     """Why it did."""
-    endowment: Endowment
+    endowment: ActorFactory
 
     def identity(self) -> str:
         """Hash all that shapes an interview, besides the person and their orders."""
@@ -111,10 +113,10 @@ class Interviewer:
             wording[id_] = item.worded(known)
             actor = respondent(person)
             if strategies or mind:
-                actor._endow(strategies, None, [*filter(None, [mind])])
+                actor.equip(strategies, None, [*filter(None, [mind])])
             seen = [s.asked.id for s in item.sees if s.asked.id in wording]
             for earlier in seen:
-                actor._remember(wording[earlier], said.get(earlier, _PROMPTS["declined"]))
+                actor.remember_exchange(wording[earlier], said.get(earlier, _PROMPTS["declined"]))
             try:
                 if strategies and item.asked.form != "open":
                     await actor.act(scope / id_ / "musing", self._open(wording[id_]))
@@ -235,7 +237,7 @@ async def _number(actor: Actor, item: Item, text: str, scope: Scope) -> str:
     told = [_PROMPTS[k].format(**{k: f"{n:.15g}"}) for k, n in bounds.items() if n is not None]
     number = Field(ge=-_LARGEST if least is None else least, le=_LARGEST if most is None else most)
     form = create_model("Number", answer=Annotated[float, number])
-    reply: Any = await actor._fill(
+    reply: Any = await actor.answer_as(
         scope, _PROMPTS["number"].format(text=text, range="".join(told)), form, 30
     )
     return f"{reply.answer:.15g}"

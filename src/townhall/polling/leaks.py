@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from townhall.analysis.leaks import Column, is_filled
-from townhall.core.events import Asked, Leak, Observed
 from townhall.core.text import name_key
 from townhall.people import Panel, Person, SettingError
+from townhall.polling.events import Asked, Leak, Observed
 from townhall.polling.questions import Item
 
 _FEWEST_FILLED = 3

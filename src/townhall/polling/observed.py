@@ -9,12 +9,12 @@ from functools import partial
 from pathlib import Path
 
 from townhall.core.errors import InputError
-from townhall.core.events import Asked, Observed
 from townhall.core.text import count, name_key, nearest
 from townhall.people import People, SettingError, Table, read_table
 from townhall.people.records import renamed
 from townhall.people.values import Ambiguous, is_number, standardise
 from townhall.people.vocabulary import is_only
+from townhall.polling.events import Asked, Observed
 from townhall.polling.interview import NOTHING_PICKED
 from townhall.polling.joining import ObservedTable, observed_table, whose_rows
 from townhall.polling.questions import Item

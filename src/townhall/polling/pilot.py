@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from townhall.analysis.powered import odds_of_draw_by_weight
-from townhall.core.events import Observed, PilotDesign
+from townhall.analysis.ppi import odds_of_draw_by_weight
 from townhall.core.text import count, name_key
 from townhall.people import Panel, SettingError
+from townhall.polling.events import Observed, PilotDesign
 from townhall.polling.interview import traits_of
 from townhall.polling.questions import Item
 

@@ -7,15 +7,15 @@ from typing import Annotated, Self
 
 from pydantic import model_validator
 
-from townhall.agents.faculties import Faculties
+from townhall.agents.config import AgentConfig
 from townhall.core.data import Line, Names, mistake, word
-from townhall.core.events import Observed, PilotDesign, Primed, WayName
 from townhall.core.text import count
-from townhall.engine.actors import Endowment
+from townhall.engine.actors import ActorFactory
 from townhall.engine.study import Study
 from townhall.journal import Run
 from townhall.people import Panel, SettingError
 from townhall.polling.elicitation import make_up, priming
+from townhall.polling.events import Observed, PilotDesign, Primed, WayName
 from townhall.polling.joining import ObservedSource
 from townhall.polling.observed import RealAnswers, answer_columns
 from townhall.polling.questions import Item, Questions, items_of
@@ -30,7 +30,7 @@ class Polled(Panel):
     real: Sequence[Observed] = ()
     pilot_design: Sequence[PilotDesign] = ()
     """One, if quotas or raking call for it."""
-    endowment: Endowment = field(default_factory=lambda: Endowment(Faculties(), None))
+    endowment: ActorFactory = field(default_factory=lambda: ActorFactory(AgentConfig(), None))
 
     def identity(self) -> object:
         minds = self.endowment.identity(*(self.people if self.endowment.past else ()))

@@ -17,11 +17,11 @@ from pydantic import (
 )
 
 from townhall.core.data import Data, Filled, Line, Names, Paragraphs, listed, mistake
-from townhall.core.events import Asked, Form
 from townhall.core.prompts import load_prompts
 from townhall.core.text import name_key, nearest
 from townhall.people.conditions import Condition, matches
 from townhall.people.values import JOINER
+from townhall.polling.events import Asked, Form
 from townhall.polling.opt_outs import find_opt_outs
 from townhall.polling.orders import Order, orders_of
 from townhall.polling.scales import find_top
@@ -215,7 +215,7 @@ class Question(Data):
             top = find_top(steps)
         return steps[::-1] if top == steps[-1] else steps, top in (steps[0], steps[-1])
 
-    def _items(self) -> Iterator["Item"]:
+    def to_items(self) -> Iterator["Item"]:
         pinned = sorted(set(self._pinned()))
         scale, has_top = self._scale(pinned)
         none, exclusive = self._exclusive()
@@ -380,7 +380,7 @@ def items_of(questions: Sequence[Question]) -> list[Item]:
     earlier: dict[str, list[Item]] = {}
     ids = {name_key(question.id) for question in questions}
     for index, question in enumerate(questions):
-        own = list(question._items())
+        own = list(question.to_items())
         known = [*earlier, "all", "none"]
         for seen in question.sees or ():
             if name_key(seen) not in known:

@@ -3,13 +3,13 @@
 import contextlib
 
 from townhall.core.errors import Unanswered
-from townhall.core.events import Primed
 from townhall.core.model import Message, Request
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import one_line
 from townhall.journal import Unit
 from townhall.models.asking import ask_text
+from townhall.polling.events import Primed
 
 _PROMPTS = load_prompts(__package__, "rewording")
 

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from townhall.analysis.differences import is_large
-from townhall.analysis.powered import Corrected, Sample, corrected, real_only
+from townhall.analysis.ppi import Corrected, Sample, corrected, real_only
 from townhall.analysis.shares import Array, Estimate, is_ahead, weighted_shares
-from townhall.core.events import Asked
 from townhall.core.text import count
 from townhall.polling.answers import Answers
+from townhall.polling.events import Asked
 
 _MOST_BANDS = 8
 _FEWEST_NUMBERS = 3

@@ -11,11 +11,11 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from townhall.core.errors import InputError
-from townhall.core.events import Approach, Verdict, WayName
 from townhall.core.text import digest
 from townhall.journal import Run
 from townhall.models.embedded.store import cache_folder
 from townhall.polling.elicitation import USUAL
+from townhall.polling.events import Approach, Verdict, WayName
 
 _PEOPLE, _QUESTIONS = 10, 5
 _CODEC = TypeAdapter(dict[str, Verdict])

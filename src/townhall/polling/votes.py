@@ -8,10 +8,11 @@ from pydantic import AfterValidator
 from townhall.agents import Actor
 from townhall.core.data import mistake
 from townhall.core.errors import Unanswered
-from townhall.core.events import Asked, Missed, Voted
+from townhall.core.events.common import Missed
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.models.asking import both_ways
+from townhall.polling.events import Asked, Voted
 from townhall.polling.questions import Question, Questions, items_of
 
 _PROMPTS = load_prompts(__package__, "votes")

@@ -13,7 +13,8 @@ from pydantic import Field
 
 from townhall.core.data import Data, Filled, Line, Names, Paragraphs, word
 from townhall.core.errors import Overflow, Unanswered
-from townhall.core.events import Extracted, Judged, Missed, Said
+from townhall.core.events.common import Missed
+from townhall.core.events.talk import Said
 from townhall.core.model import Choice, Message, Request, estimate_tokens, lettered
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
@@ -23,6 +24,7 @@ from townhall.memory.documents import by_relevance, fitting
 from townhall.memory.vectors import embed_all
 from townhall.models.asking import ask_choice, ask_typed, both_ways
 from townhall.records import shapes
+from townhall.records.events import Extracted, Judged
 from townhall.records.shapes import Record, Shape
 
 _PROMPTS = load_prompts(__package__, "reading")

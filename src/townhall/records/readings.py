@@ -1,7 +1,9 @@
+"""What was extracted from a transcript and judged about it, for a report."""
+
 from typing import Any
 
-from townhall.core.events import Extracted, Judged
 from townhall.journal import Revision
+from townhall.records.events import Extracted, Judged
 from townhall.records.shapes import cell, spelt
 from townhall.reporting.spreadsheet import to_csv
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-INK, _BAR, _WINNER, _GRID = "#1f2933", "#6aa5c8", "#1f6690", "#e4e7eb"
+INK, BAR, WINNER, _GRID = "#1f2933", "#6aa5c8", "#1f6690", "#e4e7eb"
 CONFIG = {
     "font": "Helvetica, Arial, sans-serif",
     "view": {"stroke": None},

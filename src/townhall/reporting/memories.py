@@ -4,7 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from townhall.core.events import Joined, Recalled, Remembered
+from townhall.core.events.common import Joined
+from townhall.core.events.memory import Recalled, Remembered
 from townhall.core.text import count
 from townhall.journal import Revision
 from townhall.journal.history import deleted_in

@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from townhall.core.clock import written
+from townhall.core.clock import format_time
 from townhall.core.errors import InputError
 from townhall.core.text import count
 from townhall.core.written import read_record, refuse_to_replace, replace_files
@@ -192,7 +192,7 @@ def _pages() -> jinja2.Environment:
     pages.globals |= {"question_chart": question_chart, "comparison_rows": comparison_rows}
     pages.globals |= {"score_chart": score_chart, "price_chart": price_chart}
     pages.globals["loss_chart"] = loss_chart
-    pages.globals |= {"clock": written, "acts": ACTS, "figure_of": figure_of}
+    pages.globals |= {"clock": format_time, "acts": ACTS, "figure_of": figure_of}
     drawings = maps.reach_chart, maps.telling_chart, maps.graph_chart, timeline_chart
     pages.globals |= {it.__name__: it for it in drawings}
     pages.globals["draw_reasoning"], pages.tests["chain"] = draw, is_chain

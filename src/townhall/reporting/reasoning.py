@@ -4,7 +4,7 @@ import textwrap
 from collections import defaultdict
 from dataclasses import dataclass
 
-from townhall.core.events import Reasoned, Step
+from townhall.core.events.memory import Reasoned, Step
 from townhall.core.text import one_line
 
 WIDTH = 660

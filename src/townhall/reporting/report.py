@@ -10,12 +10,13 @@ from dataclasses import asdict, replace
 from typing import Any, ClassVar
 
 from townhall.analysis.groups import group
-from townhall.core.clock import written
+from townhall.core.clock import format_time
 from townhall.core.errors import InputError
-from townhall.core.events import Approach, Called, Intervened, Joined, Missed, Verdict
+from townhall.core.events.common import Called, Intervened, Joined, Missed
 from townhall.core.model import total
 from townhall.core.text import count, name_key, nearest
 from townhall.journal import Revision
+from townhall.polling.events import Approach, Verdict
 from townhall.reporting.memories import Remembrance
 from townhall.reporting.roster import Roster
 
@@ -81,7 +82,7 @@ class Report(ABC):
     def interventions(self) -> list[str]:
         """Say what fired, and when."""
         unit = "question" if self.study["kind"] == "survey" else "round"
-        spell = written if self.study["kind"] == "town" else f"{unit} {{}}".format
+        spell = format_time if self.study["kind"] == "town" else f"{unit} {{}}".format
         fired = Counter((it.time, it.describe()) for it in self.revision.all(Intervened))
         lines = [
             f"At {spell(time)}. {words}" + f" ({times:,} times.)" * (times > 1)

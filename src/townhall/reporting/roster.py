@@ -1,11 +1,10 @@
-"""People and their answers as columns, so that a report of a million fits in memory."""
+"""A run's people as columns, so that a report of a million people fits in memory."""
 
 import functools
 from array import array
 from collections.abc import Iterable
 
-from townhall.core.events import Joined
-from townhall.core.events.common import alias_at
+from townhall.core.events.common import Joined, alias_at
 from townhall.core.lazy import Lazy
 
 

@@ -10,56 +10,19 @@ from pathlib import Path
 
 from rich.text import Text
 
-from townhall.core.clock import written
+from townhall.core.clock import format_time
 from townhall.core.console import Bar, Console
-from townhall.core.events import (
-    Answered,
-    Checked,
-    Coded,
-    Ended,
-    Event,
-    Explained,
-    Extracted,
-    Forecast,
-    Intervened,
-    Invented,
-    Judged,
-    Listed,
-    Met,
-    Missed,
-    Primed,
-    Probed,
-    Quizzed,
-    Replayed,
-    Said,
-    Scored,
-    Skipped,
-    Struck,
-    Taught,
-    Used,
-    Voted,
-    Waiting,
-    Weighed,
-    Written,
-)
+from townhall.core.events.base import Event
+from townhall.core.events.common import Intervened, Missed, Tick
+from townhall.core.events.talk import Said
+from townhall.core.events.teams import Ended, Scored, Used, Waiting
 from townhall.core.text import count, printable, shortened
 from townhall.core.tool import spell
 from townhall.core.users_code import in_thread
-from townhall.journal.pulse import Pulse
+from townhall.journal.progress import Progress
+from townhall.learning.events import Taught
+from townhall.studies.town.events import Met
 
-_STEPS = {Answered, Missed, Skipped, Coded, Primed, Probed, Checked, Invented, Written, Listed}
-_STEPS |= {
-    Voted,
-    Extracted,
-    Judged,
-    Weighed,
-    Explained,
-    Replayed,
-    Forecast,
-    Scored,
-    Struck,
-    Quizzed,
-}
 _MOST_QUESTIONS = 10
 _COLOURS = ("cyan", "green", "magenta", "yellow", "blue", "red")
 
@@ -103,11 +66,11 @@ class Display:
             self._tell(event)
         self._count(event)
 
-    def pulse(self) -> Pulse:
+    def pulse(self) -> Progress:
         if not self._bar:
-            return Pulse()
+            return Progress()
         done, total, left = self._bar.reading()
-        return Pulse(done, total, self._noun, None if left is None else round(left))
+        return Progress(done, total, self._noun, None if left is None else round(left))
 
     def _tell(self, event: Event) -> None:
         if isinstance(event, Taught):
@@ -120,20 +83,20 @@ class Display:
         elif isinstance(event, Scored) or (isinstance(event, Used | Ended) and not self.terse):
             self._print(Text(printable(_work_line(event)), "dim"))
         elif isinstance(event, Met) and event.talked:
-            self._print(Text(printable(f"{written(event.time)}, {event.place}"), "bold"))
+            self._print(Text(printable(f"{format_time(event.time)}, {event.place}"), "bold"))
         elif isinstance(event, Intervened) and self._last_fired != event.describe():
             self._last_fired = event.describe()
             self._print(Text(printable(self._last_fired), "bold"))
 
     def _count(self, event: Event) -> None:
         kind = type(event)
-        self._has_clock |= kind is Struck
+        self._has_clock |= kind is Tick
         if isinstance(event, Said):
             is_step = event.role == "participant" and not (self._has_clock or self.hushed)
         elif kind is Missed:
             is_step = not (self.hushed or self._noun == "tasks")
         else:
-            is_step = kind in _STEPS
+            is_step = event.is_progress
         if self._bar and is_step:
             self._bar.advance()
 

@@ -11,12 +11,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from townhall.core.errors import CallFailed, InputError
-from townhall.core.events import Called, Event, Joined, Used
-from townhall.core.events.common import public_path
+from townhall.core.events.base import Event
+from townhall.core.events.common import Called, Joined, public_path
+from townhall.core.events.teams import Used
 from townhall.core.extras import require
 from townhall.core.model import Call
 from townhall.core.text import digest
-from townhall.journal.tape import UNIT, Exchange, Tape
+from townhall.journal.reader import UNIT, EventReader, Exchange
 from townhall.models.remote.providers import PROVIDERS
 from townhall.models.remote.tooling import read_spelt
 
@@ -37,7 +38,7 @@ class Span:
     parent: int = 0
 
 
-def spans(tape: Tape, *, content: bool) -> Iterator[Span]:
+def spans(tape: EventReader, *, content: bool) -> Iterator[Span]:
     head, title = tape.head, tape.head.study.get("title") or tape.head.study["kind"]
     everyone = (event for _, event in tape.events([Joined]) if isinstance(event, Joined))
     aliases = {person.person: person.alias for person in everyone if person.alias}
@@ -57,7 +58,7 @@ def spans(tape: Tape, *, content: bool) -> Iterator[Span]:
 
 
 def _inner(
-    tape: Tape, events: Sequence[Event], content: bool, aliases: Mapping[str, str]
+    tape: EventReader, events: Sequence[Event], content: bool, aliases: Mapping[str, str]
 ) -> Iterator[Span]:
     """A tool's time is not recorded, so its span is an instant after the call that asked for it."""
     now = 0.0
@@ -131,7 +132,7 @@ def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def send(tape: Tape, address: str) -> int:
+def send(tape: EventReader, address: str) -> int:
     """Send them to a collector's address for OTLP over HTTP, and give the number of spans."""
     if not address.startswith(("http://", "https://")):
         raise InputError("--traces takes a collector's address, like http://localhost:4318.")

@@ -1,6 +1,8 @@
+"""A transcript, as the outputs give it."""
+
 from typing import Any
 
-from townhall.core.events import Said
+from townhall.core.events.talk import Said
 
 
 def as_line(said: Said) -> dict[str, Any]:

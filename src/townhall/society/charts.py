@@ -16,7 +16,7 @@ from townhall.studies.town.report import TownReport
 
 MOST_DRAWN = 60
 """People. With more, their names run into each other."""
-_HUES = (
+HUES = (
     "#1f6690",
     "#d9822b",
     "#3d9660",
@@ -28,13 +28,13 @@ _HUES = (
     "#7fb2e5",
     "#f0a9b8",
 )
-_HOME, _ELSEWHERE, _FAINT = "#e4e7eb", "#9aa5b1", "#cbd2d9"
+HOME, ELSEWHERE, _FAINT = "#e4e7eb", "#9aa5b1", "#cbd2d9"
 _NAME = {"type": "text", "fontSize": 12, "color": INK}
 Chart = dict[str, Any]
 Society = TownReport | FeedReport
 
 
-def _time(report: Society, field: str = "time") -> dict[str, Any]:
+def time_axis(report: Society, field: str = "time") -> dict[str, Any]:
     span, axis = report.end - report.start, dict[str, Any](title="Round", format="d")
     step, first = max(1, span // 10), report.start
     if isinstance(report, TownReport):
@@ -67,20 +67,20 @@ def reach_chart(report: Society) -> Chart:
         "height": 190,
         "mark": {"type": "line", "interpolate": "step-after", "strokeWidth": 2.5},
         "encoding": {
-            "x": _time(report),
+            "x": time_axis(report),
             "y": {
                 "field": "share",
                 "type": "quantitative",
                 "scale": {"domain": [0, 1]},
                 "axis": share,
             },
-            "color": _colours("news", [it.news.id for it in report.trails], _HUES),
+            "color": colour_encoding("news", [it.news.id for it in report.trails], HUES),
         },
         "config": CONFIG,
     }
 
 
-def _colours(field: str, names: Sequence[str], hues: Sequence[str]) -> dict[str, Any]:
+def colour_encoding(field: str, names: Sequence[str], hues: Sequence[str]) -> dict[str, Any]:
     legend = {"title": None, "orient": "bottom", "labelFontSize": 12, "columns": 5}
     scale = {"domain": list(names), "range": list(hues[: len(names)])}
     return {"field": field, "type": "nominal", "scale": scale, "legend": legend}
@@ -106,7 +106,7 @@ def telling_chart(report: Society, trail: Trail) -> Chart | None:
         for row, name in enumerate(order)
         for it in [first.get(name)]
     ]
-    hue = _HUES[report.trails.index(trail)]
+    hue = HUES[report.trails.index(trail)]
     scale = {"domain": [len(rows) - 0.5, -0.5], "nice": False}
     y = {"field": "row", "type": "quantitative", "axis": None, "scale": scale}
     return {
@@ -117,15 +117,15 @@ def telling_chart(report: Society, trail: Trail) -> Chart | None:
         "layer": [
             {
                 "mark": {"type": "rule", "color": hue, "opacity": 0.35, "strokeWidth": 2},
-                "encoding": {"x": _time(report), "x2": {"field": "end"}},
+                "encoding": {"x": time_axis(report), "x2": {"field": "end"}},
             },
             {
                 "mark": {"type": "rule", "color": hue, "strokeWidth": 1.5},
-                "encoding": {"x": _time(report), "y2": {"field": "teller"}},
+                "encoding": {"x": time_axis(report), "y2": {"field": "teller"}},
             },
             {
                 "mark": {"type": "circle", "color": hue, "size": 70, "opacity": 1},
-                "encoding": {"x": _time(report)},
+                "encoding": {"x": time_axis(report)},
             },
             {
                 "mark": {**_NAME, "align": "right", "dx": -10},
@@ -172,7 +172,7 @@ def graph_chart(
     lines = {
         "x2": {"field": "x2"},
         "y2": {"field": "y2"},
-        "color": _colours("tie", ["at the start", "new"], [_FAINT, _HUES[1]]),
+        "color": colour_encoding("tie", ["at the start", "new"], [_FAINT, HUES[1]]),
     }
     return {
         "width": 620,
@@ -186,7 +186,7 @@ def graph_chart(
             },
             {
                 "data": {"values": nodes},
-                "mark": {"type": "circle", "color": _HUES[0], "size": 80, "opacity": 1},
+                "mark": {"type": "circle", "color": HUES[0], "size": 80, "opacity": 1},
             },
             {"data": {"values": nodes}, "mark": label, "encoding": {"text": {"field": "name"}}},
         ],

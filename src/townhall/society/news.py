@@ -6,18 +6,18 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from townhall.analysis.spread import mentions
-from townhall.core.clock import read_time, written
+from townhall.core.clock import format_time, read_time
 from townhall.core.data import Data, Filled, Line, Names, mistake, several
-from townhall.core.events import Seeded
 from townhall.core.text import name_key
 from townhall.engine.ties import Roll
 from townhall.people import Person
+from townhall.society.events import Seeded
 
 
 def _time(given: Any) -> str:
     if (time := read_time(str(given))) is None:
         raise ValueError(f"{given!r} is no time. Write it like 17:30, 5 pm or day 2 09:00")
-    return written(time)
+    return format_time(time)
 
 
 Time = Annotated[str, BeforeValidator(_time)]

@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from townhall.analysis.spread import Spread, Telling, mentions
-from townhall.core.events import Quizzed, Seeded
 from townhall.core.text import count
 from townhall.reporting.spreadsheet import to_csv
+from townhall.society.events import Quizzed, Seeded
 
 
 class Trail:

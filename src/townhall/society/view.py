@@ -6,10 +6,12 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from townhall.core.events import Intervened, Moved, Said
+from townhall.core.events.common import Intervened
+from townhall.core.events.talk import Said
 from townhall.studies.feed.report import FeedReport
+from townhall.studies.town.events import Moved
 from townhall.studies.town.report import TownReport
-from townhall.viewer.library import Absent, Json, Shown, key_of
+from townhall.viewer.library import Json, NotFound, Shown, key_of
 from townhall.viewer.people import placed
 
 _MOST_PULLED = 400
@@ -19,7 +21,7 @@ _MOST_PULLED = 400
 def world(run: Shown) -> Json:
     report = run.report()
     if not isinstance(report, TownReport | FeedReport):
-        raise Absent("Only a town or a feed has a map.")
+        raise NotFound("Only a town or a feed has a map.")
     index = {name: at for at, name in enumerate(report.names)}
     known = sorted({(index[a], index[b]) for a, b in report.known}) * (len(index) <= _MOST_PULLED)
     is_town = isinstance(report, TownReport)

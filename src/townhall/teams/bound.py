@@ -57,7 +57,7 @@ class DirectedAgent:
 
     async def act(self, scope: Scope, cue: str = "") -> str:
         if not self._tracked:
-            bound = BoundFunctions(scope.venue, f"agent {self._agent.name}", self._functions)
+            bound = BoundFunctions(scope.context, f"agent {self._agent.name}", self._functions)
             self._tracked = bound, await bound.identify()
         (bound, desk_of(scope).binding), finished = self._tracked, False
         try:

@@ -74,7 +74,8 @@ class Builder:
     def team(self, group: Group) -> TeamAgent:
         inner = replace(self, sandbox=group.sandbox or self.sandbox)
         agents = [
-            inner.build(it, group.agents * (group.pattern == "chat")) for it in group._inner()
+            inner.build(it, group.agents * (group.pattern == "chat"))
+            for it in group.inner_members()
         ]
         return TeamAgent(
             group.name,
@@ -105,7 +106,7 @@ class Builder:
             case Played():
                 person = member.person.model_copy(update={"name": member.name})
                 mind = self.keep.mind(member, owner_of(person), member.name)
-                return Actor(person)._endow(member.strategy, mind)
+                return Actor(person).equip(member.strategy, mind)
             case Own():
                 own: Agent = copy.deepcopy(member.instance)
                 return own
@@ -180,7 +181,7 @@ class Builder:
                 getattr(member, "model", None),
             )
             crew = delegating.Crew(member.name, inner.room, hire, *limits, model)
-            at_hand += map(spec._adjusted, crew.tools())
+            at_hand += map(spec.apply_settings, crew.tools())
         reserved = [assistant.handoff_name(it) for it in getattr(member, "handoffs", ())]
         reserved += [FIND] * (len(at_hand) > MOST_SHOWN)
         reserved += [assistant.FINISH] * bool(getattr(member, "result", None))
@@ -204,7 +205,7 @@ class Builder:
 
 def effects_in(member: Member) -> set[str]:
     """Give the kinds of all the tools in a team."""
-    everyone = list(member._everyone())
+    everyone = list(member.all_members())
     kinds = {kind for it in everyone for spec in getattr(it, "tools", ()) for kind in spec.effects}
     kinds |= {
         "workspace" for it in everyone for way in getattr(it, "strategy", ()) if way.runs_code
@@ -214,7 +215,7 @@ def effects_in(member: Member) -> set[str]:
 
 def _owes_result(member: Member) -> bool:
     if isinstance(member, Group):
-        return any(map(_owes_result, member._inner()))
+        return any(map(_owes_result, member.inner_members()))
     return bool(getattr(member, "result", None))
 
 

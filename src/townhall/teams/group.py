@@ -38,7 +38,7 @@ class Group(Member):
     files: Files = ()
     """What the workspace starts with."""
 
-    def _inner(self) -> tuple[Member, ...]:
+    def inner_members(self) -> tuple[Member, ...]:
         return (*self.agents, *filter(None, [self.merge]))
 
     @property

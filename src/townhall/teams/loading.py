@@ -12,7 +12,7 @@ from pydantic import (
 
 from townhall.core.data import mistake
 from townhall.core.errors import InputError
-from townhall.core.inputs import Reach
+from townhall.core.inputs import Permissions
 from townhall.core.text import name_key, nearest
 from townhall.engine.source_map import mistakes
 from townhall.engine.yaml_text import read_yaml
@@ -47,7 +47,9 @@ def _stated(given: Mapping[str, Any], context: Any) -> Member:
     if "agents" in settings:  # A study serves as a team, without its tasks.
         settings = {key: value for key, value in settings.items() if key not in _OF_A_STUDY}
     if (name := settings.pop("use", None)) is not None:
-        saved = _saved(str(name), context if isinstance(context, Reach) else Reach.of(Path(), ()))
+        saved = _saved(
+            str(name), context if isinstance(context, Permissions) else Permissions.of(Path(), ())
+        )
         own = {key: getattr(saved, key) for key in saved.model_fields_set}
         return type(saved).model_validate(own | settings, context=context)
     marks = {"agents": Group, "function": Function, "person": Played, "instance": Own}
@@ -57,7 +59,7 @@ def _stated(given: Mapping[str, Any], context: Any) -> Member:
     return member
 
 
-def _saved(name: str, reach: Reach) -> Member:
+def _saved(name: str, reach: Permissions) -> Member:
     folders = (reach.home, reach.home / "agents", reach.home / "teams")
     names = [name] if name.endswith((".yaml", ".yml")) else [f"{name}.yaml", f"{name}/study.yaml"]
     files = (folder / it for folder in folders for it in names)
@@ -79,7 +81,7 @@ def _saved(name: str, reach: Reach) -> Member:
     return member
 
 
-def _read(file: Path, reach: Reach) -> Member:
+def _read(file: Path, reach: Permissions) -> Member:
     data, places = read_yaml(file)
     if not isinstance(data, dict):
         raise InputError(f"{file}, line 1: an agent is settings, like `role: You find faults.`")
@@ -94,4 +96,4 @@ def _read(file: Path, reach: Reach) -> Member:
 
 def load_agent(path: str | Path, *, allow: Iterable[str] = ()) -> Member:
     """Read an agent or a team that was saved. It is trusted as little as a study file is."""
-    return _read(Path(path), Reach.of(Path(path).parent, allow))
+    return _read(Path(path), Permissions.of(Path(path).parent, allow))

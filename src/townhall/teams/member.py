@@ -20,7 +20,7 @@ from townhall.agents.listener import TASK
 from townhall.core.agent import Agent
 from townhall.core.data import Data, Line, Name, mistake, several
 from townhall.core.errors import InputError
-from townhall.core.inputs import Reach
+from townhall.core.inputs import Permissions
 from townhall.core.text import name_key
 from townhall.core.written import save_file
 from townhall.teams.settings import Takeover
@@ -75,7 +75,7 @@ class Member(Data):
         """Write it as YAML, to be used by the file's name."""
         path, text = Path(path), io.StringIO()
         try:
-            context = Reach.of(path.parent, ())
+            context = Permissions.of(path.parent, ())
             settings = self.model_dump(mode="json", exclude_unset=True, context=context)
         except PydanticSerializationError as error:
             raise InputError(str(error).rpartition("InputError: ")[2]) from None
@@ -86,20 +86,20 @@ class Member(Data):
         """Count as set what tells its kind in a file, so that it is saved."""
         self.model_fields_set.update({"kind", "asks"} & type(self).model_fields.keys())
 
-    def _inner(self) -> tuple["Member", ...]:
+    def inner_members(self) -> tuple["Member", ...]:
         return ()
 
-    def _everyone(self) -> Iterator["Member"]:
+    def all_members(self) -> Iterator["Member"]:
         yield self
-        for member in self._inner():
-            yield from member._everyone()
+        for member in self.inner_members():
+            yield from member.all_members()
 
     @model_validator(mode="after")
     def _check_inner(self) -> Self:
-        if next(itertools.islice(self._everyone(), MOST_MEMBERS, None), None):
+        if next(itertools.islice(self.all_members(), MOST_MEMBERS, None), None):
             raise mistake(f"a team is limited to {MOST_MEMBERS} agents, nested ones included.")
-        names = [name_key(member.name) for member in self._inner()]
-        for member in self._inner():
+        names = [name_key(member.name) for member in self.inner_members()]
+        for member in self.inner_members():
             if member.name == TASK:
                 raise mistake(f"{TASK!r} is the name that the task goes by. Rename that agent.")
             if names.count(name_key(member.name)) > 1:

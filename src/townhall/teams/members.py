@@ -14,10 +14,10 @@ from pydantic import (
     model_validator,
 )
 
-from townhall.agents.faculties import Faculties
+from townhall.agents.config import AgentConfig
 from townhall.core.data import Line, Name, Names, listed, mistake, word
 from townhall.core.errors import InputError
-from townhall.core.inputs import Reach
+from townhall.core.inputs import Permissions
 from townhall.core.references import Code, as_given
 from townhall.core.text import digest, name_key, nearest
 from townhall.core.users_code import plain_values, version_of
@@ -35,7 +35,7 @@ class _Equipped(Member):
     consults: Members = ()
     """Agents and teams that it can put a question to, out of the others' hearing."""
 
-    def _inner(self) -> tuple[Member, ...]:
+    def inner_members(self) -> tuple[Member, ...]:
         return self.consults
 
     @model_validator(mode="after")
@@ -46,7 +46,7 @@ class _Equipped(Member):
         return self
 
 
-class Assistant(Faculties, _Equipped):
+class Assistant(AgentConfig, _Equipped):
     """An agent played by a model."""
 
     name: Name = "Assistant"
@@ -81,7 +81,7 @@ class Assistant(Faculties, _Equipped):
                 "of which `consults` the other.",
                 given[1],
             )
-        tools = (spec for it in self._everyone() for spec in getattr(it, "tools", ()))
+        tools = (spec for it in self.all_members() for spec in getattr(it, "tools", ()))
         if any("external" in it.effects for it in tools):
             for it in (it for it in self.strategy if it.repeats):
                 raise mistake(
@@ -120,7 +120,7 @@ class UserProxy(Member):
     """The person's answer when nobody is there."""
 
     @property
-    def _may_ask(self) -> bool:
+    def may_ask(self) -> bool:
         return (
             bool(self.approve)
             or (self.asks or ("never" if self.runs or self.reply else "always")) != "never"
@@ -149,7 +149,7 @@ class Function(_Equipped):
         return self
 
 
-class Played(Faculties, Member):
+class Played(AgentConfig, Member):
     """A simulated person, as in a focus group."""
 
     name: Annotated[Line, Field(max_length=100)] = ""
@@ -174,7 +174,7 @@ def _copyable(given: Any) -> Any:
 
 
 def _identity(agent: Any, info: Any) -> Any:
-    if isinstance(info.context, Reach):
+    if isinstance(info.context, Permissions):
         raise InputError(f"{agent.name} is an object, which cannot be saved.")
     person = getattr(agent, "person", None)
     told = person.told() if isinstance(person, Person) else None

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from townhall.agents.assistant import FINISH, handoff_name
-from townhall.agents.faculties import Faculties
-from townhall.core.events import Event, Minding, Reasoned, Used
+from townhall.agents.config import AgentConfig
+from townhall.core.events.base import Event
+from townhall.core.events.memory import Minding, Reasoned
+from townhall.core.events.teams import Used
 from townhall.core.model import Model
 from townhall.core.scope import Scope
 from townhall.core.text import clipped
 from townhall.core.tool import spell
-from townhall.memory.mind import Mind
-from townhall.memory.saved import Past
-from townhall.memory.settings import Remembering
+from townhall.memory.long_term import LongTermMemory
+from townhall.memory.saved import MemorySeed
+from townhall.memory.settings import MemorySettings
 from townhall.memory.store import Store
 from townhall.people import SettingError
 from townhall.teams.member import Member
@@ -28,31 +30,31 @@ class Keep:
     """Each design has stores of its own, whose owners' names begin with its `prefix`."""
 
     prefix: str = ""
-    pasts: dict[tuple[Remembering | None, bool], Past | None] = field(default_factory=dict)
+    pasts: dict[tuple[MemorySettings | None, bool], MemorySeed | None] = field(default_factory=dict)
     stores: dict[str, Store] = field(default_factory=dict)
-    minds: list[tuple[Mind, str | Model | None]] = field(default_factory=list)
+    minds: list[tuple[LongTermMemory, str | Model | None]] = field(default_factory=list)
     """Those that were made for the task at hand, each with its agent's model."""
 
-    def mind(self, member: Faculties, owner: str, name: str) -> Mind | None:
-        if not member._has_mind:
+    def mind(self, member: AgentConfig, owner: str, name: str) -> LongTermMemory | None:
+        if not member.needs_memory:
             return None
         if (key := (member.memory, True)) not in self.pasts:
-            self.pasts[key] = member._past()
+            self.pasts[key] = member.read_memory_seed()
         return self._over(self.pasts[key], owner, name, getattr(member, "model", None))
 
-    def skills(self, settings: Remembering | None) -> Mind | None:
+    def skills(self, settings: MemorySettings | None) -> LongTermMemory | None:
         if settings and (settings, False) not in self.pasts:
-            self.pasts[settings, False] = Past.of(settings, episodic=False)
+            self.pasts[settings, False] = MemorySeed.of(settings, episodic=False)
         return self._over(self.pasts.get((settings, False)), SKILLS, SKILLS, None)
 
     def _over(
-        self, past: Past | None, owner: str, name: str, model: str | Model | None
-    ) -> Mind | None:
+        self, past: MemorySeed | None, owner: str, name: str, model: str | Model | None
+    ) -> LongTermMemory | None:
         if not past:
             return None
         owner = self.prefix + owner
         store = self.stores.setdefault(owner, Store(owner, past.settings.index))
-        self.minds.append((Mind(past, owner, name, store), model))
+        self.minds.append((LongTermMemory(past, owner, name, store), model))
         return self.minds[-1][0]
 
     def check(self) -> None:
@@ -86,7 +88,7 @@ class Keep:
 def faculties_in(member: Member) -> list[str]:
     """Name the strategies and kinds of memory that anyone in a team has."""
     names = []
-    for it in member._everyone():
+    for it in member.all_members():
         names += [
             way.use.replace("_", " ") for way in getattr(it, "strategy", ()) if way.use != "direct"
         ]
@@ -95,8 +97,8 @@ def faculties_in(member: Member) -> list[str]:
 
 
 def remembers(member: Member) -> bool:
-    everyone = member._everyone()
-    return any(getattr(it, "_has_mind", False) or getattr(it, "skills", None) for it in everyone)
+    everyone = member.all_members()
+    return any(getattr(it, "needs_memory", False) or getattr(it, "skills", None) for it in everyone)
 
 
 def stripped(member: Member) -> Member:

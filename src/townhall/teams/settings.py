@@ -18,7 +18,7 @@ from pydantic import (
 
 from townhall.core.data import LONGEST_TEXT, Data, mistake, several
 from townhall.core.errors import InputError
-from townhall.core.inputs import InputFile, Keeping, Reach, need_grant
+from townhall.core.inputs import InputFile, Keeping, Permissions, need_grant
 from townhall.core.references import Code, as_given, word_or_code
 from townhall.core.text import printable
 from townhall.engine.conditions import Condition
@@ -77,7 +77,7 @@ def _model(given: Any, info: ValidationInfo) -> Any:
 
 
 def _dumped_model(given: Any, info: SerializationInfo) -> str:
-    if not isinstance(given, str) and isinstance(info.context, Reach):
+    if not isinstance(given, str) and isinstance(info.context, Permissions):
         raise InputError("A model that is an object cannot be saved. Give its name.")
     return given if isinstance(given, str) else str(given.profile.name)
 

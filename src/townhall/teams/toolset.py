@@ -13,8 +13,8 @@ from townhall.tools.chemistry.compounds import Chemistry
 from townhall.tools.chemistry.lookups import Literature, PubChem
 from townhall.tools.chemistry.protocols import Protocols
 from townhall.tools.coding import Coding, Files, Running
+from townhall.tools.experts.calculator import Calculator, Dates, Units
 from townhall.tools.experts.hub import Experts
-from townhall.tools.experts.reckoning import Calculator, Dates, Units
 from townhall.tools.experts.tables import Tables
 from townhall.tools.mcp import McpSpec
 from townhall.tools.openapi import OpenApiSpec

@@ -21,9 +21,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from townhall.core.bound_data import SCALARS, bound_objects, bound_values
+from townhall.core.run_context import BOOKKEEPING, RunContext
 from townhall.core.text import digest
 from townhall.core.users_code import name_of, secret_variables
-from townhall.core.venue import BOOKKEEPING, Venue
 
 _MOST_REMEMBERED = 256
 
@@ -74,7 +74,7 @@ _last_runs_lock = threading.Lock()
 class BoundFunctions:
     """Some of a study's functions, in one run. Call `identify` before it and `remember` after."""
 
-    def __init__(self, venue: Venue, name: str, functions: Iterable[object]) -> None:
+    def __init__(self, venue: RunContext, name: str, functions: Iterable[object]) -> None:
         self._venue, self._name = venue, name
         self._functions: dict[str, object] = {}
         self._ids: dict[str, str] = {}

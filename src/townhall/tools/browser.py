@@ -13,10 +13,9 @@ from typing import TYPE_CHECKING, Any
 from yarl import URL
 
 from townhall.core.errors import CallFailed
-from townhall.core.events import Fault, Move
 from townhall.core.scope import Scope
 from townhall.core.text import digest, shortened
-from townhall.tools.screens import Screen, read_tree
+from townhall.tools.screens import Fault, Move, Screen, read_tree
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser, Page, Request, Route
@@ -140,7 +139,7 @@ class Tab:
             screen,
             place=self._short(page.url),
             faults=tuple(dict.fromkeys([*self._faults, *screen.faults])),
-            picture=scope.venue.add_blob(picture),
+            picture=scope.context.add_blob(picture),
         )
 
     async def _do(self, page: "Page", move: Move) -> None:
@@ -177,7 +176,7 @@ class Tab:
     async def _opened(self, scope: Scope) -> "Page":
         origins = [*[self.start] * (self.files is None), *self.also]
         opening = functools.partial(_launched, origins)
-        browser = await scope.venue.shared(digest("browser", origins), opening)
+        browser = await scope.context.shared(digest("browser", origins), opening)
         context = await browser.new_context(
             viewport={"width": 900, "height": 600}, locale="en-US", accept_downloads=False
         )

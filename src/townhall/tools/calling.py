@@ -19,7 +19,8 @@ from dataclasses import replace
 from typing import Any
 
 from townhall.core.errors import CallFailed, TownhallError
-from townhall.core.events import Called, Outcome, Used
+from townhall.core.events.common import Called
+from townhall.core.events.teams import Outcome, Used
 from townhall.core.model import Call, Usage
 from townhall.core.outages import is_outage, was_interrupted
 from townhall.core.parallel import side_by_side
@@ -77,7 +78,7 @@ async def _use(
             raise ToolError(_SAYS["unknown"].format(hint=nearest(call.tool, tools)))
         if number > MOST_CALLS:
             raise ToolError(_SAYS["too_many"].format(most=MOST_CALLS))
-        if DELETED in json.dumps(arguments) and scope.venue.stored(RECORD_KEY):
+        if DELETED in json.dumps(arguments) and scope.context.stored(RECORD_KEY):
             raise Forbidden(_SAYS["erased"])  # It was made already, with the words that are gone.
         _check(tool, arguments)
     except ToolError as error:
@@ -132,7 +133,7 @@ def _key(scope: Scope, tool: Tool, arguments: Arguments) -> bytes:
 
 
 async def _once(scope: Scope, tool: Tool, arguments: Arguments) -> Result:
-    desk, venue = desk_of(scope), scope.venue
+    desk, venue = desk_of(scope), scope.context
     if tool.kind == "inline":
         return await _run(scope, tool, arguments)
     key = _key(scope, tool, arguments)
@@ -171,7 +172,7 @@ async def _make(
     scope: Scope, tool: Tool, arguments: Arguments, key: bytes, intent: Intent | None = None
 ) -> Result:
     """Make a call that the journal does not have, and journal its result."""
-    scope.venue.charge(tool.name, tool.price)
+    scope.context.charge(tool.name, tool.price)
     snapshot = ""
     async with intent.recorded() if intent else contextlib.nullcontext():
         if tool.kind == "workspace" or tool.writes:
@@ -183,7 +184,7 @@ async def _make(
             if tool.kind == "stateful":
                 await _rebuild(scope, tool)
             outcome, text = await _run(scope, tool, arguments)
-    await scope.venue.store(key, scope.path, json.dumps([outcome, text, snapshot]))
+    await scope.context.store(key, scope.path, json.dumps([outcome, text, snapshot]))
     return outcome, text
 
 

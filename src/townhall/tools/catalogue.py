@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from townhall.core.events import Used
+from townhall.core.events.teams import Used
 from townhall.core.model import Offer, offer_tokens
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope

@@ -24,21 +24,21 @@ _BRANCHES = ast.If, ast.For, ast.While, ast.ExceptHandler, ast.IfExp, ast.match_
 class Files(Kit):
     kinds: ClassVar[set[str]] = {"workspace"}
 
-    def _made(self, sandbox: Sandbox) -> Sequence[Tool]:
+    def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         return file_tools()
 
 
 class Running(Kit):
     kinds: ClassVar[set[str]] = {"workspace"}
 
-    def _made(self, sandbox: Sandbox) -> Sequence[Tool]:
+    def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         return [sandbox.tool("python" if self.use == "python" else "shell")]
 
 
 class Coding(Kit):
     kinds: ClassVar[set[str]] = {"workspace"}
 
-    def _made(self, sandbox: Sandbox) -> Sequence[Tool]:
+    def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         shell = sandbox.tool("shell")
 
         async def run_tests(site: Site) -> str:

@@ -49,6 +49,6 @@ def desk_of(
 ) -> Desk:
     """Give the unit's desk, setting it up at first with a workspace of those files."""
     if "desk" not in scope.play.state:
-        scope.play.state["desk"] = Desk(task, Workspace(scope.venue, folder, files or {}))
+        scope.play.state["desk"] = Desk(task, Workspace(scope.context, folder, files or {}))
     desk: Desk = scope.play.state["desk"]
     return desk

@@ -24,7 +24,7 @@ from pydantic import (
 from townhall.core.data import Line, Names, mistake
 from townhall.core.errors import CallFailed, InputError
 from townhall.core.extras import require
-from townhall.core.inputs import NAMES_ONLY, Keeping, Reach, need_grant
+from townhall.core.inputs import NAMES_ONLY, Keeping, Permissions, need_grant
 from townhall.core.model import Offer
 from townhall.core.network import is_local
 from townhall.core.scope import Scope
@@ -66,10 +66,10 @@ class Server:
     async def tools(self, scope: Scope) -> list[Tool]:
         """List them anew in a live run. Any other goes by the last list."""
         key = digest("mcp", self.command, self.url)
-        if scope.venue.mode == "live":
+        if scope.context.mode == "live":
             _, listing = await self._connected(scope)
-            await scope.venue.store(key, ("mcp",), listing)
-        elif (stored := scope.venue.stored(key)) is not None:
+            await scope.context.store(key, ("mcp",), listing)
+        elif (stored := scope.context.stored(key)) is not None:
             listing = stored
         else:
             scope.must_be_live()
@@ -116,7 +116,7 @@ class Server:
         return CallFailed(f"The MCP server {self.name} answered {status}. {remedy}")
 
     async def _connected(self, scope: Scope) -> tuple["Client", str]:
-        return await scope.venue.shared(digest("mcp", astuple(self)), self._connect)
+        return await scope.context.shared(digest("mcp", astuple(self)), self._connect)
 
     @contextlib.asynccontextmanager
     async def _connect(self) -> AsyncIterator[tuple["Client", str]]:
@@ -217,7 +217,7 @@ class McpSpec(Foreign):
         if not words:
             raise mistake("give the command that starts the server, or its address.", "mcp")
         need_grant(info, f"run:{words[0]}", f"the study would start `{shlex.join(words)}`")
-        home = str(info.context.home.resolve()) if isinstance(info.context, Reach) else None
+        home = str(info.context.home.resolve()) if isinstance(info.context, Permissions) else None
         self._server = Server(command=tuple(words), folder=home, env=self.env)
         return self
 
@@ -237,4 +237,4 @@ class McpSpec(Foreign):
         names, wanted = [tool.name for tool in tools], list(map(handle, self.only))
         for name in (name for name in wanted if tools and name not in names):
             raise CallFailed(f"The MCP server has no tool {name!r}. {nearest(name, names)}")
-        return [self._adjusted(it) for it in tools if it.name in wanted or not wanted]
+        return [self.apply_settings(it) for it in tools if it.name in wanted or not wanted]

@@ -9,7 +9,7 @@ from typing import Any
 
 from townhall.core.approvals import Decision, parse_arguments
 from townhall.core.errors import InputError, Paused
-from townhall.core.events import Responded, Waiting
+from townhall.core.events.teams import Responded, Waiting
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import name_key
@@ -85,12 +85,12 @@ async def _ask(scope: Scope, question: Waiting, default: str | None) -> str | De
     """Return the journaled answer to a question, or else ask it and journal the answer."""
     key = desk_of(scope).key(scope, "person", question.who, question.text, question.options)
     question = replace(question, id=key.hex()[:8])
-    if (stored := scope.venue.stored(key)) is None:
-        if scope.venue.mode == "rehearsal":
+    if (stored := scope.context.stored(key)) is None:
+        if scope.context.mode == "rehearsal":
             filler = "yes" if question.form == "approval" else ""
             return default or next(iter(question.options), filler)
         stored = await _ask_now(scope, question, default)
-        await scope.venue.store(key, scope.path, stored)
+        await scope.context.store(key, scope.path, stored)
     answer, by_default = json.loads(stored)
     if isinstance(answer, dict):
         answer = Decision(**answer)
@@ -107,7 +107,7 @@ async def _ask_now(scope: Scope, question: Waiting, default: str | None) -> str:
     if history and default is None:
         await history.save()
     scope.play.emit(question)
-    given = await scope.venue.ask(question, needed=default is None)
+    given = await scope.context.ask(question, needed=default is None)
     if (answer := default if given is None else given) is None:
         raise Paused(NEEDS_A_PERSON)
     scope.must_be_live()

@@ -69,7 +69,7 @@ class FunctionSpec(Foreign):
     def effects(self) -> set[str]:
         return {self._tool.kind}
 
-    def _made(self, sandbox: Sandbox) -> Sequence[Tool]:
+    def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         return [self._tool]
 
 

@@ -40,13 +40,13 @@ class Intent:
     @property
     def tries(self) -> int:
         """How often this very call has been begun."""
-        return int(self._scope.venue.stored(self._tries_key) or 0)
+        return int(self._scope.context.stored(self._tries_key) or 0)
 
     @property
     def _ledger(self) -> list[list[str]]:
         """The key, the play and the words of each of the task's calls to the tool."""
         if self._ledger_key not in self._desk.ledgers:
-            stored = self._scope.venue.stored(self._ledger_key)
+            stored = self._scope.context.stored(self._ledger_key)
             self._desk.ledgers[self._ledger_key] = json.loads(stored or "[]")
         return self._desk.ledgers[self._ledger_key]
 
@@ -89,7 +89,7 @@ class Intent:
             raise
 
     async def _store(self, tries: int) -> None:
-        venue, path = self._scope.venue, self._scope.path
+        venue, path = self._scope.context, self._scope.path
         await asyncio.gather(
             venue.store(self._ledger_key, path, json.dumps(self._ledger)),
             venue.store(self._tries_key, path, str(tries)),
@@ -112,7 +112,7 @@ async def finish_despite_cancel(scope: Scope, tool: Tool, work: Coroutine[Any, A
         return await asyncio.shield(task)
     except asyncio.CancelledError:
         if not task.done():
-            scope.venue.note(f"Waiting for {tool.name} to finish. Ctrl-C again stops at once.")
+            scope.context.note(f"Waiting for {tool.name} to finish. Ctrl-C again stops at once.")
         while not task.done():
             with contextlib.suppress(asyncio.CancelledError):
                 await asyncio.wait([task])

@@ -5,14 +5,32 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Literal
 
-from townhall.core.events import Fault, Move
 from townhall.core.text import shortened
 
 _FIELDS = ("textbox", "searchbox", "spinbutton")
 _CLICKED = ("link", "button", "checkbox", "radio", "switch", "tab", "menuitem")
 _LINE = re.compile(r'( *)- ([a-z]+)(?: ("(?:[^"\\]|\\.)*"|/.*/))?((?: \[[^\]]*\])*)(?:: ?(.*))?')
 _MOST_OPTIONS, _MOST_LINES = 12, 5000
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Fault:
+    sort: Literal["http", "script", "dead", "unnamed", "unusable", "message", "away"]
+    text: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Move:
+    """What is done to the software, in terms that can be replayed."""
+
+    do: Literal["open", "click", "type", "enter", "select", "back"]
+    role: str = ""
+    name: str = ""
+    nth: int = 0
+    """Among those of that role and name, or of that role if it has no name."""
+    text: str = ""
 
 
 @dataclass(frozen=True)

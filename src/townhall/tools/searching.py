@@ -1,6 +1,6 @@
 """A library of documents, as a tool."""
 
-from townhall.core.events import Retrieved
+from townhall.core.events.teams import Retrieved
 from townhall.core.model import Offer
 from townhall.core.prompts import load_prompts
 from townhall.core.tool import Arguments, Site, Tool

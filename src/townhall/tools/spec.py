@@ -60,7 +60,7 @@ class ToolSpec(Data):
 
     def at_hand(self, sandbox: Sandbox) -> list[Tool]:
         """Give its tools, unless they are a server's. Raises `InputError` if they cannot work."""
-        return list(map(self._adjusted, self._made(sandbox)))
+        return list(map(self.apply_settings, self.make_tools(sandbox)))
 
     async def served(self, scope: Scope) -> list[Tool]:
         return []
@@ -70,10 +70,10 @@ class ToolSpec(Data):
         """What it puts in front of every tool of the same agent."""
         return None
 
-    def _made(self, sandbox: Sandbox) -> Sequence[Tool]:
+    def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         return ()
 
-    def _adjusted(self, tool: Tool) -> Tool:
+    def apply_settings(self, tool: Tool) -> Tool:
         approve: Any = self.approve.target if isinstance(self.approve, Reference) else self.approve
         settings = self.model_dump(mode="json", exclude=_UNVERSIONED, context=NAMES_ONLY)
         return dataclasses.replace(
@@ -92,9 +92,9 @@ class Foreign(ToolSpec):
     kind: Kind | None = None
     timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
 
-    def _adjusted(self, tool: Tool) -> Tool:
+    def apply_settings(self, tool: Tool) -> Tool:
         kind, timeout = self.kind or tool.kind, self.timeout or tool.timeout
-        return super()._adjusted(dataclasses.replace(tool, kind=kind, timeout=timeout))
+        return super().apply_settings(dataclasses.replace(tool, kind=kind, timeout=timeout))
 
 
 class Kit(ToolSpec):

@@ -15,9 +15,9 @@ from pathlib import Path
 
 from townhall.core.errors import InputError
 from townhall.core.files import MOST_FILES, decoded, sha256
+from townhall.core.run_context import RunContext
 from townhall.core.text import printable
 from townhall.core.tool import ToolError
-from townhall.core.venue import Venue
 from townhall.core.written import set_aside
 
 FOLDER, _MARK = "workspace", ".townhall"
@@ -31,7 +31,7 @@ Listing = dict[str, tuple[str | None, bool]]
 
 
 class Workspace:
-    def __init__(self, venue: Venue, place: str, files: Mapping[str, bytes]) -> None:
+    def __init__(self, venue: RunContext, place: str, files: Mapping[str, bytes]) -> None:
         self._venue, self._place = venue, place
         self.folder = venue.folder.absolute() / FOLDER / place
         self.snapshot = self._kept(

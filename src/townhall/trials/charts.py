@@ -1,11 +1,13 @@
+"""Charts of scores and of demand at each price."""
+
 import textwrap
 from typing import Any
 
 import numpy as np
 
-from townhall.core.events import Offered
-from townhall.reporting.charts import _BAR, _WINNER, CONFIG, INK
+from townhall.reporting.charts import BAR, CONFIG, INK, WINNER
 from townhall.trials.comparison import Comparison
+from townhall.trials.events import Offered
 
 
 def score_chart(comparison: Comparison) -> dict[str, Any]:
@@ -14,7 +16,7 @@ def score_chart(comparison: Comparison) -> dict[str, Any]:
         {
             "row": number,
             "label": textwrap.shorten(_label(comparison, row.offer), 44, placeholder="…"),
-            "colour": _WINNER if row.offer is comparison.winner else _BAR,
+            "colour": WINNER if row.offer is comparison.winner else BAR,
             **vars(row.score),
         }
         for number, row in enumerate(comparison.rows)
@@ -78,8 +80,8 @@ def price_chart(comparison: Comparison) -> dict[str, Any]:
         ticks = {"title": "Price", "values": [price for price, _ in curve], "format": ",.8~r"}
         x = {"field": "price", "type": "quantitative", "axis": ticks, "scale": {"zero": False}}
         y = {"type": "quantitative", "axis": {"title": None, "tickCount": 5, **axis}}
-        band = {"type": "area", "color": _BAR, "opacity": 0.25}
-        line = {"type": "line", "color": _WINNER, "point": {"color": _WINNER}}
+        band = {"type": "area", "color": BAR, "opacity": 0.25}
+        line = {"type": "line", "color": WINNER, "point": {"color": WINNER}}
         panels.append(
             {
                 "title": {"text": title, "anchor": "start", "color": INK},

@@ -12,7 +12,8 @@ import numpy as np
 from townhall.analysis.choices import worths
 from townhall.analysis.contrasts import FEWEST, Scores, mean_scores
 from townhall.analysis.shares import Array, Estimate, weighted_shares
-from townhall.core.events import Joined, Offered, Planned, Weighed
+from townhall.core.events.common import Joined
+from townhall.trials.events import Offered, Planned, Rated
 from townhall.trials.trial import mean_liking
 
 MARGIN = 0.02
@@ -33,7 +34,7 @@ class Answers:
 
     plan: Planned
     offered: Sequence[Offered]
-    own: Sequence[Sequence[Weighed]]
+    own: Sequence[Sequence[Rated]]
     """By person. Each has some."""
     weights: Array
     ids: Sequence[str]
@@ -44,7 +45,7 @@ class Answers:
         plan: Planned,
         offered: Sequence[Offered],
         people: Sequence[Joined],
-        answers: Sequence[Weighed],
+        answers: Sequence[Rated],
     ) -> "Answers":
         own = defaultdict(list)
         for answer in answers:

@@ -6,13 +6,13 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from townhall.core.data import Data, Filled, Line, Names, Paragraphs, mistake
-from townhall.core.events import Design, Offered
 from townhall.core.inputs import InputFile
 from townhall.core.prompts import load_prompts
 from townhall.core.text import name_key
 from townhall.people import Panel, SettingError
 from townhall.polling.questions import Item, Question
 from townhall.polling.readback import best_lines, quote
+from townhall.trials.events import Design, Offered
 from townhall.trials.trial import Trial
 
 _QUESTIONS = load_prompts(__package__, "questions")
@@ -73,7 +73,7 @@ Levels = Annotated[Names, Field(max_length=30), AfterValidator(_distinct)]
 
 def rating_item(options: Sequence[str], best: str | None) -> Item:
     """Read an experiment's scale as a survey would."""
-    return next(Question(id="q", text="?", options=options, ordinal=True, best=best)._items())
+    return next(Question(id="q", text="?", options=options, ordinal=True, best=best).to_items())
 
 
 class Asking(Data):
@@ -94,7 +94,7 @@ class Asking(Data):
     reasons: Annotated[int, Field(ge=0)] = 6
     """How many people are asked why."""
 
-    def _check_asking(self, design: Design, things: int, *place: str) -> None:
+    def check_asking(self, design: Design, things: int, *place: str) -> None:
         """`things` counts any stimuli. `place` is where these settings are."""
         belongs = {
             **dict.fromkeys(("options", "best"), ("monadic",)),
@@ -129,7 +129,7 @@ class Asking(Data):
         if self.best and not rating.has_top:
             raise mistake(f"{self.best!r} must be at one end of the scale.", *place, "best")
 
-    def _read_scale(self, panel: Panel, *place: str) -> list[str]:
+    def read_scale(self, panel: Panel, *place: str) -> list[str]:
         """Return notes on how the scale was read. Refuse one that cannot give a winner."""
         if not self.options:
             return []

@@ -8,10 +8,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from townhall.core.events import Asked, Explained, Planned, Weighed
 from townhall.journal import Revision
+from townhall.polling.events import Asked
 from townhall.polling.questions import Question
 from townhall.polling.readback import explain_missing_top
+from townhall.trials.events import Explained, Planned, Rated
 from townhall.trials.settings import rating_item
 
 
@@ -26,7 +27,7 @@ class Reading:
 def read_questions(revision: Revision) -> list[Reading]:
     """Return a survey's questions, each with its scale from the top down if that is known."""
     questions = map(Question.model_validate, revision.study["questions"])
-    items = {item.asked.id: item for question in questions for item in question._items()}
+    items = {item.asked.id: item for question in questions for item in question.to_items()}
     readings = []
     for recorded in revision.all(Asked):
         item = items[recorded.id]
@@ -40,12 +41,12 @@ def read_questions(revision: Revision) -> list[Reading]:
 
 def read_ratings(
     revision: Revision,
-) -> tuple[Planned | None, Sequence[Weighed], Sequence[Explained]]:
+) -> tuple[Planned | None, Sequence[Rated], Sequence[Explained]]:
     """Return an experiment's plan, answers and reasons, turned round if its scale was upside down.
 
     The reasons are then left out, since people were asked why they liked what they liked least.
     """
-    plan, answers = next(iter(revision.all(Planned)), None), revision.all(Weighed)
+    plan, answers = next(iter(revision.all(Planned)), None), revision.all(Rated)
     if not (plan and _is_inverted(plan, revision.study)):
         return plan, answers, revision.all(Explained)
     turned = [replace(answer, values=(round(1 - answer.values[0], 6),)) for answer in answers]

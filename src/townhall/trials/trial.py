@@ -19,18 +19,8 @@ import numpy as np
 
 from townhall.agents import Actor
 from townhall.core.errors import Unanswered
-from townhall.core.events import (
-    Design,
-    Explained,
-    Missed,
-    Offered,
-    Planned,
-    Primed,
-    Said,
-    Stance,
-    Way,
-    Weighed,
-)
+from townhall.core.events.common import Missed
+from townhall.core.events.talk import Said
 from townhall.core.model import Image
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
@@ -38,10 +28,12 @@ from townhall.core.text import digest, one_line
 from townhall.journal import Run, Unit, record
 from townhall.people import Person
 from townhall.polling.elicitation import adjusted
+from townhall.polling.events import Primed, Way
 from townhall.polling.interview import respondent
 from townhall.polling.orders import balanced_orders
 from townhall.polling.rewording import rewording
 from townhall.polling.verdicts import approach_for
+from townhall.trials.events import Design, Explained, Offered, Planned, Rated, Stance
 from townhall.trials.stating import state
 from townhall.worlds.directing import undergone
 
@@ -164,7 +156,7 @@ class Trial:
         if explains:
             scope.emit(Explained(person=person.id, thing=(), stance="at", text=said))
 
-    async def answer(self, person: Person, half: int, scope: Scope) -> AsyncIterator[Weighed]:
+    async def answer(self, person: Person, half: int, scope: Scope) -> AsyncIterator[Rated]:
         """A task counts only if it was answered both ways, or its order would bias the result."""
         for number, task in enumerate(self._tasks((scope / "tasks").random()), 1):
             # Named for what it shows where it can be, so that adding a stimulus moves no other.
@@ -196,7 +188,7 @@ class Trial:
 
     async def _ask(
         self, person: Person, task: Task, order: int, wording: int, worst: bool, scope: Scope
-    ) -> Weighed:
+    ) -> Rated:
         shown, question = task[::-1] if order else task, self.wordings[wording]
         actor, texts = self._showing(person, shown)
         if len(shown) == 1:
@@ -211,7 +203,7 @@ class Trial:
         values = adjusted(self.way, choice.probabilities)
         if len(shown) == 1:
             values = values @ np.linspace(1 - order, order, len(options))[:, None]
-        return Weighed(
+        return Rated(
             person=person.id,
             shown=shown,
             values=tuple(values.round(6).tolist()),
@@ -237,10 +229,10 @@ class Trial:
                 images.append(self.images[first.id])
                 text = ": ".join(filter(None, [_PROMPTS["image"].format(number=len(images)), text]))
             texts.append(text)
-        actor._look(images)
+        actor.show_images(images)
         return actor, texts
 
-    async def _explain(self, person: Person, answers: Sequence[Weighed], scope: Scope) -> None:
+    async def _explain(self, person: Person, answers: Sequence[Rated], scope: Scope) -> None:
         liking = mean_liking(answers)
         best, worst = max(liking, key=liking.__getitem__), min(liking, key=liking.__getitem__)
         stances: dict[Stance, Thing] = {"for": best, "against": worst}
@@ -256,7 +248,7 @@ class Trial:
             scope.emit(Explained(person=person.id, thing=thing, stance=stance, text=said))
 
 
-def mean_liking(answers: Sequence[Weighed]) -> dict[Thing, float]:
+def mean_liking(answers: Sequence[Rated]) -> dict[Thing, float]:
     """Average each thing's values. Being picked as the worst counts against it."""
     values = defaultdict(list)
     for answer in answers:

@@ -8,24 +8,24 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
 
 from pydantic import Field
 
-from townhall.api.course import Course
 from townhall.api.forking import Parent, reopened
 from townhall.api.origins import Unreadable
-from townhall.api.running import panel_of
+from townhall.api.plan import RunPlan
+from townhall.api.running import prepare_study
 from townhall.api.settings import Amount, Options, Settings
 from townhall.core.data import Data, Line, Paragraphs
-from townhall.core.direction import STEP
 from townhall.core.errors import InputError
-from townhall.core.events import Waiting
+from townhall.core.events.base import step_types
+from townhall.core.events.teams import Waiting
 from townhall.engine.forks import Fork
 from townhall.engine.loader import load_study
 from townhall.journal import read_revision
 from townhall.journal.inbox import ask_to_stop, leave_answer, leave_decision
-from townhall.journal.pulse import read_pulse
+from townhall.journal.progress import read_progress
 from townhall.journal.schema import FILE
 from townhall.models.embedded.catalogue import CATALOGUE
 from townhall.models.remote.providers import PROVIDERS
@@ -91,7 +91,7 @@ class Actions:
                 change = Branching(**given)
                 forking = functools.partial(self._forking, run, change)
                 return self._in_new_folder(change, f"{run.folder.name} fork", forking)
-            case "stop" if read_pulse(run.folder):
+            case "stop" if read_progress(run.folder):
                 ask_to_stop(run.folder)
             case "answer":
                 answer = Answering(**given)
@@ -187,7 +187,7 @@ class Actions:
             options = {k: it for k, it in options.items() if k not in _OF_A_MODEL}
         settings = Settings(**{**options, "model": model, "out": folder})
         study = load_study(write_study(wishes.draft, self.uploads, folder), allow=self._allow)
-        yield Plan(Course(study, panel_of(study, settings)), settings, folder)
+        yield Plan(RunPlan(study, prepare_study(study, settings)), settings, folder)
 
     @contextlib.contextmanager
     def _parent(self, run: Shown, wishes: Limits, out: Path) -> Iterator[Parent]:
@@ -209,7 +209,7 @@ class Actions:
     @contextlib.contextmanager
     def _forking(self, run: Shown, change: Branching, folder: Path) -> Iterator[Plan]:
         with run.tape() as tape:
-            at = change.at if change.place is None else tape.count(get_args(STEP), change.place) + 1
+            at = change.at if change.place is None else tape.count(step_types(), change.place) + 1
         with self._parent(run, change, folder) as parent:
             news = [{"announce": change.announce}] * bool(change.announce)
             fork = Fork(revision=parent.number, at=at, say=change.say or None, interventions=news)

@@ -6,8 +6,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from townhall.core.events import Joined
-from townhall.core.events.common import public_path
+from townhall.core.events.common import Joined, public_path
 from townhall.reporting.spreadsheet import to_csv
 from townhall.viewer.library import Json, Shown, key_of
 from townhall.viewer.server import dumped

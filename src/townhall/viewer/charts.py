@@ -7,7 +7,8 @@ from statistics import fmean
 from typing import NamedTuple
 
 from townhall.analysis.shares import Estimate
-from townhall.core.events import Answered, Asked, Joined
+from townhall.core.events.common import Joined
+from townhall.polling.events import Answered, Asked
 from townhall.reporting.report import Groups, Report
 from townhall.studies.experiment.report import ExperimentReport
 from townhall.studies.experiment.segments import segments
@@ -15,7 +16,7 @@ from townhall.studies.survey.calibration import with_best
 from townhall.studies.survey.crosstabs import FEWEST, Crosstab, Segment, crosstabs, mark
 from townhall.studies.survey.report import SurveyReport, heading
 from townhall.trials.comparison import Comparison
-from townhall.viewer.library import Absent, Json, Shown, key_of
+from townhall.viewer.library import Json, NotFound, Shown, key_of
 from townhall.viewer.lines import name_of
 
 EVERYONE = "all"
@@ -34,10 +35,10 @@ def charts(run: Shown, by: str, trait: str = "", group: str = "") -> Json:
     """Break down `by` one trait's key, among those in a `group` of another's."""
     report = run.report()
     if not isinstance(report, SurveyReport | ExperimentReport):
-        raise Absent("Only a survey or an experiment has charts.")
+        raise NotFound("Only a survey or an experiment has charts.")
     rows: Sequence[int] = range(len(report.people))
     if trait and not (rows := _grouped(report, trait).get(group, ())):
-        raise Absent("These people have no such group.")
+        raise NotFound("These people have no such group.")
     groups: Groups = {"": rows}
     if by != EVERYONE:
         kept = set(rows)
@@ -66,7 +67,7 @@ def charts(run: Shown, by: str, trait: str = "", group: str = "") -> Json:
 def _grouped(report: Report, key: str) -> Groups:
     for trait in (it for it in report.traits if key_of(it) == key):
         return report.grouped(trait)
-    raise Absent("These people have no such trait.")
+    raise NotFound("These people have no such trait.")
 
 
 def _bar(label: str, it: Estimate, text: str, voices: list[Voice], met: dict[str, Json]) -> Json:

@@ -19,7 +19,7 @@ from townhall.people.disclosure import describe_findings, find_identifying, find
 from townhall.people.formats import SUFFIXES
 from townhall.people.panel import are_invented, table_of
 from townhall.people.records import candidate_columns, label_columns
-from townhall.viewer.library import Absent, Json
+from townhall.viewer.library import Json, NotFound
 
 MOST_UPLOADED = 50
 """Megabytes."""
@@ -114,7 +114,7 @@ class Uploads:
 
     def find(self, name: str) -> Path:
         if name not in self._files:
-            raise Absent("The viewer no longer has that table. Upload it again.")
+            raise NotFound("The viewer no longer has that table. Upload it again.")
         return self._files[name]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from townhall.core.errors import InputError
-from townhall.core.events import Joined
+from townhall.core.events.common import Joined
 from townhall.core.written import Drafts, read_record, replace_files
 from townhall.viewer import pages
 from townhall.viewer.anonymous import without_ids

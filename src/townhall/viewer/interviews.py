@@ -2,13 +2,14 @@
 
 import itertools
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import Annotated
 
 from townhall.api.interviewing import interview
 from townhall.api.settings import Options
 from townhall.core.data import Data, Filled, Line
 from townhall.core.errors import InputError
-from townhall.core.events import Event, Said
+from townhall.core.events.base import EVENT_TYPES
+from townhall.core.events.talk import Said
 from townhall.journal import read_revision
 from townhall.journal.schema import FILE
 from townhall.viewer.library import INTERVIEWS, Json, Shown, key_of
@@ -52,7 +53,7 @@ def ask(run: Shown, given: Question, options: Options) -> Json:
 def _folder(run: Shown, key: str, at: str) -> Path:
     """A run's end may move on. Whoever is there is then asked afresh, and not all over again."""
     with run.tape() as tape:
-        moment = at or tape.count(get_args(Event))
+        moment = at or tape.count(EVENT_TYPES.values())
         folder = run.folder / INTERVIEWS / key_of(repr((tape.head.number, key, moment)))
     if folder.is_symlink() or (folder / FILE).is_symlink():
         raise InputError(f"{folder} is a link, or holds one. Delete it.")

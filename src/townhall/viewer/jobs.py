@@ -10,13 +10,13 @@ from pathlib import Path
 
 from townhall.api import running
 from townhall.api.blocking import block_on
-from townhall.api.course import Course
+from townhall.api.plan import RunPlan
 from townhall.api.settings import Settings
 from townhall.core.console import duration
 from townhall.core.errors import InputError, TownhallError
 from townhall.core.tool import TIMEOUT
 from townhall.journal.inbox import ask_to_stop
-from townhall.journal.pulse import read_pulse
+from townhall.journal.progress import read_progress
 from townhall.reporting.usage import describe_usage
 from townhall.viewer.library import Json
 
@@ -28,7 +28,7 @@ _PATIENCE = TIMEOUT + 5
 class Plan:
     """Work whose input has been checked."""
 
-    course: Course
+    course: RunPlan
     settings: Settings
     journal: Path
     """The folder that holds what is paid for already."""
@@ -60,7 +60,7 @@ class Jobs:
         """A fork's journal says what its parent's does until the fork has begun."""
         results = folder / "results.json"
         has_ended = results.exists() and results.stat().st_mtime > self._started.get(folder, 0)
-        return self.is_busy(folder) and not has_ended and not read_pulse(folder)
+        return self.is_busy(folder) and not has_ended and not read_progress(folder)
 
     def start(self, plan: Plan, held: contextlib.ExitStack) -> None:
         """Take over what is `held`, such as a template's files, until the work ends."""
@@ -77,7 +77,7 @@ class Jobs:
                 logging.getLogger(__name__).exception("The run in %s failed.", folder)
 
         with self._starting:
-            if self.is_busy(folder) or read_pulse(folder):
+            if self.is_busy(folder) or read_progress(folder):
                 raise InputError("This run is going on already.")
             self.failures.pop(folder, None)
             self._started[folder] = time.time()
@@ -86,7 +86,7 @@ class Jobs:
             self._threads[folder] = thread
 
     def close(self) -> None:
-        going = [it for it in self.folders() if self.is_busy(it) and read_pulse(it)]
+        going = [it for it in self.folders() if self.is_busy(it) and read_progress(it)]
         for folder in going:
             ask_to_stop(folder)
         for folder in going:

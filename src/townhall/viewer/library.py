@@ -12,9 +12,10 @@ from typing import Any, TypeVar, cast
 from townhall.api.settings import folder_name
 from townhall.core.errors import InputError
 from townhall.core.text import digest
-from townhall.journal import inbox, pulse, read_revision
+from townhall.journal import inbox, read_revision
+from townhall.journal import progress as pulse
+from townhall.journal.reader import EventReader
 from townhall.journal.schema import FILE
-from townhall.journal.tape import Tape
 from townhall.reporting.outputs import report_for
 from townhall.reporting.report import Report
 from townhall.tools.workspace import FOLDER as WORKSPACE
@@ -28,7 +29,7 @@ _DEEPEST, _MOST_FOLDERS = 3, 10_000
 _REPORTS_KEPT = 4
 
 
-class Absent(InputError):
+class NotFound(InputError):
     """There is no such run, or no such thing in it."""
 
 
@@ -43,8 +44,8 @@ class Shown:
     _known: dict[object, tuple[str, object]] = field(default_factory=dict, compare=False)
     _reading: threading.Lock = field(default_factory=threading.Lock, compare=False)
 
-    def tape(self) -> contextlib.AbstractContextManager[Tape]:
-        return Tape.open(self.folder, self.number)
+    def tape(self) -> contextlib.AbstractContextManager[EventReader]:
+        return EventReader.open(self.folder, self.number)
 
     def stamp(self) -> str:
         """Give a text that changes when the journal does. A reader makes an empty log."""
@@ -61,7 +62,7 @@ class Shown:
             self._known[what] = stamp, find()
         return cast(T, self._known[what][1])
 
-    def read(self, find: Callable[[Tape], T]) -> T:
+    def read(self, find: Callable[[EventReader], T]) -> T:
         """Do as `kept` does. The tape is opened after the stamp is taken, so it is never older."""
 
         def opened() -> T:
@@ -103,7 +104,7 @@ class Library:
             self.runs()
         run = self._shown.get(plain)
         if not (run and _is_plain(run.folder) and (not number or _is_small(number))):
-            raise Absent("There is no such run in this folder.")
+            raise NotFound("There is no such run in this folder.")
         own = Shown(key, run.name, run.folder, int(number)) if number else run
         return self._shown.setdefault(key, own)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from townhall.society import view as world
 from townhall.viewer import charts, interviews, people, ratings, status, transcript, why
-from townhall.viewer.library import Absent, Json, Shown
+from townhall.viewer.library import Json, NotFound, Shown
 
 _WHOLE: dict[str, Callable[[Shown], Json]] = {
     "head": status.row,
@@ -32,5 +32,5 @@ def read(run: Shown, address: str, query: Mapping[str, str]) -> Json:
         function, taken = _PARTS[page]
         return function(run, part, **{it: query[it] for it in taken if it in query})
     if part or page not in _WHOLE:
-        raise Absent("There is no such page.")
+        raise NotFound("There is no such page.")
     return _WHOLE[page](run)

@@ -7,14 +7,17 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 
-from townhall.core import events as e
-from townhall.core.clock import written
-from townhall.core.direction import STEP
+from townhall.core.clock import format_time
+from townhall.core.events.base import Event
+from townhall.core.events.common import Intervened, Joined, Tick
+from townhall.core.events.memory import Faded, Remembered
+from townhall.core.events.talk import Said
 from townhall.journal import Revision
 from townhall.journal.history import deleted_in
-from townhall.journal.tape import UNIT
+from townhall.journal.reader import UNIT
 from townhall.people import Person
-from townhall.viewer.library import Absent, Json, Shown, key_of
+from townhall.studies.town.events import Intended, Moved, Regarded
+from townhall.viewer.library import Json, NotFound, Shown, key_of
 from townhall.viewer.lines import KINDS, line, name_of
 from townhall.viewer.transcript import legend_of
 from townhall.worlds.directing import addresses
@@ -25,30 +28,30 @@ _MOST_LISTED, _MOST_LINES = 2000, 500
 _ACTORS = "speaker", "person", "thinker", "reviewer"
 
 
-def placed(revision: Revision) -> Iterator[tuple[int, e.Event]]:
+def placed(revision: Revision) -> Iterator[tuple[int, Event]]:
     for position, events in enumerate(revision.units()):
         yield from enumerate(events, position * UNIT)
 
 
-def cast(run: Shown) -> dict[str, e.Joined]:
+def cast(run: Shown) -> dict[str, Joined]:
     """Give everyone by their key. An agent who plays no person has only a name."""
     return run.kept("cast", lambda: _cast(run.report().revision))
 
 
-def _cast(revision: Revision) -> dict[str, e.Joined]:
+def _cast(revision: Revision) -> dict[str, Joined]:
     by_name = revision.study["kind"] in _BY_NAME
     joined = {
-        it.name if by_name and not it.tester else it.person: it for it in revision.all(e.Joined)
+        it.name if by_name and not it.tester else it.person: it for it in revision.all(Joined)
     }
-    for it in revision.all(e.Said):
+    for it in revision.all(Said):
         if it.role != "moderator" and it.speaker not in joined:
-            joined[it.speaker] = e.Joined(person="", name=it.speaker, told={})
+            joined[it.speaker] = Joined(person="", name=it.speaker, told={})
     return {key_of(handle): it for handle, it in joined.items()}
 
 
-def someone(run: Shown, key: str) -> e.Joined:
+def someone(run: Shown, key: str) -> Joined:
     if not (found := cast(run).get(key)):
-        raise Absent("There is no such person in this run.")
+        raise NotFound("There is no such person in this run.")
     return found
 
 
@@ -68,12 +71,12 @@ class _Index:
         events = list(placed(revision))
         self.moments = list(_moments(revision.study["kind"], events))
         self.deleted = deleted_in(revision)
-        self.changes = [(at, it) for at, it in events if isinstance(it, e.Intervened) and it.traits]
-        self.by_name: dict[str, list[tuple[int, e.Event]]] = defaultdict(list)
+        self.changes = [(at, it) for at, it in events if isinstance(it, Intervened) and it.traits]
+        self.by_name: dict[str, list[tuple[int, Event]]] = defaultdict(list)
         called: dict[str, str] = {}
         for at, it in events:
             names = {getattr(it, each, "") for each in _ACTORS}
-            if isinstance(it, e.Remembered | e.Faded):
+            if isinstance(it, Remembered | Faded):
                 names = {it.owner, called.setdefault(it.owner, getattr(it, "name", ""))}
             for name in names - {""}:
                 self.by_name[name].append((at, it))
@@ -96,41 +99,41 @@ def person(run: Shown, key: str) -> Json:
         "moments": index.moments,
         "memories": _memories(own, index.deleted),
         "plans": [
-            {"from": at, "stays": [(written(s.start), s.place, s.doing) for s in it.stays]}
+            {"from": at, "stays": [(format_time(s.start), s.place, s.doing) for s in it.stays]}
             for at, it in own
-            if isinstance(it, e.Intended)
+            if isinstance(it, Intended)
         ],
         "doings": [
             {"from": at, "text": f"{it.stay.doing} ({it.stay.place})"}
             for at, it in own
-            if isinstance(it, e.Moved)
+            if isinstance(it, Moved)
         ],
         "opinions": [
             {"from": at, "of": it.other, "text": it.opinion}
             for at, it in own
-            if isinstance(it, e.Regarded)
+            if isinstance(it, Regarded)
         ],
         "lines": [it for it in lines if it.get("person") == key],
     }
 
 
-def _moments(kind: str, events: list[tuple[int, e.Event]]) -> Iterator[Json]:
+def _moments(kind: str, events: list[tuple[int, Event]]) -> Iterator[Json]:
     """Each has `at` as `--at` takes it, and is just before its place."""
     steps = itertools.count(1)
     for place, it in events:
-        if isinstance(it, e.Struck) and (kind == "town" or it.time):
-            at = written(it.time) if kind == "town" else f"round {it.time}"
+        if isinstance(it, Tick) and (kind == "town" or it.time):
+            at = format_time(it.time) if kind == "town" else f"round {it.time}"
             yield {"at": at, "label": at, "place": place, "time": it.time}
-        elif isinstance(it, STEP) and kind in ("discussion", "team"):
+        elif it.is_step and kind in ("discussion", "team"):
             step = next(steps)
             yield {"at": str(step), "label": f"before step {step}", "place": place}
 
 
-def _memories(events: list[tuple[int, e.Event]], deleted: set[str]) -> list[Json]:
+def _memories(events: list[tuple[int, Event]], deleted: set[str]) -> list[Json]:
     found: dict[str, Json] = {}
     for place, it in events:
-        ended = it.ids if isinstance(it, e.Faded) else ()
-        if isinstance(it, e.Remembered) and it.id not in deleted:
+        ended = it.ids if isinstance(it, Faded) else ()
+        if isinstance(it, Remembered) and it.id not in deleted:
             cited = [found[each]["text"] for each in it.cites if each in found]
             own = {"kind": it.kind, "text": it.text, "cites": cited}
             found.setdefault(it.id, own | {"from": 0 if it.carried else place})

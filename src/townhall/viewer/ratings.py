@@ -7,9 +7,10 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from townhall.core.data import Data, Paragraphs
 from townhall.core.errors import InputError
-from townhall.core.events import Began, Posed, Said
+from townhall.core.events.talk import Said
+from townhall.core.events.teams import Began, Posed
 from townhall.core.files import read_text, write_whole
-from townhall.journal.tape import UNIT, Tape
+from townhall.journal.reader import UNIT, EventReader
 from townhall.reporting.spreadsheet import to_jsonl
 from townhall.viewer.library import RATINGS, Json, Shown
 from townhall.viewer.transcript import line_at
@@ -51,7 +52,7 @@ def rate(run: Shown, given: Rating) -> Json:
     return ratings(run)
 
 
-def _prompt(tape: Tape, place: int) -> str:
+def _prompt(tape: EventReader, place: int) -> str:
     """Give the task that a line answers, or else the moderator's last words, or the line before."""
     start, last = place - place % UNIT, ""
     for _, it in tape.events([Began, Said], start, place, backwards=True):

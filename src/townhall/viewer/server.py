@@ -18,7 +18,7 @@ from townhall.core.errors import InputError, TownhallError
 from townhall.core.users_code import in_thread
 from townhall.viewer import drafts, pages
 from townhall.viewer.actions import Actions
-from townhall.viewer.library import Absent, Json, Library
+from townhall.viewer.library import Json, Library, NotFound
 
 STATIC = Path(__file__).with_name("static")
 POLICY = (
@@ -65,7 +65,7 @@ def application(root: Path, token: str, options: Options, allow: Sequence[str]) 
                 return actions.head(library.find(key))
             case ["runs", key, rest]:
                 return pages.read(library.find(key), rest, query)
-        raise Absent("There is no such page.")
+        raise NotFound("There is no such page.")
 
     def act(address: str, body: bytes, query: dict[str, str]) -> Json:
         match address.split("/"):
@@ -75,7 +75,7 @@ def application(root: Path, token: str, options: Options, allow: Sequence[str]) 
                 return actions.start(_object(body))
             case ["runs", key, verb]:
                 return actions.on_run(library.find(key), verb, _object(body))
-        raise Absent("There is no such action.")
+        raise NotFound("There is no such action.")
 
     async def get(request: web.Request) -> web.Response:
         return await _answer(read, request.match_info["address"], dict(request.query))
@@ -155,7 +155,7 @@ async def _answer(work: Callable[..., Json], *given: Any) -> web.Response:
     try:
         body = await in_thread(lambda: dumped(work(*given)))
     except (TownhallError, OSError) as error:
-        return _refusal(404 if isinstance(error, Absent) else 400, str(error))
+        return _refusal(404 if isinstance(error, NotFound) else 400, str(error))
     return web.Response(body=body, content_type="application/json")
 
 

@@ -6,12 +6,12 @@ from dataclasses import asdict, replace
 from townhall.api.interviewing import INTERVIEWED
 from townhall.core.console import duration
 from townhall.core.errors import InputError
-from townhall.core.events import Responded, Waiting
+from townhall.core.events.teams import Responded, Waiting
 from townhall.core.text import count, shortened
 from townhall.journal.inbox import is_asked_to_stop, read_answer
-from townhall.journal.pulse import read_pulse
+from townhall.journal.progress import read_progress
+from townhall.journal.reader import EventReader
 from townhall.journal.schema import FILE
-from townhall.journal.tape import Tape
 from townhall.reporting.effects import figure_of
 from townhall.reporting.outputs import own_files, render
 from townhall.reporting.report import model_of
@@ -20,14 +20,14 @@ from townhall.reporting.usage import describe_usage, dollars
 from townhall.studies import KINDS
 from townhall.studies.team.report import unanswered
 from townhall.tools.oversight import escape_invisible
-from townhall.viewer.library import Absent, Json, Shown
+from townhall.viewer.library import Json, NotFound, Shown
 
 _LARGE = 20 << 20
 """Bytes. A larger journal opens at its transcript, since anything else reads all of it."""
 
 
 def head(run: Shown) -> Json:
-    stamp, pulse = run.stamp(), None if run.number else read_pulse(run.folder)
+    stamp, pulse = run.stamp(), None if run.number else read_progress(run.folder)
     with run.tape() as tape:
         revision, study = tape.head, tape.head.study
     waiting = waiting_in(run)
@@ -67,7 +67,7 @@ def _shown(question: Waiting) -> Json:
     return asdict(question) | {"arguments_text": escape_invisible(arguments)}
 
 
-def _asked(tape: Tape) -> list[Waiting]:
+def _asked(tape: EventReader) -> list[Waiting]:
     if tape.head.complete or tape.head.study["kind"] not in ("team", "usability"):
         return []
     events = [it for _, it in tape.events([Waiting, Responded])]
@@ -75,7 +75,7 @@ def _asked(tape: Tape) -> list[Waiting]:
 
 
 def cost(run: Shown) -> Json:
-    usage = run.read(Tape.usage)
+    usage = run.read(EventReader.usage)
     price = "price unknown" if usage.cost is None else dollars(usage.cost)
     brief = count(usage.calls, "call") + f", {price}" * bool(usage.calls)
     return {"brief": brief, "whole": describe_usage(usage)}
@@ -111,5 +111,5 @@ def file(run: Shown, name: str) -> Json:
     if name == "report.html":
         return {"text": render(run.report())}
     if (content := own_files(run.report()).get(name)) is None:
-        raise Absent("This run has no such file.")
+        raise NotFound("This run has no such file.")
     return {"text": content if isinstance(content, str) else to_csv(content)}

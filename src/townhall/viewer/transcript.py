@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Iterator
 
-from townhall.journal.tape import Tape
-from townhall.viewer.library import Absent, Json, Shown
+from townhall.journal.reader import EventReader
+from townhall.viewer.library import Json, NotFound, Shown
 from townhall.viewer.lines import KINDS, Legend, line, words_in
 
 PAGE = 100
@@ -12,15 +12,15 @@ PAGE = 100
 
 def place_in(text: str) -> int:
     if not (text.isascii() and text.isdigit() and len(text) < 16):
-        raise Absent("This run has no such line.")
+        raise NotFound("This run has no such line.")
     return int(text)
 
 
-def legend_of(run: Shown, tape: Tape) -> Legend:
+def legend_of(run: Shown, tape: EventReader) -> Legend:
     return run.kept("legend", lambda: Legend(tape.head.study["kind"]))
 
 
-def lines_from(run: Shown, tape: Tape, start: int, words: str = "") -> Iterator[Json]:
+def lines_from(run: Shown, tape: EventReader, start: int, words: str = "") -> Iterator[Json]:
     legend, events = legend_of(run, tape), tape.events(KINDS, start, holding=words)
     if words:
         legend.cover_everyone(tape)
@@ -42,14 +42,14 @@ def marks(run: Shown) -> Json:
     return {"marks": run.read(_marks)}
 
 
-def _marks(tape: Tape) -> list[int]:
+def _marks(tape: EventReader) -> list[int]:
     return [0, *itertools.islice(tape.places(KINDS), PAGE, None, PAGE)]
 
 
-def line_at(run: Shown, tape: Tape, place: int) -> Json:
+def line_at(run: Shown, tape: EventReader, place: int) -> Json:
     legend = legend_of(run, tape)
     for _, event in tape.events(KINDS, place, place + 1):
         legend.cover(tape, [event])
         if found := line(place, event, legend):
             return found
-    raise Absent("This run has no such line.")
+    raise NotFound("This run has no such line.")

@@ -1,16 +1,21 @@
 """What led to a line: the calls to the model since the line before, and what was recalled."""
 
-from townhall.core import events as e
+from townhall.core.events.base import Event
+from townhall.core.events.common import Called
+from townhall.core.events.memory import Reasoned, Recalled, Remembered
+from townhall.core.events.teams import Cited, Responded, Retrieved, Used
 from townhall.core.model import spell_calls
 from townhall.core.text import one_line
-from townhall.journal.tape import UNIT, Exchange, Tape
+from townhall.journal.reader import UNIT, EventReader, Exchange
+from townhall.polling.events import Answered
 from townhall.reporting.usage import describe_usage
+from townhall.studies.feed.events import Browsed
 from townhall.viewer.library import Json, Shown
 from townhall.viewer.lines import KINDS
 from townhall.viewer.transcript import legend_of, line_at, place_in
 
 _MOST_CALLS, _LOOK_BACK = 40, 200
-_ON_THE_WAY = e.Reasoned, e.Retrieved, e.Cited, e.Responded, e.Browsed
+_ON_THE_WAY = Reasoned, Retrieved, Cited, Responded, Browsed
 """Lines that come between another and the calls that led to it."""
 
 
@@ -22,7 +27,7 @@ def why(run: Shown, which: str) -> Json:
         told = [_call(it, made) for it in calls[-_MOST_CALLS:] if (made := tape.exchange(it))]
         recalled = _recalled(tape, place, [text for it in told for _, text in it["messages"]])
         options = legend_of(run, tape).options(getattr(event, "question", ""))
-    counted = event.probabilities if isinstance(event, e.Answered) else ()
+    counted = event.probabilities if isinstance(event, Answered) else ()
     return {
         "line": found,
         "calls": told,
@@ -32,31 +37,29 @@ def why(run: Shown, which: str) -> Json:
     }
 
 
-def _causes(tape: Tape, place: int, event: e.Event) -> list[e.Called]:
-    calls, kinds = list[e.Called](), (*KINDS, e.Called)
+def _causes(tape: EventReader, place: int, event: Event) -> list[Called]:
+    calls, kinds = list[Called](), (*KINDS, Called)
     for _, it in tape.events(kinds, place - place % UNIT, place, backwards=True):
-        if isinstance(it, e.Called):
+        if isinstance(it, Called):
             calls += [it] * bool(it.effect)
-        elif isinstance(it, e.Used) and isinstance(event, e.Used) and not calls:
+        elif isinstance(it, Used) and isinstance(event, Used) and not calls:
             continue  # One reply may call several tools.
         elif not isinstance(it, _ON_THE_WAY) or type(it) is type(event):
             break
     return calls[::-1]
 
 
-def _recalled(tape: Tape, place: int, prompts: list[str]) -> list[e.Remembered]:
+def _recalled(tape: EventReader, place: int, prompts: list[str]) -> list[Remembered]:
     """People recall before a talk begins, so go by which of the latest are in the prompts."""
     start = max(place - place % UNIT, place - _LOOK_BACK)
-    recalls = (
-        it for _, it in tape.events([e.Recalled], start, place) if isinstance(it, e.Recalled)
-    )
+    recalls = (it for _, it in tape.events([Recalled], start, place) if isinstance(it, Recalled))
     ids = {id_ for it in recalls for id_ in it.ids} - tape.deleted.keys()
     read = one_line(" ".join(prompts))
-    found = {it.text: it for it in tape.find(e.Remembered, "id", ids).values()}.values()
+    found = {it.text: it for it in tape.find(Remembered, "id", ids).values()}.values()
     return sorted((it for it in found if one_line(it.text)[:80] in read), key=lambda it: it.time)
 
 
-def _call(called: e.Called, exchange: Exchange) -> Json:
+def _call(called: Called, exchange: Exchange) -> Json:
     form, result = exchange.form, exchange.result
     receipt = result.get("receipt", {})
     return {

@@ -10,7 +10,9 @@ from townhall.agents.conditions import Condition
 from townhall.analysis.variety import phrases_of, words_of
 from townhall.core.agent import Agent
 from townhall.core.errors import Unanswered
-from townhall.core.events import Ended, Missed, Reason, Said
+from townhall.core.events.common import Missed
+from townhall.core.events.talk import Said
+from townhall.core.events.teams import Ended, Reason
 from townhall.core.scope import Scope
 from townhall.core.text import count
 from townhall.worlds.conversation import Conversation

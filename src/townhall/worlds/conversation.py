@@ -9,7 +9,8 @@ from townhall.agents.listener import Correction
 from townhall.core.agent import Agent, Say
 from townhall.core.arguments import check_list, check_text, name_of, wrong_type
 from townhall.core.errors import InputError, Unanswered
-from townhall.core.events import Joined, Missed, Role, Said
+from townhall.core.events.common import Joined, Missed
+from townhall.core.events.talk import Role, Said
 from townhall.core.parallel import side_by_side
 from townhall.core.scope import Scope
 from townhall.core.text import nearest

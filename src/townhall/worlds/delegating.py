@@ -57,7 +57,7 @@ class Crew:
 
     async def _allowance(self, scope: Scope) -> Allowance:
         """The limits are journaled, so that a run continued under others takes the same course."""
-        venue, key = scope.venue, scope.key("limits")
+        venue, key = scope.context, scope.key("limits")
         if (limits := venue.stored(key)) is None:
             limits = json.dumps(venue.limits)
             if venue.mode == "live":

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from townhall.core.agent import Agent
 from townhall.core.direction import met
-from townhall.core.events import Intervened, Said
+from townhall.core.events.common import Intervened
+from townhall.core.events.talk import Said
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import name_key
@@ -58,5 +59,5 @@ async def undergone(
                 if (it := getattr(event, key))
             ]
             background = "\n".join(filter(None, [person.background, *told]))
-            person = person._with({"background": background} | event.traits)
+            person = person.with_traits({"background": background} | event.traits)
     return person

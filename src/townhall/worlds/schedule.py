@@ -19,7 +19,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from townhall.core.events import Event
+from townhall.core.events.base import Event
 from townhall.core.scope import Scope
 
 T = TypeVar("T")

@@ -5,7 +5,8 @@ from typing import Any
 
 from townhall.agents.conditions import decide, recent
 from townhall.core.errors import CallFailed, Unanswered
-from townhall.core.events import Said, Waiting
+from townhall.core.events.talk import Said
+from townhall.core.events.teams import Waiting
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import name_key, nearest
@@ -59,7 +60,7 @@ async def by_person(scope: Scope, messages: Sequence[Said], names: Sequence[str]
 
 def by_function(function: Callable[..., Any], everyone: Sequence[str]) -> Selector:
     async def select(scope: Scope, messages: Sequence[Said], names: Sequence[str]) -> str | None:
-        if scope.venue.mode == "rehearsal":
+        if scope.context.mode == "rehearsal":
             return names[0]
         name = await consult(scope, function, messages, names)
         if name is not None and name not in everyone:

@@ -5,7 +5,10 @@ from dataclasses import replace
 
 from townhall.agents.listener import TASK, Direction, Listener
 from townhall.core.agent import Agent, Say
-from townhall.core.events import Ended, Event, Missed, Said
+from townhall.core.events.base import Event
+from townhall.core.events.common import Missed
+from townhall.core.events.talk import Said
+from townhall.core.events.teams import Ended
 from townhall.core.scope import Scope
 from townhall.worlds.conversation import Conversation
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from townhall.analysis.answers import gist
 from townhall.core.agent import Agent
 from townhall.core.errors import Unanswered
-from townhall.core.events import Ended, Reason, Said
+from townhall.core.events.talk import Said
+from townhall.core.events.teams import Ended, Reason
 from townhall.core.parallel import side_by_side
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope

@@ -13,7 +13,7 @@ from townhall.agents.strategies.checks import examples_in
 from townhall.agents.strategies.turn import Strategy, Trace, Turn
 from townhall.core.data import Line
 from townhall.core.errors import Unanswered
-from townhall.core.events import Used, Waiting
+from townhall.core.events.teams import Used, Waiting
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import clipped, count, one_line, shortened

@@ -9,7 +9,8 @@ from pydantic import Field
 
 from townhall.agents.strategies.turn import Strategy, Trace, Turn
 from townhall.core.errors import Unanswered
-from townhall.core.events import Event, Used
+from townhall.core.events.base import Event
+from townhall.core.events.teams import Used
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import clipped, count, one_line, shortened

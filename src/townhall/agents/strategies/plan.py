@@ -10,7 +10,8 @@ from pydantic import BaseModel, Field, create_model
 from townhall.agents.strategies.turn import Strategy, Trace, Turn
 from townhall.core.agent import Say
 from townhall.core.errors import Unanswered
-from townhall.core.events import Event, Used
+from townhall.core.events.base import Event
+from townhall.core.events.teams import Used
 from townhall.core.parallel import side_by_side
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope

@@ -6,7 +6,8 @@ from typing import Annotated
 from pydantic import Field
 
 from townhall.agents.strategies.turn import Strategy, Thinker, Trace, Turn
-from townhall.core.events import Event, Used
+from townhall.core.events.base import Event
+from townhall.core.events.teams import Used
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import count, shortened

@@ -53,7 +53,7 @@ class TreeOfThoughts(Strategy):
         search.trace.record(scope, turn, self, " and ".join(filter(None, [weighed, outcome])))
         if isinstance(search.found, str):
             return search.found
-        if self.solved and not search.found and scope.venue.mode != "rehearsal":
+        if self.solved and not search.found and scope.context.mode != "rehearsal":
             raise Unanswered(_PROMPTS["unsolved"])
         return await turn.answer(scope / "answer", _listed(best.steps) + _PROMPTS["answer"])
 
@@ -144,7 +144,7 @@ class _Search:
         if isinstance(given, str):
             is_new, self.asked[given] = given not in self.asked, None
             return given if is_new else None
-        if given is None and scope.venue.mode == "rehearsal":
+        if given is None and scope.context.mode == "rehearsal":
             return 0  # It could make nothing of the filler.
         if math.isnan(number_of(given)):
             raise CallFailed(f"{evaluate.name} gave {given!r}. Give a number, or a question.")

@@ -11,7 +11,8 @@ from townhall.agents.conditions import decide
 from townhall.agents.context import Context
 from townhall.core.data import Data
 from townhall.core.errors import Unanswered
-from townhall.core.events import Reasoned, State, Step, Used
+from townhall.core.events.memory import Reasoned, State, Step
+from townhall.core.events.teams import Used
 from townhall.core.model import Call, Offer, Request
 from townhall.core.scope import Scope
 from townhall.core.text import clipped

@@ -1,13 +1,14 @@
 """Events of every kind of study."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import field
 
+from townhall.core.events.base import Event, event
 from townhall.core.model import Path, Usage
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Joined:
+@event("Joined")
+class Joined(Event):
     """Someone takes part."""
 
     person: str
@@ -44,8 +45,8 @@ def public_path(steps: Iterable[str], aliases: Mapping[str, str]) -> str:
     return " / ".join(spelled)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Invented:
+@event("Invented", progress=True)
+class Invented(Event):
     """A model wrote the colour of someone who is drawn from a description."""
 
     person: str
@@ -53,8 +54,8 @@ class Invented:
     background: str = ""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Missed:
+@event("Missed", progress=True)
+class Missed(Event):
     """The model refused, or never gave a readable reply. `retry_missing` asks again."""
 
     who: str
@@ -62,11 +63,39 @@ class Missed:
     reason: str
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Called:
+@event("Called")
+class Called(Event):
     """A model's result was used, whether paid for now or in an earlier invocation."""
 
     path: Path
     usage: Usage
     effect: str = ""
     """The start of its key in the journal, which has the prompt and the reply."""
+
+
+@event("Struck", progress=True)
+class Tick(Event):
+    """The clock moved on. What follows began at this time."""
+
+    time: int
+
+
+@event("Intervened")
+class Intervened(Event):
+    """An intervention fired. It does one of these things."""
+
+    time: int = 0
+    to: tuple[str, ...] = ()
+    """Names or ids. Empty for everyone."""
+    announce: str = ""
+    whisper: str = ""
+    traits: dict[str, str] = field(default_factory=dict)
+    objects: dict[str, str] = field(default_factory=dict)
+
+    def describe(self) -> str:
+        who = ", ".join(self.to) or "everyone"
+        if self.announce or self.whisper:
+            verb = "Announced" if self.announce else "Whispered"
+            return f'{verb} to {who}: "{self.announce or self.whisper}"'
+        changes = "; ".join(f"{name} is {it}" for name, it in (self.traits | self.objects).items())
+        return f"For {who}, {changes}." if self.traits else f"In the town, {changes}."

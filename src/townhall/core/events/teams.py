@@ -1,11 +1,12 @@
 """Events of a team at work. Those of one task follow its `Began`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal
 
 from townhall.core.approvals import Decision, parse_arguments
 from townhall.core.errors import InputError
+from townhall.core.events.base import Event, event
 
 Outcome = Literal["ok", "failed", "invalid", "refused"]
 Reason = Literal[
@@ -13,8 +14,8 @@ Reason = Literal[
 ]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Posed:
+@event("Posed")
+class Posed(Event):
     """A task is part of the study."""
 
     task: str
@@ -24,16 +25,16 @@ class Posed:
     scored: bool = False
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Began:
+@event("Began")
+class Began(Event):
     """A team took up a task."""
 
     task: str
     design: str
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Used:
+@event("Used", step=True)
+class Used(Event):
     """An agent called a tool, and this is what it was told."""
 
     agent: str
@@ -45,8 +46,8 @@ class Used:
     """How often an external call was begun. Each may have taken effect."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Waiting:
+@event("Waiting")
+class Waiting(Event):
     """A person is being asked. Until a `Responded` has the same id, the task waits."""
 
     id: str
@@ -80,8 +81,8 @@ class Waiting:
             raise InputError(f"{self.id} is a question for {self.who}, not a call. Use `answer`.")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Responded:
+@event("Responded")
+class Responded(Event):
     """A person answered, or the study's default stood in for them."""
 
     id: str
@@ -92,16 +93,16 @@ class Responded:
     by_default: bool = False
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Retrieved:
+@event("Retrieved")
+class Retrieved(Event):
     """An agent was given passages of its documents to read."""
 
     agent: str
     sources: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Cited:
+@event("Cited")
+class Cited(Event):
     """An agent quoted its documents, and the quotation was looked up."""
 
     agent: str
@@ -110,8 +111,8 @@ class Cited:
     """Empty if no passage that it read has these words."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Ended:
+@event("Ended")
+class Ended(Event):
     """A team's conversation ended."""
 
     reason: Reason
@@ -123,8 +124,8 @@ class Ended:
     """Empty for the outermost team."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Scored:
+@event("Scored", progress=True)
+class Scored(Event):
     """A team is through with a task."""
 
     task: str

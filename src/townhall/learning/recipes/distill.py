@@ -11,14 +11,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from townhall.core.events import Contender, Posed, Scored
+from townhall.core.events.teams import Posed, Scored
 from townhall.core.model import LABELS, Message, Request
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import count
 from townhall.journal import Unit
+from townhall.learning.events import Contender
 from townhall.learning.examples import Example, Lesson
-from townhall.learning.recipe import Material, Recipe, Seat
+from townhall.learning.recipe import EvalContext, Material, Recipe
 
 _PROMPTS = load_prompts(__package__, "distill")
 MACHINES, PULLS, PAYS = 4, 16, 0.8
@@ -49,7 +50,7 @@ class Distill(Recipe):
     def identity(self) -> object:
         return MACHINES, PULLS, PAYS
 
-    async def material(self, seat: Seat, round_: int) -> Material:
+    async def material(self, seat: EvalContext, round_: int) -> Material:
         size, half = self.steps_for(0) * self.batch, PULLS // 2
         made = [_history(seeded(self.seed, "history", str(number))) for number in range(size)]
         lessons, plain = ([_lesson(it, start) for it in made] for start in (0, half))
@@ -57,7 +58,7 @@ class Distill(Recipe):
             lessons, f"The learner played {count(size, 'history', 'histories')}.", plain
         )
 
-    async def examine(self, seat: Seat, contender: Contender) -> None:
+    async def examine(self, seat: EvalContext, contender: Contender) -> None:
         names = [str(number) for number in range(1, _WORLDS + 1)]
         with seat.progress(2 * _WORLDS, "halves of games"):
             await seat.run.play(

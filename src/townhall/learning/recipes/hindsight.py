@@ -12,14 +12,15 @@ from typing import Any, ClassVar
 
 from townhall.agents.assistant import PROMPTS as ASSISTANT
 from townhall.core.errors import InputError
-from townhall.core.events import Contender, Posed, Scored
+from townhall.core.events.teams import Posed, Scored
 from townhall.core.model import Message, Request
 from townhall.core.prompts import load_prompts
 from townhall.core.text import count, name_key, shortened
 from townhall.journal import record
 from townhall.learning.attempts import Attempt
+from townhall.learning.events import Contender
 from townhall.learning.examples import Example, Lesson, worded
-from townhall.learning.recipe import FEWEST_HELD, Material, Recipe, Seat, held_out
+from townhall.learning.recipe import FEWEST_HELD, EvalContext, Material, Recipe, held_out
 from townhall.learning.recipes.teams import OnTasks
 from townhall.people.values import is_number, standardise, stated_values
 from townhall.studies.team.tasks import Task, read_tasks
@@ -36,7 +37,7 @@ Pair = tuple[Attempt, Attempt]
 class FromScores(OnTasks):
     control: ClassVar[str] = _CONTROL
 
-    async def material(self, seat: Seat, round_: int) -> Material:
+    async def material(self, seat: EvalContext, round_: int) -> Material:
         return _material(await self._attempts(seat, round_, exploring=True))
 
 
@@ -70,11 +71,11 @@ class FromRatings(Recipe):
     def identity(self) -> object:
         return [it.task.fields for it in self._rated], [best.task.id for _, best in self._held]
 
-    async def material(self, seat: Seat, round_: int) -> Material:
+    async def material(self, seat: EvalContext, round_: int) -> Material:
         ids = {best.task.id for _, best in self._held}
         return _material([it for it in self._rated if it.task.id not in ids])
 
-    async def examine(self, seat: Seat, contender: Contender) -> None:
+    async def examine(self, seat: EvalContext, contender: Contender) -> None:
         assert seat.surprises
         found = await seat.surprises([worded(it.final) for pair in self._held for it in pair])
         losses, events = [loss / tokens for loss, tokens in found], list[Posed | Scored]()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from townhall.core.text import count
 from townhall.learning.attempts import Attempt
-from townhall.learning.recipe import Material, Seat
+from townhall.learning.recipe import EvalContext, Material
 from townhall.learning.recipes.teams import OnTasks
 
 
@@ -13,7 +13,7 @@ class Imitate(OnTasks):
     def _settles(self, attempt: Attempt) -> bool:
         return attempt.score == 1
 
-    async def material(self, seat: Seat, round_: int) -> Material:
+    async def material(self, seat: EvalContext, round_: int) -> Material:
         made = await self._attempts(seat, round_, exploring=False)
         right = {it.task.key: it for it in made if self._settles(it)}
         account = (

@@ -10,15 +10,16 @@ import numpy as np
 from townhall.analysis.groups import group
 from townhall.analysis.scoring import RIDGE
 from townhall.analysis.shares import Array
-from townhall.core.events import Contender, Observed
 from townhall.core.model import LABELS, Message, Request, lettered
 from townhall.core.scope import seeded
 from townhall.core.text import count
 from townhall.engine.study import stored
+from townhall.learning.events import Contender
 from townhall.learning.examples import Example, Lesson
-from townhall.learning.recipe import Material, Recipe, Seat, held_out
+from townhall.learning.recipe import EvalContext, Material, Recipe, held_out
 from townhall.models.asking import CHOICE_LEAD
 from townhall.people import Person
+from townhall.polling.events import Observed
 from townhall.polling.interview import respondent
 from townhall.polling.questions import Item
 from townhall.studies import Backtest
@@ -45,7 +46,7 @@ class Shares(Recipe):
 
     def __post_init__(self) -> None:
         self.study = self.study.model_copy(update={"asking": ("probabilities", "softened")})
-        panel = self.study._gathered(self.seed)
+        panel = self.study.prepare_and_check(self.seed)
         assert isinstance(panel, Hidden)
         items = [it for it in self.study._items(panel) if len(it.asked.options) <= len(LABELS)]
         # The rows of a grid are too much alike to be on both sides.
@@ -78,10 +79,10 @@ class Shares(Recipe):
     def identity(self) -> object:
         return self._held.identity(), self._held.scored
 
-    async def examine(self, seat: Seat, contender: Contender) -> None:
+    async def examine(self, seat: EvalContext, contender: Contender) -> None:
         await seat.play(self.study, self._held)
 
-    async def material(self, seat: Seat, round_: int) -> Material:
+    async def material(self, seat: EvalContext, round_: int) -> Material:
         real, size = self._held.real, self.steps_for(0) * self.batch
         crowd, rng = _Crowd(real), seeded(self.seed, "people")
         drawn = rng.choices(range(len(real)), [it.weight for it in real], k=size)
@@ -97,7 +98,7 @@ class Shares(Recipe):
         share = rng.random() ** 2
         traits = [it for it in told if rng.random() < share] or rng.sample([*told], bool(told))
         system = Message(
-            "system", respondent(Person(traits={it: told[it] for it in traits}))._system
+            "system", respondent(Person(traits={it: told[it] for it in traits})).system_prompt
         )
         examples = []
         for item in rng.sample(self._open, min(_QUESTIONS, len(self._open))):

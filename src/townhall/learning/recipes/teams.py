@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from townhall.core.errors import InputError
-from townhall.core.events import Contender
 from townhall.core.scope import seeded
 from townhall.core.text import count, digest, name_key
 from townhall.engine.study import stored
 from townhall.learning.attempts import Attempt, attempts_of
-from townhall.learning.recipe import MOST_HELD, Recipe, Seat, held_out
+from townhall.learning.events import Contender
+from townhall.learning.recipe import MOST_HELD, EvalContext, Recipe, held_out
 from townhall.studies import Team
 from townhall.studies.team.scoring import is_scored
 from townhall.studies.team.study import Work
@@ -29,11 +29,11 @@ def alone(team: Team) -> Team:
         "has a tool that does not say what it is, which every attempt would call again. If that "
         "is safe, give it `kind: pure`": "undeclared" in effects_in(team),
         "asks a person, who would be asked in every attempt. Take that out": any(
-            isinstance(it, UserProxy) and it._may_ask for it in team._everyone()
+            isinstance(it, UserProxy) and it.may_ask for it in team.all_members()
         ),
         "gives each agent a `model` of its own, so the tuned one would play no part. Take one "
-        "out": all(it.model for it in team._everyone() if isinstance(it, Assistant))
-        and not any(isinstance(it, Played) for it in team._everyone()),
+        "out": all(it.model for it in team.all_members() if isinstance(it, Assistant))
+        and not any(isinstance(it, Played) for it in team.all_members()),
         "has `memory` or `skills`, by which one attempt would help the next. Take them out": (
             remembers(team)
         ),
@@ -86,14 +86,14 @@ class OnTasks(Recipe):
         held, team = [it.id for it in self._held.tasks], stored(self.team)
         return team, self.work.identity(), held, self.attempts, len(self.past)
 
-    async def examine(self, seat: Seat, contender: Contender) -> None:
+    async def examine(self, seat: EvalContext, contender: Contender) -> None:
         await seat.play(self.team, self._held)
 
     def _settles(self, attempt: Attempt) -> bool:
         """Say whether it leaves nothing to be gained from another try at its task."""
         return False
 
-    async def _attempts(self, seat: Seat, round_: int, *, exploring: bool) -> list[Attempt]:
+    async def _attempts(self, seat: EvalContext, round_: int, *, exploring: bool) -> list[Attempt]:
         """Make this round's, and give them with all those before. A second try always explores."""
         with seat.progress(
             self.attempts * len(self._open.tasks), f"attempts (round {round_})"

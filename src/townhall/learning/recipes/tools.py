@@ -13,7 +13,7 @@ from townhall.core.errors import InputError
 from townhall.core.text import count
 from townhall.learning.attempts import Attempt
 from townhall.learning.examples import Example, Lesson, Worded, worded
-from townhall.learning.recipe import Material, Seat
+from townhall.learning.recipe import EvalContext, Material
 from townhall.learning.recipes.teams import OnTasks
 
 _LEAST_GAIN, _LEAST_SHARE = 1.0, 0.5
@@ -24,7 +24,7 @@ _WORD = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?|\w+")
 @dataclass(kw_only=True)
 class Tools(OnTasks):
     def __post_init__(self) -> None:
-        if not any(getattr(it, "tools", ()) for it in self.team._everyone()):
+        if not any(getattr(it, "tools", ()) for it in self.team.all_members()):
             raise InputError("This team has no `tools` to learn the use of. Give an agent some.")
         super().__post_init__()
         self._helpful: dict[str, Lesson] = {}
@@ -33,7 +33,7 @@ class Tools(OnTasks):
     def _settles(self, attempt: Attempt) -> bool:
         return bool(_proven(attempt))
 
-    async def material(self, seat: Seat, round_: int) -> Material:
+    async def material(self, seat: EvalContext, round_: int) -> Material:
         made = await self._attempts(seat, round_, exploring=True)
         proven = {it.task.key: lesson for it in made if (lesson := _proven(it))}
         rest = [it for it in made[self._weighed :] if it.task.key not in proven]
@@ -49,7 +49,7 @@ class Tools(OnTasks):
             f"{count(len(proven), 'task')}. For {len(lessons) - len(proven):,} more, it {how}.",
         )
 
-    async def _weigh(self, seat: Seat, attempts: Sequence[Attempt]) -> None:
+    async def _weigh(self, seat: EvalContext, attempts: Sequence[Attempt]) -> None:
         """Compare the loss after the results with that before any call, and with no results."""
         assert seat.surprises
         mended = [(it, lesson) for it in attempts for lesson in _mended(it)]

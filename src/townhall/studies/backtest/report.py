@@ -13,7 +13,7 @@ from townhall.analysis import scoring
 from townhall.analysis.groups import NOT_STATED, group
 from townhall.analysis.scoring import Group, Guess, Mask, Score, Truth
 from townhall.analysis.shares import Array, Estimate
-from townhall.core.events import Asked, Leak, Missed, Observed, Primed, Probed, Verdict, Way
+from townhall.core.events.common import Missed
 from townhall.core.text import count, name_key
 from townhall.journal import Revision
 from townhall.polling.elicitation import (
@@ -24,6 +24,7 @@ from townhall.polling.elicitation import (
     tilt_of,
     tilts_for,
 )
+from townhall.polling.events import Asked, Leak, Observed, Primed, Probed, Verdict, Way
 from townhall.polling.orders import Order
 from townhall.polling.questionnaire import merged
 from townhall.polling.tally import positions

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, PrivateAttr
 
 from townhall.core.data import Names, listed
 from townhall.core.errors import Unanswered
-from townhall.core.events import Leak, Missed, Primed, Variant, WayName
+from townhall.core.events.common import Missed
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import digest
@@ -18,6 +18,7 @@ from townhall.engine.study import check_by, roster
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, SettingError, gather
 from townhall.polling.elicitation import source_of
+from townhall.polling.events import Leak, Primed, Variant, WayName
 from townhall.polling.interview import hear
 from townhall.polling.leaks import hide_leaks
 from townhall.polling.observed import read_real_answers
@@ -64,7 +65,7 @@ class Backtest(Questionnaire):
         single = (item for item in items_of(self.questions) if item.asked.form in ("single", "nps"))
         return [item for item in single if not item.draws_on]
 
-    def _panel(self, seed: int) -> Panel:
+    def prepare(self, seed: int) -> Panel:
         people, size = self.people, SAMPLE
         if not isinstance(people, tuple):
             people, size = (
@@ -104,7 +105,7 @@ class Backtest(Questionnaire):
         drawn = _by_weight([by_id[it.person] for it in known], size, seed)
         return Hidden(drawn, drawn, everyone.notes, real=known, scored=ids, leaks=tuple(leaks))
 
-    def _steps(self, panel: Panel) -> tuple[int, str]:
+    def size(self, panel: Panel) -> tuple[int, str]:
         plans = self._plans(panel, 0)
         return sum(len(probes) for _, _, probes in plans) * len(self._sources), "steps"
 
@@ -138,7 +139,7 @@ class Backtest(Questionnaire):
             [probe for pair in zip(forward, back, strict=True) for probe in pair],
         )
 
-    async def _play(self, run: Run, panel: Panel) -> None:
+    async def execute(self, run: Run, panel: Panel) -> None:
         assert isinstance(panel, Hidden)
         items = self._items(panel)
         asked = record("questions", [item.asked for item in items])

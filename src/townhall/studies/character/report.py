@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from townhall.core.events import Checked
 from townhall.journal import Revision
 from townhall.reporting.report import Report
 from townhall.reporting.spreadsheet import to_csv
+from townhall.studies.character.events import Checked
 
 _MEANING = {
     "own voice": "answers were told from another person's, where chance would tell half",

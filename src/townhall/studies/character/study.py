@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from townhall.agents import Actor
 from townhall.core.errors import Unanswered
-from townhall.core.events import Checked, Missed
+from townhall.core.events.common import Missed
 from townhall.core.model import Message, Request, lettered
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
@@ -19,6 +19,7 @@ from townhall.engine.study import Study, roster
 from townhall.journal import Run, Unit
 from townhall.models.asking import ask_choice
 from townhall.people import Panel, Person, SettingError, gather
+from townhall.studies.character.events import Checked
 
 _PROMPTS = load_prompts(__package__, "character")
 _OPENERS = ("day", "worry")
@@ -33,16 +34,16 @@ class CharacterCheck(Study):
 
         def __init__(self, **fields: Any) -> None: ...
 
-    def _panel(self, seed: int) -> Panel:
+    def prepare(self, seed: int) -> Panel:
         panel = gather(self.people, seed)
         if not panel.traits():
             raise SettingError("these people have no traits to keep to. Add some.", "people")
         return panel
 
-    def _steps(self, panel: Panel) -> tuple[int, str]:
+    def size(self, panel: Panel) -> tuple[int, str]:
         return len(panel.people) * (len(_OPENERS) + 1), "tests"
 
-    async def _play(self, run: Run, panel: Panel) -> None:
+    async def execute(self, run: Run, panel: Panel) -> None:
         others = [*panel.people[1:], panel.people[0]] if panel.people[1:] else [_STRANGER]
         units = [
             Unit(

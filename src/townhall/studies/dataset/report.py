@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import Any
 
 from townhall.analysis.variety import Variety, variety
-from townhall.core.events import Discarded, Written
 from townhall.core.text import count, name_key
 from townhall.journal import Revision
+from townhall.records.events import Discarded, Written
 from townhall.records.shapes import Slot, cell, prose, spelt
 from townhall.reporting.report import Report
 from townhall.reporting.spreadsheet import to_csv, to_jsonl

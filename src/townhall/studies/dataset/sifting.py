@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from townhall.analysis.variety import duplicates, words_of
-from townhall.core.events import Discarded, Written
 from townhall.records import shapes
+from townhall.records.events import Discarded, Written
 from townhall.records.shapes import Slot
 
 _CHECKED_TAKES = 2

@@ -18,7 +18,7 @@ from pydantic import Field, model_validator
 from townhall.agents import Actor
 from townhall.core.data import Filled, Names, Paragraphs, mistake
 from townhall.core.errors import Unanswered
-from townhall.core.events import Missed, Written
+from townhall.core.events.common import Missed
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import name_key, nearest
@@ -28,6 +28,7 @@ from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, gather
 from townhall.people.shares import deal, headcount
 from townhall.records import shapes
+from townhall.records.events import Written
 from townhall.records.shapes import Record, Shape, Slot
 from townhall.studies.dataset.labels import Quotas, doubts, label_shares
 from townhall.studies.dataset.sifting import sift
@@ -98,13 +99,13 @@ class Dataset(Directed):
                 raise mistake(f"{key}: {error}", "quotas", key) from None
         return shares
 
-    def _panel(self, seed: int) -> Panel:
+    def prepare(self, seed: int) -> Panel:
         return gather(self.people, seed)
 
-    def _steps(self, panel: Panel) -> tuple[int, str]:
+    def size(self, panel: Panel) -> tuple[int, str]:
         return self.records, "records"
 
-    async def _play(self, run: Run, panel: Panel) -> None:
+    async def execute(self, run: Run, panel: Panel) -> None:
         await run.play([roster(panel)])
         dealt = {
             name: [[*shares][at] for at in deal([*shares.values()], self.records, run.seed, name)]
@@ -161,7 +162,7 @@ class Dataset(Directed):
         ]
         form, tokens = shapes.form_of(shape), shapes.tokens_for(shape)
         try:
-            reply = await Actor(await undergone(scope, order.writer), brief)._fill(
+            reply = await Actor(await undergone(scope, order.writer), brief).answer_as(
                 scope, "".join(cue), form, tokens
             )
         except Unanswered:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import partial
 
 from townhall.core.errors import Unanswered
-from townhall.core.events import Listed
 from townhall.core.model import Message, Request
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
@@ -13,6 +12,7 @@ from townhall.journal import Run, Unit
 from townhall.models.asking import ask_typed
 from townhall.records import shapes
 from townhall.records.shapes import Record, Slot
+from townhall.studies.dataset.events import Listed
 
 _PROMPTS = load_prompts(__package__, "dataset")
 _SUBJECTS = 8, 40

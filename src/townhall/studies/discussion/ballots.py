@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from townhall.core.events import Asked, Voted
 from townhall.core.text import count
+from townhall.polling.events import Asked, Voted
 
 
 class Ballot:

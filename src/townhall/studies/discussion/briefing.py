@@ -8,13 +8,13 @@ from typing import Any
 from pydantic import model_validator
 
 from townhall.core.data import Data, Names
-from townhall.core.events import Briefed
 from townhall.core.inputs import InputFile
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.memory.documents import by_relevance, fitting
 from townhall.memory.vectors import embed_all
 from townhall.people import Person
+from townhall.studies.discussion.events import Briefed
 
 _PROMPTS = load_prompts(__package__, "room")
 _USUAL_TOKENS, _PASSAGE = 4000, 400

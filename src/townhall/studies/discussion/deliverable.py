@@ -9,15 +9,18 @@ from townhall.agents import Actor
 from townhall.analysis.variety import SAME_MEANING, duplicates
 from townhall.core.data import Data, Filled, Line, Paragraphs, mistake
 from townhall.core.errors import Unanswered
-from townhall.core.events import Discarded, Missed, Offered, Reviewed, Written
+from townhall.core.events.common import Missed
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import one_line
 from townhall.engine.study import Who
 from townhall.models.asking import both_ways
 from townhall.records import shapes
+from townhall.records.events import Discarded, Written
 from townhall.records.shapes import Record, Shape
+from townhall.studies.discussion.events import Reviewed
 from townhall.studies.discussion.group import MODERATOR, Gathering
+from townhall.trials.events import Offered
 from townhall.trials.settings import Asking
 from townhall.trials.trial import Trial
 
@@ -53,7 +56,7 @@ class Deliverable(Data):
         if self.test and self.count:
             if self.test.design in ("price", "conjoint"):
                 raise mistake("the design is monadic, paired or maxdiff.", "test", "design")
-            self.test._check_asking(self.test.design or "monadic", self.count, "test")
+            self.test.check_asking(self.test.design or "monadic", self.count, "test")
         return self
 
     def _text(self, record: Record) -> str:
@@ -91,7 +94,7 @@ class Deliverable(Data):
         cue = _PROMPTS[prompt].format(what=self.name, about=about, shape=shape)
         form, tokens = shapes.form_of(self.fields), shapes.tokens_for(self.fields)
         return shapes.record_of(
-            await actor._fill(scope, cue, form, tokens, 0.7 if self.count else 0.2)
+            await actor.answer_as(scope, cue, form, tokens, 0.7 if self.count else 0.2)
         )
 
     async def _propose(self, scope: Scope, topic: str, actors: Sequence[Actor]) -> None:
@@ -152,7 +155,7 @@ class Deliverable(Data):
             text = one_line(" ".join(f"{part.rstrip('.')}." for part in parts))
             text = _PROMPTS["read_out"].format(what=self.name, text=text)
             met.room.broadcast(text, speaker=MODERATOR)
-            met.moderator._remember(_PROMPTS["asked"], text)
+            met.moderator.remember_exchange(_PROMPTS["asked"], text)
             # All make up their minds before any is heard, so that nobody follows the first.
             reviews = [it for actor in met.actors if (it := await _review(at, actor, take))]
             for review in reviews:

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from townhall.core.events import Discarded, Reviewed, Written
 from townhall.journal import Revision
+from townhall.records.events import Discarded, Written
 from townhall.records.shapes import cell, spelt
 from townhall.reporting.spreadsheet import to_csv
+from townhall.studies.discussion.events import Reviewed
 from townhall.studies.experiment.report import ExperimentReport
 from townhall.trials.comparison import Row
 

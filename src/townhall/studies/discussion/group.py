@@ -8,13 +8,14 @@ from typing import Any, cast
 
 from townhall.agents import Actor
 from townhall.core.errors import Unanswered
-from townhall.core.events import Asked, Briefed
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.engine.actors import Endowment
+from townhall.engine.actors import ActorFactory
 from townhall.people import Person
+from townhall.polling.events import Asked
 from townhall.polling.votes import vote
 from townhall.studies.discussion.briefing import with_documents
+from townhall.studies.discussion.events import Briefed
 from townhall.worlds import Conversation
 
 _INTERVIEW, _ROOM = load_prompts(__package__, "interview"), load_prompts(__package__, "room")
@@ -40,7 +41,7 @@ class Agenda:
     """The names of the pairs who may speak aside."""
     breaks: Mapping[int, str]
     """The time that passes before a question, by its position."""
-    endowment: Endowment
+    endowment: ActorFactory
 
     def identity(self) -> object:
         return asdict(replace(self, endowment=cast(Any, None)))
@@ -86,7 +87,7 @@ async def hold(scope: Scope, agenda: Agenda, people: Sequence[Person]) -> Gather
         if number < len(questions):
             question = await agenda.question(scope, number, actors)
             room.broadcast(question, speaker=MODERATOR)
-            moderator._remember(prompts["opening"], question)
+            moderator.remember_exchange(prompts["opening"], question)
         else:
             angle = angles[(number - len(questions)) % len(angles)]
             cue = prompts["follow_up"].format(topic=agenda.topic, angle=angle)
@@ -129,7 +130,7 @@ async def interview(agenda: Agenda, person: Person, scope: Scope) -> None:
     for number in range(1 + len(agenda.guide)):
         question = await agenda.question(scope, number, [actor])
         room.broadcast(question, speaker=MODERATOR)
-        asker._remember(_INTERVIEW["ask"], question)
+        asker.remember_exchange(_INTERVIEW["ask"], question)
         answered = await room.turn(
             actor, _INTERVIEW["answer"].format(name=actor.name, manner=manner)
         )

@@ -3,25 +3,19 @@
 from collections.abc import Iterator
 from typing import Any
 
-from townhall.core.events import (
-    Asked,
-    Briefed,
-    Judged,
-    Missed,
-    Reasoned,
-    Recalled,
-    Said,
-    Theme,
-    Thought,
-    Voted,
-)
+from townhall.core.events.common import Missed
+from townhall.core.events.memory import Reasoned, Recalled
+from townhall.core.events.talk import Said, Theme, Thought
 from townhall.journal import Revision
+from townhall.polling.events import Asked, Voted
+from townhall.records.events import Judged
 from townhall.records.readings import Readings
 from townhall.reporting.report import Report
 from townhall.reporting.spreadsheet import to_jsonl
 from townhall.reporting.transcript import as_line
 from townhall.studies.discussion.ballots import Ballot
 from townhall.studies.discussion.deliverable_report import Agreement, Proposals, markdown
+from townhall.studies.discussion.events import Briefed
 
 
 class DiscussionReport(Report):

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from townhall.agents.faculties import Faculties
+from townhall.agents.config import AgentConfig
 from townhall.core.data import Data, Filled, Line, Paragraphs, listed, mistake, several
 from townhall.core.errors import Unanswered
-from townhall.core.events import Briefed, Missed, Said, Written
+from townhall.core.events.common import Missed
+from townhall.core.events.talk import Said
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import name_key
-from townhall.engine.actors import Endowment
+from townhall.engine.actors import ActorFactory
 from townhall.engine.interventions import Directed
 from townhall.engine.study import roster
 from townhall.engine.ties import Relationship, Roll, people_called
@@ -24,9 +25,11 @@ from townhall.people import Panel, Person, SettingError, gather
 from townhall.people.names import with_names
 from townhall.polling.questions import items_of
 from townhall.polling.votes import Votes
+from townhall.records.events import Written
 from townhall.records.reading import Reading
 from townhall.studies.discussion.briefing import Document, acquainted, brief
 from townhall.studies.discussion.deliverable import Deliverable
+from townhall.studies.discussion.events import Briefed
 from townhall.studies.discussion.group import MODERATOR, Agenda, hold, interview
 from townhall.studies.discussion.themes import find_themes
 
@@ -52,7 +55,7 @@ class _Invited(Panel):
     documents: Sequence[Briefed]
     ties: Sequence[tuple[tuple[str, ...], str]]
     testers: Panel | None
-    endowment: Endowment
+    endowment: ActorFactory
 
     def identity(self) -> object:
         more = [*map(asdict, self.documents), *([self.testers.identity()] if self.testers else ())]
@@ -74,7 +77,7 @@ class Session(Data):
     ask: Annotated[_Guide, Field(min_length=1)]
 
 
-class Discussion(Faculties, Reading, Directed):
+class Discussion(AgentConfig, Reading, Directed):
     kind: Literal["discussion"] = "discussion"
     topic: Annotated[Paragraphs, Filled]
     """The moderator's opening words."""
@@ -134,7 +137,7 @@ class Discussion(Faculties, Reading, Directed):
             raise mistake("follow_ups is for `format: interviews`. Remove it.", "follow_ups")
         return self
 
-    def _panel(self, seed: int) -> Panel:
+    def prepare(self, seed: int) -> Panel:
         panel = gather(self.people, seed, called=people_called(self))
         most = MOST_INTERVIEWED if self.format == "interviews" else MOST_PEOPLE
         if len(panel.people) > most:
@@ -164,8 +167,8 @@ class Discussion(Faculties, Reading, Directed):
         testers = self._testers(seed)
         notes = [*panel.notes, *(testers.notes if testers else ())]
         if self.deliverable and self.deliverable.test:
-            notes += self.deliverable.test._read_scale(testers or panel, "deliverable", "test")
-        endowment = Endowment.of(self, panel, notes)
+            notes += self.deliverable.test.read_scale(testers or panel, "deliverable", "test")
+        endowment = ActorFactory.of(self, panel, notes)
         return _Invited(
             named,
             named,
@@ -184,7 +187,7 @@ class Discussion(Faculties, Reading, Directed):
         except SettingError as error:
             raise SettingError(str(error), "deliverable", "test", *error.place) from None
 
-    def _steps(self, panel: Panel) -> tuple[int, str]:
+    def size(self, panel: Panel) -> tuple[int, str]:
         turns = self.rounds * (1 + self.follow_ups * (self.format == "interviews"))
         steps = len(panel.people) * (turns + 2 * len(self.poll or ())) + self.rounds * self.asides
         if not self.deliverable:
@@ -193,7 +196,7 @@ class Discussion(Faculties, Reading, Directed):
             self.deliverable.count or (1 + len(panel.people)) * (1 + self.deliverable.revisions)
         ), "steps"
 
-    async def _play(self, run: Run, panel: Panel) -> None:
+    async def execute(self, run: Run, panel: Panel) -> None:
         assert isinstance(panel, _Invited)
         names = {person.id: person.name for person in panel.people}
         people = [acquainted(person, panel.ties, names) for person in panel.people]
@@ -224,7 +227,7 @@ class Discussion(Faculties, Reading, Directed):
             breaks=self._breaks,
             endowment=panel.endowment,
         )
-        await run.play(self._talks(agenda, people, self._steps(panel)[0]))
+        await run.play(self._talks(agenda, people, self.size(panel)[0]))
         if run.problem:
             return
         transcript = run.events(Said)

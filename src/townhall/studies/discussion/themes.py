@@ -14,7 +14,7 @@ from pydantic import AfterValidator, BaseModel, Field, create_model
 
 from townhall.core.data import Filled
 from townhall.core.errors import Overflow
-from townhall.core.events import Said, Theme
+from townhall.core.events.talk import Said, Theme
 from townhall.core.model import Message, Request, estimate_tokens
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from townhall.analysis.past import blend
+from townhall.analysis.ridge_ranker import blend
 from townhall.analysis.shares import Estimate, weighted_shares
-from townhall.core.events import Backcast, Forecast, Replayed
+from townhall.studies.experiment.events import Backcast, Forecast, Replayed
 from townhall.studies.experiment.learning import CLEAR
 from townhall.trials.comparison import Comparison
 

@@ -6,15 +6,16 @@ from functools import partial
 
 import numpy as np
 
-from townhall.analysis.past import FOLDS, Learner, log_rates
+from townhall.analysis.ridge_ranker import FOLDS, Learner, log_rates
 from townhall.analysis.variety import nearest_cosines
-from townhall.core.events import Backcast, Forecast, Offered, Replayed
 from townhall.core.scope import Scope
 from townhall.core.text import digest
 from townhall.journal import Run, Unit
 from townhall.memory.vectors import embed_all
 from townhall.people import Person
+from townhall.studies.experiment.events import Backcast, Forecast, Replayed
 from townhall.studies.experiment.history import PastTest
+from townhall.trials.events import Offered
 from townhall.trials.trial import Trial, mean_liking
 
 CLEAR = 3.0

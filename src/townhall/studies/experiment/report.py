@@ -4,18 +4,14 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from townhall.core.events import (
-    Backcast,
-    Forecast,
-    Offered,
-    Replayed,
-)
 from townhall.journal import Revision
 from townhall.reporting.report import Report, trust
 from townhall.reporting.spreadsheet import to_csv
+from townhall.studies.experiment.events import Backcast, Forecast, Replayed
 from townhall.studies.experiment.forecast import Outlook
 from townhall.studies.experiment.segments import Segment, segments
 from townhall.trials.comparison import MARGIN, Answers, Comparison
+from townhall.trials.events import Offered
 from townhall.trials.stored_scales import read_ratings
 from townhall.trials.tastes import Tastes
 

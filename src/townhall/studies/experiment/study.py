@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from townhall.core.data import Filled, Line, Names, Paragraphs, mistake
-from townhall.core.events import Design, Offered
 from townhall.engine.interventions import Directed
 from townhall.engine.study import check_by, roster
 from townhall.engine.ties import people_called
@@ -16,6 +15,7 @@ from townhall.people import Panel, gather
 from townhall.studies.experiment.history import History, PastTest, read_history
 from townhall.studies.experiment.images import check_sight
 from townhall.studies.experiment.learning import learn
+from townhall.trials.events import Design, Offered
 from townhall.trials.prices import Price, Prices, amount_in
 from townhall.trials.settings import Asking, Levels, Stimuli
 from townhall.trials.trial import Trial
@@ -90,17 +90,17 @@ class Experiment(Asking, Directed):
                 raise mistake(f"{name} needs two or more levels.", "attributes", name)
         if self.history and not all(it.text for it in self.stimuli):
             raise mistake("past tests are learned from as text. Give each stimulus one.", "history")
-        self._check_asking(design, len(self.stimuli))
+        self.check_asking(design, len(self.stimuli))
         return self
 
     @property
-    def _shows_images(self) -> bool:
+    def shows_images(self) -> bool:
         return any(it.image for it in self.stimuli)
 
-    def _panel(self, seed: int) -> Panel:
+    def prepare(self, seed: int) -> Panel:
         panel = gather(self.people, seed, called=people_called(self))
         check_by(self.by, panel)
-        panel.notes.extend(self._read_scale(panel))
+        panel.notes.extend(self.read_scale(panel))
         images = {it.id: read_image(it.image) for it in self.stimuli if it.image}
         offered = [
             *(
@@ -130,13 +130,13 @@ class Experiment(Asking, Directed):
         past = read_history(self.history, panel.notes) if self.history else []
         return _Seated(**vars(panel), trial=trial, past=past)
 
-    def _steps(self, panel: Panel) -> tuple[int, str]:
+    def size(self, panel: Panel) -> tuple[int, str]:
         assert isinstance(panel, _Seated)
         return panel.trial.steps(len(panel.people)), "steps"
 
-    async def _play(self, run: Run, panel: Panel) -> None:
+    async def execute(self, run: Run, panel: Panel) -> None:
         assert isinstance(panel, _Seated)
-        checks = [Unit(("sight",), None, check_sight)] * (self._shows_images and self.check_sight)
+        checks = [Unit(("sight",), None, check_sight)] * (self.shows_images and self.check_sight)
         await run.play([roster(panel), *checks])
         trial = await panel.trial.play(run, panel.people)
         if self.history and not run.problem:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from townhall.core.events import Missed, Quoted
+from townhall.core.events.common import Missed
 from townhall.journal import Revision
 from townhall.records.readings import Readings
 from townhall.reporting.report import Report
+from townhall.studies.extraction.events import Quoted
 
 
 class ExtractionReport(Report):

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from townhall.core.data import mistake
-from townhall.core.events import Quoted
 from townhall.core.inputs import InputFile
 from townhall.engine.study import Study
 from townhall.journal import Run, record
 from townhall.people import Panel, Person, SettingError
 from townhall.records.reading import Reading
+from townhall.studies.extraction.events import Quoted
 from townhall.studies.extraction.transcripts import read_transcript
 
 
@@ -50,7 +50,7 @@ class Extraction(Reading, Study):
             raise mistake("there is nothing to find out. Add `extract` or `claims`.")
         return self
 
-    def _panel(self, seed: int) -> Panel:
+    def prepare(self, seed: int) -> Panel:
         lines = read_transcript(self.transcript)
         for name, wanted in self.extract.items():
             if wanted.each == "speaker" and not any(it.speaker for it in lines):
@@ -60,10 +60,10 @@ class Extraction(Reading, Study):
         found = f"Speakers in {self.transcript.name}: {', '.join(speakers[:30]) or 'none'}."
         return _Source([], [], [found], quoted=Quoted(lines=tuple(lines)))
 
-    def _steps(self, panel: Panel) -> tuple[int, str]:
+    def size(self, panel: Panel) -> tuple[int, str]:
         return 0, "steps"
 
-    async def _play(self, run: Run, panel: Panel) -> None:
+    async def execute(self, run: Run, panel: Panel) -> None:
         assert isinstance(panel, _Source)
         await run.play([record("transcript", [panel.quoted])])
         await self._read(run, panel.quoted.lines)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from townhall.core.errors import InputError
-from townhall.core.events import Said
+from townhall.core.events.talk import Said
 from townhall.core.files import read_text
 from townhall.core.text import name_key, one_line
 from townhall.memory.documents import MOST_CHARACTERS, read_lines

@@ -10,22 +10,15 @@ import numpy as np
 from townhall.analysis.contrasts import mean_scores
 from townhall.analysis.shares import Estimate
 from townhall.analysis.spread import Telling
-from townhall.core.events import (
-    Asked,
-    Browsed,
-    Intervened,
-    Missed,
-    Post,
-    Seeded,
-    Struck,
-    Tied,
-    Voted,
-)
+from townhall.core.events.common import Intervened, Missed, Tick
 from townhall.core.text import count, name_key
 from townhall.journal import Revision
+from townhall.polling.events import Asked, Voted
 from townhall.reporting.report import Report
 from townhall.reporting.spreadsheet import to_csv, to_jsonl
+from townhall.society.events import Seeded, Tied
 from townhall.society.spread import Trail, table_of
+from townhall.studies.feed.events import Browsed, Post
 
 ACTS = {
     "ignore": "ignored",
@@ -57,7 +50,7 @@ class FeedReport(Report):
         self.browsed = revision.all(Browsed)
         self.acts = Counter((it.time, it.act) for it in self.browsed)
         self.responses = Counter((it.posts[0][0], it.act) for it in self.browsed)
-        self.start, self.end = 0, max((it.time for it in revision.all(Struck)), default=0)
+        self.start, self.end = 0, max((it.time for it in revision.all(Tick)), default=0)
         self.trails = [Trail(it, len(self.names), self._heard()) for it in revision.all(Seeded)]
         self.known = {(it.person, other) for it in revision.all(Tied) for other in it.others}
         self.followed = {

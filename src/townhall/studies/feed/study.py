@@ -12,7 +12,7 @@ from pydantic import Field, PlainSerializer, PlainValidator, ValidationInfo
 
 from townhall.core.data import mistake
 from townhall.core.errors import CallFailed
-from townhall.core.events import Asked, Event, Tied
+from townhall.core.events.base import Event
 from townhall.core.inputs import NAMES_ONLY, dumped_path, located
 from townhall.core.references import Code, Reference, as_given, word_or_code
 from townhall.core.scope import Scope, seeded
@@ -23,8 +23,10 @@ from townhall.engine.ties import people_called
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, SettingError, gather
 from townhall.people.names import with_names
+from townhall.polling.events import Asked
 from townhall.polling.questions import items_of
 from townhall.polling.votes import Votes, vote
+from townhall.society.events import Tied
 from townhall.society.news import LISTED, News
 from townhall.studies.feed import world as feed
 from townhall.studies.feed.graph import Graph, generated, read_edges
@@ -81,7 +83,7 @@ class Feed(Directed):
     def _times(self) -> Sequence[range]:
         return [range(1, self.rounds + 1)]
 
-    def _panel(self, seed: int) -> Panel:
+    def prepare(self, seed: int) -> Panel:
         panel = gather(self.people, seed, called=people_called(self))
         if not 2 <= len(panel.people) <= MOST_MEMBERS:
             raise SettingError(
@@ -98,10 +100,10 @@ class Feed(Directed):
             graph = generated(len(named), self.follows, seeded(seed, "graph"))
         return _Connected(named, named, panel.notes, graph=graph)
 
-    def _steps(self, panel: Panel) -> tuple[int, str]:
+    def size(self, panel: Panel) -> tuple[int, str]:
         return 1 + self.rounds + 2 * len(panel.people) * len(self.poll or ()), "steps"
 
-    async def _play(self, run: Run, panel: Panel) -> None:
+    async def execute(self, run: Run, panel: Panel) -> None:
         assert isinstance(panel, _Connected)
         people, poll = panel.people, [it.asked for it in items_of(self.poll or ())]
         ties = [
@@ -136,7 +138,7 @@ class Feed(Directed):
             mode="json", include={"rounds", "ranking", "shown", "active"}, context=NAMES_ONLY
         )
         inputs = panel.identity(), [*map(asdict, news), *map(asdict, poll)], own
-        await run.play([Unit(("feed",), inputs, live, self._steps(panel)[0])])
+        await run.play([Unit(("feed",), inputs, live, self.size(panel)[0])])
 
 
 async def _poll(
@@ -156,7 +158,7 @@ async def _poll(
 
 async def _own(ranking: Reference, scope: Scope, post: feed.Offer, reader: Person) -> float | None:
     if (given := await consult(scope, ranking.target, post, reader)) is None:
-        return 0 if scope.venue.mode == "rehearsal" else None
+        return 0 if scope.context.mode == "rehearsal" else None
     if math.isnan(score := number_of(given)):
         raise CallFailed(f"{ranking.name} gave {given!r}. A ranking gives a number, or None.")
     return score

@@ -9,10 +9,13 @@ from dataclasses import dataclass, field, replace
 
 from townhall.agents import Actor
 from townhall.core.errors import Unanswered
-from townhall.core.events import Act, Browsed, Event, Intervened, Missed, Post, Said, Struck
+from townhall.core.events.base import Event
+from townhall.core.events.common import Intervened, Missed, Tick
+from townhall.core.events.talk import Said
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.people import Person
+from townhall.studies.feed.events import Act, Browsed, Post
 from townhall.worlds.directing import addresses, fired
 from townhall.worlds.schedule import Schedule
 
@@ -72,7 +75,7 @@ class Member:
         actor = Actor(self.person, _PROMPTS["brief"])
         for event in self.told:
             actor.listen(event)
-        return actor._set("\n".join([_PROMPTS["lately"]] * bool(self.lately) + [*self.lately]))
+        return actor.set_scene("\n".join([_PROMPTS["lately"]] * bool(self.lately) + [*self.lately]))
 
 
 @dataclass(frozen=True)
@@ -101,12 +104,12 @@ class Feed:
     async def live(self, opening: Sequence[tuple[str, str]]) -> None:
         """`opening` has the author and the words of each post that is there at the start."""
         director, read = self._scope.play.director, 0
-        self._schedule.emit(Struck(time=0))
+        self._schedule.emit(Tick(time=0))
         for number, (author, text) in enumerate(opening, 1):
             post = Post(id=f"0.{number}", author=author, time=0, text=text)
             self._publish(self._write(self._schedule.emit, self._members[author], post))
         for time in range(1, self._rules.rounds + 1):
-            self._schedule.emit(Struck(time=time))
+            self._schedule.emit(Tick(time=time))
             scope = replace(
                 self._scope / f"round {time}", seed=director.seed_at(time, self._scope.seed)
             )

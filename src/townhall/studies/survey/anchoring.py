@@ -11,12 +11,12 @@ from functools import partial
 
 from townhall.analysis.shares import Array
 from townhall.core.errors import Unanswered
-from townhall.core.events import Primed, Probed, Way
 from townhall.core.scope import Scope
 from townhall.core.text import digest
 from townhall.journal import Run, Unit
 from townhall.people import Person
 from townhall.polling.elicitation import tilts_for
+from townhall.polling.events import Primed, Probed, Way
 from townhall.polling.interview import hear
 from townhall.polling.orders import Order
 from townhall.polling.questions import Item

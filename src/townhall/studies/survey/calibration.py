@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from townhall.analysis.differences import gap_in_errors, significant
-from townhall.analysis.powered import Sample, real_only
+from townhall.analysis.ppi import Sample, real_only
 from townhall.analysis.scoring import Mask
 from townhall.analysis.shares import Array, effective_size
 from townhall.analysis.shrinkage import OVERALL, WITHIN_GROUPS, Case, best_estimates, tilted, within

@@ -1,10 +1,12 @@
+"""A survey's charts."""
+
 import textwrap
 from collections.abc import Mapping
 from typing import Any
 
 from townhall.analysis.shares import Estimate
 from townhall.polling.tally import Tally
-from townhall.reporting.charts import _BAR, CONFIG, INK
+from townhall.reporting.charts import BAR, CONFIG, INK
 from townhall.studies.survey.report import SurveyReport
 
 
@@ -50,7 +52,7 @@ def share_chart(shares: Mapping[str, Estimate], *, ordinal: bool) -> dict[str, A
         "encoding": {"y": {"field": "row", "type": "ordinal", "axis": None}},
         "layer": [
             {
-                "mark": {"type": "bar", "color": _BAR, "height": 20, "cornerRadiusEnd": 2},
+                "mark": {"type": "bar", "color": BAR, "height": 20, "cornerRadiusEnd": 2},
                 "encoding": {"x": {"field": "share", **x}},
             },
             {

@@ -8,14 +8,17 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from townhall.core.data import Filled
 from townhall.core.errors import Unanswered
-from townhall.core.events import Answered, Coded, Missed, Theme
+from townhall.core.events.common import Missed
+from townhall.core.events.talk import Theme
 from townhall.core.model import Message, Request, listing
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import one_line
 from townhall.journal import Run, Unit
 from townhall.models.asking import ask_choice, ask_typed
+from townhall.polling.events import Answered
 from townhall.polling.questions import Item
+from townhall.studies.survey.events import Coded
 
 _PROMPTS = load_prompts(__package__, "coding")
 OTHER = _PROMPTS["other"]

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from townhall.analysis.shares import Estimate, weighted_shares
-from townhall.core.events import Answered, Coded, Joined
+from townhall.core.events.common import Joined
+from townhall.polling.events import Answered
 from townhall.studies.survey.coding import OTHER
+from townhall.studies.survey.events import Coded
 
 _MOST_QUOTES = 3
 

@@ -10,15 +10,17 @@ import numpy as np
 
 from townhall.analysis.groups import NUMBER
 from townhall.analysis.shares import effective_size
-from townhall.core.events import Answered, Asked, Coded, Joined, Observed, PilotDesign, Skipped
+from townhall.core.events.common import Joined
 from townhall.core.lazy import Lazy
 from townhall.core.text import count, name_key
 from townhall.journal import Revision
 from townhall.polling.answers import Answers
+from townhall.polling.events import Answered, Asked, Observed, PilotDesign, Skipped
 from townhall.polling.tally import Tally
 from townhall.reporting.report import MOST_GROUPS, File, Report, trust
 from townhall.studies.survey.calibration import unlike_the_rest, with_best
 from townhall.studies.survey.crosstabs import Crosstab, crosstabs, mark
+from townhall.studies.survey.events import Coded
 from townhall.studies.survey.open_answers import Cluster, clusters
 from townhall.trials.stored_scales import read_questions
 

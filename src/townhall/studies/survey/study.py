@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from townhall.agents.faculties import Faculties
+from townhall.agents.config import AgentConfig
 from townhall.core.data import Line, word
-from townhall.core.events import Observed
 from townhall.core.text import name_key, nearest
-from townhall.engine.actors import Endowment
+from townhall.engine.actors import ActorFactory
 from townhall.engine.interventions import Directed
 from townhall.engine.study import check_by, roster
 from townhall.engine.ties import people_called
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, SettingError, gather
 from townhall.people.conditions import fault
+from townhall.polling.events import Observed
 from townhall.polling.interview import Interviewer
 from townhall.polling.leaks import hide_pilot_columns
 from townhall.polling.observed import read_real_answers
@@ -29,7 +29,7 @@ from townhall.studies.survey.anchoring import tilts
 from townhall.studies.survey.coding import code_answers
 
 
-class Survey(Faculties, Questionnaire, Directed):
+class Survey(AgentConfig, Questionnaire, Directed):
     kind: Literal["survey"] = "survey"
     asking: NamedWay | None = None
     """How closed questions are put. Without it, as the model's backtest found best."""
@@ -48,7 +48,7 @@ class Survey(Faculties, Questionnaire, Directed):
     def _questions(self) -> list[str]:
         return [it.asked.id for it in items_of(self.questions)]
 
-    def _panel(self, seed: int) -> Panel:
+    def prepare(self, seed: int) -> Panel:
         items = items_of(self.questions)
         real = read_real_answers(self.observed, self.people, items) if self.observed else None
         observed = [it.person for it in real.people] if real else []
@@ -59,7 +59,7 @@ class Survey(Faculties, Questionnaire, Directed):
         panel.notes.extend(reading_notes(items))
         if real:
             panel = hide_pilot_columns(panel, observed, items, self.by)
-        endowment = Endowment.of(self, panel, panel.notes)
+        endowment = ActorFactory.of(self, panel, panel.notes)
         if not real:
             return Polled(**vars(panel), endowment=endowment)
         pilot = eligible(self._matched(real, panel), panel, items)
@@ -99,10 +99,10 @@ class Survey(Faculties, Questionnaire, Directed):
                     raise SettingError(message, *place, "only_if", name)
             earlier[name_key(item.asked.id)] = item
 
-    def _steps(self, panel: Panel) -> tuple[int, str]:
+    def size(self, panel: Panel) -> tuple[int, str]:
         return len(panel.people) * len(items_of(self.questions)), "steps"
 
-    async def _play(self, run: Run, panel: Panel) -> None:
+    async def execute(self, run: Run, panel: Panel) -> None:
         items, approach = items_of(self.questions), approach_for(run, self.asking)
         assert isinstance(panel, Polled)
         real = panel.real

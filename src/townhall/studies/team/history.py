@@ -19,11 +19,13 @@ from pydantic import TypeAdapter
 from townhall.agents.listener import TASK
 from townhall.core.agent import Say
 from townhall.core.direction import Edit
-from townhall.core.events import Event, Intervened, Said
+from townhall.core.events.base import Event
+from townhall.core.events.common import Intervened
+from townhall.core.events.talk import Said
 from townhall.core.model import Choice, Model, Reply, Request
+from townhall.core.run_context import BOOKKEEPING, RunContext
 from townhall.core.scope import Scope
 from townhall.core.text import digest
-from townhall.core.venue import BOOKKEEPING, Venue
 from townhall.tools.desk import desk_of
 
 R = TypeVar("R", Reply, Choice)
@@ -57,12 +59,12 @@ class ChatHistory:
         self._load(older_lines)
         if self._director.shared_steps is None:
             self._keep_words()
-        venue = cast(Venue, _ReplayingVenue(scope.venue, self))
+        venue = cast(RunContext, _ReplayingVenue(scope.context, self))
         model = cast(Model, _ReplayingModel(scope.model, self))
-        self.scope = replace(scope, model=model, venue=venue).watched(self._saw)
+        self.scope = replace(scope, model=model, context=venue).watched(self._saw)
 
     def _load(self, older_lines: list[dict[str, Any]]) -> None:
-        venue = self._outer.venue
+        venue = self._outer.context
         if not (head := json.loads(venue.stored(self._key) or "{}")):
             if not desk_of(self._outer).binding.data:
                 self._saved.lines = [("", line) for line in older_lines]
@@ -98,7 +100,7 @@ class ChatHistory:
             play = self._play
             self._forget()
             if self._director.shared_steps is None:
-                self._outer.venue.note(
+                self._outer.context.note(
                     "The chat takes another course after this edit. What was said before is in "
                     "the run's earlier revision."
                 )
@@ -137,12 +139,12 @@ class ChatHistory:
             saved.results |= new.results
             saved.lines += new.lines
             key, self._parts = digest(self._key.hex(), self._parts), self._parts + 1
-            await self._outer.venue.store(key, BOOKKEEPING, json.dumps(vars(new)))
+            await self._outer.context.store(key, BOOKKEEPING, json.dumps(vars(new)))
         head = {"parts": self._parts, "open": is_open, "play": self._play, "design": self._design}
-        await self._outer.venue.store(self._key, BOOKKEEPING, json.dumps(head))
+        await self._outer.context.store(self._key, BOOKKEEPING, json.dumps(head))
 
     async def close(self) -> None:
-        if self._outer.venue.stored(self._key):
+        if self._outer.context.stored(self._key):
             await self.save(is_open=False)
 
 
@@ -163,7 +165,7 @@ class _ReplayingModel:
 class _ReplayingVenue:
     """Gives the history a say over agents' own models too."""
 
-    def __init__(self, venue: Venue, history: ChatHistory) -> None:
+    def __init__(self, venue: RunContext, history: ChatHistory) -> None:
         self._venue, self._history = venue, history
 
     def __getattr__(self, name: str) -> Any:

@@ -12,19 +12,17 @@ import numpy as np
 from townhall.analysis.answers import gist
 from townhall.analysis.contrasts import paired_lead
 from townhall.analysis.shares import Estimate, weighted_shares
-from townhall.core.events import (
+from townhall.core.events.base import Event
+from townhall.core.events.common import Called, Missed
+from townhall.core.events.memory import Reasoned, Recalled
+from townhall.core.events.talk import Said
+from townhall.core.events.teams import (
     Began,
-    Called,
     Cited,
     Ended,
-    Event,
-    Missed,
     Posed,
-    Reasoned,
-    Recalled,
     Responded,
     Retrieved,
-    Said,
     Scored,
     Used,
     Waiting,

@@ -70,7 +70,7 @@ async def score(
     scope: Scope, scorer: Scorer, task: Task, answer: str, sandbox: Sandbox
 ) -> tuple[float | None, str]:
     """Give the score, and a remark on it."""
-    if not is_scored(scorer, task) or scope.venue.mode == "rehearsal":
+    if not is_scored(scorer, task) or scope.context.mode == "rehearsal":
         return None, ""
     if isinstance(scorer, Reference):
         given = await consult(scope, scorer.target, answer, dict(task.fields))

@@ -21,7 +21,9 @@ from pydantic import (
 from townhall.agents.listener import TASK
 from townhall.analysis.answers import gist
 from townhall.core.data import Filled, Line, mistake
-from townhall.core.events import Began, Event, Posed, Said, Scored
+from townhall.core.events.base import Event
+from townhall.core.events.talk import Said
+from townhall.core.events.teams import Began, Posed, Scored
 from townhall.core.inputs import NAMES_ONLY, dumped_path, located
 from townhall.core.references import Code, as_given, word_or_code
 from townhall.core.scope import Scope, seeded
@@ -140,8 +142,8 @@ class Team(Group, Directed):
         return team
 
     @property
-    def _models(self) -> list[Any]:
-        everyone = (it for group in self._groups().values() for it in group._everyone())
+    def own_models(self) -> list[Any]:
+        everyone = (it for group in self._groups().values() for it in group.all_members())
         return list(
             dict.fromkeys(it.model for it in everyone if isinstance(it, Assistant) and it.model)
         )
@@ -150,7 +152,7 @@ class Team(Group, Directed):
         return [range(1, 1 + max(it.max_turns for it in self._groups().values()))]
 
     def _addressees(self, panel: Panel) -> list[str]:
-        return [it.name for group in self._groups().values() for it in group._inner()]
+        return [it.name for group in self._groups().values() for it in group.inner_members()]
 
     def _groups(self) -> dict[str, Group]:
         own = {
@@ -158,8 +160,8 @@ class Team(Group, Directed):
         }
         designs: dict[str, Member] = {self.name: Group(**own)} if self.agents else {}
         if self.baseline and self.score and not self.designs and (used := faculties_in(self)):
-            everyone = self._everyone()
-            asks = any(isinstance(it, UserProxy) and it._may_ask for it in everyone)
+            everyone = self.all_members()
+            asks = any(isinstance(it, UserProxy) and it.may_ask for it in everyone)
             if not asks and effects_in(self).isdisjoint(UNREPEATABLE):
                 designs[f"Without {' or '.join(used)}"] = stripped(designs[self.name])
         return {
@@ -167,7 +169,7 @@ class Team(Group, Directed):
             for name, it in (designs | self.designs).items()
         }
 
-    def _panel(self, seed: int) -> Panel:
+    def prepare(self, seed: int) -> Panel:
         if not self.task and self.tasks is None:
             raise SettingError("the team has nothing to do. Add `task`, or `tasks` with a file.")
         notes: list[str] = []
@@ -183,7 +185,7 @@ class Team(Group, Directed):
         builder, files = Builder(sandbox=self.sandbox or Sandbox()), {}
         for name, group in self._groups().items():
             self._for_design(builder, builder.keep, name).team(group)
-            inner = (file for it in group._everyone() for file in getattr(it, "files", ()))
+            inner = (file for it in group.all_members() for file in getattr(it, "files", ()))
             files[name] = starting_files([*self.files, *inner])
         builder.keep.check()
         wants_baseline = self.baseline and self.score and not self.designs and faculties_in(self)
@@ -204,14 +206,14 @@ class Team(Group, Directed):
         prefix = f"{name} / " * (name != self.name)
         return replace(builder, keep=replace(keep, prefix=prefix, minds=[]))
 
-    def _steps(self, panel: Panel) -> tuple[int, str]:
+    def size(self, panel: Panel) -> tuple[int, str]:
         assert isinstance(panel, Work)
         return len(panel.tasks) * len(panel.files), "tasks"
 
-    async def _play(self, run: Run, panel: Panel) -> None:
+    async def execute(self, run: Run, panel: Panel) -> None:
         assert isinstance(panel, Work)
-        for model in self._models:
-            run.venue.model(model)
+        for model in self.own_models:
+            run.context.model(model)
         posed = [
             Posed(
                 task=it.id,
@@ -224,9 +226,9 @@ class Team(Group, Directed):
         await run.play([record("tasks", posed), *self._embedding(panel)])
         if run.problem:
             return
-        await upgrade(run.venue)
-        acting = BoundFunctions(run.venue, "acting", acting_functions(self))
-        steering = BoundFunctions(run.venue, "steering", steering_functions(self))
+        await upgrade(run.context)
+        acting = BoundFunctions(run.context, "acting", acting_functions(self))
+        steering = BoundFunctions(run.context, "steering", steering_functions(self))
         binding = await acting.identify(self._outline(panel))
         bound_data = binding.data + (await steering.identify()).data
         finished = False
@@ -255,7 +257,7 @@ class Team(Group, Directed):
 
     def _embedding(self, work: Work) -> Iterator[Unit]:
         """Embed the documents before any task, so that the cost of it belongs to none."""
-        everyone = (it for group in self._groups().values() for it in group._everyone())
+        everyone = (it for group in self._groups().values() for it in group.all_members())
         readers = [it for it in everyone if isinstance(it, Assistant) and it.documents]
 
         async def embed(scope: Scope) -> None:
@@ -305,7 +307,7 @@ class Team(Group, Directed):
         # What is still the same task after an edit: the only one, or one of the same id or text.
         known_as = "task" if self.task else task.fields.get("id") or task.key
         desk = desk_of(scope, place, work.files[design], (known_as, *scope.path[2:]))
-        earlier = earlier_attempt(scope.venue, task.text, design)
+        earlier = earlier_attempt(scope.context, task.text, design)
         desk.binding, desk.unrecorded, history = work.binding, earlier.calls, None
         if _talks_to_a_person(group):
             desk.history = history = ChatHistory(scope, digest(inputs).hex(), earlier.lines)
@@ -322,9 +324,11 @@ class Team(Group, Directed):
                 scope / "score", self.score, task, answer, work.builder.sandbox
             )
         finally:
-            if scope.venue.mode != "rehearsal":
+            if scope.context.mode != "rehearsal":
                 desk.workspace.leave(keep=desk.workspace.snapshot != start)
-        shared = (it.skills for it in group._everyone() if isinstance(it, Assistant) and it.skills)
+        shared = (
+            it.skills for it in group.all_members() if isinstance(it, Assistant) and it.skills
+        )
         if (skills := work.builder.keep.skills(next(shared, None))) and (
             skill := skill_in(seen, answer, scored)
         ):
@@ -338,9 +342,9 @@ class Team(Group, Directed):
 
 def _talks_to_a_person(group: Group) -> bool:
     return any(
-        (isinstance(member, UserProxy) and member._may_ask)
+        (isinstance(member, UserProxy) and member.may_ask)
         or (isinstance(member, Group) and member.speaker == "user")
-        for member in group._everyone()
+        for member in group.all_members()
     )
 
 

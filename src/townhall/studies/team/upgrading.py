@@ -8,10 +8,12 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from townhall.core.events import Began, Intervened, Posed, Responded, Said, Used, Waiting
+from townhall.core.events.common import Intervened
+from townhall.core.events.talk import Said
+from townhall.core.events.teams import Began, Posed, Responded, Used, Waiting
+from townhall.core.run_context import BOOKKEEPING, RunContext
 from townhall.core.text import digest
 from townhall.core.tool import spell
-from townhall.core.venue import BOOKKEEPING, Venue
 from townhall.journal import read_revision
 
 _KEY = digest("upgraded")
@@ -25,7 +27,7 @@ class EarlierAttempt:
     """What was said, if a chat was waiting for a person when the study was edited."""
 
 
-async def upgrade(venue: Venue) -> None:
+async def upgrade(venue: RunContext) -> None:
     if venue.mode == "rehearsal" or venue.stored(_KEY) is not None:
         return
     revision = read_revision(venue.folder)
@@ -50,7 +52,7 @@ async def upgrade(venue: Venue) -> None:
     await venue.store(_KEY, BOOKKEEPING, "")
 
 
-def earlier_attempt(venue: Venue, task: str, design: str) -> EarlierAttempt:
+def earlier_attempt(venue: RunContext, task: str, design: str) -> EarlierAttempt:
     """Return what the older journal holds for the task with this text. Usually it is nothing."""
     return EarlierAttempt(**json.loads(venue.stored(_attempt_key(task, design)) or "{}"))
 

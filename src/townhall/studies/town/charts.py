@@ -1,7 +1,17 @@
+"""The chart of each resident's day."""
+
 from collections import Counter
 
 from townhall.reporting.charts import CONFIG, INK
-from townhall.society.charts import _ELSEWHERE, _HOME, _HUES, MOST_DRAWN, Chart, _colours, _time
+from townhall.society.charts import (
+    ELSEWHERE,
+    HOME,
+    HUES,
+    MOST_DRAWN,
+    Chart,
+    colour_encoding,
+    time_axis,
+)
 from townhall.studies.town.report import TownReport
 
 
@@ -12,7 +22,7 @@ def timeline_chart(report: TownReport) -> Chart | None:
     visits = Counter(
         it.place for name in names for it in report.spans[name] if it.place not in homes
     )
-    hues = dict(zip((place for place, _ in visits.most_common()), _HUES, strict=False))
+    hues = dict(zip((place for place, _ in visits.most_common()), HUES, strict=False))
     bars = [
         {
             "name": name,
@@ -29,7 +39,7 @@ def timeline_chart(report: TownReport) -> Chart | None:
     ]
     hues |= {
         it: hue
-        for it, hue in (("a home", _HOME), ("elsewhere", _ELSEWHERE))
+        for it, hue in (("a home", HOME), ("elsewhere", ELSEWHERE))
         if any(bar["place"] == it for bar in bars)
     }
     dots = [
@@ -40,13 +50,16 @@ def timeline_chart(report: TownReport) -> Chart | None:
     ]
     axis = {"title": None, "ticks": False, "domain": False, "labelFontSize": 12, "labelColor": INK}
     y = {"field": "name", "type": "nominal", "scale": {"domain": names}, "axis": axis}
-    where = {"x2": {"field": "end"}, "color": _colours("place", list(hues), list(hues.values()))}
+    where = {
+        "x2": {"field": "end"},
+        "color": colour_encoding("place", list(hues), list(hues.values())),
+    }
     dot = {"type": "circle", "color": INK, "stroke": "#fff", "size": 42, "opacity": 1}
     return (
         {
             "width": 590,
             "height": {"step": 20},
-            "encoding": {"x": _time(report), "y": y},
+            "encoding": {"x": time_axis(report), "y": y},
             "layer": [
                 {
                     "data": {"values": bars},

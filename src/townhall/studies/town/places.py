@@ -8,10 +8,10 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from townhall.core.data import Data, Name, Names, mistake
-from townhall.core.events import Mapped
 from townhall.core.text import name_key
 from townhall.engine.ties import Roll
 from townhall.people import Person, SettingError
+from townhall.studies.town.events import Mapped
 
 Objects = Annotated[dict[Name, Name], Field(max_length=20)]
 _Minutes = Annotated[float, Field(ge=-1000, le=1000)]

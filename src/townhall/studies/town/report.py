@@ -6,32 +6,28 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from townhall.analysis.spread import Telling
-from townhall.core.clock import DAY, read_time, written
-from townhall.core.events import (
-    Appointed,
-    Called,
-    Changed,
-    Intended,
-    Mapped,
-    Met,
-    Missed,
-    Moved,
-    Narrated,
-    Noticed,
-    Quizzed,
-    Regarded,
-    Remembered,
-    Resolved,
-    Said,
-    Seeded,
-    Struck,
-    Tied,
-)
+from townhall.core.clock import DAY, format_time, read_time
+from townhall.core.events.common import Called, Missed, Tick
+from townhall.core.events.memory import Remembered
+from townhall.core.events.talk import Said
 from townhall.core.text import count
 from townhall.journal import Revision
 from townhall.reporting.report import Report
 from townhall.reporting.spreadsheet import to_csv, to_jsonl
+from townhall.society.events import Quizzed, Seeded, Tied
 from townhall.society.spread import Trail, table_of
+from townhall.studies.town.events import (
+    Appointed,
+    Changed,
+    Intended,
+    Mapped,
+    Met,
+    Moved,
+    Narrated,
+    Noticed,
+    Regarded,
+    Resolved,
+)
 from townhall.studies.town.world.layout import TICK
 
 Pair = tuple[str, str]
@@ -80,7 +76,7 @@ class TownReport(Report):
         self.stories = revision.all(Narrated)
         self.changes = revision.all(Changed)
         self.reactions = [it for it in revision.all(Noticed) if it.reacted]
-        times = [it.time for it in revision.all(Struck)] or [0]
+        times = [it.time for it in revision.all(Tick)] or [0]
         self.start, self.end = times[0], times[-1] + TICK
         self.talks: list[Talk] = []
         heard = list(self._listen(revision))
@@ -193,7 +189,7 @@ class TownReport(Report):
                 came += f", {n['came_because_told']} of them for it." if n["came"] else "."
                 came = came if n["invited"] else "Nobody had been told."
                 came += f" {n['uninvited']} more happened to be there." * bool(n["uninvited"])
-                found.append((f"{trail.news.place}, {written(trail.news.at)}", came))
+                found.append((f"{trail.news.place}, {format_time(trail.news.at)}", came))
         before, after = self.density(self.known), self.density(self.known | self.talked)
         made, broken = self._appointments().values()
         life = f"{count(len(self.talks), 'conversation')} took the density of who knows whom from "
@@ -234,13 +230,22 @@ class TownReport(Report):
         for talk in self.talks:
             for _, it in talk.lines:
                 others = [name for name in talk.met.people if name != it.speaker]
-                where = {"time": written(it.time), "place": it.room, "heard_by": others}
+                where = {"time": format_time(it.time), "place": it.room, "heard_by": others}
                 yield {"speaker": it.speaker, "text": it.text} | where
 
     def files(self) -> Iterator[str | None]:
         yield to_jsonl(self.lines())
         rows = (
-            (id_, name, written(it.start), written(it.end), it.place, it.room, it.doing, it.why)
+            (
+                id_,
+                name,
+                format_time(it.start),
+                format_time(it.end),
+                it.place,
+                it.room,
+                it.doing,
+                it.why,
+            )
             for id_, name in ((it.person, it.name) for it in self.people)
             for it in self.spans[name]
         )
@@ -255,7 +260,7 @@ class TownReport(Report):
             is_counted = trail.news.place and it.name not in trail.news.known_by
             yield (
                 {"id": it.public_id, "name": it.name}
-                | trail.about(it.name, written)
+                | trail.about(it.name, format_time)
                 | {
                     "claims": claims.get(it.name, ""),
                     "came": int(bool(guest and guest.came)) if is_counted else "",

@@ -6,12 +6,16 @@ from collections.abc import Sequence
 from townhall.analysis.spread import mentions
 from townhall.core.clock import DAY, spoken
 from townhall.core.errors import Unanswered
-from townhall.core.events import Event, Intervened, Met, Missed, Moved, Narrated, Said, Seeded
+from townhall.core.events.base import Event
+from townhall.core.events.common import Intervened, Missed
+from townhall.core.events.talk import Said
 from townhall.core.model import Message, Request
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import one_line, shortened
 from townhall.models.asking import ask_text
+from townhall.society.events import Seeded
+from townhall.studies.town.events import Met, Moved, Narrated
 from townhall.worlds.directing import NARRATOR
 
 _PROMPTS = load_prompts(__package__, "story")

@@ -9,23 +9,26 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainSerializer, PrivateAttr, SerializationInfo, model_validator
 
-from townhall.agents.faculties import Faculties
+from townhall.agents.config import AgentConfig
 from townhall.core.clock import DAY
 from townhall.core.data import Line, mistake
-from townhall.core.events import Event, Intervened, Mapped, Seeded, Tied
+from townhall.core.events.base import Event
+from townhall.core.events.common import Intervened
 from townhall.core.inputs import NAMES_ONLY
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import name_key, nearest
-from townhall.engine.actors import Endowment
+from townhall.engine.actors import ActorFactory
 from townhall.engine.interventions import Directed
 from townhall.engine.study import roster
 from townhall.engine.ties import Relationship, Roll, people_called
 from townhall.journal import Run, Unit, record
-from townhall.memory.settings import MemorySetting, Remembering
+from townhall.memory.settings import MemorySetting, MemorySettings
 from townhall.people import Panel, Person, SettingError, gather
 from townhall.people.names import with_names
+from townhall.society.events import Seeded, Tied
 from townhall.society.news import LISTED, News, Time, minutes
+from townhall.studies.town.events import Mapped
 from townhall.studies.town.places import Place, mapped
 from townhall.studies.town.story import Chronicle
 from townhall.studies.town.world import town
@@ -64,13 +67,13 @@ class TownNews(News):
 
 @dataclass(frozen=True, kw_only=True)
 class _Settled(Panel):
-    endowment: Endowment
+    endowment: ActorFactory
 
     def identity(self) -> object:
         return super().identity(), self.endowment.identity(*self.people)
 
 
-def _dump_memory(memory: Remembering | None, info: SerializationInfo) -> Any:
+def _dump_memory(memory: MemorySettings | None, info: SerializationInfo) -> Any:
     """A town has defaults of its own, so a blank would read back as on, and 5 as a choice."""
     if info.context == NAMES_ONLY:
         return memory and memory.model_dump(mode=info.mode, context=info.context)
@@ -79,7 +82,7 @@ def _dump_memory(memory: Remembering | None, info: SerializationInfo) -> Any:
     return memory.model_dump(mode=info.mode, context=info.context, exclude_unset=True)
 
 
-class Town(Faculties, Directed):
+class Town(AgentConfig, Directed):
     kind: Literal["town"] = "town"
     places: Annotated[tuple[Place, ...], Field(max_length=10_000)] = ()
     relationships: Annotated[tuple[Relationship, ...], Field(max_length=10_000)] = ()
@@ -89,7 +92,7 @@ class Town(Faculties, Directed):
     days: Annotated[int, Field(ge=1, le=30)] = 1
     meetings: Annotated[int, Field(ge=0, le=50)] = 4
     """The most that one resident has in a day. It is what decides the cost."""
-    memory: Annotated[MemorySetting, PlainSerializer(_dump_memory)] = Remembering()
+    memory: Annotated[MemorySetting, PlainSerializer(_dump_memory)] = MemorySettings()
 
     _lockstep: bool = PrivateAttr(False)
     """The same run, slower: for tests and benchmarks to compare with."""
@@ -114,7 +117,7 @@ class Town(Faculties, Directed):
     def _times(self) -> Sequence[range]:
         return [self._calendar.ticks(day) for day in range(self.days)]
 
-    def _panel(self, seed: int) -> Panel:
+    def prepare(self, seed: int) -> Panel:
         panel = gather(self.people, seed, called=people_called(self))
         if len(panel.people) > MOST_RESIDENTS:
             raise SettingError(
@@ -127,7 +130,7 @@ class Town(Faculties, Directed):
         memory = self.memory and self.memory.model_copy(
             update={k: v for k, v in _USUAL_MEMORY.items() if k not in self.memory.model_fields_set}
         )
-        endowment = Endowment.of(self.model_copy(update={"memory": memory}), panel, panel.notes)
+        endowment = ActorFactory.of(self.model_copy(update={"memory": memory}), panel, panel.notes)
         return _Settled(named, named, panel.notes, endowment=endowment)
 
     def _fault(self, action: Intervened, panel: Panel) -> str:
@@ -168,10 +171,10 @@ class Town(Faculties, Directed):
                 )
         return places, ties, news
 
-    def _steps(self, panel: Panel) -> tuple[int, str]:
+    def size(self, panel: Panel) -> tuple[int, str]:
         return sum(map(len, self._times())) + len(panel.people) * len(self.news), "steps"
 
-    async def _play(self, run: Run, panel: Panel) -> None:
+    async def execute(self, run: Run, panel: Panel) -> None:
         assert isinstance(panel, _Settled)
         places, ties, news = self._setting(panel.people)
         setting: list[Event] = [*places, *ties, *news]
@@ -196,7 +199,7 @@ class Town(Faculties, Directed):
 
         own = self.model_dump(mode="json", include={"news", "relationships"})
         inputs = panel.identity(), [*map(asdict, setting)], asdict(self._calendar), own
-        await run.play([Unit(("town",), inputs, live, self._steps(panel)[0])])
+        await run.play([Unit(("town",), inputs, live, self.size(panel)[0])])
 
     def _hows(self, people: Sequence[Person]) -> dict[tuple[str, ...], str]:
         roll = Roll(people)

@@ -12,12 +12,14 @@ from typing import Any
 import numpy as np
 
 from townhall.analysis.shares import Estimate, weighted_shares
-from townhall.core.events import Fault, Finished, Posed, Stepped, Tried
+from townhall.core.events.teams import Posed
 from townhall.core.text import count, shortened
 from townhall.journal import Revision
 from townhall.reporting.report import Report
 from townhall.reporting.spreadsheet import to_csv, to_jsonl
+from townhall.studies.usability.events import Finished, Stepped, Tried
 from townhall.tools.browser import confinement
+from townhall.tools.screens import Fault
 
 SORTS = {
     "http": "HTTP error",

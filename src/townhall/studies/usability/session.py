@@ -9,14 +9,15 @@ from pydantic import Field, create_model
 
 from townhall.agents.context import Context
 from townhall.core.errors import Unanswered
-from townhall.core.events import Ending, Finished, Missed, Move, Stepped
+from townhall.core.events.common import Missed
 from townhall.core.model import Request
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import clipped, one_line, shortened
 from townhall.models.asking import ask_typed
 from townhall.people import Person
-from townhall.tools.screens import Control, Screen
+from townhall.studies.usability.events import Ending, Finished, Stepped
+from townhall.tools.screens import Control, Move, Screen
 
 _SAYS = load_prompts(__package__, "trying")
 LEVELS = ("low", "medium", "high")
@@ -150,7 +151,7 @@ def _told(action: str, move: Move, screen: Screen, is_same: bool) -> str:
 
 
 def _picture(scope: Scope, screen: Screen) -> str:
-    return base64.b64encode(scope.venue.blob(screen.picture)).decode() if screen.picture else ""
+    return base64.b64encode(scope.context.blob(screen.picture)).decode() if screen.picture else ""
 
 
 def _record(scope: Scope, step: Stepped, screen: Screen) -> None:

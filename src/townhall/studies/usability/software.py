@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from townhall.core.agent import Agent
 from townhall.core.errors import CallFailed
-from townhall.core.events import Fault, Move, Used
+from townhall.core.events.teams import Used
 from townhall.core.model import Call, Offer
 from townhall.core.scope import Scope
 from townhall.core.text import shortened
@@ -15,7 +15,7 @@ from townhall.core.tool import Arguments, Site, Tool, ToolError
 from townhall.studies.usability.session import Software
 from townhall.tools.browser import Tab
 from townhall.tools.calling import use
-from townhall.tools.screens import Control, Screen
+from townhall.tools.screens import Control, Fault, Move, Screen
 from townhall.worlds.consulting import put
 
 _SCREENS = TypeAdapter(Screen)

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from townhall.core.data import Data, Filled, Line, Names, mistake, several
-from townhall.core.events import Posed, Tried
+from townhall.core.events.teams import Posed
 from townhall.core.extras import require
 from townhall.core.inputs import NAMES_ONLY, InputFile, need_grant
 from townhall.core.references import is_shipped
@@ -21,6 +21,7 @@ from townhall.engine.study import roster
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, SettingError, gather
 from townhall.studies.usability import software
+from townhall.studies.usability.events import Tried
 from townhall.studies.usability.session import LEVELS, Trial
 from townhall.teams.building import Builder
 from townhall.teams.folders import starting_files
@@ -120,11 +121,11 @@ class Usability(Directed):
         return {it.id or str(number): it for number, it in enumerate(self.tasks, 1)}
 
     @property
-    def _models(self) -> list[Any]:
-        everyone = self.bot._everyone() if self.bot else ()
+    def own_models(self) -> list[Any]:
+        everyone = self.bot.all_members() if self.bot else ()
         return list(dict.fromkeys(filter(None, (getattr(it, "model", None) for it in everyone))))
 
-    def _panel(self, seed: int) -> Panel:
+    def prepare(self, seed: int) -> Panel:
         builder = Builder(self.sandbox)
         if self.bot:
             builder.build(self.bot)
@@ -138,10 +139,10 @@ class Usability(Directed):
         files = starting_files([self.site] if self.site else self.files)
         return _Lab(panel.people, panel.listing, panel.notes, files=files, read=builder.identity())
 
-    def _steps(self, panel: Panel) -> tuple[int, str]:
+    def size(self, panel: Panel) -> tuple[int, str]:
         return len(panel.people) * len(self.tasks), "tries"
 
-    async def _play(self, run: Run, panel: Panel) -> None:
+    async def execute(self, run: Run, panel: Panel) -> None:
         assert isinstance(panel, _Lab)
         posed = [
             Posed(
@@ -201,7 +202,7 @@ class Usability(Directed):
                 await trial.play(scope)
             finally:
                 await tab.close()
-                if scope.venue.mode != "rehearsal":
+                if scope.context.mode != "rehearsal":
                     desk.workspace.leave(keep=False)
 
 

@@ -36,7 +36,7 @@ _GROUPS = {
 class Chemistry(Screening):
     kinds: ClassVar[set[str]] = {"pure", "workspace"}
 
-    def _made(self, sandbox: Sandbox) -> Sequence[Tool]:
+    def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         need_chemistry()
         computing = [
             from_function(it) for it in (properties, rank_compounds, similarity, count_groups)

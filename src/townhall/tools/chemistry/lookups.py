@@ -51,7 +51,7 @@ class PubChem(_Lookup):
     _due: ClassVar[float] = 0.0
     """When the latest request may go. The limit is for the whole machine."""
 
-    def _made(self, sandbox: Sandbox) -> Sequence[Tool]:
+    def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         return self._asking(self.look_up_compound)
 
     async def look_up_compound(self, name: Annotated[str, Field(min_length=1)]) -> str:
@@ -74,7 +74,7 @@ class Literature(_Lookup):
     home: ClassVar[str] = "https://www.ebi.ac.uk/europepmc/webservices/rest"
     results: Annotated[int, Field(ge=1, le=20)] = 4
 
-    def _made(self, sandbox: Sandbox) -> Sequence[Tool]:
+    def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         return self._asking(self.search_papers)
 
     async def search_papers(

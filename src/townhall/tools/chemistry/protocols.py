@@ -67,7 +67,7 @@ class Protocols(Screening):
     plate: Line = "corning_96_wellplate_360ul_flat"
     kinds: ClassVar[set[str]] = {"workspace"}
 
-    def _made(self, sandbox: Sandbox) -> Sequence[Tool]:
+    def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         need_chemistry()
         if not (simulator := shutil.which(SIMULATOR)):
             self._notes = [f"Protocols go unchecked, for lack of {SIMULATOR}. {_REMEDY}"]

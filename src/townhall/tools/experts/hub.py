@@ -47,7 +47,7 @@ class Experts(Kit):
             need_grant(info, f"model:{name}", f"the study would use the model {name}")
         return self
 
-    def _made(self, sandbox: Sandbox) -> Sequence[Tool]:
+    def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         require("`experts`", "torch", "transformers")
         # The first call may have to download its model.
         return [

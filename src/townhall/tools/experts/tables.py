@@ -73,7 +73,7 @@ class Tables(Kit):
         self._tool = replace(made, offer=offer, version=digest(self._database.hex()).hex())
         return self
 
-    def _made(self, sandbox: Sandbox) -> Sequence[Tool]:
+    def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         return [self._tool]
 
     def query_tables(self, sql: str) -> str:

@@ -56,5 +56,5 @@ class OpenApiSpec(Foreign):
     def effects(self) -> set[str]:
         return {self.kind or it.kind for it in self._tools}
 
-    def _made(self, sandbox: Sandbox) -> Sequence[Tool]:
+    def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         return self._tools

@@ -9,7 +9,7 @@ from typing import ClassVar
 from townhall.core.errors import InputError
 from townhall.core.tool import Site, Tool, ToolError, handle
 from townhall.tools.functions import from_function
-from townhall.tools.outside.roaming import Roaming, address_of
+from townhall.tools.outside.host_policy import Roaming, address_of
 from townhall.tools.sandbox import Sandbox
 from townhall.tools.sandbox.limits import Limits
 from townhall.tools.sandbox.process import supervise
@@ -34,7 +34,7 @@ _PASSED_ON = ("PATH", "SYSTEMROOT", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "GI
 class Cloning(Roaming):
     kinds: ClassVar[set[str]] = {"workspace"}
 
-    def _made(self, sandbox: Sandbox) -> Sequence[Tool]:
+    def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         if not shutil.which("git"):
             raise InputError("`clone` needs git. Install it, or remove that tool.")
         made = from_function(self.clone_repository, "workspace")

@@ -12,7 +12,7 @@ from townhall.core.tool import MAX_OUTPUT, Tool, ToolError
 from townhall.core.users_code import in_thread
 from townhall.memory.documents import html_text, pdf_pages
 from townhall.tools.functions import from_function
-from townhall.tools.outside.roaming import Roaming, address_of
+from townhall.tools.outside.host_policy import Roaming, address_of
 from townhall.tools.sandbox import Sandbox
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _HEADERS = {"User-Agent": "Townhall", "Accept": "text/html, text/*;q=0.9, */*;q=
 
 
 class Pages(Roaming):
-    def _made(self, sandbox: Sandbox) -> Sequence[Tool]:
+    def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         return [self._roaming(from_function(self.read_page))]
 
     async def read_page(self, url: str, part: Annotated[int, Field(ge=1)] = 1) -> str:

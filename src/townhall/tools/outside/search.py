@@ -39,7 +39,7 @@ class Search(Kit):
         granted(self.url or _BRAVE, info)
         return self
 
-    def _made(self, sandbox: Sandbox) -> Sequence[Tool]:
+    def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         return [replace(from_function(self.search_web), approve=True)]
 
     async def search_web(self, query: Annotated[str, Field(min_length=1)]) -> str:

@@ -32,7 +32,7 @@ class Images(Kit):
         granted(self.url, info)
         return self
 
-    def _made(self, sandbox: Sandbox) -> Sequence[Tool]:
+    def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         made = from_function(self.make_image, "external")
         return [replace(made, writes=True, price=None, timeout=_IMAGE_SECONDS)]
 
@@ -76,7 +76,7 @@ class Webhook(Kit):
             raise mistake("that address is a secret. Put it in a variable, named by `key`.", "url")
         return self
 
-    def _made(self, sandbox: Sandbox) -> Sequence[Tool]:
+    def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         return [from_function(self.post_message, "external")]
 
     async def post_message(self, text: Annotated[str, Field(min_length=1)]) -> str:

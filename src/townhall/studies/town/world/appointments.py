@@ -3,14 +3,10 @@
 from collections.abc import Sequence
 
 from townhall.core.clock import spoken
-from townhall.core.events import (
-    Appointed,
-    Resolved,
-    Stay,
-)
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import shortened
+from townhall.studies.town.events import Appointed, Resolved, Stay
 from townhall.studies.town.world.resident import Outcome, Resident, View
 
 _PROMPTS = load_prompts(__package__, "appointment")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from townhall.core.events import Appointed, Stay
+from townhall.studies.town.events import Appointed, Stay
 from townhall.studies.town.world.layout import Layout
 
 MINUTES = {"detail": 40, "reaction": 60, "appointment": 90}

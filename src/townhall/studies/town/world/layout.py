@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from townhall.core.clock import DAY
-from townhall.core.events import Mapped
 from townhall.core.text import name_key
 from townhall.memory.library import sentences
+from townhall.studies.town.events import Mapped
 
 TICK = 10
 """Minutes. Nothing in a town is shorter."""

@@ -8,14 +8,9 @@ from pydantic import Field, create_model
 
 from townhall.agents import Actor
 from townhall.core.clock import DAY, spoken
-from townhall.core.events import (
-    Changed,
-    Intended,
-    Noticed,
-    Stay,
-)
 from townhall.core.scope import Scope
 from townhall.core.text import shortened
+from townhall.studies.town.events import Changed, Intended, Noticed, Stay
 from townhall.studies.town.world.appointments import heed
 from townhall.studies.town.world.layout import TICK
 from townhall.studies.town.world.resident import OWN, PROMPTS, Outcome, Resident, View, listed
@@ -61,7 +56,7 @@ async def _plan(resident: Resident, scope: Scope, start: int, end: int) -> list[
         [],
     )
     with resident.excused(scope, "plan"):
-        plan = await actor._fill(scope, cue, create_model("Plan", **fields), 60 * len(keys))
+        plan = await actor.answer_as(scope, cue, create_model("Plan", **fields), 60 * len(keys))
         stays = [
             Stay(start=time, place=_meant(resident, it.place, it.doing), doing=_doing(it.doing))
             for time, (_, it) in zip(keys.values(), plan, strict=True)
@@ -124,7 +119,7 @@ async def _step(
         things=things and f" {PROMPTS['things'].format(things=things)}{PROMPTS['used']}",
         shape=json.dumps(dict.fromkeys(fields, "...")),
     )
-    step = (await actor._fill(scope, cue, create_model("Step", **fields), 90)).model_dump()
+    step = (await actor.answer_as(scope, cue, create_model("Step", **fields), 90)).model_dump()
     here, thing, state = (
         view.stay.place,
         step.get("object"),

@@ -7,13 +7,11 @@ from typing import Any, Literal
 from pydantic import create_model
 
 from townhall.core.clock import spoken
-from townhall.core.events import (
-    Quizzed,
-    Stay,
-)
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import shortened
+from townhall.society.events import Quizzed
+from townhall.studies.town.events import Stay
 from townhall.studies.town.world.resident import PROMPTS, Resident, listed, scene_of
 
 _PROMPTS = load_prompts(__package__, "quiz")
@@ -31,7 +29,7 @@ async def quiz(resident: Resident, scope: Scope, news: str, question: str, time:
     cue = _PROMPTS["ask"].format(name=resident.name, question=question)
     with resident.excused(scope, "interview"):
         form = create_model("Answer", answer=(str, ...), heard=(_YES_OR_NO, ...))
-        it: Any = await actor._fill(scope, cue, form, 100, temperature=0)
+        it: Any = await actor.answer_as(scope, cue, form, 100, temperature=0)
         answer = shortened(it.answer, 400)
         claims = it.heard == "yes" and not _DENIAL.match(answer)
         scope.emit(Quizzed(person=resident.name, news=news, claims=claims, answer=answer))

@@ -13,19 +13,15 @@ from townhall.agents import Actor
 from townhall.agents.strategies.turn import Strategy
 from townhall.core.clock import DAY, spoken
 from townhall.core.errors import Unanswered
-from townhall.core.events import (
-    Appointed,
-    Changed,
-    Missed,
-    Sort,
-    Stay,
-)
+from townhall.core.events.common import Missed
+from townhall.core.events.memory import Sort
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.memory.mind import Mind
+from townhall.memory.long_term import LongTermMemory
 from townhall.memory.wording import as_recalled
 from townhall.models.asking import both_ways
 from townhall.people import Person
+from townhall.studies.town.events import Appointed, Changed, Stay
 from townhall.studies.town.world.layout import Layout
 
 PROMPTS = load_prompts(__package__, "resident")
@@ -60,7 +56,7 @@ class Resident:
     person: Person
     layout: Layout
     hours: tuple[int, int]
-    mind: Mind | None
+    mind: LongTermMemory | None
     strategies: Sequence[Strategy] = ()
     knows: Sequence[str] = ()
     """What they knew at the start, and never forget."""
@@ -81,8 +77,8 @@ class Resident:
 
     def actor(self, *scene: str) -> Actor:
         """Each scene starts afresh, so a prompt stays short however long the day is."""
-        actor = Actor(self.person, PROMPTS["brief"])._endow(self.strategies, None)
-        return actor._set("\n".join(filter(None, scene)))
+        actor = Actor(self.person, PROMPTS["brief"]).equip(self.strategies, None)
+        return actor.set_scene("\n".join(filter(None, scene)))
 
     def scene(self, view: View) -> str:
         return scene_of(self.name, view.time, view.stay)
@@ -122,7 +118,7 @@ class Resident:
             await self.mind.note(scope, noted)
 
     async def become(self, scope: Scope, traits: Mapping[str, str]) -> None:
-        self.person = self.person._with(traits)
+        self.person = self.person.with_traits(traits)
 
     async def decides(
         self, scope: Scope, actor: Actor, *wording: str, twice: bool = False, **names: str

@@ -8,10 +8,11 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, create_model
 
 from townhall.core.clock import spoken
-from townhall.core.events import Appointed, Met, Regarded, Said
+from townhall.core.events.talk import Said
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import shortened
+from townhall.studies.town.events import Appointed, Met, Regarded
 from townhall.studies.town.world.appointments import heed
 from townhall.studies.town.world.layout import times_in
 from townhall.studies.town.world.resident import Resident, View, listed
@@ -121,7 +122,7 @@ async def _take_away(
     facts = {}
     with resident.excused(scope, "opinion"):
         form = create_model("Notes", **fields)
-        notes = await resident.actor()._fill(scope, cue, form, 120 * len(others), 0)
+        notes = await resident.actor().answer_as(scope, cue, form, 120 * len(others), 0)
         for other, (_, note) in zip(others, notes, strict=True):
             if news := shortened(note.news, 300):
                 facts[_timed(news, resident, view, made)] = _IMPORTANCE[note.kind]

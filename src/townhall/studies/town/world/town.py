@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
-from townhall.core.clock import DAY, written
+from townhall.core.clock import DAY, format_time
 from townhall.core.direction import Cue, met
-from townhall.core.events import Appointed, Changed, Intervened, Moved, Stay, Struck
+from townhall.core.events.common import Intervened, Tick
 from townhall.core.scope import Scope
+from townhall.studies.town.events import Appointed, Changed, Moved, Stay
 from townhall.studies.town.world.appointments import resolve, stay_for
 from townhall.studies.town.world.body import Body
 from townhall.studies.town.world.layout import TICK, Layout
@@ -63,7 +64,7 @@ class Town:
         for day in range(self._calendar.days):
             ticks = self._calendar.ticks(day)
             for self._time in ticks:
-                self._schedule.emit(Struck(time=self._time))
+                self._schedule.emit(Tick(time=self._time))
                 await self._schedule.reach(self._time)
                 if self._time == ticks.start:
                     await self._wake(ticks.stop)
@@ -71,7 +72,9 @@ class Town:
 
     def _at(self, *what: str) -> Scope:
         seed = self._director.seed_at(self._time, self._scope.seed)
-        return replace(self._scope, seed=seed, path=(*self._scope.path, written(self._time), *what))
+        return replace(
+            self._scope, seed=seed, path=(*self._scope.path, format_time(self._time), *what)
+        )
 
     async def _wake(self, bedtime: int) -> None:
         for name, resident in self._residents.items():
@@ -156,7 +159,7 @@ class Town:
             work = functools.partial(
                 resolve, self._residents[body.name], view=self._view(body), it=it
             )
-            self._decide(body, f"appointment at {it.place}, {written(it.at)}", work)
+            self._decide(body, f"appointment at {it.place}, {format_time(it.at)}", work)
 
     def _look_around(self, body: Body) -> None:
         place = body.stay.place

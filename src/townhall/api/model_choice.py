@@ -1,0 +1,79 @@
+"""Choose who answers a run's calls: the model that was asked for, or a stand-in."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from townhall.api.settings import Settings
+from townhall.core.errors import BLIND_REMEDY, InputError
+from townhall.core.model import Model, Profile
+from townhall.journal import Journal
+from townhall.models.prices import given_price
+from townhall.models.resolve import resolve
+from townhall.models.standins import DryRunModel, OfflineModel
+from townhall.reporting.terminal import Display
+
+
+def choose_model(settings: Settings, *, calling: bool) -> Model:
+    model: Model
+    if isinstance(settings.model, str):
+        model = resolve(
+            settings.model,
+            base_url=settings.base_url,
+            window=settings.window,
+            timeout=settings.timeout,
+            calling=calling,
+            keyed=not settings.cluster,
+        )
+    elif hasattr(settings.model, "profile"):
+        model = settings.model
+    else:
+        raise InputError("model must be a name, or a function inside townhall.ScriptedModel().")
+    if settings.price:
+        model.profile.price = given_price(*settings.price)
+    return model
+
+
+def real_model(settings: Settings, display: Display, traits: Sequence[str] | None) -> Model | None:
+    """Give the model to call, fetched if need be, and say what it will be told. None offline."""
+    if settings.offline:
+        return None
+    model = choose_model(settings, calling=True)
+    if traits is not None:
+        display.note(privacy_notice(model.profile, traits, settings.cluster))
+    return model
+
+
+def model_name(settings: Settings) -> str:
+    """Give the model's name before a server is asked. An embedded one is fetched for it."""
+    is_embedded = not choose_model(settings, calling=False).profile.destination
+    return choose_model(settings, calling=is_embedded and not settings.offline).profile.name
+
+
+def refuse_blind(settings: Settings) -> None:
+    """Say so before a download, a call or a folder is made."""
+    if not settings.offline and (it := choose_model(settings, calling=False).profile).blind:
+        raise InputError(f"{it.name.partition('@')[0]} cannot see images. {BLIND_REMEDY}")
+
+
+def stand_in(settings: Settings, journal: Journal, *, estimating: bool) -> Model:
+    """Give a model that makes no call. A replay works without the real one or its key."""
+    if not estimating and (known := journal.recall_model(asked_for(settings))):
+        if settings.base_url and known.name.startswith("server:"):  # The address says which.
+            return OfflineModel(
+                replace(choose_model(settings, calling=False).profile, window=known.window)
+            )
+        return OfflineModel(known)
+    profile = choose_model(settings, calling=False).profile
+    return DryRunModel(profile) if estimating else OfflineModel(profile)
+
+
+def privacy_notice(profile: Profile, traits: Sequence[str], cluster: str | None) -> str:
+    columns = ", ".join(traits) or "nothing about the people"
+    workers = f"the workers of {cluster}" if cluster and not cluster.startswith("local:") else ""
+    if where := " and ".join(filter(None, [workers, profile.destination])):
+        return f"Sending to {where} ({profile.name}): {columns}, and the questions."
+    return f"Nothing leaves this machine. {profile.name} is told: {columns}."
+
+
+def asked_for(settings: Settings) -> str:
+    return settings.model if isinstance(settings.model, str) else str(settings.model.profile.name)

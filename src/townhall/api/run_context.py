@@ -1,0 +1,154 @@
+"""What a run provides to tools and people: its journal, its folder, and ways to reach someone."""
+
+import asyncio
+import contextlib
+import inspect
+import json
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from townhall.api.settings import Settings
+from townhall.core import model as models
+from townhall.core.approvals import Decision
+from townhall.core.arguments import wrong_type
+from townhall.core.events.teams import Waiting
+from townhall.core.run_context import RunMode
+from townhall.journal import Journal
+from townhall.journal.inbox import read_answer
+from townhall.models.budgeted import Budget
+from townhall.reporting.terminal import Display
+
+T = TypeVar("T")
+_LOOK_EVERY = 0.25
+"""Seconds between looks at the inbox, for a run that was told to wait."""
+
+
+def as_words(answer: object) -> str:
+    """Put a program's answer to a chat in the words that a person would type."""
+    if isinstance(answer, bool):
+        return "yes" if answer else "no"
+    if isinstance(answer, dict):
+        return json.dumps(answer, ensure_ascii=False)
+    if not isinstance(answer, str | int | float):
+        raise wrong_type("answer", "a string", answer)
+    return str(answer)
+
+
+class JournalContext:
+    def __init__(
+        self,
+        journal: Journal,
+        settings: Settings,
+        display: Display,
+        mode: RunMode,
+        model: Callable[[Any], models.Model],
+        purse: Budget,
+    ) -> None:
+        self.limits = settings.max_calls, settings.budget
+        self.charge = purse.charge
+        self.mode = mode
+        self.folder: Path = settings.out
+        self._journal = journal
+        self._settings = settings
+        self._display = display
+        self._model = model
+        self._one_question = asyncio.Lock()
+        self._held: dict[bytes, asyncio.Future[Any]] = {}
+        self._holders: list[asyncio.Task[None]] = []
+        self._closing = asyncio.Event()
+
+    def stored(self, key: bytes) -> str | None:
+        return self._journal.effect(key)
+
+    async def store(self, key: bytes, path: models.Path, result: str) -> None:
+        self._journal.add_effect(key, path, result)
+        await self._journal.committed()
+
+    def blob(self, name: str) -> bytes:
+        return self._journal.blob(name)
+
+    def add_blob(self, content: bytes) -> str:
+        return self._journal.add_blob(content)
+
+    def model(self, which: str | models.Model) -> models.Model:
+        return self._model(which)
+
+    def note(self, text: str) -> None:
+        self._display.note(text)
+
+    async def ask(self, question: Waiting, *, needed: bool) -> str | Decision | None:
+        if self.mode != "live":
+            return None
+        if (answer := read_answer(self.folder, question)) is not None:
+            return answer
+        async with self._one_question:
+            if self._settings.on_question:
+                given = self._settings.on_question(question)
+                given = await given if inspect.isawaitable(given) else given
+                answer = self._handler_answer(question, given)
+            else:
+                answer = await self._typed_or_left(question)
+        if answer is None and needed and self._settings.wait:
+            self._display.waiting([question], self.folder)
+            answer = await self._left(question)
+        return answer
+
+    def _handler_answer(self, question: Waiting, given: object) -> str | Decision | None:
+        """Read what `on_question` returned. Text leaves a call waiting, whatever it says."""
+        if given is None:
+            return None
+        if question.form != "approval":
+            return as_words(given)
+        if isinstance(given, bool):
+            return Decision(approved=given)
+        if isinstance(given, Decision):
+            return given
+        self.note(
+            f"The call to {question.tool} still waits. To decide it, `on_question` returns "
+            "question.approve() or question.refuse()."
+        )
+        return None
+
+    async def _left(self, question: Waiting) -> str | Decision | None:
+        """Wait for an answer in the inbox, or for the run to be stopped."""
+        while (answer := read_answer(self.folder, question)) is None and self.mode == "live":  # noqa: ASYNC110
+            await asyncio.sleep(_LOOK_EVERY)
+        return answer
+
+    async def _typed_or_left(self, question: Waiting) -> str | Decision | None:
+        ways = [asyncio.create_task(it(question)) for it in (self._display.ask, self._left)]
+        try:
+            await asyncio.wait(ways, return_when=asyncio.FIRST_COMPLETED)
+            return next(it.result() for it in ways if it.done())
+        finally:
+            for it in ways:
+                it.cancel()
+
+    async def shared(self, key: bytes, opening: Callable[[], AbstractAsyncContextManager[T]]) -> T:
+        if key not in self._held:
+            self._held[key] = asyncio.get_running_loop().create_future()
+            self._holders.append(asyncio.create_task(self._hold(self._held[key], opening)))
+        held: T = await asyncio.shield(self._held[key])
+        return held
+
+    async def _hold(
+        self, held: "asyncio.Future[T]", opening: Callable[[], AbstractAsyncContextManager[T]]
+    ) -> None:
+        """Runs as a task of its own, for a connection must close in the task that opened it."""
+        try:
+            async with opening() as it:
+                held.set_result(it)
+                await self._closing.wait()
+        except Exception as error:
+            if not held.done():
+                held.set_exception(error)
+
+    async def close(self) -> None:
+        self._closing.set()
+        for held, holder in zip(self._held.values(), self._holders, strict=True):
+            if not held.done():
+                holder.cancel()
+            with contextlib.suppress(asyncio.CancelledError):
+                await holder

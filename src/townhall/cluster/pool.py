@@ -1,0 +1,265 @@
+"""The run's side: keep a link to every worker, and hand out calls and units."""
+
+import asyncio
+import contextlib
+import contextvars
+import itertools
+import pickle
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, field
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+import cloudpickle
+from distributed import Client
+from distributed.comm import connect
+
+from townhall.cluster.link import Link, Lost, Unexpected
+from townhall.cluster.local import local_cluster
+from townhall.cluster.worker import ROUTE, ModelSpec, PlayAtHome, enlist
+from townhall.core.errors import Halted, InputError, Transient
+from townhall.core.model import VERBS, Model, Request, Result, Texts, altered
+from townhall.core.scope import Scope
+from townhall.core.text import count, one_line
+from townhall.journal import Unit
+from townhall.models.layers import Asked, Layer, Send
+from townhall.models.pooled import least_busy
+
+CONNECTING, WAITING = 10.0, 120.0
+"""Seconds that the scheduler has to answer, and that a run waits while it has no worker."""
+_LOOK_EVERY = 0.5
+_MOST_LOSSES = 3
+"""A unit that has seen so many workers die may be what kills them."""
+
+
+@dataclass(eq=False)
+class _Worker:
+    link: Link = field(init=False)
+    task: asyncio.Task[None] = field(init=False)
+    calls: int = 0
+    units: int = 0
+    has: set[int] = field(default_factory=set)
+    """The numbers of the shared functions that it was sent."""
+    is_retired: bool = False
+    """It cannot play the model, and is given nothing more."""
+
+    @property
+    def is_ready(self) -> bool:
+        return self.link.is_open and not self.is_retired
+
+
+_ASKER = contextvars.ContextVar[_Worker | None]("asker", default=None)
+"""The worker whose unit is calling. It makes the call too, since its cache has the prefix."""
+
+
+class WorkerPool:
+    def __init__(self, client: Client, address: str, note: Callable[[str], None]) -> None:
+        self._client = client
+        self._address = address
+        self._note = note
+        self._workers: dict[str, _Worker] = {}
+        self._unfit: dict[str, str] = {}
+        self._scopes: dict[int, Scope] = {}
+        self._tickets = itertools.count()
+        self._shared: dict[object, tuple[int, bytes]] = {}
+        self._homebound: set[object] = set()
+        self._halted: Halted | None = None
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def join(cls, where: str, note: Callable[[str], None]) -> AsyncIterator["WorkerPool"]:
+        async with contextlib.AsyncExitStack() as stack:
+            size = int(where.removeprefix("local:")) if where.startswith("local:") else 0
+            address = await stack.enter_async_context(local_cluster(size)) if size else where
+            try:
+                client = await stack.enter_async_context(
+                    Client(address, asynchronous=True, set_as_default=False, timeout=CONNECTING)
+                )
+            except (OSError, TypeError) as error:
+                raise InputError(
+                    f"Cannot reach a Dask scheduler at {where} ({one_line(str(error))[:200]}). "
+                    "Start one with `dask scheduler`, or use --cluster local:2."
+                ) from None
+            crew = cls(client, where, note)
+            stack.push_async_callback(crew._dismiss)
+            await crew._gather(size or 1)
+            looking = asyncio.create_task(crew._keep_looking())
+            stack.callback(looking.cancel)
+            note(f"Running on {count(crew.size, 'worker')} of {where}.")
+            yield crew
+
+    @property
+    def size(self) -> int:
+        return len(self._open())
+
+    def _open(self) -> list[_Worker]:
+        return [it for it in self._workers.values() if it.is_ready]
+
+    async def _gather(self, least: int) -> None:
+        for _ in range(int(WAITING / _LOOK_EVERY) + 1):
+            await self._look()
+            if self._unfit:
+                raise InputError(next(iter(self._unfit.values())))
+            if self.size >= least:
+                return
+            await asyncio.sleep(_LOOK_EVERY)
+        raise InputError(
+            f"{self._address} has {count(self.size, 'worker')} that this machine can reach. Start "
+            "some with `dask worker ADDRESS`, and run Townhall inside their network."
+        )
+
+    async def _keep_looking(self) -> None:
+        """Workers come and go. If the scheduler goes, those that we have are kept."""
+        while True:
+            await asyncio.sleep(_LOOK_EVERY)
+            with contextlib.suppress(OSError, RuntimeError):
+                await self._look()
+
+    async def _look(self) -> None:
+        if not self._client.scheduler:
+            return
+        present = await self._client.scheduler.ncores()
+        for address, worker in list(self._workers.items()):
+            if address not in present or not worker.link.is_open:
+                self._workers.pop(address).task.cancel()
+                self._note(f"The worker at {address} was lost. Others take its work.")
+        new = present.keys() - self._workers.keys() - self._unfit.keys()
+        await asyncio.gather(*map(self._hire, new))
+
+    async def _hire(self, address: str) -> None:
+        ours = version("townhall")
+        with contextlib.suppress(OSError):
+            found = await self._client.run(enlist, workers=[address], on_error="return")
+            if isinstance(theirs := found[address], OSError):
+                return
+            if theirs != ours:
+                self._unfit[address] = (
+                    f"The worker at {address} cannot be used ({one_line(str(theirs))[:200]}). "
+                    f"Install Townhall {ours} there, in the same version of Python."
+                )
+                return
+            secured = self._client.security.get_connection_args("client")
+            comm = await connect(address, timeout=CONNECTING, **secured)
+            await comm.write({"op": ROUTE})
+            self._workers[address] = worker = _Worker()
+            worker.link = Link(comm, partial(self._relay, worker))
+            worker.task = asyncio.create_task(worker.link.serve())
+
+    async def _dismiss(self) -> None:
+        for it in self._workers.values():
+            it.task.cancel()
+        await asyncio.gather(*(it.task for it in self._workers.values()), return_exceptions=True)
+
+    async def _present(self) -> list[_Worker]:
+        for _ in range(int(WAITING / _LOOK_EVERY) + 1):
+            if (workers := self._open()) or self._halted:
+                break
+            await asyncio.sleep(_LOOK_EVERY)
+        if not workers:
+            self._halted = Halted(f"{self._address} has had no worker for {WAITING:g} seconds.")
+            raise self._halted
+        return workers
+
+    def delegated(
+        self,
+        model: Model,
+        spec: str,
+        base_url: str | None,
+        window: int | None,
+        timeout: float | None,
+    ) -> Model:
+        return _Delegated(
+            model, self, ModelSpec(model.profile.name, spec, base_url, window, timeout)
+        )
+
+    async def call(
+        self, casting: ModelSpec, verb: str, request: Request | Texts, learned: set[str]
+    ) -> Any:
+        if not ((worker := _ASKER.get()) and worker.is_ready):
+            worker = least_busy({it: it.calls for it in await self._present()}, request)
+        worker.calls += 1
+        try:
+            outcome, lessons = await worker.link.ask("call", casting, verb, request, learned)
+        except Unexpected as error:
+            outcome, lessons = Halted(f"A worker failed: {error}. See its log."), set()
+        except Halted as halt:
+            outcome, lessons = halt, set()
+        finally:
+            worker.calls -= 1
+        learned |= lessons
+        if isinstance(outcome, Halted) and any(it is not worker for it in self._open()):
+            if not worker.is_retired:
+                self._note(f"A worker is left out, and others take its work. {outcome}")
+            worker.is_retired = True
+            raise Transient(str(outcome))
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    async def play(self, unit: Unit, scope: Scope) -> bool:
+        """Play a unit on a worker, or say that it must be played here.
+
+        Whatever was paid for is in the journal, so starting it again elsewhere costs nothing.
+        """
+        if scope.context.mode != "live" or scope.play.director.identity:
+            return False
+        work = unit.work if isinstance(unit.work, partial) else partial(unit.work)
+        if work.func in self._homebound:
+            return False
+        try:
+            if work.func not in self._shared:  # It may hold a whole questionnaire, so it goes once.
+                self._shared[work.func] = len(self._shared), cloudpickle.dumps(work.func)
+            (number, function), arguments = self._shared[work.func], cloudpickle.dumps(work.args)
+        except (pickle.PicklingError, TypeError):
+            return False
+        profile = altered(scope.model.profile, price=None)
+        place = scope.seed, scope.path, scope.play.key
+        for _ in range(_MOST_LOSSES):
+            worker = min(await self._present(), key=lambda it: it.units)
+            shared = number, None if number in worker.has else function
+            worker.has.add(number)
+            worker.units += 1
+            self._scopes[ticket := next(self._tickets)] = scope
+            try:
+                asked = worker.link.ask("play", ticket, shared, arguments, profile, place)
+                events, failure = await asked
+            except Lost:
+                continue
+            except PlayAtHome:
+                return False
+            except Unexpected:  # If the fault is not the worker's, it will show here in full.
+                self._homebound.add(work.func)
+                return False
+            finally:
+                worker.units -= 1
+                del self._scopes[ticket]
+            for event in events:
+                scope.emit(event)
+            if failure:
+                raise failure
+            scope.play.replies.done_elsewhere()
+            return True
+        return False
+
+    async def _relay(self, worker: _Worker, ticket: int, verb: str, request: object) -> object:
+        _ASKER.set(worker)
+        return await getattr(self._scopes[ticket].model, verb)(request)
+
+
+class _Delegated(Layer):
+    """Goes innermost, in place of a model that the workers play."""
+
+    def __init__(self, inner: Model, crew: WorkerPool, casting: ModelSpec) -> None:
+        super().__init__(inner)
+        self._crew = crew
+        self._casting = casting
+        if slots := self.profile.max_concurrency:
+            self.profile.max_concurrency = slots * max(crew.size, 1)
+
+    async def _around(
+        self, request: Asked, send: Send[Asked, Result], kind: type[Result]
+    ) -> Result:
+        verb, learned = VERBS[kind], self.profile.learned
+        result: Result = await self._crew.call(self._casting, verb, request, learned)
+        return result

@@ -1,0 +1,90 @@
+"""Events of remembering and of reasoning. An agent's long-term memory is rebuilt from them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from townhall.core.events.base import Event, event
+
+Sort = Literal["episode", "fact", "insight", "lesson", "skill"]
+State = Literal["plain", "chosen", "dropped", "failed"]
+
+
+@event("Remembered")
+class Remembered(Event):
+    """Something entered a long-term memory. A later event with its id takes its place."""
+
+    owner: str
+    id: str
+    kind: Sort
+    text: str
+    name: str = ""
+    """What its owner is called."""
+    about: str = ""
+    """For a lesson or a skill, the task that it came from. It is looked up by this."""
+    importance: float = 0.5
+    time: int = 0
+    """How many memories its owner had formed before."""
+    cites: tuple[str, ...] = ()
+    """The memories that it was drawn from."""
+    replaces: str = ""
+    """The fact that it seems to supersede. That one can still be recalled, after this one."""
+    superseded_by: str = ""
+    """The later fact that seems to supersede it."""
+    outdates: tuple[str, ...] = ()
+    """The memories that still say the old thing. It is recalled along with any of them."""
+    embedder: str = ""
+    vector: str = ""
+    """Little-endian 16-bit floats, in base 64."""
+    carried: bool = False
+    """Whether it came from an earlier run."""
+    date: str = ""
+    """The day on which a carried fact was noted, as in 2026-03-14."""
+
+
+@event("Recalled")
+class Recalled(Event):
+    """Memories were put before their owner."""
+
+    owner: str
+    ids: tuple[str, ...]
+
+
+@event("Faded")
+class Faded(Event):
+    """A memory was full, and these gave way."""
+
+    owner: str
+    ids: tuple[str, ...]
+
+
+@event("Pondered")
+class Pondered(Event):
+    """All the memories so far were gone over, for facts or for insights."""
+
+    owner: str
+    seeking: Sort
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Step:
+    """A node in a drawing of reasoning."""
+
+    text: str
+    after: tuple[int, ...] = ()
+    """The positions of the earlier steps that it follows from."""
+    state: State = "plain"
+    label: str = ""
+    score: float | None = None
+
+
+@event("Reasoned")
+class Reasoned(Event):
+    """An agent worked something out by a strategy before it spoke."""
+
+    agent: str
+    strategy: str
+    summary: str
+    steps: tuple[Step, ...]
+
+
+Minding = Remembered | Recalled | Faded | Pondered

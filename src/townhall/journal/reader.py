@@ -1,0 +1,155 @@
+"""Read a part of a revision, at a cost that does not grow with the rest of it."""
+
+import contextlib
+import functools
+import json
+import sqlite3
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from townhall.core.events.base import Event
+from townhall.core.events.common import Called
+from townhall.core.events.memory import Remembered
+from townhall.core.model import Call, Usage
+from townhall.journal.history import Revision, deleted_in, read_head, snapshot
+from townhall.journal.schema import EVENT_CODECS
+
+E = TypeVar("E", bound=Event)
+
+UNIT = 10**8
+"""An event's place is its unit's position times this, plus its position in the unit."""
+_END = 2**53
+_PLACE = f"position * {UNIT} + sequence"
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A call to a model, as the journal has it."""
+
+    messages: list[tuple[str, str]]
+    form: dict[str, Any]
+    """The model's name, and the rest of the request."""
+    result: dict[str, Any]
+
+    @property
+    def calls(self) -> list[Call]:
+        return [Call(**it) for it in self.result.get("calls", ())]
+
+    @property
+    def chances(self) -> list[tuple[str, float]]:
+        options, probabilities = self.form.get("options", ()), self.result.get("probabilities", ())
+        return list(zip(options, probabilities, strict=False))
+
+
+class EventReader:
+    def __init__(self, db: sqlite3.Connection, head: Revision) -> None:
+        self._db = db
+        self.head = head
+        """The revision, without its events."""
+
+    @classmethod
+    @contextlib.contextmanager
+    def open(cls, folder: Path, number: int | None = None) -> Iterator["EventReader"]:
+        with snapshot(folder) as db:
+            yield cls(db, read_head(db, folder, number))
+
+    def _select(
+        self,
+        columns: str,
+        kinds: Collection[type[Event]],
+        start: int = 0,
+        stop: int = _END,
+        more: str = "",
+        *values: object,
+    ) -> sqlite3.Cursor:
+        """The bounds are spelt so that SQLite seeks to them in both tables."""
+        names = ", ".join(f"'{it.stored_as}'" for it in kinds)
+        return self._db.execute(
+            f"SELECT {columns} FROM revision_units CROSS JOIN events USING (unit) "
+            f"WHERE revision = ? AND position BETWEEN ? AND ? AND kind IN ({names}) "
+            f"AND sequence >= ? - position * {UNIT} AND sequence < ? - position * {UNIT} {more}",
+            (self.head.number, start // UNIT, stop // UNIT, start, stop, *values),
+        )
+
+    def events(
+        self,
+        kinds: Collection[type[Event]],
+        start: int = 0,
+        stop: int = _END,
+        *,
+        backwards: bool = False,
+        holding: str = "",
+    ) -> Iterator[tuple[int, Event]]:
+        """Give each with its place. `holding` passes over speech that lacks those words, unread."""
+        order = "ORDER BY position{0}, sequence{0}".format(" DESC" * backwards)
+        words = json.dumps(holding.casefold(), ensure_ascii=False)[1:-1]
+        for place, kind, data in self._select(f"{_PLACE}, kind, data", kinds, start, stop, order):
+            if not words or kind != "Said" or words in data.casefold():
+                yield place, EVENT_CODECS[kind].validate_json(data)
+
+    def places(self, kinds: Collection[type[Event]]) -> Iterator[int]:
+        rows = self._select(_PLACE, kinds, 0, _END, "ORDER BY position, sequence")
+        return (place for (place,) in rows)
+
+    def count(self, kinds: Collection[type[Event]], stop: int = _END) -> int:
+        return int(self._select("count(*)", kinds, 0, stop).fetchone()[0])
+
+    def find(self, kind: type[E], field: str, wanted: Collection[str]) -> dict[str, E]:
+        """Give the first event in which a field has each of some values."""
+        more = "AND json_extract(data, ?) IN (SELECT value FROM json_each(?)) LIMIT ?"
+        found: dict[str, Any] = {}
+        while left := [*set(wanted) - found.keys()]:
+            values = f"$.{field}", json.dumps(left), len(left)
+            rows = self._select("data", [kind], 0, _END, more, *values).fetchall()
+            for event in (EVENT_CODECS[kind.stored_as].validate_json(data) for (data,) in rows):
+                found.setdefault(getattr(event, field), event)
+            if len(rows) < len(left):
+                break
+        return found
+
+    def usage(self) -> Usage:
+        """Add up what `Report.usage` does, without making an object of every call."""
+        sums = (
+            "total(coalesce(json_extract(data, '$.usage.calls'), 1)), "
+            "total(json_extract(data, '$.usage.prompt_tokens')), "
+            "total(json_extract(data, '$.usage.cached_tokens')), "
+            "total(json_extract(data, '$.usage.reply_tokens')), "
+            "sum(json_extract(data, '$.usage.cost'))"
+        )
+        *counts, cost = self._select(sums, [Called]).fetchone()
+        names = "calls", "prompt_tokens", "cached_tokens", "reply_tokens"
+        return Usage(**dict(zip(names, map(int, counts), strict=True)), cost=cost)
+
+    @functools.cached_property
+    def deleted(self) -> dict[str, str]:
+        """The texts of the memories that a user has deleted, by id."""
+        memories = [it for _, it in self.events([Remembered])] if self.head.deleted else []
+        gone = deleted_in(whole := replace(self.head, events=memories))
+        return {it.id: it.text for it in whole.all(Remembered) if it.id in gone}
+
+    def _told(self, text: str) -> str:
+        for it in self.deleted.values():
+            text = text.replace(it, "[a deleted memory]")
+        return text
+
+    def exchange(self, called: Called) -> Exchange | None:
+        """Give None for a charge that was not a model's."""
+        start = bytes.fromhex(called.effect)
+        sql = (
+            "SELECT prompt, text, result FROM effects JOIN texts ON texts.id = form "
+            "WHERE key BETWEEN ? AND ?"
+        )
+        if not (start and (row := self._db.execute(sql, (start, start + b"\xff" * 16)).fetchone())):
+            return None
+        link, form, links = row[0], row[1], dict[int, tuple[str, str]]()
+        sql = (
+            "SELECT parent, role, texts.text FROM prompts JOIN texts ON texts.id = prompts.text "
+            "WHERE prompts.id = ?"
+        )
+        while link not in links and (found := self._db.execute(sql, (link,)).fetchone()):
+            links[link], link = found[1:], found[0]
+        messages, result = reversed(links.values()), json.loads(row[2])
+        result |= {"text": self._told(result["text"])} if "text" in result else {}
+        return Exchange([(who, self._told(it)) for who, it in messages], json.loads(form), result)

@@ -1,0 +1,37 @@
+"""Events of tuning a model."""
+
+from typing import Literal
+
+from townhall.core.events.base import Event, event
+
+Contender = Literal["untuned", "tuned", "plain"]
+"""`plain` is the same model tuned on the same data without the recipe's idea."""
+
+
+@event("Sat")
+class EvalStarted(Event):
+    """The events from here to the next `EvalStarted` are of one model on the held-out data."""
+
+    contender: Contender | None
+    """None while a model makes attempts that are to be learned from."""
+
+
+@event("Taught")
+class Taught(Event):
+    """A recipe built the examples for a round of training."""
+
+    round: int
+    examples: int
+    account: str
+    """Where they came from, and what was left out, in a sentence or two."""
+
+
+@event("Trained")
+class Trained(Event):
+    contender: Contender
+    round: int
+    losses: tuple[float, ...]
+    """One for each step, before it."""
+    tokens: int
+    seconds: float
+    device: str

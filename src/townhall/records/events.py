@@ -1,0 +1,50 @@
+"""Events of writing, extracting and judging typed records."""
+
+from typing import Any, Literal
+
+from townhall.core.events.base import Event, event
+
+
+@event("Written", step=True, progress=True)
+class Written(Event):
+    """A record of a stated shape was written: a draft, an idea or a row of data."""
+
+    id: str
+    fields: dict[str, Any]
+    author: str = ""
+    take: int = 1
+    """Counts the tries at this record. The last one stands, unless it is discarded."""
+    vector: tuple[float, ...] = ()
+    """The embedding of its text."""
+    doubted: tuple[str, ...] = ()
+    """The labels that its text did not seem to bear out."""
+
+
+@event("Discarded")
+class Discarded(Event):
+    """A written record was thrown out."""
+
+    id: str
+    take: int
+    reason: Literal["duplicate", "label"]
+
+
+@event("Extracted", progress=True)
+class Extracted(Event):
+    """A record was taken from a transcript."""
+
+    name: str
+    speaker: str
+    """Empty if it is about the whole."""
+    fields: dict[str, Any]
+
+
+@event("Judged", progress=True)
+class Judged(Event):
+    """The model weighed a claim about a transcript."""
+
+    claim: str
+    probability: float
+    unread: int = 0
+    """How many lines were left out, as the least relevant, to fit the model's window."""
+    method: str = "probabilities"

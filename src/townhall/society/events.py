@@ -1,0 +1,37 @@
+"""Events that a town and a feed share. People go by their names."""
+
+from townhall.core.events.base import Event, event
+
+
+@event("Tied")
+class Tied(Event):
+    """At the start, someone knows these others or, on a feed, follows them."""
+
+    person: str
+    others: tuple[str, ...]
+
+
+@event("Seeded")
+class Seeded(Event):
+    """A piece of news that some know at the start, and whose spread is measured."""
+
+    id: str
+    text: str
+    words: tuple[str, ...]
+    """A line passes it on if it has one of these."""
+    known_by: tuple[str, ...]
+    place: str = ""
+    at: int = 0
+    until: int = 0
+    """With `place` and `at`, of the gathering that it announces."""
+
+
+@event("Quizzed", progress=True)
+class Quizzed(Event):
+    """At the end, someone was asked about a piece of news."""
+
+    person: str
+    news: str
+    claims: bool
+    """Whether they say that they have heard it."""
+    answer: str

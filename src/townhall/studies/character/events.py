@@ -1,0 +1,17 @@
+"""Events of a character check."""
+
+from typing import Literal
+
+from townhall.core.events.base import Event, event
+
+
+@event("Checked", progress=True)
+class Checked(Event):
+    """Someone was tested for staying in character."""
+
+    person: str
+    test: Literal["own voice", "holds firm"]
+    prompt: str
+    reply: str
+    chance: float
+    """That they passed, in the judge's view. It is 0 if they gave no usable reply."""

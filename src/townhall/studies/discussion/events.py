@@ -1,0 +1,30 @@
+"""Events that only a discussion has."""
+
+from townhall.core.events.base import Event, event
+
+
+@event("Briefed")
+class Briefed(Event):
+    """People were given a document, or those of its passages that bear most on the topic."""
+
+    document: str
+    text: str
+    whole: bool
+    readers: tuple[str, ...] = ()
+    """Empty for everyone."""
+
+
+@event("Reviewed")
+class Reviewed(Event):
+    """Someone said where they stand on a draft, before hearing the others."""
+
+    reviewer: str
+    take: int
+    support: float
+    """The probability that they accept it."""
+    remark: str
+
+    @property
+    def side(self) -> int:
+        """1 for and -1 against; 0 if their vote only followed the order of the options."""
+        return (self.support > 0.51) - (self.support < 0.49)

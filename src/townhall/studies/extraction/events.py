@@ -1,0 +1,11 @@
+"""Events that only an extraction has."""
+
+from townhall.core.events.base import Event, event
+from townhall.core.events.talk import Said
+
+
+@event("Quoted")
+class Quoted(Event):
+    """A transcript from elsewhere was read."""
+
+    lines: tuple[Said, ...]

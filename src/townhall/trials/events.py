@@ -1,0 +1,63 @@
+"""Events of comparing things."""
+
+from typing import Literal
+
+from townhall.core.events.base import Event, event
+
+Design = Literal["monadic", "paired", "maxdiff", "conjoint", "price"]
+Stance = Literal["for", "against", "at"]
+
+
+@event("Offered")
+class Offered(Event):
+    """Something is to be compared in an experiment: a stimulus, a price or an attribute's level."""
+
+    id: str
+    text: str
+    attribute: str = ""
+    price: float | None = None
+    image: str = ""
+    """As a data URL."""
+
+
+@event("Planned")
+class Planned(Event):
+    """An experiment settled what to ask."""
+
+    design: Design
+    wordings: tuple[str, ...]
+    answers: int
+    """How many each person gives."""
+    scale: tuple[str, ...] = ()
+    """From its top down."""
+    cost: float = 0.0
+    """Of one unit, where prices are compared."""
+    stated: bool = False
+    """Whether people named the most that they would pay. Nothing then has an order."""
+
+
+@event("Weighed", step=True, progress=True)
+class Rated(Event):
+    """Someone rated one thing, or chose among several."""
+
+    person: str
+    shown: tuple[tuple[str, ...], ...]
+    """The things in the order shown, each as the ids of what was `Offered` in it."""
+    values: tuple[float, ...]
+    """For each, the probability that it is picked; or for one alone, its rating from 0 to 1."""
+    order: int
+    wording: int
+    """0 for the first order or wording, and 1 for the other."""
+    worst: bool = False
+    """Whether they picked the one that they like least."""
+    method: str = "probabilities"
+
+
+@event("Explained", progress=True)
+class Explained(Event):
+    """Someone said why a thing came first or last for them, or what they think of a price."""
+
+    person: str
+    thing: tuple[str, ...]
+    stance: Stance
+    text: str
