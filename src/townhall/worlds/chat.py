@@ -15,8 +15,8 @@ from townhall.core.events.talk import Said
 from townhall.core.events.teams import Ended, Reason
 from townhall.core.scope import Scope
 from townhall.core.text import count
-from townhall.worlds.conversation import Conversation
 from townhall.worlds.speakers import Selector
+from townhall.worlds.world import World
 
 _REMEMBERED, _MOST_REPEATED = 20, 0.9
 
@@ -35,7 +35,7 @@ class Chat:
     signal: str = ""
     """A word like TERMINATE, which ends a message and is no part of its answer."""
 
-    async def __call__(self, scope: Scope, room: Conversation, heard: Sequence[Said]) -> Ended:
+    async def __call__(self, scope: Scope, room: World, heard: Sequence[Said]) -> Ended:
         play = _Play(self, scope, room, list(heard))
         while True:
             ended = await play.turns()
@@ -44,7 +44,7 @@ class Chat:
 
 
 class _Play:
-    def __init__(self, chat: Chat, scope: Scope, room: Conversation, messages: list[Said]) -> None:
+    def __init__(self, chat: Chat, scope: Scope, room: World, messages: list[Said]) -> None:
         self._chat = chat
         self._scope = scope
         self._room = room
