@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from townhall.core.text import DELETED, digest
+from townhall.journal.former_keys import note_former_keys
 from townhall.journal.history import snapshot
 from townhall.journal.redaction import Redactor, parse_container, words_in
 
@@ -128,6 +129,7 @@ def rewrite(db: sqlite3.Connection, erasure: Erasure) -> None:
     before = db.total_changes
     _Rewriter(db, erasure).rewrite()
     if db.total_changes > before:
+        note_former_keys(db)
         db.execute("INSERT OR IGNORE INTO deleted VALUES (?)", (_UNCOMPACTED,))
 
 
