@@ -14,6 +14,7 @@ from typing import Any
 from townhall.core.run_context import BOOKKEEPING
 from townhall.core.scope import Scope
 from townhall.core.text import DELETED, digest
+from townhall.journal.redaction import parse_container
 
 _UNIT_KEY_LENGTH = len(digest().hex())
 _Events = dict[str, list[dict[str, Any]]]
@@ -41,11 +42,11 @@ async def question_key(scope: Scope, who: str, key: bytes, plays: Iterable[str] 
     return key
 
 
-def call_key(scope: Scope, tool: str, plays: Iterable[str] = ()) -> bytes | None:
-    """Return the key of the result of a call whose arguments are redacted, if it was made."""
+def call_key(scope: Scope, name: str, plays: Iterable[str] = ()) -> bytes | None:
+    """Return the key of what a tool or a function agent gave here before its input was redacted."""
     path = " / ".join(scope.path)
     for play in (scope.play.key, *plays):
-        if former := scope.context.stored(_note_key(play, "result", tool, path)):
+        if former := scope.context.stored(_note_key(play, "result", name, path)):
             return bytes.fromhex(json.loads(former)["key"])
     return None
 
@@ -67,8 +68,8 @@ def note_former_keys(db: sqlite3.Connection) -> None:
             events[kind].append(json.loads(data))
         for place, key in [*_question_keys(db, events), *_call_keys(db, events)]:
             db.execute(
-                "INSERT INTO effects VALUES (NULL, ?, ?, NULL, NULL, ?) ON CONFLICT (key) DO UPDATE "
-                "SET result = excluded.result WHERE json_extract(result, '$.key') != ?",
+                "INSERT INTO effects VALUES (NULL, ?, ?, NULL, NULL, ?) ON CONFLICT (key) "
+                "DO UPDATE SET result = excluded.result WHERE json_extract(result, '$.key') != ?",
                 (_note_key(unit_key.hex(), *place), *BOOKKEEPING, json.dumps({"key": key}), key),
             )
 
@@ -97,17 +98,22 @@ def _question_keys(db: sqlite3.Connection, events: _Events) -> Iterator[tuple[li
 
 
 def _call_keys(db: sqlite3.Connection, events: _Events) -> Iterator[tuple[list[str], str]]:
-    """Yield the place and key of each stored result that a call with redacted arguments got."""
-    calls = [used for used in events["Used"] if DELETED in json.dumps(used.get("arguments"))]
-    if not calls or not events["Called"]:
+    """Yield the place and key of what a function agent, or a call with redacted arguments, gave."""
+    if not events["Called"]:
         return
-    task_path = " / ".join(events["Called"][0]["path"][:2])
-    for key, path, result in db.execute(
-        "SELECT key, path, result FROM effects WHERE form ISNULL AND instr(path, ?) = 1 "
-        "AND result LIKE '[\"%' AND json_array_length(result) = 3 ORDER BY id",
-        (task_path,),
-    ):
-        outcome, text, _ = json.loads(result)
-        for used in calls:
-            if used.get("outcome", "ok") == outcome and used["result"].endswith(text):
-                yield ["result", used["tool"], path], key.hex()
+    names = defaultdict[str, set[str]](set)
+    """For the text of each result, the tools or agents that gave it."""
+    for used in events["Used"]:
+        if DELETED in json.dumps(used["arguments"]):
+            # The result of a call that a person changed starts with a line that says so.
+            for text in (used["result"], used["result"].partition("\n")[2]):
+                names[text].add(used["tool"])
+    for said in events["Said"]:
+        names[said["text"]].add(said["speaker"])
+    task_path = " / ".join([*events["Called"][0]["path"][:2], ""])
+    sql = "SELECT key, path, result FROM effects WHERE form ISNULL AND instr(path, ?) = 1"
+    for key, path, result in db.execute(f"{sql} ORDER BY id", (task_path,)).fetchall():
+        match parse_container(result):
+            case [str(), str(text), str()] | {"text": str(text)}:
+                for name in names.get(text, ()):
+                    yield ["result", name, path], key.hex()
