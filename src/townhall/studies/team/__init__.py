@@ -1,8 +1,23 @@
-"""Agents put on tasks. Users write settings, and `building.py` brings them to life."""
+"""Teams: agents work on tasks, alone or together, with tools."""
 
+from pathlib import Path
+
+from townhall.engine.kinds import Kind, register
+from townhall.studies.team.clock import TeamClock
+from townhall.studies.team.report import TeamReport
 from townhall.studies.team.study import Team
 from townhall.teams.loading import load_agent
 from townhall.teams.members import Assistant, Function, UserProxy
 from townhall.tools.own import tool
 
 __all__ = ["Assistant", "Function", "Team", "UserProxy", "load_agent", "tool"]
+
+register(
+    Kind(
+        "team",
+        study=Team,
+        report=TeamReport,
+        clock=TeamClock(),
+        templates=Path(__file__).with_name("templates"),
+    )
+)
