@@ -16,7 +16,7 @@ from townhall.journal import read_revision
 from townhall.journal.inbox import leave_answer, leave_decision, read_answer
 from townhall.reporting.outputs import render, report_for, write_outputs
 from townhall.reporting.report import Report
-from townhall.reporting.transcript import as_line
+from townhall.reporting.transcript import TranscriptReport, as_line
 from townhall.studies.dataset.report import DatasetReport
 from townhall.studies.discussion.report import DiscussionReport
 from townhall.studies.experiment.report import ExperimentReport
@@ -99,7 +99,8 @@ class Results:
                 else ["time", "place", "heard_by"]
             )
             return _frame(self._report.lines(), ["speaker", "text", *own])
-        lines = self._of_kind(DiscussionReport, "transcript").transcript
+        plain = self._report if isinstance(self._report, TranscriptReport) else None
+        lines = (plain or self._of_kind(DiscussionReport, "transcript")).transcript
         rows = [as_line(said) for said in lines]
         more = [key for key in ("to", "aside", "room") if any(key in row for row in rows)]
         return _frame(rows, ["speaker", "text", "role", "round", *more])

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from townhall.core.events.base import EVENT_TYPES, Event
+from townhall.core.events.base import Event, OpaqueEvent, is_opaque
 from townhall.journal.schema import EVENT_CODECS, legible
 
 E = TypeVar("E", bound=Event)
@@ -41,12 +41,19 @@ class Packed(Sequence[Event]):
 
     def each(self, kind: type[E]) -> Iterator[E]:
         """Give those of one kind, and keep none of them."""
+        if kind is OpaqueEvent:
+            return cast(Iterator[E], self.of([kind]))
         events = self._kept.get(kind.stored_as) or self._unpacked(kind.stored_as)
         return cast(Iterator[E], iter(events))
 
     def of(self, kinds: Iterable[type[Event]]) -> Iterator[Event]:
         """Give those of some kinds in their order, as the same objects every time."""
-        names = {it.stored_as for it in kinds} & self._blocks.keys()
+        wanted = {kind.stored_as for kind in kinds}
+        if OpaqueEvent.stored_as in wanted:
+            wanted.update(filter(is_opaque, self._blocks))
+        return self._named(wanted & self._blocks.keys())
+
+    def _named(self, names: set[str]) -> Iterator[Event]:
         for name in names - self._kept.keys():
             self._kept[name] = list(self._unpacked(name))
         sources = {self._numbers[name]: iter(self._kept[name]) for name in names}
@@ -63,7 +70,7 @@ class Packed(Sequence[Event]):
 
     @functools.cached_property
     def _all(self) -> list[Event]:
-        return list(self.of(EVENT_TYPES.values()))
+        return list(self._named(set(self._blocks)))
 
     def __len__(self) -> int:
         return len(self._order)

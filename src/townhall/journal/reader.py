@@ -4,12 +4,12 @@ import contextlib
 import functools
 import json
 import sqlite3
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from townhall.core.events.base import Event
+from townhall.core.events.base import EVENT_TYPES, PLUG_IN, Event, OpaqueEvent
 from townhall.core.events.common import Called
 from townhall.core.events.memory import Remembered
 from townhall.core.model import Call, Usage
@@ -43,7 +43,15 @@ class Exchange:
         return list(zip(options, probabilities, strict=False))
 
 
+def _quote_names(kinds: Iterable[type[Event]]) -> str:
+    """Return the stored names of some types of event as a list in SQL."""
+    escaped = (kind.stored_as.replace("'", "''") for kind in kinds)
+    return ", ".join(f"'{name}'" for name in escaped)
+
+
 class EventReader:
+    """Reads a revision's events from the journal as they are asked for."""
+
     def __init__(self, db: sqlite3.Connection, head: Revision) -> None:
         self._db = db
         self.head = head
@@ -65,10 +73,13 @@ class EventReader:
         *values: object,
     ) -> sqlite3.Cursor:
         """The bounds are spelt so that SQLite seeks to them in both tables."""
-        names = ", ".join(f"'{it.stored_as}'" for it in kinds)
+        is_wanted = f"kind IN ({_quote_names(kinds)})"
+        if OpaqueEvent in kinds:
+            loaded = _quote_names(kind for kind in EVENT_TYPES.values() if kind.is_from_plug_in())
+            is_wanted += f" OR kind GLOB '{PLUG_IN}*' AND kind NOT IN ({loaded})"
         return self._db.execute(
             f"SELECT {columns} FROM revision_units CROSS JOIN events USING (unit) "
-            f"WHERE revision = ? AND position BETWEEN ? AND ? AND kind IN ({names}) "
+            f"WHERE revision = ? AND position BETWEEN ? AND ? AND ({is_wanted}) "
             f"AND sequence >= ? - position * {UNIT} AND sequence < ? - position * {UNIT} {more}",
             (self.head.number, start // UNIT, stop // UNIT, start, stop, *values),
         )

@@ -1,16 +1,18 @@
 """The layout of `run.db`. To change it, append a migration; never edit one that has shipped."""
 
 import contextlib
+import functools
 import json
 import shlex
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Annotated, Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import AfterValidator, TypeAdapter, ValidationError
 
 from townhall.core.errors import InputError, JournalError
-from townhall.core.events.base import EVENT_TYPES, Event
+from townhall.core.events.base import EVENT_TYPES, PLUG_IN, Event, OpaqueEvent, is_opaque
 from townhall.core.text import shortened
 
 FILE = "run.db"
@@ -18,11 +20,26 @@ _APPLICATION_ID = int.from_bytes(b"Town")
 _DAMAGE = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR
 
 
-class _Codecs(dict[str, TypeAdapter[Event]]):
-    """A run has few of the kinds, and to build them all would slow every start."""
+class _Codecs:
+    """Reads and writes events as JSON, by their stored names. An unknown name is a `KeyError`."""
 
-    def __missing__(self, name: str) -> TypeAdapter[Event]:
-        return self.setdefault(name, TypeAdapter(EVENT_TYPES[name]))
+    def __getitem__(self, name: str) -> TypeAdapter[Event]:
+        if is_opaque(name):
+            return _opaque_codec(name)
+        event_type: Any = EVENT_TYPES[name]
+        return _codec(event_type)
+
+
+@functools.cache
+def _codec(event_type: Any) -> TypeAdapter[Event]:
+    """Build a codec on first use. A run has few of the types, and all would slow every start."""
+    return TypeAdapter(event_type)
+
+
+@functools.cache
+def _opaque_codec(name: str) -> TypeAdapter[Any]:
+    wrap = AfterValidator(lambda fields: OpaqueEvent(name.removeprefix(PLUG_IN), fields))
+    return TypeAdapter(Annotated[dict[str, Any], wrap])
 
 
 EVENT_CODECS = _Codecs()

@@ -1,9 +1,17 @@
 """Events of asking questions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from townhall.core.events.base import Event, event
+from townhall.core.events.lines import (
+    Legend,
+    Note,
+    Speech,
+    TranscriptLine,
+    describe_likeliest,
+)
 
 Form = Literal["single", "multi", "rank", "number", "nps", "open"]
 Variant = Literal["", "reordered", "reworded"]
@@ -28,6 +36,23 @@ class Asked(Event):
     row: str = ""
     base: str = ""
     """Who is asked, if not everyone."""
+
+    @property
+    def heading(self) -> str:
+        """The question's text, with its row if it is part of a grid."""
+        return f"{self.text} — {self.row}" if self.row else self.text
+
+
+def _heading(question: str, legend: Legend) -> str:
+    asked = legend.find(Asked, "id", question)
+    return asked.heading if asked else question
+
+
+def _by_option(
+    question: str, probabilities: Sequence[float], legend: Legend
+) -> list[tuple[str, float]]:
+    asked = legend.find(Asked, "id", question)
+    return list(zip(asked.options if asked else (), probabilities, strict=False))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -100,6 +125,12 @@ class Answered(Event):
     saw: tuple[str, ...] = ()
     """The earlier questions whose answers they were reminded of."""
 
+    def line(self, legend: Legend) -> TranscriptLine:
+        return Speech(legend.person(self.person), self.text, _heading(self.question, legend))
+
+    def chances(self, legend: Legend) -> Sequence[tuple[str, float]]:
+        return _by_option(self.question, self.probabilities, legend)
+
 
 @event("Skipped", step=True, progress=True)
 class Skipped(Event):
@@ -158,6 +189,10 @@ class Probed(Event):
     """The options as they were shown, by their places in the study file."""
     probabilities: tuple[float, ...]
 
+    def line(self, legend: Legend) -> TranscriptLine:
+        answer = describe_likeliest(_by_option(self.question, self.probabilities, legend))
+        return Speech(legend.person(self.person), answer, _heading(self.question, legend))
+
 
 @event("Voted", progress=True)
 class Voted(Event):
@@ -167,3 +202,8 @@ class Voted(Event):
     question: str
     when: Literal["before", "after"]
     probabilities: dict[str, float]
+
+    def line(self, legend: Legend) -> TranscriptLine:
+        question = _heading(self.question, legend)
+        vote = describe_likeliest(self.probabilities.items())
+        return Note(f"{self.voter}, in private, {self.when}: {question} {vote}")

@@ -3,6 +3,13 @@
 from typing import Any, Literal
 
 from townhall.core.events.base import Event, event
+from townhall.core.events.lines import (
+    Folded,
+    Legend,
+    Note,
+    TranscriptLine,
+)
+from townhall.core.text import shortened
 
 
 @event("Written", step=True, progress=True)
@@ -18,6 +25,11 @@ class Written(Event):
     """The embedding of its text."""
     doubted: tuple[str, ...] = ()
     """The labels that its text did not seem to bear out."""
+
+    def line(self, legend: Legend) -> TranscriptLine:
+        gist = shortened(" · ".join(map(str, self.fields.values())), 120)
+        writer = legend.person(self.author).name if self.author else "The model"
+        return Folded(f"{writer} wrote: {gist}", [*self.fields.items()])
 
 
 @event("Discarded")
@@ -38,6 +50,10 @@ class Extracted(Event):
     """Empty if it is about the whole."""
     fields: dict[str, Any]
 
+    def line(self, legend: Legend) -> TranscriptLine:
+        whose = f", of {self.speaker}" if self.speaker else ""
+        return Folded(f"Extracted: {self.name}{whose}", [*self.fields.items()])
+
 
 @event("Judged", progress=True)
 class Judged(Event):
@@ -48,3 +64,6 @@ class Judged(Event):
     unread: int = 0
     """How many lines were left out, as the least relevant, to fit the model's window."""
     method: str = "probabilities"
+
+    def line(self, legend: Legend) -> TranscriptLine:
+        return Note(f"Judged {self.probability:.0%} likely: {self.claim}")

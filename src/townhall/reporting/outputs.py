@@ -24,6 +24,7 @@ from townhall.reporting.effects import COLUMNS, Effects, figure_of
 from townhall.reporting.reasoning import draw, is_chain
 from townhall.reporting.report import File, Report
 from townhall.reporting.spreadsheet import to_csv, write_csv
+from townhall.reporting.transcript import TranscriptReport
 from townhall.reporting.usage import describe_usage, dollars
 from townhall.society import charts as maps
 from townhall.studies.backtest.report import (
@@ -37,7 +38,8 @@ from townhall.studies.dataset.report import DatasetReport
 from townhall.studies.discussion.report import DiscussionReport
 from townhall.studies.experiment.report import ExperimentReport
 from townhall.studies.extraction.report import ExtractionReport
-from townhall.studies.feed.report import ACTS, FeedReport
+from townhall.studies.feed.events import ACTS
+from townhall.studies.feed.report import FeedReport
 from townhall.studies.survey.charts import question_chart
 from townhall.studies.survey.exports import chart_files, workbook
 from townhall.studies.survey.report import SurveyReport, heading
@@ -70,7 +72,7 @@ _REMEDY = "Or use another --out."
 
 def report_for(revision: Revision, by: Sequence[str] = ()) -> Report:
     """A kind with no report of its own is shown by its people and what they said."""
-    kind = _REPORTS.get(revision.study["kind"], DiscussionReport)
+    kind = _REPORTS.get(revision.study["kind"], TranscriptReport)
     if issubclass(kind, SurveyReport | BacktestReport | ExperimentReport):
         return kind(revision, by)
     if by:
@@ -86,7 +88,7 @@ def render(report: Report, *, whole_page: bool = True) -> str:
 
 def check_outputs(kind: str, folder: Path) -> None:
     """Refuse a folder in which a run's outputs would replace files of the user's."""
-    names = _REPORTS.get(kind, DiscussionReport).file_names
+    names = _REPORTS.get(kind, TranscriptReport).file_names
     refuse_to_replace(folder, ("report.html", "results.json", *names), _REMEDY)
 
 

@@ -10,20 +10,17 @@ from pathlib import Path
 
 from rich.text import Text
 
-from townhall.core.clock import format_time
 from townhall.core.console import Bar, Console
 from townhall.core.events.base import Event
 from townhall.core.events.common import Intervened, Missed, Tick
 from townhall.core.events.talk import Said
-from townhall.core.events.teams import Ended, Scored, Used, Waiting
-from townhall.core.text import count, printable, shortened
-from townhall.core.tool import spell
+from townhall.core.events.teams import Used, Waiting
+from townhall.core.text import count, printable
 from townhall.core.users_code import in_thread
 from townhall.journal.progress import Progress
-from townhall.learning.events import Taught
-from townhall.studies.town.events import Met
 
 _MOST_QUESTIONS = 10
+_STYLES = {"plain": "", "heading": "bold", "detail": "dim", "outcome": "dim"}
 _COLOURS = ("cyan", "green", "magenta", "yellow", "blue", "red")
 
 
@@ -73,20 +70,21 @@ class Display:
         return Progress(done, total, self._noun, None if left is None else round(left))
 
     def _tell(self, event: Event) -> None:
-        if isinstance(event, Taught):
-            self.note(f"Round {event.round}: {count(event.examples, 'example')}. {event.account}")
-        elif isinstance(event, Said) and event.speaker != self.muted and not self.terse:
-            self._say(event)
-            self._last_said = event.text
+        if isinstance(event, Said):
+            if event.speaker != self.muted and not self.terse:
+                self._say(event)
+                self._last_said = event.text
         elif isinstance(event, Used) and event.result == self._last_said:
             self._last_said = None  # A consultation, which has been shown as it took place.
-        elif isinstance(event, Scored) or (isinstance(event, Used | Ended) and not self.terse):
-            self._print(Text(printable(_work_line(event)), "dim"))
-        elif isinstance(event, Met) and event.talked:
-            self._print(Text(printable(f"{format_time(event.time)}, {event.place}"), "bold"))
-        elif isinstance(event, Intervened) and self._last_fired != event.describe():
-            self._last_fired = event.describe()
-            self._print(Text(printable(self._last_fired), "bold"))
+        elif text := event.terminal_line():
+            if isinstance(event, Intervened):  # It fires once in each unit, and is printed once.
+                if text == self._last_fired:
+                    return
+                self._last_fired = text
+            if event.terminal_style == "note":
+                self.note(text)
+            elif not (self.terse and event.terminal_style == "detail"):
+                self._print(Text(printable(text), _STYLES[event.terminal_style]))
 
     def _count(self, event: Event) -> None:
         kind = type(event)
@@ -159,18 +157,6 @@ class Display:
         shared = self._bar and self._err.is_terminal and self._out.is_terminal
         if not self.hushed:
             (self._err if shared else self._out).print(line, end="\n\n")
-
-
-def _work_line(event: Used | Ended | Scored) -> str:
-    if isinstance(event, Used):
-        call = shortened(spell(event.tool, event.arguments), 100)
-        outcome = "" if event.outcome == "ok" else f" ({event.outcome})"
-        return f"{event.agent} called {call}{outcome}: {shortened(event.result, 200)}"
-    if isinstance(event, Ended):
-        return f"{event.room or 'The team'} stopped. {event.detail}"
-    score = "" if event.score is None else f", scored {event.score:.0%}"
-    answer = shortened(event.answer, 100) or "no answer"
-    return f"Task {event.task}, {event.design}{score}: {answer}"
 
 
 def _how_to_answer(question: Waiting) -> str:

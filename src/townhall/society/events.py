@@ -1,6 +1,12 @@
 """Events that a town and a feed share. People go by their names."""
 
 from townhall.core.events.base import Event, event
+from townhall.core.events.lines import (
+    Legend,
+    Speaker,
+    Speech,
+    TranscriptLine,
+)
 
 
 @event("Tied")
@@ -35,3 +41,8 @@ class Quizzed(Event):
     claims: bool
     """Whether they say that they have heard it."""
     answer: str
+
+    def line(self, legend: Legend) -> TranscriptLine:
+        return Speech(
+            Speaker.named(self.person), self.answer, f"Asked at the end about: {self.news}"
+        )

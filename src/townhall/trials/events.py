@@ -1,8 +1,15 @@
 """Events of comparing things."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from townhall.core.events.base import Event, event
+from townhall.core.events.lines import (
+    Legend,
+    Speech,
+    TranscriptLine,
+    describe_likeliest,
+)
 
 Design = Literal["monadic", "paired", "maxdiff", "conjoint", "price"]
 Stance = Literal["for", "against", "at"]
@@ -18,6 +25,12 @@ class Offered(Event):
     price: float | None = None
     image: str = ""
     """As a data URL."""
+
+
+def _describe_thing(ids: Sequence[str], legend: Legend) -> str:
+    """Return the text of a thing that is made of what was offered under these ids."""
+    offers = ((id_, legend.find(Offered, "id", id_)) for id_ in ids)
+    return ", ".join(offer.text if offer and offer.text else id_ for id_, offer in offers)
 
 
 @event("Planned")
@@ -52,6 +65,14 @@ class Rated(Event):
     """Whether they picked the one that they like least."""
     method: str = "probabilities"
 
+    def line(self, legend: Legend) -> TranscriptLine:
+        speaker = legend.person(self.person)
+        things = [_describe_thing(ids, legend) for ids in self.shown]
+        if len(things) == 1:
+            return Speech(speaker, f"{self.values[0]:.0%}", things[0])
+        lead = f"{'Worst' if self.worst else 'Best'} of: {' / '.join(things)}"
+        return Speech(speaker, describe_likeliest(zip(things, self.values, strict=True)), lead)
+
 
 @event("Explained", progress=True)
 class Explained(Event):
@@ -61,3 +82,7 @@ class Explained(Event):
     thing: tuple[str, ...]
     stance: Stance
     text: str
+
+    def line(self, legend: Legend) -> TranscriptLine:
+        lead = f"{self.stance.capitalize()}: {_describe_thing(self.thing, legend)}"
+        return Speech(legend.person(self.person), self.text, lead)

@@ -17,7 +17,6 @@ from townhall.studies.survey.crosstabs import FEWEST, Crosstab, Segment, crossta
 from townhall.studies.survey.report import SurveyReport, heading
 from townhall.trials.comparison import Comparison
 from townhall.viewer.library import Json, NotFound, Shown, key_of
-from townhall.viewer.lines import name_of
 
 EVERYONE = "all"
 _MOST_GROUPS, _MOST_CHOICES, _MOST_MET = 12, 200, 20
@@ -74,7 +73,7 @@ def _bar(label: str, it: Estimate, text: str, voices: list[Voice], met: dict[str
     """Those who are listed are added to `met`."""
     listed = heapq.nlargest(_MOST_MET, voices, key=lambda voice: voice.strength)
     for _, person, *_ in listed:
-        met[key_of(person.person)] = {"name": name_of(person), "traits": person.told}
+        met[key_of(person.person)] = {"name": person.label, "traits": person.told}
     return {
         "label": label,
         "text": text,

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from townhall.core.errors import InputError
+from townhall.core.events.base import line_types
 from townhall.core.events.common import Joined
 from townhall.core.written import Drafts, read_record, replace_files
 from townhall.viewer import pages
 from townhall.viewer.anonymous import without_ids
 from townhall.viewer.charts import EVERYONE
 from townhall.viewer.library import Json, Library, Shown
-from townhall.viewer.lines import KINDS
 from townhall.viewer.people import cast
 from townhall.viewer.server import assets, dumped
 
@@ -48,7 +48,7 @@ def export(root: Path, out: Path) -> int:
 
 def _size(run: Shown) -> int:
     with run.tape() as tape:
-        return tape.count([*KINDS, Joined])
+        return tape.count([*line_types(), Joined])
 
 
 def _at_rest(head: Json) -> Json:

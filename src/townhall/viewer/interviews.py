@@ -8,7 +8,7 @@ from townhall.api.interviewing import interview
 from townhall.api.settings import Options
 from townhall.core.data import Data, Filled, Line
 from townhall.core.errors import InputError
-from townhall.core.events.base import EVENT_TYPES
+from townhall.core.events.base import all_types
 from townhall.core.events.talk import Said
 from townhall.journal import read_revision
 from townhall.journal.schema import FILE
@@ -53,7 +53,7 @@ def ask(run: Shown, given: Question, options: Options) -> Json:
 def _folder(run: Shown, key: str, at: str) -> Path:
     """A run's end may move on. Whoever is there is then asked afresh, and not all over again."""
     with run.tape() as tape:
-        moment = at or tape.count(EVENT_TYPES.values())
+        moment = at or tape.count(all_types())
         folder = run.folder / INTERVIEWS / key_of(repr((tape.head.number, key, moment)))
     if folder.is_symlink() or (folder / FILE).is_symlink():
         raise InputError(f"{folder} is a link, or holds one. Delete it.")

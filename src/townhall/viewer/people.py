@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from townhall.core.clock import format_time
-from townhall.core.events.base import Event
+from townhall.core.events.base import Event, line_types
 from townhall.core.events.common import Intervened, Joined, Tick
 from townhall.core.events.memory import Faded, Remembered
 from townhall.core.events.talk import Said
@@ -18,7 +18,6 @@ from townhall.journal.reader import UNIT
 from townhall.people import Person
 from townhall.studies.town.events import Intended, Moved, Regarded
 from townhall.viewer.library import Json, NotFound, Shown, key_of
-from townhall.viewer.lines import KINDS, line, name_of
 from townhall.viewer.transcript import legend_of
 from townhall.worlds.directing import addresses
 
@@ -60,7 +59,7 @@ def listing(run: Shown) -> Json:
     listed = itertools.islice(everyone.items(), _MOST_LISTED)
     return {
         "size": len(everyone),
-        "people": [{"key": key, "name": name_of(it), "traits": it.told} for key, it in listed],
+        "people": [{"key": key, "name": it.label, "traits": it.told} for key, it in listed],
     }
 
 
@@ -86,12 +85,12 @@ def person(run: Shown, key: str) -> Json:
     who, index = someone(run, key), run.kept("index", lambda: _Index(run.report().revision))
     names, played = {who.name, who.person} - {""}, Person(id=who.person, name=who.name)
     own = sorted({at: it for name in names for at, it in index.by_name.get(name, ())}.items())
-    spoken = [(at, it) for at, it in own if isinstance(it, KINDS)][:_MOST_LINES]
+    shown_types = line_types()
+    spoken = [(at, it) for at, it in own if isinstance(it, shown_types)][:_MOST_LINES]
     with run.tape() as tape:
-        (legend := legend_of(run, tape)).cover(tape, [it for _, it in spoken])
-    lines = filter(None, (line(*it, legend) for it in spoken))
+        lines = legend_of(run, tape).render(tape, spoken)
     return {
-        "name": name_of(who),
+        "name": who.label,
         "traits": who.told,
         "changes": [
             {"from": at, "traits": it.traits} for at, it in index.changes if addresses(it, played)

@@ -3,53 +3,58 @@
 import itertools
 from collections.abc import Iterator
 
+from townhall.core.events.base import line_types
 from townhall.journal.reader import EventReader
 from townhall.viewer.library import Json, NotFound, Shown
-from townhall.viewer.lines import KINDS, Legend, line, words_in
+from townhall.viewer.lines import JournalLegend, searchable_text
 
 PAGE = 100
 
 
 def place_in(text: str) -> int:
+    """Read the place of a line from a part of an address."""
     if not (text.isascii() and text.isdigit() and len(text) < 16):
         raise NotFound("This run has no such line.")
     return int(text)
 
 
-def legend_of(run: Shown, tape: EventReader) -> Legend:
-    return run.kept("legend", lambda: Legend(tape.head.study["kind"]))
+def legend_of(run: Shown, reader: EventReader) -> JournalLegend:
+    """Return a run's legend, which is kept until its journal changes."""
+    return run.kept("legend", lambda: JournalLegend(reader.head.study["kind"]))
 
 
-def lines_from(run: Shown, tape: EventReader, start: int, words: str = "") -> Iterator[Json]:
-    legend, events = legend_of(run, tape), tape.events(KINDS, start, holding=words)
+def lines_from(run: Shown, reader: EventReader, start: int, words: str = "") -> Iterator[Json]:
+    """Yield the lines from a place onwards. With `words`, yield only those that hold them."""
+    legend = legend_of(run, reader)
+    events = reader.events(line_types(), start, holding=words)
     if words:
-        legend.cover_everyone(tape)
-    while some := list(itertools.islice(events, PAGE + 1)):
-        legend.cover(tape, [it for _, it in some])
-        for found in filter(None, (line(*it, legend) for it in some)):
-            if words.casefold() in words_in(found).casefold():
-                yield found
+        legend.load_everyone(reader)
+    while batch := list(itertools.islice(events, PAGE + 1)):
+        for line in legend.render(reader, batch):
+            if words.casefold() in searchable_text(line).casefold():
+                yield line
 
 
 def page(run: Shown, start: str, words: str = "") -> Json:
-    with run.tape() as tape:
-        found = list(itertools.islice(lines_from(run, tape, place_in(start), words), PAGE + 1))
-    return {"lines": found[:PAGE], "next": found[PAGE]["place"] if found[PAGE:] else None}
+    """Return one page of lines, and the place at which the next page starts."""
+    with run.tape() as reader:
+        lines = list(itertools.islice(lines_from(run, reader, place_in(start), words), PAGE + 1))
+    return {"lines": lines[:PAGE], "next": lines[PAGE]["place"] if lines[PAGE:] else None}
 
 
 def marks(run: Shown) -> Json:
-    """Give places about a page apart, to jump to."""
+    """Return places about a page apart, to jump to."""
     return {"marks": run.read(_marks)}
 
 
-def _marks(tape: EventReader) -> list[int]:
-    return [0, *itertools.islice(tape.places(KINDS), PAGE, None, PAGE)]
+def _marks(reader: EventReader) -> list[int]:
+    return [0, *itertools.islice(reader.places(line_types()), PAGE, None, PAGE)]
 
 
-def line_at(run: Shown, tape: EventReader, place: int) -> Json:
-    legend = legend_of(run, tape)
-    for _, event in tape.events(KINDS, place, place + 1):
-        legend.cover(tape, [event])
-        if found := line(place, event, legend):
-            return found
-    raise NotFound("This run has no such line.")
+def line_at(run: Shown, reader: EventReader, place: int) -> Json:
+    """Return the line at a place."""
+    legend = legend_of(run, reader)
+    lines = legend.render(reader, list(reader.events(line_types(), place, place + 1)))
+    if not lines:
+        raise NotFound("This run has no such line.")
+    return lines[0]

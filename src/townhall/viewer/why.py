@@ -1,50 +1,44 @@
 """What led to a line: the calls to the model since the line before, and what was recalled."""
 
-from townhall.core.events.base import Event
+from townhall.core.events.base import Event, line_types
 from townhall.core.events.common import Called
-from townhall.core.events.memory import Reasoned, Recalled, Remembered
-from townhall.core.events.teams import Cited, Responded, Retrieved, Used
+from townhall.core.events.memory import Recalled, Remembered
+from townhall.core.events.teams import Used
 from townhall.core.model import spell_calls
 from townhall.core.text import one_line
 from townhall.journal.reader import UNIT, EventReader, Exchange
-from townhall.polling.events import Answered
 from townhall.reporting.usage import describe_usage
-from townhall.studies.feed.events import Browsed
 from townhall.viewer.library import Json, Shown
-from townhall.viewer.lines import KINDS
 from townhall.viewer.transcript import legend_of, line_at, place_in
 
 _MOST_CALLS, _LOOK_BACK = 40, 200
-_ON_THE_WAY = Reasoned, Retrieved, Cited, Responded, Browsed
-"""Lines that come between another and the calls that led to it."""
 
 
 def why(run: Shown, which: str) -> Json:
     with run.tape() as tape:
         found = line_at(run, tape, place := place_in(which))
-        ((_, event),) = tape.events(KINDS, place, place + 1)
+        ((_, event),) = tape.events(line_types(), place, place + 1)
         calls = _causes(tape, place, event)
         told = [_call(it, made) for it in calls[-_MOST_CALLS:] if (made := tape.exchange(it))]
         recalled = _recalled(tape, place, [text for it in told for _, text in it["messages"]])
-        options = legend_of(run, tape).options(getattr(event, "question", ""))
-    counted = event.probabilities if isinstance(event, Answered) else ()
+        chances = legend_of(run, tape).chances(event)
     return {
         "line": found,
         "calls": told,
         "more": len(calls[:-_MOST_CALLS]),
         "recalled": [{"kind": it.kind, "text": it.text} for it in recalled],
-        "counted": list(zip(options, counted, strict=False)),
+        "counted": list(chances),
     }
 
 
 def _causes(tape: EventReader, place: int, event: Event) -> list[Called]:
-    calls, kinds = list[Called](), (*KINDS, Called)
+    calls, kinds = list[Called](), (*line_types(), Called)
     for _, it in tape.events(kinds, place - place % UNIT, place, backwards=True):
         if isinstance(it, Called):
             calls += [it] * bool(it.effect)
         elif isinstance(it, Used) and isinstance(event, Used) and not calls:
             continue  # One reply may call several tools.
-        elif not isinstance(it, _ON_THE_WAY) or type(it) is type(event):
+        elif not it.is_interim or type(it) is type(event):
             break
     return calls[::-1]
 

@@ -4,6 +4,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import field
 
 from townhall.core.events.base import Event, event
+from townhall.core.events.lines import (
+    Legend,
+    Note,
+    Speaker,
+    TranscriptLine,
+)
 from townhall.core.model import Path, Usage
 
 
@@ -29,6 +35,14 @@ class Joined(Event):
     def label(self) -> str:
         """What to call them beside their words."""
         return self.name or f"Person {self.public_id}"
+
+
+class RunLegend(Legend):
+    """A legend that names people after the events in which they joined."""
+
+    def person(self, id_: str) -> Speaker:
+        joined = self.find(Joined, "person", id_)
+        return Speaker(joined.label, id_) if joined else super().person(id_)
 
 
 def alias_at(position: int) -> str:
@@ -61,6 +75,11 @@ class Missed(Event):
     who: str
     what: str
     reason: str
+
+    def line(self, legend: Legend) -> TranscriptLine:
+        return Note(
+            f"Nothing from {legend.person(self.who).name} for {self.what}. {self.reason}", "bad"
+        )
 
 
 @event("Called")
@@ -99,3 +118,12 @@ class Intervened(Event):
             return f'{verb} to {who}: "{self.announce or self.whisper}"'
         changes = "; ".join(f"{name} is {it}" for name, it in (self.traits | self.objects).items())
         return f"For {who}, {changes}." if self.traits else f"In the town, {changes}."
+
+    follows_calls = False
+    terminal_style = "heading"
+
+    def line(self, legend: Legend) -> TranscriptLine:
+        return Note(self.describe(), "marked")
+
+    def terminal_line(self) -> str:
+        return self.describe()

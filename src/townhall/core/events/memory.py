@@ -4,6 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from townhall.core.events.base import Event, event
+from townhall.core.events.lines import (
+    Folded,
+    Legend,
+    TranscriptLine,
+)
 
 Sort = Literal["episode", "fact", "insight", "lesson", "skill"]
 State = Literal["plain", "chosen", "dropped", "failed"]
@@ -85,6 +90,12 @@ class Reasoned(Event):
     strategy: str
     summary: str
     steps: tuple[Step, ...]
+
+    is_interim = True
+
+    def line(self, legend: Legend) -> TranscriptLine:
+        strategy = self.strategy.replace("_", " ").capitalize()
+        return Folded(f"{strategy}: {self.agent} {self.summary}")
 
 
 Minding = Remembered | Recalled | Faded | Pondered

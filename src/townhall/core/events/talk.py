@@ -3,6 +3,13 @@
 from typing import Any, Literal
 
 from townhall.core.events.base import Event, event
+from townhall.core.events.lines import (
+    Legend,
+    Note,
+    Speaker,
+    Speech,
+    TranscriptLine,
+)
 
 Role = Literal["participant", "moderator", "agent"]
 
@@ -33,6 +40,16 @@ class Said(Event):
     findings: str = ""
     """What their tools gave, in a hand-off. Assistants are told it, but nobody said it."""
 
+    def line(self, legend: Legend) -> TranscriptLine:
+        speaker = Speaker(self.speaker) if self.role == "moderator" else Speaker.named(self.speaker)
+        about = [legend.when(self.time)]
+        if self.to:
+            about.append(f"aside to {self.to}" if self.aside else f"to {self.to}")
+        if legend.shows_rooms:
+            about.append(self.room)
+        label = " · ".join(filter(None, about))
+        return Speech(speaker, self.text, about=label, figure=self.figure, editable=True)
+
 
 @event("Thought")
 class Thought(Event):
@@ -40,6 +57,9 @@ class Thought(Event):
 
     thinker: str
     text: str
+
+    def line(self, legend: Legend) -> TranscriptLine:
+        return Speech(Speaker.named(self.thinker), self.text, about="thinks", tone="quiet")
 
 
 @event("Theme")
@@ -50,3 +70,6 @@ class Theme(Event):
     summary: str = ""
     quotes: tuple[Said, ...] = ()
     question: str = ""
+
+    def line(self, legend: Legend) -> TranscriptLine:
+        return Note(f"Theme: {self.title}. {self.summary}")

@@ -7,6 +7,15 @@ from typing import Any, Literal
 from townhall.core.approvals import Decision, parse_arguments
 from townhall.core.errors import InputError
 from townhall.core.events.base import Event, event
+from townhall.core.events.lines import (
+    Folded,
+    Heading,
+    Legend,
+    Note,
+    TranscriptLine,
+    describe_call,
+)
+from townhall.core.text import shortened
 
 Outcome = Literal["ok", "failed", "invalid", "refused"]
 Reason = Literal[
@@ -32,6 +41,11 @@ class Began(Event):
     task: str
     design: str
 
+    follows_calls = False
+
+    def line(self, legend: Legend) -> TranscriptLine:
+        return Heading(f"Task {self.task} · {self.design}")
+
 
 @event("Used", step=True)
 class Used(Event):
@@ -44,6 +58,24 @@ class Used(Event):
     outcome: Outcome = "ok"
     tries: int = 1
     """How often an external call was begun. Each may have taken effect."""
+
+    terminal_style = "detail"
+
+    def line(self, legend: Legend) -> TranscriptLine:
+        is_ok = self.outcome == "ok"
+        text = f"{self.agent} called {shortened(describe_call(self.tool, self.arguments), 90)}"
+        text += f" → {shortened(self.result, 60)}" if is_ok else f": {self.outcome}"
+        if self.tries > 1:
+            text += f" (begun {self.tries} times; each may have taken effect)"
+        named = (
+            self.arguments if isinstance(self.arguments, dict) else {"arguments": self.arguments}
+        )
+        return Folded(text, [*named.items(), ("Result", self.result)], "" if is_ok else "bad")
+
+    def terminal_line(self) -> str:
+        call = shortened(describe_call(self.tool, self.arguments), 100)
+        outcome = "" if self.outcome == "ok" else f" ({self.outcome})"
+        return f"{self.agent} called {call}{outcome}: {shortened(self.result, 200)}"
 
 
 @event("Waiting")
@@ -92,6 +124,13 @@ class Responded(Event):
     """The one that they were asked to approve, if any."""
     by_default: bool = False
 
+    is_interim = True
+
+    def line(self, legend: Legend) -> TranscriptLine:
+        source = "The study's default" if self.by_default else "A person"
+        subject = f"about {self.tool}" if self.tool else f"for {self.who}"
+        return Note(f"{source} answered {subject}: {self.text}")
+
 
 @event("Retrieved")
 class Retrieved(Event):
@@ -99,6 +138,11 @@ class Retrieved(Event):
 
     agent: str
     sources: tuple[str, ...]
+
+    is_interim = True
+
+    def line(self, legend: Legend) -> TranscriptLine:
+        return Note(f"{self.agent} read {'; '.join(dict.fromkeys(self.sources))}.")
 
 
 @event("Cited")
@@ -109,6 +153,14 @@ class Cited(Event):
     quote: str
     source: str = ""
     """Empty if no passage that it read has these words."""
+
+    is_interim = True
+
+    def line(self, legend: Legend) -> TranscriptLine:
+        quoted = f"{self.agent} quoted “{self.quote}”"
+        if self.source:
+            return Note(f"{quoted}, found in {self.source}.")
+        return Note(f"{quoted}, which is not in what it read.", "bad")
 
 
 @event("Ended")
@@ -123,6 +175,15 @@ class Ended(Event):
     room: str = ""
     """Empty for the outermost team."""
 
+    follows_calls = False
+    terminal_style = "detail"
+
+    def line(self, legend: Legend) -> TranscriptLine:
+        return Note(self.terminal_line())
+
+    def terminal_line(self) -> str:
+        return f"{self.room or 'The team'} stopped. {self.detail}"
+
 
 @event("Scored", progress=True)
 class Scored(Event):
@@ -135,3 +196,16 @@ class Scored(Event):
     score: float | None = None
     """From 0 to 1; None if the task is not scored."""
     note: str = ""
+
+    follows_calls = False
+    terminal_style = "outcome"
+
+    def line(self, legend: Legend) -> TranscriptLine | None:
+        if self.score is None:
+            return None
+        return Note(f"Scored {self.score:.0%}. {self.note}", "good" if self.score == 1 else "bad")
+
+    def terminal_line(self) -> str:
+        score = f", scored {self.score:.0%}" if self.score is not None else ""
+        answer = shortened(self.answer, 100) or "no answer"
+        return f"Task {self.task}, {self.design}{score}: {answer}"

@@ -3,6 +3,11 @@
 from typing import Literal
 
 from townhall.core.events.base import Event, event
+from townhall.core.events.lines import (
+    Legend,
+    Speech,
+    TranscriptLine,
+)
 
 
 @event("Checked", progress=True)
@@ -15,3 +20,6 @@ class Checked(Event):
     reply: str
     chance: float
     """That they passed, in the judge's view. It is 0 if they gave no usable reply."""
+
+    def line(self, legend: Legend) -> TranscriptLine:
+        return Speech(legend.person(self.person), self.reply, self.prompt, about=self.test)

@@ -1,6 +1,12 @@
 """Events that only a discussion has."""
 
 from townhall.core.events.base import Event, event
+from townhall.core.events.lines import (
+    Legend,
+    Speaker,
+    Speech,
+    TranscriptLine,
+)
 
 
 @event("Briefed")
@@ -28,3 +34,7 @@ class Reviewed(Event):
     def side(self) -> int:
         """1 for and -1 against; 0 if their vote only followed the order of the options."""
         return (self.support > 0.51) - (self.support < 0.49)
+
+    def line(self, legend: Legend) -> TranscriptLine:
+        about = f"on draft {self.take}, {self.support:.0%} in favour"
+        return Speech(Speaker.named(self.reviewer), self.remark, about=about)

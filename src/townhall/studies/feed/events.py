@@ -3,8 +3,21 @@
 from typing import Literal
 
 from townhall.core.events.base import Event, event
+from townhall.core.events.lines import (
+    Legend,
+    Note,
+    TranscriptLine,
+)
 
 Act = Literal["ignore", "reply", "share", "follow", "post", "missed"]
+ACTS = {
+    "ignore": "ignored",
+    "reply": "replied",
+    "share": "shared",
+    "post": "posted",
+    "follow": "followed",
+}
+"""Each thing that a reader can do, in the past tense."""
 
 
 @event("Post")
@@ -28,3 +41,11 @@ class Browsed(Event):
     posts: tuple[tuple[str, str], ...]
     """Each post's id, and who brought it there by writing or sharing it."""
     act: Act
+
+    is_interim = True
+
+    def line(self, legend: Legend) -> TranscriptLine | None:
+        if self.act not in ("ignore", "share", "follow"):
+            return None  # What they wrote has a line of its own.
+        _, via = self.posts[0]
+        return Note(f"{self.person} saw a post by way of {via}, and {ACTS[self.act]}.")

@@ -18,15 +18,7 @@ from townhall.reporting.report import Report
 from townhall.reporting.spreadsheet import to_csv, to_jsonl
 from townhall.society.events import Seeded, Tied
 from townhall.society.spread import Trail, table_of
-from townhall.studies.feed.events import Browsed, Post
-
-ACTS = {
-    "ignore": "ignored",
-    "reply": "replied",
-    "share": "shared",
-    "post": "posted",
-    "follow": "followed",
-}
+from townhall.studies.feed.events import ACTS, Browsed, Post
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,17 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from townhall.core.clock import format_time
 from townhall.core.events.base import Event, event
+from townhall.core.events.lines import (
+    Folded,
+    Heading,
+    Legend,
+    Note,
+    Speaker,
+    Speech,
+    TranscriptLine,
+)
 
 
 @event("Mapped")
@@ -41,6 +51,10 @@ class Intended(Event):
     person: str
     stays: tuple[Stay, ...]
 
+    def line(self, legend: Legend) -> TranscriptLine:
+        stays = [(format_time(stay.start), f"{stay.doing} ({stay.place})") for stay in self.stays]
+        return Folded(f"{self.person} planned the day", stays)
+
 
 @event("Moved")
 class Moved(Event):
@@ -73,6 +87,9 @@ class Noticed(Event):
     text: str
     reacted: bool = False
 
+    def line(self, legend: Legend) -> TranscriptLine:
+        return Note(f"{self.person} noticed: {self.text}")
+
 
 @event("Met")
 class Met(Event):
@@ -82,6 +99,17 @@ class Met(Event):
     place: str
     people: tuple[str, ...]
     talked: bool
+
+    follows_calls = False
+    terminal_style = "heading"
+
+    def line(self, legend: Legend) -> TranscriptLine | None:
+        if not self.talked:
+            return None
+        return Heading(f"{format_time(self.time)} · {self.place}")
+
+    def terminal_line(self) -> str | None:
+        return f"{format_time(self.time)}, {self.place}" if self.talked else None
 
 
 @event("Regarded")
@@ -107,6 +135,10 @@ class Appointed(Event):
     """Who said them. Empty if they knew it, or an intervention told them."""
     going: bool
 
+    def line(self, legend: Legend) -> TranscriptLine:
+        decided = "decided to go" if self.going else "decided not to go"
+        return Note(f"{self.person} {decided} to {self.place} at {format_time(self.at)}.")
+
 
 @event("Resolved")
 class Resolved(Event):
@@ -125,3 +157,6 @@ class Narrated(Event):
 
     day: int
     text: str
+
+    def line(self, legend: Legend) -> TranscriptLine:
+        return Speech(Speaker("Narrator"), self.text)
