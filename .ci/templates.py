@@ -1,6 +1,6 @@
 """Run every template as a user would, on the stand-in server: `python templates.py INSTALLER...`.
 
-One that lacks a package must name the command that installs it, and run once that is done.
+One that needs an extra must name the command that installs it, and run once that is done.
 """
 
 import contextlib
@@ -17,13 +17,14 @@ from townhall.cli import app
 from townhall.engine.templates import templates
 
 SERVER = Path(__file__).parents[1] / "tests/wire_server.py"
+NEED_EXTRAS = {"chemist", "chess", "supply-chain", "usability"}
 
 
 def run(name, url):
-    said = io.StringIO()
-    with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
+    printed = io.StringIO()
+    with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
         status = app(["run", name, "--model", "m", "--base-url", url], standalone_mode=False)
-    assert not status, said.getvalue()
+    assert not status, printed.getvalue()
     assert Path("runs", name, "report.html").is_file()
 
 
@@ -34,10 +35,12 @@ with subprocess.Popen([sys.executable, SERVER, "--port=0"], stdout=subprocess.PI
             try:
                 run(name, url)
             except InputError as error:
-                if not (named := re.search(r"pip install (.+)", str(error))):
+                command = re.search(r"pip install (.+)", str(error))
+                if not command:
                     raise
-                print(f"{name} asks for: {named[0]}")
-                subprocess.run([*sys.argv[1:], *shlex.split(named[1])], check=True)
+                print(f"{name} asks for: {command[0]}")
+                assert name in NEED_EXTRAS, f"{name} must run from the base install."
+                subprocess.run([*sys.argv[1:], *shlex.split(command[1])], check=True)
                 importlib.invalidate_caches()
                 run(name, url)
     finally:

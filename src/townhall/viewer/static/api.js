@@ -1,12 +1,29 @@
 // Talking to the viewer, or to the files of an export.
 
-const given = location.hash.match(/^#token=([\w-]+)/);
-if (given) {
-  localStorage.setItem("townhall", given[1]);
+/**
+ * @typedef {object} Site
+ * @property {string} name The folder of runs.
+ * @property {boolean} live Whether a server answers. An export has only files.
+ * @property {string} only The key of the run, if there is just one to show.
+ * @property {string} model The model that a new study starts with.
+ * @property {number} megabytes The largest table that may be uploaded.
+ */
+
+/**
+ * A run that is being shown. `head` is its state, and `signal` aborts when its page is left.
+ * @typedef {ReturnType<typeof runAt> & {signal: AbortSignal, head: Record<string, any>}} Run
+ */
+
+const tokenMatch = location.hash.match(/^#token=([\w-]+)/);
+if (tokenMatch) {
+  localStorage.setItem("townhall", tokenMatch[1]);
   history.replaceState(null, "", "#/");
 }
 
-/** What is being shown: its `name`, and whether it is `live`. */
+/**
+ * What is being shown. It is filled in before the first page is drawn.
+ * @type {Partial<Site>}
+ */
 export const site = {};
 
 async function call(address, query, options = {}) {
@@ -31,7 +48,7 @@ export async function upload(file) {
   return call("tables", { name: file.name }, { method: "POST", body: file });
 }
 
-/** One run's part of the above. */
+/** Return `get` and `post` for one run, and `link`, which writes the addresses of its pages. */
 export function runAt(key) {
   const base = `runs/${encodeURIComponent(key)}`;
   return {
@@ -42,15 +59,22 @@ export function runAt(key) {
   };
 }
 
-/** Look again until the page is left. A slow answer is asked for less often. */
+/**
+ * Call `look` repeatedly until the page is left. A slow answer is asked for less often.
+ * @param {AbortSignal} signal
+ * @param {() => Promise<unknown>} look
+ */
 export async function watch(signal, look) {
   const lost = document.getElementById("lost");
-  for (let pause = 600; site.live; ) {
+  for (let pause = 600; site.live;) {
     await new Promise((wake) => setTimeout(wake, pause));
     if (signal.aborted) return;
     if (document.hidden) continue;
     const started = performance.now();
-    const error = await look().then(() => null, (it) => it);
+    const error = await look().then(
+      () => null,
+      (failure) => failure,
+    );
     lost.hidden = !error || signal.aborted;
     if (error) lost.textContent = error.message;
     pause = Math.max(600, 4 * (performance.now() - started));

@@ -1,8 +1,24 @@
 // A survey's or an experiment's bars. Each is a button that leads to its people.
 
+/** @import { Run } from "./api.js" */
 import { site } from "./api.js";
-import { avatar, button, count, drawer, field, fill, h, keep, problem, select, sketch, text, words } from "./dom.js";
+import {
+  avatar,
+  button,
+  count,
+  drawer,
+  field,
+  fill,
+  h,
+  keep,
+  problem,
+  select,
+  sketch,
+  text,
+  words,
+} from "./dom.js";
 
+/** @param {Run} run */
 export async function chartsTab(run, body) {
   const chosen = { by: "all", trait: "", group: "" };
   const [toolbar, groups, charts] = [h("div.toolbar"), h("div"), h("div")];
@@ -10,10 +26,10 @@ export async function chartsTab(run, body) {
 
   async function load() {
     const turn = ++asked;
-    const found = await run.get(`charts/${chosen.by}`, { trait: chosen.trait, group: chosen.group });
+    const answer = await run.get(`charts/${chosen.by}`, { trait: chosen.trait, group: chosen.group });
     if (turn !== asked) return true;
-    keep(toolbar, found.traits, pickers);
-    return keep(charts, found, () => drawn(run, found));
+    keep(toolbar, answer.traits, pickers);
+    return keep(charts, answer, () => drawCharts(run, answer));
   }
 
   function choose(change) {
@@ -22,15 +38,32 @@ export async function chartsTab(run, body) {
   }
 
   function pickers(traits) {
-    const names = traits.map((it) => [it.key, words(it.name)]);
+    const names = traits.map((trait) => [trait.key, words(trait.name)]);
     function narrow(trait) {
-      const labels = traits.find((it) => it.key === trait)?.groups ?? [];
+      const labels = traits.find((candidate) => candidate.key === trait)?.groups ?? [];
       choose({ trait, group: labels[0] ?? "" });
-      fill(groups, trait && field("Is", select(labels.map((it) => [it, it]), "", (group) => choose({ group }))));
+      fill(
+        groups,
+        trait &&
+          field(
+            "Is",
+            select(
+              labels.map((name) => [name, name]),
+              "",
+              (group) => choose({ group }),
+            ),
+          ),
+      );
     }
     return [
-      field("Break down by", select([["all", "Nothing"], ...names], chosen.by, (by) => choose({ by }))),
-      site.live && [field("Only those whose", select([["", "Everyone"], ...names], chosen.trait, narrow)), groups],
+      field(
+        "Break down by",
+        select([["all", "Nothing"], ...names], chosen.by, (by) => choose({ by })),
+      ),
+      site.live && [
+        field("Only those whose", select([["", "Everyone"], ...names], chosen.trait, narrow)),
+        groups,
+      ],
     ];
   }
 
@@ -39,13 +72,17 @@ export async function chartsTab(run, body) {
   return load;
 }
 
-function drawn(run, { charts, people, size, caveat, omitted, fewest }) {
-  const panels = charts.flatMap((it) => it.panels);
+/** @param {Run} run */
+function drawCharts(run, { charts, people, size, caveat, omitted, fewest }) {
+  const panels = charts.flatMap((chart) => chart.panels);
   const notes = [
-    `${count(size, "person", "people")}. Lines show 95% ranges. Press a bar to meet its people.`,
-    panels.some((it) => it.bars.some((bar) => bar.mark)) && "▲ and ▼ mark a group that differs from the other people here by more than chance, going by real answers.",
-    panels.some((it) => it.bars.some((bar) => bar.lean)) && "A lean is a large gap from the other people here, in this simulation. Real people may not differ.",
-    panels.some((it) => it.label && it.size < fewest) && `Groups of under ${fewest} are too small to test.`,
+    `${count(size, "person", "people")}. Lines show 95% ranges. Press a bar to showPeople its people.`,
+    panels.some((panel) => panel.bars.some((bar) => bar.mark)) &&
+      "▲ and ▼ mark a group that differs from the other people here by more than chance, going by real answers.",
+    panels.some((panel) => panel.bars.some((bar) => bar.lean)) &&
+      "A lean is a large gap from the other people here, in this simulation. Real people may not differ.",
+    panels.some((panel) => panel.label && panel.size < fewest) &&
+      `Groups of under ${fewest} are too small to test.`,
     omitted && `${count(omitted, "smaller group")} not shown.`,
   ];
   return [
@@ -57,22 +94,47 @@ function drawn(run, { charts, people, size, caveat, omitted, fewest }) {
         "section.card",
         text("h2", chart.title),
         chart.finding && text("p.finding", chart.finding),
-        h("div.panels", chart.panels.map((it) => panel(it, chart, (bar) => meet(run, chart, it, bar, people)))),
+        h(
+          "div.panels",
+          chart.panels.map((figures) =>
+            panel(figures, chart, (bar) => showPeople(run, chart, figures, bar, people)),
+          ),
+        ),
       ),
     ),
   ];
 }
 
 function panel({ label, size, bars, finding, written }, { scale: [least, most] }, open) {
-  const at = (value) => 100 * Math.min(Math.max(((value ?? least) - least) / (most - least), 0), 1);
-  const span = (from, to) => ({ left: `${Math.min(at(from), at(to))}%`, width: `${Math.abs(at(to) - at(from))}%` });
-  const bar = (it) =>
+  const offset = (value) => 100 * Math.min(Math.max(((value ?? least) - least) / (most - least), 0), 1);
+  const span = (from, to) => ({
+    left: `${Math.min(offset(from), offset(to))}%`,
+    width: `${Math.abs(offset(to) - offset(from))}%`,
+  });
+  const bar = (figure) =>
     h(
       "button.bar",
-      { type: "button", onclick: () => open(it) },
-      h("span", text("span", it.label), it.lean && h("small.quiet", h("br"), it.lean > 0 ? "leans higher" : "leans lower")),
-      h("span.track", h("span.fill", { style: span(0, it.span[0]) }), h("span.range", { style: span(it.span[1], it.span[2] ?? most) })),
-      h("b", it.text, it.mark && h("span", { role: "img", "aria-label": it.mark > 0 ? "higher" : "lower" }, it.mark > 0 ? " ▲" : " ▼")),
+      { type: "button", onclick: () => open(figure) },
+      h(
+        "span",
+        text("span", figure.label),
+        figure.lean && h("small.quiet", h("br"), figure.lean > 0 ? "leans higher" : "leans lower"),
+      ),
+      h(
+        "span.track",
+        h("span.fill", { style: span(0, figure.span[0]) }),
+        h("span.range", { style: span(figure.span[1], figure.span[2] ?? most) }),
+      ),
+      h(
+        "b",
+        figure.text,
+        figure.mark &&
+          h(
+            "span",
+            { role: "img", "aria-label": figure.mark > 0 ? "higher" : "lower" },
+            figure.mark > 0 ? " ▲" : " ▼",
+          ),
+      ),
     );
   return h(
     "div.panel",
@@ -83,7 +145,8 @@ function panel({ label, size, bars, finding, written }, { scale: [least, most] }
   );
 }
 
-function meet(run, chart, { label }, bar, people) {
+/** @param {Run} run */
+function showPeople(run, chart, { label }, bar, people) {
   const voice = ([key, answer, quote]) =>
     h(
       "li.line.speech",

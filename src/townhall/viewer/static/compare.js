@@ -11,8 +11,12 @@ const AT_ONCE = 50;
 const MOST_SKIPPED = 5000;
 
 export async function comparePage(signal, ...keys) {
-  const runs = keys.slice(0, 2).map((key) => ({ ...runAt(key), signal }));
-  for (const run of runs) [run.head, run.summary, run.cost] = await Promise.all(["head", "summary", "cost"].map((it) => run.get(it)));
+  const runs = [];
+  for (const key of keys.slice(0, 2)) {
+    const run = runAt(key);
+    const [head, summary, cost] = await Promise.all(["head", "summary", "cost"].map((page) => run.get(page)));
+    runs.push({ ...run, signal, head, summary, cost });
+  }
   const card = ({ head, summary, cost, link }) =>
     h(
       "section.card",
@@ -25,22 +29,41 @@ export async function comparePage(signal, ...keys) {
 }
 
 function measures(runs) {
-  const names = [...new Set(runs.flatMap((it) => Object.keys(it.summary.measures)))];
+  const names = [...new Set(runs.flatMap((run) => Object.keys(run.summary.measures)))];
   function row(name) {
-    const values = runs.map((it) => it.summary.measures[name] ?? "–");
-    return h("tr", { class: values[0] !== values[1] && "differs" }, h("th", { scope: "row", dir: "auto" }, name), values.map((it) => h("td", it)));
+    const values = runs.map((run) => run.summary.measures[name] ?? "–");
+    return h(
+      "tr",
+      { class: values[0] !== values[1] && "differs" },
+      h("th", { scope: "row", dir: "auto" }, name),
+      values.map((value) => h("td", value)),
+    );
   }
   return h(
     "section.card",
     h("h2", "Figures"),
-    h("table", h("thead", h("tr", h("th", "Measure"), runs.map((it) => text("th", it.head.name)))), h("tbody", names.map(row))),
-    h("p.quiet", "One pair of runs cannot tell an effect from chance. townhall fork --seeds 5 gives it a range."),
+    h(
+      "table",
+      h(
+        "thead",
+        h(
+          "tr",
+          h("th", "Measure"),
+          runs.map((run) => text("th", run.head.name)),
+        ),
+      ),
+      h("tbody", names.map(row)),
+    ),
+    h(
+      "p.quiet",
+      "One pair of runs cannot tell an effect from chance. townhall fork --seeds 5 gives it a range.",
+    ),
   );
 }
 
 async function transcripts(runs) {
-  const readers = runs.map((it) => linesOf(it));
-  const take = () => Promise.all(readers.map(async (it) => (await it.next()).value));
+  const readers = runs.map((run) => linesOf(run));
+  const take = () => Promise.all(readers.map(async (reader) => (await reader.next()).value));
   const gist = (line) => JSON.stringify([line?.who, line?.text]);
   let [pair, same] = [await take(), 0];
   for (; pair[0] && gist(pair[0]) === gist(pair[1]) && same < MOST_SKIPPED; same++) pair = await take();
@@ -53,8 +76,16 @@ async function transcripts(runs) {
     }
     more.hidden = !pair.some(Boolean);
   }
-  const shared = pair.some(Boolean) ? `They begin with the same ${count(same, "line")}. Then:` : "They are the same throughout.";
+  const shared = pair.some(Boolean)
+    ? `They begin with the same ${count(same, "line")}. Then:`
+    : "They are the same throughout.";
   await goOn();
   const sides = lists.map((list, side) => h("div", text("h3", runs[side].head.name), list));
-  return h("section.card", h("h2", "Transcripts"), h("p.quiet", same ? shared : "They differ from the start."), h("div.sides", sides), more);
+  return h(
+    "section.card",
+    h("h2", "Transcripts"),
+    h("p.quiet", same ? shared : "They differ from the start."),
+    h("div.sides", sides),
+    more,
+  );
 }

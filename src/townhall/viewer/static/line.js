@@ -1,19 +1,29 @@
 // One line of a transcript.
 
+/** @import { Run } from "./api.js" */
 import { site } from "./api.js";
 import { avatar, button, h, percent, scrolling, svg, text } from "./dom.js";
 import { fork, rate } from "./oversight.js";
 import { why } from "./why.js";
 
 export function prose(content = "") {
-  return content.split("```").map((part, at) =>
-    at % 2 ? h("pre", part.replace(/^\w*\n/, "").trimEnd()) : part.trim() && text("p.prose", part.trim()),
-  );
+  return content
+    .split("```")
+    .map((part, index) =>
+      index % 2
+        ? h("pre", part.replace(/^\w*\n/, "").trimEnd())
+        : part.trim() && text("p.prose", part.trim()),
+    );
 }
 
 export const whyButton = (run, { place }) => button("Why?", () => why(run, place), { class: "slight" });
 
-/** With `ratings`, a list, it can be rated and forked from. */
+/**
+ * Make the list item for a line of a transcript.
+ * @param {Run} run
+ * @param {any} line
+ * @param {object[]} [ratings] The run's ratings. With them, the line can be rated and forked from.
+ */
 export function lineItem(run, line, ratings) {
   const item = h(`li.line.${line.kind}`, { class: line.tone, "data-place": line.place });
   const tools = h("span.tools", line.why && whyButton(run, line));
@@ -22,16 +32,23 @@ export function lineItem(run, line, ratings) {
   else if (line.kind === "folded") item.append(folded(line), tools);
   else {
     if (ratings) tools.append(...actions(run, line, ratings));
-    const name = line.person ? h("a", { href: run.link("people", line.person, line.place), dir: "auto" }, line.who) : text("b", line.who);
-    const words = [line.lead && text("p.lead", line.lead), prose(line.text), line.figure && h("pre.figure", line.figure)];
+    const name = line.person
+      ? h("a", { href: run.link("people", line.person, line.place), dir: "auto" }, line.who)
+      : text("b", line.who);
+    const words = [
+      line.lead && text("p.lead", line.lead),
+      prose(line.text),
+      line.figure && h("pre.figure", line.figure),
+    ];
     item.classList.toggle("host", !line.person);
     item.append(avatar(line.who), h("div", h("div.by", name, text("small", line.about), tools), words));
   }
   return item;
 }
 
+/** @param {Run} run */
 function actions(run, line, ratings) {
-  const mine = () => ratings.find((it) => it.place === line.place && it.answer === line.text);
+  const mine = () => ratings.find((rating) => rating.place === line.place && rating.answer === line.text);
   const label = () => (mine() ? `Rated ${mine().rating}` : "Rate");
   if (!site.live || run.key.includes("~")) return mine() ? [h("small", label())] : [];
   function saved(all) {
@@ -40,30 +57,56 @@ function actions(run, line, ratings) {
   }
   const rating = button(label(), () => rate(run, line, mine(), saved), { class: "slight" });
   const forking = button("Fork", () => fork(run, line), { class: "slight" });
-  return [line.person && line.text && rating, line.editable && run.head.repeatable && forking].filter(Boolean);
+  return [line.person && line.text && rating, line.editable && run.head.repeatable && forking].filter(
+    Boolean,
+  );
 }
 
 function folded({ text: summary, parts = [], steps, drawing }) {
   const inside = () => [
-    h("dl.parts", parts.map(([name, value]) => [text("dt", name), h("dd", h("pre", value))])),
+    h(
+      "dl.parts",
+      parts.map(([name, value]) => [text("dt", name), h("dd", h("pre", value))]),
+    ),
     drawing && tree(drawing, summary),
     steps && (drawing ? h("details", h("summary", "Every step, in full"), chain(steps)) : chain(steps)),
   ];
-  const ontoggle = () => details.children[1] ?? details.append(h("div", inside()));
+  function ontoggle() {
+    if (details.children.length === 1) details.append(h("div", inside()));
+  }
   const details = h("details", { ontoggle }, text("summary", summary));
   return details;
 }
 
 const chain = (steps) =>
-  h("ol.chain", steps.map((it) => h("li", { class: it.state }, h("b", [it.label, it.score != null && percent(it.score), it.state !== "plain" && it.state].filter(Boolean).join(" · ")), prose(it.text))));
+  h(
+    "ol.chain",
+    steps.map((step) =>
+      h(
+        "li",
+        { class: step.state },
+        h(
+          "b",
+          [step.label, step.score != null && percent(step.score), step.state !== "plain" && step.state]
+            .filter(Boolean)
+            .join(" · "),
+        ),
+        prose(step.text),
+      ),
+    ),
+  );
 
 function tree({ boxes, links, omitted, height }, label) {
-  const box = (it) =>
+  const box = (node) =>
     svg(
       "g",
-      { class: it.step.state, transform: `translate(${it.x} ${it.y})` },
-      svg("rect", { width: it.width, height: it.height, rx: 5 }),
-      [it.heading, ...it.lines].filter(Boolean).map((row, at) => svg("text", { x: 7, y: 18 + 15 * at, class: it.heading && !at && "label" }, row)),
+      { class: node.step.state, transform: `translate(${node.x} ${node.y})` },
+      svg("rect", { width: node.width, height: node.height, rx: 5 }),
+      [node.heading, ...node.lines]
+        .filter(Boolean)
+        .map((row, index) =>
+          svg("text", { x: 7, y: 18 + 15 * index, class: node.heading && !index && "label" }, row),
+        ),
     );
   const drawing = svg(
     "svg.tree",

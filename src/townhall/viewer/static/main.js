@@ -15,8 +15,9 @@ async function show() {
   if (location.hash.startsWith("#token=")) return location.reload();
   const isFirst = !visit;
   visit?.abort();
-  const { signal } = (visit = new AbortController());
-  for (const it of document.querySelectorAll("dialog")) it.close();
+  visit = new AbortController();
+  const { signal } = visit;
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   document.getElementById("lost").hidden = true;
   const [name, ...parts] = location.hash.split("/").slice(1);
   let page;
@@ -35,7 +36,9 @@ async function show() {
   fill(main, page);
   document.title = `${main.querySelector("h1")?.textContent} · Townhall`;
   scrollTo(0, 0);
-  if (!isFirst) ((wasOnTab && main.querySelector("[aria-current=page]")) || main).focus({ preventScroll: true });
+  /** @type {HTMLElement} */
+  const currentTab = wasOnTab && main.querySelector("[aria-current=page]");
+  if (!isFirst) (currentTab || main).focus({ preventScroll: true });
 }
 
 addEventListener("hashchange", show);

@@ -10,19 +10,29 @@ export function network(world, visit, isMain) {
   const size = world.people.length;
   const height = isMain || size > 12 ? 480 : 260;
   const radius = size > 200 ? 4 : size > MOST_NAMED ? 7 : 13;
-  const spots = world.people.map(({ at: [x, y] }) => [MARGIN + x * (WIDTH - 2 * MARGIN), MARGIN + y * (height - 2 * MARGIN)]);
-  const nodes = world.people.map(({ name }, at) =>
+  const spots = world.people.map(({ at: [x, y] }) => [
+    MARGIN + x * (WIDTH - 2 * MARGIN),
+    MARGIN + y * (height - 2 * MARGIN),
+  ]);
+  const nodes = world.people.map(({ name }, index) =>
     svg(
       "g.node",
-      { ...(size <= MOST_NAMED ? pressable(name, () => visit(at)) : { onclick: () => visit(at) }), transform: `translate(${spots[at]})`, style: { "--hue": hue(name) } },
+      {
+        ...(size <= MOST_NAMED ? pressable(name, () => visit(index)) : { onclick: () => visit(index) }),
+        transform: `translate(${spots[index]})`,
+        style: { "--hue": hue(name) },
+      },
       svg("circle.aura", { r: radius + 6 }),
       svg("circle.dot", { r: radius }),
       size <= MOST_NAMED ? svg("text", { y: radius + 17 }, name) : svg("title", name),
     ),
   );
-  const ties = svg("path.ties", { d: world.ties.map(([one, other]) => `M${spots[one]}L${spots[other]}`).join("") });
+  const ties = svg("path.ties", {
+    d: world.ties.map(([one, other]) => `M${spots[one]}L${spots[other]}`).join(""),
+  });
   const [tellings, speech, reach] = [svg("g"), h("div", { "aria-hidden": "true" }), h("p.finding")];
-  let [news, last] = [world.news[0], []];
+  let news = world.news[0];
+  let last = { time: 0, speaking: [] };
 
   function arrow([, teller, hearer]) {
     const [[x, y], [toX, toY]] = [spots[teller], spots[hearer]];
@@ -32,20 +42,44 @@ export function network(world, visit, isMain) {
   }
 
   function show(time, speaking) {
-    last = [time, speaking];
+    last = { time, speaking };
     const told = news?.told.filter(([when]) => when <= time) ?? [];
-    const knowing = new Set([...(news?.first ?? []), ...told.map((it) => it[2])]);
-    nodes.forEach((node, at) => {
-      node.classList.toggle("knows", knowing.has(at));
-      node.classList.toggle("speaking", speaking.some((it) => it.by === at));
+    const knowing = new Set([...(news?.first ?? []), ...told.map((telling) => telling[2])]);
+    nodes.forEach((node, index) => {
+      node.classList.toggle("knows", knowing.has(index));
+      node.classList.toggle(
+        "speaking",
+        speaking.some((line) => line.by === index),
+      );
     });
-    keep(tellings, [news?.text, told.length], () => told.filter((it) => it[1] != null).map(arrow));
-    keep(reach, knowing.size, (it) => news && [h("span.key"), `${number(it)} of ${number(size)} have heard it. An arrow shows who told whom.`]);
+    keep(tellings, [news?.text, told.length], () => told.filter((telling) => telling[1] != null).map(arrow));
+    keep(
+      reach,
+      knowing.size,
+      (heard) =>
+        news && [
+          h("span.key"),
+          `${number(heard)} of ${number(size)} have heard it. An arrow shows who told whom.`,
+        ],
+    );
     if (isMain) bubbles(speech, speaking, spots, WIDTH, height);
   }
 
-  const choice = select(world.news.map((it, at) => [`${at}`, it.text]), "0", (at) => ((news = world.news[at]), show(...last)));
-  const drawing = svg("svg", { viewBox: `0 0 ${WIDTH} ${height}`, role: "group", "aria-label": "The network" }, ties, tellings, nodes);
+  const choice = select(
+    world.news.map((item, index) => [`${index}`, item.text]),
+    "0",
+    (chosen) => {
+      news = world.news[chosen];
+      show(last.time, last.speaking);
+    },
+  );
+  const drawing = svg(
+    "svg",
+    { viewBox: `0 0 ${WIDTH} ${height}`, role: "group", "aria-label": "The network" },
+    ties,
+    tellings,
+    nodes,
+  );
   const element = h("section.card");
   fill(
     element,

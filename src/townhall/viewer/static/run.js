@@ -1,5 +1,6 @@
 // One run: its state at the top, and below that one way of looking at it.
 
+/** @import { Run } from "./api.js" */
 import { runAt, site, watch } from "./api.js";
 import { chartsTab } from "./charts.js";
 import { fill, h, keep, problem, select, text } from "./dom.js";
@@ -28,19 +29,22 @@ function tabsOf({ kind }) {
 }
 
 export async function runPage(signal, key, wanted, ...rest) {
-  const run = { ...runAt(key), signal };
-  run.head = await run.get("head");
-  if (!run.head.kind) return unbegun(run);
+  const run = { ...runAt(key), signal, head: await runAt(key).get("head") };
+  if (!run.head.kind) return startingPage(run);
   const tabs = tabsOf(run.head);
   const tab = tabs.includes(wanted) ? wanted : run.head.large ? "transcript" : tabs[0];
-  const [state, cost, buttons, notices] = ["span.state", "span", "div.buttons", "div"].map((it) => h(it));
+  const [state, cost, buttons, notices] = ["span.state", "span", "div.buttons", "div"].map((spec) => h(spec));
   const [asking, showQuestions] = questions(run);
   const body = h(`section.${tab}`, h("p.quiet.busy", "Reading…"));
 
   function draw(head) {
     keep(state, [head.state, head.stopping, head.progress], () => [badge(head), progress(head.progress)]);
     keep(buttons, [head.state, head.running, head.stopping], () => site.live && controls(run));
-    keep(notices, head.problem, (it) => it && head.state !== "waiting" && h("p.notice", `These results are partial. ${it}`));
+    keep(
+      notices,
+      head.problem,
+      (cause) => cause && head.state !== "waiting" && h("p.notice", `These results are partial. ${cause}`),
+    );
     showQuestions(head.waiting);
   }
   const price = async () => fill(cost, ` · ${(await run.get("cost")).brief}`);
@@ -57,16 +61,27 @@ export async function runPage(signal, key, wanted, ...rest) {
     else dispatchEvent(new Event("hashchange"));
   });
   watch(signal, async () => {
-    if (stamp === (stamp = run.head.stamp)) return;
-    await ((await refresh)?.() ?? (refresh = open()));
+    if (stamp === run.head.stamp) return;
+    stamp = run.head.stamp;
+    const update = await refresh;
+    if (update) await update();
+    else await (refresh = open()); // The tab could not be drawn before, so try again.
     await price();
   });
 
   const links = tabs.map((name) =>
-    h("a", { href: run.link(name), "aria-current": name === tab && "page" }, name === "map" && run.head.kind === "feed" ? "network" : name),
+    h(
+      "a",
+      { href: run.link(name), "aria-current": name === tab && "page" },
+      name === "map" && run.head.kind === "feed" ? "network" : name,
+    ),
   );
   return [
-    h("div.heading", h("div", text("h1", run.head.title), h("p.quiet.facts", facts(run.head), cost)), h("div.standing", state, revisions(run), buttons)),
+    h(
+      "div.heading",
+      h("div", text("h1", run.head.title), h("p.quiet.facts", facts(run.head), cost)),
+      h("div.standing", state, revisions(run), buttons),
+    ),
     lineage(run.head),
     notices,
     asking,
@@ -78,17 +93,32 @@ export async function runPage(signal, key, wanted, ...rest) {
 function revisions({ key, head }) {
   const [plain, number] = key.split("~");
   if (!site.live || (head.revision === 1 && !number)) return null;
-  const earlier = Array.from({ length: head.revision - !number }, (_, at) => [`${plain}~${at + 1}`, `Revision ${at + 1}`]);
-  const choice = select([[plain, "Latest revision"], ...earlier], key, (it) => (location.hash = runAt(it).link()));
+  const earlier = Array.from({ length: number ? head.revision - 1 : head.revision }, (_, index) => [
+    `${plain}~${index + 1}`,
+    `Revision ${index + 1}`,
+  ]);
+  const choice = select(
+    [[plain, "Latest revision"], ...earlier],
+    key,
+    (chosen) => (location.hash = runAt(chosen).link()),
+  );
   choice.ariaLabel = "Revision";
   return choice;
 }
 
-function unbegun(run) {
+/** @param {Run} run */
+function startingPage(run) {
   const { state, title } = run.head;
   watch(run.signal, async () => {
-    if ((await run.get("head")).state !== state && !run.signal.aborted) dispatchEvent(new Event("hashchange"));
+    if ((await run.get("head")).state !== state && !run.signal.aborted)
+      dispatchEvent(new Event("hashchange"));
   });
-  const wait = h("p.quiet.busy", "Getting the model ready. A first download shows its progress in the viewer's terminal.");
-  return [h("div.heading", text("h1", title), badge(run.head)), state === "starting" ? wait : problem({ message: run.head.problem })];
+  const wait = h(
+    "p.quiet.busy",
+    "Getting the model ready. A first download shows its progress in the viewer's terminal.",
+  );
+  return [
+    h("div.heading", text("h1", title), badge(run.head)),
+    state === "starting" ? wait : problem({ message: run.head.problem }),
+  ];
 }

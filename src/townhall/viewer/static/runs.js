@@ -1,7 +1,7 @@
 // The list of runs.
 
 import { get, runAt, site, watch } from "./api.js";
-import { count, fill, h, keep, number, text, tick } from "./dom.js";
+import { count, fill, h, keep, number, text, tick, tickedValues } from "./dom.js";
 
 const STATES = {
   complete: "Complete",
@@ -16,15 +16,25 @@ const STATES = {
 export const badge = (head) => h(`span.badge.${head.state}`, head.stopping ? "Stopping" : STATES[head.state]);
 
 export const facts = (head) =>
-  [head.kind, head.model, new Date(head.started).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })].join(" · ");
+  [
+    head.kind,
+    head.model,
+    new Date(head.started).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }),
+  ].join(" · ");
 
 export const lineage = (head) =>
-  head.forks.map((it) => text("p.notice.marked", `Forked from ${it.parent} at ${it.at}. ${it.changes.join(" ")}`));
+  head.forks.map((fork) =>
+    text("p.notice.marked", `Forked from ${fork.parent} at ${fork.at}. ${fork.changes.join(" ")}`),
+  );
 
-export function progress(it) {
-  if (!it?.total) return null;
-  const label = `${number(it.done)} of ${number(it.total)} ${it.noun}${it.left && `, ${it.left} left`}`;
-  return h("span.progress", h("progress", { max: it.total, value: it.done, "aria-label": "Progress" }), label);
+export function progress(status) {
+  if (!status?.total) return null;
+  const label = `${number(status.done)} of ${number(status.total)} ${status.noun}${status.left && `, ${status.left} left`}`;
+  return h(
+    "span.progress",
+    h("progress", { max: status.total, value: status.done, "aria-label": "Progress" }),
+    label,
+  );
 }
 
 export async function runsPage(signal) {
@@ -34,7 +44,7 @@ export async function runsPage(signal) {
   const rows = new Map();
 
   function choose() {
-    const keys = [...list.querySelectorAll("input:checked")].map((it) => it.value).reverse();
+    const keys = tickedValues(list).reverse();
     const link = h("a.button", { href: `#/compare/${keys.join("/")}` }, "Compare these two");
     fill(compare, keys.length === 2 ? link : rows.size > 1 && h("span.quiet", "Tick two to compare them."));
   }
@@ -51,7 +61,14 @@ export async function runsPage(signal) {
       const row = rows.get(key);
       if (stamp && row.stamp !== stamp && !signal.aborted) {
         row.stamp = stamp;
-        fill(row.cost, (await runAt(key).get("cost").catch(() => ({}))).brief);
+        fill(
+          row.cost,
+          (
+            await runAt(key)
+              .get("cost")
+              .catch(() => ({}))
+          ).brief,
+        );
       }
     }
   }
@@ -64,18 +81,32 @@ export async function runsPage(signal) {
       keep(row.about, [head.title, head.started, head.started || head.problem], () => [
         h("a", { href: runAt(head.key).link(), dir: "auto" }, head.title),
         text("small", head.started ? `${head.name} · ${facts(head)}` : head.problem),
-        head.forks?.slice(-1).map((it) => text("small", `Forked from ${it.parent} at ${it.at}`)),
+        head.forks?.slice(-1).map((fork) => text("small", `Forked from ${fork.parent} at ${fork.at}`)),
       ]);
-      keep(row.state, [head.state, head.stopping, head.progress], () => [badge(head), progress(head.progress)]);
+      keep(row.state, [head.state, head.stopping, head.progress], () => [
+        badge(head),
+        progress(head.progress),
+      ]);
     }
-    keep(list, runs.map((it) => it.key), (keys) => keys.map((key) => rows.get(key).item));
-    keep(hint, runs.length, (size) => (choose(), size ? h("p.quiet", count(size, "run")) : empty()));
+    keep(
+      list,
+      runs.map((head) => head.key),
+      (keys) => keys.map((key) => rows.get(key).item),
+    );
+    keep(hint, runs.length, (size) => {
+      choose();
+      return size ? h("p.quiet", count(size, "run")) : empty();
+    });
     return runs;
   }
 
   price(await look());
   watch(signal, () => look().then(price));
-  return [h("div.heading", text("h1", site.name === "runs" ? "Runs" : `Runs in ${site.name}`), compare), hint, list];
+  return [
+    h("div.heading", text("h1", site.name === "runs" ? "Runs" : `Runs in ${site.name}`), compare),
+    hint,
+    list,
+  ];
 }
 
 const empty = () =>

@@ -1,7 +1,20 @@
 // Start a study from a template and a form.
 
 import { get, post, site, upload } from "./api.js";
-import { button, count, field, fill, form, h, problem, scrolling, text, tick, words } from "./dom.js";
+import {
+  button,
+  count,
+  field,
+  fill,
+  form,
+  h,
+  problem,
+  scrolling,
+  text,
+  tick,
+  tickedValues,
+  words,
+} from "./dom.js";
 import { estimate, go, limits } from "./oversight.js";
 
 const LABELS = {
@@ -15,58 +28,129 @@ const LABELS = {
   prices: "Prices",
   task: "Task",
 };
-const rowsOf = (input) => input.value.split("\n").map((it) => it.trim()).filter(Boolean);
+const rowsOf = (input) =>
+  input.value
+    .split("\n")
+    .map((row) => row.trim())
+    .filter(Boolean);
 
 export async function startPage(signal, template) {
   if (template) return studyForm(template, await get(`templates/${template}`));
   const { templates } = await get("templates");
-  const card = (it) => h("li", h("a.card", { href: `#/new/${it.name}` }, h("div", h("b.template", it.name), h("small", it.about))));
-  const cards = (usual) => h("ul.cast", templates.filter((it) => it.usual === usual).map(card));
-  return [h("h1", "Start a study"), h("p.quiet", "Pick a template. Next you make it yours, and see what it would take."), cards(true), h("h2", "More templates"), cards(false)];
+  const card = (entry) =>
+    h(
+      "li",
+      h(
+        "a.card",
+        { href: `#/new/${entry.name}` },
+        h("div", h("b.template", entry.name), h("small", entry.about)),
+      ),
+    );
+  const cards = (usual) => h("ul.cast", templates.filter((entry) => entry.usual === usual).map(card));
+  return [
+    h("h1", "Start a study"),
+    h("p.quiet", "Pick a template. Next you make it yours, and see what it would take."),
+    cards(true),
+    h("h2", "More templates"),
+    cards(false),
+  ];
 }
 
-function studyForm(template, given) {
-  const inputs = Object.entries(given.words).map(([name, value]) => {
+function studyForm(template, defaults) {
+  const inputs = Object.entries(defaults.words).map(([name, value]) => {
     const isList = Array.isArray(value);
-    const input = name === "title" ? h("input", { value, dir: "auto" }) : h("textarea", { rows: isList ? value.length + 1 : 2, dir: "auto" }, [value].flat().join("\n"));
-    return { name, read: () => (isList ? rowsOf(input) : input.value), element: field(LABELS[name], input, isList && "One to a line.") };
+    const input =
+      name === "title"
+        ? h("input", { value, dir: "auto" })
+        : h("textarea", { rows: isList ? value.length + 1 : 2, dir: "auto" }, [value].flat().join("\n"));
+    return {
+      name,
+      read: () => (isList ? rowsOf(input) : input.value),
+      element: field(LABELS[name], input, isList && "One to a line."),
+    };
   });
-  const [people, readPeople] = given.people ? peoplePart(given.people) : [];
-  const [questions, readQuestions] = given.questions ? questionsPart(given.questions) : [];
+  const [people, readPeople] = defaults.people ? peoplePart(defaults.people) : [];
+  const [questions, readQuestions] = defaults.questions ? questionsPart(defaults.questions) : [];
   const [fields, readLimits] = limits();
   const model = h("input", { value: site.model, required: true });
 
   async function send(choice) {
-    const draft = { template, words: Object.fromEntries(inputs.map((it) => [it.name, it.read()])), questions: readQuestions?.(), ...readPeople?.() };
-    const found = await post("studies", { draft, model: model.value, estimate: choice === "estimate", ...readLimits() });
-    return choice === "estimate" ? estimate(found) : go(found);
+    const draft = {
+      template,
+      words: Object.fromEntries(inputs.map((part) => [part.name, part.read()])),
+      questions: readQuestions?.(),
+      ...readPeople?.(),
+    };
+    const outcome = await post("studies", {
+      draft,
+      model: model.value,
+      estimate: choice === "estimate",
+      ...readLimits(),
+    });
+    return choice === "estimate" ? estimate(outcome) : go(outcome);
   }
   const running = h(
     "section.card",
     h("h2", "Run it"),
-    field("Model", model, "local is free, and stays on this machine. A hosted one is written like openai:gpt-4.1-mini."),
+    field(
+      "Model",
+      model,
+      "local is free, and stays on this machine. A hosted one is written like openai:gpt-4.1-mini.",
+    ),
     fields,
     h("div.buttons", h("button", { value: "estimate" }, "Estimate"), h("button.primary", "Run")),
     h("p.quiet", "It is saved as study.yaml in the run's folder, for you to edit or pass on."),
   );
-  const about = inputs.length > 0 && h("section.card", h("h2", "The study"), inputs.map((it) => it.element));
+  const about =
+    inputs.length > 0 &&
+    h(
+      "section.card",
+      h("h2", "The study"),
+      inputs.map((part) => part.element),
+    );
   return [h("h1", `New study: ${template}`), form(".narrow", send, about, people, questions, running)];
 }
 
-function peoplePart(given) {
+/** @returns {[HTMLElement, () => object]} The card, and a function that reads it. */
+function peoplePart(preview) {
   const shown = h("div");
-  const sample = h("input", { type: "number", min: 1, step: 1, value: given.sample });
+  const sample = h("input", { type: "number", min: 1, step: 1, value: preview.sample });
   let table = "";
 
   function draw({ names, rows, size, notes, columns, table: uploaded = "" }) {
     table = uploaded;
     if (sample.value > size) sample.value = size;
-    const box = (name) => h("input", { type: "checkbox", value: name, checked: columns?.includes(name) ?? true });
+    const box = (name) =>
+      h("input", { type: "checkbox", value: name, checked: columns?.includes(name) ?? true });
     fill(
       shown,
-      h("p.quiet", `${count(size, "person", "people")}${table ? "" : ", all invented"}. The model is told the columns that are ticked.`),
-      notes.map((it) => h("p.notice", it)),
-      scrolling("The first rows", h("table.preview", h("thead", h("tr", names.map((it) => h("th", tick(words(it), box(it)))))), h("tbody", rows.map((row) => h("tr", row.map((it) => text("td", it))))))),
+      h(
+        "p.quiet",
+        `${count(size, "person", "people")}${table ? "" : ", all invented"}. The model is told the columns that are ticked.`,
+      ),
+      notes.map((note) => h("p.notice", note)),
+      scrolling(
+        "The first rows",
+        h(
+          "table.preview",
+          h(
+            "thead",
+            h(
+              "tr",
+              names.map((name) => h("th", tick(words(name), box(name)))),
+            ),
+          ),
+          h(
+            "tbody",
+            rows.map((row) =>
+              h(
+                "tr",
+                row.map((cell) => text("td", cell)),
+              ),
+            ),
+          ),
+        ),
+      ),
     );
   }
 
@@ -79,14 +163,28 @@ function peoplePart(given) {
 
   function read() {
     if (table === null) throw new Error("The table of people has not been read. Choose a file above.");
-    return { table, sample: sample.value || null, columns: [...shown.querySelectorAll("input:checked")].map((it) => it.value) };
+    return { table, sample: sample.value || null, columns: tickedValues(shown) };
   }
-  draw(given);
-  const file = field("Your own table", h("input", { type: "file", onchange }), `CSV, Excel, SPSS or Stata, with a row for each person. Up to ${site.megabytes} MB.`);
-  return [h("section.card", h("h2", "People"), file, shown, field("How many to draw", sample, "Leave it empty for everyone.")), read];
+  draw(preview);
+  const file = field(
+    "Your own table",
+    h("input", { type: "file", onchange }),
+    `CSV, Excel, SPSS or Stata, with a row for each person. Up to ${site.megabytes} MB.`,
+  );
+  return [
+    h(
+      "section.card",
+      h("h2", "People"),
+      file,
+      shown,
+      field("How many to draw", sample, "Leave it empty for everyone."),
+    ),
+    read,
+  ];
 }
 
-function questionsPart(given) {
+/** @returns {[HTMLElement, () => object[]]} The card, and a function that reads it. */
+function questionsPart(defaults) {
   const list = h("ol.questions");
   const readers = new WeakMap();
   const adding = button("Add a question", () => add({}).focus());
@@ -99,13 +197,32 @@ function questionsPart(given) {
       "li",
       field("Question", wording),
       field("Options", options, "One to a line. With none, people answer in their own words."),
-      h("div.heading", tick("The options form a scale", ordinal), button("Remove", () => (item.remove(), adding.focus()), { class: "slight" })),
+      h(
+        "div.heading",
+        tick("The options form a scale", ordinal),
+        button(
+          "Remove",
+          () => {
+            item.remove();
+            adding.focus();
+          },
+          { class: "slight" },
+        ),
+      ),
     );
     const id = () => (wording.value === question.text ? question.id : "");
-    readers.set(item, () => ({ id: id(), text: wording.value, options: rowsOf(options), ordinal: ordinal.checked }));
+    readers.set(item, () => ({
+      id: id(),
+      text: wording.value,
+      options: rowsOf(options),
+      ordinal: ordinal.checked,
+    }));
     list.append(item);
     return wording;
   }
-  given.forEach(add);
-  return [h("section.card", h("h2", "Questions"), list, adding), () => [...list.children].map((it) => readers.get(it)())];
+  defaults.forEach(add);
+  return [
+    h("section.card", h("h2", "Questions"), list, adding),
+    () => [...list.children].map((entry) => readers.get(entry)()),
+  ];
 }

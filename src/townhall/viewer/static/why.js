@@ -2,30 +2,40 @@
 
 import { count, drawer, h, percent, text } from "./dom.js";
 
-export const why = (run, place) => drawer("Why?", run.get(`why/${place}`).then(explained));
+export const why = (run, place) => drawer("Why?", run.get(`why/${place}`).then(explain));
 
-function explained({ line, calls, more, recalled, counted }) {
-  const asked = calls.filter((it) => !it.embeds);
+function explain({ line, calls, more, recalled, counted }) {
+  const asked = calls.filter((request) => !request.embeds);
   const none = "No call to a model led to this. It came from the study, a person, a program or a fork.";
   return [
     h("blockquote.opening", line.who && text("b", line.who), text("p.prose", line.text)),
     counted.length > 0 && [h("h3", "Probabilities that were counted"), chances(counted)],
     recalled.length > 0 && [
       h("h3", `Recalled ${count(recalled.length, "memory", "memories")}`),
-      h("ul.memories", recalled.map((it) => h("li", h("span.badge", it.kind), text("span.prose", it.text)))),
+      h(
+        "ul.memories",
+        recalled.map((memory) => h("li", h("span.badge", memory.kind), text("span.prose", memory.text))),
+      ),
     ],
     calls.length ? h("h3", `${count(calls.length + more, "call")} since the line before`) : h("p", none),
     more && h("p.quiet", `The first ${more} are not shown.`),
-    calls.map((it) => call(it, it === asked.at(-1))),
+    calls.map((request) => call(request, request === asked.at(-1))),
   ];
 }
 
 const chances = (pairs) =>
-  h("div.chances", pairs.map(([option, share]) => [text("span", option), h("span.track", h("span.fill", { style: { width: percent(share) } })), h("b", percent(share))]));
+  h(
+    "div.chances",
+    pairs.map(([option, share]) => [
+      text("span", option),
+      h("span.track", h("span.fill", { style: { width: percent(share) } })),
+      h("b", percent(share)),
+    ]),
+  );
 
 function call({ path, form, messages, reply, probabilities, retries, seconds, usage, finish, embeds }, open) {
   const part = (name, content) => content && [h("dt", name), h("dd", text("pre", content))];
-  const json = (it) => it && Object.keys(it).length > 0 && JSON.stringify(it, null, 2);
+  const json = (value) => value && Object.keys(value).length > 0 && JSON.stringify(value, null, 2);
   const attempt = +path.match(/attempt (\d+)$/)?.[1];
   const facts = {
     Time: `${seconds.toFixed(2)} s`,
@@ -37,8 +47,11 @@ function call({ path, form, messages, reply, probabilities, retries, seconds, us
     "details.call",
     { open },
     text("summary", path),
-    h("dl.traits", Object.entries(facts).map(([name, value]) => [h("dt", name), h("dd", value)])),
-    retries.map((it) => h("p.notice", it)),
+    h(
+      "dl.traits",
+      Object.entries(facts).map(([name, value]) => [h("dt", name), h("dd", value)]),
+    ),
+    retries.map((retry) => h("p.notice", retry)),
     h(
       "dl.parts",
       messages.map(([role, content]) => part(role, content)),

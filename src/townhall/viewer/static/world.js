@@ -1,5 +1,6 @@
 // Play a town or a feed back. Each drawing is an element, and a function that sets it to a time.
 
+/** @import { Run } from "./api.js" */
 import { site } from "./api.js";
 import { avatar, button, fill, h, keep, select, text } from "./dom.js";
 import { network } from "./network.js";
@@ -17,46 +18,80 @@ function clock(time) {
   return `${day ? `day ${day + 1} ` : ""}${two(Math.floor(minutes / 60))}:${two(minutes % 60)}`;
 }
 
+/** @param {Run} run */
 export async function worldTab(run, body) {
   let [world, views, time, speed, frame] = [null, [], null, 1, null];
   const isTown = run.head.kind === "town";
-  const spelt = (at) => (isTown ? clock(at) : `round ${Math.min(Math.floor(at), world.end - 1)}`);
+  const formatTime = (moment) =>
+    isTown ? clock(moment) : `round ${Math.min(Math.floor(moment), world.end - 1)}`;
   const [stage, graph, talk, now] = [h("div.stage"), h("div"), h("ol.lines"), h("b.clock")];
-  const slider = h("input", { type: "range", step: isTown ? 1 : 0.05, "aria-label": "Time", oninput: () => seek(+slider.value) });
+  const slider = h("input", {
+    type: "range",
+    step: isTown ? 1 : 0.05,
+    "aria-label": "Time",
+    oninput: () => seek(+slider.value),
+  });
   const play = button("Play", () => (frame ? pause() : start()), { class: "primary" });
-  const visit = (index) => (location.hash = run.link("people", world.people[index].key, `t${Math.floor(time)}`));
+  const visit = (index) =>
+    (location.hash = run.link("people", world.people[index].key, `t${Math.floor(time)}`));
 
   function seek(to) {
-    slider.value = time = Math.min(Math.max(to, world.start), world.end);
-    slider.ariaValueText = now.textContent = spelt(time);
-    const past = world.lines.filter((it) => it.time <= time);
-    for (const view of views) view.show(time, past.filter((it) => time < it.until));
-    const changes = world.changes.map(([at, words]) => ({ time: at, text: words })).filter((it) => it.time <= time);
-    const recent = [...changes, ...past].sort((a, b) => a.time - b.time).slice(-RECENT).reverse();
-    keep(talk, recent, (lines) => (lines.length ? lines.map(said) : h("li.quiet", "Nobody has spoken yet. Press Play.")));
+    time = Math.min(Math.max(to, world.start), world.end);
+    slider.value = String(time);
+    slider.ariaValueText = now.textContent = formatTime(time);
+    const past = world.lines.filter((line) => line.time <= time);
+    for (const view of views)
+      view.show(
+        time,
+        past.filter((line) => time < line.until),
+      );
+    const changes = world.changes
+      .map(([when, words]) => ({ time: when, text: words }))
+      .filter((change) => change.time <= time);
+    const recent = [...changes, ...past]
+      .sort((a, b) => a.time - b.time)
+      .slice(-RECENT)
+      .reverse();
+    keep(talk, recent, (lines) =>
+      lines.length ? lines.map(said) : h("li.quiet", "Nobody has spoken yet. Press Play."),
+    );
   }
 
-  function said(it) {
-    if (!it.who) return text("li.notice.marked", it.text);
-    const about = [spelt(it.time), it.room, it.to && `to ${it.to}`].filter(Boolean).join(" · ");
-    return h("li.line.speech", avatar(it.who), h("div", h("div.by", text("b", it.who), text("small", about), h("span.tools", whyButton(run, it))), text("p.prose", it.text)));
+  function said(line) {
+    if (!line.who) return text("li.notice.marked", line.text);
+    const about = [formatTime(line.time), line.room, line.to && `to ${line.to}`].filter(Boolean).join(" · ");
+    return h(
+      "li.line.speech",
+      avatar(line.who),
+      h(
+        "div",
+        h("div.by", text("b", line.who), text("small", about), h("span.tools", whyButton(run, line))),
+        text("p.prose", line.text),
+      ),
+    );
   }
 
   // The clock slows down for each line, and never passes the start of one.
   function advance(seconds) {
-    const speaking = world.lines.find((it) => it.time <= time && time < it.until);
-    const pace = speaking ? (speaking.until - speaking.time) / SECONDS_A_LINE : isTown ? MINUTES_A_SECOND : 0.5;
+    const speaking = world.lines.find((line) => line.time <= time && time < line.until);
+    const pace = speaking
+      ? (speaking.until - speaking.time) / SECONDS_A_LINE
+      : isTown
+        ? MINUTES_A_SECOND
+        : 0.5;
     seek(Math.min(time + pace * seconds * speed, upcoming()));
   }
-  const upcoming = () => world.lines.find((it) => it.time > time)?.time ?? world.end;
-  const previous = () => world.lines.findLast((it) => it.time < time)?.time ?? world.start;
+  const upcoming = () => world.lines.find((line) => line.time > time)?.time ?? world.end;
+  const previous = () => world.lines.findLast((line) => line.time < time)?.time ?? world.start;
 
   function start() {
     if (time >= world.end) seek(world.start);
     let last = performance.now();
     play.textContent = "Pause";
     frame = requestAnimationFrame(function step() {
-      advance(Math.min((-last + (last = performance.now())) / 1000, 0.2));
+      const current = performance.now();
+      advance(Math.min((current - last) / 1000, 0.2));
+      last = current;
       if (time >= world.end && !run.head.running) pause();
       else frame = requestAnimationFrame(step);
     });
@@ -79,20 +114,31 @@ export async function worldTab(run, body) {
 
   function forkHere() {
     pause();
-    const at = isTown ? Math.min(time - (time % 10), world.end - 10) : Math.max(time, 1);
-    fork(run, { at: spelt(at) });
+    const moment = isTown ? Math.min(time - (time % 10), world.end - 10) : Math.max(time, 1);
+    fork(run, { at: formatTime(moment) });
   }
 
   await load();
   run.signal.addEventListener("abort", pause);
-  const speeds = select(["1", "2", "5", "20"].map((it) => [it, `${it}×`]), "1", (it) => (speed = +it));
+  const speeds = select(
+    ["1", "2", "5", "20"].map((factor) => [factor, `${factor}×`]),
+    "1",
+    (chosen) => (speed = +chosen),
+  );
   speeds.ariaLabel = "Speed";
-  const steps = [button("Previous line", () => seek(previous())), button("Next line", () => seek(upcoming()))];
+  const steps = [
+    button("Previous line", () => seek(previous())),
+    button("Next line", () => seek(upcoming())),
+  ];
   const forking = site.live && run.head.repeatable && button("Fork here", forkHere);
   fill(
     body,
     h("div.toolbar.player.sticky", play, now, slider, h("div.buttons", speeds, steps, forking)),
-    h("div.world", h("div", stage, graph), h("section.card.talk", h("h2", isTown ? "Overheard" : "Latest posts"), talk)),
+    h(
+      "div.world",
+      h("div", stage, graph),
+      h("section.card.talk", h("h2", isTown ? "Overheard" : "Latest posts"), talk),
+    ),
   );
   return load;
 }
