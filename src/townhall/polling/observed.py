@@ -17,13 +17,16 @@ from townhall.people.vocabulary import is_only
 from townhall.polling.events import Asked, Observed
 from townhall.polling.interview import NOTHING_PICKED
 from townhall.polling.joining import ObservedTable, observed_table, whose_rows
+from townhall.polling.opt_outs import is_no_answer
 from townhall.polling.questions import Item
+from townhall.polling.vocabulary import split_words
 
-_NO_ANSWER = re.compile(
-    r"|[-.?]|n/?a|nan|null|missing|skipped|refused|no answer|not (asked|applicable)|dk"
-    r"|(i )?do(n't| not) know|prefer not to (say|answer)"
-)
-"""Missing, unless it is one of the options."""
+_BLANK = re.compile(r"|[-–—.?]|na|nan|null|missing|skipped|not asked|dk")
+"""What programs write for a missing answer. What people say is in `vocabulary.toml`."""
+_NEGATIVE_CODE = re.compile(r"-([1-9]|66+|77+|88+|9+[0-9])")
+_HIGH_CODE = re.compile(r"9+[7-9]")
+_FAR_ABOVE = 5
+"""A 999 is taken for a possible code if it is this many times the largest other amount."""
 
 
 @dataclass(frozen=True)
@@ -109,7 +112,7 @@ def _answers(table: Table, index: int, item: Item) -> list[tuple[str, ...]]:
     asked = item.asked
     cells, where = table.column(index), f"column {table.names[index]!r}"
     if asked.form == "number":
-        cells = ["" if _NO_ANSWER.fullmatch(_plain(cell)) else cell for cell in cells]
+        cells = ["" if _is_blank(cell, asked) else cell for cell in cells]
         try:
             cells = standardise(cells, table.decimal_mark)
         except Ambiguous as doubt:
@@ -124,7 +127,36 @@ def _answers(table: Table, index: int, item: Item) -> list[tuple[str, ...]]:
             row, times = table.rows[cells.index(cell)].number, cells.count(cell)
             also = f" It is on {count(times, 'row')}." if times > 1 else ""
             raise InputError(f"{table.source}, row {row}, {where}: {fault}{also}") from None
+    if asked.form == "number" and (doubt_about_codes := _explain_codes(asked, cells)):
+        raise InputError(f"{table.source}, {where}: {doubt_about_codes}")
     return [readings[cell] for cell in cells]
+
+
+def _is_blank(cell: str, asked: Asked) -> bool:
+    """Return whether a cell that is none of the options stands for no answer."""
+    if _BLANK.fullmatch(_plain(cell)):
+        return True
+    return is_no_answer(cell, asked.options, scale=bool(asked.scale))
+
+
+def _explain_codes(asked: Asked, cells: Sequence[str]) -> str:
+    """Ask about numbers such as -99 that may be codes for no answer. Empty if there are none."""
+    amounts = {float(cell) for cell in cells if cell}
+    negative = {amount for amount in amounts if amount < 0}
+    high = {amount for amount in amounts if _HIGH_CODE.fullmatch(f"{amount:.15g}")}
+    largest_other = max(amounts - high, default=0)
+    high = {amount for amount in high if amount > _FAR_ABOVE * largest_other > 0}
+    are_codes = all(_NEGATIVE_CODE.fullmatch(f"{amount:.15g}") for amount in negative)
+    if negative and are_codes and asked.least is None:
+        codes, setting = sorted(negative), f"`min` of {min(negative):.0f} or less"
+    elif high and asked.most is None:
+        codes, setting = sorted(high), f"`max` of {max(high):.0f} or more"
+    else:
+        return ""
+    return (
+        f"{' or '.join(f'{code:.0f}' for code in codes)} may be a code for no answer. If it is, "
+        f"leave those cells blank. If it is an amount, give the question a {setting}."
+    )
 
 
 def _number(asked: Asked, cell: str) -> tuple[str, ...]:
@@ -149,12 +181,16 @@ def _reader(item: Item) -> Callable[[str], tuple[str, ...]]:
     def read(cell: str) -> tuple[str, ...]:
         if option := one(cell):
             return (option,)
-        if _NO_ANSWER.fullmatch(_plain(cell)):
-            return ()
         if asked.form == "multi" and _plain(cell) in (NOTHING_PICKED, "none"):
             return (NOTHING_PICKED if item.exclusive is None else asked.options[item.exclusive],)
         if asked.form in ("multi", "rank") and (several := _split(cell, one)):
             return several
+        if _is_blank(cell, asked):
+            # "Weiss nicht." is the option "Weiß nicht", if there is one.
+            words = split_words(cell)
+            return tuple(
+                option for option in asked.options if words and split_words(option) == words
+            )[:1]
         if is_number(cell) and not any(map(is_number, spellings)):
             raise ValueError(f"{cell!r} is a code. Export the answers as their labels.")
         raise ValueError(f"{cell!r} is not among the options. {nearest(cell, asked.options)}")

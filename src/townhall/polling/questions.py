@@ -22,7 +22,8 @@ from townhall.core.text import name_key, nearest
 from townhall.people.conditions import Condition, matches
 from townhall.people.values import JOINER
 from townhall.polling.events import Asked, Form
-from townhall.polling.opt_outs import find_opt_outs
+from townhall.polling.legends import find_top_number
+from townhall.polling.opt_outs import find_opt_outs, find_strays, looks_off_scale
 from townhall.polling.orders import Order, orders_of
 from townhall.polling.scales import find_top
 
@@ -211,13 +212,29 @@ class Question(Data):
             top: str | None = steps[-1]
         elif self.best:
             top = self._options[self._named([self.best])[0]]
+        elif all(re.fullmatch(r"-?\d{1,9}", step) for step in steps) and find_top(steps):
+            lowest, highest = sorted((int(steps[0]), int(steps[-1])))
+            number = find_top_number(self.text, lowest, highest)
+            top = next((step for step in steps if int(step) == number), None)
         else:
             top = find_top(steps)
         return steps[::-1] if top == steps[-1] else steps, top in (steps[0], steps[-1])
 
+    def _find_strays(self, scale: Sequence[str]) -> list[str]:
+        """Return the options that may be no steps of the scale, unless the settings say."""
+        if self._points or self.pinned is not None:
+            return []
+        best = [self._options[index] for index in self._named(listed(self.best) or ())]
+        strays = [stray for stray in find_strays(scale) if stray not in best]
+        return [stray for stray in strays if not best or looks_off_scale(stray, scale)]
+
     def to_items(self) -> Iterator["Item"]:
+        """Yield what is asked: one item, or one for each row of a grid."""
         pinned = sorted(set(self._pinned()))
         scale, has_top = self._scale(pinned)
+        strays = self._find_strays(scale)
+        has_top = has_top and not strays
+        has_mean = not any(looks_off_scale(stray, scale) for stray in strays)
         none, exclusive = self._exclusive()
         two_ways = bool(scale) or self._kind == "multi"
         orders = orders_of(len(self._options), ordinal=two_ways, pinned=pinned)
@@ -229,13 +246,13 @@ class Question(Data):
                 form=self._kind,
                 options=self._options,
                 scale=scale,
-                points=_numbers(scale),
+                points=_numbers(scale) if has_mean else (),
                 least=self.min,
                 most=self.max,
                 row=row,
                 base=base,
             )
-            yield Item(self, asked, orders, none, exclusive, pinned, has_top)
+            yield Item(self, asked, orders, none, exclusive, pinned, has_top, strays)
 
 
 def _numbers(scale: Sequence[str]) -> tuple[int, ...]:
@@ -258,7 +275,10 @@ class Item:
     pinned: list[int]
     has_top: bool
     """Whether it is known which end of the scale is its top. If not, the steps are as written."""
+    strays: Sequence[str] = ()
+    """Options at the ends of the scale that may be no steps of it. The user is asked about them."""
     sees: Sequence["Item"] = ()
+    """The earlier items whose answers the person is reminded of."""
     gate_options: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The options of the questions in `only_if`."""
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from townhall.polling.questions import Item
+from townhall.polling.scales import find_top, is_negated
 
 _MOST_LISTED = 7
 _FEWEST_FOR_BOXES = 4
@@ -34,6 +35,11 @@ def describe_reading(item: Item, *, needs_top: bool = True) -> str:
         sentences.append(f"{'Not on the scale' if scale else 'kept in place'}: {quote(pinned)}.")
     if alone := [options[index] for index in item.never_offered]:
         sentences.append(f"Never picked with another option: {quote(alone)}.")
+    elif item.asked.form == "multi" and item.question.exclusive is None and is_negated(options[-1]):
+        sentences.append(
+            f"“{options[-1]}” can be picked with other options. If it means none of them, add "
+            f"`exclusive: {_as_yaml(options[-1])}`."
+        )
     if needs_top and (advice := explain_missing_top(item)):
         sentences.append(advice)
     return " ".join(sentences)
@@ -44,11 +50,28 @@ def explain_missing_top(item: Item) -> str:
     scale = item.asked.scale
     if item.has_top or len(scale) < _FEWEST_FOR_BOXES:
         return ""
+    if item.strays:
+        return _explain_strays(item)
     if item.question.best:
         return f"Top and bottom two are left out, since “{item.question.best}” is at neither end."
     return (
         "It is not plain which end is the top, so top and bottom two are left out. "
         f"Add {best_lines(scale)} (`--best` with `townhall ask`)."
+    )
+
+
+def _explain_strays(item: Item) -> str:
+    """Ask whether some options are steps of the scale, and give the line for either answer."""
+    pinned = [item.asked.options[index] for index in item.pinned]
+    off_scale, on_scale = (
+        f"`pinned: [{', '.join(map(_as_yaml, options))}]`"
+        for options in ([*item.strays, *pinned], pinned)
+    )
+    needs_best = not (item.question.best or find_top(item.asked.scale))
+    return (
+        f"{quote(item.strays)} may be no step of the scale, so top and bottom two are left out. "
+        f"To take it off the scale, add {off_scale} (`--pinned` with `townhall ask`). To keep it "
+        f"as a step, add {on_scale}{' and name the top with `best`' if needs_best else ''}."
     )
 
 

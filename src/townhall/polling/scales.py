@@ -22,6 +22,8 @@ _STEM = 5
 
 @dataclass(frozen=True)
 class _Language:
+    """The words that one language uses in scales and in bands of numbers."""
+
     words: Vocabulary
     bands: Vocabulary
     prefixes: tuple[str, ...]
@@ -29,6 +31,8 @@ class _Language:
 
 @dataclass(frozen=True)
 class _Step:
+    """What the words of one step of a scale say."""
+
     level: float | None
     """Negative at the low end, 0 at a midpoint, and higher with more. None if it is not plain."""
     judges: bool
@@ -61,13 +65,56 @@ def find_top(steps: tuple[str, ...]) -> str | None:
     return None if rises is None else steps[-1 if rises else 0]
 
 
+def read_label(label: str) -> tuple[int, bool]:
+    """Read the label of one end of a scale, without the other.
+
+    Return 1 if it sounds like a top, -1 if like a bottom, and 0 if neither. The second value says
+    whether every word was understood.
+    """
+    step = _read_alone(label)
+    if step is None or not step.level or step.is_bare:
+        return 0, False
+    return 1 if step.level > 0 else -1, not step.subject
+
+
+def is_judgement(label: str) -> bool:
+    """Return whether a label has a word such as "good" or "poor"."""
+    step = _read_alone(label)
+    return step is not None and step.judges
+
+
+def is_negated(option: str) -> bool:
+    """Return whether an option has a word such as "not" or "never", in its likeliest language."""
+    return any(term.kind == "low" for terms in _likeliest_readings(option) for term in terms)
+
+
+def _read_alone(label: str) -> _Step | None:
+    """Read one step. Return None if the languages that it could be in disagree."""
+    first, *others = map(_read_step, _likeliest_readings(label))
+    return None if any(other.level != first.level for other in others) else first
+
+
+def _likeliest_readings(label: str) -> list[list[Term]]:
+    """Return a label's terms in each of the languages that know most of its words."""
+    words = [word for word in split_words(label) if not word.isdecimal()]
+    readings = [_find_terms(words, language, set(words)) for language in _languages()]
+    most = max(map(_known_length, readings))
+    return [terms for terms in readings if _known_length(terms) == most]
+
+
+def _known_length(terms: Sequence[Term]) -> int:
+    return sum(len(term.text) for term in terms if term.kind)
+
+
 def _numbers_rise(steps: Sequence[str]) -> bool | None:
     """Read bare numbers, or bands that are all in one unit, such as "Under 5 hours"."""
     if any(_LABELLED_POINT.match(step) for step in steps):
         return None
     numbered = [step for step in steps if _NUMBER.search(step)]
     numbers = [_first_number(step) for step in numbered]
-    if len(set(numbers)) < 2 or not any(_share_unit(numbered, each) for each in _languages()):
+    if len(set(numbers)) < 2 or not any(
+        _share_unit(numbered, language) for language in _languages()
+    ):
         return None
     rises = numbers == sorted(numbers)
     if not rises and numbers != sorted(numbers, reverse=True):
@@ -88,7 +135,10 @@ def _first_number(step: str) -> float:
 
 
 def _share_unit(steps: Sequence[str], language: _Language) -> bool:
-    """A word before the number, as in "Rank 1", is no unit. Zero needs none."""
+    """Return whether all the steps are in one unit.
+
+    A word before the number, as in "Rank 1", is no unit. Zero needs none.
+    """
     units = set()
     for step in steps:
         before, *after = (
@@ -114,8 +164,8 @@ def _words_rise(steps: Sequence[str]) -> bool | None:
     verdicts: dict[int, set[bool | None]] = {}
     for language in _languages():
         terms = [_find_terms(words, language, all_words) for words in wordings]
-        known = sum(len(term.text) for own in terms for term in own if term.kind)
-        is_excess = any(term.kind == "too" for own in terms for term in own)
+        known = sum(map(_known_length, terms))
+        is_excess = any(term.kind == "too" for step_terms in terms for term in step_terms)
         verdict = None if is_excess else _steps_rise([*map(_read_step, terms)], has_amounts)
         verdicts.setdefault(known, set()).add(verdict)
     verdict, *others = verdicts[max(verdicts)]
@@ -169,6 +219,7 @@ def _read_step(terms: Sequence[Term]) -> _Step:
 
 
 def _steps_rise(steps: Sequence[_Step], has_amounts: bool) -> bool | None:
+    """Return whether the last step is the top, or None if the steps do not settle it."""
     first, last = steps[0].level, steps[-1].level
     if first is None or last is None or first == last or not _ends_compare(steps):
         return None

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from townhall.analysis.differences import is_large
 from townhall.analysis.ppi import Corrected, Sample, corrected, real_only
-from townhall.analysis.shares import Array, Estimate, is_ahead, weighted_shares
+from townhall.analysis.shares import Array, Estimate, effective_size, is_ahead, weighted_shares
 from townhall.core.text import count
 from townhall.polling.answers import Answers
 from townhall.polling.events import Asked
@@ -316,13 +316,28 @@ class Tally:
 
     def _amount(self) -> list[Estimate]:
         numbers = self.numbers
-        found = real_only(Sample(numbers.values[:, None], numbers.weights))
-        found = self.correction if self.calibrated else found
-        if len(found.real.weights) < _FEWEST_NUMBERS:
+        sample = real_only(Sample(numbers.values[:, None], numbers.weights))
+        sample = self.correction if self.calibrated else sample
+        if len(sample.real.weights) < _FEWEST_NUMBERS:
             return []
-        figures = np.array([*vars(found.skewed_mean()).values()])
+        mean = sample.skewed_mean()
+        if self.calibrated and np.ptp(sample.real.values[sample.real.weights > 0]) == 0:
+            mean = self._mean_of_equal_amounts(mean.share, effective_size(sample.real.weights))
+        figures = np.array([mean.share, mean.low, mean.high])
         least = -np.inf if self.asked.least is None else self.asked.least
         return [Estimate(*np.clip(figures, least, self.asked.most).tolist())]
+
+    def _mean_of_equal_amounts(self, amount: float, people: float) -> Estimate:
+        """Return a range for a mean whose real answers are all equal, and so show no spread.
+
+        A pilot can miss a share of people who answer otherwise. They are taken to lie at `min` or
+        `max`, or without those as far off as the amount is large or the model's answers reach.
+        """
+        missed = 1 - 0.025 ** (1 / people)
+        reach = float(np.abs(self.numbers.values - amount).max(initial=abs(amount))) or 1.0
+        below = reach if self.asked.least is None else amount - self.asked.least
+        above = reach if self.asked.most is None else self.asked.most - amount
+        return Estimate(amount, amount - missed * below, amount + missed * above)
 
     def _on_scale(self) -> "Tally":
         """Leave out answers such as "Don't know". That is a filter, like `only_if`."""

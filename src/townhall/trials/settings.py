@@ -71,9 +71,17 @@ Stimuli = Annotated[
 Levels = Annotated[Names, Field(max_length=30), AfterValidator(_distinct)]
 
 
-def rating_item(options: Sequence[str], best: str | None) -> Item:
-    """Read an experiment's scale as a survey would."""
-    return next(Question(id="q", text="?", options=options, ordinal=True, best=best).to_items())
+def rating_item(options: Sequence[str], best: str | None, question: str = "") -> Item:
+    """Read an experiment's scale as a survey would.
+
+    An experiment has no `pinned`, so `best` also confirms that every other option is a step.
+    """
+    settings = {"id": "q", "text": question or "?", "options": options, "ordinal": True}
+    item = next(Question.model_validate(settings | {"best": best}).to_items())
+    if not (best and item.strays):
+        return item
+    pinned = [options[index] for index in item.pinned]
+    return next(Question.model_validate(settings | {"best": best, "pinned": pinned}).to_items())
 
 
 class Asking(Data):
@@ -122,7 +130,7 @@ class Asking(Data):
             raise mistake("one option is no scale. Give two or more.", *place, "options")
         if self.best and not rating_item(self.options, None).question._named([self.best]):
             raise mistake(f"{self.best!r} is not among the options.", *place, "best")
-        rating = rating_item(self.options, self.best)
+        rating = rating_item(self.options, self.best, self.question)
         if not rating.asked.scale:
             message = 'a scale needs two steps besides those like "Don\'t know".'
             raise mistake(message, *place, "options")
@@ -133,10 +141,13 @@ class Asking(Data):
         """Return notes on how the scale was read. Refuse one that cannot give a winner."""
         if not self.options:
             return []
-        rating = rating_item(self.options, self.best)
+        rating = rating_item(self.options, self.best, self.question)
         scale = rating.asked.scale
         if not rating.has_top:
             message = f"it is not plain which end of the scale is good. Add {best_lines(scale)}."
+            if rating.strays:
+                strays = quote(rating.strays)
+                message = f"if {strays} is no step of the scale, remove it. Otherwise {message}"
             raise SettingError(message, *place, "options")
         if set(rating.piped_in_options) & set(map(name_key, panel.traits())):
             message = "everyone rates on the same scale, so nothing can be piped into it."
@@ -147,7 +158,11 @@ class Asking(Data):
         return [note]
 
     def _scale(self) -> tuple[str, ...]:
-        return rating_item(self.options, self.best).asked.scale if self.options else _SCALE
+        return (
+            rating_item(self.options, self.best, self.question).asked.scale
+            if self.options
+            else _SCALE
+        )
 
     def _trial(self, design: Design, offered: Sequence[Offered], **more: Any) -> Trial:
         usual: str = "choice" if design in ("paired", "maxdiff") else design

@@ -57,6 +57,6 @@ def _is_inverted(plan: Planned, study: Mapping[str, Any]) -> bool:
     settings = (study.get("deliverable") or {}).get("test") or study
     if not settings.get("options"):
         return False
-    rating = rating_item(settings["options"], settings.get("best"))
+    rating = rating_item(settings["options"], settings.get("best"), settings.get("question", ""))
     steps = [step for step in plan.scale if step in rating.asked.scale]
     return rating.has_top and steps[:1] == [rating.asked.scale[-1]]

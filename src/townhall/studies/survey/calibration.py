@@ -13,6 +13,7 @@ from townhall.analysis.shrinkage import OVERALL, WITHIN_GROUPS, Case, best_estim
 from townhall.polling.tally import Tally, positions
 
 _FEWEST_STEPS = 4
+_ROUNDING = 1e-5
 _ALARM = 0.01
 """How often a pilot that is random is said not to look it, at most."""
 
@@ -65,10 +66,25 @@ def _simulated(tally: Tally) -> Array:
 
 
 def _with(tally: Tally, estimates: Sequence[Array]) -> Tally:
-    low, high = np.array([(it.low, it.high) for it in tally.unbiased.values()]).T
+    """Return the tally with its best estimates, moved as little as keeps them in bounds."""
+    low, high = _bounds(tally)
     if tally.asked.form == "multi":
         return replace(tally, best=np.clip([yes for yes, _ in estimates], low, high))
     return replace(tally, best=within(estimates[0], low, high))
+
+
+def _bounds(tally: Tally) -> tuple[Array, Array]:
+    """Return the least and the most that each corrected share may be.
+
+    It stays inside its interval and, as far as that allows, between the real share and the model's.
+    """
+    low, high = np.array([(share.low, share.high) for share in tally.unbiased.values()]).T
+    if not (tally.real_n and tally.n):
+        return low, high
+    sources = [tally.correction.real.mean, _simulated(tally)]
+    least, most = np.clip(np.sort(sources, axis=0), low, high)
+    can_add_up = least.sum() <= 1 + _ROUNDING and most.sum() >= 1 - _ROUNDING
+    return (least, most) if can_add_up or tally.asked.form == "multi" else (low, high)
 
 
 def unlike_the_rest(
