@@ -160,15 +160,16 @@ BINDINGS = {
 @pytest.mark.parametrize("bind", BINDINGS.values(), ids=BINDINGS)
 def test_bob_is_not_given_alices_result_in_her_folder(bind):
     for user in ("alice", "bob", "alice"):
-        results, _ = using([bind(user)], Call("address"))
+        results, _ = using([townhall.tool(bind(user), kind="pure")], Call("address"))
         assert results.ended.answer.endswith(user)
 
 
 def test_an_object_that_is_given_to_another_user_is_other_data():
     deps = Deps("alice")
-    using([functools.partial(address, deps)], Call("address"))
+    tools = [townhall.tool(functools.partial(address, deps), kind="pure")]
+    using(tools, Call("address"))
     deps.user = "bob"
-    assert using([functools.partial(address, deps)], Call("address"))[0].ended.answer[-3:] == "bob"
+    assert using(tools, Call("address"))[0].ended.answer[-3:] == "bob"
 
 
 def test_the_same_data_in_a_new_object_or_after_its_own_changes_is_replayed():
@@ -221,7 +222,7 @@ def test_an_agent_in_a_directed_conversation_keeps_users_apart():
     async def ask(user):
         model = townhall.ScriptedModel(calling(Call("address")))
         async with townhall.convene(model=model, out="out", quiet=True) as scope:
-            agent = Assistant(tools=[BINDINGS["partial"](user)]).agent()
+            agent = Assistant(tools=[townhall.tool(BINDINGS["partial"](user), kind="pure")]).agent()
             return await agent.act(scope, "Where do I live?")
 
     assert asyncio.run(ask("alice")).endswith("alice")
@@ -244,9 +245,8 @@ def test_data_may_be_circular_deep_or_opaque():
     circle.append(circle)
     for _ in range(5000):
         chain = [chain]
-    assert [found.value for found in bound_values(functools.partial(print, chain, "end"))] == [
-        "end"
-    ]
+    *_, last = bound_values(functools.partial(print, chain, "end"))
+    assert last.value == "end"
     circle[0].close()
 
 

@@ -6,6 +6,7 @@ Libraries share no base class for this, so their errors are known by name and by
 import errno
 import re
 import socket
+import sqlite3
 from collections.abc import Iterator
 
 _UNREACHABLE = re.compile(
@@ -17,7 +18,7 @@ _INTERRUPTED = re.compile(
     r"|IncompleteRead|ChunkedEncodingError|RemoteProtocolError|^ReadError"
 )
 _ERRNOS = errno.ENETDOWN, errno.ENETUNREACH, errno.EHOSTDOWN, errno.EHOSTUNREACH
-_TURNED_AWAY, _LOST_UPSTREAM = (401, 408, 429, 503), (502, 504)
+_TURNED_AWAY, _LOST_UPSTREAM = (401, 408, 429, 503), (500, 502, 504)
 
 
 def is_outage(error: BaseException) -> bool:
@@ -39,7 +40,7 @@ def _is_unreachable(error: BaseException) -> bool:
         or _status(error) in _TURNED_AWAY
         or isinstance(error, socket.gaierror)
         or (isinstance(error, OSError) and error.errno in _ERRNOS)
-        or getattr(error, "sqlite_errorname", "") == "SQLITE_BUSY"
+        or (isinstance(error, sqlite3.OperationalError) and "is locked" in str(error))
     )
 
 

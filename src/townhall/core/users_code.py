@@ -12,7 +12,7 @@ import os
 import re
 import threading
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, TypeVar
@@ -96,8 +96,9 @@ async def consult(scope: Scope, function: Callable[..., Any], /, *args: Any, **k
 async def guarded(scope: Scope, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """If the function raises, its task waits for it to be mended."""
     try:
-        given = function(*args, **kwargs)
-        return await given if inspect.isawaitable(given) else given
+        with failing_if_cancelled_within(name_of(function)):
+            result = function(*args, **kwargs)
+            return await result if inspect.isawaitable(result) else result
     except TownhallError:
         raise
     except Exception as error:
@@ -107,6 +108,24 @@ async def guarded(scope: Scope, function: Callable[..., Any], /, *args: Any, **k
         where = f"{Path(frame.filename).name}, line {frame.lineno}"
         cause = without_bound_keys(described(error), function)
         raise CallFailed(f"{name_of(function)} raised {cause} ({where}).") from error
+
+
+@contextlib.contextmanager
+def failing_if_cancelled_within(name: str) -> Iterator[None]:
+    """Raise `CallFailed` for a `CancelledError` that the user's code lets out by itself.
+
+    asyncio would take it to mean that the run was stopped, and drop the task in silence.
+    """
+    task = asyncio.current_task()
+    try:
+        yield
+    except asyncio.CancelledError:
+        if task is None or task.cancelling():
+            raise
+        raise CallFailed(
+            f"{name} raised CancelledError, although the run was not stopped. Something that it "
+            "awaits was cancelled."
+        ) from None
 
 
 def number_of(given: Any) -> float:

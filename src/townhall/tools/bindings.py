@@ -8,19 +8,22 @@ make a run forget the calls that it made. So data counts as the same if
 - it is the very same objects as in this process's last run of the folder, with the same texts
   in them and, if that run finished, the same numbers. Lists are left out of this comparison.
 
+Any other data may be another user's, or the same user's loaded again with a new balance. It
+shares no results, and a person is asked before a call is repeated or a chat is continued with it.
+
 The first data that a folder sees gets the empty id, which enters no key. The journal holds
 hashes and random ids, and never the values.
 """
 
 import hashlib
-import json
+import numbers
 import threading
 import uuid
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from townhall.core.bound_data import SCALARS, bound_objects, bound_values
+from townhall.core.bound_data import SCALARS, Unreadable, bound_objects, bound_values
 from townhall.core.run_context import BOOKKEEPING, RunContext
 from townhall.core.text import digest
 from townhall.core.users_code import name_of, secret_variables
@@ -30,116 +33,118 @@ _MOST_REMEMBERED = 256
 
 @dataclass(frozen=True)
 class Binding:
-    data: str = ""
     """Identifies the data that a task's tools and function agents are bound to."""
-    job: str = ""
-    """Changes when a finished study is run again with other data, so that no call is a repeat."""
+
+    data: str = ""
+    """A random id, which is empty for the first data that the folder saw."""
 
 
 @dataclass(frozen=True)
 class _Snapshot:
+    """The objects that a function is bound to, and three hashes of the values in them."""
+
     objects: list[object]
     everything: str
     outside_lists: str
     texts: str
+    """Of the values outside lists, less the numbers and flags inside objects."""
 
     @classmethod
-    def of(cls, function: object) -> "_Snapshot":
+    def take(cls, function: object) -> "_Snapshot":
         everything, outside_lists, texts = (hashlib.blake2b(digest_size=16) for _ in range(3))
         variables = secret_variables()  # A key that is renewed in its variable is the same data.
         for name, value, in_list in bound_values(function):
-            is_text = isinstance(value, str)
-            line = ascii((name, variables.get(value, value) if is_text else value)).encode()
+            if isinstance(value, str):
+                value = variables.get(value, value)
+            line = ascii((name, value)).encode()
             everything.update(line)
-            if not in_list:
+            if not in_list and not isinstance(value, Unreadable):
                 outside_lists.update(line)
-                if is_text:
+                if not isinstance(value, numbers.Number | None):
                     texts.update(line)
-        objects = [value for _, value in bound_objects(function) if not isinstance(value, SCALARS)]
+        objects = []
+        for name, value in bound_objects(function):
+            if not isinstance(value, SCALARS):
+                objects.append(value)
+            elif isinstance(value, numbers.Number):  # Such as a customer's number.
+                texts.update(ascii((name, value)).encode())
         return cls(objects, everything.hexdigest(), outside_lists.hexdigest(), texts.hexdigest())
 
     def continues(self, earlier: "_Snapshot", *, finished: bool) -> bool:
+        """Tell whether this is the data of an earlier run in this process, changed only by use."""
         if [*map(id, self.objects)] != [*map(id, earlier.objects)]:
             return False
-        return (
-            self.outside_lists == earlier.outside_lists if finished else self.texts == earlier.texts
-        )
+        if finished:
+            return self.outside_lists == earlier.outside_lists
+        return self.texts == earlier.texts
 
 
-_last_runs: dict[bytes, tuple[_Snapshot, str, bool]] = {}
-"""For each folder and function: its data, their id and whether the run finished. Oldest first."""
+@dataclass(frozen=True)
+class _LastRun:
+    snapshot: _Snapshot
+    data_id: str
+    finished: bool
+
+
+_last_runs: dict[bytes, _LastRun] = {}
+"""By folder and function, oldest first."""
 _last_runs_lock = threading.Lock()
 
 
 class BoundFunctions:
     """Some of a study's functions, in one run. Call `identify` before it and `remember` after."""
 
-    def __init__(self, venue: RunContext, name: str, functions: Iterable[object]) -> None:
-        self._venue, self._name = venue, name
+    def __init__(self, context: RunContext, name: str, functions: Iterable[object]) -> None:
+        self._context = context
         self._functions: dict[str, object] = {}
         self._ids: dict[str, str] = {}
         counts: Counter[str] = Counter()
         for function in functions:
             if bound_objects(function):
-                counts[label := name_of(function)] += 1
+                label = name_of(function)
+                counts[label] += 1
                 self._functions[f"{name} / {label} {counts[label]}"] = function
-        self._job_record: dict[str, object] = {}
 
     async def identify(self, outline: str = "") -> Binding:
-        """`outline` is a hash of the study without its functions, which tells if it was edited."""
-        if not self._functions:
-            return Binding()
+        """Return the id of the data that the functions are bound to now."""
         for slot, function in self._functions.items():
-            self._ids[slot] = await self._id_of(slot, _Snapshot.of(function))
-        changed = {slot: id_ for slot, id_ in self._ids.items() if id_}
-        data = digest(changed).hex() if changed else ""
-        last = json.loads(self._venue.stored(digest("last job", self._name)) or "{}")
-        if (job := self._venue.stored(job_key := digest("job", self._name, data))) is None:
-            is_new = last.get("finished") and last["outline"] == outline
-            job = data if is_new else last.get("job", "")
-            await self._venue.store(job_key, BOOKKEEPING, job)
-        self._job_record = {"job": job, "outline": outline}
-        await self._store_job(finished=False)
-        return Binding(data, job)
+            self._ids[slot] = await self._find_id(slot, _Snapshot.take(function))
+        changed = {slot: data_id for slot, data_id in self._ids.items() if data_id}
+        return Binding(digest(changed).hex() if changed else "")
 
     async def remember(self, *, finished: bool) -> None:
         """Record that what the data has become during the run is still the same data."""
-        if self._venue.mode == "rehearsal" or not self._functions:
+        if self._context.mode == "rehearsal":
             return
         for slot, function in self._functions.items():
-            snapshot = _Snapshot.of(function)
+            snapshot, process_key = _Snapshot.take(function), self._process_key(slot)
             with _last_runs_lock:
-                _last_runs.pop(key := self._process_key(slot), None)
-                _last_runs[key] = snapshot, self._ids[slot], finished
+                _last_runs.pop(process_key, None)
+                _last_runs[process_key] = _LastRun(snapshot, self._ids[slot], finished)
                 if len(_last_runs) > _MOST_REMEMBERED:
                     del _last_runs[next(iter(_last_runs))]
-            await self._venue.store(
-                digest("data", slot, snapshot.everything), BOOKKEEPING, self._ids[slot]
-            )
-        await self._store_job(finished=finished)
+            key = digest("data", slot, snapshot.everything)
+            await self._context.store(key, BOOKKEEPING, self._ids[slot])
 
-    async def _id_of(self, slot: str, snapshot: _Snapshot) -> str:
+    async def _find_id(self, slot: str, snapshot: _Snapshot) -> str:
         key, seen_key = digest("data", slot, snapshot.everything), digest("seen", slot)
-        if (known := self._venue.stored(key)) is not None:
+        if (known := self._context.stored(key)) is not None:
             return known
         last_run = _last_runs.get(self._process_key(slot))
-        if self._venue.stored(seen_key) is None:
-            id_ = ""
-        elif last_run and snapshot.continues(last_run[0], finished=last_run[2]):
-            id_ = last_run[1]
+        if self._context.stored(seen_key) is None:
+            data_id = ""
+        elif last_run and snapshot.continues(last_run.snapshot, finished=last_run.finished):
+            data_id = last_run.data_id
         else:
-            id_ = uuid.uuid4().hex
-            self._venue.note(
+            data_id = uuid.uuid4().hex
+            self._context.note(
                 f"{name_of(self._functions[slot])} is bound to other data than before, so this "
-                "folder's results are not used for it."
+                "folder's results are not used for it. If it is the same user's, bind only "
+                "their id, and load the rest inside the function."
             )
-        await self._venue.store(key, BOOKKEEPING, id_)
-        await self._venue.store(seen_key, BOOKKEEPING, "")
-        return id_
+        await self._context.store(key, BOOKKEEPING, data_id)
+        await self._context.store(seen_key, BOOKKEEPING, "")
+        return data_id
 
     def _process_key(self, slot: str) -> bytes:
-        return digest(str(self._venue.folder.resolve()), slot)
-
-    async def _store_job(self, *, finished: bool) -> None:
-        record = json.dumps(self._job_record | {"finished": finished})
-        await self._venue.store(digest("last job", self._name), BOOKKEEPING, record)
+        return digest(str(self._context.folder.resolve()), slot)

@@ -15,8 +15,7 @@ import contextlib
 import functools
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from townhall.core.errors import CallFailed, TownhallError
 from townhall.core.events.common import Called
@@ -25,6 +24,7 @@ from townhall.core.model import Call, Usage
 from townhall.core.outages import is_outage, was_interrupted
 from townhall.core.parallel import side_by_side
 from townhall.core.prompts import load_prompts
+from townhall.core.run_context import BOOKKEEPING
 from townhall.core.scope import Scope
 from townhall.core.text import DELETED, clipped, nearest
 from townhall.core.tool import (
@@ -39,10 +39,10 @@ from townhall.core.tool import (
     spell,
 )
 from townhall.core.users_code import call as call_function
-from townhall.core.users_code import consult, described, without_bound_keys, without_keys
+from townhall.core.users_code import consult, described, failing_if_cancelled_within, without_bound_keys, without_keys
 from townhall.journal.erasure import RECORD_KEY
 from townhall.tools.desk import desk_of
-from townhall.tools.oversight import ask_approval
+from townhall.tools.oversight import ask_approval, was_asked_to_approve
 from townhall.tools.repeats import Intent, finish_despite_cancel
 
 _SAYS = load_prompts(__package__, "calling")
@@ -52,53 +52,74 @@ MOST_CALLS = 20
 ORDERED = ("workspace", "stateful")
 """The kinds whose results depend on the order of their calls."""
 
-Result = tuple[Outcome, str]
+
+class CallResult(NamedTuple):
+    """How a call ended, and what the agent is told."""
+
+    outcome: Outcome
+    text: str
+    raised: bool = False
+    """Whether the tool raised an error that it did not mean for the agent."""
 
 
 async def use(scope: Scope, agent: str, tools: Sequence[Tool], calls: Sequence[Call]) -> list[Used]:
-    """Make the calls, in parallel unless their order could matter."""
-    named = {tool.name: tool for tool in tools}
-    called = [named[call.tool] for call in calls if call.tool in named]
+    """Make the calls of one reply, in parallel unless their order could matter."""
+    by_name = {tool.name: tool for tool in tools}
+    called = [by_name[call.tool] for call in calls if call.tool in by_name]
     parts = {
-        f"call {number}": functools.partial(_use, agent, named, call, number)
-        for number, call in enumerate(calls, 1)
+        f"call {index + 1}": functools.partial(_use, agent, by_name, calls, index)
+        for index in range(len(calls))
     }
-    in_turn = any(it.writes or it.kind not in ("pure", *UNREPEATABLE) for it in called)
+    in_turn = any(tool.writes or tool.kind not in ("pure", *UNREPEATABLE) for tool in called)
     return await side_by_side(scope, parts, in_turn=in_turn)
 
 
 async def _use(
-    agent: str, tools: Mapping[str, Tool], call: Call, number: int, scope: Scope
+    agent: str, tools: Mapping[str, Tool], calls: Sequence[Call], index: int, scope: Scope
 ) -> Used:
-    arguments, tool = call.arguments, tools.get(call.tool)
-    result: Result
-    tries = 1
+    """Check, approve and make one call of a reply, and record it as an event."""
+    call = calls[index]
+    arguments, tool, tries = call.arguments, tools.get(call.tool), 1
     try:
         if tool is None:
             raise ToolError(_SAYS["unknown"].format(hint=nearest(call.tool, tools)))
-        if number > MOST_CALLS:
+        if index >= MOST_CALLS:
             raise ToolError(_SAYS["too_many"].format(most=MOST_CALLS))
-        if DELETED in json.dumps(arguments) and scope.context.stored(RECORD_KEY):
-            raise Forbidden(_SAYS["erased"])  # It was made already, with the words that are gone.
-        _check(tool, arguments)
+        is_erased = DELETED in json.dumps(arguments) and bool(scope.context.stored(RECORD_KEY))
+        if not is_erased:
+            _check(tool, arguments)
     except ToolError as error:
-        told = clipped(without_keys(str(error)), 1000)
-        result = "refused" if isinstance(error, Forbidden) else "invalid", told
+        outcome: Outcome = "refused" if isinstance(error, Forbidden) else "invalid"
+        result = CallResult(outcome, clipped(without_keys(str(error)), 1000))
     else:
-        arguments, refusal = await _approved(scope, agent, tool, arguments)
-        result = ("refused", refusal) if refusal else await _once(scope, tool, arguments)
-        if tool.price and result[0] != "refused":
+        if is_erased:
+            result = _replay_erased(scope, tool)
+        else:
+            is_duplicate = tool.kind == "undeclared" and any(
+                (other.tool, other.arguments) == (call.tool, arguments) for other in calls[:index]
+            )
+            arguments, refusal = await _get_approval(scope, agent, tool, arguments)
+            if refusal:
+                result = CallResult("refused", refusal)
+            else:
+                result = await _replay_or_make(scope, tool, arguments, is_duplicate)
+        if tool.price and result.outcome != "refused":
             scope.emit(Called(path=scope.path, usage=Usage(calls=0, cost=tool.price)))
-        if tool.kind in UNREPEATABLE and result[0] != "refused":
-            tries = max(Intent(scope, tool, arguments, _key(scope, tool, arguments)).tries, 1)
-            overdue = desk_of(scope).overdue
-            (overdue.add if result[1] == _timed_out(tool) else overdue.discard)(tool.name)
+        if tool.kind in UNREPEATABLE and result.outcome != "refused":
+            tries = max(Intent(scope, tool, arguments, _call_key(scope, tool, arguments)).tries, 1)
+            _note_doubts(scope, tool, arguments, result)
         if arguments != call.arguments:
             edit = _SAYS["edited"].format(arguments=json.dumps(arguments, ensure_ascii=False))
-            result = result[0], f"{edit}\n{result[1]}"
-    outcome, text = result
-    used = Used(agent=agent, tool=call.tool, arguments=arguments, result=text, outcome=outcome)
-    scope.emit(used := replace(used, tries=tries))
+            result = result._replace(text=f"{edit}\n{result.text}")
+    used = Used(
+        agent=agent,
+        tool=call.tool,
+        arguments=arguments,
+        result=result.text,
+        outcome=result.outcome,
+        tries=tries,
+    )
+    scope.emit(used)
     return used
 
 
@@ -108,15 +129,28 @@ def _check(tool: Tool, arguments: Any) -> None:
     tool.check(arguments)
 
 
-async def _approved(
+def _note_doubts(scope: Scope, tool: Tool, arguments: Arguments, result: CallResult) -> None:
+    """Remember a call that failed but may have taken effect, so that a retry is asked about."""
+    desk = desk_of(scope)
+    if result.text == _timeout_message(tool):
+        desk.overdue.add(tool.name)
+    else:
+        desk.overdue.discard(tool.name)
+    if result.raised:
+        desk.raised.append((tool.name, arguments))
+
+
+async def _get_approval(
     scope: Scope, agent: str, tool: Tool, arguments: Arguments
 ) -> tuple[Arguments, str]:
-    """Give the arguments to use, and why the call is refused if it is."""
-    if not (
-        await consult(scope, tool.approve, arguments) if callable(tool.approve) else tool.approve
-    ):
+    """Return the arguments to use, and why the call is refused if it is."""
+    is_needed = tool.approve
+    if callable(tool.approve):
+        is_needed = await consult(scope, tool.approve, arguments)
+    if not is_needed:
         return arguments, ""
     text = _SAYS["approve"].format(agent=agent, call=spell(tool.name, arguments))
+    text = await _add_defaults(scope, text, tool, arguments)
     if (decision := await ask_approval(scope, text, tool, arguments)) is None:
         return arguments, _SAYS["unapproved"]
     if not decision.approved:
@@ -124,7 +158,28 @@ async def _approved(
     return arguments if decision.arguments is None else decision.arguments, ""
 
 
-def _key(scope: Scope, tool: Tool, arguments: Arguments) -> bytes:
+async def _add_defaults(scope: Scope, text: str, tool: Tool, arguments: Arguments) -> str:
+    """Add to a request for approval the default arguments that the user's function will get.
+
+    An answer belongs to the text, so a change of default is asked about, until the call is made.
+    """
+    context, shown_key = scope.context, desk_of(scope).key(scope, "defaults shown", text)
+    shown = context.stored(shown_key)
+    is_made = context.stored(_call_key(scope, tool, arguments)) is not None
+    is_settled = is_made or (shown is None and was_asked_to_approve(scope, text, tool))
+    if tool.function and not is_settled:
+        defaults = ", ".join(
+            f"{name}={json.dumps(schema['default'], ensure_ascii=False)}"
+            for name, schema in tool.offer.parameters.get("properties", {}).items()
+            if name not in arguments and isinstance(schema, dict) and "default" in schema
+        )
+        if defaults != shown:
+            await context.store(shown_key, BOOKKEEPING, defaults)
+        shown = defaults
+    return f"{text} {_SAYS['defaults'].format(defaults=shown)}" if shown else text
+
+
+def _call_key(scope: Scope, tool: Tool, arguments: Arguments) -> bytes:
     desk = desk_of(scope)
     # Mending an external tool is no reason to send its mail again.
     version = "" if tool.kind == "external" else tool.version
@@ -132,68 +187,100 @@ def _key(scope: Scope, tool: Tool, arguments: Arguments) -> bytes:
     return desk.key(scope, "tool", tool.name, version, arguments, before)
 
 
-async def _once(scope: Scope, tool: Tool, arguments: Arguments) -> Result:
-    desk, venue = desk_of(scope), scope.context
+def _place_key(scope: Scope, tool: Tool) -> bytes:
+    """Name the record of the last unrepeatable call at this place, whatever its arguments."""
+    return desk_of(scope).key(scope, "last call", tool.name)
+
+
+def _replay_erased(scope: Scope, tool: Tool) -> CallResult:
+    """Return the result of a call whose arguments were erased. It is never made again."""
+    stored = scope.context.stored(_place_key(scope, tool))
+    if stored is None:
+        return CallResult("refused", _SAYS["erased"])
+    key, result = json.loads(stored)
+    desk_of(scope).fired.add(key)
+    return _load_result(scope, tool, result)
+
+
+def _load_result(scope: Scope, tool: Tool, stored: list[Any]) -> CallResult:
+    """Read a journaled result, and bring the workspace to where the call left it."""
+    outcome, text, snapshot, *raised = stored
+    workspace = desk_of(scope).workspace
+    if snapshot and tool.writes:  # It is not called again if the other files have changed.
+        workspace.add(snapshot)
+    elif snapshot:
+        workspace.snapshot = snapshot
+    return CallResult(outcome, text, any(raised))
+
+
+async def _replay_or_make(
+    scope: Scope, tool: Tool, arguments: Arguments, is_duplicate: bool
+) -> CallResult:
+    """Return a call's result from the journal, or else make the call."""
+    desk, context = desk_of(scope), scope.context
     if tool.kind == "inline":
         return await _run(scope, tool, arguments)
-    key = _key(scope, tool, arguments)
+    key = _call_key(scope, tool, arguments)
     if tool.kind == "stateful":
         desk.state = key.hex()
     elif tool.kind in UNREPEATABLE:
         desk.fired.add(key.hex())
 
-    if (stored := venue.stored(key)) is not None:
-        outcome, text, snapshot = json.loads(stored)
-        if snapshot and tool.writes:  # It is not called again if the other files have changed.
-            desk.workspace.add(snapshot)
-        elif snapshot:
-            desk.workspace.snapshot = snapshot
-        if (
-            desk.unrecorded
-            and (call := [tool.name, spell(tool.name, arguments)]) in desk.unrecorded
-        ):
-            desk.unrecorded.remove(call)
-        desk.backlog += [(tool, arguments)] * (tool.kind == "stateful")
-        return outcome, text
-    if venue.mode == "rehearsal":
-        return "ok", NO_OUTPUT
+    if (stored := context.stored(key)) is not None:
+        if desk.unrecorded:
+            with contextlib.suppress(ValueError):
+                desk.unrecorded.remove([tool.name, spell(tool.name, arguments)])
+        if tool.kind == "stateful":
+            desk.backlog.append((tool, arguments))
+        return _load_result(scope, tool, json.loads(stored))
+    if context.mode == "rehearsal":
+        return CallResult("ok", NO_OUTPUT)
     scope.must_be_live()
 
     if tool.kind not in UNREPEATABLE:
         return await _make(scope, tool, arguments, key)
     intent = Intent(scope, tool, arguments, key)
-    if await intent.is_allowed():
+    if await intent.is_allowed(is_duplicate=is_duplicate):
         return await finish_despite_cancel(scope, tool, _make(scope, tool, arguments, key, intent))
-    await venue.store(key, scope.path, json.dumps(["refused", _SAYS["not_again"], ""]))
-    return "refused", _SAYS["not_again"]
+    await context.store(key, scope.path, json.dumps(["refused", _SAYS["not_again"], ""]))
+    return CallResult("refused", _SAYS["not_again"])
 
 
 async def _make(
     scope: Scope, tool: Tool, arguments: Arguments, key: bytes, intent: Intent | None = None
-) -> Result:
+) -> CallResult:
     """Make a call that the journal does not have, and journal its result."""
     scope.context.charge(tool.name, tool.price)
     snapshot = ""
     async with intent.recorded() if intent else contextlib.nullcontext():
         if tool.kind == "workspace" or tool.writes:
-            files = desk_of(scope).workspace
-            earlier = files.snapshot
-            outcome, text = await _in_workspace(scope, tool, arguments)
-            snapshot = files.since(earlier) if tool.writes else files.snapshot
+            workspace = desk_of(scope).workspace
+            earlier = workspace.snapshot
+            result = await _run_in_workspace(scope, tool, arguments)
+            snapshot = workspace.since(earlier) if tool.writes else workspace.snapshot
         else:
             if tool.kind == "stateful":
-                await _rebuild(scope, tool)
-            outcome, text = await _run(scope, tool, arguments)
-    await scope.context.store(key, scope.path, json.dumps([outcome, text, snapshot]))
-    return outcome, text
+                await _rebuild_state(scope, tool)
+            result = await _run(scope, tool, arguments)
+    record: list[object] = [result.outcome, result.text, snapshot]
+    if result.raised:
+        record.append(True)
+    await scope.context.store(key, scope.path, json.dumps(record))
+    if intent:
+        by_place = json.dumps([key.hex(), record])
+        await scope.context.store(_place_key(scope, tool), BOOKKEEPING, by_place)
+    return result
 
 
-async def _run(scope: Scope, tool: Tool, arguments: Arguments) -> Result:
+async def _run(scope: Scope, tool: Tool, arguments: Arguments) -> CallResult:
+    """Run the tool within its time limit. Raise `CallFailed` if it must be tried later."""
     outcome: Outcome = "failed"
+    raised = False
     limit, folder = asyncio.timeout(tool.timeout), desk_of(scope).workspace.folder
     try:
         async with limit:
-            text = await tool.run(arguments, Site(scope, folder))
+            with failing_if_cancelled_within(tool.name):
+                text = await tool.run(arguments, Site(scope, folder))
         outcome = "ok"
     except ToolError as error:
         text = without_bound_keys(str(error), tool.function)
@@ -201,14 +288,15 @@ async def _run(scope: Scope, tool: Tool, arguments: Arguments) -> Result:
         if isinstance(error, TownhallError if tool.kind == "inline" else CallFailed):
             raise
         if limit.expired():
-            text = _timed_out(tool)
+            text = _timeout_message(tool)
         elif isinstance(error, TryLater) or is_outage(error):
             raise _failure(tool, error) from None
         else:
-            text = without_bound_keys(described(error), tool.function)
+            text, raised = without_bound_keys(described(error), tool.function), True
     for spelling in (folder.resolve(), folder):
         text = text.replace(str(spelling), "/workspace")
-    return outcome, clipped(without_keys(text).strip("\n").rstrip(), tool.max_output) or NO_OUTPUT
+    text = clipped(without_keys(text).strip("\n").rstrip(), tool.max_output)
+    return CallResult(outcome, text or NO_OUTPUT, raised)
 
 
 def _failure(tool: Tool, error: Exception) -> CallFailed:
@@ -223,24 +311,25 @@ def _failure(tool: Tool, error: Exception) -> CallFailed:
     return (NotSent if is_unsent else CallFailed)(f"{tool.name} must be tried later. {cause}")
 
 
-def _timed_out(tool: Tool) -> str:
+def _timeout_message(tool: Tool) -> str:
     return _SAYS["timeout"].format(seconds=tool.timeout or 0)
 
 
-async def _in_workspace(scope: Scope, tool: Tool, arguments: Arguments) -> Result:
+async def _run_in_workspace(scope: Scope, tool: Tool, arguments: Arguments) -> CallResult:
     workspace = desk_of(scope).workspace
     workspace.restore()
     result = await _run(scope, tool, arguments)
     try:
         workspace.save()
     except ToolError as error:
-        return "failed", str(error)
+        return CallResult("failed", str(error))
     return result
 
 
-async def _rebuild(scope: Scope, tool: Tool) -> None:
+async def _rebuild_state(scope: Scope, tool: Tool) -> None:
+    """Reset the stateful tools, and repeat the calls that were only replayed from the journal."""
     desk = desk_of(scope)
-    for reset in (it.reset for it in (*(earlier for earlier, _ in desk.backlog), tool)):
+    for reset in [*(earlier.reset for earlier, _ in desk.backlog), tool.reset]:
         if reset and reset not in desk.cleared:
             desk.cleared.append(reset)
             await consult(scope, call_function, reset)

@@ -33,6 +33,8 @@ class Desk:
     """The tool and words of each call that an older journal holds and this play has not come to."""
     overdue: set[str] = field(default_factory=set)
     """The unrepeatable tools whose last call timed out, and may yet take effect."""
+    raised: list[tuple[str, Arguments]] = field(default_factory=list)
+    """The unrepeatable calls that raised an unexpected error, perhaps after taking effect."""
     ledgers: dict[bytes, list[list[str]]] = field(default_factory=dict)
     """The journal's lists of unrepeatable calls, which parallel calls must not each read anew."""
 

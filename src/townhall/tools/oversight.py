@@ -53,6 +53,12 @@ async def ask_approval(
     return None
 
 
+def was_asked_to_approve(scope: Scope, text: str, tool: Tool) -> bool:
+    """Tell whether the journal has an answer to the request for approval with this text."""
+    key = _answer_key(scope / "approval", _approval_request(text, tool, {}))
+    return scope.context.stored(key) is not None
+
+
 async def ask_to_repeat(scope: Scope, text: str, tool: Tool, arguments: Arguments) -> bool:
     """Ask whether to make a call that may have taken effect already. It cannot be changed."""
     question = replace(_approval_request(text, tool, arguments), repeats=True)
@@ -81,9 +87,13 @@ def escape_invisible(text: str) -> str:
     )
 
 
+def _answer_key(scope: Scope, question: Waiting) -> bytes:
+    return desk_of(scope).key(scope, "person", question.who, question.text, question.options)
+
+
 async def _ask(scope: Scope, question: Waiting, default: str | None) -> str | Decision:
     """Return the journaled answer to a question, or else ask it and journal the answer."""
-    key = desk_of(scope).key(scope, "person", question.who, question.text, question.options)
+    key = _answer_key(scope, question)
     question = replace(question, id=key.hex()[:8])
     if (stored := scope.context.stored(key)) is None:
         if scope.context.mode == "rehearsal":

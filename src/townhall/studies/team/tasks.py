@@ -68,7 +68,7 @@ def read_tasks(
         if (name := " ".join(fields.get("id", "").split()) or str(number)) in ids and not repeats:
             raise InputError(f"{where}: another task has the id {name!r}. Give each its own.")
         seen[text] += 1
-        key = digest(text, seen[text]).hex()[:12]
+        key = task_key(text, seen[text])
         ids.add(name)
         tasks.append(
             Task(
@@ -82,6 +82,11 @@ def read_tasks(
             )
         )
     return tasks
+
+
+def task_key(text: str, occurrence: int) -> str:
+    """Return the key of the first, second or later task that has this text."""
+    return digest(text, occurrence).hex()[:12]
 
 
 def _answers_mark(names: Sequence[str], rows: Sequence[Row], separator: str | None) -> str | None:

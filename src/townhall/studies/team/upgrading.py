@@ -5,6 +5,7 @@ Both are derived once, when this version first plays the folder.
 """
 
 import json
+from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -15,25 +16,33 @@ from townhall.core.run_context import BOOKKEEPING, RunContext
 from townhall.core.text import digest
 from townhall.core.tool import spell
 from townhall.journal import read_revision
+from townhall.studies.team.ownership import OWNERS_KEY, owners_in_order
 
 _KEY = digest("upgraded")
 
 
 @dataclass
 class EarlierAttempt:
+    """What an older journal holds of one task."""
+
     calls: list[list[str]] = field(default_factory=list)
     """The tool and the words of each call that was made."""
     lines: list[dict[str, Any]] = field(default_factory=list)
     """What was said, if a chat was waiting for a person when the study was edited."""
 
 
-async def upgrade(venue: RunContext) -> None:
-    if venue.mode == "rehearsal" or venue.stored(_KEY) is not None:
+async def upgrade(context: RunContext) -> None:
+    """Add the records that an older journal lacks, unless that has been done."""
+    if context.mode == "rehearsal" or context.stored(_KEY) is not None:
         return
-    revision = read_revision(venue.folder)
+    revision = read_revision(context.folder)
     if is_edited := revision.number > 1 and not revision.all(Began):
-        revision = read_revision(venue.folder, revision.number - 1)
+        revision = read_revision(context.folder, revision.number - 1)
     texts = {posed.task: posed.text for posed in revision.all(Posed)}
+    text_counts = Counter(texts.values())
+    if revision.all(Began):
+        owners = owners_in_order(list(texts.items()))
+        await context.store(OWNERS_KEY, BOOKKEEPING, json.dumps(owners))
     answered = {response.id for response in revision.all(Responded)}
     for events in revision.units():
         if not (events and isinstance(began := events[0], Began)):
@@ -47,15 +56,19 @@ async def upgrade(venue: RunContext) -> None:
             elif isinstance(event, Waiting) and event.form == "reply":
                 attempt.lines = lines if is_edited and event.id not in answered else []
         if attempt.calls or attempt.lines:
-            key = _attempt_key(texts[began.task], began.design)
-            await venue.store(key, BOOKKEEPING, json.dumps(vars(attempt)))
-    await venue.store(_KEY, BOOKKEEPING, "")
+            text = texts[began.task]
+            key = _attempt_key(text, began.design, began.task if text_counts[text] > 1 else "")
+            await context.store(key, BOOKKEEPING, json.dumps(vars(attempt)))
+    await context.store(_KEY, BOOKKEEPING, "")
 
 
-def earlier_attempt(venue: RunContext, task: str, design: str) -> EarlierAttempt:
+def earlier_attempt(context: RunContext, text: str, design: str, task_id: str = "") -> EarlierAttempt:
     """Return what the older journal holds for the task with this text. Usually it is nothing."""
-    return EarlierAttempt(**json.loads(venue.stored(_attempt_key(task, design)) or "{}"))
+    stored = context.stored(_attempt_key(text, design, task_id))
+    stored = stored or context.stored(_attempt_key(text, design, ""))
+    return EarlierAttempt(**json.loads(stored or "{}"))
 
 
-def _attempt_key(task: str, design: str) -> bytes:
-    return digest("earlier attempt", task, design)
+def _attempt_key(text: str, design: str, task_id: str) -> bytes:
+    """The id is given only where several tasks have the text."""
+    return digest("earlier attempt", text, design, task_id)
