@@ -1,4 +1,4 @@
-"""Agents: whoever can listen and act in a world."""
+"""Agents: everything that can listen and act in a world."""
 
 from townhall.agents.actor import Actor
 

@@ -1,4 +1,4 @@
-"""An agent played by a model."""
+"""An agent that plays a person."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from townhall.agents.config import AgentConfig
 from townhall.agents.context import Context
 from townhall.agents.listener import Correction
 from townhall.agents.speech import read_speech
-from townhall.agents.strategies.turn import Manner, Strategy, Turn, deliberate
+from townhall.agents.strategies.turn import ReplyStyle, Strategy, Turn, apply_strategies
 from townhall.core.arguments import check_list, check_text, wrong_type
 from townhall.core.errors import InputError
 from townhall.core.events.base import Event
@@ -29,7 +29,7 @@ _RECENT_LINES = 50
 
 
 def owner_of(person: Person) -> str:
-    """Name a person's memories in a way that holds from one study to the next."""
+    """Return the name under which a person's memories are stored, the same in every study."""
     return person.id or person.name or "Respondent"
 
 
@@ -39,10 +39,11 @@ def _check_scope(scope: Scope) -> None:
 
 
 class Actor:
-    """Plays a person: listens, thinks, takes on goals, speaks, and remembers all of it.
+    """A person played by a model, who listens, thinks, speaks and remembers all of it.
 
-    `brief` tells the model what kind of part this is. Calls are keyed by the scope's path, so
-    give each call a scope of its own, as a world does. `memory` and `strategy` are as in a study.
+    `brief` tells the model what kind of situation this is. `memory` and `strategy` take the same
+    values as in a study. Model calls are keyed by their scope's path, so give each call a scope of
+    its own, as a `Conversation` does.
     """
 
     def __init__(
@@ -56,6 +57,7 @@ class Actor:
         if not isinstance(person, Person):
             raise wrong_type("person", 'a Person, like Person(name="Ana", age=34)', person)
         self.person = person
+        """The person who is played. An intervention may change their traits."""
         self._brief = check_text(brief, "brief")
         self._opening = ""
         """Words to begin a line with, where a server allows it."""
@@ -65,12 +67,10 @@ class Actor:
         self._others: dict[str, None] = {}
         self._lines: deque[Said] = deque(maxlen=_RECENT_LINES)
         if memory or strategy:
-            faculties = AgentConfig(memory=memory, strategy=strategy)
-            past = faculties.read_memory_seed()
-            self.equip(
-                faculties.strategy,
-                LongTermMemory(past, owner_of(person), self.name) if past else None,
-            )
+            config = AgentConfig(memory=memory, strategy=strategy)
+            seed = config.read_memory_seed()
+            long_term = LongTermMemory(seed, owner_of(person), self.name) if seed else None
+            self.equip(config.strategy, long_term)
 
     def equip(
         self,
@@ -78,27 +78,36 @@ class Actor:
         mind: LongTermMemory | None,
         others: Sequence[LongTermMemory] = (),
     ) -> Self:
-        self._strategies, self._context = (
-            strategies,
-            Context(self.system_prompt, None, None, mind, others),
-        )
+        """Set the strategies and long-term memories, start a new history and return the actor.
+
+        `mind` is the actor's own memory. It only recalls from `others`.
+        """
+        self._strategies = strategies
+        self._context = Context(self.system_prompt, mind=mind, others=others)
         return self
 
     def set_scene(self, scene: str) -> Self:
-        """Put words before all else that they hear. A scene tempts a model to narrate, so from
-        now on a line ends at its closing quote.
+        """Describe the situation before the actor hears anything else, and return the actor.
+
+        A scene tempts a model to narrate, so from now on a line ends at its closing quote.
         """
         self._stop = "\n", '"'
         if scene:
             self._context.memory.add(Episode("heard", scene))
         return self
 
+    def set_opening(self, words: str) -> None:
+        """Begin each later line with these words, if the server allows it. Empty words stop it."""
+        self._opening = words
+
     @property
     def system_prompt(self) -> str:
+        """The brief and the description of the person, with which every request begins."""
         return _PROMPTS["system"].format(brief=self._brief, person=self.person.describe())
 
     @property
     def name(self) -> str:
+        """The person's name, or "Respondent" if they have none."""
         return self.person.name or "Respondent"
 
     @property
@@ -107,13 +116,13 @@ class Actor:
         return tuple(self._context.memory.episodes)
 
     def listen(self, event: Event | str) -> None:
-        """Hear something. A string is heard from the moderator, as a broadcast is."""
+        """Hear an event. A string is heard as a message from the moderator."""
         if isinstance(event, str):
             event = Said(speaker="Moderator", text=str(event), role="moderator")
         if isinstance(event, Joined):
             self._others[event.name] = None
         elif isinstance(event, Intervened):
-            self._undergo(event)
+            self._apply_intervention(event)
         elif isinstance(event, Correction):
             self._context.amend(event.was, event.text)
             self._lines.append(event)
@@ -122,16 +131,16 @@ class Actor:
             self._others[check_text(event.speaker, "speaker")] = None
             # A line that follows their own is plainly meant for them.
             answers_them = bool(self._lines) and self._lines[-1].speaker == self.name
-            form = "addressed" if event.to == self.name and not answers_them else "heard"
-            form = "aside" if event.aside else form
+            prompt = "addressed" if event.to == self.name and not answers_them else "heard"
+            prompt = "aside" if event.aside else prompt
             self._lines.append(event)
-            heard = _PROMPTS[form].format(speaker=event.speaker, text=event.text, to=event.to)
+            heard = _PROMPTS[prompt].format(speaker=event.speaker, text=event.text, to=event.to)
             self._context.memory.add(Episode("heard", heard))
             self._context.hear(event)
         elif not isinstance(event, Event):
             raise wrong_type("event", "a string or a Said(speaker=..., text=...)", event)
 
-    def _undergo(self, event: Intervened) -> None:
+    def _apply_intervention(self, event: Intervened) -> None:
         if event.traits:
             self.person = self.person.with_traits(event.traits)
             self._context.system = self.system_prompt
@@ -142,29 +151,30 @@ class Actor:
                 self._context.note(self.name, told)
 
     def adopt(self, goal: str) -> None:
+        """Take on a goal, which stays in the prompt from now on."""
         check_text(goal, "goal")
         self._context.memory.add(
             Episode("goal", _PROMPTS["goal"].format(name=self.name, text=goal))
         )
 
     def show_images(self, images: Sequence[Image]) -> None:
-        """Have these images before them in all that they are asked from now on."""
+        """Attach these images to everything that the actor is asked from now on."""
         self._context.images = tuple(images)
 
     def remember_exchange(self, question: str, answer: str) -> None:
-        """Remember an exchange that took place elsewhere."""
-        self._hold(question, answer, "said")
+        """Remember a question and the actor's answer to it, as if they had just been said."""
+        self._add_to_history(question, answer, "said")
         if self._context.mind:
             self._context.mind.exchange(question, answer)
 
     async def rest(self, scope: Scope) -> None:
-        """Let time pass. They go over what happened, and then have only their long-term memory."""
+        """Let time pass. The actor reflects, and then has only their long-term memory."""
         _check_scope(scope)
         await self._context.rest(scope)
         self._lines.clear()
 
     async def think(self, scope: Scope, cue: str) -> str:
-        """Form a private thought, which shapes what they say later."""
+        """Form and return a private thought, which shapes what the actor says later."""
         _check_scope(scope)
         check_text(cue, "cue")
         self._keep(cue, text := await self._write(scope, cue, "thought"), is_thought=True)
@@ -172,18 +182,23 @@ class Actor:
         return text
 
     async def act(self, scope: Scope, cue: str = "") -> str:
-        """Say something. Raises `Unanswered` if the model refuses or gives nothing usable."""
+        """Return the actor's next line. `cue` is a private direction for it.
+
+        Raises `Unanswered` if the model refuses or gives nothing usable.
+        """
         _check_scope(scope)
         cue = check_text(cue or "", "cue")
         if self._strategies:
-            text = await deliberate(scope, Turn(agent=self, cue=cue, strategies=self._strategies))
+            text = await apply_strategies(
+                scope, Turn(agent=self, cue=cue, strategies=self._strategies)
+            )
         else:
-            text = await self._speak(scope, cue, Manner())
+            text = await self._speak(scope, cue, ReplyStyle())
         self._lines.append(Said(speaker=self.name, text=text))
         return text
 
     async def choose(self, scope: Scope, question: str, options: Sequence[str]) -> Choice:
-        """Give their probability for each option, as listed. It is not remembered."""
+        """Return the probability of each option, in order. The question is not remembered."""
         _check_scope(scope)
         if isinstance(options, set | frozenset):
             raise wrong_type("options", "a list, so that the probabilities have an order", options)
@@ -194,17 +209,19 @@ class Actor:
     async def answer_as(
         self, scope: Scope, cue: str, form: type[Typed], tokens: int, temperature: float = 0.8
     ) -> Typed:
-        """Give their answer as an instance of `form`. It is not remembered."""
+        """Return the answer to `cue` as an instance of `form`. The question is not remembered."""
         request = Request(messages=(), max_tokens=tokens, temperature=temperature)
-        return await self._context.ask(scope, request, cue, lambda s, r: ask_typed(s, r, form), cue)
+        return await self._context.ask(
+            scope, request, cue, lambda scope, request: ask_typed(scope, request, form), cue
+        )
 
-    async def _speak(self, scope: Scope, cue: str, manner: Manner) -> str:
-        if manner.pause:
-            await manner.pause(scope, self)
+    async def _speak(self, scope: Scope, cue: str, style: ReplyStyle) -> str:
+        if style.before_step:
+            await style.before_step(scope, self)
         self._keep(cue, text := await self._write(scope, cue, "said"))
         return text
 
-    async def _muse(self, scope: Scope, cue: str, tokens: int, manner: Manner) -> str:
+    async def _muse(self, scope: Scope, cue: str, tokens: int, style: ReplyStyle) -> str:
         return await self._write(scope, cue, "thought")
 
     async def _write(self, scope: Scope, cue: str, kind: Literal["said", "thought"]) -> str:
@@ -214,18 +231,19 @@ class Actor:
         lead = _PROMPTS[kind].format(name=self.name) + self._opening
         request = Request(messages=(), max_tokens=_REPLY_TOKENS, lead=lead, stop=self._stop)
         return await self._context.ask(
-            scope, request, self.cue_for(cue), lambda s, r: ask_text(s, r, read)
+            scope, request, self.cue_for(cue), lambda scope, request: ask_text(scope, request, read)
         )
 
     def _keep(self, cue: str, text: str, *, is_thought: bool = False) -> None:
         kind: Literal["said", "thought"] = "thought" if is_thought else "said"
-        self._hold(self.cue_for(cue), text, kind)
+        self._add_to_history(self.cue_for(cue), text, kind)
         self._context.note(_PROMPTS[f"{kind}_by"].format(name=self.name), text)
 
-    def _hold(self, cue: str, text: str, kind: Literal["said", "thought"]) -> None:
+    def _add_to_history(self, cue: str, text: str, kind: Literal["said", "thought"]) -> None:
         self._context.memory.add(Episode("cue", cue))
         # Remembered just as the model wrote it, so that its cached prefix still fits.
         self._context.memory.add(Episode(kind, f'{_PROMPTS[kind].format(name=self.name)}{text}"'))
 
     def cue_for(self, cue: str) -> str:
+        """Return `cue`, or the default direction to speak if it is empty."""
         return cue or _PROMPTS["cue"].format(name=self.name)

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 
 from pydantic import BaseModel
 
-from townhall.agents.blocks import program, rewritten
+from townhall.agents.blocks import ask_program, repair_python_call
 from townhall.agents.context import Context
 from townhall.agents.listener import Correction
-from townhall.agents.speech import own_words
-from townhall.agents.strategies.turn import Manner, Strategy, Turn, deliberate
-from townhall.agents.toolbox import FINISH, SharedResults, Toolbox, handoff_name, result_of
+from townhall.agents.speech import read_own_words
+from townhall.agents.strategies.turn import ReplyStyle, Strategy, Turn, apply_strategies
+from townhall.agents.toolbox import FINISH, SharedResults, Toolbox, handoff_name, say_result
 from townhall.core.agent import Say
 from townhall.core.events.base import Event
 from townhall.core.events.common import Joined
@@ -34,60 +34,70 @@ __all__ = ["FINISH", "PROMPTS", "Assistant", "Part", "Toolset", "handoff_name"]
 PROMPTS = load_prompts(__package__, "assistant")
 _FENCE = "```"
 _MOST_REPEATS = 3
-"""Of the same calls with the same results."""
+"""A turn stops calling tools after this many identical calls with identical results."""
 _ATTEMPTS = 3
-"""Fewer than elsewhere, because these replies are long."""
-_VARIED = 0.8
-_NOTED = 600
-"""Characters of a tool's result that enter long-term memory."""
+"""How often an unusable reply is asked for. It is low because these replies are long."""
+_SAMPLING_TEMPERATURE = 0.8
+_REMEMBERED_RESULT = 600
+"""How many characters of a tool's result are stored in long-term memory."""
 _FEW_OPTIONS = len(LABELS) // 2
-"""With more, reading their list costs more than writing the answer."""
+"""The most options that are listed by letter. With more, writing the answer out is cheaper."""
 
 Toolset = Callable[[Scope], Awaitable[Sequence[Tool]]]
-"""Gives tools once there is a run, since a server must be asked for its own."""
+"""Returns an agent's tools. It needs a run, because a server must be asked for its tools."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Part:
-    """How an assistant is to play."""
+    """Everything that an assistant is built from."""
 
     name: str
     system: str
+    """Its system prompt."""
     tools: Toolset
     request: Request
-    """Holds its temperature and the length of its replies."""
+    """The template for its requests, with its temperature and the length of its replies."""
     model: str | Model | None
     max_steps: int
+    """The most rounds of tool calls in one turn."""
     handoffs: Mapping[str, str] = field(default_factory=dict)
-    """Whom it may hand over to, with what each is for."""
+    """The agents that it may hand over to, each with a description."""
     options: tuple[str, ...] = ()
+    """The only replies that it may give, if it is limited to some."""
     result: type[BaseModel] | None = None
+    """The type of its result, if it must give one."""
     writes: str = ""
     """A language, if its replies are to be a block of code and nothing else."""
     reads_all: bool = True
+    """Whether it reads the whole conversation, and not just the latest message."""
     relays: bool = False
-    """Whether what its tools give is its reply, with no further call to the model."""
+    """Whether the output of its tools is its reply, with no further call to the model."""
     strategies: Sequence[Strategy] = ()
     sandbox: Sandbox = field(default_factory=Sandbox)
     mind: LongTermMemory | None = None
+    """Its own long-term memory."""
     skills: LongTermMemory | None = None
+    """The library of skills that it recalls from."""
 
 
 class Assistant:
-    def __init__(self, part: Part) -> None:
-        self.name = part.name
-        self._part = part
+    """An agent that a model plays in a role. It calls tools until it has a reply."""
+
+    def __init__(self, setup: Part) -> None:
+        self.name = setup.name
+        self._setup = setup
         self._context = Context(
-            part.system, part.model, 1 / 4, part.mind, [*filter(None, [part.skills])]
+            setup.system, setup.model, 1 / 4, setup.mind, [*filter(None, [setup.skills])]
         )
-        self._box = Toolbox(handoffs=part.handoffs, result=part.result, relays=part.relays)
+        self._toolbox = Toolbox(handoffs=setup.handoffs, result=setup.result, relays=setup.relays)
         self._others: dict[str, None] = {}
         self._offered: tuple[str, ...] = ()
         self._has_news = self._has_task = False
-        self._heard = ""
-        """The latest message, until tools have been found for it."""
+        self._search_text = ""
+        """The latest message, until the catalogue has been searched for tools that suit it."""
 
     def listen(self, event: Event) -> None:
+        """Add a message to the history, or note who has joined."""
         if isinstance(event, Joined):
             self._others[event.name] = None
         elif isinstance(event, Said) and event.speaker == self.name:  # Someone spoke for it.
@@ -101,7 +111,7 @@ class Assistant:
         form = "addressed" if said.to not in ("", self.name) else "heard"
         text = f"{said.findings}\n{said.text}" if said.findings else said.text
         heard = PROMPTS[form].format(speaker=said.speaker, text=text, to=said.to)
-        if not self._part.reads_all:
+        if not self._setup.reads_all:
             self._context.memory.forget()
             self._context.memory.add(Episode("heard", text))
         elif said.role == "moderator" and not self._has_task:  # It is never condensed.
@@ -110,130 +120,158 @@ class Assistant:
             self._context.memory.add(Episode("heard", heard))
         self._context.hear(said)
         self._has_news = self._has_task = True
-        self._heard = said.text
+        self._search_text = said.text
 
     def adopt(self, goal: str) -> None:
+        """Keep a goal at the top of the prompt."""
         self._context.memory.pin(goal)
-        self._heard = self._heard or goal
+        self._search_text = self._search_text or goal
         self._has_news = self._has_news or not self._has_task
 
     async def act(self, scope: Scope, cue: str = "") -> str:
-        """Use tools until there is something to say. Raises `Unanswered` if there never is."""
-        part = self._part
-        if not self._box.is_filled:
-            self._box = self._box.filled(scope.on(part.model), await part.tools(scope))
-        if self._box.catalogue and (asked := f"{self._heard} {cue}".strip()):
+        """Return its reply, after any tool calls. Raises `Unanswered` if it gives nothing usable."""
+        setup = self._setup
+        if not self._toolbox.is_loaded:
+            self._toolbox = self._toolbox.with_tools(
+                scope.on(setup.model), await setup.tools(scope)
+            )
+        if self._toolbox.catalogue and (asked := f"{self._search_text} {cue}".strip()):
             # A small model seldom thinks of searching, so the first search is made for it.
-            self._box, self._heard = await self._box.searched(scope / "tools", asked), ""
-        if not part.strategies:
-            return await self._speak(scope, cue, Manner())
+            self._toolbox, self._search_text = (
+                await self._toolbox.search_catalogue(scope / "tools", asked),
+                "",
+            )
+        if not setup.strategies:
+            return await self._speak(scope, cue, ReplyStyle())
         turn = Turn(
             agent=self,
             cue=cue,
-            strategies=part.strategies,
-            tools=self._box.offers(self._box.tools),
-            in_turn=any(it.kind != "pure" for it in self._box.tools),
-            sandbox=part.sandbox,
+            strategies=setup.strategies,
+            tools=self._toolbox.offers(self._toolbox.tools),
+            in_turn=any(tool.kind != "pure" for tool in self._toolbox.tools),
+            sandbox=setup.sandbox,
         )
-        return await deliberate(scope, turn)
+        return await apply_strategies(scope, turn)
 
-    async def _speak(self, scope: Scope, cue: str, manner: Manner) -> str:
-        # Only a copy of the agent is ever asked to reply in another manner.
-        if manner.varied:
-            self._part = replace(self._part, request=self._request(manner))
-        tools = self._box.tools
-        if manner.stage != "whole":
-            tools = self._box.signals if manner.stage == "ending" else self._box.own
-        if manner.stage == "step":
-            self._part, self._offered = replace(self._part, options=(), writes=""), ()
-        if options := self._offered or self._part.options:
-            return await self._pick(scope, cue, options)
-        repeats = any(strategy.repeats for strategy in self._part.strategies)
-        shared = SharedResults(manner.results if repeats else [], tools)
-        rounds, earlier, failed = list[Episode](), list(manner.fired), list[Call]()
-        external, done = {it.name for it in tools if it.kind == "external"}, list[Call]()
-        request, turn = self._part.request, list[Used]()
-        runs_python = any((it.name, it.kind) == ("python", "workspace") for it in tools)
-        for step in range(1, self._part.max_steps + 1):
-            at = scope / f"step {step}"
-            if manner.pause:
-                self._hold(cue)
-                cue = await manner.pause(at, self)
-            if step == 1 and manner.by_program and runs_python:
-                reply = Reply(text="", calls=(await program(at, self._context, cue, request),))
+    async def _speak(self, scope: Scope, cue: str, style: ReplyStyle) -> str:
+        # Only a strategy's copy of the agent is given other options, so the changes do not last.
+        if style.varied:
+            self._setup = replace(self._setup, request=self._make_request(style))
+        tools = self._toolbox.tools
+        if style.stage == "ending":
+            tools = self._toolbox.ending_tools
+        elif style.stage == "step":
+            tools = self._toolbox.ordinary_tools
+            self._setup, self._offered = replace(self._setup, options=(), writes=""), ()
+        if options := self._offered or self._setup.options:
+            return await self._pick_option(scope, cue, options)
+        return await self._run_tool_loop(scope, cue, style, tools)
+
+    async def _run_tool_loop(
+        self, scope: Scope, cue: str, style: ReplyStyle, tools: Sequence[Tool]
+    ) -> str:
+        """Ask the model and run its calls, until it replies in words or must be told to."""
+        replies_again = any(strategy.repeats for strategy in self._setup.strategies)
+        shared = SharedResults(style.results if replies_again else [], tools)
+        external_tools = {tool.name for tool in tools if tool.kind == "external"}
+        runs_python = any((tool.name, tool.kind) == ("python", "workspace") for tool in tools)
+        request = self._setup.request
+        made_by_other_replies = list(style.external_calls)
+        just_failed: list[Call] = []
+        just_done: list[Call] = []  # The external calls that worked in the previous step.
+        all_used: list[Used] = []
+        rounds: list[Episode] = []
+        for step in range(1, self._setup.max_steps + 1):
+            step_scope = scope / f"step {step}"
+            if style.before_step:
+                self._add_cue(cue)
+                cue = await style.before_step(step_scope, self)
+            if step == 1 and style.by_program and runs_python:
+                program = await ask_program(step_scope, self._context, cue, request)
+                reply = Reply(text="", calls=(program,))
             else:
-                reply = await self._reply(at, cue, tools)
+                reply = await self._ask_model(step_scope, cue, tools)
             if not reply.calls:
-                return await self._last_words(at, cue, reply.text, manner, turn)
+                return await self._finish_reply(step_scope, cue, reply.text, style, all_used)
+
             # A small model often makes a call again in place of saying that it is done.
-            if all(Call(it.tool, it.arguments) in done for it in reply.calls):
+            if all(_bare_call(call) in just_done for call in reply.calls):
                 break
-            if not (calls := [c for c in reply.calls if Call(c.tool, c.arguments) not in earlier]):
+            calls = [call for call in reply.calls if _bare_call(call) not in made_by_other_replies]
+            if not calls:
                 break
             if runs_python:
-                asked = self._cue(cue)
-                first = await rewritten(
-                    at / "code", self._context, asked, request, calls[0], failed
+                asked = self._cue_or_default(cue)
+                repaired = await repair_python_call(
+                    step_scope / "code", self._context, asked, request, calls[0], just_failed
                 )
-                calls = calls if first is calls[0] else [first]
-            used = await use(at, self.name, shared.tools, calls)
+                calls = calls if repaired is calls[0] else [repaired]
+
+            used = await use(step_scope, self.name, shared.tools, calls)
             shared.note(used)
-            failed = [Call(it.tool, it.arguments) for it in used if it.outcome == "failed"]
-            self._remember(cue, episode := _episode(calls, used))
-            for it in used:
-                self._context.note(it.tool, shortened(it.result, _NOTED))
-                self._box = self._box.after(it)
-            if (ending := self._box.ending(used, turn)) is not None:
+            episode = self._record_calls(cue, calls, used)
+            if (ending := self._toolbox.find_ending(used, all_used)) is not None:
                 return ending
-            turn += used
-            done = [
-                Call(it.tool, it.arguments)
-                for it in used
-                if it.outcome == "ok" and it.tool in external
-            ]
-            manner.fired.extend(done)
+            all_used += used
+            worked = [call for call in used if call.outcome == "ok"]
+            just_failed = [_bare_call(call) for call in used if call.outcome == "failed"]
+            just_done = [_bare_call(call) for call in worked if call.tool in external_tools]
+            style.external_calls.extend(just_done)
+            cue = style.reminder if len(worked) == len(used) else ""
             rounds.append(replace(episode, calls=()))
-            cue = manner.reminder * all(it.outcome == "ok" for it in used)
             if rounds[-_MOST_REPEATS:].count(rounds[-1]) == _MOST_REPEATS:
                 break
         cue = PROMPTS["stop_calling"]
-        reply = await self._reply(scope / "last", cue, tools, may_call=False)
-        return await self._last_words(scope / "last", cue, reply.text, manner, turn)
+        reply = await self._ask_model(scope / "last", cue, tools, may_call=False)
+        return await self._finish_reply(scope / "last", cue, reply.text, style, all_used)
 
-    async def _last_words(
-        self, scope: Scope, cue: str, text: str, manner: Manner, used: Sequence[Used]
+    def _record_calls(self, cue: str, calls: Sequence[Call], used: Sequence[Used]) -> Episode:
+        """Add a round of calls and their results to the history and the long-term memory."""
+        episode = _make_tool_episode(calls, used)
+        self._remember(cue, episode)
+        for call in used:
+            self._context.note(call.tool, shortened(call.result, _REMEMBERED_RESULT))
+            self._toolbox = self._toolbox.after(call)
+        return episode
+
+    async def _finish_reply(
+        self, scope: Scope, cue: str, text: str, style: ReplyStyle, used: Sequence[Used]
     ) -> str:
+        """Remember the reply, and turn it into a hand-off if its words promise one."""
         self._keep(cue, text)
-        if not self._box.handoffs or manner.stage not in ("whole", "ending"):
+        if not self._toolbox.handoffs or style.stage not in ("whole", "ending"):
             return text
-        to = await self._box.promised(scope.on(self._part.model), text)
-        return self._box.handed(to, text, used) if to else text
+        to = await self._toolbox.find_promised_handoff(scope.on(self._setup.model), text)
+        return self._toolbox.hand_over(to, text, used) if to else text
 
     async def choose(self, scope: Scope, question: str, options: Sequence[str]) -> Choice:
-        """Give its probability for each option. It is not remembered."""
+        """Return its probability for each option. It does not remember being asked."""
         return await self._context.choose(scope, question, options)
 
     async def conclude(self, scope: Scope) -> Say | None:
-        """Give the typed result from what was said, if it is to give one."""
-        if not (form := self._part.result):
+        """Return the typed result, drawn from the conversation. Return None if it owes none."""
+        if not (result_type := self._setup.result):
             return None
-        cue = PROMPTS["conclude"].format(schema=json.dumps(form.model_json_schema()))
-        return result_of(
+        cue = PROMPTS["conclude"].format(schema=json.dumps(result_type.model_json_schema()))
+        return say_result(
             await self._context.ask(
-                scope, self._part.request, cue, lambda s, r: ask_typed(s, r, form)
+                scope,
+                self._setup.request,
+                cue,
+                lambda scope, request: ask_typed(scope, request, result_type),
             )
         )
 
-    def _cue(self, cue: str) -> str:
-        """A prompt must end with words that are not its own."""
+    def _cue_or_default(self, cue: str) -> str:
+        """Return the cue. If there is none and nobody has spoken since, tell it to go on."""
         return cue or ("" if self._has_news else PROMPTS["go_on"])
 
-    def _hold(self, cue: str) -> None:
+    def _add_cue(self, cue: str) -> None:
         if cue:
             self._context.memory.add(Episode("cue", cue))
 
     def _remember(self, cue: str, episode: Episode) -> None:
-        self._hold(self._cue(cue))
+        self._add_cue(self._cue_or_default(cue))
         self._context.memory.add(episode)
         self._has_news, self._offered = bool(episode.calls), ()
 
@@ -247,69 +285,90 @@ class Assistant:
         self._offered = offered if is_thought or self._context.is_fork else ()
         self._context.note(self.name, text)
 
-    def _request(self, manner: Manner) -> Request:
-        request = self._part.request
-        return replace(request, temperature=max(request.temperature, _VARIED * manner.varied))
+    def _make_request(self, style: ReplyStyle) -> Request:
+        request = self._setup.request
+        if not style.varied:
+            return request
+        return replace(request, temperature=max(request.temperature, _SAMPLING_TEMPERATURE))
 
-    async def _muse(self, scope: Scope, cue: str, tokens: int, manner: Manner) -> str:
-        """A thought that is cut off is still of use, so it is not asked for again."""
+    async def _muse(self, scope: Scope, cue: str, tokens: int, style: ReplyStyle) -> str:
+        """Write a private thought. One that is cut off is still useful, so it is kept."""
 
         async def ask(scope: Scope, request: Request) -> str:
             return (await scope.complete(request)).text.strip() or "…"
 
-        offers = self._box.offers(self._box.tools)
+        offers = self._toolbox.offers(self._toolbox.tools)
         request = replace(
-            self._request(manner), max_tokens=tokens, tools=offers, may_call=not offers
+            self._make_request(style), max_tokens=tokens, tools=offers, may_call=not offers
         )
         return await self._context.ask(scope, request, cue, ask)
 
-    async def _reply(
+    async def _ask_model(
         self, scope: Scope, cue: str, tools: Sequence[Tool], *, may_call: bool = True
     ) -> Reply:
         def read(reply: Reply) -> Reply:
             if reply.calls and may_call:
                 return reply
-            is_open = self._part.writes and reply.text.count(_FENCE) % 2
+            is_open = self._setup.writes and reply.text.count(_FENCE) % 2
             text = f"{reply.text.rstrip()}\n{_FENCE}" if is_open else reply.text
-            return Reply(text=own_words(text, self.name, self._others))
+            return Reply(text=read_own_words(text, self.name, self._others))
 
-        offers = self._box.offers(tools)
-        request = altered(self._part.request, tools=offers, may_call=may_call or not offers)
-        if language := self._part.writes:  # Told so in its role, a small model still writes prose.
+        offers = self._toolbox.offers(tools)
+        request = altered(self._setup.request, tools=offers, may_call=may_call or not offers)
+        if language := self._setup.writes:  # Told so in its role, a small model still writes prose.
             asked = PROMPTS["code_only"].format(language=language)
             request = replace(request, lead=f"{_FENCE}{language}\n", stop=(_FENCE,), cue=asked)
         return await self._context.ask(
-            scope, request, self._cue(cue), lambda s, r: ask_reply(s, r, read, _ATTEMPTS)
+            scope,
+            request,
+            self._cue_or_default(cue),
+            lambda scope, request: ask_reply(scope, request, read, _ATTEMPTS),
         )
 
-    async def _pick(self, scope: Scope, cue: str, options: Sequence[str]) -> str:
+    async def _pick_option(self, scope: Scope, cue: str, options: Sequence[str]) -> str:
+        """Reply with exactly one of the options."""
         if len(options) == 1:
             return self._say(cue, options[0])
         if len(options) <= _FEW_OPTIONS:
             question = cue or PROMPTS["which"]
             choice = await both_ways(
-                scope, options, lambda s, o: self._context.choose(s, question, o, cue)
+                scope,
+                options,
+                lambda scope, order: self._context.choose(scope, question, order, cue),
             )
             return self._say(cue, options[choice.probabilities.index(max(choice.probabilities))])
 
         def read(text: str) -> str:
-            found = re.search(r'"answer"\s*:\s*("(?:[^"\\]|\\["\\/bfnrt]|\\u\w{4})*")', text)
-            if (answer := json.loads(found[1], strict=False) if found else text) in options:
+            field_match = re.search(r'"answer"\s*:\s*("(?:[^"\\]|\\["\\/bfnrt]|\\u\w{4})*")', text)
+            answer = json.loads(field_match[1], strict=False) if field_match else text
+            if answer in options:
                 return str(answer)
             raise Rejected(PROMPTS["not_offered"].format(options=", ".join(options)))
 
         answer = {"type": "string", "enum": list(options)}
         schema = {"type": "object", "properties": {"answer": answer}}
-        request = replace(self._part.request, schema=schema, max_tokens=30 + max(map(len, options)))
+        request = replace(
+            self._setup.request, schema=schema, max_tokens=30 + max(map(len, options))
+        )
         picked = await self._context.ask(
-            scope, request, self._cue(cue), lambda s, r: ask_text(s, r, read)
+            scope,
+            request,
+            self._cue_or_default(cue),
+            lambda scope, request: ask_text(scope, request, read),
         )
         return self._say(cue, picked)
 
 
-def _episode(calls: Sequence[Call], used: Sequence[Used]) -> Episode:
+def _bare_call(call: Call | Used) -> Call:
+    """Return just the tool and the arguments, so that two calls can be compared."""
+    return Call(call.tool, call.arguments)
+
+
+def _make_tool_episode(calls: Sequence[Call], used: Sequence[Used]) -> Episode:
     results = tuple(
-        PROMPTS["result" if it.outcome == "ok" else "failure"].format(tool=it.tool, text=it.result)
-        for it in used
+        PROMPTS["result" if call.outcome == "ok" else "failure"].format(
+            tool=call.tool, text=call.result
+        )
+        for call in used
     )
     return Episode("used", spell_calls(calls), tuple(calls), results)

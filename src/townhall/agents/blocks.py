@@ -20,7 +20,10 @@ _PROMPTS = load_prompts(__package__, "blocks")
 async def ask_block(
     scope: Scope, context: Context, cue: str, language: str, request: Request
 ) -> str:
-    """Give the text of one block. Raises `Unanswered` if there never is a whole one."""
+    """Ask for one block of code in `language`, and return the text inside its fence.
+
+    Raises `Unanswered` if the model never gives a whole block.
+    """
     fence = "`" * (4 if language == "markdown" else 3)
     request = replace(
         request,
@@ -30,28 +33,32 @@ async def ask_block(
     )
 
     def read(text: str) -> str:
-        found = re.search(rf"^{fence}.*\n((?s:.*?))(^{fence}|\Z)", text, re.MULTILINE)
-        return f"{(found[1] if found else text).rstrip()}\n"
+        block = re.search(rf"^{fence}.*\n((?s:.*?))(^{fence}|\Z)", text, re.MULTILINE)
+        return f"{(block[1] if block else text).rstrip()}\n"
 
-    return await context.ask(scope, request, cue, lambda s, r: ask_text(s, r, read, 2))
+    return await context.ask(
+        scope, request, cue, lambda scope, request: ask_text(scope, request, read, 2)
+    )
 
 
-async def program(scope: Scope, context: Context, cue: str, request: Request) -> Call:
+async def ask_program(scope: Scope, context: Context, cue: str, request: Request) -> Call:
+    """Ask for a Python program, and return it as a call to the `python` tool."""
     code = await ask_block(scope, context, cue + _PROMPTS["program"], "python", request)
     return Call("python", {"code": code})
 
 
-async def rewritten(
+async def repair_python_call(
     scope: Scope, context: Context, cue: str, request: Request, call: Call, failed: Sequence[Call]
 ) -> Call:
-    """Ask again for a program that has lost its indentation, or that has failed already.
+    """Ask again for a program that has lost its indentation, or that has already failed.
 
-    A small model does both in a call, and does not mend either when it is told the error.
+    A small model makes both mistakes inside a tool call, and mends neither when it is shown the
+    error. Any other call is returned unchanged.
     """
     match call:
         case Call("python", {"code": str(code)}) if call in failed or _is_unindented(code):
             with contextlib.suppress(Unanswered):
-                return replace(await program(scope, context, cue, request), echo=call.echo)
+                return replace(await ask_program(scope, context, cue, request), echo=call.echo)
     return call
 
 

@@ -1,4 +1,4 @@
-"""Whether something is so of a conversation: by its words, a function, or the model."""
+"""Conditions on a conversation, and questions that the model answers as a neutral judge."""
 
 import functools
 import re
@@ -17,11 +17,13 @@ from townhall.models.asking import ask_choice, both_ways, in_stages
 _PROMPTS = load_prompts(__package__, "judge")
 
 Condition = Callable[[Scope, Sequence[Said]], Awaitable[bool]]
+"""Takes the messages so far, and returns whether the condition holds."""
 
 
 def says(words: str) -> Condition:
-    """Hold when the last message has these words, in this letter case."""
-    before, after = (r"(?<![A-Za-z])" * words[0].isalpha(), r"(?![A-Za-z])" * words[-1].isalpha())
+    """Make a condition that holds when the last message has these words, in this letter case."""
+    before = r"(?<![A-Za-z])" if words[0].isalpha() else ""
+    after = r"(?![A-Za-z])" if words[-1].isalpha() else ""
     pattern = re.compile(before + re.escape(words) + after)
 
     async def holds(scope: Scope, messages: Sequence[Said]) -> bool:
@@ -31,6 +33,8 @@ def says(words: str) -> Condition:
 
 
 def predicate(function: Callable[..., Any]) -> Condition:
+    """Make a condition that calls the user's function with the messages."""
+
     async def holds(scope: Scope, messages: Sequence[Said]) -> bool:
         return bool(await consult(scope, function, messages))
 
@@ -38,27 +42,32 @@ def predicate(function: Callable[..., Any]) -> Condition:
 
 
 def judged(condition: str) -> Condition:
-    """Ask the model. It reads the last two messages only, for it judges a long text poorly."""
+    """Make a condition that the model judges.
+
+    It reads only the last two messages, because it judges a long text poorly.
+    """
 
     async def holds(scope: Scope, messages: Sequence[Said]) -> bool:
-        lines = recent(scope, messages, 2)
-        return await is_so(scope, _PROMPTS["condition"].format(lines=lines, condition=condition))
+        lines = format_recent(scope, messages, 2)
+        return await judge_yes_or_no(
+            scope, _PROMPTS["condition"].format(lines=lines, condition=condition)
+        )
 
     return holds
 
 
-def recent(scope: Scope, messages: Sequence[Said], number: int) -> str:
-    """Write the last messages out, in a small part of the model's window."""
-    each = min(scope.model.profile.window or 2000, 4000) // (2 * number)
+def format_recent(scope: Scope, messages: Sequence[Said], number: int) -> str:
+    """Format the last `number` messages, shortened to a small part of the model's window."""
+    length = min(scope.model.profile.window or 2000, 4000) // (2 * number)
     lines = (
-        _PROMPTS["line"].format(speaker=it.speaker, text=clipped(it.text, each))
-        for it in messages[-number:]
+        _PROMPTS["line"].format(speaker=said.speaker, text=clipped(said.text, length))
+        for said in messages[-number:]
     )
     return "\n".join(lines)
 
 
-async def is_so(scope: Scope, question: str) -> bool:
-    """A question that the model will not answer, or is evenly split on, is not so."""
+async def judge_yes_or_no(scope: Scope, question: str) -> bool:
+    """Return whether the model answers yes. No answer, or an even split, counts as no."""
     try:
         yes, no = await decide(scope, question, (_PROMPTS["true"], _PROMPTS["false"]))
     except Unanswered:
@@ -66,22 +75,22 @@ async def is_so(scope: Scope, question: str) -> bool:
     return yes > no
 
 
-async def leaning(scope: Scope, question: str) -> float:
-    """Give the chance of a yes in one call. It favours one side, so use it only to rank."""
+async def estimate_yes(scope: Scope, question: str) -> float:
+    """Return the probability of a yes from one call. It is biased, so use it only to rank."""
     try:
-        choice = await _among(question, scope, (_PROMPTS["true"], _PROMPTS["false"]))
+        choice = await _ask_judge(question, scope, (_PROMPTS["true"], _PROMPTS["false"]))
     except Unanswered:
         return 0
     return choice.probabilities[0]
 
 
-async def _among(question: str, scope: Scope, options: Sequence[str]) -> Choice:
+async def _ask_judge(question: str, scope: Scope, options: Sequence[str]) -> Choice:
     messages = Message("system", _PROMPTS["system"]), Message("user", lettered(question, options))
     return await ask_choice(scope, Request(messages=messages, options=tuple(options)))
 
 
 async def decide(scope: Scope, question: str, options: Sequence[str]) -> tuple[float, ...]:
-    """Give each option's probability, by someone who takes no part."""
-    among = functools.partial(_among, question)
-    choice = await both_ways(scope, options, lambda at, order: in_stages(at, order, among))
+    """Return each option's probability, from a judge who takes no part in the conversation."""
+    ask = functools.partial(_ask_judge, question)
+    choice = await both_ways(scope, options, lambda scope, order: in_stages(scope, order, ask))
     return choice.probabilities

@@ -7,15 +7,22 @@ from townhall.memory.settings import MemorySetting, MemorySettings
 
 
 class AgentConfig(Data):
+    """The memory and reasoning settings of an agent that a model plays."""
+
     memory: MemorySetting = None
+    """Gives the agent a long-term memory, from which it recalls what is relevant."""
     strategy: Strategies = ()
+    """How the agent reasons before it replies, such as `chain_of_thought`. In a list, each strategy
+    gets its replies from those after it.
+    """
 
     @property
     def needs_memory(self) -> bool:
-        return bool(self.memory) or any(it.keeps_lessons for it in self.strategy)
+        """Whether it has a long-term memory, for what happens or for a strategy's lessons."""
+        return bool(self.memory) or any(strategy.keeps_lessons for strategy in self.strategy)
 
     def read_memory_seed(self) -> MemorySeed | None:
-        """Read what a mind starts with."""
+        """Read what the long-term memory starts with. Return None if the agent needs none."""
         if not self.needs_memory:
             return None
         return MemorySeed.of(self.memory or MemorySettings(), episodic=bool(self.memory))

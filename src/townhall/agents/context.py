@@ -1,4 +1,4 @@
-"""What a model-played agent puts before its model, kept within the model's window."""
+"""The prompt of an agent that a model plays, kept within the model's context window."""
 
 import copy
 import itertools
@@ -27,18 +27,21 @@ from townhall.models.asking import ask_choice, in_stages
 from townhall.models.window import USUAL_LIMIT, is_long
 
 T = TypeVar("T")
-_TOOL_FRAME, _TOOL_TURN = 120, 14
+_TOOL_INTRO_TOKENS, _TOOL_TOKENS_PER_MESSAGE = 120, 14
 """Tokens that tell a model how to call tools: once, and with each message."""
 _RECALL_SHARE = 1 / 3
-"""Of the window, at most."""
+"""The largest share of the window that recalled memories may take."""
+_NO_LIMIT = 1 << 30
 _LONG_MESSAGES = 5
 """With no known window, a history may always be this many times as long as its longest message."""
 
 
 class Context:
-    """With `reply_share`, no reply may take more than that part of the window.
+    """Builds an agent's requests from its system prompt, its history and what it recalls.
 
-    It recalls from its own `mind`, which also takes in what it hears and says, and from `others`.
+    `mind` is its own long-term memory, which also stores what it hears and says. It recalls from
+    that and from `others`, such as a shared library of skills. With `reply_share`, no reply may
+    take more than that share of the window.
     """
 
     def __init__(
@@ -51,92 +54,103 @@ class Context:
     ) -> None:
         self.memory = Memory()
         self.images: tuple[Image, ...] = ()
-        """Shown with all that is asked."""
+        """The images that are attached to every request."""
         self.model = model
         self.mind = mind
         self.question = ""
-        """The latest task or moderator's question, or failing those the last that was heard."""
+        """The latest task or moderator's question. If there is none, the last message heard."""
         self.system = system
         self._reply_share = reply_share
         self._window: int | None = None
         self._history_limit = USUAL_LIMIT
-        self._minds = [*filter(None, [mind]), *others]
-        self._budget = min((it.settings.window or 1 << 30 for it in self._minds), default=None)
+        self._memories = [*filter(None, [mind]), *others]
+        self._window_limit = min(
+            (memory.settings.window or _NO_LIMIT for memory in self._memories), default=None
+        )
         self._recalled = ""
-        self._news: list[str] = []
-        """Since it last spoke: any question from a moderator, and the latest words."""
+        self._recall_topics: list[str] = []
+        """What to recall by: any moderator's question since it last spoke, and the last message."""
         self._has_task = self.is_fork = False
 
     def fork(self) -> "Context":
-        """Give one to try things in. It keeps what was recalled, and notices nothing."""
+        """Return a copy for trying things out. It recalls nothing new and stores no memories."""
         fork = copy.copy(self)
         fork.memory, fork.is_fork = self.memory.fork(), True
         return fork
 
     @property
     def has_results(self) -> bool:
+        """Whether the history ends with the results of tool calls."""
         return self.memory.ends_in_results
 
     def hear(self, said: Said) -> None:
+        """Store a message in long-term memory, and track the current question."""
         if isinstance(said, Direction) and self.question:
             return
         if said.role == "moderator" or not self._has_task:
             self.question, self._has_task = said.text, said.role == "moderator"
-        is_asked = self._has_task and self.question in self._news[:1] and said.role != "moderator"
-        self._news = [self.question, said.text] if is_asked else [said.text]
+        is_asked = (
+            self._has_task and self.question in self._recall_topics[:1] and said.role != "moderator"
+        )
+        self._recall_topics = [self.question, said.text] if is_asked else [said.text]
         if self.mind:
             self.mind.notice(said.speaker, said.text)
 
     def note(self, source: str, text: str) -> None:
-        """Put its own words, or what a tool gave, in its long-term memory."""
-        self._news = []
+        """Store the agent's own words, or a tool's result, in its long-term memory."""
+        self._recall_topics = []
         if self.mind and not self.is_fork:
             self.mind.notice(source, text)
 
     def amend(self, was: str, text: str) -> bool:
-        """Put other words in the place of its latest. False if it does not hold those."""
+        """Replace its latest words, `was`, with `text`. Return False if those were not its latest."""
         if self.mind:
             self.mind.amend(was, text)
         return self.memory.amend(was, text)
 
     async def rest(self, scope: Scope) -> None:
+        """Let the long-term memory consolidate what happened, and clear the history."""
         if self.mind:
             await self.mind.rest(scope.on(self.model))
         self.memory.forget()
-        self._news, self._recalled = [], ""
+        self._recall_topics, self._recalled = [], ""
 
     async def learn(self, scope: Scope, lesson: str, task: str) -> None:
+        """Store a lesson from a task in the long-term memory, if there is one."""
         if self.mind:
             await self.mind.learn(scope.on(self.model), "lesson", lesson, task)
 
     async def choose(
         self, scope: Scope, question: str, options: Sequence[str], about: str | None = None
     ) -> Choice:
+        """Return the probability of each option. It recalls by `about`, or else by the question."""
         about = question if about is None else about
 
-        async def among(scope: Scope, options: Sequence[str]) -> Choice:
+        async def ask_among(scope: Scope, options: Sequence[str]) -> Choice:
             request = Request(messages=(), options=tuple(options), max_tokens=1)
             return await self.ask(scope, request, lettered(question, options), ask_choice, about)
 
-        return await in_stages(scope, options, among)
+        return await in_stages(scope, options, ask_among)
 
     async def prepare(self, scope: Scope, cue: str, about: str = "") -> None:
-        """Recall what bears on `about`, or on what was just heard, or else on the cue."""
-        own = scope.on(self.model)
-        self._window = self._window or own.model.profile.window
-        if self.is_fork or not (self._minds and self._budget):
+        """Recall what is relevant to `about`, or else to what was just heard, or else to the cue."""
+        own_scope = scope.on(self.model)
+        self._window = self._window or own_scope.model.profile.window
+        if self.is_fork or not (self._memories and self._window_limit):
             return
-        window = min(self._window or self._budget, self._budget)
-        self._window = window if window < 1 << 30 else None
+        window = min(self._window or self._window_limit, self._window_limit)
+        self._window = window if window < _NO_LIMIT else None
         if self.mind and self.mind.episodic:  # What is let go of here can be recalled.
             self.memory.shed(int(window * _RECALL_SHARE))
-        if query := about or " ".join(self._news) or cue:
-            known, found = self.memory.text, []
-            for mind in self._minds:
+        if query := about or " ".join(self._recall_topics) or cue:
+            known, recalled = self.memory.text, []
+            for mind in self._memories:
                 # What agents share is embedded by the run's model, whichever of them reads it.
-                at = (own if mind is self.mind else scope) / f"memory of {mind.store.owner}"
-                found += await mind.recall(at, query, known)
-            self._recalled = worded(found, int(window * _RECALL_SHARE))
+                recall_scope = (
+                    own_scope if mind is self.mind else scope
+                ) / f"memory of {mind.store.owner}"
+                recalled += await mind.recall(recall_scope, query, known)
+            self._recalled = worded(recalled, int(window * _RECALL_SHARE))
 
     async def ask(
         self,
@@ -146,39 +160,40 @@ class Context:
         ask: Callable[[Scope, Request], Awaitable[T]],
         about: str = "",
     ) -> T:
-        """Ask with as much history as fits, learning the window from any refusal.
+        """Call `ask` with the request, filled with as much of the history as fits the window.
 
         Each agent learns the window from an `Overflow` of its own, which the journal keeps, so its
-        prompts do not depend on whose call came back first. Only the first comes from the server:
-        see `models/window.py`.
+        prompts do not depend on whose call came back first. Only the first overflow comes from the
+        server: see `models/window.py`.
         """
         await self.prepare(scope, cue, about)
         scope = scope.on(self.model)
-        tools = offer_tokens(request.tools) + _TOOL_FRAME if request.tools else 0
+        tool_tokens = offer_tokens(request.tools) + _TOOL_INTRO_TOKENS if request.tools else 0
         steps = itertools.count(1)
         while True:
             if self._window and self._reply_share:
-                most = max(int(self._window * self._reply_share), 1)
-                request = altered(request, max_tokens=min(request.max_tokens, most))
+                reply_limit = max(int(self._window * self._reply_share), 1)
+                request = altered(request, max_tokens=min(request.max_tokens, reply_limit))
             messages = self.memory.messages(self.system, cue, self._recalled)
             if self.images:
                 messages = *messages[:-1], altered(messages[-1], images=self.images)
-            spare = request.max_tokens + 30  # For the reply, and the note that a re-ask adds.
-            spare += tools and tools + _TOOL_TURN * len(messages)
+            reserved = request.max_tokens + 30  # For the reply, and the note that a re-ask adds.
+            if tool_tokens:
+                reserved += tool_tokens + _TOOL_TOKENS_PER_MESSAGE * len(messages)
             shrinkable = not self.memory.is_empty or bool(self._recalled)
-            if (
-                shrinkable
-                and self._window
-                and (size := estimate_tokens(messages) + spare) > self._window
-            ):
-                if (room := self._window - size + self.memory.size) <= 0 and self._recalled:
+            size = estimate_tokens(messages) + reserved if shrinkable and self._window else 0
+            if self._window and size > self._window:
+                room = self._window - size + self.memory.size
+                if room <= 0 and self._recalled:
                     self._recalled = ""
                 else:
                     await self.memory.condense(scope / f"condense {next(steps)}", room)
                 continue
             asked = altered(request, messages=messages, shrinkable=shrinkable)
             try:
-                return await ask(scope, altered(asked, keep_whole=not self._has_too_much(asked)))
+                return await ask(
+                    scope, altered(asked, keep_whole=not self._is_history_too_long(asked))
+                )
             except Overflow as overflow:
                 if not shrinkable:
                     raise
@@ -187,11 +202,11 @@ class Context:
                         scope / f"condense {next(steps)}", self._history_limit
                     )
                     continue
-                size = estimate_tokens(messages) + spare
+                size = estimate_tokens(messages) + reserved
                 # The server may count tokens differently, so go below what just failed.
-                self._window = min(overflow.window or size, (size - spare) * 9 // 10 + spare)
+                self._window = min(overflow.window or size, (size - reserved) * 9 // 10 + reserved)
 
-    def _has_too_much(self, request: Request) -> bool:
+    def _is_history_too_long(self, request: Request) -> bool:
         """With no known window, say whether the history has outgrown the usual limit.
 
         One long message, such as a pasted document, raises the limit instead of being cut.

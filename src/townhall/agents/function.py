@@ -1,4 +1,4 @@
-"""A plain function as an agent, or in the place of another agent's reply."""
+"""Agents whose replies come from the user's function."""
 
 import asyncio
 import functools
@@ -26,10 +26,10 @@ from townhall.tools.functions import as_text
 
 
 class FunctionAgent(Listener):
-    """Calls `function(messages)`, and journals the reply so that it is called once.
+    """Replies with `function(messages)`. The reply is journaled, so the function is called once.
 
-    One that has tools takes them as further parameters, by name. Its calls are what is
-    journaled then, and a resumed run plays the function again.
+    A function that uses tools takes them as further parameters, by name. Its tool calls are then
+    journaled instead, and a resumed run calls the function again.
     """
 
     def __init__(
@@ -39,16 +39,18 @@ class FunctionAgent(Listener):
         self._function = function
         self._version = version
         self._tools = tools
-        self._heard = 0, ""
+        self._history_hash = 0, ""
 
     async def act(self, scope: Scope, cue: str = "") -> str:
-        return self._said(await self.reply(scope, self._prompted(cue)))
+        """Return the function's reply to the messages so far."""
+        return self._record_reply(await self.reply(scope, self._messages_with_cue(cue)))
 
     async def reply(self, scope: Scope, messages: Sequence[Said]) -> Say:
+        """Return the function's reply to these messages, without adding it to `messages`."""
         if self._tools:
-            given = self._lent(scope, await self._tools(scope))
+            tool_functions = self._wrap_tools(scope, await self._tools(scope))
             try:
-                return _spoken(await guarded(scope, self._function, messages, **given))
+                return _to_say(await guarded(scope, self._function, messages, **tool_functions))
             except CallFailed as failure:
                 if isinstance(failure.__cause__, ToolError):  # Running again would meet it again.
                     raise Unanswered(str(failure)) from None
@@ -56,54 +58,68 @@ class FunctionAgent(Listener):
         if scope.context.mode == "rehearsal":
             return Say("(A function's reply.)")
         # The hash is carried forward, so that a turn costs the same however long the talk is.
-        count, history = self._heard
-        history = scope.key(history, [(it.speaker, it.text) for it in messages[count:]]).hex()
-        self._heard = len(self.messages), history
+        count, history = self._history_hash
+        history = scope.key(history, [(said.speaker, said.text) for said in messages[count:]]).hex()
+        self._history_hash = len(self.messages), history
         key = desk_of(scope).key(scope, "function", self._version, history)
         if (stored := scope.context.stored(key)) is None:
             scope.must_be_live()
             work = functools.wraps(self._function)(lambda: call(self._function, messages))
-            say = _spoken(await consult(scope, work))
+            say = _to_say(await consult(scope, work))
             stored = json.dumps({"text": say, **vars(say)})
             await scope.context.store(key, scope.path, stored)
         return Say(**json.loads(stored))
 
-    def _lent(
+    def _wrap_tools(
         self, scope: Scope, tools: Sequence[Tool]
     ) -> dict[str, Callable[..., Awaitable[str]]]:
-        """They run one at a time, in the order that they are awaited."""
-        numbers, turn = itertools.count(1), asyncio.Lock()
+        """Return the tools that the function's parameters name, each as an async function.
 
-        def lend(tool: Tool) -> Callable[..., Awaitable[str]]:
-            async def using(*values: object, **named: object) -> str:
+        They run one at a time, in the order in which they are awaited.
+        """
+        numbers, lock = itertools.count(1), asyncio.Lock()
+
+        def wrap(tool: Tool) -> Callable[..., Awaitable[str]]:
+            async def call_tool(*values: object, **named: object) -> str:
                 arguments = dict(zip(tool.offer.parameters.get("properties", ()), values)) | named  # noqa: B905
-                async with turn:
-                    at = scope / f"step {next(numbers)}"
-                    (used,) = await use(at, self.name, tools, [Call(tool.name, arguments)])
+                async with lock:
+                    step_scope = scope / f"step {next(numbers)}"
+                    (used,) = await use(step_scope, self.name, tools, [Call(tool.name, arguments)])
                 if used.outcome != "ok":
                     raise ToolError(used.result)
                 return used.result
 
-            return using
+            return call_tool
 
-        known = {tool.name.lower().replace("-", "_"): tool for tool in tools}
-        _, *wanted = inspect.signature(self._function).parameters.values()
-        for it in wanted:
-            if it.name.lower() not in known and it.default is it.empty:
-                hint = nearest(it.name, known)
-                raise CallFailed(f"{self.name} has no tool for its parameter {it.name}. {hint}")
-        return {it.name: lend(known[it.name.lower()]) for it in wanted if it.name.lower() in known}
+        by_name = {tool.name.lower().replace("-", "_"): tool for tool in tools}
+        _, *parameters = inspect.signature(self._function).parameters.values()
+        for parameter in parameters:
+            if parameter.name.lower() not in by_name and parameter.default is parameter.empty:
+                hint = nearest(parameter.name, by_name)
+                raise CallFailed(
+                    f"{self.name} has no tool for its parameter {parameter.name}. {hint}"
+                )
+        return {
+            parameter.name: wrap(by_name[parameter.name.lower()])
+            for parameter in parameters
+            if parameter.name.lower() in by_name
+        }
 
 
-def _spoken(given: object) -> Say:
-    more = json.loads(as_text(vars(given))) if isinstance(given, Say) else {}
-    if not isinstance(more.get("result") or {}, dict):
-        more["result"] = {"value": more["result"]}
-    return Say(without_keys(as_text(given)), **more)
+def _to_say(returned: object) -> Say:
+    """Convert whatever a function returned into a message that can be stored as JSON."""
+    details = json.loads(as_text(vars(returned))) if isinstance(returned, Say) else {}
+    if not isinstance(details.get("result") or {}, dict):
+        details["result"] = {"value": details["result"]}
+    return Say(without_keys(as_text(returned)), **details)
 
 
 class TakenOver:
-    """An agent for whom a function replies when its condition holds, unless that gives None."""
+    """Wraps an agent, and lets a function reply in its place whenever a rule's condition holds.
+
+    If the function returns nothing, the next rule is tried, and finally the agent itself. The
+    agent's optional capabilities are passed on.
+    """
 
     def __init__(
         self, agent: Agent, rules: Sequence[tuple[Condition | None, FunctionAgent]]
@@ -116,19 +132,22 @@ class TakenOver:
         return getattr(self._agent, name)
 
     def listen(self, event: Event) -> None:
+        """Pass an event to the agent and to every function."""
         for agent in (self._agent, *(function for _, function in self._rules)):
             agent.listen(event)
 
     def adopt(self, goal: str) -> None:
+        """Pass a goal to the agent and to every function."""
         for agent in (self._agent, *(function for _, function in self._rules)):
             agent.adopt(goal)
 
     async def act(self, scope: Scope, cue: str = "") -> str:
+        """Return the reply of the first rule that applies, or else the agent's own."""
         for number, (condition, function) in enumerate(self._rules, 1):
-            at, messages = scope / f"takeover {number}", function.messages
-            if (not condition or await condition(at, messages)) and (
-                say := await function.reply(at, messages)
-            ):
+            rule_scope, messages = scope / f"takeover {number}", function.messages
+            if condition and not await condition(rule_scope, messages):
+                continue
+            if say := await function.reply(rule_scope, messages):
                 self.listen(Said(speaker=self.name, text=str(say), role="agent"))
                 return say
         text = await self._agent.act(scope, cue)

@@ -1,11 +1,11 @@
-"""An agent that answers from documents, and cites only what it has been checked to have read."""
+"""An agent that answers from documents, and cites only quotations that are really in them."""
 
 import json
 from collections.abc import Sequence
 
 from pydantic import BaseModel, Field
 
-from townhall.agents.conditions import is_so
+from townhall.agents.conditions import judge_yes_or_no
 from townhall.agents.context import Context
 from townhall.agents.listener import Listener
 from townhall.core.events.teams import Cited, Retrieved
@@ -26,7 +26,11 @@ class _Finding(BaseModel):
 
 
 class Reader(Listener):
-    """Reads `passages` at a time, and more for up to `rounds` while the answer is in doubt."""
+    """Answers questions from a library of documents.
+
+    It reads `passages` passages at a time. While its quotations do not support an answer it
+    searches for more, up to `rounds` times.
+    """
 
     def __init__(
         self,
@@ -47,66 +51,91 @@ class Reader(Listener):
         self._rounds = rounds
 
     async def act(self, scope: Scope, cue: str = "") -> str:
-        *before, asked = [it.text for it in self._prompted(cue)[-3:]] or [""]
-        question, earlier = clipped(asked, 2000), [clipped(it, 300) for it in before]
+        """Answer the latest message with its sources, or say that the documents lack the answer."""
+        *before, asked = [said.text for said in self._messages_with_cue(cue)[-3:]] or [""]
+        question, earlier = clipped(asked, 2000), [clipped(text, 300) for text in before]
         context, read = Context(self._system, reply_share=1 / 4), list[Passage]()
         for text in earlier:
             context.memory.pin(_PROMPTS["earlier"].format(text=text))
         clues, best = earlier[:1], ("", list[Cited]())
         for number in range(1, self._rounds + 1):
-            at = scope.on(self._model) / f"round {number}"
-            new = await self._library.search(at, question, clues, self._passages, but=read)
-            if not new:
-                break
-            read += new
-            scope.emit(Retrieved(agent=self.name, sources=tuple(it.source for it in new)))
-            found = await self._read(
-                at, context, question, new, "more" if number > 1 else "question"
+            round_scope = scope.on(self._model) / f"round {number}"
+            passages = await self._library.search(
+                round_scope, question, clues, self._passages, but=read
             )
-            answer, cited = one_line(found.answer), self._cited(at, found.quotes, read)
-            if (
-                answer
-                and cited
-                and await is_so(at / "check", _check(question, answer, cited, read))
-            ):
-                return self._said(_worded(answer, cited))
+            if not passages:
+                break
+            read += passages
+            scope.emit(
+                Retrieved(agent=self.name, sources=tuple(passage.source for passage in passages))
+            )
+            finding = await self._read(
+                round_scope, context, question, passages, "more" if number > 1 else "question"
+            )
+            answer, cited = (
+                one_line(finding.answer),
+                self._verify_quotes(round_scope, finding.quotes, read),
+            )
+            if answer and cited:
+                check = _format_check(question, answer, cited, read)
+                if await judge_yes_or_no(round_scope / "check", check):
+                    return self._record_reply(_format_answer(answer, cited))
+                best = answer, cited
             # What was quoted often names what must be looked up next.
-            clues, best = [it.quote for it in cited], (answer, cited) if answer and cited else best
+            clues = [citation.quote for citation in cited]
         if not best[0]:
-            return self._said(_worded(_PROMPTS["none"], []))
-        return self._said(f"{_worded(*best)}\n{_PROMPTS['doubt']}")
+            return self._record_reply(_format_answer(_PROMPTS["none"], []))
+        return self._record_reply(f"{_format_answer(*best)}\n{_PROMPTS['doubt']}")
 
     async def _read(
-        self, scope: Scope, context: Context, question: str, new: Sequence[Passage], form: str
+        self,
+        scope: Scope,
+        context: Context,
+        question: str,
+        passages: Sequence[Passage],
+        prompt: str,
     ) -> _Finding:
-        for it in new:
-            shown = _PROMPTS["passage"].format(title=it.title, text=it.text)
+        for passage in passages:
+            shown = _PROMPTS["passage"].format(title=passage.title, text=passage.text)
             context.memory.add(Episode("heard", shown))
-        cue = _PROMPTS[form].format(question=question)
-        found = await context.ask(scope, self._request, cue, lambda s, r: ask_typed(s, r, _Finding))
+        cue = _PROMPTS[prompt].format(question=question)
+        finding = await context.ask(
+            scope, self._request, cue, lambda s, r: ask_typed(s, r, _Finding)
+        )
         context.memory.add(Episode("cue", cue))
-        context.memory.add(Episode("said", json.dumps(found.model_dump(), ensure_ascii=False)))
-        return found
+        context.memory.add(Episode("said", json.dumps(finding.model_dump(), ensure_ascii=False)))
+        return finding
 
-    def _cited(self, scope: Scope, quotes: Sequence[str], read: Sequence[Passage]) -> list[Cited]:
-        """Put every quotation on the record, and give those that are in what was read."""
-        looked_up: dict[Cited, None] = {}
+    def _verify_quotes(
+        self, scope: Scope, quotes: Sequence[str], read: Sequence[Passage]
+    ) -> list[Cited]:
+        """Record every quotation, and return those that occur in the passages that were read."""
+        citations: dict[Cited, None] = {}
         for quote in filter(None, map(one_line, quotes)):
-            found = find_quote(quote, read) or [("", quote)]
-            looked_up |= {Cited(agent=self.name, source=at, quote=it): None for at, it in found}
-        for cited in looked_up:
+            matches = find_quote(quote, read) or [("", quote)]
+            citations |= {
+                Cited(agent=self.name, source=source, quote=text): None for source, text in matches
+            }
+        for cited in citations:
             scope.emit(cited)
-        return [it for it in looked_up if it.source]
+        return [citation for citation in citations if citation.source]
 
 
-def _check(question: str, answer: str, cited: Sequence[Cited], read: Sequence[Passage]) -> str:
-    def title(it: Cited) -> str:
-        return next(passage.title for passage in read if it.quote in passage.text)
+def _format_check(
+    question: str, answer: str, cited: Sequence[Cited], read: Sequence[Passage]
+) -> str:
+    def title(citation: Cited) -> str:
+        return next(passage.title for passage in read if citation.quote in passage.text)
 
-    quotes = "\n".join(_PROMPTS["passage"].format(title=title(it), text=it.quote) for it in cited)
+    quotes = "\n".join(
+        _PROMPTS["passage"].format(title=title(citation), text=citation.quote) for citation in cited
+    )
     return _PROMPTS["check"].format(quotes=quotes, question=question, answer=answer)
 
 
-def _worded(answer: str, cited: Sequence[Cited]) -> str:
-    sources = (_PROMPTS["source"].format(source=it.source, quote=it.quote) for it in cited)
+def _format_answer(answer: str, cited: Sequence[Cited]) -> str:
+    sources = (
+        _PROMPTS["source"].format(source=citation.source, quote=citation.quote)
+        for citation in cited
+    )
     return "\n".join([_PROMPTS["answer"].format(answer=answer), *sources])

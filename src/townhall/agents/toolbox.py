@@ -1,4 +1,4 @@
-"""An assistant's tools: all that it has, those that it is shown, and those that end its turn."""
+"""An assistant's tools: those that it has, those that it is shown and those that end its turn."""
 
 import contextlib
 import functools
@@ -23,97 +23,129 @@ from townhall.tools.functions import checker_of
 
 _PROMPTS = load_prompts(__package__, "assistant")
 FINISH = "finish"
-_JUDGED = 1000
-"""Characters of a message that may be a hand-off."""
+_JUDGED_CHARACTERS = 1000
+"""How much of a message the model reads to judge whether it is a hand-off."""
 
 
 def handoff_name(name: str) -> str:
+    """Return the name of the tool that hands the conversation to the agent called `name`."""
     return handle(f"hand_to_{name}")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Toolbox:
-    """Frozen, so that what a strategy's copy of an agent finds is not shown to the agent."""
+    """The tools of one assistant.
+
+    It is frozen, so that the tools which a strategy's copy of the agent finds in the catalogue are
+    not shown to the agent itself.
+    """
 
     handoffs: Mapping[str, str]
+    """The agents that it may hand over to, each with a description."""
     result: type[BaseModel] | None
+    """The type of its result, if it must give one."""
     relays: bool
-    is_filled: bool = False
-    own: Sequence[Tool] = ()
-    signals: Sequence[Tool] = ()
-    """The tools that end a turn."""
+    """Whether the output of its tools is its reply."""
+    is_loaded: bool = False
+    ordinary_tools: Sequence[Tool] = ()
+    ending_tools: Sequence[Tool] = ()
+    """The tools that end a turn: the hand-offs and `finish`."""
     catalogue: Catalogue | None = None
+    """An index to search, if there are too many tools to show at once."""
     shown: Sequence[str] = ()
-    """Those of the catalogue's tools that are on offer."""
+    """The names of the catalogue's tools that are shown now."""
     window: int | None = None
 
-    def filled(self, scope: Scope, own: Sequence[Tool]) -> Self:
-        """`scope` is on the model that is to be offered them."""
-        signals = []
+    def with_tools(self, scope: Scope, ordinary_tools: Sequence[Tool]) -> Self:
+        """Return a toolbox with these tools. `scope` must use the model that is offered them."""
+        ending_tools = []
         for name, about in self.handoffs.items():
-            told = _PROMPTS["hand_over"].format(name=name, about=about).strip()
-            offer = Offer(handoff_name(name), told, {"type": "object", "properties": {}})
-            signals.append(_signal(offer, _PROMPTS["handed_over"].format(name=name), dict))
-        if form := self.result:
-            offer = Offer(FINISH, _PROMPTS["finish"], form.model_json_schema())
-            signals.append(_signal(offer, _PROMPTS["finished"], checker_of(form)))
-        box = replace(self, is_filled=True, own=own, signals=signals)
-        if len(own) <= MOST_SHOWN:
+            description = _PROMPTS["hand_over"].format(name=name, about=about).strip()
+            offer = Offer(handoff_name(name), description, {"type": "object", "properties": {}})
+            ending_tools.append(
+                _make_ending_tool(offer, _PROMPTS["handed_over"].format(name=name), dict)
+            )
+        if result_type := self.result:
+            offer = Offer(FINISH, _PROMPTS["finish"], result_type.model_json_schema())
+            ending_tools.append(
+                _make_ending_tool(offer, _PROMPTS["finished"], checker_of(result_type))
+            )
+        box = replace(
+            self, is_loaded=True, ordinary_tools=ordinary_tools, ending_tools=ending_tools
+        )
+        if len(ordinary_tools) <= MOST_SHOWN:
             return box
-        catalogue, window = Catalogue(own), scope.model.profile.window
-        return replace(box, own=[*own, catalogue.finder], catalogue=catalogue, window=window)
+        catalogue, window = Catalogue(ordinary_tools), scope.model.profile.window
+        return replace(
+            box,
+            ordinary_tools=[*ordinary_tools, catalogue.finder],
+            catalogue=catalogue,
+            window=window,
+        )
 
     @property
     def tools(self) -> Sequence[Tool]:
-        return [*self.own, *self.signals]
+        """Every tool, including those that end a turn."""
+        return [*self.ordinary_tools, *self.ending_tools]
 
     def offers(self, tools: Sequence[Tool]) -> tuple[Offer, ...]:
+        """Return the descriptions of those of these tools that the model is to be shown."""
         if self.catalogue:
             tools = self.catalogue.offered(tools, self.shown, self.window)
         return tuple(tool.offer for tool in tools)
 
-    async def searched(self, scope: Scope, need: str) -> Self:
+    async def search_catalogue(self, scope: Scope, need: str) -> Self:
+        """Return a toolbox that also shows the catalogue's best tools for `need`."""
         assert self.catalogue
-        found = await self.catalogue.search(scope, need)
-        return replace(self, shown=self.catalogue.with_found(self.shown, found))
+        matches = await self.catalogue.search(scope, need)
+        return replace(self, shown=self.catalogue.with_found(self.shown, matches))
 
     def after(self, call: Used) -> Self:
+        """Return a toolbox that shows the tools that this call used or found."""
         if not self.catalogue:
             return self
         return replace(self, shown=self.catalogue.after(self.shown, call))
 
-    def ending(self, used: Sequence[Used], before: Sequence[Used]) -> Say | None:
-        """Give the words that end the turn, if these calls do. `before` are its earlier ones."""
+    def find_ending(self, used: Sequence[Used], before: Sequence[Used]) -> Say | None:
+        """Return the message that ends the turn, if the calls in `used` end it.
+
+        `before` holds the earlier calls of the same turn.
+        """
         handoffs = {handoff_name(name): name for name in self.handoffs}
-        for it in (it for it in used if it.outcome == "ok"):
-            if it.tool == FINISH and self.result:
-                return result_of(self.result.model_validate(it.arguments))
-            if it.tool in handoffs:
-                return self.handed(handoffs[it.tool], it.result, [*before, *used])
-        if self.relays and all(it.outcome == "ok" and it.tool != FIND for it in used):
-            return Say("\n".join(it.result for it in used))
+        for call in used:
+            if call.outcome != "ok":
+                continue
+            if call.tool == FINISH and self.result:
+                return say_result(self.result.model_validate(call.arguments))
+            if call.tool in handoffs:
+                return self.hand_over(handoffs[call.tool], call.result, [*before, *used])
+        if self.relays and all(call.outcome == "ok" and call.tool != FIND for call in used):
+            return Say("\n".join(call.result for call in used))
         return None
 
-    def handed(self, to: str, text: str, used: Sequence[Used]) -> Say:
-        """Whoever takes over is told what was found and done, or they would invent it."""
-        signals = {FIND, *(it.name for it in self.signals)}
-        gave = (
-            _PROMPTS["result"].format(tool=spell(it.tool, it.arguments), text=it.result)
-            for it in used
-            if it.outcome == "ok" and it.tool not in signals
+    def hand_over(self, to: str, text: str, used: Sequence[Used]) -> Say:
+        """Return a hand-off that carries the tools' results, or the next agent would invent them."""
+        left_out = {FIND, *(tool.name for tool in self.ending_tools)}
+        findings = (
+            _PROMPTS["result"].format(tool=spell(call.tool, call.arguments), text=call.result)
+            for call in used
+            if call.outcome == "ok" and call.tool not in left_out
         )
-        return Say(text, to=to, findings="\n".join(gave))
+        return Say(text, to=to, findings="\n".join(findings))
 
-    async def promised(self, scope: Scope, text: str) -> str:
-        """Give whom these words hand over to. A small model often says so, and makes no call."""
-        for name in (it for it in self.handoffs if it.casefold() in text.casefold()):
+    async def find_promised_handoff(self, scope: Scope, text: str) -> str:
+        """Return the agent that this text hands over to, or an empty string.
+
+        A small model often says that it is handing over, and makes no call.
+        """
+        for name in (name for name in self.handoffs if name.casefold() in text.casefold()):
             # Asked yes or no, it says yes to any mention.
-            forms = (
-                _PROMPTS[it].format(name=name) for it in ("promises", "mentions", "asks_first")
+            options = (
+                _PROMPTS[key].format(name=name) for key in ("promises", "mentions", "asks_first")
             )
             with contextlib.suppress(Unanswered):
-                question = _PROMPTS["promised"].format(text=clipped(text, _JUDGED))
-                if (await decide(scope / "promised" / name, question, [*forms]))[0] > 0.5:
+                question = _PROMPTS["promised"].format(text=clipped(text, _JUDGED_CHARACTERS))
+                if (await decide(scope / "promised" / name, question, [*options]))[0] > 0.5:
                     return name
         return ""
 
@@ -137,25 +169,26 @@ class SharedResults:
         ]
 
     def note(self, used: Sequence[Used]) -> None:
+        """Record the calls that a reply has just made."""
         for call in used:
-            if earlier := self._earlier(call.tool, call.arguments):
+            if earlier := self._find_earlier(call.tool, call.arguments):
                 self._unclaimed.remove(earlier)
             elif call.outcome == "ok" and call.tool in self._unrepeatable:
                 self._results.append(call)
 
     async def _run(self, tool: Tool, arguments: Arguments, site: Site) -> str:
-        earlier = self._earlier(tool.name, arguments)
+        earlier = self._find_earlier(tool.name, arguments)
         return earlier.result if earlier else await tool.run(arguments, site)
 
-    def _earlier(self, tool: str, arguments: Arguments) -> Used | None:
+    def _find_earlier(self, tool: str, arguments: Arguments) -> Used | None:
         same = (
             call for call in self._unclaimed if (call.tool, call.arguments) == (tool, arguments)
         )
         return next(same, None)
 
 
-def _signal(offer: Offer, answer: str, check: Callable[[Arguments], object]) -> Tool:
-    """Make a tool whose call is all that matters."""
+def _make_ending_tool(offer: Offer, answer: str, check: Callable[[Arguments], object]) -> Tool:
+    """Make a tool that does nothing but return `answer`. What matters is that it was called."""
 
     async def run(arguments: Arguments, site: Site) -> str:
         return answer
@@ -163,6 +196,7 @@ def _signal(offer: Offer, answer: str, check: Callable[[Arguments], object]) -> 
     return Tool(offer=offer, run=run, check=check, kind="inline")
 
 
-def result_of(filled: BaseModel) -> Say:
+def say_result(filled: BaseModel) -> Say:
+    """Return the final message that carries a typed result."""
     result = filled.model_dump(mode="json", by_alias=True)
     return Say(json.dumps(result, ensure_ascii=False), final=True, result=result)

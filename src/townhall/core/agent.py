@@ -1,4 +1,4 @@
-"""The contract between a world and whoever is in it."""
+"""The contract between a world and the agents in it."""
 
 from collections.abc import Iterable
 from typing import Any, Protocol, Self
@@ -9,11 +9,12 @@ from townhall.core.scope import Scope
 
 
 class Say(str):
-    """Words, with what else their speaker means by them. An empty one passes the turn.
+    """A message, together with what its speaker means to happen next. It is a string.
 
-    `to` names who should speak next, and `options` are what they may answer. A `figure` is shown
-    to people only. `final` ends a team's conversation. Assistants are told `findings` too, which
-    no condition reads and no proxy runs.
+    An empty message passes the turn. `to` names who should speak next, and `options` lists what
+    they may answer. `figure` is shown to humans only. `final` ends a team's conversation, with
+    `result` as its typed result. `findings` is extra text that assistants read, but that no stop
+    condition checks and no proxy runs.
     """
 
     to: str
@@ -48,28 +49,21 @@ class Say(str):
 
 
 class Agent(Protocol):
-    """Anything that can hear and speak: a model-played person, a human or a function.
+    """Anything that can listen and speak: a person played by a model, a human or a function.
 
-    It may also have any of these. A world looks for them by name, not with `isinstance`, which
-    from Python 3.12 misses those that a wrapper passes on through `__getattr__`.
-
-    - `takes_turns`: false if a chat is never to give it a turn.
-    - `is_person`: true if a human writes all its words. Where agents hand over, replies go to it.
-    - `async last_word(scope, ended)`: words that keep a chat going as it ends, or "". The
-      messages of an agent that has this are the chat's answer only for want of others.
-    - `async conclude(scope)`: a `Say` with the typed result that a chat ended without, or None.
-    - `async choose(scope, question, options)`: a `Choice`, which is its vote after a debate.
-    - `person`: the `Person` that it plays. It then hears `Intervened` events, not words for them.
+    These four members are all that an agent needs. `core/capabilities.py` names the optional ones,
+    such as voting.
     """
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The name under which its messages are recorded. It is unique within a world."""
 
     def listen(self, event: Event) -> None:
-        """Take in what happens: who `Joined`, what was `Said`. Ignore any other kind."""
+        """Take in an event, such as who `Joined` or what was `Said`. Ignore unknown kinds."""
 
     def adopt(self, goal: str) -> None:
-        """Take on a goal."""
+        """Take on a goal to pursue in later turns."""
 
     async def act(self, scope: Scope, cue: str = "") -> str:
-        """Say something. `cue` is a private direction for this turn."""
+        """Return the message for this turn. `cue` is a private direction for this turn only."""

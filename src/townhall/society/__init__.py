@@ -1,1 +1,1 @@
-"""What a town and a feed share: ties between people, and news that spreads."""
+"""What the town and the feed studies share: ties between people, and news that spreads."""

@@ -1,4 +1,4 @@
-"""Agents speak one at a time until something ends it."""
+"""The chat pattern: a team's agents speak one at a time until something ends the chat."""
 
 import itertools
 import re
@@ -9,6 +9,14 @@ from dataclasses import dataclass, replace
 from townhall.agents.conditions import Condition
 from townhall.analysis.variety import phrases_of, words_of
 from townhall.core.agent import Agent
+from townhall.core.capabilities import (
+    GivesResult,
+    HasLastWord,
+    MayBeHuman,
+    MaySitOut,
+    RelaysHuman,
+    supports,
+)
 from townhall.core.errors import Unanswered
 from townhall.core.events.common import Missed
 from townhall.core.events.talk import Said
@@ -18,39 +26,50 @@ from townhall.core.text import count
 from townhall.worlds.speakers import Selector
 from townhall.worlds.world import World
 
-_REMEMBERED, _MOST_REPEATED = 20, 0.9
+_RECENT_MESSAGES = 20
+"""How many earlier messages a new one is compared with, to notice a chat that goes in circles."""
+_REPEAT_OVERLAP = 0.9
+"""A message is a repeat if an earlier one has this share of its four-word phrases."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Chat:
+    """The rules of a chat. Calling it plays the chat in a world, and returns how it ended."""
+
     select: Selector | None
-    """None where agents hand over to each other."""
+    """Chooses the next speaker. It is None if the agents hand over to each other instead."""
     transitions: Mapping[str, Sequence[str]] | None = None
+    """For each speaker, who may speak next. None allows anyone."""
     until: Sequence[tuple[Reason, str, Condition]] = ()
+    """The stop conditions, each with the reason and the detail to report when it holds."""
     max_turns: int
     max_repeats: int = 0
+    """How many repeated messages in a row end the chat. 0 turns the check off."""
     once: bool = False
     """Whether each agent has one turn only."""
     answer_from: str = ""
+    """The agent whose last message is the chat's answer, if one is named."""
     signal: str = ""
     """A word like TERMINATE, which ends a message and is no part of its answer."""
 
-    async def __call__(self, scope: Scope, room: World, heard: Sequence[Said]) -> Ended:
-        play = _Play(self, scope, room, list(heard))
+    async def __call__(self, scope: Scope, world: World, heard: Sequence[Said]) -> Ended:
+        chat = _RunningChat(self, scope, world, list(heard))
         while True:
-            ended = await play.turns()
-            if not await play.revived(ended):
-                return await play.answered(ended)
+            ended = await chat.play_turns()
+            if not await chat.offer_last_word(ended):
+                return await chat.attach_answer(ended)
 
 
-class _Play:
-    def __init__(self, chat: Chat, scope: Scope, room: World, messages: list[Said]) -> None:
+class _RunningChat:
+    """The state of one chat while it is being played."""
+
+    def __init__(self, chat: Chat, scope: Scope, world: World, messages: list[Said]) -> None:
         self._chat = chat
         self._scope = scope
-        self._room = room
+        self._world = world
         self._messages = messages
-        self._agents = {agent.name: agent for agent in room.agents}
-        self._order = [it.name for it in room.agents if getattr(it, "takes_turns", True)]
+        self._agents = {agent.name: agent for agent in world.agents}
+        self._order = [agent.name for agent in world.agents if _takes_turns(agent)]
         self._last: Said | None = None
         """The latest message from someone who takes turns."""
         self._passed: set[str] = set()
@@ -59,147 +78,169 @@ class _Play:
         """In a chat of hand-offs, who has the conversation."""
 
     @property
-    def _at(self) -> Scope:
-        return self._scope / f"round {self._room.time}"
+    def _round_scope(self) -> Scope:
+        return self._scope / f"round {self._world.time}"
 
-    async def turns(self) -> Ended:
-        chat, circling, turns = self._chat, _Circling(), 0
+    async def play_turns(self) -> Ended:
+        """Give out turns until the chat ends, and return why it ended."""
+        chat, repeats, turns = self._chat, _RepeatCounter(), 0
         unanswered: set[str] = set()  # The people who have spoken since an agent last did.
-        while name := await self._next(turns):
-            said = await self._room.turn(self._agents[name], role="agent")
+        while name := await self._choose_speaker(turns):
+            said = await self._world.turn(self._agents[name], role="agent")
             self._spoken.add(name)
             self._passed.add(name)
             if said:
                 self._messages.append(said)
                 self._last, self._passed = said, set()
                 # A person's turn is free, so that it is answered, unless people only talk together.
-                in_person = getattr(self._agents[name], "spoke_in_person", False)
+                in_person = _spoke_in_person(self._agents[name])
                 is_free = in_person and name not in unanswered
                 unanswered = unanswered | {name} if in_person else set()
-                turns += not is_free
-                ended = await self._ending(said, circling)
+                if not is_free:
+                    turns += 1
+                ended = await self._check_ending(said, repeats)
                 if ended and not (is_free and ended.reason == "circles"):
                     return ended
-            self._room.time += 1
-        if turns == chat.max_turns and self._allowed():
+            self._world.time += 1
+        if turns == chat.max_turns and self._list_allowed():
             return Ended(reason="limit", detail=f"It reached its limit of {count(turns, 'turn')}.")
         return Ended(reason="done", detail="Nobody had more to say.")
 
-    async def _ending(self, said: Said, circling: "_Circling") -> Ended | None:
+    async def _check_ending(self, said: Said, repeats: "_RepeatCounter") -> Ended | None:
         if said.final and said.result is not None:
             return Ended(reason="result", detail=f"{said.speaker} gave the result.")
         if said.final:
             return Ended(reason="final", detail=f"{said.speaker} ended it.")
         for number, (reason, detail, holds) in enumerate(self._chat.until, 1):
-            if await holds(self._at / f"until {number}", self._messages):
+            if await holds(self._round_scope / f"until {number}", self._messages):
                 return Ended(reason=reason, detail=detail)
-        if circling.repeats(said) >= self._chat.max_repeats > 0:
+        if repeats.add(said) >= self._chat.max_repeats > 0:
             return Ended(reason="circles", detail="It was going in circles.")
         return None
 
-    async def _next(self, turns: int) -> str | None:
-        if turns >= self._chat.max_turns or not (names := self._allowed()):
+    async def _choose_speaker(self, turns: int) -> str | None:
+        if turns >= self._chat.max_turns or not (names := self._list_allowed()):
             return None
-        if (self._last and self._last.to in names) or not self._chat.select:
-            name: str | None = self._last.to if self._last and self._last.to in names else names[0]
+        name: str | None
+        if self._last and self._last.to in names:
+            name = self._last.to
+        elif not self._chat.select:
+            name = names[0]
         else:
-            name = await self._chat.select(self._at / "speaker", self._messages, names)
+            name = await self._chat.select(self._round_scope / "speaker", self._messages, names)
         if name and not _is_person(self._agents[name]):
             self._active = name
         return None if name in self._passed else name
 
-    def _allowed(self) -> list[str]:
-        """List who may speak, starting with whoever is due."""
+    def _list_allowed(self) -> list[str]:
+        """List the agents who may speak now, starting with the one whose turn it is."""
         chat, last = self._chat, self._last
-        at = self._order.index(last.speaker) + 1 if last and last.speaker in self._order else 0
-        names = [*self._order[at:], *self._order[:at]]
         if chat.once:
             return [name for name in self._order if name not in self._spoken][:1]
-        if last and chat.transitions is not None:
-            names = [it for it in names if it in chat.transitions.get(last.speaker, ())]
-        elif last and self._messages[-1] is last and last.to != last.speaker:
-            names = [it for it in names if it != last.speaker]
-        elif last:  # Someone stepped in, and it is for the last speaker to answer them first.
+        if not last:
+            return [name for name in self._order if name not in self._passed]
+        start = self._order.index(last.speaker) + 1 if last.speaker in self._order else 0
+        names = [*self._order[start:], *self._order[:start]]
+        was_interrupted = self._messages[-1] is not last
+        if chat.transitions is not None:
+            names = [name for name in names if name in chat.transitions.get(last.speaker, ())]
+        elif was_interrupted or last.to == last.speaker:  # The last speaker goes first.
             names = [*names[-1:], *names[:-1]]
-        if last and not chat.select and not (last.to and self._messages[-1] is last):
-            # A reply goes to the person, if there is one, and theirs to whoever is active.
-            answers = self._messages[-1] is last and not _is_person(self._agents[last.speaker])
-            names = [
-                it
-                for it in names
-                if (_is_person(self._agents[it]) if answers else it == self._active)
-            ]
+        else:
+            names = [name for name in names if name != last.speaker]
+        if not chat.select and (was_interrupted or not last.to):
+            # Without a hand-off, a human's message goes to the active agent, and its reply back.
+            if was_interrupted or _is_person(self._agents[last.speaker]):
+                names = [name for name in names if name == self._active]
+            else:
+                names = [name for name in names if _is_person(self._agents[name])]
         return [name for name in names if name not in self._passed]
 
-    async def revived(self, ended: Ended) -> bool:
-        """Give people their last word. If one takes it, the talk goes on with its limit renewed."""
-        self._room.time += 1
-        for agent in self._room.agents:
-            if hasattr(agent, "last_word") and (
-                text := await agent.last_word(self._at / agent.name, ended)
-            ):
-                self._messages.append(self._room.broadcast(text, speaker=agent.name, role="agent"))
-                self._room.time += 1
+    async def offer_last_word(self, ended: Ended) -> bool:
+        """Let a human continue the chat, with a fresh limit on turns. Return whether one did."""
+        self._world.time += 1
+        for name, agent in self._agents.items():
+            if not supports(agent, HasLastWord):
+                continue
+            if text := await agent.last_word(self._round_scope / name, ended):
+                self._messages.append(self._world.broadcast(text, speaker=name, role="agent"))
+                self._world.time += 1
                 self._passed, self._spoken = set(), set()
-                self._last = self._answer()
+                self._last = self._find_answer()
                 return True
         return False
 
-    def _answer(self, *, bare: bool = False) -> Said | None:
-        """Find the last message that is an answer, not a person's remark or a code's output."""
-        spoken = [it for it in reversed(self._room.transcript) if it.text]
-        named = (it for it in spoken if it.speaker == self._chat.answer_from)
-        own = [it for it in spoken if not hasattr(self._agents[it.speaker], "last_word")]
-        worded = filter(self._bare, own if bare else ())
-        return next(itertools.chain(named, worded, own, spoken), None)
+    def _find_answer(self, *, prefer_content: bool = False) -> Said | None:
+        """Find the last message that is an answer, and not a human's remark or a program's output.
 
-    def _bare(self, said: Said) -> str:
-        """Leave off the signal, where it stands apart from the sentence and from any code."""
+        With `prefer_content`, a message that holds only the signal is passed over if possible.
+        """
+        spoken = [said for said in reversed(self._world.transcript) if said.text]
+        by_named_agent = (said for said in spoken if said.speaker == self._chat.answer_from)
+        by_agents = [
+            said for said in spoken if not supports(self._agents[said.speaker], HasLastWord)
+        ]
+        with_content = filter(self._strip_signal, by_agents if prefer_content else ())
+        return next(itertools.chain(by_named_agent, with_content, by_agents, spoken), None)
+
+    def _strip_signal(self, said: Said) -> str:
+        """Return the text without a closing signal, unless that is part of a sentence or code."""
         signal, end = self._chat.signal, said.text.rstrip("*`.! \n")
         if not (signal and end.endswith(signal)) or end.count("```") % 2:
             return said.text
         rest = end.removesuffix(signal).rstrip("*`").rstrip(" ")
         return rest.rstrip() if rest.rstrip("*\"')")[-1:] in "\n.!?" else said.text
 
-    async def answered(self, ended: Ended) -> Ended:
-        said = self._last if ended.reason == "result" else self._answer(bare=True)
-        spoke = {name for it in self._room.transcript for name in (it.speaker, it.to)}
-        for agent in self._room.agents:
-            if (said and said.result is not None) or not hasattr(agent, "conclude"):
+    async def attach_answer(self, ended: Ended) -> Ended:
+        """Add the chat's answer to `ended`, first asking for a typed result if one is missing."""
+        said = self._last if ended.reason == "result" else self._find_answer(prefer_content=True)
+        involved = {name for line in self._world.transcript for name in (line.speaker, line.to)}
+        for name, agent in self._agents.items():
+            if (said and said.result is not None) or not supports(agent, GivesResult):
                 continue
-            if not (self._chat.select or agent.name in spoke):
+            if not (self._chat.select or name in involved):
                 continue  # It was never handed the work, so it could only invent a result.
             try:
-                if say := await agent.conclude(self._scope / "result" / agent.name):
-                    said = self._room.broadcast(say, speaker=agent.name, role="agent")
-                    asked = f"{agent.name} was then asked for the result."
-                    ended = replace(ended, detail=f"{ended.detail} {asked}")
-            except Unanswered as silence:
-                self._scope.emit(Missed(who=agent.name, what="result", reason=str(silence)))
+                if conclusion := await agent.conclude(self._scope / "result" / name):
+                    said = self._world.broadcast(conclusion, speaker=name, role="agent")
+                    detail = f"{ended.detail} {name} was then asked for the result."
+                    ended = replace(ended, detail=detail)
+            except Unanswered as error:
+                self._scope.emit(Missed(who=name, what="result", reason=str(error)))
         if not said:
             return ended
-        return replace(ended, answer=self._bare(said) or said.text, result=said.result)
+        return replace(ended, answer=self._strip_signal(said) or said.text, result=said.result)
+
+
+def _takes_turns(agent: Agent) -> bool:
+    return not supports(agent, MaySitOut) or bool(agent.takes_turns)
 
 
 def _is_person(agent: Agent) -> bool:
-    return bool(getattr(agent, "is_person", False))
+    return supports(agent, MayBeHuman) and bool(agent.is_person)
 
 
-class _Circling:
-    """Counts the messages in a row that say what their speaker has said lately."""
+def _spoke_in_person(agent: Agent) -> bool:
+    return supports(agent, RelaysHuman) and bool(agent.spoke_in_person)
+
+
+class _RepeatCounter:
+    """Counts the messages in a row that repeat what their speaker said recently."""
 
     def __init__(self) -> None:
-        self._lately: deque[tuple[object, set[tuple[str, ...]]]] = deque(maxlen=_REMEMBERED)
+        self._recent: deque[tuple[object, set[tuple[str, ...]]]] = deque(maxlen=_RECENT_MESSAGES)
         self._in_a_row = 0
 
-    def repeats(self, said: Said) -> int:
+    def add(self, said: Said) -> int:
+        """Take in a message, and return how many in a row have now been repeats."""
         # The same words with other numbers, or with other options, are progress.
-        frame = said.speaker, re.findall(r"\d+", said.text), said.options, said.figure
+        signature = said.speaker, re.findall(r"\d+", said.text), said.options, said.figure
         phrases = set(phrases_of(said.text, 4)) or {(*words_of(said.text), said.text[-1:])}
         is_repeat = any(
-            frame == earlier and len(phrases & theirs) >= _MOST_REPEATED * len(phrases)
-            for earlier, theirs in self._lately
+            signature == earlier
+            and len(phrases & earlier_phrases) >= _REPEAT_OVERLAP * len(phrases)
+            for earlier, earlier_phrases in self._recent
         )
-        self._lately.append((frame, phrases))
-        self._in_a_row = (self._in_a_row + 1) * is_repeat
+        self._recent.append((signature, phrases))
+        self._in_a_row = self._in_a_row + 1 if is_repeat else 0
         return self._in_a_row

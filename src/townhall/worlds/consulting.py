@@ -1,4 +1,4 @@
-"""One agent puts a question to another, as a tool, out of the others' hearing."""
+"""Let one agent ask another a question through a tool, without the rest of the team hearing."""
 
 from townhall.agents.assistant import PROMPTS
 from townhall.core.agent import Agent
@@ -12,6 +12,10 @@ _LONGEST_REPLY = 20_000
 
 
 async def put(scope: Scope, asker: str, agent: Agent, question: str, room: str) -> str:
+    """Put a question to an agent in a private conversation, and return its answer.
+
+    Raises `ToolError` if the agent gives none.
+    """
     aside = Conversation(scope, [agent], room=room)
     speaker = f"{asker} (asking)" if asker == agent.name else asker
     aside.broadcast(question, speaker=speaker, to=agent.name)
@@ -21,14 +25,14 @@ async def put(scope: Scope, asker: str, agent: Agent, question: str, room: str) 
 
 
 def consultation(asker: str, agent: Agent, prefix: str, about: str, room: str) -> Tool:
-    """The one who is consulted remembers the earlier questions."""
+    """Make the tool with which `asker` consults `agent`, who remembers the earlier questions."""
 
     async def run(arguments: Arguments, site: Site) -> str:
         return await put(site.scope, asker, agent, arguments["question"], room)
 
     schema, check = one_text("question")
-    told = PROMPTS["consult"].format(name=agent.name, about=about).strip()
-    offer = Offer(handle(f"{prefix}{agent.name}"), told, schema)
+    description = PROMPTS["consult"].format(name=agent.name, about=about).strip()
+    offer = Offer(handle(f"{prefix}{agent.name}"), description, schema)
     return Tool(
         offer=offer, run=run, check=check, kind="inline", timeout=None, max_output=_LONGEST_REPLY
     )

@@ -1,4 +1,4 @@
-"""A room where everyone hears everything but the asides."""
+"""A world in which every agent hears every message, apart from private asides."""
 
 import functools
 import itertools
@@ -8,24 +8,28 @@ from collections.abc import Callable, Sequence
 from townhall.agents.listener import Correction
 from townhall.core.agent import Agent, Say
 from townhall.core.arguments import check_list, check_text, name_of, wrong_type
+from townhall.core.capabilities import Speaker, supports
 from townhall.core.errors import InputError, Unanswered
 from townhall.core.events.common import Joined, Missed
 from townhall.core.events.talk import Role, Said
 from townhall.core.parallel import side_by_side
 from townhall.core.scope import Scope
 from townhall.core.text import nearest
-from townhall.worlds.directing import deliver, fired
+from townhall.worlds.directing import deliver, fire_interventions
 
 
 def _check_agent(agent: Agent, parameter: str) -> Agent:
-    if not (hasattr(agent, "name") and hasattr(agent, "act")):
+    if not supports(agent, Speaker):
         wanted = "an Actor, or anything with `name`, `listen`, `adopt` and `act`"
         raise wrong_type(parameter, wanted, agent)
     return agent
 
 
 class Conversation:
-    """Holds agents, the goal that they share and a clock that counts rounds."""
+    """A `World` in which agents take turns to speak, and time is counted in rounds.
+
+    Every agent adopts `goal`, if there is one. `room` names the conversation in the transcript.
+    """
 
     def __init__(
         self, scope: Scope, agents: Sequence[Agent], *, goal: str = "", room: str = ""
@@ -38,14 +42,17 @@ class Conversation:
         self._scope = scope
         self._room = check_text(room, "room")
         self.agents = tuple(agents)
+        """The agents who are present."""
         self.goal = check_text(goal or "", "goal")
+        """The goal that every agent adopted at the start, if any."""
         self.time = 1
         """The round that is being played."""
         self.transcript: list[Said] = []
+        """Everything that has been said so far, oldest first."""
         self._director = scope.play.director
         self._is_directed = self._director.take()
-        self._checked = 0
-        """How many lines the director has read."""
+        self._lines_checked = 0
+        """How many lines of the transcript have been checked for interventions' conditions."""
         for agent, other in itertools.permutations(agents, 2):
             agent.listen(Joined(person=other.name, name=other.name, told={}))
         for agent in agents if goal else ():
@@ -60,32 +67,33 @@ class Conversation:
         to: str | Agent = "",
         aside: bool = False,
     ) -> Said:
-        """Put words on the record, and let everyone but their speaker hear them.
+        """Record a message, and deliver it to everyone but its speaker.
 
-        `to` names whom they address. An `aside` is heard by that one alone.
+        `to` names the agent whom it addresses. With `aside`, only that agent hears it.
         """
         check_text(text, "text")
         speaker, to = name_of(speaker, "speaker"), name_of(to or "", "to")
         text = self._director.instead(speaker, self.time, self._room) or text
-        said = self._worded(text, speaker, role, to, aside)
+        said = self._make_message(text, speaker, role, to, aside)
         self.transcript.append(said)
         self._scope.emit(said)
         self._share([said])
         return said
 
     def _share(self, lines: Sequence[Said]) -> None:
-        """Let the agents hear what is on the record already."""
+        """Deliver messages to the agents without recording them again."""
         for said, agent in itertools.product(lines, self.agents):
             if agent.name != said.speaker and (agent.name == said.to or not said.aside):
                 agent.listen(said)
 
-    def _worded(
+    def _make_message(
         self, text: str, speaker: str, role: Role, to: str = "", aside: bool = False
     ) -> Said:
-        more = vars(text) if isinstance(text, Say) else {}
-        self._check(role, to := to or more.get("to", ""), aside)
-        more = more | {"to": to, "aside": bool(aside), "room": self._room}
-        return Said(speaker=speaker, text=str(text), role=role, time=self.time, **more)
+        details = vars(text) if isinstance(text, Say) else {}
+        to = to or details.get("to", "")
+        self._check_address(role, to, aside)
+        details = details | {"to": to, "aside": bool(aside), "room": self._room}
+        return Said(speaker=speaker, text=str(text), role=role, time=self.time, **details)
 
     async def turn(
         self,
@@ -96,62 +104,72 @@ class Conversation:
         to: str | Agent = "",
         aside: bool = False,
     ) -> Said | None:
-        """Let one agent speak. One that has nothing usable to say passes, and that is recorded."""
-        agent, cue = self._find(agent), check_text(cue or "", "cue")
-        self._check(role, to := name_of(to or "", "to"), aside)
-        what = f"round {self.time}{f', aside to {to}' * aside}"
-        await self._direct()
-        text = await self._words(agent, cue, what, self._scope / what / agent.name)
+        """Let one agent speak, and deliver its message. `cue` is a private direction to it.
+
+        Return None if the agent passes or gives nothing usable. The latter is recorded as `Missed`.
+        """
+        agent, cue = self._find_agent(agent), check_text(cue or "", "cue")
+        to = name_of(to or "", "to")
+        self._check_address(role, to, aside)
+        label = f"round {self.time}, aside to {to}" if aside else f"round {self.time}"
+        await self._apply_interventions()
+        text = await self._get_reply(agent, cue, label, self._scope / label / agent.name)
         if text is None:
             return None
         text = text if isinstance(text, str) else str(text)
         return self.broadcast(text, speaker=agent.name, role=role, to=to, aside=aside)
 
-    def _find(self, agent: Agent | str) -> Agent:
+    def _find_agent(self, agent: Agent | str) -> Agent:
         if not isinstance(agent, str):
             return _check_agent(agent, "agent")
         if agent not in (named := {member.name: member for member in self.agents}):
             raise InputError(f"Nobody here is called {agent!r}. {nearest(agent, named)}")
         return named[agent]
 
-    async def _at_once(
+    async def _speak_at_once(
         self, agents: Sequence[Agent], cue: str = "", *, in_turn: bool = False
     ) -> list[Said]:
-        """Let agents speak side by side. Nobody hears them until their words are shared."""
-        what = f"round {self.time}"
-        await self._direct()
+        """Let agents speak concurrently. Nobody hears them until `_share` delivers their words."""
+        label = f"round {self.time}"
+        await self._apply_interventions()
 
         async def speak(agent: Agent, scope: Scope) -> Said | None:
-            if (text := await self._words(agent, cue, what, scope)) is None:
+            if (text := await self._get_reply(agent, cue, label, scope)) is None:
                 return None
-            scope.emit(said := self._worded(text, agent.name, "agent"))
+            scope.emit(said := self._make_message(text, agent.name, "agent"))
             return said
 
         parts = {agent.name: functools.partial(speak, agent) for agent in agents}
-        lines = list(filter(None, await side_by_side(self._scope / what, parts, in_turn=in_turn)))
+        lines = list(filter(None, await side_by_side(self._scope / label, parts, in_turn=in_turn)))
         self.transcript += lines
         return lines
 
-    async def _direct(self) -> None:
-        if self._is_directed:
-            new, self._checked = len(self.transcript) - self._checked, len(self.transcript)
-            for event in await fired(self._scope, self.time, self.transcript, new):
-                if deliver(event, self.agents):
-                    self._scope.emit(event)
+    async def _apply_interventions(self) -> None:
+        if not self._is_directed:
+            return
+        new_lines = len(self.transcript) - self._lines_checked
+        self._lines_checked = len(self.transcript)
+        for event in await fire_interventions(self._scope, self.time, self.transcript, new_lines):
+            if deliver(event, self.agents):
+                self._scope.emit(event)
 
-    async def _words(self, agent: Agent, cue: str, what: str, scope: Scope) -> str | None:
+    async def _get_reply(self, agent: Agent, cue: str, label: str, scope: Scope) -> str | None:
+        """Return the agent's message, or the one that a fork puts in its place. None is a pass."""
         try:
             text = await agent.act(scope, cue)
-        except Unanswered as silence:
-            scope.emit(Missed(who=agent.name, what=what, reason=str(silence)))
+        except Unanswered as error:
+            scope.emit(Missed(who=agent.name, what=label, reason=str(error)))
             return None
-        # The turn was still played, from the journal, for its tools and inner talk are past.
-        if other := self._director.instead(agent.name, self.time, self._room):
-            agent.listen(Correction(speaker=agent.name, text=other, role="agent", was=str(text)))
-            return other
-        return None if isinstance(text, Say) and not (text or text.final) else text
+        # A replaced turn is still replayed above, because its tool calls belong to the past.
+        if replacement := self._director.instead(agent.name, self.time, self._room):
+            agent.listen(
+                Correction(speaker=agent.name, text=replacement, role="agent", was=str(text))
+            )
+            return replacement
+        is_pass = isinstance(text, Say) and not (text or text.final)
+        return None if is_pass else text
 
-    def _check(self, role: Role, to: str, aside: bool) -> None:
+    def _check_address(self, role: Role, to: str, aside: bool) -> None:
         if role not in (roles := typing.get_args(Role)):
             raise InputError(f"`role` cannot be {role!r}. Choose from: {', '.join(roles)}.")
         if aside and aside is not True:
@@ -165,13 +183,14 @@ class Conversation:
         order: Sequence[Agent | str] | None = None,
         cue: Callable[[Agent], str] | str | None = None,
     ) -> list[Said]:
-        """Let each agent speak once, in `order` if given, and move the clock on.
+        """Let each agent speak once, in `order` if it is given, and advance to the next round.
 
-        `cue` is a private direction for all, or a function that gives each theirs in turn.
+        `cue` is a private direction for everyone, or a function that returns one for each agent.
+        Return the messages of the round.
         """
         start = len(self.transcript)
         speakers = self.agents if order is None else check_list(order, "order", "agents")
-        for agent in [*map(self._find, speakers)]:
+        for agent in [*map(self._find_agent, speakers)]:
             await self.turn(agent, cue(agent) if callable(cue) else cue or "")
         self.time += 1
         return self.transcript[start:]

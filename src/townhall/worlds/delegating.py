@@ -1,4 +1,7 @@
-"""An agent starts helpers and sends them messages. Each works on a share of the run's limits."""
+"""Tools with which an agent starts helpers and sends them messages.
+
+Each helper may spend only a share of the run's limits on calls and money.
+"""
 
 import json
 import math
@@ -20,20 +23,29 @@ SAYS = load_prompts(__package__, "delegating")
 
 @dataclass
 class Crew:
+    """The helpers that one agent has started, and the two tools with which it manages them."""
+
     lead: str
+    """The name of the agent that starts the helpers."""
     room: str
     hire: Callable[[str], Agent]
-    """Makes a helper of that name."""
+    """Makes a helper with the given name."""
     most: int
+    """The most helpers that may be started."""
     share: float
+    """The fraction of the run's limits that each helper may spend."""
     max_calls: int
+    """The most model calls that each helper may make."""
     model: str | Model | None
-    """The lead's own, if it has one."""
+    """The lead's own model, if it has one."""
     _helpers: dict[str, tuple[Agent, Allowance]] = field(default_factory=dict)
 
     def tools(self) -> list[Tool]:
-        made = (from_function(it, "inline") for it in (self.start_helper, self.message_helper))
-        return [replace(it, timeout=None) for it in made]
+        """Return the `start_helper` and `message_helper` tools."""
+        tools = (
+            from_function(method, "inline") for method in (self.start_helper, self.message_helper)
+        )
+        return [replace(tool, timeout=None) for tool in tools]
 
     async def start_helper(self, site: Site, name: str, task: str) -> str:
         """Hand a task to a new helper, who has your tools and files, and get its report."""
@@ -56,11 +68,17 @@ class Crew:
             raise ToolError(SAYS["spent"].format(name=agent.name)) from None
 
     async def _allowance(self, scope: Scope) -> Allowance:
-        """The limits are journaled, so that a run continued under others takes the same course."""
-        venue, key = scope.context, scope.key("limits")
-        if (limits := venue.stored(key)) is None:
-            limits = json.dumps(venue.limits)
-            if venue.mode == "live":
-                await venue.store(key, scope.path, limits)
-        calls, dollars = (math.inf if it is None else self.share * it for it in json.loads(limits))
+        """Return what a new helper may spend.
+
+        The run's limits are stored in the journal, so that a run that is resumed with other limits
+        still replays the same way.
+        """
+        context, key = scope.context, scope.key("limits")
+        if (limits := context.stored(key)) is None:
+            limits = json.dumps(context.limits)
+            if context.mode == "live":
+                await context.store(key, scope.path, limits)
+        calls, dollars = (
+            math.inf if limit is None else self.share * limit for limit in json.loads(limits)
+        )
         return Allowance(max(1, min(self.max_calls, calls)), dollars)

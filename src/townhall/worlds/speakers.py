@@ -1,9 +1,9 @@
-"""Ways to choose who speaks next. Each is given those who may, starting with whoever is due."""
+"""Ways to choose the next speaker of a chat."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
-from townhall.agents.conditions import decide, recent
+from townhall.agents.conditions import decide, format_recent
 from townhall.core.errors import CallFailed, Unanswered
 from townhall.core.events.talk import Said
 from townhall.core.events.teams import Waiting
@@ -16,49 +16,59 @@ from townhall.tools.oversight import MOST_ASKINGS, OVERSEER, ask_person
 _PROMPTS = load_prompts(__package__, "speakers")
 
 Selector = Callable[[Scope, Sequence[Said], Sequence[str]], Awaitable[str | None]]
-"""Gives a name, or None to end the conversation."""
+"""Takes the messages so far and the agents who may speak, starting with the one whose turn it is.
+Returns a name, or None to end the chat.
+"""
 
 
 async def in_turn(scope: Scope, messages: Sequence[Said], names: Sequence[str]) -> str:
+    """Choose the agent whose turn it is."""
     return names[0]
 
 
 async def at_random(scope: Scope, messages: Sequence[Said], names: Sequence[str]) -> str:
+    """Choose an agent at random."""
     return scope.random().choice(names)
 
 
 def by_model(about: Mapping[str, str]) -> Selector:
+    """Make a selector that asks the model. `about` describes each agent, by name."""
     members = "\n".join(
-        _PROMPTS["member"].format(name=name, about=it).removesuffix(": ")
-        for name, it in about.items()
+        _PROMPTS["member"].format(name=name, about=description).removesuffix(": ")
+        for name, description in about.items()
     )
 
     async def select(scope: Scope, messages: Sequence[Said], names: Sequence[str]) -> str:
         if len(names) == 1:
             return names[0]
-        question = _PROMPTS["question"].format(members=members, lines=recent(scope, messages, 2))
+        question = _PROMPTS["question"].format(
+            members=members, lines=format_recent(scope, messages, 2)
+        )
         try:
-            odds = await decide(scope, question, names)
+            probabilities = await decide(scope, question, names)
         except Unanswered:
             return names[0]
-        return names[odds.index(max(odds))]
+        return names[probabilities.index(max(probabilities))]
 
     return select
 
 
 async def by_person(scope: Scope, messages: Sequence[Said], names: Sequence[str]) -> str | None:
-    text = asked = _PROMPTS["asked"].format(lines=recent(scope, messages, 1))
-    known = {name_key(name): name for name in names} | {"": names[0], "exit": None}
+    """Ask a human to choose. An empty answer keeps the usual order, and `exit` ends the chat."""
+    text = asked = _PROMPTS["asked"].format(lines=format_recent(scope, messages, 1))
+    choices = {name_key(name): name for name in names} | {"": names[0], "exit": None}
     for _ in range(MOST_ASKINGS if len(names) > 1 else 0):
         scope /= "speaker"
         question = Waiting(id="", who=OVERSEER, text=text, options=tuple(names))
-        if (answer := name_key(await ask_person(scope, question))) in known:
-            return known[answer]
+        if (answer := name_key(await ask_person(scope, question))) in choices:
+            return choices[answer]
         text = f"{nearest(answer, names)}\n{asked}"
     return names[0]
 
 
 def by_function(function: Callable[..., Any], everyone: Sequence[str]) -> Selector:
+    """Make a selector that calls the user's function, and checks that it names a team member."""
+
     async def select(scope: Scope, messages: Sequence[Said], names: Sequence[str]) -> str | None:
         if scope.context.mode == "rehearsal":
             return names[0]

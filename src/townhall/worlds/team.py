@@ -1,4 +1,4 @@
-"""A team as one agent: asked to act, its members confer, and their answer is what it says."""
+"""A team that acts as one agent."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
@@ -13,11 +13,16 @@ from townhall.core.scope import Scope
 from townhall.worlds.conversation import Conversation
 
 Pattern = Callable[[Scope, Conversation, Sequence[Said]], Awaitable[Ended]]
-"""Plays a room whose agents have heard these messages."""
+"""A way for a team to work, such as a chat or a vote. It takes the conversation and the messages
+that its agents have just heard, and returns how the work ended.
+"""
 
 
 class TeamAgent(Listener):
-    """Its members remember from one turn to the next. `role` is said to them at each."""
+    """An agent whose reply is the answer that its members reach together.
+
+    The members remember from one turn to the next, and are told `role` at the start of each.
+    """
 
     def __init__(
         self,
@@ -37,19 +42,25 @@ class TeamAgent(Listener):
         self._room = room
 
     async def act(self, scope: Scope, cue: str = "") -> str:
+        """Let the members confer, and return their answer."""
         ended = await self.confer(scope, cue)
         return Say(ended.answer, result=ended.result)
 
     async def confer(self, scope: Scope, cue: str = "") -> Ended:
-        inside = {agent.name for agent in self._agents}
+        """Pass on what was heard since the last turn, play the pattern and return how it ended."""
+        members = {agent.name for agent in self._agents}
         news = [
             replace(
-                it, speaker=f"{it.speaker} (outside)" if it.speaker in inside else it.speaker, to=""
+                said,
+                speaker=f"{said.speaker} (outside)" if said.speaker in members else said.speaker,
+                to="",
             )
-            for it in self.messages
+            for said in self.messages
         ]
         news += [
-            Direction(speaker=TASK, text=it, role="moderator") for it in (self._role, cue) if it
+            Direction(speaker=TASK, text=text, role="moderator")
+            for text in (self._role, cue)
+            if text
         ]
         self.messages = []
         events: list[Event] = []
@@ -57,11 +68,11 @@ class TeamAgent(Listener):
         room = Conversation(watched, self._agents, room=self._room)
         room._share(news)
         ended = replace(await self._pattern(watched, room, news), room=self._room)
-        scope.emit(ended := self._checked(ended, events))
+        scope.emit(ended := self._report_failure(ended, events))
         return ended
 
-    def _checked(self, ended: Ended, events: Sequence[Event]) -> Ended:
-        """Say so if the team gave no result that it owes, or ended on a reply that never came."""
+    def _report_failure(self, ended: Ended, events: Sequence[Event]) -> Ended:
+        """Mark the ending as failed if a required result is missing, or the last reply never came."""
         turns = [event for event in events if isinstance(event, Said | Missed)]
         results = (turn.result for turn in turns if isinstance(turn, Said))
         lacks_result = self._owes_result and all(result is None for result in results)
@@ -74,6 +85,8 @@ class TeamAgent(Listener):
         if missed:
             details.append(f"{missed.who} gave no usable reply. {missed.reason}")
         # A chat that was cut short, or ended on purpose, keeps that as its reason.
-        kept = ("limit", "circles") if missed else ("limit", "circles", "final", "condition")
-        reason = ended.reason if ended.reason in kept else "failed"
+        kept_reasons = (
+            ("limit", "circles") if missed else ("limit", "circles", "final", "condition")
+        )
+        reason = ended.reason if ended.reason in kept_reasons else "failed"
         return replace(ended, reason=reason, detail=" ".join(details))

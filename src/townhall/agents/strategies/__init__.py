@@ -1,4 +1,4 @@
-"""Ways to come to a reply. To add one, write its file and list it here."""
+"""The built-in reasoning strategies. To add one, write its file and list it here."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any
@@ -42,10 +42,10 @@ STRATEGIES: dict[str, type[Strategy]] = {
 }
 
 
-def _strategy(given: Any, info: ValidationInfo) -> Strategy:
-    if isinstance(given, Strategy):
-        return given
-    pairs = given.items() if isinstance(given, Mapping) else [("use", given)]
+def _parse_strategy(setting: Any, info: ValidationInfo) -> Strategy:
+    if isinstance(setting, Strategy):
+        return setting
+    pairs = setting.items() if isinstance(setting, Mapping) else [("use", setting)]
     settings = {name_key(str(key)): value for key, value in pairs}
     if "use" not in settings:
         raise mistake("name the strategy, like {use: reflexion, attempts: 3}.")
@@ -54,14 +54,16 @@ def _strategy(given: Any, info: ValidationInfo) -> Strategy:
     return STRATEGIES[name].model_validate(settings | {"use": name}, context=info.context)
 
 
-def _dumped(it: Strategy, info: SerializationInfo) -> dict[str, Any]:
-    own = it.model_dump(mode=info.mode, context=info.context, exclude_defaults=True)
-    return {"use": it.use, **own}
+def _dump_strategy(strategy: Strategy, info: SerializationInfo) -> dict[str, Any]:
+    settings = strategy.model_dump(mode=info.mode, context=info.context, exclude_defaults=True)
+    return {"use": strategy.use, **settings}
 
 
 Strategies = Annotated[
-    tuple[Annotated[Strategy, PlainValidator(_strategy), PlainSerializer(_dumped)], ...],
+    tuple[
+        Annotated[Strategy, PlainValidator(_parse_strategy), PlainSerializer(_dump_strategy)], ...
+    ],
     BeforeValidator(several),
     Field(max_length=4),
 ]
-"""Each works through those after it."""
+"""The type of a `strategy` setting. Each strategy gets its replies from those after it."""

@@ -36,11 +36,11 @@ _LANGUAGES = {
     ".txt": "text",
 }
 _PATH = re.compile(r"(?:\w[\w.-]*/){0,5}\w[\w.-]{0,80}", re.ASCII)
-_NAMED = re.compile(r"(?<![\w/.-])(?:\w[\w-]*/)*\w[\w-]*\.py\b", re.ASCII)
+_PYTHON_FILE = re.compile(r"(?<![\w/.-])(?:\w[\w-]*/)*\w[\w-]*\.py\b", re.ASCII)
 _DEFINED = re.compile(r"^(?:async def|def|class) (\w+)", re.MULTILINE)
 _ENCODING = re.compile(r"\A((?:#.*\n)?#.*?coding[:=] *)[-\w.]+")
-"""Where a Python file states its own. Whatever it was, the file is saved in UTF-8."""
-_SHOWN = 6000
+"""Matches a Python file's encoding declaration, which must say UTF-8 as the file is saved so."""
+_SHOWN_CHARACTERS = 6000
 """Characters of the other files that are shown while one is written."""
 
 
@@ -50,14 +50,22 @@ class _File(BaseModel):
 
 
 class Build(Strategy):
+    """Write a git repository from the task's specification, run its tests and repair it."""
+
     use: str = "build"
+    """The name of the strategy."""
     questions: Annotated[int, Field(ge=0, le=10)] = 2
+    """The most questions to ask a human about the specification. If nobody is there, the work goes
+    on and the answer lists them.
+    """
     max_files: Annotated[int, Field(ge=1, le=100)] = 4
+    """The most files to write or change."""
     repairs: Annotated[int, Field(ge=0, le=100)] = 4
+    """The most attempts to repair failing tests. The version that passed most tests is kept."""
     tests: Line = ""
-    """The command that runs them. Without it, pytest."""
+    """The command that runs the tests. Without it, pytest is used."""
     max_tokens: Annotated[int, Field(ge=100, le=100_000)] = 700
-    """Of each file."""
+    """The most tokens that each new file may take."""
     language: ClassVar[Language] = "shell"
 
     @property
@@ -65,11 +73,12 @@ class Build(Strategy):
         return True
 
     async def run(self, scope: Scope, turn: Turn) -> str:
-        job = _Job(self, scope, turn)
+        job = _BuildJob(self, scope, turn)
         await job.shell("start", repository.START)
         unanswered = await job.clarify() if self.questions else []
-        for it in (files := await job.lay_out())[: self.max_files]:
-            await job.write(it.path, it.purpose)
+        files = await job.lay_out()
+        for file in files[: self.max_files]:
+            await job.write(file.path, file.purpose)
         if not job.written:
             job.trace.then("Answer", _PROMPTS["nothing"], "failed")
             job.trace.record(scope, turn, self, "wrote nothing")
@@ -79,15 +88,16 @@ class Build(Strategy):
         if _README not in job.workspace.names():
             await job.write(_README, _PROMPTS["readme"], tokens=300)
         title = shlex.quote(shortened(turn.question.strip().partition("\n")[0], 60))
-        changes = await job.shell("finish", repository.finish(title, diff=bool(job.found)))
+        changes = await job.shell("finish", repository.finish(title, diff=bool(job.existing)))
         parts = [_PROMPTS["passed" if passed else "failing"].format(verdict=verdict)]
-        left = ", ".join(it.path for it in files if it.path not in job.written)
-        parts += [_PROMPTS["unwritten"].format(paths=left)] * bool(left)
-        lost = ", ".join(job.lost())
-        parts += [_PROMPTS["lost"].format(names=lost)] * bool(lost)
-        parts += [_PROMPTS["open"].format(questions=" ".join(unanswered))] * bool(unanswered)
-        form = "committed" if changes.outcome == "ok" else "uncommitted"
-        answer = "\n".join([*parts, _PROMPTS[form].format(changes=changes.result)])
+        if unwritten := [file.path for file in files if file.path not in job.written]:
+            parts.append(_PROMPTS["unwritten"].format(paths=", ".join(unwritten)))
+        if lost := job.list_lost_definitions():
+            parts.append(_PROMPTS["lost"].format(names=", ".join(lost)))
+        if unanswered:
+            parts.append(_PROMPTS["open"].format(questions=" ".join(unanswered)))
+        prompt = "committed" if changes.outcome == "ok" else "uncommitted"
+        answer = "\n".join([*parts, _PROMPTS[prompt].format(changes=changes.result)])
         job.trace.then("Answer", answer, "chosen" if passed else "failed")
         summary = (
             f"wrote {count(len(job.written), 'file')}, and the tests {'pass' if passed else 'fail'}"
@@ -96,43 +106,50 @@ class Build(Strategy):
         return answer
 
 
-class _Job:
+class _BuildJob:
+    """The state of one build, with a method for each of its stages."""
+
     def __init__(self, settings: Build, scope: Scope, turn: Turn) -> None:
         self._settings = settings
         self._scope = scope
         self._turn = turn
         self.trace = Trace()
         self.workspace = desk_of(scope).workspace
-        self.found = self._names()
+        self.existing = self._list_files()
         """The files that were there before."""
         self.written: list[str] = []
-        self._examples = self._new_name(_EXAMPLES)
+        self._examples = self._unused_name(_EXAMPLES)
         self._defined: dict[str, list[str]] = {}
 
-    def lost(self) -> list[str]:
-        """Give the user's functions and classes that a rewriting has dropped."""
+    def list_lost_definitions(self) -> list[str]:
+        """Return the names of the user's functions and classes that rewriting has dropped."""
         now = {path: _DEFINED.findall(self.workspace.text(path)) for path in self._defined}
-        return [it for path, own in self._defined.items() for it in own if it not in now[path]]
+        return [
+            name
+            for path, before in self._defined.items()
+            for name in before
+            if name not in now[path]
+        ]
 
-    def _new_name(self, path: str) -> str:
-        """The user's own tests are never written over."""
-        return self._new_name(path.replace(".py", "_more.py")) if path in self.found else path
+    def _unused_name(self, path: str) -> str:
+        """Return a name for a test file that does not overwrite one of the user's."""
+        return self._unused_name(path.replace(".py", "_more.py")) if path in self.existing else path
 
-    def _meant(self, path: str) -> str:
-        """A bare name means the one file that has it, in whatever folder."""
+    def _resolve_path(self, path: str) -> str:
+        """Return the full path of a bare file name, if exactly one existing file has that name."""
         path = path.removeprefix("./")
-        alike = [it for it in self.found if it.endswith(f"/{path}")]
-        return alike[0] if len(alike) == 1 and path not in self.found else path
+        matches = [name for name in self.existing if name.endswith(f"/{path}")]
+        return matches[0] if len(matches) == 1 and path not in self.existing else path
 
-    def _names(self) -> list[str]:
-        return [it for it in self.workspace.names() if not it.startswith(".")]
+    def _list_files(self) -> list[str]:
+        return [name for name in self.workspace.names() if not name.startswith(".")]
 
     async def shell(self, step: str, command: str) -> Used:
         tool = self._turn.sandbox.tool("shell")
         return await self._turn.use(self._scope / step, tool, command=command)
 
     async def clarify(self) -> list[str]:
-        """Ask a person what is unclear, and give the questions that nobody answered."""
+        """Ask a human about what is unclear, and return the questions that nobody answered."""
         most, unanswered = self._settings.questions, []
         form = create_model("Unclear", questions=(list[str], Field(max_length=most)))
         try:
@@ -152,24 +169,37 @@ class _Job:
         return unanswered
 
     async def lay_out(self) -> Sequence[_File]:
-        """Files that the specification names are taken as they are, if they are new."""
-        most, named = self._settings.max_files, dict.fromkeys(_NAMED.findall(self._turn.question))
-        files = [_File(path=self._meant(it), purpose="") for it in named if not _is_test(it)]
-        if not files or (self.found and len(files) > 1):
+        """Return the files to write: those that the specification names, or the model's choice."""
+        most, named = (
+            self._settings.max_files,
+            dict.fromkeys(_PYTHON_FILE.findall(self._turn.question)),
+        )
+        files = [
+            _File(path=self._resolve_path(path), purpose="") for path in named if not _is_test(path)
+        ]
+        if not files or (self.existing and len(files) > 1):
             form = create_model("Layout", files=(list[_File], Field(min_length=1, max_length=most)))
-            cue = self._others("") + _PROMPTS["change" if self.found else "layout"].format(
-                most=most
-            )
+            cue = self._describe_other_files("") + _PROMPTS[
+                "change" if self.existing else "layout"
+            ].format(most=most)
             layout: Any = await self._turn.fill(self._scope / "layout", cue, form, 80 * most)
-            files = [_File(path=self._meant(it.path), purpose=it.purpose) for it in layout.files]
-            files = [it for it in files if _PATH.fullmatch(it.path) and not _is_test(it.path)]
-        files = [*{it.path: it for it in files if it.path != _README}.values()]
-        self.trace.then("Layout", "\n".join(f"{it.path} {it.purpose}".strip() for it in files))
+            files = [
+                _File(path=self._resolve_path(file.path), purpose=file.purpose)
+                for file in layout.files
+            ]
+            files = [
+                file for file in files if _PATH.fullmatch(file.path) and not _is_test(file.path)
+            ]
+        files = [*{file.path: file for file in files if file.path != _README}.values()]
+        self.trace.then(
+            "Layout", "\n".join(f"{file.path} {file.purpose}".strip() for file in files)
+        )
         return files
 
     async def write(
         self, path: str, purpose: str, *, step: str = "", tokens: int = 0, afresh: bool = False
     ) -> None:
+        """Have the model write or rewrite one file. With `afresh`, it is not shown the old text."""
         old = "" if afresh else self.workspace.text(path)
         if old == NOT_TEXT:
             self.trace.then(
@@ -178,23 +208,28 @@ class _Job:
             return
         self._defined.setdefault(path, _DEFINED.findall(old))
         scope = self._scope / (step or f"write {path}")
-        cue = self._others(path) + _PROMPTS["file"].format(path=path, text=old) * bool(old)
+        cue = self._describe_other_files(path)
+        if old:
+            cue += _PROMPTS["file"].format(path=path, text=old)
         cue += _PROMPTS["rewrite" if old else "write"].format(
             path=path, purpose=one_line(purpose) if not step else purpose
         )
         suffix = PurePosixPath(path).suffix
-        tokens = (tokens or self._settings.max_tokens) + len(old) // 3 * (path in self.found)
+        tokens = tokens or self._settings.max_tokens
+        if path in self.existing:
+            tokens += len(old) // 3
+        turn = self._turn.varied(step.startswith("repair") and step != "repair 1")
         try:
-            text = await self._turn.varied(step.startswith("repair") and step != "repair 1").write(
-                scope, cue, _LANGUAGES.get(suffix, suffix[1:]), tokens
-            )
-        except Unanswered as silence:
-            self.trace.then(f"Could not write {path}", str(silence), "failed")
+            text = await turn.write(scope, cue, _LANGUAGES.get(suffix, suffix[1:]), tokens)
+        except Unanswered as error:
+            self.trace.then(f"Could not write {path}", str(error), "failed")
             return
         if suffix == ".py" and not _is_test(path):
             # Copied into the module, one example that fails would hide how the others went.
             copied = re.findall(r"^\s*(assert .+)", self._turn.question, re.MULTILINE)
-            text = "\n".join(it for it in text.splitlines() if it not in copied).rstrip() + "\n"
+            text = (
+                "\n".join(line for line in text.splitlines() if line not in copied).rstrip() + "\n"
+            )
         if suffix == ".py":
             text = _ENCODING.sub(r"\1utf-8", text)
         ending = "\r\n" if re.search(rb"\r\0?\n", self.workspace.content(path)) else "\n"
@@ -202,83 +237,93 @@ class _Job:
 
     async def _save(self, scope: Scope, path: str, text: str) -> None:
         await self._turn.use(scope, from_function(write_file, "workspace"), path=path, text=text)
-        self.written += [path] * (path not in self.written)
+        if path not in self.written:
+            self.written.append(path)
         self.trace.then("Wrote", path)
 
-    def _others(self, path: str) -> str:
-        """Show the files that bear most on the work, as far as there is room, and name the rest."""
-        names = [it for it in self._names() if it not in (path, self._examples)]
+    def _describe_other_files(self, path: str) -> str:
+        """Show the most relevant of the other files while there is room, and name the rest."""
+        names = [name for name in self._list_files() if name not in (path, self._examples)]
         names.sort(
-            key=lambda it: (it not in self.written, it not in self._turn.question, _is_test(it))
+            key=lambda name: (
+                name not in self.written,
+                name not in self._turn.question,
+                _is_test(name),
+            )
         )
-        shown, rest, room = [], [], _SHOWN
+        shown, rest, room = [], [], _SHOWN_CHARACTERS
         for name in names:
-            if (
-                room > 0
-                and 0 < len(text := self.workspace.text(name)) <= room
-                and NOT_TEXT not in text
-            ):
+            text = self.workspace.text(name) if room > 0 else ""
+            if 0 < len(text) <= room and NOT_TEXT not in text:
                 shown.append(_PROMPTS["file"].format(path=name, text=text))
                 room -= len(text) + 100
             else:
                 rest.append(name)
-        return "".join(shown) + _PROMPTS["rest"].format(
-            names=shortened(", ".join(rest), 2000)
-        ) * bool(rest)
+        if rest:
+            shown.append(_PROMPTS["rest"].format(names=shortened(", ".join(rest), 2000)))
+        return "".join(shown)
 
     async def add_tests(self) -> None:
-        """The specification's examples are the tests, for a model's own may be wrong."""
-        modules = [it for it in self.written if it.endswith(".py")]
+        """Write tests from the specification's examples. Only if it has none does the model."""
+        modules = [name for name in self.written if name.endswith(".py")]
         if not modules or self._settings.tests:
             return
         if not (examples := dict(examples_in(self._turn.question))):
-            path = self._new_name(f"test_{PurePosixPath(modules[0]).stem}.py")
+            path = self._unused_name(f"test_{PurePosixPath(modules[0]).stem}.py")
             await self.write(path, _PROMPTS["tests"])
             return
-        imports = map(_imported, modules)
+        imports = map(_format_import, modules)
         cases = (
-            f"\n\ndef test_example_{number}():\n    assert {_compared(call, wanted)}\n"
+            f"\n\ndef test_example_{number}():\n    assert {_format_comparison(call, wanted)}\n"
             for number, (call, wanted) in enumerate(examples.items(), 1)
         )
         await self._save(self._scope / "examples", self._examples, "".join([*imports, *cases]))
 
     async def repair(self) -> tuple[bool, str]:
-        """Tell whether the tests pass in the end, and their last line. The best version stays."""
+        """Run the tests and repair failures. Return whether they pass, and their summary line.
+
+        If they never pass, the version that passed most tests is restored.
+        """
         best: tuple[float, str, str] = -1, "", ""
         for number in range(self._settings.repairs + 1):
             ran = await self.shell(f"test {number + 1}", self._settings.tests or PYTEST)
-            printed = _faults(ran.result)
+            printed = _strip_pytest_noise(ran.result)
             tallies = re.findall(r"^\d+ (?:passed|failed|error).*", printed, re.MULTILINE)
             verdict = (tallies or printed.splitlines() or [""])[-1].rstrip(".")
             self.trace.then("Tests", verdict, "plain" if ran.outcome == "ok" else "failed")
             if ran.outcome == "ok":
                 return True, verdict
-            passing = int(found[1]) if (found := re.search(r"(\d+) passed", verdict)) else 0
-            best = max(best, (passing, self.workspace.snapshot, verdict), key=lambda it: it[0])
-            if number == self._settings.repairs or not (path := self._suspect(printed, number)):
+            passed = re.search(r"(\d+) passed", verdict)
+            passing = int(passed[1]) if passed else 0
+            best = max(
+                best, (passing, self.workspace.snapshot, verdict), key=lambda version: version[0]
+            )
+            if number == self._settings.repairs or not (
+                path := self._choose_file_to_repair(printed, number)
+            ):
                 break
             # A small model keeps to the design that it is shown, so every other try starts anew.
-            afresh = number % 2 == 1 and path not in self.found and len(self.written) <= 2
+            afresh = number % 2 == 1 and path not in self.existing and len(self.written) <= 2
             fault = "" if afresh else _PROMPTS["repair"].format(printed=clipped(printed, 900))
             await self.write(path, fault, step=f"repair {number + 1}", afresh=afresh)
         self.workspace.snapshot = best[1]
         return False, best[2]
 
-    def _suspect(self, printed: str, number: int) -> str:
-        """Take each of its own files in turn, starting with the last that the failure names."""
-        own = [it for it in self.written if it != self._examples]
-        own.sort(key=lambda it: (_is_test(it), -printed.rfind(f"{it}:")))
-        return own[number % len(own)] if own else ""
+    def _choose_file_to_repair(self, printed: str, number: int) -> str:
+        """Take the written files in turn, starting with the last that the failure names."""
+        candidates = [path for path in self.written if path != self._examples]
+        candidates.sort(key=lambda path: (_is_test(path), -printed.rfind(f"{path}:")))
+        return candidates[number % len(candidates)] if candidates else ""
 
 
-def _imported(path: str) -> str:
+def _format_import(path: str) -> str:
     if all(map(str.isidentifier, parts := path.removesuffix(".py").split("/"))):
         return f"from {'.'.join(parts)} import *\n"
     names = f"__import__('runpy').run_path({path!r}).items()"
     return f"globals().update(it for it in {names} if it[0][0] != '_')\n"
 
 
-def _compared(call: str, wanted: str) -> str:
+def _format_comparison(call: str, wanted: str) -> str:
     return ast.unparse(ast.parse(f"({call}) == {wanted}"))
 
 
@@ -286,7 +331,7 @@ def _is_test(path: str) -> bool:
     return PurePosixPath(path).name.startswith("test_") or path.endswith("_test.py")
 
 
-def _faults(printed: str) -> str:
-    """Drop pytest's rules and progress, which cost tokens, and its timing, which varies."""
-    lines = (it for it in printed.splitlines() if not re.match(r"[=_!]{3}|[.FEs]+ +\[", it))
+def _strip_pytest_noise(printed: str) -> str:
+    """Drop pytest's separators and progress, which cost tokens, and its timing, which varies."""
+    lines = (line for line in printed.splitlines() if not re.match(r"[=_!]{3}|[.FEs]+ +\[", line))
     return re.sub(r" in [\d.]+s$", "", "\n".join(lines).strip(), flags=re.MULTILINE)

@@ -12,17 +12,25 @@ _PROMPTS = load_prompts(__package__, "chain")
 
 
 class Direct(Strategy):
+    """Answer at once, with no reasoning first."""
+
     use: str = "direct"
+    """The name of the strategy."""
 
     async def run(self, scope: Scope, turn: Turn) -> str:
         return await turn.answer(scope)
 
 
 class ChainOfThought(Strategy):
-    """The reply is a call of its own, so it keeps its form: code, an option or a line of speech."""
+    """Think step by step, and then answer.
+
+    The answer is a second call, so it keeps its form: code, an option or a line of speech.
+    """
 
     use: str = "chain_of_thought"
+    """The name of the strategy."""
     max_tokens: Annotated[int, Field(ge=16, le=100_000)] = 600
+    """The most tokens that the thought may take."""
 
     async def run(self, scope: Scope, turn: Turn) -> str:
         trace = Trace()

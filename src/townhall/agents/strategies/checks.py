@@ -1,4 +1,4 @@
-"""The evaluators that tell an agent how an attempt went. None sees how a task is scored."""
+"""The checks that tell an agent how an attempt went. None of them sees how a task is scored."""
 
 import ast
 import contextlib
@@ -18,48 +18,55 @@ from townhall.tools.testing import run_after
 _PROMPTS = load_prompts(__package__, "checks")
 _MOST_TESTS = 8
 _TALLY = "\nTests that fail: "
-_TRIAL = """try:
+_TEST_CODE = """try:
     _got = {call}
     if not (_got == {wanted}):
         _got = repr(_got)[:100] + " but should give " + repr({wanted})[:100]
         _faults.append({said!r} + " gives " + _got)
 except Exception as _error:
     _faults.append({said!r} + " raises " + repr(_error)[:200])"""
-_REPORT = f"print({_TALLY!r} + str(len(_faults)))\nfor _it in _faults[:3]: print(_it)"
-"""It comes last and is short, so nothing that the answer prints can hide it."""
+_REPORT_CODE = f"print({_TALLY!r} + str(len(_faults)))\nfor _it in _faults[:3]: print(_it)"
+"""Prints the failures. It comes last and is short, so the answer's own output cannot hide it."""
 
 Verdict = tuple[float, str]
 """A score from 0 to 1, and what was wrong."""
 Check = Callable[[Scope, str], Awaitable[Verdict]]
+"""Takes an answer, and returns the verdict on it."""
 
 
-async def checker(scope: Scope, turn: Turn, check: str | Reference) -> Check:
+async def make_check(scope: Scope, turn: Turn, check: str | Reference) -> Check:
+    """Make the check that a `check` setting names: a function, `tests` or a claim to judge."""
     if isinstance(check, Reference):
-        return lambda scope, answer: _by_function(scope, check, turn.question, answer)
-    if check == "tests" and (tests := await _tests(scope, turn)):
-        return lambda scope, answer: _by_tests(scope, turn, tests, answer)
+        return lambda scope, answer: _check_by_function(scope, check, turn.question, answer)
+    if check == "tests" and (tests := await _find_tests(scope, turn)):
+        return lambda scope, answer: _check_by_tests(scope, turn, tests, answer)
     claim = _PROMPTS["right"] if check in ("", "tests") else check
-    return lambda scope, answer: _by_model(scope, turn, claim, answer)
+    return lambda scope, answer: _check_by_model(scope, turn, claim, answer)
 
 
-async def _by_function(scope: Scope, function: Reference, task: str, answer: str) -> Verdict:
-    given = await consult(scope, function.target, task, answer)
-    if isinstance(given, str) or given is None:
-        return float(not given), given or ""
-    if not 0 <= number_of(given) <= 1:
-        raise CallFailed(f"{function.name} gave {given!r}. Give True, from 0 to 1, or the fault.")
-    return float(given), _PROMPTS["scored"].format(score=float(given))
+async def _check_by_function(scope: Scope, function: Reference, task: str, answer: str) -> Verdict:
+    returned = await consult(scope, function.target, task, answer)
+    if isinstance(returned, str) or returned is None:
+        return float(not returned), returned or ""
+    if not 0 <= number_of(returned) <= 1:
+        raise CallFailed(
+            f"{function.name} gave {returned!r}. Give True, from 0 to 1, or the fault."
+        )
+    return float(returned), _PROMPTS["scored"].format(score=float(returned))
 
 
-async def _by_model(scope: Scope, turn: Turn, claim: str, answer: str) -> Verdict:
+async def _check_by_model(scope: Scope, turn: Turn, claim: str, answer: str) -> Verdict:
     task, answer = clipped(turn.question, 2000), clipped(answer, 2000)
     question = _PROMPTS["judge"].format(task=task, answer=answer, claim=claim)
     return await turn.judge(scope, question), _PROMPTS["unmet"].format(claim=claim)
 
 
-async def _by_tests(scope: Scope, turn: Turn, tests: dict[str, str], answer: str) -> Verdict:
-    trials = [_TRIAL.format(call=k, wanted=it, said=f"Fails: {k[:200]}") for k, it in tests.items()]
-    program = "\n".join(["_faults = []", *trials, _REPORT])
+async def _check_by_tests(scope: Scope, turn: Turn, tests: dict[str, str], answer: str) -> Verdict:
+    cases = [
+        _TEST_CODE.format(call=call, wanted=expected, said=f"Fails: {call[:200]}")
+        for call, expected in tests.items()
+    ]
+    program = "\n".join(["_faults = []", *cases, _REPORT_CODE])
     ran, printed = await run_after(scope, turn.sandbox, answer, program)
     if not ran:
         return 0.0, clipped(printed, 500)
@@ -67,23 +74,25 @@ async def _by_tests(scope: Scope, turn: Turn, tests: dict[str, str], answer: str
     return 1 - int(failed) / len(tests), "\n".join(faults)
 
 
-async def _tests(scope: Scope, turn: Turn) -> dict[str, str]:
-    """Give calls and what they should give: the task's own examples, or else the model's."""
+async def _find_tests(scope: Scope, turn: Turn) -> dict[str, str]:
+    """Return calls with their expected values, from the task's examples or else from the model."""
     if not (tests := dict(examples_in(turn.question))):
         tests = dict(examples_in(await turn.muse(scope / "tests", _PROMPTS["write_tests"], 200)))
     return dict(list(tests.items())[:_MOST_TESTS])
 
 
 def examples_in(text: str) -> Iterator[tuple[str, str]]:
-    """Find `assert` lines, and doctests that are one expression each."""
+    """Yield the call and expected value of each `assert` line and one-expression doctest."""
     lines = re.findall(r"^[ \t]*assert\b(.+)", text, re.MULTILINE)
     with contextlib.suppress(ValueError, SyntaxError):
-        for it in doctest.DocTestParser().get_examples(re.sub(r"(\"\"\"|'''|```)", r"\n\1", text)):
-            source, wanted = it.source.strip(), it.want.strip()
+        for example in doctest.DocTestParser().get_examples(
+            re.sub(r"(\"\"\"|'''|```)", r"\n\1", text)
+        ):
+            source, expected = example.source.strip(), example.want.strip()
             ast.parse(source, mode="eval")  # Those after a statement may need it, so stop there.
             with contextlib.suppress(ValueError, SyntaxError, TypeError):  # It is printed text.
-                if wanted:
-                    lines.append(f"({source}) == {ast.literal_eval(wanted)!r}")
+                if expected:
+                    lines.append(f"({source}) == {ast.literal_eval(expected)!r}")
                 elif "==" in source:
                     lines.append(source)
     for line in lines:

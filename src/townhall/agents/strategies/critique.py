@@ -14,10 +14,14 @@ _PROMPTS = load_prompts(__package__, "critique")
 
 
 class Critique(Strategy):
+    """Write a draft, criticise it, and revise it if the criticism finds a fault."""
+
     use: str = "critique"
+    """The name of the strategy."""
     rounds: Annotated[int, Field(ge=1, le=20)] = 1
+    """The most times that the draft is criticised and revised."""
     against: Line = ""
-    """What to hold the draft to, besides what was asked."""
+    """A standard that the draft must meet besides the task itself, as a sentence."""
     repeats: ClassVar[bool] = True
 
     async def run(self, scope: Scope, turn: Turn) -> str:
@@ -26,14 +30,20 @@ class Critique(Strategy):
         draft = await turn.answer(scope / "draft")
         latest = trace.then("Draft", draft)
         for number in range(1, self.rounds + 1):
-            at, drafted = scope / f"round {number}", turn.after("", draft, is_thought=False)
-            review = await drafted.muse(at / "review", cue, 200)
+            round_scope, drafted = (
+                scope / f"round {number}",
+                turn.after("", draft, is_thought=False),
+            )
+            review = await drafted.muse(round_scope / "review", cue, 200)
             trace.then("Criticism", review)
             reviewed = drafted.after(cue, review)
             options = _PROMPTS["faulty"], _PROMPTS["sound"]
-            if await reviewed.chance(at / "verdict", _PROMPTS["verdict"], *options) < 0.5:
+            if await reviewed.chance(round_scope / "verdict", _PROMPTS["verdict"], *options) < 0.5:
                 break
-            draft, revisions = await reviewed.answer(at / "revise", _PROMPTS["revise"]), number
+            draft, revisions = (
+                await reviewed.answer(round_scope / "revise", _PROMPTS["revise"]),
+                number,
+            )
             latest = trace.then("Revision", draft)
         trace.mark(latest, "chosen")
         trace.record(scope, turn, self, f"made {count(revisions, 'revision')}")

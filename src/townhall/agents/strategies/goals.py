@@ -29,20 +29,22 @@ _FILE = re.compile(
     r"(?<![\w/.:-])\w[\w/-]*\."
     r"(?:txt|md|log|csv|tsv|json|xml|toml|ya?ml|py|js|sh|html|svg|png)\b"
 )
-_MOST_GOALS, _SHOWN = 50, 600
+_MOST_GOALS, _SHOWN_CHARACTERS = 50, 600
 
 
 @dataclass(frozen=True)
 class Goal:
+    """One item of a task's list, with the checks that show whether it is met."""
+
     text: str
     checks: tuple[str, ...]
     """Each is Python that asserts, or a shell command that must succeed."""
 
 
 def goals_in(task: str) -> tuple[str, list[Goal]]:
-    """Give the words before a list, and a goal for each of its outermost items.
+    """Split a task into the text before its list, and a goal for each outermost item.
 
-    The whole task is one goal if it has no list, or a check of its own before the list.
+    The whole task is one goal if it has no list, or if it has a check before the list.
     """
     flags = re.MULTILINE | re.IGNORECASE
     depth = min(map(len, re.findall(_ITEM.format(indent=r"[ \t]*"), task, flags)), default=0)
@@ -52,100 +54,128 @@ def goals_in(task: str) -> tuple[str, list[Goal]]:
         before, items = "", [task]
     return before.strip(), [
         Goal(
-            one_line(_CHECK.sub("", it)),
-            tuple(textwrap.dedent("".join(check)).strip() for check in _CHECK.findall(it)),
+            one_line(_CHECK.sub("", item_text)),
+            tuple(textwrap.dedent("".join(check)).strip() for check in _CHECK.findall(item_text)),
         )
-        for it in items
+        for item_text in items
     ]
 
 
 class Goals(Strategy):
+    """Work on each item of the task's list until its check passes, or the agent is stuck."""
+
     use: str = "goals"
+    """The name of the strategy."""
     attempts: Annotated[int, Field(ge=1, le=100)] = 4
-    """For each goal."""
+    """The most attempts at each goal."""
 
     @property
     def runs_code(self) -> bool:
         return True
 
     async def run(self, scope: Scope, turn: Turn) -> str:
-        trace, (before, goals), lines = Trace(), goals_in(turn.question), list[str]()
+        trace = Trace()
+        before, goals = goals_in(turn.question)
+        lines: list[str] = []
+        verdicts: list[tuple[str, str]] = []
         # Shown the other goals and the checks, a small model works on those.
-        turn, verdicts = turn.restated(before or _PROMPTS["ready"]), []
+        turn = turn.restated(before or _PROMPTS["ready"])
         for number, goal in enumerate(goals, 1):
             trace.then(f"Goal {number}", goal.text)
-            verdicts.append(await self._pursue(scope / f"goal {number}", turn, goal, lines, trace))
+            verdicts.append(
+                await self._pursue_goal(scope / f"goal {number}", turn, goal, lines, trace)
+            )
             lines.append(_PROMPTS["so_far"].format(goal=goal.text, said=verdicts[-1][1]))
         report, met = [], 0
         for number, (goal, (fault, said)) in enumerate(zip(goals, verdicts, strict=True), 1):
             # A later goal may have undone it.
             if goal.checks and not fault and number < len(goals):
-                fault = await _checked(scope / f"goal {number}" / "at the end", turn, goal)
-            met += not fault
+                fault = await _run_checks(scope / f"goal {number}" / "at the end", turn, goal)
+            if not fault:
+                met += 1
             state = "unmet" if fault else "verified" if goal.checks else "judged"
             report.append(_PROMPTS[state].format(number=number, said=said, fault=one_line(fault)))
-        trace.then(
-            "Answer", answer := "\n".join(report), "chosen" if met == len(goals) else "failed"
-        )
+        answer = "\n".join(report)
+        trace.then("Answer", answer, "chosen" if met == len(goals) else "failed")
         trace.record(scope, turn, self, f"met {met} of {count(len(goals), 'goal')}")
         return answer
 
-    async def _pursue(
+    async def _pursue_goal(
         self, scope: Scope, turn: Turn, goal: Goal, so_far: list[str], trace: Trace
     ) -> tuple[str, str]:
-        """Give what is still wrong, if anything is, and the agent's last word."""
+        """Try to meet one goal. Return what is still wrong, if anything, and the last reply."""
         seen, advice, lesson = set[tuple[str, str]](), "", ""
-        fired = len(turn.manner.fired)
+        calls_before = len(turn.style.external_calls)
         for number in range(1, self.attempts + 1):
-            at, events = scope / f"try {number}", list[Event]()
-            cue = "".join(so_far) + _files(scope, goal) + _PROMPTS["do"].format(goal=goal.text)
+            try_scope, events = scope / f"try {number}", list[Event]()
+            cue = (
+                "".join(so_far)
+                + _describe_files(scope, goal)
+                + _PROMPTS["do"].format(goal=goal.text)
+            )
             working = turn.for_step(_PROMPTS["only"].format(goal=goal.text))
             # A small model that began by reading files goes on doing so, whatever it is told.
             is_stuck = number % 2 == 0 and bool(goal.checks or _FILE.search(goal.text))
-            working = (working.by_program() if is_stuck else working).varied(number > 1 + is_stuck)
+            if is_stuck:
+                working = working.by_program()
+            working = working.varied(number > (2 if is_stuck else 1))
             try:
-                said = await working.answer(at.watched(events.append), cue + advice)
-            except Unanswered as silence:
-                said = str(silence)
-            said = shortened(said, _SHOWN)
-            calls = [it for it in events if isinstance(it, Used) and it.agent == turn.agent.name]
-            did = "\n".join(
-                f"{clipped(spell(it.tool, it.arguments), _SHOWN)} → {clipped(it.result, 300)}"
-                for it in calls[-3:]
-            )
-            fault = await _fault(at / "check", turn, goal, calls, f"{did}\n{said}")
+                said = await working.answer(try_scope.watched(events.append), cue + advice)
+            except Unanswered as error:
+                said = str(error)
+            said = shortened(said, _SHOWN_CHARACTERS)
+            calls = [
+                event
+                for event in events
+                if isinstance(event, Used) and event.agent == turn.agent.name
+            ]
+            actions = "\n".join(map(_format_call, calls[-3:]))
+            fault = await _find_fault(try_scope / "check", turn, goal, calls, f"{actions}\n{said}")
             trace.then(f"Attempt {number}", said, "failed" if fault else "plain")
             if not fault:
                 if advice:
-                    await turn.agent._context.learn(at / "lesson", lesson, goal.text)
+                    await turn.learn(try_scope / "lesson", lesson, goal.text)
                 break
             trace.then("Check", fault)
             # A doubt is no reason to act on the outside world again.
-            has_acted = len(turn.manner.fired) > fired and not goal.checks
-            if number == self.attempts or (fault, did) in seen or has_acted:
+            has_acted = len(turn.style.external_calls) > calls_before and not goal.checks
+            if number == self.attempts or (fault, actions) in seen or has_acted:
                 break
-            seen.add((fault, did))
-            asked = _PROMPTS["criticise"].format(did=did or _PROMPTS["idle"], fault=fault)
-            lesson = one_line(await turn.muse(at / "criticism", cue + asked, 80))
+            seen.add((fault, actions))
+            asked = _PROMPTS["criticise"].format(did=actions or _PROMPTS["idle"], fault=fault)
+            lesson = one_line(await turn.muse(try_scope / "criticism", cue + asked, 80))
             trace.then("Criticism", lesson)
             advice = _PROMPTS["again"].format(fault=fault, lesson=lesson)
         return fault, said
 
 
-def _files(scope: Scope, goal: Goal) -> str:
-    """Show how the files that a goal names begin, since a model seldom looks before it acts."""
+def _format_call(call: Used) -> str:
+    spelled = clipped(spell(call.tool, call.arguments), _SHOWN_CHARACTERS)
+    return f"{spelled} → {clipped(call.result, 300)}"
+
+
+def _describe_files(scope: Scope, goal: Goal) -> str:
+    """List the workspace, and show the start of each file that the goal names.
+
+    A model seldom looks before it acts.
+    """
     workspace = desk_of(scope).workspace
     names = workspace.names()
-    shown = (it for it in dict.fromkeys(_FILE.findall(goal.text)) if it in names)
+    shown = (name for name in dict.fromkeys(_FILE.findall(goal.text)) if name in names)
     starts = (
-        _PROMPTS["start"].format(name=it, text="\n".join(workspace.text(it)[:400].splitlines()[:6]))
-        for it in shown
+        _PROMPTS["start"].format(
+            name=name, text="\n".join(workspace.text(name)[:400].splitlines()[:6])
+        )
+        for name in shown
     )
-    listed = _PROMPTS["files"].format(names=shortened(", ".join(names), _SHOWN)) * bool(names)
-    return listed + "".join(starts)
+    if not names:
+        return ""
+    listing = _PROMPTS["files"].format(names=shortened(", ".join(names), _SHOWN_CHARACTERS))
+    return listing + "".join(starts)
 
 
-async def _checked(scope: Scope, turn: Turn, goal: Goal) -> str:
+async def _run_checks(scope: Scope, turn: Turn, goal: Goal) -> str:
+    """Run a goal's checks, undoing their changes to files. Describe the first that fails."""
     workspace = desk_of(scope).workspace
     for number, check in enumerate(goal.checks, 1):
         before, is_python = workspace.snapshot, _PYTHON.match(check)
@@ -160,15 +190,23 @@ async def _checked(scope: Scope, turn: Turn, goal: Goal) -> str:
     return ""
 
 
-async def _fault(scope: Scope, turn: Turn, goal: Goal, calls: list[Used], did: str) -> str:
-    """The goal's own check settles it. Failing that, what code can tell goes before the model."""
+async def _find_fault(scope: Scope, turn: Turn, goal: Goal, calls: list[Used], actions: str) -> str:
+    """Return why a goal is not met, or an empty string if it is.
+
+    The goal's own checks settle it. Without any, the model judges, unless the last call failed or a
+    file that the goal names is missing.
+    """
     if goal.checks:
-        return await _checked(scope, turn, goal)
+        return await _run_checks(scope, turn, goal)
     workspace = desk_of(scope).workspace
     if calls and calls[-1].outcome != "ok":
         return _PROMPTS["failed"].format(result=clipped(calls[-1].result, 300))
     for name in _FILE.findall(goal.text):
-        if not any(it.endswith(name) and workspace.text(it).strip() for it in workspace.names()):
+        if not any(
+            path.endswith(name) and workspace.text(path).strip() for path in workspace.names()
+        ):
             return _PROMPTS["lacking"].format(name=name)
-    question = _PROMPTS["judge"].format(goal=goal.text, did=did, files=_files(scope, goal))
+    question = _PROMPTS["judge"].format(
+        goal=goal.text, did=actions, files=_describe_files(scope, goal)
+    )
     return "" if await turn.judge(scope, question) == 1 else _PROMPTS["doubted"]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from townhall.agents.strategies.turn import Strategy, Thinker, Trace, Turn
+from townhall.agents.strategies.turn import ModelAgent, Strategy, Trace, Turn
 from townhall.core.events.base import Event
 from townhall.core.events.teams import Used
 from townhall.core.prompts import load_prompts
@@ -17,24 +17,27 @@ _PROMPTS, _CHAIN = load_prompts(__package__, "react"), load_prompts(__package__,
 
 
 class ReAct(Strategy):
+    """Think before each tool call, in the light of the last call's result."""
+
     use: str = "react"
+    """The name of the strategy."""
     max_tokens: Annotated[int, Field(ge=16, le=100_000)] = 150
-    """Of each thought."""
+    """The most tokens that each thought may take."""
 
     async def run(self, scope: Scope, turn: Turn) -> str:
         trace, question = Trace(), shortened(turn.question, 300)
 
-        async def think(scope: Scope, agent: Thinker) -> str:
-            is_begun = agent._context.has_results
-            cue = _PROMPTS["again" if is_begun else "first"].format(question=question)
-            thought = await agent._muse(scope / "thought", cue, self.max_tokens, turn.manner)
+        async def think(scope: Scope, agent: ModelAgent) -> str:
+            has_results = agent._context.has_results
+            cue = _PROMPTS["again" if has_results else "first"].format(question=question)
+            thought = await agent._muse(scope / "thought", cue, self.max_tokens, turn.style)
             trace.then("Thought", thought)
             if not turn.tools:
                 agent._keep(cue, thought, is_thought=True)
                 return _CHAIN["answer"]
             # Given a thought as its own reply, or the choice whether to act, a small model only
             # says the thought again.
-            is_done = is_begun and _PROMPTS["found"] in thought[:8].lower()
+            is_done = has_results and _PROMPTS["found"] in thought[:8].lower()
             cue = _PROMPTS["answer" if is_done else "act"]
             return cue.format(thought=thought, question=question)
 
@@ -43,9 +46,9 @@ class ReAct(Strategy):
                 text = f"{spell(event.tool, event.arguments)}\n→ {event.result}"
                 trace.then("Action", text, "plain" if event.outcome == "ok" else "failed")
 
-        stepwise = replace(turn, manner=replace(turn.manner, pause=think))
+        stepwise = replace(turn, style=replace(turn.style, before_step=think))
         answer = await stepwise.answer(scope.watched(watch))
         trace.then("Answer", answer, "chosen")
-        actions = sum(it.label == "Action" for it in trace.steps)
+        actions = sum(step.label == "Action" for step in trace.steps)
         trace.record(scope, turn, self, f"reasoned through {count(actions, 'action')}")
         return answer

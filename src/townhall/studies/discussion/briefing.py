@@ -1,4 +1,4 @@
-"""What people know before they talk: documents, and each other."""
+"""What the participants know before a discussion: its documents, and each other."""
 
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -17,28 +17,37 @@ from townhall.people import Person
 from townhall.studies.discussion.events import Briefed
 
 _PROMPTS = load_prompts(__package__, "room")
-_USUAL_TOKENS, _PASSAGE = 4000, 400
-"""For all documents together where the window is not known; and a passage's characters."""
+_USUAL_TOKENS = 4000
+"""The tokens that all the documents may take together, if the model's window is not known."""
+_PASSAGE_CHARACTERS = 400
 
 
 class Document(Data):
+    """A document that participants read before they talk. A file name alone is enough."""
+
     file: InputFile
+    """The file to read."""
     readers: Names = ()
-    """By name or id. Without it, everyone."""
+    """Who reads it, by name or id. Without it, everyone does."""
 
     @model_validator(mode="before")
     @classmethod
-    def _spelt_out(cls, given: Any) -> Any:
-        return {"file": given} if isinstance(given, str | PathLike) else given
+    def _expand_shorthand(cls, setting: Any) -> Any:
+        return {"file": setting} if isinstance(setting, str | PathLike) else setting
 
 
 def acquainted(
     person: Person, ties: Sequence[tuple[Sequence[str], str]], names: Mapping[str, str]
 ) -> Person:
-    """Tell someone whom they know. Each tie is some people's ids, and how they know each other."""
+    """Return the person with the people whom they know added to their background.
+
+    Each tie holds some people's ids, and how they know each other. `names` maps ids to names.
+    """
     lines = [
         _PROMPTS["knows" if how else "knows_well"].format(
-            name=person.name, others=", ".join(names[it] for it in ids if it != person.id), how=how
+            name=person.name,
+            others=", ".join(names[other] for other in ids if other != person.id),
+            how=how,
         )
         for ids, how in ties
         if person.id in ids
@@ -48,21 +57,31 @@ def acquainted(
 
 
 async def brief(whole: Briefed, queries: Sequence[str], documents: int, scope: Scope) -> None:
-    """Documents get a quarter of the window between them. Of a longer one, the best passages."""
+    """Emit a document whole if it fits, or else its passages that best match `queries`.
+
+    `documents` is how many there are. They share a quarter of the model's window equally.
+    """
     window = scope.model.profile.window
     size = 3 * (window // 4 if window else _USUAL_TOKENS) // documents
     if len(whole.text.encode()) <= size:
         scope.emit(whole)
         return
-    passages = textwrap.wrap(whole.text, max(40, min(_PASSAGE, size // 3)))
+    passages = textwrap.wrap(whole.text, max(40, min(_PASSAGE_CHARACTERS, size // 3)))
     ranked = await by_relevance(scope, await embed_all(scope, passages), queries)
     chosen = fitting(passages, ranked, size)
-    text = "\n".join(passages[at] for at in chosen)
+    text = "\n".join(passages[index] for index in chosen)
     scope.emit(Briefed(document=whole.document, text=text, whole=False, readers=whole.readers))
 
 
 def with_documents(brief: str, documents: Sequence[Briefed], reader: str) -> str:
-    """Those that everyone has come first, so that a server reads them once."""
-    own = [it for it in documents if not it.readers or reader in it.readers]
-    texts = "\n\n".join(it.text for it in sorted(own, key=lambda it: bool(it.readers)))
-    return _PROMPTS["briefing"].format(brief=brief, documents=texts) if own else brief
+    """Return the brief with the documents that the person with the id `reader` has read.
+
+    Those that everyone reads come first, so that a server can cache them for all.
+    """
+    readable = [
+        document for document in documents if not document.readers or reader in document.readers
+    ]
+    texts = "\n\n".join(
+        document.text for document in sorted(readable, key=lambda document: bool(document.readers))
+    )
+    return _PROMPTS["briefing"].format(brief=brief, documents=texts) if readable else brief

@@ -1,4 +1,4 @@
-"""What a meeting makes once it has talked: several distinct proposals, or one agreed document."""
+"""What a meeting produces after its talk: several distinct proposals, or one agreed document."""
 
 from collections.abc import Sequence
 from typing import Annotated, Self
@@ -26,26 +26,36 @@ from townhall.trials.trial import Trial
 
 _PROMPTS = load_prompts(__package__, "deliverable")
 _LENSES = list(load_prompts(__package__, "lenses").values())
-_ALIKE = 0.75, 0.82, SAME_MEANING
-"""The cosine from which a proposal repeats another, take by take. Embedding models differ in how
-close they put texts on one topic, so the last take is held only to what all of them agree on."""
+_DUPLICATE_SIMILARITY = 0.75, 0.82, SAME_MEANING
+"""For each attempt, the cosine similarity from which a proposal counts as a duplicate.
+
+Embedding models differ in how close they put texts on one topic, so the last attempt is held only
+to a threshold that suits them all.
+"""
 
 
 class Testing(Asking):
+    """How a meeting's proposals are tested, in order to rank them."""
+
     people: Who | None = None
-    """Without it, the meeting's own."""
+    """Who judges the proposals. Without it, the meeting's own participants do."""
 
 
 class Deliverable(Data):
+    """What a meeting must produce: proposals to rank, or one document to agree on."""
+
     name: Annotated[Line, Filled] = "document"
-    """What one is called, such as "idea" or "policy"."""
+    """What one of them is called, such as "idea" or "policy"."""
     about: Paragraphs = ""
+    """Instructions for whoever writes it."""
     fields: Shape
+    """The fields that it has, each with its type or a description."""
     count: Annotated[int, Field(ge=2, le=200)] | None = None
     """How many to propose and rank. Without it, one is drafted and voted on."""
     test: Testing | None = None
+    """How the proposals are tested and ranked. It needs `count`."""
     revisions: Annotated[int, Field(ge=0, le=20)] = 1
-    """How often a draft is rewritten for those who vote against it."""
+    """The most times that a draft is rewritten for those who vote against it."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -59,37 +69,47 @@ class Deliverable(Data):
             self.test.check_asking(self.test.design or "monadic", self.count, "test")
         return self
 
-    def _text(self, record: Record) -> str:
-        """Give it as a reader would see it: plain text stands without the names of its fields."""
+    def _format_record(self, record: Record) -> str:
+        """Format a record for a reader. A field of plain text appears without its name."""
         return "\n".join(
             record[name] if slot.is_prose and not slot.many else shapes.spelt({name: record[name]})
             for name, slot in self.fields.items()
             if record[name] is not None
         )
 
-    def _title(self, record: Record) -> str:
+    def _make_title(self, record: Record) -> str:
         texts = (shapes.prose({name: slot}, record) for name, slot in self.fields.items())
         first = one_line(next(filter(None, texts), ""))
         return first if len(first) <= 60 else f"{first[:59].rstrip()}…"
 
     def _trial(self, topic: str, proposals: Sequence[Written]) -> Trial:
+        """Return the trial that ranks the proposals."""
         test = self.test or Testing(reasons=0)
         design = test.design or "monadic"
         aim = ""
         if test.people is None:  # A panel sees only what the public would.
             aim = _PROMPTS["aim"].format(topic=topic)
             if not test.question and design == "monadic":
-                good, again = (_PROMPTS[it].format(what=self.name) for it in ("good", "good_again"))
+                good, again = (
+                    _PROMPTS[key].format(what=self.name) for key in ("good", "good_again")
+                )
                 test = test.model_copy(update={"question": good, "reworded": again})
         if design == "maxdiff" and len(proposals) < max(3, test.shown or 0):
             design = "paired"  # Too few were distinct.
-        offered = [Offered(id=it.id, text=self._text(it.fields)) for it in proposals]
+        offered = [
+            Offered(id=proposal.id, text=self._format_record(proposal.fields))
+            for proposal in proposals
+        ]
         return test._trial(design, offered, product=aim)
 
-    async def _make(self, scope: Scope, topic: str, met: Gathering) -> None:
-        await (self._propose(scope, topic, met.actors) if self.count else self._agree(scope, met))
+    async def _make(self, scope: Scope, topic: str, meeting: Gathering) -> None:
+        """Have the meeting write its proposals, or draft and vote on its document."""
+        if self.count:
+            await self._propose(scope, topic, meeting.actors)
+        else:
+            await self._draft_and_vote(scope, meeting)
 
-    async def _fill(self, scope: Scope, actor: Actor, prompt: str) -> Record:
+    async def _ask_for_record(self, scope: Scope, actor: Actor, prompt: str) -> Record:
         about, shape = f"{self.about} " if self.about else "", shapes.describe(self.fields)
         cue = _PROMPTS[prompt].format(what=self.name, about=about, shape=shape)
         form, tokens = shapes.form_of(self.fields), shapes.tokens_for(self.fields)
@@ -98,86 +118,101 @@ class Deliverable(Data):
         )
 
     async def _propose(self, scope: Scope, topic: str, actors: Sequence[Actor]) -> None:
-        """People write in turn, unseen by the others, since a model copies what it has seen."""
+        """Have people write proposals in turn, and try again if one duplicates another.
+
+        Nobody sees the others' proposals, because a model copies what it has seen.
+        """
         lenses = (scope / "lenses").random().sample(_LENSES, len(_LENSES))
         texts, vectors, ids = list[str](), list[tuple[float, ...]](), list[str]()
         for number in range(self.count or 0):
             actor, reason = actors[number % len(actors)], "Each try was too like an earlier one."
-            for take, alike in enumerate(_ALIKE, 1):
-                at = scope / f"proposal {number + 1}" / f"take {take}"
+            for take, threshold in enumerate(_DUPLICATE_SIMILARITY, 1):
+                take_scope = scope / f"proposal {number + 1}" / f"take {take}"
                 lens = lenses[(number + number // len(lenses) + 3 * (take - 1)) % len(lenses)]
-                unlike = _PROMPTS["unlike"].format(others="; ".join(ids[-20:])) * (take > 1)
+                unlike = _PROMPTS["unlike"].format(others="; ".join(ids[-20:])) if take > 1 else ""
                 cue = _PROMPTS["muse"].format(
                     name=actor.name, what=self.name, topic=topic, lens=lens, unlike=unlike
                 )
                 try:
                     # Held to a schema from the start, a small model gives the dullest answer.
-                    await actor.think(at / "thought", cue)
-                    fields = await self._fill(at, actor, "propose")
-                except Unanswered as silence:
-                    reason = str(silence)
+                    await actor.think(take_scope / "thought", cue)
+                    fields = await self._ask_for_record(take_scope, actor, "propose")
+                except Unanswered as error:
+                    reason = str(error)
                     break
-                text = self._text(fields) or self.name
-                (vector,) = (await at.embed([text])).vectors
-                id_ = self._title(fields) or f"{self.name} {number + 1}"
+                text = self._format_record(fields) or self.name
+                (vector,) = (await take_scope.embed([text])).vectors
+                title = self._make_title(fields) or f"{self.name} {number + 1}"
                 # One with the title of another is no new idea, whatever its description says.
-                renamed = id_.casefold() in map(str.casefold, ids)
-                repeats = duplicates([*texts, text], [*vectors, vector], alike, settled=len(texts))
-                if repeats or (renamed and take < len(_ALIKE)):
+                has_same_title = title.casefold() in map(str.casefold, ids)
+                repeats = duplicates(
+                    [*texts, text], [*vectors, vector], threshold, settled=len(texts)
+                )
+                if repeats or (has_same_title and take < len(_DUPLICATE_SIMILARITY)):
                     scope.emit(Discarded(id=f"#{number + 1}", take=take, reason="duplicate"))
                     continue
                 texts, vectors, reason = [*texts, text], [*vectors, vector], ""
-                ids.append(f"{id_} ({number + 1})" if renamed else id_)
+                ids.append(f"{title} ({number + 1})" if has_same_title else title)
                 scope.emit(Written(id=ids[-1], fields=fields, author=actor.name, take=take))
                 break
             if reason:
                 scope.emit(Missed(who=actor.name, what=f"proposal {number + 1}", reason=reason))
 
-    async def _agree(self, scope: Scope, met: Gathering) -> None:
+    async def _draft_and_vote(self, scope: Scope, meeting: Gathering) -> None:
+        """Have the moderator draft the document, and revise it while anyone objects."""
         objections, last = "", None
         for take in range(1, self.revisions + 2):
-            at = scope / f"draft {take}"
+            draft_scope = scope / f"draft {take}"
             try:
                 if objections:
                     cue = _PROMPTS["ponder"].format(objections=objections)
-                    await met.moderator.think(at / "thought", cue)
-                fields = await self._fill(at, met.moderator, "revise" if objections else "draft")
-            except Unanswered as silence:
-                scope.emit(Missed(who=MODERATOR, what=f"draft {take}", reason=str(silence)))
+                    await meeting.moderator.think(draft_scope / "thought", cue)
+                fields = await self._ask_for_record(
+                    draft_scope, meeting.moderator, "revise" if objections else "draft"
+                )
+            except Unanswered as error:
+                scope.emit(Missed(who=MODERATOR, what=f"draft {take}", reason=str(error)))
                 return
             if fields == last:
                 return
             last = fields
             scope.emit(Written(id=self.name, fields=fields, author=MODERATOR, take=take))
             parts = (
-                f"{k.replace('_', ' ').capitalize()}: {shapes.spelt(v)}" for k, v in fields.items()
+                f"{name.replace('_', ' ').capitalize()}: {shapes.spelt(value)}"
+                for name, value in fields.items()
             )
             text = one_line(" ".join(f"{part.rstrip('.')}." for part in parts))
             text = _PROMPTS["read_out"].format(what=self.name, text=text)
-            met.room.broadcast(text, speaker=MODERATOR)
-            met.moderator.remember_exchange(_PROMPTS["asked"], text)
+            meeting.room.broadcast(text, speaker=MODERATOR)
+            meeting.moderator.remember_exchange(_PROMPTS["asked"], text)
             # All make up their minds before any is heard, so that nobody follows the first.
-            reviews = [it for actor in met.actors if (it := await _review(at, actor, take))]
+            ballots = [await _review(draft_scope, actor, take) for actor in meeting.actors]
+            reviews = [review for review in ballots if review]
             for review in reviews:
-                met.room.broadcast(review.remark, speaker=review.reviewer, role="participant")
-            met.room.time += 1
-            against = [it for it in reviews if it.side < 0]
-            if not (objections := "\n".join(f"{it.reviewer}: {it.remark}" for it in against)):
+                meeting.room.broadcast(review.remark, speaker=review.reviewer, role="participant")
+            meeting.room.time += 1
+            against = [review for review in reviews if review.side < 0]
+            if not (
+                objections := "\n".join(f"{review.reviewer}: {review.remark}" for review in against)
+            ):
                 return
 
 
 async def _review(scope: Scope, actor: Actor, take: int) -> Reviewed | None:
-    """The vote is read from their words alone. With the whole meeting in view, a small model
-    votes against what it has just said that it accepts.
+    """Have a participant comment on a draft, and read their vote from that comment alone.
+
+    With the whole meeting in view, a small model votes against what it has just accepted.
     """
     scope, options = scope / actor.name, (_PROMPTS["yes"], _PROMPTS["no"])
     clerk = Actor(actor.person, _PROMPTS["minutes"])
     try:
         remark = await actor.act(scope / "remark", _PROMPTS["react"].format(name=actor.name))
         cue = _PROMPTS["accepts"].format(name=actor.name, remark=remark)
-        choice = await both_ways(scope, options, lambda at, shown: clerk.choose(at, cue, shown))
-    except Unanswered as silence:
-        scope.emit(Missed(who=actor.name, what=f"vote on draft {take}", reason=str(silence)))
+        choice = await both_ways(
+            scope, options, lambda scope, shown: clerk.choose(scope, cue, shown)
+        )
+    except Unanswered as error:
+        scope.emit(Missed(who=actor.name, what=f"vote on draft {take}", reason=str(error)))
         return None
     review = Reviewed(
         reviewer=actor.name, take=take, support=choice.probabilities[0], remark=remark

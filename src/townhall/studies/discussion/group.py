@@ -1,4 +1,4 @@
-"""The talk of a focus group or a meeting, and of one-to-one interviews."""
+"""How a focus group, a meeting and a one-to-one interview are conducted."""
 
 import contextlib
 import itertools
@@ -16,12 +16,12 @@ from townhall.polling.events import Asked
 from townhall.polling.votes import vote
 from townhall.studies.discussion.briefing import with_documents
 from townhall.studies.discussion.events import Briefed
-from townhall.worlds import Conversation
+from townhall.worlds import Conversation, World
 
 _INTERVIEW, _ROOM = load_prompts(__package__, "interview"), load_prompts(__package__, "room")
 _MANNERS = list(load_prompts(__package__, "manners").values())
 _PROBES = list(load_prompts(__package__, "probes").values())
-_SETTINGS = {
+_FORMATS = {
     name: (load_prompts(__package__, name), list(load_prompts(__package__, angles).values()))
     for name, angles in (("focus_group", "angles"), ("meeting", "meeting_angles"))
 }
@@ -30,6 +30,8 @@ MODERATOR = "Moderator"
 
 @dataclass(frozen=True, kw_only=True)
 class Agenda:
+    """Everything about a discussion that is settled before anyone speaks."""
+
     format: str
     topic: str
     guide: Sequence[str]
@@ -40,14 +42,15 @@ class Agenda:
     whisperers: Sequence[tuple[str, str]]
     """The names of the pairs who may speak aside."""
     breaks: Mapping[int, str]
-    """The time that passes before a question, by its position."""
+    """The time that passes before a question, by the question's index."""
     endowment: ActorFactory
 
     def identity(self) -> object:
+        """Return the settings that decide whether a stored discussion can be reused."""
         return asdict(replace(self, endowment=cast(Any, None)))
 
     async def question(self, scope: Scope, number: int, actors: Sequence[Actor]) -> str:
-        """Give a question as the moderator puts it, after any time that is to pass."""
+        """Return a question as the moderator asks it. The actors rest first if time passes."""
         question = [self.topic, *self.guide][number]
         if number not in self.breaks:
             return question
@@ -58,16 +61,21 @@ class Agenda:
 
 @dataclass(frozen=True)
 class Gathering:
-    room: Conversation
+    """A group that has finished talking, and can now be asked for a deliverable."""
+
+    room: World
     actors: Sequence[Actor]
     moderator: Actor
 
 
 async def hold(scope: Scope, agenda: Agenda, people: Sequence[Person]) -> Gathering:
-    prompts, angles = _SETTINGS[agenda.format]
+    """Hold a focus group or a meeting, with any votes before and after it."""
+    prompts, angles = _FORMATS[agenda.format]
     actors = [
-        agenda.endowment.actor(p, with_documents(prompts["brief"], agenda.documents, p.id))
-        for p in people
+        agenda.endowment.actor(
+            person, with_documents(prompts["brief"], agenda.documents, person.id)
+        )
+        for person in people
     ]
     brief = with_documents(prompts["moderator_brief"], agenda.documents, "")
     moderator = Actor(Person(name=MODERATOR), brief)
@@ -92,25 +100,31 @@ async def hold(scope: Scope, agenda: Agenda, people: Sequence[Person]) -> Gather
             angle = angles[(number - len(questions)) % len(angles)]
             cue = prompts["follow_up"].format(topic=agenda.topic, angle=angle)
             await room.turn(moderator, cue, role="moderator")
-        opener, spoken = number % len(actors), 0
+        opener, speakers_so_far = number % len(actors), 0
         for actor in actors[opener:] + actors[:opener]:
             # If all answered the one before, the moderator's question would soon be lost.
-            to = room.transcript[-1].speaker if spoken % 2 else ""
+            to = room.transcript[-1].speaker if speakers_so_far % 2 else ""
             cue = prompts["reply" if to else "own"]
             cue = cue.format(name=actor.name, previous=to, manner=manner_of[actor.name])
-            spoken += bool(await room.turn(actor, cue, to=to))
+            if await room.turn(actor, cue, to=to):
+                speakers_so_far += 1
         if agenda.whisperers:
             name, other = (scope / f"aside {number + 1}").random().choice(agenda.whisperers)
-            await _whisper(room, next(it for it in actors if it.name == name), other)
+            await _whisper(room, next(actor for actor in actors if actor.name == name), other)
         room.time += 1
     await vote(scope, actors, agenda.votes, "after")
     return Gathering(room, actors, moderator)
 
 
 async def _whisper(room: Conversation, actor: Actor, other: str) -> None:
-    """With nobody to talk about, an aside comes out like any other turn."""
+    """Have an actor make a private remark to `other`, about a third speaker if there is one.
+
+    With nobody to talk about, an aside comes out like any other turn.
+    """
     speakers = (
-        it.speaker for it in room.transcript if it.time == room.time and it.role == "participant"
+        said.speaker
+        for said in room.transcript
+        if said.time == room.time and said.role == "participant"
     )
     third = next((name for name in speakers if name not in (actor.name, other)), None)
     subject = _ROOM["said_by"].format(speaker=third) if third else _ROOM["all_this"]
@@ -119,25 +133,23 @@ async def _whisper(room: Conversation, actor: Actor, other: str) -> None:
 
 
 async def interview(agenda: Agenda, person: Person, scope: Scope) -> None:
-    """Put each question of the guide as it is written, and follow up on what they say to it."""
+    """Interview one person: ask each question as it is written, and follow up on the answer."""
     actor = agenda.endowment.actor(
         person, with_documents(_INTERVIEW["brief"], agenda.documents, person.id)
     )
-    asker = Actor(Person(name=MODERATOR), _INTERVIEW["interviewer_brief"])
-    room = Conversation(scope, [actor, asker], room=actor.name)
+    interviewer = Actor(Person(name=MODERATOR), _INTERVIEW["interviewer_brief"])
+    room = Conversation(scope, [actor, interviewer], room=actor.name)
     manner, probes = scope.random().choice(_MANNERS), itertools.cycle(_PROBES)
     await vote(scope, [actor], agenda.votes, "before")
     for number in range(1 + len(agenda.guide)):
         question = await agenda.question(scope, number, [actor])
         room.broadcast(question, speaker=MODERATOR)
-        asker.remember_exchange(_INTERVIEW["ask"], question)
-        answered = await room.turn(
-            actor, _INTERVIEW["answer"].format(name=actor.name, manner=manner)
-        )
+        interviewer.remember_exchange(_INTERVIEW["ask"], question)
+        answered = await room.turn(actor, _INTERVIEW["answer"].format(name=actor.name, manner=manner))
         for _ in range(agenda.follow_ups):
             room.time += 1
             cue = _INTERVIEW["follow_up"].format(name=actor.name, probe=next(probes))
-            if answered and await room.turn(asker, cue, role="moderator"):
+            if answered and await room.turn(interviewer, cue, role="moderator"):
                 answered = await room.turn(actor, _INTERVIEW["more"].format(name=actor.name))
         room.time += 1
     await vote(scope, [actor], agenda.votes, "after")

@@ -25,6 +25,7 @@ _PROMPTS = load_prompts(__package__, "themes")
 _REPLY_TOKENS = 600
 _MOST_THEMES, _MOST_QUOTES = 4, 3
 _LEAST_COPIED = 0.7
+"""The share of a quotation that must be in a line for its words to outweigh its number."""
 _Text = Annotated[str, AfterValidator(one_line), Filled]
 
 
@@ -38,31 +39,38 @@ class _Point:
 
 
 async def find_themes(scope: Scope, topic: str, lines: Sequence[Said]) -> list[Theme]:
+    """Return the main themes of these lines, each with quotations from them."""
     points = [_Point(said.speaker, said.text, (index,)) for index, said in enumerate(lines)]
     return [
-        Theme(title=p.title, summary=p.text, quotes=tuple(lines[i] for i in sorted(p.lines)))
-        for p in (await _group(scope, topic, points) if points else ())
+        Theme(
+            title=theme.title,
+            summary=theme.text,
+            quotes=tuple(lines[index] for index in sorted(theme.lines)),
+        )
+        for theme in (await _group(scope, topic, points) if points else ())
     ]
 
 
 async def _group(scope: Scope, topic: str, points: Sequence[_Point]) -> list[_Point]:
-    """Where the points do not fit the window, group each half and then the halves' themes."""
+    """Group points into themes. If they do not fit the window, group each half first."""
     try:
-        return await _ask(scope, topic, points)
+        return await _ask_for_themes(scope, topic, points)
     except Overflow:
         if len(points) == 1:
             raise
     middle = len(points) // 2
-    found = await _group(scope / "first", topic, points[:middle])
-    found += await _group(scope / "second", topic, points[middle:])
+    themes = await _group(scope / "first", topic, points[:middle])
+    themes += await _group(scope / "second", topic, points[middle:])
     try:
-        return await _ask(scope / "both", topic, found)
+        return await _ask_for_themes(scope / "both", topic, themes)
     except Overflow:
-        return sorted(found, key=lambda point: -len(point.lines))[:_MOST_THEMES]
+        return sorted(themes, key=lambda point: -len(point.lines))[:_MOST_THEMES]
 
 
-async def _ask(scope: Scope, topic: str, points: Sequence[_Point]) -> list[_Point]:
-    listed = "\n".join(f"{n}. {p.title}: {p.text}" for n, p in enumerate(points, 1))
+async def _ask_for_themes(scope: Scope, topic: str, points: Sequence[_Point]) -> list[_Point]:
+    listed = "\n".join(
+        f"{number}. {point.title}: {point.text}" for number, point in enumerate(points, 1)
+    )
     asked = _PROMPTS["request"].format(topic=topic, lines=listed)
     messages = Message("system", _PROMPTS["system"]), Message("user", asked)
     window, shrinkable = scope.model.profile.window, len(points) > 1
@@ -70,12 +78,17 @@ async def _ask(scope: Scope, topic: str, points: Sequence[_Point]) -> list[_Poin
     if shrinkable and window and estimate_tokens(messages) + room > window:
         raise Overflow(window)
     request = Request(messages=messages, max_tokens=room, temperature=0.3, shrinkable=shrinkable)
-    reply = (await ask_typed(scope, request, _reply_type(len(points)))).model_dump()
+    reply = (await ask_typed(scope, request, _make_reply_type(len(points)))).model_dump()
     themes: dict[str, _Point] = {}
     for theme in reply["themes"]:
-        cited = [_meant(points, **quote).lines for quote in theme["quotes"]]
+        cited = [_find_quoted_point(points, **quote).lines for quote in theme["quotes"]]
         # The best line of each point cited comes before the second best of any.
-        ranked = (ls[rank] for rank in range(_MOST_QUOTES) for ls in cited if rank < len(ls))
+        ranked = (
+            point_lines[rank]
+            for rank in range(_MOST_QUOTES)
+            for point_lines in cited
+            if rank < len(point_lines)
+        )
         lines = tuple(dict.fromkeys(ranked))[:_MOST_QUOTES]
         themes.setdefault(
             theme["title"].casefold(), _Point(theme["title"], theme["summary"], lines)
@@ -83,24 +96,28 @@ async def _ask(scope: Scope, topic: str, points: Sequence[_Point]) -> list[_Poin
     return list(themes.values())[:_MOST_THEMES]
 
 
-def _meant(points: Sequence[_Point], words: str, line: int) -> _Point:
-    def copied(point: _Point) -> int:
+def _find_quoted_point(points: Sequence[_Point], words: str, line: int) -> _Point:
+    """Return the point that has the quoted words, or else the one numbered `line`."""
+
+    def count_copied(point: _Point) -> int:
         matcher = difflib.SequenceMatcher(None, words.casefold(), point.text.casefold(), False)
         return sum(block.size for block in matcher.get_matching_blocks() if block.size > 3)
 
     numbered = points[line - 1]
-    closest = max([numbered, *points], key=copied)
-    return closest if copied(closest) > _LEAST_COPIED * len(words) else numbered
+    closest = max([numbered, *points], key=count_copied)
+    return closest if count_copied(closest) > _LEAST_COPIED * len(words) else numbered
 
 
-def _reply_type(lines: int) -> type[BaseModel]:
+def _make_reply_type(lines: int) -> type[BaseModel]:
     # Every provider honours an enumeration, which is not so of bounds.
     number = Field(ge=1, le=lines, json_schema_extra={"enum": list(range(1, lines + 1))})
     quote = create_model("Quote", words=str, line=(int, number))
-    theme = create_model("Theme", title=_Text, summary=_Text, quotes=_some(quote, 1, _MOST_QUOTES))
-    return create_model("Themes", themes=_some(theme, min(2, lines), _MOST_THEMES))
+    theme = create_model(
+        "Theme", title=_Text, summary=_Text, quotes=_make_list_field(quote, 1, _MOST_QUOTES)
+    )
+    return create_model("Themes", themes=_make_list_field(theme, min(2, lines), _MOST_THEMES))
 
 
-def _some(item: Any, least: int, most: int) -> tuple[Any, Any]:
-    """The limits guide a constrained model. Only an empty list is a reason to ask again."""
+def _make_list_field(item: Any, least: int, most: int) -> tuple[Any, Any]:
+    """Return a list field whose limits guide the model. Only an empty list is rejected."""
     return list[item], Field(min_length=1, json_schema_extra={"minItems": least, "maxItems": most})

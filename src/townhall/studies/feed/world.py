@@ -1,4 +1,7 @@
-"""A social feed. In each round people read what the last ones left, and do one thing about it."""
+"""The simulation of a social feed.
+
+In each round, people read posts from the earlier rounds and do one thing about the top one.
+"""
 
 import functools
 import heapq
@@ -16,159 +19,194 @@ from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.people import Person
 from townhall.studies.feed.events import Act, Browsed, Post
-from townhall.worlds.directing import addresses, fired
+from townhall.worlds.directing import addresses, fire_interventions
 from townhall.worlds.schedule import Schedule
 
 _PROMPTS = load_prompts(__package__, "feed")
 MANNERS = list(load_prompts(__package__, "manners").values())
-_LIFE, _REMEMBERED, _TRENDING = 3, 12, 5
-"""The rounds that a post is offered for, the posts in a prompt, and those that are trending."""
+"""The styles of writing, of which each person is given one."""
+_POST_LIFETIME = 3
+"""For how many rounds a post can appear on feeds."""
+_POSTS_IN_PROMPT = 12
+_TRENDING_POSTS = 5
 
 
 @dataclass(frozen=True, slots=True)
 class Offer:
-    """A post that could go on someone's feed, as a ranking is told of it."""
+    """A post that could appear on someone's feed, as a ranking function sees it."""
 
     author: str
     text: str
     age: int
-    """In rounds, from 1."""
+    """Its age in rounds, from 1."""
     shares: int
     replies: int
     via: str
-    """Whom the reader follows that wrote or shared it. Empty if it is only popular."""
+    """Who wrote or shared it, among those whom the reader follows. Empty if it is only trending."""
 
 
 Ranking = Callable[[Scope, Offer, Person], Awaitable[float | None]]
-"""Gives a score, of which the highest come first, or None to leave the post out."""
+"""Returns a post's score for a reader, or None to leave it out. The highest come first."""
 
 
-async def _newest(scope: Scope, it: Offer, reader: Person) -> float | None:
-    return -it.age if it.via else None
+async def _rank_by_age(scope: Scope, post: Offer, reader: Person) -> float | None:
+    return -post.age if post.via else None
 
 
-async def _popular(scope: Scope, it: Offer, reader: Person) -> float | None:
-    return (1 + 2 * it.shares + it.replies) / it.age
+async def _rank_by_popularity(scope: Scope, post: Offer, reader: Person) -> float | None:
+    return (1 + 2 * post.shares + post.replies) / post.age
 
 
-async def _random(scope: Scope, it: Offer, reader: Person) -> float | None:
-    return 0 if it.via else None
+async def _rank_at_random(scope: Scope, post: Offer, reader: Person) -> float | None:
+    return 0 if post.via else None
 
 
-RANKINGS: dict[str, Ranking] = {"newest": _newest, "popular": _popular, "random": _random}
+RANKINGS: dict[str, Ranking] = {
+    "newest": _rank_by_age,
+    "popular": _rank_by_popularity,
+    "random": _rank_at_random,
+}
 
 
 @dataclass
 class Member:
+    """One person's account: whom they follow, and what they have read."""
+
     person: Person
     follows: dict[str, None]
     manner: str = ""
+    """Their style of writing."""
     seen: set[str] = field(default_factory=set)
-    lately: deque[str] = field(default_factory=lambda: deque(maxlen=_REMEMBERED))
+    """The ids of the posts that they have read or written."""
+    lately: deque[str] = field(default_factory=lambda: deque(maxlen=_POSTS_IN_PROMPT))
+    """The latest of those posts, as they appear in a prompt."""
     told: list[Intervened] = field(default_factory=list)
+    """The interventions that have reached them."""
 
     @property
     def name(self) -> str:
+        """The person's name."""
         return self.person.name
 
     def actor(self) -> Actor:
+        """Make an actor who knows the interventions so far and the posts that were read lately."""
         actor = Actor(self.person, _PROMPTS["brief"])
         for event in self.told:
             actor.listen(event)
-        return actor.set_scene("\n".join([_PROMPTS["lately"]] * bool(self.lately) + [*self.lately]))
+        lines = [_PROMPTS["lately"], *self.lately] if self.lately else []
+        return actor.set_scene("\n".join(lines))
 
 
 @dataclass(frozen=True)
 class Rules:
+    """How a feed is run."""
+
     rounds: int
     ranking: Ranking
     shown: int
+    """The most posts that a person reads in a round."""
     active: float
+    """The probability that a person visits the feed in a round."""
 
 
 class Feed:
+    """Runs a feed round by round. Within a round, people act concurrently and independently."""
+
     def __init__(
         self, scope: Scope, schedule: Schedule, members: Sequence[Member], rules: Rules
     ) -> None:
         self._scope = scope
         self._schedule = schedule
-        self._members = {it.name: it for it in members}
+        self._members = {member.name: member for member in members}
         self._rules = rules
         self._posts: dict[str, Post] = {}
-        self._brought: dict[str, list[tuple[int, str]]] = {name: [] for name in self._members}
-        """What each has lately written or shared, and when."""
+        self._recent_activity: dict[str, list[tuple[int, str]]] = {
+            name: [] for name in self._members
+        }
+        """For each person, the round and id of each post that they recently wrote or shared."""
         self._shares, self._replies = Counter[str](), Counter[str]()
         self._said: list[Said] = []
         scope.play.director.take()
 
     async def live(self, opening: Sequence[tuple[str, str]]) -> None:
-        """`opening` has the author and the words of each post that is there at the start."""
-        director, read = self._scope.play.director, 0
+        """Play every round. `opening` has the author and text of each post there at the start."""
+        director, lines_checked = self._scope.play.director, 0
         self._schedule.emit(Tick(time=0))
         for number, (author, text) in enumerate(opening, 1):
             post = Post(id=f"0.{number}", author=author, time=0, text=text)
-            self._publish(self._write(self._schedule.emit, self._members[author], post))
+            self._publish(self._record_post(self._schedule.emit, self._members[author], post))
         for time in range(1, self._rules.rounds + 1):
             self._schedule.emit(Tick(time=time))
             scope = replace(
                 self._scope / f"round {time}", seed=director.seed_at(time, self._scope.seed)
             )
-            for event in await fired(scope, time, self._said, len(self._said) - read):
+            for event in await fire_interventions(
+                scope, time, self._said, len(self._said) - lines_checked
+            ):
                 self._schedule.emit(event)
                 for member in self._members.values():
-                    member.told += [event] * addresses(event, member)
-            read, trending = len(self._said), self._trending(time)
+                    if addresses(event, member):
+                        member.told.append(event)
+            lines_checked, trending = len(self._said), self._list_trending(time)
             for name, member in self._members.items():
                 if (scope / name / "active").random().random() < self._rules.active:
-                    shown = await self._ranked(scope / name, member, time, trending)
+                    shown = await self._rank_posts(scope / name, member, time, trending)
                     work = functools.partial(self._browse, member, time, shown)
-                    self._schedule.start(scope / name, [name], work, self._carry_out, time + 1)
+                    self._schedule.start(scope / name, [name], work, self._apply_action, time + 1)
             await self._schedule.drain()
             await self._schedule.reach(time + 1)
 
-    def _trending(self, time: int) -> list[str]:
+    def _list_trending(self, time: int) -> list[str]:
         newest = reversed(self._posts.values())
-        recent = itertools.takewhile(lambda it: time - it.time <= _LIFE, newest)
-        shared = (it.id for it in recent if self._shares[it.id])
-        return heapq.nlargest(_TRENDING, shared, key=self._shares.__getitem__)
+        recent = itertools.takewhile(lambda post: time - post.time <= _POST_LIFETIME, newest)
+        shared = (post.id for post in recent if self._shares[post.id])
+        return heapq.nlargest(_TRENDING_POSTS, shared, key=self._shares.__getitem__)
 
-    async def _ranked(
+    async def _rank_posts(
         self, scope: Scope, member: Member, time: int, trending: Sequence[str]
     ) -> list[tuple[Post, str]]:
+        """Return the posts that a person is shown, best first, each with whom it came through."""
         offered = dict.fromkeys(trending, "") | {
             post: via
             for via in member.follows
-            for when, post in self._brought[via]
-            if time - when <= _LIFE
+            for when, post in self._recent_activity[via]
+            if time - when <= _POST_LIFETIME
         }
         rng, scored = (scope / "ranking").random(), []
-        for key, via in offered.items():
-            if key not in member.seen:
-                post = self._posts[key]
-                counts = self._shares[key], self._replies[key]
-                offer = Offer(post.author, post.text, time - post.time, *counts, via)
-                if (score := await self._rules.ranking(scope, offer, member.person)) is not None:
-                    scored.append((score, rng.random(), key, via))
+        for post_id, via in offered.items():
+            if post_id not in member.seen:
+                post = self._posts[post_id]
+                counts = self._shares[post_id], self._replies[post_id]
+                candidate = Offer(post.author, post.text, time - post.time, *counts, via)
+                if (
+                    score := await self._rules.ranking(scope, candidate, member.person)
+                ) is not None:
+                    scored.append((score, rng.random(), post_id, via))
         return [
-            (self._posts[key], via) for *_, key, via in heapq.nlargest(self._rules.shown, scored)
+            (self._posts[post_id], via)
+            for *_, post_id, via in heapq.nlargest(self._rules.shown, scored)
         ]
 
     async def _browse(
         self, member: Member, time: int, shown: Sequence[tuple[Post, str]], scope: Scope
     ) -> tuple[Browsed, Post | None] | None:
+        """Let a person read their feed and act. Return what they did, and any post they wrote."""
         if not shown:
             return None
         for post, via in reversed(shown):  # The one that they act on is read last.
             member.seen.add(post.id)
             member.lately.append(worded(post, via, self._posts))
-        (top, _), actor, post_made = shown[0], member.actor(), None
+        top, _ = shown[0]
+        actor = member.actor()
+        new_post = None
         words = {"name": member.name, "author": top.author, "manner": member.manner}
         acts: list[Act] = ["ignore", "reply", "share", "post"]
-        acts += ["follow"] * (top.author not in member.follows)
+        if top.author not in member.follows:
+            acts.append("follow")
         rng = scope.random()
         rng.shuffle(acts)
         try:
-            options = [_PROMPTS[it].format(**words) for it in acts]
+            options = [_PROMPTS[act].format(**words) for act in acts]
             choice = await actor.choose(scope / "act", _PROMPTS["ask"].format(**words), options)
             (act,) = rng.choices(acts, choice.probabilities)
             if act in ("reply", "post"):
@@ -176,30 +214,26 @@ class Feed:
                 text = text or await actor.act(
                     scope / act, _PROMPTS[f"write_{act}"].format(**words)
                 )
-                key, parent = f"{time}.{member.name}", top.id * (act == "reply")
-                post_made = Post(
-                    id=key, author=member.name, time=time, text=text, replies_to=parent
+                post_id = f"{time}.{member.name}"
+                parent = top.id if act == "reply" else ""
+                new_post = Post(
+                    id=post_id, author=member.name, time=time, text=text, replies_to=parent
                 )
-        except Unanswered as silence:
-            scope.emit(Missed(who=member.name, what=f"round {time}", reason=str(silence)))
+        except Unanswered as error:
+            scope.emit(Missed(who=member.name, what=f"round {time}", reason=str(error)))
             act = "missed"
         read = tuple((post.id, via or post.author) for post, via in shown)
         scope.emit(browsed := Browsed(person=member.name, time=time, posts=read, act=act))
-        return browsed, post_made and self._write(scope.emit, member, post_made)
+        return browsed, new_post and self._record_post(scope.emit, member, new_post)
 
-    def _write(self, emit: Callable[[Event], None], member: Member, post: Post) -> Post:
+    def _record_post(self, emit: Callable[[Event], None], member: Member, post: Post) -> Post:
+        """Emit a post's events. Other people cannot see it until `_publish` is called."""
         post = replace(
             post, text=self._scope.play.director.instead(post.author, post.time) or post.text
         )
         parent = self._posts.get(post.replies_to)
-        emit(
-            Said(
-                speaker=post.author,
-                text=post.text,
-                time=post.time,
-                to=parent.author if parent else "",
-            )
-        )
+        to = parent.author if parent else ""
+        emit(Said(speaker=post.author, text=post.text, time=post.time, to=to))
         emit(post)
         member.seen.add(post.id)
         member.lately.append(worded(post, "", self._posts))
@@ -208,28 +242,29 @@ class Feed:
     def _publish(self, post: Post) -> None:
         self._posts[post.id] = post
         self._replies[post.replies_to] += 1
-        self._bring(post.author, post.time, post.id)
+        self._add_activity(post.author, post.time, post.id)
         self._said.append(Said(speaker=post.author, text=post.text, time=post.time))
 
-    def _bring(self, name: str, time: int, post: str) -> None:
-        fresh = (it for it in self._brought[name] if time - it[0] < _LIFE)
-        self._brought[name] = [*fresh, (time, post)]
+    def _add_activity(self, name: str, time: int, post: str) -> None:
+        fresh = (entry for entry in self._recent_activity[name] if time - entry[0] < _POST_LIFETIME)
+        self._recent_activity[name] = [*fresh, (time, post)]
 
-    def _carry_out(self, result: tuple[Browsed, Post | None] | None) -> None:
+    def _apply_action(self, result: tuple[Browsed, Post | None] | None) -> None:
         if result:
-            it, post = result
-            top = self._posts[it.posts[0][0]]
+            browsed, post = result
+            top = self._posts[browsed.posts[0][0]]
             if post:
                 self._publish(post)
-            elif it.act == "share":
+            elif browsed.act == "share":
                 self._shares[top.id] += 1
-                self._bring(it.person, it.time, top.id)
-            elif it.act == "follow":
-                self._members[it.person].follows[top.author] = None
+                self._add_activity(browsed.person, browsed.time, top.id)
+            elif browsed.act == "follow":
+                self._members[browsed.person].follows[top.author] = None
 
 
 def worded(post: Post, via: str, posts: Mapping[str, Post]) -> str:
+    """Format a post as its reader sees it. `via` is who shared it, and `posts` has all by id."""
     parent = posts.get(post.replies_to)
-    form = "shared" if via not in ("", post.author) else "replied" if parent else "posted"
+    prompt = "shared" if via not in ("", post.author) else "replied" if parent else "posted"
     words = {"via": via, "to": parent and parent.author}
-    return _PROMPTS[form].format(author=post.author, text=post.text, **words)
+    return _PROMPTS[prompt].format(author=post.author, text=post.text, **words)

@@ -1,4 +1,4 @@
-"""A town's places as a user writes them, and those that are made up for any population."""
+"""A town's places: those that the user lists, and the default ones for any population."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -16,9 +16,10 @@ from townhall.studies.town.events import Mapped
 Objects = Annotated[dict[Name, Name], Field(max_length=20)]
 _Minutes = Annotated[float, Field(ge=-1000, le=1000)]
 
-_DISTRICT, _APART = 25, 40
-"""The people who share a set of made-up places, and the minutes between two such sets."""
-_USUAL = {
+_PEOPLE_PER_DISTRICT = 25
+"""How many people share one set of the default places."""
+_MINUTES_BETWEEN_DISTRICTS = 40
+_DEFAULT_PLACES = {
     "Café": {"": {"coffee machine": "on"}, "kitchen": {"oven": "off"}},
     "Market": {"": {"stalls": "stocked"}},
     "Park": {"": {"bandstand": "empty"}},
@@ -29,72 +30,101 @@ _USUAL = {
 
 
 class Place(Data):
+    """A place in a town, such as a café or a home. A name alone is enough."""
+
     name: Name
+    """What residents call it."""
     position: tuple[_Minutes, _Minutes] | None = None
-    """Where it is on the map, in minutes of walking."""
+    """Where it is on the map, as two coordinates in minutes of walking."""
     objects: Objects = Field(default_factory=dict)
+    """The objects in its main room, each with its state, such as `oven: off`."""
     rooms: Annotated[dict[Name, Objects | None], Field(max_length=20)] = Field(default_factory=dict)
+    """Its other rooms: a list of names, or each name with that room's objects."""
     lives: Names = ()
+    """The people who live here, by name or id."""
     works: Names = ()
+    """The people who work here, by name or id."""
 
     @model_validator(mode="before")
     @classmethod
-    def _spelt_out(cls, given: Any) -> Any:
-        if isinstance(given, Mapping) and isinstance(given.get("rooms"), list | tuple):
-            return {**given, "rooms": dict.fromkeys(map(str, given["rooms"]))}
-        return {"name": given} if isinstance(given, str) else given
+    def _expand_shorthand(cls, setting: Any) -> Any:
+        if isinstance(setting, Mapping) and isinstance(setting.get("rooms"), list | tuple):
+            return {**setting, "rooms": dict.fromkeys(map(str, setting["rooms"]))}
+        return {"name": setting} if isinstance(setting, str) else setting
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        things = [name_key(it) for own in (self.objects, *self.rooms.values()) for it in own or ()]
-        if twice := next((it for it in things if things.count(it) > 1), None):
+        things = [
+            name_key(name)
+            for objects in (self.objects, *self.rooms.values())
+            for name in objects or ()
+        ]
+        if twice := next((name for name in things if things.count(name) > 1), None):
             raise mistake(f"{self.name} has two objects called {twice!r}. Rename one.", "rooms")
         return self
 
 
 def mapped(places: Sequence[Place], people: Sequence[Person]) -> list[Mapped]:
-    """Give all the places, with a home for whoever has none. Raises `SettingError`."""
-    roll, seen = Roll(people), dict[str, set[str]]()
-    own = []
-    for at, it in enumerate(places):
-        who = {key: roll.names(getattr(it, key), "places", at, key) for key in ("lives", "works")}
-        for key, given in {"name": (it.name,), **who}.items():
-            for one in given:
-                if name_key(one) in seen.setdefault(key, set()):
-                    message = f"{one!r} is under `{key}` for an earlier place too. Keep one."
-                    raise SettingError(message, "places", at, key)
-                seen[key].add(name_key(one))
-        rooms = {"": it.objects} | {room: things or {} for room, things in it.rooms.items()}
-        where = it.position or _round((0, 0), at, 3 * math.sqrt(at + 1))
-        own.append(
-            Mapped(name=it.name, at=where, rooms=rooms, lives=who["lives"], works=who["works"])
+    """Return every place on the map, adding a home for each person who has none.
+
+    Without any `places`, the town gets the default ones. Raises `SettingError` if a name is
+    unknown or is listed twice.
+    """
+    if located := _locate_places(places, people):
+        x = sum(place.at[0] for place in located) / len(located)
+        y = sum(place.at[1] for place in located) / len(located)
+        return _add_homes(located, people, [(x, y)])
+    districts = math.ceil(len(people) / _PEOPLE_PER_DISTRICT)
+    side, apart = math.ceil(math.sqrt(districts)), float(_MINUTES_BETWEEN_DISTRICTS)
+    centres = [(apart * (index % side), apart * (index // side)) for index in range(districts)]
+    defaults = [
+        Mapped(
+            name=f"{name} {number}" if districts > 1 else name,
+            at=_place_around(centre, index, 6),
+            rooms=rooms,
         )
-    districts = 1 if own else math.ceil(len(people) / _DISTRICT)
-    side = math.ceil(math.sqrt(districts))
-    centres = [(_APART * float(at % side), _APART * float(at // side)) for at in range(districts)]
-    if own:
-        centres = [(sum(it.at[0] for it in own) / len(own), sum(it.at[1] for it in own) / len(own))]
-    else:
-        own = [
-            Mapped(
-                name=f"{name}{f' {number}' * (districts > 1)}",
-                at=_round(centre, at, 6),
-                rooms=rooms,
-            )
-            for number, centre in enumerate(centres, 1)
-            for at, (name, rooms) in enumerate(_USUAL.items())
-        ]
-    housed, found = {name for it in own for name in it.lives}, {name_key(it.name): it for it in own}
-    for at, person in enumerate(it for it in people if it.name not in housed):
-        where = _round(centres[at % districts], at // districts, 13)
-        home = Mapped(name=f"{person.name}'s home", at=where, rooms={"": {}})
-        home = found.get(name_key(home.name), home)
-        found[name_key(home.name)] = replace(home, lives=(*home.lives, person.name))
-    return list(found.values())
+        for number, centre in enumerate(centres, 1)
+        for index, (name, rooms) in enumerate(_DEFAULT_PLACES.items())
+    ]
+    return _add_homes(defaults, people, centres)
 
 
-def _round(centre: tuple[float, float], number: int, radius: float) -> tuple[float, float]:
-    angle = number * math.pi * (3 - math.sqrt(5))  # However many there are, they lie apart.
+def _locate_places(places: Sequence[Place], people: Sequence[Person]) -> list[Mapped]:
+    """Check the user's places, and give each a position."""
+    roll = Roll(people)
+    seen: dict[str, set[str]] = {"name": set(), "lives": set(), "works": set()}
+    located = []
+    for index, place in enumerate(places):
+        lives = roll.names(place.lives, "places", index, "lives")
+        works = roll.names(place.works, "places", index, "works")
+        for setting, names in {"name": (place.name,), "lives": lives, "works": works}.items():
+            for name in names:
+                if name_key(name) in seen[setting]:
+                    message = f"{name!r} is under `{setting}` for an earlier place too. Keep one."
+                    raise SettingError(message, "places", index, setting)
+                seen[setting].add(name_key(name))
+        rooms = {"": place.objects} | {room: things or {} for room, things in place.rooms.items()}
+        position = place.position or _place_around((0, 0), index, 3 * math.sqrt(index + 1))
+        located.append(Mapped(name=place.name, at=position, rooms=rooms, lives=lives, works=works))
+    return located
+
+
+def _add_homes(
+    places: Sequence[Mapped], people: Sequence[Person], centres: Sequence[tuple[float, float]]
+) -> list[Mapped]:
+    """Return the places with a home, around one of the centres, for each person who has none."""
+    housed = {name for place in places for name in place.lives}
+    by_name = {name_key(place.name): place for place in places}
+    for index, person in enumerate(person for person in people if person.name not in housed):
+        position = _place_around(centres[index % len(centres)], index // len(centres), 13)
+        home = Mapped(name=f"{person.name}'s home", at=position, rooms={"": {}})
+        home = by_name.get(name_key(home.name), home)
+        by_name[name_key(home.name)] = replace(home, lives=(*home.lives, person.name))
+    return list(by_name.values())
+
+
+def _place_around(centre: tuple[float, float], number: int, radius: float) -> tuple[float, float]:
+    angle = number * math.pi * (3 - math.sqrt(5))  # The golden angle keeps them all apart.
     return (
         round(centre[0] + radius * math.cos(angle), 1),
         round(centre[1] + radius * math.sin(angle), 1),

@@ -1,4 +1,4 @@
-"""The three sorts of software that people can try, each as a move in and a screen out."""
+"""The software that people can try: a website, a chat bot or a command line."""
 
 import re
 from dataclasses import asdict, replace
@@ -22,7 +22,8 @@ _SCREENS = TypeAdapter(Screen)
 _TYPING = Move(do="type")
 
 
-async def _call(scope: Scope, tool: Tool, arguments: Arguments) -> Used:
+async def _call_silently(scope: Scope, tool: Tool, arguments: Arguments) -> Used:
+    """Call a tool through the journal, without recording the call as an event."""
     (used,) = await use(
         replace(scope, emit=lambda _: None), "", [tool], [Call(tool.name, arguments)]
     )
@@ -30,7 +31,10 @@ async def _call(scope: Scope, tool: Tool, arguments: Arguments) -> Used:
 
 
 def website(tab: Tab, version: str) -> Software:
-    """As a stateful tool, the browser is brought back to where it was when a run is continued."""
+    """Return a website as software to try.
+
+    The browser is a stateful tool, so a resumed run brings it back to the page that it was on.
+    """
 
     async def run(arguments: Arguments, site: Site) -> str:
         return _SCREENS.dump_json(await tab.make(site.scope, Move(**arguments))).decode()
@@ -45,21 +49,22 @@ def website(tab: Tab, version: str) -> Software:
         max_output=1 << 30,
     )
 
-    async def make(scope: Scope, move: Move) -> Screen:
-        if (used := await _call(scope, tool, asdict(move))).outcome != "ok":
+    async def make_move(scope: Scope, move: Move) -> Screen:
+        if (used := await _call_silently(scope, tool, asdict(move))).outcome != "ok":
             raise CallFailed(f"The browser failed: {used.result}")
-        if not used.result.startswith("{"):  # In a rehearsal.
-            controls = (Control(f"Click link {it}", Move(do="click")) for it in range(10))
+        if not used.result.startswith("{"):  # A dry run opens no browser.
+            controls = (Control(f"Click link {number}", Move(do="click")) for number in range(10))
             return Screen(place=scope.path[-2], text="A page. " * 50, controls=tuple(controls))
         return _SCREENS.validate_json(used.result)
 
-    return make
+    return make_move
 
 
 def chat_bot(bot: Agent, person: str) -> Software:
+    """Return an agent as software to try, by sending it messages under the name `person`."""
     controls = (Control("Send a message", _TYPING),)
 
-    async def make(scope: Scope, move: Move) -> Screen:
+    async def make_move(scope: Scope, move: Move) -> Screen:
         if move.do == "open":
             return Screen(place="chat", text="An empty chat.", controls=controls)
         try:
@@ -69,24 +74,24 @@ def chat_bot(bot: Agent, person: str) -> Software:
             return Screen(place="chat", controls=controls, faults=faults)
         return Screen(place="chat", text=reply, controls=controls)
 
-    return make
+    return make_move
 
 
 def command_line(command: str, shell: Tool) -> Software:
+    """Return a command as software to try. It opens with the output of `--help`."""
     controls = (Control(f"Run {command} with arguments", _TYPING),)
 
-    async def make(scope: Scope, move: Move) -> Screen:
+    async def make_move(scope: Scope, move: Move) -> Screen:
         typed = (
             "--help" if move.do == "open" else move.text.removeprefix("$ ").removeprefix(command)
         )
-        used = await _call(scope, shell, {"command": f"{command} {typed}"})
+        used = await _call_silently(scope, shell, {"command": f"{command} {typed}"})
         lines = used.result.splitlines()
         last = shortened(lines[-1] if "exit status" not in lines[-1] else lines[-2:][0], 300)
         crashed = re.search(r"^(Traceback \(|panic:|Segmentation fault)", used.result, re.MULTILINE)
-        faults = [Fault(sort="script" if crashed else "message", text=last)] * (
-            used.outcome != "ok"
-        )
-        screen = Screen(place="terminal", text=used.result, controls=controls, faults=tuple(faults))
+        fault = Fault(sort="script" if crashed else "message", text=last)
+        faults = () if used.outcome == "ok" else (fault,)
+        screen = Screen(place="terminal", text=used.result, controls=controls, faults=faults)
         return replace(screen, says="") if move.do == "open" else screen
 
-    return make
+    return make_move

@@ -1,4 +1,4 @@
-"""Hearing of a time and a place to be, and keeping to it or not."""
+"""How a resident hears of a time and a place to meet, and decides whether to go."""
 
 from collections.abc import Sequence
 
@@ -7,65 +7,89 @@ from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import shortened
 from townhall.studies.town.events import Appointed, Resolved, Stay
-from townhall.studies.town.world.resident import Outcome, Resident, View
+from townhall.studies.town.world.resident import Intention, Resident, Surroundings
 
 _PROMPTS = load_prompts(__package__, "appointment")
 
 
-async def heed(
-    resident: Resident, scope: Scope, view: View, lines: Sequence[tuple[str, str]]
+async def consider_appointment(
+    resident: Resident, scope: Scope, view: Surroundings, lines: Sequence[tuple[str, str]]
 ) -> list[Appointed]:
-    """Decide on the first time and place in these words that they have not weighed yet.
+    """Decide on the first time and place in `lines` that the resident has not yet considered.
 
-    Code finds the two, so nobody can keep an appointment that was never put into words.
+    Each line is a speaker and a text. The speaker is empty for what the resident already knew.
+    Code finds the time and the place, so nobody can keep an appointment that was never put into
+    words. Return the decision, or an empty list if there was none.
     """
     for number, (source, line) in enumerate(lines, 1):
-        found = resident.layout.rendezvous(line, view.time, resident.hours, view.stay.place)
-        if not found or found[:2] in resident.weighed:
-            continue
-        place, at, words = found
-        answer = [it for it in lines[number:] if it[0] == resident.name][:1]
-        told = (
-            _PROMPTS["heard" if who else "known"].format(source=who, name=resident.name, words=text)
-            for who, text in [(source, words), *answer]
+        proposal = resident.layout.find_appointment(
+            line, view.time, resident.hours, view.stay.place
         )
-        actor = resident.actor(resident.scene(view), *_bookings(resident, view.time), *told)
+        if not proposal or proposal[:2] in resident.appointments:
+            continue
+        place, time, words = proposal
+        own_reply = [(who, text) for who, text in lines[number:] if who == resident.name][:1]
+        heard = (
+            _PROMPTS["heard" if who else "known"].format(source=who, name=resident.name, words=text)
+            for who, text in [(source, words), *own_reply]
+        )
+        bookings = _describe_bookings(resident, view.time)
+        actor = resident.actor(resident.scene(view), *bookings, *heard)
         wording = (_PROMPTS[key] for key in ("ask", "yes", "no"))
-        with resident.excused(scope, "appointment"):
-            going = await resident.decides(
-                scope / "appointment", actor, *wording, twice=True, place=place, time=spoken(at)
+        with resident.skip_if_unanswered(scope, "appointment"):
+            going = await resident.decide(
+                scope / "appointment", actor, *wording, twice=True, place=place, time=spoken(time)
             )
-            resident.weighed[place, at] = going
-            when = {"time": view.time, "at": at}
-            made = Appointed(
-                person=resident.name, place=place, words=words, source=source, going=going, **when
+            resident.appointments[place, time] = going
+            appointment = Appointed(
+                person=resident.name,
+                time=view.time,
+                place=place,
+                at=time,
+                words=words,
+                source=source,
+                going=going,
             )
-            scope.emit(made)
-            return [made]
+            scope.emit(appointment)
+            return [appointment]
     return []
 
 
-def _bookings(resident: Resident, now: int) -> list[str]:
+def _describe_bookings(resident: Resident, now: int) -> list[str]:
     return [
-        _PROMPTS["booked"].format(name=resident.name, place=place, time=spoken(at))
-        for (place, at), is_going in resident.weighed.items()
-        if is_going and at > now
+        _PROMPTS["booked"].format(name=resident.name, place=place, time=spoken(time))
+        for (place, time), is_going in resident.appointments.items()
+        if is_going and time > now
     ]
 
 
-async def resolve(resident: Resident, scope: Scope, view: View, it: Appointed) -> Outcome:
-    """Keep an appointment or break it."""
+async def keep_or_break(
+    resident: Resident, scope: Scope, view: Surroundings, appointment: Appointed
+) -> Intention:
+    """Decide, when it is time to set out, whether the resident keeps an appointment."""
     promise = _PROMPTS["promised"].format(
-        name=resident.name, place=it.place, time=spoken(it.at), words=it.words
+        name=resident.name,
+        place=appointment.place,
+        time=spoken(appointment.at),
+        words=appointment.words,
     )
     actor, kept = resident.actor(resident.scene(view), promise), False
-    with resident.excused(scope, "appointment"):
+    with resident.skip_if_unanswered(scope, "appointment"):
         wording = (_PROMPTS[key] for key in ("due", "keep", "skip"))
-        kept = await resident.decides(scope, actor, *wording, place=it.place)
-    scope.emit(Resolved(person=resident.name, time=view.time, place=it.place, at=it.at, kept=kept))
-    return Outcome(stay=stay_for(it) if kept else None)
+        kept = await resident.decide(scope, actor, *wording, place=appointment.place)
+    scope.emit(
+        Resolved(
+            person=resident.name,
+            time=view.time,
+            place=appointment.place,
+            at=appointment.at,
+            kept=kept,
+        )
+    )
+    return Intention(stay=make_appointment_stay(appointment) if kept else None)
 
 
-def stay_for(it: Appointed) -> Stay:
-    doing = _PROMPTS["doing"].format(words=shortened(it.words, 200))
-    return Stay(start=it.at, place=it.place, doing=doing, why="appointment")
+def make_appointment_stay(appointment: Appointed) -> Stay:
+    """Return the stay that takes a resident to an appointment."""
+    doing = _PROMPTS["doing"].format(words=shortened(appointment.words, 200))
+    return Stay(start=appointment.at, place=appointment.place, doing=doing, why="appointment")

@@ -1,6 +1,7 @@
-"""A resident's mind: what they know, and how the model is asked to decide for them.
+"""What a resident knows, and how the model is asked to decide for them.
 
-It never looks at the town. Each job is handed what the resident could see when it began.
+Nothing here reads the town's current state. Each job is handed what the resident could see when it
+began, so the clock may run on meanwhile.
 """
 
 import contextlib
@@ -25,25 +26,28 @@ from townhall.studies.town.events import Appointed, Changed, Stay
 from townhall.studies.town.world.layout import Layout
 
 PROMPTS = load_prompts(__package__, "resident")
-OWN, _STALE = 1.0, 0.02
-"""The importance of what they know at first hand, and what one telling takes off it."""
+FIRST_HAND = 1.0
+"""The importance of what a resident knows at first hand."""
+_LOSS_PER_TELLING = 0.02
+"""How much less a piece of news matters to them each time that they tell it."""
 _TODAY, _TOMORROW = re.compile(r"(?i)\bto(day|night)\b"), re.compile(r"(?i)\btomorrow\b")
 _WORTH_TELLING = 0.91
-"""Just above the importance of an insight, which they keep to themselves."""
+"""The least importance of news to pass on. It is above an insight's, which stays private."""
 
 
 @dataclass(frozen=True, slots=True)
-class View:
-    """What a resident has before them."""
+class Surroundings:
+    """What a resident can see at one moment."""
 
     time: int
     stay: Stay
     rooms: Mapping[str, Mapping[str, str]]
+    """The state of each object in each room of the place."""
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
-    """What a job asks of the town."""
+class Intention:
+    """What a resident has decided, for the town to carry out when it is due."""
 
     plan: Sequence[Stay] = ()
     stay: Stay | None = None
@@ -53,9 +57,12 @@ class Outcome:
 
 @dataclass
 class Resident:
+    """A person in a town, with what they know and think of the others."""
+
     person: Person
     layout: Layout
     hours: tuple[int, int]
+    """The minutes of the day at which the town wakes and goes to bed."""
     mind: LongTermMemory | None
     strategies: Sequence[Strategy] = ()
     knows: Sequence[str] = ()
@@ -65,87 +72,106 @@ class Resident:
     opinions: dict[str, str] = field(default_factory=dict)
     noted: dict[str, float] = field(default_factory=dict)
     """What they took from their last talk, with its importance."""
-    _learned: dict[str, int] = field(default_factory=dict)
+    _day_learned: dict[str, int] = field(default_factory=dict)
     """The day on which each fact was noted."""
-    _told: Counter[str] = field(default_factory=Counter)
-    weighed: dict[tuple[str, int], bool] = field(default_factory=dict)
+    _times_told: Counter[str] = field(default_factory=Counter)
+    appointments: dict[tuple[str, int], bool] = field(default_factory=dict)
     """Whether they mean to be at each place and time that they have heard of."""
 
     @property
     def name(self) -> str:
+        """The person's name."""
         return self.person.name
 
     def actor(self, *scene: str) -> Actor:
-        """Each scene starts afresh, so a prompt stays short however long the day is."""
+        """Make an actor for one scene. It has no history, so prompts stay short all day."""
         actor = Actor(self.person, PROMPTS["brief"]).equip(self.strategies, None)
         return actor.set_scene("\n".join(filter(None, scene)))
 
-    def scene(self, view: View) -> str:
-        return scene_of(self.name, view.time, view.stay)
+    def scene(self, view: Surroundings) -> str:
+        """Describe the time, the place and what the resident is doing."""
+        return describe_scene(self.name, view.time, view.stay)
 
-    async def on_mind(self, scope: Scope, time: int, query: str = "") -> dict[str, float]:
-        """Recall what bears on a query, with its importance. With none, what they might pass on."""
+    async def recall(self, scope: Scope, time: int, query: str = "") -> dict[str, float]:
+        """Return the memories that are relevant to a query, each with its importance.
+
+        Without a query, return those that the resident might pass on.
+        """
         known = {}
         if self.mind:
             kinds: tuple[Sort, ...] = () if query else ("fact", "insight")
-            found = await self.mind.recall(scope, query or PROMPTS["worth_telling"], kinds=kinds)
+            memories = await self.mind.recall(scope, query or PROMPTS["worth_telling"], kinds=kinds)
             # What may be out of date is known, but is no news to pass on.
-            known = {as_recalled(it): 0 if it.superseded_by else it.importance for it in found}
-        known |= dict.fromkeys(self.knows, OWN)
-        return dict(self._dated(text, it, time // DAY) for text, it in known.items())
+            known = {
+                as_recalled(memory): 0 if memory.superseded_by else memory.importance
+                for memory in memories
+            }
+        known |= dict.fromkeys(self.knows, FIRST_HAND)
+        return dict(
+            self._update_dates(text, importance, time // DAY) for text, importance in known.items()
+        )
 
-    def _dated(self, text: str, importance: float, today: int) -> tuple[str, float]:
-        """Yesterday's "tomorrow" is today. What was for a day that is over is news no longer."""
-        days = today - self._learned.get(text, 0 if text in self.knows else today)
+    def _update_dates(self, text: str, importance: float, today: int) -> tuple[str, float]:
+        """Reword yesterday's "tomorrow" as today, and give news of a past day no importance."""
+        days = today - self._day_learned.get(text, 0 if text in self.knows else today)
         if days == 1 and not _TODAY.search(text):
             return _TOMORROW.sub(PROMPTS["today"], text), importance
         if days and (_TODAY.search(text) or _TOMORROW.search(text)):
             return PROMPTS["over"].format(day=today - days + 1, text=text), 0
         return text, importance
 
-    def subject(self, known: Mapping[str, float]) -> str:
-        """Pick the news to bring up, if any: what matters most, less for each time it was told."""
+    def pick_news(self, known: Mapping[str, float]) -> str:
+        """Pick the news to bring up, if any: what matters most, less for each earlier telling."""
         news = [text for text, importance in known.items() if importance >= _WORTH_TELLING]
-        best = max(reversed(news), key=lambda it: known[it] - _STALE * self._told[it], default="")
-        self._told[best] += 1
+        best = max(
+            reversed(news),
+            key=lambda text: known[text] - _LOSS_PER_TELLING * self._times_told[text],
+            default="",
+        )
+        self._times_told[best] += 1
         return best
 
-    async def mull(self, scope: Scope, time: int) -> None:
-        """Commit what was noted to memory, and reflect if there is enough to go on."""
+    async def store_notes(self, scope: Scope, time: int) -> None:
+        """Store what was noted in long-term memory, and reflect if there is enough to go on."""
         noted, self.noted = self.noted, {}
         if self.mind and noted:
-            self._learned |= dict.fromkeys(noted, time // DAY)
+            self._day_learned |= dict.fromkeys(noted, time // DAY)
             await self.mind.note(scope, noted)
 
-    async def become(self, scope: Scope, traits: Mapping[str, str]) -> None:
+    async def change_traits(self, scope: Scope, traits: Mapping[str, str]) -> None:
+        """Change the person's traits. It is a job, so it follows the resident's earlier jobs."""
         self.person = self.person.with_traits(traits)
 
-    async def decides(
+    async def decide(
         self, scope: Scope, actor: Actor, *wording: str, twice: bool = False, **names: str
     ) -> bool:
-        """Put a question with its yes and its no, and draw the answer by the model's odds.
+        """Ask a yes-or-no question, and draw the answer from the model's probabilities.
 
-        A small model that has no view picks the first option. Asked once, that is yes, which
-        suits what people usually do: greet a neighbour, or keep their word.
+        `wording` is the question, the yes and the no, to be filled with `names`. With `twice`, it
+        is asked in both orders. A small model that has no view picks the first option. Asked once,
+        that is yes, which suits what people usually do: greet a neighbour, or keep their word.
         """
-        question, yes, no = (it.format(name=self.name, **names) for it in wording)
+        question, yes, no = (template.format(name=self.name, **names) for template in wording)
         order = yes, no
         if twice:
-            choice = await both_ways(scope, order, lambda at, it: actor.choose(at, question, it))
+            choice = await both_ways(
+                scope, order, lambda scope, shown: actor.choose(scope, question, shown)
+            )
         else:
             choice = await actor.choose(scope, question, order)
         return scope.random().random() < choice.probabilities[0]
 
     @contextlib.contextmanager
-    def excused(self, scope: Scope, what: str) -> Iterator[None]:
-        """Go on without a decision that the model will not make, and put that on the record."""
+    def skip_if_unanswered(self, scope: Scope, what: str) -> Iterator[None]:
+        """Skip the rest of the block if the model gives no answer, and record that as `Missed`."""
         try:
             yield
-        except Unanswered as silence:
-            scope.emit(Missed(who=self.name, what=what, reason=str(silence)))
+        except Unanswered as error:
+            scope.emit(Missed(who=self.name, what=what, reason=str(error)))
 
 
-def scene_of(name: str, time: int, stay: Stay) -> str:
+def describe_scene(name: str, time: int, stay: Stay) -> str:
+    """Describe the time, and where someone is and what they are doing, for a prompt."""
     clock, day = spoken(time), time // DAY
     return PROMPTS["scene"].format(
         time=PROMPTS["day"].format(day=day + 1, time=clock) if day else clock,
@@ -155,6 +181,7 @@ def scene_of(name: str, time: int, stay: Stay) -> str:
     )
 
 
-def listed(name: str, known: Iterable[str]) -> str:
+def format_knowledge(name: str, known: Iterable[str]) -> str:
+    """List what someone knows, for a prompt. Return an empty string if they know nothing."""
     lines = "\n".join(f"- {text}" for text in known)
-    return lines and PROMPTS["on_mind"].format(name=name, lines=lines)
+    return PROMPTS["on_mind"].format(name=name, lines=lines) if lines else ""
