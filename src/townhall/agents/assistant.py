@@ -129,7 +129,7 @@ class Assistant:
         self._has_news = self._has_news or not self._has_task
 
     async def act(self, scope: Scope, cue: str = "") -> str:
-        """Return its reply, after any tool calls. Raises `Unanswered` if it gives nothing usable."""
+        """Return its reply, after any tool calls. Raises `Unanswered` if none is usable."""
         setup = self._setup
         if not self._toolbox.is_loaded:
             self._toolbox = self._toolbox.with_tools(
@@ -137,10 +137,8 @@ class Assistant:
             )
         if self._toolbox.catalogue and (asked := f"{self._search_text} {cue}".strip()):
             # A small model seldom thinks of searching, so the first search is made for it.
-            self._toolbox, self._search_text = (
-                await self._toolbox.search_catalogue(scope / "tools", asked),
-                "",
-            )
+            self._toolbox = await self._toolbox.search_catalogue(scope / "tools", asked)
+            self._search_text = ""
         if not setup.strategies:
             return await self._speak(scope, cue, ReplyStyle())
         turn = Turn(

@@ -103,7 +103,7 @@ class Context:
             self.mind.notice(source, text)
 
     def amend(self, was: str, text: str) -> bool:
-        """Replace its latest words, `was`, with `text`. Return False if those were not its latest."""
+        """Replace its latest words, `was`, with `text`. Return False if they do not match."""
         if self.mind:
             self.mind.amend(was, text)
         return self.memory.amend(was, text)
@@ -133,7 +133,7 @@ class Context:
         return await in_stages(scope, options, ask_among)
 
     async def prepare(self, scope: Scope, cue: str, about: str = "") -> None:
-        """Recall what is relevant to `about`, or else to what was just heard, or else to the cue."""
+        """Recall memories about `about`, or else about what was just heard, or else the cue."""
         own_scope = scope.on(self.model)
         self._window = self._window or own_scope.model.profile.window
         if self.is_fork or not (self._memories and self._window_limit):

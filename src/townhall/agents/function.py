@@ -17,9 +17,10 @@ from townhall.core.events.base import Event
 from townhall.core.events.talk import Said
 from townhall.core.model import Call
 from townhall.core.scope import Scope
-from townhall.core.text import nearest
+from townhall.core.text import DELETED, nearest
 from townhall.core.tool import Tool, ToolError
 from townhall.core.users_code import call, consult, guarded, without_keys
+from townhall.journal import former_keys
 from townhall.tools.calling import use
 from townhall.tools.desk import desk_of
 from townhall.tools.functions import as_text
@@ -62,6 +63,8 @@ class FunctionAgent(Listener):
         history = scope.key(history, [(said.speaker, said.text) for said in messages[count:]]).hex()
         self._history_hash = len(self.messages), history
         key = desk_of(scope).key(scope, "function", self._version, history)
+        if scope.context.stored(key) is None and any(DELETED in said.text for said in messages):
+            key = former_keys.call_key(scope, self.name) or key  # It replied before a deletion.
         if (stored := scope.context.stored(key)) is None:
             scope.must_be_live()
             work = functools.wraps(self._function)(lambda: call(self._function, messages))

@@ -62,7 +62,7 @@ class Proxy(Listener):
         return self._asks == "always"
 
     async def act(self, scope: Scope, cue: str = "") -> str:
-        """Return the human's words if they are asked, or else the code's output or the set reply."""
+        """Return what the human says if asked, or else the output of code or the set reply."""
         messages, news = self._messages_with_cue(cue), self.messages[self._messages_read :]
         self._messages_read, said = len(self.messages), ""
         if self.is_person or (callable(self._asks) and await self._asks(scope / "ask", messages)):

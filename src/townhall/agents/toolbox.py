@@ -124,7 +124,7 @@ class Toolbox:
         return None
 
     def hand_over(self, to: str, text: str, used: Sequence[Used]) -> Say:
-        """Return a hand-off that carries the tools' results, or the next agent would invent them."""
+        """Return a hand-off with the results so far, or the next agent would invent them."""
         left_out = {FIND, *(tool.name for tool in self.ending_tools)}
         findings = (
             _PROMPTS["result"].format(tool=spell(call.tool, call.arguments), text=call.result)

@@ -72,7 +72,7 @@ class TeamAgent(Listener):
         return ended
 
     def _report_failure(self, ended: Ended, events: Sequence[Event]) -> Ended:
-        """Mark the ending as failed if a required result is missing, or the last reply never came."""
+        """Say so in the ending if a required result is missing or the last reply never came."""
         turns = [event for event in events if isinstance(event, Said | Missed)]
         results = (turn.result for turn in turns if isinstance(turn, Said))
         lacks_result = self._owes_result and all(result is None for result in results)

@@ -174,7 +174,7 @@ class Turn:
         )
 
     async def use(self, scope: Scope, tool: Tool, **arguments: object) -> Used:
-        """Call a tool on the agent's behalf. The report shows the call, but the agent is not told."""
+        """Call a tool on the agent's behalf. The report shows it, but the agent is not told."""
         (used,) = await use(scope, self.agent.name, [tool], [Call(tool.name, arguments)])
         return used
 

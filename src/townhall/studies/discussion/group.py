@@ -145,7 +145,9 @@ async def interview(agenda: Agenda, person: Person, scope: Scope) -> None:
         question = await agenda.question(scope, number, [actor])
         room.broadcast(question, speaker=MODERATOR)
         interviewer.remember_exchange(_INTERVIEW["ask"], question)
-        answered = await room.turn(actor, _INTERVIEW["answer"].format(name=actor.name, manner=manner))
+        answered = await room.turn(
+            actor, _INTERVIEW["answer"].format(name=actor.name, manner=manner)
+        )
         for _ in range(agenda.follow_ups):
             room.time += 1
             cue = _INTERVIEW["follow_up"].format(name=actor.name, probe=next(probes))

@@ -9,7 +9,7 @@ from townhall.core.text import shortened
 from townhall.studies.town.events import Appointed, Resolved, Stay
 from townhall.studies.town.world.resident import Intention, Resident, Surroundings
 
-_PROMPTS = load_prompts(__package__, "appointment")
+_PROMPTS = load_prompts("townhall.studies.town", "appointment")
 
 
 async def consider_appointment(

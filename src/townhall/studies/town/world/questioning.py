@@ -14,7 +14,7 @@ from townhall.society.events import Quizzed
 from townhall.studies.town.events import Stay
 from townhall.studies.town.world.resident import PROMPTS, Resident, describe_scene, format_knowledge
 
-_PROMPTS = load_prompts(__package__, "quiz")
+_PROMPTS = load_prompts("townhall.studies.town", "quiz")
 _YES_OR_NO: Any = Literal["yes", "no"]
 _DENIAL = re.compile(r"\W*(no|nope|not|nothing|(i )?(haven|don|didn)\Wt|i (have|do) not)\b", re.I)
 """Matches an answer that means no, which a small model sometimes marks as a yes."""

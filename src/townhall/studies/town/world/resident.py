@@ -25,7 +25,7 @@ from townhall.people import Person
 from townhall.studies.town.events import Appointed, Changed, Stay
 from townhall.studies.town.world.layout import Layout
 
-PROMPTS = load_prompts(__package__, "resident")
+PROMPTS = load_prompts("townhall.studies.town", "resident")
 FIRST_HAND = 1.0
 """The importance of what a resident knows at first hand."""
 _LOSS_PER_TELLING = 0.02

@@ -18,10 +18,10 @@ from townhall.studies.town.world.layout import times_in
 from townhall.studies.town.world.resident import Resident, Surroundings, format_knowledge
 from townhall.worlds.conversation import Conversation
 
-_PROMPTS = load_prompts(__package__, "talk")
+_PROMPTS = load_prompts("townhall.studies.town", "talk")
 _IMPORTANCE = {"small talk": 0.3, "town news": 0.95, "invitation": 1.0}
 """The importance of each kind of news. Asked for a number, a small model rates all alike."""
-_OPENINGS = list(load_prompts(__package__, "openings").values())
+_OPENINGS = list(load_prompts("townhall.studies.town", "openings").values())
 _OPINION_IMPORTANCE = 0.2
 
 Company = Sequence[tuple[Resident, Surroundings]]
