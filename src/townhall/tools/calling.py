@@ -39,7 +39,13 @@ from townhall.core.tool import (
     spell,
 )
 from townhall.core.users_code import call as call_function
-from townhall.core.users_code import consult, described, failing_if_cancelled_within, without_bound_keys, without_keys
+from townhall.core.users_code import (
+    consult,
+    described,
+    failing_if_cancelled_within,
+    without_bound_keys,
+    without_keys,
+)
 from townhall.journal.erasure import RECORD_KEY
 from townhall.tools.desk import desk_of
 from townhall.tools.oversight import ask_approval, was_asked_to_approve
