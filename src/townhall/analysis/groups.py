@@ -5,6 +5,8 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from townhall.analysis.missing_codes import find_missing_codes
+
 NOT_STATED = "(not stated)"
 _MOST_NUMBERS = 6
 """A numeric trait with more distinct values than this is cut into bands."""
@@ -20,7 +22,10 @@ def group(values: Sequence[str]) -> dict[str, list[int]]:
     is_numeric = all(map(NUMBER.fullmatch, distinct))
     is_unclear = is_numeric and _order_is_unclear(distinct)
     if is_numeric and not is_unclear and len(distinct) > _MOST_NUMBERS:
-        groups = _bands(stated)
+        codes = find_missing_codes(distinct)
+        groups = _bands({row: value for row, value in stated.items() if value not in codes})
+        for code in codes:
+            groups[code] = [row for row, value in stated.items() if value == code]
     else:
         spellings: dict[str, str] = {}
         for position, value in stated.items():

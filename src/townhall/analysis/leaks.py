@@ -26,6 +26,10 @@ _LEAST_UPTAKE = 0.2
 _FEWEST_EXPECTED = 8
 """If so many cases are expected, chance gives none of them about once in 3,000 times."""
 _EMPTY = re.compile(r"|[-–.?]|n/?a|none|null|missing|skipped|not (asked|applicable)")
+_UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uff66-\uff9f]+"
+)
+"""Scripts in which a word is not set off by spaces, such as Japanese, Chinese and Thai."""
 
 Codes = NDArray[np.intp]
 
@@ -77,12 +81,21 @@ def _clues_in(cells: Sequence[str]) -> tuple[Codes, Codes]:
     codes: dict[object, int] = {}
     shown: dict[str, list[int]] = {}
     for cell in dict.fromkeys(cells):
-        found: list[object] = [("value", cell), *dict.fromkeys(re.findall(r"\w+", cell))]
+        found: list[object] = [("value", cell), *dict.fromkeys(_words_in(cell))]
         if NUMBER.fullmatch(cell):
             found += range(int(np.searchsorted(limits, float(cell))))
         shown[cell] = [codes.setdefault(clue, len(codes)) for clue in found]
     rows = np.repeat(np.arange(len(cells)), [len(shown[cell]) for cell in cells])
     return rows, np.array([clue for cell in cells for clue in shown[cell]], np.intp)
+
+
+def _words_in(cell: str) -> list[str]:
+    """Return a cell's words. In unspaced text, any one to three characters may be a word."""
+    words = re.findall(r"\w+", _UNSPACED.sub(" ", cell))
+    for run in _UNSPACED.findall(cell):
+        for size in (1, 2, 3):
+            words += [run[start : start + size] for start in range(len(run) - size + 1)]
+    return words
 
 
 def _crosstab(rows: Codes, columns: Codes, width: int) -> Array:

@@ -1,8 +1,6 @@
 """Give a panel's people their memories and strategies."""
 
-import functools
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,8 +14,7 @@ from townhall.memory.long_term import LongTermMemory
 from townhall.memory.saved import MOST_KNOWN, MemorySeed
 from townhall.people import Panel, Person, SettingError
 from townhall.people.keys import match_rows
-
-Traits = dict[str, str]
+from townhall.people.recognition import find_replaced, find_unrecognised, normalise_traits
 
 
 @dataclass(frozen=True)
@@ -85,12 +82,10 @@ def _check_same_people(
     with EventReader.open(run) as tape:
         earlier_key = name_key((tape.head.study.get("people") or {}).get("key") or "id")
     key = getattr(people, "key", None)
-    if key and name_key(key) == earlier_key:
-        return
     was_numbered = name_key(key or "id") != earlier_key and all(map(str.isdecimal, past.told))
-    before = {id_: _by_key(told) for id_, told in past.told.items()}
+    before = {id_: normalise_traits(told) for id_, told in past.told.items()}
     if panel.is_numbered or was_numbered:
-        if stranger := _first_unrecognised(known, before, panel):
+        if stranger := find_unrecognised(known, before, panel):
             raise SettingError(
                 f"these people are known only by their position, and number {stranger.id} may not "
                 f"be who it was in {run}. Say who each one is in both studies, with an `id` or "
@@ -98,57 +93,9 @@ def _check_same_people(
                 "people from 1 in the order that they had then.",
                 "memory",
             )
-    elif stranger := _first_replaced(known, before):
+    elif stranger := find_replaced(known, before, is_key_named=bool(key)):
         raise SettingError(
             f"in {run}, the id {stranger.id!r} was someone else's. Use the same people, with ids "
             "that stay theirs when the table is sorted.",
             "memory",
         )
-
-
-def _first_unrecognised(
-    known: Sequence[Person], before: Mapping[str, Traits], panel: Panel
-) -> Person | None:
-    """A position proves nothing, so each needs the same name or traits, which nobody else has."""
-    everyone = panel.source.people() if panel.source else panel.people
-
-    def described(person: Person) -> Traits:
-        return _by_key({"name": panel.withheld_names.get(person.id, ""), **person.told()})
-
-    @functools.cache
-    def counts(traits: tuple[str, ...]) -> Counter[tuple[str, ...]]:
-        return Counter(tuple(own.get(t, "") for t in traits) for own in map(described, everyone))
-
-    source = {person.id: person for person in everyone}
-    for person in known:
-        now, then = described(source[person.id]), before.get(person.id, {})
-        # A name may have been invented for the earlier run.
-        shared = tuple(t for t in then if t in now and (t != "name" or person.name))
-        if not any(
-            all(now[trait] == then.get(trait) for trait in traits)
-            and counts(traits)[tuple(now[trait] for trait in traits)] == 1
-            for traits in (("name",), shared)
-        ):
-            return person
-    return None
-
-
-def _first_replaced(known: Sequence[Person], before: Mapping[str, Traits]) -> Person | None:
-    """A few traits may change between studies, but people do not trade them with each other."""
-    changed = []
-    for person in known:
-        now, then = _by_key(person.told()), before.get(person.id, {})
-        shared = [trait for trait in then if trait in now]
-        if 2 * sum(now[trait] == then[trait] for trait in shared) < len(shared):
-            return person
-        new, old = (tuple(traits[trait] for trait in shared) for traits in (now, then))
-        if new != old:
-            changed.append((person, new, old))
-    earlier = {old for _, _, old in changed}
-    traded = [person for person, new, _ in changed if new in earlier]
-    are_distinct = len(earlier) > len(changed) / 2
-    return traded[0] if are_distinct and len(traded) > max(1, len(known) / 4) else None
-
-
-def _by_key(told: Mapping[str, str]) -> Traits:
-    return {name_key(trait): value for trait, value in told.items()}

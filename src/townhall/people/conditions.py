@@ -12,8 +12,10 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator
 
+from townhall.analysis.missing_codes import find_missing_codes
 from townhall.core.data import Filled, Line
 from townhall.core.text import nearest, one_line
+from townhall.people.foreign_bands import reword_band
 from townhall.people.values import JOINER, AmbiguousCell, as_text, doubt_about, has_digit
 
 BLANK = "blank"
@@ -53,6 +55,7 @@ class Span(NamedTuple):
 
 _SPANS: dict[str, Callable[..., Span]] = {
     rf"(?:between |from )?{_NUMBER} ?(?:-|–|—|to|and|\.\.) ?{_NUMBER}": Span,
+    rf"{_NUMBER} to under {_NUMBER}": lambda low, high: Span(low, math.nextafter(high, -math.inf)),
     rf"(?:==? ?)?{_NUMBER}": lambda n: Span(n, n),
     rf"(?:<|under|below|(?:less|fewer|younger) than) ?{_NUMBER}": lambda n: Span(
         -math.inf, math.nextafter(n, -math.inf)
@@ -91,8 +94,12 @@ def select(condition: str, values: Collection[str], known: Collection[str] = ())
     """Give those of `values` that meet a condition. A band must lie wholly inside a range."""
     denied, terms = _parse(condition, known)
     # Version 3.10 is not 3.1.
-    own = {term for term in terms if "." in term and term in known and _is_point(term)}
-    chosen = {v for v in values if any(_meets(term, v, by_text=term in own) for term in terms)}
+    literal = {term for term in terms if "." in term and term in known and _is_point(term)}
+    chosen = {
+        value
+        for value in values
+        if any(_meets(term, value, by_text=term in literal) for term in terms)
+    }
     return {value for value in values if value and value not in chosen} if denied else chosen
 
 
@@ -105,12 +112,18 @@ def fault(condition: str, known: Collection[str]) -> str | None:
         return f"{condition!r} could mean two things. Write {either!r}, or {both!r} for just that."
     ambiguous = [value for value in known if isinstance(value, AmbiguousCell)]
     for term in _parse(condition, known)[1]:
-        if ambiguous and span(term) and term not in ambiguous:
+        if ambiguous and _read_band(term) and term not in ambiguous:
             return f"it cannot be compared as numbers, since {doubt_about(min(ambiguous))}."
         if _key(term) == BLANK or _key(term) in map(_key, [*known, *options]):
             continue
         bands = {option: band for option in options if (band := _measure(option))}
-        if not (wanted := span(term)) or not bands:
+        wanted = _read_band(term)
+        if wanted and wanted.low < wanted.high and not bands and any(map(has_digit, options)):
+            return (
+                f"values such as {next(filter(has_digit, options))!r} cannot be read as numbers, "
+                f"so it is not plain which meet {term!r}. List the values that you want."
+            )
+        if not wanted or not bands:
             return f"{term!r} is not among the values. {nearest(term, options)}"
         if doubt := _doubt(term, options, bands):
             return doubt
@@ -119,7 +132,28 @@ def fault(condition: str, known: Collection[str]) -> str | None:
             overlap = min(wanted.high, band.high) - max(wanted.low, band.low)
             if overlap > 0 and not wanted.holds(band):
                 return f"{option!r} is only partly within {term!r}. Use the edges of the bands."
-    return None
+    return _doubt_about_codes(condition, known)
+
+
+def _doubt_about_codes(condition: str, known: Collection[str]) -> str | None:
+    """Object to a range that takes in a code for a missing answer, as `under 30` takes in -99."""
+    _, terms = _parse(condition, known)
+    if not any(map(_read_band, terms)):
+        return None
+    unnamed = [code for code in find_missing_codes(known) if code not in terms]
+    if not (selected := sorted(select(condition, unnamed, known))):
+        return None
+    including = " or ".join([condition, *selected])
+    return (
+        f"{condition!r} takes in {' and '.join(selected)}, which may mean no answer. Blank those "
+        f"cells, or write a range that leaves them out, or else write {including!r}."
+    )
+
+
+@lru_cache(maxsize=4096)
+def _read_band(text: str) -> Span | None:
+    """Read a number or a band in English or in another language."""
+    return span(text) or span(reword_band(text) or "")
 
 
 def _doubt(term: str, options: Collection[str], bands: Mapping[str, Span]) -> str | None:
@@ -131,9 +165,8 @@ def _doubt(term: str, options: Collection[str], bands: Mapping[str, Span]) -> st
         return f"the values are percentages, like {next(iter(bands))}. Write {term!r} with a %."
     for option in options:
         is_unread = option not in bands and has_digit(option) and len(_options(option)) == 1
-        if is_unread or (
-            _THREE_DECIMALS.search(option) and option in bands and not _is_point(option)
-        ):
+        is_unclear = _THREE_DECIMALS.search(option) and option in bands and span(option)
+        if is_unread or (is_unclear and not _is_point(option)):
             return (
                 f"it is not plain whether {option!r} meets {term!r}. Write that value like 1234.5 "
                 "or 1000-1999, or list the values that you want."
@@ -172,7 +205,7 @@ def _terms(text: str, keys: Collection[str]) -> Iterator[str]:
 def _meets(term: str, value: str, *, by_text: bool) -> bool:
     if not value:
         return _key(term) == BLANK
-    wanted = None if by_text else span(term)
+    wanted = None if by_text else _read_band(term)
     return any(
         _key(term) == _key(option) or (wanted and (band := _measure(option)) and wanted.holds(band))
         for option in _options(value)
@@ -190,7 +223,7 @@ def _measure(value: str) -> Span | None:
     if isinstance(value, AmbiguousCell):
         return None
     point = re.match(r"(\d+) ?[-–:=(] ?[^\W\d]", value)
-    return span(value) or (span(point[1]) if point else None)
+    return _read_band(value) or (span(point[1]) if point else None)
 
 
 @lru_cache(maxsize=4096)

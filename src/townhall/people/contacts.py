@@ -21,6 +21,7 @@ _PASSWORD = r"\b(?:pass(?:word|wort|code)|pwd?|pin|senha|contraseña|mot de pass
 _HOUSE = r"\d{1,5}[a-z]?(?![\d%])"
 _WORD = r"[^\W\d_][\w.'’-]{0,30}"
 _CAPITALISED = r"(?-i:[^\W\d_a-zà-ÿа-я][\w.'’-]{0,30}|\d{1,3}(?:st|nd|rd|th))"
+_POSTCODE = r"(?!(?:19|20)\d\d )(?:\d{4,6}|\d{2,5}-\d{3}|\d{3} \d\d|\d{4} ?[A-Z]{2})"
 _STREETS = (
     # 12 Mill Lane
     rf"\b{_HOUSE},? (?:{_CAPITALISED} ){{1,4}}(?:st|street|rd|road|ave|avenue|ln|lane|dr|drive|"
@@ -44,6 +45,8 @@ _STREETS = (
     r"(?:stra(?:ß|ss)e|\wstr\.|\wweg|gasse|\wplatz|allee|\wdamm|straat|\wlaan|gracht|\wplein|"
     r"\wkade|gatan|vägen|gata|veien|\wvej|\wgade|\wkatu|\w{3}ntie|\butca|\bút|\bulic[ae]|\btänav|\bcaddesi|"
     rf"\bcad\.|\bsokak|\bsokağı|\bsok\.|\bmah\.|\bmahallesi),? (?:no[:.]? ?)?{_HOUSE}",
+    # 12, 50667 Köln: a house number, a postcode and a town, whatever the street is called.
+    rf"[^\W\d]\.? {_HOUSE}(?:[/-]\d{{1,4}})?,? (?:[A-Z]{{1,2}}-)?{_POSTCODE} {_CAPITALISED}",
     r"\b(?:д|кв|буд)\. ?\d",
     r"[路街道巷弄]\S{0,6}\d ?[号號]|\d ?(?:丁目|番地)|[区市町村]\w{0,8}\d{1,3}-\d{1,3}|〒 ?\d",
     r"[가-힣]{2}\d{0,3}번?(?:로|길) \d{1,4}(?:-\d{1,3})?(?![\d가-힣%])|\d동 ?\d{1,4}호",
@@ -67,6 +70,19 @@ _DATE = re.compile(
     rf"|\b{_MONTH} [0-3]?\d(?:st|nd|rd|th)?, (\d{{4}}))(?!\d)"
     r"(?:[ T]\d\d?:\d\d[\d:.]{0,13}(?: ?[AP]M|Z|[+-]\d\d:?\d\d)?)?"
 )
+_YEAR_BEFORE_ERA = {
+    "大正": 1911,
+    "昭和": 1925,
+    "平成": 1988,
+    "令和": 2018,
+    "民国": 1911,
+    "民國": 1911,
+}
+_YEAR_BEFORE_ERA |= {"S": 1925, "H": 1988, "R": 2018}
+_ERA_YEAR = re.compile(
+    rf"(?<![A-Za-z])({'|'.join(_YEAR_BEFORE_ERA)}) ?(\d{{1,3}}|元)(?= ?年|[./]\d\d?[./]\d)"
+)
+_BUDDHIST_YEARS, _BUDDHIST_OFFSET = range(2443, 2600), 543
 _NUMBER = re.compile(r"(?<![\d.,])\+?\(?\d(?:[ ./)(–-]{0,3}\d){6,40}")
 _GROUPED = re.compile(r"\d{1,3}(?:[ .]\d{3})+")
 _RANGE = re.compile(r"([1-9][\d .]*?) ?[–-] ?([1-9][\d .]*)")
@@ -76,20 +92,31 @@ _CURRENCY = re.compile(r"[$€£¥₹₩₽₺₫円元원]|\b(?:USD|EUR|GBP|CHF
 def find_contact(cells: Iterable[str]) -> tuple[str, str] | None:
     """Return the first cell that holds something personal, and what that is."""
     for cell in cells:
-        if found := _contact_in(unicodedata.normalize("NFKC", cell)):
+        if found := _contact_in(_normalise(cell)):
             return cell, found
     return None
 
 
 def year_of(cell: str) -> int | None:
     """Return the year of a cell that is a full date, in whichever calendar it is written."""
-    text = unicodedata.normalize("NFKC", cell)
+    text = _normalise(cell)
     date = _DATE.match(text)
     return _year(date) if date and len(text) - date.end() <= 5 else None
 
 
+def _normalise(cell: str) -> str:
+    """Return a cell with plain digits, and with a year such as 昭和36 written as 1961."""
+
+    def western_year(match: re.Match[str]) -> str:
+        return str(_YEAR_BEFORE_ERA[match[1]] + (1 if match[2] == "元" else int(match[2])))
+
+    return _ERA_YEAR.sub(western_year, unicodedata.normalize("NFKC", cell))
+
+
 def _year(date: re.Match[str]) -> int:
     year = int(next(filter(None, date.groups())))
+    if year in _BUDDHIST_YEARS:
+        return year - _BUDDHIST_OFFSET
     return year if year > 99 else year + (2000 if year < 36 else 1900)
 
 

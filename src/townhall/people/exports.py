@@ -28,7 +28,12 @@ _IMPORT_ID = re.compile(r"""\{["']ImportId["']""")
 _WHOLE_ANSWER = ("response", "open-ended response")
 _TRIAL_BITS = 1 | 2 | 8
 """A Qualtrics status is a sum of 1 for a preview, 2 for a test, 8 for spam and some others."""
-_TRIAL_WORDS = re.compile(r"\b(preview|test|spam)\b", re.IGNORECASE)
+_TRIAL_WORDS = re.compile(
+    r"\b(preview|test|teste|prueba|spam|aperçu|vista previa|anteprima|podgląd|voorbeeld|спам|тест"
+    r"|no deseado|indésirable|pré-visualização)\b|vorschau|umfragetest"
+    r"|スパム|プレビュー|テスト|垃圾|预览|預覽|测试|測試|스팸|미리 ?보기|테스트",
+    re.IGNORECASE,
+)
 _QUALTRICS_OWN = {"ipaddress", "recordeddate", "durationinseconds", "distributionchannel"}
 _TIMESTAMPS = {
     *("timestamp", "zeitstempel", "horodateur", "marcatemporal", "carimbodedatahora"),

@@ -5,7 +5,6 @@ found under any header. A header settles only what values cannot, such as whethe
 income or a customer's number. What neither settles is a doubt, and is never told unasked.
 """
 
-import itertools
 import re
 import statistics
 import unicodedata
@@ -16,6 +15,7 @@ from typing import NamedTuple
 
 from townhall.people import vocabulary
 from townhall.people.contacts import ADULTS_BORN_BEFORE, find_contact, year_of
+from townhall.people.mentions import may_hold_address, mentions_someone
 from townhall.people.vocabulary import UNSPACED, fold, header_kinds, is_only, words_of
 
 
@@ -30,6 +30,7 @@ NAMES = Finding("names")
 MAYBE_NAMES = Finding("words that may be names", is_certain=False)
 _IDS = Finding("ids or personal numbers")
 _BIRTH_DATES = Finding("dates of birth")
+_MAYBE_BIRTH_DATES = Finding("dates that may be of birth", is_certain=False)
 _PASSWORDS = Finding("passwords")
 
 _MOST_SAMPLED = 2000
@@ -94,7 +95,7 @@ def judge(header: str, cells: Sequence[str]) -> Finding | None:
         finding = _judge_numbers(column)
         rest = [value for value in values if not _NUMBER.fullmatch(value)]
     else:
-        return _contact_among(values) or _judge_text(column)
+        return _contact_among(values) or _judge_text(column) or _judge_remarks(column, counts)
     return finding or _contact_among(rest)
 
 
@@ -122,11 +123,13 @@ def _judge_dates(column: _Column) -> Finding | None:
     years = list(filter(None, map(year_of, column.values)))
     if "birth" in column.kinds:
         return _BIRTH_DATES
+    if "child" in column.kinds and "event" not in column.kinds:
+        return _MAYBE_BIRTH_DATES
     if "event" in column.kinds or all(year in _RECENT_YEARS for year in years):
         return None
     if statistics.median(years) < ADULTS_BORN_BEFORE:
         return _BIRTH_DATES
-    return Finding("dates that may be of birth", is_certain=False)
+    return _MAYBE_BIRTH_DATES
 
 
 def _judge_numbers(column: _Column) -> Finding | None:
@@ -197,7 +200,7 @@ def _judge_text(column: _Column) -> Finding | None:
     if finding := _judge_codes(column):
         return finding
     if is_prose(column.values):
-        mentions = not column.is_category and column.share(_mentions_someone) >= 0.1
+        mentions = not column.is_category and column.share(mentions_someone) >= 0.1
         return Finding("names in its text") if mentions else None
     return _judge_words(column)
 
@@ -275,16 +278,24 @@ def _is_full_name(value: str) -> bool:
     return not first.isdisjoint(words) and all(word in first or word in last for word in words)
 
 
-def _mentions_someone(text: str) -> bool:
-    words = re.findall(r"[^\W\d_]+|[^\w\s]", text)
-    return any(
-        fold(first) in vocabulary.first_names()
-        and fold(last) in vocabulary.last_names()
-        and fold(f"{first} {last}") not in vocabulary.ordinary_values()
-        and fold(first) not in vocabulary.listed_values("ordinary")
-        for first, last in itertools.pairwise(words)
-        if first.istitle() and last.istitle()
-    )
+def _judge_remarks(column: _Column, counts: Counter[str]) -> Finding | None:
+    """Search each cell that someone may have typed freely for an address or a name."""
+    if is_prose(column.values) and not column.has_few_categories:
+        are_options = column.is_category and column.is_question
+        remarks = [cell for cell, times in counts.items() if times < 3 or not are_options]
+    elif column.has_ordinary_header and not is_prose(column.values):
+        return None
+    else:
+        remarks = [cell for cell, times in counts.items() if times < 3 and _is_remark(cell)]
+    if any(map(may_hold_address, remarks)):
+        return Finding("text that may hold an address", is_certain=False)
+    if any(mentions_someone(remark) for remark in remarks if counts[remark] < 3):
+        return Finding("text that may name someone", is_certain=False)
+    return None
+
+
+def _is_remark(value: str) -> bool:
+    return len(value.split()) > 2 or _is_phrase(value)
 
 
 def _is_name(value: str) -> bool:
@@ -301,6 +312,11 @@ def _is_name(value: str) -> bool:
     return is_mostly_known and any(word not in vocabulary.ordinary_values() for word in known)
 
 
+def _is_only_a_first_name(value: str) -> bool:
+    is_first_name = _has_form_of_name(value) and fold(value) in vocabulary.first_names()
+    return is_first_name and not _is_ordinary(value)
+
+
 def _is_ordinary(value: str) -> bool:
     known, whole = vocabulary.ordinary_values(), fold(value)
     if any(whole + ending in known for ending in ("", "市", "省", "県", "시", "광역시")):
@@ -314,11 +330,18 @@ def _judge_words(column: _Column) -> Finding | None:
     if column.has_ordinary_header and not column.kinds & {"person", "name"}:
         has_two_words = column.share(lambda value: " " in value) > 0.8
         if column.is_category or not has_two_words or column.share(_is_full_name) < 0.8:
-            return None
+            are_first_names = column.distinct > 4 and column.share(_is_only_a_first_name) >= 0.8
+            return MAYBE_NAMES if are_first_names else None
+    # Under a header such as `Customer`, words like Cook and Baker are not jobs.
+    is_about_someone = has_form >= 0.6 and is_only(column.header, "role")
     if column.distinct <= 2 and column.is_category and "name" not in column.kinds:
-        return None
-    names, is_few = column.share(_is_name), column.has_few_categories
+        may_be_names = is_about_someone or column.share(_is_only_a_first_name) == 1
+        return MAYBE_NAMES if may_be_names else None
+    # One or two repeats do not make a category, since people's names repeat too.
+    is_few = column.has_few_categories and column.filled >= 3 * column.distinct
+    names = column.share(_is_name)
     may_be_options = is_few or (column.is_category and (column.is_question or has_form < 0.9))
+    may_be_options = may_be_options and not is_about_someone
     if may_be_options and names < 0.4:
         return None
     ordinary = column.share(_is_ordinary)
@@ -329,6 +352,8 @@ def _judge_words(column: _Column) -> Finding | None:
     are_first_names = column.share(lambda value: fold(value) in vocabulary.first_names()) > 0.8
     if are_first_names and has_form > 0.8 and column.distinct > 4:
         return MAYBE_NAMES  # Though Rose, Mark and Grace are common words too.
+    if is_about_someone and (names >= 0.4 or ordinary < 0.5):
+        return MAYBE_NAMES
     is_familiar = ordinary >= 0.5 or (ordinary >= 0.25 and ordinary > 2 * names)
     if is_familiar or may_be_options or column.has_ordinary_header:
         return None

@@ -18,14 +18,19 @@ from townhall.people.formats import Merge, Row
 from townhall.people.values import has_digit, is_number, number_readings, split_unit, stated_values
 
 _SAMPLE, _LONGEST_FOOTER = 200, 30
+_FEWEST_SUMMED = 8
+"""With fewer rows, someone's own numbers could equal the sums above them by chance."""
 _TOTAL = re.compile(
     r"(grand |sub-?|zwischen|gesamt)?(total[se]?|totaal|summe|gesamt|insgesamt|razem|celkem|toplam"
-    r"|összesen|итого|всего|合计|合計|总计|總計|합계)( g[eé]n[eé]ral| geral)?:?",
+    r"|összesen|итого|всего|合计|合計|总计|總計|합계|総計|総合計|小計|小计|총계|총합계|소계"
+    r"|gesamtergebnis|teilergebnis|ogółem|łącznie|suma końcowa|eindtotaal|totalsumma|yhteensä"
+    r"|genel toplam|общий итог)( g[eé]n[eé]ral| geral| complessivo)?:?",
     re.IGNORECASE,
 )
 _SUMMARY = re.compile(
     rf"(\w+ ){{0,2}}({_TOTAL.pattern}|sum|suma|summa|average|avg|mean|median|count|durchschnitt"
-    r"|mittelwert|moyenne|promedio|m[eé]dia)( \w+)?[.:]?( [\d(].{0,30})?",
+    r"|mittelwert|moyenne|promedio|m[eé]dia|średnia|gemiddelde|среднее|平均値?|平均值|中央値|평균)"
+    r"( \w+)?[.:]?( [\d(].{0,30})?",
     re.IGNORECASE,
 )
 """Words that may head a total, but may as well be a name or a rating."""
@@ -188,12 +193,19 @@ def _is_total(row: Row, above: Sequence[Row], body: _Body) -> bool:
     label = "".join(labels)
     if _TOTAL.fullmatch(label) and not any(label in other.cells for other in above[-_SAMPLE:]):
         return True
+    among_numbers = [cell for position, cell in _filled(row).items() if position in body.numeric]
+    is_odd = body.has_gap(row) or label in among_numbers
     if _has_summary_word(label):
-        return body.has_gap(row) or any(_sums(row, above, or_means=True))
-    is_odd = body.has_gap(row) or any(
-        row.cells[at] == label != "" for at in body.numeric if at < len(row.cells)
-    )
-    return is_odd and len(above) > 2 and set(_sums(row, above, or_means=False)) == {True}
+        return is_odd or any(_sums(row, above, or_means=True))
+    if is_odd and len(above) > 2 and set(_sums(row, above, or_means=False)) == {True}:
+        return True
+    # Under a label in no known language, the numbers alone must show it.
+    is_new_label = bool(label) and not any(label in other.cells for other in above[-_SAMPLE:])
+    if not is_new_label or len(above) < _FEWEST_SUMMED:
+        return False
+    if set(_sums(row, above, or_means=True)) != {True}:
+        return False
+    return is_odd or (len(among_numbers) > 1 and any(_sums(row, above, or_means=False)))
 
 
 @functools.lru_cache(maxsize=4096)

@@ -2,6 +2,7 @@
 
 import warnings
 from array import array
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -206,7 +207,7 @@ def _drawn(wanted: Population, seed: int, hidden: set[str], include: set[str]) -
             used = [*wanted.where, *quotas, *raked, *targets, *asked]
             source, is_numbered = _from_files(wanted, used, hidden, notes)
             rows = _sampled(source, wanted, quotas, seed, notes)
-        pool = source.take(_including(source, rows, include))
+        pool = source.take(_including(source, rows, include, quotas))
         pool = with_traits(pool, plan(wanted.traits, {}), seed)
     for position, fragment in enumerate(wanted.fragments):
         pool = with_fragment(pool, fragment, seed, position)
@@ -309,13 +310,32 @@ def _selected(pool: Pool, wanted: Population) -> Pool:
     )
 
 
-def _including(source: Pool, rows: list[int], include: set[str]) -> list[int]:
+def _including(source: Pool, rows: list[int], include: set[str], quotas: Wanted) -> list[int]:
     needed = {row for row, id_ in enumerate(source.ids) if id_ in include}
     if needed <= set(rows):
         return rows
+    if quotas:
+        return _including_within_quotas(source, rows, needed, quotas)
     others = [row for row in rows if row not in needed]
     end = rows.index(others[max(len(rows) - len(needed), 0)]) if others else len(rows)
     return [*rows[:end], *sorted(needed.difference(rows[:end]))]
+
+
+def _including_within_quotas(
+    source: Pool, rows: list[int], needed: set[int], quotas: Wanted
+) -> list[int]:
+    """Give each needed row a place of its own quota cell, or another's if that cell is full."""
+    margins = find_margins(source, quotas, "quotas")
+    cells = list(zip(*(margin.groups for margin in margins), strict=True))
+    free_places = Counter(cells[row] for row in rows)
+    free_places.subtract(cells[row] for row in needed)
+    others = []
+    for row in rows:
+        if row not in needed and free_places[cells[row]] > 0:
+            free_places[cells[row]] -= 1
+            others.append(row)
+    kept = needed.union(others[: max(len(rows) - len(needed), 0)])
+    return [*(row for row in rows if row in kept), *sorted(needed.difference(rows))]
 
 
 def _usual(wanted: Population, pool: Pool) -> Wanted:

@@ -200,6 +200,12 @@ class Population(Data):
     def _with_source(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
         return dump(self) | ({"source": self._source()} if info.context == NAMES_ONLY else {})
 
+    def continuing(self, run: EarlierRun) -> Self:
+        """Return a copy that reads its table as a stored run of the same study did."""
+        copy = self.model_copy()
+        copy._earlier = run
+        return copy
+
     @property
     def _built_in(self) -> str | None:
         return next((n for n in CREDITS if name_key(n) == name_key(self.population or "")), None)

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
+from townhall.analysis.missing_codes import find_missing_codes
 from townhall.people.exports import asks_for_several
 from townhall.people.table import Table
 from townhall.people.values import (
@@ -28,6 +29,8 @@ _WORD = re.compile("[a-z]{2}")
 """No amount has one, so most text is passed over at once."""
 _COMMA = re.compile(r"(,(?!\d{3}\b)(?![^()]{0,200}\)) ?)")
 """One that is neither between thousands nor in brackets."""
+_WIDE_COMMA = re.compile(r"[、，､](?!\d{3})(?![^()（）]{0,200}[)）]) ?")
+"""The same in Japanese and Chinese."""
 
 
 def read_trait(table: Table, index: int, name: str, notes: list[str]) -> list[str]:
@@ -43,6 +46,11 @@ def read_trait(table: Table, index: int, name: str, notes: list[str]) -> list[st
         notes.append(
             f"{place}: {doubt_about(doubtful)}. Until then the model sees it as typed, and it is "
             "not compared as a number."
+        )
+    if codes := find_missing_codes(spelled.values()):
+        notes.append(
+            f"{place}: if {' or '.join(codes)} means no answer, blank it. Until then the model "
+            "sees it as typed."
         )
     if values and len(spelled) == len(values):
         return [spelled.get(cell, "") for cell in column]  # `n/a` among numbers is missing.
@@ -105,9 +113,13 @@ def _read_lists(values: Sequence[str], *, is_form: bool) -> dict[str, str]:
     `is_form` says that the column comes from a questionnaire, where less evidence is needed.
     """
     values = [value for value in values if len(value) <= _LONGEST_LIST]
-    if any(";" in value or "|" in value for value in values):
-        lists = {value: re.split(r" ?[;|] ?", value) for value in values}
+    if any(re.search("[;|；｜]", value) for value in values):
+        lists = {value: re.split(r" ?[;|；｜] ?", value) for value in values}
         if _is_multi_select(lists.values(), in_any_place=True):
+            return _joined(lists)
+    if any(_WIDE_COMMA.search(value) for value in values):
+        lists = {value: [value] if "。" in value else _WIDE_COMMA.split(value) for value in values}
+        if _is_multi_select(lists.values(), in_any_place=False):
             return _joined(lists)
     if not any("," in value for value in values):
         return {}
