@@ -94,6 +94,16 @@ def read_events(db: sqlite3.Connection, *kinds: str) -> Iterator[tuple[int, int,
         yield unit, sequence, kind, json.loads(data)
 
 
+def read_texts(db: sqlite3.Connection) -> Iterator[str]:
+    """Yield every message of a prompt, every result and every event, except for embeddings."""
+    for (text,) in db.execute(
+        "SELECT text FROM texts "
+        f"UNION ALL SELECT result FROM effects WHERE NOT ({_IS_EMBEDDING}) "
+        "UNION ALL SELECT data FROM events WHERE kind NOT IN ('Called', 'Remembered')"
+    ):
+        yield text
+
+
 def open_questions(db: sqlite3.Connection) -> set[str]:
     """Give the ids of those whose answers are words. Any other answer is a figure, and stays."""
     return {asked["id"] for *_, asked in read_events(db, "Asked") if asked["form"] == "open"}

@@ -25,11 +25,13 @@ from townhall.journal.erasure import (
     open_questions,
     prompt_before,
     read_events,
+    read_texts,
 )
 from townhall.journal.history import drawn_from
 from townhall.journal.redaction import Redactor, parse_container, strings_in, words_in
 from townhall.memory.library import sentences
 from townhall.memory.long_term import ASKER, pieces
+from townhall.memory.numbers import numbers_in, spellings_in
 
 _MODERATOR = "Moderator"
 _SPEAKERS = {
@@ -75,6 +77,8 @@ class DeletionPlan:
         """Every run of a few words in the passages."""
         self._names: set[str] = set()
         """The names and numbers in the passages."""
+        self._numbers: set[str] = set()
+        """The bare digits of the long numbers in the passages."""
 
     def make(self, ids: set[str], owners: set[str]) -> tuple[Erasure, Erased]:
         """Give what to erase now, and what the journal is to keep of it."""
@@ -99,7 +103,9 @@ class DeletionPlan:
         gone = self._follow(chosen | self._earlier.ids)
         self._add_conclusions(gone)
         names = self._private_names(gone)
-        self._passages.add(filter(_is_code, names))
+        numbers = names & self._numbers
+        names &= self._names
+        self._passages.add([*filter(_is_code, names), *self._spellings(numbers)])
         lasting = copy.deepcopy(self._passages)
         # These are not remembered as erased, since someone may come to use them for other reasons.
         self._passages.add([*names, *self._private_phrases(gone)])
@@ -190,6 +196,7 @@ class DeletionPlan:
             self._passages.add(filter(_is_long, parts))
             self._phrases.update(phrase for part in parts for phrase in _phrases_in(part))
             self._names.update(name for part in parts for name in _names_in(part))
+            self._numbers.update(number for part in parts for number in numbers_in(part))
 
     def _is_from_the_guide(self, speaker: str, text: str) -> bool:
         """Tell whether a line is the study's own question, which was put to everyone."""
@@ -234,6 +241,13 @@ class DeletionPlan:
                     messages[piece].append(_Message(person, text, is_spoken, (unit, sequence)))
         return messages
 
+    def _spellings(self, numbers: set[str]) -> set[str]:
+        """Return every way in which the journal writes these numbers."""
+        if not numbers:
+            return set()
+        texts = (text for record in read_texts(self._db) for text in strings_in(record))
+        return {spelling for text in texts for spelling in spellings_in(text, numbers)}
+
     def _private_messages(self) -> frozenset[str]:
         """Give the texts of the messages that go by their place, and that nothing else shares."""
         if not self._by_place:
@@ -257,12 +271,16 @@ class DeletionPlan:
 
     def _private_names(self, gone: frozenset[str]) -> set[str]:
         """Give the names and numbers that the run has from the passages, and from nowhere else."""
-        if not self._names:
+        bits = {name: 1 << position for position, name in enumerate(self._names | self._numbers)}
+        if not bits:
             return set()
-        bits = {name: 1 << position for position, name in enumerate(self._names)}
+
+        def candidates_in(text: str) -> list[str]:
+            return [*words_in(text), *(numbers_in(text) if self._numbers else ())]
 
         def mask(texts: Iterable[str]) -> int:
-            found = {bits.get(word, 0) for text in texts for word in words_in(text)}
+            """Return a bit set of the names and numbers that are in any of the texts."""
+            found = {bits.get(word, 0) for text in texts for word in candidates_in(text)}
             return functools.reduce(operator.or_, found, 0)
 
         def mask_outside(texts: Iterable[str]) -> int:
