@@ -1,6 +1,7 @@
 """A budget holds against a server that bills more tokens than were expected."""
 
 import asyncio
+import itertools
 import json
 
 import PIL.Image
@@ -50,6 +51,33 @@ def test_a_budget_holds_when_the_server_bills_more_tokens(serve, bill):
     server = billing(serve, BILLS[bill])
     run_on(server, survey(60, [COLOURS, WHY]), "out", budget=0.02, price=PRICE)
     assert 0.008 < server.billed <= 0.02
+
+
+@pytest.mark.parametrize("cheap_replies", [1, 5, 20])
+def test_a_budget_holds_when_only_the_first_replies_are_cheap(serve, cheap_replies):
+    numbers = itertools.count()
+
+    def counts(body):
+        return {"completion_tokens": 10 if next(numbers) < cheap_replies else 5000}
+
+    server = billing(serve, counts)
+    run_on(server, survey(60, [WHY]), "out", budget=0.02, price=PRICE)
+    assert 0.005 < server.billed <= 0.02
+
+
+def test_an_ample_budget_does_not_hold_calls_back():
+    in_flight, peaks = set(), []
+
+    async def script(request):
+        in_flight.add(request.path)
+        await asyncio.sleep(0.01)
+        peaks.append(len(in_flight))
+        in_flight.remove(request.path)
+        return f"I say {request.seed}."
+
+    model = townhall.ScriptedModel(script)
+    townhall.run(survey(20, [WHY]), model=model, budget=1, price=PRICE, concurrency=8, quiet=True)
+    assert max(peaks) == 8
 
 
 def test_a_budget_holds_when_images_cost_more(serve):
@@ -108,7 +136,8 @@ def test_calls_in_flight_are_reserved_anew_when_a_bill_rises():
         def ask(delay):
             return budgeted.complete(Request(messages=(Message("user", "Well?"),), seed=delay))
 
-        await ask(0)
+        for _ in range(100):  # After these the server is trusted, and calls run side by side.
+            await ask(0)
         slow = asyncio.gather(ask(5), ask(5), ask(5))
         await ask(1)
         with pytest.raises(Halted):

@@ -10,6 +10,11 @@ from townhall.core.model import Model, Request, Result, Texts, Usage, altered, t
 from townhall.models.layers import Asked, Layer, Send
 from townhall.models.reserve import CostBound
 
+_RUNAWAY_REPLY = Usage(reply_tokens=16_000)
+"""What one call is feared to take on a server that does not keep to a reply's limit."""
+_TRUSTED_AFTER = 100
+"""A server is trusted once this many replies in a row have cost no more than was reserved."""
+
 
 @dataclass
 class Budget:
@@ -91,6 +96,8 @@ class Budgeted(Layer):
     Under a budget, the most that a request could cost is reserved before it is sent, and exchanged
     for its real cost when it returns. The first request of each form goes alone, so that a server
     that bills more than expected shows it on one call and not on all that run side by side.
+    Until the server is trusted, only as many calls run at once as the budget could pay for if
+    every one of them ran far past its limit.
     """
 
     def __init__(self, inner: Model, purse: Budget) -> None:
@@ -105,6 +112,7 @@ class Budgeted(Layer):
         self._bound = CostBound(inner)
         self._in_flight: set[_Reservation] = set()
         self._billed_forms: set[object] = set()
+        self._replies_within_bound = 0
 
     async def _around(
         self, request: Asked, send: Send[Asked, Result], kind: type[Result]
@@ -136,7 +144,7 @@ class Budgeted(Layer):
             reservation.form = self._bound.form(request)
             reservation.dollars = self._bound.dollars(request)
             fits = not purse.exhausted and purse.committed + reservation.dollars <= purse.budget
-            if fits and not self._must_wait(reservation):
+            if fits and not self._must_wait(reservation, purse.budget - purse.committed):
                 break
             if purse.exhausted or not purse.in_flight:
                 # Stop for good, rather than spend the last cents on whichever calls are short.
@@ -152,11 +160,16 @@ class Budgeted(Layer):
         self._in_flight.add(reservation)
         return reservation
 
-    def _must_wait(self, reservation: _Reservation) -> bool:
-        """Say whether its form has never been billed, and another such request is finding out."""
-        if not reservation.dollars or reservation.form in self._billed_forms:
+    def _must_wait(self, reservation: _Reservation, dollars_left: float) -> bool:
+        """Return whether a call that fits the budget should still wait for those in flight."""
+        if not (reservation.dollars and self._purse.in_flight):
             return False
-        return any(other.form not in self._billed_forms for other in self._in_flight)
+        if self._price and self._replies_within_bound < _TRUSTED_AFTER:
+            worst_excess = (self._purse.in_flight + 1) * self._price(_RUNAWAY_REPLY)
+            if reservation.dollars + worst_excess > dollars_left:
+                return True
+        is_new_form = reservation.form not in self._billed_forms
+        return is_new_form and any(call.form not in self._billed_forms for call in self._in_flight)
 
     def _pay(self, reservation: _Reservation, usage: Usage) -> Usage:
         """Count what a reply took, and give that with its cost if the price is known."""
@@ -170,7 +183,9 @@ class Budgeted(Layer):
     def _learn(self, reservation: _Reservation, billed: Usage) -> None:
         """If the bill was higher than expected, reserve more for the calls in flight as well."""
         self._billed_forms.add(reservation.form)
+        self._replies_within_bound += 1
         if self._bound.learn(reservation.request, billed):
+            self._replies_within_bound = 0
             for other in self._in_flight:
                 dollars = self._bound.dollars(other.request)
                 self._purse.committed += dollars - other.dollars
