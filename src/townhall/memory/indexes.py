@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from townhall.core.extras import require
+from townhall.core.extras import is_installed, require
 
 Matrix = NDArray[np.float32]
 Shortlist = Callable[[Matrix, int], ArrayLike]
@@ -73,8 +73,12 @@ AUTOMATIC = "ivfpq"
 
 
 def installed(name: IndexName) -> IndexName:
+    """Return an index's name, or raise an error that says how to install what it needs."""
+    what, otherwise = f"The index `{name}`", "Or use `auto`."
     if name in ("annoy", "scann"):
-        require(f"The index `{name}`", name, otherwise="Or use `auto`.")
+        require(what, name, otherwise=otherwise)
+    elif name in INDEXES:
+        require(what, "faiss", install="faiss-cpu", otherwise=otherwise)
     return name
 
 
@@ -83,7 +87,9 @@ class Vectors:
 
     def __init__(self, index: IndexName = "auto") -> None:
         self._name = AUTOMATIC if index == "auto" else index
+        self._is_automatic = index == "auto"
         self._least = {"auto": EXACT_UP_TO, "exact": np.inf}.get(index, _FEWEST)
+        """How many vectors it takes for an index to be built."""
         self._room: Matrix = np.empty((0, 0), np.float32)
         self._size = self._indexed = 0
         self._shortlist: Shortlist = lambda query, number: []
@@ -101,10 +107,16 @@ class Vectors:
     def nearest(self, query: Matrix, number: int) -> NDArray[np.intp]:
         """Give positions, the nearest first."""
         if self._size >= self._least and self._size - self._indexed > self._indexed // 4:
-            self._shortlist, self._indexed = INDEXES[self._name](self.rows), self._size
+            self._build_index()
         listed = np.asarray(self._shortlist(query, max(number, _SHORTLIST)), np.intp)
         listed = listed[listed >= 0]  # A library pads a short list with -1.
         cosines = np.concatenate([self.rows[listed] @ query, self.rows[self._indexed :] @ query])
         positions = np.concatenate([listed, np.arange(self._indexed, self._size)])
         top = np.argpartition(-cosines, min(number, len(cosines)) - 1)[:number]
         return positions[top[np.lexsort((positions[top], -cosines[top]))]]
+
+    def _build_index(self) -> None:
+        if self._is_automatic and not is_installed("faiss"):
+            self._least = np.inf
+        else:
+            self._shortlist, self._indexed = INDEXES[self._name](self.rows), self._size
