@@ -15,6 +15,7 @@ from townhall.core.model import Model
 from townhall.core.run_context import RunMode
 from townhall.journal import Journal
 from townhall.models.budgeted import Budget, Budgeted
+from townhall.models.custom import CustomModel
 from townhall.models.pooled import Pooled
 from townhall.models.recorded import Recorded
 from townhall.models.remote.model import RemoteModel
@@ -78,7 +79,7 @@ class Backends:
         """Why a server's model could not be identified, if it could not."""
 
     def add(self, settings: Settings, model: Model) -> Backend:
-        inner = model
+        inner = model if isinstance(settings.model, str) else CustomModel(model)
         if self._crew and isinstance(spec := settings.model, str):
             inner = self._crew.delegated(
                 model, spec, settings.base_url, settings.window, settings.timeout

@@ -1,10 +1,13 @@
-"""The port that every model is played behind, and the data that crosses it."""
+"""`Model`, the base class of every back end, with its requests and results."""
 
+import functools
 import json
+import re
 import string
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, TypeVar
 
 Path = tuple[str, ...]
 """Names a piece of work by stable names, such as `("person", "17", "happy", "attempt 2")`."""
@@ -14,6 +17,8 @@ T = TypeVar("T")
 LABELS = string.ascii_uppercase[:16]
 """The letters that options are shown under. A longer list is chosen from in stages."""
 
+LETTER_TOKENS = 64
+"""The limit of a reply that is to name one letter, and may wrap it in JSON or a few words."""
 
 IMAGE_TOKENS = 1600
 """About the most that providers count for an image of 1,024 pixels a side."""
@@ -241,22 +246,76 @@ class Profile:
         return max(named, default="").removeprefix(WEIGHTS_LESSON)
 
 
-class Model(Protocol):
-    """Three verbs. Each call is exactly one request: retries and re-asks are layered on top."""
+class Model(ABC):
+    """A language model. Subclass it to plug in a back end of your own.
 
-    @property
-    def profile(self) -> Profile: ...
+    Only `complete` has to be written:
+
+        class Mine(townhall.Model):
+            async def complete(self, request):
+                return townhall.Reply(text=await my_client.ask(request.text))
+
+        townhall.run(study, model=Mine("mine-1"))
+
+    Make exactly one request in each call. Townhall adds the journal, the limits and the retries,
+    and asks again if a reply is unusable. Raise `Transient` for a failure that may pass.
+    """
+
+    def __init__(self, name: str, *, window: int | None = None) -> None:
+        """Name the model, and give its context window in tokens if it is known.
+
+        Stored results are reused under the name, so change it whenever the replies would change.
+        """
+        self.profile = Profile(name=name, window=window)
+
+    @functools.cached_property
+    def profile(self) -> Profile:
+        """The model's name, window and price. `__init__` sets it."""
+        raise TypeError(f"{type(self).__name__}.__init__ must call super().__init__(name).")
+
+    @abstractmethod
+    async def complete(self, request: Request) -> Reply:
+        """Return the model's reply to `request.messages`.
+
+        If `request.schema` is set, the text must be JSON that fits it. If `request.tools` are, the
+        reply may hold `calls`. Add `request.cue` to the last message, unless the reply begins with
+        `request.lead`. Give the reply its `usage`, which is what a budget counts.
+        """
+
+    async def choose(self, request: Request) -> Choice:
+        """Return a probability for each of `request.options`, which the prompt lists by letter.
+
+        By default this asks `complete` for one letter. Override it if the model can give the
+        letters' probabilities, which say more than one draw does.
+        """
+        reply = await self.complete(altered(request, max_tokens=self.reply_limit(request), lead=""))
+        if not isinstance(reply, Reply):
+            raise TypeError(f"complete returned {type(reply).__name__}. Return a townhall.Reply.")
+        return Choice(
+            probabilities=read_letter(reply.text, len(request.options)),
+            method="sampled",
+            finish="refused" if reply.finish == "refused" else "whole",
+            usage=reply.usage,
+        )
+
+    async def embed(self, request: Texts) -> Embedding:
+        """Return a vector for each text. If it is not overridden, a small local model is used."""
+        raise NotImplementedError
 
     def reply_limit(self, request: Request) -> int:
-        """The most tokens that the reply to `request` can be charged for."""
+        """Return the most tokens that the reply can be charged for, which a budget sets aside."""
+        return max(request.max_tokens, LETTER_TOKENS) if request.options else request.max_tokens
 
-    async def complete(self, request: Request) -> Reply: ...
+    async def close(self) -> None:  # noqa: B027
+        """Release connections and the like. It is called at the end of each run."""
 
-    async def choose(self, request: Request) -> Choice: ...
 
-    async def embed(self, request: Texts) -> Embedding: ...
-
-    async def close(self) -> None: ...
+def read_letter(text: str, options: int) -> tuple[float, ...]:
+    """Return probability 1 for the letter that a sampled reply names, or `()` if it names none."""
+    match = re.search(r'"answer"\s*:\s*"([A-Z])"|\A\W*([A-Z])(?:[.):*]|\s*\Z)', text)
+    letter = match and (match[1] or match[2])
+    probabilities = tuple(float(label == letter) for label in LABELS[:options])
+    return probabilities if any(probabilities) else ()
 
 
 def listing(question: str, options: Sequence[str]) -> str:

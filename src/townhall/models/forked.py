@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from townhall.core.errors import Halted, Unfit
-from townhall.core.model import VERBS, Model, Path, Profile, Request, Result, altered
+from townhall.core.model import VERBS, Model, Path, Request, Result, altered
 from townhall.core.text import digest
 from townhall.models.layers import Asked, Layer, Send
 
@@ -31,11 +31,8 @@ class Forked(Layer):
         super().__init__(inner)
         self._eras = eras
         self._settled = settled
-        self._first = next((it.before for it in eras if it.changes_model), inner)
-
-    @property
-    def profile(self) -> Profile:
-        return self._first.profile
+        first_model = next((era.before for era in eras if era.changes_model), inner)
+        self.profile = first_model.profile
 
     async def _around(
         self, request: Asked, send: Send[Asked, Result], kind: type[Result]

@@ -1,29 +1,26 @@
 """The base of everything that takes a model and is a model."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
-from townhall.core.model import Choice, Embedding, Model, Profile, Reply, Request, Result, Texts
+from townhall.core.model import Choice, Embedding, Model, Reply, Request, Result, Texts
 
 Asked = TypeVar("Asked", Request, Texts)
 Send = Callable[[Asked], Awaitable[Result]]
 
 
-class Layer(ABC):
+class Layer(Model):
     """Treats all three verbs alike, by way of `_around`."""
 
     def __init__(self, inner: Model) -> None:
         self._inner = inner
+        self.profile = inner.profile
 
     @abstractmethod
     async def _around(
         self, request: Asked, send: Send[Asked, Result], kind: type[Result]
     ) -> Result: ...
-
-    @property
-    def profile(self) -> Profile:
-        return self._inner.profile
 
     def reply_limit(self, request: Request) -> int:
         return self._inner.reply_limit(request)

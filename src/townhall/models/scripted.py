@@ -13,7 +13,7 @@ from townhall.core.model import (
     Call,
     Choice,
     Embedding,
-    Profile,
+    Model,
     Reply,
     Request,
     Texts,
@@ -22,7 +22,7 @@ from townhall.core.model import (
 )
 
 
-class ScriptedModel:
+class ScriptedModel(Model):
     """Answers each request with whatever `script` returns for it. The script may be async.
 
     Where `request.options` is set, return one of them, or a mapping from options to odds.
@@ -39,7 +39,7 @@ class ScriptedModel:
         if not callable(script):
             raise InputError("A script is a function that is given a request, and replies.")
         self._script = script
-        self.profile = Profile(name=name, window=window)
+        super().__init__(name, window=window)
         self.requests: list[Request] = []
         """Every request to complete or choose, in the order that they came."""
 
@@ -67,9 +67,6 @@ class ScriptedModel:
     async def embed(self, request: Texts) -> Embedding:
         """Hash each text's words into a unit vector, so that texts with shared words lie close."""
         return Embedding(vectors=tuple(_unit(_word_counts(text)) for text in request.texts))
-
-    async def close(self) -> None:
-        pass
 
     async def _play(self, request: Request) -> Any:
         self.requests.append(request)

@@ -6,12 +6,13 @@ import random
 import string
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any
 
 from townhall.core.errors import LACKING, Halted
 from townhall.core.model import (
     Choice,
     Embedding,
+    Model,
     Profile,
     Reply,
     Request,
@@ -23,8 +24,8 @@ from townhall.core.text import digest
 from townhall.journal.prompts import hash_prompt
 
 
-class OfflineModel:
-    """Has no results, so a run gets only what its journal holds."""
+class OfflineModel(Model):
+    """Halts the run at any call, so that a run gets only what its journal holds."""
 
     def __init__(self, profile: Profile) -> None:
         self.profile = profile
@@ -32,17 +33,18 @@ class OfflineModel:
     def reply_limit(self, request: Request) -> int:
         return 0
 
-    async def _lack(self, request: Request | Texts) -> NoReturn:
+    async def complete(self, request: Request) -> Reply:
         raise Halted(LACKING)
 
-    complete = choose = embed = _lack
+    async def choose(self, request: Request) -> Choice:
+        raise Halted(LACKING)
 
-    async def close(self) -> None:
-        pass
+    async def embed(self, request: Texts) -> Embedding:
+        raise Halted(LACKING)
 
 
 class DryRunModel(OfflineModel):
-    """Gives filler of a typical length, so that a study can be played through to be counted."""
+    """Replies with filler of a typical length, so that a study's calls can be counted."""
 
     _TYPICAL = 0.4
     """The part of its token limit that a reply usually takes."""
@@ -51,7 +53,7 @@ class DryRunModel(OfflineModel):
         super().__init__(replace(profile, learned=set()))
         self._seen: set[bytes] = set()
 
-    async def complete(self, request: Request) -> Reply:  # type: ignore[override]
+    async def complete(self, request: Request) -> Reply:
         tokens = int(request.max_tokens * self._TYPICAL)
         rng = random.Random(request.seed)
         schema = request.schema
@@ -59,11 +61,11 @@ class DryRunModel(OfflineModel):
         text = "30%" if "%" in request.stop else text
         return Reply(text=text, usage=self._usage(request, tokens))
 
-    async def choose(self, request: Request) -> Choice:  # type: ignore[override]
+    async def choose(self, request: Request) -> Choice:
         even = (1 / len(request.options),) * len(request.options)
         return Choice(probabilities=even, usage=self._usage(request, 1))
 
-    async def embed(self, request: Texts) -> Embedding:  # type: ignore[override]
+    async def embed(self, request: Texts) -> Embedding:
         usage = Usage(prompt_tokens=len(request.text) // 4)
         vectors = (tuple(byte - 127.5 for byte in digest(text)) for text in request.texts)
         return Embedding(vectors=tuple(vectors), usage=usage)

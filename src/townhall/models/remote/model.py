@@ -1,20 +1,19 @@
 """The model port, played by an OpenAI-compatible server."""
 
-import asyncio
 import functools
 import json
 from collections import Counter
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import aiohttp
 import yarl
 from pydantic_core import to_json
 
-from townhall.core.errors import Adapted, Halted, InputError, TimedOut, Transient, Unreachable
+from townhall.core.errors import Adapted, TimedOut, Transient, Unreachable
 from townhall.core.model import (
     Choice,
     Embedding,
+    Model,
     Profile,
     Receipt,
     Reply,
@@ -22,17 +21,15 @@ from townhall.core.model import (
     Texts,
     Usage,
     altered,
+    read_letter,
 )
 from townhall.core.network import proxy_for
 from townhall.core.text import digest
-from townhall.models.embedded.threads import thread_count
+from townhall.models.embedded.fallback import LocalEmbeddings
 from townhall.models.prices import listed_price
 from townhall.models.remote import tooling, wire
 from townhall.models.remote.failures import Failure
 from townhall.models.remote.providers import ANY_SERVER, Provider
-
-if TYPE_CHECKING:
-    from townhall.models.embedded.embedder import Embedder
 
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
 _LISTING_TIMEOUT = 3.0
@@ -45,7 +42,7 @@ def _address(url: str, route: str) -> yarl.URL:
     return yarl.URL(f"{url}/{route}")
 
 
-class RemoteModel:
+class RemoteModel(Model):
     def __init__(
         self, profile: Profile, provider: Provider, *, name: str, url: str, key: str, timeout: float
     ) -> None:
@@ -58,7 +55,7 @@ class RemoteModel:
         self._timeout = timeout
         self._working: set[str] = set()
         self._ignored: Counter[str] = Counter()
-        self._embedder: Embedder | None = None
+        self._local_embeddings = LocalEmbeddings()
         self._session: aiohttp.ClientSession | None = None
 
     @property
@@ -88,7 +85,7 @@ class RemoteModel:
         return Choice(
             probabilities=wire.weigh_letters(completion.first_tokens, options)
             if weighed
-            else wire.read_letter(completion.text, options),
+            else read_letter(completion.text, options),
             method="probabilities" if weighed else "sampled",
             finish="refused" if completion.finish == "refused" else "whole",
             usage=completion.usage,
@@ -97,13 +94,7 @@ class RemoteModel:
 
     async def embed(self, request: Texts) -> Embedding:
         if self._provider.embedder is None or "no embeddings" in self._quirks:
-            from townhall.models.embedded.embedder import Embedder
-
-            try:
-                self._embedder = self._embedder or Embedder(thread_count())
-            except InputError as error:  # It could not be fetched. What is paid for is kept.
-                raise Halted(str(error)) from None
-            return await asyncio.to_thread(self._embedder.embed, request.texts)
+            return await self._local_embeddings.embed(request)
         name = self._provider.embedder or self._name
         texts = list(map(wire.embeddable, request.texts))
         data = await self._post("embeddings", {"model": name, "input": texts})

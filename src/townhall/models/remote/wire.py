@@ -21,7 +21,7 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
-from townhall.core.model import LABELS, Call, Finish, Request, Usage, estimate_tokens
+from townhall.core.model import LABELS, LETTER_TOKENS, Call, Finish, Request, Usage, estimate_tokens
 from townhall.core.text import printable
 from townhall.models.remote import tooling
 from townhall.models.remote.providers import Provider
@@ -48,7 +48,7 @@ def reads_probabilities(request: Request, quirks: Set[str]) -> bool:
 
 def reply_limit(request: Request, provider: Provider, quirks: Set[str]) -> int:
     drawn = request.options and not reads_probabilities(request, quirks)
-    tokens = max(64 if drawn else request.max_tokens, provider.least_reply)
+    tokens = max(LETTER_TOKENS if drawn else request.max_tokens, provider.least_reply)
     return tokens + _REASONING_TOKENS * ("reasons" in quirks)
 
 
@@ -236,11 +236,3 @@ def weigh_letters(first_tokens: Sequence[tuple[str, float]], options: int) -> tu
             mass[letter] += probability
     total = sum(mass.values())
     return tuple(part / total for part in mass.values()) if total >= _LEAST_MASS else ()
-
-
-def read_letter(text: str, options: int) -> tuple[float, ...]:
-    """Give all the probability to the letter that a sampled reply names, if it names one."""
-    found = re.search(r'"answer"\s*:\s*"([A-Z])"|\A\W*([A-Z])(?:[.):*]|\s*\Z)', text)
-    letter = found and (found[1] or found[2])
-    certain = tuple(float(label == letter) for label in LABELS[:options])
-    return certain if any(certain) else ()

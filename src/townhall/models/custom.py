@@ -1,0 +1,31 @@
+"""The layer around a back end that a user wrote."""
+
+from townhall.core.errors import InputError
+from townhall.core.model import Embedding, Model, Result, Texts
+from townhall.models.embedded.fallback import LocalEmbeddings
+from townhall.models.layers import Asked, Layer, Send
+
+
+class CustomModel(Layer):
+    """Checks what a user's model returns, and embeds locally if that model cannot."""
+
+    def __init__(self, inner: Model) -> None:
+        super().__init__(inner)
+        self._local_embeddings = LocalEmbeddings()
+
+    async def embed(self, request: Texts) -> Embedding:
+        try:
+            return await super().embed(request)
+        except NotImplementedError:
+            return await self._local_embeddings.embed(request)
+
+    async def _around(
+        self, request: Asked, send: Send[Asked, Result], kind: type[Result]
+    ) -> Result:
+        result: object = await send(request)
+        if not isinstance(result, kind):
+            raise InputError(
+                f"The model {self.profile.name!r} returned {type(result).__name__}. "
+                f"Return a townhall.{kind.__name__}."
+            )
+        return result
