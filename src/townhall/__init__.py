@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from townhall.core.errors import InputError as InputError
     from townhall.core.errors import ModelError as ModelError
     from townhall.core.errors import TownhallError as TownhallError
+    from townhall.core.errors import Transient as Transient
     from townhall.core.events.base import Event as Event
     from townhall.core.events.talk import Said as Said
     from townhall.core.events.teams import Ended as Ended
@@ -35,12 +36,17 @@ if TYPE_CHECKING:
     from townhall.core.events.teams import Waiting as Waiting
     from townhall.core.model import Call as Call
     from townhall.core.model import Choice as Choice
+    from townhall.core.model import Embedding as Embedding
+    from townhall.core.model import Model as Model
+    from townhall.core.model import Reply as Reply
     from townhall.core.model import Request as Request
+    from townhall.core.model import Texts as Texts
     from townhall.core.model import Usage as Usage
     from townhall.core.scope import Scope as Scope
     from townhall.core.tool import ToolError as ToolError
     from townhall.core.tool import TryLater as TryLater
     from townhall.engine.loader import load_study as load_study
+    from townhall.journal import Run as Run
     from townhall.models.scripted import ScriptedModel as ScriptedModel
     from townhall.people import Person as Person
     from townhall.people import Population as Population
@@ -64,6 +70,7 @@ if TYPE_CHECKING:
     from townhall.studies.team import load_agent as load_agent
     from townhall.studies.team import tool as tool
     from townhall.worlds import Conversation as Conversation
+    from townhall.worlds import World as World
 
 _HOMES = {
     "agents": "Actor",
@@ -78,11 +85,11 @@ _HOMES = {
     "api.running": "Estimate estimate run run_async",
     "api.streaming": "stream",
     "core.agent": "Agent Say",
-    "core.errors": "InputError ModelError TownhallError",
+    "core.errors": "InputError ModelError TownhallError Transient",
     "core.events.base": "Event",
     "core.events.talk": "Said",
     "core.events.teams": "Ended Used Waiting",
-    "core.model": "Call Choice Request Usage",
+    "core.model": "Call Choice Embedding Model Reply Request Texts Usage",
     "core.scope": "Scope",
     "core.tool": "ToolError TryLater",
     "models.scripted": "ScriptedModel",
@@ -92,7 +99,8 @@ _HOMES = {
     "Feed Question Study Survey Town Usability",
     "engine.loader": "load_study",
     "studies.team": "Assistant Function Team UserProxy load_agent tool",
-    "worlds": "Conversation",
+    "worlds": "Conversation World",
+    "journal": "Run",
 }
 
 if not TYPE_CHECKING:  # Hidden, so that a type checker still catches a misspelt name.

@@ -68,8 +68,7 @@ def plan(
     defaults: dict[str, Any] = {"weight": "weight"} if table.find("weight") is not None else {}
     everyone = {"file": source, **defaults, **people}
     backtest = Backtest(people=everyone, questions=asked, hide=_columns(known), **settings)
-    backtest._topics = topics
-    return backtest
+    return backtest.with_topics(topics)
 
 
 def backtest_fields(study: Questionnaire) -> dict[str, Any]:

@@ -8,10 +8,10 @@ from townhall.api.forking import Parent, forking
 from townhall.api.settings import Options
 from townhall.core.errors import InputError
 from townhall.engine.forks import Fork
+from townhall.engine.study import Study
 from townhall.reporting.effects import Effects
 from townhall.reporting.outputs import check_effects, write_effects
 from townhall.reporting.terminal import Display
-from townhall.studies import Study
 
 MOST_SEEDS = 100
 

@@ -26,10 +26,10 @@ from townhall.core.errors import InputError
 from townhall.core.files import write_whole
 from townhall.core.inputs import files_in
 from townhall.core.text import digest
+from townhall.engine.study import Study
 from townhall.journal.heads import find_head, has_live_results
 from townhall.journal.schema import FILE
 from townhall.people import Person, Population
-from townhall.studies import Study
 
 _MARK = ".townhall-source"
 _ITEMS_COMPARED = 20
@@ -56,8 +56,8 @@ class Source(BaseModel):
 
     @classmethod
     def of(cls, study: Study) -> "Source":
-        if study._source:
-            return cls.named(*study._source)
+        if study.provenance.source:
+            return cls.named(*study.provenance.source)
         parts: list[object] = [study.kind]
         items: list[object] = []
         for subject in (getattr(study, setting, None) for setting in _SUBJECTS):

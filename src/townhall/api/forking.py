@@ -18,14 +18,15 @@ from townhall.api.origins import REMEDY, Unreadable, restored
 from townhall.api.plan import RunPlan
 from townhall.api.results import Results
 from townhall.api.settings import Options, Settings, folder_name
-from townhall.core.clock import format_time
+from townhall.core.clock import TimeOfDay
 from townhall.core.errors import InputError
 from townhall.core.files import folder_of
 from townhall.core.inputs import files_in
 from townhall.core.model import Profile
 from townhall.core.text import DELETED, digest
 from townhall.engine.forks import Branch, Fork
-from townhall.engine.study import stored
+from townhall.engine.kinds import clock_of
+from townhall.engine.study import Study, stored
 from townhall.journal import Revision, read_revision
 from townhall.journal.erasure import has_erasures
 from townhall.journal.history import copy_journal
@@ -34,7 +35,6 @@ from townhall.reporting.outputs import report_for
 from townhall.reporting.report import Report
 from townhall.reporting.terminal import Display
 from townhall.society.events import Seeded
-from townhall.studies import Study
 from townhall.tools.workspace import FOLDER
 
 
@@ -99,11 +99,11 @@ def reopened(
     with restored(revision, folder, study, allow) as origin:
         try:
             seeded = settings.model_copy(update={"seed": revision.seed})
-            panel = running.prepare_study(origin.study, seeded, revision)
+            prepared = running.prepare_study(origin.study, seeded, revision)
         except InputError as error:
             raise Unreadable(str(error)) from None
         lineage, own = revision.study.get("forks", []), stored(study) if study else {}
-        inputs = digest(revision.study, panel.identity(), revision.seed, revision.model)
+        inputs = digest(revision.study, prepared.identity(), revision.seed, revision.model)
         is_same = inputs == revision.fingerprint and all(
             revision.study.get(key, value) == value for key, value in own.items()
         )
@@ -117,15 +117,15 @@ def reopened(
                 "this version reads it differently. Put it back, or run it into that folder again "
                 "first."
             )
-        course = RunPlan(origin.study.model_copy(), panel)
-        course.study._repeat = revision.study.get("repeat", 0)
+        repeated = origin.study.with_provenance(repeat=revision.study.get("repeat", 0))
+        course = RunPlan(repeated, prepared)
         for it, summary in zip(origin.forks, lineage, strict=True):
             course = _branched(course, it, read_revision(folder, it.revision), summary)
         yield Parent(folder, revision, course, settings)
 
 
 def _branched(course: RunPlan, fork: Fork, parent: Revision, summary: dict[str, Any]) -> RunPlan:
-    branch = Branch.of(fork, parent, course.study, course.panel)
+    branch = Branch.of(fork, parent, course.study, course.prepared.panel)
     for earlier, _, _ in course.forks:
         is_before = len(branch.moment.past) < len(earlier.moment.past)
         if is_before and (earlier.fork.model or earlier.fork.seed is not None):
@@ -221,9 +221,9 @@ class Parent:
     def introduce(self, branch: Branch) -> None:
         """Say how the fork was understood, and what in it would mislead."""
         note, moment = Display(quiet=self.given.quiet).note, branch.moment
-        when = ""
-        if moment.step and self.revision.study["kind"] == "town":
-            when = f" ({format_time(getattr(moment.step, 'time', 0))})"
+        when, clock = "", clock_of(self.revision)
+        if moment.step and isinstance(clock, TimeOfDay):
+            when = f" ({clock.format(getattr(moment.step, 'time', 0))})"
         note(f"Forking {self.folder} at {moment.label}{when}.")
         for news, it in itertools.product(self.revision.all(Seeded), branch.fork.interventions):
             for word in (w for w in news.words if mentions([w], f"{it.announce} {it.whisper}")):
@@ -246,7 +246,7 @@ class Parent:
                         f"The fork that {settings.out} held stays as its revision {held.number}."
                     )
 
-        return block_on(running.prepared(course, settings, begin))
+        return running.run_blocking(course, settings, before_opening=begin)
 
     def copy(self, source: Path, out: Path) -> None:
         if (out / "run.db").exists():

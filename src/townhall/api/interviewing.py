@@ -12,29 +12,16 @@ from townhall.api.chatting import converse, talk_with
 from townhall.api.folders import FolderChoice, Source
 from townhall.api.settings import Options, Settings, folder_name
 from townhall.core.errors import InputError
-from townhall.core.events.common import Intervened, Joined, Tick
-from townhall.core.events.talk import Said
+from townhall.core.events.common import Joined
 from townhall.core.files import folder_of
 from townhall.core.text import name_key, nearest
+from townhall.engine.kinds import all_kinds, find_kind
 from townhall.engine.moments import moment_in
-from townhall.journal import Revision, read_revision
-from townhall.memory.long_term import LongTermMemory
-from townhall.memory.saved import MemorySeed, stores_in
-from townhall.memory.settings import MemorySettings
+from townhall.journal import read_revision
 from townhall.models.resolve import is_known
 from townhall.people import Person
-from townhall.polling.events import Answered, Asked
-from townhall.society.events import Seeded
-from townhall.studies.feed.events import Browsed, Post
-from townhall.studies.feed.world import Member, worded
-from townhall.studies.survey.report import heading
-from townhall.studies.town.events import Intended, Moved
-from townhall.studies.town.world.questioning import interviewed
-from townhall.trials.events import Explained, Offered
-from townhall.worlds.directing import addresses
 
 INTERVIEWED = ("town", "feed", "discussion", "survey", "experiment")
-_WHAT_OF = "What do you think of this? {}"
 
 
 def interview(
@@ -65,10 +52,11 @@ def _summon(
 ) -> Iterator[tuple[Actor, Settings]]:
     """Provide the person as they were, and the settings of the run that records the interview."""
     revision = read_revision(run := folder_of(run))
-    if revision.study["kind"] not in INTERVIEWED:
+    restore_actor = find_kind(revision.study["kind"]).restore_actor
+    if not restore_actor:
+        *kinds, last = (kind.name for kind in all_kinds() if kind.restore_actor)
         raise InputError(
-            f"{run} is no town, feed, discussion, survey or experiment, so it has nobody to "
-            "interview."
+            f"{run} is no {', '.join(kinds)} or {last}, so it has nobody to interview."
         )
     people = [it for it in revision.all(Joined) if not it.tester]
     found = next(
@@ -87,7 +75,7 @@ def _summon(
         )
     moment = None if at is None else moment_in(revision, at)
     person = Person.model_validate({**found.told, "id": found.person})
-    actor = _as_they_were(person, replace(revision, events=[*moment.past]) if moment else revision)
+    actor = restore_actor(person, replace(revision, events=[*moment.past]) if moment else revision)
     name = folder_name(
         f"chat {run.resolve().name} {person.name or person.id} {moment.label if moment else ''}"
     )
@@ -98,49 +86,3 @@ def _summon(
         if out.resolve() == run.resolve():
             raise InputError(f"An interview leaves {run} as it is, so it needs another --out.")
         yield actor, Settings.of(own | options, out)
-
-
-def _as_they_were(person: Person, past: Revision) -> Actor:
-    member, kind = Member(person, {}), past.study["kind"]
-    member.told = [it for it in past.all(Intervened) if addresses(it, member)]
-    if kind == "feed":
-        posts = {it.id: it for it in past.all(Post)}
-        for it in past.events:
-            if isinstance(it, Browsed) and it.person == person.name:
-                member.lately += (worded(posts[key], via, posts) for key, via in reversed(it.posts))
-            elif isinstance(it, Post) and it.author == person.name:
-                member.lately.append(worded(it, "", posts))
-        return member.actor()
-    store = stores_in(past).get(person.id)
-    unchanging = MemorySeed.of(MemorySettings(consolidate_every=0, reflect_every=0))
-    actor = Actor(person).equip(
-        (), LongTermMemory(unchanging, person.id, person.name, store) if store else None
-    )
-    for event in member.told:
-        if event.traits or not (store or kind == "town"):
-            actor.listen(event)
-    if kind == "town":
-        plans = [it.stays for it in past.all(Intended) if it.person == person.name]
-        stays = [it.stay for it in past.all(Moved) if it.person == person.name]
-        now = max((it.time for it in past.all(Tick)), default=0)
-        knows = [it.text for it in past.all(Seeded) if person.name in it.known_by]
-        return actor.set_scene(
-            interviewed(person.name, knows, now, stays[-1:], plans[-1] if plans else ())
-        )
-    asked, offered = {it.id: it for it in past.all(Asked)}, {it.id: it for it in past.all(Offered)}
-    for it in () if store else past.events:
-        if isinstance(it, Answered) and it.person == person.id:
-            actor.remember_exchange(heading(asked[it.question]), it.text)
-        elif isinstance(it, Explained) and it.person == person.id:
-            actor.remember_exchange(
-                _WHAT_OF.format(", ".join(offered[k].text for k in it.thing)), it.text
-            )
-    for said in () if store else past.all(Said):
-        if said.room in ("", person.name) and (
-            not said.aside or person.name in (said.speaker, said.to)
-        ):
-            if said.speaker == person.name:
-                actor.remember_exchange(actor.cue_for(""), said.text)
-            else:
-                actor.listen(said)
-    return actor

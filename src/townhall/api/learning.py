@@ -11,9 +11,10 @@ from townhall.api.model_choice import real_model
 from townhall.api.recipes import Wishes, recipe_for
 from townhall.api.results import Results
 from townhall.api.settings import Options, Settings, folder_name, name_of
-from townhall.api.wiring import opened
+from townhall.api.wiring import open_run
 from townhall.core.errors import InputError
 from townhall.core.model import Model
+from townhall.engine.study import Study
 from townhall.learning.pipeline import EXAMPLES, TrainingPipeline
 from townhall.learning.recipe import Recipe
 from townhall.learning.recipes.teams import OnTasks
@@ -25,7 +26,6 @@ from townhall.models.resolve import resolve
 from townhall.polling.verdicts import keep_verdict
 from townhall.reporting.outputs import check_outputs
 from townhall.reporting.terminal import Display
-from townhall.studies import Study
 
 _PUPIL = "local:mini"
 
@@ -83,8 +83,8 @@ def learn(
 def _folder_for(
     recipe: str, source: Path | Study | None, options: Options, *, export: bool
 ) -> FolderChoice:
-    if isinstance(source, Study) and not source.title and source._source:
-        source = next((part for part in source._source if isinstance(part, Path)), source)
+    if isinstance(source, Study) and not source.title:
+        source = next((part for part in source.provenance.source if isinstance(part, Path)), source)
     title = name_of(source) if isinstance(source, Path) else source.title if source else ""
     name = folder_name(f"{'examples' if export else 'learned'} {recipe} {title}")
     origin = Source.of(source) if isinstance(source, Study) else Source.named(source)
@@ -135,7 +135,9 @@ def _carried_out(recipe: Recipe, wishes: Wishes, given: Settings) -> Results:
         repo = None if wishes.export else CATALOGUE[base].repo
         stored = {**study, **recipe.stored(), "base": repo}
         inputs = recipe.identity(), recipe.steps, recipe.rounds, wishes.plain
-        async with opened(model, settings, display, stored, inputs) as wired:
+        async with open_run(
+            model, settings, display, stored, inputs, monitors_local=False
+        ) as wired:
             venue = wired.run.context
             teacher = venue.model(settings.model) if wishes.teacher or wishes.export else None
             schooling = TrainingPipeline(recipe, wired.run, display.progress, teacher)

@@ -21,7 +21,7 @@ def is_live(study: Study) -> bool:
 
     What it got from those is replayed only to continue a run.
     """
-    return study._expires or any(map(_is_live_part, parts_of(study)))
+    return study.expires or any(map(_is_live_part, parts_of(study)))
 
 
 def _is_live_part(part: object) -> bool:

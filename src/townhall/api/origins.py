@@ -19,9 +19,10 @@ from townhall.core.data import explain
 from townhall.core.errors import InputError
 from townhall.core.inputs import Keeping, Permissions
 from townhall.engine.forks import Fork
+from townhall.engine.kinds import all_kinds, find_kind
+from townhall.engine.study import Study
 from townhall.engine.templates import write_template
 from townhall.journal import Revision
-from townhall.studies import KINDS, Study
 
 REMEDY = "Give the study that it was run from, with --study FILE, or `study=` in Python."
 
@@ -31,7 +32,7 @@ class Unreadable(InputError):
 
 
 def origin_of(study: Study, forks: Sequence[Fork], run: Path) -> dict[str, Any]:
-    name, home = study._template or ("", None)
+    name, home = study.provenance.template or ("", None)
     context = Keeping(run.resolve(), (), template=home)
 
     def dumped(it: BaseModel) -> Any:
@@ -55,7 +56,13 @@ def restored(
 ) -> Iterator[Origin]:
     """A journal from a colleague is data, so what it names needs the same grants as in a file."""
     kept = json.loads(revision.origin)
-    if revision.study["kind"] not in KINDS:
+    kind = find_kind(revision.study["kind"])
+    if kind not in all_kinds():
+        raise InputError(
+            f"{run} is of the kind {kind.name!r}, which is not registered here. Install its "
+            "plug-in, or import the module that registers it."
+        )
+    if not kind.study:
         raise InputError(f"{run} is not the run of a study, so it cannot be forked.")
     if None in kept.get("forks", ()):
         raise InputError(f"{run} is a fork with a function in it. Fork its parent instead.")
@@ -76,9 +83,9 @@ def restored(
         try:
             forks = [Fork.model_validate(it, context=reach) for it in kept.get("forks", ())]
             if not study:
-                kind = revision.study["kind"]
-                study = KINDS[kind].model_validate(_upgrade(kind, kept["study"]), context=reach)
-                study._template = (name, home) if name else None
+                settings = kind.study.upgrade_settings(kept["study"])
+                study = kind.study.model_validate(settings, context=reach)
+                study = study.with_provenance(template=(name, home) if name else None)
         except ValidationError as invalid:
             (_, cause), *_ = explain(invalid)
             said = f"The study of {run} cannot be read again: {cause}"
@@ -86,10 +93,3 @@ def restored(
                 raise InputError(said) from None
             raise Unreadable(f"{said} {remedy}") from None
         yield Origin(study, forks)
-
-
-def _upgrade(kind: str, settings: dict[str, Any]) -> dict[str, Any]:
-    """The first release stored a town's `memory: false` as null, which reads as the default: on."""
-    if kind == "town" and settings.get("memory", True) is None:
-        return settings | {"memory": False}
-    return settings

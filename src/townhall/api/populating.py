@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from pydantic import PrivateAttr, ValidationError
 
-from townhall.api.blocking import block_on
 from townhall.api.folders import folder_for
 from townhall.api.plan import RunPlan
 from townhall.api.settings import Options, Settings, folder_name
@@ -16,13 +15,14 @@ from townhall.core.inputs import Permissions, files_in
 from townhall.core.text import count, name_key
 from townhall.core.written import refuse_to_replace, save_file
 from townhall.engine.source_map import mistakes
-from townhall.engine.study import roster
+from townhall.engine.study import Prepared, Study, roster
 from townhall.engine.yaml_text import read_yaml
 from townhall.journal import Run
 from townhall.people import Panel, Person, Population, gather
+from townhall.people.disclosure import columns_line
+from townhall.reporting.profile import print_profile
 from townhall.reporting.spreadsheet import to_csv, to_jsonl
 from townhall.reporting.terminal import Display
-from townhall.studies import Study
 
 if TYPE_CHECKING:
     import pandas
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 SAVED_AS = (".csv", ".jsonl")
 
 
-class Casting(Study):
+class Casting(Study[Prepared]):
     """A study that only gathers its people."""
 
     kind: Literal["people"] = "people"
@@ -40,15 +40,15 @@ class Casting(Study):
 
         def __init__(self, **fields: Any) -> None: ...
 
-    def prepare(self, seed: int) -> Panel:
-        return gather(self.people, seed)
+    def prepare(self, seed: int) -> Prepared:
+        return Prepared(panel=gather(self.people, seed))
 
-    def size(self, panel: Panel) -> tuple[int, str]:
-        return 0, "people"  # Casting announces its own.
+    def size(self, prepared: Prepared) -> tuple[int, str]:
+        return 0, "people"  # Writing the backstories announces its own steps.
 
-    async def execute(self, run: Run, panel: Panel) -> None:
-        await run.play([roster(panel)])
-        self._cast = panel
+    async def execute(self, run: Run, prepared: Prepared) -> None:
+        await run.play([roster(prepared.panel)])
+        self._cast = prepared.panel
 
     def folder(self) -> str:
         described = self.people.describe if isinstance(self.people, Population) else None
@@ -73,8 +73,7 @@ def casting_in(file: Path, changes: Mapping[str, Any], allow: Iterable[str]) -> 
         casting = Casting.model_validate({"people": people}, context=reach)
     except ValidationError as invalid:
         raise mistakes(invalid, places) from None
-    casting._places = places
-    return casting
+    return casting.with_provenance(lines=places)
 
 
 @dataclass(frozen=True)
@@ -128,7 +127,7 @@ def draw(people: Any, **options: Unpack[Options]) -> Drawn:
 def draw_for(casting: Casting, options: Options) -> Drawn:
     settings, wanted = Settings.of(options), casting.people
     display = Display(quiet=settings.quiet)
-    panel = casting.prepare_and_check(settings.seed)
+    panel = casting.prepare_and_check(settings.seed).panel
     for note in panel.notes:
         display.note(note)
     if isinstance(wanted, Population) and wanted.describe:
@@ -136,6 +135,17 @@ def draw_for(casting: Casting, options: Options) -> Drawn:
             panel = _coloured(casting, panel, Settings.of(options, folder), display)
     source = wanted._source() if isinstance(wanted, Population) else "Listed one by one."
     return Drawn([*panel.listing], source, panel, list(files_in(wanted)))
+
+
+def print_drawn(drawn: Drawn, saved_as: Path | None) -> None:
+    """Print who was drawn and, if they were saved, the setting with which a study uses them."""
+    print_profile(drawn.people, drawn.source, drawn._panel.profile())
+    if saved_as:
+        weighted = ", weight: weight" if drawn._is_weighted else ""
+        # A table's names are not told unless they are asked for, even invented ones.
+        traits = drawn._panel.traits()
+        named = f", {columns_line(traits)}" if "name" in traits else ""
+        print(f"\nSaved. In a study, write people: {{file: {saved_as}{weighted}{named}}}")
 
 
 def checked_target(file: Path, inputs: Sequence[Path]) -> Path:
@@ -148,9 +158,9 @@ def checked_target(file: Path, inputs: Sequence[Path]) -> Path:
 
 
 def _coloured(casting: Casting, panel: Panel, settings: Settings, display: Display) -> Panel:
-    from townhall.api.running import prepared  # Slow to import, and seldom needed.
+    from townhall.api.running import run_blocking  # Slow to import, and seldom needed.
 
-    results = block_on(prepared(RunPlan(casting, panel), settings))
+    results = run_blocking(RunPlan(casting, Prepared(panel=panel)), settings)
     for reason, times in results._report.reasons.items():
         display.note(f"{count(times, 'time')}: {reason}")
     if not results.complete or casting._cast is None:

@@ -18,6 +18,7 @@ from townhall.core.errors import InputError
 from townhall.core.inputs import files_in
 from townhall.core.model import Profile
 from townhall.core.text import nearest
+from townhall.engine.kinds import find_kind
 from townhall.engine.loader import load_study
 from townhall.journal import Journal, Revision, read_revision
 from townhall.learning.attempts import Attempt, attempts_of
@@ -79,7 +80,7 @@ def recipe_for(
         yield _fitting(_of_source(wishes, source, settings, allow), wishes)
         return
     revision = read_revision(source)
-    if wishes.recipe not in _ON_TASKS or revision.study["kind"] != "team":
+    if wishes.recipe not in _ON_TASKS or find_kind(revision.study["kind"]).study is not Team:
         raise _unfit(wishes)
     if revision.study.get("forks"):
         raise InputError(f"{source} is a fork. Give the run that it came from, or its study.")
@@ -88,7 +89,6 @@ def recipe_for(
     with restored(revision, source, None, allow, "Give its study instead.") as origin:
         assert isinstance(origin.study, Team)
         work = (team := alone(origin.study)).prepare_and_check(revision.seed)
-        assert isinstance(work, Work)
         past = block_on(_replayed(source, revision, team, work))
         yield _fitting(_on_tasks(wishes, team, work, past, settings.seed), wishes)
 
@@ -115,7 +115,6 @@ def _of_source(
             return Distill(seed=seed, steps=steps)
         case _, Team() if name in _ON_TASKS:
             work = (team := alone(source)).prepare_and_check(seed)
-            assert isinstance(work, Work)
             return _on_tasks(wishes, team, work, (), seed)
     raise _unfit(wishes)
 

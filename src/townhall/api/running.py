@@ -1,8 +1,8 @@
-"""Run a study, or estimate one."""
+"""Run a study, or estimate one. `start_run` has the steps of every run, in order."""
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
@@ -13,21 +13,21 @@ from townhall.api.model_choice import privacy_notice, real_model, refuse_blind, 
 from townhall.api.plan import RunPlan
 from townhall.api.results import Results
 from townhall.api.settings import Options, Settings
-from townhall.api.wiring import opened, wire
+from townhall.api.wiring import OpenRun, open_run, wire
 from townhall.core.errors import InputError
 from townhall.core.inputs import files_in
 from townhall.core.model import Model, Usage
 from townhall.core.written import is_as_written
 from townhall.engine.earlier import gather_as_before
+from townhall.engine.kinds import find_kind
+from townhall.engine.study import Prepared, Study
 from townhall.journal import Journal, Revision, read_revision
 from townhall.journal.heads import find_head
 from townhall.journal.schema import FILE
-from townhall.people import Panel
-from townhall.polling.verdicts import keep_verdict
+from townhall.people import Population
+from townhall.polling.questionnaire import Questionnaire
 from townhall.reporting.outputs import FILE_NAMES, check_outputs
 from townhall.reporting.terminal import Display
-from townhall.studies import Backtest, Study, Team
-from townhall.studies.backtest.report import BacktestReport
 
 _ROUND_TRIP = 0.4
 """Seconds that a hosted call takes besides its tokens."""
@@ -47,115 +47,95 @@ def run(study: Study, **options: Unpack[Options]) -> Results:
     If a limit is reached or calls fail, the results say that they are not `complete`, and the
     same call with `out=results.folder` continues them. A mistake in the input raises `InputError`.
     """
-    choice = folder_for(study, options)
-    return _warn_if_incomplete(run_blocking(study, options, choice), options, choice)
+    choice, settings = folder_for(study, options), Settings.of(options)
+    return _warn_if_incomplete(run_blocking(study, settings, choice), settings, choice)
 
 
 async def run_async(study: Study, **options: Unpack[Options]) -> Results:
     """Do as `run` does, from async code."""
-    choice = folder_for(study, options)
-    with choice.reserve() as folder:
-        results = await prepared(*_plan(study, options, folder))
-    return _warn_if_incomplete(results, options, choice)
+    choice, settings = folder_for(study, options), Settings.of(options)
+    with start_run(study, settings, choice) as running:
+        return _warn_if_incomplete(await running, settings, choice)
 
 
-def run_blocking(study: Study, options: Options, choice: FolderChoice) -> Results:
-    with choice.reserve() as folder:
-        # Prepared outside the event loop, where Ctrl-C can stop a download.
-        return block_on(prepared(*_plan(study, options, folder)))
+def run_blocking(
+    work: Study | RunPlan,
+    settings: Settings,
+    choice: FolderChoice | None = None,
+    before_opening: Callable[[], None] = lambda: None,
+) -> Results:
+    """Start a run as `start_run` does, and wait for its end."""
+    with start_run(work, settings, choice, before_opening) as running:
+        return block_on(running)
 
 
-def _warn_if_incomplete(results: Results, options: Options, choice: FolderChoice) -> Results:
-    if not results.complete:
-        waiting = " See `results.waiting`." if results.waiting else ""
-        call = "The same call"
-        if choice.reuse == "never" and not choice.given:
-            call += f" with out={results.folder.as_posix()!r}"
-        message = f"Incomplete. {results._revision.problem}{waiting} {call} continues the run."
-        Display(quiet=options.get("quiet", False)).note(message)
-    return results
+@contextlib.contextmanager
+def start_run(
+    work: Study | RunPlan,
+    settings: Settings,
+    choice: FolderChoice | None = None,
+    before_opening: Callable[[], None] = lambda: None,
+) -> Iterator[Coroutine[Any, Any, Results]]:
+    """Take a run from its validated study and settings to its outputs.
+
+    The first steps are done at once, outside the event loop, where Ctrl-C can stop a download.
+    The rest is yielded as a coroutine. A fork comes as a `RunPlan`, since it was prepared to be
+    compared with its parent, and copies the parent's journal in `before_opening`.
+    """
+    display = Display(quiet=settings.quiet)
+
+    # 1. Choose the folder. It comes first because an earlier run in it decides how a table is read.
+    with choice.reserve() if choice else contextlib.nullcontext(settings.out) as folder:
+        settings = settings.model_copy(update={"out": folder})
+
+        # 2. Prepare: read the files, draw the people, and check that no file would be replaced.
+        plan = work if isinstance(work, RunPlan) else plan_run(work, settings)
+        check_outputs(plan.study.kind, folder)
+
+        # 3. Resolve the models, which may download them. Until now nothing has been written.
+        model = _resolve_models(plan, settings, display)
+        before_opening()
+        if (folder / FILE).exists() and not (settings.offline or plan.forks):
+            display.note(f"Reusing what {folder} holds. To start afresh, use another --out.")
+
+        async def finish() -> Results:
+            # 4. Open the journal.
+            inputs = plan.prepared.identity()
+            async with open_run(model, settings, display, plan.stored(), inputs, plan) as session:
+                # 5. Execute the study.
+                await _execute(plan, session, display)
+            # 6. The outputs were written on leaving that block, also if it was interrupted.
+            results, after_run = session.results, find_kind(plan.study.kind).after_run
+            if after_run and results.complete and not plan.forks:
+                after_run(results._report, session.run)
+            return results
+
+        yield finish()
 
 
-def _plan(study: Study, options: Options, folder: Path) -> tuple[RunPlan, Settings]:
-    """Check the options and the study's files, and read its people."""
-    settings = Settings.of(options, folder)
+def plan_run(study: Study, settings: Settings) -> RunPlan:
+    """Check a study's files against the folder of its run, and prepare it."""
     _check_files(study, settings.out)
-    if study._expires and (earlier := find_head(settings.out)):
-        study = study.model_copy()
+    if study.expires and (earlier := find_head(settings.out)):
         goes_on = not earlier.complete or settings.offline or settings.retry_missing
         is_same_run = goes_on and earlier.study["kind"] == study.kind
-        study._repeat = earlier.study.get("repeat", 0) if is_same_run else earlier.number
-    return RunPlan(study, prepare_study(study, settings)), settings
+        repeat = earlier.study.get("repeat", 0) if is_same_run else earlier.number
+        study = study.with_provenance(repeat=repeat)
+    return RunPlan(study, prepare_study(study, settings))
 
 
-def prepared(
-    course: RunPlan, settings: Settings, then: Callable[[], None] = lambda: None
-) -> Coroutine[Any, Any, Results]:
-    """The input is checked. Get the model, and only `then` touch the folder."""
-    display, traits = Display(quiet=settings.quiet), course.panel.traits()
-    check_outputs(course.study.kind, settings.out)
-    for own in course.study.own_models:
-        real_model(settings.for_agent(own), display, traits)
-    model = real_model(settings, display, traits)
-    then()
-    return _play(course, model, settings, display)
-
-
-async def _play(
-    course: RunPlan, model: Model | None, settings: Settings, display: Display
-) -> Results:
-    study, panel = course.study, course.panel
-    if (settings.out / FILE).exists() and not (settings.offline or course.forks):
-        display.note(f"Reusing what {settings.out} holds. To start afresh, use another --out.")
-    async with opened(model, settings, display, course.stored(), panel.identity(), course) as wired:
-        # Conversations that go on side by side would be printed through each other.
-        display.terse = isinstance(study, Team) and min(wired.concurrency, study.size(panel)[0]) > 1
-        try:
-            with display.progress(*study.size(panel)):
-                await course.play(wired.run)
-        except asyncio.CancelledError:
-            # After an edit, the partial outputs should still hold what was paid for before it.
-            if wired.run.rewind():
-                wired.halt("The run was interrupted.")
-                display.silence()
-                await course.play(wired.run)
-            raise
-    results = wired.results
-    if isinstance(study, Backtest) and results.complete and not course.forks:
-        report = results._of_kind(BacktestReport, "verdict")
-        if report.verdict and keep_verdict(
-            report.revision.model, report.verdict, wired.run.weights
-        ):
-            display.note("Surveys on this model will carry this verdict, and ask in its best way.")
-        elif report.verdict:
-            display.note("Surveys on this model keep the verdict of a larger backtest.")
-    return results
-
-
-def estimate(study: Study, **options: Unpack[Options]) -> Estimate:
-    """Count the calls, tokens, cost and time that `run` would take. Calls and writes nothing."""
-    return estimate_in(folder_for(study, options).find(), study, options)
-
-
-def estimate_in(folder: Path, study: Study, options: Options) -> Estimate:
-    course, settings = _plan(study, options, folder)
-    return block_on(estimated(course, settings, settings.out))
-
-
-async def estimated(course: RunPlan, settings: Settings, folder: Path) -> Estimate:
-    display, silent = Display(quiet=settings.quiet), Display(quiet=True)
-    with Journal.rehearse(folder) as journal:
-        model = stand_in(settings, journal, estimating=True)
-        display.note(privacy_notice(model.profile, course.panel.traits(), settings.cluster))
-        async with wire(
-            journal, model, settings, silent, study={}, inputs=None, course=course
-        ) as wired:
-            await course.play(wired.run)
-    usage, (read, write) = wired.meter.spent, model.profile.speed
-    seconds = (usage.prompt_tokens - usage.cached_tokens) / read + usage.reply_tokens / write
-    seconds += _ROUND_TRIP * usage.calls * bool(model.profile.destination)
-    side_by_side = min(wired.concurrency, wired.run.widest)
-    return Estimate(usage, seconds / side_by_side)
+def prepare_study(study: Study, settings: Settings, parent: Revision | None = None) -> Prepared:
+    """Read the study's input, and tell the user how. `parent` is the run that is being forked."""
+    earlier = parent
+    if not parent and isinstance(study.people, Population) and study.people.file:
+        with contextlib.suppress(InputError):
+            earlier = read_revision(settings.out)
+    prepared = gather_as_before(study, settings.seed, earlier, is_forked=bool(parent))
+    if study.shows_images:
+        refuse_blind(settings)
+    for note in prepared.notes:
+        Display(quiet=settings.quiet).note(note)
+    return prepared
 
 
 def _check_files(study: Study, out: Path) -> None:
@@ -166,7 +146,7 @@ def _check_files(study: Study, out: Path) -> None:
             raise InputError(f"The study reads from {file}, so it needs another --out.")
         if file.resolve() in outputs:
             raise InputError(f"The results could overwrite {file}. Use another --out.")
-    for file in files_in(getattr(study, "observed", None)):
+    for file in files_in(study.observed if isinstance(study, Questionnaire) else None):
         if file.name in FILE_NAMES and is_as_written(file.parent, file.name):
             raise InputError(
                 f"{file} holds simulated answers that Townhall wrote, and `observed` is for the "
@@ -174,15 +154,69 @@ def _check_files(study: Study, out: Path) -> None:
             )
 
 
-def prepare_study(study: Study, settings: Settings, parent: Revision | None = None) -> Panel:
-    """Read the study's people. `parent` is the run that they are read again to fork."""
-    earlier = parent
-    if not parent and getattr(getattr(study, "people", None), "file", None):
-        with contextlib.suppress(InputError):
-            earlier = read_revision(settings.out)
-    panel = gather_as_before(study, settings.seed, earlier, is_forked=bool(parent))
-    if study.shows_images:
-        refuse_blind(settings)
-    for note in panel.notes:
-        Display(quiet=settings.quiet).note(note)
-    return panel
+def _resolve_models(plan: RunPlan, settings: Settings, display: Display) -> Model | None:
+    """Fetch every model that the run names, and return its main one. Offline, there is none."""
+    traits = plan.prepared.traits()
+    for agents_model in plan.study.own_models:
+        real_model(settings.for_agent(agents_model), display, traits)
+    return real_model(settings, display, traits)
+
+
+async def _execute(plan: RunPlan, session: OpenRun, display: Display) -> None:
+    steps, noun = plan.study.size(plan.prepared)
+    display.terse = plan.study.talks_in_parallel and min(session.concurrency, steps) > 1
+    try:
+        with display.progress(steps, noun):
+            await plan.play(session.run)
+    except asyncio.CancelledError:
+        # After an edit, the partial outputs should still hold what was paid for before it.
+        if session.run.rewind():
+            session.halt("The run was interrupted.")
+            display.silence()
+            await plan.play(session.run)
+        raise
+
+
+def _warn_if_incomplete(results: Results, settings: Settings, choice: FolderChoice) -> Results:
+    if not results.complete:
+        waiting = " See `results.waiting`." if results.waiting else ""
+        call = "The same call"
+        if choice.reuse == "never" and not choice.given:
+            call += f" with out={results.folder.as_posix()!r}"
+        message = f"Incomplete. {results._revision.problem}{waiting} {call} continues the run."
+        Display(quiet=settings.quiet).note(message)
+    return results
+
+
+def estimate(study: Study, **options: Unpack[Options]) -> Estimate:
+    """Count the calls, tokens, cost and time that `run` would take. Calls and writes nothing."""
+    return estimate_in(folder_for(study, options).find(), study, options)
+
+
+def estimate_in(folder: Path, study: Study, options: Options) -> Estimate:
+    """Estimate what a study would still take if it were run in this folder."""
+    settings = Settings.of(options, folder)
+    return block_on(estimated(plan_run(study, settings), settings, settings.out))
+
+
+async def estimated(plan: RunPlan, settings: Settings, folder: Path) -> Estimate:
+    """Play a plan over a copy of the journal in `folder`, on a model that only counts."""
+    display, silent = Display(quiet=settings.quiet), Display(quiet=True)
+    with Journal.rehearse(folder) as journal:
+        model = stand_in(settings, journal, estimating=True)
+        display.note(privacy_notice(model.profile, plan.prepared.traits(), settings.cluster))
+        async with wire(
+            journal, model, settings, silent, study={}, inputs=None, plan=plan
+        ) as session:
+            await plan.play(session.run)
+    usage, (read, write) = session.meter.spent, model.profile.speed
+    seconds = (usage.prompt_tokens - usage.cached_tokens) / read + usage.reply_tokens / write
+    if model.profile.destination:
+        seconds += _ROUND_TRIP * usage.calls
+    side_by_side = min(session.concurrency, session.run.widest)
+    return Estimate(usage, seconds / side_by_side)
+
+
+async def prepared(plan: RunPlan, settings: Settings, then: Callable[[], None]) -> Results:
+    with start_run(plan, settings, None, then) as running:
+        return await running

@@ -22,7 +22,7 @@ def serve(study: Study, name: str, port: int | None, options: Options) -> None:
     """Serve on standard input and output, or with a `port` over HTTP on loopback."""
     need_sdk()
     # Each call has a folder inside this one.
-    home = FolderChoice(options.get("out"), name, Source.named("served", *study._source))
+    home = FolderChoice(options.get("out"), name, Source.named("served", *study.provenance.source))
     with home.reserve() as folder:
         _serve(study, name, port, {**options, "out": folder})
 
@@ -41,7 +41,10 @@ def _serve(study: Study, name: str, port: int | None, options: Options) -> None:
     async def ran(make: Callable[[], Study], *asked: object) -> Results:
         try:
             async with one_at_a_time:
-                call, source = digest(asked).hex()[:12], Source.named(*study._source, asked)
+                call, source = (
+                    digest(asked).hex()[:12],
+                    Source.named(*study.provenance.source, asked),
+                )
                 choice = FolderChoice(None, call, source, "unfinished", root=settings.out)
                 with choice.reserve() as folder:
                     unattended: Options = {"quiet": True, "on_question": lambda _: None}

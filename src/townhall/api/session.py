@@ -8,7 +8,7 @@ from typing import Unpack
 from townhall.api.folders import FolderChoice, Source
 from townhall.api.model_choice import real_model
 from townhall.api.settings import Options, Settings, folder_name
-from townhall.api.wiring import opened
+from townhall.api.wiring import open_run
 from townhall.core.errors import CallFailed
 from townhall.core.scope import Scope
 from townhall.reporting.outputs import check_outputs
@@ -40,9 +40,9 @@ async def conversing(
     inputs, failure = uuid.uuid4().hex, None
     check_outputs("conversation", settings.out)
     model = real_model(settings, display, traits)
-    async with opened(model, settings, display, study, inputs) as wired:
+    async with open_run(model, settings, display, study, inputs) as session:
         try:
-            with wired.run.unit(("conversation",), inputs) as scope:
+            with session.run.unit(("conversation",), inputs) as scope:
                 assert scope
                 yield scope
                 await scope.close()

@@ -9,7 +9,7 @@ from townhall.api.running import run_async
 from townhall.api.settings import Options
 from townhall.core.errors import InputError, ModelError
 from townhall.core.events.base import Event
-from townhall.studies import Study
+from townhall.engine.study import Study
 from townhall.tools.oversight import NEEDS_A_PERSON
 
 

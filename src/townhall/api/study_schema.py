@@ -18,8 +18,9 @@ from pydantic.fields import FieldInfo
 from townhall.agents.strategies import STRATEGIES
 from townhall.agents.strategies.turn import Strategy
 from townhall.core.text import one_line
+from townhall.engine.kinds import study_classes
 from townhall.people import Person
-from townhall.studies import KINDS, Team
+from townhall.studies import Team
 from townhall.teams.member import Member
 from townhall.teams.members import Assistant, Function, Played, UserProxy
 from townhall.teams.toolset import FOREIGN, KITS
@@ -38,7 +39,7 @@ def study_schema() -> Schema:
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "A Townhall study",
-        **defined.one_of("kind", KINDS),
+        **defined.one_of("kind", study_classes()),
         "definitions": dict(sorted(defined.items())),
     }
 

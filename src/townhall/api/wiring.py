@@ -38,13 +38,15 @@ ForkStep = tuple[Branch, Profile, dict[str, Any]]
 
 
 @dataclasses.dataclass
-class Wired:
+class OpenRun:
+    """A run whose journal is open, with the budget and the back ends behind it."""
+
     run: Run
     meter: Budget
     concurrency: int
     backends: Backends
     results: Results = dataclasses.field(init=False)
-    """There once an `opened` run has ended."""
+    """There once an `open_run` block has ended."""
 
     def halt(self, reason: str) -> None:
         """Let the run go on with what its journal holds, and nothing more."""
@@ -61,23 +63,28 @@ async def wire(
     *,
     study: dict[str, Any],
     inputs: object,
-    course: RunPlan | None = None,
-    crew: "WorkerPool | None" = None,
-) -> AsyncIterator[Wired]:
-    """Open a revision of `study`, and on leaving record how far it got."""
+    plan: RunPlan | None = None,
+    workers: "WorkerPool | None" = None,
+    monitors_local: bool = True,
+) -> AsyncIterator[OpenRun]:
+    """Open a revision of `study`, and on leaving record how far it got.
+
+    A model whose replies are mostly unusable halts the run. Without `monitors_local` that holds
+    only for remote ones, since learning measures small models that are meant to fail.
+    """
     modes: dict[type, RunMode] = {OfflineModel: "offline", DryRunModel: "rehearsal"}
     mode = modes.get(type(model), "live")
-    forks = course.forks if course else ()
+    forks = plan.forks if plan else ()
     async with contextlib.AsyncExitStack() as stack:
-        backends = Backends(journal, settings, display, mode, crew)
+        backends = Backends(journal, settings, display, mode, workers)
         stack.push_async_callback(backends.aclose)
         main, meter = backends.add(settings, model), backends.purse
         await main.recorded.start()
-        other_models = await backends.with_other_weights(course.study.own_models if course else ())
+        other_models = await backends.with_other_weights(plan.study.own_models if plan else ())
         if forks and mode == "live":
             _check_fork_model(forks[-1], model.profile)
-        venue = JournalContext(journal, settings, display, mode, backends.model, meter)
-        stack.push_async_callback(venue.close)
+        context = JournalContext(journal, settings, display, mode, backends.model, meter)
+        stack.push_async_callback(context.close)
         display.on_event = None if mode == "rehearsal" else settings.on_event
         previous, last_model = journal.latest_revision()
         if last_model not in ("", model.profile.name) and not forks:
@@ -85,17 +92,16 @@ async def wire(
         number = journal.begin_revision(
             study, inputs, settings.seed, asked_for(settings), model.profile
         )
-        if course and mode != "rehearsal":
+        if plan and mode != "rehearsal":
             own = [branch.fork for branch, _, _ in forks]
-            journal.keep_origin(number, origin_of(course.study, own, settings.out))
+            journal.keep_origin(number, origin_of(plan.study, own, settings.out))
         journal.commit()  # The viewer may look at once.
         backends.past.load(journal.file.parent, number, forks[-1][0] if forks else None)
 
         def judged(name: str) -> Model | None:
-            """Learning measures small models, some of which are meant to fail."""
             retrying = (backends.named(name) or main).retrying
-            is_pupil = study.get("kind") == "learning" and not retrying.profile.destination
-            return retrying if mode == "live" and not is_pupil else None
+            is_monitored = monitors_local or retrying.profile.destination
+            return retrying if mode == "live" and is_monitored else None
 
         retry_missing = settings.retry_missing and mode != "offline" and journal.has_missing()
         past = frozenset(path for branch, _, _ in forks for path in branch.past())
@@ -109,15 +115,15 @@ async def wire(
             seed=settings.seed,
             concurrency=main.concurrency,
             watcher=display,
-            venue=venue,
-            elsewhere=crew.play if crew else None,
+            context=context,
+            elsewhere=workers.play if workers else None,
             halted=lambda: main.retrying.halted,
             replies=monitor,
             retry_missing=retry_missing,
             other_models=other_models,
         )
         try:
-            yield Wired(run, meter, main.concurrency, backends)
+            yield OpenRun(run, meter, main.concurrency, backends)
             halted = main.retrying.halted
             await monitor.check_at_end()
         except Unfit:
@@ -134,7 +140,8 @@ async def wire(
             journal.discard_revision(number)
         raise InputError(str(halted))
     unfinished = run.problem and str(halted or run.problem)
-    run.problem = monitor.problem or backends.problem or unfinished
+    if problem := monitor.problem or backends.problem or unfinished:
+        run.mark_incomplete(problem)
     run.finish()
     journal.end_revision(number, run.problem)
 
@@ -159,14 +166,16 @@ def _check_fork_model(step: ForkStep, profile: Profile) -> None:
 
 
 @contextlib.asynccontextmanager
-async def opened(
+async def open_run(
     model: Model | None,
     settings: Settings,
     display: Display,
     study: dict[str, Any],
     inputs: object,
-    course: RunPlan | None = None,
-) -> AsyncIterator[Wired]:
+    plan: RunPlan | None = None,
+    *,
+    monitors_local: bool = True,
+) -> AsyncIterator[OpenRun]:
     """Hold a run's folder, and write its outputs when the work ends or is interrupted."""
     with Journal.open(settings.out) as journal, showing(settings.out), _collecting_seldom():
         erase_marked(settings.out)
@@ -174,7 +183,7 @@ async def opened(
         interruption = None
         try:
             async with (
-                _crew_for(settings, display) as crew,
+                _join_cluster(settings, display) as workers,
                 wire(
                     journal,
                     model,
@@ -182,12 +191,13 @@ async def opened(
                     display,
                     study=study,
                     inputs=inputs,
-                    course=course,
-                    crew=crew,
-                ) as wired,
+                    plan=plan,
+                    workers=workers,
+                    monitors_local=monitors_local,
+                ) as session,
             ):
-                with heeding(settings.out, display, wired.halt):
-                    yield wired
+                with heeding(settings.out, display, session.halt):
+                    yield session
         except (asyncio.CancelledError, KeyboardInterrupt, ModelError) as error:
             interruption = error
         finally:
@@ -198,7 +208,7 @@ async def opened(
         (results := Results(settings.out)).write()
         if interruption:
             raise interruption
-        wired.results, results.spent = results, wired.meter.spent
+        session.results, results.spent = results, session.meter.spent
 
 
 @contextlib.contextmanager
@@ -218,7 +228,7 @@ def _collecting_seldom() -> Iterator[None]:
         gc.set_threshold(young, *older)
 
 
-def _crew_for(
+def _join_cluster(
     settings: Settings, display: Display
 ) -> "AbstractAsyncContextManager[WorkerPool | None]":
     if settings.offline or not settings.cluster:

@@ -41,18 +41,11 @@ def ask(
     dry_run: DryRun = False,
 ) -> None:
     """Put one question to a table of people, with no study file."""
-    from townhall.studies import Survey
+    from townhall.api.building import one_question_survey
 
+    table = {"key": key, "columns": split(columns), "weight": weight, "sample": sample}
     scale = {"ordinal": ordinal or bool(best), "best": best, "pinned": pinned or None}
-    survey = Survey(
-        people={
-            "file": people,
-            "key": key,
-            "columns": split(columns),
-            "weight": weight,
-            "sample": sample,
-        },
-        questions=[{"id": "answer", "text": question, "options": option, **scale}],
-        by=by,
+    survey = one_question_survey(
+        {"file": people, **table}, {"text": question, "options": option, **scale}, by
     )
     carry_out(survey, options, "ask", dry_run=dry_run)

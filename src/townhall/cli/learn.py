@@ -10,7 +10,7 @@ from townhall.cli.run import interruptible
 
 if TYPE_CHECKING:
     from townhall.api.settings import Options
-    from townhall.studies import Study
+    from townhall.engine.study import Study
 
 
 @with_run_options
@@ -76,6 +76,7 @@ def learn(
     """
     from townhall.api import learning
     from townhall.api.backtesting import plan
+    from townhall.api.outcome import report_of
     from townhall.core.errors import InputError
     from townhall.learning.pipeline import EXAMPLES
     from townhall.reporting.findings import print_findings
@@ -87,8 +88,8 @@ def learn(
             raise InputError(
                 "--questions, --columns, --weight and --sample are for a survey's table."
             )
-        given = study = plan(source, questions, (), people, {}, allow or (), character=False)
-        study._source = (source,)
+        study = plan(source, questions, (), people, {}, allow or (), character=False)
+        given = study.with_provenance(source=(source,))
     if model:
         options["model"] = model
     with interruptible():
@@ -105,7 +106,7 @@ def learn(
             allow=allow or (),
             **options,
         )
-    print_findings(results._report)
+    print_findings(report_of(results))
     print(f"\nReport: {results.folder / 'report.html'}")
     if not results.complete:
         problem = results.summary["problem"]

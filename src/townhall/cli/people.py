@@ -49,8 +49,6 @@ def people(
     from townhall.api import populating
     from townhall.cli.run import carry_out
     from townhall.core.inputs import files_in
-    from townhall.people.disclosure import columns_line
-    from townhall.reporting.profile import print_profile
 
     quotas: dict[str, dict[str, str]] = {}
     for trait, value, share in _pieces(quota, r"(.+?)=(.+):(.+)", "--quota", "sex=Female:60%"):
@@ -85,13 +83,7 @@ def people(
         raise typer.Exit(130) from None
     if save:
         drawn.save(save)
-    print_profile(drawn.people, drawn.source, drawn._panel.profile())
-    if save:
-        weighted = ", weight: weight" * drawn._is_weighted
-        # A table's names are not told unless they are asked for, even invented ones.
-        traits = drawn._panel.traits()
-        named = f", {columns_line(traits)}" if "name" in traits else ""
-        print(f"\nSaved. In a study, write people: {{file: {save}{weighted}{named}}}")
+    populating.print_drawn(drawn, save)
 
 
 def _pieces(given: list[str] | None, pattern: str, flag: str, example: str) -> list[Any]:

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from townhall.cli.options import Allow, with_run_options
-from townhall.cli.run import named_study
 
 if TYPE_CHECKING:
     from townhall.api.settings import Options
@@ -22,6 +21,7 @@ def serve(
 ) -> None:
     """Serve a team, or a study's people, as an MCP tool on standard input and output."""
     from townhall.api import serving
+    from townhall.api.building import open_study
 
-    with named_study(study, allow or ()) as (loaded, name):
+    with open_study(study, allow or ()) as (loaded, name):
         serving.serve(loaded, name, port, options)

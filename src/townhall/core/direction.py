@@ -3,14 +3,17 @@
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import Any, Protocol, Self
 
 from townhall.core.events.base import Event
 from townhall.core.events.common import Intervened
 from townhall.core.events.talk import Said
 
-if TYPE_CHECKING:
-    from townhall.core.scope import Scope
+
+class _Place(Protocol):
+    """What this module needs of a `Scope`, which holds a director and so cannot be imported."""
+
+    def __truediv__(self, name: str) -> Self: ...
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -21,7 +24,8 @@ class Cue:
     time: int = 0
     steps: int = 0
     """How many the unit must have taken."""
-    holds: "Callable[[Scope, Sequence[Said]], Awaitable[bool]] | None" = None
+    holds: Callable[[Any, Sequence[Said]], Awaitable[bool]] | None = None
+    """Takes a scope and the latest messages, and tells whether the condition is met."""
     reads: int = 1
     """How many of the latest messages `holds` takes in at once, or 0 for all."""
     ends: tuple[int, int] | None = None
@@ -90,7 +94,7 @@ class Director:
         return time >= cue.time and self.steps >= cue.steps
 
 
-async def met(scope: "Scope", cues: Sequence[Cue], said: Sequence[Said], new: int) -> list[Cue]:
+async def met(scope: _Place, cues: Sequence[Cue], said: Sequence[Said], new: int) -> list[Cue]:
     """Give the cues whose condition holds after any of the last `new` messages."""
     found = []
     for number, cue in enumerate(cues, 1):

@@ -64,14 +64,15 @@ class Branch:
                     f"A {study.kind} takes no intervention. A fork can change its model."
                 )
             try:
-                cue = study._cue(it, panel)
+                cue = study.make_cue(it, panel)
             except ValueError as error:
                 raise InputError(f"The intervention cannot be made: {error}") from None
             if cue.time and cue.time < (moment.time or 0):
                 raise InputError(f"An intervention at {it.at} is before the fork. Fork earlier.")
             cues.append(replace(cue, time=max(cue.time, moment.time or 0)))
-        if max(fork.without, default=0) > (own := len(getattr(study, "interventions", ()))):
-            raise InputError(f"The study has {count(own, 'intervention')}. They count from 1.")
+        planned = len(study.interventions) if isinstance(study, Directed) else 0
+        if max(fork.without, default=0) > planned:
+            raise InputError(f"The study has {count(planned, 'intervention')}. They count from 1.")
         if fork.say:
             if not isinstance(said := moment.step, Said):
                 raise InputError(

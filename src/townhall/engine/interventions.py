@@ -1,4 +1,4 @@
-"""What a study does to its own course, at a time or on a condition."""
+"""Interventions: changes that a study makes to its own run, at a time or on a condition."""
 
 import difflib
 from collections.abc import Sequence
@@ -7,15 +7,15 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from townhall.core.clock import format_time, read_time
+from townhall.core.clock import Clock
 from townhall.core.data import Data, Filled, Line, Names, mistake, several
 from townhall.core.direction import Cue, Director
 from townhall.core.events.common import Intervened
 from townhall.core.inputs import NAMES_ONLY
 from townhall.core.text import name_key, nearest
 from townhall.engine.conditions import Condition
-from townhall.engine.moments import read_round
-from townhall.engine.study import Study
+from townhall.engine.kinds import find_kind
+from townhall.engine.study import P, Study
 from townhall.people import Panel, SettingError
 from townhall.people.values import as_text
 
@@ -25,19 +25,26 @@ _ACTIONS = ("announce", "whisper", "traits", "objects")
 
 
 class Intervention(Data):
+    """One thing that is done to the people in the course of a run."""
+
     at: Line = ""
     """A time in a town, and a round or a question elsewhere. Without it, the start."""
     when: Condition | None = None
+    """A condition on what is said. The intervention waits until it holds."""
     to: Names = ()
     """Names or ids. Without it, everyone."""
     announce: _Text = ""
+    """Words that are said openly."""
     whisper: _Text = ""
+    """Words that only those in `to` hear."""
     traits: _States = Field(default_factory=dict)
+    """New values for people's traits."""
     objects: _States = Field(default_factory=dict)
+    """New states for a town's objects."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if sum(bool(getattr(self, it)) for it in _ACTIONS) != 1:
+        if sum(bool(value) for name, value in self if name in _ACTIONS) != 1:
             raise mistake(f"an intervention does one thing. Give one of: {', '.join(_ACTIONS)}.")
         if {"name", "id", "weight"} & set(map(name_key, self.traits)):
             raise mistake(
@@ -46,83 +53,93 @@ class Intervention(Data):
         return self
 
     def describe(self) -> str:
-        when = self.when and (self.when.holds or self.when.says or self.when.function.name)  # type: ignore[union-attr]
-        times = [f"From {self.at}."] * bool(self.at) + [f"On the condition {when!r}."] * bool(when)
-        return self._action.describe() + f" ({' '.join(times)})" * bool(times)
+        """Say what it does and when, in a sentence or two."""
+        timing = [f"From {self.at}."] if self.at else []
+        if when := self.when:
+            condition = when.function.name if when.function else when.holds or when.says
+            timing.append(f"On the condition {condition!r}.")
+        action = self._action.describe()
+        return f"{action} ({' '.join(timing)})" if timing else action
 
     @property
     def _action(self) -> Intervened:
-        return Intervened(to=self.to, **{it: getattr(self, it) for it in _ACTIONS})
+        return Intervened(to=self.to, **{name: value for name, value in self if name in _ACTIONS})
 
 
 Interventions = Annotated[tuple[Intervention, ...], BeforeValidator(several), Field(max_length=100)]
 
 
-class Directed(Study):
-    """A study that takes interventions. Its time is in rounds, unless it says otherwise."""
+class Directed(Study[P]):
+    """A study that takes interventions."""
 
     interventions: Interventions = ()
+    """Announcements and other changes that are made in the course of the run."""
 
-    _has_words: ClassVar[bool] = True
+    has_speech: ClassVar[bool] = True
+    """Whether people say things in it, which an intervention's `when` can wait for."""
 
-    def _times(self) -> Sequence[range]:
-        """List the times at which something can happen."""
+    def times(self) -> Sequence[range]:
+        """List the times at which an intervention can happen."""
         return [range(1, 2)]
 
-    def _addressees(self, panel: Panel) -> list[str]:
-        return [*filter(None, (it.name for it in panel.people)), *(it.id for it in panel.people)]
+    def clock(self) -> Clock:
+        """Return the clock that reads an intervention's `at`."""
+        return find_kind(self.kind).clock
 
-    def _questions(self) -> list[str]:
-        """Give the ids that stand for its times, if it counts questions."""
-        return []
+    def addressees(self, panel: Panel) -> list[str]:
+        """List the names and ids that an intervention's `to` may use."""
+        names = [person.name for person in panel.people if person.name]
+        return [*names, *(person.id for person in panel.people)]
 
-    def _time(self, at: str) -> int:
-        """Raise `ValueError` if the study never gets there."""
-        spans, questions = self._times(), self._questions()
-        first, last, is_clock = spans[0][0], spans[-1][-1], spans[0].step > 1
-        time = read_time(at) if is_clock else read_round(at, questions)
-        if time is None or not first <= time <= last:
-            spell = format_time if is_clock else ("question {}" if questions else "round {}").format
-            hint = f"Give one from {spell(first)} to {spell(last)}"
-            raise ValueError(
-                f"{at!r} is no time in this study. {hint if last > 1 else 'Remove it'}."
-            )
-        return time
-
-    def _fault(self, action: Intervened, panel: Panel) -> str:
-        """Say why it could not be carried out, if it could not."""
+    def check_action(self, action: Intervened, panel: Panel) -> None:
+        """Raise `ValueError`, with the cause, if the action could not be carried out."""
         if action.objects:
-            return "only a town has objects. Announce the change instead."
-        known = self._addressees(panel) if action.to else []
-        keys = set(map(name_key, known))
-        for name in (it for it in action.to if name_key(it) not in keys):
-            hint = "Give each name apart." if "," in name else nearest(name, known)
-            return f"nobody here is called {name!r}. {hint}"
+            raise ValueError("only a town has objects. Announce the change instead.")
+        addressees = self.addressees(panel) if action.to else []
+        keys = set(map(name_key, addressees))
+        for name in action.to:
+            if name_key(name) not in keys:
+                hint = "Give each name apart." if "," in name else nearest(name, addressees)
+                raise ValueError(f"nobody here is called {name!r}. {hint}")
         traits = [*map(name_key, panel.traits())] if action.traits else []
-        for new in (it for it in map(name_key, action.traits) if it not in traits):
-            others = [it for it in traits if it.rstrip(digits) != new.rstrip(digits)]
-            for old in difflib.get_close_matches(new, others, n=1, cutoff=0.9):
-                return f"{new!r} would be a new trait, beside {old!r}. Did you mean that?"
-        return ""
+        for new in map(name_key, action.traits):
+            others = [trait for trait in traits if trait.rstrip(digits) != new.rstrip(digits)]
+            similar = difflib.get_close_matches(new, others, n=1, cutoff=0.9)
+            if similar and new not in traits:
+                raise ValueError(
+                    f"{new!r} would be a new trait, beside {similar[0]!r}. Did you mean that?"
+                )
 
-    def _cue(self, it: Intervention, panel: Panel) -> Cue:
-        if it.when and not self._has_words:
+    def make_cue(self, intervention: Intervention, panel: Panel) -> Cue:
+        """Check an intervention, and return it as a director holds it. Raises `ValueError`."""
+        when = intervention.when
+        if when and not self.has_speech:
             raise ValueError(f"nothing is said in this {self.kind} that `when` could wait for.")
-        if fault := self._fault(it._action, panel):
-            raise ValueError(fault)
+        self.check_action(intervention._action, panel)
         return Cue(
-            action=it._action,
-            time=self._time(it.at) if it.at else 0,
-            holds=it.when.built() if it.when else None,
-            reads=0 if not it.when or it.when.function else 2 if it.when.holds else 1,
+            action=intervention._action,
+            time=self._read_time(intervention.at) if intervention.at else 0,
+            holds=when.built() if when else None,
+            reads=0 if not when or when.function else 2 if when.holds else 1,
         )
 
-    def _director(self, panel: Panel) -> Director:
+    def make_director(self, prepared: P) -> Director:
         cues = []
-        for at, it in enumerate(self.interventions):
+        for index, intervention in enumerate(self.interventions):
             try:
-                cues.append(self._cue(it, panel))
+                cues.append(self.make_cue(intervention, prepared.panel))
             except ValueError as error:
-                raise SettingError(str(error), "interventions", at) from None
-        own = [it.model_dump(mode="json", context=NAMES_ONLY) for it in self.interventions]
-        return Director(cues, identity=own or None)
+                raise SettingError(str(error), "interventions", index) from None
+        settings = [one.model_dump(mode="json", context=NAMES_ONLY) for one in self.interventions]
+        return Director(cues, identity=settings or None)
+
+    def _read_time(self, text: str) -> int:
+        """Raise `ValueError` if the study never gets to this time."""
+        spans, clock = self.times(), self.clock()
+        first, last, time = spans[0][0], spans[-1][-1], clock.parse(text)
+        if time is None or not first <= time <= last:
+            hint = f"Give one from {clock.format(first)} to {clock.format(last)}"
+            raise ValueError(
+                f"{text!r} is no time in this study. {hint if last > 1 else 'Remove it'}."
+            )
+        return time

@@ -14,6 +14,7 @@ from townhall.engine.study import Study
 from townhall.journal import Revision, Run
 from townhall.people import Person
 from townhall.reporting.report import Report
+from townhall.reporting.transcript import TranscriptReport
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Kind:
     """What a study file gives as its `kind`, and what the journal stores."""
     study: type[Study] | None = None
     """The class of its settings. None for a run that no study describes, such as a chat."""
-    report: type[Report] = Report  # type: ignore[type-abstract]
+    report: type[Report] = TranscriptReport
     """Turns its events into files, a page and what the viewer shows."""
     clock: Clock = field(default_factory=Clock)
     """How it counts time."""
@@ -34,6 +35,12 @@ class Kind:
     """A folder with one subfolder for each ready-made study, which holds a `study.yaml`."""
     after_run: Callable[[Any, Run], None] | None = None
     """Is called with the report and the run when a run that is no fork has completed."""
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether its study and its report are both Townhall's own."""
+        parts = self.study or Study, self.report
+        return all(part.__module__.startswith("townhall.") for part in parts)
 
 
 _KINDS: dict[str, Kind] = {}
@@ -53,9 +60,9 @@ def register(kind: Kind) -> Kind:
             f"{kind.study.__name__} does not say that it is of the kind {kind.name!r}. Give it "
             f'the field `kind: str = "{kind.name}"`.'
         )
-    if not _is_built_in(kind):
+    if not kind.is_built_in:
         load_kinds()
-        if kind.name in _KINDS and _is_built_in(_KINDS[kind.name]):
+        if kind.name in _KINDS and _KINDS[kind.name].is_built_in:
             raise InputError(f"Townhall has a kind called {kind.name!r}. Choose another name.")
     _KINDS[kind.name] = kind
     return kind
@@ -84,9 +91,3 @@ def study_classes() -> dict[str, type[Study]]:
 def clock_of(revision: Revision) -> Clock:
     """Return the clock by which a stored run counts time."""
     return find_kind(revision.study["kind"]).clock.for_run(revision)
-
-
-def _is_built_in(kind: Kind) -> bool:
-    return all(
-        part.__module__.startswith("townhall.") for part in (kind.study or Study, kind.report)
-    )

@@ -8,9 +8,11 @@ from pydantic import ValidationError
 from townhall.core.errors import InputError
 from townhall.core.inputs import Permissions
 from townhall.core.text import name_key, nearest
+from townhall.engine.kinds import study_classes
 from townhall.engine.source_map import mistakes
+from townhall.engine.study import Study
+from townhall.engine.templates import kind_of_template
 from townhall.engine.yaml_text import read_yaml
-from townhall.studies import KINDS, Study
 
 
 def load_study(path: str | Path, *, allow: Iterable[str] = ()) -> Study:
@@ -22,25 +24,25 @@ def load_study(path: str | Path, *, allow: Iterable[str] = ()) -> Study:
     """
     path = Path(path)
     path = path / "study.yaml" if path.is_dir() else path
-    reach = Permissions.of(path.parent, allow)
-    data, places = read_yaml(path)
+    permissions = Permissions.of(path.parent, allow)
+    data, lines = read_yaml(path)
     if not isinstance(data, dict):
         raise InputError(
             f"{path}, line 1: a study is settings, starting with one like `kind: survey`. "
             "`townhall new survey` writes an example."
         )
+    classes = study_classes()
     key = next((key for key in data if name_key(key) == "kind"), None)
     if key is None:
         typo = next((key for key in data if nearest(key, ["kind"]).startswith("Did")), None)
-        hint = f"Is {typo!r} meant to be 'kind'?" if typo else nearest("", KINDS)
-        raise InputError(f"{places.of([typo or ''])}: the study has no 'kind'. {hint}")
-    if (kind := name_key(str(data[key]))) not in KINDS:
-        hint = nearest("discussion" if kind == "focus_group" else kind, KINDS)
-        raise InputError(f"{places.of([key])}: there is no kind {data[key] or ''!r}. {hint}")
+        hint = f"Is {typo!r} meant to be 'kind'?" if typo else nearest("", classes)
+        raise InputError(f"{lines.of([typo or ''])}: the study has no 'kind'. {hint}")
+    if (kind := name_key(str(data[key]))) not in classes:
+        hint = nearest(kind_of_template(kind.replace("_", "-")) or kind, classes)
+        raise InputError(f"{lines.of([key])}: there is no kind {data[key] or ''!r}. {hint}")
 
     try:
-        study = KINDS[kind].model_validate({**data, key: kind}, context=reach)
+        study = classes[kind].model_validate({**data, key: kind}, context=permissions)
     except ValidationError as invalid:
-        raise mistakes(invalid, places) from None
-    study._places, study._source = places, (path.resolve(),)
-    return study
+        raise mistakes(invalid, lines) from None
+    return study.with_provenance(lines=lines, source=(path.resolve(),))

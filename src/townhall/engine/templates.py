@@ -5,35 +5,39 @@ from pathlib import Path
 
 from townhall.core.errors import InputError
 from townhall.core.text import nearest
+from townhall.engine.kinds import Kind, all_kinds
 
-_HERE = Path(__file__).parent
-_FOLDERS = {
-    file.parent.name: file.parent for file in _HERE.parent.glob("studies/*/templates/*/study.yaml")
-}
-_SHARED = "customers.csv"
+_SHARED_PEOPLE = Path(__file__).with_name("customers.csv")
+"""A table of people that the templates of several kinds use."""
 
 
 def templates() -> dict[str, str]:
-    """Give each template's name and description."""
+    """Return each template's description, by its name."""
     return {
         name: (folder / "study.yaml").read_text("utf-8").partition("\n")[0].removeprefix("# ")
-        for name, folder in sorted(_FOLDERS.items())
+        for name, folder in sorted(_folders().items())
     }
 
 
 def folder_of(name: str) -> Path:
     """Return the folder in which a template is installed."""
-    return _FOLDERS[name]
+    return _folders()[name]
+
+
+def kind_of_template(name: str) -> str | None:
+    """Return the name of the kind that has a template with this name, if one has."""
+    return next((kind.name for kind in all_kinds() if name in _folders_of(kind)), None)
 
 
 def write_template(name: str, folder: Path) -> Path:
-    """Copy a template into a folder, overwriting nothing, and give the path of its study."""
-    if name not in templates():
+    """Copy a template into a folder, overwriting nothing, and return the path of its study."""
+    if name not in _folders():
         raise InputError(f"There is no template {name!r}. {nearest(name, templates())}")
-    inside = (it for it in sorted(_FOLDERS[name].rglob("*.*")) if it.suffix != ".pyc")
-    files = {folder / file.relative_to(_FOLDERS[name]): file for file in inside}
-    if _SHARED in (_FOLDERS[name] / "study.yaml").read_text("utf-8"):
-        files[folder / _SHARED] = _HERE / _SHARED
+    home = folder_of(name)
+    originals = (file for file in sorted(home.rglob("*.*")) if file.suffix != ".pyc")
+    files = {folder / file.relative_to(home): file for file in originals}
+    if _SHARED_PEOPLE.name in (home / "study.yaml").read_text("utf-8"):
+        files.setdefault(folder / _SHARED_PEOPLE.name, _SHARED_PEOPLE)
     for copy in files:
         if copy.exists():
             raise InputError(f"{copy} exists already. Name another folder.")
@@ -41,3 +45,14 @@ def write_template(name: str, folder: Path) -> Path:
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, copy)
     return folder / "study.yaml"
+
+
+def _folders() -> dict[str, Path]:
+    """Stored runs name our templates, so a plug-in's template never takes the place of one."""
+    kinds = sorted(all_kinds(), key=lambda kind: kind.is_built_in)
+    return {name: folder for kind in kinds for name, folder in _folders_of(kind).items()}
+
+
+def _folders_of(kind: Kind) -> dict[str, Path]:
+    files = kind.templates.glob("*/study.yaml") if kind.templates else ()
+    return {file.parent.name: file.parent for file in files}

@@ -65,6 +65,8 @@ def record(name: str, events: Sequence[Event]) -> Unit:
 
 
 class Run:
+    """One execution of a study. `Study.execute` is handed one, and plays its units on it."""
+
     def __init__(
         self,
         journal: Journal,
@@ -74,7 +76,7 @@ class Run:
         seed: int,
         concurrency: int,
         watcher: Watcher,
-        venue: RunContext,
+        context: RunContext,
         elsewhere: Elsewhere | None = None,
         halted: Callable[[], CallFailed | None] = lambda: None,
         replies: ReplyWatcher | None = None,
@@ -96,19 +98,34 @@ class Run:
         self.seed = seed
         self.concurrency = concurrency
         self._watcher = watcher
-        self.context = venue
+        self.context = context
         self._placed = self._first = 0
         self._again = self._has_begun_work = False
-        self.director_for: Callable[[int], Director] = lambda position: Director()
-        """Gives a new one for the unit at a position."""
+        self._director_for: Callable[[int], Director] = lambda position: Director()
         self.widest = 1
         """The most units with work to do that one stage has had."""
         self.is_ahead = False
-        """Set by a study while it makes calls that only a later stage will put in the outputs."""
         self.foreseen: set[Path] = set()
-        """The units still to come for which such calls were made."""
         self.problem = ""
         """Why some unit is unfinished; empty if none is."""
+
+    def use_directors(self, director_for: Callable[[int], Director]) -> None:
+        """Set the function that makes a new director for the unit at each position."""
+        self._director_for = director_for
+
+    def mark_incomplete(self, reason: str) -> None:
+        """Record why the run could not be finished. Its outputs are then marked as partial."""
+        self.problem = reason
+
+    async def play_ahead(self, units: Sequence[Unit]) -> None:
+        """Play units that make some of the calls of later units with the same paths.
+
+        If the run is halted, those later units are still played from the journal, so that what
+        was paid for here reaches the outputs.
+        """
+        self.is_ahead = True
+        await self.play(units)
+        self.is_ahead, self.foreseen = False, {unit.path for unit in units}
 
     async def play(self, units: Iterable[Unit]) -> None:
         """Play units side by side. Their events keep the units' order, whichever ends first."""
@@ -154,7 +171,7 @@ class Run:
     def _keys(self, path: Path, inputs: object) -> tuple[bytes, bytes, Director]:
         """Give the next unit's plain key, its key as directed, and its director."""
         key = digest(path, inputs, self.seed, self.model_name, *self._other_models)
-        director = self.director_for(self._placed)
+        director = self._director_for(self._placed)
         return key, digest(key.hex(), director.identity) if director.identity else key, director
 
     def events(self, *kinds: type[E]) -> list[E]:

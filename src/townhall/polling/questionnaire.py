@@ -11,21 +11,21 @@ from townhall.agents.config import AgentConfig
 from townhall.core.data import Line, Names, mistake, word
 from townhall.core.text import count
 from townhall.engine.actors import ActorFactory
-from townhall.engine.study import Study
+from townhall.engine.study import P, Prepared, Study
 from townhall.journal import Run
 from townhall.people import Panel, SettingError
 from townhall.polling.elicitation import make_up, priming
 from townhall.polling.events import Observed, PilotDesign, Primed, WayName
 from townhall.polling.joining import ObservedSource
-from townhall.polling.observed import RealAnswers, answer_columns
-from townhall.polling.questions import Item, Questions, items_of
+from townhall.polling.observed import RealAnswers
+from townhall.polling.questions import Item, Questions
 
 NamedWay = Annotated[WayName, word]
 
 
-@dataclass(frozen=True)
-class Polled(Panel):
-    """A panel, and what real people among its source answered."""
+@dataclass(frozen=True, kw_only=True)
+class Polled(Prepared):
+    """The people to be asked, and what real people among their source answered."""
 
     real: Sequence[Observed] = ()
     pilot_design: Sequence[PilotDesign] = ()
@@ -37,8 +37,11 @@ class Polled(Panel):
         return super().identity(), [asdict(it) for it in self.real], *minds
 
 
-class Questionnaire(Study):
+class Questionnaire(Study[P]):
+    """A study that puts the same questions to everyone."""
+
     questions: Questions
+    """What everyone is asked, in order."""
     by: Names = ()
     """Traits to break the results down by. Without it, every trait that makes a few groups."""
     observed: ObservedSource | None = None
@@ -56,40 +59,40 @@ class Questionnaire(Study):
             )
         return self
 
-    def _answer_columns(self, real: RealAnswers | None) -> list[str]:
-        return answer_columns(items_of(self.questions), real, self.people, self.by)
 
-    def _matched(self, real: RealAnswers, panel: Panel) -> list[Observed]:
-        ids, notes = {person.id for person in panel.people}, panel.notes
-        found = [it for it in real.people if it.person in ids]
-        strangers = [it.person for it in real.people if it.person not in ids]
-        if not found:
-            raise SettingError(
-                f"none of its ids, such as {strangers[0]!r}, is among the people's, such as "
-                f"{panel.listing[0].id!r}. Name each table's column of ids with `key`.",
-                "observed",
-            )
-        notes += [note for note in real.notes if note not in notes]
-        if strangers:
-            notes.append(
-                f"Left out the real answers of {count(len(strangers), 'id')} not among the people: "
-                f"{', '.join(strangers[:5])}{', ...' * (len(strangers) > 5)}."
-            )
-        return found
+def match_real_answers(real: RealAnswers, panel: Panel) -> list[Observed]:
+    """Return the real answers of those who are in the panel, and note any that are left out."""
+    ids, notes = {person.id for person in panel.people}, panel.notes
+    matched = [event for event in real.people if event.person in ids]
+    strangers = [event.person for event in real.people if event.person not in ids]
+    if not matched:
+        raise SettingError(
+            f"none of its ids, such as {strangers[0]!r}, is among the people's, such as "
+            f"{panel.listing[0].id!r}. Name each table's column of ids with `key`.",
+            "observed",
+        )
+    notes += [note for note in real.notes if note not in notes]
+    if strangers:
+        notes.append(
+            f"Left out the real answers of {count(len(strangers), 'id')} not among the people: "
+            f"{', '.join(strangers[:5])}{', ...' if len(strangers) > 5 else ''}."
+        )
+    return matched
 
-    async def _prime(
-        self, run: Run, panel: Panel, items: Sequence[Item], ways: Sequence[WayName]
-    ) -> tuple[dict[str, Primed], frozenset[str]]:
-        """Give what was prepared for each item, and the items whose preparation failed."""
-        population = ""
-        if "anchored" in ways:
-            population = f"{self.represents}." if self.represents else make_up(panel)
-        units = priming(items, ways, population)
-        run.expect(len(units))
-        await run.play(units)
-        done = run.events(Primed)
-        lacking = Counter(unit.path[1] for unit in units) - Counter(it.question for it in done)
-        return merged(done), frozenset(lacking)
+
+async def prime_questions(
+    run: Run, panel: Panel, items: Sequence[Item], ways: Sequence[WayName], represents: str
+) -> tuple[dict[str, Primed], frozenset[str]]:
+    """Return what the ways of asking need for each item, and the items whose preparation failed."""
+    population = ""
+    if "anchored" in ways:
+        population = f"{represents}." if represents else make_up(panel)
+    units = priming(items, ways, population)
+    run.expect(len(units))
+    await run.play(units)
+    done = run.events(Primed)
+    lacking = Counter(unit.path[1] for unit in units) - Counter(event.question for event in done)
+    return merged(done), frozenset(lacking)
 
 
 def merged(events: Sequence[Primed]) -> dict[str, Primed]:

@@ -1,4 +1,4 @@
-"""What users want done: one short module for each kind of study."""
+"""The kinds of study. Each is a package that registers itself, and imports no other kind."""
 
 from townhall.engine.study import Study
 from townhall.polling.questions import Question
@@ -14,18 +14,21 @@ from townhall.studies.team import Team
 from townhall.studies.town import Town
 from townhall.studies.usability import Usability
 
-KINDS: dict[str, type[Study]] = {
-    "survey": Survey,
-    "discussion": Discussion,
-    "experiment": Experiment,
-    "extraction": Extraction,
-    "dataset": Dataset,
-    "team": Team,
-    "town": Town,
-    "feed": Feed,
-    "usability": Usability,
-    "backtest": Backtest,
-    "character": CharacterCheck,
+KINDS = {
+    kind.model_fields["kind"].default: kind
+    for kind in (
+        Survey,
+        Discussion,
+        Experiment,
+        Extraction,
+        Dataset,
+        Team,
+        Town,
+        Feed,
+        Usability,
+        Backtest,
+        CharacterCheck,
+    )
 }
 
 __all__ = [

@@ -22,7 +22,6 @@ def _exchanges(person: Person, past: Revision) -> Iterator[tuple[str, str]]:
     things = {offered.id: offered.text for offered in past.all(Offered)}
     for event in past.events:
         if isinstance(event, Answered) and event.person == person.id:
-            asked = questions[event.question]
-            yield f"{asked.text} — {asked.row}" if asked.row else asked.text, event.text
+            yield questions[event.question].heading, event.text
         elif isinstance(event, Explained) and event.person == person.id:
             yield _WHAT_OF.format(", ".join(things[id_] for id_ in event.thing)), event.text

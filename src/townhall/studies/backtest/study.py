@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr
 
@@ -21,9 +21,16 @@ from townhall.polling.elicitation import source_of
 from townhall.polling.events import Leak, Primed, Variant, WayName
 from townhall.polling.interview import hear
 from townhall.polling.leaks import hide_leaks
-from townhall.polling.observed import read_real_answers
+from townhall.polling.observed import answer_columns, read_real_answers
 from townhall.polling.orders import Order, balanced_orders
-from townhall.polling.questionnaire import NamedWay, Polled, Questionnaire, merged
+from townhall.polling.questionnaire import (
+    NamedWay,
+    Polled,
+    Questionnaire,
+    match_real_answers,
+    merged,
+    prime_questions,
+)
 from townhall.polling.questions import Item, items_of
 from townhall.polling.readback import reading_notes
 from townhall.polling.rewording import rewording
@@ -43,7 +50,16 @@ class _Probe:
     variant: Variant = ""
 
 
-class Backtest(Questionnaire):
+@dataclass(frozen=True, kw_only=True)
+class Hidden(Polled):
+    """The people to simulate, with the real answers that are hidden from the model."""
+
+    scored: tuple[str, ...] = ()
+    """The ids of the questions that have enough real answers."""
+    leaks: tuple[Leak, ...] = ()
+
+
+class Backtest(Questionnaire[Hidden]):
     """Without `observed`, the real answers are columns of the people's own table."""
 
     kind: Literal["backtest"] = "backtest"
@@ -55,7 +71,6 @@ class Backtest(Questionnaire):
     """More columns that the model must not be told, such as answers to other questions."""
 
     _topics: dict[str, str] = PrivateAttr(default_factory=dict)
-    """By question, where a codebook gives them."""
 
     if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
 
@@ -65,7 +80,7 @@ class Backtest(Questionnaire):
         single = (item for item in items_of(self.questions) if item.asked.form in ("single", "nps"))
         return [item for item in single if not item.draws_on]
 
-    def prepare(self, seed: int) -> Panel:
+    def prepare(self, seed: int) -> Hidden:
         people, size = self.people, SAMPLE
         if not isinstance(people, tuple):
             people, size = (
@@ -76,11 +91,12 @@ class Backtest(Questionnaire):
             message = "a backtest needs a question with one answer to choose, put to everyone."
             raise SettingError(message, "questions")
         real = read_real_answers(self.observed, people, items_of(self.questions))
-        everyone = gather(people, seed, [*self._answer_columns(real), *self.hide])
+        answers = answer_columns(items_of(self.questions), real, self.people, self.by)
+        everyone = gather(people, seed, [*answers, *self.hide])
         check_by(self.by, everyone)
         if getattr(self.people, "quotas", None):
             everyone.notes.append("A backtest draws by weight, so the quotas are not used.")
-        known = self._matched(real, everyone)
+        known = match_real_answers(real, everyone)
         counts = {i.asked.id: sum(i.asked.id in it.answers for it in known) for i in items}
         if not (ids := tuple(id_ for id_ in counts if counts[id_] >= FEWEST_REAL)):
             message = f"no question has {FEWEST_REAL} real answers. Give a larger table."
@@ -103,27 +119,41 @@ class Backtest(Questionnaire):
         ]
         everyone.notes.extend(reading_notes(scored, needs_top=False))
         drawn = _by_weight([by_id[it.person] for it in known], size, seed)
-        return Hidden(drawn, drawn, everyone.notes, real=known, scored=ids, leaks=tuple(leaks))
+        panel = Panel(drawn, drawn, everyone.notes)
+        return Hidden(panel=panel, real=known, scored=ids, leaks=tuple(leaks))
 
-    def size(self, panel: Panel) -> tuple[int, str]:
-        plans = self._plans(panel, 0)
+    def size(self, prepared: Hidden) -> tuple[int, str]:
+        plans = self._plans(prepared, 0)
         return sum(len(probes) for _, _, probes in plans) * len(self._sources), "steps"
 
     @property
     def _sources(self) -> list[WayName]:
         return sorted(set(map(source_of, self.asking)))
 
-    def _items(self, panel: Panel) -> list[Item]:
-        assert isinstance(panel, Hidden)
-        return [item for item in self._scorable() if item.asked.id in panel.scored]
+    @property
+    def topics(self) -> Mapping[str, str]:
+        """The topic of each question, by its id, if a codebook gave them."""
+        return self._topics
 
-    def _plans(self, panel: Panel, seed: int) -> Iterator[tuple[str, Person, list[_Probe]]]:
+    def with_topics(self, topics: Mapping[str, str]) -> Self:
+        """Return a copy that knows its questions' topics, by which `learn` holds questions out."""
+        backtest = self.model_copy()
+        backtest._topics = dict(topics)
+        return backtest
+
+    def scored_items(self, prepared: Hidden) -> list[Item]:
+        """Return the questions, and the rows of grids, that are scored."""
+        return [item for item in self._scorable() if item.asked.id in prepared.scored]
+
+    _items = scored_items
+
+    def _plans(self, prepared: Hidden, seed: int) -> Iterator[tuple[str, Person, list[_Probe]]]:
         """Give each unit's name, whom it plays, and what they are asked."""
-        items = self._items(panel)
+        items = self.scored_items(prepared)
         again = {item.asked.id for item in _probed(items)}
-        even = [person.model_copy(update={"weight": 1.0}) for person in panel.people]
+        even = [person.model_copy(update={"weight": 1.0}) for person in prepared.people]
         orders = [balanced_orders(even, item.orders, seed, item.asked.id) for item in items]
-        for number, (person, *shown) in enumerate(zip(panel.people, *orders, strict=True)):
+        for number, (person, *shown) in enumerate(zip(prepared.people, *orders, strict=True)):
             probes = list(map(_Probe, items, shown))
             for it in probes[:] if number < _PROBED_PEOPLE else ():
                 if it.item.asked.id in again:
@@ -139,12 +169,13 @@ class Backtest(Questionnaire):
             [probe for pair in zip(forward, back, strict=True) for probe in pair],
         )
 
-    async def execute(self, run: Run, panel: Panel) -> None:
-        assert isinstance(panel, Hidden)
-        items = self._items(panel)
+    async def execute(self, run: Run, prepared: Hidden) -> None:
+        items = self.scored_items(prepared)
         asked = record("questions", [item.asked for item in items])
-        await run.play([roster(panel), asked, record("observed", [*panel.real, *panel.leaks])])
-        await self._prime(run, panel, items, self.asking)
+        await run.play(
+            [roster(prepared.panel), asked, record("observed", [*prepared.real, *prepared.leaks])]
+        )
+        await prime_questions(run, prepared.panel, items, self.asking, self.represents)
         if run.problem:
             return
         run.expect(len(_probed(items)))
@@ -159,15 +190,9 @@ class Backtest(Questionnaire):
                 steps=len(probes),
                 portable=True,
             )
-            for name, person, probes in self._plans(panel, run.seed)
+            for name, person, probes in self._plans(prepared, run.seed)
             for source in self._sources
         )
-
-
-@dataclass(frozen=True)
-class Hidden(Polled):
-    scored: tuple[str, ...] = ()
-    leaks: tuple[Leak, ...] = ()
 
 
 def _by_weight(people: Sequence[Person], size: int, seed: int) -> list[Person]:

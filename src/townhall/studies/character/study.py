@@ -15,10 +15,10 @@ from townhall.core.events.common import Missed
 from townhall.core.model import Message, Request, lettered
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.engine.study import Study, roster
+from townhall.engine.study import Prepared, Study, roster
 from townhall.journal import Run, Unit
 from townhall.models.asking import ask_choice
-from townhall.people import Panel, Person, SettingError, gather
+from townhall.people import Person, SettingError, gather
 from townhall.studies.character.events import Checked
 
 _PROMPTS = load_prompts(__package__, "character")
@@ -27,24 +27,24 @@ _STRANGER = Person(background=_PROMPTS["stranger"])
 _LONGEST_CLAIM = 60
 
 
-class CharacterCheck(Study):
+class CharacterCheck(Study[Prepared]):
     kind: Literal["character"] = "character"
 
     if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
 
         def __init__(self, **fields: Any) -> None: ...
 
-    def prepare(self, seed: int) -> Panel:
+    def prepare(self, seed: int) -> Prepared:
         panel = gather(self.people, seed)
         if not panel.traits():
             raise SettingError("these people have no traits to keep to. Add some.", "people")
-        return panel
+        return Prepared(panel=panel)
 
-    def size(self, panel: Panel) -> tuple[int, str]:
-        return len(panel.people) * (len(_OPENERS) + 1), "tests"
+    def size(self, prepared: Prepared) -> tuple[int, str]:
+        return len(prepared.people) * (len(_OPENERS) + 1), "tests"
 
-    async def execute(self, run: Run, panel: Panel) -> None:
-        others = [*panel.people[1:], panel.people[0]] if panel.people[1:] else [_STRANGER]
+    async def execute(self, run: Run, prepared: Prepared) -> None:
+        others = [*prepared.people[1:], prepared.people[0]] if prepared.people[1:] else [_STRANGER]
         units = [
             Unit(
                 ("person", person.id),
@@ -53,9 +53,9 @@ class CharacterCheck(Study):
                 steps=len(_OPENERS) + 1,
                 portable=True,
             )
-            for person, other in zip(panel.people, others, strict=True)
+            for person, other in zip(prepared.people, others, strict=True)
         ]
-        await run.play([roster(panel), *units])
+        await run.play([roster(prepared.panel), *units])
 
 
 async def _check(person: Person, other: Person, scope: Scope) -> None:

@@ -23,9 +23,9 @@ from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import name_key, nearest
 from townhall.engine.interventions import Directed
-from townhall.engine.study import roster
+from townhall.engine.study import Prepared, roster
 from townhall.journal import Run, Unit, record
-from townhall.people import Panel, Person, gather
+from townhall.people import Person, gather
 from townhall.people.shares import deal, headcount
 from townhall.records import shapes
 from townhall.records.events import Written
@@ -53,7 +53,7 @@ class _Order:
     manner: str
 
 
-class Dataset(Directed):
+class Dataset(Directed[Prepared]):
     kind: Literal["dataset"] = "dataset"
     task: Annotated[Paragraphs, Filled]
     """What one record is, such as "A review of a grocery delivery app"."""
@@ -66,7 +66,7 @@ class Dataset(Directed):
     check_labels: bool = True
     """Whether each text is read back, to see that it bears its labels out."""
 
-    _has_words: ClassVar[bool] = False
+    has_speech: ClassVar[bool] = False
 
     if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
 
@@ -99,14 +99,14 @@ class Dataset(Directed):
                 raise mistake(f"{key}: {error}", "quotas", key) from None
         return shares
 
-    def prepare(self, seed: int) -> Panel:
-        return gather(self.people, seed)
+    def prepare(self, seed: int) -> Prepared:
+        return Prepared(panel=gather(self.people, seed))
 
-    def size(self, panel: Panel) -> tuple[int, str]:
+    def size(self, prepared: Prepared) -> tuple[int, str]:
         return self.records, "records"
 
-    async def execute(self, run: Run, panel: Panel) -> None:
-        await run.play([roster(panel)])
+    async def execute(self, run: Run, prepared: Prepared) -> None:
+        await run.play([roster(prepared.panel)])
         dealt = {
             name: [[*shares][at] for at in deal([*shares.values()], self.records, run.seed, name)]
             for name, shares in self._shares().items()
@@ -124,7 +124,7 @@ class Dataset(Directed):
             for at in wanted:
                 rng, among = seeded(run.seed, str(at), str(take)), subjects[heading_of(labels[at])]
                 writer, subject = (
-                    _pick(panel.people, at, take, rng),
+                    _pick(prepared.people, at, take, rng),
                     _pick(among, places[at], take, rng),
                 )
                 orders.append(

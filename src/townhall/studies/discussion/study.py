@@ -17,7 +17,7 @@ from townhall.core.scope import Scope, seeded
 from townhall.core.text import name_key
 from townhall.engine.actors import ActorFactory
 from townhall.engine.interventions import Directed
-from townhall.engine.study import roster
+from townhall.engine.study import Prepared, roster
 from townhall.engine.ties import Relationship, Roll, people_called
 from townhall.journal import Run, Unit, record
 from townhall.memory.documents import read_lines
@@ -51,7 +51,9 @@ def _usual_rounds(given: dict[str, Any]) -> int:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Invited(Panel):
+class PreparedDiscussion(Prepared):
+    """The people, what they read beforehand, who knows whom, and who tests their proposals."""
+
     documents: Sequence[Briefed]
     ties: Sequence[tuple[tuple[str, ...], str]]
     testers: Panel | None
@@ -77,7 +79,7 @@ class Session(Data):
     ask: Annotated[_Guide, Field(min_length=1)]
 
 
-class Discussion(AgentConfig, Reading, Directed):
+class Discussion(AgentConfig, Reading, Directed[PreparedDiscussion]):
     kind: Literal["discussion"] = "discussion"
     topic: Annotated[Paragraphs, Filled]
     """The moderator's opening words."""
@@ -111,7 +113,7 @@ class Discussion(AgentConfig, Reading, Directed):
     def _guide(self) -> tuple[str, ...]:
         return (*self.guide, *(question for it in self.later for question in it.ask))
 
-    def _times(self) -> Sequence[range]:
+    def times(self) -> Sequence[range]:
         return [range(1, self.rounds * (1 + self.follow_ups * (self.format == "interviews")) + 1)]
 
     @property
@@ -137,7 +139,7 @@ class Discussion(AgentConfig, Reading, Directed):
             raise mistake("follow_ups is for `format: interviews`. Remove it.", "follow_ups")
         return self
 
-    def prepare(self, seed: int) -> Panel:
+    def prepare(self, seed: int) -> PreparedDiscussion:
         panel = gather(self.people, seed, called=people_called(self))
         most = MOST_INTERVIEWED if self.format == "interviews" else MOST_PEOPLE
         if len(panel.people) > most:
@@ -169,10 +171,8 @@ class Discussion(AgentConfig, Reading, Directed):
         if self.deliverable and self.deliverable.test:
             notes += self.deliverable.test.read_scale(testers or panel, "deliverable", "test")
         endowment = ActorFactory.of(self, panel, notes)
-        return _Invited(
-            named,
-            named,
-            notes,
+        return PreparedDiscussion(
+            panel=Panel(named, named, notes),
             documents=documents,
             ties=ties,
             testers=testers,
@@ -187,33 +187,34 @@ class Discussion(AgentConfig, Reading, Directed):
         except SettingError as error:
             raise SettingError(str(error), "deliverable", "test", *error.place) from None
 
-    def size(self, panel: Panel) -> tuple[int, str]:
+    def size(self, prepared: PreparedDiscussion) -> tuple[int, str]:
         turns = self.rounds * (1 + self.follow_ups * (self.format == "interviews"))
-        steps = len(panel.people) * (turns + 2 * len(self.poll or ())) + self.rounds * self.asides
+        steps = (
+            len(prepared.people) * (turns + 2 * len(self.poll or ())) + self.rounds * self.asides
+        )
         if not self.deliverable:
             return steps + 1, "steps"  # The themes.
         return steps + (
-            self.deliverable.count or (1 + len(panel.people)) * (1 + self.deliverable.revisions)
+            self.deliverable.count or (1 + len(prepared.people)) * (1 + self.deliverable.revisions)
         ), "steps"
 
-    async def execute(self, run: Run, panel: Panel) -> None:
-        assert isinstance(panel, _Invited)
-        names = {person.id: person.name for person in panel.people}
-        people = [acquainted(person, panel.ties, names) for person in panel.people]
+    async def execute(self, run: Run, prepared: PreparedDiscussion) -> None:
+        names = {person.id: person.name for person in prepared.people}
+        people = [acquainted(person, prepared.ties, names) for person in prepared.people]
         votes = [item.asked for item in items_of(self.poll or ())]
         queries, window = [self.topic, *self._guide], run.window
         briefings = [
             Unit(
                 ("briefing", str(at)),
-                (asdict(it), queries, len(panel.documents), window),
-                partial(brief, it, queries, len(panel.documents)),
+                (asdict(it), queries, len(prepared.documents), window),
+                partial(brief, it, queries, len(prepared.documents)),
             )
-            for at, it in enumerate(panel.documents)
+            for at, it in enumerate(prepared.documents)
         ]
-        await run.play([roster(panel), record("votes", votes), *briefings])
+        await run.play([roster(prepared.panel), record("votes", votes), *briefings])
         if run.problem:
             return
-        circles = [[names[it] for it in ids] for ids, _ in panel.ties] or [[*names.values()]]
+        circles = [[names[it] for it in ids] for ids, _ in prepared.ties] or [[*names.values()]]
         pairs = (pair for circle in circles for pair in itertools.permutations(circle, 2))
         agenda = Agenda(
             format=self.format,
@@ -225,9 +226,9 @@ class Discussion(AgentConfig, Reading, Directed):
             documents=run.events(Briefed),
             whisperers=[*pairs] if self.asides else [],
             breaks=self._breaks,
-            endowment=panel.endowment,
+            endowment=prepared.endowment,
         )
-        await run.play(self._talks(agenda, people, self.size(panel)[0]))
+        await run.play(self._talks(agenda, people, self.size(prepared)[0]))
         if run.problem:
             return
         transcript = run.events(Said)
@@ -240,7 +241,10 @@ class Discussion(AgentConfig, Reading, Directed):
             and len(proposals := run.events(Written)) > 1
             and self.deliverable.count
         ):
-            trial, judges = self.deliverable._trial(self.topic, proposals), panel.testers or panel
+            trial, judges = (
+                self.deliverable._trial(self.topic, proposals),
+                prepared.testers or prepared.panel,
+            )
             await run.play([roster(judges, testers=True)])
             run.expect(trial.steps(len(judges.people)))
             await trial.play(run, judges.people)

@@ -7,11 +7,11 @@ from pydantic import Field, model_validator
 
 from townhall.core.data import Filled, Line, Names, Paragraphs, mistake
 from townhall.engine.interventions import Directed
-from townhall.engine.study import check_by, roster
+from townhall.engine.study import Prepared, check_by, roster
 from townhall.engine.ties import people_called
 from townhall.journal import Run, Unit
 from townhall.memory.images import read_image
-from townhall.people import Panel, gather
+from townhall.people import gather
 from townhall.studies.experiment.history import History, PastTest, read_history
 from townhall.studies.experiment.images import check_sight
 from townhall.studies.experiment.learning import learn
@@ -22,23 +22,22 @@ from townhall.trials.trial import Trial
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Seated(Panel):
-    """A panel, and all that was read from files for it."""
+class PreparedExperiment(Prepared):
+    """The people, what they are shown, and the past tests to learn from."""
 
     trial: Trial
     past: list[PastTest] = field(default_factory=list)
 
     def traits(self) -> list[str]:
-        more = ["the images"] * bool(self.trial.images) + ["the past tests' texts"] * bool(
-            self.past
-        )
-        return [*super().traits(), *more]
+        images = ["the images"] if self.trial.images else []
+        past_tests = ["the past tests' texts"] if self.past else []
+        return [*super().traits(), *images, *past_tests]
 
     def identity(self) -> object:
         return super().identity(), self.trial.identity(), self.past
 
 
-class Experiment(Asking, Directed):
+class Experiment(Asking, Directed[PreparedExperiment]):
     kind: Literal["experiment"] = "experiment"
     stimuli: Stimuli = ()
     product: Paragraphs = ""
@@ -57,7 +56,7 @@ class Experiment(Asking, Directed):
     check_sight: bool = True
     """Whether a model must name a few colours before it is shown images."""
 
-    _has_words: ClassVar[bool] = False
+    has_speech: ClassVar[bool] = False
 
     if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
 
@@ -97,7 +96,7 @@ class Experiment(Asking, Directed):
     def shows_images(self) -> bool:
         return any(it.image for it in self.stimuli)
 
-    def prepare(self, seed: int) -> Panel:
+    def prepare(self, seed: int) -> PreparedExperiment:
         panel = gather(self.people, seed, called=people_called(self))
         check_by(self.by, panel)
         panel.notes.extend(self.read_scale(panel))
@@ -128,16 +127,14 @@ class Experiment(Asking, Directed):
             is_directed=True,
         )
         past = read_history(self.history, panel.notes) if self.history else []
-        return _Seated(**vars(panel), trial=trial, past=past)
+        return PreparedExperiment(panel=panel, trial=trial, past=past)
 
-    def size(self, panel: Panel) -> tuple[int, str]:
-        assert isinstance(panel, _Seated)
-        return panel.trial.steps(len(panel.people)), "steps"
+    def size(self, prepared: PreparedExperiment) -> tuple[int, str]:
+        return prepared.trial.steps(len(prepared.people)), "steps"
 
-    async def execute(self, run: Run, panel: Panel) -> None:
-        assert isinstance(panel, _Seated)
+    async def execute(self, run: Run, prepared: PreparedExperiment) -> None:
         checks = [Unit(("sight",), None, check_sight)] * (self.shows_images and self.check_sight)
-        await run.play([roster(panel), *checks])
-        trial = await panel.trial.play(run, panel.people)
+        await run.play([roster(prepared.panel), *checks])
+        trial = await prepared.trial.play(run, prepared.people)
         if self.history and not run.problem:
-            await learn(run, trial, panel.past, panel.people, self.history.replay)
+            await learn(run, trial, prepared.past, prepared.people, self.history.replay)

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from townhall.core.data import mistake
 from townhall.core.inputs import InputFile
-from townhall.engine.study import Study
+from townhall.engine.study import Prepared, Study
 from townhall.journal import Run, record
 from townhall.people import Panel, Person, SettingError
 from townhall.records.reading import Reading
@@ -17,7 +17,9 @@ from townhall.studies.extraction.transcripts import read_transcript
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Source(Panel):
+class PreparedExtraction(Prepared):
+    """The transcript, as it was read. An extraction has no people."""
+
     quoted: Quoted
 
     def identity(self) -> object:
@@ -34,7 +36,7 @@ def _in_run(path: Path) -> Path:
     return file if path.is_dir() else path
 
 
-class Extraction(Reading, Study):
+class Extraction(Reading, Study[PreparedExtraction]):
     kind: Literal["extraction"] = "extraction"
     people: Annotated[tuple[Person, ...], Field(max_length=0)] = ()
     transcript: Annotated[InputFile, AfterValidator(_in_run)]
@@ -50,7 +52,7 @@ class Extraction(Reading, Study):
             raise mistake("there is nothing to find out. Add `extract` or `claims`.")
         return self
 
-    def prepare(self, seed: int) -> Panel:
+    def prepare(self, seed: int) -> PreparedExtraction:
         lines = read_transcript(self.transcript)
         for name, wanted in self.extract.items():
             if wanted.each == "speaker" and not any(it.speaker for it in lines):
@@ -58,12 +60,11 @@ class Extraction(Reading, Study):
                 raise SettingError(message, "extract", name, "each")
         speakers = list(dict.fromkeys(it.speaker for it in lines if it.speaker))
         found = f"Speakers in {self.transcript.name}: {', '.join(speakers[:30]) or 'none'}."
-        return _Source([], [], [found], quoted=Quoted(lines=tuple(lines)))
+        return PreparedExtraction(panel=Panel([], [], [found]), quoted=Quoted(lines=tuple(lines)))
 
-    def size(self, panel: Panel) -> tuple[int, str]:
+    def size(self, prepared: PreparedExtraction) -> tuple[int, str]:
         return 0, "steps"
 
-    async def execute(self, run: Run, panel: Panel) -> None:
-        assert isinstance(panel, _Source)
-        await run.play([record("transcript", [panel.quoted])])
-        await self._read(run, panel.quoted.lines)
+    async def execute(self, run: Run, prepared: PreparedExtraction) -> None:
+        await run.play([record("transcript", [prepared.quoted])])
+        await self._read(run, prepared.quoted.lines)

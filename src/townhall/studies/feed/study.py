@@ -18,7 +18,7 @@ from townhall.core.references import Code, Reference, as_given, word_or_code
 from townhall.core.scope import Scope, seeded
 from townhall.core.users_code import consult, number_of
 from townhall.engine.interventions import Directed
-from townhall.engine.study import roster
+from townhall.engine.study import Prepared, roster
 from townhall.engine.ties import people_called
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, SettingError, gather
@@ -56,14 +56,16 @@ _Follows = Annotated[
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Connected(Panel):
+class PreparedFeed(Prepared):
+    """The members, and who follows whom."""
+
     graph: Graph
 
     def identity(self) -> object:
         return super().identity(), self.graph
 
 
-class Feed(Directed):
+class Feed(Directed[PreparedFeed]):
     kind: Literal["feed"] = "feed"
     news: Annotated[tuple[News, ...], Field(min_length=1), *LISTED]
     """Those who know each piece have posted it when the first round begins."""
@@ -80,10 +82,10 @@ class Feed(Directed):
 
         def __init__(self, **fields: Any) -> None: ...
 
-    def _times(self) -> Sequence[range]:
+    def times(self) -> Sequence[range]:
         return [range(1, self.rounds + 1)]
 
-    def prepare(self, seed: int) -> Panel:
+    def prepare(self, seed: int) -> PreparedFeed:
         panel = gather(self.people, seed, called=people_called(self))
         if not 2 <= len(panel.people) <= MOST_MEMBERS:
             raise SettingError(
@@ -98,23 +100,22 @@ class Feed(Directed):
             graph = read_edges(self.follows, panel)
         else:
             graph = generated(len(named), self.follows, seeded(seed, "graph"))
-        return _Connected(named, named, panel.notes, graph=graph)
+        return PreparedFeed(panel=Panel(named, named, panel.notes), graph=graph)
 
-    def size(self, panel: Panel) -> tuple[int, str]:
-        return 1 + self.rounds + 2 * len(panel.people) * len(self.poll or ()), "steps"
+    def size(self, prepared: PreparedFeed) -> tuple[int, str]:
+        return 1 + self.rounds + 2 * len(prepared.people) * len(self.poll or ()), "steps"
 
-    async def execute(self, run: Run, panel: Panel) -> None:
-        assert isinstance(panel, _Connected)
-        people, poll = panel.people, [it.asked for it in items_of(self.poll or ())]
+    async def execute(self, run: Run, prepared: PreparedFeed) -> None:
+        people, poll = prepared.people, [it.asked for it in items_of(self.poll or ())]
         ties = [
             Tied(person=it.name, others=tuple(people[at].name for at in others))
-            for it, others in zip(people, panel.graph, strict=True)
+            for it, others in zip(people, prepared.graph, strict=True)
         ]
-        followers = Counter(at for others in panel.graph for at in others)
+        followers = Counter(at for others in prepared.graph for at in others)
         best = max(range(len(people)), key=followers.__getitem__)
         news = [it.seeded(people, at, best) for at, it in enumerate(self.news)]
         setting: list[Event] = [*ties, *news, *poll]
-        await run.play([roster(panel), record("setting", setting)])
+        await run.play([roster(prepared.panel), record("setting", setting)])
         ranking = self.ranking
         ranked = (
             feed.RANKINGS[ranking] if isinstance(ranking, str) else functools.partial(_own, ranking)
@@ -137,8 +138,8 @@ class Feed(Directed):
         own = self.model_dump(
             mode="json", include={"rounds", "ranking", "shown", "active"}, context=NAMES_ONLY
         )
-        inputs = panel.identity(), [*map(asdict, news), *map(asdict, poll)], own
-        await run.play([Unit(("feed",), inputs, live, self.size(panel)[0])])
+        inputs = prepared.identity(), [*map(asdict, news), *map(asdict, poll)], own
+        await run.play([Unit(("feed",), inputs, live, self.size(prepared)[0])])
 
 
 async def _poll(

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from townhall.agents.config import AgentConfig
+from townhall.core.clock import Clock
 from townhall.core.data import Line, word
 from townhall.core.text import name_key, nearest
 from townhall.engine.actors import ActorFactory
@@ -18,18 +19,27 @@ from townhall.people.conditions import fault
 from townhall.polling.events import Observed
 from townhall.polling.interview import Interviewer
 from townhall.polling.leaks import hide_pilot_columns
-from townhall.polling.observed import read_real_answers
+from townhall.polling.observed import answer_columns, read_real_answers
 from townhall.polling.orders import Order, balanced_orders
 from townhall.polling.pilot import Draw, eligible, restore_quotas, weigh_pilot
-from townhall.polling.questionnaire import NamedWay, Polled, Questionnaire
+from townhall.polling.questionnaire import (
+    NamedWay,
+    Polled,
+    Questionnaire,
+    match_real_answers,
+    prime_questions,
+)
 from townhall.polling.questions import Item, items_of, misspelt_pipe
 from townhall.polling.readback import reading_notes
 from townhall.polling.verdicts import approach_for
 from townhall.studies.survey.anchoring import tilts
+from townhall.studies.survey.clock import QuestionClock
 from townhall.studies.survey.coding import code_answers
 
+_MOST_PREVIEWED = 20
 
-class Survey(AgentConfig, Questionnaire, Directed):
+
+class Survey(AgentConfig, Questionnaire[Polled], Directed[Polled]):
     kind: Literal["survey"] = "survey"
     asking: NamedWay | None = None
     """How closed questions are put. Without it, as the model's backtest found best."""
@@ -42,17 +52,24 @@ class Survey(AgentConfig, Questionnaire, Directed):
 
         def __init__(self, **fields: Any) -> None: ...
 
-    def _times(self) -> Sequence[range]:
-        return [range(1, len(self._questions()) + 1)]
+    def times(self) -> Sequence[range]:
+        return [range(1, len(items_of(self.questions)) + 1)]
 
-    def _questions(self) -> list[str]:
-        return [it.asked.id for it in items_of(self.questions)]
+    def clock(self) -> Clock:
+        return QuestionClock([item.asked.id for item in items_of(self.questions)])
 
-    def prepare(self, seed: int) -> Panel:
+    def preview(self) -> list[str]:
+        """Show the questions as they were read, since a comma or a shell may have changed them."""
+        return [
+            question.text + "".join(f" [{option}]" for option in question.options)
+            for question in self.questions[:_MOST_PREVIEWED]
+        ]
+
+    def prepare(self, seed: int) -> Polled:
         items = items_of(self.questions)
         real = read_real_answers(self.observed, self.people, items) if self.observed else None
         observed = [it.person for it in real.people] if real else []
-        hidden = self._answer_columns(real)
+        hidden = answer_columns(items, real, self.people, self.by)
         panel = gather(self.people, seed, hidden, include=observed, called=people_called(self))
         check_by(self.by, panel)
         self._check_logic(panel, items)
@@ -61,10 +78,10 @@ class Survey(AgentConfig, Questionnaire, Directed):
             panel = hide_pilot_columns(panel, observed, items, self.by)
         endowment = ActorFactory.of(self, panel, panel.notes)
         if not real:
-            return Polled(**vars(panel), endowment=endowment)
-        pilot = eligible(self._matched(real, panel), panel, items)
+            return Polled(panel=panel, endowment=endowment)
+        pilot = eligible(match_real_answers(real, panel), panel, items)
         pilot, design = weigh_pilot(pilot, panel, self.drawn, items)
-        return Polled(**vars(panel), real=pilot, pilot_design=design, endowment=endowment)
+        return Polled(panel=panel, real=pilot, pilot_design=design, endowment=endowment)
 
     def _check_logic(self, panel: Panel, items: Sequence[Item]) -> None:
         """Refuse a condition that nobody could meet, before anything is paid for."""
@@ -99,34 +116,35 @@ class Survey(AgentConfig, Questionnaire, Directed):
                     raise SettingError(message, *place, "only_if", name)
             earlier[name_key(item.asked.id)] = item
 
-    def size(self, panel: Panel) -> tuple[int, str]:
-        return len(panel.people) * len(items_of(self.questions)), "steps"
+    def size(self, prepared: Polled) -> tuple[int, str]:
+        return len(prepared.people) * len(items_of(self.questions)), "steps"
 
-    async def execute(self, run: Run, panel: Panel) -> None:
+    async def execute(self, run: Run, prepared: Polled) -> None:
         items, approach = items_of(self.questions), approach_for(run, self.asking)
-        assert isinstance(panel, Polled)
-        real = panel.real
+        panel, real = prepared.panel, prepared.real
         facts = [record("approach", [approach]), record("questions", [i.asked for i in items])]
         await run.play(
             [
                 roster(restore_quotas(panel)),
                 *facts,
-                record("observed", [*real, *panel.pilot_design]),
+                record("observed", [*real, *prepared.pilot_design]),
             ]
         )
-        primed, unprimed = await self._prime(run, panel, items, [approach.way.name])
+        primed, unprimed = await prime_questions(
+            run, panel, items, [approach.way.name], self.represents
+        )
         first = self._balanced(panel, real)
-        shown = partial(_shown, panel.people, items, run.seed, first)
+        shown = partial(_shown, prepared.people, items, run.seed, first)
         interviewer = Interviewer(
             items=items,
             way=approach.way,
             primed=primed,
             tilts=await tilts(run, approach.way, items, primed, shown()),
             language=self.language,
-            traits=sorted(map(name_key, panel.traits())),
+            traits=sorted(map(name_key, prepared.traits())),
             unprimed=unprimed,
             problem=run.problem,
-            endowment=panel.endowment,
+            endowment=prepared.endowment,
         )
         await run.play(_interviews(interviewer, shown()))
         if not run.problem:

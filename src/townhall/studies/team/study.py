@@ -1,12 +1,11 @@
 """Put a team, or several designs of one, on a set of tasks."""
 
 import functools
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -30,10 +29,12 @@ from townhall.core.scope import Scope, seeded
 from townhall.core.text import count, digest
 from townhall.core.tool import UNREPEATABLE, handle
 from townhall.engine.interventions import Directed
+from townhall.engine.study import Prepared
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, SettingError
 from townhall.people.json_values import as_json
 from townhall.studies.team.history import ChatHistory
+from townhall.studies.team.ownership import assign_keys, settle_whose_chat, talks_to_a_person
 from townhall.studies.team.scoring import SCORERS, is_scored, score
 from townhall.studies.team.tasks import Task, read_tasks
 from townhall.studies.team.upgrading import earlier_attempt, upgrade
@@ -74,7 +75,9 @@ def _nobody(given: Any) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Work(Panel):
+class Work(Prepared):
+    """A team's tasks, tools and starting files. A team has no people."""
+
     tasks: list[Task]
     builder: Builder
     files: dict[str, dict[str, bytes]]
@@ -96,7 +99,7 @@ class Work(Panel):
         return ["tasks", "tools' results", *["documents"] * bool(self.builder.libraries)]
 
 
-class Team(Group, Directed):
+class Team(Group, Directed[Work]):
     """Agents and how they work together. It is a study, and can be an agent in another team."""
 
     kind: Literal["team"] = "team"
@@ -114,6 +117,8 @@ class Team(Group, Directed):
     """Other teams or single agents to put on the same tasks."""
     baseline: bool = True
     """Whether to try the team without its strategies and memory too, to see if they help."""
+
+    talks_in_parallel: ClassVar[bool] = True
 
     if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
 
@@ -138,8 +143,7 @@ class Team(Group, Directed):
         own = {key: getattr(self, key) for key in self.model_fields_set - {"task", "tasks"}}
         is_worded = isinstance(tasks, list | tuple) and all(isinstance(it, str) for it in tasks)
         team = Team(**(own | {"prompt": ""} if is_worded else own), tasks=tasks)
-        team._places, team._template = self._places, self._template
-        return team
+        return team.with_provenance(lines=self.provenance.lines, template=self.provenance.template)
 
     @property
     def own_models(self) -> list[Any]:
@@ -148,10 +152,10 @@ class Team(Group, Directed):
             dict.fromkeys(it.model for it in everyone if isinstance(it, Assistant) and it.model)
         )
 
-    def _times(self) -> Sequence[range]:
+    def times(self) -> Sequence[range]:
         return [range(1, 1 + max(it.max_turns for it in self._groups().values()))]
 
-    def _addressees(self, panel: Panel) -> list[str]:
+    def addressees(self, panel: Panel) -> list[str]:
         return [it.name for group in self._groups().values() for it in group.inner_members()]
 
     def _groups(self) -> dict[str, Group]:
@@ -169,7 +173,7 @@ class Team(Group, Directed):
             for name, it in (designs | self.designs).items()
         }
 
-    def prepare(self, seed: int) -> Panel:
+    def prepare(self, seed: int) -> Work:
         if not self.task and self.tasks is None:
             raise SettingError("the team has nothing to do. Add `task`, or `tasks` with a file.")
         notes: list[str] = []
@@ -200,18 +204,17 @@ class Team(Group, Directed):
         if self.score and unscored:
             lacking = "tests" if self.score == "tests" else "answer"
             builder.notes.append(f"Not scored, for lack of `{lacking}`: {count(unscored, 'task')}.")
-        return Work([], [], [*notes, *builder.notes], tasks=tasks, builder=builder, files=files)
+        nobody = Panel([], [], [*notes, *builder.notes])
+        return Work(panel=nobody, tasks=tasks, builder=builder, files=files)
 
     def _for_design(self, builder: Builder, keep: Keep, name: str) -> Builder:
         prefix = f"{name} / " * (name != self.name)
         return replace(builder, keep=replace(keep, prefix=prefix, minds=[]))
 
-    def size(self, panel: Panel) -> tuple[int, str]:
-        assert isinstance(panel, Work)
-        return len(panel.tasks) * len(panel.files), "tasks"
+    def size(self, prepared: Work) -> tuple[int, str]:
+        return len(prepared.tasks) * len(prepared.files), "tasks"
 
-    async def execute(self, run: Run, panel: Panel) -> None:
-        assert isinstance(panel, Work)
+    async def execute(self, run: Run, prepared: Work) -> None:
         for model in self.own_models:
             run.context.model(model)
         posed = [
@@ -221,28 +224,24 @@ class Team(Group, Directed):
                 expected=" or ".join(it.answers),
                 scored=is_scored(self.score, it),
             )
-            for it in panel.tasks
+            for it in prepared.tasks
         ]
-        await run.play([record("tasks", posed), *self._embedding(panel)])
+        await run.play([record("tasks", posed), *self._embedding(prepared)])
         if run.problem:
             return
         await upgrade(run.context)
+        tasks = await assign_keys(run.context, list(self._groups().values()), prepared.tasks)
         acting = BoundFunctions(run.context, "acting", acting_functions(self))
         steering = BoundFunctions(run.context, "steering", steering_functions(self))
-        binding = await acting.identify(self._outline(panel))
+        binding = await acting.identify()
         bound_data = binding.data + (await steering.identify()).data
         finished = False
         try:
-            await self._play_tasks(run, replace(panel, binding=binding), bound_data)
+            await self._play_tasks(run, replace(prepared, tasks=tasks, binding=binding), bound_data)
             finished = not run.problem
         finally:
             await acting.remember(finished=finished)
             await steering.remember(finished=finished)
-
-    def _outline(self, work: Work) -> str:
-        """Hash the study without the versions of its functions, which their bound data alters."""
-        settings = json.dumps(self.model_dump(mode="json", context=NAMES_ONLY))
-        return digest(re.sub(r"@[0-9a-f]{16}", "", settings), work.identity()).hex()
 
     async def _play_tasks(self, run: Run, work: Work, bound_data: str) -> None:
         groups, keep = self._groups().values(), Keep(pasts=work.builder.keep.pasts)
@@ -307,9 +306,10 @@ class Team(Group, Directed):
         # What is still the same task after an edit: the only one, or one of the same id or text.
         known_as = "task" if self.task else task.fields.get("id") or task.key
         desk = desk_of(scope, place, work.files[design], (known_as, *scope.path[2:]))
-        earlier = earlier_attempt(scope.context, task.text, design)
+        earlier = earlier_attempt(scope.context, task.text, design, task.id)
         desk.binding, desk.unrecorded, history = work.binding, earlier.calls, None
-        if _talks_to_a_person(group):
+        if talks_to_a_person(group):
+            await settle_whose_chat(scope)
             desk.history = history = ChatHistory(scope, digest(inputs).hex(), earlier.lines)
             scope = history.scope
         work.builder.keep.minds.clear()
@@ -338,14 +338,6 @@ class Team(Group, Directed):
         scope.emit(Scored(task=task.id, design=design, answer=read, score=scored, note=note))
         if history:
             await history.close()
-
-
-def _talks_to_a_person(group: Group) -> bool:
-    return any(
-        (isinstance(member, UserProxy) and member.may_ask)
-        or (isinstance(member, Group) and member.speaker == "user")
-        for member in group.all_members()
-    )
 
 
 async def _in_order(run: Run, units: Iterable[Unit], keep: Keep) -> None:

@@ -20,7 +20,7 @@ from townhall.core.scope import Scope, seeded
 from townhall.core.text import name_key, nearest
 from townhall.engine.actors import ActorFactory
 from townhall.engine.interventions import Directed
-from townhall.engine.study import roster
+from townhall.engine.study import Prepared, roster
 from townhall.engine.ties import Relationship, Roll, people_called
 from townhall.journal import Run, Unit, record
 from townhall.memory.settings import MemorySetting, MemorySettings
@@ -66,7 +66,9 @@ class TownNews(News):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Settled(Panel):
+class PreparedTown(Prepared):
+    """The residents, and the memories that they start with."""
+
     endowment: ActorFactory
 
     def identity(self) -> object:
@@ -82,7 +84,7 @@ def _dump_memory(memory: MemorySettings | None, info: SerializationInfo) -> Any:
     return memory.model_dump(mode=info.mode, context=info.context, exclude_unset=True)
 
 
-class Town(AgentConfig, Directed):
+class Town(AgentConfig, Directed[PreparedTown]):
     kind: Literal["town"] = "town"
     places: Annotated[tuple[Place, ...], Field(max_length=10_000)] = ()
     relationships: Annotated[tuple[Relationship, ...], Field(max_length=10_000)] = ()
@@ -114,10 +116,15 @@ class Town(AgentConfig, Directed):
             raise mistake(message, "end" if "end" in self.model_fields_set else "start")
         return self
 
-    def _times(self) -> Sequence[range]:
+    @classmethod
+    def upgrade_settings(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """The first release stored `memory: false` as null, which reads as the default: on."""
+        return settings | {"memory": False} if settings.get("memory", True) is None else settings
+
+    def times(self) -> Sequence[range]:
         return [self._calendar.ticks(day) for day in range(self.days)]
 
-    def prepare(self, seed: int) -> Panel:
+    def prepare(self, seed: int) -> PreparedTown:
         panel = gather(self.people, seed, called=people_called(self))
         if len(panel.people) > MOST_RESIDENTS:
             raise SettingError(
@@ -131,15 +138,15 @@ class Town(AgentConfig, Directed):
             update={k: v for k, v in _USUAL_MEMORY.items() if k not in self.memory.model_fields_set}
         )
         endowment = ActorFactory.of(self.model_copy(update={"memory": memory}), panel, panel.notes)
-        return _Settled(named, named, panel.notes, endowment=endowment)
+        return PreparedTown(panel=Panel(named, named, panel.notes), endowment=endowment)
 
-    def _fault(self, action: Intervened, panel: Panel) -> str:
+    def check_action(self, action: Intervened, panel: Panel) -> None:
         layout = Layout(mapped(self.places, panel.people))
         for wanted in action.objects:
             if not any(layout.objects(wanted)):
                 things = (thing for _, _, thing in layout.objects())
-                return f"the town has no object {wanted!r}. {nearest(wanted, things)}"
-        return super()._fault(replace(action, objects={}), panel)
+                raise ValueError(f"the town has no object {wanted!r}. {nearest(wanted, things)}")
+        super().check_action(replace(action, objects={}), panel)
 
     def _setting(self, people: Sequence[Person]) -> tuple[list[Mapped], list[Tied], list[Seeded]]:
         places, roll = mapped(self.places, people), Roll(people)
@@ -160,7 +167,7 @@ class Town(AgentConfig, Directed):
                 raise SettingError(f"there is no place {it.place!r}. {hint}", "news", at, "place")
             news.append(it.seeded(people, at))
             if it.at:
-                if not any(span.start <= minutes(it.at) < span.stop for span in self._times()):
+                if not any(span.start <= minutes(it.at) < span.stop for span in self.times()):
                     message = (
                         f"the town is not awake at {it.at}. Change it, or `start`, `end` or `days`."
                     )
@@ -171,16 +178,15 @@ class Town(AgentConfig, Directed):
                 )
         return places, ties, news
 
-    def size(self, panel: Panel) -> tuple[int, str]:
-        return sum(map(len, self._times())) + len(panel.people) * len(self.news), "steps"
+    def size(self, prepared: PreparedTown) -> tuple[int, str]:
+        return sum(map(len, self.times())) + len(prepared.people) * len(self.news), "steps"
 
-    async def execute(self, run: Run, panel: Panel) -> None:
-        assert isinstance(panel, _Settled)
-        places, ties, news = self._setting(panel.people)
+    async def execute(self, run: Run, prepared: PreparedTown) -> None:
+        places, ties, news = self._setting(prepared.people)
         setting: list[Event] = [*places, *ties, *news]
-        await run.play([roster(panel), record("setting", setting)])
+        await run.play([roster(prepared.panel), record("setting", setting)])
         layout, hours = Layout(places), self._calendar.hours
-        others, hows = {it.person: it.others for it in ties}, self._hows(panel.people)
+        others, hows = {it.person: it.others for it in ties}, self._hows(prepared.people)
 
         async def live(scope: Scope) -> None:
             residents = [
@@ -188,18 +194,18 @@ class Town(AgentConfig, Directed):
                     person=it,
                     layout=layout,
                     hours=hours,
-                    mind=panel.endowment.mind(it),
+                    mind=prepared.endowment.mind(it),
                     strategies=self.strategy,
                     knows=[one.text for one in news if it.name in one.known_by],
                     acquaintances={k: hows.get((it.name, k), "") for k in others.get(it.name, ())},
                 )
-                for it in panel.people
+                for it in prepared.people
             ]
             await self._live(scope, layout, residents, news, run.concurrency)
 
         own = self.model_dump(mode="json", include={"news", "relationships"})
-        inputs = panel.identity(), [*map(asdict, setting)], asdict(self._calendar), own
-        await run.play([Unit(("town",), inputs, live, self.size(panel)[0])])
+        inputs = prepared.identity(), [*map(asdict, setting)], asdict(self._calendar), own
+        await run.play([Unit(("town",), inputs, live, self.size(prepared)[0])])
 
     def _hows(self, people: Sequence[Person]) -> dict[tuple[str, ...], str]:
         roll = Roll(people)
@@ -217,7 +223,7 @@ class Town(AgentConfig, Directed):
         news: Sequence[Seeded],
         width: int,
     ) -> None:
-        chronicle, last = Chronicle(news), self._times()[-1][-1]
+        chronicle, last = Chronicle(news), self.times()[-1][-1]
         async with Schedule(
             scope.watched(chronicle.note), width, lockstep=self._lockstep
         ).open() as schedule:

@@ -17,9 +17,9 @@ from townhall.core.references import is_shipped
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import digest, name_key
 from townhall.engine.interventions import Directed
-from townhall.engine.study import roster
+from townhall.engine.study import Prepared, roster
 from townhall.journal import Run, Unit, record
-from townhall.people import Panel, Person, SettingError, gather
+from townhall.people import Person, SettingError, gather
 from townhall.studies.usability import software
 from townhall.studies.usability.events import Tried
 from townhall.studies.usability.session import LEVELS, Trial
@@ -59,7 +59,9 @@ class Task(Data):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Lab(Panel):
+class PreparedUsability(Prepared):
+    """The people, and the files of the software that they try."""
+
     files: dict[str, bytes]
     read: list[str]
     """The hashes of a bot's documents and memories."""
@@ -72,7 +74,7 @@ class _Lab(Panel):
         return super().identity(), self.material
 
 
-class Usability(Directed):
+class Usability(Directed[PreparedUsability]):
     kind: Literal["usability"] = "usability"
     tasks: Annotated[
         tuple[Task, ...], BeforeValidator(several), Field(min_length=1, max_length=100)
@@ -89,8 +91,8 @@ class Usability(Directed):
     sandbox: Sandbox = Field(default_factory=Sandbox)
     max_steps: Annotated[int, Field(ge=1, le=200)] = 12
 
-    _has_words: ClassVar[bool] = False
-    _expires: ClassVar[bool] = True
+    has_speech: ClassVar[bool] = False
+    expires: ClassVar[bool] = True
 
     if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
 
@@ -125,7 +127,7 @@ class Usability(Directed):
         everyone = self.bot.all_members() if self.bot else ()
         return list(dict.fromkeys(filter(None, (getattr(it, "model", None) for it in everyone))))
 
-    def prepare(self, seed: int) -> Panel:
+    def prepare(self, seed: int) -> PreparedUsability:
         builder = Builder(self.sandbox)
         if self.bot:
             builder.build(self.bot)
@@ -137,13 +139,12 @@ class Usability(Directed):
         for person in panel.people:
             _levels(person, seed)
         files = starting_files([self.site] if self.site else self.files)
-        return _Lab(panel.people, panel.listing, panel.notes, files=files, read=builder.identity())
+        return PreparedUsability(panel=panel, files=files, read=builder.identity())
 
-    def size(self, panel: Panel) -> tuple[int, str]:
-        return len(panel.people) * len(self.tasks), "tries"
+    def size(self, prepared: PreparedUsability) -> tuple[int, str]:
+        return len(prepared.people) * len(self.tasks), "tries"
 
-    async def execute(self, run: Run, panel: Panel) -> None:
-        assert isinstance(panel, _Lab)
+    async def execute(self, run: Run, prepared: PreparedUsability) -> None:
         posed = [
             Posed(
                 task=name,
@@ -153,40 +154,49 @@ class Usability(Directed):
             )
             for name, it in self._tasks().items()
         ]
-        await run.play([roster(panel), record("tasks", posed)])
+        await run.play([roster(prepared.panel), record("tasks", posed)])
         own = self.model_dump(
             mode="json", exclude={"people", "tasks", "title", "interventions"}, context=NAMES_ONLY
         )
-        if self._repeat:
-            own["repeat"] = self._repeat
+        if self.provenance.repeat:
+            own["repeat"] = self.provenance.repeat
         windows = asyncio.Semaphore(_AT_ONCE)
         await run.play(
             Unit(
                 ("person", person.id, name),
-                [own, panel.material, person.told(), task.model_dump()],
-                functools.partial(self._try, panel, windows, person, name),
+                [own, prepared.material, person.told(), task.model_dump()],
+                functools.partial(self._try, prepared, windows, person, name),
                 steps=1,
             )
             for name, task in self._tasks().items()
-            for person in panel.people
+            for person in prepared.people
         )
 
     async def _try(
-        self, lab: _Lab, windows: asyncio.Semaphore, person: Person, name: str, scope: Scope
+        self,
+        prepared: PreparedUsability,
+        windows: asyncio.Semaphore,
+        person: Person,
+        name: str,
+        scope: Scope,
     ) -> None:
-        scope = replace(scope, play=replace(scope.play, repeat=self._repeat))
+        scope = replace(scope, play=replace(scope.play, repeat=self.provenance.repeat))
         person = await undergone(scope, person)
         task, (patience, skill) = self._tasks()[name], _levels(person, scope.seed)
         scope.emit(Tried(task=name, person=person.id, patience=patience, skill=skill))
-        tab = Tab(self.url or f"{FOLDER_ORIGIN}/", self.also, lab.files if self.site else None)
-        known_as = (*scope.path, f"repeat {self._repeat}") if self._repeat else scope.path
-        desk = desk_of(scope, scope.play.key, lab.files if self.command else None, known_as)
+        tab = Tab(self.url or f"{FOLDER_ORIGIN}/", self.also, prepared.files if self.site else None)
+        known_as = (
+            (*scope.path, f"repeat {self.provenance.repeat}")
+            if self.provenance.repeat
+            else scope.path
+        )
+        desk = desk_of(scope, scope.play.key, prepared.files if self.command else None, known_as)
         if self.bot:
             used = software.chat_bot(Builder(self.sandbox).build(self.bot), "Visitor")
         elif self.command:
             used = software.command_line(self.command, self.sandbox.tool("shell"))
         else:
-            used = software.website(tab, digest(self.url, self.also, lab.material).hex())
+            used = software.website(tab, digest(self.url, self.also, prepared.material).hex())
         trial = Trial(
             person=person,
             patience=patience,
