@@ -18,13 +18,12 @@ from townhall.core.errors import InputError
 from townhall.core.inputs import files_in
 from townhall.core.model import Model, Usage
 from townhall.core.written import is_as_written
-from townhall.engine.earlier import gather_as_before
+from townhall.engine.earlier import gather_as_before, read_earlier_roster
 from townhall.engine.kinds import find_kind
 from townhall.engine.study import Prepared, Study
-from townhall.journal import Journal, Revision, read_revision
+from townhall.journal import Journal, Revision
 from townhall.journal.heads import find_head
 from townhall.journal.schema import FILE
-from townhall.people import Population
 from townhall.polling.questionnaire import Questionnaire
 from townhall.reporting.outputs import FILE_NAMES, check_outputs
 from townhall.reporting.terminal import Display
@@ -126,10 +125,7 @@ def plan_run(study: Study, settings: Settings) -> RunPlan:
 
 def prepare_study(study: Study, settings: Settings, parent: Revision | None = None) -> Prepared:
     """Read the study's input, and tell the user how. `parent` is the run that is being forked."""
-    earlier = parent
-    if not parent and isinstance(study.people, Population) and study.people.file:
-        with contextlib.suppress(InputError):
-            earlier = read_revision(settings.out)
+    earlier = parent or read_earlier_roster(study, settings.seed, settings.out)
     prepared = gather_as_before(study, settings.seed, earlier, is_forked=bool(parent))
     if study.shows_images:
         refuse_blind(settings)
