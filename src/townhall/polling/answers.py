@@ -6,7 +6,7 @@ from townhall.polling.events import Answered, Asked
 
 
 class Answers:
-    """Those to one question, with a row for each person."""
+    """Everyone's answers to one question, with a row for each person."""
 
     def __init__(self, asked: Asked, ids: list[str]) -> None:
         self.asked = asked
@@ -15,31 +15,38 @@ class Answers:
         self.values = np.full((len(ids), len(asked.options) or 1), np.nan)
         """Probabilities for the options, or one column of numbers."""
         self.picked: dict[int, tuple[str, ...]] = {}
-        self._hows = np.zeros(len(ids), np.int32)
-        self._kinds: dict[tuple[str | None, tuple[str, ...]], int] = {}
-        """A number for each method, with what was seen."""
+        self._context_of_row = np.zeros(len(ids), np.int32)
+        self._contexts: dict[tuple[str | None, tuple[str, ...]], int] = {}
+        """Numbers each distinct pair of a method and the earlier questions that were seen."""
 
     def add(self, row: int, answer: Answered) -> None:
+        """Store one person's answer in their row."""
         self.texts[row] = answer.text
         is_number = self.asked.form == "number"
         self.values[row] = answer.probabilities or float(is_number and answer.text)
-        self._hows[row] = self._kinds.setdefault((answer.method, answer.saw), len(self._kinds))
+        self._context_of_row[row] = self._contexts.setdefault(
+            (answer.method, answer.saw), len(self._contexts)
+        )
         if answer.picked:
             self.picked[row] = answer.picked
 
     def rows(self) -> list[int]:
-        """Give those of the people who answered."""
+        """Return the rows of the people who answered."""
         return [row for row, text in enumerate(self.texts) if text is not None]
 
     def methods(self) -> dict[str | None, int]:
-        found: dict[str | None, int] = {}
-        counts = np.bincount(self._hows[self.rows()], minlength=len(self._kinds)).tolist()
-        for (method, _), times in zip(self._kinds, counts, strict=True):
-            found[method] = found.get(method, 0) + times
-        return found
+        """Count the answers by the method that was used to get them."""
+        totals: dict[str | None, int] = {}
+        counts = np.bincount(
+            self._context_of_row[self.rows()], minlength=len(self._contexts)
+        ).tolist()
+        for (method, _), times in zip(self._contexts, counts, strict=True):
+            totals[method] = totals.get(method, 0) + times
+        return totals
 
     def at(self, row: int) -> Answered:
-        method, saw = list(self._kinds)[self._hows[row]]
+        """Rebuild the answer that is stored in a row."""
+        method, saw = list(self._contexts)[self._context_of_row[row]]
         return Answered(
             person=self._ids[row],
             question=self.asked.id,

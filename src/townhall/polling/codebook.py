@@ -18,18 +18,23 @@ class _Codebook(Data):
 
 
 def load_questions(path: Path) -> tuple[Sequence[Question], dict[str, str]]:
-    """Read what a backtest needs from a list of questions, such as a codebook, and their topics."""
+    """Read a list of questions, such as a codebook. Return them, and each one's topic by id."""
     data, places = read_yaml(path)
     needed = ("id", "text", "type", "options", "ordinal", "scale", "labels", "rows", "pinned")
-    bare = not isinstance(data, dict)
-    if not bare:
+    is_bare_list = not isinstance(data, dict)
+    if not is_bare_list:
         data = next((value for key, value in data.items() if name_key(key) == "questions"), None)
     if not isinstance(data, list) or not all(isinstance(item, dict) for item in data):
         raise InputError(f"{path} must be a list of questions, each with id, text and options.")
-    given = [{k: v for k, v in item.items() if name_key(k) in needed} for item in data]
+    entries = [
+        {name: setting for name, setting in item.items() if name_key(name) in needed}
+        for item in data
+    ]
     try:
-        questions = _Codebook.model_validate({"questions": given}).questions
+        questions = _Codebook.model_validate({"questions": entries}).questions
     except ValidationError as invalid:
-        raise mistakes(invalid, places, skip=int(bare)) from None
-    topics = ({name_key(key): it for key, it in item.items()}.get("topic") for item in data)
-    return questions, {it.id: str(topic or "") for it, topic in zip(questions, topics, strict=True)}
+        raise mistakes(invalid, places, skip=int(is_bare_list)) from None
+    topics = ({name_key(key): value for key, value in item.items()}.get("topic") for item in data)
+    return questions, {
+        question.id: str(topic or "") for question, topic in zip(questions, topics, strict=True)
+    }

@@ -61,16 +61,22 @@ _DESCRIPTIONS = {
 CANDIDATES = (
     *(USUAL[name] for name in ("probabilities", "stated", "similarity")),
     *(Way(name="softened", softening=softening) for softening in (2, 4, 8)),
-    *(Way(name="anchored", softening=s, pull=pull) for s in (2, 4) for pull in (0.5, 0.75, 1)),
+    *(
+        Way(name="anchored", softening=softening, pull=pull)
+        for softening in (2, 4)
+        for pull in (0.5, 0.75, 1)
+    ),
 )
 """What a backtest chooses among."""
 
 
 def describe_way(way: Way) -> str:
+    """Describe a way of asking and its settings in one line, for a report."""
     return _DESCRIPTIONS[way.name].format(**asdict(way))
 
 
 def source_of(name: WayName) -> WayName:
+    """Return the name of the way whose model calls this way uses."""
     return name if name in ("stated", "similarity") else "probabilities"
 
 
@@ -85,7 +91,7 @@ def adjusted(way: Way, probabilities: ArrayLike, tilt: ArrayLike = 1.0) -> Array
 
 
 def tilts_for(
-    way: Way, heard: Sequence[Probed], weights: ArrayLike, primed: Primed | None
+    way: Way, probes: Sequence[Probed], weights: ArrayLike, primed: Primed | None
 ) -> dict[Order, Array]:
     """Find the tilts that pull a panel's shares towards the estimate for everyone.
 
@@ -95,23 +101,29 @@ def tilts_for(
     """
     if not (way.pull and primed and primed.shares):
         return {}
-    rows = np.array([it.probabilities for it in heard])
+    rows = np.array([probe.probabilities for probe in probes])
     logs = np.log(np.maximum(rows, _FLOOR)) / way.softening
-    own = {}
-    for order in dict.fromkeys(it.order for it in heard):
-        alike = logs[[it.order == order for it in heard]]
+    order_tilts = {}
+    for order in dict.fromkeys(probe.order for probe in probes):
+        same_order = logs[[probe.order == order for probe in probes]]
         # With few people, what they have in common is largely themselves.
-        own[order] = np.exp((logs.mean(axis=0) - alike.mean(axis=0)) * (1 - 1 / len(alike)))
-    each, common = np.array([own[it.order] for it in heard]), np.ones(rows.shape[1])
+        order_tilts[order] = np.exp(
+            (logs.mean(axis=0) - same_order.mean(axis=0)) * (1 - 1 / len(same_order))
+        )
+    person_tilts, common = (
+        np.array([order_tilts[probe.order] for probe in probes]),
+        np.ones(rows.shape[1]),
+    )
     target = (1 - way.pull) * Sample.of(adjusted(way, rows), weights).mean
     target += way.pull * np.maximum(primed.shares, _FLOOR)
     for _ in range(200):
-        common *= target / Sample.of(adjusted(way, rows, each * common), weights).mean
+        common *= target / Sample.of(adjusted(way, rows, person_tilts * common), weights).mean
         common /= common.max()
-    return {_ANY_ORDER: common} | {order: tilt * common for order, tilt in own.items()}
+    return {_ANY_ORDER: common} | {order: tilt * common for order, tilt in order_tilts.items()}
 
 
 def tilt_of(tilts: Mapping[Order, Array], order: Order) -> ArrayLike:
+    """Return the tilt for people who saw the options in this order, or 1 if there is none."""
     return tilts.get(order, tilts.get(_ANY_ORDER, 1.0))
 
 
@@ -124,19 +136,20 @@ async def elicit(
     order: Order,
     primed: Primed | None = None,
 ) -> tuple[list[float], str]:
-    """Show the options at `order`. Give their probabilities, sorted as `options`, and the method.
+    """Ask a closed question, showing the options in `order`.
 
-    Where a source does not suit the question, the model's probabilities are read instead.
+    Return their probabilities, sorted as in `options`, and the method that was used. Where a source
+    does not suit the question, the model's probabilities are read instead.
     """
     shown = [options[index] for index in order]
     method: str = source
     if source == "stated" and len(shown) <= len(LABELS):
         cue = _PROMPTS["stated"].format(listed=listing(text, shown))
-        chances = _shares(await actor.answer_as(scope / source, cue, *_percentages(shown)))
+        chances = _normalise(await actor.answer_as(scope / source, cue, *_percentages_reply(shown)))
     elif source == "similarity" and primed and primed.vectors:
         said = await actor.act(scope / source, _PROMPTS["similarity"].format(text=text))
         (vector,) = (await (scope / source).embed([said])).vectors
-        chances = _by_likeness(vector, [primed.vectors[index] for index in order])
+        chances = _score_by_likeness(vector, [primed.vectors[index] for index in order])
     else:
         choice: Choice = await actor.choose(scope, text, shown)
         chances, method = list(choice.probabilities), choice.method
@@ -144,29 +157,35 @@ async def elicit(
 
 
 def priming(items: Sequence[Item], names: Sequence[WayName], population: str) -> list[Unit]:
-    """Give the work that these ways need done before anyone is asked."""
+    """Return the units of work that these ways need done before anyone is asked."""
     units = []
     for item in items:
         if item.asked.form not in ("single", "nps"):
             continue
         # An estimate for everyone says nothing of a question that differs from person to person.
-        alike = not (item.draws_on or item.sees) and len(item.asked.options) <= len(LABELS)
+        is_same_for_all = not (item.draws_on or item.sees) and len(item.asked.options) <= len(
+            LABELS
+        )
         shown = item.text, item.asked.options
-        if "anchored" in names and alike:
-            work = partial(_estimate, item, population)
+        if "anchored" in names and is_same_for_all:
+            work = partial(_estimate_shares, item, population)
             units.append(Unit(("everyone", item.asked.id), (shown, population), work, steps=1))
         if "similarity" in names:
-            units.append(Unit(("options", item.asked.id), shown, partial(_embed, item), steps=1))
+            units.append(
+                Unit(("options", item.asked.id), shown, partial(_embed_options, item), steps=1)
+            )
     return units
 
 
 def make_up(panel: Panel) -> str:
-    """Sum a panel up, so that an estimate for everyone is for people like these."""
+    """Describe a panel's mix of traits, so that an estimate for everyone is for such people."""
     weights, lines = [person.weight for person in panel.listing], []
     for trait in sorted({trait for person in panel.listing for trait in person.traits}):
         groups = group([person.traits.get(trait, "") for person in panel.listing])
         groups.pop(NOT_STATED, None)
-        sizes = Counter({label: sum(weights[i] for i in at) for label, at in groups.items()})
+        sizes = Counter(
+            {label: sum(weights[row] for row in rows) for label, rows in groups.items()}
+        )
         top = sizes.most_common(_MOST_VALUES)
         if sum(size for _, size in top) > 0.8 * sum(weights) and max(map(len, sizes)) < 60:
             parts = ", ".join(f"{size / sum(weights):.0%} {label}" for label, size in top)
@@ -174,13 +193,13 @@ def make_up(panel: Panel) -> str:
     return "\n".join(["these people.", *sorted(lines, key=len)[:_MOST_TRAITS]])
 
 
-async def _estimate(item: Item, population: str, scope: Scope) -> None:
+async def _estimate_shares(item: Item, population: str, scope: Scope) -> None:
     """Ask for one option's share at a time. Asked for all at once, a model favours the first."""
     system = Message("system", _PROMPTS["pollster"].format(population=population))
     listed, percents = listing(item.text, item.asked.options), []
     with contextlib.suppress(Unanswered):
         for option in item.asked.options:
-            percents.append(await _percent(scope / option, system, listed, option))
+            percents.append(await _ask_percent(scope / option, system, listed, option))
     usable = len(percents) == len(item.asked.options) and any(percents)
     shares = tuple(percent / sum(percents) for percent in percents) if usable else ()
     if not usable:
@@ -189,29 +208,32 @@ async def _estimate(item: Item, population: str, scope: Scope) -> None:
     scope.emit(Primed(question=item.asked.id, shares=shares))
 
 
-async def _percent(scope: Scope, system: Message, listed: str, option: str) -> float:
-    """A small model finishes a sentence far better than it fills a schema, so try that first."""
+async def _ask_percent(scope: Scope, system: Message, listed: str, option: str) -> float:
+    """Ask what percentage of everyone would pick an option.
+
+    A small model finishes a sentence far better than it fills a schema, so that is tried first.
+    """
     lead, cue = (_PROMPTS[name].format(option=option) for name in ("share_lead", "share_cue"))
 
     def read(reply: str) -> float:
         rest = reply.removeprefix(lead)
-        found = re.search(rf"{_NUMBER} ?%", rest) or re.fullmatch(rf"{_NUMBER}\.?", rest)
-        if not found or float(found[1]) > 100:
+        match = re.search(rf"{_NUMBER} ?%", rest) or re.fullmatch(rf"{_NUMBER}\.?", rest)
+        if not match or float(match[1]) > 100:
             raise Rejected(_PROMPTS["no_percent"])
-        return float(found[1])
+        return float(match[1])
 
     messages = system, Message("user", listed)
-    begun = Request(
+    sentence_request = Request(
         messages=messages, max_tokens=24, temperature=0, lead=lead, stop=("%",), cue=cue
     )
     with contextlib.suppress(Unanswered):
-        return await ask_text(scope, begun, read, attempts=1, optional=True)
+        return await ask_text(scope, sentence_request, read, attempts=1, optional=True)
     messages = system, Message("user", listed + cue)
     request = Request(messages=messages, max_tokens=30, temperature=0)
     return (await ask_typed(scope / "typed", request, _Share)).percent
 
 
-async def _embed(item: Item, scope: Scope) -> None:
+async def _embed_options(item: Item, scope: Scope) -> None:
     embedding = await scope.embed(item.asked.options)
     scope.emit(Primed(question=item.asked.id, vectors=embedding.vectors))
 
@@ -231,20 +253,20 @@ class _Stated(BaseModel):
         return self
 
 
-def _percentages(options: Sequence[str]) -> tuple[type[BaseModel], int]:
-    """Give the form of a reply that states a percentage for each option, and room for it."""
+def _percentages_reply(options: Sequence[str]) -> tuple[type[BaseModel], int]:
+    """Return the type of a reply with a percentage for each option, and its limit in tokens."""
     fields: dict[str, Any] = dict.fromkeys(LABELS[: len(options)], _Percent)
     return create_model("Percentages", __base__=_Stated, **fields), 20 + 14 * len(options)
 
 
-def _shares(stated: BaseModel) -> list[float]:
-    """Models rarely add up to 100."""
+def _normalise(stated: BaseModel) -> list[float]:
+    """Turn stated percentages into shares, since a model's rarely add up to 100."""
     numbers = list(stated.model_dump().values())
     return [number / sum(numbers) for number in numbers]
 
 
-def _by_likeness(vector: Sequence[float], options: Sequence[Sequence[float]]) -> list[float]:
-    """Give each option odds by how much closer it is than the furthest."""
+def _score_by_likeness(vector: Sequence[float], options: Sequence[Sequence[float]]) -> list[float]:
+    """Return probabilities in proportion to how much closer each option is than the furthest."""
     cosines = np.array(options) @ vector / (np.linalg.norm(options, axis=1) + _FLOOR)
     odds = cosines - cosines.min() + _FLOOR
     return [float(odd) for odd in odds / odds.sum()]

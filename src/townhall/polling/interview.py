@@ -35,6 +35,7 @@ _LARGEST = 1e15
 
 
 def respondent(person: Person) -> Actor:
+    """Return an actor who plays this person as the respondent of a survey."""
     return Actor(person, _PROMPTS["brief"])
 
 
@@ -47,7 +48,7 @@ async def hear(
     order: Order,
     primed: Primed | None = None,
 ) -> Probed:
-    """Put one closed question by itself, and give the probabilities as they came."""
+    """Ask one closed question by itself, and return the probabilities with no adjustment."""
     options = item.asked.options
     chances, _ = await elicit(source, respondent(person), scope, text, options, order, primed)
     return Probed(
@@ -60,31 +61,43 @@ async def hear(
 
 
 def traits_of(person: Person) -> dict[str, str]:
+    """Return what the model is told about a person, keyed as conditions and piping name it."""
     return {name_key(trait): value for trait, value in person.told().items()}
 
 
 @dataclass(frozen=True)
 class Interviewer:
+    """Asks every item of a questionnaire of one person at a time."""
+
     items: Sequence[Item]
     way: Way
     primed: Mapping[str, Primed]
+    """What was prepared for each item before anyone was asked, by the item's id."""
     tilts: Mapping[str, Mapping[Order, Array]]
+    """For anchored items, what each option's odds are multiplied by, for each order."""
     language: str
     traits: Sequence[str]
     """The keys of the traits that anyone in the panel has."""
     unprimed: frozenset[str]
     """Items whose priming failed, and which wait for the next run."""
     problem: str
-    """Why it did."""
+    """Why the priming of those items failed."""
     endowment: ActorFactory
 
     def identity(self) -> str:
         """Hash all that shapes an interview, besides the person and their orders."""
-        items, primed = [it.identity() for it in self.items], map(asdict, self.primed.values())
-        tilts = [tilt.round(9).tolist() for own in self.tilts.values() for tilt in own.values()]
+        items, primed = [item.identity() for item in self.items], map(asdict, self.primed.values())
+        tilts = [
+            tilt.round(9).tolist() for by_order in self.tilts.values() for tilt in by_order.values()
+        ]
         return digest(items, asdict(self.way), [*primed], tilts, self.language, self.traits).hex()
 
     async def interview(self, person: Person, orders: Sequence[Order], scope: Scope) -> None:
+        """Ask one person each item that applies to them, and emit their answers.
+
+        `orders` has the order of the options for each item. If a call fails, the items that do not
+        depend on it are still asked, and the failure is raised at the end.
+        """
         known = dict.fromkeys(self.traits, "") | traits_of(person)
         chosen = dict(known)  # As `known`, but with piped options as the study file has them.
         wording: dict[str, str] = {}
@@ -95,7 +108,9 @@ class Interviewer:
         heard: list[Said] = []
         for time, (item, order) in enumerate(zip(self.items, orders, strict=True), 1):
             id_, key = item.asked.id, name_key(item.asked.id)
-            needs = itertools.chain(item.draws_on, (name_key(it.asked.id) for it in item.sees))
+            needs = itertools.chain(
+                item.draws_on, (name_key(seen_item.asked.id) for seen_item in item.sees)
+            )
             if id_ in self.unprimed or (waiting and waiting.intersection(needs)):
                 waiting.add(key)
                 continue
@@ -114,21 +129,23 @@ class Interviewer:
             actor = respondent(person)
             if strategies or mind:
                 actor.equip(strategies, None, [*filter(None, [mind])])
-            seen = [s.asked.id for s in item.sees if s.asked.id in wording]
+            seen = [seen_item.asked.id for seen_item in item.sees if seen_item.asked.id in wording]
             for earlier in seen:
                 actor.remember_exchange(wording[earlier], said.get(earlier, _PROMPTS["declined"]))
             try:
                 if strategies and item.asked.form != "open":
-                    await actor.act(scope / id_ / "musing", self._open(wording[id_]))
+                    await actor.act(scope / id_ / "musing", self._open_prompt(wording[id_]))
                 answered = await self._answer(actor, item, wording[id_], order, offer, scope / id_)
                 said[id_] = answered.text
-                picks = [offer.wordings[item.asked.options.index(own)] for own in answered.picked]
+                picks = [
+                    offer.wordings[item.asked.options.index(option)] for option in answered.picked
+                ]
                 known[key] = item.spelled(picks or [answered.text])
                 chosen[key] = item.spelled(answered.picked or [answered.text])
                 if scope.play.director.cues:
                     question = Said(speaker="Interviewer", text=wording[id_], role="moderator")
                     heard += question, Said(speaker=actor.name, text=answered.text, time=time)
-                saw = tuple(it for it in seen if it in said)
+                saw = tuple(seen_id for seen_id in seen if seen_id in said)
                 scope.emit(replace(answered, saw=saw) if saw else answered)
             except Unanswered as silence:
                 scope.emit(Missed(who=person.id, what=id_, reason=str(silence)))
@@ -145,18 +162,18 @@ class Interviewer:
     async def _answer(
         self, actor: Actor, item: Item, text: str, order: Order, offer: Offer, scope: Scope
     ) -> Answered:
-        """An answer's text is in the person's own wording, and `picked` in the study file's."""
+        """Ask one item. `text` in the answer is in the person's wording, `picked` in the study's."""
         answered = partial(Answered, person=actor.person.id, question=item.asked.id)
         if item.asked.form == "open":
-            return answered(text=await actor.act(scope, self._open(text)))
+            return answered(text=await actor.act(scope, self._open_prompt(text)))
         if item.asked.form == "number":
-            return answered(text=await _number(actor, item, text, scope))
+            return answered(text=await _ask_number(actor, item, text, scope))
         picked: list[int] = []
         if item.asked.form == "multi":
             turn = item.orders.index(order)
-            chances, method, picked = await self._multi(actor, item, text, offer, turn, scope)
+            chances, method, picked = await self._ask_multi(actor, item, text, offer, turn, scope)
         elif item.asked.form == "rank":
-            chances, method, picked = await self._rank(actor, item, text, offer, scope)
+            chances, method, picked = await self._ask_ranking(actor, item, text, offer, scope)
         else:
             # What was prepared for the options as written does not fit piped ones.
             primed = None if item.piped_in_options else self.primed.get(item.asked.id)
@@ -172,7 +189,7 @@ class Interviewer:
             method=method,
         )
 
-    def _open(self, text: str) -> str:
+    def _open_prompt(self, text: str) -> str:
         language = "" if _ENGLISH.search(text) else _PROMPTS["same_language"]
         if self.language:
             language = _PROMPTS["language"].format(language=self.language)
@@ -188,7 +205,7 @@ class Interviewer:
         shown = dict(zip(sorted(order), adjusted(self.way, chances, tilt).tolist(), strict=True))
         return [round(shown.get(index, 0.0), 6) for index in range(len(offer.wordings))], method
 
-    async def _multi(
+    async def _ask_multi(
         self, actor: Actor, item: Item, text: str, offer: Offer, turn: int, scope: Scope
     ) -> tuple[list[float], str, list[int]]:
         """Ask yes or no of each option, since a model that lists its picks stops too soon.
@@ -201,43 +218,52 @@ class Interviewer:
         for index in sorted(set(offer.order) - set(item.never_offered)):
             cue = _PROMPTS["multi"].format(text=text, options=listed, option=offer.wordings[index])
             sides = Offer(answers, (1, 0) if (index + turn) % 2 else (0, 1))
-            at = scope / options[index]
-            (chances[index], _), method = await self._choose(actor, at, cue, sides)
-            if at.random().random() < chances[index]:
+            option_scope = scope / options[index]
+            (chances[index], _), method = await self._choose(actor, option_scope, cue, sides)
+            if option_scope.random().random() < chances[index]:
                 picked.append(index)
         if item.exclusive is not None:
             chances[item.exclusive] = round(math.prod(1 - chance for chance in chances), 6)
             picked = picked or [item.exclusive]
         return chances, method, picked
 
-    async def _rank(
+    async def _ask_ranking(
         self, actor: Actor, item: Item, text: str, offer: Offer, scope: Scope
     ) -> tuple[list[float], str, list[int]]:
         """Fill each place in turn from what is left. The probabilities are for first place."""
-        left = list(offer.order)
-        places = min(item.question.top or len(left), len(left))
+        remaining = list(offer.order)
+        places = min(item.question.top or len(remaining), len(remaining))
         ranked: list[int] = []
         steps: list[tuple[list[float], str]] = []
         while len(ranked) < places:
-            chosen, at = left[0], scope / f"place {len(ranked) + 1}"
-            if len(left) > 1:
+            chosen, place_scope = remaining[0], scope / f"place {len(ranked) + 1}"
+            if len(remaining) > 1:
                 earlier = JOINER.join(offer.wordings[index] for index in ranked)
                 cue = _PROMPTS["rank_next" if ranked else "rank"].format(text=text, earlier=earlier)
-                steps.append(await self._choose(actor, at, cue, Offer(offer.wordings, tuple(left))))
-                chances = [steps[-1][0][index] for index in sorted(left)]
-                (chosen,) = at.random().choices(sorted(left), chances)
-            left.remove(chosen)
+                steps.append(
+                    await self._choose(
+                        actor, place_scope, cue, Offer(offer.wordings, tuple(remaining))
+                    )
+                )
+                chances = [steps[-1][0][index] for index in sorted(remaining)]
+                (chosen,) = place_scope.random().choices(sorted(remaining), chances)
+            remaining.remove(chosen)
             ranked.append(chosen)
         return *steps[0], ranked
 
 
-async def _number(actor: Actor, item: Item, text: str, scope: Scope) -> str:
+async def _ask_number(actor: Actor, item: Item, text: str, scope: Scope) -> str:
+    """Ask for a number within the question's bounds, and return it as text."""
     least, most = item.question.min, item.question.max
     bounds = {"least": least, "most": most}
-    told = [_PROMPTS[k].format(**{k: f"{n:.15g}"}) for k, n in bounds.items() if n is not None]
+    limits = [
+        _PROMPTS[name].format(**{name: f"{bound:.15g}"})
+        for name, bound in bounds.items()
+        if bound is not None
+    ]
     number = Field(ge=-_LARGEST if least is None else least, le=_LARGEST if most is None else most)
     form = create_model("Number", answer=Annotated[float, number])
     reply: Any = await actor.answer_as(
-        scope, _PROMPTS["number"].format(text=text, range="".join(told)), form, 30
+        scope, _PROMPTS["number"].format(text=text, range="".join(limits)), form, 30
     )
     return f"{reply.answer:.15g}"

@@ -19,11 +19,14 @@ def hide_leaks(
 ) -> tuple[Panel, list[Leak]]:
     """For a backtest: hide every trait that all but gives away the answers to a question."""
     told = {person.id: person.told() for person in panel.listing}
-    answers = {asked.id: np.array([_option_of(it, asked) for it in real]) for asked in questions}
+    answers = {
+        asked.id: np.array([_option_of(observed, asked) for observed in real])
+        for asked in questions
+    }
     leaks = []
     for trait in panel.traits():
         column = Column([told[observed.person].get(trait, "") for observed in real])
-        if revealed := tuple(id_ for id_, given in answers.items() if column.gives_away(given)):
+        if revealed := tuple(id_ for id_, choices in answers.items() if column.gives_away(choices)):
             leaks.append(Leak(trait=trait, questions=revealed))
     panel.notes.extend(leak.describe() for leak in leaks)
     return _without_traits(panel, [leak.trait for leak in leaks]), leaks
@@ -43,12 +46,12 @@ def hide_pilot_columns(
     outside = [person.told() for person in panel.listing if person.id not in ids]
     hidden = []
     for trait in panel.traits() if inside and outside else ():
-        ours, theirs = (
+        filled_inside, filled_outside = (
             sum(is_filled(told.get(trait, "")) for told in side) for side in (inside, outside)
         )
-        rate = ours / len(inside)
-        is_telling = min(ours, rate * len(outside)) >= _FEWEST_FILLED
-        if is_telling and rate > _TIMES_AS_OFTEN * theirs / len(outside):
+        rate = filled_inside / len(inside)
+        is_telling = min(filled_inside, rate * len(outside)) >= _FEWEST_FILLED
+        if is_telling and rate > _TIMES_AS_OFTEN * filled_outside / len(outside):
             hidden.append(trait)
     needed = {*map(name_key, by), *(name for item in items for name in item.draws_on)}
     needed -= {name_key(item.asked.id) for item in items}
@@ -67,6 +70,7 @@ def hide_pilot_columns(
 
 
 def _option_of(observed: Observed, asked: Asked) -> int:
+    """Return the position of the option that a real person picked, or -1 if they picked none."""
     picks = observed.answers.get(asked.id)
     return asked.options.index(picks[0]) if picks else -1
 

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from townhall.core.errors import InputError
 from townhall.core.text import count, name_key, nearest
-from townhall.people import People, SettingError, Table, read_table
+from townhall.people import People, Population, SettingError, Table, read_table
 from townhall.people.records import renamed
 from townhall.people.values import Ambiguous, is_number, standardise
 from townhall.people.vocabulary import is_only
 from townhall.polling.events import Asked, Observed
 from townhall.polling.interview import NOTHING_PICKED
-from townhall.polling.joining import ObservedTable, observed_table, whose_rows
+from townhall.polling.joining import ObservedTable, key_of, observed_table, whose_rows
 from townhall.polling.opt_outs import is_no_answer
 from townhall.polling.questions import Item
 from townhall.polling.vocabulary import split_words
@@ -31,9 +31,11 @@ _FAR_ABOVE = 5
 
 @dataclass(frozen=True)
 class RealAnswers:
+    """What real people answered, and the table that it was read from."""
+
     people: list[Observed]
     columns: list[str]
-    """As the table names them. The model must not be told these."""
+    """The columns that hold answers, as the table names them. The model must not be told these."""
     notes: list[str]
     table: Table
 
@@ -43,12 +45,12 @@ def read_real_answers(
 ) -> RealAnswers:
     """Read the answers in `observed`, or without it those in the people's own table."""
     source = observed_table(observed, people)
-    file, key = source.file, source.key or getattr(people, "key", None) or "id"
+    file, key = source.file, source.key or key_of(people) or "id"
     table = read_table(file, source.sheet, expected=[key, *(item.asked.id for item in items)])
     closed = [item for item in items if item.asked.form != "open"]
     columns = {item.asked.id: column_of(table, item) for item in closed}
     answers = {
-        item.asked.id: _answers(table, index, item)
+        item.asked.id: _read_column(table, index, item)
         for item in closed
         if (index := columns[item.asked.id]) is not None
     }
@@ -61,17 +63,25 @@ def read_real_answers(
     notes = list(table.notes)
     used = [table.names[index] for index in columns.values() if index is not None]
     real = [
-        Observed(person=id_, answers=given)
+        Observed(person=id_, answers=row_answers)
         for row, id_ in enumerate(whose_rows(table, source, people, used, notes))
-        if (given := {question: cells[row] for question, cells in answers.items() if cells[row]})
+        if (
+            row_answers := {
+                question: cells[row] for question, cells in answers.items() if cells[row]
+            }
+        )
     ]
     if lacking := [id_ for id_ in columns if not any(answers.get(id_, ()))]:
         notes.append(f"{file} has no answers to {', '.join(lacking[:20])}.")
     for item in closed:
         index = columns[item.asked.id]
-        own = "" if index is None else table.texts.get(index, "")
-        if own and not item.asked.row and name_key(own) != name_key(item.asked.text):
-            notes.append(f"{file}: took the answers to “{own}” for “{item.asked.text}”.")
+        table_wording = "" if index is None else table.texts.get(index, "")
+        if (
+            table_wording
+            and not item.asked.row
+            and name_key(table_wording) != name_key(item.asked.text)
+        ):
+            notes.append(f"{file}: took the answers to “{table_wording}” for “{item.asked.text}”.")
     return RealAnswers(real, used, notes, table)
 
 
@@ -93,7 +103,7 @@ def answer_columns(
                 position,
             )
     gates = {name_key(name) for item in items for name in item.question.only_if}
-    columns = renamed(getattr(people, "columns", None) or ())
+    columns = renamed(people.columns or ()) if isinstance(people, Population) else []
     named = {name_key(name) for _, label, header in columns for name in (label, header)}
     hidden = list(real.columns) if real else []
     for item in items:
@@ -105,10 +115,12 @@ def answer_columns(
 
 
 def column_of(table: Table, item: Item) -> int | None:
+    """Return the position of the column that holds an item's answers, if the table has one."""
     return next((index for name in item.names if (index := table.find(name)) is not None), None)
 
 
-def _answers(table: Table, index: int, item: Item) -> list[tuple[str, ...]]:
+def _read_column(table: Table, index: int, item: Item) -> list[tuple[str, ...]]:
+    """Return what each row answered to an item: options, one number, or nothing."""
     asked = item.asked
     cells, where = table.column(index), f"column {table.names[index]!r}"
     if asked.form == "number":
@@ -117,7 +129,7 @@ def _answers(table: Table, index: int, item: Item) -> list[tuple[str, ...]]:
             cells = standardise(cells, table.decimal_mark)
         except Ambiguous as doubt:
             raise InputError(f"{table.source}, {where}: {doubt}.") from None
-    read = partial(_number, asked) if asked.form == "number" else _reader(item)
+    read = partial(_read_number, asked) if asked.form == "number" else _make_option_reader(item)
     readings: dict[str, tuple[str, ...]] = {}
     # A column with one bad cell is not respelled, so name a cell that is bad in itself first.
     for cell in sorted(dict.fromkeys(cells), key=is_number):
@@ -134,7 +146,7 @@ def _answers(table: Table, index: int, item: Item) -> list[tuple[str, ...]]:
 
 def _is_blank(cell: str, asked: Asked) -> bool:
     """Return whether a cell that is none of the options stands for no answer."""
-    if _BLANK.fullmatch(_plain(cell)):
+    if _BLANK.fullmatch(_normalise(cell)):
         return True
     return is_no_answer(cell, asked.options, scale=bool(asked.scale))
 
@@ -159,7 +171,7 @@ def _explain_codes(asked: Asked, cells: Sequence[str]) -> str:
     )
 
 
-def _number(asked: Asked, cell: str) -> tuple[str, ...]:
+def _read_number(asked: Asked, cell: str) -> tuple[str, ...]:
     if cell and not re.fullmatch(r"-?\d{1,15}(\.\d+)?", cell):
         raise ValueError(f"{cell!r} is not a number. Write it like 1234.5, or leave it blank.")
     least = -math.inf if asked.least is None else asked.least
@@ -168,22 +180,23 @@ def _number(asked: Asked, cell: str) -> tuple[str, ...]:
     return (cell,) if cell else ()
 
 
-def _reader(item: Item) -> Callable[[str], tuple[str, ...]]:
+def _make_option_reader(item: Item) -> Callable[[str], tuple[str, ...]]:
+    """Return a function that reads a cell as options, and raises ValueError if it cannot."""
     asked = item.asked
-    spellings = {_plain(option): option for option in asked.options}
+    spellings = {_normalise(option): option for option in asked.options}
     parts = [re.fullmatch(r"(-?\d+) ?[-–:=] ?(\D.*)", option) for option in asked.options]
     for point in filter(None, parts):  # `5 - Very good` may be written `5` or `Very good`.
-        spellings = {point[1]: point[0], _plain(point[2]): point[0]} | spellings
+        spellings = {point[1]: point[0], _normalise(point[2]): point[0]} | spellings
 
-    def one(cell: str) -> str | None:
-        return cell if cell in asked.options else spellings.get(_plain(cell))
+    def find_option(cell: str) -> str | None:
+        return cell if cell in asked.options else spellings.get(_normalise(cell))
 
     def read(cell: str) -> tuple[str, ...]:
-        if option := one(cell):
+        if option := find_option(cell):
             return (option,)
-        if asked.form == "multi" and _plain(cell) in (NOTHING_PICKED, "none"):
+        if asked.form == "multi" and _normalise(cell) in (NOTHING_PICKED, "none"):
             return (NOTHING_PICKED if item.exclusive is None else asked.options[item.exclusive],)
-        if asked.form in ("multi", "rank") and (several := _split(cell, one)):
+        if asked.form in ("multi", "rank") and (several := _split_options(cell, find_option)):
             return several
         if _is_blank(cell, asked):
             # "Weiss nicht." is the option "Weiß nicht", if there is one.
@@ -198,20 +211,21 @@ def _reader(item: Item) -> Callable[[str], tuple[str, ...]]:
     return read
 
 
-def _split(cell: str, one: Callable[[str], str | None]) -> tuple[str, ...]:
+def _split_options(cell: str, find_option: Callable[[str], str | None]) -> tuple[str, ...]:
     """Read a list of options, which may themselves hold commas. Empty if it is not one."""
-    pieces, found, start = re.split(r"([;,|>])", cell), [], 0
+    pieces, options, start = re.split(r"([;,|>])", cell), [], 0
     while start < len(pieces):
         ends = range(min(len(pieces), start + 21), start, -2)
-        end = next((end for end in ends if one("".join(pieces[start:end]))), None)
+        end = next((end for end in ends if find_option("".join(pieces[start:end]))), None)
         if end is None and pieces[start].strip():
             return ()
-        found.append(one("".join(pieces[start:end])) if end else None)
+        options.append(find_option("".join(pieces[start:end])) if end else None)
         start = (end or start + 1) + 1
-    return tuple(dict.fromkeys(filter(None, found)))
+    return tuple(dict.fromkeys(filter(None, options)))
 
 
-def _plain(text: str) -> str:
+def _normalise(text: str) -> str:
+    """Return a cell or an option in the form in which the two are compared."""
     text = re.sub(r"\A(-?\d+)[.,]0+\Z", r"\1", unicodedata.normalize("NFKC", text).strip())
     return (
         text

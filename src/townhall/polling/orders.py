@@ -11,7 +11,7 @@ Order = tuple[int, ...]
 
 
 def orders_of(options: int, *, ordinal: bool, pinned: Collection[int] = ()) -> list[Order]:
-    """Give every rotation, or a scale's two directions. Anchored options keep their places."""
+    """Return every rotation of the options, or a scale's two directions. Pinned ones stay put."""
     free = [index for index in range(options) if index not in pinned]
     moves = [free, free[::-1]] if ordinal else [free[i:] + free[:i] for i in range(len(free) or 1)]
     return [
@@ -23,7 +23,7 @@ def orders_of(options: int, *, ordinal: bool, pinned: Collection[int] = ()) -> l
 def balanced_orders(
     people: Iterable[Person], orders: list[Order], seed: int, question: str, first: float = math.inf
 ) -> Iterator[Order]:
-    """Give each person one of the orders.
+    """Yield one of the orders for each person.
 
     Each gets the order that carries the least weight so far, so that weighted shares balance
     too. Ties fall at random, lest a table that alternates men and women give each sex its own

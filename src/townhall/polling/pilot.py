@@ -22,14 +22,14 @@ _NEXT_TO_NOTHING = 1e-9
 def eligible(real: Sequence[Observed], panel: Panel, items: Sequence[Item]) -> list[Observed]:
     """Leave out real answers from people whom `only_if` rules out."""
     people, kept, dropped = {person.id: person for person in panel.people}, [], 0
-    for it in real:
-        known, answers = traits_of(people[it.person]), {}
+    for observed in real:
+        known, answers = traits_of(people[observed.person]), {}
         for item in items:
-            if (picks := it.answers.get(item.asked.id)) and item.admits(known):
+            if (picks := observed.answers.get(item.asked.id)) and item.admits(known):
                 answers[item.asked.id] = picks
                 known[name_key(item.asked.id)] = item.spelled(picks)
-        dropped += len(it.answers) - len(answers)
-        kept += [replace(it, answers=answers)] if answers else []
+        dropped += len(observed.answers) - len(answers)
+        kept += [replace(observed, answers=answers)] if answers else []
     if dropped:
         panel.notes.append(f"Left out {count(dropped, 'real answer')} that only_if rules out.")
     return kept
@@ -49,16 +49,19 @@ def weigh_pilot(
         dict(zip(design.source.ids, design.source.weights, strict=True)) if design else weights
     )
     by_weight = (drawn or _likelier_draw(real, in_table, panel.notes)) == "by_weight"
-    pilot = [it if by_weight else replace(it, weight=weights[it.person]) for it in real]
+    pilot = [
+        answers if by_weight else replace(answers, weight=weights[answers.person])
+        for answers in real
+    ]
     if not (real and design and design.reshapes):
         return pilot, []
 
     row_of = {id_: row for row, id_ in enumerate(design.source.ids)}
-    observed = {it.person: row_of[it.person] for it in real}
-    others = {id_: row_of[id_] for id_ in weights if id_ not in observed}
-    rows = list(observed.values())
+    pilot_rows = {answers.person: row_of[answers.person] for answers in real}
+    others = {id_: row_of[id_] for id_ in weights if id_ not in pilot_rows}
+    rows = list(pilot_rows.values())
     gated = {item.asked.id for item in items if item.question.only_if}
-    filtered = all(it.answers.keys() <= gated for it in real)
+    filtered = all(answers.answers.keys() <= gated for answers in real)
     for trait, label, share in () if filtered else design.boosted_groups_missing_from(rows):
         raise SettingError(
             f"nobody in the pilot has {trait} {label}, and quotas or raking make that group "
@@ -70,7 +73,7 @@ def weigh_pilot(
         people = count(outside, "person", "people")
         panel.notes.append(f"Left out the real answers of {people} whom the quotas leave out.")
     fitted += design.weights_for(list(others.values()))
-    by_id = dict(zip([*observed, *others], fitted, strict=True))
+    by_id = dict(zip([*pilot_rows, *others], fitted, strict=True))
     return pilot, [PilotDesign(by_weight=by_weight, weights=by_id)]
 
 
@@ -90,8 +93,13 @@ def restore_quotas(panel: Panel) -> Panel:
 def _likelier_draw(
     real: Sequence[Observed], weights: Mapping[str, float], notes: list[str]
 ) -> Draw:
-    """`weights` are those in the table, of everyone who could be drawn."""
-    odds = odds_of_draw_by_weight([weights[it.person] for it in real], [*weights.values()])
+    """Return how the pilot was more likely drawn, and add a note if that is in doubt.
+
+    `weights` are those in the table, of everyone who could be drawn.
+    """
+    odds = odds_of_draw_by_weight(
+        [weights[observed.person] for observed in real], [*weights.values()]
+    )
     drawn: Draw = "by_weight" if odds > 0 else "evenly"
     if abs(odds) < _SURE and len(set(weights.values())) > 1:
         notes.append(

@@ -42,47 +42,60 @@ _PIPE = re.compile(r"\{([^{}\n]+)\}")
 _Listed = Annotated[tuple[Annotated[Line, Filled], ...], Field(max_length=250)]
 
 
-def _form(given: Any) -> Any:
-    return _FORMS.get(name_key(given), name_key(given)) if isinstance(given, str) else given
+def _read_form(value: Any) -> Any:
+    return _FORMS.get(name_key(value), name_key(value)) if isinstance(value, str) else value
 
 
-def _ends(given: Any) -> Any:
-    if not isinstance(given, str | int):
-        return given
-    if found := re.fullmatch(r"(?:(-?\d+) *(?:-|–|to|\.\.) *)?\+?(\d+)", str(given).strip()):
-        return found[1] or 1, found[2]
+def _read_ends(value: Any) -> Any:
+    """Read a range such as `1-5` or `0 to 10`. A single number counts from 1."""
+    if not isinstance(value, str | int):
+        return value
+    if match := re.fullmatch(r"(?:(-?\d+) *(?:-|–|to|\.\.) *)?\+?(\d+)", str(value).strip()):
+        return match[1] or 1, match[2]
     raise ValueError("write its ends, like 1-5")
 
 
-Ends = Annotated[tuple[int, int], BeforeValidator(_ends)]
+Ends = Annotated[tuple[int, int], BeforeValidator(_read_ends)]
 
 
 class Question(Data):
+    """One question of a survey, a backtest or a poll. Plain text alone makes an open question."""
+
     id: Line = ""
-    """Names its column. Without it, `q` and its position."""
+    """The name of its column in the results. The default is `q` and its position, such as `q3`."""
     text: Annotated[Paragraphs, Filled]
-    """`{name}` stands for the person's answer to an earlier question, or for a trait."""
-    type: Annotated[Form, BeforeValidator(_form)] | None = None
-    """Without it, `single` if there are options or a scale, and otherwise `open`."""
+    """What is asked. `{name}` stands for the person's answer to an earlier question, or a trait."""
+    type: Annotated[Form, BeforeValidator(_read_form)] | None = None
+    """The kind of answer: `single`, `multi`, `rank`, `number`, `nps` or `open`.
+
+    The default is `single` with options or a scale, `number` with `min` or `max`, and otherwise
+    `open`.
+    """
     options: _Listed = ()
+    """The answers to choose from. With a `scale`, extra answers such as "Don't know"."""
     ordinal: bool = False
     """Whether the options form a scale, which may be reversed but never rotated."""
     scale: Ends | None = None
-    """The ends of a numbered scale, instead of options."""
+    """The ends of a numbered scale, such as `1-5`, in place of options."""
     labels: Names = ()
     """Words for a numbered scale: for its two ends, or for every point."""
     best: Line | None = None
     """The option at the top of a scale, where its words do not make that plain."""
     rows: _Listed = ()
-    """Makes a grid: the question is asked of each row."""
+    """The rows of a grid. The question is asked once for each row."""
     pinned: Names | None = None
-    """Options that keep their place and are off any scale. Without it, those like "Don't know"."""
+    """Options that keep their place when the rest are reordered, and are no steps of a scale.
+
+    The default is the opt-outs that are recognised, such as "Other" and "Don't know".
+    """
     exclusive: Names | None = None
     """In a multi-select, options that go with no other. Those who pick nothing get the first."""
     top: Annotated[int, Field(ge=1)] | None = None
-    """How many places of a ranking to fill."""
+    """How many places of a ranking to fill. The default is all of them."""
     min: FiniteFloat | None = None
+    """The lowest answer that a `number` question allows."""
     max: FiniteFloat | None = None
+    """The highest answer that a `number` question allows."""
     only_if: dict[Line, Condition] = Field(default_factory=dict)
     """Earlier answers and traits, all of which must fit for the question to be asked."""
     sees: Names | None = None
@@ -102,8 +115,8 @@ class Question(Data):
 
     @model_validator(mode="before")
     @classmethod
-    def _spelt_out(cls, given: Any) -> Any:
-        return {"text": given} if isinstance(given, str) else given
+    def _accept_bare_text(cls, value: Any) -> Any:
+        return {"text": value} if isinstance(value, str) else value
 
     @field_serializer("exclusive")
     def _dump_exclusive(self, options: tuple[str, ...] | None) -> str | tuple[str, ...] | None:
@@ -119,7 +132,7 @@ class Question(Data):
     @model_validator(mode="after")
     def _check_settings(self) -> Self:
         kind, choosing = self._kind, ("single", "multi", "rank")
-        belongs: dict[str, Collection[str]] = {
+        kinds_by_setting: dict[str, Collection[str]] = {
             **dict.fromkeys(("options", "pinned"), choosing),
             **dict.fromkeys(("scale", "ordinal", "best"), ("single",)),
             **dict.fromkeys(("min", "max"), ("number",)),
@@ -128,9 +141,9 @@ class Question(Data):
             "top": ("rank",),
             "themes": ("open",),
         }
-        for name, kinds in belongs.items():
-            given = getattr(self, name) != Question.model_fields[name].default
-            if given and kind not in kinds:
+        for name, kinds in kinds_by_setting.items():
+            is_set = getattr(self, name) != Question.model_fields[name].default
+            if is_set and kind not in kinds:
                 needs = " or ".join(kinds)
                 advice = "Add options" if kind == "open" and "single" in kinds else "Change `type`"
                 message = f"{name} is for a question of type {needs}, and this one is {kind}."
@@ -143,14 +156,14 @@ class Question(Data):
             raise mistake("min must be below max.", "min")
         if kind in choosing and len(self._options) < 2:
             raise mistake("one option is no choice. Give two or more, or none.", "options")
-        for name, given_list in (("options", self._options), ("rows", self.rows)):
-            keys = [name_key(it) if name == "rows" else it for it in given_list]
+        for name, entries in (("options", self._options), ("rows", self.rows)):
+            keys = [name_key(entry) if name == "rows" else entry for entry in entries]
             if twice := [index for index, key in enumerate(keys) if key in keys[:index]]:
-                message = f"the {name[:-1]} {given_list[twice[0]]!r} is given twice. Keep one."
+                message = f"the {name[:-1]} {entries[twice[0]]!r} is given twice. Keep one."
                 raise mistake(message, name, twice[0])
         for name in ("pinned", "exclusive", "best"):
             for option in listed(getattr(self, name)) or ():
-                if not self._named([option]):
+                if not self.find_options([option]):
                     hint = nearest(option, self._options)
                     raise mistake(f"{option!r} is not among the options. {hint}", name)
         return self
@@ -162,48 +175,50 @@ class Question(Data):
 
     @property
     def _options(self) -> tuple[str, ...]:
-        """A numbered scale's points come first, and any options, such as "Don't know", after."""
+        """A numbered scale's points, followed by any options such as "Don't know"."""
         points, labels = self._points, self.labels
         if self.type == "nps":
             labels = labels or ("Not at all likely", "Extremely likely")
         labelled = points if len(labels) > 2 else (*points[:1], *points[-1:])
         words = dict(zip(labelled, labels, strict=False))
-        return *(f"{p} - {words[p]}" if p in words else str(p) for p in points), *self.options
+        return *(
+            f"{point} - {words[point]}" if point in words else str(point) for point in points
+        ), *self.options
 
-    def _named(self, names: Sequence[str]) -> list[int]:
-        """Find options by name. `5 - Good` may also be named `5` or `Good`."""
+    def find_options(self, names: Sequence[str]) -> list[int]:
+        """Return the positions of options by name. `5 - Good` may also be named `5` or `Good`."""
         keys = [name_key(option) for option in self._options]
-        found: list[int] = []
+        positions: list[int] = []
         for name in map(name_key, names):
-            found += [index for index, key in enumerate(keys) if key == name] or [
+            positions += [index for index, key in enumerate(keys) if key == name] or [
                 index
                 for index, option in enumerate(self._options)
-                if _numbers([option]) and name in map(name_key, _POINT_LABEL.split(option, 1))
+                if _step_numbers([option]) and name in map(name_key, _POINT_LABEL.split(option, 1))
             ]
-        return found
+        return positions
 
-    def _pinned(self) -> list[int]:
+    def _find_pinned(self) -> list[int]:
         """Find the options that keep their place and are no steps of a scale."""
-        named = self._named([*(self.pinned or ()), *(self.exclusive or ())])
+        named = self.find_options([*(self.pinned or ()), *(self.exclusive or ())])
         if self._points:
             return [*named, *range(len(self._points), len(self._options))]
         if self.pinned is not None:
-            none, _ = self._exclusive()
+            none, _ = self._find_exclusive()
             return named if none is None else [*named, none]
         multi = self._kind == "multi"
         return [*named, *find_opt_outs(self._options, scale=self.ordinal, multi=multi)]
 
-    def _exclusive(self) -> tuple[int | None, list[int]]:
+    def _find_exclusive(self) -> tuple[int | None, list[int]]:
         """Return a multi-select's option for those who pick nothing, and all exclusive ones."""
         if self._kind != "multi" or self.exclusive == ():
             return None, []
-        named = self._named(self.exclusive or ())
+        named = self.find_options(self.exclusive or ())
         opt_outs = find_opt_outs(self._options, scale=False, multi=True)
         nones = [index for index, kind in opt_outs.items() if kind == "none"]
         alone = [index for index, kind in opt_outs.items() if kind != "other"]
         return next(iter([*named, *nones]), None), sorted({*named, *alone})
 
-    def _scale(self, pinned: Collection[int]) -> tuple[tuple[str, ...], bool]:
+    def _read_scale(self, pinned: Collection[int]) -> tuple[tuple[str, ...], bool]:
         """Return the steps, and whether their top is known. If it is, it comes first."""
         steps = tuple(option for index, option in enumerate(self._options) if index not in pinned)
         if not (self.ordinal or self._points) or len(steps) < 2:
@@ -211,7 +226,7 @@ class Question(Data):
         if self._kind == "nps":
             top: str | None = steps[-1]
         elif self.best:
-            top = self._options[self._named([self.best])[0]]
+            top = self._options[self.find_options([self.best])[0]]
         elif all(re.fullmatch(r"-?\d{1,9}", step) for step in steps) and find_top(steps):
             lowest, highest = sorted((int(steps[0]), int(steps[-1])))
             number = find_top_number(self.text, lowest, highest)
@@ -224,18 +239,18 @@ class Question(Data):
         """Return the options that may be no steps of the scale, unless the settings say."""
         if self._points or self.pinned is not None:
             return []
-        best = [self._options[index] for index in self._named(listed(self.best) or ())]
+        best = [self._options[index] for index in self.find_options(listed(self.best) or ())]
         strays = [stray for stray in find_strays(scale) if stray not in best]
         return [stray for stray in strays if not best or looks_off_scale(stray, scale)]
 
     def to_items(self) -> Iterator["Item"]:
         """Yield what is asked: one item, or one for each row of a grid."""
-        pinned = sorted(set(self._pinned()))
-        scale, has_top = self._scale(pinned)
+        pinned = sorted(set(self._find_pinned()))
+        scale, has_top = self._read_scale(pinned)
         strays = self._find_strays(scale)
         has_top = has_top and not strays
         has_mean = not any(looks_off_scale(stray, scale) for stray in strays)
-        none, exclusive = self._exclusive()
+        none, exclusive = self._find_exclusive()
         two_ways = bool(scale) or self._kind == "multi"
         orders = orders_of(len(self._options), ordinal=two_ways, pinned=pinned)
         base = " and ".join(f"{name} is {wanted}" for name, wanted in self.only_if.items())
@@ -246,7 +261,7 @@ class Question(Data):
                 form=self._kind,
                 options=self._options,
                 scale=scale,
-                points=_numbers(scale) if has_mean else (),
+                points=_step_numbers(scale) if has_mean else (),
                 least=self.min,
                 most=self.max,
                 row=row,
@@ -255,10 +270,10 @@ class Question(Data):
             yield Item(self, asked, orders, none, exclusive, pinned, has_top, strays)
 
 
-def _numbers(scale: Sequence[str]) -> tuple[int, ...]:
+def _step_numbers(scale: Sequence[str]) -> tuple[int, ...]:
     """Read the numbers of steps like `3` or `5 - Good`. Bands like `10 - 49` have none."""
-    found = [re.fullmatch(r"(-?\d{1,9})( ?[-–:=] ?[^\d$€£ ].*)?", step) for step in scale]
-    return tuple(int(it[1]) for it in found if it) if all(found) else ()
+    matches = [re.fullmatch(r"(-?\d{1,9})( ?[-–:=] ?[^\d$€£ ].*)?", step) for step in scale]
+    return tuple(int(match[1]) for match in matches if match) if all(matches) else ()
 
 
 @dataclass
@@ -284,24 +299,27 @@ class Item:
 
     @functools.cached_property
     def text(self) -> str:
+        """The wording that people see, which includes the row of a grid."""
         text, row = self.asked.text, self.asked.row
         return _PROMPTS["row"].format(text=text, row=row) if row else text
 
     @property
     def names(self) -> list[str]:
         """What a table may call its column of real answers to this, the surest first."""
-        asked, own = self.asked, (self.asked.text, self.question.id)
+        asked, stems = self.asked, (self.asked.text, self.question.id)
         if not asked.row:
-            return list(own)
+            return list(stems)
         forms = ("{} {}", "{}.{}", "{}: {}", "{} [{}]")
-        return [form.format(name, asked.row) for name in own for form in forms]
+        return [form.format(name, asked.row) for name in stems for form in forms]
 
     @functools.cached_property
     def piped(self) -> list[str]:
+        """The names in braces in the text, as keys."""
         return [name_key(name) for name in _PIPE.findall(self.text)]
 
     @functools.cached_property
     def piped_in_options(self) -> list[str]:
+        """The names in braces in the options, as keys."""
         return [name_key(name) for option in self.asked.options for name in _PIPE.findall(option)]
 
     @functools.cached_property
@@ -318,7 +336,7 @@ class Item:
         )
 
     def spelled(self, picks: Sequence[str]) -> str:
-        """Give an answer as conditions and piping see it. Of a ranking, they see first place."""
+        """Return an answer as conditions and piping see it. Of a ranking, they see first place."""
         return JOINER.join(picks[:1] if self.asked.form == "rank" else picks)
 
     def worded(self, values: Mapping[str, str]) -> str:
@@ -334,7 +352,7 @@ class Item:
         if not self.piped_in_options:
             return Offer(written, order)
         wordings = tuple(_pipe(option, values) for option in written)
-        seen = {name_key(own) for own in wordings if own in written}
+        seen = {name_key(wording) for wording in wordings if wording in written}
         dropped = set()
         for index, option in enumerate(written):
             used = [values[key] for key in map(name_key, _PIPE.findall(option)) if key in values]
@@ -368,17 +386,17 @@ class Offer:
 
 
 def _pipe(text: str, values: Mapping[str, str]) -> str:
-    return _PIPE.sub(lambda found: values.get(name_key(found[1]), found[0]), text)
+    return _PIPE.sub(lambda match: values.get(name_key(match[1]), match[0]), text)
 
 
 def _with_ids(questions: tuple[Question, ...]) -> tuple[Question, ...]:
     return tuple(
-        it if it.id else it.model_copy(update={"id": f"q{number}"})
-        for number, it in enumerate(questions, 1)
+        question if question.id else question.model_copy(update={"id": f"q{number}"})
+        for number, question in enumerate(questions, 1)
     )
 
 
-def _fitting(questions: tuple[Question, ...]) -> tuple[Question, ...]:
+def _check_fit(questions: tuple[Question, ...]) -> tuple[Question, ...]:
     items_of(questions)
     return questions
 
@@ -387,7 +405,7 @@ Questions = Annotated[
     tuple[Question, ...],
     Field(min_length=1, max_length=1000),
     AfterValidator(_with_ids),
-    AfterValidator(_fitting),
+    AfterValidator(_check_fit),
 ]
 _MOST_ITEMS = 2000
 _RESERVED = ("id", "weight", "name", "background", "goals", "all", "none")
@@ -395,19 +413,22 @@ _RESERVED = ("id", "weight", "name", "background", "goals", "all", "none")
 
 
 def items_of(questions: Sequence[Question]) -> list[Item]:
-    """Spell grids out and settle what each item sees. Raises a `mistake` if they do not fit."""
+    """Return the items of a questionnaire, with each grid's rows and what each item sees.
+
+    Raise a `mistake` if an id is repeated, or a question refers to one that is not before it.
+    """
     items: list[Item] = []
     earlier: dict[str, list[Item]] = {}
     ids = {name_key(question.id) for question in questions}
     for index, question in enumerate(questions):
-        own = list(question.to_items())
+        new_items = list(question.to_items())
         known = [*earlier, "all", "none"]
         for seen in question.sees or ():
             if name_key(seen) not in known:
                 message = f"{seen!r} is not an earlier question. {nearest(seen, known)}"
                 raise mistake(message, index, "sees")
-        for name in own[0].draws_on:
-            setting = "text" if name in own[0].piped else "options"
+        for name in new_items[0].draws_on:
+            setting = "text" if name in new_items[0].piped else "options"
             setting = "only_if" if name in map(name_key, question.only_if) else setting
             if len(earlier.get(name, ())) > 1:
                 rows = nearest("", (item.asked.id for item in earlier[name]))
@@ -415,24 +436,31 @@ def items_of(questions: Sequence[Question]) -> list[Item]:
             if name in ids and name not in earlier:
                 message = f"{name!r} has not been asked yet. Move it before this question."
                 raise mistake(message, index, setting)
-        for given in dict.fromkeys([question.id, *(item.asked.id for item in own)]):
-            if (key := name_key(given)) in earlier or key in _RESERVED:
+        for id_ in dict.fromkeys([question.id, *(item.asked.id for item in new_items)]):
+            if (key := name_key(id_)) in earlier or key in _RESERVED:
                 taken = "is used twice" if key in earlier else "is reserved"
-                raise mistake(f"the id {given!r} {taken}. Choose another.", index, "id")
-            earlier[key] = own if given == question.id else [i for i in own if i.asked.id == given]
+                raise mistake(f"the id {id_!r} {taken}. Choose another.", index, "id")
+            earlier[key] = (
+                new_items
+                if id_ == question.id
+                else [sibling for sibling in new_items if sibling.asked.id == id_]
+            )
 
         names = list(map(name_key, question.sees or ()))
         if question.sees is None:
             names = list(map(name_key, question.only_if))
-            names += [name_key(questions[index - 1].id)] * (question._kind == "open" and index > 0)
+            if question._kind == "open" and index > 0:
+                names.append(name_key(questions[index - 1].id))
         seen_ids = {item.asked.id for name in names for item in earlier.get(name, ())}
         gates = {
-            name: earlier[name][0].asked.options for name in own[0].draws_on if name in earlier
+            name: earlier[name][0].asked.options
+            for name in new_items[0].draws_on
+            if name in earlier
         }
-        for item in own:
+        for item in new_items:
             item.gate_options = gates
             item.sees = [other for other in items if "all" in names or other.asked.id in seen_ids]
-        items += own
+        items += new_items
         if len(items) > _MOST_ITEMS:
             message = f"with the rows of its grids, this passes the limit of {_MOST_ITEMS:,} items."
             raise mistake(message, index)
@@ -440,7 +468,7 @@ def items_of(questions: Sequence[Question]) -> list[Item]:
 
 
 def misspelt_pipe(text: str, known: Collection[str]) -> str | None:
-    """Find braces around something that is nearly, but not quite, a known name."""
+    """Return a message if the text has braces around a near miss of a known name."""
     for name in _PIPE.findall(text):
         key = name_key(name)
         if key not in known and key.endswith("name") and "name" in known:

@@ -15,14 +15,16 @@ _PROMPTS = load_prompts(__package__, "rewording")
 
 
 def rewording(id_: str, text: str) -> Unit:
-    """Give the work, which records the new wording as `Primed` if the model finds one."""
+    """Return a unit that asks for a new wording, and records it as `Primed` if there is one."""
 
     async def work(scope: Scope) -> None:
         system = Message("system", _PROMPTS["system"])
         asked, lead = Message("user", _PROMPTS["reword"].format(text=text)), _PROMPTS["lead"]
         request = Request(messages=(system, asked), max_tokens=150, lead=lead, stop=("\n",))
         with contextlib.suppress(Unanswered):
-            wording = await ask_text(scope, request, lambda it: one_line(it.removeprefix(lead)))
+            wording = await ask_text(
+                scope, request, lambda reply: one_line(reply.removeprefix(lead))
+            )
             scope.emit(Primed(question=id_, wording=wording))
 
     return Unit(("reword", id_), text, work)

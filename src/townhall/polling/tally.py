@@ -35,6 +35,7 @@ class Measure:
     """What a gap in it is measured against: its scale's length, or the size of a typical amount."""
 
     def spelled(self, number: float) -> str:
+        """Format a number as this measure is shown: a percentage, a signed score or an amount."""
         if self.percent:
             return f"{number:.0%}"
         decimals = sum(abs(self.estimate.share) < limit for limit in (10, 100))
@@ -49,6 +50,7 @@ class Everyone:
     """Probabilities for the options, or one column of numbers."""
     weights: Array
     real: Array
+    """The real answers, in the same form as `values`."""
     real_weights: Array
     other_weights: Array
     """With these, the people outside the pilot stand for the whole population."""
@@ -57,13 +59,16 @@ class Everyone:
 
 
 def _blank(shape: tuple[int, ...]) -> Array:
-    """It takes no memory."""
+    """Return a read-only array of NaN, which takes no memory."""
     return np.broadcast_to(np.nan, shape)
 
 
 @dataclass(frozen=True)
 class Tally:
-    """A group's tally shares everyone's arrays, for a large survey has hundreds of groups."""
+    """The simulated and real answers to one question, of everyone or of a group.
+
+    A group's tally shares everyone's arrays, since a large survey has hundreds of groups.
+    """
 
     asked: Asked
     everyone: Everyone
@@ -72,7 +77,7 @@ class Tally:
     best: Array | None = None
     """The best estimate of the shares, where they are calibrated."""
     rows: NDArray[np.int32] | None = None
-    """Those of the group, if it is not everyone."""
+    """The rows of the group's people, or None for everyone."""
     has_top: bool = True
     """Whether it is known which end of the scale is its top. Top and bottom two need that."""
 
@@ -85,75 +90,81 @@ class Tally:
         real_weights: Array,
         other_weights: Array,
     ) -> "Tally":
-        """`real` is by row."""
+        """Build everyone's tally. `real` maps a person's row to their real answer."""
         asked, shape = answers.asked, answers.values.shape
         ranked = answers.picked if asked.form == "rank" else {}
-        truth, places = (np.full(shape, np.nan) if it else _blank(shape) for it in (real, ranked))
+        truth = np.full(shape, np.nan) if real else _blank(shape)
+        places = np.full(shape, np.nan) if ranked else _blank(shape)
         for row, picked in ranked.items():
             for place, option in enumerate(picked, 1):
                 places[row, asked.options.index(option)] = place
-        for row, given in real.items():
-            picks = given if asked.form == "multi" else given[:1]
-            truth[row] = [option in picks for option in asked.options] or float(given[0])
+        for row, answer in real.items():
+            picks = answer if asked.form == "multi" else answer[:1]
+            truth[row] = [option in picks for option in asked.options] or float(answer[0])
         everyone = Everyone(answers.values, weights, truth, real_weights, other_weights, places)
         return cls(asked, everyone, calibrated=bool(real))
 
     def among(self, rows: Sequence[int] | NDArray[np.intp]) -> "Tally":
+        """Return the tally of the people in these rows."""
         chosen = np.asarray(rows, np.int32)
         return replace(self, best=None, rows=chosen if self.rows is None else self.rows[chosen])
 
-    def _own(self, array: Array) -> Array:
+    def _in_group(self, array: Array) -> Array:
         return array if self.rows is None else array[self.rows]
 
     @property
     def values(self) -> Array:
-        return self._own(self.everyone.values)
+        return self._in_group(self.everyone.values)
 
     @property
     def weights(self) -> Array:
-        return self._own(self.everyone.weights)
+        return self._in_group(self.everyone.weights)
 
     @property
     def real(self) -> Array:
-        return self._own(self.everyone.real)
+        return self._in_group(self.everyone.real)
 
     @property
     def real_weights(self) -> Array:
-        return self._own(self.everyone.real_weights)
+        return self._in_group(self.everyone.real_weights)
 
     @property
     def _answered(self) -> NDArray[np.bool_]:
-        return ~np.isnan(self._own(self.everyone.values[:, 0]))
+        return ~np.isnan(self._in_group(self.everyone.values[:, 0]))
 
     @property
     def _observed(self) -> NDArray[np.bool_]:
-        return ~np.isnan(self._own(self.everyone.real[:, 0]))
+        return ~np.isnan(self._in_group(self.everyone.real[:, 0]))
 
     @cached_property
     def n(self) -> int:
+        """How many simulated people answered."""
         return int(self._answered.sum())
 
     @cached_property
     def real_n(self) -> int:
+        """How many real people answered."""
         return int(self._observed.sum())
 
     @property
     def basis(self) -> str:
+        """What the figures rest on: `calibrated` or `simulated`."""
         return "calibrated" if self.calibrated else "simulated"
 
     @cached_property
     def simulated(self) -> "Tally":
-        """As if nobody had really answered."""
+        """The same tally without the real answers."""
         return replace(self, calibrated=False, best=None)
 
     @cached_property
     def real_alone(self) -> "Tally":
-        """As if nobody had been simulated."""
+        """The same tally without the simulated answers."""
         nobody = replace(self.everyone, values=_blank(self.everyone.values.shape))
         return replace(self, everyone=nobody, best=None)
 
     @cached_property
     def correction(self) -> Corrected:
+        """The real answers, corrected with the model's predictions."""
         return self._corrected(np.eye(self.values.shape[1]))
 
     @cached_property
@@ -170,6 +181,7 @@ class Tally:
 
     @cached_property
     def shares(self) -> dict[str, Estimate]:
+        """Each option's share as it is reported, with its interval."""
         if self.best is None:
             return self.unbiased
         pairs = zip(self.unbiased.items(), self.best.tolist(), strict=True)
@@ -177,12 +189,13 @@ class Tally:
 
     @cached_property
     def measures(self) -> list[Measure]:
+        """The figures that sum the question up: a mean, top and bottom two, or a promoter score."""
         asked, scale = self.asked, self.asked.scale
         if not (self.real_n if self.calibrated else self.n):
             return []
         if asked.form == "number":
             typical = float(self.numbers.weights @ np.abs(self.numbers.values))
-            return [Measure("mean", "Mean", mean, span=typical) for mean in self._amount()]
+            return [Measure("mean", "Mean", mean, span=typical) for mean in self._mean_amount()]
         if asked.form == "nps":
             score = np.array([-100.0] * 7 + [0] * 2 + [100] * 2)
             boxes = {"promoters": scale[:2], "passives": scale[2:4], "detractors": scale[4:]}
@@ -201,9 +214,11 @@ class Tally:
 
     @property
     def numbers(self) -> Sample:
+        """The simulated answers to a `number` question, with their weights."""
         return Sample.of(self.values[self._answered, 0], self.weights[self._answered])
 
     def quantile(self, part: float) -> float:
+        """Return a weighted quantile of the simulated numbers."""
         numbers = self.numbers
         return float(
             np.quantile(numbers.values, part, weights=numbers.weights, method="inverted_cdf")
@@ -218,12 +233,12 @@ class Tally:
         )
 
     def band_labels(self) -> list[str]:
-        """Give that of each person who answered."""
+        """Return the label of the band of each person who answered."""
         numbers, labels = self._banded()
-        return [labels[it] for it in numbers.tolist()]
+        return [labels[start] for start in numbers.tolist()]
 
     def _banded(self) -> tuple[Array, dict[float, str]]:
-        """Give the start of each number's band, and each start's label."""
+        """Return the start of each number's band, and the label for each start."""
         numbers, width = self.numbers.values, 0.0
         if len(set(numbers.tolist())) > _MOST_BANDS:
             rough = np.ptp(numbers) / (_MOST_BANDS - 1)
@@ -231,22 +246,23 @@ class Tally:
             width = float(steps[steps >= rough][0])
             numbers = np.floor(numbers / width) * width
         starts = np.unique(numbers).tolist()
-        return numbers, {
-            s: f"{s:,.10g}" + f" to under {s + width:,.10g}" * bool(width) for s in starts
-        }
+        if not width:
+            return numbers, {start: f"{start:,.10g}" for start in starts}
+        return numbers, {start: f"{start:,.10g} to under {start + width:,.10g}" for start in starts}
 
     @cached_property
     def mean_places(self) -> dict[str, float]:
-        """Best first. Options that a person left unranked share the places that remain."""
+        """Each option's mean place in a ranking, best first. Unranked options share the rest."""
         if self.asked.form != "rank" or not self.n:
             return {}
-        places = self._own(self.everyone.places)[self._answered]
+        places = self._in_group(self.everyone.places)[self._answered]
         rest = (np.nanmax(places, axis=1, keepdims=True) + 1 + places.shape[1]) / 2
         means = Sample.of(np.where(np.isnan(places), rest, places), self.weights[self._answered])
         pairs = zip(self.asked.options, means.mean.tolist(), strict=True)
         return dict(sorted(pairs, key=lambda pair: pair[1]))
 
     def finding(self) -> str:
+        """Return the question's main result as one sentence."""
         people = count(self.n, "simulated person", "simulated people")
         if self.calibrated:
             people = count(self.real_n, "real answer")
@@ -269,6 +285,7 @@ class Tally:
         return f"{place}{both}: no sure lead with {people}."
 
     def model_worth(self) -> str:
+        """Return a sentence on how many real respondents the model's predictions were worth."""
         extra = self.correction.extra_respondents()
         people, low, high = (max(round(figure), 0) for figure in vars(extra).values())
         return f"The model was worth {count(people, 'extra respondent')} ({low:,} to {high:,})."
@@ -289,6 +306,7 @@ class Tally:
         return result
 
     def as_json(self) -> dict[str, Any]:
+        """Return the figures as `results.json` has them."""
         result = self._figures_json()
         if self.calibrated:
             result["real"] = self.real_alone._figures_json() | {"n": self.real_n}
@@ -304,7 +322,7 @@ class Tally:
 
     def _corrected(self, scores: Array, offset: float = 0.0) -> Corrected:
         """Correct the mean of some scores, given a row for each option and a column for each."""
-        other_weights = self._own(self.everyone.other_weights)
+        other_weights = self._in_group(self.everyone.other_weights)
         seen, rest = self._observed, self._answered & ~self._observed & (other_weights > 0)
         real = Sample.of(self.real[seen] @ scores + offset, self.real_weights[seen])
         # Simulated and real people pass a filter in different ways, so they cannot be compared.
@@ -314,7 +332,7 @@ class Tally:
         predicted = np.where(self._answered[seen, None], self.values[seen] @ scores, others.mean)
         return corrected(real, predicted, others)
 
-    def _amount(self) -> list[Estimate]:
+    def _mean_amount(self) -> list[Estimate]:
         numbers = self.numbers
         sample = real_only(Sample(numbers.values[:, None], numbers.weights))
         sample = self.correction if self.calibrated else sample
@@ -343,7 +361,8 @@ class Tally:
         """Leave out answers such as "Don't know". That is a filter, like `only_if`."""
         kept = [option in self.asked.scale for option in self.asked.options]
         values, real = self.values[:, kept], self.real[:, kept]
-        mass, real_mass = (np.where((m := it.sum(axis=1)) > 0, m, np.nan) for it in (values, real))
+        totals = values.sum(axis=1), real.sum(axis=1)
+        mass, real_mass = (np.where(total > 0, total, np.nan) for total in totals)
         options = tuple(option for option in self.asked.options if option in self.asked.scale)
         values, real = values / mass[:, None], real / real_mass[:, None]
         weights = self.weights * mass
@@ -360,14 +379,17 @@ class Tally:
         least, span = scores.min(), np.ptp(scores)
         unit, rows = (scores - least) / span, self._answered
         if self.calibrated:
-            (it,) = self._corrected(unit[:, None]).shares()
+            (unbiased,) = self._corrected(unit[:, None]).shares()
         else:
-            (it,) = weighted_shares(self.values[rows] @ unit[:, None], self.weights[rows])
-        share = float(self.best @ unit) if self.best is not None else it.share
-        figures = least + span * np.array([share, min(it.low, share), max(it.high, share)])
+            (unbiased,) = weighted_shares(self.values[rows] @ unit[:, None], self.weights[rows])
+        share = float(self.best @ unit) if self.best is not None else unbiased.share
+        figures = least + span * np.array(
+            [share, min(unbiased.low, share), max(unbiased.high, share)]
+        )
         return Estimate(*figures.tolist())
 
     def _leads(self, first: int, second: int) -> bool:
+        """Return whether the first of two options is surely ahead of the second."""
         if not self.calibrated:
             values, weights = self.values[self._answered], self.weights[self._answered]
             gap = float(np.average(values[:, first] - values[:, second], weights=weights))
@@ -378,6 +400,6 @@ class Tally:
 
 
 def positions(asked: Asked) -> Array:
-    """Give each option's place on the scale, from 0 to 1. One that is off it is in the middle."""
+    """Return each option's place on the scale, from 0 to 1. One that is off it is in the middle."""
     places = dict(zip(asked.scale, np.linspace(1, 0, len(asked.scale)), strict=True))
     return np.array([places.get(option, 0.5) for option in asked.options])

@@ -17,20 +17,23 @@ from townhall.models.embedded.store import cache_folder
 from townhall.polling.elicitation import USUAL
 from townhall.polling.events import Approach, Verdict, WayName
 
-_PEOPLE, _QUESTIONS = 10, 5
+_ENOUGH_PEOPLE, _ENOUGH_QUESTIONS = 10, 5
 _CODEC = TypeAdapter(dict[str, Verdict])
 
 
 def has_verdicts(model: str) -> bool:
     """Say whether the user has backtested any weights under this name."""
-    return _file(model).is_file()
+    return _verdict_file(model).is_file()
 
 
 def find_verdict(model: str, weights: str = "") -> Verdict | None:
-    """`weights` is what a server's replies call the model. A verdict holds for those alone."""
+    """Return the user's latest verdict on a model, or else the shipped one, if there is either.
+
+    `weights` is what a server's replies call the model. A verdict holds for those weights alone.
+    """
     model = model.removesuffix(f"@{weights}")  # As a folder names all but its first weights.
     if has_verdicts(model):
-        return _stored(model).get(_key(model, weights))
+        return _read_verdicts(model).get(_key(model, weights))
     shipped = _CODEC.validate_json(
         (resources.files(str(__package__)) / "verdicts.json").read_bytes()
     )
@@ -39,7 +42,10 @@ def find_verdict(model: str, weights: str = "") -> Verdict | None:
 
 
 def approach_for(run: Run, asking: WayName | None = None) -> Approach:
-    """A folder keeps the way that it began with, or a later backtest would cost it its work."""
+    """Choose how a run asks closed questions: as `asking` says, or as its backtest found best.
+
+    A folder keeps the way that it began with, or a later backtest would cost it its work.
+    """
     verdict, before = find_verdict(run.model_name, run.weights), run.recall(Approach)
     best = verdict.way if verdict else USUAL["probabilities"]
     way = usual = before.usual if before else best
@@ -50,17 +56,22 @@ def approach_for(run: Run, asking: WayName | None = None) -> Approach:
 
 
 def keep_verdict(model: str, verdict: Verdict, weights: str = "") -> bool:
-    """Keep it, unless it comes from a small trial and would replace a larger one's."""
+    """Store a verdict, unless it is from a small trial and would replace a larger one's.
+
+    Return whether it was stored.
+    """
     model = model.removesuffix(f"@{weights}")
     old = find_verdict(model, weights) or verdict
-    if verdict.people < min(old.people, _PEOPLE) or verdict.questions < min(
-        old.questions, _QUESTIONS
-    ):
+    has_fewer_people = verdict.people < min(old.people, _ENOUGH_PEOPLE)
+    has_fewer_questions = verdict.questions < min(old.questions, _ENOUGH_QUESTIONS)
+    if has_fewer_people or has_fewer_questions:
         return False
-    file = _file(model)
+    file = _verdict_file(model)
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_suffix(".part")
-    draft.write_bytes(_CODEC.dump_json(_stored(model) | {_key(model, weights): verdict}, indent=2))
+    draft.write_bytes(
+        _CODEC.dump_json(_read_verdicts(model) | {_key(model, weights): verdict}, indent=2)
+    )
     draft.replace(file)
     return True
 
@@ -69,14 +80,14 @@ def _key(model: str, weights: str) -> str:
     return f"{model}@{weights}" if weights else model
 
 
-def _stored(model: str) -> dict[str, Verdict]:
-    file = _file(model)
+def _read_verdicts(model: str) -> dict[str, Verdict]:
+    file = _verdict_file(model)
     try:
         return _CODEC.validate_json(file.read_bytes()) if file.is_file() else {}
     except ValidationError:
         raise InputError(f"{file} is damaged. Delete it, and run the backtest again.") from None
 
 
-def _file(model: str) -> Path:
+def _verdict_file(model: str) -> Path:
     # A file without this ending is from a backtest that did not look for leaks, and is not read.
     return cache_folder() / "verdicts" / f"{digest(model).hex()}.screened.json"

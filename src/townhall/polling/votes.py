@@ -1,4 +1,4 @@
-"""Secret ballots."""
+"""Hold secret ballots, before and after people have talked."""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -18,36 +18,42 @@ from townhall.polling.questions import Question, Questions, items_of
 _PROMPTS = load_prompts(__package__, "votes")
 
 
-def _plain(questions: Sequence[Question]) -> Sequence[Question]:
-    for at, item in enumerate(items_of(questions)):
+def _check_votes(questions: Sequence[Question]) -> Sequence[Question]:
+    for index, item in enumerate(items_of(questions)):
         if item.asked.form != "single" or item.asked.row or item.asked.base or item.piped:
-            raise mistake("a vote is one choice, put to all. Give it `options`.", at)
+            raise mistake("a vote is one choice, put to all. Give it `options`.", index)
         if item.piped_in_options:
             message = "everyone votes on the same options, so nothing can be piped into them."
-            raise mistake(f"{message} Remove the braces.", at, "options")
+            raise mistake(f"{message} Remove the braces.", index, "options")
     return questions
 
 
-Votes = Annotated[Questions, AfterValidator(_plain)]
+Votes = Annotated[Questions, AfterValidator(_check_votes)]
 
 
-async def _ballot(
+async def _cast_ballot(
     scope: Scope, actor: Actor, text: str, options: Sequence[str]
 ) -> dict[str, float]:
+    """Return one voter's probability for each option, averaged over both orders."""
     cue = _PROMPTS["vote"].format(name=actor.name, text=text)
-    choice = await both_ways(scope, options, lambda at, shown: actor.choose(at, cue, shown))
+    choice = await both_ways(
+        scope, options, lambda order_scope, shown: actor.choose(order_scope, cue, shown)
+    )
     return dict(zip(options, choice.probabilities, strict=True))
 
 
 async def vote(
     scope: Scope, actors: Sequence[Actor], votes: Sequence[Asked], when: Literal["before", "after"]
 ) -> None:
-    """Nobody hears a vote or remembers their own, so only the talk differs between the two."""
+    """Have every actor vote on every question, and emit the votes.
+
+    Nobody hears a vote or remembers their own, so only the talk differs between before and after.
+    """
     for actor in actors:
         for asked in votes:
             try:
-                at = scope / f"vote {when}" / actor.name / asked.id
-                chances = await _ballot(at, actor, asked.text, asked.options)
+                ballot_scope = scope / f"vote {when}" / actor.name / asked.id
+                chances = await _cast_ballot(ballot_scope, actor, asked.text, asked.options)
                 scope.emit(
                     Voted(voter=actor.name, question=asked.id, when=when, probabilities=chances)
                 )

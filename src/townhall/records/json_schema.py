@@ -15,22 +15,27 @@ _HARMLESS = {"title", "default", "examples", "required", "additionalProperties"}
 _HARMLESS |= {"$schema", "$id", "$defs", "definitions"}
 
 
-def is_schema(given: Any) -> bool:
-    if isinstance(given, Mapping):
-        return given.get("type") == "object" and "properties" in given
-    return isinstance(given, type) and issubclass(given, BaseModel)
+def is_schema(value: Any) -> bool:
+    """Return whether a value is a pydantic class, or the JSON Schema of an object."""
+    if isinstance(value, Mapping):
+        return value.get("type") == "object" and "properties" in value
+    return isinstance(value, type) and issubclass(value, BaseModel)
 
 
-def simplified(given: Any) -> dict[str, Any]:
-    """Give the same fields in the words of a study file. What cannot be enforced is refused."""
-    root = given if isinstance(given, Mapping) else given.model_json_schema()
+def convert_schema(schema: Any) -> dict[str, Any]:
+    """Return a schema's fields as a study file would state them.
+
+    Raise ValueError for anything in it that cannot be enforced.
+    """
+    root = schema if isinstance(schema, Mapping) else schema.model_json_schema()
     try:
-        return dict(_slot(root, root, itertools.count(), 0)["fields"])
+        return dict(_convert(root, root, itertools.count(), 0)["fields"])
     except (LookupError, TypeError, AttributeError):
         raise ValueError("this is not a valid JSON Schema. Check its $ref and items") from None
 
 
-def _slot(schema: Any, root: Any, parts: Iterator[int], depth: int) -> dict[str, Any]:
+def _convert(schema: Any, root: Any, parts: Iterator[int], depth: int) -> dict[str, Any]:
+    """Convert one part of a schema to the settings of a field. `parts` counts those so far."""
     if next(parts) > _MOST_PARTS or depth > _DEEPEST:
         raise ValueError(
             f"the schema refers to itself, or has more than {_MOST_PARTS} parts or {_DEEPEST} "
@@ -38,7 +43,7 @@ def _slot(schema: Any, root: Any, parts: Iterator[int], depth: int) -> dict[str,
         )
 
     def inner(part: Any) -> dict[str, Any]:
-        return _slot(part, root, parts, depth + 1)
+        return _convert(part, root, parts, depth + 1)
 
     rest = {key: value for key, value in schema.items() if key not in _HARMLESS}
     if isinstance(rest.get("type"), list):

@@ -32,9 +32,14 @@ _LONGEST_LINE = 1500
 
 
 class Extract(Data):
+    """A record to fill in from a transcript."""
+
     fields: Shape
+    """The fields of the record, each with its type or a description of what it holds."""
     about: Paragraphs = ""
+    """What the record is for, or how to fill it in. The model is told this."""
     each: Annotated[Literal["speaker", "transcript"], word] = "transcript"
+    """Whether there is one record for the whole `transcript`, or one for each `speaker`."""
 
 
 class Reading(Data):
@@ -43,31 +48,34 @@ class Reading(Data):
     extract: Annotated[dict[Annotated[Line, Filled], Extract], Field(max_length=100)] = Field(
         default_factory=dict
     )
+    """The records to fill in from the transcript, by name."""
     claims: Annotated[Names, Field(max_length=1000)] = ()
+    """Statements about the transcript. The model gives the probability that each is true."""
 
     async def _read(self, run: Run, transcript: Sequence[Said]) -> None:
-        units, whole = [], _lines(transcript)
-        mark = digest(whole).hex()
+        """Fill in every extract and judge every claim, and emit the results."""
+        units, whole = [], _format_lines(transcript)
+        fingerprint = digest(whole).hex()
         rooms: dict[str, set[str]] = {}
         for said in transcript:
             if said.role == "participant" and said.speaker:
                 rooms.setdefault(said.speaker, set()).add(said.room)
         for name, wanted in self.extract.items():
             for speaker in rooms if wanted.each == "speaker" else [""]:
-                own = [it for it in transcript if not speaker or it.room in rooms[speaker]]
-                lines = whole if len(own) == len(transcript) else _lines(own)
-                inputs = mark, wanted.model_dump_json()
+                heard = [line for line in transcript if not speaker or line.room in rooms[speaker]]
+                lines = whole if len(heard) == len(transcript) else _format_lines(heard)
+                inputs = fingerprint, wanted.model_dump_json()
                 work = partial(_extract, name, wanted, speaker, lines)
                 units.append(Unit(("extract", name, speaker), inputs, work, steps=1))
         if claims := list(dict.fromkeys(self.claims)):
             judging = partial(_judge, claims, whole)
-            units.append(Unit(("claims",), (mark, claims), judging, steps=len(claims)))
+            units.append(Unit(("claims",), (fingerprint, claims), judging, steps=len(claims)))
         run.expect(sum(unit.steps for unit in units))
         await run.play(units if transcript else [])
 
 
-def _lines(transcript: Sequence[Said]) -> list[str]:
-    """A long speech is cut up, so that any line fits any window."""
+def _format_lines(transcript: Sequence[Said]) -> list[str]:
+    """Return the transcript as lines. A long speech is cut up, so that any line fits any window."""
     return [
         _PROMPTS["line"].format(speaker=said.speaker, text=text) if said.speaker else text
         for said in transcript
@@ -75,7 +83,10 @@ def _lines(transcript: Sequence[Said]) -> list[str]:
     ]
 
 
-def _request(scope: Scope, asked: str, tokens: int, shrinkable: bool, *options: str) -> Request:
+def _make_request(
+    scope: Scope, asked: str, tokens: int, shrinkable: bool, *options: str
+) -> Request:
+    """Build a request. Raise Overflow if it could be shortened and is sure to be too long."""
     messages = Message("system", _PROMPTS["system"]), Message("user", asked)
     window = scope.model.profile.window
     if shrinkable and window and estimate_tokens(messages) + min(tokens, window // 2) > window:
@@ -89,7 +100,7 @@ async def _extract(
     name: str, wanted: Extract, speaker: str, lines: Sequence[str], scope: Scope
 ) -> None:
     async def fill(scope: Scope, lines: Sequence[str], so_far: Record | None) -> Record:
-        """What does not fit the window is read in halves, and the record carried along."""
+        """Fill in the record. What does not fit the window is read in two halves, in turn."""
         earlier = json.dumps(so_far, ensure_ascii=False)
         asked = _PROMPTS["extract"].format(
             lines="\n".join(lines),
@@ -99,7 +110,7 @@ async def _extract(
             shape=shapes.describe(wanted.fields),
         )
         try:
-            request = _request(scope, asked, shapes.tokens_for(wanted.fields), len(lines) > 1)
+            request = _make_request(scope, asked, shapes.tokens_for(wanted.fields), len(lines) > 1)
             return shapes.record_of(await ask_typed(scope, request, shapes.form_of(wanted.fields)))
         except Overflow:
             if len(lines) == 1:
@@ -115,13 +126,17 @@ async def _extract(
 
 
 async def _judge(claims: Sequence[str], lines: Sequence[str], scope: Scope) -> None:
-    """Parts cannot be judged apart, so the lines least like a claim give way until the rest fit."""
+    """Emit the probability of each claim.
+
+    Parts of a transcript cannot be judged apart. If it is too long, the lines least like the claim
+    are left out until the rest fit.
+    """
     vectors = None
     for claim in claims:
-        kept, ranked, at = list(lines), list[int](), scope / claim
+        kept, ranked, claim_scope = list(lines), list[int](), scope / claim
         while True:
             try:
-                chance, method = await _weigh(at / f"{len(kept)} lines", claim, kept)
+                chance, method = await _ask_if_true(claim_scope / f"{len(kept)} lines", claim, kept)
                 unread = len(lines) - len(kept)
                 scope.emit(Judged(claim=claim, probability=chance, unread=unread, method=method))
                 break
@@ -134,16 +149,17 @@ async def _judge(claims: Sequence[str], lines: Sequence[str], scope: Scope) -> N
                 size = sum(len(line.encode()) for line in kept) * 3 // 4
                 size = min(size, 3 * overflow.window) if overflow.window else size
                 vectors = await embed_all(scope, lines) if vectors is None else vectors
-                ranked = ranked or await by_relevance(at, vectors, [claim])
+                ranked = ranked or await by_relevance(claim_scope, vectors, [claim])
                 kept = [lines[place] for place in fitting(lines, ranked, size)]
 
 
-async def _weigh(scope: Scope, claim: str, lines: Sequence[str]) -> tuple[float, str]:
+async def _ask_if_true(scope: Scope, claim: str, lines: Sequence[str]) -> tuple[float, str]:
+    """Return the probability that a claim is true, and the method that gave it."""
     asked = _PROMPTS["claim"].format(lines="\n".join(lines), claim=claim)
 
     async def choose(scope: Scope, options: Sequence[str]) -> Choice:
         return await ask_choice(
-            scope, _request(scope, lettered(asked, options), 1, len(lines) > 1, *options)
+            scope, _make_request(scope, lettered(asked, options), 1, len(lines) > 1, *options)
         )
 
     choice = await both_ways(scope, (_PROMPTS["true"], _PROMPTS["false"]), choose)

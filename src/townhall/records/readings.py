@@ -11,36 +11,50 @@ _MOST_PRINTED = 12
 
 
 class Readings:
+    """The extracted records and judged claims of one run."""
+
     def __init__(self, revision: Revision) -> None:
         self.claims = revision.all(Judged)
         self.extracts: dict[str, list[Extracted]] = {}
-        for it in revision.all(Extracted):
-            self.extracts.setdefault(it.name, []).append(it)
+        for record in revision.all(Extracted):
+            self.extracts.setdefault(record.name, []).append(record)
 
     def findings(self) -> list[tuple[str, str]]:
+        """Return a label and a line of text for the first few records, and for each claim."""
         records = [
-            (", ".join(filter(None, [name, it.speaker])), spelt(it.fields))
-            for name, own in self.extracts.items()
-            for it in own[:_MOST_PRINTED]
+            (", ".join(filter(None, [name, record.speaker])), spelt(record.fields))
+            for name, extracted in self.extracts.items()
+            for record in extracted[:_MOST_PRINTED]
         ]
         claims = (
-            (it.claim, f"{it.probability:.0%} likely{', from a part only' * bool(it.unread)}")
-            for it in self.claims
+            (
+                judged.claim,
+                f"{judged.probability:.0%} likely"
+                + (", from a part only" if judged.unread else ""),
+            )
+            for judged in self.claims
         )
         return [*records, *claims]
 
     def details(self) -> dict[str, Any]:
+        """Return the records and claims as `results.json` has them."""
         extracts = {
-            name: {it.speaker: it.fields for it in own} if own[0].speaker else own[0].fields
-            for name, own in self.extracts.items()
+            name: {record.speaker: record.fields for record in records}
+            if records[0].speaker
+            else records[0].fields
+            for name, records in self.extracts.items()
         }
-        claims = {it.claim: it.probability for it in self.claims}
-        unread = {it.claim: it.unread for it in self.claims if it.unread}
-        found = {"extracts": extracts, "claims": claims, "lines_unread": unread}
-        return {name: it for name, it in found.items() if it}
+        claims = {judged.claim: judged.probability for judged in self.claims}
+        unread = {judged.claim: judged.unread for judged in self.claims if judged.unread}
+        sections = {"extracts": extracts, "claims": claims, "lines_unread": unread}
+        return {name: section for name, section in sections.items() if section}
 
     def csv(self) -> str | None:
-        records = [it for own in self.extracts.values() for it in own]
-        names = list(dict.fromkeys(name for it in records for name in it.fields))
-        rows = ([it.name, it.speaker, *(cell(it.fields.get(n)) for n in names)] for it in records)
+        """Return the records as CSV, or None if there are none."""
+        records = [record for extracted in self.extracts.values() for record in extracted]
+        names = list(dict.fromkeys(name for record in records for name in record.fields))
+        rows = (
+            [record.name, record.speaker, *(cell(record.fields.get(name)) for name in names)]
+            for record in records
+        )
         return to_csv([["extract", "speaker", *names], *rows]) if records else None

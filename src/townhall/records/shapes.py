@@ -20,7 +20,7 @@ from townhall.core.data import Data, Filled, Line, Paragraphs, mistake
 from townhall.core.prompts import load_prompts
 from townhall.core.text import name_key, printable
 from townhall.polling.questions import Ends
-from townhall.records.json_schema import is_schema, simplified
+from townhall.records.json_schema import convert_schema, is_schema
 
 _PROMPTS = load_prompts(__package__, "shapes")
 MOST_TOKENS = 8000
@@ -38,44 +38,51 @@ Kind = Literal["text", "integer", "number", "boolean", "date"]
 Record = dict[str, Any]
 
 
-def _spelt_out(given: Any) -> Any:
+def _expand_shorthand(value: Any) -> Any:
     """A bare list is the options, and bare text is a type's name or else what the field holds."""
-    if isinstance(given, list | tuple):
-        return {"options": given}
-    if isinstance(given, str):
-        return {"type" if name_key(given) in _TYPES else "about": given}
-    return {} if given is None else given
+    if isinstance(value, list | tuple):
+        return {"options": value}
+    if isinstance(value, str):
+        return {"type" if name_key(value) in _TYPES else "about": value}
+    return {} if value is None else value
 
 
 class Slot(Data):
     """One field of a record."""
 
     about: Paragraphs = ""
+    """What the field holds. The model is told this."""
     type: (
-        Annotated[Kind, BeforeValidator(lambda given: _TYPES.get(name_key(str(given)), given))]
-        | None
+        Annotated[Kind, BeforeValidator(lambda name: _TYPES.get(name_key(str(name)), name))] | None
     ) = None
-    """Without it, `integer` if there are whole bounds, and otherwise `text`."""
+    """The kind of value: `text`, `integer`, `number`, `boolean` or `date`.
+
+    The default is `text`. With `min` or `max` and no `words`, it is `integer`, or `number` if a
+    bound has decimals.
+    """
     options: Annotated[tuple[Annotated[Line, Filled], ...], Field(max_length=250)] = ()
+    """The only values that the field may take."""
     min: FiniteFloat | None = None
+    """The lowest value of a number, or the fewest characters of a text."""
     max: FiniteFloat | None = None
-    """Of a number, or of the characters in a text."""
+    """The highest value of a number, or the most characters of a text."""
     words: Annotated[int, Field(ge=1)] | None = None
-    """How long a text should be. The model is told, and nothing is refused for it."""
+    """About how many words a text should have. The model is told, but this is not enforced."""
     many: Ends | None = None
-    """Makes it a list of so many."""
+    """Makes the field a list of this many values, such as `3` or `2-5`."""
     optional: bool = False
+    """Whether the field may be left empty."""
     fields: "Shape | None" = None
-    """Makes it a record of its own."""
+    """Makes the field a record of its own, with these fields."""
 
     @model_validator(mode="before")
     @classmethod
-    def _exactly(cls, given: Any) -> Any:
-        if isinstance(given, Mapping):
-            for key, value in given.items():
+    def _accept_exact_count(cls, settings: Any) -> Any:
+        if isinstance(settings, Mapping):
+            for key, value in settings.items():
                 if name_key(str(key)) == "many" and str(value).strip().isdecimal():
-                    return {**given, key: (value, value)}
-        return given
+                    return {**settings, key: (value, value)}
+        return settings
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -86,7 +93,7 @@ class Slot(Data):
             raise mistake("write how many there are, like 3 or 2-5.", "many")
         if self.fields and (self.options or self.type or low is not None or high is not None):
             raise mistake("with `fields`, leave out type, options, min and max.", "fields")
-        if self.kind != "number" and any(n is not None and n % 1 for n in (low, high)):
+        if self.kind != "number" and any(bound is not None and bound % 1 for bound in (low, high)):
             raise mistake("min and max must be whole numbers, unless `type: number`.", "type")
         if self.kind == "text" and high is not None and not 1 <= high <= 4 * MOST_TOKENS:
             raise mistake(f"a text has 1 to {4 * MOST_TOKENS:,} characters.", "max")
@@ -95,7 +102,7 @@ class Slot(Data):
             raise mistake("min and max are for numbers and free text. Remove them.", "min")
         if self.options and self.kind != "text":
             whole = self.kind == "integer" and all(
-                re.fullmatch(r"-?\d{1,15}", it) for it in self.options
+                re.fullmatch(r"-?\d{1,15}", option) for option in self.options
             )
             if not whole:
                 raise mistake("options are text, or whole numbers with `type: integer`.", "options")
@@ -103,25 +110,30 @@ class Slot(Data):
 
     @property
     def kind(self) -> Kind:
+        """The field's type, as stated or as its other settings imply."""
         bounds = [bound for bound in (self.min, self.max) if bound is not None]
         number: Kind = "number" if any(bound % 1 for bound in bounds) else "integer"
         return self.type or (number if bounds and not self.words else "text")
 
     @property
     def choices(self) -> tuple[Any, ...]:
+        """The options, as values of the field's type."""
         return tuple(map(int, self.options)) if self.kind == "integer" else self.options
 
     @property
     def is_prose(self) -> bool:
+        """Whether the field holds free text."""
         return self.kind == "text" and not (self.options or self.fields)
 
     def annotation(self) -> Any:
-        one = form_of(self.fields) if self.fields else self._value()
+        """Return the Python type that pydantic checks the field's value against."""
+        value_type = form_of(self.fields) if self.fields else self._value_type()
         if self.many:
-            one = Annotated[list[one], Field(min_length=self.many[0], max_length=self.many[1])]  # type: ignore[valid-type]
-        return one | None if self.optional else one
+            length = Field(min_length=self.many[0], max_length=self.many[1])
+            value_type = Annotated[list[value_type], length]  # type: ignore[valid-type]
+        return value_type | None if self.optional else value_type
 
-    def _value(self) -> Any:
+    def _value_type(self) -> Any:
         if self.options:
             return Literal[self.choices]
         low, high = (None if bound is None else int(bound) for bound in (self.min, self.max))
@@ -137,36 +149,42 @@ class Slot(Data):
         return bool if self.kind == "boolean" else datetime.date
 
     def tokens(self) -> int:
-        """Give ample room for its value."""
+        """Return a generous estimate of the tokens that the field's value takes."""
         words = self.words or max(_USUAL_WORDS, int(self.max or self.min or 0) // 6)
-        one = tokens_for(self.fields) if self.fields else 20 + 3 * words if self.is_prose else 16
-        return one * (self.many[1] if self.many else 1)
+        per_value = (
+            tokens_for(self.fields) if self.fields else 20 + 3 * words if self.is_prose else 16
+        )
+        return per_value * (self.many[1] if self.many else 1)
 
     def described(self) -> str:
+        """Describe the field and its limits for the model."""
         notes = []
         if self.many:
             least, most = self.many
             notes.append(_PROMPTS["many"].format(n=most if least == most else f"{least} to {most}"))
         if self.fields:
-            notes.append(_PROMPTS["nested"].format(fields="; ".join(_lines(self.fields))))
+            notes.append(_PROMPTS["nested"].format(fields="; ".join(_describe_fields(self.fields))))
         elif self.options:
             notes.append(_PROMPTS["options"].format(options=", ".join(self.options)))
         elif self.kind != "text":
             notes.append(_PROMPTS[self.kind])
-        unit = _PROMPTS["characters"] * (self.kind == "text")
+        unit = _PROMPTS["characters"] if self.kind == "text" else ""
         for name, number in (("min", self.min), ("max", self.max), ("words", self.words)):
             if number is not None:
                 notes.append(_PROMPTS[name].format(n=f"{number:.15g}", unit=unit))
-        notes += [_PROMPTS["optional"]] * self.optional
-        said = ", ".join(notes)
-        return f"{self.about} ({said})" if self.about and said else self.about or said or "text"
+        if self.optional:
+            notes.append(_PROMPTS["optional"])
+        limits = ", ".join(notes)
+        return (
+            f"{self.about} ({limits})" if self.about and limits else self.about or limits or "text"
+        )
 
 
 def _tidy(text: str) -> str:
     return printable(text).strip()
 
 
-def _checked(shape: dict[str, Slot]) -> dict[str, Slot]:
+def _check_shape(shape: dict[str, Slot]) -> dict[str, Slot]:
     if not shape:
         raise ValueError("name a field or more, like {title: A short headline}")
     if len(set(map(name_key, shape))) < len(shape):
@@ -180,15 +198,15 @@ def _checked(shape: dict[str, Slot]) -> dict[str, Slot]:
 
 
 Shape = Annotated[
-    dict[Annotated[Line, Filled], Annotated[Slot, BeforeValidator(_spelt_out)]],
-    BeforeValidator(lambda given: simplified(given) if is_schema(given) else given),
-    AfterValidator(_checked),
+    dict[Annotated[Line, Filled], Annotated[Slot, BeforeValidator(_expand_shorthand)]],
+    BeforeValidator(lambda value: convert_schema(value) if is_schema(value) else value),
+    AfterValidator(_check_shape),
 ]
 Slot.model_rebuild()
 
 
 def form_of(shape: Mapping[str, Slot]) -> type[BaseModel]:
-    """Give the type of a reply. Fields go by aliases, since users may call one anything."""
+    """Return the pydantic class of a reply. Fields have aliases, since users may use any name."""
     fields: dict[str, Any] = {
         f"field{number}": (slot.annotation(), Field(alias=name))
         for number, (name, slot) in enumerate(shape.items())
@@ -197,43 +215,50 @@ def form_of(shape: Mapping[str, Slot]) -> type[BaseModel]:
 
 
 def record_of(reply: BaseModel) -> Record:
+    """Return a reply as plain data, under the user's names for its fields."""
     return reply.model_dump(mode="json", by_alias=True)
 
 
 def tokens_for(shape: Mapping[str, Slot]) -> int:
+    """Return a generous estimate of the tokens that one record takes."""
     return sum(8 + len(name) // 2 + slot.tokens() for name, slot in shape.items())
 
 
 def describe(shape: Mapping[str, Slot]) -> str:
     """Tell a model the shape. A server that enforces a schema does not show it to the model."""
-    return _PROMPTS["shape"].format(fields="\n".join(_lines(shape)))
+    return _PROMPTS["shape"].format(fields="\n".join(_describe_fields(shape)))
 
 
-def _lines(shape: Mapping[str, Slot]) -> Iterator[str]:
+def _describe_fields(shape: Mapping[str, Slot]) -> Iterator[str]:
     return (f'"{name}": {slot.described()}' for name, slot in shape.items())
 
 
 def prose(shape: Mapping[str, Slot], record: Mapping[str, Any]) -> str:
-    """Give the free text in a record, which is what makes it like or unlike another."""
+    """Return the free text in a record, which is what makes it like or unlike another."""
     texts = []
     for name, slot in shape.items():
         for value in filter(None, (record[name] or []) if slot.many else [record[name]]):
-            texts += [prose(slot.fields, value)] if slot.fields else [value] * slot.is_prose
+            if slot.fields:
+                texts.append(prose(slot.fields, value))
+            elif slot.is_prose:
+                texts.append(value)
     return "\n".join(filter(None, texts))
 
 
 def has_prose(shape: Mapping[str, Slot]) -> bool:
-    return any(has_prose(s.fields) if s.fields else s.is_prose for s in shape.values())
+    """Return whether any field, at any depth, holds free text."""
+    return any(has_prose(slot.fields) if slot.fields else slot.is_prose for slot in shape.values())
 
 
 def spelt(value: Any) -> str:
     """Write a record, or any value in one, as plain text."""
     if isinstance(value, Mapping):
-        return "; ".join(f"{key}: {spelt(it)}" for key, it in value.items() if it is not None)
+        return "; ".join(f"{key}: {spelt(part)}" for key, part in value.items() if part is not None)
     if isinstance(value, list):
         return "; ".join(map(spelt, value))
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def cell(value: Any) -> str:
+    """Write a value for one cell of a table. Lists and records become JSON."""
     return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else spelt(value)

@@ -20,33 +20,37 @@ def amount_in(price: str) -> float:
     """Read the one amount in `$9.99`, `9,99 € a month` or `Free`. Raises ValueError."""
     if price.casefold() == "free":
         return 0.0
-    if len(found := _AMOUNT.findall(price)) != 1 or not is_number(number := found[0]):
+    if len(amounts := _AMOUNT.findall(price)) != 1 or not is_number(number := amounts[0]):
         raise ValueError(f"{price!r} must hold one amount, like $9.99")
     if _NOT_PLAIN.search(price):
         raise ValueError(f"write {price!r} as a plain amount, like $0.99 or $1,500")
-    if three := re.fullmatch(r"([1-9]\d{0,2})([.,])(\d{3})", number):
-        if three[2] == "." or not re.search("[$£¥₹]", price):
+    if grouped := re.fullmatch(r"([1-9]\d{0,2})([.,])(\d{3})", number):
+        if grouped[2] == "." or not re.search("[$£¥₹]", price):
             raise ValueError(
-                f"{price!r} could be {three[1]}{three[3]} or about {three[1]}. Leave the "
+                f"{price!r} could be {grouped[1]}{grouped[3]} or about {grouped[1]}. Leave the "
                 "separator out, or add a fourth decimal"
             )
-        number = three[1] + three[3]
+        number = grouped[1] + grouped[3]
     return float(standardise([number], None)[0])
 
 
-def blanked(price: str) -> str:
-    """Give a price's currency and period without its amount."""
+def blank_amount(price: str) -> str:
+    """Return a price with a blank in place of its amount, keeping its currency and period."""
     return _AMOUNT.sub("__", price)
 
 
-def _priced(price: str) -> str:
+def _check_price(price: str) -> str:
     amount_in(price)
     return price
 
 
-def _alike(prices: Sequence[str]) -> Sequence[str]:
+def _check_alike(prices: Sequence[str]) -> Sequence[str]:
     """Only the amounts are compared, so the currency and the period must be the same."""
-    frames = {"".join(_AMOUNT.sub("", it).casefold().split()): it for it in prices if amount_in(it)}
+    frames = {
+        "".join(_AMOUNT.sub("", price).casefold().split()): price
+        for price in prices
+        if amount_in(price)
+    }
     if len(named := [price for frame, price in frames.items() if frame]) > 1:
         raise ValueError(
             f"{named[0]!r} and {named[1]!r} differ in more than the amount. Word them alike"
@@ -56,5 +60,5 @@ def _alike(prices: Sequence[str]) -> Sequence[str]:
     return prices
 
 
-Price = Annotated[Line, AfterValidator(_priced)]
-Prices = Annotated[tuple[Price, ...], AfterValidator(_alike)]
+Price = Annotated[Line, AfterValidator(_check_price)]
+Prices = Annotated[tuple[Price, ...], AfterValidator(_check_alike)]

@@ -1,5 +1,6 @@
 """An experiment's settings, as they are written."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Self
 
@@ -21,15 +22,20 @@ _BUYING = tuple(load_prompts(__package__, "buying").values())
 MOST_STIMULI, MOST_PAIRED = 200, 12
 
 
-def _design(given: Any) -> Any:
-    key = name_key(str(given)).replace("_", "")
+def _read_design(name: Any) -> Any:
+    key = name_key(str(name)).replace("_", "")
     return {"bestworst": "maxdiff", "pricing": "price", "pairs": "paired"}.get(key, key)
 
 
 class Stimulus(Data):
+    """One thing that people are shown, such as an ad, a name or a concept."""
+
     id: Annotated[Line, Filled]
+    """Its name in the results. In a list, the default is A, B, C and so on."""
     text: Paragraphs = ""
+    """The words that people are shown."""
     image: InputFile | None = None
+    """An image file that people are shown, which needs a model that sees images."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -38,37 +44,40 @@ class Stimulus(Data):
         return self
 
 
-def _named(given: Any) -> Any:
+def _add_ids(stimuli: Any) -> Any:
     """Take a mapping from ids, or a list, in which those with no id are A, B, C and so on."""
-    if isinstance(given, Mapping):
-        pairs = list(given.items())
-    elif isinstance(given, list | tuple):
-        pairs = [(chr(65 + at) if at < 26 else str(at + 1), it) for at, it in enumerate(given)]
+    if isinstance(stimuli, Mapping):
+        pairs = list(stimuli.items())
+    elif isinstance(stimuli, list | tuple):
+        pairs = [
+            (chr(65 + index) if index < 26 else str(index + 1), stimulus)
+            for index, stimulus in enumerate(stimuli)
+        ]
     else:
-        return given
+        return stimuli
     return [
-        it
-        if isinstance(it, Stimulus)
-        else {"id": id_, **(it if isinstance(it, Mapping) else {"text": it})}
-        for id_, it in pairs
+        stimulus
+        if isinstance(stimulus, Stimulus)
+        else {"id": id_, **(stimulus if isinstance(stimulus, Mapping) else {"text": stimulus})}
+        for id_, stimulus in pairs
     ]
 
 
-def _distinct(given: Any) -> Any:
-    names = [it.id if isinstance(it, Stimulus) else it for it in given]
+def _check_distinct(entries: Any) -> Any:
+    names = [entry.id if isinstance(entry, Stimulus) else entry for entry in entries]
     keys = list(map(name_key, names))
-    if twice := [at for at, key in enumerate(keys) if key in keys[:at]]:
+    if twice := [index for index, key in enumerate(keys) if key in keys[:index]]:
         raise mistake(f"{names[twice[0]]!r} is given twice. Keep one.", twice[0])
-    return given
+    return entries
 
 
 Stimuli = Annotated[
     tuple[Stimulus, ...],
-    BeforeValidator(_named),
+    BeforeValidator(_add_ids),
     Field(max_length=MOST_STIMULI),
-    AfterValidator(_distinct),
+    AfterValidator(_check_distinct),
 ]
-Levels = Annotated[Names, Field(max_length=30), AfterValidator(_distinct)]
+Levels = Annotated[Names, Field(max_length=30), AfterValidator(_check_distinct)]
 
 
 def rating_item(options: Sequence[str], best: str | None, question: str = "") -> Item:
@@ -87,23 +96,34 @@ def rating_item(options: Sequence[str], best: str | None, question: str = "") ->
 class Asking(Data):
     """How things are put to people. An experiment has these settings, and so has a team's test."""
 
-    design: Annotated[Design, BeforeValidator(_design)] | None = None
-    """Without it, `price` with prices, `conjoint` with attributes, and otherwise `monadic`."""
+    design: Annotated[Design, BeforeValidator(_read_design)] | None = None
+    """How things are compared: `monadic`, `paired`, `maxdiff`, `conjoint` or `price`.
+
+    The default is `price` with prices, `conjoint` with attributes, and otherwise `monadic`.
+    """
     question: Paragraphs = ""
+    """What people are asked. Each design has a default."""
     reworded: Paragraphs = ""
     """The same question in other words. Without it, the model writes one."""
     options: Annotated[Levels, Field(max_length=16)] = ()
-    """The scale for a monadic design."""
+    """The steps of the scale on which each thing is rated, in a monadic design."""
     best: Line | None = None
-    """The option at its top, if that is not plain."""
+    """The option at the top of that scale, if its words do not make that plain."""
     tasks: Annotated[int, Field(ge=1, le=200)] | None = None
+    """For MaxDiff and conjoint, how many tasks each person gets.
+
+    The default is 8 for conjoint. For MaxDiff, it is enough to show everything twice.
+    """
     shown: Annotated[int, Field(ge=2, le=8)] | None = None
-    """For MaxDiff and conjoint: the tasks for each person, and the options in each."""
+    """How many options each task shows. The default is 4 for MaxDiff, and 3 for conjoint."""
     reasons: Annotated[int, Field(ge=0)] = 6
     """How many people are asked why."""
 
     def check_asking(self, design: Design, things: int, *place: str) -> None:
-        """`things` counts any stimuli. `place` is where these settings are."""
+        """Raise a `mistake` if these settings do not suit the design.
+
+        `things` is the number of stimuli, and `place` is where the settings are in the study.
+        """
         belongs = {
             **dict.fromkeys(("options", "best"), ("monadic",)),
             **dict.fromkeys(("tasks", "shown"), ("maxdiff", "conjoint")),
@@ -128,7 +148,7 @@ class Asking(Data):
     def _check_options(self, *place: str) -> None:
         if len(self.options) < 2:
             raise mistake("one option is no scale. Give two or more.", *place, "options")
-        if self.best and not rating_item(self.options, None).question._named([self.best]):
+        if self.best and not rating_item(self.options, None).question.find_options([self.best]):
             raise mistake(f"{self.best!r} is not among the options.", *place, "best")
         rating = rating_item(self.options, self.best, self.question)
         if not rating.asked.scale:
@@ -165,6 +185,7 @@ class Asking(Data):
         )
 
     def _trial(self, design: Design, offered: Sequence[Offered], **more: Any) -> Trial:
+        """Build the trial that these settings describe. `more` holds its other fields."""
         usual: str = "choice" if design in ("paired", "maxdiff") else design
         usual = "stated" if more.get("stated") else usual
         wordings: tuple[str, ...] = _QUESTIONS[usual], _QUESTIONS[f"{usual}_again"]
@@ -173,14 +194,14 @@ class Asking(Data):
         tasks = shown = 0
         if design == "maxdiff":
             shown = self.shown or min(4, len(offered))
-            tasks = self.tasks or -(-2 * len(offered) // shown)  # Each is seen twice.
+            tasks = self.tasks or math.ceil(2 * len(offered) / shown)  # Each is seen twice.
         elif design == "conjoint":
             tasks, shown = self.tasks or 8, self.shown or 3
         return Trial(
             design=design,
             offered=offered,
             wordings=wordings,
-            scale=self._scale() if design == "monadic" else _BUYING * (design == "price"),
+            scale=self._scale() if design == "monadic" else _BUYING if design == "price" else (),
             tasks=tasks,
             shown=shown,
             reasons=self.reasons,

@@ -13,7 +13,7 @@ from townhall.core.scope import Scope
 from townhall.people import Person
 from townhall.polling.interview import respondent
 from townhall.trials.events import Offered, Rated
-from townhall.trials.prices import blanked
+from townhall.trials.prices import blank_amount
 
 _PROMPTS = load_prompts(__package__, "stating")
 
@@ -22,21 +22,24 @@ class _Amount(BaseModel):
     amount: Annotated[float, Field(ge=0, le=1e15)]
 
 
-async def state(
+async def ask_highest_price(
     scope: Scope, person: Person, asked: str, prices: Sequence[Offered], order: int, wording: int
 ) -> tuple[str, list[Rated]]:
-    """Give their words, and whether they would buy at each price. They are shown none of them."""
-    actor, form = respondent(person), blanked(prices[-1].text)
+    """Ask for the most that a person would pay, without showing them any price.
+
+    Return their words, and for each price whether they would buy at it.
+    """
+    actor, form = respondent(person), blank_amount(prices[-1].text)
     said = await actor.act(scope, _PROMPTS["most"].format(asked=asked, form=form))
     most = (await actor.answer_as(scope / "amount", _PROMPTS["amount"], _Amount, 30, 0)).amount
     return said, [
         Rated(
             person=person.id,
-            shown=((it.id,),),
-            values=(float(most >= (it.price or 0)),),
+            shown=((offer.id,),),
+            values=(float(most >= (offer.price or 0)),),
             order=order,
             wording=wording,
             method="stated",
         )
-        for it in prices
+        for offer in prices
     ]

@@ -17,14 +17,16 @@ from townhall.trials.settings import rating_item
 
 
 @dataclass(frozen=True)
-class Reading:
+class QuestionReading:
+    """A stored question, with its scale as it is read now."""
+
     asked: Asked
     has_top: bool
     note: str
     """What a reader needs to know of its options, if anything."""
 
 
-def read_questions(revision: Revision) -> list[Reading]:
+def read_questions(revision: Revision) -> list[QuestionReading]:
     """Return a survey's questions, each with its scale from the top down if that is known."""
     questions = map(Question.model_validate, revision.study["questions"])
     items = {item.asked.id: item for question in questions for item in question.to_items()}
@@ -35,7 +37,7 @@ def read_questions(revision: Revision) -> list[Reading]:
         notes = [explain_missing_top(item)]
         if item.piped_in_options:
             notes.append("A name in braces stands for each person's own answer or trait.")
-        readings.append(Reading(asked, item.has_top, " ".join(filter(None, notes))))
+        readings.append(QuestionReading(asked, item.has_top, " ".join(filter(None, notes))))
     return readings
 
 

@@ -24,19 +24,20 @@ _DOUBT = 0.1
 EVEN = "even"
 
 
-def _even(given: Any) -> Any:
-    given = listed(given)
-    given = dict.fromkeys(given, EVEN) if isinstance(given, list | tuple) else given
-    if not isinstance(given, Mapping):
-        return given
-    return {key: None if str(it).lower() == EVEN else it for key, it in given.items()}
+def _read_quotas(quotas: Any) -> Any:
+    """Accept a field's name, or a list of names, as a quota that is `even`, which becomes None."""
+    quotas = listed(quotas)
+    quotas = dict.fromkeys(quotas, EVEN) if isinstance(quotas, list | tuple) else quotas
+    if not isinstance(quotas, Mapping):
+        return quotas
+    return {key: None if str(shares).lower() == EVEN else shares for key, shares in quotas.items()}
 
 
-Quotas = Annotated[dict[Line, Shares | None], BeforeValidator(_even)]
+Quotas = Annotated[dict[Line, Shares | None], BeforeValidator(_read_quotas)]
 
 
 def label_shares(slot: Slot, quota: Mapping[str, str] | None) -> dict[Any, Fraction]:
-    """Share what a quota leaves over among the values that it does not name."""
+    """Return each value's share of the records. What a quota leaves over is shared evenly."""
     if slot.fields or slot.many:
         raise ValueError("only a field with a single value can have a quota.")
     values: Sequence[Any] = (True, False) if slot.kind == "boolean" else slot.choices
@@ -44,15 +45,15 @@ def label_shares(slot: Slot, quota: Mapping[str, str] | None) -> dict[Any, Fract
         values = range(int(slot.min), int(slot.max) + 1) if slot.max - slot.min < 250 else ()
     adapter, spellings = (
         TypeAdapter[Any](slot.annotation()),
-        {name_key(str(o)): o for o in slot.choices},
+        {name_key(str(choice)): choice for choice in slot.choices},
     )
     shares: dict[Any, Fraction] = {}
-    for given, share in read_shares(quota or {}).items():
+    for written, share in read_shares(quota or {}).items():
         try:
-            value = adapter.validate_python(spellings.get(name_key(given), given))
+            value = adapter.validate_python(spellings.get(name_key(written), written))
         except ValidationError:
-            hint = nearest(given, map(shapes.spelt, values)) if values else "Check its type."
-            raise ValueError(f"{given!r} does not fit the field. {hint}") from None
+            hint = nearest(written, map(shapes.spelt, values)) if values else "Check its type."
+            raise ValueError(f"{written!r} does not fit the field. {hint}") from None
         shares[adapter.dump_python(value, mode="json")] = share
     if left := 1 - sum(shares.values(), Fraction()):
         if not (others := [value for value in values if value not in shares]):
@@ -62,15 +63,21 @@ def label_shares(slot: Slot, quota: Mapping[str, str] | None) -> dict[Any, Fract
 
 
 async def doubts(scope: Scope, name: str, options: tuple[str, ...], label: Any, text: str) -> bool:
-    """Have the text labelled blind. A doubt must stand in the reverse order too."""
+    """Return whether the model doubts that a text has its label.
+
+    The model labels the text without being told the label. A doubt counts only if it stands with
+    the options in reverse order too.
+    """
     if not 1 < len(options) <= len(LABELS):
         return False
-    for at, shown in ((scope, options), (scope / "reversed", options[::-1])):
+    for order_scope, shown in ((scope, options), (scope / "reversed", options[::-1])):
         # The options come before the text, so that a server reads them once.
         asked = _PROMPTS["check"].format(name=name, listed=listing("", shown), text=text)
         messages = Message("system", _PROMPTS["judge"]), Message("user", asked)
         try:
-            odds = (await ask_choice(at, Request(messages=messages, options=shown))).probabilities
+            odds = (
+                await ask_choice(order_scope, Request(messages=messages, options=shown))
+            ).probabilities
         except Unanswered:
             return False
         if odds[shown.index(str(label))] >= _DOUBT * max(odds):

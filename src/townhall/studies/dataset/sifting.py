@@ -16,20 +16,21 @@ _FEWEST_WORDS = 5
 def sift(
     shape: Mapping[str, Slot], kept: Sequence[Written], drafts: Sequence[Written]
 ) -> list[Discarded]:
-    wrong = [it for it in drafts if it.doubted and it.take <= _CHECKED_TAKES]
-    rest = [*kept, *(it for it in drafts if not it.doubted or it.take > _CHECKED_TAKES)]
+    """Return the drafts to throw out: those whose label is doubted, and copies of other records."""
+    mislabelled = [draft for draft in drafts if draft.doubted and draft.take <= _CHECKED_TAKES]
+    rest = [*kept, *(draft for draft in drafts if not draft.doubted or draft.take > _CHECKED_TAKES)]
     copies, seen, wordy = [], set(), []
-    for it in rest:
-        if len(words_of(text := shapes.prose(shape, it.fields))) >= _FEWEST_WORDS:
-            wordy.append((it, text))
-        elif (whole := shapes.spelt([it.fields[name] for name in shape]).casefold()) in seen:
-            copies.append(it)
+    for draft in rest:
+        if len(words_of(text := shapes.prose(shape, draft.fields))) >= _FEWEST_WORDS:
+            wordy.append((draft, text))
+        elif (whole := shapes.spelt([draft.fields[name] for name in shape]).casefold()) in seen:
+            copies.append(draft)
         else:
             seen.add(whole)
     if wordy:
-        found = duplicates([text for _, text in wordy], [it.vector for it, _ in wordy])
-        copies += [wordy[at][0] for at in found]
+        positions = duplicates([text for _, text in wordy], [draft.vector for draft, _ in wordy])
+        copies += [wordy[position][0] for position in positions]
     return [
-        *(Discarded(id=it.id, take=it.take, reason="label") for it in wrong),
-        *(Discarded(id=it.id, take=it.take, reason="duplicate") for it in copies),
+        *(Discarded(id=draft.id, take=draft.take, reason="label") for draft in mislabelled),
+        *(Discarded(id=draft.id, take=draft.take, reason="duplicate") for draft in copies),
     ]

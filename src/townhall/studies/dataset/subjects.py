@@ -15,47 +15,53 @@ from townhall.records.shapes import Record, Slot
 from townhall.studies.dataset.events import Listed
 
 _PROMPTS = load_prompts(__package__, "dataset")
-_SUBJECTS = 8, 40
+_FEW_SUBJECTS, _MANY_SUBJECTS = 8, 40
 
 
 def heading_of(labels: Record) -> str:
+    """Return a record's first label as text, such as "topic: billing"."""
     return shapes.spelt(dict(itertools.islice(labels.items(), 1)))
 
 
 async def find_subjects(
-    run: Run, task: str, given: Sequence[str], labels: Sequence[Record]
+    run: Run, task: str, stated: Sequence[str], labels: Sequence[Record]
 ) -> dict[str, Sequence[str]]:
-    """Give subjects for each value of the first label, so that the two do not clash."""
+    """Return subjects for each value of the first label, so that subject and label agree.
+
+    If the study has `stated` its own subjects, the model is not asked.
+    """
     headings = list(dict.fromkeys(map(heading_of, labels)))
-    if given:
-        return dict.fromkeys(headings, given)
+    if stated:
+        return dict.fromkeys(headings, stated)
     # Two sizes only, so that asking for a few more records seldom changes the list.
-    number = _SUBJECTS[len(labels) > 10 * _SUBJECTS[0] * len(headings)]
+    number = _MANY_SUBJECTS if len(labels) > 10 * _FEW_SUBJECTS * len(headings) else _FEW_SUBJECTS
     run.expect(len(headings))
     await run.play(
         Unit(
-            ("subjects", it),
+            ("subjects", heading),
             (task, number, sorted(headings)),
-            partial(_list, task, it, sorted(set(headings) - {it}), number),
+            partial(_list_subjects, task, heading, sorted(set(headings) - {heading}), number),
             steps=1,
         )
-        for it in headings
+        for heading in headings
     )
-    found = {it.label: it.subjects for it in run.events(Listed)}
-    return {heading: found.get(heading) or [""] for heading in headings}
+    by_heading = {listed.label: listed.subjects for listed in run.events(Listed)}
+    return {heading: by_heading.get(heading) or [""] for heading in headings}
 
 
-async def _list(task: str, heading: str, others: Sequence[str], number: int, scope: Scope) -> None:
+async def _list_subjects(
+    task: str, heading: str, others: Sequence[str], number: int, scope: Scope
+) -> None:
     shape = {"subjects": Slot(many=(min(number, 5), number), words=4)}
     label = _PROMPTS["such"].format(label=heading) if heading else ""
     if others:
-        named = ", ".join(other.partition(": ")[2] for other in others[: _SUBJECTS[0]])
+        named = ", ".join(other.partition(": ")[2] for other in others[:_FEW_SUBJECTS])
         label += _PROMPTS["not_such"].format(others=named)
     asked = _PROMPTS["subjects"].format(task=task, label=label, number=number)
     messages = Message("system", _PROMPTS["lister"]), Message("user", asked)
     request = Request(messages=messages, max_tokens=shapes.tokens_for(shape))
     try:
-        found = shapes.record_of(await ask_typed(scope, request, shapes.form_of(shape)))
+        reply = shapes.record_of(await ask_typed(scope, request, shapes.form_of(shape)))
     except Unanswered:
-        found = {"subjects": ()}  # Writers and manners still vary the records.
-    scope.emit(Listed(label=heading, subjects=tuple(dict.fromkeys(found["subjects"]))))
+        reply = {"subjects": ()}  # Writers and manners still vary the records.
+    scope.emit(Listed(label=heading, subjects=tuple(dict.fromkeys(reply["subjects"]))))

@@ -12,11 +12,11 @@ _COLOURS = "red", "green", "blue", "yellow"
 
 
 async def check_sight(scope: Scope) -> None:
-    """Some servers drop images without a word, so have the model name a few colours first."""
+    """Have the model name a few colours, since some servers silently drop images."""
     import PIL.Image
 
     options = tuple(_SIGHT[colour] for colour in _COLOURS)
-    for at, colour in enumerate(_COLOURS[:3]):
+    for index, colour in enumerate(_COLOURS[:3]):
         square = Image(colour, data_url(PIL.Image.new("RGB", (224, 224), colour)))
         message = Message("user", lettered(_SIGHT["question"], options), (square,))
         try:
@@ -26,7 +26,7 @@ async def check_sight(scope: Scope) -> None:
                 f"The model was shown a {colour} square, and named no colour. {silence} To go on "
                 "without this check, set `check_sight: false`."
             ) from None
-        if choice.probabilities[at] == max(choice.probabilities):
+        if choice.probabilities[index] == max(choice.probabilities):
             continue
         raise Unfit(
             f"This model seems not to see images: it could not name the colour of a {colour} "

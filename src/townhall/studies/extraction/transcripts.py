@@ -32,13 +32,14 @@ _VOICE = re.compile(r"<v[.\w]* ([^<>]+)>")
 
 
 def read_transcript(path: Path) -> list[Said]:
+    """Return what is said in a file, with one spelling for each speaker's name."""
     if path.suffix.lower() in _TABLES:
-        lines = list(_tabled(read_table(path, None, [*_SPEAKER, *_TEXT], _MOST_ROWS)))
+        lines = list(_read_rows(read_table(path, None, [*_SPEAKER, *_TEXT], _MOST_ROWS)))
     elif path.suffix.lower() in (".vtt", ".srt"):
-        _check_length(path, _captions(text := read_text(path, _MEGABYTES)))
-        lines = _typed(_captions(text))
+        _check_length(path, _read_captions(text := read_text(path, _MEGABYTES)))
+        lines = _read_turns(_read_captions(text))
     else:
-        lines = _typed(read_lines(path))
+        lines = _read_turns(read_lines(path))
     if not lines:
         raise InputError(f"Nothing is said in {path}. Check that it is the transcript.")
     _check_length(path, (line.text for line in lines))
@@ -59,24 +60,27 @@ def _check_length(path: Path, texts: Iterable[str]) -> None:
         raise InputError(f"{path} is over the limit of {MOST_CHARACTERS:,} characters. Split it.")
 
 
-def _tabled(table: Table) -> Iterator[Said]:
+def _read_rows(table: Table) -> Iterator[Said]:
     def column(names: Sequence[str], *, needed: bool = False) -> list[str]:
-        at = next((at for name in names if (at := table.find(name)) is not None), None)
-        if at is None and needed:
+        index = next((index for index in map(table.find, names) if index is not None), None)
+        if index is None and needed:
             raise InputError(table.lacks(names[0]))
-        return [""] * len(table.rows) if at is None else table.column(at)
+        return [""] * len(table.rows) if index is None else table.column(index)
 
     columns = column(_SPEAKER, needed=True), column(_TEXT, needed=True)
     for speaker, text, role, room in zip(*columns, column(["role"]), column(["room"]), strict=True):
         if text:
-            host = name_key(role) in _HOSTS
+            is_host = name_key(role) in _HOSTS
             yield Said(
-                speaker=speaker, text=text, role="moderator" if host else "participant", room=room
+                speaker=speaker,
+                text=text,
+                role="moderator" if is_host else "participant",
+                room=room,
             )
 
 
-def _captions(text: str) -> Iterator[str]:
-    """Give what follows the times in each block of a WebVTT or SubRip file."""
+def _read_captions(text: str) -> Iterator[str]:
+    """Yield the lines that follow the times in each block of a WebVTT or SubRip file."""
     for block in re.split(r"\n\s*\n", text):
         if said := block.partition("-->")[2].partition("\n")[2]:
             plain = re.sub(r"</?[a-z\d][^<>]*>", "", _VOICE.sub(r"\n\1: ", said))
@@ -89,13 +93,13 @@ def _is_name(words: str) -> bool:
     return first == last or not (first[0].islower() or last[0].islower())
 
 
-def _typed(lines: Iterable[str]) -> list[Said]:
-    """A line with no speaker goes on from the one before. With none before, it has none."""
+def _read_turns(lines: Iterable[str]) -> list[Said]:
+    """Read lines like `Ana: Hello`. One with no speaker continues the turn before it, if any."""
     turns: list[tuple[str, list[str]]] = []
     for line in lines:
-        found = _HEADED.fullmatch(line) or _TURN.fullmatch(line)
-        if found and _is_name(found[1]) and name_key(found[1]) not in _HEADINGS:
-            turns.append((found[1], [found[2]]))
+        match = _HEADED.fullmatch(line) or _TURN.fullmatch(line)
+        if match and _is_name(match[1]) and name_key(match[1]) not in _HEADINGS:
+            turns.append((match[1], [match[2]]))
         elif turns and turns[-1][0]:
             turns[-1][1].append(line)
         else:

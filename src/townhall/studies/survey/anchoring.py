@@ -21,7 +21,7 @@ from townhall.polling.interview import hear
 from townhall.polling.orders import Order
 from townhall.polling.questions import Item
 
-_HEARD = 200
+_MOST_PROBED = 200
 """So many fix the tilt to about two points, and a larger panel need not wait for the rest."""
 
 
@@ -32,20 +32,25 @@ async def tilts(
     primed: Mapping[str, Primed],
     shown: Iterable[tuple[Person, Sequence[Order]]],
 ) -> dict[str, dict[Order, Array]]:
-    """If the run stops short, the tilts rest on those heard so far, for a partial report."""
-    anchored = {id_ for id_, it in primed.items() if it.shares}
+    """Return the tilts that anchor each question, by its id and then by the order of its options.
+
+    If the run stops short, the tilts rest on those heard so far, for a partial report.
+    """
+    anchored = {id_ for id_, prepared in primed.items() if prepared.shares}
     if not (way.pull and anchored):
         return {}
-    heard = heapq.nsmallest(_HEARD, shown, key=lambda it: digest(run.seed, "sample", it[0].id))
+    heard = heapq.nsmallest(
+        _MOST_PROBED, shown, key=lambda pair: digest(run.seed, "sample", pair[0].id)
+    )
     units = []
     for person, orders in heard:
         asked = [pair for pair in zip(items, orders, strict=True) if pair[0].asked.id in anchored]
-        inputs = "leaning", person.describe(), [(it.identity(), order) for it, order in asked]
+        inputs = "leaning", person.describe(), [(item.identity(), order) for item, order in asked]
         units.append(
             Unit(
                 ("person", person.id),
                 inputs,
-                partial(_hear, person, asked),
+                partial(_probe, person, asked),
                 len(asked),
                 portable=True,
             )
@@ -53,21 +58,21 @@ async def tilts(
     run.expect(len(heard) * len(anchored))
     run.is_ahead = True
     await run.play(units)
-    run.is_ahead, run.foreseen = False, {it.path for it in units}
+    run.is_ahead, run.foreseen = False, {unit.path for unit in units}
 
     weights = {person.id: person.weight for person, _ in heard}
-    found: dict[str, list[Probed]] = {}
-    for it in run.events(Probed):
-        found.setdefault(it.question, []).append(it)
+    by_question: dict[str, list[Probed]] = {}
+    for probe in run.events(Probed):
+        by_question.setdefault(probe.question, []).append(probe)
     return {
-        id_: tilts_for(way, own, [weights[it.person] for it in own], primed[id_])
-        for id_, own in found.items()
+        id_: tilts_for(way, probes, [weights[probe.person] for probe in probes], primed[id_])
+        for id_, probes in by_question.items()
     }
 
 
-async def _hear(person: Person, asked: Sequence[tuple[Item, Order]], scope: Scope) -> None:
+async def _probe(person: Person, asked: Sequence[tuple[Item, Order]], scope: Scope) -> None:
     unseen = replace(scope, emit=lambda event: None)  # The interview accounts for these calls.
     for item, order in asked:
         with contextlib.suppress(Unanswered):
-            at = unseen / item.asked.id
-            scope.emit(await hear("probabilities", person, at, item, item.text, order))
+            item_scope = unseen / item.asked.id
+            scope.emit(await hear("probabilities", person, item_scope, item, item.text, order))

@@ -19,34 +19,43 @@ _ALARM = 0.01
 
 
 def with_best(tallies: Sequence[Tally], wholes: Sequence[Tally] | None = None) -> list[Tally]:
-    """Estimate everyone's shares or, given the tally that each is a part of, groups' shares."""
+    """Return the tallies with best estimates of their shares, where they are calibrated.
+
+    For the tallies of groups, `wholes` has everyone's tally for each.
+    """
     parents: Sequence[Tally | None] = wholes or [None] * len(tallies)
-    cases = [list(_cases(tally, whole)) for tally, whole in zip(tallies, parents, strict=True)]
+    cases = [list(_make_cases(tally, whole)) for tally, whole in zip(tallies, parents, strict=True)]
     worths = WITHIN_GROUPS if wholes else OVERALL
-    found = iter(best_estimates([case for own in cases for case in own], worths))
+    estimates = iter(
+        best_estimates([case for tally_cases in cases for case in tally_cases], worths)
+    )
     return [
-        _with(tally, [next(found) for _ in own]) if own else tally
-        for tally, own in zip(tallies, cases, strict=True)
+        _with_estimates(tally, [next(estimates) for _ in tally_cases]) if tally_cases else tally
+        for tally, tally_cases in zip(tallies, cases, strict=True)
     ]
 
 
-def _cases(tally: Tally, whole: Tally | None) -> Iterator[Case]:
+def _make_cases(tally: Tally, whole: Tally | None) -> Iterator[Case]:
+    """Yield the real counts and the expectation to shrink them towards.
+
+    A multi-select gives one case for each option, and any other closed question gives one in all.
+    """
     if not (tally.calibrated and tally.asked.options):
         return
-    several, options = tally.asked.form == "multi", len(tally.asked.options)
+    is_multi, options = tally.asked.form == "multi", len(tally.asked.options)
     base = np.full(options, 1 / options)
-    if several and tally.real_n:  # How many people pick in all is well known even from a few.
+    if is_multi and tally.real_n:  # How many people pick in all is well known even from a few.
         base = np.full(options, np.clip(tally.correction.mean.mean(), 0.02, 0.98))
-    lean = _simulated(tally) - base if tally.n else np.zeros(options)
+    lean = _simulated_shares(tally) - base if tally.n else np.zeros(options)
     if whole and whole.best is not None:
         base, lean = whole.best, np.zeros(options)
         if tally.n:  # A few simulated people say little about their group.
-            lean = (_simulated(tally) - _simulated(whole)) * tally.n / (tally.n + 4)
+            lean = (_simulated_shares(tally) - _simulated_shares(whole)) * tally.n / (tally.n + 4)
     shares, size = np.zeros(options), 0.0
     if tally.real_n:
         shares, size = np.clip(tally.correction.mean, 0, 1), float(tally.correction.sizes.mean())
         size = max(size, effective_size(tally.correction.real.weights))
-    if not several:
+    if not is_multi:
         shares = shares / (shares.sum() or 1)
         if len(tally.asked.scale) >= _FEWEST_STEPS and not whole:
             # The pilot alone says where on a scale people are, or means and boxes would be biased.
@@ -61,11 +70,11 @@ def _cases(tally: Tally, whole: Tally | None) -> Iterator[Case]:
         yield Case(size * yes_no[0], yes_no[1], yes_no[2])
 
 
-def _simulated(tally: Tally) -> Array:
+def _simulated_shares(tally: Tally) -> Array:
     return np.array([estimate.share for estimate in tally.simulated.shares.values()])
 
 
-def _with(tally: Tally, estimates: Sequence[Array]) -> Tally:
+def _with_estimates(tally: Tally, estimates: Sequence[Array]) -> Tally:
     """Return the tally with its best estimates, moved as little as keeps them in bounds."""
     low, high = _bounds(tally)
     if tally.asked.form == "multi":
@@ -81,7 +90,7 @@ def _bounds(tally: Tally) -> tuple[Array, Array]:
     low, high = np.array([(share.low, share.high) for share in tally.unbiased.values()]).T
     if not (tally.real_n and tally.n):
         return low, high
-    sources = [tally.correction.real.mean, _simulated(tally)]
+    sources = [tally.correction.real.mean, _simulated_shares(tally)]
     least, most = np.clip(np.sort(sources, axis=0), low, high)
     can_add_up = least.sum() <= 1 + _ROUNDING and most.sum() >= 1 - _ROUNDING
     return (least, most) if can_add_up or tally.asked.form == "multi" else (low, high)
@@ -90,7 +99,10 @@ def _bounds(tally: Tally) -> tuple[Array, Array]:
 def unlike_the_rest(
     groups: Mapping[tuple[str, str], Mask], observed: Mask, weights: Array, real_weights: Array
 ) -> list[tuple[str, str, float, float]]:
-    """Give each trait and group whose share in the pilot is beyond chance, and both shares."""
+    """Find the groups whose share of the pilot differs from the rest's by more than chance.
+
+    Return the trait, the group, its share of the pilot and its share of the rest.
+    """
     others = ~observed & (weights > 0)
     if not (groups and observed.any() and others.any()):
         return []

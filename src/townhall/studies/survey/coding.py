@@ -22,7 +22,7 @@ from townhall.studies.survey.events import Coded
 
 _PROMPTS = load_prompts(__package__, "coding")
 OTHER = _PROMPTS["other"]
-_FEWEST = 8
+_FEWEST_ANSWERS = 8
 """Fewer answers than this are quicker to read than their themes."""
 _MOST_READ, _MOST_THEMES = 40, 6
 
@@ -35,18 +35,23 @@ class _Points(BaseModel):
 
 
 async def code_answers(run: Run, items: Sequence[Item]) -> None:
-    wanted = {i.asked.id: i for i in items if i.asked.form == "open" and i.question.themes}
-    answers: dict[str, list[tuple[str, str]]] = {id_: [] for id_ in wanted}
-    for answer in run.each(Answered) if wanted else ():
+    """Name the themes of each open question, and put each answer under one of them."""
+    open_items = {
+        item.asked.id: item for item in items if item.asked.form == "open" and item.question.themes
+    }
+    answers: dict[str, list[tuple[str, str]]] = {id_: [] for id_ in open_items}
+    for answer in run.each(Answered) if open_items else ():
         answers.get(answer.question, []).append((answer.person, answer.text))
 
     naming = []
-    for id_, item in wanted.items():
+    for id_, item in open_items.items():
         # People come in the order of drawing, so these stay the same as a sample grows.
-        read = [text for _, text in answers[id_][:_MOST_READ]]
-        if len(read) >= (_FEWEST if item.question.themes is True else 1):
+        sample = [text for _, text in answers[id_][:_MOST_READ]]
+        if len(sample) >= (_FEWEST_ANSWERS if item.question.themes is True else 1):
             naming.append(
-                Unit(("themes", id_), (item.identity(), read), partial(_name, item, read))
+                Unit(
+                    ("themes", id_), (item.identity(), sample), partial(_name_themes, item, sample)
+                )
             )
     await run.play(naming)
     if run.problem:
@@ -56,21 +61,26 @@ async def code_answers(run: Run, items: Sequence[Item]) -> None:
     for theme in run.events(Theme):
         titles.setdefault(theme.question, []).append(theme.title)
 
-    def filing() -> Iterator[Unit]:
+    def assignments() -> Iterator[Unit]:
         for id_, themes in titles.items():
             for person, text in answers[id_]:
-                inputs = wanted[id_].text, themes, text
-                work = partial(_file, wanted[id_], themes, person, text)
+                inputs = open_items[id_].text, themes, text
+                work = partial(_assign_theme, open_items[id_], themes, person, text)
                 yield Unit(("themes", id_, person), inputs, work, steps=1, portable=True)
 
     run.expect(sum(len(answers[id_]) for id_ in titles))
-    await run.play(filing())
+    await run.play(assignments())
 
 
-async def _name(item: Item, answers: Sequence[str], scope: Scope) -> None:
-    given = item.question.themes
+async def _name_themes(item: Item, answers: Sequence[str], scope: Scope) -> None:
+    """Emit a question's themes: the user's own, or else those that the model finds."""
+    setting = item.question.themes
     try:
-        titles = await _find(item.text, answers, scope) if isinstance(given, bool) else given
+        titles = (
+            await _ask_for_themes(item.text, answers, scope)
+            if isinstance(setting, bool)
+            else setting
+        )
     except Unanswered as silence:
         scope.emit(
             Missed(who="", what=f"themes of {item.asked.id}", reason=f"No themes. {silence}")
@@ -80,7 +90,7 @@ async def _name(item: Item, answers: Sequence[str], scope: Scope) -> None:
         scope.emit(Theme(title=title, question=item.asked.id))
 
 
-async def _find(text: str, answers: Sequence[str], scope: Scope) -> list[str]:
+async def _ask_for_themes(text: str, answers: Sequence[str], scope: Scope) -> list[str]:
     room = ((scope.model.profile.window or 2048) - 400) * 3 - len(text.encode())
     lines = "\n".join(f"- {answer}" for answer in answers).encode()[: max(room, 200)]
     most = min(_MOST_THEMES, max(4, len(answers) // 3))
@@ -88,11 +98,13 @@ async def _find(text: str, answers: Sequence[str], scope: Scope) -> list[str]:
     messages = Message("system", _PROMPTS["system"]), Message("user", asked)
     request = Request(messages=messages, max_tokens=200, temperature=0.3)
     points = (await ask_typed(scope, request, _Points)).points
-    return [it.rstrip(".") or it for it in points[:_MOST_THEMES]]
+    return [point.rstrip(".") or point for point in points[:_MOST_THEMES]]
 
 
-async def _file(item: Item, themes: Sequence[str], person: str, answer: str, scope: Scope) -> None:
-    """The themes come before the answer, so that a server reads them once."""
+async def _assign_theme(
+    item: Item, themes: Sequence[str], person: str, answer: str, scope: Scope
+) -> None:
+    """Put one answer under a theme. The prompt lists themes first, for a server's cache."""
     listed = listing("", themes).strip()
     asked = _PROMPTS["file"].format(text=item.text, listed=listed, answer=answer)
     messages = Message("system", _PROMPTS["system"]), Message("user", asked)

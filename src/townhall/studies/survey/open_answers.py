@@ -17,12 +17,15 @@ _MOST_QUOTES = 3
 
 @dataclass(frozen=True)
 class Cluster:
+    """One theme of an open question, with its share of the answers and its best quotes."""
+
     title: str
     count: int
     estimate: Estimate
     quotes: list[tuple[Joined, Answered]]
 
     def as_json(self) -> dict[str, Any]:
+        """Return the theme as `results.json` has it."""
         quotes = [{"id": person.public_id, "text": answer.text} for person, answer in self.quotes]
         return {
             "title": self.title,
@@ -35,24 +38,24 @@ class Cluster:
 def clusters(
     answers: Sequence[tuple[Joined, Answered]], codes: Mapping[str, Coded]
 ) -> list[Cluster]:
-    """Give the largest theme first and the leftovers last, among the answers that have one."""
+    """Group the answers that have a theme. The largest theme is first, and the leftovers last."""
     coded = [
-        (at, codes[it.person], it.weight)
-        for at, (it, _) in enumerate(answers)
-        if it.person in codes
+        (index, codes[person.person], person.weight)
+        for index, (person, _) in enumerate(answers)
+        if person.person in codes
     ]
     if not coded:
         return []
     themes = np.array([code.theme for _, code, _ in coded], object)
     titles = list(dict.fromkeys(themes))
     estimates = weighted_shares(themes[:, None] == titles, [weight for _, _, weight in coded])
-    found = []
+    groups = []
     for title, estimate in zip(titles, estimates, strict=True):
-        own = sorted((code.fit, at) for at, code, _ in coded if code.theme == title)
+        members = sorted((code.fit, index) for index, code, _ in coded if code.theme == title)
         quotes: dict[str, tuple[Joined, Answered]] = {}
-        for _, at in reversed(own):
-            quotes.setdefault(answers[at][1].text, answers[at])
+        for _, index in reversed(members):
+            quotes.setdefault(answers[index][1].text, answers[index])
             if len(quotes) == _MOST_QUOTES:
                 break
-        found.append(Cluster(title, len(own), estimate, list(quotes.values())))
-    return sorted(found, key=lambda it: (it.title == OTHER, -it.estimate.share))
+        groups.append(Cluster(title, len(members), estimate, list(quotes.values())))
+    return sorted(groups, key=lambda cluster: (cluster.title == OTHER, -cluster.estimate.share))
