@@ -21,9 +21,8 @@ from townhall.journal import read_revision
 from townhall.journal.reader import EventReader
 from townhall.polling.events import Answered
 from townhall.reporting import traces
+from townhall.reporting.view import key_of, placed
 from townhall.viewer import export, transcript
-from townhall.viewer.library import key_of
-from townhall.viewer.people import placed
 
 NAMES = "survey", "ads", "talk", "town", "feed", "team"
 

@@ -15,8 +15,8 @@ from townhall.engine.templates import templates
 from townhall.journal.inbox import leave_answer
 from townhall.journal.progress import read_progress
 from townhall.learning.recipes.hindsight import read_ratings
+from townhall.reporting.view import key_of
 from townhall.viewer import drafts
-from townhall.viewer.library import key_of
 
 
 def test_only_its_own_page_with_the_token_gets_more_than_static_assets(shown):

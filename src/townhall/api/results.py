@@ -1,6 +1,6 @@
 """A run's results, for a program or a notebook."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -12,18 +12,13 @@ from townhall.core.events.teams import Ended, Waiting
 from townhall.core.files import folder_of
 from townhall.core.model import NOTHING, Usage
 from townhall.core.text import nearest
+from townhall.engine.reports import report_for, write_outputs
 from townhall.journal import read_revision
 from townhall.journal.inbox import leave_answer, leave_decision, read_answer
-from townhall.reporting.outputs import render, report_for, write_outputs
+from townhall.reporting.outputs import render
 from townhall.reporting.report import Report
-from townhall.reporting.transcript import TranscriptReport, as_line
-from townhall.studies.dataset.report import DatasetReport
-from townhall.studies.discussion.report import DiscussionReport
-from townhall.studies.experiment.report import ExperimentReport
-from townhall.studies.feed.report import FeedReport
-from townhall.studies.survey.report import SurveyReport
-from townhall.studies.team.report import TeamReport, unanswered
-from townhall.studies.town.report import TownReport
+from townhall.reporting.waiting import unanswered
+from townhall.studies.team.report import TeamReport
 
 if TYPE_CHECKING:
     import pandas
@@ -52,63 +47,39 @@ class Results:
         """The contents of `results.json`."""
         return self._report.results()
 
+    def table(self, name: str, **options: Any) -> "pandas.DataFrame":
+        """Return one of the tables that this kind of study has, such as a plug-in's own."""
+        import pandas
+
+        build = self._report.data_tables().get(name)
+        if not build:
+            raise InputError(f"This {self._revision.study['kind']} has no {name}.")
+        columns, rows = build(**options)
+        return pandas.DataFrame(list(rows), columns=list(columns))
+
     def shares(self, by: str | None = None) -> "pandas.DataFrame":
-        """Give a row for each option of each closed question, and each group of a trait."""
-        report = self._of_kind(SurveyReport, "shares")
-        if not isinstance(by, str | None):
-            raise InputError('`by` is one trait, like by="age". Call it once for each.')
-        trait = report.trait(by) if by else None
-        rows = (
-            (whole.asked.id, *[label] * bool(trait), option, *vars(it).values(), tally.n)
-            for whole in report.questions
-            for label, tally in (
-                [(k, it.tally) for k, it in report.breakdown(whole.asked, trait).items()]
-                if trait
-                else [("", whole)]
-            )
-            for option, it in tally.shares.items()
-        )
-        group = [trait] if trait else []
-        return _frame(rows, ["question", *group, "option", "share", "low", "high", "n"])
+        """Return a row for each option of each closed question, and each group of a trait."""
+        return self.table("shares", by=by)
 
     def answers(self) -> "pandas.DataFrame":
-        """Give a row for each person, as in `answers.csv`."""
-        header, *rows = self._of_kind(SurveyReport, "answers").answer_rows()
-        return _frame(rows, header)
+        """Return a row for each person, as in `answers.csv`."""
+        return self.table("answers")
 
     def scores(self) -> "pandas.DataFrame":
-        """Give a row for each thing in an experiment, as in `scores.csv`."""
-        header, *rows = self._of_kind(ExperimentReport, "scores").score_rows()
-        return _frame(rows, header)
+        """Return a row for each thing in an experiment, as in `scores.csv`."""
+        return self.table("scores")
 
     def records(self) -> "pandas.DataFrame":
-        """Give a row for each record of a dataset."""
-        report = self._of_kind(DatasetReport, "records")
-        return _frame((it.fields for it in report.kept), report.fields)
+        """Return a row for each record of a dataset."""
+        return self.table("records")
 
     def transcript(self) -> "pandas.DataFrame":
-        """Give a row for each message, as in `transcript.jsonl`."""
-        if isinstance(self._report, TeamReport):
-            columns = ["speaker", "text", "role", "round", "task", "design", "room"]
-            columns += ["tool", "arguments", "outcome"]
-            return _frame(self._report.lines(), columns)
-        if isinstance(self._report, TownReport | FeedReport):
-            own = (
-                ["round", "replies_to"]
-                if isinstance(self._report, FeedReport)
-                else ["time", "place", "heard_by"]
-            )
-            return _frame(self._report.lines(), ["speaker", "text", *own])
-        plain = self._report if isinstance(self._report, TranscriptReport) else None
-        lines = (plain or self._of_kind(DiscussionReport, "transcript")).transcript
-        rows = [as_line(said) for said in lines]
-        more = [key for key in ("to", "aside", "room") if any(key in row for row in rows)]
-        return _frame(rows, ["speaker", "text", "role", "round", *more])
+        """Return a row for each message, as in `transcript.jsonl`."""
+        return self.table("transcript")
 
     def tasks(self) -> "pandas.DataFrame":
-        """Give a row for each task and design of a team, as in `tasks.csv`."""
-        header, *rows = self._of_kind(TeamReport, "tasks").rows()
-        return _frame(rows, header)
+        """Return a row for each task and design of a team, as in `tasks.csv`."""
+        return self.table("tasks")
 
     @property
     def ended(self) -> Ended | None:
@@ -198,9 +169,3 @@ class Results:
         if not isinstance(self._report, kind):
             raise InputError(f"This {self._revision.study['kind']} has no {wanted}.")
         return self._report
-
-
-def _frame(rows: Iterable[Any], columns: Sequence[Any]) -> "pandas.DataFrame":
-    import pandas
-
-    return pandas.DataFrame(list(rows), columns=list(columns))

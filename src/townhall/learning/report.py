@@ -4,20 +4,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from statistics import fmean
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from townhall.analysis.contrasts import paired_lead
 from townhall.analysis.scoring import Score, mean_over_questions
 from townhall.analysis.shares import Array, Estimate, weighted_shares
-from townhall.core.console import duration
+from townhall.core.console import Console, duration
 from townhall.core.events.base import Event
 from townhall.core.events.teams import Posed, Scored
 from townhall.core.text import count
 from townhall.journal import Revision
+from townhall.learning.charts import loss_chart
 from townhall.learning.events import Contender, EvalStarted, Taught, Trained
 from townhall.polling.events import Asked, Way
+from townhall.reporting.findings import print_table
 from townhall.reporting.report import Report
 from townhall.reporting.roster import Roster
 from townhall.reporting.spreadsheet import to_csv
@@ -44,6 +46,7 @@ class Lead:
 
 class LearningReport(Report):
     page = "learning/report.html"
+    page_helpers: ClassVar = {"loss_chart": loss_chart}
     file_names = ("card.md", "scores.csv")
 
     def __init__(self, revision: Revision) -> None:
@@ -245,6 +248,12 @@ class LearningReport(Report):
         use = "Give this folder to Townhall's `--model`, or `model.gguf` to llama.cpp."
         parts = front, f"# {self.title}", findings, table, "## Method", method, use
         return "\n\n".join(parts) + "\n"
+
+    def print_findings(self, out: Console) -> None:
+        rows = self.table()
+        if len(rows) > 1:
+            print_table(out, rows)
+        super().print_findings(out)
 
 
 def _nearest(report: BacktestReport) -> Way:

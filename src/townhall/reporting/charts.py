@@ -1,8 +1,16 @@
 """Charts as Vega-Lite, drawn offline to SVG with real text."""
 
+import functools
+import textwrap
+import unicodedata
+from html import escape
 from typing import Any
 
+from rich.cells import cell_len, chop_cells
+
 INK, BAR, WINNER, _GRID = "#1f2933", "#6aa5c8", "#1f6690", "#e4e7eb"
+_NO_LETTER = "\U0010fffd"
+"""No font has it, so it is drawn as every missing letter is."""
 CONFIG = {
     "font": "Helvetica, Arial, sans-serif",
     "view": {"stroke": None},
@@ -21,3 +29,36 @@ def to_png(chart: dict[str, Any]) -> bytes:
     import vl_convert
 
     return vl_convert.vegalite_to_png(chart, scale=3, allowed_base_urls=[])
+
+
+def wrap_label(text: str, width: int, max_lines: int) -> list[str]:
+    """Break a text into lines of `width` Latin letters. A Japanese character takes two."""
+    if cell_len(text) <= len(text):
+        return textwrap.wrap(" ".join(text.split()), width, max_lines=max_lines, placeholder="…")
+    lines = chop_cells(text, width)
+    if len(lines) > max_lines:
+        lines[max_lines - 1 :] = [lines[max_lines - 1][:-1] + "…"]
+    return lines
+
+
+def label_width(line: str) -> int:
+    """Return the pixels to set aside for a line of a label, whatever the reader's font."""
+    return 7 * max(cell_len(line), len(line))
+
+
+def undrawable_letters(text: str) -> str:
+    """Return a letter from each script of a text that no font on this machine can put in a PNG."""
+    letters = (letter for letter in text if letter.isalpha() and not letter.isascii())
+    by_script = {unicodedata.name(letter, "").partition(" ")[0]: letter for letter in letters}
+    return "".join(
+        letter for letter in by_script.values() if _picture_of(letter) == _picture_of(_NO_LETTER)
+    )
+
+
+@functools.lru_cache(64)
+def _picture_of(letter: str) -> bytes:
+    import vl_convert
+
+    text = f'<text y="20" font-size="20" font-family="{CONFIG["font"]}">{escape(letter)}</text>'
+    svg = f'<svg xmlns="http://www.w3.org/2000/svg" width="40" height="30">{text}</svg>'
+    return vl_convert.svg_to_png(svg)

@@ -85,6 +85,10 @@ class Effects:
 
         return pandas.DataFrame(self._rows(), columns=list(COLUMNS))
 
+    def add_pair(self, seed: int, same: Measures, changed: Measures) -> None:
+        """Record one seed's measures, without the change and with it."""
+        self._pairs[seed] = same, changed
+
     def _effects(self) -> list[Effect]:
         return effects_of(list(self._pairs.values()))
 

@@ -5,24 +5,30 @@ import re
 from abc import ABC, abstractmethod
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+from rich.text import Text
 
 from townhall.analysis.groups import group
-from townhall.core.clock import format_time
+from townhall.core.clock import Clock
+from townhall.core.console import Console
 from townhall.core.errors import InputError
 from townhall.core.events.common import Called, Intervened, Joined, Missed
 from townhall.core.model import total
-from townhall.core.text import count, name_key, nearest
+from townhall.core.text import name_key, nearest, printable
 from townhall.journal import Revision
-from townhall.polling.events import Approach, Verdict
+from townhall.reporting.bars import ChartRequest
 from townhall.reporting.memories import Remembrance
 from townhall.reporting.roster import Roster
+from townhall.reporting.view import Json, NotFound, Placed, ViewSettings
 
 FORMAT = 1
 """Of `results.json`."""
 _MOST_FIRED = 100
+_ONE_NUMBER = re.compile(r"\D{0,12}\d[\d.,．，'’\s]{0,30}[^\d]{0,12}")
 MOST_GROUPS, _LEAST_MEAN_SIZE = 8, 5
 """What makes a trait worth a breakdown that nobody asked for."""
 
@@ -32,31 +38,63 @@ File = str | Iterable[Sequence[object]] | None
 """Its text, or the rows of a CSV file, which are written as they come."""
 
 
-def trust(verdict: Verdict | None) -> str:
-    """Give a model's verdict in a sentence."""
-    if not verdict:
-        return (
-            "No backtest has checked this model against real answers, so its shares may be "
-            "no better than a guess."
-        )
-    size = f"{count(verdict.questions, 'question')} and {verdict.people:,} simulated people"
-    found = verdict.words.replace("these", "those")
-    return f"In a backtest ({verdict.tested_on}; {size}), this model was {found}."
-
-
 def model_of(revision: Revision) -> str:
     """Give the model's name for a reader, without the journal's marks."""
     return re.sub(r"^server:|@[0-9a-f]{12}$", "", revision.model)
 
 
+def format_figure(number: float | None, form: str = ".3f") -> str:
+    """Format a number, or return a dash if there is none."""
+    return "–" if number is None else format(number, form)
+
+
+def shown_traits(person: Joined) -> dict[str, str]:
+    """Return the traits that may be printed beside a person's words.
+
+    An exact amount, such as a revenue of 3297.31, would find a real customer in their table.
+    """
+    return {trait: text for trait, text in person.told.items() if text and not _is_exact(text)}
+
+
+def _is_exact(text: str) -> bool:
+    digits = "".join(str(int(character)) for character in text if character.isdecimal())
+    return len(digits.strip("0")) > 2 and bool(_ONE_NUMBER.fullmatch(text))
+
+
+class Table(NamedTuple):
+    """A table that `Results` turns into a data frame."""
+
+    columns: Sequence[Any]
+    rows: Iterable[Any]
+    """Each is a sequence of cells, or a mapping from columns to cells."""
+
+    @classmethod
+    def under_header(cls, rows: Iterable[Sequence[Any]]) -> "Table":
+        """Return the table whose first row names its columns."""
+        header, *body = rows
+        return cls(header, body)
+
+
 class Report(ABC):
-    """One revision, digested. It reads events only, so an old run opens whatever has changed."""
+    """The results of one revision of a run, and all about how they are shown.
 
-    page: ClassVar[str]
-    """Its template in `pages/`."""
+    Each kind of study has a subclass. It reads only events, so that an old run opens whatever has
+    changed since.
+    """
 
+    page: ClassVar[str | Path]
+    """Its Jinja template: the `Path` of a file, or the name of one inside Townhall's package."""
+    page_helpers: ClassVar[Mapping[str, Any]] = {}
+    """What its template can use besides `report`. A function also works as a filter."""
     file_names: ClassVar[tuple[str, ...]]
-    """Those of `files`, in order."""
+    """The names of its `files`, in order."""
+    has_exports: ClassVar[bool] = False
+    """Whether it has a `workbook` and `chart_files`."""
+    view: ClassVar[ViewSettings] = ViewSettings()
+    """How the viewer shows it."""
+
+    clock = Clock()
+    """Writes its simulated times. `report_for` sets it to the clock of the run's kind."""
 
     def __init__(self, revision: Revision, *, testers: bool = False) -> None:
         self.revision = revision
@@ -70,24 +108,20 @@ class Report(ABC):
         self.forks: list[dict[str, Any]] = self.study.get("forks", [])
         """Those that led to this run, oldest first."""
 
-    @functools.cached_property
-    def approach(self) -> Approach | None:
-        """A verdict is of the model that a run began with, so it lapses if a fork changes that."""
-        first = next(iter(self.revision.all(Approach)), None)
-        return first and (
-            replace(first, verdict=None) if any(it["model"] for it in self.forks) else first
-        )
+    @classmethod
+    def broken_down(cls, revision: Revision, by: Sequence[str]) -> "Report":
+        """Return the report with its results broken down by some traits."""
+        kind = revision.study["kind"]
+        raise InputError(f"This {kind} cannot be broken down by a trait. Leave --by out.")
 
     @functools.cached_property
     def interventions(self) -> list[str]:
         """Say what fired, and when."""
-        unit = "question" if self.study["kind"] == "survey" else "round"
-        spell = format_time if self.study["kind"] == "town" else f"{unit} {{}}".format
-        fired = Counter((it.time, it.describe()) for it in self.revision.all(Intervened))
-        lines = [
-            f"At {spell(time)}. {words}" + f" ({times:,} times.)" * (times > 1)
-            for (time, words), times in fired.items()
-        ]
+        fired = Counter((event.time, event.describe()) for event in self.revision.all(Intervened))
+        lines = []
+        for (time, words), times in fired.items():
+            repeats = f" ({times:,} times.)" if times > 1 else ""
+            lines.append(f"At {self.clock.format(time)}. {words}{repeats}")
         return lines[:_MOST_FIRED] + [f"Never fired. {it}" for it in self.unfired]
 
     @functools.cached_property
@@ -160,7 +194,54 @@ class Report(ABC):
     def files(self) -> Iterator[File]:
         """Give each file that is particular to this kind, or None if it has none."""
 
+    @property
+    def meaning(self) -> str:
+        """What its ranges cover, in a sentence, if it has any."""
+        return ""
+
+    @property
+    def trust(self) -> str:
+        """What is known of how well its model does this job, in a sentence or two."""
+        return ""
+
+    def data_tables(self) -> Mapping[str, Callable[..., Table]]:
+        """Return, by name, a function that builds each table that `Results` offers."""
+        return {}
+
+    def print_findings(self, out: Console) -> None:
+        """Print the results at the end of a run."""
+        for subject, finding in self.findings():
+            lead = f"{subject} " if subject.endswith(("?", ".", "!")) else f"{subject}: "
+            out.print(Text.assemble((printable(lead), "bold"), printable(finding)))
+
+    def workbook(self) -> bytes:
+        """Return the contents of `results.xlsx`."""
+        raise self._no_exports()
+
+    def chart_files(self) -> Iterable[tuple[str, bytes]]:
+        """Return the name and the contents of each picture for the `charts` folder."""
+        raise self._no_exports()
+
+    def _no_exports(self) -> InputError:
+        return InputError(
+            f"This {self.study['kind']} has no workbook or charts to export. Leave --excel and "
+            "--charts out."
+        )
+
+    def charts(self, request: ChartRequest) -> list[Json]:
+        """Return the viewer's bar charts for some groups of its people."""
+        raise NotFound("This run has no charts.")
+
+    def world(self) -> Json:
+        """Return what the viewer's map plays back."""
+        raise NotFound("This run has no map.")
+
+    def person_details(self, events: Sequence[Placed]) -> Json:
+        """Return the plans, doings and opinions for a person's page, given that person's events."""
+        return {"plans": [], "doings": [], "opinions": []}
+
     def results(self) -> dict[str, Any]:
+        """Return the contents of `results.json`."""
         revision = self.revision
         return {
             "format": FORMAT,

@@ -1,7 +1,7 @@
 """The plain report that any kind of study gets: who took part, and what was said and done."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, ClassVar, TypeVar
 
 from townhall.core.events.base import Event, line_types
@@ -9,8 +9,9 @@ from townhall.core.events.common import Missed, RunLegend
 from townhall.core.events.lines import TranscriptLine
 from townhall.core.events.talk import Said
 from townhall.journal import Revision
-from townhall.reporting.report import File, Report
+from townhall.reporting.report import File, Report, Table
 from townhall.reporting.spreadsheet import to_jsonl
+from townhall.reporting.view import ViewSettings
 
 T = TypeVar("T")
 
@@ -20,6 +21,13 @@ def as_line(said: Said) -> dict[str, Any]:
     line = {"speaker": said.speaker, "text": said.text, "role": said.role, "round": said.time}
     optional = {"to": said.to, "aside": said.aside, "room": said.room}
     return line | {key: value for key, value in optional.items() if value}
+
+
+def transcript_table(transcript: Iterable[Said]) -> Table:
+    """Return a table with a row for each message."""
+    rows = [as_line(said) for said in transcript]
+    optional = [key for key in ("to", "aside", "room") if any(key in row for row in rows)]
+    return Table(["speaker", "text", "role", "round", *optional], rows)
 
 
 class _RevisionLegend(RunLegend):
@@ -46,6 +54,9 @@ class TranscriptReport(Report):
 
     page = "reporting/pages/transcript.html"
     file_names: ClassVar[tuple[str, ...]] = ("transcript.jsonl",)
+    view = ViewSettings(
+        first_tab="transcript", shows_times=True, moments_by_step=True, may_wait=True
+    )
 
     @functools.cached_property
     def transcript(self) -> list[Said]:
@@ -78,3 +89,6 @@ class TranscriptReport(Report):
 
     def files(self) -> Iterator[File]:
         yield to_jsonl(map(as_line, self.transcript))
+
+    def data_tables(self) -> Mapping[str, Callable[..., Table]]:
+        return {"transcript": lambda: transcript_table(self.transcript)}

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from townhall.core.clock import DAY
+from townhall.core.clock import DAY, TimeOfDay
 from townhall.core.text import shortened
 from townhall.reporting.charts import CONFIG, INK
+from townhall.society.report import SocietyReport
 from townhall.society.spread import Trail
-from townhall.studies.feed.report import FeedReport
-from townhall.studies.town.report import TownReport
 
 MOST_DRAWN = 60
 """People. With more, their names run into each other."""
@@ -31,13 +30,12 @@ HUES = (
 HOME, ELSEWHERE, _FAINT = "#e4e7eb", "#9aa5b1", "#cbd2d9"
 _NAME = {"type": "text", "fontSize": 12, "color": INK}
 Chart = dict[str, Any]
-Society = TownReport | FeedReport
 
 
-def time_axis(report: Society, field: str = "time") -> dict[str, Any]:
+def time_axis(report: SocietyReport, field: str = "time") -> dict[str, Any]:
     span, axis = report.end - report.start, dict[str, Any](title="Round", format="d")
     step, first = max(1, span // 10), report.start
-    if isinstance(report, TownReport):
+    if isinstance(report.clock, TimeOfDay):
         step = next(
             (it for it in (60, 120, 360, 720) if span <= 10 * it), DAY * -(-span // (10 * DAY))
         )
@@ -50,7 +48,7 @@ def time_axis(report: Society, field: str = "time") -> dict[str, Any]:
     return {"field": field, "type": "quantitative", "axis": axis, "scale": scale}
 
 
-def reach_chart(report: Society) -> Chart:
+def reach_chart(report: SocietyReport) -> Chart:
     rows = []
     for trail in report.trails:
         reached, new = (
@@ -86,7 +84,7 @@ def colour_encoding(field: str, names: Sequence[str], hues: Sequence[str]) -> di
     return {"field": field, "type": "nominal", "scale": scale, "legend": legend}
 
 
-def telling_chart(report: Society, trail: Trail) -> Chart | None:
+def telling_chart(report: SocietyReport, trail: Trail) -> Chart | None:
     """Give each person a line from when they heard it, which branches off their teller's."""
     if not 1 < trail.reached <= MOST_DRAWN:
         return None
@@ -192,3 +190,11 @@ def graph_chart(
         ],
         "config": CONFIG,
     }
+
+
+PAGE_HELPERS = {
+    "reach_chart": reach_chart,
+    "telling_chart": telling_chart,
+    "graph_chart": graph_chart,
+}
+"""What a page needs in order to import `news.html` and draw who knows whom."""

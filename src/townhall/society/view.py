@@ -1,84 +1,75 @@
-"""A town or a feed, as something to play back."""
+"""A society as something that the viewer plays back."""
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from townhall.core.clock import TimeOfDay
 from townhall.core.events.common import Intervened
 from townhall.core.events.talk import Said
-from townhall.studies.feed.report import FeedReport
-from townhall.studies.town.events import Moved
-from townhall.studies.town.report import TownReport
-from townhall.viewer.library import Json, NotFound, Shown, key_of
-from townhall.viewer.people import placed
+from townhall.reporting.view import Json, key_of, placed
+from townhall.society.report import SocietyReport
 
-_MOST_PULLED = 400
-"""People. With more, the graph shows no ties, for nobody could follow them."""
+_MOST_TIED = 400
+"""With more people than this, the graph shows no ties, since nobody could follow them."""
 
 
-def world(run: Shown) -> Json:
-    report = run.report()
-    if not isinstance(report, TownReport | FeedReport):
-        raise NotFound("Only a town or a feed has a map.")
-    index = {name: at for at, name in enumerate(report.names)}
-    known = sorted({(index[a], index[b]) for a, b in report.known}) * (len(index) <= _MOST_PULLED)
-    is_town = isinstance(report, TownReport)
-    found = {
+def playback(report: SocietyReport) -> Json:
+    """Return the people, their ties, what they said and how the news spread, by simulated time."""
+    index = {name: number for number, name in enumerate(report.names)}
+    ties = sorted({(index[one], index[other]) for one, other in report.known})
+    if len(index) > _MOST_TIED:
+        ties = []
+    counts_minutes = isinstance(report.clock, TimeOfDay)
+    lines = _lines(report, index, share_their_time=not counts_minutes)
+    return {
         "start": report.start,
-        "end": report.end + (not is_town),
+        "end": report.end if counts_minutes else report.end + 1,  # The last round takes time too.
+        "tick": report.tick,
+        "times": [report.clock.format(time) for time in range(report.start, report.end + 1)],
         "people": [
-            {"name": name, "key": key_of(name), "at": at}
-            for name, at in zip(index, _spread_out(len(index), known), strict=True)
+            {"name": name, "key": key_of(name), "at": position}
+            for name, position in zip(index, _spread_out(len(index), ties), strict=True)
         ],
-        "ties": known,
-        "lines": sorted(_lines(report, index), key=lambda it: it["time"]),
-        "changes": [(it.time, it.describe()) for it in report.revision.all(Intervened)],
+        "ties": ties,
+        "lines": sorted(lines, key=lambda line: line["time"]),
+        "changes": [(change.time, change.describe()) for change in report.revision.all(Intervened)],
         "news": [
             {
                 "text": trail.news.text,
-                "first": [index[it] for it in trail.news.known_by],
+                "first": [index[name] for name in trail.news.known_by],
                 "told": [
-                    (it.time, index.get(it.teller), index[it.hearer])
-                    for it in trail.spread.first.values()
+                    (telling.time, index.get(telling.teller), index[telling.hearer])
+                    for telling in trail.spread.first.values()
                 ],
             }
             for trail in report.trails
         ],
     }
-    if isinstance(report, TownReport):
-        places = {it.name: at for at, it in enumerate(report.places)}
-        found["places"] = [
-            {"name": it.name, "at": it.at, "public": it.is_public, "building": bool(it.works)}
-            | {"lives": [index[name] for name in it.lives]}
-            for it in report.places
-        ]
-        found["moves"] = moves = [list[object]() for _ in index]
-        for it in report.revision.all(Moved):
-            moves[index[it.person]].append(
-                (it.time, it.stay.start, places[it.stay.place], it.stay.doing)
-            )
-    return found
 
 
-def _lines(report: TownReport | FeedReport, index: dict[str, int]) -> Iterator[Json]:
-    """A line lasts a minute in a town. A feed's posts share their round equally."""
-    sizes, seen = Counter(it.time for it in report.revision.all(Said)), Counter[int]()
-    for place, it in placed(report.revision):
-        if isinstance(it, Said):
-            length = 1 if isinstance(report, TownReport) else 1 / sizes[it.time]
-            time = it.time + seen[it.time] * length % 1
-            seen[it.time] += 1
+def _lines(
+    report: SocietyReport, index: Mapping[str, int], *, share_their_time: bool
+) -> Iterator[Json]:
+    """Yield what was said. A line lasts one unit of time, unless the lines of a round share it."""
+    totals = Counter(said.time for said in report.revision.all(Said))
+    seen = Counter[int]()
+    for place, said in placed(report.revision):
+        if isinstance(said, Said):
+            length = 1 / totals[said.time] if share_their_time else 1
+            time = said.time + seen[said.time] * length % 1
+            seen[said.time] += 1
             yield {
                 "place": place,
-                "by": index.get(it.speaker),
-                "who": it.speaker,
-                "text": it.text,
+                "by": index.get(said.speaker),
+                "who": said.speaker,
+                "text": said.text,
                 "time": time,
                 "until": time + length,
-                "room": it.room,
-                "to": it.to,
+                "room": said.room,
+                "to": said.to,
             }
 
 

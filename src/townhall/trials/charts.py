@@ -1,11 +1,10 @@
 """Charts of scores and of demand at each price."""
 
-import textwrap
 from typing import Any
 
 import numpy as np
 
-from townhall.reporting.charts import BAR, CONFIG, INK, WINNER
+from townhall.reporting.charts import BAR, CONFIG, INK, WINNER, label_width, wrap_label
 from townhall.trials.comparison import Comparison
 from townhall.trials.events import Offered
 
@@ -15,7 +14,7 @@ def score_chart(comparison: Comparison) -> dict[str, Any]:
     rows = [
         {
             "row": number,
-            "label": textwrap.shorten(_label(comparison, row.offer), 44, placeholder="…"),
+            "label": "".join(wrap_label(_label(comparison, row.offer), 44, 1)),
             "colour": WINNER if row.offer is comparison.winner else BAR,
             **vars(row.score),
         }
@@ -28,7 +27,7 @@ def score_chart(comparison: Comparison) -> dict[str, Any]:
     else:
         x["scale"] = {"domain": [0, 1]}
         x["axis"]["labelExpr"] = "round(100 * datum.value)"
-    left = 16 + 7 * max(len(row["label"]) for row in rows)
+    left = 16 + max(label_width(row["label"]) for row in rows)
     colour = {"field": "colour", "type": "nominal", "scale": None}
     return {
         "data": {"values": rows},
@@ -98,3 +97,7 @@ def price_chart(comparison: Comparison) -> dict[str, Any]:
             }
         )
     return {"hconcat": panels, "config": CONFIG}
+
+
+PAGE_HELPERS = {"score_chart": score_chart, "price_chart": price_chart}
+"""What a page needs in order to import `trial.html`."""

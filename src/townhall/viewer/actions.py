@@ -29,10 +29,11 @@ from townhall.journal.progress import read_progress
 from townhall.journal.schema import FILE
 from townhall.models.embedded.catalogue import CATALOGUE
 from townhall.models.remote.providers import PROVIDERS
+from townhall.reporting.view import Json
 from townhall.viewer import interviews, status
 from townhall.viewer.drafts import Draft, Uploads, write_study
 from townhall.viewer.jobs import Jobs, Plan
-from townhall.viewer.library import Json, Library, Shown
+from townhall.viewer.library import Library, Shown
 from townhall.viewer.ratings import Rating, rate
 
 _OF_A_MODEL = "model", "base_url", "price", "window"

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from townhall.core.events.common import Joined, public_path
 from townhall.reporting.spreadsheet import to_csv
-from townhall.viewer.library import Json, Shown, key_of
+from townhall.reporting.view import Json, key_of
+from townhall.viewer.library import Shown
 from townhall.viewer.server import dumped
 
 _KEY = re.compile(r"\b[0-9a-f]{12}\b")

@@ -12,6 +12,7 @@ from ruamel.yaml import YAML
 
 from townhall.core.data import Data, Line, Paragraphs
 from townhall.core.errors import InputError
+from townhall.engine.kinds import find_kind
 from townhall.engine.templates import templates, write_template
 from townhall.engine.yaml_text import read_yaml
 from townhall.people import Population, gather
@@ -19,7 +20,7 @@ from townhall.people.disclosure import describe_findings, find_identifying, find
 from townhall.people.formats import SUFFIXES
 from townhall.people.panel import are_invented, table_of
 from townhall.people.records import candidate_columns, label_columns
-from townhall.viewer.library import Json, NotFound
+from townhall.reporting.view import Json, NotFound
 
 MOST_UPLOADED = 50
 """Megabytes."""
@@ -66,9 +67,10 @@ def form(template: str) -> Json:
 
 
 def _has_table(study: Json) -> bool:
-    """A town's settings name its residents, so it cannot take others."""
+    """Return whether a study's people come from a table that another can take the place of."""
     people = study.get("people")
-    return isinstance(people, dict) and "file" in people and study["kind"] != "town"
+    is_replaceable = find_kind(study["kind"]).report.view.takes_other_people
+    return isinstance(people, dict) and "file" in people and is_replaceable
 
 
 def preview(file: Path) -> Json:

@@ -7,10 +7,11 @@ from townhall.core.errors import InputError
 from townhall.core.events.base import line_types
 from townhall.core.events.common import Joined
 from townhall.core.written import Drafts, read_record, replace_files
+from townhall.reporting.view import Json
 from townhall.viewer import pages
 from townhall.viewer.anonymous import without_ids
 from townhall.viewer.charts import EVERYONE
-from townhall.viewer.library import Json, Library, Shown
+from townhall.viewer.library import Library, Shown
 from townhall.viewer.people import cast
 from townhall.viewer.server import assets, dumped
 
@@ -75,8 +76,8 @@ def _pages(run: Shown, head: Json) -> Iterator[tuple[str, Json]]:
         yield from (read(f"why/{it['place']}") for it in page[1]["lines"] if it.get("why"))
         starts += filter(None, [page[1]["next"]])
     yield "marks", {"marks": starts}
-    if head["kind"] in ("town", "feed"):
+    if head["first_tab"] == "map":
         yield read("world")
-    if head["kind"] in ("survey", "experiment"):
+    if head["first_tab"] == "charts":
         yield (whole := read(f"charts/{EVERYONE}"))
         yield from (read(f"charts/{it['key']}") for it in whole[1]["traits"])

@@ -12,7 +12,8 @@ from townhall.core.events.base import all_types
 from townhall.core.events.talk import Said
 from townhall.journal import read_revision
 from townhall.journal.schema import FILE
-from townhall.viewer.library import INTERVIEWS, Json, Shown, key_of
+from townhall.reporting.view import Json, key_of
+from townhall.viewer.library import INTERVIEWS, Shown
 from townhall.viewer.people import someone
 
 

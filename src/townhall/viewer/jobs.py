@@ -18,7 +18,7 @@ from townhall.core.tool import TIMEOUT
 from townhall.journal.inbox import ask_to_stop
 from townhall.journal.progress import read_progress
 from townhall.reporting.usage import describe_usage
-from townhall.viewer.library import Json
+from townhall.reporting.view import Json
 
 _PATIENCE = TIMEOUT + 5
 """Seconds that closing the viewer waits for each run's calls in flight, a tool's included."""

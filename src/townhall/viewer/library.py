@@ -7,30 +7,25 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 from townhall.api.settings import folder_name
-from townhall.core.errors import InputError
 from townhall.core.text import digest
+from townhall.engine.reports import report_for
 from townhall.journal import inbox, read_revision
 from townhall.journal import progress as pulse
 from townhall.journal.reader import EventReader
 from townhall.journal.schema import FILE
-from townhall.reporting.outputs import report_for
 from townhall.reporting.report import Report
+from townhall.reporting.view import NotFound
 from townhall.tools.workspace import FOLDER as WORKSPACE
 
-Json = dict[str, Any]
 T = TypeVar("T")
 
 INTERVIEWS, RATINGS = "interviews", "ratings.jsonl"
 _OPENED = FILE, pulse.FILE, pulse.LOCK, inbox.FOLDER, INTERVIEWS, RATINGS, WORKSPACE
 _DEEPEST, _MOST_FOLDERS = 3, 10_000
 _REPORTS_KEPT = 4
-
-
-class NotFound(InputError):
-    """There is no such run, or no such thing in it."""
 
 
 @dataclass(frozen=True)
@@ -135,8 +130,3 @@ def _is_plain(folder: Path) -> bool:
 
 def _is_small(number: str) -> bool:
     return number.isascii() and number.isdigit() and len(number) < 7
-
-
-def key_of(handle: str) -> str:
-    """Name a person or a trait in a way that is safe in an address and as a file's name."""
-    return digest(handle).hex()[:12]

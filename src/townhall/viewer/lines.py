@@ -4,19 +4,24 @@ import json
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, TypeVar, assert_never
 
-from townhall.core.clock import format_time
+from townhall.core.clock import Clock, TimeOfDay
 from townhall.core.events.base import Event
 from townhall.core.events.common import Joined, RunLegend
-from townhall.core.events.lines import Folded, Heading, Note, Speech, TranscriptLine
+from townhall.core.events.lines import Folded, Heading, Note, Speaker, Speech, TranscriptLine
 from townhall.core.events.memory import Reasoned
 from townhall.journal.reader import EventReader
 from townhall.reporting.reasoning import draw, is_chain
-from townhall.viewer.library import Json, key_of
+from townhall.reporting.view import Json, ViewSettings, key_of
 
 T = TypeVar("T")
+
+
+def has_begun(clock: Clock, time: int) -> bool:
+    """Return whether a time is a real one. Midnight is, but round 0 comes before the start."""
+    return time > 0 or isinstance(clock, TimeOfDay)
 
 
 class JournalLegend(RunLegend):
@@ -26,9 +31,9 @@ class JournalLegend(RunLegend):
     it lacks, and `render` fetches all of that together and words the lines again.
     """
 
-    def __init__(self, kind: str) -> None:
-        self._kind = kind
-        self.shows_rooms = kind == "team"
+    def __init__(self, view: ViewSettings, clock: Clock) -> None:
+        self._view, self._clock = view, clock
+        self.shows_rooms = view.shows_rooms
         self._known: dict[tuple[Any, str], dict[str, Any]] = defaultdict(dict)
         self._lacking: dict[tuple[Any, str], set[str]] = defaultdict(set)
         self._has_everyone = False
@@ -41,9 +46,8 @@ class JournalLegend(RunLegend):
         return known.get(value)
 
     def when(self, time: int) -> str:
-        if self._kind == "town":
-            return format_time(time)
-        return f"round {time}" if time and self._kind in ("feed", "discussion") else ""
+        is_shown = self._view.shows_times and has_begun(self._clock, time)
+        return self._clock.format(time) if is_shown else ""
 
     def load_everyone(self, reader: EventReader) -> None:
         """Read all the people at once, which is quicker when the whole run will be rendered."""
@@ -58,20 +62,31 @@ class JournalLegend(RunLegend):
     def render(self, reader: EventReader, events: Sequence[tuple[int, Event]]) -> list[Json]:
         """Return the lines of those events that have one. Each event comes after its place."""
         with self._rendering:
-            lines = [event.line(self) for _, event in events]
+            lines = [self._line_of(event) for _, event in events]
             while self._lacking:
                 self._fetch_lacking(reader)
-                lines = [event.line(self) for _, event in events]
+                lines = [self._line_of(event) for _, event in events]
         return [
             _line_json(place, event, line)
             for (place, event), line in zip(events, lines, strict=True)
-            if line and not (self._kind == "survey" and event.stored_as == "Probed")
+            if line
         ]
 
     def chances(self, event: Event) -> Sequence[tuple[str, float]]:
         """Return the probabilities behind an event that has been rendered."""
         with self._rendering:
             return event.chances(self)
+
+    def _line_of(self, event: Event) -> TranscriptLine | None:
+        if isinstance(event, self._view.hidden_events):
+            return None
+        line = event.line(self)
+        if self._view.people_by_name or not isinstance(line, Speech):
+            return line
+        # Speech names its speaker, but in this run a person's page goes by their id.
+        name = line.speaker.name
+        joined = self.find(Joined, "name", name) if line.speaker.handle == name else None
+        return replace(line, speaker=Speaker(name, joined.person)) if joined else line
 
     def _fetch_lacking(self, reader: EventReader) -> None:
         while self._lacking:

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping
 
-from townhall.society import view as world
+from townhall.reporting.view import Json, NotFound
 from townhall.viewer import charts, interviews, people, ratings, status, transcript, why
-from townhall.viewer.library import Json, NotFound, Shown
+from townhall.viewer.library import Shown
 
 _WHOLE: dict[str, Callable[[Shown], Json]] = {
     "head": status.row,
@@ -13,7 +13,7 @@ _WHOLE: dict[str, Callable[[Shown], Json]] = {
     "marks": transcript.marks,
     "ratings": ratings.ratings,
     "people": people.listing,
-    "world": world.world,
+    "world": lambda run: run.report().world(),
 }
 _PARTS: dict[str, tuple[Callable[..., Json], tuple[str, ...]]] = {
     "lines": (transcript.page, ("words",)),

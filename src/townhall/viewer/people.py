@@ -1,141 +1,139 @@
 """Who takes part, and what one of them had in mind at each moment.
 
-All that changes has the place in the run `from` which it holds, and `until` which.
+Everything that changes has the place in the run `from` which it holds, and may have one `until`.
 """
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from townhall.core.clock import format_time
-from townhall.core.events.base import Event, line_types
+from townhall.core.events.base import Event, OpaqueEvent, line_types
 from townhall.core.events.common import Intervened, Joined, Tick
 from townhall.core.events.memory import Faded, Remembered
 from townhall.core.events.talk import Said
-from townhall.journal import Revision
 from townhall.journal.history import deleted_in
-from townhall.journal.reader import UNIT
 from townhall.people import Person
-from townhall.studies.town.events import Intended, Moved, Regarded
-from townhall.viewer.library import Json, NotFound, Shown, key_of
+from townhall.reporting.report import Report
+from townhall.reporting.view import Json, NotFound, Placed, key_of, placed
+from townhall.viewer.library import Shown
+from townhall.viewer.lines import has_begun
 from townhall.viewer.transcript import legend_of
 from townhall.worlds.directing import addresses
 
-_BY_NAME = "town", "feed", "discussion", "conversation", "team"
-"""The kinds of run whose events call people by name, and not by id."""
 _MOST_LISTED, _MOST_LINES = 2000, 500
-_ACTORS = "speaker", "person", "thinker", "reviewer"
-
-
-def placed(revision: Revision) -> Iterator[tuple[int, Event]]:
-    for position, events in enumerate(revision.units()):
-        yield from enumerate(events, position * UNIT)
+_OWNER_FIELDS = "speaker", "person", "thinker", "reviewer"
+"""An event belongs to whomever one of these fields names."""
 
 
 def cast(run: Shown) -> dict[str, Joined]:
-    """Give everyone by their key. An agent who plays no person has only a name."""
-    return run.kept("cast", lambda: _cast(run.report().revision))
+    """Return everyone in a run by their key. An agent who plays no person has only a name."""
+    return run.kept("cast", lambda: _cast(run.report()))
 
 
-def _cast(revision: Revision) -> dict[str, Joined]:
-    by_name = revision.study["kind"] in _BY_NAME
-    joined = {
-        it.name if by_name and not it.tester else it.person: it for it in revision.all(Joined)
-    }
-    for it in revision.all(Said):
-        if it.role != "moderator" and it.speaker not in joined:
-            joined[it.speaker] = Joined(person="", name=it.speaker, told={})
-    return {key_of(handle): it for handle, it in joined.items()}
+def _cast(report: Report) -> dict[str, Joined]:
+    everyone = {}
+    for joined in report.revision.all(Joined):
+        by_name = report.view.people_by_name and not joined.tester
+        everyone[joined.name if by_name else joined.person] = joined
+    names = {joined.name for joined in everyone.values() if not joined.tester}
+    for said in report.revision.all(Said):
+        if said.role != "moderator" and said.speaker not in names:
+            everyone.setdefault(said.speaker, Joined(person="", name=said.speaker, told={}))
+    return {key_of(handle): joined for handle, joined in everyone.items()}
 
 
 def someone(run: Shown, key: str) -> Joined:
-    if not (found := cast(run).get(key)):
+    """Return the person who has a key."""
+    if not (joined := cast(run).get(key)):
         raise NotFound("There is no such person in this run.")
-    return found
+    return joined
 
 
 def listing(run: Shown) -> Json:
+    """Return the number of people in a run, and the names and traits of the first of them."""
     everyone = cast(run)
     listed = itertools.islice(everyone.items(), _MOST_LISTED)
-    return {
-        "size": len(everyone),
-        "people": [{"key": key, "name": it.label, "traits": it.told} for key, it in listed],
-    }
+    people = [{"key": key, "name": joined.label, "traits": joined.told} for key, joined in listed]
+    return {"size": len(everyone), "people": people}
 
 
-class _Index:
-    """Made once, so that a person's page costs no more than their own events."""
+class _EventsByPerson:
+    """Is made once for a run, so that a person's page costs no more than their own events."""
 
-    def __init__(self, revision: Revision) -> None:
-        events = list(placed(revision))
-        self.moments = list(_moments(revision.study["kind"], events))
-        self.deleted = deleted_in(revision)
-        self.changes = [(at, it) for at, it in events if isinstance(it, Intervened) and it.traits]
-        self.by_name: dict[str, list[tuple[int, Event]]] = defaultdict(list)
-        called: dict[str, str] = {}
-        for at, it in events:
-            names = {getattr(it, each, "") for each in _ACTORS}
-            if isinstance(it, Remembered | Faded):
-                names = {it.owner, called.setdefault(it.owner, getattr(it, "name", ""))}
-            for name in names - {""}:
-                self.by_name[name].append((at, it))
+    def __init__(self, report: Report) -> None:
+        events = list(placed(report.revision))
+        self.moments = list(_moments(report, events))
+        self.deleted = deleted_in(report.revision)
+        self.changes = [
+            (place, event)
+            for place, event in events
+            if isinstance(event, Intervened) and event.traits
+        ]
+        self.by_handle: dict[str, list[Placed]] = defaultdict(list)
+        self._owners_names: dict[str, str] = {}
+        for place, event in events:
+            for handle in self._owners_of(event) - {""}:
+                self.by_handle[handle].append((place, event))
+
+    def _owners_of(self, event: Event) -> set[str]:
+        if isinstance(event, Remembered | Faded):
+            name = event.name if isinstance(event, Remembered) else ""
+            return {event.owner, self._owners_names.setdefault(event.owner, name)}
+        if isinstance(event, OpaqueEvent):
+            return set()
+        values = (
+            getattr(event, field) for field in _OWNER_FIELDS if field in event.__dataclass_fields__
+        )
+        return {value for value in values if isinstance(value, str)}
 
 
 def person(run: Shown, key: str) -> Json:
-    who, index = someone(run, key), run.kept("index", lambda: _Index(run.report().revision))
-    names, played = {who.name, who.person} - {""}, Person(id=who.person, name=who.name)
-    own = sorted({at: it for name in names for at, it in index.by_name.get(name, ())}.items())
+    """Return all that one person's page shows."""
+    joined, report = someone(run, key), run.report()
+    index = run.kept("index", lambda: _EventsByPerson(run.report()))
+    handles = {joined.name, joined.person} - {""}
+    by_place = dict(pair for handle in handles for pair in index.by_handle.get(handle, ()))
+    events = sorted(by_place.items())
     shown_types = line_types()
-    spoken = [(at, it) for at, it in own if isinstance(it, shown_types)][:_MOST_LINES]
-    with run.tape() as tape:
-        lines = legend_of(run, tape).render(tape, spoken)
+    spoken = [(place, event) for place, event in events if isinstance(event, shown_types)]
+    with run.tape() as reader:
+        lines = legend_of(run, reader).render(reader, spoken[:_MOST_LINES])
+    played = Person(id=joined.person, name=joined.name)
     return {
-        "name": who.label,
-        "traits": who.told,
+        "name": joined.label,
+        "traits": joined.told,
         "changes": [
-            {"from": at, "traits": it.traits} for at, it in index.changes if addresses(it, played)
+            {"from": place, "traits": change.traits}
+            for place, change in index.changes
+            if addresses(change, played)
         ],
         "moments": index.moments,
-        "memories": _memories(own, index.deleted),
-        "plans": [
-            {"from": at, "stays": [(format_time(s.start), s.place, s.doing) for s in it.stays]}
-            for at, it in own
-            if isinstance(it, Intended)
-        ],
-        "doings": [
-            {"from": at, "text": f"{it.stay.doing} ({it.stay.place})"}
-            for at, it in own
-            if isinstance(it, Moved)
-        ],
-        "opinions": [
-            {"from": at, "of": it.other, "text": it.opinion}
-            for at, it in own
-            if isinstance(it, Regarded)
-        ],
-        "lines": [it for it in lines if it.get("person") == key],
+        "memories": _memories(events, index.deleted),
+        **report.person_details(events),
+        "lines": [line for line in lines if line.get("person") == key],
     }
 
 
-def _moments(kind: str, events: list[tuple[int, Event]]) -> Iterator[Json]:
-    """Each has `at` as `--at` takes it, and is just before its place."""
+def _moments(report: Report, events: Sequence[Placed]) -> Iterator[Json]:
+    """Yield the moments at which a person can be looked at. `at` is what `fork --at` takes."""
     steps = itertools.count(1)
-    for place, it in events:
-        if isinstance(it, Tick) and (kind == "town" or it.time):
-            at = format_time(it.time) if kind == "town" else f"round {it.time}"
-            yield {"at": at, "label": at, "place": place, "time": it.time}
-        elif it.is_step and kind in ("discussion", "team"):
+    for place, event in events:
+        if isinstance(event, Tick) and has_begun(report.clock, event.time):
+            label = report.clock.format(event.time)
+            yield {"at": label, "label": label, "place": place, "time": event.time}
+        elif event.is_step and report.view.moments_by_step:
             step = next(steps)
             yield {"at": str(step), "label": f"before step {step}", "place": place}
 
 
-def _memories(events: list[tuple[int, Event]], deleted: set[str]) -> list[Json]:
-    found: dict[str, Json] = {}
-    for place, it in events:
-        ended = it.ids if isinstance(it, Faded) else ()
-        if isinstance(it, Remembered) and it.id not in deleted:
-            cited = [found[each]["text"] for each in it.cites if each in found]
-            own = {"kind": it.kind, "text": it.text, "cites": cited}
-            found.setdefault(it.id, own | {"from": 0 if it.carried else place})
-        for id_ in (each for each in ended if each in found):
-            found[id_].setdefault("until", place)
-    return list(found.values())
+def _memories(events: Sequence[Placed], deleted: set[str]) -> list[Json]:
+    memories: dict[str, Json] = {}
+    for place, event in events:
+        if isinstance(event, Remembered) and event.id not in deleted:
+            cited = [memories[id_]["text"] for id_ in event.cites if id_ in memories]
+            memory: Json = {"kind": event.kind, "text": event.text, "cites": cited}
+            memories.setdefault(event.id, memory | {"from": 0 if event.carried else place})
+        elif isinstance(event, Faded):
+            for id_ in memories.keys() & event.ids:
+                memories[id_].setdefault("until", place)
+    return list(memories.values())

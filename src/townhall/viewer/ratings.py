@@ -12,7 +12,8 @@ from townhall.core.events.teams import Began, Posed
 from townhall.core.files import read_text, write_whole
 from townhall.journal.reader import UNIT, EventReader
 from townhall.reporting.spreadsheet import to_jsonl
-from townhall.viewer.library import RATINGS, Json, Shown
+from townhall.reporting.view import Json
+from townhall.viewer.library import RATINGS, Shown
 from townhall.viewer.transcript import line_at
 
 _MEGABYTES = 100
@@ -54,12 +55,14 @@ def rate(run: Shown, given: Rating) -> Json:
 
 def _prompt(tape: EventReader, place: int) -> str:
     """Give the task that a line answers, or else the moderator's last words, or the line before."""
-    start, last = place - place % UNIT, ""
-    for _, it in tape.events([Began, Said], start, place, backwards=True):
-        if isinstance(it, Began):
-            return tape.find(Posed, "task", [it.task])[it.task].text
-        assert isinstance(it, Said)
-        if it.role == "moderator" and tape.head.study["kind"] != "team":
-            return it.text
-        last = last or it.text
+    start = place - place % UNIT
+    for _, began in tape.events([Began], start, place, backwards=True):
+        assert isinstance(began, Began)
+        return tape.find(Posed, "task", [began.task])[began.task].text
+    last = ""
+    for _, said in tape.events([Said], start, place, backwards=True):
+        assert isinstance(said, Said)
+        if said.role == "moderator":
+            return said.text
+        last = last or said.text
     return last or "(nothing)"

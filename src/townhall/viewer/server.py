@@ -16,9 +16,10 @@ from pydantic import TypeAdapter, ValidationError
 from townhall.api.settings import Options
 from townhall.core.errors import InputError, TownhallError
 from townhall.core.users_code import in_thread
+from townhall.reporting.view import Json, NotFound
 from townhall.viewer import drafts, pages
 from townhall.viewer.actions import Actions
-from townhall.viewer.library import Json, Library, NotFound
+from townhall.viewer.library import Library
 
 STATIC = Path(__file__).with_name("static")
 POLICY = (

@@ -3,11 +3,11 @@
 import json
 from dataclasses import asdict, replace
 
-from townhall.api.interviewing import INTERVIEWED
 from townhall.core.console import duration
 from townhall.core.errors import InputError
 from townhall.core.events.teams import Responded, Waiting
 from townhall.core.text import count, shortened
+from townhall.engine.kinds import find_kind
 from townhall.journal.inbox import is_asked_to_stop, read_answer
 from townhall.journal.progress import read_progress
 from townhall.journal.reader import EventReader
@@ -17,10 +17,10 @@ from townhall.reporting.outputs import own_files, render
 from townhall.reporting.report import model_of
 from townhall.reporting.spreadsheet import to_csv
 from townhall.reporting.usage import describe_usage, dollars
-from townhall.studies import KINDS
-from townhall.studies.team.report import unanswered
+from townhall.reporting.view import Json, NotFound
+from townhall.reporting.waiting import unanswered
 from townhall.tools.oversight import escape_invisible
-from townhall.viewer.library import Json, NotFound, Shown
+from townhall.viewer.library import Shown
 
 _LARGE = 20 << 20
 """Bytes. A larger journal opens at its transcript, since anything else reads all of it."""
@@ -30,6 +30,7 @@ def head(run: Shown) -> Json:
     stamp, pulse = run.stamp(), None if run.number else read_progress(run.folder)
     with run.tape() as tape:
         revision, study = tape.head, tape.head.study
+    kind = find_kind(study["kind"])
     waiting = waiting_in(run)
     state = "running" if pulse else "complete" if revision.complete else "stopped"
     left = pulse and pulse.seconds_left
@@ -52,8 +53,10 @@ def head(run: Shown) -> Json:
             {it: fork[it] for it in ("parent", "at", "changes")} for fork in study.get("forks", ())
         ],
         "large": (run.folder / FILE).stat().st_size > _LARGE,
-        "repeatable": study["kind"] in KINDS and not run.number,
-        "interviews": study["kind"] in INTERVIEWED and not run.number,
+        "repeatable": bool(kind.study) and not run.number,
+        "interviews": bool(kind.restore_actor) and not run.number,
+        "first_tab": kind.report.view.first_tab,
+        "map": kind.report.view.map,
     }
 
 
@@ -68,7 +71,7 @@ def _shown(question: Waiting) -> Json:
 
 
 def _asked(tape: EventReader) -> list[Waiting]:
-    if tape.head.complete or tape.head.study["kind"] not in ("team", "usability"):
+    if tape.head.complete or not find_kind(tape.head.study["kind"]).report.view.may_wait:
         return []
     events = [it for _, it in tape.events([Waiting, Responded])]
     return unanswered(replace(tape.head, events=events))
@@ -95,7 +98,7 @@ def unbegun(run: Shown, state: str, problem: str) -> Json:
 
 def summary(run: Shown) -> Json:
     report = run.report()
-    trust = (getattr(report, it, "") for it in ("meaning", "trust"))
+    trust = report.meaning, report.trust
     return {
         "findings": report.findings(),
         "caveat": " ".join([f"All of this is simulated by {report.model}.", *trust]).strip(),

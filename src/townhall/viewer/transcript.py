@@ -4,8 +4,10 @@ import itertools
 from collections.abc import Iterator
 
 from townhall.core.events.base import line_types
+from townhall.engine.kinds import find_kind
 from townhall.journal.reader import EventReader
-from townhall.viewer.library import Json, NotFound, Shown
+from townhall.reporting.view import Json, NotFound
+from townhall.viewer.library import Shown
 from townhall.viewer.lines import JournalLegend, searchable_text
 
 PAGE = 100
@@ -20,7 +22,8 @@ def place_in(text: str) -> int:
 
 def legend_of(run: Shown, reader: EventReader) -> JournalLegend:
     """Return a run's legend, which is kept until its journal changes."""
-    return run.kept("legend", lambda: JournalLegend(reader.head.study["kind"]))
+    kind = find_kind(reader.head.study["kind"])
+    return run.kept("legend", lambda: JournalLegend(kind.report.view, kind.clock))
 
 
 def lines_from(run: Shown, reader: EventReader, start: int, words: str = "") -> Iterator[Json]:

@@ -8,7 +8,8 @@ from townhall.core.model import spell_calls
 from townhall.core.text import one_line
 from townhall.journal.reader import UNIT, EventReader, Exchange
 from townhall.reporting.usage import describe_usage
-from townhall.viewer.library import Json, Shown
+from townhall.reporting.view import Json
+from townhall.viewer.library import Shown
 from townhall.viewer.transcript import legend_of, line_at, place_in
 
 _MOST_CALLS, _LOOK_BACK = 40, 200

@@ -8,7 +8,7 @@ import pytest
 import townhall
 from tests.support import run
 from tests.viewer.support import viewing
-from townhall.viewer.library import key_of
+from townhall.reporting.view import key_of
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 

@@ -9,6 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from townhall.core.errors import InputError
 from townhall.core.events.lines import Folded, Legend, TranscriptLine
+from townhall.core.plugins import load_kinds
 from townhall.core.text import shortened
 
 PLUG_IN = "plug-in:"
@@ -129,18 +130,24 @@ def _is_redefinition(new: type, old: type) -> bool:
 
 
 def is_opaque(stored_name: str) -> bool:
-    """Return whether a stored name is that of a plug-in's event whose class is not loaded."""
+    """Return whether a stored name is that of a plug-in's event whose class is not loaded.
+
+    A name that is not yet known makes Townhall's own kinds and installed plug-ins load first.
+    """
+    if stored_name not in EVENT_TYPES:
+        load_kinds()
     return stored_name.startswith(PLUG_IN) and stored_name not in EVENT_TYPES
 
 
 def all_types() -> tuple[type[Event], ...]:
     """Return every type of event that a journal can be read as."""
+    load_kinds()
     return (*EVENT_TYPES.values(), OpaqueEvent)
 
 
 def step_types() -> tuple[type[Event], ...]:
     """Return the types of event that count as a run's steps."""
-    return tuple(event_type for event_type in EVENT_TYPES.values() if event_type.is_step)
+    return tuple(event_type for event_type in all_types() if event_type.is_step)
 
 
 def line_types() -> tuple[type[Event], ...]:

@@ -13,6 +13,7 @@ from townhall.analysis import scoring
 from townhall.analysis.groups import NOT_STATED, group
 from townhall.analysis.scoring import Group, Guess, Mask, Score, Truth
 from townhall.analysis.shares import Array, Estimate
+from townhall.core.console import Console
 from townhall.core.events.common import Missed
 from townhall.core.text import count, name_key
 from townhall.journal import Revision
@@ -28,7 +29,8 @@ from townhall.polling.events import Asked, Leak, Observed, Primed, Probed, Verdi
 from townhall.polling.orders import Order
 from townhall.polling.questionnaire import merged
 from townhall.polling.tally import positions
-from townhall.reporting.report import Report
+from townhall.reporting.findings import print_table
+from townhall.reporting.report import Report, format_figure
 from townhall.reporting.spreadsheet import to_csv
 from townhall.studies.backtest.study import FEWEST_QUESTIONS
 
@@ -301,16 +303,26 @@ class BacktestReport(Report):
             positions=positions(question) if question.scale else None,
         )
 
+    @classmethod
+    def broken_down(cls, revision: Revision, by: Sequence[str]) -> "BacktestReport":
+        return cls(revision, by)
 
-def figure(number: float | None, form: str = ".3f") -> str:
-    return "–" if number is None else format(number, form)
+    def print_findings(self, out: Console) -> None:
+        if self.questions:
+            print_table(out, self.tables()[0])
+        super().print_findings(out)
 
 
 def score_rows(summaries: Mapping[str, Summary]) -> Iterator[list[str]]:
     yield ["", "Distance", "In groups", "Variance", "Gap size", "Gap sign"]
     for name, it in summaries.items():
-        parts = (figure(part, ".0%") for part in (it.variance, it.gap_size, it.gap_sign))
-        yield [_LABELS.get(name, name), figure(it.distance), figure(it.group_distance), *parts]
+        parts = (format_figure(part, ".0%") for part in (it.variance, it.gap_size, it.gap_sign))
+        yield [
+            _LABELS.get(name, name),
+            format_figure(it.distance),
+            format_figure(it.group_distance),
+            *parts,
+        ]
 
 
 def comparison_rows(reports: Sequence[BacktestReport]) -> Iterator[list[str]]:

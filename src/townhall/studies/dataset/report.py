@@ -1,7 +1,7 @@
 """A dataset's records, and how varied they are."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ from townhall.core.text import count, name_key
 from townhall.journal import Revision
 from townhall.records.events import Discarded, Written
 from townhall.records.shapes import Slot, cell, prose, spelt
-from townhall.reporting.report import Report
+from townhall.reporting.report import Report, Table
 from townhall.reporting.spreadsheet import to_csv, to_jsonl
 
 
@@ -87,6 +87,9 @@ class DatasetReport(Report):
             [self.fields, *([cell(it.fields[f]) for f in self.fields] for it in self.kept)]
         )
         yield to_jsonl(it.fields for it in self.kept)
+
+    def data_tables(self) -> Mapping[str, Callable[..., Table]]:
+        return {"records": lambda: Table(self.fields, [record.fields for record in self.kept])}
 
 
 def standing(revision: Revision) -> list[Written]:

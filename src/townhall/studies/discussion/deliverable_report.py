@@ -9,8 +9,8 @@ from townhall.records.events import Discarded, Written
 from townhall.records.shapes import cell, spelt
 from townhall.reporting.spreadsheet import to_csv
 from townhall.studies.discussion.events import Reviewed
-from townhall.studies.experiment.report import ExperimentReport
 from townhall.trials.comparison import Row
+from townhall.trials.report import TrialReport
 
 
 class Proposals:
@@ -18,7 +18,7 @@ class Proposals:
         self.name: str = revision.study["deliverable"]["name"]
         self.fields = list(revision.study["deliverable"]["fields"])
         self.by_panel = bool((revision.study["deliverable"]["test"] or {}).get("people"))
-        self.test = ExperimentReport(revision, testers=True)
+        self.test = TrialReport(revision, testers=True)
         self.repeats = len(revision.all(Discarded))
         written = {it.id: it for it in revision.all(Written)}
         rows = self.test.comparisons[0].rows if self.test.comparisons else []

@@ -1,6 +1,6 @@
 """A conversation's results: what it made or found, and its transcript."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from townhall.core.events.common import Missed
@@ -10,17 +10,23 @@ from townhall.journal import Revision
 from townhall.polling.events import Asked, Voted
 from townhall.records.events import Judged
 from townhall.records.readings import Readings
-from townhall.reporting.report import Report
+from townhall.reporting.report import Report, Table
 from townhall.reporting.spreadsheet import to_jsonl
-from townhall.reporting.transcript import as_line
+from townhall.reporting.transcript import as_line, transcript_table
+from townhall.reporting.view import ViewSettings
 from townhall.studies.discussion.ballots import Ballot
 from townhall.studies.discussion.deliverable_report import Agreement, Proposals, markdown
 from townhall.studies.discussion.events import Briefed
+from townhall.trials.charts import PAGE_HELPERS
 
 
 class DiscussionReport(Report):
     page = "studies/discussion/report.html"
+    page_helpers = PAGE_HELPERS
     file_names = ("transcript.jsonl", "deliverable.md", "deliverable.csv", "extracts.csv")
+    view = ViewSettings(
+        first_tab="transcript", people_by_name=True, shows_times=True, moments_by_step=True
+    )
 
     def __init__(self, revision: Revision) -> None:
         super().__init__(revision)
@@ -112,3 +118,12 @@ class DiscussionReport(Report):
         )
         yield self.made.csv() if self.made else None
         yield self.readings.csv()
+
+    def data_tables(self) -> Mapping[str, Callable[..., Table]]:
+        return {"transcript": lambda: transcript_table(self.transcript)}
+
+
+class ConversationReport(DiscussionReport):
+    """A conversation that no study describes, such as a chat. It has no rounds and no forks."""
+
+    view = ViewSettings(first_tab="transcript", people_by_name=True)

@@ -1,23 +1,27 @@
 """A feed's results: how far each message went, and how the poll moved."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from townhall.analysis.contrasts import mean_scores
 from townhall.analysis.shares import Estimate
 from townhall.analysis.spread import Telling
-from townhall.core.events.common import Intervened, Missed, Tick
+from townhall.core.events.common import Intervened, Tick
 from townhall.core.text import count, name_key
 from townhall.journal import Revision
 from townhall.polling.events import Asked, Voted
-from townhall.reporting.report import Report
+from townhall.reporting.report import Table
 from townhall.reporting.spreadsheet import to_csv, to_jsonl
+from townhall.reporting.view import Json, ViewSettings
+from townhall.society.charts import PAGE_HELPERS
 from townhall.society.events import Seeded, Tied
+from townhall.society.report import SocietyReport
 from townhall.society.spread import Trail, table_of
+from townhall.society.view import playback
 from townhall.studies.feed.events import ACTS, Browsed, Post
 
 
@@ -30,8 +34,12 @@ class Shift:
     change: Estimate
 
 
-class FeedReport(Report):
+class FeedReport(SocietyReport):
+    """Shows how far each message went on a feed, and how the poll moved."""
+
     page = "studies/feed/report.html"
+    page_helpers: ClassVar = {**PAGE_HELPERS, "acts": ACTS}
+    view = ViewSettings(first_tab="map", map="network", people_by_name=True, shows_times=True)
     file_names = ("transcript.jsonl", "actions.csv", "poll.csv", "news.csv")
 
     def __init__(self, revision: Revision) -> None:
@@ -87,10 +95,6 @@ class FeedReport(Report):
     @property
     def title(self) -> str:
         return self.study.get("title") or "A social feed"
-
-    @property
-    def missing(self) -> int:
-        return len(self.revision.all(Missed))
 
     def _done(self) -> dict[str, int]:
         done = Counter(it.act for it in self.browsed)
@@ -166,3 +170,11 @@ class FeedReport(Report):
                 for name, id_ in self.ids.items()
             ]
         )
+
+    def data_tables(self) -> Mapping[str, Callable[..., Table]]:
+        return {
+            "transcript": lambda: Table(["speaker", "text", "round", "replies_to"], self.lines())
+        }
+
+    def world(self) -> Json:
+        return playback(self)

@@ -1,16 +1,15 @@
 """A survey's charts."""
 
-import textwrap
 from collections.abc import Mapping
 from typing import Any
 
 from townhall.analysis.shares import Estimate
 from townhall.polling.tally import Tally
-from townhall.reporting.charts import BAR, CONFIG, INK
-from townhall.studies.survey.report import SurveyReport
+from townhall.reporting.charts import BAR, CONFIG, INK, label_width, wrap_label
+from townhall.studies.survey.results import SurveyResults
 
 
-def question_chart(report: SurveyReport, tally: Tally) -> dict[str, Any] | None:
+def question_chart(report: SurveyResults, tally: Tally) -> dict[str, Any] | None:
     if tally.shares:
         return share_chart(tally.shares, ordinal=bool(tally.asked.scale))
     if tally.asked.form == "number" and tally.n and not tally.calibrated:
@@ -22,7 +21,7 @@ def question_chart(report: SurveyReport, tally: Tally) -> dict[str, Any] | None:
 def share_chart(shares: Mapping[str, Estimate], *, ordinal: bool) -> dict[str, Any]:
     """Draw a bar and an interval for each option: largest first, unless they form a scale."""
     options = list(shares) if ordinal else sorted(shares, key=lambda o: -shares[o].share)
-    labels = [textwrap.wrap(option, 30, max_lines=3, placeholder="…") for option in options]
+    labels = [wrap_label(option, 30, 3) for option in options]
     rows = [
         {
             "row": row,
@@ -43,7 +42,7 @@ def share_chart(shares: Mapping[str, Estimate], *, ordinal: bool) -> dict[str, A
         "width": 420,
         "height": {"step": 16 + 15 * max(map(len, labels))},
         "padding": {
-            "left": 64 + 7 * max(len(line) for label in labels for line in label),
+            "left": 64 + max(label_width(line) for label in labels for line in label),
             "right": 10,
             "top": 4,
             "bottom": 22,

@@ -6,27 +6,18 @@ at most a lean.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from townhall.analysis.differences import direction, gap_in_errors, is_large, significant
+from townhall.analysis.gaps import FEWEST, Gap
 from townhall.analysis.shares import Estimate
 from townhall.polling.tally import Tally
 from townhall.studies.survey.calibration import with_best
 
-FEWEST = 10
-"""A smaller group is not tested."""
-
 Cell = tuple[str, str]
 """Either ("option", its text) or ("measure", its key)."""
-
-
-class Gap(NamedTuple):
-    """Between a group and everyone else."""
-
-    in_errors: float
-    is_large: bool
 
 
 @dataclass

@@ -9,11 +9,12 @@ from typing import Any
 
 from townhall.analysis.differences import direction
 from townhall.analysis.groups import NUMBER
+from townhall.core.console import Console
 from townhall.core.errors import InputError
-from townhall.reporting.charts import to_png, to_svg
+from townhall.reporting.charts import to_png, to_svg, undrawable_letters, wrap_label
 from townhall.studies.survey.charts import question_chart
 from townhall.studies.survey.crosstabs import Cell, Segment
-from townhall.studies.survey.report import SurveyReport, heading
+from townhall.studies.survey.results import SurveyResults
 
 _MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384
 
@@ -33,7 +34,7 @@ class _Head(str):
     """Shown in bold."""
 
 
-def workbook(report: SurveyReport) -> bytes:
+def workbook(report: SurveyResults) -> bytes:
     import xlsxwriter
 
     stream = io.BytesIO()
@@ -72,7 +73,7 @@ def workbook(report: SurveyReport) -> bytes:
     return stream.getvalue()
 
 
-def chart_files(report: SurveyReport) -> Iterator[tuple[str, bytes]]:
+def chart_files(report: SurveyResults) -> Iterator[tuple[str, bytes]]:
     """Each chart carries its question and says that it is simulated, since it travels alone."""
     for number, tally in enumerate(report.questions, 1):
         if chart := question_chart(report, tally):
@@ -81,7 +82,7 @@ def chart_files(report: SurveyReport) -> Iterator[tuple[str, bytes]]:
             lines = (
                 "95% intervals" if tally.calibrated else "95% intervals for simulation noise only"
             )
-            title = textwrap.wrap(heading(tally.asked), 60, max_lines=4, placeholder="…")
+            title = wrap_label(tally.asked.heading, 60, 4)
             below = textwrap.wrap(f"{basis}. Lines are {lines}.", 80)
             left = chart["padding"]["left"]
             chart["title"] = {"text": title, "subtitle": below, "anchor": "start", "frame": "group"}
@@ -90,15 +91,22 @@ def chart_files(report: SurveyReport) -> Iterator[tuple[str, bytes]]:
             name = (
                 f"charts/{number}-{re.sub(r'[^a-zA-Z0-9]+', '-', tally.asked.id)[:60].strip('-')}"
             )
-            yield f"{name}.svg", to_svg(chart).encode()
-            yield f"{name}.png", to_png(chart)
+            svg = to_svg(chart)
+            yield f"{name}.svg", svg.encode()
+            if letters := undrawable_letters(svg):
+                Console(stderr=True).print(
+                    f"{name}.png is not written, since no font on this machine has {letters}. Use "
+                    "the SVG file, or install such a font, like one of Noto's, and export again."
+                )
+            else:
+                yield f"{name}.png", to_png(chart)
 
 
 def _heads(names: Iterable[object]) -> list[Any]:
     return [_Head(name) for name in names]
 
 
-def _summary(report: SurveyReport) -> Iterator[Sequence[Any]]:
+def _summary(report: SurveyResults) -> Iterator[Sequence[Any]]:
     yield _heads([report.title])
     yield [f"These people are simulated by {report.model}. {report.trust}"]
     yield [f"{report.meaning} {report.averaging}".strip()]
@@ -110,11 +118,11 @@ def _summary(report: SurveyReport) -> Iterator[Sequence[Any]]:
     yield from report.findings()
 
 
-def _results(report: SurveyReport) -> Iterator[Sequence[Any]]:
+def _results(report: SurveyResults) -> Iterator[Sequence[Any]]:
     sides = ["simulated", "real only", "real answers"] * bool(report.pilot)
     yield _heads(["id", "question", "option", "basis", "n", "estimate", "low", "high", *sides])
     for tally in report.questions:
-        start = [tally.asked.id, heading(tally.asked)]
+        start = [tally.asked.id, tally.asked.heading]
         for option, it in tally.shares.items():
             both = [
                 _Share(s[option].share) if s else None
@@ -127,7 +135,7 @@ def _results(report: SurveyReport) -> Iterator[Sequence[Any]]:
             yield [*start, measure.label, tally.basis, tally.n, *figures]
 
 
-def _crosstabs(report: SurveyReport) -> Iterator[Sequence[Any]]:
+def _crosstabs(report: SurveyResults) -> Iterator[Sequence[Any]]:
     if report.pilot:
         yield ["▲ ▼ Higher or lower than everyone else by real answers, at 5% after Holm's method."]
     yield ["A lean is a large simulated gap from everyone else. Real people may not differ."]
@@ -139,7 +147,7 @@ def _crosstabs(report: SurveyReport) -> Iterator[Sequence[Any]]:
         traits, labels, segments = zip(*columns, strict=True)
         yield from (
             [],
-            _heads([heading(tally.asked)]),
+            _heads([tally.asked.heading]),
             _heads(["", *traits]),
             _heads(["", *labels]),
         )
@@ -169,7 +177,7 @@ def _cells(segment: Segment) -> dict[Cell, _Figure]:
     return cells
 
 
-def _themes(report: SurveyReport) -> Iterator[Sequence[Any]]:
+def _themes(report: SurveyResults) -> Iterator[Sequence[Any]]:
     yield _heads(["id", "theme", "count", "share", "quotes"])
     for tally in report.questions:
         for it in report.themes(tally.asked):
@@ -177,7 +185,7 @@ def _themes(report: SurveyReport) -> Iterator[Sequence[Any]]:
             yield [tally.asked.id, it.title, it.count, _Share(it.estimate.share), *quotes]
 
 
-def _answers(report: SurveyReport) -> Iterator[Sequence[Any]]:
+def _answers(report: SurveyResults) -> Iterator[Sequence[Any]]:
     rows = report.answer_rows()
     yield _heads(next(rows))
     for id_, *cells in rows:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -25,14 +25,15 @@ from townhall.core.events.teams import (
     Retrieved,
     Scored,
     Used,
-    Waiting,
 )
 from townhall.core.model import NOTHING, Usage
 from townhall.core.text import count, shortened
 from townhall.journal import Revision
-from townhall.reporting.report import Report
+from townhall.reporting.report import Report, Table
 from townhall.reporting.spreadsheet import to_csv, to_jsonl
 from townhall.reporting.transcript import as_line
+from townhall.reporting.view import ViewSettings
+from townhall.reporting.waiting import unanswered
 
 _MOST_SHOWN, _MOST_STEPS = 300, 2000
 """Attempts on the page, and steps of each. The files have them all."""
@@ -117,6 +118,13 @@ class Design:
 class TeamReport(Report):
     page = "studies/team/report.html"
     file_names = ("transcript.jsonl", "tasks.csv")
+    view = ViewSettings(
+        first_tab="transcript",
+        people_by_name=True,
+        shows_rooms=True,
+        moments_by_step=True,
+        may_wait=True,
+    )
     most_steps = _MOST_STEPS
 
     def __init__(self, revision: Revision) -> None:
@@ -263,10 +271,13 @@ class TeamReport(Report):
         yield to_jsonl(self.lines())
         yield to_csv(self.rows())
 
-
-def unanswered(revision: Revision) -> list[Waiting]:
-    answered = {it.id for it in revision.all(Responded)}
-    return [it for it in revision.all(Waiting) if it.id not in answered]
+    def data_tables(self) -> Mapping[str, Callable[..., Table]]:
+        columns = ["speaker", "text", "role", "round", "task", "design", "room"]
+        columns += ["tool", "arguments", "outcome"]
+        return {
+            "transcript": lambda: Table(columns, self.lines()),
+            "tasks": lambda: Table.under_header(self.rows()),
+        }
 
 
 def _share(estimate: Estimate | None) -> float:

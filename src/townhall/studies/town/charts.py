@@ -1,6 +1,8 @@
 """The chart of each resident's day."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from townhall.reporting.charts import CONFIG, INK
 from townhall.society.charts import (
@@ -12,16 +14,32 @@ from townhall.society.charts import (
     colour_encoding,
     time_axis,
 )
-from townhall.studies.town.report import TownReport
+from townhall.society.report import SocietyReport
+from townhall.studies.town.events import Mapped, Met
 
 
-def timeline_chart(report: TownReport) -> Chart | None:
+@dataclass(frozen=True)
+class Span:
+    """Someone's time in one place, at one thing."""
+
+    start: int
+    end: int
+    place: str
+    room: str
+    doing: str
+    why: str
+
+
+def timeline_chart(
+    report: SocietyReport,
+    places: Sequence[Mapped],
+    spans: Mapping[str, Sequence[Span]],
+    talks: Sequence[Met],
+) -> Chart | None:
     """Draw where each resident was. A gap is a walk, and a dot a conversation."""
     names = report.names[:MOST_DRAWN]
-    homes = {it.name for it in report.places if not it.is_public}
-    visits = Counter(
-        it.place for name in names for it in report.spans[name] if it.place not in homes
-    )
+    homes = {it.name for it in places if not it.is_public}
+    visits = Counter(it.place for name in names for it in spans[name] if it.place not in homes)
     hues = dict(zip((place for place, _ in visits.most_common()), HUES, strict=False))
     bars = [
         {
@@ -35,7 +53,7 @@ def timeline_chart(report: TownReport) -> Chart | None:
             else "elsewhere",
         }
         for name in names
-        for it in report.spans[name]
+        for it in spans[name]
     ]
     hues |= {
         it: hue
@@ -43,10 +61,7 @@ def timeline_chart(report: TownReport) -> Chart | None:
         if any(bar["place"] == it for bar in bars)
     }
     dots = [
-        {"name": name, "time": it.met.time + 5}
-        for it in report.talks
-        for name in it.met.people
-        if name in names
+        {"name": name, "time": it.time + 5} for it in talks for name in it.people if name in names
     ]
     axis = {"title": None, "ticks": False, "domain": False, "labelFontSize": 12, "labelColor": INK}
     y = {"field": "name", "type": "nominal", "scale": {"domain": names}, "axis": axis}

@@ -1,21 +1,26 @@
 """A town's results: where the news went, who met whom, who came, and each resident's days."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from townhall.analysis.spread import Telling
-from townhall.core.clock import DAY, format_time, read_time
-from townhall.core.events.common import Called, Missed, Tick
+from townhall.core.clock import DAY, Clock, TimeOfDay, read_time
+from townhall.core.events.common import Called, Tick
 from townhall.core.events.memory import Remembered
 from townhall.core.events.talk import Said
 from townhall.core.text import count
 from townhall.journal import Revision
-from townhall.reporting.report import Report
+from townhall.reporting.report import Table
 from townhall.reporting.spreadsheet import to_csv, to_jsonl
+from townhall.reporting.view import Json, Placed, ViewSettings
+from townhall.society.charts import PAGE_HELPERS, Chart
 from townhall.society.events import Quizzed, Seeded, Tied
+from townhall.society.report import SocietyReport
 from townhall.society.spread import Trail, table_of
+from townhall.society.view import playback
+from townhall.studies.town.charts import Span, timeline_chart
 from townhall.studies.town.events import (
     Appointed,
     Changed,
@@ -28,6 +33,7 @@ from townhall.studies.town.events import (
     Regarded,
     Resolved,
 )
+from townhall.studies.town.view import map_of, plans_and_opinions
 from townhall.studies.town.world.layout import TICK
 
 Pair = tuple[str, str]
@@ -42,18 +48,6 @@ class Talk:
 
 
 @dataclass(frozen=True)
-class Span:
-    """Someone's time in one place, at one thing."""
-
-    start: int
-    end: int
-    place: str
-    room: str
-    doing: str
-    why: str
-
-
-@dataclass(frozen=True)
 class Guest:
     name: str
     told: Telling | None
@@ -65,8 +59,20 @@ class Guest:
     """Whether an appointment took them there, and not their own plan."""
 
 
-class TownReport(Report):
+class TownReport(SocietyReport):
+    """Shows where a town's news went, who met whom, who came, and each resident's days."""
+
     page = "studies/town/report.html"
+    page_helpers = PAGE_HELPERS
+    view = ViewSettings(
+        first_tab="map",
+        map="places",
+        people_by_name=True,
+        shows_times=True,
+        takes_other_people=False,
+    )
+    clock: Clock = TimeOfDay()
+    tick = TICK
     file_names = ("transcript.jsonl", "timeline.csv", "news.csv")
 
     def __init__(self, revision: Revision) -> None:
@@ -171,10 +177,6 @@ class TownReport(Report):
     def title(self) -> str:
         return self.study.get("title") or "A town"
 
-    @property
-    def missing(self) -> int:
-        return len(self.revision.all(Missed))
-
     def _appointments(self) -> dict[str, int]:
         made = sum(it.going for it in self.revision.all(Appointed))
         return {"made": made, "broken": sum(not it.kept for it in self.revision.all(Resolved))}
@@ -189,7 +191,7 @@ class TownReport(Report):
                 came += f", {n['came_because_told']} of them for it." if n["came"] else "."
                 came = came if n["invited"] else "Nobody had been told."
                 came += f" {n['uninvited']} more happened to be there." * bool(n["uninvited"])
-                found.append((f"{trail.news.place}, {format_time(trail.news.at)}", came))
+                found.append((f"{trail.news.place}, {self.clock.format(trail.news.at)}", came))
         before, after = self.density(self.known), self.density(self.known | self.talked)
         made, broken = self._appointments().values()
         life = f"{count(len(self.talks), 'conversation')} took the density of who knows whom from "
@@ -230,7 +232,7 @@ class TownReport(Report):
         for talk in self.talks:
             for _, it in talk.lines:
                 others = [name for name in talk.met.people if name != it.speaker]
-                where = {"time": format_time(it.time), "place": it.room, "heard_by": others}
+                where = {"time": self.clock.format(it.time), "place": it.room, "heard_by": others}
                 yield {"speaker": it.speaker, "text": it.text} | where
 
     def files(self) -> Iterator[str | None]:
@@ -239,8 +241,8 @@ class TownReport(Report):
             (
                 id_,
                 name,
-                format_time(it.start),
-                format_time(it.end),
+                self.clock.format(it.start),
+                self.clock.format(it.end),
                 it.place,
                 it.room,
                 it.doing,
@@ -260,13 +262,27 @@ class TownReport(Report):
             is_counted = trail.news.place and it.name not in trail.news.known_by
             yield (
                 {"id": it.public_id, "name": it.name}
-                | trail.about(it.name, format_time)
+                | trail.about(it.name, self.clock.format)
                 | {
                     "claims": claims.get(it.name, ""),
                     "came": int(bool(guest and guest.came)) if is_counted else "",
                     "came_for_it": int(bool(guest and guest.on_purpose)) if is_counted else "",
                 }
             )
+
+    def data_tables(self) -> Mapping[str, Callable[..., Table]]:
+        columns = ["speaker", "text", "time", "place", "heard_by"]
+        return {"transcript": lambda: Table(columns, self.lines())}
+
+    def timeline_chart(self) -> Chart | None:
+        """Return the chart of where each resident was."""
+        return timeline_chart(self, self.places, self.spans, [talk.met for talk in self.talks])
+
+    def world(self) -> Json:
+        return playback(self) | map_of(self.names, self.places, self.revision.all(Moved))
+
+    def person_details(self, events: Sequence[Placed]) -> Json:
+        return plans_and_opinions(events, self.clock)
 
 
 def _pair(one: str, other: str) -> Pair:

@@ -17,6 +17,7 @@ from townhall.core.text import count, shortened
 from townhall.journal import Revision
 from townhall.reporting.report import Report
 from townhall.reporting.spreadsheet import to_csv, to_jsonl
+from townhall.reporting.view import ViewSettings
 from townhall.studies.usability.events import Finished, Stepped, Tried
 from townhall.tools.browser import confinement
 from townhall.tools.screens import Fault
@@ -102,6 +103,7 @@ class Outcome:
 class UsabilityReport(Report):
     page = "studies/usability/report.html"
     file_names = ("transcript.jsonl", "tries.csv", "replay.py")
+    view = ViewSettings(may_wait=True)
     sorts, most_shown = SORTS, _MOST_SHOWN
 
     def __init__(self, revision: Revision) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from townhall.analysis.differences import direction, gap_in_errors, is_large, significant
-from townhall.studies.survey.crosstabs import FEWEST, Gap
+from townhall.analysis.gaps import FEWEST, Gap
 from townhall.trials.comparison import LOG_ODDS_SPAN, Answers
 
 

@@ -1,0 +1,74 @@
+"""Build the report that a run's kind has, and write its outputs."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from townhall.core.errors import InputError
+from townhall.core.written import read_record
+from townhall.engine.kinds import all_kinds, clock_of, find_kind
+from townhall.journal import Revision
+from townhall.journal.heads import find_head
+from townhall.journal.schema import FILE
+from townhall.reporting.outputs import check_names, own_files, render, write_files
+from townhall.reporting.report import File, Report
+
+_WORKBOOK = "results.xlsx"
+
+
+def report_for(revision: Revision, by: Sequence[str] = ()) -> Report:
+    """Return a revision's report, broken down by some traits if they are given."""
+    report_class = find_kind(revision.study["kind"]).report
+    report = report_class.broken_down(revision, by) if by else report_class(revision)
+    report.clock = clock_of(revision)
+    return report
+
+
+def output_names() -> set[str]:
+    """Return the names of the files that are particular to any kind of study."""
+    return {name for kind in all_kinds() for name in kind.report.file_names}
+
+
+def check_outputs(kind: str, folder: Path) -> None:
+    """Refuse a folder in which a run's outputs would replace files of the user's."""
+    check_names(folder, ("report.html", "results.json", *find_kind(kind).report.file_names))
+
+
+def write_outputs(
+    report: Report, folder: Path, *, excel: bool = False, charts: bool = False
+) -> list[Path]:
+    """Write a report's files, and remove our earlier ones, so that none of them is stale.
+
+    A workbook or charts that were exported to the folder before are built again.
+    """
+    if (folder / FILE).exists():
+        head = find_head(folder, report.revision.number)
+        if not head or head.fingerprint != report.revision.fingerprint:
+            raise InputError(f"{folder} holds another run. Use another --out.")
+    record = read_record(folder)
+    earlier = [*record["outputs"]] if "outputs" in record else _unrecorded_outputs(folder)
+    if report.has_exports:
+        present = [name for name in earlier if (folder / name).exists()]
+        excel = excel or _WORKBOOK in present
+        charts = charts or any(name.startswith("charts/") for name in present)
+    files: dict[str, File | bytes] = {"report.html": render(report)}
+    files["results.json"] = json.dumps(report.results(), indent=2, ensure_ascii=False) + "\n"
+    files |= own_files(report)
+    if excel:
+        files[_WORKBOOK] = report.workbook()
+    if charts:
+        files |= report.chart_files()
+    return write_files(files, folder, "outputs", earlier)
+
+
+def _unrecorded_outputs(folder: Path) -> list[str]:
+    """Name the outputs in a run's folder that has no record of them, going by `results.json`."""
+    try:
+        results = json.loads((folder / "results.json").read_bytes())
+        names = {kind.name: kind.report.file_names for kind in all_kinds()}[results["kind"]]
+    except (OSError, ValueError, LookupError, TypeError):
+        return []
+    if not (folder / FILE).exists():
+        return []
+    charts = (f"charts/{file.name}" for file in folder.glob("charts/[0-9]*-*.[ps][nv]g"))
+    return [*names, _WORKBOOK, *charts]

@@ -1,0 +1,49 @@
+"""The bars of the viewer's charts, with the people who are behind each."""
+
+import heapq
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from townhall.analysis.shares import Estimate
+from townhall.core.events.common import Joined
+from townhall.reporting.view import Json, key_of
+
+_MOST_VOICES = 20
+
+
+class Voice(NamedTuple):
+    """One person's part in a bar. The strongest are listed."""
+
+    strength: float
+    person: Joined
+    answer: str
+    quote: str = ""
+
+
+@dataclass
+class ChartRequest:
+    """Says which people to chart, and collects those who are listed behind the bars."""
+
+    rows: Sequence[int]
+    """The positions of the people whom the filter kept."""
+    groups: Mapping[str, Sequence[int]]
+    """Their positions by group. With no breakdown, there is one group with an empty label."""
+    is_whole: bool
+    """Whether there is neither a filter nor a breakdown."""
+    listed: dict[str, Json] = field(default_factory=dict)
+    """The name and traits of everyone who is listed behind a bar, by their key."""
+
+    def make_bar(self, label: str, estimate: Estimate, text: str, voices: Sequence[Voice]) -> Json:
+        """Return a bar as the page draws it."""
+        strongest = heapq.nlargest(_MOST_VOICES, voices, key=lambda voice: voice.strength)
+        keyed = [(key_of(voice.person.person), voice) for voice in strongest]
+        for key, voice in keyed:
+            self.listed[key] = {"name": voice.person.label, "traits": voice.person.told}
+        return {
+            "label": label,
+            "text": text,
+            "span": [round(value, 4) for value in (estimate.share, estimate.low, estimate.high)],
+            "count": len(voices),
+            "voices": [(key, voice.answer, voice.quote) for key, voice in keyed],
+        }

@@ -1,0 +1,54 @@
+"""What a report needs in order to be shown in the viewer."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from townhall.core.errors import InputError
+from townhall.core.events.base import Event
+from townhall.core.text import digest
+from townhall.journal import Revision
+from townhall.journal.reader import UNIT
+
+Json = dict[str, Any]
+Placed = tuple[int, Event]
+"""An event, after the number that gives its place in the run."""
+
+
+class NotFound(InputError):
+    """There is no such run, or no such thing in it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ViewSettings:
+    """How the viewer shows one kind of study. It reads these without reading any event."""
+
+    first_tab: Literal["summary", "transcript", "charts", "map"] = "summary"
+    """Where a run opens. `charts` calls the report's `charts`, and `map` its `world`."""
+    map: Literal["", "places", "network"] = ""
+    """Whether its map shows people moving among places, or only who is tied to whom."""
+    people_by_name: bool = False
+    """Whether its events call people by name, and not by id."""
+    shows_times: bool = False
+    """Whether speech is labelled with its simulated time."""
+    shows_rooms: bool = False
+    """Whether speech is labelled with the conversation that it belongs to."""
+    moments_by_step: bool = False
+    """Whether a person can be looked at before each step, as well as at each tick of a clock."""
+    hidden_events: tuple[type[Event], ...] = ()
+    """The types of event that are left out of its transcript."""
+    may_wait: bool = False
+    """Whether a run may stop to wait for a person's answer."""
+    takes_other_people: bool = True
+    """Whether the form for a new study offers to replace a template's table of people."""
+
+
+def key_of(handle: str) -> str:
+    """Name a person or a trait in a way that is safe in an address and as a file's name."""
+    return digest(handle).hex()[:12]
+
+
+def placed(revision: Revision) -> Iterator[Placed]:
+    """Yield each of a revision's events, after its place."""
+    for position, events in enumerate(revision.units()):
+        yield from enumerate(events, position * UNIT)
