@@ -11,9 +11,8 @@ from tests.released.make import STUDIES, model
 from tests.released.stored import stored_runs
 from tests.released.surface import surface
 from tests.support import cli, read_csv
+from townhall.engine.kinds import all_kinds
 from townhall.journal.schema import MIGRATIONS
-from townhall.reporting.outputs import _REPORTS
-from townhall.studies import KINDS
 
 HERE = Path(__file__).parent
 FORMATS = sorted(HERE.glob("format-*"))
@@ -31,7 +30,7 @@ def test_the_public_surface_only_grows_and_only_on_purpose():
 def test_every_format_and_every_kind_has_a_stored_run():
     assert len(FORMATS) == len(MIGRATIONS)
     stored = (json.loads(it.read_bytes()) for it in HERE.glob("format-*/*/results.json"))
-    assert {it["kind"] for it in stored} == {*KINDS, *_REPORTS}
+    assert {it["kind"] for it in stored} == {kind.name for kind in all_kinds()} - {"people"}
 
 
 @pytest.fixture(params=FORMATS, ids=lambda it: it.name)

@@ -123,8 +123,6 @@ def __getattr__(name: str) -> Any:
 
     if name == "FILE_NAMES":
         return reports.output_names()
-    if name == "_REPORTS":
-        return [kind.name for kind in reports.all_kinds() if kind.name != "people"]  # type: ignore[attr-defined]
     return getattr(comparison if "comparison" in name else reports, name)
 
 

@@ -39,7 +39,7 @@ class Plan:
         return {
             "estimate": f"{describe_usage(it.usage)}; about {duration(it.seconds)}",
             "model": self.settings.model,
-            "told": self.course.panel.traits(),
+            "told": self.course.prepared.traits(),
         }
 
 
@@ -69,7 +69,7 @@ class Jobs:
         def work(stack: contextlib.ExitStack) -> None:
             try:
                 with stack:
-                    block_on(running.prepared(plan.course, plan.settings, plan.prepare))
+                    running.run_blocking(plan.course, plan.settings, before_opening=plan.prepare)
             except (TownhallError, OSError) as error:
                 self.failures[folder] = str(error)
             except Exception:
