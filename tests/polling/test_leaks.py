@@ -159,3 +159,18 @@ def test_a_calibrated_survey_tells_a_follow_up_only_if_everyone_has_it(everyone_
 def test_a_breakdown_by_a_column_that_only_the_pilot_has_is_refused():
     with pytest.raises(townhall.InputError, match="outside the pilot have a value for 'store'"):
         run(calibrated(False, by=["store"])[0], "out", spy)
+
+
+@pytest.mark.parametrize(
+    ("owners_word", "hidden"), [("自動車", {"diary": ["retail"]}), ("電車", {})]
+)
+def test_a_backtest_finds_a_clue_in_text_without_spaces(owners_word, hidden):
+    rng, rows = random.Random(1), workers(80)
+    for row in rows:
+        start, end = ("".join(rng.sample("朝昼夜山川海町村駅店", 3)) for _ in range(2))
+        row["diary"] = f"{start}は{owners_word if row['retail'] == 'Yes' else '電車'}で{end}へ行く"
+    write("people.csv", rows)
+    people = {"file": "people.csv", "columns": ["sex", "diary"], "sample": 4}
+    study = townhall.Backtest(people=people, questions=QUESTIONS, asking="probabilities")
+    results, _ = run(study, "out")
+    assert results.summary["hidden"] == hidden

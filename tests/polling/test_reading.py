@@ -180,7 +180,7 @@ def test_a_pilots_opt_out_is_the_option_however_it_is_punctuated():
 @pytest.mark.parametrize("code", ["-99", "-77", "-9", "9999"])
 def test_a_code_among_a_pilots_amounts_is_asked_about(code):
     with pytest.raises(townhall.InputError, match=f"{code} may be a code for no answer"):
-        calibrate([100, 90, 110, code], {"type": "number"})
+        calibrate([100, 90, 110, 120, code], {"type": "number"})
 
 
 @pytest.mark.parametrize(
@@ -205,3 +205,10 @@ def test_a_corrected_share_lies_between_the_real_one_and_the_models():
     cells = ["Yes" if row % 5 == 0 and row < 20 else "No" for row in range(30)]
     result = calibrate(cells, {"options": ["Yes", "No"]}, script)
     assert 0.6 - 1e-5 <= result["by"]["tier"]["Gold"]["options"]["Yes"]["share"] <= 4 / 6 + 1e-5
+
+
+def test_a_pilot_takes_places_in_its_own_quota_groups():
+    quotas = {"tier": {"Gold": "50%", "Basic": "50%"}}
+    question = {"options": ["Yes", "No"]}
+    result = calibrate(["Yes", "No"] * 10, question, lambda request: "Yes", quotas=quotas)
+    assert result["by"]["tier"]["Gold"]["n"] == 20

@@ -162,7 +162,7 @@ class Interviewer:
     async def _answer(
         self, actor: Actor, item: Item, text: str, order: Order, offer: Offer, scope: Scope
     ) -> Answered:
-        """Ask one item. `text` in the answer is in the person's wording, `picked` in the study's."""
+        """Ask one item. The answer has `text` in the person's wording, `picked` in the study's."""
         answered = partial(Answered, person=actor.person.id, question=item.asked.id)
         if item.asked.form == "open":
             return answered(text=await actor.act(scope, self._open_prompt(text)))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from townhall.analysis.missing_codes import find_missing_codes
 from townhall.core.errors import InputError
 from townhall.core.text import count, name_key, nearest
 from townhall.people import People, Population, SettingError, Table, read_table
@@ -23,10 +24,6 @@ from townhall.polling.vocabulary import split_words
 
 _BLANK = re.compile(r"|[-–—.?]|na|nan|null|missing|skipped|not asked|dk")
 """What programs write for a missing answer. What people say is in `vocabulary.toml`."""
-_NEGATIVE_CODE = re.compile(r"-([1-9]|66+|77+|88+|9+[0-9])")
-_HIGH_CODE = re.compile(r"9+[7-9]")
-_FAR_ABOVE = 5
-"""A 999 is taken for a possible code if it is this many times the largest other amount."""
 
 
 @dataclass(frozen=True)
@@ -153,13 +150,10 @@ def _is_blank(cell: str, asked: Asked) -> bool:
 
 def _explain_codes(asked: Asked, cells: Sequence[str]) -> str:
     """Ask about numbers such as -99 that may be codes for no answer. Empty if there are none."""
-    amounts = {float(cell) for cell in cells if cell}
-    negative = {amount for amount in amounts if amount < 0}
-    high = {amount for amount in amounts if _HIGH_CODE.fullmatch(f"{amount:.15g}")}
-    largest_other = max(amounts - high, default=0)
-    high = {amount for amount in high if amount > _FAR_ABOVE * largest_other > 0}
-    are_codes = all(_NEGATIVE_CODE.fullmatch(f"{amount:.15g}") for amount in negative)
-    if negative and are_codes and asked.least is None:
+    suspects = set(map(float, find_missing_codes(cells)))
+    negative = {code for code in suspects if code < 0}
+    high = suspects - negative
+    if negative and asked.least is None:
         codes, setting = sorted(negative), f"`min` of {min(negative):.0f} or less"
     elif high and asked.most is None:
         codes, setting = sorted(high), f"`max` of {max(high):.0f} or more"

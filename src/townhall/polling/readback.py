@@ -69,7 +69,7 @@ def _explain_strays(item: Item) -> str:
     )
     needs_best = not (item.question.best or find_top(item.asked.scale))
     return (
-        f"{quote(item.strays)} may be no step of the scale, so top and bottom two are left out. "
+        f"{quote(item.strays)} may be no step of the scale, so figures like top two are left out. "
         f"To take it off the scale, add {off_scale} (`--pinned` with `townhall ask`). To keep it "
         f"as a step, add {on_scale}{' and name the top with `best`' if needs_best else ''}."
     )

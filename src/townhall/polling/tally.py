@@ -1,7 +1,7 @@
 """The answers that some people gave to one question, and every figure that comes of them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -268,7 +268,7 @@ class Tally:
             people = count(self.real_n, "real answer")
         if self.asked.form in ("number", "nps") and self.measures:
             first = self.measures[0]
-            share, low, high = map(first.spelled, vars(first.estimate).values())
+            share, low, high = map(first.spelled, astuple(first.estimate))
             roughly = "roughly " if self.asked.form == "number" else ""
             return f"{first.label} {share} ({roughly}{low} to {high}), from {people}."
         if self.asked.form == "number" and self.n:
@@ -287,7 +287,7 @@ class Tally:
     def model_worth(self) -> str:
         """Return a sentence on how many real respondents the model's predictions were worth."""
         extra = self.correction.extra_respondents()
-        people, low, high = (max(round(figure), 0) for figure in vars(extra).values())
+        people, low, high = (max(round(figure), 0) for figure in astuple(extra))
         return f"The model was worth {count(people, 'extra respondent')} ({low:,} to {high:,})."
 
     def _figures_json(self) -> dict[str, Any]:

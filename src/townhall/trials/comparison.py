@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -48,12 +48,12 @@ class Answers:
         answers: Sequence[Rated],
     ) -> "Answers":
         """Group answers by person, in the order of `people`."""
-        own = defaultdict(list)
+        by_person = defaultdict(list)
         for answer in answers:
-            own[answer.person].append(answer)
-        ids = [person.person for person in people if person.person in own]
-        weights = np.array([person.weight for person in people if person.person in own])
-        return cls(plan, offered, [own[id_] for id_ in ids], weights, ids)
+            by_person[answer.person].append(answer)
+        ids = [person.person for person in people if person.person in by_person]
+        weights = np.array([person.weight for person in people if person.person in by_person])
+        return cls(plan, offered, [by_person[id_] for id_ in ids], weights, ids)
 
     @property
     def in_log_odds(self) -> bool:
@@ -264,7 +264,7 @@ class Comparison:
         failed = [what for what in ("order", "wording") if self.survives(what) is False]
         tried = [what for what in ("order", "wording") if self.survives(what)]
         verb = "earns most" if self.design == "price" else "leads" if failed else "wins"
-        rival, gaps = self._quote(second.offer), vars(second.behind).values()
+        rival, gaps = self._quote(second.offer), astuple(second.behind)
         if self.answers.in_log_odds:
             lead, low, high = (f"{math.exp(min(gap, 20)):,.1f}" for gap in gaps)
             how = f"with {lead} times the odds of {rival}"

@@ -1,37 +1,47 @@
 """Read prices as people write them."""
 
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Collection, Sequence
 from typing import Annotated
 
 from pydantic import AfterValidator
 
 from townhall.core.data import Line
-from townhall.people.values import is_number, standardise
+from townhall.people.values import number_readings
 
 _AMOUNT = re.compile(r"\d(?:[\d.,'’]|\s(?=\d{3}\b))*(?<![.,])")
 _NOT_PLAIN = re.compile(
-    r"[-−]\D?\d|(?<!\w)[.,]\d|\d ?(%|¢|([kmcp]|bn|mn|cents?|pence|thousand|[mb]illion)\b(?!/))",
+    r"[-−]\D?\d|(?<!\w)[.,]\d|\d ?(%|¢|[千万萬億만]"
+    r"|([kmcp]|bn|mn|cents?|pence|thousand|[mb]illion)\b(?!/))",
     re.IGNORECASE,
 )
+_USES_DECIMAL_POINT = re.compile("[$£¥￥₹₩円元원]")
+"""Beside these currencies, a comma is between thousands."""
+_MOST_APART = 10
+"""An ambiguous price is read in the way that puts it within this factor of a plain one."""
 
 
-def amount_in(price: str) -> float:
-    """Read the one amount in `$9.99`, `9,99 € a month` or `Free`. Raises ValueError."""
-    if price.casefold() == "free":
-        return 0.0
-    if len(amounts := _AMOUNT.findall(price)) != 1 or not is_number(number := amounts[0]):
-        raise ValueError(f"{price!r} must hold one amount, like $9.99")
-    if _NOT_PLAIN.search(price):
-        raise ValueError(f"write {price!r} as a plain amount, like $0.99 or $1,500")
-    if grouped := re.fullmatch(r"([1-9]\d{0,2})([.,])(\d{3})", number):
-        if grouped[2] == "." or not re.search("[$£¥₹]", price):
-            raise ValueError(
-                f"{price!r} could be {grouped[1]}{grouped[3]} or about {grouped[1]}. Leave the "
-                "separator out, or add a fourth decimal"
-            )
-        number = grouped[1] + grouped[3]
-    return float(standardise([number], None)[0])
+def amount_in(price: str, beside: Collection[str] = ()) -> float:
+    """Return the one amount in `$9.99`, `9,99 € a month` or `Free`, or raise ValueError.
+
+    `1.290 €` could be 1290 or 1.29. A plain price `beside` it, such as `990 €`, settles which.
+    """
+    amounts = _possible_amounts(price)
+    if len(amounts) == 1:
+        return amounts[0]
+    plain = [other[0] for other in map(_possible_amounts, beside) if len(other) == 1]
+    near = [
+        amount
+        for amount in amounts
+        if any(other / _MOST_APART <= amount <= other * _MOST_APART for other in plain)
+    ]
+    if len(near) != 1:
+        raise ValueError(
+            f"{price!r} could be {amounts[1]:g} or about {int(amounts[0])}. Leave the separator "
+            "out, or add a fourth decimal"
+        )
+    return near[0]
 
 
 def blank_amount(price: str) -> str:
@@ -39,23 +49,38 @@ def blank_amount(price: str) -> str:
     return _AMOUNT.sub("__", price)
 
 
+def _possible_amounts(price: str) -> list[float]:
+    """Return the one or two amounts that a price could mean, the smaller first."""
+    if price.casefold() == "free":
+        return [0.0]
+    numbers = _AMOUNT.findall(unicodedata.normalize("NFKC", price))
+    if len(numbers) != 1 or not (readings := number_readings(numbers[0])):
+        raise ValueError(f"{price!r} must hold one amount, like $9.99")
+    if _NOT_PLAIN.search(price):
+        raise ValueError(f"write {price!r} as a plain amount, like $0.99 or $1,500")
+    if "," in numbers[0] and "." in readings and _USES_DECIMAL_POINT.search(price):
+        return [float(readings["."])]
+    return sorted(set(map(float, readings.values())))
+
+
 def _check_price(price: str) -> str:
-    amount_in(price)
+    _possible_amounts(price)
     return price
 
 
 def _check_alike(prices: Sequence[str]) -> Sequence[str]:
     """Only the amounts are compared, so the currency and the period must be the same."""
+    amounts = {price: amount_in(price, prices) for price in prices}
     frames = {
         "".join(_AMOUNT.sub("", price).casefold().split()): price
         for price in prices
-        if amount_in(price)
+        if amounts[price]
     }
     if len(named := [price for frame, price in frames.items() if frame]) > 1:
         raise ValueError(
             f"{named[0]!r} and {named[1]!r} differ in more than the amount. Word them alike"
         )
-    if len(set(map(amount_in, prices))) < len(prices):
+    if len(set(amounts.values())) < len(prices):
         raise ValueError("two are the same amount. Keep one")
     return prices
 

@@ -56,9 +56,7 @@ async def tilts(
             )
         )
     run.expect(len(heard) * len(anchored))
-    run.is_ahead = True
-    await run.play(units)
-    run.is_ahead, run.foreseen = False, {unit.path for unit in units}
+    await run.play_ahead(units)
 
     weights = {person.id: person.weight for person, _ in heard}
     by_question: dict[str, list[Probed]] = {}
