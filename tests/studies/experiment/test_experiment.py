@@ -14,7 +14,7 @@ import townhall
 from tests.support import cli, load, people, read_csv, refusal, run, run_on, varied
 from townhall.studies.experiment.history import History, read_history
 from townhall.trials.prices import amount_in
-from townhall.trials.trial import _sets
+from townhall.trials.trial import _draw_sets
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 ADS = {"tea": "Buy tea", "jam": "Buy jam"}
@@ -222,7 +222,7 @@ def test_a_doubtful_price_is_refused(price):
 
 @given(st.integers(4, 30), st.integers(1, 30), st.integers(3, 4), st.integers())
 def test_maxdiff_shows_everything_about_equally(things, tasks, shown, seed):
-    sets = _sets(list(range(things)), tasks, shown, random.Random(seed))
+    sets = _draw_sets(list(range(things)), tasks, shown, random.Random(seed))
     seen = [sum(thing in task for task in sets) for thing in range(things)]
     assert sum(seen) == tasks * shown
     assert max(seen) - min(seen) <= 1
