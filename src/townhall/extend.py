@@ -1,0 +1,58 @@
+"""What a plug-in needs besides the names in `townhall` itself.
+
+With these you can add a kind of study, an event, a report, a kit of tools or a strategy.
+`docs/architecture.md` has an example of each.
+"""
+
+from townhall.agents.strategies.turn import Strategy, Turn
+from townhall.core.clock import Clock, TickClock, TimeOfDay
+from townhall.core.errors import Unanswered
+from townhall.core.events.base import event
+from townhall.core.events.common import Missed, Tick
+from townhall.core.events.lines import Folded, Heading, Legend, Note, Speaker, Speech
+from townhall.engine.interventions import Directed
+from townhall.engine.kinds import Kind, register
+from townhall.engine.restoring import restore_speaker
+from townhall.engine.study import Prepared, roster
+from townhall.journal import Revision, Unit, record
+from townhall.people import Panel, SettingError, gather
+from townhall.reporting.report import Report
+from townhall.reporting.transcript import TranscriptReport
+from townhall.tools.functions import from_function
+from townhall.tools.spec import Kit
+from townhall.worlds.directing import undergone as apply_interventions
+
+__all__ = [
+    "Clock",
+    "Directed",
+    "Folded",
+    "Heading",
+    "Kind",
+    "Kit",
+    "Legend",
+    "Missed",
+    "Note",
+    "Panel",
+    "Prepared",
+    "Report",
+    "Revision",
+    "SettingError",
+    "Speaker",
+    "Speech",
+    "Strategy",
+    "Tick",
+    "TickClock",
+    "TimeOfDay",
+    "TranscriptReport",
+    "Turn",
+    "Unanswered",
+    "Unit",
+    "apply_interventions",
+    "event",
+    "from_function",
+    "gather",
+    "record",
+    "register",
+    "restore_speaker",
+    "roster",
+]
