@@ -67,11 +67,11 @@ async function personTab(run, body, key, from) {
   const moment = () => person.moments[slider.value] ?? { at: "", label: "the end", place: Infinity };
 
   function draw() {
-    const { place, label: when } = moment();
+    const { place, label: when, time = Infinity } = moment();
     const held = (all) => all.filter((entry) => entry.from < place && !(entry.until < place));
     slider.ariaValueText = label.textContent = when;
     const told = Object.assign({}, person.traits, ...held(person.changes).map((change) => change.traits));
-    keep(who, [told, held(person.doings).at(-1)], ([current, doing]) => [
+    keep(who, [told, person.doings.findLast((doing) => doing.time <= time)], ([current, doing]) => [
       doing && text("p.finding", `Now: ${doing.text}`),
       traits(current),
     ]);
@@ -86,9 +86,13 @@ async function personTab(run, body, key, from) {
   }
 
   slider.max = person.moments.length;
-  const isAfter = (candidate) =>
-    from?.startsWith("t") ? candidate.time > +from.slice(1) : candidate.place > +from;
-  const first = person.moments.findIndex(isAfter);
+  // A time belongs to the tick that it falls in, as on the map.
+  const first = from?.startsWith("t")
+    ? Math.max(
+        person.moments.findLastIndex((candidate) => candidate.time <= +from.slice(1)),
+        0,
+      )
+    : person.moments.findIndex((candidate) => candidate.place > +from);
   slider.value = first < 0 ? slider.max : first;
   draw();
   listen();

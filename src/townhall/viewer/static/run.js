@@ -20,11 +20,8 @@ const TABS = {
   people: peopleTab,
   report: reportTab,
 };
-const FIRST = { town: "map", feed: "map", survey: "charts", experiment: "charts" };
-const TALKING = ["discussion", "conversation", "team"];
 
-function tabsOf({ kind }) {
-  const first = FIRST[kind] ?? (TALKING.includes(kind) ? "transcript" : "summary");
+function tabsOf({ first_tab: first }) {
   return [...new Set([first, "transcript", "people", "summary", "report"])];
 }
 
@@ -73,7 +70,7 @@ export async function runPage(signal, key, wanted, ...rest) {
     h(
       "a",
       { href: run.link(name), "aria-current": name === tab && "page" },
-      name === "map" && run.head.kind === "feed" ? "network" : name,
+      name === "map" && run.head.map === "network" ? "network" : name,
     ),
   );
   return [

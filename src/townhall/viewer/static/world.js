@@ -12,28 +12,25 @@ const SECONDS_A_LINE = 3.5;
 const MINUTES_A_SECOND = 12;
 const RECENT = 8;
 
-function clock(time) {
-  const [day, minutes] = [Math.floor(time / 1440), Math.floor(time % 1440)];
-  const two = (n) => String(n).padStart(2, "0");
-  return `${day ? `day ${day + 1} ` : ""}${two(Math.floor(minutes / 60))}:${two(minutes % 60)}`;
-}
-
 /** @param {Run} run */
 export async function worldTab(run, body) {
   let [world, views, time, speed, frame] = [null, [], null, 1, null];
-  const isTown = run.head.kind === "town";
-  const formatTime = (moment) =>
-    isTown ? clock(moment) : `round ${Math.min(Math.floor(moment), world.end - 1)}`;
+  const hasPlaces = run.head.map === "places";
+  const formatTime = (moment) => world.times[Math.floor(moment) - world.start] ?? world.times.at(-1);
   const [stage, graph, talk, now] = [h("div.stage"), h("div"), h("ol.lines"), h("b.clock")];
   const slider = h("input", {
     type: "range",
-    step: isTown ? 1 : 0.05,
+    step: hasPlaces ? 1 : 0.05,
     "aria-label": "Time",
     oninput: () => seek(+slider.value),
   });
   const play = button("Play", () => (frame ? pause() : start()), { class: "primary" });
   const visit = (index) =>
-    (location.hash = run.link("people", world.people[index].key, `t${Math.floor(time)}`));
+    (location.hash = run.link(
+      "people",
+      world.people[index].key,
+      time < world.end ? `t${Math.floor(time)}` : "end",
+    ));
 
   function seek(to) {
     time = Math.min(Math.max(to, world.start), world.end);
@@ -76,7 +73,7 @@ export async function worldTab(run, body) {
     const speaking = world.lines.find((line) => line.time <= time && time < line.until);
     const pace = speaking
       ? (speaking.until - speaking.time) / SECONDS_A_LINE
-      : isTown
+      : hasPlaces
         ? MINUTES_A_SECOND
         : 0.5;
     seek(Math.min(time + pace * seconds * speed, upcoming()));
@@ -105,7 +102,7 @@ export async function worldTab(run, body) {
   async function load() {
     world = await run.get("world");
     [slider.min, slider.max] = [world.start, world.end];
-    views = [isTown && townMap(world, visit), network(world, visit, !isTown)].filter(Boolean);
+    views = [hasPlaces && townMap(world, visit), network(world, visit, !hasPlaces)].filter(Boolean);
     fill(stage, views[0].element);
     fill(graph, views[1]?.element);
     seek(time ?? world.start);
@@ -114,7 +111,7 @@ export async function worldTab(run, body) {
 
   function forkHere() {
     pause();
-    const moment = isTown ? Math.min(time - (time % 10), world.end - 10) : Math.max(time, 1);
+    const moment = Math.max(Math.min(time - (time % world.tick), world.end - world.tick), hasPlaces ? 0 : 1);
     fork(run, { at: formatTime(moment) });
   }
 
@@ -137,7 +134,7 @@ export async function worldTab(run, body) {
     h(
       "div.world",
       h("div", stage, graph),
-      h("section.card.talk", h("h2", isTown ? "Overheard" : "Latest posts"), talk),
+      h("section.card.talk", h("h2", hasPlaces ? "Overheard" : "Latest posts"), talk),
     ),
   );
   return load;
