@@ -1,1 +1,1 @@
-"""Contracts and plain data. Every other layer builds on these."""
+"""The contracts, plain data and small helpers that every other package builds on."""

@@ -11,11 +11,12 @@ from townhall.core.text import count
 
 _LOG_EVERY = 15
 """Seconds between lines of progress where there is no terminal to draw a bar on."""
-_MOVE_EVERY = 0.1
+_UPDATE_EVERY = 0.1
+"""Seconds between updates of the bar, which are too slow to make for every step."""
 
 
 class Console(RichConsole):
-    """Takes no text as markup, and leaves line breaks to a pipe's reader."""
+    """A Rich console that prints text literally, and wraps lines only in a terminal."""
 
     def __init__(self, *, stderr: bool = False, quiet: bool = False) -> None:
         super().__init__(
@@ -31,17 +32,19 @@ class Console(RichConsole):
         self.soft_wrap = not self.is_terminal
 
     def on_broken_pipe(self) -> None:
-        """Go on with the work when whoever was reading, such as `head`, has had enough."""
+        """Stop printing, but keep working, when a reader such as `head` closes the pipe."""
         self.quiet = True
 
 
 class Bar:
-    """Counts up to `total` of something, with the time that is left."""
+    """A progress bar with the time left. Without a terminal, it prints a line now and then."""
 
     def __init__(self, console: Console, total: int, noun: str) -> None:
         self._console = console
-        self._logged = time.monotonic()
-        self._moved, self._unshown = 0.0, 0.0
+        self._logged_at = time.monotonic()
+        self._updated_at = 0.0
+        self._pending = 0.0
+        """Steps that are done but that the bar does not show yet."""
         self._bar = progress.Progress(
             progress.SpinnerColumn(),
             progress.BarColumn(),
@@ -59,13 +62,14 @@ class Bar:
 
     @contextlib.contextmanager
     def shown(self) -> Iterator["Bar"]:
-        with self._bar if self._drawn else contextlib.nullcontext():
+        """Show the bar for the length of the block."""
+        with self._bar if self._is_drawn else contextlib.nullcontext():
             yield self
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        """Take the bar away while someone types."""
-        if not self._drawn:
+        """Hide the bar for the length of the block, so that someone can type."""
+        if not self._is_drawn:
             yield
             return
         self._bar.stop()
@@ -75,42 +79,49 @@ class Bar:
             self._bar.start()
 
     def skip(self, amount: float) -> None:
-        """Count what was done before, which says nothing about the pace."""
+        """Count steps that an earlier run finished, without using them to estimate the speed."""
         self._task.completed += amount
 
     def reading(self) -> tuple[int, int, float | None]:
-        """Give how many are done, of how many, and the seconds left."""
+        """Return the steps done, the total, and the seconds left if they can be estimated."""
         self.advance(0)
         return (
-            int(self._task.completed + self._unshown),
+            int(self._task.completed + self._pending),
             int(self._task.total or 0),
             self._task.time_remaining,
         )
 
     def extend(self, amount: int) -> None:
+        """Add steps to the total."""
         self._bar.update(self._task.id, total=(self._task.total or 0) + amount)
 
     def reach(self, completed: float) -> None:
-        self.advance(completed - self._task.completed - self._unshown)
+        """Set the number of steps that are done."""
+        self.advance(completed - self._task.completed - self._pending)
 
     def advance(self, amount: float = 1) -> None:
-        self._unshown += amount
-        if not self._unshown or (now := time.monotonic()) - self._moved < _MOVE_EVERY:
+        """Count more steps as done."""
+        self._pending += amount
+        now = time.monotonic()
+        if not self._pending or now - self._updated_at < _UPDATE_EVERY:
             return
         task = self._task
-        self._bar.advance(task.id, self._unshown)
-        self._moved, self._unshown = now, 0
-        if not self._drawn and time.monotonic() - self._logged > _LOG_EVERY:
-            self._logged = time.monotonic()
+        self._bar.advance(task.id, self._pending)
+        self._updated_at, self._pending = now, 0
+        if not self._is_drawn and time.monotonic() - self._logged_at > _LOG_EVERY:
+            self._logged_at = time.monotonic()
             left = f", {duration(task.time_remaining)} left" if task.time_remaining else ""
             self._console.print(f"{task.completed:,.0f} of {task.total:,} {task.description}{left}")
 
     @property
-    def _drawn(self) -> bool:
+    def _is_drawn(self) -> bool:
         return self._console.is_terminal and not self._console.quiet
 
 
 def duration(seconds: float) -> str:
+    """Write a length of time in seconds, minutes or hours, whichever reads best."""
     if seconds < 120:
         return count(round(seconds), "second")
-    return count(round(seconds / 60), "minute") if seconds < 5400 else f"{seconds / 3600:.1f} hours"
+    if seconds < 90 * 60:
+        return count(round(seconds / 60), "minute")
+    return f"{seconds / 3600:.1f} hours"

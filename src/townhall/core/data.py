@@ -1,4 +1,4 @@
-"""The base of everything that a user writes, in YAML or in Python."""
+"""`Data`, the base class of every setting that a user writes, and its validation errors."""
 
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Never
@@ -22,7 +22,7 @@ LONGEST_TEXT = 100_000
 Place = Sequence[str | int]
 """A path of keys and list positions, such as `("questions", 2, "text")`."""
 
-_PLAINLY = {
+_PLAIN_MESSAGES = {
     "missing": "it is missing. Add it",
     "string_type": "text is expected. If it holds a colon or brackets, put it in quotes",
     "tuple_type": "a list is expected, like [first, second]",
@@ -35,30 +35,34 @@ _PLAINLY = {
 }
 
 
-def _paragraphs(text: str) -> str:
+def _tidy_paragraphs(text: str) -> str:
     return "\n".join(one_line(line) for line in text.strip().splitlines())
 
 
-def _filled(text: str) -> str:
+def _refuse_empty(text: str) -> str:
     if not text:
         raise ValueError("it is empty. Write something there")
     return text
 
 
 Line = Annotated[str, Field(max_length=LONGEST_TEXT), AfterValidator(one_line)]
-Paragraphs = Annotated[str, Field(max_length=LONGEST_TEXT), AfterValidator(_paragraphs)]
-Filled = AfterValidator(_filled)
-word = BeforeValidator(lambda given: name_key(given) if isinstance(given, str) else given)
+"""Text that is joined into one line."""
+Paragraphs = Annotated[str, Field(max_length=LONGEST_TEXT), AfterValidator(_tidy_paragraphs)]
+"""Text that keeps its line breaks."""
+Filled = AfterValidator(_refuse_empty)
+"""Refuses empty text."""
+word = BeforeValidator(lambda value: name_key(value) if isinstance(value, str) else value)
+"""Lets a keyword be written in any letter case, with spaces, hyphens or underscores."""
 
 
-def listed(given: Any) -> Any:
-    """Let one item stand for a list of one."""
-    return [given] if isinstance(given, str) else given
+def listed(value: Any) -> Any:
+    """Wrap a lone string in a list, so that a user may write one item without brackets."""
+    return [value] if isinstance(value, str) else value
 
 
-def several(given: Any) -> Any:
-    """Let one item of any kind stand for a list of one."""
-    return given if isinstance(given, list | tuple) else [given]
+def several(value: Any) -> Any:
+    """Wrap anything but a list or a tuple in a list."""
+    return value if isinstance(value, list | tuple) else [value]
 
 
 Name = Annotated[Line, Filled, Field(max_length=100)]
@@ -66,22 +70,29 @@ Names = Annotated[tuple[Annotated[Line, Filled], ...], BeforeValidator(listed)]
 
 
 def mistake(message: str, *place: str | int) -> PydanticCustomError:
-    """Make an error that points below the object being validated, so that it gets its own line."""
+    """Return an error for a validator to raise, whose message is shown as it is.
+
+    `place` is the path from the object being validated to the faulty value, so that the error can
+    name the right line of a study file.
+    """
     return PydanticCustomError("mistake", "{message}", {"message": message, "place": place})
 
 
 class Data(BaseModel):
-    """Frozen and validated. Keys may be in any letter case, and a blank value is left out."""
+    """Settings that are validated when they are made, and cannot be changed afterwards.
+
+    Keys may be in any letter case, and a value of None counts as not set.
+    """
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True
     )
 
     _ELSEWHERE: ClassVar[Mapping[str, str]] = {}
-    """What other frameworks call its settings. A mistake's message then names ours."""
+    """Maps other frameworks' names for settings to ours, so that an error can suggest ours."""
 
     def __init__(self, /, *unnamed: Never, **fields: Any) -> None:
-        """Raise `InputError`, in the words that a study file's mistakes get."""
+        """Validate the settings, and raise `InputError` with the messages a study file gets."""
         if unnamed:
             kind = type(self).__name__
             raise InputError(f"{kind} takes its settings by name, as in {kind}(setting=value).")
@@ -95,28 +106,30 @@ class Data(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _tidy_keys(cls, given: Any) -> Any:
-        if not isinstance(given, Mapping):
-            return given
-        for key, value in given.items():
+    def _tidy_keys(cls, settings: Any) -> Any:
+        if not isinstance(settings, Mapping):
+            return settings
+        for key, value in settings.items():
             if name_key(str(key)) not in cls.model_fields:
                 ours = cls._ELSEWHERE.get(name_key(str(key)), "")
                 hint = nearest(ours if ours in cls.model_fields else str(key), cls.model_fields)
                 if value is None and not hint.startswith("Did"):
                     hint = "Inside { } a comma ends a text, so put text with commas in quotes."
                 raise mistake(f"{key!r} is not a setting here. {hint}", str(key))
-        return {name_key(key): value for key, value in given.items() if value is not None}
+        return {name_key(key): value for key, value in settings.items() if value is not None}
 
 
 def explain(invalid: ValidationError) -> list[tuple[Place, str]]:
-    """Give each mistake's place, and its cause and remedy in plain words."""
-    errors = [it for it in invalid.errors() if it["type"] != "default_factory_not_called"]
+    """Return the place of each mistake, and its cause and remedy in plain words."""
+    errors = [error for error in invalid.errors() if error["type"] != "default_factory_not_called"]
     # A list whose items are wrong is also reported as too short.
-    inner = {error["loc"][:end] for error in errors for end in range(len(error["loc"]))}
-    return [_plainly(error) for error in errors if error["loc"] not in inner or not error["loc"]]
+    parents = {error["loc"][:end] for error in errors for end in range(len(error["loc"]))}
+    return [
+        _explain_error(error) for error in errors if error["loc"] not in parents or not error["loc"]
+    ]
 
 
-def _plainly(error: ErrorDetails) -> tuple[Place, str]:
+def _explain_error(error: ErrorDetails) -> tuple[Place, str]:
     context = error.get("ctx", {})
     place = [step for step in error["loc"] if not str(step).startswith("<")]
     if error["type"] == "mistake":
@@ -124,7 +137,9 @@ def _plainly(error: ErrorDetails) -> tuple[Place, str]:
     name = next((step for step in reversed(place) if isinstance(step, str)), "study")
     if place and isinstance(place[-1], int):
         name = f"{name}, item {place[-1] + 1}"
-    cause = _PLAINLY[error["type"]].format(**context) if error["type"] in _PLAINLY else error["msg"]
+    cause = error["msg"]
+    if error["type"] in _PLAIN_MESSAGES:
+        cause = _PLAIN_MESSAGES[error["type"]].format(**context)
     if error["type"] == "string_type" and isinstance(error["input"], BaseModel):
         cause = "its name is expected, as text"
     cause = cause.removeprefix("Value error, ").replace("Input should", "it should")

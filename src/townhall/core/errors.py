@@ -1,9 +1,11 @@
-"""What can go wrong, sorted by who can do something about it."""
+"""The exceptions that Townhall raises, grouped by what the user can do about them."""
 
 from townhall.core.model import Usage
 
 BLIND_REMEDY = "Choose a model that can with --model, or describe each image in `text` instead."
+"""What to do about a study with images, when the model cannot see them."""
 LACKING = "The journal lacks a result, and this run has no model to ask: it is offline."
+"""Why an offline run stops."""
 
 
 class TownhallError(Exception):
@@ -15,7 +17,7 @@ class InputError(TownhallError):
 
 
 class Unfit(InputError):
-    """A first check found that the model cannot do what the study needs."""
+    """The check before a run found that the model cannot do what the study needs."""
 
 
 class JournalError(TownhallError):
@@ -23,7 +25,7 @@ class JournalError(TownhallError):
 
 
 class ModelError(TownhallError):
-    """A model call that gave nothing usable."""
+    """A call to a model gave no usable result."""
 
 
 class CallFailed(ModelError):
@@ -31,7 +33,10 @@ class CallFailed(ModelError):
 
 
 class Halted(CallFailed):
-    """No further call will be made in this invocation: a limit is reached, or the server gone."""
+    """No more calls will be made until the run is continued.
+
+    A limit was reached, the user stopped the run, or the server is gone.
+    """
 
 
 class Paused(CallFailed):
@@ -66,12 +71,12 @@ class TimedOut(Transient):
 
 
 class Adapted(Transient):
-    """The model learned what its server accepts, and will word the next request accordingly."""
+    """The server rejected a feature of the request, and the retry will do without it."""
 
     def __init__(self, message: str, usage: Usage | None = None) -> None:
         super().__init__(message, billed=usage is not None)
         self.usage = usage
-        """What the reply took, if one came and was set aside."""
+        """The tokens and cost of the reply, if one came and was discarded."""
 
 
 class Overflow(CallFailed):
@@ -85,7 +90,7 @@ class Overflow(CallFailed):
         )
         self.window = window
         self.assumed = assumed
-        """Whether it only passed the limit that prompts are kept to where no window is known."""
+        """Whether `window` is our default limit, because the model's real window is unknown."""
 
     def __reduce__(self) -> tuple[type, tuple[int | None, bool]]:
         return Overflow, (self.window, self.assumed)

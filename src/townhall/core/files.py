@@ -1,4 +1,4 @@
-"""Reading files."""
+"""Read files within size limits, decode text, and replace files atomically."""
 
 import contextlib
 import hashlib
@@ -26,7 +26,7 @@ def read_bytes(path: Path, megabytes: int) -> bytes:
     """Read a file, refusing one that is missing or larger than `megabytes`."""
     try:
         if not path.is_file():
-            others = [p.name for p in path.parent.glob("*.*") if p.is_file()]
+            others = [other.name for other in path.parent.glob("*.*") if other.is_file()]
             hint = nearest(path.name, others) if others else "Check the path."
             raise InputError(f"There is no file {path}. {hint}")
         if path.stat().st_size > megabytes << 20:
@@ -37,16 +37,20 @@ def read_bytes(path: Path, megabytes: int) -> bytes:
 
 
 class Decoded(NamedTuple):
+    """Text, and the encoding that it was read in."""
+
     text: str
-    """With `\\n` line ends."""
+    """Every line ends in `\\n`, whatever the file used."""
     encoding: str
 
 
 def read_text(path: Path, megabytes: int) -> str:
+    """Return the text of a file of at most `megabytes`, in whatever encoding it was saved."""
     return read_decoded(path, megabytes).text
 
 
 def read_decoded(path: Path, megabytes: int) -> Decoded:
+    """Read a file as `read_text` does, and return its encoding too."""
     try:
         return decode(read_bytes(path, megabytes))
     except UnicodeError:
@@ -55,17 +59,17 @@ def read_decoded(path: Path, megabytes: int) -> Decoded:
 
 def decode(data: bytes, encodings: Sequence[str] | None = _ENCODINGS) -> Decoded:
     """Turn bytes into text, or raise UnicodeError. With `encodings` None, any is considered."""
-    found = chardet.detect(
+    detection = chardet.detect(
         data, max_bytes=len(data) + 1, prefer_superset=True, include_encodings=encodings
     )
-    # It names none for what starts like a binary format, as a header of `BMI` does.
-    encoding = found["encoding"] or "utf-8"
+    # chardet names no encoding for text that starts like a binary format, such as `BMI`.
+    encoding = detection["encoding"] or "utf-8"
     text = data.decode(encoding).removeprefix("\ufeff")
     return Decoded(text.replace("\r\n", "\n").replace("\r", "\n"), encoding)
 
 
 def decoded(data: bytes, encodings: Sequence[str] | None = _ENCODINGS) -> str | None:
-    """Give the text in some bytes, or None if they are not text."""
+    """Return the text in some bytes, or None if they are not text."""
     try:
         return decode(data, encodings).text
     except UnicodeError:
@@ -73,13 +77,14 @@ def decoded(data: bytes, encodings: Sequence[str] | None = _ENCODINGS) -> str | 
 
 
 def write_whole(file: Path, content: bytes) -> None:
+    """Write a file atomically, so that it is never left half written."""
     with replacing(file) as stream:
         stream.write(content)
 
 
 @contextlib.contextmanager
 def replacing(file: Path) -> Iterator[IO[bytes]]:
-    """Replace a file in one step, so that it is never half written."""
+    """Yield a stream whose content replaces the file if the block ends without an error."""
     draft = file.with_name(f".{file.name}.part")
     draft.unlink(missing_ok=True)  # It could be a link.
     try:
@@ -92,7 +97,10 @@ def replacing(file: Path) -> Iterator[IO[bytes]]:
 
 
 def check_unpacked(data: io.BytesIO, megabytes: int) -> None:
-    """Raise ValueError if it is an archive, as office files are, that unpacks to too much."""
+    """Raise ValueError if the data is a zip archive that unpacks to more than `megabytes`.
+
+    Word and Excel files are such archives.
+    """
     if zipfile.is_zipfile(data):
         unpacked = sum(item.file_size for item in zipfile.ZipFile(data).infolist())
         if unpacked > megabytes << 20:
@@ -101,17 +109,23 @@ def check_unpacked(data: io.BytesIO, megabytes: int) -> None:
 
 
 def sha256(path: Path) -> str:
+    """Return the SHA-256 digest of a file's content, in hexadecimal."""
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def files_under(paths: Sequence[Path]) -> Iterator[tuple[str, Path]]:
-    """Give each file with its name inside the folder that was given. Hidden ones are left out."""
-    number = 0
+    """Yield the name and path of each file among `paths`, searching folders recursively.
+
+    A name is relative to the folder that was searched. Hidden files and the folders of runs are
+    skipped, and a symbolic link inside a folder is refused.
+    """
+    visited = 0
     for path in paths:
         waiting = [path]
         while waiting:
-            if (number := number + 1) > MOST_FILES:
+            visited += 1
+            if visited > MOST_FILES:
                 raise InputError(f"{path} is over the limit of {MOST_FILES:,} files. Give a part.")
             file = waiting.pop()
             if file != path and file.is_symlink():  # It could lead out of where a study may read.
@@ -119,12 +133,14 @@ def files_under(paths: Sequence[Path]) -> Iterator[tuple[str, Path]]:
             if not file.is_dir():
                 yield file.name if file == path else file.relative_to(path).as_posix(), file
             elif not (file / "run.db").exists() or file == path:
-                inner = (
-                    it for it in file.iterdir() if not it.name.startswith((".", "~$", "__pyc"))
+                children = (
+                    child
+                    for child in file.iterdir()
+                    if not child.name.startswith((".", "~$", "__pyc"))
                 )
-                waiting += sorted(inner, reverse=True)
+                waiting += sorted(children, reverse=True)
 
 
 def folder_of(run: Path) -> Path:
-    """A run may be named by its folder or by its journal."""
+    """Return a run's folder, given either the folder or the `run.db` in it."""
     return run.parent if run.name == "run.db" else run

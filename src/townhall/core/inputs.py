@@ -1,4 +1,7 @@
-"""The files that a study names. Any setting of type `InputFile` gets the same trust check."""
+"""Resolve the files that a study names, and check that the study is allowed to read them.
+
+Any setting of type `InputFile` gets this check.
+"""
 
 import json
 import os
@@ -16,37 +19,44 @@ from townhall.core.files import sha256
 from townhall.core.text import nearest
 
 NAMES_ONLY = "names only"
-"""The context in which to dump a study for the journal, where paths are private."""
+"""The pydantic context for dumping a study to the journal, with files' names but no folders."""
 
 
 @dataclass(frozen=True)
 class Permissions:
-    """The context in which to validate a study file: where it is, and what it is allowed."""
+    """Where a study file is, and what it may do. It is the pydantic context for loading one."""
 
     home: Path
+    """The study file's folder, which relative paths start from."""
     allowed: tuple[Path, ...]
+    """The other folders that the study may read."""
     grants: frozenset[str] = frozenset()
-    """What else the user allows it, as `--allow` spells that."""
+    """The values that the user gave to `--allow`, such as `code` or `host:example.com`."""
     using: tuple[Path, ...] = ()
-    """The saved agents that are being read, one inside the other."""
+    """The files of saved agents that are being loaded, outermost first, to detect a cycle."""
     read: dict[Path, Any] = field(default_factory=dict)
-    """Those that have been read, so that each is read once."""
+    """The saved agents that have been loaded, so that each file is read once."""
 
     @classmethod
     def of(cls, home: Path, allow: Iterable[str]) -> "Permissions":
-        folders, grants = [Path()], frozenset([allow] if isinstance(allow, str) else allow)
+        """Build the permissions from the values of `--allow`. The working folder is readable."""
+        folders = [Path()]
+        grants = frozenset([allow] if isinstance(allow, str) else allow)
         for grant in grants - {"code"}:
-            what, _, which = grant.partition(":")
-            if what not in ("read", "run", "host", "env", "model") or not which:
+            kind, _, target = grant.partition(":")
+            if kind not in ("read", "run", "host", "env", "model") or not target:
                 raise InputError(
                     f"--allow {grant!r} is not known. Write --allow read:FOLDER, code, "
                     "run:PROGRAM, host:HOST, env:VARIABLE or model:NAME."
                 )
-            folders += [Path(which).expanduser()] * (what == "read")
+            if kind == "read":
+                folders.append(Path(target).expanduser())
         return cls(home, tuple(folders), grants)
 
     def checked(self, file: Path) -> Path:
-        if not any(file.resolve().is_relative_to(f.resolve()) for f in (self.home, *self.allowed)):
+        """Return the path if the study may read it, and raise a validation error if not."""
+        folders = (self.home, *self.allowed)
+        if not any(file.resolve().is_relative_to(folder.resolve()) for folder in folders):
             raise mistake(
                 f"{file} is outside the study's folder and the working folder. If you trust this "
                 f"study, add --allow read:{file.resolve().parent}"
@@ -54,68 +64,81 @@ class Permissions:
         return file
 
     def spell(self, file: Path) -> str:
-        """Write a path for a file that is saved at home."""
+        """Return a path as a study file in `home` would write it."""
         return Path(os.path.relpath(file, self.home)).as_posix()
 
 
 @dataclass(frozen=True)
 class Keeping(Permissions):
-    """The context in which to dump a study so that a fork can load it. `home` is the run's."""
+    """The pydantic context for saving a study in its run's folder, for a fork to load.
+
+    `home` is the run's folder. Paths are saved relative to it, so that the folder can be moved.
+    """
 
     template: Path | None = None
-    """The passing folder that a template was written to."""
+    """The temporary folder that a template was written to, if the study is one."""
 
     def spell(self, file: Path) -> str:
-        """No text of a user's holds the null character that marks a path."""
+        """Return a relative path behind a marker, which starts with a null character.
+
+        A user's text never holds that character, so `placed` cannot mistake it for a path.
+        """
         if self.template and file.resolve().is_relative_to(self.template):
             return f"\0template/{file.resolve().relative_to(self.template).as_posix()}"
         return f"\0run/{super().spell(file.resolve())}"
 
     def placed(self, dumped: str) -> str:
-        """Make the marked paths in JSON absolute."""
+        """Turn the paths that `spell` marked in some JSON back into absolute paths."""
         for mark, folder in (("template", self.template or self.home), ("run", self.home)):
             dumped = dumped.replace(f'"\\u0000{mark}', json.dumps(folder.as_posix())[:-1])
         return dumped
 
 
 def need_grant(info: ValidationInfo, grant: str, because: str) -> None:
-    """Refuse what a study file may not do unless told. What is written in Python is trusted."""
+    """Refuse a setting in a study file unless the user passed `--allow` with this grant.
+
+    A study that is written in Python is trusted, and needs no grant.
+    """
     if isinstance(info.context, Permissions) and grant not in info.context.grants:
         raise mistake(f"{because}. If you trust it, add --allow {shlex.quote(grant)}")
 
 
-def located(given: Path, info: ValidationInfo) -> Path:
-    if not isinstance(reach := info.context, Permissions):
-        return given
-    file = reach.checked(reach.home / Path(str(given).replace("\\", "/")).expanduser())
+def located(path: Path, info: ValidationInfo) -> Path:
+    """Resolve a path in a study file, and check that it exists and may be read."""
+    permissions = info.context
+    if not isinstance(permissions, Permissions):
+        return path
+    file = permissions.checked(permissions.home / Path(str(path).replace("\\", "/")).expanduser())
     if not file.exists():
         hint = "A path starts from the study file's folder. Copy the file there, and give its name."
         if others := [other.name for other in file.parent.glob("*.*")]:
             hint = nearest(file.name, others)
-        elif (reach.home / file.name).exists():
+        elif (permissions.home / file.name).exists():
             hint = f"A path starts from the study file's folder, so write {file.name}."
         raise mistake(f"there is no file {file}. {hint}")
     return file
 
 
 def dumped_path(file: Path, info: SerializationInfo) -> str:
+    """Serialise a path in the form that the context of the dump asks for."""
     if isinstance(info.context, Permissions):
         return info.context.spell(file)
     return file.name if info.context == NAMES_ONLY else str(file)
 
 
 def versioned(file: Path, info: SerializationInfo) -> str:
-    """Dump a file's path so that an edit to the file is an edit to the study."""
+    """Serialise a path with its content's digest, so that editing the file edits the study."""
     if info.context != NAMES_ONLY:
         return dumped_path(file, info)
     return f"{file.name}@{sha256(file)[:16]}"
 
 
 InputFile = Annotated[Path, AfterValidator(located), PlainSerializer(dumped_path, when_used="json")]
+"""A setting that names a file or folder which the study reads."""
 
 
 def parts_of(data: object) -> Iterator[object]:
-    """Walk a study: yield it, and then every setting and value inside it."""
+    """Yield a study, and then every setting and value inside it, recursively."""
     yield data
     if isinstance(data, BaseModel | Mapping | tuple):
         for value in data if isinstance(data, tuple) else dict(data).values():
@@ -123,5 +146,5 @@ def parts_of(data: object) -> Iterator[object]:
 
 
 def files_in(data: object) -> Iterator[Path]:
-    """Find every path in a study."""
+    """Yield every path in a study."""
     return (part for part in parts_of(data) if isinstance(part, Path))

@@ -1,4 +1,4 @@
-"""A list whose items are made when they are asked for, from columns that take far less room."""
+"""A read-only list that builds its items on demand, to save memory."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar, overload
@@ -7,6 +7,8 @@ T = TypeVar("T")
 
 
 class Lazy(Sequence[T]):
+    """A sequence whose items are `make(row)` for each of `rows`. Items are not cached."""
+
     def __init__(self, make: Callable[[int], T], rows: Sequence[int]) -> None:
         self._make = make
         self._rows = rows
@@ -15,14 +17,18 @@ class Lazy(Sequence[T]):
         return len(self._rows)
 
     @overload
-    def __getitem__(self, at: int) -> T: ...
+    def __getitem__(self, index: int) -> T: ...
 
     @overload
-    def __getitem__(self, at: slice) -> list[T]: ...
+    def __getitem__(self, index: slice) -> list[T]: ...
 
-    def __getitem__(self, at: int | slice) -> Any:
+    def __getitem__(self, index: int | slice) -> Any:
         rows = self._rows
-        return list(map(self._make, rows[at])) if isinstance(at, slice) else self._make(rows[at])
+        return (
+            list(map(self._make, rows[index]))
+            if isinstance(index, slice)
+            else self._make(rows[index])
+        )
 
     def __iter__(self) -> Iterator[T]:
         return map(self._make, self._rows)

@@ -6,10 +6,10 @@ from importlib import resources
 
 
 def load_prompts(package: str | None, section: str) -> dict[str, str]:
-    """Read one table of templates. Fill them with `str.format`, which leaves values as text."""
-    return _tables(str(package))[section]
+    """Return one table of a package's `prompts.toml`, as templates for `str.format`."""
+    return _read_tables(str(package))[section]
 
 
 @functools.cache
-def _tables(package: str) -> dict[str, dict[str, str]]:
+def _read_tables(package: str) -> dict[str, dict[str, str]]:
     return tomllib.loads((resources.files(package) / "prompts.toml").read_text("utf-8"))

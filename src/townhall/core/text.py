@@ -9,12 +9,14 @@ import unicodedata
 from collections.abc import Iterable
 
 DELETED = "[deleted]"
-"""Stands where `memory delete` erased something."""
+"""The text that replaces whatever `townhall memory delete` erased."""
 _UNPRINTABLE = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # a terminal's colour or cursor code
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]"
 )
-_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
+_to_canonical_json = json.JSONEncoder(
+    sort_keys=True, separators=(",", ":"), check_circular=False
+).encode
 
 
 def printable(text: str) -> str:
@@ -23,12 +25,12 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """Give one spelling to text that looks the same: composed accents and single spaces."""
+    """Return the text on one line, with single spaces, composed accents and no control codes."""
     return " ".join(unicodedata.normalize("NFC", printable(text.replace("\r", "\n"))).split())
 
 
 def clipped(text: str, most: int) -> str:
-    """Keep the start and the end of a long text, for an error is usually at the end."""
+    """Cut the middle out of a text of over `most` characters. Its end often holds an error."""
     if len(text) <= most:
         return text
     return (
@@ -37,33 +39,37 @@ def clipped(text: str, most: int) -> str:
 
 
 def shortened(text: str, most: int) -> str:
-    """Give the start of a text, on one line."""
+    """Return the text on one line of at most `most` characters, with an ellipsis if it is cut."""
     text = one_line(text)
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 @functools.lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
-    """Let `Family Income`, `family-income` and `family_income` name the same thing."""
+    """Return a key for comparing names, in which `Family Income` equals `family_income`."""
     return re.sub(r"[\s_-]+", "_", one_line(name).casefold())
 
 
 def nearest(word: str, valid: Iterable[str]) -> str:
-    """Write the end of an error message: the nearest valid spelling, or else the choices."""
+    """Return a hint for an error message: the nearest valid spelling, or else the choices."""
     choices = {name_key(choice): choice for choice in valid}
     if close := difflib.get_close_matches(name_key(word), choices, n=1):
         return f"Did you mean {choices[close[0]]!r}?"
-    if not (listed := list(choices.values())):
+    names = list(choices.values())
+    if not names:
         return "There is none to choose from."
-    return f"Choose from: {', '.join(listed[:30])}{', ...' if len(listed) > 30 else ''}."
+    more = ", ..." if len(names) > 30 else ""
+    return f"Choose from: {', '.join(names[:30])}{more}."
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
-    """Write `1 call` or `1,200 calls`."""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    """Return a number with its noun, such as `1 call` or `1,200 calls`."""
+    if number == 1:
+        return f"{number:,} {noun}"
+    return f"{number:,} {plural or noun + 's'}"
 
 
 def digest(*parts: object) -> bytes:
     """Hash JSON-like data to 16 bytes, the same on every machine and in every release."""
-    encoded = _canonical(parts).encode()
+    encoded = _to_canonical_json(parts).encode()
     return hashlib.blake2b(encoded, digest_size=16).digest()

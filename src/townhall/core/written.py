@@ -43,6 +43,7 @@ class Drafts:
         return self.files.setdefault(name, self._scratch / str(len(self.files)))
 
     def add(self, name: str, content: str | bytes) -> None:
+        """Add a file with this name and content to the group."""
         self.path(name).write_bytes(content.encode() if isinstance(content, str) else content)
 
 
@@ -58,7 +59,8 @@ def replace_files(
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder, prefix=".townhall-") as scratch:
-            yield (drafts := Drafts(Path(scratch)))
+            drafts = Drafts(Path(scratch))
+            yield drafts
             _install(folder, group, drafts.files, remedy, dict.fromkeys(earlier, UNKNOWN))
     except OSError as error:
         cause = f"Cannot write {error.filename2 or folder}: {error.strerror}."
@@ -108,25 +110,26 @@ def set_aside(folder: Path, name: str) -> None:
 def _install(
     folder: Path, group: str, drafts: Mapping[str, Path], remedy: str, earlier: dict[str, str]
 ) -> None:
+    """Move the drafts into place, remove stale files, and update the record."""
     record = read_record(folder)
     old = earlier | record.get(group, {})
     new = {name: sha256(draft) for name, draft in drafts.items()}
     # A record can come from a colleague, and a folder in it can be a link.
     stale = [name for name in old if name not in new and _is_inside(folder, name)]
-    found = {name: _digest_of(folder / name) for name in (*new, *stale)}
-    users = [
+    on_disk = {name: _digest_of(folder / name) for name in (*new, *stale)}
+    users_files = [
         name
-        for name, digest in found.items()
+        for name, digest in on_disk.items()
         if digest is not None and digest not in (old.get(name), new.get(name))
     ]
     if _holds_run(folder):
-        for name in users:
+        for name in users_files:
             set_aside(folder, name)
-    elif in_the_way := [name for name in users if name in new]:
+    elif in_the_way := [name for name in users_files if name in new]:
         raise _refusal(folder / in_the_way[0], remedy)
 
     for name in stale:
-        if name not in users:
+        if name not in users_files:
             (folder / name).unlink(missing_ok=True)
         _remove_empty_parents(folder, name)
     kept = {name: old[name] for name in new if name in old}

@@ -1,1 +1,1 @@
-"""Tuning a model: one trainer, and recipes that only build examples and say how to measure."""
+"""Fine-tune a model. A recipe builds examples and a test, and one trainer serves them all."""

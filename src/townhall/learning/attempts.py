@@ -1,4 +1,4 @@
-"""A team's attempts at its tasks, with the calls to the model that each was made of."""
+"""Record a team's attempts at its tasks, with the model calls that each was made of."""
 
 import re
 from collections import defaultdict
@@ -15,55 +15,71 @@ from townhall.studies import Team
 from townhall.studies.team.study import Work
 from townhall.studies.team.tasks import Task
 
-_VARIED = 0.8
+_EXPLORING_TEMPERATURE = 0.8
 
 
 @dataclass(frozen=True)
 class Attempt:
+    """One scored try at a task."""
+
     task: Task
     score: float
     note: str
+    """What the scorer or the rater said of the answer."""
     turns: Sequence[Example]
-    """In order, without the replies that were rejected."""
+    """The calls to the model in order, without the replies that were rejected."""
     final: Example
     """The turn that gave the answer."""
     failed: frozenset[int] = frozenset()
-    """The positions of the turns with a call that came to nothing."""
+    """The positions of the turns with a tool call that failed."""
 
     def lesson(self) -> list[Example]:
-        """Teach no call that failed, and the next words in the place of a call made again."""
-        taught, is_stuck = list[Example](), False
-        for at, turn in enumerate(self.turns):
-            last = next((it.calls for it in turn.request.messages[::-1] if it.calls), ())
-            if is_stuck or at in self.failed:
+        """Return the turns that are worth teaching.
+
+        Failed tool calls are left out. Where the model repeated a call, it is taught its next reply
+        in words instead.
+        """
+        taught: list[Example] = []
+        is_stuck = False
+        for position, turn in enumerate(self.turns):
+            previous_calls = next(
+                (message.calls for message in turn.request.messages[::-1] if message.calls), ()
+            )
+            if is_stuck or position in self.failed:
                 is_stuck = is_stuck and bool(turn.calls)
-            elif turn.calls and turn.request.messages[-1].results and turn.calls == last:
-                words = next((it.text for it in self.turns[at:] if not it.calls), None)
-                taught += [Example(turn.request, words)] if words else []
+            elif turn.calls and turn.request.messages[-1].results and turn.calls == previous_calls:
+                words = next(
+                    (later.text for later in self.turns[position:] if not later.calls), None
+                )
+                if words:
+                    taught.append(Example(turn.request, words))
                 is_stuck = True
             else:
                 taught.append(turn)
         return taught
 
 
-class _Tap(Layer):
-    """Goes outside the journal, so it hears of replayed calls too."""
+class _TurnRecorder(Layer):
+    """A model wrapper that keeps each call of a task as an example.
+
+    It wraps the journal, so it sees replayed calls too.
+    """
 
     def __init__(self, inner: Model, *, exploring: bool) -> None:
         super().__init__(inner)
         self._exploring = exploring
-        self.heard: dict[str, dict[Path, Example]] = {}
-        """By the task's key, and the call's path without its attempt."""
+        self.turns_by_task: dict[str, dict[Path, Example]] = {}
+        """Each task's turns, by the path of the call without its `attempt N` step."""
 
     async def _around(
         self, request: Asked, send: Send[Asked, Result], kind: type[Result]
     ) -> Result:
         if not isinstance(request, Request) or request.path[0] != "task":
             return await send(request)
-        least = _VARIED * self._exploring
+        least = _EXPLORING_TEMPERATURE if self._exploring else 0.0
         result = await send(altered(request, temperature=max(request.temperature, least)))
-        turns = self.heard.setdefault(request.path[1], {})
-        place = tuple(it for it in request.path if not re.fullmatch(r"attempt \d+", it))
+        turns = self.turns_by_task.setdefault(request.path[1], {})
+        place = tuple(step for step in request.path if not re.fullmatch(r"attempt \d+", step))
         # A reply that was asked for again is taught as the answer to the first request.
         first = turns[place].request if place in turns else request
         if isinstance(result, Reply):
@@ -76,56 +92,74 @@ class _Tap(Layer):
 async def attempts_of(
     run: Run, team: Team, work: Work, model: Model, seed: int, *, exploring: bool = False
 ) -> list[Attempt]:
-    """Play the tasks, or replay them. A model that is `exploring` varies its replies."""
-    tap = _Tap(model, exploring=exploring)
-    with run.section(tap, seed, again=True):
+    """Run or replay the tasks, and return the scored attempts.
+
+    With `exploring`, the temperature is raised so that attempts differ.
+    """
+    recorder = _TurnRecorder(model, exploring=exploring)
+    with run.section(recorder, seed, again=True):
         await team.play(run, work)
         events: list[Used | Scored | Began] = run.events(Used, Scored, Began)
-    tasks, found, used = {it.id: it for it in work.tasks}, list[Attempt](), list[Used]()
-    for it in events:
-        if isinstance(it, Began):
-            used = []
-        elif isinstance(it, Used):
-            used.append(it)
-        elif it.score is not None and (heard := tap.heard.get(tasks[it.task].key)):
-            turns, final = _in_order(heard), _final(heard, it.answer)
-            found.append(
-                Attempt(tasks[it.task], it.score, it.note, turns, final, _failed(turns, used))
+    tasks = {task.id: task for task in work.tasks}
+    attempts: list[Attempt] = []
+    tool_uses: list[Used] = []
+    for event in events:
+        if isinstance(event, Began):
+            tool_uses = []
+        elif isinstance(event, Used):
+            tool_uses.append(event)
+        elif event.score is not None and (
+            recorded := recorder.turns_by_task.get(tasks[event.task].key)
+        ):
+            turns, final = _sort_turns(recorded), _find_final_turn(recorded, event.answer)
+            attempts.append(
+                Attempt(
+                    tasks[event.task],
+                    event.score,
+                    event.note,
+                    turns,
+                    final,
+                    _find_failed_turns(turns, tool_uses),
+                )
             )
-    return found
+    return attempts
 
 
-def _in_order(turns: dict[Path, Example]) -> list[Example]:
-    """Each agent's stay together, from its shortest conversation to its longest.
+def _sort_turns(turns: dict[Path, Example]) -> list[Example]:
+    """Group the turns by agent, and sort each agent's by the length of the conversation.
 
-    Calls made side by side come back in any order, so that is not the one to go by.
+    Concurrent calls finish in any order, so the order of arrival cannot be used.
     """
 
-    def place(path: Path) -> tuple[object, ...]:
+    def order(path: Path) -> tuple[object, ...]:
         messages = turns[path].request.messages
         return messages[0].text if messages[0].role == "system" else "", len(messages), path
 
-    return [turns[path] for path in sorted(turns, key=place)]
+    return [turns[path] for path in sorted(turns, key=order)]
 
 
-def _final(turns: dict[Path, Example], answer: str) -> Example:
-    """Give the last turn that holds the answer, or else the last in words."""
+def _find_final_turn(turns: dict[Path, Example], answer: str) -> Example:
+    """Return the last turn that holds the answer, or else the last one that has any text."""
 
-    def fit(path: Path) -> tuple[object, ...]:
-        text, rounds = turns[path].text, re.findall(r"(?:round|step) (\d+)", " ".join(path))
+    def rank(path: Path) -> tuple[object, ...]:
+        text = turns[path].text
+        rounds = re.findall(r"(?:round|step) (\d+)", " ".join(path))
         return bool(text) and answer in text, bool(text), [*map(int, rounds)], path
 
-    return turns[max(turns, key=fit)]
+    return turns[max(turns, key=rank)]
 
 
-def _failed(turns: Sequence[Example], used: Sequence[Used]) -> frozenset[int]:
-    """The same call may fail once and then succeed."""
+def _find_failed_turns(turns: Sequence[Example], used: Sequence[Used]) -> frozenset[int]:
+    """Return the positions of the turns with a failed tool call.
+
+    Outcomes are matched to calls in order, since the same call may fail once and then succeed.
+    """
     outcomes = defaultdict(list)
-    for it in reversed(used):
-        outcomes[digest(it.tool, it.arguments)].append(it.outcome)
+    for use in reversed(used):
+        outcomes[digest(use.tool, use.arguments)].append(use.outcome)
     return frozenset(
-        at
-        for at, turn in enumerate(turns)
+        position
+        for position, turn in enumerate(turns)
         for call in turn.calls
         if (left := outcomes[digest(call.tool, call.arguments)]) and left.pop() != "ok"
     )

@@ -1,6 +1,7 @@
-"""An example is one call to a model, with the reply that it should have given.
+"""Training examples, and their formats for our trainer and for hosted tuning services.
 
-It is worded by the code that words real calls, so a model is tuned on just what it will be sent.
+An example is formatted by the code that formats real calls, so a model is tuned on exactly what it
+will be sent.
 """
 
 import json
@@ -16,6 +17,8 @@ from townhall.models.remote.providers import PROVIDERS
 
 @dataclass(frozen=True)
 class Example:
+    """One request to a model, with the reply that it should give."""
+
     request: Request
     text: str = ""
     calls: tuple[Call, ...] = ()
@@ -29,10 +32,11 @@ Lesson = Sequence[Example]
 
 @dataclass(frozen=True)
 class Worded:
-    """An example as the embedded runtime meets it."""
+    """An example in the form in which the embedded runtime sends it to the model."""
 
     messages: list[wire.Json]
     lead: str
+    """The start of the reply, which is written for the model."""
     reply: str
     """What follows the lead."""
     stop: str
@@ -41,6 +45,7 @@ class Worded:
 
 
 def worded(example: Example) -> Worded:
+    """Format an example as the embedded runtime would."""
     request = example.request
     messages, lead = chat_in(wire.body_for(request, "", RUNTIME, frozenset()))
     reply = example.text.removeprefix(request.lead if lead else "")
@@ -51,37 +56,43 @@ def worded(example: Example) -> Worded:
 
 
 def chat_lines(lessons: Sequence[Lesson], seed: int) -> Iterator[str]:
-    """Write OpenAI's format for tuning, with calls to tools in that provider's own way.
+    """Yield the lessons as lines of JSON in OpenAI's format for fine-tuning.
 
-    A reply that is only context has a weight of 0. The format has no place for probabilities, so
-    a letter is drawn from them.
+    A reply that is only context has a weight of 0. The format has no place for probabilities, so a
+    letter is drawn from them.
     """
     for number, lesson in enumerate(lessons):
-        rng, chats = seeded(seed, "export", str(number)), list[wire.Json]()
+        rng = seeded(seed, "export", str(number))
+        chats: list[wire.Json] = []
         for example in lesson:
             if example.shares:
                 (letter,) = rng.choices(LABELS[: len(example.shares)], example.shares)
                 example = replace(example, text=letter)
-            chat = _chat(example)
+            chat = _format_chat(example)
+            # A chat that continues the one before takes its place.
             before = chats[-1]["messages"] if chats else None
-            if before and _unweighted(chat["messages"][: len(before)]) == _unweighted(before):
+            if before and _strip_weights(chat["messages"][: len(before)]) == _strip_weights(before):
                 chat["messages"][: len(before)] = chats.pop()["messages"]
             chats.append(chat)
         yield from (json.dumps(chat, ensure_ascii=False) + "\n" for chat in chats)
 
 
-def _chat(example: Example) -> wire.Json:
+def _format_chat(example: Example) -> wire.Json:
     *earlier, last = example.request.messages
     last = replace(last, text=last.text + example.request.cue)
     reply = Message("assistant", example.text, calls=example.calls)
     whole = replace(example.request, messages=(*earlier, last, reply), cue="")
     body = wire.body_for(whole, "", PROVIDERS["openai"], frozenset())
     for message in body["messages"][:-1]:
-        message |= {"weight": 0} if message["role"] == "assistant" else {}
-    for call in (it for message in body["messages"] for it in message.get("tool_calls", ())):
-        call.pop("extra_content", None)  # It is for the teacher's provider alone.
+        if message["role"] == "assistant":
+            message["weight"] = 0
+    for message in body["messages"]:
+        for call in message.get("tool_calls", ()):
+            call.pop("extra_content", None)  # It is for the teacher's provider alone.
     return {key: body[key] for key in ("messages", "tools") if key in body}
 
 
-def _unweighted(messages: Sequence[wire.Json]) -> list[wire.Json]:
-    return [{key: it for key, it in message.items() if key != "weight"} for message in messages]
+def _strip_weights(messages: Sequence[wire.Json]) -> list[wire.Json]:
+    return [
+        {key: value for key, value in message.items() if key != "weight"} for message in messages
+    ]

@@ -17,28 +17,35 @@ USUAL_TOKENS, MOST_TOKENS = 320, 1024
 
 @dataclass(frozen=True)
 class Tokens:
+    """One example as token ids, with the targets to learn at its end."""
+
     ids: Sequence[int]
     wanted: Sequence[Mapping[int, float]]
-    """For each of the last so many ids: the tokens that should come next, and how likely."""
+    """For each of the last `len(wanted)` ids, the probability of each token that may follow."""
 
 
 @dataclass
 class Pack:
+    """A prefix tree of token sequences, which the model computes in one pass."""
+
     ids: list[int] = field(default_factory=list)
     positions: list[int] = field(default_factory=list)
     targets: list[tuple[int, int, Mapping[int, float]]] = field(default_factory=list)
     """The number of a sequence, one of its nodes, and what should follow that."""
     _children: dict[tuple[int, int], int] = field(default_factory=dict)
-    """By parent and token, in the order of the nodes. A root's parent is -1."""
+    """Maps a parent node and a token to the child node. A root's parent is -1."""
 
     def growth(self, tokens: Tokens) -> int:
+        """Return how many nodes adding this sequence would create."""
         node = -1
         for position, token in enumerate(tokens.ids):
-            if (node := self._children.get((node, token), -1)) < 0:
+            node = self._children.get((node, token), -1)
+            if node < 0:
                 return len(tokens.ids) - position
         return 0
 
     def add(self, number: int, tokens: Tokens) -> None:
+        """Add a sequence. `number` identifies it in `targets`."""
         path = [-1]
         for position, token in enumerate(tokens.ids):
             path.append(self._children.setdefault((path[-1], token), len(self.ids)))
@@ -46,10 +53,10 @@ class Pack:
                 self.ids.append(token)
                 self.positions.append(position)
         nodes = path[len(path) - len(tokens.wanted) :]
-        self.targets += [(number, *it) for it in zip(nodes, tokens.wanted, strict=True)]
+        self.targets += [(number, *target) for target in zip(nodes, tokens.wanted, strict=True)]
 
     def mask(self) -> NDArray[np.bool_]:
-        """Say, in a row for each node, which nodes it may attend to."""
+        """Return the attention mask, in which row `i` marks node `i` and its ancestors."""
         sees = np.eye(len(self.ids), dtype=bool)
         for (parent, _), node in self._children.items():
             if parent >= 0:
@@ -60,9 +67,10 @@ class Pack:
 def packed(
     sequences: Sequence[Tokens], usual: int = USUAL_TOKENS, most: int = MOST_TOKENS
 ) -> Iterator[Pack]:
-    """A pack passes its `usual` size for a sequence of which it holds a third already.
+    """Yield the sequences in order, in packs of about `usual` tokens.
 
-    It passes `most` only to be as long as one sequence.
+    A pack may grow to `most` tokens for a sequence that shares at least a third with it. It is
+    larger than that only if a single sequence is.
     """
     pack = Pack()
     for number, tokens in enumerate(sequences):

@@ -1,4 +1,4 @@
-"""What a recipe is, and what it is given to work with."""
+"""`Recipe`, the base class of the ways to build examples, and the choice of held-out items."""
 
 import math
 from abc import ABC, abstractmethod
@@ -11,65 +11,70 @@ from townhall.core.console import Bar
 from townhall.core.errors import InputError
 from townhall.core.model import Model
 from townhall.core.text import digest, name_key, nearest
+from townhall.engine.study import P, Study
 from townhall.journal import Run
 from townhall.learning.events import Contender
 from townhall.learning.examples import Lesson, Worded
-from townhall.people import Panel
-from townhall.studies import Study
 
 Progress = Callable[[int, str], AbstractContextManager[Bar]]
-"""Shows a bar for so many steps of something."""
+"""Opens a progress bar, given the number of steps and a noun for them."""
 
-FEWEST_HELD, MOST_HELD, _HELD_SHARE = 3, 200, 1 / 4
+FEWEST_HELD, MOST_HELD = 3, 200
+_HELD_SHARE = 1 / 4
 _FEWEST_STEPS, _MOST_STEPS = 20, 300
 
 
 @dataclass(frozen=True)
 class EvalContext:
-    """One model's place in the run."""
+    """The model that a recipe is to use, and the run that its calls are recorded in."""
 
     run: Run
     model: Model
     progress: Progress
     surprises: Callable[[Sequence[Worded]], Awaitable[list[tuple[float, int]]]] | None = None
-    """Gives the loss on each reply, and its tokens. None unless we have the model's weights."""
+    """Returns each reply's loss and number of tokens. It is None for a hosted model."""
 
-    async def play(self, study: Study, panel: Panel) -> None:
-        with self.progress(*study.size(panel)):
-            await study.play(self.run, panel)
+    async def play(self, study: Study[P], prepared: P) -> None:
+        """Run a study with a progress bar."""
+        with self.progress(*study.size(prepared)):
+            await study.play(self.run, prepared)
 
 
 @dataclass(frozen=True)
 class Material:
+    """The training data that a recipe built for one round."""
+
     lessons: Sequence[Lesson]
     account: str
+    """A sentence for the report about where the lessons came from."""
     plain: Sequence[Lesson] = ()
-    """What plain tuning would make of the same data."""
+    """The lessons that plain fine-tuning would make of the same data, as a control."""
 
 
 @dataclass(kw_only=True)
 class Recipe(ABC):
-    """It builds examples, and puts a model to the test on what was held out of them."""
+    """A way to build training examples, and to evaluate a model on what was held out."""
 
     rate: ClassVar[float] = 5e-4
+    """The peak learning rate."""
     batch: ClassVar[int] = 4
-    """Lessons in a step."""
+    """The number of lessons in a training step."""
     control: ClassVar[str] = ""
     """What plain tuning means here, if the recipe has an idea to be tested against it."""
 
     seed: int
     steps: int | None = None
-    """In each round."""
+    """The number of training steps in each round. If None, the recipe chooses."""
     rounds: int = 1
     notes: list[str] = field(default_factory=list)
 
     @property
     def is_calling(self) -> bool:
-        """Whether it takes a model to build the examples."""
+        """Whether building the examples calls a model."""
         return False
 
     def steps_for(self, lessons: int) -> int:
-        """Go through them twice."""
+        """Return the number of training steps. By default, each lesson is seen twice."""
         return self._steps_through(2 * lessons)
 
     def _steps_through(self, lessons: float) -> int:
@@ -78,24 +83,27 @@ class Recipe(ABC):
 
     @abstractmethod
     def stored(self) -> dict[str, Any]:
-        """Say for the card what the `data` is, what is `held_out`, and what the `measure` is."""
+        """Return the descriptions for the model card: `data`, `held_out` and `measure`."""
 
     @abstractmethod
-    def identity(self) -> object: ...
+    def identity(self) -> object:
+        """Return the data that decides the result, so that a change starts a new revision."""
 
     @abstractmethod
-    async def material(self, seat: EvalContext, round_: int) -> Material:
-        """The seat has the model as tuned so far, or its teacher."""
+    async def material(self, context: EvalContext, round_: int) -> Material:
+        """Build one round's examples, with the model as tuned so far or with its teacher."""
 
     @abstractmethod
-    async def examine(self, seat: EvalContext, contender: Contender) -> None: ...
+    async def examine(self, context: EvalContext, contender: Contender) -> None:
+        """Evaluate the context's model on the held-out items, and record the results."""
 
 
 def held_out(topics: Mapping[str, str], named: Sequence[str], seed: int, noun: str) -> set[str]:
-    """Given each item's topic by its id, choose those not to learn from.
+    """Return the ids of the items to keep out of training, given each item's topic by its id.
 
-    They are the ids and topics `named`, or else whole topics at random, until they are a quarter of
-    the items but never more than half. An item with no topic is one by itself.
+    They are the ids and topics in `named`. If none is named, whole topics are drawn at random until
+    they make a quarter of the items, but never more than half. An item with no topic is a topic by
+    itself.
     """
     groups: dict[str, list[str]] = {}
     for id_, topic in topics.items():
@@ -108,9 +116,10 @@ def held_out(topics: Mapping[str, str], named: Sequence[str], seed: int, noun: s
             raise InputError(f"--hold-out: no {noun} has the id or topic {name!r}. {hint}")
         held.update(known[name_key(name)])
     wanted = min(max(_HELD_SHARE * len(topics), FEWEST_HELD), MOST_HELD)
-    for topic in sorted(groups, key=lambda it: digest(seed, "held out", it)) if not named else ():
-        if len(held) < wanted and len(held) + len(groups[topic]) <= len(topics) / 2:
-            held.update(groups[topic])
+    if not named:
+        for topic in sorted(groups, key=lambda topic: digest(seed, "held out", topic)):
+            if len(held) < wanted and len(held) + len(groups[topic]) <= len(topics) / 2:
+                held.update(groups[topic])
     if not FEWEST_HELD <= len(held) <= len(topics) - FEWEST_HELD:
         raise InputError(
             f"It takes at least {FEWEST_HELD} {noun}s to learn from and {FEWEST_HELD} others to "

@@ -1,4 +1,4 @@
-"""A catalogued model with or without an adapter: in the trainer, in the runtime and on disk."""
+"""A model from the catalogue with an optional adapter, to train, run or save."""
 
 import asyncio
 import functools
@@ -30,10 +30,11 @@ if TYPE_CHECKING:
     from townhall.learning.trainer import Trainer
 
 _AT_ONCE = 24
-"""Replies whose losses are journaled together."""
+"""The number of replies whose losses are journaled together."""
 
 
 def check_tunable(model: object) -> None:
+    """Raise `InputError` unless the model is in the catalogue and the trainer is installed."""
     if not isinstance(model, str) or model not in CATALOGUE:
         raise InputError(
             f"Only the models that `townhall models` lists can be tuned here. "
@@ -45,6 +46,8 @@ def check_tunable(model: object) -> None:
 
 @dataclass(frozen=True)
 class TunedModel:
+    """A base model and the adapter trained for it so far. With no adapter, it is untuned."""
+
     base: str
     untuned: Profile
     recipe: str
@@ -60,50 +63,63 @@ class TunedModel:
 
     @property
     def name(self) -> str:
+        """The model's name in the journal, which differs for each adapter."""
         return f"{self._title}@{self._digest[:12]}" if self.adapter else self.untuned.name
 
     @functools.cached_property
     def model(self) -> str | Model:
-        """As `Venue.model` takes it."""
+        """The model or its name, in the form that `RunContext.model` takes."""
         profile = replace(self.untuned, name=self.name, learned=set())
-        return _Merged(profile, self) if self.adapter else self.base
+        return _LazilyMergedModel(profile, self) if self.adapter else self.base
 
-    def trainer(self, venue: RunContext, seed: int = 0) -> "Trainer":
-        if venue.mode != "live":
+    def trainer(self, context: RunContext, seed: int = 0) -> "Trainer":
+        """Load the model into a trainer. A run that is not live raises `Halted` instead."""
+        if context.mode != "live":
             raise Halted(LACKING)
         from townhall.learning.trainer import Trainer
 
         return Trainer(store.fetch_checkpoint(self.base), self.adapter, seed)
 
     async def surprises(
-        self, venue: RunContext, progress: Progress, examples: Sequence[Worded]
+        self, context: RunContext, progress: Progress, examples: Sequence[Worded]
     ) -> list[tuple[float, int]]:
-        """The runtime gives no probabilities for a text that it did not write, so this is torch."""
-        found, trainer = [], functools.cache(lambda: self.trainer(venue))
+        """Return the loss on each reply and its number of tokens, from the journal if it can.
+
+        This uses the trainer, since the runtime gives no probabilities for text that it did not
+        write.
+        """
+        losses = []
+        trainer = functools.cache(lambda: self.trainer(context))
         with progress(len(examples), "replies weighed") as bar:
-            for at in range(0, len(examples), _AT_ONCE):
-                some = examples[at : at + _AT_ONCE]
-                key = digest("surprises", self.name, [asdict(it) for it in some])
-                if (stored := venue.stored(key)) is None:
-                    stored = json.dumps(await asyncio.to_thread(trainer().surprises, some))
-                    await venue.store(key, ("surprises",), stored)
-                found += [(loss, tokens) for loss, tokens in json.loads(stored)]
-                bar.advance(len(some))
-        return found
+            for start in range(0, len(examples), _AT_ONCE):
+                batch = examples[start : start + _AT_ONCE]
+                key = digest("surprises", self.name, [asdict(example) for example in batch])
+                stored = context.stored(key)
+                if stored is None:
+                    stored = json.dumps(await asyncio.to_thread(trainer().surprises, batch))
+                    await context.store(key, ("surprises",), stored)
+                losses += [(loss, tokens) for loss, tokens in json.loads(stored)]
+                bar.advance(len(batch))
+        return losses
 
     @property
     def weights(self) -> Path:
+        """The file of merged weights that the runtime loads."""
         assert self.adapter
         return self.adapter.with_name(tuned.WEIGHTS)
 
     def merge(self) -> None:
+        """Write the file of merged weights, unless it is there already."""
         assert self.adapter
         if not self.weights.exists():
             checkpoint = store.fetch_checkpoint(self.base)
             merge(CATALOGUE[self.base], checkpoint, self.adapter, self.weights)
 
     def publish(self, folder: Path) -> None:
-        """Make a folder one that `--model` takes. The manifest is there only while it is true."""
+        """Save the model in a folder that `--model` accepts.
+
+        The manifest is removed first and written last, so it never describes other weights.
+        """
         assert self.adapter
         file = folder / tuned.MANIFEST
         manifest = tuned.Manifest(name=self._title, base=self.base, adapter=self._digest)
@@ -119,14 +135,14 @@ class TunedModel:
             drafts.add(tuned.MANIFEST, text)
 
 
-class _Merged(EmbeddedModel):
-    """Its file is made at the first call that the journal cannot answer."""
+class _LazilyMergedModel(EmbeddedModel):
+    """A tuned model whose weights are merged at the first call that the journal lacks."""
 
-    def __init__(self, profile: Profile, pupil: TunedModel) -> None:
-        super().__init__(profile, pupil.weights, EMBEDDED_TIMEOUT)
-        self._pupil = pupil
+    def __init__(self, profile: Profile, tuned_model: TunedModel) -> None:
+        super().__init__(profile, tuned_model.weights, EMBEDDED_TIMEOUT)
+        self._tuned_model = tuned_model
 
     async def _exchange(self, body: Json) -> Json | Failure:
         async with self._starting:
-            await asyncio.to_thread(self._pupil.merge)
+            await asyncio.to_thread(self._tuned_model.merge)
         return await super()._exchange(body)

@@ -22,7 +22,8 @@ from townhall.learning.examples import Example, Lesson
 from townhall.learning.recipe import EvalContext, Material, Recipe
 
 _PROMPTS = load_prompts(__package__, "distill")
-MACHINES, PULLS, PAYS = 4, 16, 0.8
+MACHINES, PULLS = 4, 16
+PAYS = 0.8
 """The good machine wins this often, and the others lose this often."""
 _STEPS, _WORLDS = 120, 50
 
@@ -32,6 +33,8 @@ History = Sequence[tuple[int, bool]]
 
 @dataclass(kw_only=True)
 class Distill(Recipe):
+    """Teaches a model to explore and then exploit, from the histories of Thompson sampling."""
+
     rate: ClassVar[float] = 1e-3
     batch: ClassVar[int] = 8
     control: ClassVar[str] = "the later, expert half of each history alone"
@@ -50,25 +53,33 @@ class Distill(Recipe):
     def identity(self) -> object:
         return MACHINES, PULLS, PAYS
 
-    async def material(self, seat: EvalContext, round_: int) -> Material:
-        size, half = self.steps_for(0) * self.batch, PULLS // 2
-        made = [_history(seeded(self.seed, "history", str(number))) for number in range(size)]
-        lessons, plain = ([_lesson(it, start) for it in made] for start in (0, half))
+    async def material(self, context: EvalContext, round_: int) -> Material:
+        size = self.steps_for(0) * self.batch
+        histories = [
+            _simulate_history(seeded(self.seed, "history", str(number))) for number in range(size)
+        ]
+        lessons = [_lesson(history, 0) for history in histories]
+        plain = [_lesson(history, PULLS // 2) for history in histories]
         return Material(
             lessons, f"The learner played {count(size, 'history', 'histories')}.", plain
         )
 
-    async def examine(self, seat: EvalContext, contender: Contender) -> None:
+    async def examine(self, context: EvalContext, contender: Contender) -> None:
         names = [str(number) for number in range(1, _WORLDS + 1)]
-        with seat.progress(2 * _WORLDS, "halves of games"):
-            await seat.run.play(
-                Unit(("machines", it), self.identity(), functools.partial(_play, it), steps=2)
-                for it in names
+        with context.progress(2 * _WORLDS, "halves of games"):
+            await context.run.play(
+                Unit(
+                    ("machines", name),
+                    self.identity(),
+                    functools.partial(_play_game, name),
+                    steps=2,
+                )
+                for name in names
             )
 
 
 def beliefs(history: History) -> tuple[float, ...]:
-    """Give the chance that each machine is the good one, which is how often Thompson pulls it."""
+    """Return the chance that each machine is the good one. Thompson sampling pulls by these."""
     leads = np.zeros(MACHINES)
     for machine, won in history:
         leads[machine] += 1 if won else -1
@@ -81,46 +92,50 @@ def _pull(chances: Sequence[float], good: int, rng: random.Random) -> tuple[int,
     return machine, rng.random() < (PAYS if machine == good else 1 - PAYS)
 
 
-def _history(rng: random.Random) -> History:
-    good, history = rng.randrange(MACHINES), list[tuple[int, bool]]()
+def _simulate_history(rng: random.Random) -> History:
+    good = rng.randrange(MACHINES)
+    history: list[tuple[int, bool]] = []
     for _ in range(PULLS):
         history.append(_pull(beliefs(history), good, rng))
     return history
 
 
 def _lesson(history: History, start: int) -> Lesson:
+    """Make an example of each pull from `start` on, showing only the pulls since `start`."""
     return [
-        Example(_request(history[start:at]), shares=beliefs(history[:at]))
-        for at in range(start, PULLS)
+        Example(_build_request(history[start:pull]), shares=beliefs(history[:pull]))
+        for pull in range(start, PULLS)
     ]
 
 
-def _spelt(history: History) -> str:
+def _format_history(history: History) -> str:
     return "".join(f" {LABELS[machine]} {'won' if won else 'lost'}" for machine, won in history)
 
 
-def _request(history: History) -> Request:
-    """The history begins the reply, so each pull adds two tokens to one and the same text."""
+def _build_request(history: History) -> Request:
+    """Ask for the next pull. The history starts the reply, so all pulls share one prefix."""
     options = tuple(LABELS[:MACHINES])
     return Request(
         messages=(Message("user", _PROMPTS["rules"].format(machines=", ".join(options))),),
         options=options,
         max_tokens=1,
         temperature=1.0,
-        lead=_PROMPTS["lead"].format(history=_spelt(history)),
-        cue=_PROMPTS["cue"].format(history=_spelt(history)),
+        lead=_PROMPTS["lead"].format(history=_format_history(history)),
+        cue=_PROMPTS["cue"].format(history=_format_history(history)),
     )
 
 
-async def _play(name: str, scope: Scope) -> None:
-    """Every model meets the same good machine and the same luck."""
-    rng, history = scope.random(), list[tuple[int, bool]]()
-    good, half = rng.randrange(MACHINES), PULLS // 2
+async def _play_game(name: str, scope: Scope) -> None:
+    """Let the model play one row of machines. Every model gets the same row and luck."""
+    rng = scope.random()
+    history: list[tuple[int, bool]] = []
+    good = rng.randrange(MACHINES)
+    half = PULLS // 2
     for number in range(PULLS):
-        choice = await (scope / f"pull {number + 1}").choose(_request(history))
+        choice = await (scope / f"pull {number + 1}").choose(_build_request(history))
         history.append(_pull(choice.probabilities or beliefs(()), good, rng))
     scope.emit(Posed(task=name, text=f"Row {name}", expected=f"{LABELS[good]} is the good one"))
     for label, pulls in (("Last", history[half:]), ("First", history[:half])):
         share = sum(machine == good for machine, _ in pulls) / half
-        answer = _spelt(pulls).strip()
+        answer = _format_history(pulls).strip()
         scope.emit(Scored(task=name, design=f"{label} {half} pulls", answer=answer, score=share))

@@ -27,7 +27,8 @@ from townhall.studies.team.tasks import Task, read_tasks
 
 _PROMPTS = load_prompts(__package__, "hindsight")
 _CONTROL = "the better answers alone"
-_ANSWERS, _RATINGS, _REMARKS = ("answer", "reply", "response"), ("rating", "score"), "feedback"
+_ANSWER_COLUMNS = ("answer", "reply", "response")
+_RATING_COLUMNS = ("rating", "score")
 
 Pair = tuple[Attempt, Attempt]
 """The worst and the best attempt at a task."""
@@ -35,14 +36,18 @@ Pair = tuple[Attempt, Attempt]
 
 @dataclass(kw_only=True)
 class FromScores(OnTasks):
+    """Chain of Hindsight on a team's own attempts, ranked by the team's scorer."""
+
     control: ClassVar[str] = _CONTROL
 
-    async def material(self, seat: EvalContext, round_: int) -> Material:
-        return _material(await self._attempts(seat, round_, exploring=True))
+    async def material(self, context: EvalContext, round_: int) -> Material:
+        return _build_material(await self._attempts(context, round_, exploring=True))
 
 
 @dataclass(kw_only=True)
 class FromRatings(Recipe):
+    """Chain of Hindsight on a file of answers that people have rated."""
+
     control: ClassVar[str] = _CONTROL
 
     file: Path
@@ -50,13 +55,13 @@ class FromRatings(Recipe):
 
     def __post_init__(self) -> None:
         self._rated = read_ratings(self.file)
-        pairs = {best.task.id: (worst, best) for worst, best in _pairs(self._rated)}
+        pairs = {best.task.id: (worst, best) for worst, best in _pair_worst_and_best(self._rated)}
         if len(pairs) < 2 * FEWEST_HELD:
             raise InputError(
                 f"It takes at least {2 * FEWEST_HELD} questions with a worse and a better answer, "
                 f"and {self.file} has {len(pairs)}. Rate more answers to the same questions."
             )
-        topics = {id_: it.task.fields["topic"] for id_, (_, it) in pairs.items()}
+        topics = {id_: best.task.fields["topic"] for id_, (_, best) in pairs.items()}
         held = held_out(topics, self.hold_out, self.seed, "question")
         self._held = [pair for id_, pair in pairs.items() if id_ in held]
 
@@ -69,33 +74,44 @@ class FromRatings(Recipe):
         }
 
     def identity(self) -> object:
-        return [it.task.fields for it in self._rated], [best.task.id for _, best in self._held]
+        return [attempt.task.fields for attempt in self._rated], [
+            best.task.id for _, best in self._held
+        ]
 
-    async def material(self, seat: EvalContext, round_: int) -> Material:
+    async def material(self, context: EvalContext, round_: int) -> Material:
         ids = {best.task.id for _, best in self._held}
-        return _material([it for it in self._rated if it.task.id not in ids])
+        return _build_material([attempt for attempt in self._rated if attempt.task.id not in ids])
 
-    async def examine(self, seat: EvalContext, contender: Contender) -> None:
-        assert seat.surprises
-        found = await seat.surprises([worded(it.final) for pair in self._held for it in pair])
-        losses, events = [loss / tokens for loss, tokens in found], list[Posed | Scored]()
-        for at, (worst, best) in enumerate(self._held):
-            is_right, task = losses[2 * at + 1] < losses[2 * at], best.task
+    async def examine(self, context: EvalContext, contender: Contender) -> None:
+        assert context.surprises
+        totals = await context.surprises(
+            [worded(attempt.final) for pair in self._held for attempt in pair]
+        )
+        losses = [loss / tokens for loss, tokens in totals]
+        events: list[Posed | Scored] = []
+        for index, (worst, best) in enumerate(self._held):
+            worst_loss, best_loss = losses[2 * index : 2 * index + 2]
+            is_right = best_loss < worst_loss
+            task = best.task
             chosen = (best if is_right else worst).final.text
             events.append(Posed(task=task.id, text=task.text, expected=best.final.text))
             events.append(Scored(task=task.id, design="", answer=chosen, score=float(is_right)))
-        await seat.run.play([record("preferences", events)])
+        await context.run.play([record("preferences", events)])
 
 
 def read_ratings(file: Path) -> list[Attempt]:
-    """Read a row for each answer. Those that nobody rated are passed over."""
-    rows = _by_question(read_tasks(file, "", repeats=True))
-    answer, rating = (_column(file, rows[0], names) for names in (_ANSWERS, _RATINGS))
-    rows = [it for it in rows if it.fields[answer] and stated_values([it.fields[rating]])]
-    for row in (it for it in rows if not is_number(it.fields[rating])):
-        given = shortened(row.fields[rating], 30)
-        raise InputError(f"{row.where}: the {rating} {given!r} is not a number. Write one, like 4.")
-    cells = [it.fields[rating] for it in rows]
+    """Read a table with a row for each answer as attempts. Unrated answers are skipped."""
+    rows = _unify_questions(read_tasks(file, "", repeats=True))
+    answer = _find_column(file, rows[0], _ANSWER_COLUMNS)
+    rating = _find_column(file, rows[0], _RATING_COLUMNS)
+    rows = [row for row in rows if row.fields[answer] and stated_values([row.fields[rating]])]
+    for row in rows:
+        if not is_number(row.fields[rating]):
+            cell = shortened(row.fields[rating], 30)
+            raise InputError(
+                f"{row.where}: the {rating} {cell!r} is not a number. Write one, like 4."
+            )
+    cells = [row.fields[rating] for row in rows]
     try:
         scores = list(map(float, standardise(cells, ".")))
     except ValueError:
@@ -105,12 +121,13 @@ def read_ratings(file: Path) -> list[Attempt]:
         request = Request(
             messages=(Message("system", ASSISTANT["role"]), Message("user", row.text))
         )
-        turn, remark = Example(request, row.fields[answer]), row.fields.get(_REMARKS, "")
+        turn = Example(request, row.fields[answer])
+        remark = row.fields.get("feedback", "")
         attempts.append(Attempt(row, score, remark, [turn], turn))
     return attempts
 
 
-def _by_question(rows: Sequence[Task]) -> list[Task]:
+def _unify_questions(rows: Sequence[Task]) -> list[Task]:
     """Give all the rows of a question one id and one topic, which any of them may state."""
     ids, topics = dict[str, str](), dict[str, str]()
     for row in rows:
@@ -123,51 +140,60 @@ def _by_question(rows: Sequence[Task]) -> list[Task]:
     if len(set(ids.values())) < len(ids):  # They number something other than questions.
         ids = {key: str(number) for number, key in enumerate(ids, 1)}
     return [
-        replace(it, id=ids[key], fields=it.fields | {"topic": topics.get(key, "")})
-        for it in rows
-        for key in [name_key(it.text)]
+        replace(row, id=ids[key], fields=row.fields | {"topic": topics.get(key, "")})
+        for row in rows
+        for key in [name_key(row.text)]
     ]
 
 
-def _column(file: Path, row: Task, names: Sequence[str]) -> str:
-    for name in (it for it in names if it in row.fields):
-        return name
+def _find_column(file: Path, row: Task, names: Sequence[str]) -> str:
+    for name in names:
+        if name in row.fields:
+            return name
     raise InputError(
         f"{file} has no column {names[0]!r}. It needs question, answer and rating, with a row for "
         "each answer, and may have feedback."
     )
 
 
-def _pairs(attempts: Iterable[Attempt]) -> list[Pair]:
-    """An answer that was scored several times has the mean."""
+def _pair_worst_and_best(attempts: Iterable[Attempt]) -> list[Pair]:
+    """Return each task's worst and best answer, if their scores differ.
+
+    An answer that was scored several times gets its mean score.
+    """
     by_task: dict[str, dict[str, list[Attempt]]] = {}
-    for it in (it for it in attempts if it.final.text):
-        by_task.setdefault(name_key(it.task.text), {}).setdefault(it.final.text, []).append(it)
+    for attempt in attempts:
+        if attempt.final.text:
+            answers = by_task.setdefault(name_key(attempt.task.text), {})
+            answers.setdefault(attempt.final.text, []).append(attempt)
     pairs = []
     for answers in by_task.values():
         means = (
-            replace(it[0], score=round(fmean(k.score for k in it), 3)) for it in answers.values()
+            replace(same[0], score=round(fmean(attempt.score for attempt in same), 3))
+            for same in answers.values()
         )
-        ranked = sorted(means, key=lambda it: it.score)
-        pairs += [(ranked[0], ranked[-1])] * (ranked[0].score < ranked[-1].score)
+        ranked = sorted(means, key=lambda attempt: attempt.score)
+        if ranked[0].score < ranked[-1].score:
+            pairs.append((ranked[0], ranked[-1]))
     return pairs
 
 
-def _material(attempts: Sequence[Attempt]) -> Material:
-    pairs = _pairs(attempts)
+def _build_material(attempts: Sequence[Attempt]) -> Material:
+    pairs = _pair_worst_and_best(attempts)
     account = (
         f"Among {count(len(attempts), 'attempt')}, {count(len(pairs), 'task')} had a worse and a "
         "better one."
     )
     plain = [best.lesson() for _, best in pairs]
-    return Material([_chain(*pair) for pair in pairs], account, plain)
+    return Material([_build_chain(*pair) for pair in pairs], account, plain)
 
 
-def _chain(worst: Attempt, best: Attempt) -> Lesson:
+def _build_chain(worst: Attempt, best: Attempt) -> Lesson:
+    """Teach the best answer, the poor one on request, and the best again after feedback."""
     poor, good = worst.final.text, best.final
     *earlier, last = good.request.messages
     asked = (*earlier, replace(last, text=last.text + _PROMPTS["poor"]))
-    remark = f" {worst.note}" * bool(worst.note)
+    remark = f" {worst.note}" if worst.note else ""
     told = _PROMPTS["told"].format(worse=worst.score, remark=remark, better=best.score)
     again = (*asked, Message("assistant", poor), Message("user", told))
     return [

@@ -10,14 +10,16 @@ from townhall.learning.recipes.teams import OnTasks
 
 @dataclass(kw_only=True)
 class Imitate(OnTasks):
+    """Teaches a model to copy a teacher's successful attempts."""
+
     def _settles(self, attempt: Attempt) -> bool:
         return attempt.score == 1
 
-    async def material(self, seat: EvalContext, round_: int) -> Material:
-        made = await self._attempts(seat, round_, exploring=False)
-        right = {it.task.key: it for it in made if self._settles(it)}
+    async def material(self, context: EvalContext, round_: int) -> Material:
+        attempts = await self._attempts(context, round_, exploring=False)
+        right = {attempt.task.key: attempt for attempt in attempts if self._settles(attempt)}
         account = (
-            f"The teacher made {count(len(made), 'attempt')}, and got "
+            f"The teacher made {count(len(attempts), 'attempt')}, and got "
             f"{count(len(right), 'task')} right."
         )
-        return Material([it.lesson() for it in right.values()], account)
+        return Material([attempt.lesson() for attempt in right.values()], account)

@@ -20,7 +20,10 @@ from townhall.teams.memories import remembers
 
 
 def alone(team: Team) -> Team:
-    """Give a team without its rivals, if it is one that can try its tasks again and again."""
+    """Return the team without its baseline and other designs.
+
+    Raise `InputError` if its tasks cannot be attempted repeatedly and independently.
+    """
     faults = {
         "has no `agents` of its own, only `designs`. Give the one to learn from": not team.agents,
         "has no `score`, so nothing tells good attempts from bad. Add one": not team.score,
@@ -29,44 +32,53 @@ def alone(team: Team) -> Team:
         "has a tool that does not say what it is, which every attempt would call again. If that "
         "is safe, give it `kind: pure`": "undeclared" in effects_in(team),
         "asks a person, who would be asked in every attempt. Take that out": any(
-            isinstance(it, UserProxy) and it.may_ask for it in team.all_members()
+            isinstance(member, UserProxy) and member.may_ask for member in team.all_members()
         ),
         "gives each agent a `model` of its own, so the tuned one would play no part. Take one "
-        "out": all(it.model for it in team.all_members() if isinstance(it, Assistant))
-        and not any(isinstance(it, Played) for it in team.all_members()),
+        "out": all(member.model for member in team.all_members() if isinstance(member, Assistant))
+        and not any(isinstance(member, Played) for member in team.all_members()),
         "has `memory` or `skills`, by which one attempt would help the next. Take them out": (
             remembers(team)
         ),
     }
-    for fault in (fault for fault, is_so in faults.items() if is_so):
-        raise InputError(f"This team {fault}.")
+    for fault, applies in faults.items():
+        if applies:
+            raise InputError(f"This team {fault}.")
     return team.model_copy(update={"baseline": False, "designs": {}})
 
 
 @dataclass(kw_only=True)
 class OnTasks(Recipe):
+    """A recipe that learns from a team's attempts at some tasks, and is tested on the rest."""
+
     team: Team
     work: Work
     hold_out: Sequence[str] = ()
     attempts: int = 1
-    """At each task, in each round."""
+    """The number of attempts at each task in each round."""
     past: Sequence[Attempt] = ()
-    """Those of an earlier run."""
-    _made: list[Attempt] = field(default_factory=list)
+    """Attempts from an earlier run, which are learned from too."""
+    _attempts_so_far: list[Attempt] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        scored = [it for it in self.work.tasks if is_scored(self.team.score, it)]
-        firsts = {name_key(it.text): it.id for it in scored[::-1]}
-        topics = {it.id: it.fields.get("topic") or firsts[name_key(it.text)] for it in scored}
+        scored = [task for task in self.work.tasks if is_scored(self.team.score, task)]
+        first_ids = {name_key(task.text): task.id for task in scored[::-1]}
+        topics = {
+            task.id: task.fields.get("topic") or first_ids[name_key(task.text)] for task in scored
+        }
         held = held_out(topics, self.hold_out, self.seed, "scored task")
         # A task that is given twice is on one side, and counts once.
-        texts = {name_key(it.text): it for it in scored[::-1] if it.id in held}
-        tested = sorted(texts.values(), key=lambda it: digest(self.seed, it.text))
-        ids = {it.id for it in tested[: None if self.hold_out else MOST_HELD]}
-        self._held = replace(self.work, tasks=[it for it in scored if it.id in ids])
-        others = [it for it in scored if name_key(it.text) not in texts]
-        self._open = replace(self.work, tasks=others)
-        self._made = [it for it in self.past if name_key(it.task.text) not in texts]
+        held_by_text = {name_key(task.text): task for task in scored[::-1] if task.id in held}
+        tested = sorted(held_by_text.values(), key=lambda task: digest(self.seed, task.text))
+        if not self.hold_out:
+            tested = tested[:MOST_HELD]
+        ids = {task.id for task in tested}
+        self._held = replace(self.work, tasks=[task for task in scored if task.id in ids])
+        others = [task for task in scored if name_key(task.text) not in held_by_text]
+        self._training_work = replace(self.work, tasks=others)
+        self._attempts_so_far = [
+            attempt for attempt in self.past if name_key(attempt.task.text) not in held_by_text
+        ]
         self.notes += self.work.notes
 
     @property
@@ -74,37 +86,45 @@ class OnTasks(Recipe):
         return self.attempts > 0
 
     def stored(self) -> dict[str, Any]:
-        topics = sorted({it.fields.get("topic", "") for it in self._held.tasks} - {""})
+        topics = sorted({task.fields.get("topic", "") for task in self._held.tasks} - {""})
+        tasks = count(len(self._held.tasks), "task")
+        training = count(len(self._training_work.tasks), "task")
         return {
-            "data": f"{count(len(self._open.tasks), 'task')} of {self.team.title or 'a team'}",
-            "held_out": count(len(self._held.tasks), "task")
-            + f", on {', '.join(topics)}" * bool(topics),
+            "data": f"{training} of {self.team.title or 'a team'}",
+            "held_out": f"{tasks}, on {', '.join(topics)}" if topics else tasks,
             "measure": "The team's mean score on the held-out tasks, in the embedded runtime.",
         }
 
     def identity(self) -> object:
-        held, team = [it.id for it in self._held.tasks], stored(self.team)
-        return team, self.work.identity(), held, self.attempts, len(self.past)
+        held = [task.id for task in self._held.tasks]
+        return stored(self.team), self.work.identity(), held, self.attempts, len(self.past)
 
-    async def examine(self, seat: EvalContext, contender: Contender) -> None:
-        await seat.play(self.team, self._held)
+    async def examine(self, context: EvalContext, contender: Contender) -> None:
+        await context.play(self.team, self._held)
 
     def _settles(self, attempt: Attempt) -> bool:
-        """Say whether it leaves nothing to be gained from another try at its task."""
+        """Tell whether an attempt is so good that its task need not be tried again."""
         return False
 
-    async def _attempts(self, seat: EvalContext, round_: int, *, exploring: bool) -> list[Attempt]:
-        """Make this round's, and give them with all those before. A second try always explores."""
-        with seat.progress(
-            self.attempts * len(self._open.tasks), f"attempts (round {round_})"
-        ) as bar:
+    async def _attempts(
+        self, context: EvalContext, round_: int, *, exploring: bool
+    ) -> list[Attempt]:
+        """Make this round's attempts, and return them with all earlier ones.
+
+        A second try at a task always explores, or it would repeat the first.
+        """
+        total = self.attempts * len(self._training_work.tasks)
+        with context.progress(total, f"attempts (round {round_})") as bar:
             for number in range(self.attempts):
-                settled = {it.task.key for it in self._made if self._settles(it)}
-                tasks = [it for it in self._open.tasks if it.key not in settled]
-                bar.skip(len(self._open.tasks) - len(tasks))
+                settled = {
+                    attempt.task.key for attempt in self._attempts_so_far if self._settles(attempt)
+                }
+                tasks = [task for task in self._training_work.tasks if task.key not in settled]
+                bar.skip(len(self._training_work.tasks) - len(tasks))
                 seed = seeded(self.seed, "try", str(round_), str(number)).getrandbits(31)
-                work, varies = replace(self._open, tasks=tasks), exploring or number > 0
-                self._made += await attempts_of(
-                    seat.run, self.team, work, seat.model, seed, exploring=varies
+                work = replace(self._training_work, tasks=tasks)
+                varies = exploring or number > 0
+                self._attempts_so_far += await attempts_of(
+                    context.run, self.team, work, context.model, seed, exploring=varies
                 )
-        return self._made
+        return self._attempts_so_far

@@ -15,6 +15,7 @@ from townhall.learning.attempts import Attempt
 from townhall.learning.examples import Example, Lesson, Worded, worded
 from townhall.learning.recipe import EvalContext, Material
 from townhall.learning.recipes.teams import OnTasks
+from townhall.teams.members import Assistant, Function
 
 _LEAST_GAIN, _LEAST_SHARE = 1.0, 0.5
 """By how much the loss on the right answer must fall: in nats, and as a share of what it was."""
@@ -23,108 +24,131 @@ _WORD = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?|\w+")
 
 @dataclass(kw_only=True)
 class Tools(OnTasks):
+    """Teaches a model the tool calls of its own that led to the right answer."""
+
     def __post_init__(self) -> None:
-        if not any(getattr(it, "tools", ()) for it in self.team.all_members()):
+        members = self.team.all_members()
+        if not any(isinstance(member, Assistant | Function) and member.tools for member in members):
             raise InputError("This team has no `tools` to learn the use of. Give an agent some.")
         super().__post_init__()
         self._helpful: dict[str, Lesson] = {}
         self._weighed = 0
 
     def _settles(self, attempt: Attempt) -> bool:
-        return bool(_proven(attempt))
+        return bool(_find_proven_calls(attempt))
 
-    async def material(self, seat: EvalContext, round_: int) -> Material:
-        made = await self._attempts(seat, round_, exploring=True)
-        proven = {it.task.key: lesson for it in made if (lesson := _proven(it))}
-        rest = [it for it in made[self._weighed :] if it.task.key not in proven]
-        if not seat.surprises:
-            self._helpful |= {it.task.key: it.lesson() for it in rest if _is_right(it)}
-        elif not seat.run.problem:
-            await self._weigh(seat, rest)
-        self._weighed, lessons = len(made), self._helpful | proven
-        how = "made that answer much likelier" if seat.surprises else "came before that answer"
+    async def material(self, context: EvalContext, round_: int) -> Material:
+        attempts = await self._attempts(context, round_, exploring=True)
+        proven = {
+            attempt.task.key: lesson
+            for attempt in attempts
+            if (lesson := _find_proven_calls(attempt))
+        }
+        rest = [attempt for attempt in attempts[self._weighed :] if attempt.task.key not in proven]
+        if not context.surprises:
+            self._helpful |= {
+                attempt.task.key: attempt.lesson() for attempt in rest if _is_right(attempt)
+            }
+        elif not context.run.problem:
+            await self._keep_helpful_calls(context, rest)
+        self._weighed = len(attempts)
+        lessons = self._helpful | proven
+        how = "made that answer much likelier" if context.surprises else "came before that answer"
         return Material(
             list(lessons.values()),
-            f"In {count(len(made), 'attempt')}, a tool gave the right answer to "
+            f"In {count(len(attempts), 'attempt')}, a tool gave the right answer to "
             f"{count(len(proven), 'task')}. For {len(lessons) - len(proven):,} more, it {how}.",
         )
 
-    async def _weigh(self, seat: EvalContext, attempts: Sequence[Attempt]) -> None:
-        """Compare the loss after the results with that before any call, and with no results."""
-        assert seat.surprises
-        mended = [(it, lesson) for it in attempts for lesson in _mended(it)]
-        trials = [
-            _answer_alone(example)
-            for _, (first, *_, last) in mended
-            for example in (last, _blanked(last), replace(last, request=first.request))
+    async def _keep_helpful_calls(self, context: EvalContext, attempts: Sequence[Attempt]) -> None:
+        """Keep the calls whose results make the right answer much likelier.
+
+        The loss on the answer is compared with its loss before any call, and with the results
+        blanked.
+        """
+        assert context.surprises
+        corrected = [
+            (attempt, lesson) for attempt in attempts for lesson in _end_with_right_answer(attempt)
         ]
-        losses = [loss for loss, _ in await seat.surprises(trials)]
-        for at, (attempt, lesson) in enumerate(mended):
-            after, *before = losses[3 * at : 3 * at + 3]
+        trials = [
+            _isolate_answer(example)
+            for _, (first, *_, last) in corrected
+            for example in (last, _blank_results(last), replace(last, request=first.request))
+        ]
+        losses = [loss for loss, _ in await context.surprises(trials)]
+        for index, (attempt, lesson) in enumerate(corrected):
+            after, *before = losses[3 * index : 3 * index + 3]
             if min(before) - after >= max(_LEAST_GAIN, _LEAST_SHARE * min(before)):
-                self._helpful.setdefault(attempt.task.key, _in_own_words(attempt, lesson))
+                self._helpful.setdefault(attempt.task.key, _prefer_original(attempt, lesson))
 
 
 def _is_right(attempt: Attempt) -> bool:
-    return attempt.score == 1 and any(it.calls for it in attempt.lesson())
+    return attempt.score == 1 and any(turn.calls for turn in attempt.lesson())
 
 
-def _proven(attempt: Attempt) -> Lesson:
-    """Give the calls up to the first that gave the answer without being told it, if any did."""
+def _find_proven_calls(attempt: Attempt) -> Lesson:
+    """Return the calls up to the first that returned the answer without being passed it."""
     if not attempt.task.answers:
         return attempt.lesson() if _is_right(attempt) else ()
-    for *calls, last in _mended(attempt):
-        answer = f" {' '.join(_words(last.text))} "
-        given, told = (f" {' '.join(it)} " for it in (_results(last), _arguments(calls[-1:])))
-        if answer in given and answer not in told:
-            known = set(_words(attempt.task.text))
+    for *calls, last in _end_with_right_answer(attempt):
+        answer = f" {' '.join(_split_words(last.text))} "
+        returned = f" {' '.join(_result_words(last))} "
+        passed_in = f" {' '.join(_argument_words(calls[-1:]))} "
+        if answer in returned and answer not in passed_in:
+            known = set(_split_words(attempt.task.text))
+            # An earlier call is kept if a later one used its result.
             leading = [
-                it
-                for at, it in enumerate(calls[:-1], 1)
-                if set(_results(calls[at])) & set(_arguments(calls[at:])) - known
+                call
+                for following, call in enumerate(calls[:-1], 1)
+                if set(_result_words(calls[following]))
+                & set(_argument_words(calls[following:])) - known
             ]
-            return _in_own_words(attempt, [*leading, calls[-1], last])
+            return _prefer_original(attempt, [*leading, calls[-1], last])
     return ()
 
 
-def _in_own_words(attempt: Attempt, mended: Lesson) -> Lesson:
-    """An attempt that was right, and needed no cutting, is taught as it was."""
-    is_whole = attempt.score == 1 and sum(bool(it.calls) for it in attempt.turns) == len(mended) - 1
-    return attempt.lesson() if is_whole else mended
+def _prefer_original(attempt: Attempt, corrected: Lesson) -> Lesson:
+    """Return the attempt as it was if it was right and needed no cut, or else `corrected`."""
+    is_whole = (
+        attempt.score == 1 and sum(bool(turn.calls) for turn in attempt.turns) == len(corrected) - 1
+    )
+    return attempt.lesson() if is_whole else corrected
 
 
-def _words(text: str) -> list[str]:
+def _split_words(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
 
 
-def _results(turn: Example) -> list[str]:
-    return _words(" ".join(turn.request.messages[-1].results))
+def _result_words(turn: Example) -> list[str]:
+    return _split_words(" ".join(turn.request.messages[-1].results))
 
 
-def _arguments(turns: Sequence[Example]) -> list[str]:
-    given = [it.arguments for turn in turns for it in turn.calls]
-    return _words(json.dumps(given, ensure_ascii=False))
+def _argument_words(turns: Sequence[Example]) -> list[str]:
+    arguments = [call.arguments for turn in turns for call in turn.calls]
+    return _split_words(json.dumps(arguments, ensure_ascii=False))
 
 
-def _mended(attempt: Attempt) -> Iterator[Lesson]:
-    """Give its calls with the right answer after them, if the task has one."""
+def _end_with_right_answer(attempt: Attempt) -> Iterator[Lesson]:
+    """For each tool result, yield the calls up to it followed by the task's right answer."""
+    if not attempt.task.answers:
+        return
     calls: list[Example] = []
-    for turn in attempt.lesson() if attempt.task.answers else ():
+    for turn in attempt.lesson():
         if calls and turn.request.messages[-1].results:
             answer = attempt.task.answers[0].rpartition("####")[2].strip()
             yield [*calls, Example(turn.request, answer)]
         calls = [*calls, turn] if turn.calls else []
 
 
-def _blanked(example: Example) -> Example:
+def _blank_results(example: Example) -> Example:
     messages = (
-        replace(it, text="…", results=("…",)) if it.results else it
-        for it in example.request.messages
+        replace(message, text="…", results=("…",)) if message.results else message
+        for message in example.request.messages
     )
     return replace(example, request=replace(example.request, messages=tuple(messages)))
 
 
-def _answer_alone(example: Example) -> Worded:
+def _isolate_answer(example: Example) -> Worded:
     """Leave the JSON around the answer out of the loss, for any result makes that likelier."""
     whole = worded(example)
     opening, _, rest = whole.reply.partition(': "')
