@@ -1,4 +1,4 @@
-"""The run's model and its agents' own, each inside its layers, on one budget."""
+"""Wrap the run's model and its agents' own models in their layers, on one shared budget."""
 
 import contextlib
 from collections.abc import Iterable
@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Backend:
+    """One model inside its layers."""
+
     recorded: Recorded
     """The outermost layer."""
     retrying: Retrying
@@ -40,7 +42,7 @@ class Backend:
 
 
 def name_in(folder: Path, settings: Settings, *, may_ask: bool) -> str:
-    """Give the name that a folder's journal will know a model by, asking its server if need be."""
+    """Return the name that a folder's journal knows a model by, asking its server if need be."""
     if not choose_model(settings, calling=False).profile.addresses:
         return model_name(settings)
 
@@ -57,15 +59,17 @@ def name_in(folder: Path, settings: Settings, *, may_ask: bool) -> str:
 
 
 class Backends:
+    """All the models of one invocation, which share its journal and its budget."""
+
     def __init__(
         self,
         journal: Journal,
         settings: Settings,
         display: Display,
         mode: RunMode,
-        crew: "WorkerPool | None",
+        pool: "WorkerPool | None",
     ) -> None:
-        self._crew = crew
+        self._pool = pool
         self._journal = journal
         self._settings = settings
         self._display = display
@@ -79,34 +83,37 @@ class Backends:
         """Why a server's model could not be identified, if it could not."""
 
     def add(self, settings: Settings, model: Model) -> Backend:
+        """Wrap a model in its layers, and keep it under the name that `settings` ask for."""
         inner = model if isinstance(settings.model, str) else CustomModel(model)
-        if self._crew and isinstance(spec := settings.model, str):
-            inner = self._crew.delegated(
+        if self._pool and isinstance(spec := settings.model, str):
+            inner = self._pool.delegated(
                 model, spec, settings.base_url, settings.window, settings.timeout
             )
-        most = settings.concurrency
-        if self._crew and "concurrency" not in settings.model_fields_set:
-            most *= max(self._crew.size, 1)
-        most = min(most, model.profile.max_concurrency or most)
+        concurrency = settings.concurrency
+        if self._pool and "concurrency" not in settings.model_fields_set:
+            concurrency *= max(self._pool.size, 1)
+        concurrency = min(concurrency, model.profile.max_concurrency or concurrency)
         if self._mode != "offline":
             inner = Budgeted(inner, self.purse)
         identified = Identified(inner, self._journal) if model.profile.addresses else None
         retrying = Retrying(
-            identified if identified and self._mode == "live" else inner, most, self._display.note
+            identified if identified and self._mode == "live" else inner,
+            concurrency,
+            self._display.note,
         )
         retrying.halted = self._halted
         recorded = Recorded(
             self.past.around(retrying),
             self._journal,
-            most,
+            concurrency,
             live=self._mode != "offline",
             identify=(lambda: self._identify(model, identified, retrying)) if identified else None,
         )
-        backend = self._backends[asked_for(settings)] = Backend(recorded, retrying, most)
+        backend = self._backends[asked_for(settings)] = Backend(recorded, retrying, concurrency)
         return backend
 
     def model(self, which: str | Model) -> Recorded:
-        """Give an agent's own model."""
+        """Return an agent's own model inside its layers, adding it if it is new."""
         settings = self._settings.for_agent(which)
         if (
             not isinstance(which, str)
@@ -138,8 +145,11 @@ class Backends:
         return names
 
     def named(self, name: str) -> Backend | None:
+        """Return the back end that the journal knows by this name, if there is one."""
         backends = self._backends.values()
-        return next((each for each in backends if each.recorded.profile.name == name), None)
+        return next(
+            (backend for backend in backends if backend.recorded.profile.name == name), None
+        )
 
     def halt(self, halt: Halted) -> None:
         """Make no further call to any model."""
@@ -148,11 +158,12 @@ class Backends:
             backend.retrying.halted = halt
 
     def forget_ignored_fields(self) -> None:
-        """A broken server seems to ignore what it heeds once it is mended."""
+        """Forget which fields a server seemed to ignore, since it may only have been broken."""
         for backend in self._backends.values():
             backend.recorded.forget_new_lessons(IGNORED_FIELDS)
 
     async def aclose(self) -> None:
+        """Close every model."""
         for backend in self._backends.values():
             await backend.recorded.close()
 
@@ -162,7 +173,7 @@ class Backends:
             return
         # A cluster's workers may be the only ones who can reach the server.
         listings = {}
-        if isinstance(model, RemoteModel | Pooled) and not self._crew:
+        if isinstance(model, RemoteModel | Pooled) and not self._pool:
             listings = await model.listings()
         try:
             insist = has_verdicts(model.profile.name)

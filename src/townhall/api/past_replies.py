@@ -30,6 +30,8 @@ _NOTE_TAKING = {"facts", "insights"}
 
 
 class PastReplies:
+    """Finds the stored replies of a run's past by their paths, after an erasure."""
+
     def __init__(self) -> None:
         self.has_erasures = False
         self._folder = Path()
@@ -56,19 +58,19 @@ class PastReplies:
         self._past = _by_path(_past_of(branch)) | unfinished
 
     def around(self, inner: model.Model) -> model.Model:
-        """Give a layer to go inside `Recorded`, which journals each reply under its new prompt."""
+        """Wrap a model so that past calls are replayed. The result goes inside `Recorded`."""
         return _Replaying(inner, self)
 
     def find(self, request: model.Request) -> str | None:
-        """Give the stored result of the call that this one repeats, if it repeats any."""
+        """Return the stored result of the call that this one repeats, if it repeats any."""
         call = self._past.pop(request.path, None)
         is_certain = call is not None
         if not is_certain and request.path in self._finished and DELETED in request.text:
             call = self._finished[request.path]
         if call is None:
             return None
-        with EventReader.open(self._folder) as tape:
-            exchange = tape.exchange(call)
+        with EventReader.open(self._folder) as reader:
+            exchange = reader.exchange(call)
         if not exchange or exchange.form.get("options") != list(request.options):
             return None
         before = [words_in(text) for _, text in exchange.messages]
@@ -90,17 +92,18 @@ class _Replaying(Layer):
 
 
 def _past_of(branch: Branch | None) -> Iterator[object]:
-    """Give the events that no change of the fork can reach."""
+    """Yield the events that no change of the fork can reach."""
     if branch:
         moment = branch.moment
-        yield from (it for it in moment.past if getattr(it, "path", None) in branch.settled)
+        calls = (event for event in moment.past if isinstance(event, Called))
+        yield from (call for call in calls if call.path in branch.settled)
         if branch.edit:  # What led to a replaced message is past too.
             seen = set(map(id, moment.past))
             yield from (event for event in moment.before if id(event) not in seen)
 
 
 def _by_path(events: Iterable[object]) -> dict[model.Path, Called]:
-    """Give the calls that can be found by their paths alone."""
+    """Return the calls that can be found by their paths alone."""
     calls = [event for event in events if isinstance(event, Called)]
     uses = Counter(call.path for call in calls)
     unique = (call for call in calls if uses[call.path] == 1)

@@ -19,34 +19,36 @@ class Lost(Transient):
 
 
 class Link:
+    """One end of a connection, over which each side can call the other."""
+
     def __init__(self, comm: Comm, answer: Callable[..., Awaitable[Any]]) -> None:
-        """`answer` is given what the other end asks."""
+        """`answer` is called with the arguments of each call from the other end."""
         self._comm = comm
         self._answer = answer
         self._numbers = itertools.count()
         self._asked: dict[int, asyncio.Future[Any]] = {}
         self._answering: dict[int, asyncio.Task[None]] = {}
         self._outbox: list[tuple[str, int, Any]] = []
-        self._has_post = asyncio.Event()
+        self._has_outgoing = asyncio.Event()
         self.is_open = True
 
-    async def ask(self, *what: object) -> Any:
-        """Give what the other end returns, or raise what it raises."""
+    async def ask(self, *arguments: object) -> Any:
+        """Call the other end. Return what it returns, or raise what it raises."""
         if not self.is_open:
             raise Lost
-        self._post("ask", number := next(self._numbers), what)
+        self._enqueue("ask", number := next(self._numbers), arguments)
         self._asked[number] = asyncio.get_running_loop().create_future()
         try:
             return await self._asked[number]
         except asyncio.CancelledError:
-            self._post("cancel", number, None)
+            self._enqueue("cancel", number, None)
             raise
         finally:
             del self._asked[number]
 
     async def serve(self) -> None:
         """Return when the connection ends. All work that came over it is then cancelled."""
-        tasks = [asyncio.create_task(it()) for it in (self._read, self._write)]
+        tasks = [asyncio.create_task(loop()) for loop in (self._read, self._write)]
         try:
             (ended, *_), _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             if not isinstance(ended.exception(), OSError):
@@ -61,13 +63,13 @@ class Link:
                     waiter.set_exception(Lost())
             await asyncio.gather(*tasks, return_exceptions=True)
 
-    def _post(self, kind: str, number: int, value: object) -> None:
+    def _enqueue(self, kind: str, number: int, value: object) -> None:
         self._outbox.append((kind, number, value))
-        self._has_post.set()
+        self._has_outgoing.set()
 
     async def _write(self) -> None:
-        while await self._has_post.wait():
-            self._has_post.clear()
+        while await self._has_outgoing.wait():
+            self._has_outgoing.clear()
             batch, self._outbox = self._outbox, []
             await self._comm.write(pickle.dumps(batch))
 
@@ -82,13 +84,13 @@ class Link:
                 elif (waiter := self._asked.get(number)) and not waiter.done():
                     (waiter.set_result if kind == "result" else waiter.set_exception)(value)
 
-    async def _reply(self, number: int, what: tuple[object, ...]) -> None:
+    async def _reply(self, number: int, arguments: tuple[object, ...]) -> None:
         try:
-            self._post("result", number, await self._answer(*what))
+            self._enqueue("result", number, await self._answer(*arguments))
         except TownhallError as error:
-            self._post("error", number, error)
+            self._enqueue("error", number, error)
         except Exception as error:  # It might not survive the trip as itself.
-            self._post("error", number, Unexpected(f"{type(error).__name__}: {error}"))
+            self._enqueue("error", number, Unexpected(f"{type(error).__name__}: {error}"))
         finally:
             del self._answering[number]
 

@@ -22,17 +22,17 @@ from townhall.models.embedded.threads import thread_count
 # With any other spelling of these, Dask opens a socket to a public address to learn its own.
 _LOOPBACK: dict[str, Any] = {"protocol": "tcp://", "host": "127.0.0.1", "port": 0}
 _LOOPBACK |= {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-_BARE = {
+_MINIMAL_CONFIG = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
 }
-_LIVES = 4
+_MOST_STARTS = 4
 
 
 @contextlib.asynccontextmanager
 async def local_cluster(size: int) -> AsyncIterator[str]:
-    """Give its address. The cores are shared out among the workers' embedded models."""
+    """Start a scheduler and `size` workers, which share the cores, and yield its address."""
     threads = str(max(thread_count() // size, 1))
     env = {"TOWNHALL_THREADS": threads, "OPENBLAS_NUM_THREADS": threads, **os.environ}
     with contextlib.ExitStack() as stack:
@@ -40,24 +40,28 @@ async def local_cluster(size: int) -> AsyncIterator[str]:
             stack.callback(log.setLevel, log.level)
             log.setLevel(logging.CRITICAL)
         scratch = stack.enter_context(tempfile.TemporaryDirectory())
-        stack.enter_context(dask.config.set({**_BARE, "temporary-directory": scratch}))
+        stack.enter_context(dask.config.set({**_MINIMAL_CONFIG, "temporary-directory": scratch}))
         async with Scheduler(**_LOOPBACK) as scheduler:
-            line = sys.executable, "-P", "-m", __name__, scheduler.address, scratch
-            workers = [asyncio.create_task(_keep(line, env)) for _ in range(size)]
+            command = sys.executable, "-P", "-m", __name__, scheduler.address, scratch
+            workers = [asyncio.create_task(_keep_running(command, env)) for _ in range(size)]
             try:
                 yield scheduler.address
             finally:
-                for it in workers:
-                    it.cancel()
+                for worker in workers:
+                    worker.cancel()
                 await asyncio.gather(*workers, return_exceptions=True)
 
 
-async def _keep(line: tuple[str, ...], env: dict[str, str]) -> None:
+async def _keep_running(command: tuple[str, ...], env: dict[str, str]) -> None:
     """Keep one worker running, and replace it a few times."""
-    for _ in range(_LIVES):
+    for _ in range(_MOST_STARTS):
         # Its own session keeps Ctrl-C from it, for the run ends it in good order.
         process = await asyncio.create_subprocess_exec(
-            *line, env=env, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True
+            *command,
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            start_new_session=True,
         )
         try:
             await process.wait()
@@ -69,7 +73,7 @@ async def _keep(line: tuple[str, ...], env: dict[str, str]) -> None:
 
 async def _work(address: str, scratch: str) -> None:
     logging.disable()
-    with dask.config.set(_BARE):
+    with dask.config.set(_MINIMAL_CONFIG):
         worker = Worker(address, nthreads=1, memory_limit=0, local_directory=scratch, **_LOOPBACK)
 
         async def live() -> None:

@@ -1,4 +1,4 @@
-"""A worker's side: it plays models and units for one run, until that run's connection ends."""
+"""The worker's side of a cluster: make model calls and run units for one run."""
 
 import asyncio
 import pickle
@@ -15,6 +15,7 @@ from townhall.cluster.link import Link
 from townhall.core.errors import CallFailed, Denied, InputError, ModelError, TownhallError
 from townhall.core.events.base import Event
 from townhall.core.model import Model, Path, Profile, Request, Texts
+from townhall.core.plugins import load_kinds
 from townhall.core.replies import Attempt, ReplyWatcher
 from townhall.core.run_context import RunContext
 from townhall.core.scope import Play, Scope
@@ -25,10 +26,10 @@ ROUTE = "townhall"
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """Which model a worker is to play. It takes the key from its own environment."""
+    """Says which model a worker is to call. The worker takes the key from its environment."""
 
     name: str
-    """As the journal knows it."""
+    """The model's name in the journal."""
     spec: str
     base_url: str | None
     window: int | None
@@ -36,54 +37,64 @@ class ModelSpec:
 
 
 def enlist(dask_worker: Worker) -> str:
-    """Let a worker take a run's connection, and give its version of Townhall."""
+    """Let a worker accept a run's connection, and return its version of Townhall."""
+    load_kinds()  # A plug-in's events must be registered here too.
     dask_worker.handlers[ROUTE] = _work
     return version("townhall")
 
 
 async def _work(comm: Comm) -> Status:
-    hand = _Hand(comm)
+    session = _WorkerSession(comm)
     try:
-        await hand.link.serve()
+        await session.link.serve()
     finally:
-        for model in hand.models.values():
+        for model in session.models.values():
             await model.close()
     return Status.dont_reply
 
 
-class _Hand:
+class _WorkerSession:
+    """Serves one run's calls and units on a worker."""
+
     def __init__(self, comm: Comm) -> None:
-        self.link = Link(comm, lambda name, *what: getattr(self, name)(*what))
+        self.link = Link(comm, self._answer)
         self.models: dict[ModelSpec, Model] = {}
         self._loading = asyncio.Lock()
         self._shared: dict[int, Any] = {}
 
+    async def _answer(self, method: str, *arguments: Any) -> object:
+        return await (self.call(*arguments) if method == "call" else self.play(*arguments))
+
     async def call(
-        self, casting: ModelSpec, verb: str, request: Request | Texts, learned: set[str]
+        self, spec: ModelSpec, verb: str, request: Request | Texts, learned: set[str]
     ) -> tuple[object, set[str]]:
-        """Make one request. Give its result or its failure, and all that is known of the server."""
-        model = self.models.get(casting) or await self._load(casting)
+        """Make one request. Return its result or its error, and the server's known quirks."""
+        model = self.models.get(spec) or await self._load(spec)
         model.profile.learned |= learned
         try:
             return await getattr(model, verb)(request), model.profile.learned
         except ModelError as error:
             return error, model.profile.learned
 
-    async def _load(self, it: ModelSpec) -> Model:
+    async def _load(self, spec: ModelSpec) -> Model:
         async with self._loading:
-            if it not in self.models:
-                options = {"base_url": it.base_url, "window": it.window, "timeout": it.timeout}
+            if spec not in self.models:
+                options = {
+                    "base_url": spec.base_url,
+                    "window": spec.window,
+                    "timeout": spec.timeout,
+                }
                 try:
-                    model = await asyncio.to_thread(partial(resolve, it.spec, **options))  # type: ignore[arg-type]
+                    model = await asyncio.to_thread(partial(resolve, spec.spec, **options))  # type: ignore[arg-type]
                 except InputError as error:
                     raise Denied(f"On a worker: {error}") from None
-                if model.profile.name != it.name:
+                if model.profile.name != spec.name:
                     raise Denied(
-                        f"A worker has {model.profile.name}, and this machine {it.name}. Copy "
+                        f"A worker has {model.profile.name}, and this machine {spec.name}. Copy "
                         "this machine's file there."
                     )
-                self.models[it] = model
-            return self.models[it]
+                self.models[spec] = model
+            return self.models[spec]
 
     async def play(
         self,
@@ -93,13 +104,16 @@ class _Hand:
         profile: Profile,
         place: tuple[int, Path, str],
     ) -> tuple[list[Event], CallFailed | None]:
-        """Play a unit. Give its events, and why it is unfinished if it is."""
+        """Run a unit. Return its events, and the failure that left it unfinished, if any."""
         if shared[1]:
             self._shared[shared[0]] = pickle.loads(shared[1])
         events, (seed, path, key) = list[Event](), place
-        model, venue = cast(Model, _Relay(self.link, ticket, profile)), cast(RunContext, _Away())
+        model, context = (
+            cast(Model, _Relay(self.link, ticket, profile)),
+            cast(RunContext, _NoRunContext()),
+        )
         play = Play(key, events.append, replies=_NoFailures())
-        scope = Scope(model, seed, events.append, path, venue, play)
+        scope = Scope(model, seed, events.append, path, context, play)
         try:
             await self._shared[shared[0]](*pickle.loads(arguments), scope)
             await scope.close()
@@ -119,7 +133,7 @@ class _Relay:
 
 
 class PlayAtHome(TownhallError):
-    """This unit must be played where the journal is."""
+    """Raised on a worker for a unit that must run in the process that has the journal."""
 
 
 class _NoFailures(ReplyWatcher):
@@ -129,8 +143,8 @@ class _NoFailures(ReplyWatcher):
         raise PlayAtHome
 
 
-class _Away:
-    """The venue. A unit that needs it fails here, and is then played where the journal is."""
+class _NoRunContext:
+    """Stands in for the run's context. A unit that uses it fails, and is rerun at home."""
 
     mode = "live"
 

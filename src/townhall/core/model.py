@@ -24,27 +24,30 @@ IMAGE_TOKENS = 1600
 """About the most that providers count for an image of 1,024 pixels a side."""
 
 
-def altered(it: T, **changes: object) -> T:
-    """Do as `dataclasses.replace` does for the data here, ten times faster.
+def altered(original: T, **changes: object) -> T:
+    """Return a copy of a dataclass with some fields changed.
 
-    A request and its result are copied a dozen times on their way.
+    This is `dataclasses.replace` without its checks, and ten times faster. A request and its result
+    are copied a dozen times on their way through the layers.
     """
-    new = object.__new__(type(it))
-    new.__dict__.update(it.__dict__, **changes)
-    return new
+    copy = object.__new__(type(original))
+    copy.__dict__.update(original.__dict__, **changes)
+    return copy
 
 
 @dataclass(frozen=True, slots=True)
 class Image:
+    """An image in a message."""
+
     digest: str
-    """Of the file that it was made from. It stands for the image in the journal's keys."""
+    """The hash of the file that it was made from. It stands for the image in the journal's keys."""
     url: str = field(repr=False)
     """A data URL."""
 
 
 @dataclass(frozen=True, slots=True)
 class Offer:
-    """A tool, as a model is told of it."""
+    """The description of a tool that a model is given."""
 
     name: str
     description: str
@@ -57,27 +60,31 @@ class Call:
     """A model's request to use a tool."""
 
     tool: str
+    """The tool's name."""
     arguments: Any = field(default_factory=dict)
-    """As the model gave them: nothing is checked yet."""
+    """The arguments as the model gave them, not yet checked."""
     echo: Any = field(default=None, kw_only=True)
     """What the provider attached to it and wants back, such as Gemini's thought signature."""
 
 
 def spell_calls(calls: Iterable[Call]) -> str:
+    """Return tool calls as JSON text, for a model that has no native way to call tools."""
     listed = [{"name": call.tool, "arguments": call.arguments} for call in calls]
     return json.dumps({"calls": listed}, ensure_ascii=False)
 
 
 @dataclass(frozen=True)
 class Message:
+    """One message of a prompt."""
+
     role: Literal["system", "user", "assistant"]
     text: str
     images: tuple[Image, ...] = ()
     """Shown before the text, in a user's message."""
     calls: tuple[Call, ...] = ()
-    """Those that the assistant made. The text spells them."""
+    """The tool calls that the assistant made. `text` holds them as JSON too."""
     results: tuple[str, ...] = ()
-    """One for each call in the message before. The text begins with them, a line break apart."""
+    """The result of each call in the previous message. `text` begins with them, one to a line."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,12 +94,14 @@ class Request:
     messages: tuple[Message, ...]
     """At most one system message, then user and assistant in turn, ending with the user."""
     max_tokens: int = 256
+    """The most tokens that the reply may have."""
     temperature: float = 0.8
     schema: Mapping[str, Any] | None = None
     """A JSON Schema that the reply must satisfy."""
     tools: tuple[Offer, ...] = ()
+    """The tools that the model may call."""
     may_call: bool = True
-    """If not, the model is told of the tools but must answer in words."""
+    """If false, the model is told of the tools but must answer in words."""
     options: tuple[str, ...] = ()
     """For `choose`: the options, in the order that the last message lists them."""
     draw: bool = False
@@ -100,7 +109,7 @@ class Request:
     lead: str = ""
     """Words to begin the reply with, where a server allows it. The reply includes them if so."""
     cue: str = ""
-    """Added to the last message where it does not, if the reply cannot do without `lead`."""
+    """Text to add to the last message if the server cannot begin a reply with `lead`."""
     stop: tuple[str, ...] = ()
     """Text that ends a reply begun with `lead`."""
     shrinkable: bool = False
@@ -108,7 +117,9 @@ class Request:
     keep_whole: bool = False
     """Whether to send it although it passes the limit that holds where no window is known."""
     path: Path = ()
+    """The place in the study that makes this request."""
     seed: int = 0
+    """The seed for sampling. It is the same whenever the same request is made."""
     reseed: int = 0
     """Mixed into the seed that is sent, and not into the journal's key."""
 
@@ -127,6 +138,7 @@ class Texts:
 
     @property
     def text(self) -> str:
+        """All the texts as one string."""
         return "\n".join(self.texts)
 
 
@@ -148,15 +160,16 @@ class Usage:
 
 
 def total(usages: Iterable[Usage]) -> Usage:
+    """Add up the usage of several calls."""
     calls = prompt = cached = reply = 0
     cost = None
-    for it in usages:
-        calls += it.calls
-        prompt += it.prompt_tokens
-        cached += it.cached_tokens
-        reply += it.reply_tokens
-        if it.cost is not None:
-            cost = (cost or 0) + it.cost
+    for usage in usages:
+        calls += usage.calls
+        prompt += usage.prompt_tokens
+        cached += usage.cached_tokens
+        reply += usage.reply_tokens
+        if usage.cost is not None:
+            cost = (cost or 0) + usage.cost
     return Usage(
         calls=calls, prompt_tokens=prompt, cached_tokens=cached, reply_tokens=reply, cost=cost
     )
@@ -170,7 +183,7 @@ Method = Literal["probabilities", "sampled"]
 
 @dataclass(frozen=True, kw_only=True)
 class Receipt:
-    """How a result was come by. The run fills in all that a model cannot know."""
+    """Where, when and how a result was obtained. A model need not fill it in."""
 
     effect: str = ""
     """The start of its key in the journal, in hexadecimal."""
@@ -186,18 +199,26 @@ class Receipt:
 
 @dataclass(frozen=True, kw_only=True)
 class Reply:
+    """A model's reply to a request."""
+
     text: str
     calls: tuple[Call, ...] = ()
+    """The tools that the model wants to call."""
     finish: Finish = "whole"
+    """Whether the reply is whole, was cut off at its limit, or was refused."""
     usage: Usage = Usage()
+    """The tokens that the call took, and its cost if that is known."""
     receipt: Receipt = field(default=Receipt(), compare=False, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Choice:
+    """A model's choice among the options of a request."""
+
     probabilities: tuple[float, ...]
     """One for each option, adding up to 1; empty if the reply named no option."""
     method: Method = "probabilities"
+    """Whether the probabilities were read from the model, or one answer was sampled."""
     finish: Finish = "whole"
     usage: Usage = Usage()
     receipt: Receipt = field(default=Receipt(), compare=False, repr=False)
@@ -205,15 +226,18 @@ class Choice:
 
 @dataclass(frozen=True, kw_only=True)
 class Embedding:
+    """The vectors of some texts, in the same order."""
+
     vectors: tuple[tuple[float, ...], ...]
     model: str = ""
-    """Which made them, if not the one that was asked."""
+    """The name of the model that made them, if it is not the one that was asked."""
     usage: Usage = Usage()
     receipt: Receipt = field(default=Receipt(), compare=False, repr=False)
 
 
 Result = TypeVar("Result", Reply, Choice, Embedding)
 VERBS: dict[type, str] = {Reply: "complete", Choice: "choose", Embedding: "embed"}
+"""The name of the method of `Model` that returns each type of result."""
 Price = Callable[[Usage], float]
 WEIGHTS_LESSON = "weights: "
 
@@ -227,7 +251,8 @@ class Profile:
     destination: str | None = None
     """The host that prompts are sent to; None if they stay inside this program."""
     addresses: tuple[str, ...] = ()
-    """Its servers, if the user chose them: the same name may mean another model elsewhere."""
+    """The URLs of its servers, if the user chose them. One name may mean another model elsewhere.
+    """
     window: int | None = None
     """The context window in tokens, if known before the run."""
     max_concurrency: int | None = None
@@ -319,6 +344,7 @@ def read_letter(text: str, options: int) -> tuple[float, ...]:
 
 
 def listing(question: str, options: Sequence[str]) -> str:
+    """Return a question followed by its options, each on a line under its letter."""
     listed = (f"{label}. {option}" for label, option in zip(LABELS, options, strict=False))
     return "\n".join([question, *listed])
 
@@ -329,10 +355,16 @@ def lettered(question: str, options: Sequence[str]) -> str:
 
 
 def estimate_tokens(messages: Iterable[Message]) -> int:
-    """Guess high with no tokenizer: 3.3 bytes a token, and a few for each message's frame."""
-    return sum(int(len(m.text.encode()) / 3.3) + 5 + IMAGE_TOKENS * len(m.images) for m in messages)
+    """Estimate a prompt's tokens without a tokenizer, erring high at 3.3 bytes a token."""
+    return sum(
+        int(len(message.text.encode()) / 3.3) + 5 + IMAGE_TOKENS * len(message.images)
+        for message in messages
+    )
 
 
 def offer_tokens(offers: Iterable[Offer]) -> int:
-    """Guess high, at three characters a token of their JSON."""
-    return len(json.dumps([[it.name, it.description, it.parameters] for it in offers])) // 3
+    """Estimate the tokens that tools take in a prompt, at three characters of JSON a token."""
+    return (
+        len(json.dumps([[offer.name, offer.description, offer.parameters] for offer in offers]))
+        // 3
+    )

@@ -12,7 +12,7 @@ Attempt = Reply | Choice
 
 
 class ReplyWatcher:
-    """This one takes no notice. A run's own is `models.monitor.ReplyMonitor`."""
+    """Is told which replies were usable. This base does nothing; runs use `ReplyMonitor`."""
 
     def accepted(self, scope: "Scope", request: Request, reply: Attempt) -> None:
         """Note that a reply was usable."""
@@ -30,7 +30,7 @@ class ReplyWatcher:
         """Note that an earlier invocation or a cluster's worker finished a unit."""
 
     def may_ask_again(self, scope: "Scope") -> bool:
-        """Say whether an answer that an earlier invocation gave up on here is to be asked anew."""
+        """Return whether to ask anew for an answer that an earlier invocation gave up on here."""
         return False
 
     def forget_if_old(self, replies: Sequence[Attempt]) -> bool:

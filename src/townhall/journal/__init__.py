@@ -1,4 +1,4 @@
-"""`run.db`: the effects that a run paid for and the events that came of them."""
+"""The journal, `run.db`, which holds a run's stored results and its events."""
 
 from townhall.journal.history import Revision, read_revision
 from townhall.journal.run import Run, Unit, Watcher, record

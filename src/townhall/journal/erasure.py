@@ -45,6 +45,7 @@ class Erased:
     @staticmethod
     @functools.lru_cache(maxsize=4)
     def parse(stored: str | None) -> "Erased":
+        """Decode the stored record. None stands for a journal with no erasures."""
         if stored is None:
             return Erased()
         record = json.loads(stored)
@@ -52,43 +53,46 @@ class Erased:
 
     @staticmethod
     def read(db: sqlite3.Connection) -> "Erased":
+        """Read a journal's record of its erasures."""
         row = db.execute("SELECT result FROM effects WHERE key = ?", (RECORD_KEY,)).fetchone()
         return Erased.parse(row[0] if row else None)
 
     def write(self, db: sqlite3.Connection) -> None:
+        """Store this as the journal's record of its erasures."""
         record = json.dumps({"ids": sorted(self.ids), **self.redactor.dump()})
         sql = "INSERT OR REPLACE INTO effects VALUES (NULL, ?, 'erased', NULL, NULL, ?)"
         db.execute(sql, (RECORD_KEY, record))
 
     def covers(self, memory_id: str, text: str) -> bool:
-        """Tell whether a memory that is about to be formed would bring back what was erased."""
+        """Return whether a memory that is about to be formed would bring back what was erased."""
         return bool(self.ids) and (
             memory_id in self.ids or DELETED in text or self.redactor.finds(text)
         )
 
 
 def has_erasures(folder: Path) -> bool:
+    """Return whether anything was ever erased from a run."""
     with snapshot(folder) as db:
         return bool(Erased.read(db).ids)
 
 
 @dataclass(frozen=True)
 class Erasure:
-    """All that is to go."""
+    """Everything that one deletion is to erase."""
 
     memories: frozenset[str]
     passages: Redactor
-    """They go wherever they stand."""
+    """Passages that are erased wherever they stand."""
     quotations: Redactor = field(default_factory=Redactor)
-    """Lines that only their speaker's name tells from others' words. They go from prompts."""
+    """Short lines that are erased from prompts only where they follow their speaker's name."""
     messages: frozenset[tuple[int, int]] = frozenset()
     """The unit and sequence of each event that is such a line."""
     copies: frozenset[str] = frozenset()
-    """The texts of those that nobody else used. They go wherever one is a whole value."""
+    """The texts of those lines that nobody else used. A value equal to one is erased too."""
 
 
 def read_events(db: sqlite3.Connection, *kinds: str) -> Iterator[tuple[int, int, str, Fields]]:
-    """Give the unit, sequence, kind and fields of these kinds of event, from every revision."""
+    """Yield the unit, sequence, kind and fields of these kinds of event, from every revision."""
     sql = f"SELECT * FROM events WHERE kind IN ({', '.join('?' * len(kinds))})"
     for unit, sequence, kind, data in db.execute(f"{sql} ORDER BY unit, sequence", kinds):
         yield unit, sequence, kind, json.loads(data)
@@ -105,7 +109,7 @@ def read_texts(db: sqlite3.Connection) -> Iterator[str]:
 
 
 def open_questions(db: sqlite3.Connection) -> set[str]:
-    """Give the ids of those whose answers are words. Any other answer is a figure, and stays."""
+    """Return the ids of the open questions. Answers to any others are figures, and stay."""
     return {asked["id"] for *_, asked in read_events(db, "Asked") if asked["form"] == "open"}
 
 
@@ -117,7 +121,7 @@ def find_effect(db: sqlite3.Connection, columns: str, called: str) -> tuple[Any,
 
 
 def prompt_before(db: sqlite3.Connection, unit: int, sequence: int) -> str:
-    """Give the text of the last prompt that was sent before an event, if its unit sent any."""
+    """Return the text of the last prompt that was sent before an event, if its unit sent any."""
     called = db.execute(
         "SELECT json_extract(data, '$.effect') FROM events "
         "WHERE unit = ? AND sequence < ? AND kind = 'Called' ORDER BY sequence DESC",
@@ -144,7 +148,7 @@ def rewrite(db: sqlite3.Connection, erasure: Erasure) -> None:
 
 
 def compact(db: sqlite3.Connection) -> bool:
-    """Rid the file and its WAL of old bytes. False if a reader holds them: try again later."""
+    """Rid the file and its WAL of erased bytes. Return False if a reader still holds them."""
     if not db.execute("SELECT 1 FROM deleted").fetchone():
         return True
     db.execute("VACUUM")
@@ -167,6 +171,8 @@ class _Call:
 
 
 class _Rewriter:
+    """Applies an erasure to every table."""
+
     def __init__(self, db: sqlite3.Connection, erasure: Erasure) -> None:
         self._db = db
         self._erasure = erasure
@@ -264,7 +270,7 @@ class _Rewriter:
         self._sort_embeddings(events)
 
     def _redact_event(self, kind: str, fields: Fields) -> Fields | None:
-        """Give None for an event that is to be removed."""
+        """Return an event's fields with the erasure applied, or None if it is to be removed."""
         gone = self._erasure.memories
         if kind == "Remembered":
             if fields["id"] in gone:

@@ -1,4 +1,4 @@
-"""Look at what a folder holds, if it holds a run at all."""
+"""Read what a folder's journal holds, where the folder may not be a run at all."""
 
 import contextlib
 from pathlib import Path
@@ -15,7 +15,7 @@ def find_head(folder: Path, number: int | None = None) -> Revision | None:
 
 
 def has_live_results(folder: Path) -> bool:
-    """Tell whether the journal holds a result of a tool, a function or a person."""
+    """Return whether the journal holds a result of a tool, a function or a person."""
     with contextlib.suppress(InputError), snapshot(folder) as db:
         # Only a model's result is stored with the form of its request.
         return bool(db.execute("SELECT 1 FROM effects WHERE form IS NULL LIMIT 1").fetchone())

@@ -55,41 +55,48 @@ class Revision:
     """JSON, from which the study can be built again."""
 
     def units(self) -> list[Sequence[Event]]:
-        return [self.events[a:b] for a, b in itertools.pairwise([*self.starts, len(self.events)])]
+        """Return the events of each unit."""
+        return [
+            self.events[start:end]
+            for start, end in itertools.pairwise([*self.starts, len(self.events)])
+        ]
 
     def all(self, kind: type[E]) -> list[E]:
+        """Return the events of one type, in order."""
         return cast(list[E], list(self.of(kind)))
 
     def of(self, *kinds: type[Event]) -> Iterator[Event]:
+        """Iterate over the events of any of these types, in order."""
         if isinstance(self.events, Packed):
             return self.events.of(kinds)
         return (event for event in self.events if isinstance(event, kinds))
 
     def each(self, kind: type[E]) -> Iterator[E]:
-        """Do as `all` does, for a reader who keeps less than the events themselves."""
+        """Iterate over the events of one type without keeping them in memory."""
         return self.events.each(kind) if isinstance(self.events, Packed) else iter(self.all(kind))
 
 
 def deleted_in(revision: Revision) -> set[str]:
-    """Give the ids of what is marked as deleted, which every reader hides until it is erased."""
+    """Return the ids of the memories that are marked as deleted, and all drawn from them."""
     return drawn_from(revision.deleted, revision.all(Remembered))
 
 
 def drawn_from(ids: Iterable[str], memories: Iterable[Remembered]) -> set[str]:
-    """Give these ids, and those of the memories that cite them, directly or not."""
+    """Return these ids, and those of the memories that cite them, directly or not."""
     citing = defaultdict(list)
     for memory in memories:
         for cited in memory.cites:
             citing[cited].append(memory.id)
-    found, waiting = set[str](), list(ids)
+    reached, waiting = set[str](), list(ids)
     while waiting:
-        if (name := waiting.pop()) not in found:
-            found.add(name)
+        if (name := waiting.pop()) not in reached:
+            reached.add(name)
             waiting += citing[name]
-    return found
+    return reached
 
 
 def connect_read_only(file: Path) -> sqlite3.Connection:
+    """Open a journal for reading, even in a folder that cannot be written to."""
     # SQLite reads a journal in WAL mode through side files, which a read-only folder cannot get.
     is_open = os.access(file.parent, os.W_OK, effective_ids=os.access in os.supports_effective_ids)
     is_frozen = not (is_open or Path(f"{file}-wal").exists())
@@ -101,6 +108,7 @@ def connect_read_only(file: Path) -> sqlite3.Connection:
 
 
 def journal_in(folder: Path) -> Path:
+    """Return the path of a folder's journal, or raise `InputError` if it has none."""
     if not (folder / FILE).is_file():
         if (folder / "effects.json").is_file():
             raise InputError(
@@ -117,7 +125,7 @@ def journal_in(folder: Path) -> Path:
 
 @contextlib.contextmanager
 def snapshot(folder: Path) -> Iterator[sqlite3.Connection]:
-    """Give a run's journal as it is now, whatever is written to it meanwhile."""
+    """Yield a connection to a run's journal as it is now, whatever is written meanwhile."""
     file = journal_in(folder)
     with explained(file), contextlib.closing(connect_read_only(file)) as db:
         if not 0 < format_version(db, file) < len(MIGRATIONS):
@@ -186,7 +194,7 @@ def read_revision(folder: Path, number: int | None = None) -> Revision:
 
 
 def copy_journal(source: Path, folder: Path) -> None:
-    """Give a folder a copy of a run's journal, whole or not at all, even while that is written."""
+    """Copy a run's journal into a folder atomically, even while it is being written."""
     draft = folder / f".{FILE}.part"
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""What people leave for a run: answers, or a wish that it stop. Files, which need no lock."""
+"""The files through which people answer a run or ask it to stop. They need no lock."""
 
 import json
 from dataclasses import asdict
@@ -14,16 +14,21 @@ FOLDER, _STOP = "inbox", "stop"
 
 
 def leave_answer(run: Path, question: str, answer: str) -> None:
+    """Leave a person's answer to the question with this id."""
     (run / FOLDER).mkdir(exist_ok=True)
     write_whole(_file(run, question), printable(answer).encode())
 
 
 def leave_decision(run: Path, question: str, decision: Decision) -> None:
+    """Leave a person's decision on the approval with this id."""
     leave_answer(run, f"{question}.decision", json.dumps(asdict(decision)))
 
 
 def read_answer(run: Path, question: Waiting) -> str | Decision | None:
-    """Decisions have files of their own, so words that were left for a call never approve it."""
+    """Return what was left for a question, or None.
+
+    Decisions have files of their own, so words that were left for a call never approve it.
+    """
     is_approval = question.form == "approval"
     file = _file(run, f"{question.id}.decision" if is_approval else question.id)
     if not file.is_file() or file.is_symlink():
@@ -33,17 +38,20 @@ def read_answer(run: Path, question: Waiting) -> str | Decision | None:
 
 
 def ask_to_stop(run: Path) -> None:
+    """Ask the process that is writing a run to stop."""
     leave_answer(run, _STOP, "")
 
 
 def is_asked_to_stop(run: Path) -> bool:
+    """Return whether someone has asked the run to stop."""
     return _file(run, _STOP).exists()
 
 
 def forget_stop(run: Path) -> None:
+    """Clear any request to stop."""
     _file(run, _STOP).unlink(missing_ok=True)
 
 
 def _file(run: Path, name: str) -> Path:
-    """A question's id may come from someone else's journal."""
+    """Return an inbox file's path. The name is quoted, as it may be from another's journal."""
     return run / FOLDER / quote(name, safe="")

@@ -15,6 +15,8 @@ FILE, LOCK = ".progress", ".lock"
 
 @dataclass(frozen=True)
 class Progress:
+    """How much of a run's work is done."""
+
     done: int = 0
     total: int = 0
     noun: str = ""
@@ -22,26 +24,26 @@ class Progress:
 
 
 _CODEC = TypeAdapter(Progress)
-_LOOKING = threading.Lock()
-"""Two who try the lock at once would take each other for the writer."""
+_PROBE_LOCK = threading.Lock()
+"""Keeps two threads from trying the lock at once, and taking each other for the writer."""
 
 
-def write_progress(run: Path, pulse: Progress | None) -> None:
-    """The run matters more than its watchers, so a failure here is passed over."""
+def write_progress(run: Path, progress: Progress | None) -> None:
+    """Publish a run's progress, or remove the file for None. A failure to write is ignored."""
     with contextlib.suppress(OSError):
-        if pulse is None:
+        if progress is None:
             (run / FILE).unlink()
         else:
-            write_whole(run / FILE, _CODEC.dump_json(pulse))
+            write_whole(run / FILE, _CODEC.dump_json(progress))
 
 
 def read_progress(run: Path) -> Progress | None:
-    """Give None unless a writer is at work. One that was killed leaves its file, but no lock."""
+    """Return a run's progress, or None if no process is writing to it now."""
     try:
-        pulse = _CODEC.validate_json((run / FILE).read_bytes())
-        with _LOOKING, filelock.FileLock(run / LOCK, blocking=False):
+        progress = _CODEC.validate_json((run / FILE).read_bytes())
+        with _PROBE_LOCK, filelock.FileLock(run / LOCK, blocking=False):
             return None
     except filelock.Timeout:
-        return pulse
+        return progress
     except (OSError, ValidationError):
         return None

@@ -23,15 +23,17 @@ _FREE_FORM = ("arguments", "result", "fields")
 
 
 def find_words(text: str) -> list[re.Match[str]]:
+    """Return the match of each word in a text."""
     return [match for match in _WORD.finditer(text) if match[1]]
 
 
 def words_in(text: str) -> list[str]:
+    """Return the words of a text, without spacing or punctuation."""
     return [word for word in _WORD.findall(text) if word]
 
 
 def parse_container(text: str) -> Any:
-    """Give the JSON object or array that a text spells, or else None."""
+    """Return the JSON object or array that a text spells, or else None."""
     try:
         return json.loads(text) if text.lstrip()[:1] in ("{", "[") else None
     except (ValueError, RecursionError):
@@ -39,7 +41,7 @@ def parse_container(text: str) -> Any:
 
 
 def strings_in(value: Any) -> Iterator[str]:
-    """Give every string among JSON-like data, and among any JSON that those spell."""
+    """Yield every string among JSON-like data, and among any JSON that those spell."""
     if isinstance(value, str):
         yield value
         yield from strings_in(parse_container(value))
@@ -53,17 +55,20 @@ def _fold(word: str) -> str:
 
 
 def _bucket(word: str) -> int:
-    """Tell which words may begin a passage, with too few bits to give the word away."""
+    """Hash a passage's first word, with too few bits to give the word away."""
     return zlib.crc32(_fold(word).encode()) & 0x3FF
 
 
 def _fingerprint(words: Sequence[str]) -> str:
-    """A single word keeps its case, since `May` is a name and `may` is not."""
+    """Hash a passage. A single word keeps its case, since `May` is a name and `may` is not."""
     return digest(words[0] if len(words) == 1 else " ".join(map(_fold, words))).hex()
 
 
 class Redactor:
-    """With `to_line_end`, a passage counts only where a line or a quotation ends with it."""
+    """Replaces known passages with a marker.
+
+    With `to_line_end`, a passage counts only where a line or a quotation ends with it.
+    """
 
     def __init__(self, passages: Iterable[str] = (), *, to_line_end: bool = False) -> None:
         self._to_line_end = to_line_end
@@ -73,16 +78,19 @@ class Redactor:
         self.add(passages)
 
     def add(self, passages: Iterable[str]) -> None:
+        """Add passages to redact."""
         for words in filter(None, map(words_in, passages)):
             self._fingerprints.add(_fingerprint(words))
             self._lengths[_bucket(words[0])].add(len(words))
 
     def dump(self) -> dict[str, Any]:
-        lengths = {str(bucket): sorted(own) for bucket, own in sorted(self._lengths.items())}
+        """Return the hashes of the passages as JSON data, for `load`."""
+        lengths = {str(bucket): sorted(counts) for bucket, counts in sorted(self._lengths.items())}
         return {"fingerprints": sorted(self._fingerprints), "lengths": lengths}
 
     @classmethod
     def load(cls, dumped: dict[str, Any]) -> "Redactor":
+        """Rebuild a redactor from what `dump` returned."""
         redactor = cls()
         redactor._fingerprints = set(dumped["fingerprints"])
         for bucket, lengths in dumped["lengths"].items():
@@ -90,10 +98,11 @@ class Redactor:
         return redactor
 
     def finds(self, text: str) -> bool:
+        """Return whether a text holds any of the passages."""
         return self.redact(text) != text
 
     def redact(self, text: str) -> str:
-        """Where a text spells JSON, its values are redacted first, so that it stays JSON."""
+        """Return a text with its passages replaced. A text that is JSON stays valid JSON."""
         if not self._fingerprints:
             return text
         parsed = parse_container(text)
@@ -123,7 +132,7 @@ class Redactor:
         return DELETED if is_free and is_number and self.finds(str(value)) else value
 
     def _spans(self, text: str) -> Iterator[tuple[int, int]]:
-        """Give the longest passage that starts at each word. They may overlap."""
+        """Yield the longest passage that starts at each word. They may overlap."""
         matches = find_words(text)
         words = [match[0] for match in matches]
         for first, word in enumerate(words):

@@ -25,7 +25,7 @@ from townhall.journal.writer import Writer
 
 _MOST_KNOWN = 20_000
 """Of the prompts and texts whose rows are remembered. One that is forgotten costs a few bytes."""
-_PATIENCE = 0.2
+_LOCK_WAIT = 0.2
 """Seconds to wait for the lock, which a viewer holds for an instant to see if it is free."""
 STOPPED = "The run was stopped before its end."
 _LAST_KEY = b"\xff" * 16
@@ -33,7 +33,8 @@ _LAST_KEY = b"\xff" * 16
 
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    lock = filelock.FileLock(folder / LOCK, timeout=_PATIENCE, thread_local=False)
+    """Hold a run folder's lock for writing, creating the folder if need be."""
+    lock = filelock.FileLock(folder / LOCK, timeout=_LOCK_WAIT, thread_local=False)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
@@ -53,6 +54,8 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 class Journal:
+    """The connection through which a run stores its results, revisions, units and events."""
+
     def __init__(self, db: sqlite3.Connection, file: Path) -> None:
         self._db = db
         self.file = file
@@ -97,13 +100,14 @@ class Journal:
     # Effects
 
     def effect(self, key: bytes) -> str | None:
+        """Return the stored result with this key, or None."""
         row = self._db.execute("SELECT result FROM effects WHERE key = ?", (key,)).fetchone()
         return str(row[0]) if row else None
 
     def add_effect(
         self, key: bytes, path: model.Path, result: str, prompt: Sequence[Link] = (), form: str = ""
     ) -> None:
-        """It can be read once it is `committed`."""
+        """Store a result, with its prompt if it is a model's. It can be read once committed."""
         if len(self._prompts) + len(self._texts) > _MOST_KNOWN:
             self._prompts, self._texts = {}, set()
         known = len(prompt)
@@ -131,12 +135,14 @@ class Journal:
         return id_
 
     def blob(self, name: str) -> bytes:
+        """Return the content of a stored file by its hash."""
         sql = "SELECT content FROM blobs WHERE hash = ?"
         if not (row := self._db.execute(sql, (name,)).fetchone()):
             raise InputError(f"{self.file} has lost a file of its workspace. Use another --out.")
         return bytes(row[0])
 
     def add_blob(self, content: bytes) -> str:
+        """Store a file's content once, and return its hash."""
         name = hashlib.sha256(content).hexdigest()
         # An erasure redacts a file under its old name. A study that gives it again gets it whole.
         sql = "SELECT 1 FROM blobs WHERE hash = ? AND content = ?"
@@ -145,22 +151,26 @@ class Journal:
         return name
 
     def lessons(self, model_name: str) -> set[str]:
+        """Return what earlier runs learned about a model's server, such as its quirks."""
         rows = self._db.execute("SELECT lesson FROM lessons WHERE model = ?", (model_name,))
         return {lesson for (lesson,) in rows}
 
     def add_lessons(self, model_name: str, lessons: Iterable[str]) -> None:
+        """Store what was learned about a model's server."""
         for lesson in lessons:
             self._write("INSERT OR IGNORE INTO lessons VALUES (?, ?)", model_name, lesson)
 
     def remove_lessons(self, model_name: str, lessons: Iterable[str]) -> None:
+        """Forget some of what was learned about a model's server."""
         for lesson in lessons:
             self._write("DELETE FROM lessons WHERE model = ? AND lesson = ?", model_name, lesson)
 
     def fact(self, subject: str) -> str | None:
-        """Give what was last stored about a subject. Facts share the table of lessons."""
+        """Return what was last stored about a subject. Facts share the table of lessons."""
         return min(self.lessons(subject), default=None)
 
     def set_fact(self, subject: str, fact: str) -> None:
+        """Store a fact about a subject, in place of any earlier one."""
         self._write("DELETE FROM lessons WHERE model = ?", subject)
         self.add_lessons(subject, [fact])
 
@@ -189,6 +199,7 @@ class Journal:
         return int(number)
 
     def keep_origin(self, number: int, origin: dict[str, Any]) -> None:
+        """Store what it takes to build a revision's study again, for a fork."""
         self._write("INSERT OR REPLACE INTO origins VALUES (?, ?)", number, json.dumps(origin))
 
     def trim_revision(self, number: int, units: int) -> None:
@@ -198,22 +209,24 @@ class Journal:
         )
 
     def end_revision(self, number: int, problem: str) -> None:
+        """Mark a revision as complete, or as incomplete because of `problem`."""
         sql = "UPDATE revisions SET complete = ?, problem = ? WHERE number = ?"
         self._write(sql, not problem, problem, number)
 
     def discard_revision(self, number: int) -> None:
+        """Remove a revision. Its units stay, since other revisions may share them."""
         self._write("DELETE FROM revision_units WHERE revision = ?", number)
         self._write("DELETE FROM origins WHERE revision = ?", number)
         self._write("DELETE FROM revisions WHERE number = ?", number)
 
     def latest_revision(self) -> tuple[int, str]:
-        """Give its number and its model's name: 0 and nothing in a new journal."""
+        """Return the latest revision's number and model, or 0 and "" in a new journal."""
         sql = "SELECT number, model FROM revisions ORDER BY number DESC LIMIT 1"
         number, name = self._db.execute(sql).fetchone() or (0, "")
         return number, name
 
     def recall_model(self, asked_for: str) -> model.Profile | None:
-        """Give the model that `asked_for` last stood for here, without needing the model."""
+        """Return the profile of the model that this journal last ran under that name."""
         sql = "SELECT model, window FROM revisions WHERE asked_for = ? ORDER BY number DESC"
         row = self._db.execute(sql, (asked_for,)).fetchone()
         return model.Profile(name=row[0], window=row[1]) if row else None
@@ -221,7 +234,7 @@ class Journal:
     def begin_unit(
         self, revision: int, position: int, key: bytes, *, again: bool = False
     ) -> tuple[int, bool]:
-        """Put a unit in a revision; give its id and whether it is finished already.
+        """Put a unit in a revision, and return its id and whether it is already finished.
 
         An unfinished unit loses its events, for it is about to replay them from its effects. So
         does one that is to be played `again`.
@@ -247,12 +260,12 @@ class Journal:
         return cast(int, unit), bool(finished)
 
     def has_missing(self) -> bool:
-        """Say whether any unit that can still be reused counted an answer as missing."""
+        """Return whether any unit that can still be reused counted an answer as missing."""
         sql = "SELECT 1 FROM events JOIN units ON id = unit WHERE kind = 'Missed' AND key NOT NULL"
         return bool(self._db.execute(sql).fetchone())
 
     def has_failed_request(self, key: bytes) -> bool:
-        """Say whether a unit may have given up on a request: it missed, re-asked or was refused."""
+        """Return whether a unit missed an answer, asked again or met a refusal."""
         sql = (
             "SELECT kind, data FROM events JOIN units ON id = unit WHERE key = ? AND kind IN (?, ?)"
         )
@@ -273,16 +286,18 @@ class Journal:
         self._write("UPDATE units SET key = NULL WHERE key = ? AND finished", key)
 
     def reopen_unit(self, unit: int) -> None:
+        """Mark a unit as unfinished, so that the next run replays it."""
         self._write("UPDATE units SET finished = 0, checksum = NULL WHERE id = ?", unit)
 
     def has_unit(self, key: bytes) -> bool:
+        """Return whether a unit with this key was ever begun."""
         return bool(self._db.execute("SELECT 1 FROM units WHERE key = ?", (key,)).fetchone())
 
     def events(
         self, revision: int, positions: range, kinds: Sequence[type[Event]]
     ) -> Iterator[Event]:
         """Read the events of some kinds, or else of all, from some of a revision's units."""
-        names = ", ".join(f"'{it.stored_as}'" for it in kinds)
+        names = ", ".join(f"'{kind.stored_as}'" for kind in kinds)
         sql = (
             "SELECT kind, data FROM revision_units CROSS JOIN events USING (unit) "
             "WHERE revision = ? AND position >= ? AND position < ? "
@@ -306,11 +321,13 @@ class Journal:
         return next(self._decoded(sql, model_name, kind), None)
 
     def end_unit(self, unit: int, *, finished: bool) -> None:
+        """Stop writing a unit's events, and store their checksum if it is finished."""
         checksum = self._checksums.pop(unit, 0)
         if finished:
             self._write("UPDATE units SET finished = 1, checksum = ? WHERE id = ?", checksum, unit)
 
     def add_event(self, unit: int, sequence: int, event: Event) -> None:
+        """Append an event to a unit."""
         kind = type(event).stored_as
         data = EVENT_CODECS[kind].serializer.to_json(event, exclude_defaults=True)
         self._checksums[unit] = zlib.crc32(data, self._checksums.get(unit, 0) if sequence else 0)

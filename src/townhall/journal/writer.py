@@ -19,6 +19,8 @@ _MOST_QUEUED = 1000
 
 
 class Writer:
+    """Batches the writes to one connection, and commits them in groups."""
+
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         self._queued = defaultdict[str, list[tuple[object, ...]]](list)
@@ -34,10 +36,12 @@ class Writer:
             self.flush()
 
     def write(self, sql: str, *values: object) -> sqlite3.Cursor:
+        """Execute a statement now, in the open transaction."""
         self._begin()
         return self._guarded(self._db.execute, sql, values)
 
     def flush(self) -> None:
+        """Execute the queued statements, without committing."""
         while self._queued:
             self._guarded(self._db.executemany, *self._queued.popitem())
 
@@ -51,11 +55,13 @@ class Writer:
         self.check()
 
     def close(self) -> None:
+        """Commit what is left, and stop the timer."""
         if self._timer:
             self._timer.cancel()
         self.commit()
 
     def commit(self) -> None:
+        """Commit now."""
         self._commit_group()
         self.check()
 

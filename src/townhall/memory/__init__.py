@@ -1,4 +1,4 @@
-"""What an agent remembers."""
+"""An agent's context and long-term memory, and the reading and searching of documents."""
 
 from townhall.memory.episodes import Episode, Memory
 

@@ -18,20 +18,22 @@ from townhall.memory.deletion_plan import DeletionPlan
 def delete_memories(folder: Path, ids: Collection[str], owners: Collection[str] | None) -> bool:
     """Erase these memories or, with no ids, all that these owners have. The caller holds the lock.
 
-    Give False if old bytes are left in the file, because a reader is holding them.
+    Return False if old bytes are left in the file, because a reader is holding them.
     """
     with _connect(folder) as db:
         memories = _read_memories(db)
-        own = {it.id for it in memories.values() if owners is None or it.owner in owners}
-        if unknown := sorted(set(ids) - own):
+        deletable = {
+            memory.id for memory in memories.values() if owners is None or memory.owner in owners
+        }
+        if unknown := sorted(set(ids) - deletable):
             raise InputError(
                 f"There is no memory {unknown[0]!r}. `townhall memory list` gives the ids."
             )
         # A fact only restates its episodes, from which a replay would draw it again.
         facts = [memories[name] for name in ids if memories[name].kind == "fact"]
         chosen = {*ids, *(cited for fact in facts for cited in fact.cites)}
-        whole = set() if ids else set(owners or ())
-        return _erase(db, folder, memories, chosen, whole)
+        whole_owners = set() if ids else set(owners or ())
+        return _erase(db, folder, memories, chosen, whole_owners)
 
 
 def erase_marked(folder: Path) -> None:
@@ -56,7 +58,7 @@ def _connect(folder: Path) -> Iterator[sqlite3.Connection]:
 
 
 def _read_memories(db: sqlite3.Connection) -> dict[str, Remembered]:
-    """Give those of every revision, without their vectors, and with all that each ever cited."""
+    """Return the memories of every revision, without vectors, and with all their citations."""
     memories: dict[str, Remembered] = {}
     for *_, fields in read_events(db, "Remembered"):
         cited = memories[fields["id"]].cites if fields["id"] in memories else ()

@@ -81,7 +81,7 @@ class DeletionPlan:
         """The bare digits of the long numbers in the passages."""
 
     def make(self, ids: set[str], owners: set[str]) -> tuple[Erasure, Erased]:
-        """Give what to erase now, and what the journal is to keep of it."""
+        """Return what to erase now, and the record that the journal is to keep of it."""
         memories = self._memories.values()
         chosen = ids | {memory.id for memory in memories if memory.owner in owners}
         others = (memory for memory in memories if memory.owner not in owners)
@@ -89,7 +89,9 @@ class DeletionPlan:
         lines: dict[str, list[_Message]] = {}
         for memory in (self._memories[name] for name in sorted(chosen)):
             if memory.kind == "episode":
-                for line in self._own_lines(memory, None if memory.id in ids else heard_by_others):
+                for line in self._lines_to_erase(
+                    memory, None if memory.id in ids else heard_by_others
+                ):
                     lines.setdefault(line, []).extend(self._sources(memory, line))
             elif memory.id in ids:
                 self._add_text(memory.text)
@@ -122,8 +124,10 @@ class DeletionPlan:
         holding = (memory.id for memory in memories if finds(memory.text) or finds(memory.about))
         return frozenset(drawn_from([*ids, *holding], memories))
 
-    def _own_lines(self, episode: Remembered, heard_by_others: set[str] | None) -> Iterator[str]:
-        """Give the lines of an episode that go with it.
+    def _lines_to_erase(
+        self, episode: Remembered, heard_by_others: set[str] | None
+    ) -> Iterator[str]:
+        """Yield the lines of an episode that go with it.
 
         `heard_by_others` is given when all of someone's memories go. What others said, and
         others remember, is then not theirs to take along.
@@ -138,25 +142,34 @@ class DeletionPlan:
                 yield line
 
     def _sources(self, episode: Remembered, line: str) -> list[_Message]:
-        """Give the messages that a line of an episode is a piece of."""
+        """Return the messages that a line of an episode is a piece of."""
         speaker, _, text = line.partition(": ")
         if line not in self._messages and speaker == episode.name:
             line = f"{episode.owner}: {text}"  # A survey stores an answer under the person's id.
         return self._messages.get(line, [])
 
     def _said_by_others(self, lines: dict[str, list[_Message]]) -> set[Words]:
-        """Give the sentences of these lines that someone else said too, without reading them."""
+        """Return the sentences of these lines that someone else said too, without reading them."""
         erased = {message for messages in lines.values() for message in messages}
         speakers = {message.speaker for message in erased}
-        texts = [*(line.partition(": ")[2] for line in lines), *(it.text for it in erased)]
-        wanted, found = _sentences_of(texts), set[Words]()
-        every = {it for own in self._messages.values() for it in own} if lines else set()
-        for message in (it for it in every if it.is_spoken and it.speaker not in speakers):
-            for sentence in _sentences_of([message.text]) & wanted - found:
+        texts = [
+            *(line.partition(": ")[2] for line in lines),
+            *(message.text for message in erased),
+        ]
+        wanted, independent = _sentences_of(texts), set[Words]()
+        every = (
+            {message for sources in self._messages.values() for message in sources}
+            if lines
+            else set()
+        )
+        for message in (
+            message for message in every if message.is_spoken and message.speaker not in speakers
+        ):
+            for sentence in _sentences_of([message.text]) & wanted - independent:
                 prompt = prompt_before(self._db, *message.place)
                 if prompt and not Redactor([" ".join(sentence)]).finds(prompt):
-                    found.add(sentence)
-        return found
+                    independent.add(sentence)
+        return independent
 
     def _add_line(self, line: str, messages: list[_Message], *spared: set[Words]) -> None:
         """Add a line of an episode, and the whole of each message that it is a piece of."""
@@ -167,15 +180,17 @@ class DeletionPlan:
             self._add_text(message.text, *spared)
             for piece in pieces(speaker, message.text):
                 self._add_text(piece.removeprefix(f"{speaker}: "), *spared)
-            own = _sentences_of([message.text])
-            if not _is_long(message.text) or any(own & others for others in spared):
+            its_sentences = _sentences_of([message.text])
+            if not _is_long(message.text) or any(its_sentences & others for others in spared):
                 self._by_place.add(message.place)
                 self._quotations.add([f"{speaker}: {message.text}"])
 
     def _add_conclusions(self, gone: frozenset[str]) -> None:
         """Add the words of what was drawn, unless a memory that stays has them too."""
         memories = self._memories.values()
-        if drawn := {it.text for it in memories if it.id in gone and it.kind != "episode"}:
+        if drawn := {
+            memory.text for memory in memories if memory.id in gone and memory.kind != "episode"
+        }:
             kept = [memory for memory in memories if memory.id not in gone]
             said = (line.partition(": ")[2] for memory in kept for line in _lines_of(memory))
             spared = _sentences_of([*said, *(memory.text for memory in kept)])
@@ -199,10 +214,12 @@ class DeletionPlan:
             self._numbers.update(number for part in parts for number in numbers_in(part))
 
     def _is_from_the_guide(self, speaker: str, text: str) -> bool:
-        """Tell whether a line is the study's own question, which was put to everyone."""
+        """Return whether a line is the study's own question, which was put to everyone."""
         return speaker == ASKER or (
             speaker == _MODERATOR
-            and any(part in own for part in sentences(text) for own in self._study_texts)
+            and any(
+                part in study_text for part in sentences(text) for study_text in self._study_texts
+            )
         )
 
     @functools.cached_property
@@ -222,7 +239,7 @@ class DeletionPlan:
 
     @functools.cached_property
     def _questionnaire(self) -> set[Words]:
-        """The words of its questions and options, which stay even if someone repeats them."""
+        """The words of the questions and options, which stay even if someone repeats them."""
         asked = [fields for *_, fields in read_events(self._db, "Asked")]
         texts = (part for text in strings_in(asked) for part in (text, *sentences(text)))
         return {tuple(words_in(text)) for text in texts}
@@ -249,28 +266,32 @@ class DeletionPlan:
         return {spelling for text in texts for spelling in spellings_in(text, numbers)}
 
     def _private_messages(self) -> frozenset[str]:
-        """Give the texts of the messages that go by their place, and that nothing else shares."""
+        """Return the texts of the messages that are erased by place, and that nothing shares."""
         if not self._by_place:
             return frozenset()
-        every = {message for own in self._messages.values() for message in own}
+        every = {message for sources in self._messages.values() for message in sources}
         erased = {message.text.strip() for message in every if message.place in self._by_place}
         kept = {message.text.strip() for message in every if message.place not in self._by_place}
         answers = (fields for *_, fields in read_events(self._db, "Responded", "Answered"))
-        decisions = {it["text"] for it in answers if it.get("tool") or it.get("probabilities")}
+        decisions = {
+            answer["text"]
+            for answer in answers
+            if answer.get("tool") or answer.get("probabilities")
+        }
         return frozenset(erased - kept - decisions - {*self._settings, *typing.get_args(Outcome)})
 
     def _private_phrases(self, gone: frozenset[str]) -> set[str]:
-        """Give those that nobody else used. They find a passage that is cut or quoted in part."""
+        """Return the passages' phrases that nobody else used, to find a partial quotation."""
         phrases = set(self._phrases)
         if phrases:
-            texts = {message.text for own in self._messages.values() for message in own}
-            texts |= {it.text for it in self._memories.values() if it.id not in gone}
+            texts = {message.text for sources in self._messages.values() for message in sources}
+            texts |= {memory.text for memory in self._memories.values() if memory.id not in gone}
             for text in (*texts, *self._settings):
                 phrases.difference_update(_phrases_in(self._passages.redact(text)))
         return phrases
 
     def _private_names(self, gone: frozenset[str]) -> set[str]:
-        """Give the names and numbers that the run has from the passages, and from nowhere else."""
+        """Return the names and numbers that the run has from the passages and nowhere else."""
         bits = {name: 1 << position for position, name in enumerate(self._names | self._numbers)}
         if not bits:
             return set()
@@ -280,11 +301,11 @@ class DeletionPlan:
 
         def mask(texts: Iterable[str]) -> int:
             """Return a bit set of the names and numbers that are in any of the texts."""
-            found = {bits.get(word, 0) for text in texts for word in candidates_in(text)}
-            return functools.reduce(operator.or_, found, 0)
+            present = {bits.get(word, 0) for text in texts for word in candidates_in(text)}
+            return functools.reduce(operator.or_, present, 0)
 
         def mask_outside(texts: Iterable[str]) -> int:
-            """Do as `mask` does, for the names that stand outside the passages."""
+            """Return the bit set of the names and numbers that stand outside the passages."""
             clean = (self._passages.redact(text) for text in texts if mask([text]))
             return mask(self._quotations.redact(text) for text in clean)
 
@@ -298,8 +319,8 @@ class DeletionPlan:
         }
         prompts: dict[int | None, tuple[int, int]] = {}
         for prompt, parent, text_id in self._db.execute("SELECT id, parent, text FROM prompts"):
-            before, own = prompts.get(parent, (0, 0)), texts.get(text_id, (0, 0))
-            prompts[prompt] = before[0] | own[0], before[1] | own[1]
+            before, last = prompts.get(parent, (0, 0)), texts.get(text_id, (0, 0))
+            prompts[prompt] = before[0] | last[0], before[1] | last[1]
         sql = "SELECT prompt, result FROM effects WHERE prompt NOTNULL ORDER BY id"
         for prompt, result in self._db.execute(sql):
             read, read_outside = prompts.get(prompt, (0, 0))
@@ -310,8 +331,8 @@ class DeletionPlan:
             known = read | (mask_inside(parts) if written else 0)
             public |= (read_outside & ~repeated) | (written & ~known)
             repeated |= mask_outside(parts) & known
-        episodes = (it for it in self._memories.values() if it.kind == "episode")
-        public |= mask(it.text for it in episodes if it.id not in gone) & ~repeated
+        episodes = (memory for memory in self._memories.values() if memory.kind == "episode")
+        public |= mask(memory.text for memory in episodes if memory.id not in gone) & ~repeated
         return {name for name, bit in bits.items() if not public & bit}
 
 
@@ -320,7 +341,7 @@ def _is_interview(episode: Remembered) -> bool:
 
 
 def _lines_of(episode: Remembered) -> list[str]:
-    """Part an episode into the question that it was kept with, if any, and its own line."""
+    """Split an episode into the question that it was kept with, if any, and its own line."""
     if _is_interview(episode):
         question, label, answer = episode.text.partition(f" {episode.name}: ")
         if label:
@@ -349,7 +370,7 @@ def _is_code(word: str) -> bool:
 
 
 def _names_in(text: str) -> Iterator[str]:
-    """Give the words with a digit, or with a capital that does not merely begin a sentence."""
+    """Yield the words with a digit, or with a capital that does not merely begin a sentence."""
     for sentence in sentences(text):
         for position, word in enumerate(words_in(sentence)):
             letters = word if position else word[1:]

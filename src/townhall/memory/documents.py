@@ -1,4 +1,4 @@
-"""The text of a user's document, and the parts of a text that bear most on a question."""
+"""Read the text of a user's document, and pick the passages that bear most on a question."""
 
 import io
 import itertools
@@ -30,12 +30,12 @@ DOCUMENTS = (".txt", ".text", ".md", ".markdown", ".rst", ".html", ".htm", ".pdf
 
 
 def read_lines(path: Path) -> list[str]:
-    """Give the lines, less the empty ones, of a PDF, Word, HTML or plain text file."""
+    """Return the non-empty lines of a PDF, Word, HTML or plain text file."""
     return [line for page in read_pages(path) for line in page]
 
 
 def read_pages(path: Path, *, headings: bool = False) -> list[list[str]]:
-    """Give a PDF's lines page by page, and any other file's as one page.
+    """Return a PDF's lines page by page, and any other file's as one page.
 
     With `headings`, those of Word and HTML are marked as Markdown marks them.
     """
@@ -43,10 +43,10 @@ def read_pages(path: Path, *, headings: bool = False) -> list[list[str]]:
     if suffix in _UNREAD + IMAGES:
         raise InputError(f"Cannot read a {suffix} file. Save {path} as PDF, .docx or plain text.")
     parts: Iterator[str]
-    mark = "# " * headings
+    mark = "# " if headings else ""
     if suffix in (".pdf", ".docx"):
         data = io.BytesIO(read_bytes(path, _MEGABYTES))
-        parts = pdf_pages(data) if suffix == ".pdf" else _word(data, mark)
+        parts = pdf_pages(data) if suffix == ".pdf" else _word_text(data, mark)
     elif suffix in (".html", ".htm"):
         parts = html_text(read_text(path, _MEGABYTES), mark)
     else:
@@ -65,6 +65,7 @@ def read_pages(path: Path, *, headings: bool = False) -> list[list[str]]:
 
 
 def pdf_pages(data: io.BytesIO) -> Iterator[str]:
+    """Yield the text of each page of a PDF. Raise ValueError if it passes a limit."""
     import pypdf
 
     logging.getLogger("pypdf").setLevel(logging.ERROR)
@@ -86,26 +87,33 @@ def _check_tags(number: int) -> None:
         raise ValueError(f"it is over the limit of {_MOST_TAGS:,} tags")
 
 
-def _word(data: io.BytesIO, mark: str) -> Iterator[str]:
+def _word_text(data: io.BytesIO, mark: str) -> Iterator[str]:
     import docx
 
     check_unpacked(data, _UNPACKED_MEGABYTES)
     with zipfile.ZipFile(data) as archive:
         parts = (archive.read(name) for name in archive.namelist() if name.endswith(".xml"))
-        _check_tags(sum(it.count(b"<") - it.count(b"</") for it in parts))
+        _check_tags(sum(part.count(b"<") - part.count(b"</") for part in parts))
     document = docx.Document(data)
-    titles = {it.style_id for it in document.styles if re.match("Heading|Title", it.name or "")}
+    titles = {
+        style.style_id for style in document.styles if re.match("Heading|Title", style.name or "")
+    }
     # Its own paragraphs are slow to tell their style, and its rows repeat a merged cell.
     for block in document.element.body.xpath("*[self::w:p or self::w:tbl][.//w:t]"):
         if block.tag.endswith("tbl"):
             for row in block.tr_lst:
-                yield " | ".join(" ".join(it.text for it in cell.p_lst) for cell in row.tc_lst)
+                yield " | ".join(
+                    " ".join(paragraph.text for paragraph in cell.p_lst) for cell in row.tc_lst
+                )
         else:
-            yield mark * (block.style in titles) + block.text
+            yield mark + block.text if block.style in titles else block.text
 
 
 def html_text(text: str, mark: str, address: str = "") -> Iterator[str]:
-    """With the page's `address`, each link is followed by where it leads."""
+    """Yield the text of a web page, with `mark` before each heading.
+
+    If the page's `address` is given, each link is followed by its URL.
+    """
     import lxml.html
 
     _check_tags(text.count("<") - text.count("</"))
@@ -113,7 +121,7 @@ def html_text(text: str, mark: str, address: str = "") -> Iterator[str]:
     parser = lxml.html.HTMLParser(encoding="utf-8", huge_tree=True)
     spaced = re.sub(r"\s{2,}|[^\S ]", " ", text.replace("\n", " "))
     page = lxml.html.document_fromstring(spaced.encode(), parser)
-    if any("Excessive depth" in it.message for it in parser.error_log):  # It drops the rest.
+    if any("Excessive depth" in error.message for error in parser.error_log):  # It drops the rest.
         raise ValueError("its tags are nested past the limit of 2,048 levels")
     for hidden in page.xpath("//head | //script | //style | //nav | //template"):
         hidden.drop_tree()
@@ -123,21 +131,22 @@ def html_text(text: str, mark: str, address: str = "") -> Iterator[str]:
             link.tail = f" ({link.get('href')}){link.tail or ''}"
     for element in page.iter(*_BLOCKS, "td", "th"):
         if element.tag in ("td", "th"):
-            element.text = " | " * (element.getprevious() is not None) + (element.text or "")
+            if element.getprevious() is not None:
+                element.text = f" | {element.text or ''}"
         else:
             is_heading = element.tag[1:].isdigit()
-            element.text = f"\n{mark * is_heading}{element.text or ''}"
+            element.text = f"\n{mark if is_heading else ''}{element.text or ''}"
             element.tail = f"\n{element.tail or ''}"
     yield page.text_content()
 
 
 async def by_relevance(scope: Scope, passages: Array, queries: Sequence[str]) -> list[int]:
-    """Give embedded passages' positions, from the one closest to any of the queries down."""
+    """Return the positions of embedded passages, the closest to any of the queries first."""
     cosines = passages @ (await embed_all(scope, queries)).T
-    return [int(at) for at in np.argsort(-cosines.max(axis=1), kind="stable")]
+    return [int(position) for position in np.argsort(-cosines.max(axis=1), kind="stable")]
 
 
 def fitting(passages: Sequence[str], ranked: Sequence[int], size: int) -> list[int]:
-    """Take as many from the top as fit in `size` bytes, and one at least, in their own order."""
-    totals = itertools.accumulate(len(passages[at].encode()) + 1 for at in ranked)
+    """Return the positions of the top passages that fit in `size` bytes, and at least one."""
+    totals = itertools.accumulate(len(passages[position].encode()) + 1 for position in ranked)
     return sorted(ranked[: max(1, sum(total <= size for total in totals))])

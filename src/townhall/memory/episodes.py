@@ -24,44 +24,54 @@ _SHORTEST_SUMMARY, _LONGEST_SUMMARY = 40, 300
 
 @dataclass(frozen=True, slots=True)
 class Episode:
+    """One thing that an agent heard, was told, thought, said or did."""
+
     kind: Literal["heard", "thought", "goal", "cue", "said", "used", "summary"]
     text: str
-    """As it is put to the model."""
+    """The text as it is put to the model."""
     calls: tuple[Call, ...] = ()
     results: tuple[str, ...] = ()
     """Calls and their results are one episode, so nothing can keep one and drop the other."""
 
     @property
     def own(self) -> bool:
+        """Whether the agent itself produced it."""
         return self.kind in ("said", "thought", "used")
 
 
 class Memory:
+    """An agent's short-term memory: the episodes that make up its next prompt."""
+
     def __init__(self) -> None:
         self.episodes: list[Episode] = []
         """All that ever happened to the agent."""
         self._goals: list[Episode] = []
         """Those from the condensed past. They are kept word for word."""
         self._context: list[Episode] = []
-        self._laid: tuple[list[Episode], list[Message]] = [], []
+        self._cached_prefix: tuple[list[Episode], list[Message]] = [], []
         """The start of the last prompt and what it was made of, which the next usually shares."""
 
     def add(self, episode: Episode) -> None:
+        """Append an episode."""
         self.episodes.append(episode)
         self._context.append(episode)
 
-    def amend(self, was: str, text: str) -> bool:
-        if not (self._context and was in (last := self._context[-1]).text and not last.calls):
+    def amend(self, old_text: str, text: str) -> bool:
+        """Replace words in the latest episode, and return whether they were there."""
+        if not (self._context and old_text in (last := self._context[-1]).text and not last.calls):
             return False
-        before, _, after = last.text.rpartition(was or last.text)
+        before, _, after = last.text.rpartition(old_text or last.text)
         self._context[-1] = self.episodes[-1] = replace(last, text=f"{before}{text}{after}")
         return True
 
-    def reword(self, was: str, text: str) -> None:
-        """Change what it was told, in the context alone."""
+    def reword(self, old_text: str, text: str) -> None:
+        """Replace words in what the agent was told. `episodes` keeps the original."""
         for episodes in (self._goals, self._context):
             episodes[:] = (
-                it if it.own else replace(it, text=it.text.replace(was, text)) for it in episodes
+                episode
+                if episode.own
+                else replace(episode, text=episode.text.replace(old_text, text))
+                for episode in episodes
             )
 
     def pin(self, text: str) -> None:
@@ -69,63 +79,79 @@ class Memory:
         self._goals.append(Episode("goal", text))
 
     def forget(self) -> None:
+        """Empty the context. Pinned goals stay."""
         self._context = []
 
     def fork(self) -> "Memory":
+        """Return a memory with the same context, which changes independently of this one."""
         fork = Memory()
         fork._goals, fork._context = list(self._goals), list(self._context)
         return fork
 
     def shed(self, room: int) -> None:
-        """Past `room` tokens, drop the older part, down to half. Goals and the latest stay."""
+        """If the context is over `room` tokens, drop its older part, down to half. Goals stay."""
         if self.size > room:
-            sizes = itertools.accumulate(_size([it]) for it in reversed(self._context))
-            kept = max(1, sum(1 for _ in itertools.takewhile(lambda it: it <= room // 2, sizes)))
-            self._goals += [it for it in self._context[:-kept] if it.kind == "goal"]
+            sizes = itertools.accumulate(
+                _count_tokens([episode]) for episode in reversed(self._context)
+            )
+            kept = max(
+                1, sum(1 for _ in itertools.takewhile(lambda size: size <= room // 2, sizes))
+            )
+            self._goals += [episode for episode in self._context[:-kept] if episode.kind == "goal"]
             self._context = self._context[-kept:]
             if not self._goals and self._context[0].own:  # A prompt must open with the user.
                 self._context.insert(0, Episode("cue", _PROMPTS["nothing"]))
 
     @property
     def text(self) -> str:
-        return "\n".join(map(_whole, (*self._goals, *self._context)))
+        """The goals and the context as one string."""
+        return "\n".join(map(_full_text, (*self._goals, *self._context)))
 
     @property
     def ends_in_results(self) -> bool:
+        """Whether the latest episode is a call to tools, with its results."""
         return bool(self._context and self._context[-1].calls)
 
     def messages(self, system: str, cue: str, recalled: str = "") -> tuple[Message, ...]:
-        """Lay the context out in strict turns, the only form that every chat template takes.
+        """Return the context as alternating turns, the only form that every chat template takes.
 
         What is `recalled` goes before the latest that was heard or asked, and is not kept.
         """
         episodes = [*self._goals, *self._context, *([Episode("cue", cue)] if cue else ())]
         if recalled:
-            heard = (at for at, it in enumerate(episodes) if it.kind in ("heard", "goal"))
-            episodes.insert(max(heard, default=len(episodes) - bool(cue)), Episode("cue", recalled))
-        laid, turns = self._laid
-        start, turns = (len(laid), [*turns]) if episodes[: len(laid)] == laid else (0, [])
+            before_cue = len(episodes) - 1 if cue else len(episodes)
+            heard = (
+                index for index, episode in enumerate(episodes) if episode.kind in ("heard", "goal")
+            )
+            episodes.insert(max(heard, default=before_cue), Episode("cue", recalled))
+        cached_episodes, turns = self._cached_prefix
+        start, turns = (
+            (len(cached_episodes), [*turns])
+            if episodes[: len(cached_episodes)] == cached_episodes
+            else (0, [])
+        )
         settled = start, len(turns)
-        for at, it in enumerate(episodes[start:], start):
-            role: Literal["assistant", "user"] = "assistant" if it.own else "user"
+        for index, episode in enumerate(episodes[start:], start):
+            role: Literal["assistant", "user"] = "assistant" if episode.own else "user"
             if turns and turns[-1].role == role:
-                turns[-1] = altered(turns[-1], text=f"{turns[-1].text}\n{it.text}")
+                turns[-1] = altered(turns[-1], text=f"{turns[-1].text}\n{episode.text}")
             else:
-                settled = at, len(turns)
-                turns.append(Message(role, it.text, calls=it.calls))
-            if it.calls:
-                turns.append(Message("user", "\n".join(it.results), results=it.results))
-        self._laid = episodes[: settled[0]], turns[: settled[1]]
+                settled = index, len(turns)
+                turns.append(Message(role, episode.text, calls=episode.calls))
+            if episode.calls:
+                turns.append(Message("user", "\n".join(episode.results), results=episode.results))
+        self._cached_prefix = episodes[: settled[0]], turns[: settled[1]]
         return Message("system", system), *(turns or [Message("user", _PROMPTS["nothing"])])
 
     @property
     def is_empty(self) -> bool:
+        """Whether the context holds nothing but pinned goals."""
         return not self._context
 
     @property
     def size(self) -> int:
         """The tokens, at most, of all that can be condensed."""
-        return _size(self._context)
+        return _count_tokens(self._context)
 
     async def condense(self, scope: Scope, room: int) -> None:
         """Bring the context down to about half of `room` tokens. It always gets shorter."""
@@ -140,22 +166,22 @@ class Memory:
             self._context = [Episode("heard", last)] if last else []
             return
         split, kept = len(self._context), 0
-        while split > 1 and (kept := kept + _size([self._context[split - 1]])) <= room // 4:
+        while split > 1 and (kept := kept + _count_tokens([self._context[split - 1]])) <= room // 4:
             split -= 1
         old, recent = self._context[:split], self._context[split:]
         lines = [
-            _PROMPTS["own"].format(text=_whole(episode)) if episode.own else episode.text
+            _PROMPTS["own"].format(text=_full_text(episode)) if episode.own else episode.text
             for episode in old
         ]
         summary = await _summarise(scope, "\n".join(lines), summary_tokens, room)
         self._context = [Episode("summary", _PROMPTS["summary"].format(text=summary)), *recent]
 
 
-def _size(episodes: Sequence[Episode]) -> int:
-    return estimate_tokens(Message("user", _whole(episode)) for episode in episodes)
+def _count_tokens(episodes: Sequence[Episode]) -> int:
+    return estimate_tokens(Message("user", _full_text(episode)) for episode in episodes)
 
 
-def _whole(episode: Episode) -> str:
+def _full_text(episode: Episode) -> str:
     return "\n".join((episode.text, *episode.results))
 
 

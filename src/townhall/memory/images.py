@@ -20,7 +20,7 @@ IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 
 
 def read_image(path: Path) -> Image:
-    """Give it upright, on white, at most 1,024 pixels a side and without its metadata."""
+    """Read an image: upright, on white, at most 1,024 pixels a side and without its metadata."""
     import PIL.Image
     import PIL.ImageOps
 
@@ -46,6 +46,7 @@ def read_image(path: Path) -> Image:
 
 
 def data_url(picture: "PIL.Image.Image") -> str:
+    """Encode a picture as a JPEG data URL."""
     stream = io.BytesIO()
     picture.save(stream, "JPEG", quality=90)
     return f"data:image/jpeg;base64,{base64.b64encode(stream.getvalue()).decode()}"

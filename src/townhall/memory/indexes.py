@@ -1,4 +1,4 @@
-"""Find the nearest of many unit vectors. An index is a cache: it is built anew from them."""
+"""Find the nearest of many unit vectors, exactly or through an approximate index."""
 
 from collections.abc import Callable
 from typing import Any, Literal
@@ -10,7 +10,7 @@ from townhall.core.extras import is_installed, require
 
 Matrix = NDArray[np.float32]
 Shortlist = Callable[[Matrix, int], ArrayLike]
-"""Gives the positions of about that many vectors near one. They are then ranked exactly."""
+"""Returns the positions of about that many vectors near a query, to be ranked exactly."""
 IndexName = Literal["auto", "exact", "lsh", "annoy", "hnsw", "ivfpq", "scann"]
 
 EXACT_UP_TO = 30_000
@@ -19,10 +19,10 @@ _FEWEST = 2_000
 _SHORTLIST = 100
 
 
-def _by_faiss(index: Any, vectors: Matrix, times: int) -> Shortlist:
+def _by_faiss(index: Any, vectors: Matrix, oversampling: int) -> Shortlist:
     index.train(vectors)
     index.add(vectors)
-    return lambda query, number: index.search(query[None], number * times)[1][0]
+    return lambda query, number: index.search(query[None], number * oversampling)[1][0]
 
 
 def _lsh(vectors: Matrix) -> Shortlist:
@@ -83,30 +83,32 @@ def installed(name: IndexName) -> IndexName:
 
 
 class Vectors:
-    """Those added since the index was built are searched exactly, until they are too many."""
+    """A growing set of vectors. Those added since the index was built are searched exactly."""
 
     def __init__(self, index: IndexName = "auto") -> None:
         self._name = AUTOMATIC if index == "auto" else index
         self._is_automatic = index == "auto"
-        self._least = {"auto": EXACT_UP_TO, "exact": np.inf}.get(index, _FEWEST)
+        self._index_from = {"auto": EXACT_UP_TO, "exact": np.inf}.get(index, _FEWEST)
         """How many vectors it takes for an index to be built."""
-        self._room: Matrix = np.empty((0, 0), np.float32)
+        self._buffer: Matrix = np.empty((0, 0), np.float32)
         self._size = self._indexed = 0
         self._shortlist: Shortlist = lambda query, number: []
 
     @property
     def rows(self) -> Matrix:
-        return self._room[: self._size]
+        """All the vectors, in the order that they were added."""
+        return self._buffer[: self._size]
 
     def add(self, vector: Matrix) -> None:
-        if self._size == len(self._room):
-            self._room = np.resize(self._room, (max(64, self._size * 3 // 2), len(vector)))
-        self._room[self._size] = vector
+        """Append a vector."""
+        if self._size == len(self._buffer):
+            self._buffer = np.resize(self._buffer, (max(64, self._size * 3 // 2), len(vector)))
+        self._buffer[self._size] = vector
         self._size += 1
 
     def nearest(self, query: Matrix, number: int) -> NDArray[np.intp]:
-        """Give positions, the nearest first."""
-        if self._size >= self._least and self._size - self._indexed > self._indexed // 4:
+        """Return the positions of the `number` vectors nearest to a query, the nearest first."""
+        if self._size >= self._index_from and self._size - self._indexed > self._indexed // 4:
             self._build_index()
         listed = np.asarray(self._shortlist(query, max(number, _SHORTLIST)), np.intp)
         listed = listed[listed >= 0]  # A library pads a short list with -1.
@@ -117,6 +119,6 @@ class Vectors:
 
     def _build_index(self) -> None:
         if self._is_automatic and not is_installed("faiss"):
-            self._least = np.inf
+            self._index_from = np.inf
         else:
             self._shortlist, self._indexed = INDEXES[self._name](self.rows), self._size

@@ -29,6 +29,8 @@ _MOST_ALTERED = 0.15
 
 @dataclass(frozen=True, slots=True)
 class Passage:
+    """A piece of a document that is short enough to embed."""
+
     source: str
     """The file, and the page or section."""
     title: str
@@ -39,11 +41,12 @@ def cut(file: str, title: str, lines: Iterable[str]) -> Iterator[Passage]:
     """Cut a text between sentences, starting anew at each Markdown heading."""
     source, heading, text = file, title, ""
     for line in lines:
-        if found := re.fullmatch(r"#{1,6} (.{1,200})", line):
-            yield from [Passage(source, heading, text.strip())] * bool(text)
-            source, text = f"{file}, {found[1]}", ""
+        if match := re.fullmatch(r"#{1,6} (.{1,200})", line):
+            if text:
+                yield Passage(source, heading, text.strip())
+            source, text = f"{file}, {match[1]}", ""
             heading = (
-                found[1] if title.casefold() in found[1].casefold() else f"{title}: {found[1]}"
+                match[1] if title.casefold() in match[1].casefold() else f"{title}: {match[1]}"
             )
             continue
         for sentence in sentences(line):
@@ -55,30 +58,34 @@ def cut(file: str, title: str, lines: Iterable[str]) -> Iterator[Passage]:
                 text += f"{piece} "
         # A PDF or a text file breaks its lines in the middle of sentences.
         text = f"{text.rstrip()}\n" if line.endswith((*".!?:",)) or " | " in line else text
-    yield from [Passage(source, heading, text.strip())] * bool(text)
+    if text:
+        yield Passage(source, heading, text.strip())
 
 
 def sentences(text: str) -> list[str]:
-    return [it.strip() for it in _SENTENCE_END.split(text) if it.strip()]
+    """Split a text into sentences."""
+    return [part.strip() for part in _SENTENCE_END.split(text) if part.strip()]
 
 
 def find_quote(quote: str, passages: Sequence[Passage]) -> list[tuple[str, str]]:
-    """Give the source and the source's own wording of each sentence that a quotation is from."""
-    found = []
+    """Return the source and the exact wording of each sentence that a quotation is from."""
+    matches = []
     for part in sentences(re.sub(r"^\[.*?\] |\.\.\.|…", "\n", quote)):
         words = words_of(part)
         likeness = (
-            (_contained(words, words_of(sentence)), passage.source, sentence)
+            (_share_contained(words, words_of(sentence)), passage.source, sentence)
             for passage in passages
             for sentence in sentences(passage.text)
         )
-        share, source, sentence = max(likeness, key=lambda it: it[0], default=(0, "", ""))
+        share, source, sentence = max(
+            likeness, key=lambda candidate: candidate[0], default=(0, "", "")
+        )
         if share >= 1 - _MOST_ALTERED:
-            found.append((source, sentence))
-    return found
+            matches.append((source, sentence))
+    return matches
 
 
-def _contained(words: Sequence[str], sentence: Sequence[str]) -> float:
+def _share_contained(words: Sequence[str], sentence: Sequence[str]) -> float:
     if len(words) < min(3, len(sentence)) or not words:
         return 0
     blocks = difflib.SequenceMatcher(None, words, sentence, autojunk=False).get_matching_blocks()
@@ -86,21 +93,25 @@ def _contained(words: Sequence[str], sentence: Sequence[str]) -> float:
 
 
 class Library:
+    """The passages of an agent's documents, which it can search."""
+
     def __init__(self, passages: Sequence[Passage]) -> None:
         self.passages = passages
-        self._texts = [f"{it.title}: {it.text}" for it in passages]
-        self.key = digest(self._texts, [it.source for it in passages])
+        self._texts = [f"{passage.title}: {passage.text}" for passage in passages]
+        self.key = digest(self._texts, [passage.source for passage in passages])
 
     async def vectors(self, scope: Scope) -> Array:
         """Embed the passages once for the whole run, whichever task needs them first."""
 
         @contextlib.asynccontextmanager
         async def embedded() -> AsyncIterator[Array]:
-            at = replace(scope, path=("documents",))
+            shared_scope = replace(scope, path=("documents",))
             # Batches end where their texts say, so an edit to one file embeds little again.
-            ends = [n for n, text in enumerate(self._texts[:-1], 1) if digest(text)[0] < 6]
+            ends = [end for end, text in enumerate(self._texts[:-1], 1) if digest(text)[0] < 6]
             spans = zip([0, *ends], [*ends, len(self._texts)], strict=True)
-            yield np.vstack([await embed_all(at, self._texts[start:end]) for start, end in spans])
+            yield np.vstack(
+                [await embed_all(shared_scope, self._texts[start:end]) for start, end in spans]
+            )
 
         return await scope.context.shared(
             digest(self.key.hex(), scope.model.profile.name), embedded
@@ -116,20 +127,24 @@ class Library:
         *,
         links: bool = True,
     ) -> list[Passage]:
-        """Give the passages that bear most on a question, and less so on what is known so far."""
+        """Return the `number` passages that bear most on a question, other than those in `but`.
+
+        The `clues` found so far count for half as much. With `links`, a passage ranks higher if the
+        question, the clues or the best passage mention its title.
+        """
         queries = [question, *filter(None, [" ".join(clues)])]
         vectors = await self.vectors(replace(scope, emit=lambda _: None))
         meanings = await embed_all(scope, queries) @ vectors.T
         scores = sum(
-            weight * (_scaled(meaning) + _scaled(self._keywords.scores(words_of(query))))
+            weight * (_rescale(meaning) + _rescale(self._keywords.scores(words_of(query))))
             for weight, query, meaning in zip((1, _CLUE_WEIGHT), queries, meanings, strict=False)
         )
         first = int(np.argmax(scores := np.array(scores)))
         if links:
             named = self._named_in(f"{question} {self.passages[first].text} {' '.join(clues)}")
             scores[named] += _LINK_WEIGHT * (scores[first] - scores[named])
-        ranked = (self.passages[at] for at in np.argsort(-scores, kind="stable"))
-        return list(itertools.islice((it for it in ranked if it not in but), number))
+        ranked = (self.passages[position] for position in np.argsort(-scores, kind="stable"))
+        return list(itertools.islice((passage for passage in ranked if passage not in but), number))
 
     @cached_property
     def _keywords(self) -> Keywords:
@@ -141,13 +156,15 @@ class Library:
     @cached_property
     def _names(self) -> list[str]:
         """What each passage would be called in another: its title, less any remark in brackets."""
-        titles = (re.sub(r"\(.*", "", it.title).rpartition(": ")[2] for it in self.passages)
+        titles = (
+            re.sub(r"\(.*", "", passage.title).rpartition(": ")[2] for passage in self.passages
+        )
         return [f" {' '.join(words_of(title))} " for title in titles]
 
     def _named_in(self, text: str) -> list[int]:
         words = f" {' '.join(words_of(text))} "
-        return [at for at, name in enumerate(self._names) if name in words]
+        return [position for position, name in enumerate(self._names) if name in words]
 
 
-def _scaled(scores: Array) -> Array:
+def _rescale(scores: Array) -> Array:
     return np.asarray((scores - scores.min()) / max(float(np.ptp(scores)), 1e-9))

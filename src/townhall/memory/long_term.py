@@ -1,4 +1,4 @@
-"""Long-term memory at work: taking in, recalling, consolidating, reflecting and fading."""
+"""An agent's long-term memory, which stores, recalls, consolidates and forgets."""
 
 import contextlib
 import datetime
@@ -15,7 +15,7 @@ from townhall.core.events.memory import Faded, Minding, Pondered, Recalled, Reme
 from townhall.core.scope import Scope
 from townhall.core.text import digest, one_line, shortened
 from townhall.journal.erasure import RECORD_KEY, Erased
-from townhall.memory import reflection as pondering
+from townhall.memory import reflection
 from townhall.memory.indexes import Matrix
 from townhall.memory.library import sentences
 from townhall.memory.saved import MemorySeed
@@ -25,9 +25,9 @@ from townhall.memory.vectors import embed_named
 ASKER = "Interviewer"
 _PIECE = 320
 """Characters of an episode. A longer one blurs its vector, and costs more to read back."""
-_LATELY = 200
+_RECENT_EPISODES = 200
 """An episode is as important as it is unlike this many before it."""
-_DRAWN = 0.9
+_CONCLUSION_IMPORTANCE = 0.9
 """The importance of what the model chose to keep. Asked to rate, a small one rates all alike."""
 _RELATED = 0.55
 """The cosine from which a fact may supersede another."""
@@ -35,6 +35,7 @@ _SIMILAR_TASK, _MOST_ADVICE = 0.45, 2
 
 
 def pieces(source: str, text: str) -> Iterator[str]:
+    """Cut what someone said into episodes of a few sentences, each under their name."""
     piece = ""
     for sentence in sentences(one_line(text)):
         for start in range(0, len(sentence), _PIECE):
@@ -43,15 +44,16 @@ def pieces(source: str, text: str) -> Iterator[str]:
                 yield f"{source}:{piece}"
                 piece = ""
             piece += f" {part}"
-    yield from [f"{source}:{piece}"] * bool(piece)
+    if piece:
+        yield f"{source}:{piece}"
 
 
-def _erased(scope: Scope) -> Erased:
+def _read_erased(scope: Scope) -> Erased:
     return Erased.parse(scope.context.stored(RECORD_KEY))
 
 
-async def _dated(scope: Scope, memory: Remembered) -> Remembered:
-    """Give a fact that may be superseded its date: if it was not carried, that of this run."""
+async def _add_date(scope: Scope, memory: Remembered) -> Remembered:
+    """Return a superseded fact with its date, which is this run's unless it was carried."""
     if memory.date or not memory.superseded_by:
         return memory
     # Journaled, so that a run which is continued on another day sends the same prompts.
@@ -62,11 +64,13 @@ async def _dated(scope: Scope, memory: Remembered) -> Remembered:
 
 
 class LongTermMemory:
-    def __init__(self, past: MemorySeed, owner: str, name: str, store: Store | None = None) -> None:
-        self.store = store or Store(owner, past.settings.index)
-        self.settings = past.settings
-        self.episodic = past.episodic
-        self._past: MemorySeed | None = past
+    """One agent's long-term memory during a run. Every change is emitted as an event."""
+
+    def __init__(self, seed: MemorySeed, owner: str, name: str, store: Store | None = None) -> None:
+        self.store = store or Store(owner, seed.settings.index)
+        self.settings = seed.settings
+        self.episodic = seed.episodic
+        self._seed: MemorySeed | None = seed
         self._name = name
         self._noticed: list[str] = []
         self._question: tuple[str, str] | None = None
@@ -77,22 +81,23 @@ class LongTermMemory:
         replay notes facts at the same points as before, and finds those calls in the journal."""
 
     def notice(self, speaker: str, text: str) -> None:
-        """A short question is kept with the answer that follows, which means little without it."""
+        """Queue what someone said, to be stored. A short question is kept with its answer."""
         if not self.episodic:
             return
-        (asked, self._question), own = (self._question, None), list(pieces(speaker, text))
-        if asked and own and speaker != asked[0]:
-            own[0] = f"{asked[0]}: {asked[1]} {own[0]}"
+        asked, self._question = self._question, None
+        new_pieces = list(pieces(speaker, text))
+        if asked and new_pieces and speaker != asked[0]:
+            new_pieces[0] = f"{asked[0]}: {asked[1]} {new_pieces[0]}"
         elif asked:
             self._noticed += pieces(*asked)
         is_question = text.rstrip().endswith(("?", "？")) and len(text) <= _PIECE // 2
         if is_question and not asked:
             self._question = speaker, one_line(text)
         else:
-            self._noticed += own
+            self._noticed += new_pieces
 
     def amend(self, was: str, text: str) -> None:
-        """Notice that its owner said this, in place of what it has just noticed them saying."""
+        """Replace what the owner was just noticed saying with other words."""
         if self._question == (self._name, one_line(was)):
             self._question = None
         for piece in reversed([*pieces(self._name, was)]):
@@ -109,9 +114,9 @@ class LongTermMemory:
     async def recall(
         self, scope: Scope, query: str, known: str = "", *, kinds: Sequence[Sort] = ()
     ) -> list[Remembered]:
-        """Give what bears most on the query, in the order to read it, less what is in `known`."""
+        """Return the memories that bear most on a query, leaving out any already in `known`."""
         await self.settle(scope)
-        store, query = self.store, shortened(_erased(scope).redactor.redact(query), 2000)
+        store, query = self.store, shortened(_read_erased(scope).redactor.redact(query), 2000)
         if not (store.held and query):
             return []
         if not self._query or self._query[0] != query or self._query[1] not in store.embedders:
@@ -121,92 +126,99 @@ class LongTermMemory:
         key = scope.key("recall", store.version.hex(), query, known, self.settings.recall, *kinds)
         if (stored := scope.context.stored(key)) is None:
             best = self._best(query, self._query[2], one_line(known), kinds)
-            stored = json.dumps([it.id for it in best])
+            stored = json.dumps([memory.id for memory in best])
             await scope.context.store(key, scope.path, stored)
         if ids := tuple(json.loads(stored)):
             self._record(scope, Recalled(owner=store.owner, ids=ids))
-        return [await _dated(scope, memory) for memory in map(store.get, ids) if memory]
+        return [await _add_date(scope, memory) for memory in map(store.get, ids) if memory]
 
     def _best(
         self, query: str, vector: Matrix, known: str, kinds: Sequence[Sort]
     ) -> list[Remembered]:
-        def is_wanted(it: Remembered, cosine: float) -> bool:
-            if kinds and it.kind not in kinds:
+        def is_wanted(memory: Remembered, cosine: float) -> bool:
+            if kinds and memory.kind not in kinds:
                 return False
-            if it.about:
+            if memory.about:
                 return cosine >= _SIMILAR_TASK
-            words = it.text.rpartition(": ")[2]
-            return it.kind != "episode" or len(words) < 20 or words not in known
+            words = memory.text.rpartition(": ")[2]
+            return memory.kind != "episode" or len(words) < 20 or words not in known
 
-        found = self.store.search(query, vector, self.settings.recall, is_wanted)
-        excess = [it for it in found if it.about][_MOST_ADVICE:]
-        return self.store.corrected([it for it in found if it not in excess])
+        matches = self.store.search(query, vector, self.settings.recall, is_wanted)
+        excess = [memory for memory in matches if memory.about][_MOST_ADVICE:]
+        return self.store.corrected([memory for memory in matches if memory not in excess])
 
     async def learn(self, scope: Scope, kind: Sort, text: str, about: str) -> None:
         """Keep a lesson or a skill, to be recalled for tasks like that one."""
         await self.settle(scope)
-        if not self._unerased(scope, kind, [text]) or _erased(scope).covers("", about):
+        if not self._without_erased(scope, kind, [text]) or _read_erased(scope).covers("", about):
             return
         (vector,), embedder = await self._embed(scope, [about := shortened(about, 2000)])
-        memory = self._formed(kind, text, vector, embedder)
-        self._record(scope, replace(memory, about=about, importance=_DRAWN))
+        memory = self._make_memory(kind, text, vector, embedder)
+        self._record(scope, replace(memory, about=about, importance=_CONCLUSION_IMPORTANCE))
 
     async def note(self, scope: Scope, facts: Mapping[str, float]) -> None:
-        """Take in what was noticed, and facts drawn from it with their importance, in one call."""
+        """Store what was noticed and some facts drawn from it, given with their importance."""
         self.notice("", "")
-        noticed, self._noticed = self._unerased(scope, "episode", self._noticed), []
-        facts = {text: facts[text] for text in self._unerased(scope, "fact", facts)}
+        noticed, self._noticed = self._without_erased(scope, "episode", self._noticed), []
+        facts = {text: facts[text] for text in self._without_erased(scope, "fact", facts)}
         await self.settle(scope)
         if not (self.episodic and (noticed or facts)):
             return
         vectors, embedder = await self._embed(scope, [*noticed, *facts])
         heard = vectors[: len(noticed)]
-        self._take_in(scope, noticed, heard, embedder)
+        self._add_episodes(scope, noticed, heard, embedder)
         for text, vector in zip(facts, vectors[len(noticed) :], strict=True):
             nearest = np.argsort(-(heard @ vector), kind="stable")[:2]
-            cites = tuple(dict.fromkeys(self._id("episode", noticed[at]) for at in sorted(nearest)))
-            memory = self._formed("fact", text, vector, embedder)
+            cites = tuple(
+                dict.fromkeys(
+                    self._id("episode", noticed[position]) for position in sorted(nearest)
+                )
+            )
+            memory = self._make_memory("fact", text, vector, embedder)
             self._record(scope, replace(memory, cites=cites, importance=facts[text]))
-        await self._ponder(scope, self.settings.consolidate_every)
+        await self._reflect(scope, self.settings.consolidate_every)
 
     async def settle(self, scope: Scope) -> None:
-        """Take in what was noticed, and go over it once there is enough."""
-        scope.play.closing[f"memory of {self.store.owner}"] = lambda at: self.rest(
-            replace(at, model=scope.model)
+        """Store what was noticed, reflect once there is enough, and forget any excess."""
+        scope.play.closing[f"memory of {self.store.owner}"] = lambda closing_scope: self.rest(
+            replace(closing_scope, model=scope.model)
         )
-        if past := self._past:
-            await self._begin(scope / "past", past)
+        if seed := self._seed:
+            await self._load_seed(scope / "past", seed)
         noticed, self._noticed = self._noticed, []
         batch = self.settings.consolidate_every or len(noticed) or 1
         for start in range(0, len(noticed), batch):
-            at, texts = scope / f"notice {start}", noticed[start : start + batch]
-            if kept := self._unerased(scope, "episode", texts):
-                self._take_in(at, kept, *await self._embed(at, kept))
+            batch_scope, texts = scope / f"notice {start}", noticed[start : start + batch]
+            if kept := self._without_erased(scope, "episode", texts):
+                self._add_episodes(batch_scope, kept, *await self._embed(batch_scope, kept))
             self._withheld += len(texts) - len(kept)
-            await self._ponder(at, self.settings.consolidate_every)
+            await self._reflect(batch_scope, self.settings.consolidate_every)
         if (excess := len(self.store.held) - self.settings.capacity) > 0:
             ranked = sorted(self.store.held.values(), key=self.store.strength)
             weakest = ranked[: excess + self.settings.capacity // 10]
-            self._record(scope, Faded(owner=self.store.owner, ids=tuple(it.id for it in weakest)))
+            self._record(
+                scope, Faded(owner=self.store.owner, ids=tuple(memory.id for memory in weakest))
+            )
 
     async def rest(self, scope: Scope) -> None:
-        """Go over whatever is left, as at the end of a day."""
+        """Store and reflect on whatever is left, at the end of a unit or a day."""
         self.notice("", "")  # Lets go of a question that had no answer.
         await self.settle(scope)
-        await self._ponder(scope, min(2, self.settings.consolidate_every))
+        await self._reflect(scope, min(2, self.settings.consolidate_every))
 
-    async def _begin(self, scope: Scope, past: MemorySeed) -> None:
-        store, self._past = self.store, None
+    async def _load_seed(self, scope: Scope, seed: MemorySeed) -> None:
+        store, self._seed = self.store, None
         if store.clock:  # An earlier task has done this.
             return
-        erased = _erased(scope)
-        for memory in past.inherited(store.owner, self._name):
+        erased = _read_erased(scope)
+        for memory in seed.inherited(store.owner, self._name):
             if not erased.covers(memory.id, memory.text):
                 self._record(scope, memory)
-        seen = [(name, await pondering.caption(scope, it)) for name, it in past.images]
-        texts = [piece for name, text in (*past.texts, *seen) for piece in pieces(name, text)]
-        texts = self._unerased(scope, "episode", texts)
-        if not (texts := [it for it in texts if self._id("episode", it) not in store.held]):
+        seen = [(name, await reflection.caption(scope, image)) for name, image in seed.images]
+        texts = [piece for name, text in (*seed.texts, *seen) for piece in pieces(name, text)]
+        texts = self._without_erased(scope, "episode", texts)
+        texts = [text for text in texts if self._id("episode", text) not in store.held]
+        if not texts:
             return
 
         @contextlib.asynccontextmanager
@@ -217,24 +229,29 @@ class LongTermMemory:
         vectors, embedder = await scope.context.shared(
             digest(texts, scope.model.profile.name), embedded
         )
-        await self._match(scope, embedder)
-        self._take_in(scope, texts, vectors.astype(np.float32), embedder)
+        await self._match_embedder(scope, embedder)
+        self._add_episodes(scope, texts, vectors.astype(np.float32), embedder)
         # Documents are their own record, and need no consolidating.
         self._record(scope, Pondered(owner=store.owner, seeking="fact"))
 
-    def _take_in(self, scope: Scope, texts: Sequence[str], vectors: Matrix, embedder: str) -> None:
-        rows = np.vstack([*self.store.latest_vectors(_LATELY), vectors])
-        for at, text in enumerate(texts, len(rows) - len(texts)):
-            likeness = float((rows[max(0, at - _LATELY) : at] @ rows[at]).max(initial=0.3))
-            memory = self._formed("episode", text, rows[at], embedder)
+    def _add_episodes(
+        self, scope: Scope, texts: Sequence[str], vectors: Matrix, embedder: str
+    ) -> None:
+        rows = np.vstack([*self.store.latest_vectors(_RECENT_EPISODES), vectors])
+        for row, text in enumerate(texts, len(rows) - len(texts)):
+            likeness = float(
+                (rows[max(0, row - _RECENT_EPISODES) : row] @ rows[row]).max(initial=0.3)
+            )
+            memory = self._make_memory("episode", text, rows[row], embedder)
             before = self.store.held[memory.id].importance if memory.id in self.store.held else 0
             self._record(scope, replace(memory, importance=round(max(1 - likeness, before), 2)))
 
-    async def _ponder(self, scope: Scope, enough: int) -> None:
+    async def _reflect(self, scope: Scope, enough: int) -> None:
+        """Draw facts once there are `enough` new episodes, and insights from the new facts."""
         store = self.store
         thresholds: dict[Sort, int] = {"fact": enough, "insight": self.settings.reflect_every}
         for seeking, least in thresholds.items():
-            fresh = [store.held[it] for it in store.fresh[seeking] if it in store.held]
+            fresh = [store.held[name] for name in store.fresh[seeking] if name in store.held]
             withheld = self._withheld if seeking == "fact" else 0
             if not (least and fresh) or len(fresh) + withheld < least:
                 continue
@@ -242,21 +259,24 @@ class LongTermMemory:
             if seeking == "insight":  # Earlier insights are reflected on in turn.
                 earlier = itertools.islice(reversed(store.kinds["insight"]), 3)
                 fresh = sorted(
-                    {*fresh, *(store.held[it] for it in earlier)}, key=lambda it: it.time
+                    {*fresh, *(store.held[name] for name in earlier)},
+                    key=lambda memory: memory.time,
                 )
             self._record(scope, Pondered(owner=store.owner, seeking=seeking))
             if seeking == "insight" and len(fresh) < 2:
                 continue
-            at, read = scope / f"{seeking}s", pondering.salient(fresh)
-            for number, it in enumerate(await pondering.conclude(at, seeking, self._name, read), 1):
-                await self._adopt(at / str(number), seeking, it)
+            step_scope, read = scope / f"{seeking}s", reflection.salient(fresh)
+            for number, conclusion in enumerate(
+                await reflection.conclude(step_scope, seeking, self._name, read), 1
+            ):
+                await self._add_conclusion(step_scope / str(number), seeking, conclusion)
 
-    async def _adopt(self, scope: Scope, kind: Sort, drawn: pondering.Conclusion) -> None:
-        if not self._unerased(scope, kind, [drawn.text]):
+    async def _add_conclusion(self, scope: Scope, kind: Sort, drawn: reflection.Conclusion) -> None:
+        if not self._without_erased(scope, kind, [drawn.text]):
             return
         (vector,), embedder = await self._embed(scope, [drawn.text])
-        memory = self._formed(kind, drawn.text, vector, embedder)
-        memory = replace(memory, cites=drawn.cites, importance=_DRAWN)
+        memory = self._make_memory(kind, drawn.text, vector, embedder)
+        memory = replace(memory, cites=drawn.cites, importance=_CONCLUSION_IMPORTANCE)
         if memory.id in self.store.held:
             return
         if kind == "insight" and any(self.store.similar(memory, vector, SAME_MEANING)):
@@ -265,7 +285,7 @@ class LongTermMemory:
             # Facts that were drawn from the same words were both true when they were said.
             related = self.store.similar(memory, vector, _RELATED)
             old = next((fact for fact in related if set(fact.cites).isdisjoint(drawn.cites)), None)
-            if old and await pondering.supersedes(scope, drawn.text, old.text):
+            if old and await reflection.supersedes(scope, drawn.text, old.text):
                 outdates = (*old.cites, *old.outdates, *self.store.insights_from(old))
                 memory = replace(memory, replaces=old.id, outdates=outdates)
         self._record(scope, memory)
@@ -276,33 +296,35 @@ class LongTermMemory:
             held := next(iter(self.store.held.values()), None)
         ):
             # Filler takes the shape of what the journal holds, so that the two can be compared.
-            vectors = np.array([np.resize(it, len(vector_of(held))) for it in vectors])
+            vectors = np.array([np.resize(vector, len(vector_of(held))) for vector in vectors])
             embedder = held.embedder
-        await self._match(scope, embedder)
+        await self._match_embedder(scope, embedder)
         return vectors.astype(np.float32), embedder
 
-    async def _match(self, scope: Scope, embedder: str) -> None:
+    async def _match_embedder(self, scope: Scope, embedder: str) -> None:
         """Should the store hold another model's vectors, embed all of it anew."""
         if not self.store.embedders.keys() - {embedder}:
             return
         groups = [*self.store.held.values()], [*self.store.superseded.values()]
         for held in filter(None, groups):
-            anew, _ = await embed_named(scope / "anew", [it.about or it.text for it in held])
-            for it, vector in zip(held, anew, strict=True):
+            anew, _ = await embed_named(
+                scope / "anew", [memory.about or memory.text for memory in held]
+            )
+            for memory, vector in zip(held, anew, strict=True):
                 self._record(
-                    scope, replace(it, embedder=embedder, vector=packed(vector), replaces="")
+                    scope, replace(memory, embedder=embedder, vector=packed(vector), replaces="")
                 )
 
-    def _unerased(self, scope: Scope, kind: Sort, texts: Iterable[str]) -> list[str]:
+    def _without_erased(self, scope: Scope, kind: Sort, texts: Iterable[str]) -> list[str]:
         """Leave out what a user deleted, which a replay would otherwise remember again."""
-        if not (erased := _erased(scope)).ids:
+        if not (erased := _read_erased(scope)).ids:
             return list(texts)
         return [text for text in texts if not erased.covers(self._id(kind, text), text)]
 
     def _id(self, kind: Sort, text: str) -> str:
         return digest(self.store.owner, kind, text).hex()[:12]
 
-    def _formed(self, kind: Sort, text: str, vector: Matrix, embedder: str) -> Remembered:
+    def _make_memory(self, kind: Sort, text: str, vector: Matrix, embedder: str) -> Remembered:
         return Remembered(
             owner=self.store.owner,
             name=self._name,

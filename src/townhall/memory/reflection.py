@@ -1,4 +1,4 @@
-"""What the model makes of memories: facts from episodes, and insights from those."""
+"""Have the model draw facts from episodes, and insights from facts."""
 
 import contextlib
 from collections.abc import AsyncIterator, Sequence
@@ -26,6 +26,8 @@ _MOST = {"fact": 4, "insight": 2}
 
 @dataclass(frozen=True)
 class Conclusion:
+    """A fact or an insight, with the ids of the memories that it was drawn from."""
+
     text: str
     cites: tuple[str, ...]
 
@@ -35,29 +37,32 @@ def salient(memories: Sequence[Remembered]) -> list[Remembered]:
     if len(memories) <= _MOST_READ:
         return list(memories)
     vectors = np.array([*map(vector_of, memories)])
-    weights, likeness = np.array([it.importance for it in memories]), np.zeros(len(memories))
+    weights, likeness = (
+        np.array([memory.importance for memory in memories]),
+        np.zeros(len(memories)),
+    )
     picked: list[int] = []
     for _ in range(_MOST_READ):
         worth = weights * (1 - likeness)
         worth[picked] = -1
         picked.append(int(worth.argmax()))
         likeness = np.maximum(likeness, vectors @ vectors[picked[-1]])
-    return [memories[at] for at in sorted(picked)]
+    return [memories[position] for position in sorted(picked)]
 
 
 async def conclude(
     scope: Scope, seeking: str, name: str, memories: Sequence[Remembered]
 ) -> list[Conclusion]:
-    """Every conclusion cites memories that the model was shown, for its schema has no others."""
+    """Ask for facts or insights, as `seeking` says. Each can cite only the memories given."""
     numbers: Any = Literal[*range(1, len(memories) + 1)]
     least = 1 if seeking == "fact" else 2
-    one: Any = create_model(
+    note_type: Any = create_model(
         "Note",
         lines=(list[numbers], Field(min_length=least, max_length=3)),
         text=(str, ...),
     )
-    form = create_model("Notes", notes=(list[one], Field(max_length=_MOST[seeking])))
-    lines = "\n".join(f"{at}. {it.text}" for at, it in enumerate(memories, 1))
+    form = create_model("Notes", notes=(list[note_type], Field(max_length=_MOST[seeking])))
+    lines = "\n".join(f"{number}. {memory.text}" for number, memory in enumerate(memories, 1))
     asked = _PROMPTS[seeking].format(lines=lines, name=name, most=_MOST[seeking])
     try:
         reply: Any = await ask_typed(scope, _request(asked, 80 * _MOST[seeking]), form)
@@ -70,15 +75,17 @@ async def conclude(
         return first + await conclude(scope / "second", seeking, name, memories[middle:])
     return [
         Conclusion(
-            one_line(it.text),
-            tuple(memories[at - 1].id for at in sorted(set(it.lines))),
+            one_line(note.text),
+            tuple(memories[number - 1].id for number in sorted(set(note.lines))),
         )
-        for it in reply.notes
-        if one_line(it.text)
+        for note in reply.notes
+        if one_line(note.text)
     ]
 
 
 async def supersedes(scope: Scope, new: str, old: str) -> bool:
+    """Ask whether a new fact makes an old one out of date."""
+
     async def choose(scope: Scope, order: Sequence[str]) -> Choice:
         asked = lettered(_PROMPTS["compare"].format(old=old, new=new), order)
         return await ask_choice(scope, _request(asked, 1, tuple(order)))

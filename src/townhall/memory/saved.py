@@ -1,4 +1,4 @@
-"""The memories that a run has left, and what an agent starts with."""
+"""Read the memories that a run has left, and those that an agent starts with."""
 
 import functools
 import re
@@ -35,30 +35,32 @@ def stores_in(revision: Revision) -> dict[str, Store]:
     return stores
 
 
-def _renamed(memory: Remembered, name: str) -> str:
+def _rename_owner(memory: Remembered, name: str) -> str:
     if memory.name == name or memory.about:
         return memory.text
     return re.sub(rf"\b{re.escape(memory.name)}\b", lambda _: name, memory.text)
 
 
-def _grounds(memory: Remembered, every: Mapping[str, Remembered], store: Store) -> tuple[str, ...]:
-    """Cite what lay behind any memory that is not carried, so that a deletion still follows it."""
+def _carried_citations(
+    memory: Remembered, every: Mapping[str, Remembered], store: Store
+) -> tuple[str, ...]:
+    """Return a memory's citations, following any that is not carried to those behind it."""
     seen, waiting = dict[str, None](), list(memory.cites)
     while waiting:
         if (name := waiting.pop(0)) not in seen:
             seen[name] = None
             waiting += every[name].cites if name in every and not store.get(name) else ()
-    return tuple(it for it in seen if store.get(it))
+    return tuple(name for name in seen if store.get(name))
 
 
-def _carried(store: Store, every: Mapping[str, Remembered], date: str) -> list[Remembered]:
-    """Give a store's memories as a later run starts with them. `date` is that of their run."""
+def _carry_over(store: Store, every: Mapping[str, Remembered], date: str) -> list[Remembered]:
+    """Return a store's memories as a later run starts with them. `date` is their run's."""
     return [
         replace(
             memory,
             carried=True,
             replaces="",
-            cites=_grounds(memory, every, store),
+            cites=_carried_citations(memory, every, store),
             date=memory.date or (date if memory.kind == "fact" else ""),
         )
         for memory in (*store.held.values(), *store.superseded.values())
@@ -72,21 +74,22 @@ class MemorySeed:
     settings: MemorySettings
     carried: Mapping[str, Sequence[Remembered]]
     told: Mapping[str, dict[str, str]]
-    """Who their owners were, if they were people."""
+    """For each owner who was a person, the traits that the model was told."""
     texts: Sequence[tuple[str, str]]
     images: Sequence[tuple[str, Image]]
-    """Each of these two after its file's name."""
+    """The known texts and images, each with its file's name."""
     episodic: bool
-    """If not, a mind notices nothing, and holds only what it is told to learn."""
+    """If false, the memory stores no episodes, and holds only lessons and skills."""
 
     @classmethod
     def of(cls, settings: MemorySettings, *, episodic: bool = True) -> "MemorySeed":
+        """Read the carried run and the known files that the settings name."""
         revision = read_revision(settings.carry) if settings.carry else None
         stores = stores_in(revision) if revision else {}
-        told = {it.person: it.told for it in revision.all(Joined)} if revision else {}
-        every = {it.id: it for it in revision.all(Remembered)} if revision else {}
+        told = {joined.person: joined.told for joined in revision.all(Joined)} if revision else {}
+        every = {memory.id: memory for memory in revision.all(Remembered)} if revision else {}
         date = revision.started[:10] if revision else ""
-        carried = {owner: _carried(store, every, date) for owner, store in stores.items()}
+        carried = {owner: _carry_over(store, every, date) for owner, store in stores.items()}
         texts, images, size = [], [], 0
         for name, file in files_under(settings.knows):
             if file.suffix.lower() in IMAGES:
@@ -100,23 +103,34 @@ class MemorySeed:
         return cls(settings, carried, told, texts, images, episodic)
 
     def inherited(self, owner: str, name: str) -> list[Remembered]:
-        """A design's agent may take over from a plain team's. An invented name may have changed."""
+        """Return the carried memories of an owner, under the name that they have now.
+
+        An agent in a design, whose id is `design / name`, takes over from a plain team's agent.
+        """
         memories = self.carried.get(owner) or self.carried.get(owner.partition(" / ")[2], ())
-        return [replace(it, owner=owner, name=name, text=_renamed(it, name)) for it in memories]
+        return [
+            replace(memory, owner=owner, name=name, text=_rename_owner(memory, name))
+            for memory in memories
+        ]
 
     @property
     def size(self) -> int:
+        """The characters of all the known texts."""
         return sum(len(text) for _, text in self.texts)
 
     @functools.cached_property
     def key(self) -> str:
+        """A hash of the settings and the known files, without the carried memories."""
         settings = self.settings.model_dump(exclude={"carry", "knows"})
         return digest(
-            settings, self.episodic, self.texts, [(k, it.digest) for k, it in self.images]
+            settings,
+            self.episodic,
+            self.texts,
+            [(name, image.digest) for name, image in self.images],
         ).hex()
 
     def identity(self, *owners: str) -> str:
-        """Hash what these owners start with, or what all do."""
+        """Return a hash of what these owners start with, or of what all owners do."""
         ids = [
             [memory.id for memory in self.carried.get(name, ()) if not memory.superseded_by]
             for name in owners or self.carried

@@ -1,4 +1,4 @@
-"""Long-term memory, as a user asks for it."""
+"""The settings of long-term memory."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any
@@ -14,17 +14,24 @@ _SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "
 
 
 class MemorySettings(Data):
+    """The settings of a long-term memory. `memory: true` takes all the defaults."""
+
     carry: InputFile | None = None
-    """The folder of a run whose memories it starts with."""
+    """The folder of an earlier run whose memories to start with."""
     knows: Annotated[tuple[InputFile, ...], BeforeValidator(several)] = ()
-    """Documents and images that it has seen."""
+    """Documents, images or folders of them to remember from the start."""
     recall: Annotated[int, Field(ge=1, le=50)] = 5
+    """How many memories are recalled into each prompt."""
     window: Annotated[int, Field(ge=256)] | None = None
-    """Tokens of a prompt, if fewer than the model's window."""
+    """The most tokens of a prompt and its reply. The default is the model's window."""
     consolidate_every: Annotated[int, Field(ge=0)] = 12
+    """How many new episodes it takes for the model to note facts from them. 0 means never."""
     reflect_every: Annotated[int, Field(ge=0)] = 4
+    """How many new facts and insights it takes for the model to draw insights. 0 means never."""
     capacity: Annotated[int, Field(ge=10, le=1_000_000)] = 200_000
+    """The most memories to keep. Past it, the least important and least recent fade."""
     index: Annotated[IndexName, word, AfterValidator(installed)] = "auto"
+    """How memories are searched. `auto` is exact, or `ivfpq` past 30,000 if faiss is there."""
 
     @model_validator(mode="after")
     def _check(self) -> "MemorySettings":
@@ -33,12 +40,12 @@ class MemorySettings(Data):
         return self
 
 
-def _switched(given: Any) -> Any:
-    if given is None or isinstance(given, Mapping | MemorySettings):
-        return given
-    if (is_on := _SWITCH.get(name_key(str(given)))) is None:
-        raise mistake(f"{given!r} is not true, false or settings, like {{carry: runs/march}}.")
+def _read_switch(value: Any) -> Any:
+    if value is None or isinstance(value, Mapping | MemorySettings):
+        return value
+    if (is_on := _SWITCH.get(name_key(str(value)))) is None:
+        raise mistake(f"{value!r} is not true, false or settings, like {{carry: runs/march}}.")
     return {} if is_on else None
 
 
-MemorySetting = Annotated[MemorySettings | None, BeforeValidator(_switched)]
+MemorySetting = Annotated[MemorySettings | None, BeforeValidator(_read_switch)]

@@ -26,10 +26,12 @@ _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|e?s|e|ly)$")
 
 
 def packed(vector: ArrayLike) -> str:
+    """Encode a vector as an event stores it: 16-bit floats in base64."""
     return base64.b64encode(np.asarray(vector, "<f2").tobytes()).decode()
 
 
 def vector_of(memory: Remembered) -> Matrix:
+    """Decode a memory's vector."""
     return np.frombuffer(base64.b64decode(memory.vector), "<f2").astype(np.float32)
 
 
@@ -51,7 +53,7 @@ class _Cosines:
         self._vectors.add(vector_of(memory))
 
     def at_least(self, vector: Matrix, least: float) -> Iterator[Remembered]:
-        """Give the memories whose cosine is `least` or more: the closest first, then the oldest."""
+        """Yield the memories whose cosine is `least` or more, closest first, then oldest."""
         if not self._memories:
             return
         cosines = np.vecdot(self._vectors.rows, vector)
@@ -61,6 +63,8 @@ class _Cosines:
 
 
 class Store:
+    """One owner's memories, with the indexes that search them."""
+
     def __init__(self, owner: str, index: IndexName = "auto") -> None:
         self.owner = owner
         self.held: dict[str, Remembered] = {}
@@ -90,14 +94,16 @@ class Store:
         """By kind and embedder, each made when it is first needed."""
 
     def everything(self) -> list[Remembered]:
-        """Give all that can be recalled, oldest first."""
+        """Return all that can be recalled, oldest first."""
         memories = *self.held.values(), *self.superseded.values()
         return sorted(memories, key=lambda memory: memory.time)
 
     def get(self, memory_id: str) -> Remembered | None:
+        """Return a current or superseded memory by its id, or None."""
         return self.held.get(memory_id) or self.superseded.get(memory_id)
 
     def apply(self, event: Minding) -> None:
+        """Change the store as an event says."""
         mark: object
         match event:
             case Remembered() if event.superseded_by:
@@ -119,22 +125,22 @@ class Store:
                 self.fresh[event.seeking] = []
         self.version = digest(self.version.hex(), event.stored_as, mark)
 
-    def _add(self, it: Remembered) -> None:
-        is_new = it.id not in self.held
-        if older := self.held.get(it.replaces):
-            self._set_aside(replace(older, superseded_by=it.id))
-        self._drop([it.id])
-        self.held[it.id], self.kinds[it.kind][it.id] = it, None
-        self.embedders[it.embedder] += 1
-        self._pending.append(it)
-        self._used[it.id], self.clock = it.time, max(self.clock, it.time + 1)
-        self._corrections |= dict.fromkeys(it.outdates, it.id)
-        if cosines := self._cosines.get((it.kind, it.embedder)):
-            cosines.add(it)
-        for cited in it.cites if it.kind == "insight" else ():
-            self._insights_from[cited][it.id] = None
-        if is_new and not it.carried and it.kind in ("episode", "fact", "insight"):
-            self.fresh["fact" if it.kind == "episode" else "insight"].append(it.id)
+    def _add(self, memory: Remembered) -> None:
+        is_new = memory.id not in self.held
+        if older := self.held.get(memory.replaces):
+            self._set_aside(replace(older, superseded_by=memory.id))
+        self._drop([memory.id])
+        self.held[memory.id], self.kinds[memory.kind][memory.id] = memory, None
+        self.embedders[memory.embedder] += 1
+        self._pending.append(memory)
+        self._used[memory.id], self.clock = memory.time, max(self.clock, memory.time + 1)
+        self._corrections |= dict.fromkeys(memory.outdates, memory.id)
+        if cosines := self._cosines.get((memory.kind, memory.embedder)):
+            cosines.add(memory)
+        for cited in memory.cites if memory.kind == "insight" else ():
+            self._insights_from[cited][memory.id] = None
+        if is_new and not memory.carried and memory.kind in ("episode", "fact", "insight"):
+            self.fresh["fact" if memory.kind == "episode" else "insight"].append(memory.id)
 
     def _set_aside(self, fact: Remembered) -> None:
         self._drop([fact.id])
@@ -151,20 +157,20 @@ class Store:
         for name in ids:
             if self.superseded.pop(name, None):
                 del self._used[name]
-            if it := self.held.pop(name, None):
-                del self.kinds[it.kind][name], self._used[name]
-                self.embedders -= Counter([it.embedder])
+            if memory := self.held.pop(name, None):
+                del self.kinds[memory.kind][name], self._used[name]
+                self.embedders -= Counter([memory.embedder])
 
     def similar(self, memory: Remembered, vector: Matrix, least: float) -> Iterator[Remembered]:
-        """Give the current memories of its kind whose cosine is `least` or more, closest first."""
+        """Return current memories of its kind with a cosine of `least` or more, closest first."""
         key = memory.kind, memory.embedder
         if key not in self._cosines:
             self._cosines[key] = _Cosines(self.held[name] for name in self.kinds[memory.kind])
-        found = self._cosines[key].at_least(vector, least)
-        return (other for other in found if self.held.get(other.id) is other)
+        close = self._cosines[key].at_least(vector, least)
+        return (other for other in close if self.held.get(other.id) is other)
 
     def latest_vectors(self, number: int) -> list[Matrix]:
-        """Give those of the latest memories, oldest first. Each is unpacked only once."""
+        """Return the vectors of the latest memories, oldest first."""
         latest = [*itertools.islice(reversed(self.held.values()), number)][::-1]
         known = self._latest
         self._latest = {
@@ -174,50 +180,51 @@ class Store:
         return [self._latest[memory.vector] for memory in latest]
 
     def insights_from(self, fact: Remembered) -> list[str]:
-        """Give the ids of the current insights that cite a fact."""
+        """Return the ids of the current insights that cite a fact."""
         return [name for name in self._insights_from.get(fact.id, ()) if name in self.held]
 
-    def strength(self, it: Remembered) -> float:
-        recency = _HALF_LIFE / (_HALF_LIFE + self.clock - self._used[it.id])
-        return _RECENCY * recency + _IMPORTANCE * it.importance
+    def strength(self, memory: Remembered) -> float:
+        """Return what a memory's recency and importance add to its score."""
+        recency = _HALF_LIFE / (_HALF_LIFE + self.clock - self._used[memory.id])
+        return _RECENCY * recency + _IMPORTANCE * memory.importance
 
     def search(
         self, query: str, vector: Matrix, number: int, wanted: Callable[[Remembered, float], bool]
     ) -> list[Remembered]:
-        """Give the best first. `wanted` is told of each candidate and its cosine."""
+        """Return the best matches first. `wanted` filters them, given each and its cosine."""
         if len(self.embedders) > 1:
             raise ValueError("Vectors of different models must be embedded anew first.")
         if self._indexed and self._indexed[0].embedder not in self.embedders:
             self._reindex()
-        for it in (it for it in self._pending if self.get(it.id) is it):
-            self._indexed.append(it)
-            self._vectors.add(vector_of(it))
-            self._keywords.add(_stems(it.about or it.text))
+        for memory in self._pending:
+            if self.get(memory.id) is not memory:
+                continue
+            self._indexed.append(memory)
+            self._vectors.add(vector_of(memory))
+            self._keywords.add(_stems(memory.about or memory.text))
         self._pending = []
         if not self.held:
             return []
-        most, words = (
-            min(_CANDIDATES + number, len(self._indexed)),
-            self._keywords.scores(_stems(query)),
-        )
-        matching = np.flatnonzero(words >= max(words.max() / 4, 1e-9))
-        by_words = matching[np.argsort(-words[matching], kind="stable")[:most]]
+        most = min(_CANDIDATES + number, len(self._indexed))
+        keyword_scores = self._keywords.scores(_stems(query))
+        matching = np.flatnonzero(keyword_scores >= max(keyword_scores.max() / 4, 1e-9))
+        by_words = matching[np.argsort(-keyword_scores[matching], kind="stable")[:most]]
         positions = np.union1d(self._vectors.nearest(vector, most), by_words)
         cosines = self._vectors.rows[positions] @ vector
-        relevance = cosines + _WORDS * words[positions] / max(words.max(), 1e-9)
-        scored = [
-            (score + self.strength(it), at)
-            for at, cosine, score in zip(positions, cosines, relevance, strict=True)
-            if self.get((it := self._indexed[at]).id) is it and wanted(it, cosine)
-        ]
-        return [self._indexed[at] for _, at in sorted(scored, reverse=True)[:number]]
+        relevance = cosines + _WORDS * keyword_scores[positions] / max(keyword_scores.max(), 1e-9)
+        scored = []
+        for position, cosine, score in zip(positions, cosines, relevance, strict=True):
+            memory = self._indexed[position]
+            if self.get(memory.id) is memory and wanted(memory, cosine):
+                scored.append((score + self.strength(memory), position))
+        return [self._indexed[position] for _, position in sorted(scored, reverse=True)[:number]]
 
     def corrected(self, memories: Sequence[Remembered]) -> list[Remembered]:
         """Add the facts that set any of these right, and put all in the order of time.
 
         A fact that may be superseded is the exception: it follows the newer one.
         """
-        later = (self.held.get(self._corrections.get(it.id, "")) for it in memories)
+        later = (self.held.get(self._corrections.get(memory.id, "")) for memory in memories)
         newest = {memory: self.newest(memory) for memory in (*memories, *filter(None, later))}
         newest |= {fact: fact for fact in newest.values()}
         return sorted(

@@ -1,4 +1,4 @@
-"""Embed many texts, and rank them by meaning."""
+"""Embed any number of texts, in batches."""
 
 from collections.abc import Sequence
 
@@ -13,13 +13,14 @@ BATCH = 96
 
 
 async def embed_all(scope: Scope, texts: Sequence[str]) -> Array:
-    """Give unit vectors."""
+    """Return a unit vector for each text."""
     return (await embed_named(scope, texts))[0]
 
 
 async def embed_named(scope: Scope, texts: Sequence[str]) -> tuple[Array, str]:
-    """Give unit vectors, and the name of the model that they are comparable under."""
+    """Return a unit vector for each text, and the name of the model that made them."""
     parts = []
-    for at in range(0, len(texts), BATCH):
-        parts.append(unit((embedding := await scope.embed(texts[at : at + BATCH])).vectors))
+    for start in range(0, len(texts), BATCH):
+        embedding = await scope.embed(texts[start : start + BATCH])
+        parts.append(unit(embedding.vectors))
     return np.vstack(parts), embedding.model or scope.model.profile.name

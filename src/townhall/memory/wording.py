@@ -1,4 +1,4 @@
-"""Recalled memories, as a model reads them."""
+"""Format recalled memories for a prompt."""
 
 from collections.abc import Sequence
 
@@ -11,29 +11,32 @@ _PROMPTS = load_prompts(__package__, "recall")
 
 
 def worded(memories: Sequence[Remembered], tokens: int) -> str:
-    """Where they do not all fit, the oldest give way, so a correction outlasts what it corrects."""
+    """Format as many memories as fit in `tokens`. Superseded ones go first, then the oldest."""
     kept: list[int] = []
     newest_first = reversed(range(len(memories)))
-    for position in sorted(newest_first, key=lambda at: bool(memories[at].superseded_by)):
+    for position in sorted(newest_first, key=lambda index: bool(memories[index].superseded_by)):
         tried = sorted([*kept, position])
-        if estimate_tokens([Message("user", _text([memories[at] for at in tried]))]) <= tokens:
+        if (
+            estimate_tokens([Message("user", _format([memories[index] for index in tried]))])
+            <= tokens
+        ):
             kept = tried
-    return _text([memories[at] for at in kept])
+    return _format([memories[index] for index in kept])
 
 
 def as_recalled(memory: Remembered) -> str:
-    """Give a memory's text, with its date if it may be out of date."""
+    """Return a memory's text, with its date if it may be out of date."""
     if memory.superseded_by:
         return _PROMPTS["superseded"].format(date=memory.date, text=memory.text)
     return memory.text
 
 
-def _text(memories: Sequence[Remembered]) -> str:
+def _format(memories: Sequence[Remembered]) -> str:
     texts = (as_recalled(memory) for memory in memories if not memory.about)
     lines = "\n".join(_PROMPTS["line"].format(text=text) for text in texts)
     advice = (
-        _PROMPTS[it.kind].format(text=it.text, about=shortened(it.about, 300))
-        for it in memories
-        if it.about
+        _PROMPTS[memory.kind].format(text=memory.text, about=shortened(memory.about, 300))
+        for memory in memories
+        if memory.about
     )
     return "".join([lines and _PROMPTS["memories"].format(lines=lines), *advice])

@@ -1,1 +1,1 @@
-"""The players behind the model port, and the layers around them."""
+"""The back ends of `Model`, and the layers that add retries, budgets and the journal to them."""

@@ -32,7 +32,7 @@ _REFUSED = "The model or its provider's filter refused."
 
 
 class Rejected(Exception):
-    """Raised by a reader. The message ends the sentence "Your last reply ..." to the model."""
+    """Raised by a `read` function. Its message completes "Your last reply ..." to the model."""
 
 
 async def ask_text(
@@ -43,9 +43,10 @@ async def ask_text(
     *,
     optional: bool = False,
 ) -> T:
-    """Give what `read` makes of the first whole reply that it does not reject.
+    """Ask until `read` accepts a reply's text, and return what `read` made of it.
 
-    A reply is `optional` if the caller often does without it. Its absence is no missing answer.
+    Raise `Unanswered` if no attempt is usable. If the reply is `optional`, that does not count as a
+    missing answer.
     """
     return await ask_reply(
         scope, request, lambda reply: read(reply.text.strip()), attempts, optional=optional
@@ -60,9 +61,9 @@ async def ask_reply(
     *,
     optional: bool = False,
 ) -> T:
-    """Do as `ask_text` does, where the reply may be calls to tools."""
+    """Ask until `read` accepts a reply, like `ask_text`, where the reply may call tools."""
 
-    async def ask(tries: _Tries) -> T:
+    async def ask(tries: _Attempts) -> T:
         asked, max_tokens = request, request.max_tokens
         for _ in range(attempts):
             reply = await tries.send(Scope.complete, asked)
@@ -75,15 +76,15 @@ async def ask_reply(
                 return read(reply)
             except Rejected as rejection:
                 fault = str(rejection)
-                asked = replace(_again(request, fault), max_tokens=max_tokens)
+                asked = replace(_add_correction(request, fault), max_tokens=max_tokens)
         last = re.split(r"[.:] ", fault)[0]
         raise Unanswered(f"No usable reply in {attempts} tries: the last {last}.")
 
-    return await _watched(scope, ask, optional=optional)
+    return await _ask_and_report(scope, ask, optional=optional)
 
 
 async def ask_typed(scope: Scope, request: Request, kind: type[Typed]) -> Typed:
-    """Give a reply as an instance of `kind`, constraining the model to its schema."""
+    """Return a reply as an instance of `kind`, constraining the model to its schema."""
 
     def read(text: str) -> Typed:
         try:
@@ -97,23 +98,23 @@ async def ask_typed(scope: Scope, request: Request, kind: type[Typed]) -> Typed:
 
 
 async def ask_choice(scope: Scope, request: Request) -> Choice:
-    """Give a probability for each of the request's options."""
+    """Return a probability for each of the request's options."""
     request = altered(request, max_tokens=1, temperature=1.0, lead=CHOICE_LEAD)
 
-    async def ask(tries: _Tries) -> Choice:
+    async def ask(tries: _Attempts) -> Choice:
         asked = request
         for attempt in range(1, ATTEMPTS + 1):
             choice = await tries.send(Scope.choose, asked)
             if choice.probabilities:
                 return choice
             # Probabilities say more than one draw does, so they get three tries first.
-            asked = replace(_again(request, _AGAIN["no_option"]), draw=attempt >= 3)
+            asked = replace(_add_correction(request, _AGAIN["no_option"]), draw=attempt >= 3)
         raise Unanswered(f"No usable reply in {ATTEMPTS} tries: none named an option.")
 
-    return await _watched(scope, ask)
+    return await _ask_and_report(scope, ask)
 
 
-class _Tries:
+class _Attempts:
     """The attempts at one answer. Each but the latest was rejected."""
 
     latest: tuple[Scope, Request, Attempt]
@@ -135,27 +136,27 @@ class _Tries:
         return reply
 
 
-async def _watched(
-    scope: Scope, ask: Callable[[_Tries], Awaitable[T]], *, optional: bool = False
+async def _ask_and_report(
+    scope: Scope, ask: Callable[[_Attempts], Awaitable[T]], *, optional: bool = False
 ) -> T:
     """Make the attempts, and tell the run how they ended."""
-    watcher, tries = scope.play.replies, _Tries(scope)
+    watcher, tries = scope.play.replies, _Attempts(scope)
     try:
         if not optional and watcher.may_ask_again(scope):
             answer = await _ask_past_old_failure(tries, ask)
         else:
             answer = await ask(tries)
-    except Unanswered as silence:
+    except Unanswered:
         if optional:
             watcher.rejected(*tries.latest)
         else:
-            await watcher.gave_up(*tries.latest, str(silence))
+            await watcher.gave_up(*tries.latest, str(failure))
         raise
     watcher.accepted(*tries.latest)
     return answer
 
 
-async def _ask_past_old_failure(tries: _Tries, ask: Callable[[_Tries], Awaitable[T]]) -> T:
+async def _ask_past_old_failure(tries: _Attempts, ask: Callable[[_Attempts], Awaitable[T]]) -> T:
     """Replay the attempts. If an earlier invocation gave up on them, withdraw them and ask anew."""
     scope, events = tries.scope, list[Event]()
     tries.scope = replace(scope, emit=events.append)
@@ -179,7 +180,7 @@ async def both_ways(
     options: Sequence[str],
     choose: Callable[[Scope, Sequence[str]], Awaitable[Choice]],
 ) -> Choice:
-    """Average two opposite orders, for a single decision that matters."""
+    """Ask with the options in both orders and average the results, to cancel any order bias."""
     first = await choose(scope / "order 1", options)
     second = await choose(scope / "order 2", options[::-1])
     pairs = zip(first.probabilities, second.probabilities[::-1], strict=True)
@@ -197,10 +198,10 @@ async def in_stages(
     """
     if len(options) <= len(LABELS):
         return await choose(scope, options)
-    number = -(-len(options) // len(LABELS))
-    edges = [len(options) * index // number for index in range(number + 1)]
+    heat_count = -(-len(options) // len(LABELS))
+    edges = [len(options) * index // heat_count for index in range(heat_count + 1)]
     heats, winners = [], []
-    for index in range(number):
+    for index in range(heat_count):
         heat = options[edges[index] : edges[index + 1]]
         heats.append((await choose(scope / f"heat {index + 1}", heat)).probabilities)
         winners.append(heat[heats[-1].index(max(heats[-1]))])
@@ -214,8 +215,8 @@ async def in_stages(
     return replace(final, probabilities=tuple(odd / total for odd in odds))
 
 
-def _again(request: Request, fault: str) -> Request:
-    """Say what was wrong without showing the bad reply, which a small model would copy."""
+def _add_correction(request: Request, fault: str) -> Request:
+    """Add what was wrong to the request. The bad reply is left out, or a model would copy it."""
     *earlier, last = request.messages
     note = _AGAIN["frame"].format(fault=fault)
     return replace(request, messages=(*earlier, replace(last, text=last.text + note)))

@@ -33,14 +33,17 @@ class Budget:
 
     @property
     def spent(self) -> Usage:
+        """The usage of this invocation so far."""
         return altered(total(self._paid), calls=self.calls)
 
     def pay(self, usage: Usage) -> None:
+        """Add a call's usage to what has been spent."""
         self._paid.append(usage)
         if len(self._paid) > 1000:
             self._paid = [total(self._paid)]
 
     def charge(self, what: str, dollars: float | None) -> None:
+        """Pay for a call to a priced tool, or raise `Halted` if the budget does not allow it."""
         if dollars is None and self.budget is not None:
             raise Halted(f"--budget needs the price of {what}. Add `price` to it, in US dollars.")
         if dollars and self.budget is not None and self.committed + dollars > self.budget:
@@ -57,19 +60,20 @@ class Spent(TownhallError):
 
 @dataclass
 class Allowance:
-    """A part of a purse. It counts replayed calls too, so it always runs out at one place."""
+    """A share of the budget. It counts replayed calls too, so it always runs out at one place."""
 
     calls: float
     dollars: float
 
     def count(self, event: Event) -> None:
+        """Deduct the usage of a `Called` event. Other events are ignored."""
         if isinstance(event, Called):
             self.calls -= event.usage.calls
             self.dollars -= event.usage.cost or 0
 
 
 class Allowed(Layer):
-    """Goes outermost. Its last call may pass the allowance, but never the purse."""
+    """The outermost layer of a team with an allowance. Only its last call may pass that."""
 
     def __init__(self, inner: Model, allowance: Allowance) -> None:
         super().__init__(inner)
@@ -91,7 +95,7 @@ class _Reservation:
 
 
 class Budgeted(Layer):
-    """Goes innermost, so that retries and re-asks are counted too.
+    """Counts and prices requests. It is the innermost layer, so it sees retries too.
 
     Under a budget, the most that a request could cost is reserved before it is sent, and exchanged
     for its real cost when it returns. The first request of each form goes alone, so that a server
@@ -100,14 +104,14 @@ class Budgeted(Layer):
     every one of them ran far past its limit.
     """
 
-    def __init__(self, inner: Model, purse: Budget) -> None:
+    def __init__(self, inner: Model, budget: Budget) -> None:
         super().__init__(inner)
-        if purse.budget is not None and inner.profile.price is None:
+        if budget.budget is not None and inner.profile.price is None:
             raise InputError(
                 f"--budget needs a price, and none is known for {inner.profile.name}. Give it as "
                 "--price INPUT,OUTPUT in US dollars per million tokens, or use --max-calls."
             )
-        self._purse = purse
+        self._budget = budget
         self._price = inner.profile.price
         self._bound = CostBound(inner)
         self._in_flight: set[_Reservation] = set()
@@ -133,51 +137,52 @@ class Budgeted(Layer):
             return result if usage is result.usage else altered(result, usage=usage)
         finally:
             if cost is not None:
-                self._purse.committed += cost - reservation.dollars
+                self._budget.committed += cost - reservation.dollars
             self._in_flight.remove(reservation)
-            self._purse.in_flight -= 1
-            self._purse.settled.set()
+            self._budget.in_flight -= 1
+            self._budget.settled.set()
 
     async def _reserve(self, request: Request | Texts) -> _Reservation:
-        purse, reservation = self._purse, _Reservation(request)
-        while purse.budget is not None:
+        """Wait until the request may be sent, and set aside the most that it could cost."""
+        budget, reservation = self._budget, _Reservation(request)
+        while budget.budget is not None:
             reservation.form = self._bound.form(request)
             reservation.dollars = self._bound.dollars(request)
-            fits = not purse.exhausted and purse.committed + reservation.dollars <= purse.budget
-            if fits and not self._must_wait(reservation, purse.budget - purse.committed):
+            fits = not budget.exhausted and budget.committed + reservation.dollars <= budget.budget
+            if fits and not self._must_wait(reservation, budget.budget - budget.committed):
                 break
-            if purse.exhausted or not purse.in_flight:
+            if budget.exhausted or not budget.in_flight:
                 # Stop for good, rather than spend the last cents on whichever calls are short.
-                purse.exhausted = True
-                raise Halted(f"The next call could have passed the budget of ${purse.budget:g}.")
-            purse.settled.clear()
-            await purse.settled.wait()
-        if purse.max_calls is not None and purse.calls >= purse.max_calls:
-            raise Halted(f"The limit of --max-calls {purse.max_calls} was reached.")
-        purse.calls += 1
-        purse.committed += reservation.dollars
-        purse.in_flight += 1
+                budget.exhausted = True
+                raise Halted(f"The next call could have passed the budget of ${budget.budget:g}.")
+            budget.settled.clear()
+            await budget.settled.wait()
+        if budget.max_calls is not None and budget.calls >= budget.max_calls:
+            raise Halted(f"The limit of --max-calls {budget.max_calls} was reached.")
+        budget.calls += 1
+        budget.committed += reservation.dollars
+        budget.in_flight += 1
         self._in_flight.add(reservation)
         return reservation
 
     def _must_wait(self, reservation: _Reservation, dollars_left: float) -> bool:
         """Return whether a call that fits the budget should still wait for those in flight."""
-        if not (reservation.dollars and self._purse.in_flight):
+        if not (reservation.dollars and self._budget.in_flight):
             return False
         if self._price and self._replies_within_bound < _TRUSTED_AFTER:
-            worst_excess = (self._purse.in_flight + 1) * self._price(_RUNAWAY_REPLY)
+            worst_excess = (self._budget.in_flight + 1) * self._price(_RUNAWAY_REPLY)
             if reservation.dollars + worst_excess > dollars_left:
                 return True
         is_new_form = reservation.form not in self._billed_forms
         return is_new_form and any(call.form not in self._billed_forms for call in self._in_flight)
 
     def _pay(self, reservation: _Reservation, usage: Usage) -> Usage:
-        """Count what a reply took, and give that with its cost if the price is known."""
-        if self._purse.budget is not None:
+        """Record a reply's usage, and return it with its cost if the price is known."""
+        if self._budget.budget is not None:
             self._learn(reservation, usage)
         if self._price and usage.cost is None:
             usage = altered(usage, cost=self._price(usage))
-        self._purse.pay(usage)
+        self._budget.pay(usage)
         return usage
 
     def _learn(self, reservation: _Reservation, billed: Usage) -> None:
@@ -188,5 +193,5 @@ class Budgeted(Layer):
             self._replies_within_bound = 0
             for other in self._in_flight:
                 dollars = self._bound.dollars(other.request)
-                self._purse.committed += dollars - other.dollars
+                self._budget.committed += dollars - other.dollars
                 other.dollars = dollars

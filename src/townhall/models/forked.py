@@ -1,4 +1,4 @@
-"""Let the models and seeds of a fork's ancestors answer for the past that it shares with them."""
+"""Replay the calls before a fork point from the journal, with the parent's model and seed."""
 
 import contextlib
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from townhall.models.layers import Asked, Layer, Send
 
 @dataclass(frozen=True)
 class Era:
-    """A fork. Its change of model or seed holds for every call that is not in its past."""
+    """One fork in a run's ancestry. Its new model or seed holds for all calls outside `past`."""
 
     past: frozenset[Path]
     before: Model
@@ -22,9 +22,10 @@ class Era:
 
 
 class Forked(Layer):
-    """It has the first ancestor's profile, so that the past is worded just as it was.
+    """Routes each call of a fork to the model and seed that apply at its path.
 
-    A call at a `settled` path is never made. If the journal lacks it, the past has changed.
+    It has the first ancestor's profile, so that past prompts are worded as they were. A call at a
+    `settled` path is never made: if the journal lacks it, the past has changed.
     """
 
     def __init__(self, inner: Model, eras: Sequence[Era], settled: frozenset[Path]) -> None:

@@ -1,4 +1,4 @@
-"""The base of everything that takes a model and is a model."""
+"""The base class of the wrappers that add behaviour to a model."""
 
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine
@@ -11,7 +11,7 @@ Send = Callable[[Asked], Awaitable[Result]]
 
 
 class Layer(Model):
-    """Treats all three verbs alike, by way of `_around`."""
+    """A model that wraps another. `_around` handles completing, choosing and embedding alike."""
 
     def __init__(self, inner: Model) -> None:
         self._inner = inner
@@ -20,12 +20,13 @@ class Layer(Model):
     @abstractmethod
     async def _around(
         self, request: Asked, send: Send[Asked, Result], kind: type[Result]
-    ) -> Result: ...
+    ) -> Result:
+        """Handle one request. `send` passes it to the inner model, which returns a `kind`."""
 
     def reply_limit(self, request: Request) -> int:
         return self._inner.reply_limit(request)
 
-    # These hand on a coroutine, for each one that waits for another is a step in every wake-up.
+    # These return a coroutine and are not `async`, which saves a frame in each layer of each call.
 
     def complete(self, request: Request) -> Coroutine[Any, Any, Reply]:
         return self._around(request, self._inner.complete, Reply)

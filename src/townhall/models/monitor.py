@@ -37,6 +37,8 @@ _CONTROL = load_prompts(__package__, "control")
 
 @dataclass
 class _Doubt:
+    """A rejected reply that may be the server's fault."""
+
     play: Play
     request: Request
     reply: Attempt
@@ -45,7 +47,7 @@ class _Doubt:
 
 
 @dataclass
-class _Record:
+class _ModelState:
     """What one model has done in this invocation."""
 
     name: str
@@ -68,6 +70,8 @@ class _Record:
 
 
 class ReplyMonitor(ReplyWatcher):
+    """Watches which replies are usable, and halts the run if the server is to blame."""
+
     def __init__(
         self,
         journal: Journal,
@@ -77,45 +81,47 @@ class ReplyMonitor(ReplyWatcher):
         retry_missing: bool,
         past: frozenset[Path],
     ) -> None:
-        """`model_named` gives None for a model not to judge. A fork's `past` is not retried."""
+        """`model_named` returns None for a model not to judge. A fork's `past` is not retried."""
         self._journal = journal
         self._model_named = model_named
         self._halt = halt
         self._retry_missing = retry_missing
         self._past = {attempt[:-1] for attempt in past} if retry_missing else set()
         self._began = round(time.time(), 3)
-        self._records: dict[str, _Record | None] = {}
+        self._states: dict[str, _ModelState | None] = {}
         self._missed = 0
         self._has_earlier_work = False
         self.problem = ""
         """Why the run was halted, if it was."""
 
     def accepted(self, scope: Scope, request: Request, reply: Attempt) -> None:
-        if not (record := self._record(scope)):
+        if not (state := self._state_of(scope)):
             return
-        record.asked += 1
-        record.answered[kind := _kind(request)].append(altered(request, path=scope.path))
-        if (doubts := record.doubts.get(kind)) and self._is_new(reply) and not self.problem:
+        state.asked += 1
+        state.answered[kind := _kind_of(request)].append(altered(request, path=scope.path))
+        if (doubts := state.doubts.get(kind)) and self._is_new(reply) and not self.problem:
             sent = reply.receipt.started
-            record.doubts[kind] = [doubt for doubt in doubts if doubt.reply.receipt.started > sent]
-            record.checked.pop(kind, None)
+            state.doubts[kind] = [doubt for doubt in doubts if doubt.reply.receipt.started > sent]
+            state.checked.pop(kind, None)
 
     def rejected(self, scope: Scope, request: Request, reply: Attempt) -> None:
-        if self._is_new(reply) and (record := self._record(scope)):
-            record.doubts.setdefault(_kind(request), []).append(_Doubt(scope.play, request, reply))
+        if self._is_new(reply) and (state := self._state_of(scope)):
+            state.doubts.setdefault(_kind_of(request), []).append(
+                _Doubt(scope.play, request, reply)
+            )
 
     async def gave_up(self, scope: Scope, request: Request, last: Attempt, reason: str) -> None:
-        if not (record := self._record(scope)):
+        if not (state := self._state_of(scope)):
             return
-        record.asked += 1
-        kind = _kind(request)
+        state.asked += 1
+        kind = _kind_of(request)
         if not self._is_new(last):
             return
-        record.doubts.setdefault(kind, []).append(_Doubt(scope.play, request, last, reason))
-        async with record.checking:  # Those who fail meanwhile wait, and begin nothing new.
-            unchecked = len(record.failures(kind)) - record.checked.get(kind, 0)
+        state.doubts.setdefault(kind, []).append(_Doubt(scope.play, request, last, reason))
+        async with state.checking:  # Those who fail meanwhile wait, and begin nothing new.
+            unchecked = len(state.failures(kind)) - state.checked.get(kind, 0)
             if unchecked >= _IN_A_ROW and not self.problem:
-                await self._check(record, kind, is_end=False)
+                await self._check(state, kind, is_end=False)
         if self.problem:
             raise Halted(self.problem)
 
@@ -136,86 +142,92 @@ class ReplyMonitor(ReplyWatcher):
         return True
 
     async def check_at_end(self) -> None:
-        """Settle the doubts that no later reply has."""
-        for record in filter(None, self._records.values()):
-            for kind in list(record.doubts):
-                if record.failures(kind) and not self.problem:
+        """Check the model once more if any answers are missing with no usable reply after them."""
+        for state in filter(None, self._states.values()):
+            for kind in list(state.doubts):
+                if state.failures(kind) and not self.problem:
                     try:
-                        await self._check(record, kind, is_end=True)
+                        await self._check(state, kind, is_end=True)
                     except CallFailed:
                         break
 
     def forget_doubts(self) -> None:
         """Have the next run ask again wherever the server was to blame, or may well have been."""
-        for record in filter(None, self._records.values()):
-            failures = sum(len(record.failures(kind)) for kind in record.doubts)
-            is_likely = failures >= _IN_A_ROW or (failures and not self._has_worked(record))
+        for state in filter(None, self._states.values()):
+            failures = sum(len(state.failures(kind)) for kind in state.doubts)
+            is_likely = failures >= _IN_A_ROW or (failures and not self._has_worked(state))
             if self.problem or is_likely:
-                doubts = [doubt for own in record.doubts.values() for doubt in own]
+                doubts = [doubt for of_kind in state.doubts.values() for doubt in of_kind]
                 self._journal.forget_effects(doubt.reply.receipt.effect for doubt in doubts)
                 for play in {doubt.play.key: doubt.play for doubt in doubts}.values():
                     play.reopen()
 
-    async def _check(self, record: _Record, kind: Kind, *, is_end: bool) -> None:
+    async def _check(self, state: _ModelState, kind: Kind, *, is_end: bool) -> None:
         """Drop the doubts of one kind, halt the run, or leave it to a later check."""
-        failures, known = record.failures(kind), {*map(id, record.doubts[kind])}
-        is_sound = await self._is_sound(record, kind, failures, is_end=is_end)
-        record.checked[kind] = len(failures) if is_sound is None else 0
+        failures, known = state.failures(kind), {*map(id, state.doubts[kind])}
+        is_sound = await self._is_sound(state, kind, failures, is_end=is_end)
+        state.checked[kind] = len(failures) if is_sound is None else 0
         if is_sound:
-            record.doubts[kind] = [doubt for doubt in record.doubts[kind] if id(doubt) not in known]
+            state.doubts[kind] = [doubt for doubt in state.doubts[kind] if id(doubt) not in known]
         elif is_sound is not None:
             self.problem = (
-                f"{record.name} is giving no usable replies. {failures[-1].reason} Check the "
+                f"{state.name} is giving no usable replies. {failures[-1].reason} Check the "
                 "server and its chat template, or choose another model."
             )
             self._halt(Halted(self.problem))
 
     async def _is_sound(
-        self, record: _Record, kind: Kind, failures: Sequence[_Doubt], *, is_end: bool
+        self, state: _ModelState, kind: Kind, failures: Sequence[_Doubt], *, is_end: bool
     ) -> bool | None:
-        """Say whether the answers are truly missing. None if it is too early to tell."""
-        bad_texts = {getattr(doubt.reply, "text", "") for doubt in failures}
-        if not self._has_worked(record):
+        """Return whether the model works, or None if it is too early to tell."""
+        bad_texts = {_text_of(doubt.reply) for doubt in failures}
+        if not self._has_worked(state):
             if is_end or len({doubt.play.key for doubt in failures}) >= _MOST_FRUITLESS_UNITS:
                 return False
-            return None if await _passes(record, [_trivial(kind)], bad_texts) else False
+            return (
+                None if await _passes_control(state, [_trivial_request(kind)], bad_texts) else False
+            )
         only_refusals = all(doubt.reply.finish == "refused" for doubt in failures)
         if only_refusals and len(failures) < _IN_A_ROW:
             return True
         # Replies that are well formed and vary were only not to the study's liking.
-        texts = {getattr(doubt.reply, "text", "") for doubt in record.doubts[kind]}
+        texts = {_text_of(doubt.reply) for doubt in state.doubts[kind]}
         if len(texts) > 1 and all(_is_usable(doubt.request, doubt.reply) for doubt in failures):
             return True
-        if controls := record.answered.get(kind):
-            return await _passes(record, controls, bad_texts)
-        others = [requests[-1] for requests in record.answered.values()]
-        if others and not await _passes(record, others, set()):
+        if controls := state.answered.get(kind):
+            return await _passes_control(state, controls, bad_texts)
+        others = [requests[-1] for requests in state.answered.values()]
+        if others and not await _passes_control(state, others, set()):
             return False
         missing = min(self._missed, len(failures))
-        is_much = is_end and missing > 1 and self._missed > _LARGE_SHARE * record.asked
+        is_much = is_end and missing > 1 and self._missed > _LARGE_SHARE * state.asked
         if not others or is_much or missing >= _MANY_MISSING:
-            return await _passes(record, [_trivial(kind)], bad_texts)
+            return await _passes_control(state, [_trivial_request(kind)], bad_texts)
         return True if is_end else None
 
-    def _has_worked(self, record: _Record) -> bool:
-        return bool(record.answered) or self._has_earlier_work
+    def _has_worked(self, state: _ModelState) -> bool:
+        return bool(state.answered) or self._has_earlier_work
 
     def _is_new(self, reply: Attempt) -> bool:
-        """Say whether this invocation got it from the model, and not an earlier one."""
+        """Return whether this invocation got it from the model, and not an earlier one."""
         return self._began <= reply.receipt.started <= time.time() + 1
 
-    def _record(self, scope: Scope) -> _Record | None:
-        if (name := scope.model.profile.name) not in self._records:
+    def _state_of(self, scope: Scope) -> _ModelState | None:
+        if (name := scope.model.profile.name) not in self._states:
             model = self._model_named(name)
-            self._records[name] = _Record(model.profile.name, model) if model else None
-        return self._records[name]
+            self._states[name] = _ModelState(model.profile.name, model) if model else None
+        return self._states[name]
 
 
-def _kind(request: Request) -> Kind:
+def _kind_of(request: Request) -> Kind:
     return "choice" if request.options else "json" if request.schema else "text"
 
 
-def _trivial(kind: Kind) -> Request:
+def _text_of(reply: Attempt) -> str:
+    return "" if isinstance(reply, Choice) else reply.text
+
+
+def _trivial_request(kind: Kind) -> Request:
     options = (_CONTROL["right"], _CONTROL["wrong"]) if kind == "choice" else ()
     asked = lettered(_CONTROL[kind], options) if options else _CONTROL[kind]
     schema = {"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]}
@@ -228,22 +240,24 @@ def _trivial(kind: Kind) -> Request:
     )
 
 
-async def _passes(record: _Record, controls: Iterable[Request], bad_texts: set[str]) -> bool:
-    """Say whether any of a few tries gets a usable reply that is not one of those rejected."""
+async def _passes_control(
+    state: _ModelState, controls: Iterable[Request], bad_texts: set[str]
+) -> bool:
+    """Send a few control requests, and return whether any gets a new, usable reply."""
     latest_first = list(controls)[::-1]
     for number in range(_CONTROL_TRIES):
-        request = altered(latest_first[number % len(latest_first)], seed=next(record.seeds))
+        request = altered(latest_first[number % len(latest_first)], seed=next(state.seeds))
         reply: Attempt
         try:
             if request.options:
-                reply = await record.model.choose(altered(request, draw=request.draw or number > 1))
+                reply = await state.model.choose(altered(request, draw=request.draw or number > 1))
             else:
-                reply = await record.model.complete(request)
+                reply = await state.model.complete(request)
         except Exception as error:
-            if isinstance(error, CallFailed) or record.model.profile.destination:
+            if isinstance(error, CallFailed) or state.model.profile.destination:
                 raise
             return True  # A user's script need not be ready for a request that no study made.
-        if _is_usable(request, reply) and getattr(reply, "text", None) not in bad_texts - {""}:
+        if _is_usable(request, reply) and _text_of(reply) not in bad_texts - {""}:
             return True
     return False
 
@@ -261,7 +275,7 @@ def _is_usable(request: Request, reply: Attempt) -> bool:
     if not request.schema:
         return True
     try:
-        found = json.loads(text[text.find("{") : text.rfind("}") + 1])
+        fields = json.loads(text[text.find("{") : text.rfind("}") + 1])
     except ValueError:
         return False
-    return all(name in found for name in request.schema.get("required", ()))
+    return all(name in fields for name in request.schema.get("required", ()))

@@ -18,41 +18,49 @@ FIRST_REST, _LONGEST_REST = 1.0, 60.0
 
 
 def least_busy(loads: Mapping[T, int], request: Request | Texts) -> T:
-    """Among those about as idle, one speaker always gets the same, whose cache has their prefix."""
+    """Return the server or worker with the lightest load.
+
+    Among those that are about equally idle, the same system prompt always gets the same one, which
+    has that prefix in its cache.
+    """
     least = min(loads.values())
     speaker = request.messages[0].text if isinstance(request, Request) else ""
-    idle = (it for it, load in loads.items() if load <= least + least // 4)
-    return max(idle, key=lambda it: hash((speaker, it)))
+    idle = (candidate for candidate, load in loads.items() if load <= least + least // 4)
+    return max(idle, key=lambda candidate: hash((speaker, candidate)))
 
 
 @dataclass(eq=False)
 class _Endpoint:
+    """One address, with its load and how long it is being avoided."""
+
     model: Model
     in_flight: int = 0
     rest: float = 0.0
-    """Its latest rest, or 0 if it has answered since."""
+    """The seconds for which it was last avoided, or 0 if it has answered since."""
     wakes: float = -math.inf
 
     @property
     def is_ready(self) -> bool:
-        """After a rest it is tried with one call at a time."""
+        """Whether it may take a call. After a failure it is tried with one call at a time."""
         return not self.rest or (time.monotonic() >= self.wakes and not self.in_flight)
 
 
 class Pooled(Layer):
-    """Each call is still one request. If it fails, the retry goes elsewhere."""
+    """Spreads calls over several servers. A call is one request, and its retry goes elsewhere."""
 
     def __init__(self, models: Sequence[RemoteModel]) -> None:
         super().__init__(models[0])
         self._models = models
-        self._endpoints = [_Endpoint(it) for it in models]
+        self._endpoints = [_Endpoint(model) for model in models]
 
     async def _around(
         self, request: Asked, send: Send[Asked, Result], kind: type[Result]
     ) -> Result:
-        ready = [it for it in self._endpoints if it.is_ready]
-        ready = ready or [min(self._endpoints, key=lambda it: (it.rest, it.wakes))]
-        chosen = least_busy({it: it.in_flight for it in ready}, request)
+        ready = [endpoint for endpoint in self._endpoints if endpoint.is_ready]
+        ready = ready or [
+            min(self._endpoints, key=lambda endpoint: (endpoint.rest, endpoint.wakes))
+        ]
+        chosen = least_busy({endpoint: endpoint.in_flight for endpoint in ready}, request)
         chosen.in_flight += 1
         try:
             result: Result = await getattr(chosen.model, VERBS[kind])(request)
@@ -61,13 +69,13 @@ class Pooled(Layer):
         except Halted as halt:  # This address lacks the model or refuses the key. Others may not.
             if self._endpoints == [chosen]:
                 raise
-            self._endpoints = [it for it in self._endpoints if it is not chosen]
+            self._endpoints = [endpoint for endpoint in self._endpoints if endpoint is not chosen]
             raise Transient(str(halt)) from None
         except Transient as error:
             if (now := time.monotonic()) >= chosen.wakes:  # Calls that fail together count once.
                 chosen.rest = min(2 * chosen.rest or FIRST_REST, _LONGEST_REST)
             chosen.wakes = now + max(chosen.rest, error.wait or 0)
-            if all(it.rest for it in self._endpoints):
+            if all(endpoint.rest for endpoint in self._endpoints):
                 raise
             # One address's trouble is no reason to wait, slow down or give up.
             raise Transient(str(error), billed=error.billed) from None
@@ -77,9 +85,10 @@ class Pooled(Layer):
         return result
 
     async def listings(self) -> dict[str, str]:
-        each = await asyncio.gather(*(model.listings() for model in self._models))
-        return {address: listing for own in each for address, listing in own.items()}
+        """Return a digest of each server's list of models, by its address."""
+        by_server = await asyncio.gather(*(model.listings() for model in self._models))
+        return {address: listing for listings in by_server for address, listing in listings.items()}
 
     async def close(self) -> None:
-        for it in self._models:
-            await it.close()
+        for model in self._models:
+            await model.close()

@@ -1,4 +1,4 @@
-"""What a call costs."""
+"""The prices of models' calls."""
 
 import functools
 

@@ -39,7 +39,7 @@ _FORM += ("schema", "tools")
 
 
 class Recorded(Layer):
-    """Goes outermost, so that a replayed result spends nothing.
+    """Replays results from the journal. It is the outermost layer, so a replay spends nothing.
 
     A call holds one of `concurrency` slots until its result is committed. That bounds what a
     crash can lose.
@@ -54,7 +54,7 @@ class Recorded(Layer):
         live: bool = True,
         identify: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
-        """Unless `live`, it only replays. `identify` settles the model's name before any call."""
+        """If not `live`, it only replays. `identify` settles the model's name before any call."""
         super().__init__(inner)
         self._is_live = live
         self._journal = journal
@@ -102,7 +102,8 @@ class Recorded(Layer):
     async def _result(
         self, request: Asked, send: Send[Asked, Result], kind: type[Result]
     ) -> Result:
-        name, prompt = self._name, hash_prompt(getattr(request, "messages", ()))
+        messages = request.messages if isinstance(request, Request) else ()
+        name, prompt = self._name, hash_prompt(messages)
         form, shape = _form(name, request)
         key = digest(shape, kind.__name__, request.path, _contents(request, prompt))
         effect = key[:8].hex()
@@ -125,7 +126,7 @@ class Recorded(Layer):
                     seconds=round(time.time() - started, 3),
                     retries=result.receipt.retries,
                 )
-                stored = _dumped(result := altered(result, receipt=receipt))
+                stored = _dump_result(result := altered(result, receipt=receipt))
                 return result
             except Overflow as overflow:
                 # It shapes the shorter request that follows, so a replay must meet it too. With
@@ -143,22 +144,25 @@ class Recorded(Layer):
 
 
 def load_result(stored: str, kind: type[Result], effect: str) -> Result:
+    """Decode a stored result. If an overflow was stored, raise it again."""
     fields = json.loads(stored)
     if "overflow" in fields:
         raise Overflow(fields["overflow"], fields.get("assumed", False))
     if "packed" in fields:
-        fields["vectors"] = [_unpacked(it) for it in fields.pop("packed")]
+        fields["vectors"] = [_unpack_vector(packed) for packed in fields.pop("packed")]
     fields.setdefault("receipt", {})["effect"] = effect
     result: Result = _CODECS[kind].validate_python(fields)
     return result
 
 
-def _dumped(result: Reply | Choice | Embedding) -> str:
-    """Vectors of 32-bit floats take a quarter of the space as bytes that they do as digits."""
+def _dump_result(result: Reply | Choice | Embedding) -> str:
+    """Encode a result. Vectors are packed as bytes, which take a quarter of the space."""
     codec = _CODECS[type(result)]
     if isinstance(result, Embedding):
-        packed = [b64encode(np.array(it, "<f4").tobytes()).decode() for it in result.vectors]
-        if tuple(map(_unpacked, packed)) == result.vectors:
+        packed = [
+            b64encode(np.array(vector, "<f4").tobytes()).decode() for vector in result.vectors
+        ]
+        if tuple(map(_unpack_vector, packed)) == result.vectors:
             rest = codec.dump_python(
                 result, exclude={"vectors": True, **_KNOWN}, exclude_defaults=True
             )
@@ -166,30 +170,38 @@ def _dumped(result: Reply | Choice | Embedding) -> str:
     return codec.serializer.to_json(result, exclude=_KNOWN, exclude_defaults=True).decode()
 
 
-def _unpacked(text: str) -> tuple[float, ...]:
+def _unpack_vector(text: str) -> tuple[float, ...]:
     return tuple(np.frombuffer(b64decode(text), "<f4").tolist())
 
 
 def _form(model: str, request: Request | Texts) -> tuple[str, str]:
-    """Give what a reader needs to know besides the messages, and its hash.
+    """Return a request's settings other than its messages, as JSON, and their hash.
 
     Changing this or `_contents` makes users pay for their unfinished work again.
     """
     if isinstance(request, Texts):
-        return _spelt(model)
-    it, images = request, sum([len(each.images) for each in request.messages])
-    plain = float(it.temperature), it.max_tokens, it.options, it.lead, it.cue, it.stop, images
-    if it.schema is None and not it.tools:
-        return _spelt_once(model, *plain, None, ())
-    return _spelt(model, *plain, it.schema, [asdict(tool) for tool in it.tools])
+        return _encode_form(model)
+    images = sum([len(message.images) for message in request.messages])
+    plain = (
+        float(request.temperature),
+        request.max_tokens,
+        request.options,
+        request.lead,
+        request.cue,
+        request.stop,
+        images,
+    )
+    if request.schema is None and not request.tools:
+        return _encode_form_cached(model, *plain, None, ())
+    return _encode_form(model, *plain, request.schema, [asdict(tool) for tool in request.tools])
 
 
-def _spelt(*values: object) -> tuple[str, str]:
+def _encode_form(*values: object) -> tuple[str, str]:
     form = dict(zip(_FORM, values, strict=False))
     return json.dumps(form, ensure_ascii=False), digest(form).hex()
 
 
-_spelt_once = functools.lru_cache(maxsize=4096)(_spelt)
+_encode_form_cached = functools.lru_cache(maxsize=4096)(_encode_form)
 
 
 def _contents(request: Request | Texts, prompt: Sequence[Link]) -> object:

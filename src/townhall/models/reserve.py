@@ -26,17 +26,19 @@ _FIRST_GUESS = {
 
 
 class CostBound:
+    """An upper bound on the cost of a model's requests, which rises with what is billed."""
+
     def __init__(self, model: Model) -> None:
         self._model = model
         self._bounds = dict(_FIRST_GUESS)
         self._lessons_read = 0
 
     def dollars(self, request: Request | Texts) -> float:
-        """Give the most that the request is expected to cost."""
+        """Return the most that the request is expected to cost."""
         self._read_lessons()
-        bounds, part, text = self._bounds, _part(request), _text_tokens(request)
+        bounds, part, text = self._bounds, _bound_prefix(request), _most_text_tokens(request)
         prompt = max(text + bounds[f"{part} excess"], text * bounds[f"{part} factor"])
-        prompt += bounds["image tokens"] * _images(request)
+        prompt += bounds["image tokens"] * _count_images(request)
         reply = 0.0
         if isinstance(request, Request):
             reply = self._model.reply_limit(request) + bounds["reply excess"]
@@ -44,15 +46,19 @@ class CostBound:
         return self._price(usage) * bounds[f"{part} markup"]
 
     def form(self, request: Request | Texts) -> object:
-        """Give what requests have in common if one's bill shows how the others are billed."""
+        """Return a key shared by requests that are billed alike, such as all those with images."""
         if isinstance(request, Texts):
             return "embedding"
-        parts = request.options, request.schema, request.tools, _images(request)
+        parts = request.options, request.schema, request.tools, _count_images(request)
         return *map(bool, parts), self._model.reply_limit(request).bit_length()
 
     def learn(self, request: Request | Texts, billed: Usage) -> bool:
         """Raise every bound that a reply passed, and say whether there was one."""
-        part, text, images = _part(request), _text_tokens(request), _images(request)
+        part, text, images = (
+            _bound_prefix(request),
+            _most_text_tokens(request),
+            _count_images(request),
+        )
         seen: dict[str, float] = {}
         if isinstance(request, Request):
             seen["reply excess"] = billed.reply_tokens - self._model.reply_limit(request)
@@ -88,15 +94,17 @@ class CostBound:
         return price(usage) if price else 0.0
 
 
-def _part(request: Request | Texts) -> str:
+def _bound_prefix(request: Request | Texts) -> str:
     return "prompt" if isinstance(request, Request) else "embedding"
 
 
-def _images(request: Request | Texts) -> int:
-    return sum(len(message.images) for message in getattr(request, "messages", ()))
+def _count_images(request: Request | Texts) -> int:
+    if isinstance(request, Texts):
+        return 0
+    return sum(len(message.images) for message in request.messages)
 
 
-def _text_tokens(request: Request | Texts) -> int:
+def _most_text_tokens(request: Request | Texts) -> int:
     # A token holds at least one byte. The rest is for what the server wraps around the
     # messages and the schema, and leaves room for a surcharge on writing to its cache.
     tokens = len(request.text.encode()) + 200

@@ -21,6 +21,7 @@ _FREE = given_price(0, 0)
 
 
 def is_known(spec: str) -> bool:
+    """Return whether a model's name is of a form that needs no `--base-url`."""
     prefix, _, name = spec.partition(":")
     return _is_embedded(spec) or bool(prefix in providers.PROVIDERS and name)
 
@@ -39,9 +40,10 @@ def resolve(
     calling: bool = True,
     keyed: bool = True,
 ) -> Model:
-    """Give the model that `spec` names. Unless `calling`, it needs no key and no download.
+    """Return the model that `spec` names.
 
-    One that is not `keyed` stands for a model that a cluster's workers call, with their own keys.
+    If `calling` is false the model will not be called, so it needs no key and no download. If
+    `keyed` is false, a cluster's workers will call it with their own keys.
     """
     prefix, _, name = spec.partition(":")
     if base_url is not None:
@@ -56,7 +58,7 @@ def resolve(
         price = listed_price(provider.vendor, name) if provider.vendor else None
         profile = Profile(name=spec, price=price)
     elif _is_embedded(spec):
-        return _embedded(spec, window or EMBEDDED_WINDOW, timeout or EMBEDDED_TIMEOUT, calling)
+        return _open_embedded(spec, window or EMBEDDED_WINDOW, timeout or EMBEDDED_TIMEOUT, calling)
     else:
         known = [*CATALOGUE, *(f"{p}:{name or 'NAME'}" for p in providers.PROVIDERS)]
         raise InputError(
@@ -70,13 +72,13 @@ def resolve(
     profile.window = window or provider.window
     key = providers.api_key(provider) if calling and keyed else ""
     timeout = timeout or _REMOTE_TIMEOUT
-    each = [
-        RemoteModel(profile, provider, name=name, url=it, key=key, timeout=timeout) for it in urls
+    models = [
+        RemoteModel(profile, provider, name=name, url=url, key=key, timeout=timeout) for url in urls
     ]
-    return Pooled(each) if each[1:] else each[0]
+    return Pooled(models) if len(models) > 1 else models[0]
 
 
-def _embedded(spec: str, window: int, timeout: float, calling: bool) -> Model:
+def _open_embedded(spec: str, window: int, timeout: float, calling: bool) -> Model:
     entry = CATALOGUE.get(spec)
     if entry or spec.startswith(("hf:", "local:")):
         name = entry.repo if entry else spec.removeprefix("hf:")

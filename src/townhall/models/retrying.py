@@ -30,7 +30,7 @@ PATIENCE = 3
 """How many time-outs a call gets; how many tries a server that has never answered gets; and how
 many calls in a row may fail for good before the server itself is suspected."""
 
-_CANARY = Request(messages=(Message("user", "Say OK."),), max_tokens=1)
+_HEALTH_CHECK = Request(messages=(Message("user", "Say OK."),), max_tokens=1)
 
 
 class Gate:
@@ -72,12 +72,14 @@ class Gate:
 
 
 class Retrying(Layer):
+    """Retries transient failures with back-off, and halts the run if the server is gone."""
+
     def __init__(self, inner: Model, concurrency: int, notify: Callable[[str], None]) -> None:
         super().__init__(inner)
         self._gate = Gate(concurrency)
         self._notify = notify
         self._notified = False
-        self._silences = 0
+        self._unanswered = 0
         self._failed_in_a_row = 0
         self.halted: Halted | None = None
         """Once this is set, every call fails at once."""
@@ -89,7 +91,7 @@ class Retrying(Layer):
         timeouts = 0
         while True:
             try:
-                result = await self._once(request, send)
+                result = await self._send_once(request, send)
             except (Halted, Overflow):
                 raise
             except Adapted:
@@ -113,7 +115,7 @@ class Retrying(Layer):
                     replace(result, receipt=Receipt(retries=(*failures,))) if failures else result
                 )
 
-    async def _once(self, request: Asked, send: Send[Asked, Result]) -> Result:
+    async def _send_once(self, request: Asked, send: Send[Asked, Result]) -> Result:
         async with self._gate:
             if self.halted:
                 raise type(self.halted)(str(self.halted))
@@ -125,8 +127,8 @@ class Retrying(Layer):
             except Transient as error:
                 if error.wait is not None and error.wait > LONGEST_REQUESTED_WAIT:
                     self._halt(f"{error} It asks for a wait of {error.wait / 60:.0f} minutes.")
-                self._silences += isinstance(error, Unreachable | TimedOut)
-                if self._silences >= PATIENCE and not self._gate.proven:
+                self._unanswered += isinstance(error, Unreachable | TimedOut)
+                if self._unanswered >= PATIENCE and not self._gate.proven:
                     self._halt(str(error))
                 raise
 
@@ -139,7 +141,7 @@ class Retrying(Layer):
         self._failed_in_a_row += 1
         if self._failed_in_a_row % PATIENCE == 0:
             try:
-                await self._once(_CANARY, self._inner.complete)
+                await self._send_once(_HEALTH_CHECK, self._inner.complete)
             except (Halted, Adapted):
                 pass
             except CallFailed:

@@ -1,4 +1,4 @@
-"""A model played by a plain function, for tests: ours and yours."""
+"""A model whose replies come from a plain function, for tests."""
 
 import hashlib
 import inspect
@@ -47,46 +47,52 @@ class ScriptedModel(Model):
         return request.max_tokens
 
     async def complete(self, request: Request) -> Reply:
-        given = await self._play(request)
-        if isinstance(given, Reply):
-            return given
-        calls = given if isinstance(given, list | tuple) and given else [given]
+        output = await self._run_script(request)
+        if isinstance(output, Reply):
+            return output
+        calls = output if isinstance(output, list | tuple) and output else [output]
         if all(isinstance(call, Call) for call in calls):
-            return Reply(text="", calls=tuple(calls), usage=_usage(request, 20 * len(calls)))
-        text = given if isinstance(given, str) else json.dumps(given)
-        return Reply(text=text, usage=_usage(request, min(len(text) // 4, request.max_tokens)))
+            return Reply(
+                text="", calls=tuple(calls), usage=_estimate_usage(request, 20 * len(calls))
+            )
+        text = output if isinstance(output, str) else json.dumps(output)
+        return Reply(
+            text=text, usage=_estimate_usage(request, min(len(text) // 4, request.max_tokens))
+        )
 
     async def choose(self, request: Request) -> Choice:
-        given = await self._play(request)
-        odds_of = given if isinstance(given, Mapping) else {given: 1.0}
+        output = await self._run_script(request)
+        odds_of = output if isinstance(output, Mapping) else {output: 1.0}
         odds = [float(odds_of.get(option, 0)) for option in request.options]
         total = sum(odds)
         probabilities = tuple(odd / total for odd in odds) if total else ()
-        return Choice(probabilities=probabilities, usage=_usage(request, 1))
+        return Choice(probabilities=probabilities, usage=_estimate_usage(request, 1))
 
     async def embed(self, request: Texts) -> Embedding:
         """Hash each text's words into a unit vector, so that texts with shared words lie close."""
-        return Embedding(vectors=tuple(_unit(_word_counts(text)) for text in request.texts))
+        return Embedding(vectors=tuple(_normalise(_count_words(text)) for text in request.texts))
 
-    async def _play(self, request: Request) -> Any:
+    async def _run_script(self, request: Request) -> Any:
         self.requests.append(request)
-        given = self._script(request)
-        if (given := await given if inspect.isawaitable(given) else given) is None:
+        output = self._script(request)
+        if inspect.isawaitable(output):
+            output = await output
+        if output is None:
             raise InputError(f"The script returned None for {' / '.join(request.path)}.")
-        return given
+        return output
 
 
-def _usage(request: Request, reply_tokens: int) -> Usage:
+def _estimate_usage(request: Request, reply_tokens: int) -> Usage:
     return Usage(prompt_tokens=estimate_tokens(request.messages), reply_tokens=reply_tokens)
 
 
-def _word_counts(text: str) -> list[float]:
+def _count_words(text: str) -> list[float]:
     counts = [0.0] * 256
     for word in re.findall(r"\w+", text.casefold()) or [""]:
         counts[hashlib.blake2b(word.encode(), digest_size=1).digest()[0]] += 1
     return counts
 
 
-def _unit(vector: Sequence[float]) -> tuple[float, ...]:
+def _normalise(vector: Sequence[float]) -> tuple[float, ...]:
     length = math.hypot(*vector)
     return tuple(value / length for value in vector)

@@ -1,4 +1,4 @@
-"""Models that take a real one's name and make no call: for `--offline` and `--dry-run`."""
+"""Stand-ins that take a real model's name and make no call, for `--offline` and `--dry-run`."""
 
 import json
 import math
@@ -57,7 +57,9 @@ class DryRunModel(OfflineModel):
         tokens = int(request.max_tokens * self._TYPICAL)
         rng = random.Random(request.seed)
         schema = request.schema
-        text = json.dumps(_instance(schema, schema, rng)) if schema else _filler(rng, tokens)
+        text = (
+            json.dumps(_make_instance(schema, schema, rng)) if schema else _make_filler(rng, tokens)
+        )
         text = "30%" if "%" in request.stop else text
         return Reply(text=text, usage=self._usage(request, tokens))
 
@@ -74,7 +76,11 @@ class DryRunModel(OfflineModel):
         keys = [key for key, _, _ in hash_prompt(request.messages)]
         prompt = zip(keys, request.messages, strict=True)
         # Hosted caches start at about a thousand tokens and promise nothing, so count on none.
-        cached = [] if self.profile.destination else [m for key, m in prompt if key in self._seen]
+        cached = (
+            []
+            if self.profile.destination
+            else [message for key, message in prompt if key in self._seen]
+        )
         self._seen.update(keys)
         return Usage(
             prompt_tokens=estimate_tokens(request.messages),
@@ -83,24 +89,28 @@ class DryRunModel(OfflineModel):
         )
 
 
-def _filler(rng: random.Random, tokens: int) -> str:
+def _make_filler(rng: random.Random, tokens: int) -> str:
     words = ("".join(rng.choices(string.ascii_lowercase, k=5)) for _ in range(tokens * 5 // 9))
     return " ".join(words)
 
 
-def _instance(schema: Mapping[str, Any], root: Mapping[str, Any], rng: random.Random) -> Any:
+def _make_instance(schema: Mapping[str, Any], root: Mapping[str, Any], rng: random.Random) -> Any:
     """Make a small instance of one of our own schemas."""
     if "$ref" in schema:
-        return _instance(root["$defs"][schema["$ref"].rpartition("/")[2]], root, rng)
+        return _make_instance(root["$defs"][schema["$ref"].rpartition("/")[2]], root, rng)
     if "anyOf" in schema:
-        return _instance(schema["anyOf"][0], root, rng)
+        return _make_instance(schema["anyOf"][0], root, rng)
     if "enum" in schema or "const" in schema:
         return rng.choice(schema.get("enum", [schema.get("const")]))
     match schema.get("type"):
         case "object":
-            return {key: _instance(part, root, rng) for key, part in schema["properties"].items()}
+            return {
+                key: _make_instance(part, root, rng) for key, part in schema["properties"].items()
+            }
         case "array":
-            return [_instance(schema["items"], root, rng) for _ in range(schema.get("minItems", 1))]
+            return [
+                _make_instance(schema["items"], root, rng) for _ in range(schema.get("minItems", 1))
+            ]
         case "integer" | "number":
             return min(schema.get("minimum") or 1, schema.get("maximum", math.inf))
         case "boolean":
@@ -108,6 +118,6 @@ def _instance(schema: Mapping[str, Any], root: Mapping[str, Any], rng: random.Ra
         case _ if schema.get("format") == "date":
             return "2000-01-01"
         case _:
-            return _filler(rng, 12).ljust(schema.get("minLength", 0), "x")[
+            return _make_filler(rng, 12).ljust(schema.get("minLength", 0), "x")[
                 : schema.get("maxLength")
             ]

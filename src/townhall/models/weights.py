@@ -49,7 +49,7 @@ class Addresses:
         """The model's name and the digest of the list of models, by the digest of the address."""
 
     def name_at(self, listings: Mapping[str, str]) -> str | None:
-        """Give the name that these addresses are known to serve. An empty listing is unknown."""
+        """Return the name that these addresses are known to serve. An empty listing is unknown."""
         names = set()
         for address, listing in listings.items():
             if served := self._served.get(digest(address).hex()):
@@ -60,15 +60,18 @@ class Addresses:
         return names.pop() if len(names) == 1 else None
 
     def use(self, name: str) -> None:
+        """Remember the name that was used last."""
         if name != self.last_name:
             self.last_name = name
             self._store()
 
     def add(self, address: str, name: str, listing: str) -> None:
+        """Remember which name an address serves, and the digest of its list of models."""
         self._served[digest(address).hex()] = [name, listing]
         self._store()
 
     def forget(self, addresses: tuple[str, ...]) -> None:
+        """Forget what these addresses served, so that the next run asks them again."""
         for address in addresses:
             self._served.pop(digest(address).hex(), None)
         self._store()
@@ -97,7 +100,7 @@ class Identified(Layer):
 
     def name_from_journal(self) -> None:
         """Take the name that these addresses last served, or else the one last used."""
-        self._take(self._addresses.name_at(self._listings) or self._addresses.last_name)
+        self._set_name(self._addresses.name_at(self._listings) or self._addresses.last_name)
 
     async def name_from_server(
         self, outer: Model, listings: Mapping[str, str], *, insist: bool
@@ -109,21 +112,21 @@ class Identified(Layer):
         self._listings |= listings
         first_weights = _weights_in(self._journal.lessons(self._plain_name))
         if name := self._addresses.name_at(self._listings):
-            self._take(name)
+            self._set_name(name)
         elif not (first_weights or insist):
-            self._take(self._plain_name)
+            self._set_name(self._plain_name)
         else:
             await outer.complete(_PROBE)
             assert self._probed
             if not (weights := self._probed.weights):
-                self._take(self._addresses.last_name)
+                self._set_name(self._addresses.last_name)
             elif weights in first_weights or not first_weights:
-                self._take(self._plain_name)
+                self._set_name(self._plain_name)
             else:
-                self._take(f"{self._plain_name}@{weights}")
+                self._set_name(f"{self._plain_name}@{weights}")
             self._accept(self._probed)
 
-    def _take(self, name: str) -> None:
+    def _set_name(self, name: str) -> None:
         self.profile.name, self._is_named = name, True
         self._addresses.use(name)
 
@@ -151,8 +154,10 @@ class Identified(Layer):
         is_pool = len(self.profile.addresses) > 1
         if is_other and (is_pool or not await self._still_serves(known)):
             self._addresses.forget(self.profile.addresses)
-            found = f"{receipt.address} answers as {receipt.weights!r}, and not as {known.pop()!r}."
-            self._mismatch = f"{found} {_ONE_MODEL if is_pool else _STARTS_ANEW}"
+            problem = (
+                f"{receipt.address} answers as {receipt.weights!r}, and not as {known.pop()!r}."
+            )
+            self._mismatch = f"{problem} {_ONE_MODEL if is_pool else _STARTS_ANEW}"
             raise Halted(self._mismatch)
         self._accept(receipt)
 
@@ -174,6 +179,6 @@ class Identified(Layer):
 
 
 def _weights_in(lessons: set[str]) -> set[str]:
-    """An empty name stands for replies that named none."""
+    """Return the weights that a model's lessons name. An empty name means that none was given."""
     named = (lesson for lesson in lessons if lesson.startswith(WEIGHTS_LESSON))
     return {lesson.removeprefix(WEIGHTS_LESSON) for lesson in named}

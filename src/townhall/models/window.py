@@ -33,12 +33,15 @@ class _Size(NamedTuple):
         return cls(text, extras, images, request.max_tokens)
 
     def covers(self, other: "_Size") -> bool:
-        return all(own >= theirs for own, theirs in zip(self, other, strict=True))
+        """Return whether this request is at least as large as another in every respect."""
+        return all(mine >= theirs for mine, theirs in zip(self, other, strict=True))
 
 
 class Window:
-    def __init__(self, given: int | None) -> None:
-        self._is_given = given is not None
+    """Learns how long a prompt may be from the requests that a server accepts and refuses."""
+
+    def __init__(self, known_tokens: int | None) -> None:
+        self._is_given = known_tokens is not None
         self._stated: int | None = None
         """The window in tokens, if a refusal named it."""
         self._refused: list[_Size] = []
@@ -61,6 +64,7 @@ class Window:
             self._extra_tokens[size.extras] = min(extra, self._extra_tokens.get(size.extras, extra))
 
     def note_refused(self, request: Request, overflow: Overflow) -> None:
+        """Remember the size of a request that the server refused as too long."""
         if overflow.assumed:
             return
         self._stated = overflow.window or self._stated
@@ -83,4 +87,5 @@ class Window:
 
 
 def is_long(request: Request) -> bool:
+    """Return whether a prompt passes the limit that holds where no window is known."""
     return estimate_tokens(request.messages) > USUAL_LIMIT

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
+    """Where to get one embedded model, and how to convert it."""
+
     repo: str
     """The publisher's checkpoint, which is converted here if `gguf` cannot be had."""
     revision: str
@@ -15,13 +17,14 @@ class Entry:
     quantisation: str
     pretokenizer: str
     gigabytes: float
-    """On disk."""
+    """Its size on disk."""
     speed: tuple[float, float]
     """Tokens a second read and written on two cores."""
     about: str
 
     @property
     def checkpoint_files(self) -> list[str]:
+        """The names of the publisher's files that a conversion needs."""
         return ["config.json", "tokenizer.json", "tokenizer_config.json", *self.weights]
 
 

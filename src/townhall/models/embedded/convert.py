@@ -53,7 +53,7 @@ def convert(
     _add_tokenizer(writer, source, config, pretokenizer)
 
     names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
-    tensors = [(tensor, _storage(tensor, quantisation)) for tensor in _tensors(source)]
+    tensors = [(tensor, _storage_type(tensor, quantisation)) for tensor in _list_tensors(source)]
     for tensor, kind in tensors:
         name = names.get_name(tensor.name, try_suffixes=(".weight",))
         if name is None:
@@ -79,7 +79,7 @@ def _read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
-def _tensors(source: Path) -> Iterator[_Tensor]:
+def _list_tensors(source: Path) -> Iterator[_Tensor]:
     for file in sorted(source.glob("*.safetensors")):
         with file.open("rb") as stream:
             (length,) = struct.unpack("<Q", stream.read(8))
@@ -91,7 +91,7 @@ def _tensors(source: Path) -> Iterator[_Tensor]:
             yield _Tensor(name, tuple(entry["shape"]), file, 8 + length + entry["data_offsets"][0])
 
 
-def _storage(tensor: _Tensor, quantisation: str) -> gguf.GGMLQuantizationType:
+def _storage_type(tensor: _Tensor, quantisation: str) -> gguf.GGMLQuantizationType:
     """Keep norms exact and embeddings at 8 bits: both are small and sensitive."""
     if len(tensor.shape) == 1:
         return gguf.GGMLQuantizationType.F32
@@ -141,7 +141,7 @@ def _add_tokenizer(
     writer.add_token_list(tokens)
     writer.add_token_types(kinds)
     merges = tokenizer["model"]["merges"]
-    writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in merges])
+    writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in merges])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from tokenizers import Tokenizer
+import tokenizers
 
 from townhall.core.model import Embedding, Usage
 from townhall.models.embedded import store
@@ -13,7 +13,7 @@ from townhall.models.embedded.catalogue import EMBEDDER, EMBEDDER_NAME
 
 
 class Embedder:
-    """Gives unit vectors of 384 numbers, from the first 128 tokens of each text."""
+    """Embeds the first 128 tokens of each text as a unit vector of 384 numbers."""
 
     def __init__(self, threads: int) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read at import.
@@ -23,11 +23,13 @@ class Embedder:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         self._session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
-        tokenizer: Any = Tokenizer.from_file(str(file.with_name("tokenizer.json")))
+        tokenizer: Any = tokenizers.Tokenizer.from_file(str(file.with_name("tokenizer.json")))
         # From 1.0 it must be compiled. `transformers` holds many users to an earlier version.
-        self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        is_early = tokenizers.__version__.startswith("0.")
+        self._tokenizer = tokenizer if is_early else tokenizer.compile()
 
     def embed(self, texts: Sequence[str]) -> Embedding:
+        """Return a vector for each text."""
         vectors, tokens = [], 0
         for text in texts:  # One at a time, so that no vector depends on its neighbours.
             padded = self._tokenizer.encode(text)

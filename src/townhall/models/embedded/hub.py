@@ -51,7 +51,8 @@ class _File:
 
 
 def list_files(repo: str) -> list[str]:
-    with _explained(repo):
+    """Return the names of the files in a repository."""
+    with _explain_errors(repo):
         validate_repo_id(repo)
         url = f"{constants.ENDPOINT}/api/models/{repo}"  # `model_info` would try it only once.
         response = http_backoff(
@@ -63,13 +64,13 @@ def list_files(repo: str) -> list[str]:
 
 def download(repo: str, names: Sequence[str], folder: Path, revision: str | None = None) -> None:
     """Put the files into `folder` under their last names. Each appears only when it is whole."""
-    with _explained(repo):
+    with _explain_errors(repo):
         files = [_locate(repo, name, revision) for name in names]
         files = [file for file in files if not (folder / file.name).exists()]
         if not files:
             return
         total = sum(file.size for file in files)
-        done = sum(_size(_partial(folder, file)) for file in files)
+        done = sum(_size(_partial_path(folder, file)) for file in files)
         if shutil.disk_usage(folder).free < total - done:
             raise InputError(
                 f"{repo} needs {filesize.decimal(total - done)} free in {folder}. Make room, or "
@@ -87,18 +88,18 @@ def download(repo: str, names: Sequence[str], folder: Path, revision: str | None
 def _locate(repo: str, name: str, revision: str | None) -> _File:
     url = hf.hf_hub_url(repo, name, revision=revision)
     try:
-        found = hf.get_hf_file_metadata(url)
+        metadata = hf.get_hf_file_metadata(url)
     except (httpx2.ConnectError, httpx2.ConnectTimeout):
         raise  # With no network, say so at once.
     except httpx2.HTTPError:
-        found = hf.get_hf_file_metadata(url, retry_on_errors=True)
-    if found.size is None or found.etag is None:
+        metadata = hf.get_hf_file_metadata(url, retry_on_errors=True)
+    if metadata.size is None or metadata.etag is None:
         raise NotOnHub(f"The model hub gave no size for {name} in {repo}.")
-    return _File(PurePosixPath(name).name, url, found.size, re.sub(r"\W", "", found.etag))
+    return _File(PurePosixPath(name).name, url, metadata.size, re.sub(r"\W", "", metadata.etag))
 
 
-def _partial(folder: Path, file: _File) -> Path:
-    """The name holds the version, so that halves of two versions are never joined."""
+def _partial_path(folder: Path, file: _File) -> Path:
+    """Return where a download grows. The name has the version, so versions are never mixed."""
     return folder / f"{file.name}.{file.etag[:16]}.part"
 
 
@@ -108,13 +109,13 @@ def _size(path: Path) -> int:
 
 def _fetch(file: _File, folder: Path) -> Iterator[int]:
     """Download one file, yielding the bytes by which it grows."""
-    partial, stalls = _partial(folder, file), 0
-    while (have := _size(partial)) < file.size:
+    partial, stalls = _partial_path(folder, file), 0
+    while (size_so_far := _size(partial)) < file.size:
         try:
-            yield from _append(file, partial, have)
+            yield from _append(file, partial, size_so_far)
         except httpx2.TransportError:
             time.sleep(stalls)
-        stalls = 0 if _size(partial) > have else stalls + 1
+        stalls = 0 if _size(partial) > size_so_far else stalls + 1
         if stalls == _TRIES_WITHOUT_PROGRESS:
             raise httpx2.ReadError("the download keeps breaking off")
     # The hub names a large file by its SHA-256.
@@ -124,8 +125,12 @@ def _fetch(file: _File, folder: Path) -> Iterator[int]:
     partial.replace(folder / file.name)
 
 
-def _append(file: _File, partial: Path, have: int) -> Iterator[int]:
-    headers = {**build_hf_headers(), "Accept-Encoding": "identity", "Range": f"bytes={have}-"}
+def _append(file: _File, partial: Path, size_so_far: int) -> Iterator[int]:
+    headers = {
+        **build_hf_headers(),
+        "Accept-Encoding": "identity",
+        "Range": f"bytes={size_so_far}-",
+    }
     # A broken connection is left to `_fetch`, which asks for the rest alone.
     with http_stream_backoff(
         "GET", file.url, headers=headers, timeout=60, retry_on_exceptions=()
@@ -133,13 +138,13 @@ def _append(file: _File, partial: Path, have: int) -> Iterator[int]:
         hf.hf_raise_for_status(response)
         # Anything but 206 means that the server ignored the range and starts at the top.
         with partial.open("ab" if response.status_code == 206 else "wb") as stream:
-            yield stream.tell() - have
+            yield stream.tell() - size_so_far
             for chunk in response.iter_bytes():
                 yield stream.write(chunk)
 
 
 @contextmanager
-def _explained(repo: str) -> Iterator[None]:
+def _explain_errors(repo: str) -> Iterator[None]:
     try:
         yield
     except HFValidationError as error:

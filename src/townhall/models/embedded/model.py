@@ -1,4 +1,4 @@
-"""The model port, played by llama.cpp on this machine."""
+"""The back end that runs llama.cpp on this machine."""
 
 import asyncio
 import contextlib
@@ -25,8 +25,8 @@ RUNTIME = replace(ANY_SERVER, continues=True, keeps_bounds=True, embedder=None)
 
 
 def chat_in(body: Json) -> tuple[list[Json], str]:
-    """Give the messages that the chat template is applied to, and the words that follow them."""
-    messages = [{**it, "content": as_text(it["content"])} for it in body["messages"]]
+    """Return the messages that the chat template is applied to, and the words that follow them."""
+    messages = [{**message, "content": as_text(message["content"])} for message in body["messages"]]
     lead = messages.pop()["content"] if messages[-1]["role"] == "assistant" else ""
     return messages, lead
 
@@ -90,6 +90,7 @@ class _Runtime:
     @classmethod
     @contextlib.contextmanager
     def spawn(cls) -> Iterator["_Runtime"]:
+        """Start the process, and kill it on leaving the context."""
         # -P keeps this folder's modules from shadowing any that the runtime imports.
         command = [sys.executable, "-P", str(Path(__file__).with_name("server.py"))]
         pipe = subprocess.PIPE
@@ -114,19 +115,20 @@ class _Runtime:
         while line := await asyncio.to_thread(stdout.readline):
             if line.startswith(b"http"):
                 return line.decode().strip()
-        raise self._died()
+        raise self._exit_error()
 
     def check(self) -> None:
+        """Raise `Halted` if the process has ended."""
         if self._process.poll() is not None:
-            raise self._died()
+            raise self._exit_error()
 
-    def _died(self) -> Halted:
+    def _exit_error(self) -> Halted:
         self._log.seek(0)
-        said = one_line(self._log.read().decode(errors="replace"))[-300:]
+        last_output = one_line(self._log.read().decode(errors="replace"))[-300:]
         remedy = "Check that it fits in memory, or fetch it anew (see `townhall models --help`)."
-        if "libgomp" in said:
+        if "libgomp" in last_output:
             remedy = "Install the system's OpenMP library: libgomp1 on Debian and Ubuntu."
-        return Halted(f"The embedded model stopped ({said or 'it was killed'}). {remedy}")
+        return Halted(f"The embedded model stopped ({last_output or 'it was killed'}). {remedy}")
 
 
 def as_text(text: str) -> str:

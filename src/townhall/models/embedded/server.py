@@ -13,6 +13,7 @@ from typing import Any
 
 
 def serve() -> None:
+    """Load the model, print its address, and serve until the parent process ends."""
     settings = json.loads(sys.stdin.readline())
     watch = threading.Thread(target=_exit_with_parent, daemon=True)
     watch.start()
@@ -45,7 +46,7 @@ def serve() -> None:
 def _has_gpu(runtime: Any) -> bool:
     if os.environ.get("TOWNHALL_GPU") == "0":
         return False
-    return any(it["type"].name.endswith("GPU") for it in runtime.get_device_info())
+    return any(device["type"].name.endswith("GPU") for device in runtime.get_device_info())
 
 
 def _exit_with_parent() -> None:

@@ -24,7 +24,7 @@ _SIDECAR = re.compile(r"mmproj|imatrix|(mtp|eagle3|dflash|dspark)-")
 
 
 def obtain(name: str, folder: Path) -> Path:
-    """Put the model of that name in a folder, and give its main file."""
+    """Download a model into a folder, converting it if need be, and return its main file."""
     if name == EMBEDDER:
         hub.download(
             EMBEDDER_REPO, ["tokenizer.json", "onnx/model.onnx"], folder, EMBEDDER_REVISION

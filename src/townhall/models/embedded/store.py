@@ -28,11 +28,14 @@ _MANIFEST = "model.json"
 
 @dataclass(frozen=True)
 class Stored:
+    """A model's file on this machine, with its hash."""
+
     file: Path
     sha256: str
 
 
 def cache_folder() -> Path:
+    """Return the folder in which models are kept."""
     return Path(os.environ.get("TOWNHALL_CACHE") or platformdirs.user_cache_path("townhall"))
 
 
@@ -45,14 +48,17 @@ def _folder(name: str) -> Path:
 
 
 def sizes() -> dict[str, int]:
-    """Give the bytes that each model takes here, whole or partly downloaded."""
+    """Return the bytes that each model takes here, whole or partly downloaded."""
     return {
-        unquote(folder.name): sum(f.stat().st_size for f in folder.rglob("*") if f.is_file())
+        unquote(folder.name): sum(
+            file.stat().st_size for file in folder.rglob("*") if file.is_file()
+        )
         for folder in sorted(cache_folder().glob("models/*/"))
     }
 
 
 def find(name: str) -> Stored | None:
+    """Return a model if all of it is on this machine, or else None."""
     manifest = _folder(name) / _MANIFEST
     if not manifest.exists():
         return None
@@ -62,12 +68,12 @@ def find(name: str) -> Stored | None:
 
 
 def fetch(name: str) -> Stored:
-    """Give a model, downloading it if it is not here. Once it is, this uses no network."""
+    """Return a model, downloading it first if it is not on this machine."""
     if stored := find(name):
         return stored
     from townhall.models.embedded.sources import obtain  # Slow to import.
 
-    with _held(name) as folder:
+    with _lock_folder(name) as folder:
         if stored := find(name):  # Another process fetched it while we waited.
             return stored
         file = obtain(name, folder)
@@ -80,17 +86,18 @@ def fetch(name: str) -> Stored:
 
 
 def fetch_checkpoint(name: str) -> Path:
-    """Give the folder of a catalogued model's own weights, which tuning starts from."""
+    """Return the folder of a model's original weights, for tuning. Download them if need be."""
     from townhall.models.embedded.sources import obtain_checkpoint
 
-    with _held(name) as folder:
+    with _lock_folder(name) as folder:
         return obtain_checkpoint(CATALOGUE[name], folder / ORIGINAL)
 
 
 def remove(name: str) -> None:
+    """Delete a model from this machine."""
     if not _folder(name).exists():
         raise InputError(f"{name} is not on this machine. `townhall models` lists what is.")
-    with _held(name) as folder:
+    with _lock_folder(name) as folder:
         shutil.rmtree(folder)
 
 
@@ -111,7 +118,7 @@ def own_file(path: Path) -> Stored:
 
 
 @contextlib.contextmanager
-def _held(name: str) -> Iterator[Path]:
+def _lock_folder(name: str) -> Iterator[Path]:
     folder = _folder(name)
     try:
         folder.mkdir(parents=True, exist_ok=True)

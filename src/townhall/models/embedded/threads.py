@@ -7,7 +7,7 @@ from townhall.core.errors import InputError
 
 def slot_count() -> int:
     """Count the requests that the model answers at once. With one, replies repeat exactly."""
-    return _chosen("TOWNHALL_SLOTS") or 1
+    return _read_count("TOWNHALL_SLOTS") or 1
 
 
 def thread_count() -> int:
@@ -15,14 +15,14 @@ def thread_count() -> int:
 
     One thread too many makes llama.cpp several times slower.
     """
-    if chosen := _chosen("TOWNHALL_THREADS"):
+    if chosen := _read_count("TOWNHALL_THREADS"):
         return chosen
     import joblib
 
     return int(joblib.cpu_count(only_physical_cores=True))
 
 
-def _chosen(variable: str) -> int | None:
+def _read_count(variable: str) -> int | None:
     if not (chosen := os.environ.get(variable)):
         return None
     if not chosen.isdecimal() or not int(chosen):

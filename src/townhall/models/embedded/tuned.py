@@ -13,21 +13,25 @@ _FORMAT = 1
 
 
 class Manifest(BaseModel):
+    """The contents of a tuned model's `model.json`."""
+
     format: int = _FORMAT
     name: str
-    """It is not the folder's, so the folder can be moved without runs being paid for again."""
+    """The model's name. It is not the folder's, so moving the folder costs no new calls."""
     base: str
-    """As in the catalogue."""
+    """The catalogue's name of the model that was tuned."""
     adapter: str
-    """The digest of the one that is merged into the weights."""
+    """The digest of the adapter that is merged into the weights."""
 
 
 def is_folder(spec: str) -> bool:
+    """Return whether a model's name is the path of a tuned model's folder."""
     # Unlike those of `Path`, these two raise nothing, whatever the text.
     return os.path.isfile(os.path.expanduser(f"{spec}/{MANIFEST}"))  # noqa: PTH111, PTH113
 
 
 def read_manifest(folder: Path) -> Manifest:
+    """Read the manifest in a tuned model's folder."""
     file = folder / MANIFEST
     try:
         manifest = Manifest.model_validate_json(read_bytes(file, 1))

@@ -67,11 +67,12 @@ class Failure:
 
     @property
     def filtered(self) -> bool:
+        """Whether the provider's content filter refused the request."""
         return self.status in (400, 403) and bool(_FILTERED.search(self.text.lower()))
 
     @property
     def lacks_embeddings(self) -> bool:
-        """For an answer to a request for embeddings: a chat server often has none."""
+        """Whether this answer to a request for embeddings says that the server has none."""
         unsupported = self.status in (400, 403, 422, 500) and _NO_EMBEDDINGS.search(
             self.text.lower()
         )
@@ -92,34 +93,39 @@ class Failure:
             return "no max_tokens"
         if re.search(r"top_logprobs.{0,60}\b5\b", text) and body.get("top_logprobs", 0) > 5:
             return "five logprobs"
-        named = [f for f in _DROPPABLE if f in body and re.search(_SYNONYMS.get(f, f), text)]
+        named = [
+            name
+            for name in _DROPPABLE
+            if name in body and re.search(_SYNONYMS.get(name, name), text)
+        ]
         return f"no {named[0]}" if named else None
 
     def error(self, host: str, model: str, key_variable: str) -> CallFailed:
+        """Return the exception that stands for this error, with a remedy for the user."""
         text, status, wait = self.text.lower(), self.status, self._wait()
-        said = f'{host} answered {status}: "{self._message()}".'
+        quoted = f'{host} answered {status}: "{self._message()}".'
         # OpenRouter's 402 with a Retry-After is about calls in flight, and passes.
         if _NO_CREDIT.search(text) or (status == 402 and wait is None):
-            return Halted(f"{said} The account is out of credit or quota: add some, or wait.")
-        if (found := _TOO_LARGE.search(text)) and int(found[1]):
-            return Overflow(int(found[1]))
+            return Halted(f"{quoted} The account is out of credit or quota: add some, or wait.")
+        if (match := _TOO_LARGE.search(text)) and int(match[1]):
+            return Overflow(int(match[1]))
         if status in (402, 429):
-            return RateLimited(said, wait=wait)
+            return RateLimited(quoted, wait=wait)
         if _OVERFLOW.search(text) or status == 413:
-            found = _WINDOW.search(text)
-            return Overflow(int(found[found.lastindex or 0]) if found else None)
+            match = _WINDOW.search(text)
+            return Overflow(int(match[match.lastindex or 0]) if match else None)
         if _NO_IMAGES.search(text):
-            return Denied(f"{said} This model cannot see images. {BLIND_REMEDY}")
+            return Denied(f"{quoted} This model cannot see images. {BLIND_REMEDY}")
         if status in (401, 403) or _BAD_KEY.search(text):
-            return Denied(f"{said} Set {key_variable} to a key that may use {model!r}.")
+            return Denied(f"{quoted} Set {key_variable} to a key that may use {model!r}.")
         if status in (404, 405) or 300 <= status < 400 or _NO_MODEL.search(text):
             return Denied(
-                f"{said} Check the model's name, {model!r}, and the server's address, which "
+                f"{quoted} Check the model's name, {model!r}, and the server's address, which "
                 "usually ends in /v1."
             )
         if status in (408, 409) or status >= 500:
-            return Transient(said, wait=wait)
-        return CallFailed(said)
+            return Transient(quoted, wait=wait)
+        return CallFailed(quoted)
 
     def _message(self) -> str:
         try:
@@ -138,8 +144,9 @@ class Failure:
         return one_line(message)[:300].rstrip(".")
 
     def _wait(self) -> float | None:
-        if found := re.search(r'"retryDelay": ?"(\d+(\.\d+)?)s"', self.text):
-            return float(found[1])
+        """Return the seconds that the server asks us to wait, if it says."""
+        if match := re.search(r'"retryDelay": ?"(\d+(\.\d+)?)s"', self.text):
+            return float(match[1])
         for header, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
             value = self.headers.get(header, "")
             try:

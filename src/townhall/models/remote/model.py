@@ -1,4 +1,4 @@
-"""The model port, played by an OpenAI-compatible server."""
+"""The back end for an OpenAI-compatible server."""
 
 import functools
 import json
@@ -43,6 +43,8 @@ def _address(url: str, route: str) -> yarl.URL:
 
 
 class RemoteModel(Model):
+    """Calls one server over HTTP, and adapts its requests to what that server accepts."""
+
     def __init__(
         self, profile: Profile, provider: Provider, *, name: str, url: str, key: str, timeout: float
     ) -> None:
@@ -79,14 +81,14 @@ class RemoteModel(Model):
         )
 
     async def choose(self, request: Request) -> Choice:
-        weighed = wire.reads_probabilities(request, self._quirks)
+        has_probabilities = wire.reads_probabilities(request, self._quirks)
         completion = await self._chat(request)
         options = len(request.options)
         return Choice(
             probabilities=wire.weigh_letters(completion.first_tokens, options)
-            if weighed
+            if has_probabilities
             else read_letter(completion.text, options),
-            method="probabilities" if weighed else "sampled",
+            method="probabilities" if has_probabilities else "sampled",
             finish="refused" if completion.finish == "refused" else "whole",
             usage=completion.usage,
             receipt=Receipt(address=self._url, weights=completion.weights),
@@ -109,7 +111,7 @@ class RemoteModel(Model):
             vectors = tuple(tuple(map(float, rows[i])) for i in range(len(texts)))
             usage = wire.read_usage(data.get("usage") or {}, sum(map(len, texts)) // 3, 0)
         except _MALFORMED:
-            raise self._garbled() from None
+            raise self._garbled_error() from None
         # With no price for chat, the embeddings' cost would pass for that of the whole run.
         is_priced = usage.cost is None and self.profile.price and self._provider.embedder
         if is_priced and (price := listed_price(self._provider.vendor, name)):
@@ -119,7 +121,7 @@ class RemoteModel(Model):
         return Embedding(vectors=vectors, model=name, usage=usage)
 
     async def listings(self) -> dict[str, str]:
-        """Give a digest of the server's list of models, by its address. Reading it is free."""
+        """Return a digest of the server's list of models, by its address. Reading it is free."""
         if self._provider is not ANY_SERVER:
             return {}
         timeout = aiohttp.ClientTimeout(total=min(self._timeout, _LISTING_TIMEOUT))
@@ -151,16 +153,16 @@ class RemoteModel(Model):
         try:
             completion = wire.read_completion(data, request)
         except _MALFORMED:
-            raise self._garbled() from None
+            raise self._garbled_error() from None
         if wire.lacks_room_to_reason(completion, quirks):
             self._learn("reasons", completion.usage)
         for field, heeded in wire.honoured(completion, body).items():
             if field not in self._working:  # Otherwise a lapse is one odd reply, as routers give.
-                self._judge(field, heeded, completion.usage)
+                self._note_whether_heeded(field, heeded, completion.usage)
         return completion
 
-    def _judge(self, field: str, heeded: bool, usage: Usage) -> None:
-        """What worked at another address or in an earlier run is likely, not sure, to work here."""
+    def _note_whether_heeded(self, field: str, heeded: bool, usage: Usage) -> None:
+        """Learn whether a request's field works. One that worked elsewhere gets a few chances."""
         if heeded:
             self._working.add(field)
             self.profile.learned.add(f"works: {field}")
@@ -173,6 +175,7 @@ class RemoteModel(Model):
         return await self._post("chat/completions", body)
 
     def _learn(self, lesson: str | None, usage: Usage | None = None) -> None:
+        """Record a quirk of the server, if there is one, and raise `Adapted` to send anew."""
         if lesson:
             self.profile.learned.add(lesson)
             raise Adapted(f"{self._host}: {lesson}.", usage)
@@ -208,7 +211,7 @@ class RemoteModel(Model):
                 # OpenRouter can report an error inside a 200, at the top or in the choice.
                 fault = data.get("error") or (data.get("choices") or [{}])[0].get("error")
             except _MALFORMED:
-                raise self._garbled() from None
+                raise self._garbled_error() from None
             if not fault:
                 return data
             code = fault.get("code") if isinstance(fault, dict) else None
@@ -232,5 +235,5 @@ class RemoteModel(Model):
     def _error(self, failure: Failure, name: str) -> Exception:
         return failure.error(self._host, name, self._provider.key_variables[0])
 
-    def _garbled(self) -> Transient:
+    def _garbled_error(self) -> Transient:
         return Transient(f"{self._host} sent something that is not an API's reply.", billed=True)

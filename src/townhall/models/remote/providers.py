@@ -1,4 +1,4 @@
-"""Providers differ as rows of data. What a row does not say is learned from the server."""
+"""The hosted providers, each as a row of data. What a row leaves out is learned from the server."""
 
 import os
 import re
@@ -10,6 +10,8 @@ from townhall.core.errors import InputError
 
 @dataclass(frozen=True, kw_only=True)
 class Provider:
+    """How to reach one provider, and what is known of its API."""
+
     url: str = ""
     """The base URL, unless `url_variable` gives it."""
     url_variable: str = ""
@@ -26,7 +28,7 @@ class Provider:
     least_reply: int = 1
     """The smallest token limit that it accepts."""
     quirks: frozenset[str] = frozenset()
-    """Lessons that need no learning; see `wire.py`."""
+    """The quirks that are known beforehand. `wire.py` lists them."""
     extra: tuple[tuple[str, object], ...] = ()
     """Further fields for every request. Any that the server refuses is dropped."""
     continues: bool = False
@@ -103,6 +105,7 @@ ANY_SERVER = Provider(key_variables=("TOWNHALL_API_KEY",), key_required=False)
 
 
 def base_url(provider: Provider) -> str:
+    """Return a provider's base URL, from the environment if it is set there."""
     address = os.environ.get(provider.url_variable, "").strip().rstrip("/")
     if not address and not provider.url:
         raise InputError(f"Set {provider.url_variable} to the address of your resource.")
@@ -121,6 +124,7 @@ def base_url(provider: Provider) -> str:
 
 
 def checked_url(url: str) -> str:
+    """Return a server's base URL in its usual form, or raise `InputError` if it is invalid."""
     try:
         parts = urlsplit(url.strip())
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -136,6 +140,7 @@ def checked_url(url: str) -> str:
 
 
 def api_key(provider: Provider) -> str:
+    """Return a provider's key from the environment, or raise `InputError` if one is needed."""
     for variable in provider.key_variables:
         if key := os.environ.get(variable, "").strip():
             if not (key.isascii() and key.isprintable()):

@@ -20,44 +20,46 @@ Json = dict[str, Any]
 _PROMPTS = load_prompts("townhall.models", "tools")
 _DEEPEST = 6
 """Levels of a schema that are described and constrained. All of them are checked afterwards."""
-_KEPT = ("type", "enum", "const", "required", "minimum", "maximum", "minItems", "description")
+_KEPT = ("type", "enum", "const", "required", "minimum", "maximum", "minItems")
 
 
 def is_native(provider: Provider, quirks: Set[str]) -> bool:
+    """Return whether to use the provider's own way of calling tools."""
     return "no tools" not in quirks and (provider.calls_tools or "no response_format" in quirks)
 
 
 def offer_in(body: Json, request: Request) -> None:
-    """Word the tools, and the calls in the history, in the provider's own way."""
+    """Add the tools to a request's body, and its earlier calls, in the provider's own format."""
     body["tools"] = [
         {
             "type": "function",
             "function": {
-                "name": it.name,
-                "description": it.description,
-                "parameters": {"type": "object", "properties": {}, **it.parameters},
+                "name": tool.name,
+                "description": tool.description,
+                "parameters": {"type": "object", "properties": {}, **tool.parameters},
             },
         }
-        for it in request.tools
+        for tool in request.tools
     ]
     body["tool_choice"] = "auto" if request.may_call else "none"
     messages, ids = list[Json](), list[str]()
-    given = request.messages[-len(body["messages"]) :]
-    for number, (message, worded) in enumerate(zip(given, body["messages"], strict=True)):
+    originals = request.messages[-len(body["messages"]) :]
+    for number, (message, worded) in enumerate(zip(originals, body["messages"], strict=True)):
         if message.calls:
             # Nine letters and digits, which is all that some servers accept.
-            ids = [f"c{number:05}{at:03}" for at in range(len(message.calls))]
-            calls = list(map(_native, ids, message.calls))
+            ids = [f"c{number:05}{index:03}" for index in range(len(message.calls))]
+            calls = list(map(_native_call, ids, message.calls))
             messages.append({"role": "assistant", "content": None, "tool_calls": calls})
             continue
         for call_id, result in zip(ids, message.results, strict=False):
             messages.append({"role": "tool", "tool_call_id": call_id, "content": result})
         rest = worded["content"].removeprefix("\n".join(message.results)).strip()
-        messages += [worded | {"content": rest}] if rest else []
+        if rest:
+            messages.append(worded | {"content": rest})
     body["messages"] = messages
 
 
-def _native(call_id: str, call: Call) -> Json:
+def _native_call(call_id: str, call: Call) -> Json:
     arguments = json.dumps(call.arguments if isinstance(call.arguments, dict) else {})
     function = {"name": handle(call.tool) or "unnamed", "arguments": arguments}
     echo = {"extra_content": call.echo} if call.echo else {}
@@ -65,13 +67,14 @@ def _native(call_id: str, call: Call) -> Json:
 
 
 def read_native(calls: Iterable[Json]) -> tuple[Call, ...]:
+    """Read the `tool_calls` of a reply."""
     return tuple(
         Call(
-            one_line(it["function"]["name"]),
-            _decoded(it["function"].get("arguments") or {}),
-            echo=it.get("extra_content"),
+            one_line(call["function"]["name"]),
+            _decode_json(call["function"].get("arguments") or {}),
+            echo=call.get("extra_content"),
         )
-        for it in calls
+        for call in calls
     )
 
 
@@ -83,74 +86,81 @@ def describe_in(messages: list[Json], request: Request) -> None:
         elif message.role == "user" and not message.results:
             worded["content"] += _PROMPTS["nudge"]
     system = messages.pop(0)["content"] if messages[0]["role"] == "system" else ""
-    tools = "\n".join(map(_described, request.tools))
+    tools = "\n".join(map(_describe_tool, request.tools))
     messages.insert(
         0, {"role": "system", "content": _PROMPTS["frame"].format(system=system, tools=tools)}
     )
 
 
 def spell_words(text: str) -> str:
+    """Return a reply in words as the JSON that a model with described tools must write."""
     return json.dumps({"say": text}, ensure_ascii=False)
 
 
 def reply_format(request: Request, provider: Provider) -> Json:
+    """Return a `response_format` that allows only valid calls to the tools, or words."""
     calls = [
-        _record(name={"enum": [it.name]}, arguments=_arguments(it, described=False))
-        for it in request.tools
+        _object_schema(
+            name={"enum": [tool.name]}, arguments=_arguments_schema(tool, described=False)
+        )
+        for tool in request.tools
     ]
-    calling = _record(calls={"type": "array", "minItems": 1, "items": {"anyOf": calls}})
-    saying = _record(say={"type": "string"})
+    calling = _object_schema(calls={"type": "array", "minItems": 1, "items": {"anyOf": calls}})
+    saying = _object_schema(say={"type": "string"})
     schema = {"anyOf": [calling, saying]} if request.may_call else saying
     if request.may_call and provider.calls_tools:  # Hosted providers want an object at the root.
-        schema = _record(**calling["properties"], **saying["properties"]) | {"required": []}
+        schema = _object_schema(**calling["properties"], **saying["properties"]) | {"required": []}
     return {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
 
 
 def read_spelt(text: str) -> tuple[str, tuple[Call, ...]]:
-    """Give the words or the calls in a reply. One that is not in the form is words."""
-    reply = _decoded(text.strip().removeprefix("```json").removesuffix("```"))
+    """Return the words or the calls in a JSON reply. Any other reply counts as words."""
+    reply = _decode_json(text.strip().removeprefix("```json").removesuffix("```"))
     match reply:
-        case {"calls": [_, *_] as calls} if all(isinstance(it, dict) for it in calls):
+        case {"calls": [_, *_] as calls} if all(isinstance(call, dict) for call in calls):
             return "", tuple(
-                Call(one_line(str(it.get("name"))), it.get("arguments", {})) for it in calls
+                Call(one_line(str(call.get("name"))), call.get("arguments", {})) for call in calls
             )
         case {"say": str(words)}:
             return printable(words), ()
     return text, ()
 
 
-def _decoded(given: Any) -> Any:
+def _decode_json(value: Any) -> Any:
     try:
-        decoded = json.loads(given) if isinstance(given, str) else given
+        decoded = json.loads(value) if isinstance(value, str) else value
         json.dumps(decoded, ensure_ascii=False, allow_nan=False).encode()  # It can be journaled.
     except (ValueError, RecursionError):
-        return printable(str(given))
+        return printable(str(value))
     return decoded
 
 
-def _record(**fields: Any) -> Json:
+def _object_schema(**fields: Any) -> Json:
     closed = {"required": list(fields), "additionalProperties": False}
     return {"type": "object", "properties": fields, **closed}
 
 
-def _arguments(offer: Offer, *, described: bool) -> Json:
+def _arguments_schema(offer: Offer, *, described: bool) -> Json:
     whole = {"type": "object", "properties": {}, **offer.parameters}
-    return _plain(whole, whole, described, _DEEPEST)
+    return _simplify(whole, whole, described, _DEEPEST)
 
 
-def _plain(schema: Any, root: Json, described: bool, depth: int) -> Json:
+def _simplify(schema: Any, root: Json, described: bool, depth: int) -> Json:
     """Keep what every server's grammar can enforce, with references written out."""
     if not isinstance(schema, Mapping) or not depth:
         return {}
     if reference := schema.get("$ref"):
         section, _, name = str(reference).removeprefix("#/").partition("/")
-        own = {key: it for key, it in schema.items() if key != "$ref"}
-        return _plain({**root.get(section, {}).get(name, {}), **own}, root, described, depth - 1)
+        siblings = {key: value for key, value in schema.items() if key != "$ref"}
+        return _simplify(
+            {**root.get(section, {}).get(name, {}), **siblings}, root, described, depth - 1
+        )
 
     def inner(part: Any) -> Json:
-        return _plain(part, root, described, depth - 1)
+        return _simplify(part, root, described, depth - 1)
 
-    plain = {key: schema[key] for key in _KEPT[: None if described else -1] if key in schema}
+    kept = (*_KEPT, "description") if described else _KEPT
+    plain = {key: schema[key] for key in kept if key in schema}
     if described and schema.get("default") is not None:
         plain["default"] = schema["default"]
     if branches := schema.get("anyOf") or schema.get("oneOf"):
@@ -158,34 +168,38 @@ def _plain(schema: Any, root: Json, described: bool, depth: int) -> Json:
     if "items" in schema:
         plain["items"] = inner(schema["items"])
     if "properties" in schema:
-        plain["properties"] = {name: inner(it) for name, it in schema["properties"].items()}
+        plain["properties"] = {name: inner(part) for name, part in schema["properties"].items()}
         plain["additionalProperties"] = bool(schema.get("additionalProperties"))
     return plain
 
 
-def _described(offer: Offer) -> str:
+def _describe_tool(offer: Offer) -> str:
     """Describe a tool in about half the tokens of its JSON Schema."""
-    fields = _fields(_arguments(offer, described=True), "")
+    fields = _describe_fields(_arguments_schema(offer, described=True), "")
     return "\n".join([f"{offer.name}: {offer.description}".removesuffix(": "), *fields])
 
 
-def _fields(schema: Json, indent: str) -> Iterator[str]:
+def _describe_fields(schema: Json, indent: str) -> Iterator[str]:
     for part in (*schema.get("anyOf", ()), *filter(None, [schema.get("items")])):
-        yield from _fields(part, indent)
+        yield from _describe_fields(part, indent)
     for name, part in schema.get("properties", {}).items():
-        notes = [_kind(part), *["optional"] * (name not in schema.get("required", ()))]
+        notes = (
+            [_describe_type(part)]
+            if name in schema.get("required", ())
+            else [_describe_type(part), "optional"]
+        )
         notes += [f"{k} {part[k]}" for k in ("minimum", "maximum", "default") if k in part]
         about = f": {part['description']}" if part.get("description") else ""
         yield f"{indent}- {name} ({', '.join(notes)}){about}"
-        yield from _fields(part, f"{indent} ")
+        yield from _describe_fields(part, f"{indent} ")
 
 
-def _kind(schema: Json) -> str:
+def _describe_type(schema: Json) -> str:
     if "anyOf" in schema:
-        return " or ".join(map(_kind, schema["anyOf"]))
+        return " or ".join(map(_describe_type, schema["anyOf"]))
     if values := schema.get("enum") or ([schema["const"]] if "const" in schema else ()):
-        return " or ".join(json.dumps(it, ensure_ascii=False) for it in values)
+        return " or ".join(json.dumps(value, ensure_ascii=False) for value in values)
     kind = schema.get("type", "any")
     if kind == "array":
-        return f"list of {_kind(schema.get('items', {}))}"
+        return f"list of {_describe_type(schema.get('items', {}))}"
     return " or ".join(kind) if isinstance(kind, list) else str(kind)

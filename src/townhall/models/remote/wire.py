@@ -43,17 +43,22 @@ _THINKING = re.compile(r"\A\s*<think>.*?(</think>|\Z)", re.DOTALL)
 
 
 def reads_probabilities(request: Request, quirks: Set[str]) -> bool:
+    """Return whether a choice is read from the letters' probabilities, and not sampled."""
     return bool(request.options) and not request.draw and not {"no logprobs", "reasons"} & quirks
 
 
 def reply_limit(request: Request, provider: Provider, quirks: Set[str]) -> int:
+    """Return the token limit to send for a request, with room to reason if the model does."""
     drawn = request.options and not reads_probabilities(request, quirks)
     tokens = max(LETTER_TOKENS if drawn else request.max_tokens, provider.least_reply)
-    return tokens + _REASONING_TOKENS * ("reasons" in quirks)
+    return tokens + _REASONING_TOKENS if "reasons" in quirks else tokens
 
 
 def body_for(request: Request, name: str, provider: Provider, quirks: Set[str]) -> Json:
-    messages: list[Json] = [{"role": it.role, "content": it.text} for it in request.messages]
+    """Return the JSON body of a chat completion request."""
+    messages: list[Json] = [
+        {"role": message.role, "content": message.text} for message in request.messages
+    ]
     native = tooling.is_native(provider, quirks)
     if request.tools and not native:
         tooling.describe_in(messages, request)
@@ -85,7 +90,11 @@ def body_for(request: Request, name: str, provider: Provider, quirks: Set[str]) 
             messages.append({"role": "assistant", "content": request.lead})
             body["stop"] = list(request.stop)
     elif "no response_format" not in quirks:
-        shape = {"name": "reply", "strict": True, "schema": _strict(schema, provider.keeps_bounds)}
+        shape = {
+            "name": "reply",
+            "strict": True,
+            "schema": _make_strict(schema, provider.keeps_bounds),
+        }
         body["response_format"] = {"type": "json_schema", "json_schema": shape}
     elif "no tools" not in quirks:
         tool = {"name": "reply", "description": "Give your reply.", "parameters": schema}
@@ -100,11 +109,14 @@ def body_for(request: Request, name: str, provider: Provider, quirks: Set[str]) 
 
 def _show_images(messages: list[Json], request: Request) -> None:
     """Put each user's images in the last turn before the reply. A tool's turn cannot hold any."""
-    ends = [*(at for at, it in enumerate(messages) if it["role"] == "assistant"), len(messages)]
-    users = (it for it in request.messages if it.role == "user")
-    for given, end in reversed(list(zip(users, ends, strict=False))):
+    ends = [
+        *(index for index, message in enumerate(messages) if message["role"] == "assistant"),
+        len(messages),
+    ]
+    users = (message for message in request.messages if message.role == "user")
+    for user_message, end in reversed(list(zip(users, ends, strict=False))):
         parts: list[Json] = [
-            {"type": "image_url", "image_url": {"url": image.url}} for image in given.images
+            {"type": "image_url", "image_url": {"url": image.url}} for image in user_message.images
         ]
         if parts and (turn := messages[end - 1])["role"] == "user":
             turn["content"] = [*parts, {"type": "text", "text": turn["content"]}]
@@ -112,7 +124,7 @@ def _show_images(messages: list[Json], request: Request) -> None:
             messages.insert(end, {"role": "user", "content": parts})
 
 
-def _strict(schema: Mapping[str, Any], keep_bounds: bool) -> Json:
+def _make_strict(schema: Mapping[str, Any], keep_bounds: bool) -> Json:
     """Close every object and require all its fields, as strict mode demands."""
     dropped = {"title"} if keep_bounds else {"title", *_UNPORTABLE}  # Titles only cost tokens.
     strict = {key: value for key, value in schema.items() if key not in dropped}
@@ -121,26 +133,28 @@ def _strict(schema: Mapping[str, Any], keep_bounds: bool) -> Json:
     if "$ref" in strict and len(strict) > 1 and not keep_bounds:  # A reference must stand alone.
         reference = strict.pop("$ref")
         if root := strict.get("$defs", {}).get(reference.rpartition("/")[2]):
-            return _strict({**root, **strict}, keep_bounds)
+            return _make_strict({**root, **strict}, keep_bounds)
         strict["anyOf"] = [{"$ref": reference}]
     for key in {"properties", "$defs"} & strict.keys():
-        strict[key] = {name: _strict(part, keep_bounds) for name, part in strict[key].items()}
+        strict[key] = {name: _make_strict(part, keep_bounds) for name, part in strict[key].items()}
     if "items" in strict:
-        strict["items"] = _strict(strict["items"], keep_bounds)
+        strict["items"] = _make_strict(strict["items"], keep_bounds)
     if "anyOf" in strict:
-        strict["anyOf"] = [_strict(part, keep_bounds) for part in strict["anyOf"]]
+        strict["anyOf"] = [_make_strict(part, keep_bounds) for part in strict["anyOf"]]
     if "properties" in strict:
         strict |= {"required": list(strict["properties"]), "additionalProperties": False}
     return strict
 
 
 def embeddable(text: str) -> str:
-    """One text that is empty or too long would have its whole batch refused."""
+    """Clip or pad a text, since one that is empty or too long has its whole batch refused."""
     return text.encode()[:_EMBEDDED_BYTES].decode(errors="ignore") if text.strip() else "."
 
 
 @dataclass(slots=True, kw_only=True)
 class Completion:
+    """What is read from a server's chat completion."""
+
     text: str
     finish: Finish
     usage: Usage
@@ -151,11 +165,14 @@ class Completion:
     reasoned: bool = False
     called_tool: bool = False
     calls: tuple[Call, ...] = ()
-    """To the request's tools, in the provider's own way."""
+    """The calls to the request's tools, if they came in the provider's own format."""
 
 
 def read_completion(data: Json, request: Request) -> Completion:
-    """Raise LookupError, TypeError, ValueError or AttributeError if `data` is not a completion."""
+    """Read a server's reply.
+
+    Raise LookupError, TypeError, ValueError or AttributeError if `data` is not a completion.
+    """
     choice = data["choices"][0]
     reason = choice.get("finish_reason") or ""
     filtered = reason.startswith("content_filter")
@@ -166,12 +183,12 @@ def read_completion(data: Json, request: Request) -> Completion:
     text, thoughts = _THINKING.subn("", raw)
     entries = (choice.get("logprobs") or {}).get("content") or [{}]
     counts = data.get("usage") or {}
-    likely = counts.get("prompt_tokens") or estimate_tokens(request.messages)
+    prompt_estimate = counts.get("prompt_tokens") or estimate_tokens(request.messages)
     finish: Finish = "cut off" if reason == "length" else "whole"
     return Completion(
         text=printable(text),
         finish="refused" if filtered or message.get("refusal") else finish,
-        usage=read_usage(counts, likely, len(raw) // 3),
+        usage=read_usage(counts, prompt_estimate, len(raw) // 3),
         first_tokens=[
             (str(entry["token"]), math.exp(min(entry["logprob"], 0)))
             for entry in entries[0].get("top_logprobs") or ()
@@ -190,12 +207,13 @@ def read_completion(data: Json, request: Request) -> Completion:
 
 
 def weights_in(data: Json) -> str:
+    """Return what a reply calls its model, or an empty string."""
     return printable(name).strip() if isinstance(name := data.get("model"), str) else ""
 
 
-def read_usage(counts: Json, likely_prompt: int, likely_reply: int) -> Usage:
+def read_usage(counts: Json, prompt_estimate: int, reply_estimate: int) -> Usage:
     """Read the server's counts, with our estimates for any that it leaves out."""
-    prompt = int(counts.get("prompt_tokens") or likely_prompt)
+    prompt = int(counts.get("prompt_tokens") or prompt_estimate)
     # Gemini charges for thinking, and counts it in the total alone.
     reply = max(counts.get("completion_tokens") or 0, (counts.get("total_tokens") or 0) - prompt)
     reply = max(reply, (counts.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0)
@@ -207,17 +225,18 @@ def read_usage(counts: Json, likely_prompt: int, likely_reply: int) -> Usage:
     return Usage(
         prompt_tokens=prompt,
         cached_tokens=min(int(cached), prompt),
-        reply_tokens=int(reply or likely_reply),
+        reply_tokens=int(reply or reply_estimate),
         cost=cost,
     )
 
 
 def lacks_room_to_reason(completion: Completion, quirks: Set[str]) -> bool:
+    """Return whether a reply was cut off because the model spent its tokens on reasoning."""
     return completion.reasoned and completion.finish == "cut off" and "reasons" not in quirks
 
 
 def honoured(completion: Completion, body: Json) -> dict[str, bool]:
-    """Tell whether each field that shapes a reply was heeded. An empty reply proves nothing."""
+    """Return whether each field that shapes a reply was heeded. An empty reply shows nothing."""
     if not completion.text.strip() or completion.finish == "refused":
         return {}
     heeded = {"logprobs": bool(completion.first_tokens)}
