@@ -16,7 +16,7 @@ from townhall.core.errors import CallFailed, Denied, InputError, ModelError, Tow
 from townhall.core.events.base import Event
 from townhall.core.model import Model, Path, Profile, Request, Texts
 from townhall.core.plugins import load_kinds
-from townhall.core.replies import Attempt, ReplyWatcher
+from townhall.core.replies import AskingScope, Attempt, ReplyWatcher
 from townhall.core.run_context import RunContext
 from townhall.core.scope import Play, Scope
 from townhall.models.resolve import resolve
@@ -139,7 +139,9 @@ class PlayAtHome(TownhallError):
 class _NoFailures(ReplyWatcher):
     """Only the run can judge a missing answer, or ask for it again."""
 
-    async def gave_up(self, scope: Scope, request: Request, last: Attempt, reason: str) -> None:
+    async def gave_up(
+        self, scope: AskingScope, request: Request, last: Attempt, reason: str
+    ) -> None:
         raise PlayAtHome
 
 

@@ -1,26 +1,45 @@
 """How the code that asks a model tells the run which replies were usable."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
-from townhall.core.model import Choice, Reply, Request
-
-if TYPE_CHECKING:
-    from townhall.core.scope import Scope
+from townhall.core.model import Choice, Model, Path, Reply, Request
 
 Attempt = Reply | Choice
+
+
+class AskingPlay(Protocol):
+    """What a watcher needs of the `Play` in which a request was made."""
+
+    @property
+    def key(self) -> str: ...
+
+    @property
+    def reopen(self) -> Callable[[], None]: ...
+
+
+class AskingScope(Protocol):
+    """What a watcher needs of the `Scope` in which a request was made."""
+
+    model: Model
+    path: Path
+
+    @property
+    def play(self) -> AskingPlay: ...
 
 
 class ReplyWatcher:
     """Is told which replies were usable. This base does nothing; runs use `ReplyMonitor`."""
 
-    def accepted(self, scope: "Scope", request: Request, reply: Attempt) -> None:
+    def accepted(self, scope: AskingScope, request: Request, reply: Attempt) -> None:
         """Note that a reply was usable."""
 
-    def rejected(self, scope: "Scope", request: Request, reply: Attempt) -> None:
+    def rejected(self, scope: AskingScope, request: Request, reply: Attempt) -> None:
         """Note that a reply was unusable or a refusal."""
 
-    async def gave_up(self, scope: "Scope", request: Request, last: Attempt, reason: str) -> None:
+    async def gave_up(
+        self, scope: AskingScope, request: Request, last: Attempt, reason: str
+    ) -> None:
         """Note that no attempt gave an answer. Raises `Halted` if the server is to blame."""
 
     def missed(self) -> None:
@@ -29,7 +48,7 @@ class ReplyWatcher:
     def done_elsewhere(self) -> None:
         """Note that an earlier invocation or a cluster's worker finished a unit."""
 
-    def may_ask_again(self, scope: "Scope") -> bool:
+    def may_ask_again(self, scope: AskingScope) -> bool:
         """Return whether to ask anew for an answer that an earlier invocation gave up on here."""
         return False
 

@@ -146,7 +146,7 @@ async def _ask_and_report(
             answer = await _ask_past_old_failure(tries, ask)
         else:
             answer = await ask(tries)
-    except Unanswered:
+    except Unanswered as failure:
         if optional:
             watcher.rejected(*tries.latest)
         else:

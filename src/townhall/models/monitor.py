@@ -18,8 +18,7 @@ from typing import Literal
 from townhall.core.errors import CallFailed, Halted
 from townhall.core.model import Choice, Message, Model, Path, Request, altered, lettered
 from townhall.core.prompts import load_prompts
-from townhall.core.replies import Attempt, ReplyWatcher
-from townhall.core.scope import Play, Scope
+from townhall.core.replies import AskingPlay, AskingScope, Attempt, ReplyWatcher
 from townhall.journal import Journal
 
 Kind = Literal["text", "choice", "json"]
@@ -39,7 +38,7 @@ _CONTROL = load_prompts(__package__, "control")
 class _Doubt:
     """A rejected reply that may be the server's fault."""
 
-    play: Play
+    play: AskingPlay
     request: Request
     reply: Attempt
     reason: str = ""
@@ -94,7 +93,7 @@ class ReplyMonitor(ReplyWatcher):
         self.problem = ""
         """Why the run was halted, if it was."""
 
-    def accepted(self, scope: Scope, request: Request, reply: Attempt) -> None:
+    def accepted(self, scope: AskingScope, request: Request, reply: Attempt) -> None:
         if not (state := self._state_of(scope)):
             return
         state.asked += 1
@@ -104,13 +103,15 @@ class ReplyMonitor(ReplyWatcher):
             state.doubts[kind] = [doubt for doubt in doubts if doubt.reply.receipt.started > sent]
             state.checked.pop(kind, None)
 
-    def rejected(self, scope: Scope, request: Request, reply: Attempt) -> None:
+    def rejected(self, scope: AskingScope, request: Request, reply: Attempt) -> None:
         if self._is_new(reply) and (state := self._state_of(scope)):
             state.doubts.setdefault(_kind_of(request), []).append(
                 _Doubt(scope.play, request, reply)
             )
 
-    async def gave_up(self, scope: Scope, request: Request, last: Attempt, reason: str) -> None:
+    async def gave_up(
+        self, scope: AskingScope, request: Request, last: Attempt, reason: str
+    ) -> None:
         if not (state := self._state_of(scope)):
             return
         state.asked += 1
@@ -131,7 +132,7 @@ class ReplyMonitor(ReplyWatcher):
     def done_elsewhere(self) -> None:
         self._has_earlier_work = True
 
-    def may_ask_again(self, scope: Scope) -> bool:
+    def may_ask_again(self, scope: AskingScope) -> bool:
         return self._retry_missing and scope.path not in self._past
 
     def forget_if_old(self, replies: Sequence[Attempt]) -> bool:
@@ -212,7 +213,7 @@ class ReplyMonitor(ReplyWatcher):
         """Return whether this invocation got it from the model, and not an earlier one."""
         return self._began <= reply.receipt.started <= time.time() + 1
 
-    def _state_of(self, scope: Scope) -> _ModelState | None:
+    def _state_of(self, scope: AskingScope) -> _ModelState | None:
         if (name := scope.model.profile.name) not in self._states:
             model = self._model_named(name)
             self._states[name] = _ModelState(model.profile.name, model) if model else None

@@ -43,7 +43,7 @@ class NotOnHub(InputError):
 
 
 @dataclass(frozen=True)
-class _File:
+class _HubFile:
     name: str
     url: str
     size: int
@@ -85,7 +85,7 @@ def download(repo: str, names: Sequence[str], folder: Path, revision: str | None
                     bar.advance(grown / _MB)
 
 
-def _locate(repo: str, name: str, revision: str | None) -> _File:
+def _locate(repo: str, name: str, revision: str | None) -> _HubFile:
     url = hf.hf_hub_url(repo, name, revision=revision)
     try:
         metadata = hf.get_hf_file_metadata(url)
@@ -95,10 +95,10 @@ def _locate(repo: str, name: str, revision: str | None) -> _File:
         metadata = hf.get_hf_file_metadata(url, retry_on_errors=True)
     if metadata.size is None or metadata.etag is None:
         raise NotOnHub(f"The model hub gave no size for {name} in {repo}.")
-    return _File(PurePosixPath(name).name, url, metadata.size, re.sub(r"\W", "", metadata.etag))
+    return _HubFile(PurePosixPath(name).name, url, metadata.size, re.sub(r"\W", "", metadata.etag))
 
 
-def _partial_path(folder: Path, file: _File) -> Path:
+def _partial_path(folder: Path, file: _HubFile) -> Path:
     """Return where a download grows. The name has the version, so versions are never mixed."""
     return folder / f"{file.name}.{file.etag[:16]}.part"
 
@@ -107,7 +107,7 @@ def _size(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
 
 
-def _fetch(file: _File, folder: Path) -> Iterator[int]:
+def _fetch(file: _HubFile, folder: Path) -> Iterator[int]:
     """Download one file, yielding the bytes by which it grows."""
     partial, stalls = _partial_path(folder, file), 0
     while (size_so_far := _size(partial)) < file.size:
@@ -125,7 +125,7 @@ def _fetch(file: _File, folder: Path) -> Iterator[int]:
     partial.replace(folder / file.name)
 
 
-def _append(file: _File, partial: Path, size_so_far: int) -> Iterator[int]:
+def _append(file: _HubFile, partial: Path, size_so_far: int) -> Iterator[int]:
     headers = {
         **build_hf_headers(),
         "Accept-Encoding": "identity",
