@@ -20,7 +20,7 @@ from townhall.memory.saved import stores_in
 from townhall.memory.store import Store
 from townhall.models.embedded.catalogue import EMBEDDER_NAME
 from townhall.people.person import Person
-from townhall.reporting.outputs import report_for, write_outputs
+from townhall.engine.reports import report_for, write_outputs
 
 Rows = list[dict[str, Any]]
 
