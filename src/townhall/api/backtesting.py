@@ -14,9 +14,8 @@ from townhall.people import Table, read_table
 from townhall.polling.codebook import load_questions
 from townhall.polling.questionnaire import Questionnaire
 from townhall.polling.questions import items_of
-from townhall.reporting.findings import print_comparison
-from townhall.reporting.outputs import write_comparison
 from townhall.studies import Backtest, CharacterCheck, Question, Study
+from townhall.studies.backtest.comparison import print_comparison, write_comparison
 from townhall.studies.backtest.report import BacktestReport
 
 _MOST_OPTIONS = 16

@@ -26,12 +26,12 @@ from townhall.core.model import Profile
 from townhall.core.text import DELETED, digest
 from townhall.engine.forks import Branch, Fork
 from townhall.engine.kinds import clock_of
+from townhall.engine.reports import report_for
 from townhall.engine.study import Study, stored
 from townhall.journal import Revision, read_revision
 from townhall.journal.erasure import has_erasures
 from townhall.journal.history import copy_journal
 from townhall.models.resolve import is_known
-from townhall.reporting.outputs import report_for
 from townhall.reporting.report import Report
 from townhall.reporting.terminal import Display
 from townhall.society.events import Seeded

@@ -14,6 +14,7 @@ from townhall.api.settings import Options, Settings, folder_name, name_of
 from townhall.api.wiring import open_run
 from townhall.core.errors import InputError
 from townhall.core.model import Model
+from townhall.engine.reports import check_outputs
 from townhall.engine.study import Study
 from townhall.learning.pipeline import EXAMPLES, TrainingPipeline
 from townhall.learning.recipe import Recipe
@@ -24,7 +25,6 @@ from townhall.models.embedded import store, tuned
 from townhall.models.embedded.catalogue import CATALOGUE
 from townhall.models.resolve import resolve
 from townhall.polling.verdicts import keep_verdict
-from townhall.reporting.outputs import check_outputs
 from townhall.reporting.terminal import Display
 
 _PUPIL = "local:mini"

@@ -20,12 +20,12 @@ from townhall.core.model import Model, Usage
 from townhall.core.written import is_as_written
 from townhall.engine.earlier import gather_as_before, read_earlier_roster
 from townhall.engine.kinds import find_kind
+from townhall.engine.reports import check_outputs, output_names
 from townhall.engine.study import Prepared, Study
 from townhall.journal import Journal, Revision
 from townhall.journal.heads import find_head
 from townhall.journal.schema import FILE
 from townhall.polling.questionnaire import Questionnaire
-from townhall.reporting.outputs import FILE_NAMES, check_outputs
 from townhall.reporting.terminal import Display
 
 _ROUND_TRIP = 0.4
@@ -136,14 +136,14 @@ def prepare_study(study: Study, settings: Settings, parent: Revision | None = No
 
 def _check_files(study: Study, out: Path) -> None:
     """Keep a run's outputs and the study's inputs apart."""
-    outputs = {(out / name).resolve() for name in FILE_NAMES}
+    outputs = {(out / name).resolve() for name in output_names()}
     for file in files_in(study):
         if file.resolve() == out.resolve() and (file / FILE).exists():
             raise InputError(f"The study reads from {file}, so it needs another --out.")
         if file.resolve() in outputs:
             raise InputError(f"The results could overwrite {file}. Use another --out.")
     for file in files_in(study.observed if isinstance(study, Questionnaire) else None):
-        if file.name in FILE_NAMES and is_as_written(file.parent, file.name):
+        if file.name in output_names() and is_as_written(file.parent, file.name):
             raise InputError(
                 f"{file} holds simulated answers that Townhall wrote, and `observed` is for the "
                 "answers of real people. Name your own file."

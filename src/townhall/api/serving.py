@@ -74,7 +74,7 @@ def _serve(study: Study, name: str, port: int | None, options: Options) -> None:
         found |= results.summary["questions"]["question"]
         if not options:
             found["answers"] = [it for it in results.answers()["question"].fillna("") if it][:50]
-        return json.dumps(found | {"caveat": results._report.trust}, ensure_ascii=False)  # type: ignore[attr-defined]
+        return json.dumps(found | {"caveat": results._report.trust}, ensure_ascii=False)
 
     function: Callable[..., Awaitable[str]] = ask_team if team else ask_panel
     about = (

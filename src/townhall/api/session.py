@@ -11,7 +11,7 @@ from townhall.api.settings import Options, Settings, folder_name
 from townhall.api.wiring import open_run
 from townhall.core.errors import CallFailed
 from townhall.core.scope import Scope
-from townhall.reporting.outputs import check_outputs
+from townhall.engine.reports import check_outputs
 from townhall.reporting.terminal import Display
 
 
