@@ -13,6 +13,7 @@ from townhall.core.errors import InputError
 from townhall.core.events.memory import Remembered
 from townhall.core.files import folder_of
 from townhall.core.text import name_key, nearest
+from townhall.engine.reports import report_for, write_outputs
 from townhall.journal import Journal, read_revision
 from townhall.journal.schema import FILE
 from townhall.memory.deletion import delete_memories
@@ -20,7 +21,6 @@ from townhall.memory.saved import stores_in
 from townhall.memory.store import Store
 from townhall.models.embedded.catalogue import EMBEDDER_NAME
 from townhall.people.person import Person
-from townhall.engine.reports import report_for, write_outputs
 
 Rows = list[dict[str, Any]]
 
