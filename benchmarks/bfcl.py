@@ -14,7 +14,7 @@ import re
 from dataclasses import replace
 
 import jsonschema
-from tasksets import compare, drawn, parser_for, records
+from tasksets import compare, draw_items, make_parser, read_records
 
 import townhall
 from townhall.agents.assistant import PROMPTS
@@ -24,86 +24,111 @@ from townhall.models.remote import tooling
 TYPES = {"dict": "object", "float": "number", "tuple": "array"}
 
 
-def standard(schema):
-    """Respell BFCL's types as JSON Schema does."""
-    own = {key: it for key, it in schema.items() if key != "type"}
+def to_json_schema(schema):
+    """Convert BFCL's names for types to those of JSON Schema."""
+    converted = {key: value for key, value in schema.items() if key != "type"}
     kind = schema.get("type", "any")
-    own = own if kind == "any" else {"type": TYPES.get(kind, kind)} | own
-    if "properties" in own:
-        own["properties"] = {name: standard(it) for name, it in own["properties"].items()}
-    return own | ({"items": standard(own["items"])} if "items" in own else {})
+    converted = converted if kind == "any" else {"type": TYPES.get(kind, kind)} | converted
+    if "properties" in converted:
+        converted["properties"] = {
+            name: to_json_schema(inner) for name, inner in converted["properties"].items()
+        }
+    return converted | (
+        {"items": to_json_schema(converted["items"])} if "items" in converted else {}
+    )
 
 
-def posed(item):
+def pose_item(item):
+    """Return an item's question and functions, in the form that an agent is given."""
     functions = [
-        it | {"name": it["name"].replace(".", "_"), "parameters": standard(it["parameters"])}
-        for it in item["functions"]
+        function
+        | {
+            "name": function["name"].replace(".", "_"),
+            "parameters": to_json_schema(function["parameters"]),
+        }
+        for function in item["functions"]
     ]
     return {"id": item["id"], "question": item["messages"][-1]["content"], "functions": functions}
 
 
-def fits(given, wanted):
+def matches(actual, wanted):
+    """Return whether a value is among those that BFCL accepts."""
     if isinstance(wanted, dict):
         return (
-            isinstance(given, dict)
-            and given.keys() <= wanted.keys()
+            isinstance(actual, dict)
+            and actual.keys() <= wanted.keys()
             and all(
-                any(fits(given[name], it) for it in accepted) if name in given else "" in accepted
+                any(matches(actual[name], value) for value in accepted)
+                if name in actual
+                else "" in accepted
                 for name, accepted in wanted.items()
             )
         )
     if isinstance(wanted, list):
         return (
-            isinstance(given, list) and len(given) == len(wanted) and all(map(fits, given, wanted))
+            isinstance(actual, list)
+            and len(actual) == len(wanted)
+            and all(map(matches, actual, wanted))
         )
-    if isinstance(wanted, str) and isinstance(given, str):
-        return len({re.sub(r"[ ,./\-_*^]", "", it).lower() for it in (given, wanted)}) == 1
-    return given == wanted
+    if isinstance(wanted, str) and isinstance(actual, str):
+        return len({re.sub(r"[ ,./\-_*^]", "", text).lower() for text in (actual, wanted)}) == 1
+    return actual == wanted
 
 
 def is_right(calls, item):
-    wanted = [(k.replace(".", "_"), v) for it in item["expected_calls"] for k, v in it.items()]
+    """Return whether these are exactly the item's expected calls, in any order."""
+    wanted = [
+        (name.replace(".", "_"), arguments)
+        for call in item["expected_calls"]
+        for name, arguments in call.items()
+    ]
     return len(calls) == len(wanted) and any(
-        all(a[0] == b[0] and fits(a[1], b[1]) for a, b in zip(order, wanted, strict=True))
+        all(
+            made[0] == expected[0] and matches(made[1], expected[1])
+            for made, expected in zip(order, wanted, strict=True)
+        )
         for order in itertools.permutations(calls)
     )
 
 
 def is_valid(call, item):
-    schemas = {it["name"]: it["parameters"] for it in posed(item)["functions"]}
+    schemas = {
+        function["name"]: function["parameters"] for function in pose_item(item)["functions"]
+    }
     return call[0] in schemas and jsonschema.Draft202012Validator(schemas[call[0]]).is_valid(
         call[1]
     )
 
 
-def calls_in(text):
+def find_calls(text):
     """Find calls in text, however it wraps them."""
     calls = []
     for start in re.finditer(r"\{", text):
         try:
-            found, _ = json.JSONDecoder().raw_decode(text, start.start())
+            parsed, _ = json.JSONDecoder().raw_decode(text, start.start())
         except ValueError:
             continue
-        if "name" in found and "arguments" in found:
-            calls.append((found["name"], found["arguments"]))
+        if "name" in parsed and "arguments" in parsed:
+            calls.append((parsed["name"], parsed["arguments"]))
     return calls
 
 
-def idle_tool(function):
+def make_idle_tool(function):
+    """Make a tool with this function's description that does nothing."""
     described = {"about": function["description"], "parameters": function["parameters"]}
     return townhall.tool(lambda **_: "done", name=function["name"], **described)
 
 
 async def ask(scope, item):
-    """Give our first calls, and those of the plain call, which finds the same prompt cached."""
-    tools = [*map(idle_tool, item["functions"])]
+    """Return our first calls, and those of the plain call, which finds the same prompt cached."""
+    tools = [*map(make_idle_tool, item["functions"])]
     spec = townhall.Assistant(tools=tools, relays=True, temperature=0, max_tokens=300)
     agent, events = spec.agent(), []
     agent.listen(townhall.Said(speaker="Task", text=item["question"], role="moderator"))
     await agent.act(replace(scope, emit=events.append))
-    ours = [(it.tool, it.arguments) for it in events if isinstance(it, townhall.Used)]
-    request = townhall.Request(messages=our_prompt(item), max_tokens=300, temperature=0)
-    return ours, calls_in((await (scope / "plain").complete(request)).text)
+    ours = [(event.tool, event.arguments) for event in events if isinstance(event, townhall.Used)]
+    request = townhall.Request(messages=make_our_prompt(item), max_tokens=300, temperature=0)
+    return ours, find_calls((await (scope / "plain").complete(request)).text)
 
 
 async def ask_all(items, args):
@@ -111,37 +136,50 @@ async def ask_all(items, args):
         return await asyncio.gather(*(ask(scope / item["id"], item) for item in items))
 
 
-def our_prompt(item):
-    offers = (Offer(it["name"], it["description"], it["parameters"]) for it in item["functions"])
-    given = Message("system", PROMPTS["role"]), Message("user", item["question"])
-    worded = [{"role": it.role, "content": it.text} for it in given]
-    tooling.describe_in(worded, townhall.Request(messages=given, tools=tuple(offers)))
-    return tuple(Message(it["role"], it["content"]) for it in worded)
+def make_our_prompt(item):
+    offers = (
+        Offer(function["name"], function["description"], function["parameters"])
+        for function in item["functions"]
+    )
+    messages = Message("system", PROMPTS["role"]), Message("user", item["question"])
+    worded = [{"role": message.role, "content": message.text} for message in messages]
+    tooling.describe_in(worded, townhall.Request(messages=messages, tools=tuple(offers)))
+    return tuple(Message(message["role"], message["content"]) for message in worded)
 
 
 def main():
-    args = parser_for(__doc__, "bfcl").parse_args()
-    items = drawn(args)
-    asked = list(map(posed, items))
+    args = make_parser(__doc__, "bfcl").parse_args()
+    items = draw_items(args)
+    asked = list(map(pose_item, items))
     args.out.mkdir(parents=True, exist_ok=True)
-    (args.out / "items.jsonl").write_text("".join(f"{json.dumps(it)}\n" for it in asked), "utf-8")
+    (args.out / "items.jsonl").write_text(
+        "".join(f"{json.dumps(question)}\n" for question in asked), "utf-8"
+    )
     made = dict(
         zip(("ours", "plain"), zip(*asyncio.run(ask_all(asked, args)), strict=True), strict=True)
     )
     if (file := args.out / "autogen.jsonl").exists():
-        theirs = [{it["id"]: it for it in records(file)}[item["id"]] for item in items]
+        theirs = [
+            {record["id"]: record for record in read_records(file)}[item["id"]] for item in items
+        ]
         made["autogen"] = [
-            [(name, json.loads(given)) for name, given in it["calls"]] for it in theirs
+            [(name, json.loads(arguments)) for name, arguments in record["calls"]]
+            for record in theirs
         ]
         made["autogen, with calls picked out of its text"] = [
-            calls or calls_in(it["text"]) for calls, it in zip(made["autogen"], theirs, strict=True)
+            calls or find_calls(record["text"])
+            for calls, record in zip(made["autogen"], theirs, strict=True)
         ]
-    for name, each in made.items():
+    for name, calls_by_item in made.items():
         valid = [
-            is_valid(it, item) for calls, item in zip(each, items, strict=True) for it in calls
+            is_valid(call, item)
+            for calls, item in zip(calls_by_item, items, strict=True)
+            for call in calls
         ]
         print(f"{name}: {sum(valid)} of {len(valid)} calls are valid")
-    scores = {name: list(map(is_right, each, items)) for name, each in made.items()}
+    scores = {
+        name: list(map(is_right, calls_by_item, items)) for name, calls_by_item in made.items()
+    }
     for calls, item, right in zip(made["ours"], items, scores["ours"], strict=True):
         if not right:
             print(f"  wrong: {item['id']} {calls}")

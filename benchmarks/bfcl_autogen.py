@@ -49,8 +49,8 @@ async def main(items, url, out):
         async with slots:
             agent = AssistantAgent("assistant", client, workbench=Declared(item["functions"]))
             said = (await agent.run(task=item["question"])).messages
-        asked = [it for it in said if isinstance(it, ToolCallRequestEvent)]
-        calls = [[call.name, call.arguments] for it in asked for call in it.content]
+        asked = [message for message in said if isinstance(message, ToolCallRequestEvent)]
+        calls = [[call.name, call.arguments] for event in asked for call in event.content]
         record = {"id": item["id"], "calls": calls, "text": "" if calls else said[-1].content}
         with out.open("a", encoding="utf-8") as file:
             print(json.dumps(record), file=file)
@@ -65,5 +65,7 @@ def records(file):
 if __name__ == "__main__":
     items, url, out = sys.argv[1:]
     Path(out).touch()
-    done = {it["id"] for it in records(Path(out))}
-    asyncio.run(main([it for it in records(Path(items)) if it["id"] not in done], url, Path(out)))
+    done = {record["id"] for record in records(Path(out))}
+    asyncio.run(
+        main([item for item in records(Path(items)) if item["id"] not in done], url, Path(out))
+    )

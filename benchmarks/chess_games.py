@@ -9,7 +9,7 @@ import random
 import re
 
 import chess
-from tasksets import parser_for, plain, played, show, template
+from tasksets import ask_plainly, load_template, make_parser, run_team, show
 
 from townhall.core.events.talk import Said
 from townhall.studies.team.report import TeamReport
@@ -29,25 +29,27 @@ OPENINGS = [
 
 
 def is_legal(board, move):
-    return move in {board.san(it).rstrip("+#") for it in board.legal_moves}
+    return move in {board.san(legal).rstrip("+#") for legal in board.legal_moves}
 
 
 def main():
-    parser = parser_for(__doc__, "chess", data=False)
+    parser = make_parser(__doc__, "chess", data=False)
     parser.add_argument("--games", type=int, default=10, choices=range(1, 11))
-    args, team = parser.parse_args(), template("chess")
-    results = played(team.on([f"1. {it}" for it in OPENINGS[: args.games]]), args)
+    args, team = parser.parse_args(), load_template("chess")
+    results = run_team(team.on([f"1. {opening}" for opening in OPENINGS[: args.games]]), args)
     legal, positions = [], []
     for opening, game in zip(
         OPENINGS, results._of_kind(TeamReport, "games").attempts, strict=False
     ):
         board, seen = chess.Board(), []
         said = (
-            it for it in game.steps if isinstance(it, Said) and it.speaker in ("White", "Black")
+            step
+            for step in game.steps
+            if isinstance(step, Said) and step.speaker in ("White", "Black")
         )
         for move in opening.split():
             board.push_san(move)
-        for move in (it.text for it in said):
+        for move in (message.text for message in said):
             seen.append(board.copy())
             legal.append(is_legal(board, move.rstrip("+#")))
             board.push_san(move)
@@ -57,14 +59,16 @@ def main():
     print(f"{sum(legal)} of {len(legal)} moves are legal")
     role = f"{team.agents[1].role} Reply with the move alone."
     prompts = {
-        n: (role, chess.Board().variation_san(it.move_stack)) for n, it in enumerate(positions)
+        number: (role, chess.Board().variation_san(position.move_stack))
+        for number, position in enumerate(positions)
     }
     moves = (
-        re.search(r"O-O(-O)?|[KQRBN]?[a-h]?x?[a-h][1-8]", it) for it in plain(prompts, args, 10)
+        re.search(r"O-O(-O)?|[KQRBN]?[a-h]?x?[a-h][1-8]", reply)
+        for reply in ask_plainly(prompts, args, 10)
     )
     show(
         "legal from a plain call",
-        [is_legal(b, m and m[0]) for b, m in zip(positions, moves, strict=True)],
+        [is_legal(board, move and move[0]) for board, move in zip(positions, moves, strict=True)],
     )
 
 

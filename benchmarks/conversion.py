@@ -42,12 +42,12 @@ REQUESTS = [
 ]
 
 
-async def converted(file):
+async def run_converted(file):
     async with townhall.convene(model=str(file), out=file.parent) as scope:
         return [await scope.choose(request) for request in REQUESTS]
 
 
-def original(source):
+def run_original(source):
     tokenizer = transformers.AutoTokenizer.from_pretrained(source)
     model = transformers.AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32)
     for request in REQUESTS:
@@ -68,13 +68,13 @@ def main():
     args = parser.parse_args()
     entry = CATALOGUE[args.name]
     source = Path(huggingface_hub.snapshot_download(entry.repo, revision=entry.revision))
-    reference = list(original(source))
+    reference = list(run_original(source))
     for quantisation in args.quantisations:
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "model.gguf")
             options = {"quantisation": quantisation, "pretokenizer": entry.pretokenizer}
             convert(source, file, progress=lambda done, total: None, **options)
-            pairs = list(zip(asyncio.run(converted(file)), reference, strict=True))
+            pairs = list(zip(asyncio.run(run_converted(file)), reference, strict=True))
         distances = [np.abs(ours.probabilities - theirs).sum() / 2 for ours, (_, theirs) in pairs]
         same = sum(np.argmax(ours.probabilities) == theirs.argmax() for ours, (_, theirs) in pairs)
         tokens = sum(ours.usage.prompt_tokens == length for ours, (length, _) in pairs)

@@ -31,7 +31,7 @@ def softmax(logits):
 
 
 def population(rng, weighted):
-    """Give answers, three predictors, and weights that are related to the answers."""
+    """Return answers, three predictors, and weights that are related to the answers."""
     taste = rng.normal(size=(EVERYONE, len(LEVELS)))
     chances = softmax(LEVELS + 1.5 * taste)
     drawn = (rng.random((EVERYONE, 1)) > chances.cumsum(axis=1)[:, :-1]).sum(axis=1)
@@ -178,7 +178,7 @@ def write_table(file, header, rows):
 
 
 def survey_trials(rng, design, folder, number):
-    """For each pilot, give whether each interval covers, and its estimate's error."""
+    """For each pilot, yield whether each interval covers the truth, and its estimate's error."""
     gold, young, north = rng.random((3, CUSTOMERS)) < np.array([[0.2], [0.35], [0.7]])
     weights = np.exp(0.5 * rng.normal(size=CUSTOMERS) + 0.3 * young).round(3)
     labels = [(gold, "Gold", "Basic"), (young, "Young", "Old"), (north, "North", "South")]
@@ -207,10 +207,10 @@ def survey_trials(rng, design, folder, number):
         # With no sample, another seed would only pay again for the same people.
         seed = 0 if design.draw == "everyone" else trial
         model, out = townhall.ScriptedModel(scripted_reply), folder / f"run-{seed}"
-        found = townhall.run(study, model=model, out=out, seed=seed, quiet=True).summary
+        summary = townhall.run(study, model=model, out=out, seed=seed, quiet=True).summary
         figures = np.array(
             [
-                [[found["questions"][id_]["options"][o][key] for o in OPTIONS] for id_ in ids]
+                [[summary["questions"][id_]["options"][o][key] for o in OPTIONS] for id_ in ids]
                 for key in ("share", "low", "high")
             ]
         )
@@ -221,7 +221,7 @@ def survey_trials(rng, design, folder, number):
 
 
 def with_margin(covered):
-    """Give coverage with a 95% Monte Carlo margin. One pilot's intervals count as one cluster."""
+    """Format coverage with a 95% Monte Carlo margin. One pilot's intervals are one cluster."""
     by_pilot = covered.reshape(len(covered), -1).mean(axis=1)
     margin = Z * by_pilot.std(ddof=1) / len(by_pilot) ** 0.5
     return f"{100 * by_pilot.mean():.1f} ± {100 * margin:.1f}"

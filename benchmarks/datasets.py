@@ -67,19 +67,28 @@ def dataset(study, args):
         and bool(record["message"].strip())
         for record in records
     )
-    print(f"{valid} of {args.records} valid:", dict(Counter(it["category"] for it in records)))
+    print(
+        f"{valid} of {args.records} valid:", dict(Counter(record["category"] for record in records))
+    )
     print({key: results.summary[key] for key in ("discarded", "doubted")})
     kept = standing(read_revision(results.folder))
-    return [it.fields["message"] for it in kept], [it.vector for it in kept]
+    return [kept_record.fields["message"] for kept_record in kept], [
+        kept_record.vector for kept_record in kept
+    ]
 
 
 def measures(texts, vectors):
-    """Give each measure, and its variance by leaving out a random tenth at a time."""
+    """Return each measure of variety, with its jackknife variance over ten random parts."""
     order = random.Random(0).sample(range(len(texts)), len(texts))
-    parts = [[at for place, at in enumerate(order) if place % 10 != out] for out in range(10)]
-    left = [variety([texts[at] for at in part], [vectors[at] for at in part]) for part in parts]
+    parts = [[index for place, index in enumerate(order) if place % 10 != out] for out in range(10)]
+    left = [
+        variety([texts[index] for index in part], [vectors[index] for index in part])
+        for part in parts
+    ]
     whole = vars(variety(texts, vectors))
-    return {key: (whole[key], 9 * np.var([getattr(it, key) for it in left])) for key in whole}
+    return {
+        key: (whole[key], 9 * np.var([getattr(partial, key) for partial in left])) for key in whole
+    }
 
 
 def main():

@@ -48,18 +48,18 @@ def load(folder):
     )
 
 
-def fit(given, chosen, weights, barred):
+def fit(predictors, chosen, weights, barred):
     """Maximise the penalised likelihood with Adam. `barred` marks the impossible pairs."""
     odds = np.zeros(barred.shape, np.float32)
     mean, square = np.zeros_like(odds), np.zeros_like(odds)
-    offset, steps = given @ (barred * np.float32(-50)), 800
+    offset, steps = predictors @ (barred * np.float32(-50)), 800
     penalty = np.full((len(odds), 1), RIDGE, np.float32)
     penalty[0] = 0  # The intercepts are free, so the marginals come out right.
     for step in range(1, steps + 1):
-        logits = given @ odds + offset
+        logits = predictors @ odds + offset
         shares = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -30))
         shares /= shares.sum(axis=1, keepdims=True)
-        slope = given.T @ ((shares - chosen) * weights[:, None]) + penalty * odds
+        slope = predictors.T @ ((shares - chosen) * weights[:, None]) + penalty * odds
         mean, square = 0.9 * mean + 0.1 * slope, 0.99 * square + 0.01 * slope**2
         odds -= 0.1 * (1 - step / steps) * mean / (np.sqrt(square / (1 - 0.99**step)) + 1e-3)
     return odds
@@ -71,7 +71,7 @@ def softmax(logits):
 
 
 def refine(odds, made, tables):
-    """Scale the odds until synthetic people have the real two-way tables. Give their shares.
+    """Scale the odds until synthetic people have the real two-way tables, and return their shares.
 
     The fit is exact for the real people, whose earlier traits go together a little differently.
     """
@@ -101,9 +101,9 @@ def derive(people):
             if parent == "age band":
                 least = [TOO_YOUNG.get(value, 0) for value in values[trait]]
                 barred[-1] |= np.less.outer(list(map(int, values[parent])), least)
-        given = np.hstack([np.ones((len(people), 1), "f4"), *(flags[p] for p in parents)])
+        predictors = np.hstack([np.ones((len(people), 1), "f4"), *(flags[p] for p in parents)])
         barred = np.vstack(barred)
-        odds = np.where(barred, -np.inf, fit(given, flags[trait], weights, barred))
+        odds = np.where(barred, -np.inf, fit(predictors, flags[trait], weights, barred))
         tables = [(flags[parent].T * weights) @ flags[trait] for parent in parents]
         running = refine(odds, [made[parent] for parent in parents], tables).cumsum(axis=1)
         made[trait] = (running < rng.random((SYNTHETIC, 1)) * running[:, -1:]).sum(axis=1)

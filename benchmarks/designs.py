@@ -28,7 +28,8 @@ def picker(worth_of):
     def script(request):
         sign = -1 if "least" in request.text or "worst" in request.text else 1
         odds = [
-            math.exp(sign * worth_of(it) + 0.5 * (not at)) for at, it in enumerate(request.options)
+            math.exp(sign * worth_of(option) + (0.5 if position == 0 else 0))
+            for position, option in enumerate(request.options)
         ]
         return random.Random(request.seed).choices(request.options, odds)[0]
 
@@ -36,7 +37,9 @@ def picker(worth_of):
 
 
 def buyer(request):
-    most, price = (float(re.search(it, request.text)[1]) for it in (r"most: (.+)", r"\$(\d+)"))
+    most, price = (
+        float(re.search(pattern, request.text)[1]) for pattern in (r"most: (.+)", r"\$(\d+)")
+    )
     return "Yes" if most >= price else "No"
 
 
@@ -59,12 +62,12 @@ def conjoint(seed):
         parts = (part.split(": ") for part in option.split(", "))
         return sum(ATTRIBUTES[name][level] for name, level in parts)
 
-    levels = {name: list(own) for name, own in ATTRIBUTES.items()}
-    found = summary(picker(worth_of), seed, 20, attributes=levels)["attributes"]
+    levels = {name: list(worths) for name, worths in ATTRIBUTES.items()}
+    estimates = summary(picker(worth_of), seed, 20, attributes=levels)["attributes"]
     return [
-        (found[name]["scores"][level], worth)
-        for name, own in ATTRIBUTES.items()
-        for level, worth in own.items()
+        (estimates[name]["scores"][level], worth)
+        for name, worths in ATTRIBUTES.items()
+        for level, worth in worths.items()
     ]
 
 
@@ -80,15 +83,17 @@ def main():
     args = parser.parse_args()
     outputs.to_svg = lambda chart: ""  # Drawing would take most of the time.
     for design in (maxdiff, conjoint, price):
-        found = [pair for seed in range(args.seeds) for pair in design(seed)]
-        inside = np.mean([it["low"] <= true <= it["high"] for it, true in found])
-        print(f"{design.__name__}: {inside:.1%} of {len(found):,} intervals hold the truth")
+        pairs = [pair for seed in range(args.seeds) for pair in design(seed)]
+        inside = np.mean([estimate["low"] <= true <= estimate["high"] for estimate, true in pairs])
+        print(f"{design.__name__}: {inside:.1%} of {len(pairs):,} intervals hold the truth")
     for design in ("monadic", "paired"):
         for size in (6, 30):
             # A script names an option by its text, so these differ in a mark that it ignores.
             same = {"stimuli": ["Buy tea.", "Buy tea!"], "design": design}
             seeds = range(args.null_seeds)
-            won = sum(bool(summary(picker(lambda _: 0), s, size, **same)["winner"]) for s in seeds)
+            won = sum(
+                bool(summary(picker(lambda _: 0), seed, size, **same)["winner"]) for seed in seeds
+            )
             print(f"Two equal ads, {design}, {size} people: a winner in {won} of {len(seeds)}")
 
 

@@ -38,8 +38,8 @@ READ, WRITTEN = 256, 64
 _post = EmbeddedModel._post
 
 
-def sending(**fields):
-    """Add to all that the embedded model is asked to complete."""
+def patch_requests(**fields):
+    """Add these fields to every request that the embedded model is sent."""
     return mock.patch.object(
         EmbeddedModel, "_post", lambda self, route, body: _post(self, route, body | fields)
     )
@@ -47,20 +47,20 @@ def sending(**fields):
 
 def reuse(folder, model, people, *, brief):
     listed = json.loads((folder / "questions.json").read_bytes())
-    others = {"id", "weight", *(it["id"] for it in listed)}
-    columns = [it for it in read_csv(folder / "respondents.csv")[0] if it not in others]
+    others = {"id", "weight", *(question["id"] for question in listed)}
+    columns = [column for column in read_csv(folder / "respondents.csv")[0] if column not in others]
     columns = TRAITS if brief else columns
     study = townhall.Survey(
         people={"file": folder / "respondents.csv", "columns": columns, "sample": people},
         questions=[
-            {key: it[key] for key in ("id", "text", "options", "ordinal")}
-            for it in random.Random(0).sample(listed, 10)
+            {key: question[key] for key in ("id", "text", "options", "ordinal")}
+            for question in random.Random(0).sample(listed, 10)
         ],
         asking="probabilities",
     )
     times, answers = [], set()
     for is_reused in (True, False):
-        with tempfile.TemporaryDirectory() as out, sending(cache_prompt=is_reused):
+        with tempfile.TemporaryDirectory() as out, patch_requests(cache_prompt=is_reused):
             started = time.monotonic()
             spent = townhall.run(study, model=model, out=out, quiet=True).spent
             times.append(time.monotonic() - started)
@@ -81,10 +81,10 @@ async def ours(model):
 
     player = resolve(model)
     try:
-        with sending(cache_prompt=False, ignore_eos=True):
+        with patch_requests(cache_prompt=False, ignore_eos=True):
             await timed("Hello.", 1)
             long, reading = await timed(" ".join(random.choices(WORDS, k=READ - 50)), 1)
-        with sending(ignore_eos=True):
+        with patch_requests(ignore_eos=True):
             await timed("Go on.", 1)
             more, writing = await timed("Go on.", WRITTEN)
     finally:
@@ -96,7 +96,7 @@ def llama_bench(model):
     line = ["llama-bench", "-m", store.fetch(model).file, "-t", str(thread_count()), "-fa", "0,1"]
     line += ["-p", str(READ), "-n", str(WRITTEN), "-r", "1", "-o", "json"]
     rows = json.loads(subprocess.run(line, capture_output=True, check=True).stdout)
-    best = (max(it["avg_ts"] for it in rows if it[size]) for size in ("n_prompt", "n_gen"))
+    best = (max(row["avg_ts"] for row in rows if row[size]) for size in ("n_prompt", "n_gen"))
     return {"llama-bench": tuple(best)}
 
 
@@ -123,18 +123,18 @@ def translator(model, folder):
 
 
 def speed(model, rounds):
-    found = defaultdict(list)
+    speeds = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         third = translator(model, folder)
         for _ in range(rounds):
             for name, pair in (asyncio.run(ours(model)) | llama_bench(model) | third()).items():
-                found[name].append(pair)
-    for at, what in enumerate(("read", "written")):
+                speeds[name].append(pair)
+    for column, what in enumerate(("read", "written")):
         print(f"Tokens {what} a second, and Townhall's as a multiple of that")
-        for name, pairs in found.items():
-            ratios = [a[at] / b[at] for a, b in zip(found["Townhall"], pairs, strict=True)]
+        for name, pairs in speeds.items():
+            ratios = [a[column] / b[column] for a, b in zip(speeds["Townhall"], pairs, strict=True)]
             spread = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-            print(f"  {name:18} {statistics.median(it[at] for it in pairs):6.1f}  {spread}")
+            print(f"  {name:18} {statistics.median(pair[column] for pair in pairs):6.1f}  {spread}")
 
 
 def main():
@@ -145,11 +145,11 @@ def main():
     parser.add_argument("--people", type=int, default=3)
     parser.add_argument("--brief", action="store_true", help="Tell 9 traits, not all 17.")
     parser.add_argument("--rounds", type=int, default=3)
-    given = parser.parse_args()
-    if given.what == "reuse":
-        reuse(given.folder, given.model, given.people, brief=given.brief)
+    args = parser.parse_args()
+    if args.what == "reuse":
+        reuse(args.folder, args.model, args.people, brief=args.brief)
     else:
-        speed(given.model, given.rounds)
+        speed(args.model, args.rounds)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ import townhall
 from tests import wire_server
 
 DRIVERS = Path(__file__).with_name("peers")
-PEERS = {it.stem.removeprefix("peer_"): it for it in sorted(DRIVERS.glob("peer_*.py"))}
+PEERS = {driver.stem.removeprefix("peer_"): driver for driver in sorted(DRIVERS.glob("peer_*.py"))}
 WORKLOADS = {"fanout": (200, 1000), "chat": (60, 60)}
 """The size of each, and the replies that it must yield."""
 LATENCY, AT_A_TIME = 0.2, 256
@@ -44,7 +44,7 @@ def stats(url):
         return json.load(response)
 
 
-def installed(folder, name):
+def install_peer(folder, name):
     python = folder.absolute() / name / "bin/python"
     if not python.exists():
         wanted = PEERS[name].read_text().splitlines()[0].partition(":")[2].split()
@@ -53,9 +53,9 @@ def installed(folder, name):
     return python
 
 
-def milliseconds(python, driver, url, workload):
+def measure_call_time(python, driver, url, workload):
     size, replies = WORKLOADS[workload]
-    env = {key: it for key, it in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
+    env = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
     with tempfile.TemporaryDirectory() as empty:
         line = [python, driver.absolute(), url, workload, str(size)]
         done = subprocess.run(line, cwd=empty, env=env, capture_output=True, text=True)
@@ -71,12 +71,12 @@ def compare(players, rounds):
             times = {name: [] for name in players}
             for _ in range(rounds):
                 for name, player in players.items():
-                    times[name].append(milliseconds(*player, url, workload))
+                    times[name].append(measure_call_time(*player, url, workload))
             print(f"{workload}: CPU milliseconds a call, and Townhall's as a multiple of that")
-            for name, own in times.items():
-                ratios = [a / b for a, b in zip(times["townhall"], own, strict=True)]
+            for name, samples in times.items():
+                ratios = [a / b for a, b in zip(times["townhall"], samples, strict=True)]
                 spread = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-                print(f"  {name:14} {statistics.median(own):6.2f}  {spread}", flush=True)
+                print(f"  {name:14} {statistics.median(samples):6.2f}  {spread}", flush=True)
 
 
 def throughput(rounds, people=20 * AT_A_TIME):
@@ -85,11 +85,12 @@ def throughput(rounds, people=20 * AT_A_TIME):
     with stand_in(LATENCY) as url, tempfile.TemporaryDirectory() as out:
         options = {"model": "m", "base_url": url, "concurrency": AT_A_TIME, "quiet": True}
         shares = []
-        for at, size in enumerate([1, *[people] * rounds]):
+        for number, size in enumerate([1, *[people] * rounds]):
             survey = townhall.Survey(people=[{"age": n} for n in range(size)], questions=questions)
             started = time.monotonic()
-            calls = townhall.run(survey, out=Path(out, str(at)), **options).spent.calls
-            shares += [calls / (time.monotonic() - started) / (AT_A_TIME / LATENCY)] * bool(at)
+            calls = townhall.run(survey, out=Path(out, str(number)), **options).spent.calls
+            if number > 0:  # The first run only warms up.
+                shares.append(calls / (time.monotonic() - started) / (AT_A_TIME / LATENCY))
     spread = f"{statistics.median(shares):.1%} ({min(shares):.1%} to {max(shares):.1%})"
     print(f"{calls:,} calls of {LATENCY} s, {AT_A_TIME} at a time: {spread} of the ideal")
 
@@ -99,12 +100,12 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--rounds", type=int, default=3)
-    given = parser.parse_args()
+    args = parser.parse_args()
     players = {"townhall": (sys.executable, DRIVERS / "ours.py")}
     players["bare HTTP"] = sys.executable, DRIVERS / "floor_aiohttp.py"
-    players |= {name: (installed(given.folder, name), PEERS[name]) for name in given.peers}
-    compare(players, given.rounds)
-    throughput(given.rounds)
+    players |= {name: (install_peer(args.folder, name), PEERS[name]) for name in args.peers}
+    compare(players, args.rounds)
+    throughput(args.rounds)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 python benchmarks/gsm8k.py DATA [--items 200]
 """
 
-from tasksets import compare, drawn, parser_for, plain, played, template
+from tasksets import ask_plainly, compare, draw_items, load_template, make_parser, run_team
 
 from townhall.analysis.answers import same_number
 from townhall.core.events.talk import Said
@@ -13,24 +13,24 @@ STEPS = "Solve the problem step by step. End with a line that has 'Answer:' and 
 
 
 def main():
-    args = parser_for(__doc__, "gsm8k").parse_args()
-    items = drawn(args)
-    replies = plain({it["id"]: (STEPS, it["question"]) for it in items}, args, 600)
-    results = played(template("math").on(items), args)
+    args = make_parser(__doc__, "gsm8k").parse_args()
+    items = draw_items(args)
+    replies = ask_plainly({item["id"]: (STEPS, item["question"]) for item in items}, args, 600)
+    results = run_team(load_template("math").on(items), args)
     attempts = results._of_kind(TeamReport, "attempts").attempts
 
     def right(texts):
-        return [same_number(text, it["answer"]) for text, it in zip(texts, items, strict=True)]
+        return [same_number(text, item["answer"]) for text, item in zip(texts, items, strict=True)]
 
     def first(attempt, name):
-        said = (it for it in attempt.steps if isinstance(it, Said))
-        return next((it.text for it in said if it.speaker == name), "")
+        said = (step for step in attempt.steps if isinstance(step, Said))
+        return next((message.text for message in said if message.speaker == name), "")
 
     others = {
         "plain": right(replies),
-        "the coder alone": right(first(it, "Coder") for it in attempts),
+        "the coder alone": right(first(attempt, "Coder") for attempt in attempts),
     }
-    compare([it.score for it in attempts], others)
+    compare([attempt.score for attempt in attempts], others)
 
 
 if __name__ == "__main__":

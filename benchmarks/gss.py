@@ -23,7 +23,7 @@ TRAITS += ["marital_status", "work_status", "area", "party"]
 TOPIC = "Would you let a self-driving car take you or your family to the doctor?"
 
 
-def timed(study, out, model):
+def time_run(study, out, model):
     started = time.monotonic()
     results = townhall.run(study, model=model, out=out)
     print(f"{time.monotonic() - started:.0f} s, {results.summary['missing']} missing")
@@ -60,17 +60,20 @@ def main():
         survey = townhall.Survey(
             title="Questions from the General Social Survey",
             people={**people, "weight": "weight", "sample": 200 if args.full else 40},
-            questions=[{k: q[k] for k in ("id", "text", "options", "ordinal")} for q in questions],
+            questions=[
+                {key: question[key] for key in ("id", "text", "options", "ordinal")}
+                for question in questions
+            ],
             by=["sex", "age"],
             asking="probabilities",
         )
-        results = timed(survey, args.out / "survey", args.model)
+        results = time_run(survey, args.out / "survey", args.model)
         show_reuse(results.folder, lambda path: path[1])
 
     if args.only != "survey":
         # A smaller sample is the start of a larger one, so these four are among those surveyed.
         group = townhall.Discussion(people={**people, "sample": 4}, topic=TOPIC, rounds=3)
-        results = timed(group, args.out / "discussion", args.model)
+        results = time_run(group, args.out / "discussion", args.model)
         show_reuse(results.folder, lambda path: path[-2])
 
 

@@ -8,7 +8,16 @@ for among several hundred.
 
 import re
 
-from tasksets import compare, drawn, parser_for, plain, played, records, show, template
+from tasksets import (
+    ask_plainly,
+    compare,
+    draw_items,
+    load_template,
+    make_parser,
+    read_records,
+    run_team,
+    show,
+)
 
 import townhall
 from townhall.analysis.answers import f1
@@ -21,10 +30,13 @@ def file_of(title):
 
 
 def write_documents(args):
+    """Write each paragraph of every item to a file, and return their folder."""
     (folder := args.out / "documents").mkdir(parents=True, exist_ok=True)
-    for item in records(args.data / "items.jsonl"):
-        for it in item["context"]:
-            (folder / file_of(it["title"])).write_text("".join(it["sentences"]), "utf-8")
+    for item in read_records(args.data / "items.jsonl"):
+        for paragraph in item["context"]:
+            (folder / file_of(paragraph["title"])).write_text(
+                "".join(paragraph["sentences"]), "utf-8"
+            )
     print(f"{len([*folder.iterdir()])} documents")
     return folder
 
@@ -35,27 +47,40 @@ def recall(sources, item):
 
 
 def main():
-    args = parser_for(__doc__, "hotpotqa").parse_args()
-    items, (shipped,) = drawn(args), template("doc-qa").agents
+    args = make_parser(__doc__, "hotpotqa").parse_args()
+    items, (shipped,) = draw_items(args), load_template("doc-qa").agents
     reader = shipped.model_copy(update={"documents": (write_documents(args),)})
-    tasks = [{key: it[key] for key in ("id", "question", "answer")} for it in items]
-    results = played(townhall.Team(agents=[reader], tasks=tasks, score="f1"), args)
+    tasks = [{key: item[key] for key in ("id", "question", "answer")} for item in items]
+    results = run_team(townhall.Team(agents=[reader], tasks=tasks, score="f1"), args)
     attempts = results._of_kind(TeamReport, "attempts").attempts
-    replies = plain({it["id"]: (reader.role, it["question"]) for it in items}, args, 24)
+    replies = ask_plainly({item["id"]: (reader.role, item["question"]) for item in items}, args, 24)
     print("F1:")
-    scores = [f1(text, it["answer"]) for text, it in zip(replies, items, strict=True)]
-    compare([it.score for it in attempts], {"no retrieval": scores})
+    scores = [f1(text, item["answer"]) for text, item in zip(replies, items, strict=True)]
+    compare([attempt.score for attempt in attempts], {"no retrieval": scores})
 
-    read = [[it.sources for it in at.steps if isinstance(it, Retrieved)] for at in attempts]
-    quoted = [[it.source for it in at.steps if isinstance(it, Cited)] for at in attempts]
-    show("supporting paragraphs read at first", [*map(recall, (it[0] for it in read), items)])
-    show("read in all", [*map(recall, (sum(it, ()) for it in read), items)])
+    read = [
+        [step.sources for step in attempt.steps if isinstance(step, Retrieved)]
+        for attempt in attempts
+    ]
+    quoted = [
+        [step.source for step in attempt.steps if isinstance(step, Cited)] for attempt in attempts
+    ]
+    show(
+        "supporting paragraphs read at first", [*map(recall, (rounds[0] for rounds in read), items)]
+    )
+    show("read in all", [*map(recall, (sum(rounds, ()) for rounds in read), items)])
     show("cited", [*map(recall, quoted, items)])
-    show("quotations found in their source", [bool(it) for each in quoted for it in each])
+    show(
+        "quotations found in their source",
+        [bool(source) for sources in quoted for source in sources],
+    )
     for name, word in (("in doubt", "do not confirm"), ("unanswered", "do not say")):
-        if found := [it.score for it in attempts if word in it.answer]:
-            show(f"F1 where {name}", found)
-    show("F1 otherwise", [it.score for it in attempts if "documents do not" not in it.answer])
+        if scores := [attempt.score for attempt in attempts if word in attempt.answer]:
+            show(f"F1 where {name}", scores)
+    show(
+        "F1 otherwise",
+        [attempt.score for attempt in attempts if "documents do not" not in attempt.answer],
+    )
 
 
 if __name__ == "__main__":

@@ -9,39 +9,42 @@ The first 40 problems of the draw are skipped, because the prompts were chosen o
 
 import shutil
 
-from tasksets import compare, drawn, parser_for, played, template, varied
+from tasksets import compare, draw_items, load_template, make_parser, run_team, vary_team
 
 import townhall
+from townhall.core.events.memory import Reasoned
 
 
 def main():
-    parser = parser_for(__doc__, "humaneval", items=40)
+    parser = make_parser(__doc__, "humaneval", items=40)
     parser.set_defaults(skip=40)
-    args, team = parser.parse_args(), template("reflexion")
+    args, team = parser.parse_args(), load_template("reflexion")
     tasks = [
         {
-            "id": it["task_id"],
-            "function": it["prompt"].strip(),
-            "tests": f"{it['test']}\ncheck({it['entry_point']})",
+            "id": item["task_id"],
+            "function": item["prompt"].strip(),
+            "tests": f"{item['test']}\ncheck({item['entry_point']})",
         }
-        for it in drawn(args)
+        for item in draw_items(args)
     ]
-    way = dict(team.agents[0].strategy[0]) | {"lessons": False}
-    ours = played(varied(team, tasks, strategy=way), args, "reflexion")
+    strategy = dict(team.agents[0].strategy[0]) | {"lessons": False}
+    ours = run_team(vary_team(team, tasks, strategy=strategy), args, "reflexion")
     # In a copy of that journal, all three have the very same first attempt.
     if not (args.out / "sampling").exists():
         shutil.copytree(ours.folder, args.out / "sampling")
-    way |= {"reflect": False, "attempts": 2 * way["attempts"] - 1}
-    sampling = played(varied(team, tasks, strategy=way), args, "sampling")
+    strategy |= {"reflect": False, "attempts": 2 * strategy["attempts"] - 1}
+    sampling = run_team(vary_team(team, tasks, strategy=strategy), args, "sampling")
     firsts = {
-        task["function"]: next(it for it in attempt.steps if hasattr(it, "strategy")).steps[0].text
+        task["function"]: next(step for step in attempt.steps if isinstance(step, Reasoned))
+        .steps[0]
+        .text
         for task, attempt in zip(tasks, ours._report.attempts, strict=True)
     }
 
     def first(messages):
         return next(code for function, code in firsts.items() if function in messages[0].text)
 
-    once = played(
+    once = run_team(
         townhall.Team(agents=[first], tasks=tasks, prompt=team.prompt, score="tests"), args, "once"
     )
     others = {"one attempt": once.tasks().score, "sampling": sampling.tasks().score}

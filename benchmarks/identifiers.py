@@ -57,7 +57,7 @@ HARMLESS: dict[str, Maker] = {
 }
 
 
-def made_up(seed: int, verbose: bool) -> None:
+def measure_made_up(seed: int, verbose: bool) -> None:
     locales = sorted({locale.value.partition("-")[0] for locale in Locale} - {"ar"} | {"ar-eg"})
     outcomes: dict[tuple[str, tuple[int, int]], Counter[str]] = defaultdict(Counter)
     for locale in locales:
@@ -84,12 +84,12 @@ def made_up(seed: int, verbose: bool) -> None:
         )
 
 
-def real(file: Path) -> None:
+def measure_real(file: Path) -> None:
     table = read_table(file)
     columns = [table.names.index(name) for name in candidate_columns(table, Population(file=file))]
-    found = {i: f for i, f in find_identifying(table, columns).items() if f != BOOKKEEPING}
-    print(f"{file.parent.name}/{file.name}: {len(found)} of {len(columns)} columns withheld")
-    for index, finding in found.items():
+    withheld = {i: f for i, f in find_identifying(table, columns).items() if f != BOOKKEEPING}
+    print(f"{file.parent.name}/{file.name}: {len(withheld)} of {len(columns)} columns withheld")
+    for index, finding in withheld.items():
         print(f"  {table.names[index]}: {finding.what}")
 
 
@@ -100,5 +100,5 @@ if __name__ == "__main__":
     parser.add_argument("--verbose", action="store_true")
     arguments = parser.parse_args()
     for path in arguments.tables:
-        real(path)
-    made_up(arguments.seed, arguments.verbose)
+        measure_real(path)
+    measure_made_up(arguments.seed, arguments.verbose)

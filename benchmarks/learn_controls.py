@@ -9,7 +9,7 @@ long. A function scores each by the share of these three that it does. No produc
 import random
 import re
 
-from tasksets import parser_for
+from tasksets import make_parser
 
 import townhall
 
@@ -26,7 +26,7 @@ morning proud pure quiet simple smile strong summer today true warm wild winter 
 
 def rules_kept(answer, task):
     words = re.findall(r"[a-z']+", answer.lower())
-    named = any(it.startswith(task["topic"]) for it in words)
+    named = any(word.startswith(task["topic"]) for word in words)
     return (named + (task["word"] in words) + (0 < len(words) <= 6)) / 3
 
 
@@ -47,7 +47,7 @@ def slogans(each):
 
 
 def main():
-    parser = parser_for(__doc__, "learn-controls", data=False)
+    parser = make_parser(__doc__, "learn-controls", data=False)
     parser.set_defaults(model="local:mini")
     parser.add_argument("recipes", nargs="*", default=["hindsight", "distill"])
     parser.add_argument("--full", action="store_true", help="200 slogans for 120, 120 steps for 50")

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from surveys import Subgroups, interval
-from tasksets import parser_for
+from tasksets import make_parser
 
 import townhall
 from townhall.analysis.scoring import distance
@@ -41,28 +41,36 @@ def show(name, untuned, tuned):
     print(f"{name}: {len(ours)} questions, {tuned.gaps} real gaps\n  tuned: {_figures(ours)}")
     rivals = {f"untuned, softened by {best.softening}": untuned.scores[best]}
     for rival, theirs in (rivals | {"uniform": tuned.contenders[UNIFORM]}).items():
-        leads = [other.distance - it.distance for it, other in zip(ours, theirs, strict=True)]
+        leads = [other.distance - score.distance for score, other in zip(ours, theirs, strict=True)]
         below = np.mean(leads) / Summary.of(theirs).distance
         print(f"  {rival}: {_figures(theirs)}\n    tuned is {below:.0%} below: {interval(leads)}")
 
 
 def _figures(scores):
-    return {name: it and round(it, 3) for name, it in asdict(Summary.of(scores)).items()}
+    return {name: value and round(value, 3) for name, value in asdict(Summary.of(scores)).items()}
 
 
 async def fidelity(args, folder):
-    """Beside it is the untuned model's, where all of the difference is from quantisation."""
+    """Compare the runtime's probabilities with the trainer's, for the tuned and untuned model.
+
+    For the untuned one, all of the difference comes from quantisation.
+    """
     recipe = Shares(study=backtest(args, "flying_etiquette"), seed=0, steps=3)
-    examples = [it for lesson in (await recipe.material(None, 1)).lessons for it in lesson]
-    found = {}
+    examples = [
+        example for lesson in (await recipe.material(None, 1)).lessons for example in lesson
+    ]
+    by_model = {}
     for name, adapter in (args.model, None), (str(folder), folder / "adapter"):
         trainer = Trainer(fetch_checkpoint(args.model), adapter)
-        found[name] = exact = list(trainer.probabilities([worded(it) for it in examples]))
+        by_model[name] = exact = list(
+            trainer.probabilities([worded(example) for example in examples])
+        )
         model = resolve(name)
-        ran = [await model.choose(replace(it.request, max_tokens=1)) for it in examples]
+        ran = [await model.choose(replace(example.request, max_tokens=1)) for example in examples]
         await model.close()
-        print(f"{name}, runtime against trainer: {_apart(exact, [it.probabilities for it in ran])}")
-    print(f"tuned against untuned, in the trainer: {_apart(*found.values())}")
+        in_runtime = [choice.probabilities for choice in ran]
+        print(f"{name}, runtime against trainer: {_apart(exact, in_runtime)}")
+    print(f"tuned against untuned, in the trainer: {_apart(*by_model.values())}")
 
 
 def _apart(first, second):
@@ -71,25 +79,25 @@ def _apart(first, second):
 
 
 def main():
-    parser = parser_for(__doc__, "learn-survey", data=False)
+    parser = make_parser(__doc__, "learn-survey", data=False)
     parser.set_defaults(model="local:mini")
     parser.add_argument("data", type=Path)
     parser.add_argument("--steps", type=int)
     parser.add_argument("--sample", type=int, default=12, help="people to simulate")
     args = parser.parse_args()
     questions = json.loads((args.data / "gss2024" / "questions.json").read_bytes())
-    topics, out = sorted({it["topic"] for it in questions}), args.out / "model"
+    topics, out = sorted({question["topic"] for question in questions}), args.out / "model"
     random.Random(0).shuffle(topics)
     options = {"model": args.model, "out": out, "steps": args.steps, "hold_out": topics[:3]}
     results = townhall.learn("survey", backtest(args, "gss2024"), **options)
     print(results)
     backtests = results._report.backtests.values()
-    show("gss2024", *(Subgroups(it.revision) for it in backtests))
+    show("gss2024", *(Subgroups(report.revision) for report in backtests))
 
     flying, folders = backtest(args, "flying_etiquette"), [args.out / "untuned", args.out / "tuned"]
     for model, folder in zip((args.model, str(out)), folders, strict=True):
         townhall.run(flying, model=model, out=folder)
-    show("flying_etiquette", *(Subgroups(read_revision(it)) for it in folders))
+    show("flying_etiquette", *(Subgroups(read_revision(folder)) for folder in folders))
     asyncio.run(fidelity(args, out))
 
 

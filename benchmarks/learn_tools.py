@@ -12,20 +12,23 @@ import csv
 import random
 import re
 
-from tasksets import compare, parser_for, played
+from tasksets import compare, make_parser, run_team
 
 import townhall
 
 
 def problems(file):
-    """Give one problem of each wording, with its numbers put back, in a random order."""
+    """Return one problem of each wording, with its numbers put back, in a random order."""
     with file.open(encoding="utf-8") as stream:
-        rows = {" ".join(it["Question"].lower().split()): it for it in csv.DictReader(stream)}
+        rows = {
+            " ".join(record["Question"].lower().split()): record
+            for record in csv.DictReader(stream)
+        }
     tasks = []
     for row in random.Random(0).sample(list(rows.values()), len(rows)):
         text = re.sub(r" (?=[,.?!]|'s)|(?<=\$) ", "", row["Question"])
-        for at, number in enumerate(row["Numbers"].split()):
-            text = text.replace(f"number{at}", f"{float(number):.10g}")
+        for index, number in enumerate(row["Numbers"].split()):
+            text = text.replace(f"number{index}", f"{float(number):.10g}")
         tasks.append({"question": text, "answer": f"{float(row['Answer']):.10g}"})
     return tasks
 
@@ -43,7 +46,7 @@ def team(tasks):
 
 
 def main():
-    parser = parser_for(__doc__, "learn-tools", items=200)
+    parser = make_parser(__doc__, "learn-tools", items=200)
     parser.set_defaults(model="local:mini")
     parser.add_argument("--held", type=int, default=150, help="how many to measure on")
     parser.add_argument("--rounds", type=int)
@@ -57,9 +60,9 @@ def main():
     if not args.full:
         return
     svamp = team(problems(args.data / "dev.csv")[args.skip :][: args.held])
-    before = played(svamp, args, "svamp-untuned").tasks().score
+    before = run_team(svamp, args, "svamp-untuned").tasks().score
     args.model = str(out)
-    compare(played(svamp, args, "svamp-tuned").tasks().score, {"untuned": before})
+    compare(run_team(svamp, args, "svamp-tuned").tasks().score, {"untuned": before})
 
 
 if __name__ == "__main__":

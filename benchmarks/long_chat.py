@@ -51,8 +51,13 @@ def main():
         server = StandIn(context_limit=args.window)
         with serving(server.app()) as url:
             spent = chat(f"{url}/v1", args)
-        fifths = [spent[at * len(spent) // 5 : (at + 1) * len(spent) // 5] for at in range(5)]
-        print("CPU ms a turn, by fifths:", *(f"{1000 * statistics.mean(it):.1f}" for it in fifths))
+        fifths = [
+            spent[index * len(spent) // 5 : (index + 1) * len(spent) // 5] for index in range(5)
+        ]
+        print(
+            "CPU ms a turn, by fifths:",
+            *(f"{1000 * statistics.mean(fifth):.1f}" for fifth in fifths),
+        )
         print(f"The server refused {server.stats.rejected} of {server.stats.requests} requests.")
 
 

@@ -9,10 +9,11 @@ import asyncio
 import random
 from pathlib import Path
 
-from tasksets import parser_for
+from tasksets import make_parser
 
 import townhall
 from townhall.core.events.common import Called
+from townhall.core.events.memory import Recalled
 
 BUDGET = 800
 FACTS = [
@@ -26,8 +27,8 @@ FACTS = [
 
 async def live(args):
     lines = random.Random(0).sample(args.sentences.read_text("utf-8").splitlines(), args.events)
-    for at, (told, _, old, new) in enumerate(FACTS):
-        lines[at], lines[args.events // 2 + at] = (
+    for index, (told, _, old, new) in enumerate(FACTS):
+        lines[index], lines[args.events // 2 + index] = (
             told.format(old),
             f"Correction: {told.format(new)}",
         )
@@ -40,18 +41,16 @@ async def live(args):
         for _, question, old, new in FACTS:
             ana.listen(townhall.Said(speaker="Bo", text=question))
             start, said = len(events), await ana.act(scope / question)
-            store, ids = (
-                ana._context.mind.store,
-                [it for it in events if hasattr(it, "ids")][-1].ids,
-            )
-            recalled = " ".join(store.get(it).text for it in ids)
-            (*_, reply) = (it.usage for it in events[start:] if isinstance(it, Called))
+            store = ana._context.mind.store
+            ids = [event for event in events if isinstance(event, Recalled)][-1].ids
+            recalled = " ".join(store.get(memory_id).text for memory_id in ids)
+            (*_, reply) = (event.usage for event in events[start:] if isinstance(event, Called))
             print(f"Recalled {old}: {str(old) in recalled}; {new}: {str(new) in recalled}. {said}")
             print(f"  {reply.prompt_tokens + reply.reply_tokens} tokens of {BUDGET}")
 
 
 if __name__ == "__main__":
-    parser = parser_for(__doc__, "long-life", data=False)
+    parser = make_parser(__doc__, "long-life", data=False)
     parser.add_argument("sentences", type=Path)
     parser.add_argument("--events", type=int, default=10_000)
     parser.add_argument("--every", type=int, default=1000, help="episodes to a consolidation")

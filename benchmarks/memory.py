@@ -12,8 +12,8 @@ import random
 from dataclasses import replace
 from pathlib import Path
 
-from indexes import QUERIES, embedded, unrelated
-from tasksets import ask, compare, parser_for, records, show
+from indexes import QUERIES, embed_sentences, make_distractors
+from tasksets import ask, compare, make_parser, read_records, show
 
 import townhall
 from townhall.analysis.variety import words_of
@@ -28,67 +28,86 @@ ROLE = (
 )
 
 
-async def retrieved(scope, turns, questions, distractors=()):
-    """The distractors come last, so they have recency on their side too."""
+async def score_retrieval(scope, turns, questions, distractors=()):
+    """Return, for each question, whether a turn that answers it was recalled.
+
+    The distractors come last, so they have recency on their side too.
+    """
     mind = LongTermMemory(MemorySeed.of(MemorySettings(**SETTINGS)), "", "Assistant")
-    for it in turns:
-        mind.notice("User", it["text"])
+    for turn in turns:
+        mind.notice("User", turn["text"])
     await mind.rest(scope)
-    for it in distractors:
-        mind.store.apply(replace(it, time=mind.store.clock))
-    found, texts = [], {it["id"]: set(pieces("User", it["text"])) for it in turns}
-    for it in questions:
-        top = await mind.recall(scope / it["id"], it["question"])
-        found.append(any(one.text in texts[turn] for one in top for turn in it["evidence"]))
-    return found
+    for distractor in distractors:
+        mind.store.apply(replace(distractor, time=mind.store.clock))
+    hits, texts = [], {turn["id"]: set(pieces("User", turn["text"])) for turn in turns}
+    for question in questions:
+        top = await mind.recall(scope / question["id"], question["question"])
+        hits.append(
+            any(memory.text in texts[turn] for memory in top for turn in question["evidence"])
+        )
+    return hits
 
 
 async def remembering(scope, turns, question):
     agent = townhall.Assistant(role=ROLE, memory=SETTINGS, temperature=0, max_tokens=40).agent()
-    for text in (*(it["text"] for it in turns), question):
+    for text in (*(turn["text"] for turn in turns), question):
         agent.listen(townhall.Said(speaker="User", text=text))
     return await agent.act(scope)
 
 
 async def forgetting(scope, turns, question):
-    lines = [f"User: {it['text']}" for it in turns]
+    lines = [f"User: {turn['text']}" for turn in turns]
     while estimate_tokens([Message("user", "\n".join(lines))]) > SETTINGS["window"] - 100:
         lines.pop(0)
     return (await ask(scope, ROLE, "\n".join([*lines, f"User: {question}"]), 40)).text
 
 
 def is_right(reply, answers):
-    return any(f" {' '.join(words_of(it))} " in f" {' '.join(words_of(reply))} " for it in answers)
+    return any(
+        f" {' '.join(words_of(answer))} " in f" {' '.join(words_of(reply))} " for answer in answers
+    )
+
+
+async def answers_rightly(scope, way, scenarios, item):
+    scenario = item["scenario"]
+    reply = await way(scope / way.__name__ / scenario, scenarios[scenario], item["question"])
+    return is_right(reply, item["answers"])
 
 
 async def measure(args):
-    turns, questions = (records(args.data / f"{it}.jsonl") for it in ("turns", "questions"))
-    scenarios = {it["scenario"]: [] for it in turns}
-    for it in turns:
-        scenarios[it["scenario"]].append(it)
+    turns, questions = (
+        read_records(args.data / f"{name}.jsonl") for name in ("turns", "questions")
+    )
+    scenarios = {turn["scenario"]: [] for turn in turns}
+    for turn in turns:
+        scenarios[turn["scenario"]].append(turn)
     noise = {"alone": []}
     if args.sentences:
-        lines, vectors = embedded(args.sentences, 100_000, args.out.with_name("bench-indexes"))
-        noise["with 100,000 more"] = list(unrelated(lines[:-QUERIES], vectors[:-QUERIES]))
+        lines, vectors = embed_sentences(
+            args.sentences, 100_000, args.out.with_name("bench-indexes")
+        )
+        noise["with 100,000 more"] = list(make_distractors(lines[:-QUERIES], vectors[:-QUERIES]))
     options = {"model": args.model, "quiet": True}
     async with townhall.convene("recall", out=args.out / "recall", **options) as scope:
-        found = {name: [] for name in noise}
+        recalled = {name: [] for name in noise}
         for name, distractors in noise.items():
-            for scenario, own in scenarios.items():
-                asked = [it for it in questions if it["scenario"] == scenario and it["evidence"]]
-                found[name] += (hits := await retrieved(scope / scenario, own, asked, distractors))
+            for scenario, own_turns in scenarios.items():
+                asked = [
+                    question
+                    for question in questions
+                    if question["scenario"] == scenario and question["evidence"]
+                ]
+                recalled[name] += (
+                    hits := await score_retrieval(scope / scenario, own_turns, asked, distractors)
+                )
                 show(f"{name}, {scenario}", hits)
-        compare(found.pop("alone"), found)
+        compare(recalled.pop("alone"), recalled)
 
     items = random.Random(0).sample(questions, len(questions))[: args.items]
-    items.sort(key=lambda it: it["scenario"])
+    items.sort(key=lambda item: item["scenario"])
     async with townhall.convene("answers", out=args.out / "answers", **options) as scope:
         right = {
-            way: [
-                is_right(await way(at, scenarios[it["scenario"]], it["question"]), it["answers"])
-                for it in items
-                if (at := scope / way.__name__ / it["scenario"])
-            ]
+            way: [await answers_rightly(scope, way, scenarios, item) for item in items]
             for way in (remembering, forgetting)
         }
     if items:
@@ -96,6 +115,6 @@ async def measure(args):
 
 
 if __name__ == "__main__":
-    parser = parser_for(__doc__, "memory", items=40)
+    parser = make_parser(__doc__, "memory", items=40)
     parser.add_argument("--sentences", type=Path, help="as for indexes.py")
     asyncio.run(measure(parser.parse_args()))

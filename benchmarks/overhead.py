@@ -32,11 +32,11 @@ def main():
     folder = parser.parse_args().folder
     people = {"file": folder / "respondents.csv", "columns": TRAITS, "weight": "weight"}
     listed = json.loads((folder / "questions.json").read_bytes())
-    questions = [{key: q[key] for key in ("id", "text", "options")} for q in listed]
+    questions = [{key: question[key] for key in ("id", "text", "options")} for question in listed]
 
     survey = townhall.Survey(people={**people, "sample": 200}, questions=questions)
     server, summary, _ = measure(survey)
-    sizes = [sum(len(m["content"]) for m in body["messages"]) for body in server.bodies]
+    sizes = [sum(len(message["content"]) for message in body["messages"]) for body in server.bodies]
     print(f"closed question: {len(sizes) / 200 / len(questions):g} calls each, ", end="")
     print(f"{statistics.mean(sizes):.0f} characters on average, {max(sizes)} at most")
     tilt = max(

@@ -30,9 +30,10 @@ def load(file):
 
 
 def associations(people, weights):
+    """Return Cramér's V for every pair of traits."""
     codes = {trait: pd.factorize(people[trait])[0] for trait in people}
     filled = {trait: (people[trait] != "").to_numpy() for trait in people}
-    found = {}
+    strengths = {}
     for a, b in itertools.combinations(sorted(people), 2):
         for blanks, kept in (("with blanks", 1), ("without blanks", filled[a] & filled[b])):
             table = np.zeros((codes[a].max() + 1, codes[b].max() + 1))
@@ -40,8 +41,8 @@ def associations(people, weights):
             table = table[table.any(axis=1)][:, table.any(axis=0)] / table.sum()
             apart = np.outer(table.sum(axis=1), table.sum(axis=0))
             freedom = max(min(table.shape) - 1, 1)
-            found[a, b, blanks] = np.sqrt(((table - apart) ** 2 / apart).sum() / freedom)
-    return pd.Series(found)
+            strengths[a, b, blanks] = np.sqrt(((table - apart) ** 2 / apart).sum() / freedom)
+    return pd.Series(strengths)
 
 
 def marginal_gaps(people, marginals):
@@ -60,7 +61,7 @@ def impossible(people, source):
     )
 
 
-def drawn(size, seed, file):
+def time_drawing(size, seed, file):
     """Time the whole command, from the start of Python to the saved file."""
     arguments = ["people", "us-adults", "--sample", size, "--seed", seed, "--save", file]
     before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
@@ -75,20 +76,20 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--size", type=int, default=10_000)
-    given = parser.parse_args()
-    source, weights = load(given.folder / "people.csv")
-    marginals = pd.read_csv(given.folder / "marginals.csv", dtype=str)
+    args = parser.parse_args()
+    source, weights = load(args.folder / "people.csv")
+    marginals = pd.read_csv(args.folder / "marginals.csv", dtype=str)
     real, rows = associations(source, weights), []
     with tempfile.TemporaryDirectory() as scratch:
-        for seed in range(given.seeds):
-            seconds, cpu = drawn(given.size, seed, file := Path(scratch, "people.csv"))
+        for seed in range(args.seeds):
+            seconds, cpu = time_drawing(args.size, seed, file := Path(scratch, "people.csv"))
             people, even = load(file)
             gaps, misses = marginal_gaps(people, marginals), abs(associations(people, even) - real)
             odd = impossible(people, source)
             rows.append((gaps.max(), misses.max(), misses.mean(), odd, seconds, cpu))
             print(f"Seed {seed}: furthest are {gaps.idxmax()} and {misses.idxmax()}")
     names = ["marginal, points", "V, worst pair", "V, mean", "impossible", "seconds", "CPU seconds"]
-    print(f"\n{len(marginals)} marginals and {len(real) // 2} pairs; over {given.seeds} seeds:")
+    print(f"\n{len(marginals)} marginals and {len(real) // 2} pairs; over {args.seeds} seeds:")
     print(pd.DataFrame(rows, columns=names).agg(["median", "max"]).round(3).to_string())
 
 

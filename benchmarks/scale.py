@@ -33,12 +33,14 @@ def write_study(source, folder, size):
         json.loads((source / "questions.json").read_bytes()), QUESTIONS
     )
     study = {"kind": "survey", "people": {"file": "people.csv", "weight": "weight"}}
-    study["questions"] = [{key: it[key] for key in ("id", "text", "options")} for it in listed]
+    study["questions"] = [
+        {key: question[key] for key in ("id", "text", "options")} for question in listed
+    ]
     (folder / "study.yaml").write_text(json.dumps(study), "utf-8")
 
 
 def run(folder, url, *more):
-    """Give the seconds in all and to the first call, the CPU seconds, and the peak MiB."""
+    """Return the seconds in all and to the first call, the CPU seconds, and the peak MiB."""
     line = command("run", folder, "--out", folder / "run", "--model", "m", "--base-url", url)
     before, started = stats(url)["requests"], time.monotonic()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -57,7 +59,7 @@ def measure(source, size, more, *, resumed):
     with stand_in() as url, tempfile.TemporaryDirectory() as name:
         folder, answers = Path(name), size * QUESTIONS
         write_study(source, folder, size)
-        limit = [f"--max-calls={answers * 99 // 100}"] * resumed
+        limit = [f"--max-calls={answers * 99 // 100}"] if resumed else []
         seconds, _, cpu, peak = run(folder, url, *more, *limit)
         calls = stats(url)["requests"]
         print(f"{size:,} people: {calls:,} calls in {seconds:.1f} s, {cpu:.1f} s of CPU, ", end="")
@@ -69,7 +71,9 @@ def measure(source, size, more, *, resumed):
         assert summary["complete"]
         assert summary["missing"] == 0
         assert served["requests"] == answers
-        sizes = {it.name: it.stat().st_size for it in sorted((folder / "run").glob("[a-z]*.*"))}
+        sizes = {
+            file.name: file.stat().st_size for file in sorted((folder / "run").glob("[a-z]*.*"))
+        }
         print(f"  characters a prompt: {served['prompt_chars'] / answers:.0f}. Bytes an answer:")
         print("  " + ", ".join(f"{file} {size / answers:.0f}" for file, size in sizes.items()))
     return seconds * answers / calls
@@ -80,10 +84,10 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--people", type=int, default=100_000)
     parser.add_argument("--cluster")
-    given = parser.parse_args()
-    more = ["--cluster", given.cluster] if given.cluster else []
-    small = measure(given.folder, given.people // 10, more, resumed=False)
-    large = measure(given.folder, given.people, more, resumed=True)
+    args = parser.parse_args()
+    more = ["--cluster", args.cluster] if args.cluster else []
+    small = measure(args.folder, args.people // 10, more, resumed=False)
+    large = measure(args.folder, args.people, more, resumed=True)
     print(f"Ten times the people take {large / small:.1f} times as long.")
 
 

@@ -6,7 +6,7 @@ python benchmarks/shop.py
 import tempfile
 from pathlib import Path
 
-from tasksets import parser_for
+from tasksets import make_parser
 
 import townhall
 from townhall.engine.templates import write_template
@@ -20,7 +20,7 @@ PLANTED = {
 }
 
 if __name__ == "__main__":
-    args = parser_for(__doc__, "shop", data=False).parse_args()
+    args = make_parser(__doc__, "shop", data=False).parse_args()
     for name in ("faulty", "mended"):
         study = write_template("usability", Path(tempfile.mkdtemp()))
         if name == "mended":
@@ -28,7 +28,13 @@ if __name__ == "__main__":
             script.write_text(script.read_text("utf-8").replace("= false", "= true"), "utf-8")
         study = townhall.load_study(study, allow=["code"])
         summary = townhall.run(study, model=args.model, out=args.out / name).summary
-        met = [it["text"] for it in summary["faults"] + summary["notices"]]
-        print(name, {task: it["success"]["share"] for task, it in summary["by_task"].items()})
-        print("  found:", [fault for fault, sign in PLANTED.items() if sign in " ".join(met)])
-        print("  besides:", [it for it in met if not any(sign in it for sign in PLANTED.values())])
+        problems = [fault["text"] for fault in summary["faults"] + summary["notices"]]
+        print(
+            name,
+            {task: figures["success"]["share"] for task, figures in summary["by_task"].items()},
+        )
+        print("  found:", [fault for fault, sign in PLANTED.items() if sign in " ".join(problems)])
+        print(
+            "  besides:",
+            [text for text in problems if not any(sign in text for sign in PLANTED.values())],
+        )

@@ -67,8 +67,8 @@ def _run(url, kind, size, concurrency, lockstep):
     else:
         poll = [{"id": "worry", "text": "Are you worried?", "options": ["Yes", "No"]}]
         news = [
-            it | {"known_by": [str(n) for n in range(at, size, 10)]}
-            for at, it in enumerate(news, 1)
+            item | {"known_by": [str(n) for n in range(first, size, 10)]}
+            for first, item in enumerate(news, 1)
         ]
         study = townhall.Feed(people=people, news=news, rounds=10, poll=poll)
     with tempfile.TemporaryDirectory() as out:
@@ -102,7 +102,7 @@ def main():
         with server(options.latency) as url:
             size = (options.sizes or [200])[0]
             ahead, locked = (
-                run(url, "town", size, options.concurrency, it) for it in (False, True)
+                run(url, "town", size, options.concurrency, figures) for figures in (False, True)
             )
         print(
             f"{ahead['calls']:,} calls: {ahead['seconds']:.0f} s, "
@@ -115,10 +115,11 @@ def main():
         for size in (
             options.sizes or {"town": [100, 300, 1000], "feed": [1000, 3000, 10_000]}[options.part]
         ):
-            it = run(url, options.part, size, 16, False)
+            lockstep = run(url, options.part, size, 16, False)
             print(
-                f"{size:,} people: {it['calls']:,} calls, {it['seconds']:.0f} s, "
-                f"{it['MiB']:.0f} MiB, {1000 * it['cpu'] / it['calls']:.2f} ms of CPU a call"
+                f"{size:,} people: {lockstep['calls']:,} calls, {lockstep['seconds']:.0f} s, "
+                f"{lockstep['MiB']:.0f} MiB, "
+                f"{1000 * lockstep['cpu'] / lockstep['calls']:.2f} ms of CPU a call"
             )
 
 

@@ -31,8 +31,8 @@ def rows_of(file):
 
 
 def show(name, values):
-    it = mean_over_questions(values)
-    print(f"{name}: {it.share:.1%} of {len(values)} ({it.low:.1%} to {it.high:.1%})")
+    mean = mean_over_questions(values)
+    print(f"{name}: {mean.share:.1%} of {len(values)} ({mean.low:.1%} to {mean.high:.1%})")
 
 
 def headlines(args):
@@ -64,7 +64,7 @@ def headlines(args):
     )
     results = townhall.run(study, model=args.model, out=args.out, seed=args.seed)
     revision = read_revision(args.out)
-    past = {it.test: it for it in revision.all(Backcast)}
+    past = {event.test: event for event in revision.all(Backcast)}
     right, longer = {}, {}
     for test, row in pairs.items():
         won, lost = (row[f"headline_{side}"] for side in ("ab" if row["winner"] == "a" else "ba"))
@@ -75,7 +75,7 @@ def headlines(args):
     show("Past tests", list(right.values()))
     show("The longer headline", list(longer.values()))
     show("  difference", [right[test] - longer[test] for test in pairs])
-    if seen := {it.test: it.lead for it in revision.all(Replayed) if it.test in pairs}:
+    if seen := {event.test: event.lead for event in revision.all(Replayed) if event.test in pairs}:
         show("The panel alone", [(1 + np.sign(lead)) / 2 for lead in seen.values()])
         show("  less past tests", [(1 + np.sign(n)) / 2 - right[t] for t, n in seen.items()])
     print(json.dumps(results.summary["history"], indent=2))
@@ -98,10 +98,13 @@ def candy(args):
     )
     scores = townhall.run(study, model=args.model, out=args.out, seed=args.seed).summary["scores"]
     real = np.array([float(row["winpercent"]) for row in rows])
-    found = np.array([scores[row["competitorname"]]["score"] for row in rows])
+    predicted = np.array([scores[row["competitorname"]]["score"] for row in rows])
     draws = np.random.default_rng(0).integers(len(rows), size=(2000, len(rows)))
-    low, high = np.quantile([spearman(real[at], found[at]) for at in draws], [0.025, 0.975])
-    print(f"Spearman on {len(rows)} candies: {spearman(real, found):.2f} ({low:.2f} to {high:.2f})")
+    low, high = np.quantile(
+        [spearman(real[draw], predicted[draw]) for draw in draws], [0.025, 0.975]
+    )
+    correlation = spearman(real, predicted)
+    print(f"Spearman on {len(rows)} candies: {correlation:.2f} ({low:.2f} to {high:.2f})")
 
 
 def main():

@@ -35,12 +35,14 @@ class Subgroups(BacktestReport):
     def grouping(self):
         masks = {}
         for trait in ("party", "age", "age_group", "sex"):
-            labels = np.array([merged(trait, it.told.get(trait, "")) for it in self.real])
+            labels = np.array(
+                [merge_groups(trait, person.told.get(trait, "")) for person in self.real]
+            )
             masks |= {(trait, label): labels == label for label in sorted(set(labels) - {""})}
         return masks
 
 
-def merged(trait, value):
+def merge_groups(trait, value):
     if trait == "party" and value:
         sides = [side for side in ("Democrat", "Republican") if side.lower() in value.lower()]
         return sides[0] if sides else "Neither"
@@ -69,7 +71,12 @@ def backtest(args, name, half, sample):
             for question in everything
             if (question["id"] in first) == (half == "first")
         ],
-        asking=["probabilities", "softened", "anchored", *["stated", "similarity"] * args.full],
+        asking=[
+            "probabilities",
+            "softened",
+            "anchored",
+            *(["stated", "similarity"] if args.full else []),
+        ],
     )
     out = args.out / f"{name}-{half}"
     townhall.run(study, model=args.model, out=out, offline=args.offline)
@@ -77,8 +84,9 @@ def backtest(args, name, half, sample):
 
 
 def interval(values):
-    found = mean_over_questions(values)
-    return f"{found.share:+.3f} ({found.low:+.3f} to {found.high:+.3f})"
+    """Format a mean over questions with its interval."""
+    mean = mean_over_questions(values)
+    return f"{mean.share:+.3f} ({mean.low:+.3f} to {mean.high:+.3f})"
 
 
 def choose(reports):
@@ -88,33 +96,33 @@ def choose(reports):
     return min(ways, key=lambda way: sum(score.loss for score in ways[way]))
 
 
-def alone(name, reports, way):
+def report_model_alone(name, reports, way):
     scores = [score for report in reports for score in report.scores[way]]
     truths = [truth for report in reports for truth in report.truths.values()]
     ours, gaps = Summary.of(scores), sum(len(score.gaps) for score in scores)
-    guesses = [distance(t.real.shares, 1 / len(t.real.shares)) for t in truths]
-    uniform, leads = np.mean(guesses), np.subtract(guesses, [it.distance for it in scores])
-    print(f"{name}: {len(scores)} questions, {[len(r.people) for r in reports]} people")
+    guesses = [distance(truth.real.shares, 1 / len(truth.real.shares)) for truth in truths]
+    uniform, leads = np.mean(guesses), np.subtract(guesses, [score.distance for score in scores])
+    print(f"{name}: {len(scores)} questions, {[len(report.people) for report in reports]} people")
     print(f"  distance {ours.distance:.4f}, uniform {uniform:.4f}: ", end="")
     print(f"{1 - ours.distance / uniform:.0%} below, lead {interval(leads)}")
     print(f"  worth {worth(truths, ours.distance)}, uniform {worth(truths, uniform)}")
     print(f"  {gaps} real gaps; {asdict(ours)}")
 
 
-def lent(report, question, way):
+def predict_for_everyone(report, question, way):
     """Predict the model's answer for everyone, by ridge regression from those it played."""
-    found = report.adjusted(question, way)
-    values = list(found.values())
+    adjusted = report.adjusted(question, way)
+    values = list(adjusted.values())
     design = np.column_stack(list(report.groups.values())).astype(float)
-    rows = {it.person: row for row, it in enumerate(report.real)}
-    played = design[[rows[person] for person in found]]
+    rows = {person.person: row for row, person in enumerate(report.real)}
+    played = design[[rows[person] for person in adjusted]]
     x = played - played.mean(axis=0)
     effects = np.linalg.solve(x.T @ x + 2 * np.eye(x.shape[1]), x.T @ values)
     return report.guess(question, way).shares + (design - played.mean(axis=0)) @ effects
 
 
 def calibrated(report, predictions, draws):
-    """Give each question's distances, overall and in groups, as a survey would estimate them."""
+    """Return each question's distances, overall and in groups, as a survey would estimate them."""
     wholes, parts = [], []
     for question, (pilot, panel) in zip(report.questions, draws, strict=True):
         truth, rows = report.truths[question.id], np.concatenate([pilot, panel])
@@ -136,10 +144,12 @@ def calibrated(report, predictions, draws):
         best = with_best([parts[q][n] for q, n, _ in cells], [wholes[q] for q, _, _ in cells])
         for (q, _, group), tally in zip(cells, best, strict=True):
             groups[q][group] = tally.best
-    return scored(report, [Guess(w.best, own) for w, own in zip(wholes, groups, strict=True)])
+    return score_guesses(
+        report, [Guess(w.best, by_group) for w, by_group in zip(wholes, groups, strict=True)]
+    )
 
 
-def scored(report, guesses):
+def score_guesses(report, guesses):
     scores = [t.score(guess, []) for t, guess in zip(report.truths.values(), guesses, strict=True)]
     return [(score.distance, score.group_distance) for score in scores]
 
@@ -147,11 +157,13 @@ def scored(report, guesses):
 def with_pilots(report, way, pilots):
     rng, truths = np.random.default_rng(0), list(report.truths.values())
     ours = {
-        q.id: lent(report, q, way)[[q.id in it.answers for it in report.real]]
+        q.id: predict_for_everyone(report, q, way)[
+            [q.id in person.answers for person in report.real]
+        ]
         for q in report.questions
     }
     none = {id_: np.full(values.shape, 1 / values.shape[1]) for id_, values in ours.items()}
-    found = []
+    trials = []
     for _ in range(pilots):
         people = [
             rng.choice(len(t.weights), PILOT + PANEL, p=t.weights / t.weights.sum()) for t in truths
@@ -160,12 +172,15 @@ def with_pilots(report, way, pilots):
         plain = [
             Guess(t.answers[p].mean(axis=0), {}) for t, (p, _) in zip(truths, draws, strict=True)
         ]
-        found.append(
-            [scored(report, plain), *(calibrated(report, it, draws) for it in (none, ours))]
+        trials.append(
+            [
+                score_guesses(report, plain),
+                *(calibrated(report, predictions, draws) for predictions in (none, ours)),
+            ]
         )
-    pilot, shrunk, model = np.mean(found, axis=0)
+    pilot, shrunk, model = np.mean(trials, axis=0)
     for column, name in enumerate(("overall", "in subgroups")):
-        means = (f"{it[:, column].mean():.4f}" for it in (pilot, shrunk, model))
+        means = (f"{distances[:, column].mean():.4f}" for distances in (pilot, shrunk, model))
         gain = mean_over_questions((shrunk - model)[:, column])
         print(
             "  {}: pilot alone {}, shrunk with no model {}, with it {}".format(name, *means), end=""
@@ -188,9 +203,9 @@ def main():
     print(f"Chosen on the first half: {way}")
     reports = {name: backtest(args, name, "second", args.sample) for name in SETS}
     for name, report in reports.items():
-        alone(name, [report], way)
+        report_model_alone(name, [report], way)
         print(f"  raw probabilities: {Summary.of(report.scores[Way()])}")
-    alone("both", list(reports.values()), way)
+    report_model_alone("both", list(reports.values()), way)
     if args.pilots:
         print(f"With {args.pilots} pilots of {PILOT} on gss2024:")
         with_pilots(reports["gss2024"], way, args.pilots)

@@ -15,7 +15,8 @@ from townhall.core.model import Message
 from townhall.engine import templates
 
 
-def parser_for(doc, name, *, data=True, items=50):
+def make_parser(doc, name, *, data=True, items=50):
+    """Make a parser with the usual options. With `data`, it also takes a folder of items."""
     parser = argparse.ArgumentParser(description=doc, formatter_class=argparse.RawTextHelpFormatter)
     if data:
         parser.add_argument("data", type=Path, help="the folder that holds items.jsonl")
@@ -26,52 +27,56 @@ def parser_for(doc, name, *, data=True, items=50):
     return parser
 
 
-def records(file):
+def read_records(file):
+    """Read a JSON Lines file."""
     return [json.loads(line) for line in file.read_text("utf-8").splitlines()]
 
 
-def drawn(args):
-    """Draw at random. A larger number keeps the items of a smaller one."""
-    items = records(args.data / "items.jsonl")
+def draw_items(args):
+    """Draw `args.items` items at random. A larger draw includes the items of a smaller one."""
+    items = read_records(args.data / "items.jsonl")
     return random.Random(0).sample(items, len(items))[args.skip :][: args.items]
 
 
-def template(name):
+def load_template(name):
+    """Load one of the templates that ship with Townhall."""
     return townhall.load_study(templates.folder_of(name))
 
 
-def varied(team, tasks, **changes):
-    """Give a team of one on other tasks, with other settings, and with no baseline beside it."""
+def vary_team(team, tasks, **changes):
+    """Return a one-agent team with other tasks, changed settings and no baseline."""
     (agent,) = team.agents
     agent = townhall.Assistant(
-        **{it: getattr(agent, it) for it in agent.model_fields_set} | changes
+        **{name: getattr(agent, name) for name in agent.model_fields_set} | changes
     )
     return team.on(tasks).model_copy(update={"agents": (agent,), "baseline": False})
 
 
 async def ask(scope, system, question, max_tokens, temperature=0, **more):
+    """Make one call with a system message and a question."""
     messages = Message("system", system), Message("user", question)
     return await scope.complete(
         townhall.Request(messages=messages, max_tokens=max_tokens, temperature=temperature, **more)
     )
 
 
-def plain(prompts, args, max_tokens):
-    """Give one greedy reply to each pair of a system message and a question."""
+def ask_plainly(prompts, args, max_tokens):
+    """Return one greedy reply for each prompt, which is a system message and a question."""
 
     async def ask_all():
         async with townhall.convene("plain", model=args.model, out=args.out / "plain") as scope:
             return await asyncio.gather(
-                *(ask(scope / str(k), *it, max_tokens) for k, it in prompts.items())
+                *(ask(scope / str(key), *prompt, max_tokens) for key, prompt in prompts.items())
             )
 
     replies = asyncio.run(ask_all())
-    tokens = sum(it.usage.prompt_tokens + it.usage.reply_tokens for it in replies)
+    tokens = sum(reply.usage.prompt_tokens + reply.usage.reply_tokens for reply in replies)
     print(f"plain: 1 call and {tokens / len(replies):.0f} tokens an item")
-    return [it.text for it in replies]
+    return [reply.text for reply in replies]
 
 
-def played(team, args, name="team"):
+def run_team(team, args, name="team"):
+    """Run a team, print its cost for each task, and exit if it did not finish."""
     results = townhall.run(team, model=args.model, out=args.out / name)
     if not results.complete:
         raise SystemExit(results.summary["problem"])
@@ -81,12 +86,13 @@ def played(team, args, name="team"):
 
 
 def show(name, scores):
-    (it,) = weighted_shares(np.array(scores, float)[:, None], np.ones(len(scores)))
-    print(f"{name}: {it.share:.1%} ({it.low:.1%} to {it.high:.1%}) of {len(scores)}")
+    """Print the mean of scores from 0 to 1, with its 95% interval."""
+    (mean,) = weighted_shares(np.array(scores, float)[:, None], np.ones(len(scores)))
+    print(f"{name}: {mean.share:.1%} ({mean.low:.1%} to {mean.high:.1%}) of {len(scores)}")
 
 
 def compare(ours, others):
-    """Print each one's mean, and how far ours leads it on the same items."""
+    """Print each contender's mean score, and how far ours leads it on the same items."""
     show("ours", ours)
     for name, scores in others.items():
         show(name, scores)

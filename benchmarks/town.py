@@ -29,9 +29,10 @@ def template(name):
 
 
 def calls_by_resident(revision, names):
-    """A call counts for whoever it plays, and a conversation's are in its speakers' paths."""
+    """Count each resident's calls. A call belongs to the last resident that its path names."""
     owners = (
-        next((it for it in reversed(call.path) if it in names), "") for call in revision.all(Called)
+        next((part for part in reversed(call.path) if part in names), "")
+        for call in revision.all(Called)
     )
     return Counter(filter(None, owners))
 
@@ -41,15 +42,16 @@ def day(options):
     results = townhall.run(study, model=options.model, out=options.out / "town")
     print(results)
     report = TownReport(revision := read_revision(results.folder))
-    for it in report.trails:
+    for trail in report.trails:
         print(
-            f"{it.news.id}: {it.reached} heard, {it.know} knew when asked, "
-            f"{len(it.forgot)} forgot, {len(it.invented)} of {len(it.quizzed)} answers invented, "
-            f"{len(it.baseless)} baseless lines"
+            f"{trail.news.id}: {trail.reached} heard, {trail.know} knew when asked, "
+            f"{len(trail.forgot)} forgot, "
+            f"{len(trail.invented)} of {len(trail.quizzed)} answers invented, "
+            f"{len(trail.baseless)} baseless lines"
         )
     most = max(calls_by_resident(revision, set(report.names)).values())
     print(f"calls a resident and day: {report.calls_each:.1f}, at most {most / options.days:.0f}")
-    print(f"meetings: {Counter(it.talked for it in revision.all(Met))}")
+    print(f"meetings: {Counter(meeting.talked for meeting in revision.all(Met))}")
 
 
 def ablations(options):
@@ -64,15 +66,15 @@ def ablations(options):
             )
             townhall.run(study, model=options.model, out=out, seed=seed, quiet=True)
             report = TownReport(revision := read_revision(out))
-            insights = sum(it.kind == "insight" for it in revision.all(Remembered))
+            insights = sum(memory.kind == "insight" for memory in revision.all(Remembered))
             measures[name] = report.measures() | {"insights": insights, "calls": report.calls_each}
             print(f"seed {seed}, without {name}: {measures[name]}")
         for name in WITHOUT:
             pairs[name].append((measures["nothing"], measures[name]))
-    for name, own in pairs.items():
+    for name, paired in pairs.items():
         print(f"\nWith {name}, without it, the difference and its interval:")
-        for it in effects_of(own):
-            print(f"  {it.measure}: {', '.join(it.figures())}")
+        for effect in effects_of(paired):
+            print(f"  {effect.measure}: {', '.join(effect.figures())}")
 
 
 def main():

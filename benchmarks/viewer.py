@@ -41,7 +41,8 @@ def script(request):
     )
 
 
-def grown(study, out, events):
+def grow_run(study, out, events):
+    """Run a small study, and repeat its events until the journal has `events` of them."""
     townhall.run(study, model=townhall.ScriptedModel(script), out=out, quiet=True)
     with contextlib.closing(sqlite3.connect(out / "run.db")) as db, db:
         db.execute("UPDATE units SET checksum = NULL")
@@ -50,15 +51,19 @@ def grown(study, out, events):
         copy = "INSERT INTO events SELECT ?, sequence + ?, kind, {} FROM events "
         copy += "WHERE unit = ? AND sequence < ?"
         if study.kind == "discussion":
-            rows = ((unit, at, unit, size) for at in range(size, events, size))
+            rows = ((unit, number, unit, size) for number in range(size, events, size))
             db.executemany(copy.format("data"), rows)
             return
         (roster,) = db.execute("SELECT unit FROM events WHERE kind = 'Joined'").fetchone()
-        for at in range(100, 100 + events // (size + 1)):
-            joined = json.dumps({"person": str(at), "name": "", "told": {"age": str(at % 70)}})
-            db.execute("INSERT INTO events VALUES (?, ?, 'Joined', ?)", (roster, at, joined))
-            db.execute(copy.format(f"json_set(data, '$.person', '{at}')"), (at, 0, unit, size))
-            db.execute("INSERT INTO revision_units VALUES (1, ?, ?)", (at, at))
+        for number in range(100, 100 + events // (size + 1)):
+            joined = json.dumps(
+                {"person": str(number), "name": "", "told": {"age": str(number % 70)}}
+            )
+            db.execute("INSERT INTO events VALUES (?, ?, 'Joined', ?)", (roster, number, joined))
+            db.execute(
+                copy.format(f"json_set(data, '$.person', '{number}')"), (number, 0, unit, size)
+            )
+            db.execute("INSERT INTO revision_units VALUES (1, ?, ?)", (number, number))
 
 
 def measure(browser, folder):
@@ -106,14 +111,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=1_000_000)
     events, people = parser.parse_args().events, [{"age": 30}, {"age": 40}]
-    questions = [{"text": f"Question {it}?", "options": ["Yes", "No"]} for it in range(5)]
+    questions = [{"text": f"Question {number}?", "options": ["Yes", "No"]} for number in range(5)]
     studies = (
         townhall.Survey(people=people, questions=questions),
         townhall.Discussion(people=people, topic="Tea?", rounds=5),
     )
     with tempfile.TemporaryDirectory() as scratch:
         for study in studies:
-            grown(study, Path(scratch, study.kind), events)
+            grow_run(study, Path(scratch, study.kind), events)
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
             for study in studies:

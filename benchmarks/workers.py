@@ -11,28 +11,28 @@ import subprocess
 from collections import Counter
 
 import worker_tasks as tasks
-from tasksets import compare, parser_for, plain, played, template
+from tasksets import ask_plainly, compare, load_template, make_parser, run_team
 
 import townhall
 
 BRIEFLY = "Answer briefly."
 
 
-def written(args, files):
+def write_files(args, files):
     (folder := args.out / "files").mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         (folder / name).write_text(text, "utf-8")
     return tuple(folder / name for name in files)
 
 
-def shown(files, question):
+def show_named_files(files, question):
     return "".join(f"\n\n{name}:\n{text}" for name, text in files.items() if name in question)
 
 
-def changed(name, **settings):
-    team = template(name)
-    own = {it: getattr(team, it) for it in team.model_fields_set - {"task", "tasks"}}
-    return townhall.Team(**own | settings, baseline=False)
+def change_template(name, **settings):
+    team = load_template(name)
+    original = {key: getattr(team, key) for key in team.model_fields_set - {"task", "tasks"}}
+    return townhall.Team(**original | settings, baseline=False)
 
 
 def coder(items, files=()):
@@ -43,17 +43,18 @@ def coder(items, files=()):
 
 
 def scores(team, args, name="team"):
-    return list(played(team, args, name).tasks().score)
+    return list(run_team(team, args, name).tasks().score)
 
 
 def autopilot(args):
-    files = written(args, tasks.AUTOPILOT_FILES)
+    files = write_files(args, tasks.AUTOPILOT_FILES)
     items = [{"question": goals, "tests": tests} for goals, tests in tasks.AUTOPILOT]
     told = [
-        it | {"question": it["question"] + shown(tasks.AUTOPILOT_FILES, it["question"])}
-        for it in items
+        item
+        | {"question": item["question"] + show_named_files(tasks.AUTOPILOT_FILES, item["question"])}
+        for item in items
     ]
-    results = played(changed("autopilot", tasks=items, score="tests", files=files), args)
+    results = run_team(change_template("autopilot", tasks=items, score="tests", files=files), args)
     rows = results.tasks()
     says_met = ~rows.answer.str.contains("NOT")
     print(f"(says met, passes): {Counter(zip(says_met, rows.score, strict=True))}")
@@ -65,15 +66,19 @@ def engineer(args):
     for file, about, examples, hidden in tasks.ENGINEER:
         is_old = file in tasks.ENGINEER_FILES
         spec = f"{'Change' if is_old else 'Write'} {file}. {about}\n"
-        spec += "".join(f"\nassert {it}" for it in examples)
-        tests = "".join(f"assert {it}\n" for it in examples + hidden)
+        spec += "".join(f"\nassert {example}" for example in examples)
+        tests = "".join(f"assert {assertion}\n" for assertion in examples + hidden)
         item = {"question": spec, "tests": f"from {file.removesuffix('.py')} import *\n{tests}"}
         (old if is_old else new).append(item)
-        whole = shown(tasks.ENGINEER_FILES, spec) + "\nGive the whole file." * is_old
+        whole = show_named_files(tasks.ENGINEER_FILES, spec)
+        if is_old:
+            whole += "\nGive the whole file."
         alone[file] = {"question": spec + whole, "tests": tests}
-    files = written(args, tasks.ENGINEER_FILES)
-    ours = scores(changed("engineer", tasks=new, score="tests"), args)
-    ours += scores(changed("engineer", tasks=old, score="tests", files=files), args, "changes")
+    files = write_files(args, tasks.ENGINEER_FILES)
+    ours = scores(change_template("engineer", tasks=new, score="tests"), args)
+    ours += scores(
+        change_template("engineer", tasks=old, score="tests", files=files), args, "changes"
+    )
     compare(ours, {"one call": scores(coder([*alone.values()]), args, "plain")})
 
 
@@ -89,40 +94,44 @@ def is_right(answer, wanted):
         rivals = r"\b(?:\w+day|positive|negative|thymol|eugenol|limonene)\b"
         return re.findall(rivals, answer.lower())[-1:] == [wanted]
     numbers = re.findall(r"\d+(?:\.\d+)?", answer.replace(",", ""))[-2:]
-    return any(abs(float(it) - wanted) <= min(0.002 * wanted, 0.5) for it in numbers)
+    return any(abs(float(number) - wanted) <= min(0.002 * wanted, 0.5) for number in numbers)
 
 
-def answered(items, ours, args, context):
-    prompts = {at: (BRIEFLY, f"{context}\n\n{it}") for at, (it, _) in enumerate(items)}
-    wanted = [it for _, it in items]
-    theirs = map(is_right, plain(prompts, args, 300), wanted)
+def compare_answers(items, ours, args, context):
+    prompts = {
+        index: (BRIEFLY, f"{context}\n\n{question}") for index, (question, _) in enumerate(items)
+    }
+    wanted = [answer for _, answer in items]
+    theirs = map(is_right, ask_plainly(prompts, args, 300), wanted)
     print(right := list(map(is_right, ours, wanted)))
     compare(right, {"one call": list(theirs)})
 
 
 def router(args):
-    table, review = written(
+    table, review = write_files(
         args, {"sales.csv": tasks.ROUTER_TABLE, "review.txt": tasks.ROUTER_REVIEW}
     )
     note = table.with_name("note.wav")
     subprocess.run(["espeak-ng", "-s", "140", "-w", note, tasks.ROUTER_SPEECH], check=True)
-    (agent,) = template("router").agents
+    (agent,) = load_template("router").agents
     tools = [*agent.tools[:-1], {"use": "sql", "tables": table}, "experts"]
     agent = townhall.Assistant(
-        **{it: getattr(agent, it) for it in agent.model_fields_set} | {"tools": tools}
+        **{key: getattr(agent, key) for key in agent.model_fields_set} | {"tools": tools}
     )
-    questions = [it for it, _ in tasks.ROUTER]
-    team = changed("router", agents=[agent], tasks=questions, files=(review, note))
+    questions = [question for question, _ in tasks.ROUTER]
+    team = change_template("router", agents=[agent], tasks=questions, files=(review, note))
     context = f"Sales:\n{tasks.ROUTER_TABLE}\nreview.txt: {tasks.ROUTER_REVIEW}"
-    answered(tasks.ROUTER, list(played(team, args).tasks().answer), args, context)
+    compare_answers(tasks.ROUTER, list(run_team(team, args).tasks().answer), args, context)
 
 
 def chemist(args):
     from townhall.tools.chemistry.compounds import similarity
 
     alike = float(similarity("caffeine", "theobromine").split()[-1])
-    items = [(question, it or alike) for question, it in tasks.CHEMIST]
-    results = played(team := changed("chemist", tasks=[it for it, _ in items]), args)
+    items = [(question, answer or alike) for question, answer in tasks.CHEMIST]
+    results = run_team(
+        team := change_template("chemist", tasks=[question for question, _ in items]), args
+    )
     ours = []
     for row, (_, wanted) in zip(results.tasks().itertuples(), items, strict=True):
         file = results.folder / "workspace" / str(row.task) / "protocol.py"
@@ -130,14 +139,14 @@ def chemist(args):
         ours.append(file.read_text("utf-8") if is_protocol else row.answer.removeprefix("1."))
     manual = team.agents[0].consults[0].documents[0].read_text("utf-8")
     form = "Write any protocol as Opentrons calls: pipette.transfer(VOLUME, SOURCE, TARGET)."
-    answered(items, ours, args, f"{manual}\n{form}")
+    compare_answers(items, ours, args, f"{manual}\n{form}")
 
 
 if __name__ == "__main__":
-    workers = {it.__name__: it for it in (autopilot, engineer, router, chemist)}
-    parser = parser_for(__doc__, "workers", data=False)
+    workers = {worker.__name__: worker for worker in (autopilot, engineer, router, chemist)}
+    parser = make_parser(__doc__, "workers", data=False)
     parser.add_argument("workers", nargs="+", choices=workers)
     args = parser.parse_args()
-    for name, out in ((it, args.out / it) for it in args.workers):
+    for name, out in ((name, args.out / name) for name in args.workers):
         print(f"\n{name}")
         workers[name](type(args)(**vars(args) | {"out": out}))
