@@ -156,7 +156,7 @@ def test_what_is_bound_to_a_function_is_hidden_and_an_edit_to_it_is_noticed(monk
         def find(user: str, count: int, key: str = secret) -> str:
             return f"{user} {count * by} {key == secret}"
 
-        return functools.partial(find, user="Ana")
+        return townhall.tool(functools.partial(find, user="Ana"), kind="pure")
 
     for by in (2, 3):
         _, requests = using(

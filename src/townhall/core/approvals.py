@@ -1,4 +1,7 @@
-"""A person's decision on a tool call. It is a type of its own, so no chat text can pass for one."""
+"""A person's decision on a tool call.
+
+It has its own type, so that no chat text can pass for one.
+"""
 
 import json
 from collections.abc import Mapping
@@ -10,9 +13,11 @@ from townhall.core.errors import InputError
 
 @dataclass(frozen=True, kw_only=True)
 class Decision:
+    """Whether a tool call may be made, and with which arguments."""
+
     approved: bool
     arguments: dict[str, Any] | None = None
-    """Replace all the arguments of an approved call, if given."""
+    """If given, these replace all the arguments of an approved call."""
     reason: str = ""
     """Why the call is refused. The agent is told."""
 
@@ -24,10 +29,10 @@ class Decision:
         return f"No: {self.reason}" if self.reason else "no"
 
 
-def parse_arguments(given: str | Mapping[str, Any]) -> dict[str, Any]:
+def parse_arguments(written: str | Mapping[str, Any]) -> dict[str, Any]:
     """Read a call's arguments from JSON text or a mapping, or raise `InputError`."""
     try:
-        arguments = json.loads(given if isinstance(given, str) else json.dumps(dict(given)))
+        arguments = json.loads(written if isinstance(written, str) else json.dumps(dict(written)))
     except (ValueError, TypeError, RecursionError) as error:
         raise InputError(f"The arguments are not valid JSON: {error}.") from None
     if not isinstance(arguments, dict):

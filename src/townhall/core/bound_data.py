@@ -200,7 +200,7 @@ def _read_object(name: str, value: Any) -> NamedValues:
         return []
     # Deeper inside a library's object are its pools and counters, and not whom it works for.
     attributes = getattr(value, "__dict__", {}).items()
-    contents = [
+    contents: NamedValues = [
         (key, item) for key, item in attributes if key[0] != "_" and isinstance(item, SCALARS)
     ]
     if package == "townhall":

@@ -49,11 +49,12 @@ def _is_named(error: BaseException, pattern: re.Pattern[str]) -> bool:
 
 
 def _status(error: BaseException) -> object:
+    """Return the HTTP status that an error or its response holds, or None."""
     holders = error, getattr(error, "response", None)
-    found = (
+    statuses = (
         getattr(holder, name, None) for holder in holders for name in ("status_code", "status")
     )
-    return next((status for status in found if isinstance(status, int)), None)
+    return next((status for status in statuses if isinstance(status, int)), None)
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:

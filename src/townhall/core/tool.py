@@ -1,4 +1,4 @@
-"""The contract between an agent and what it can use."""
+"""What a tool is, the errors that it may raise, and how its calls are written out."""
 
 import json
 import re
@@ -30,7 +30,7 @@ class ToolError(Exception):
 
 
 class Forbidden(ToolError):
-    """A call is not to be made, however it is worded."""
+    """A call must not be made, however it is worded. The agent is told that it was refused."""
 
 
 class TryLater(Exception):
@@ -43,28 +43,36 @@ class NotSent(CallFailed):
 
 @dataclass(frozen=True, slots=True)
 class Site:
-    """Where a call takes place."""
+    """The context of one call. A tool's function gets it through a parameter of this type."""
 
     scope: Scope
+    """The call's place in the run, through which a tool can ask the model or emit events."""
     workspace: Path
-    """It exists, and is up to date, for a tool of that kind."""
+    """The task's folder of files. It is up to date only for a tool of the `workspace` kind."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Tool:
+    """Something that an agent can call. `from_function` makes one of a typed function."""
+
     offer: Offer
+    """The name, description and JSON Schema that the model is shown."""
     run: Callable[[Arguments, Site], Awaitable[str]]
+    """Makes a call, and returns the text that the agent is told."""
     check: Callable[[Arguments], object]
-    """Raises `ToolError`, saying what to correct."""
+    """Checks a call's arguments. It raises `ToolError`, saying what to correct."""
     kind: AnyKind = "pure"
+    """What the tool does to the world, which decides whether a call may be repeated."""
     function: object = None
     """The user's function, if it is one. Secrets that are bound to it are masked in its errors."""
     version: str = ""
     """A result is reused only while this stays the same."""
     timeout: float | None = TIMEOUT
+    """The seconds that a call may take, or None for no limit."""
     max_output: int = MAX_OUTPUT
-    """In characters."""
+    """The most characters of a result that the agent is told."""
     approve: bool | Callable[[Arguments], object] = False
+    """Whether a person is asked before a call, or a function of the arguments that says so."""
     default: str | None = None
     """The answer to a request for approval when nobody is there."""
     price: float | None = 0
@@ -87,7 +95,14 @@ def spell(tool: str, arguments: Any) -> str:
 
 
 def handle(name: str) -> str:
-    """Spell a name as every provider accepts a tool's. Other scripts are spelt by code point."""
-    plain = (it for it in unicodedata.normalize("NFKD", name) if not unicodedata.combining(it))
-    spelt = "".join(it if it.isascii() or not it.isalnum() else f"{ord(it):x}" for it in plain)
-    return re.sub(r"[^A-Za-z0-9_-]+", "_", spelt)[:64]
+    """Return a name in a form that every provider accepts for a tool.
+
+    Letters of other scripts become their code points.
+    """
+    unaccented = (
+        char for char in unicodedata.normalize("NFKD", name) if not unicodedata.combining(char)
+    )
+    ascii_name = "".join(
+        char if char.isascii() or not char.isalnum() else f"{ord(char):x}" for char in unaccented
+    )
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", ascii_name)[:64]

@@ -1,4 +1,4 @@
-"""Calling the functions that a user gives us."""
+"""Call the functions that a user gives us, and keep secrets out of what they return."""
 
 import asyncio
 import contextlib
@@ -28,7 +28,7 @@ _SHORTEST_SECRET = 12
 
 
 def bare(function: Any) -> tuple[Any, dict[str | int, Any]]:
-    """Give the function inside any decorators and partials, and the values that they bind."""
+    """Return the function inside any decorators and partials, and the values that they bind."""
     bound: dict[str | int, Any] = {}
     while isinstance(function := inspect.unwrap(function), functools.partial):
         bound |= dict(enumerate(function.args, len(bound))) | function.keywords
@@ -37,6 +37,7 @@ def bare(function: Any) -> tuple[Any, dict[str | int, Any]]:
 
 
 def name_of(function: object) -> str:
+    """Return the name of a function, or of the class of a callable object."""
     inner, _ = bare(function)
     return str(getattr(inner, "__name__", type(inner).__name__))
 
@@ -49,28 +50,30 @@ def version_of(function: object) -> str:
         source = inspect.getsource(inner if inspect.isroutine(inner) else type(inner))
     if inspect.isfunction(inner):
         # What it assigns to is its own state, such as a counter, and no setting.
-        own = {it.argval for it in dis.get_instructions(inner) if it.opname == "STORE_DEREF"}
+        assigned = {
+            step.argval for step in dis.get_instructions(inner) if step.opname == "STORE_DEREF"
+        }
         for name, cell in zip(inner.__code__.co_freevars, inner.__closure__ or (), strict=True):
             with contextlib.suppress(ValueError):  # It has no value yet.
-                bound |= {} if name in own else {name: cell.cell_contents}
+                bound |= {} if name in assigned else {name: cell.cell_contents}
     return digest(source, plain_values(bound)).hex()[:16]
 
 
 def plain_values(values: Mapping[Any, object]) -> list[object]:
-    """Pick out the numbers and texts. A key is no part of what a function does."""
-    plain = (it for it in values.values() if isinstance(it, str | int | float))
-    return [without_keys(it) if isinstance(it, str) else it for it in plain]
+    """Return the numbers and texts among some values, with any keys masked."""
+    plain = (value for value in values.values() if isinstance(value, str | int | float))
+    return [without_keys(value) if isinstance(value, str) else value for value in plain]
 
 
 async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Call a function, sync or async, without holding up the other work."""
     work = functools.partial(function, *args, **kwargs)
-    given = work() if inspect.iscoroutinefunction(function) else await in_thread(work)
-    return await given if inspect.isawaitable(given) else given
+    result = work() if inspect.iscoroutinefunction(function) else await in_thread(work)
+    return await result if inspect.isawaitable(result) else result
 
 
 async def in_thread(work: Callable[[], T]) -> T:
-    """Unlike `asyncio.to_thread`, let the program end although the work never does."""
+    """Run blocking work in a daemon thread, so that the program can end even if it hangs."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 
@@ -87,14 +90,14 @@ async def in_thread(work: Callable[[], T]) -> T:
 
 
 async def consult(scope: Scope, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Call a function that steers the work. A rehearsal has only filler for it, and gets None."""
+    """Call a function that steers the work, as `guarded` does. In a dry run, return None."""
     if scope.context.mode == "rehearsal":
         return None
     return await guarded(scope, function, *args, **kwargs)
 
 
 async def guarded(scope: Scope, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """If the function raises, its task waits for it to be mended."""
+    """Call a user's function. If it raises, stop its task with `CallFailed`, naming the line."""
     try:
         with failing_if_cancelled_within(name_of(function)):
             result = function(*args, **kwargs)
@@ -128,18 +131,19 @@ def failing_if_cancelled_within(name: str) -> Iterator[None]:
         ) from None
 
 
-def number_of(given: Any) -> float:
-    """Read what a function gave as a score. NaN if it is no single number."""
-    is_number = isinstance(given, numbers.Real) or getattr(given, "ndim", None) == 0
-    return float(given) if is_number else math.nan
+def number_of(value: Any) -> float:
+    """Return a function's result as a score, or NaN if it is not a single number."""
+    is_number = isinstance(value, numbers.Real) or getattr(value, "ndim", None) == 0
+    return float(value) if is_number else math.nan
 
 
 def described(error: BaseException) -> str:
+    """Return an error's type and message, with any keys masked."""
     return without_keys(f"{type(error).__name__}: {error}".removesuffix(": "))
 
 
 def without_keys(text: str) -> str:
-    """Make text from outside fit to be journaled. An HTTP error often quotes its key."""
+    """Mask the keys in environment variables, and drop control codes, in text from outside."""
     for name, value in os.environ.items():
         if value in text and _is_secret(name, value):
             text = text.replace(value, "[key]")

@@ -1,4 +1,4 @@
-"""Make agents and worlds of a team's settings. Every task gets fresh ones."""
+"""Build agents from a team's settings. Every task gets fresh ones."""
 
 import copy
 import functools
@@ -10,6 +10,7 @@ from typing import Any
 
 from townhall.agents import Actor, assistant
 from townhall.agents.actor import owner_of
+from townhall.agents.config import AgentConfig
 from townhall.agents.function import FunctionAgent, TakenOver
 from townhall.agents.proxy import Proxy
 from townhall.agents.reader import Reader
@@ -28,7 +29,7 @@ from townhall.teams.folders import read_library
 from townhall.teams.group import Group
 from townhall.teams.helpers import Helpers
 from townhall.teams.member import Member
-from townhall.teams.members import Assistant, Function, Own, Played, UserProxy
+from townhall.teams.members import Assistant, Function, Own, Played, ToolUser, UserProxy
 from townhall.teams.memories import Keep
 from townhall.tools.calling import ORDERED
 from townhall.tools.catalogue import FIND, MOST_SHOWN
@@ -41,13 +42,15 @@ from townhall.worlds.consulting import consultation
 from townhall.worlds.team import Pattern, TeamAgent
 from townhall.worlds.together import FanOut, Vote
 
-_STEPS, _READINGS = 8, 3
+_DEFAULT_STEPS, _DEFAULT_READINGS = 8, 3
 _ABOUT = 160
-"""Characters of a role that stand for `about`."""
+"""How many characters of a role are used where `about` is missing."""
 
 
 @dataclass(frozen=True)
 class Builder:
+    """Builds agents, and holds what they share: the sandbox, documents and memories."""
+
     sandbox: Sandbox = field(default_factory=Sandbox)
     room: str = ""
     """The path of teams that the one being built is inside."""
@@ -56,37 +59,40 @@ class Builder:
     keep: Keep = field(default_factory=Keep)
 
     def identity(self) -> list[str]:
-        """Name the documents and memories that what was built has read."""
-        return [*(it.key.hex() for it in self.libraries.values()), *self.keep.identity()]
+        """Return hashes of the documents and memories that the built agents have read."""
+        return [*(library.key.hex() for library in self.libraries.values()), *self.keep.identity()]
 
     def build(self, member: Member, among: Sequence[Member] = ()) -> Agent:
-        """Raise `InputError` if it cannot work on this machine."""
-        agent = self._bare(member, among)
+        """Build a member's agent. Raise `InputError` if it cannot work on this machine.
+
+        `among` are the members that it chats with.
+        """
+        agent = self._build_plain(member, among)
         rules = [
             (
-                it.when.built() if it.when else None,
-                FunctionAgent(member.name, it.function.target, it.function.version),
+                rule.when.built() if rule.when else None,
+                FunctionAgent(member.name, rule.function.target, rule.function.version),
             )
-            for it in member.takeover
+            for rule in member.takeover
         ]
         return TakenOver(agent, rules) if rules else agent
 
     def team(self, group: Group) -> TeamAgent:
+        """Build the agent that plays a whole team."""
         inner = replace(self, sandbox=group.sandbox or self.sandbox)
-        agents = [
-            inner.build(it, group.agents * (group.pattern == "chat"))
-            for it in group.inner_members()
-        ]
+        among = group.agents if group.pattern == "chat" else ()
+        agents = [inner.build(member, among) for member in group.inner_members()]
         return TeamAgent(
             group.name,
             agents,
-            _pattern(group),
+            _build_pattern(group),
             role=group.role,
             room=self.room,
             owes_result=_owes_result(group),
         )
 
     def library(self, member: Assistant) -> Library:
+        """Return an assistant's documents, which are read only once."""
         if member.documents not in self.libraries:
             self.libraries[member.documents] = read_library(member.documents, self.notes)
         return self.libraries[member.documents]
@@ -94,50 +100,57 @@ class Builder:
     def _inside(self, name: str) -> "Builder":
         return replace(self, room=f"{self.room} / {name}" if self.room else name)
 
-    def _bare(self, member: Member, among: Sequence[Member]) -> Agent:
+    def _build_plain(self, member: Member, among: Sequence[Member]) -> Agent:
+        """Build a member's agent, without its takeover rules."""
         match member:
             case Group():
                 return self._inside(member.name).team(member)
             case UserProxy():
-                return self._proxy(member)
+                return self._build_proxy(member)
             case Function(function=code):
-                tools = self._toolset(member, "") if member.tools or member.consults else None
+                tools = self._build_toolset(member, "") if member.tools or member.consults else None
                 return FunctionAgent(member.name, code.target, code.version, tools)
             case Played():
                 person = member.person.model_copy(update={"name": member.name})
                 mind = self.keep.mind(member, owner_of(person), member.name)
                 return Actor(person).equip(member.strategy, mind)
             case Own():
-                own: Agent = copy.deepcopy(member.instance)
-                return own
+                agent: Agent = copy.deepcopy(member.instance)
+                return agent
         assert isinstance(member, Assistant)
+        return self._build_assistant(member, among)
+
+    def _build_assistant(self, member: Assistant, among: Sequence[Member]) -> Agent:
         request = Request(messages=(), max_tokens=member.max_tokens, temperature=member.temperature)
         if member.documents and not (member.strategy or member.memory or member.skills):
-            reading = member.passages, member.max_steps or _READINGS
+            reading = member.passages, member.max_steps or _DEFAULT_READINGS
             return Reader(
                 member.name, member.role, self.library(member), request, member.model, *reading
             )
         system = member.role or assistant.PROMPTS["role"]
         others = [
-            it.name
-            for it in among
-            if it is not member and isinstance(it, Assistant | Played | Group)
+            other.name
+            for other in among
+            if other is not member and isinstance(other, Assistant | Played | Group)
         ]
         if others and member.reads == "all":
             system += "\n" + assistant.PROMPTS["among"].format(
                 name=member.name, others=", ".join(others)
             )
-        for way in (it for it in member.strategy if it.runs_code):
-            self.sandbox.tool(way.language)
+        for strategy in member.strategy:
+            if strategy.runs_code:
+                self.sandbox.tool(strategy.language)  # Raises if nothing here can run it.
         is_shape = isinstance(member.result, dict)
         part = assistant.Part(
             name=member.name,
             system=system,
-            tools=self._toolset(member, "ask_"),
+            tools=self._build_toolset(member, "ask_"),
             request=request,
             model=member.model,
-            max_steps=member.max_steps or _STEPS,
-            handoffs={it.name: _about(it) for it in among if it.name in member.handoffs},
+            max_steps=member.max_steps or _DEFAULT_STEPS,
+            handoffs={
+                other.name: _describe(other) for other in among if other.name in member.handoffs
+            },
             options=member.options,
             result=form_of(member.result) if is_shape else member.result,  # type: ignore[arg-type]
             writes=member.writes or "",
@@ -150,82 +163,94 @@ class Builder:
         )
         return assistant.Assistant(part)
 
-    def _proxy(self, member: UserProxy) -> Proxy:
-        asks: Any = member.asks or ("never" if member.runs or member.reply else "always")
+    def _build_proxy(self, member: UserProxy) -> Proxy:
+        asks: Any = member.when_to_ask
         specs = (
-            Running(use=it, approve=member.approve, default=member.default) for it in member.runs
+            Running(use=language, approve=member.approve, default=member.default)
+            for language in member.runs
         )
         runners = {tool.name: tool for spec in specs for tool in spec.at_hand(self.sandbox)}
         asks = asks.built() if isinstance(asks, Condition) else asks
         return Proxy(member.name, asks, runners, default=member.default, reply=member.reply)
 
-    def _helper(self, lead: Assistant | Function, name: str) -> Agent:
-        """It has its lead's tools, with the same approvals, but cannot start helpers itself."""
-        tools = [it for it in lead.tools if not isinstance(it, Helpers)]
+    def _build_helper(self, lead: Assistant | Function, name: str) -> Agent:
+        """Build a helper, with its lead's tools and approvals. It cannot start helpers."""
+        tools = [spec for spec in lead.tools if not isinstance(spec, Helpers)]
         role = delegating.SAYS["role"].format(name=name)
         return self.build(Assistant(name=name, role=role, tools=tools))
 
-    def _toolset(self, member: Assistant | Function, prefix: str) -> assistant.Toolset:
-        at_hand = [tool for spec in member.tools for tool in spec.at_hand(self.sandbox)]
-        self.notes.extend(it for spec in member.tools for it in spec._notes if it not in self.notes)
+    def _build_toolset(self, member: Assistant | Function, prefix: str) -> assistant.Toolset:
+        """Return a function that lists a member's tools, including those of servers."""
+        local_tools = [tool for spec in member.tools for tool in spec.at_hand(self.sandbox)]
+        notes = (note for spec in member.tools for note in spec.notes)
+        self.notes.extend(note for note in notes if note not in self.notes)
         if isinstance(member, Assistant) and member.documents:
-            at_hand.append(search_tool(member.name, self.library(member), member.passages))
+            local_tools.append(search_tool(member.name, self.library(member), member.passages))
         inner = self._inside(member.name)
-        for it in member.consults:
-            agent = inner.build(it)
-            at_hand.append(consultation(member.name, agent, prefix, _about(it), inner.room))
-        for spec in (it for it in member.tools if isinstance(it, Helpers)):
-            hire = functools.partial(inner._helper, member)
-            limits, model = (
-                (spec.max_helpers, spec.share, spec.max_calls),
-                getattr(member, "model", None),
+        for consulted in member.consults:
+            agent = inner.build(consulted)
+            local_tools.append(
+                consultation(member.name, agent, prefix, _describe(consulted), inner.room)
             )
+        model = member.model if isinstance(member, Assistant) else None
+        for spec in member.tools:
+            if not isinstance(spec, Helpers):
+                continue
+            hire = functools.partial(inner._build_helper, member)
+            limits = spec.max_helpers, spec.share, spec.max_calls
             crew = delegating.Crew(member.name, inner.room, hire, *limits, model)
-            at_hand += map(spec.apply_settings, crew.tools())
-        reserved = [assistant.handoff_name(it) for it in getattr(member, "handoffs", ())]
-        reserved += [FIND] * (len(at_hand) > MOST_SHOWN)
-        reserved += [assistant.FINISH] * bool(getattr(member, "result", None))
+            local_tools += map(spec.apply_settings, crew.tools())
+        reserved = [assistant.handoff_name(name) for name in member.handoff_names()]
+        if len(local_tools) > MOST_SHOWN:
+            reserved.append(FIND)
+        if _owes_result(member):
+            reserved.append(assistant.FINISH)
 
-        def distinct(tools: list[Tool], error: type[Exception]) -> list[Tool]:
-            for one, other in itertools.pairwise(sorted([it.name for it in tools] + reserved)):
+        def check_names(tools: list[Tool], error: type[Exception]) -> list[Tool]:
+            for one, other in itertools.pairwise(sorted([tool.name for tool in tools] + reserved)):
                 if one == other:
                     raise error(f"{member.name} has two tools named {one}. Rename or drop one.")
             return tools
 
         async def toolset(scope: Scope) -> list[Tool]:
             served = [tool for spec in member.tools for tool in await spec.served(scope)]
-            tools = distinct(at_hand + served, CallFailed)
+            tools = check_names(local_tools + served, CallFailed)
             for guard in dict.fromkeys(spec.guard for spec in member.tools if spec.guard):
                 tools = list(map(guard, tools))
             return tools
 
-        distinct(at_hand, InputError)
+        check_names(local_tools, InputError)
         return toolset
 
 
 def effects_in(member: Member) -> set[str]:
-    """Give the kinds of all the tools in a team."""
-    everyone = list(member.all_members())
-    kinds = {kind for it in everyone for spec in getattr(it, "tools", ()) for kind in spec.effects}
-    kinds |= {
-        "workspace" for it in everyone for way in getattr(it, "strategy", ()) if way.runs_code
-    }
-    return kinds | {"workspace" for it in everyone if getattr(it, "runs", ())}
+    """Return the kinds of all the tools in a team."""
+    kinds: set[str] = set()
+    for inner in member.all_members():
+        if isinstance(inner, ToolUser):
+            kinds.update(*(spec.effects for spec in inner.tools))
+        if isinstance(inner, AgentConfig) and any(step.runs_code for step in inner.strategy):
+            kinds.add("workspace")
+        if isinstance(inner, UserProxy) and inner.runs:
+            kinds.add("workspace")
+    return kinds
 
 
 def _owes_result(member: Member) -> bool:
     if isinstance(member, Group):
         return any(map(_owes_result, member.inner_members()))
-    return bool(getattr(member, "result", None))
+    return isinstance(member, Assistant) and bool(member.result)
 
 
-def _about(member: Member) -> str:
+def _describe(member: Member) -> str:
+    """Return what the others are told that a member is for."""
     if isinstance(member, UserProxy) and not member.about:
         return "Runs the code in the last message." if member.runs else "A person."
-    return member.about or one_line(getattr(member, "role", ""))[:_ABOUT]
+    role = member.role if isinstance(member, Assistant | Group) else ""
+    return member.about or one_line(role)[:_ABOUT]
 
 
-def _pattern(group: Group) -> Pattern:
+def _build_pattern(group: Group) -> Pattern:
     size, in_turn = len(group.agents), not effects_in(group).isdisjoint(ORDERED)
     if group.pattern == "parallel":
         return FanOut(merges=bool(group.merge), in_turn=in_turn)
@@ -239,32 +264,36 @@ def _pattern(group: Group) -> Pattern:
         )
     once = group.pattern == "sequence"
     return Chat(
-        select=_selector(group),
+        select=_build_selector(group),
         transitions=group.transitions,
-        until=[it.as_ending() for it in group.until],
+        until=[condition.as_ending() for condition in group.until],
         max_turns=size if once else group.max_turns,
         max_repeats=group.max_repeats,
         once=once,
         answer_from=group.answer_from,
-        signal=_signal(group),
+        signal=_find_stop_word(group),
     )
 
 
-def _signal(group: Group) -> str:
-    """One of several words that end a chat, or one of an agent's options, is a verdict."""
-    words = [it.says for it in group.until if it.says.isupper()]
-    options = {option for it in group.agents for option in getattr(it, "options", ())}
+def _find_stop_word(group: Group) -> str:
+    """Return the one word that ends the chat, which agents are told to say when done.
+
+    There is none if there are several, or if it is one of an agent's options.
+    """
+    words = [condition.says for condition in group.until if condition.says.isupper()]
+    assistants = (agent for agent in group.agents if isinstance(agent, Assistant))
+    options = {option for agent in assistants for option in agent.options}
     return words[0] if len(words) == 1 and words[0] not in options else ""
 
 
-def _selector(group: Group) -> speakers.Selector | None:
+def _build_selector(group: Group) -> speakers.Selector | None:
     if isinstance(group.speaker, Reference):
-        return speakers.by_function(group.speaker.target, [it.name for it in group.agents])
-    hands_over = any(getattr(it, "handoffs", ()) for it in group.agents)
+        return speakers.by_function(group.speaker.target, [agent.name for agent in group.agents])
+    hands_over = any(agent.handoff_names() for agent in group.agents)
     selectors: dict[str, speakers.Selector] = {
         "turn": speakers.in_turn,
         "random": speakers.at_random,
         "user": speakers.by_person,
-        "model": speakers.by_model({it.name: _about(it) for it in group.agents}),
+        "model": speakers.by_model({agent.name: _describe(agent) for agent in group.agents}),
     }
     return selectors.get(group.speaker or ("handoff" if hands_over else "turn"))

@@ -15,6 +15,7 @@ MOST_PASSAGES = 50_000
 
 
 def starting_files(paths: Sequence[Path]) -> dict[str, bytes]:
+    """Read the files that a workspace starts with, by their names in it."""
     files, size = dict[str, bytes](), 0
     for name, file in files_under(list(dict.fromkeys(paths))):
         content = read_bytes(file, MEGABYTES)
@@ -47,7 +48,7 @@ def read_library(paths: Sequence[Path], notes: list[str]) -> Library:
                 f"With {file}, the documents pass {MOST_PASSAGES:,} passages. Give fewer."
             )
     if others:
-        shown = ", ".join(others[:5]) + ", ..." * (len(others) > 5)
+        shown = ", ".join([*others[:5], "..."] if len(others) > 5 else others)
         notes.append(f"Left out {count(len(others), 'file')} of other kinds: {shown}.")
     if not passages:
         where = ", ".join(map(str, paths))

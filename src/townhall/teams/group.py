@@ -12,31 +12,57 @@ from pydantic import (
 from townhall.core.data import Line, Name, Names, mistake, several, word
 from townhall.core.text import nearest
 from townhall.engine.conditions import Condition
-from townhall.teams.member import AnyMember, Member, Members
+from townhall.teams.member import AnyMember, Member, Members, marked_by
 from townhall.teams.settings import Files, Speaker, Text
 from townhall.tools.sandbox import Sandbox
 
 
+@marked_by("agents")
 class Group(Member):
-    """A team, without what it is asked to do."""
+    """Agents and the way that they work together, without the tasks that they are given."""
 
     name: Name = "Team"
+    """The team's name."""
     agents: Members = ()
+    """Its members: assistants, proxies, functions, people, other teams, or saved ones by name."""
     role: Text = ""
+    """What the team is for, when it is a member of another team."""
     pattern: Annotated[Literal["chat", "sequence", "parallel", "vote", "debate"], word] = "chat"
+    """How the agents work together.
+
+    In a `chat` they take turns, in a `sequence` each speaks once, in `parallel` all answer at once,
+    and a `vote` or a `debate` seeks agreement.
+    """
     speaker: Speaker | None = None
+    """Who speaks next in a chat: `turn`, `random`, `model`, `user`, `handoff` or a function.
+
+    The default is `handoff` if anyone has `handoffs`, and otherwise `turn`.
+    """
     transitions: dict[Line, Names] | None = None
+    """For each agent, the names of those who may speak after it."""
     until: Annotated[tuple[Condition, ...], BeforeValidator(several)] = ()
+    """What ends the chat: a word in capitals, a sentence that the model judges, or a function."""
     max_turns: Annotated[int, Field(ge=1, le=1_000_000)] = 10
+    """The most turns in a chat. A person's own words do not count."""
     max_repeats: Annotated[int, Field(ge=0)] = 3
+    """The chat ends after this many repetitive messages in a row. 0 turns this off."""
     answer_from: Line = ""
+    """The name of the agent whose last message is the team's answer."""
     merge: AnyMember | None = None
+    """With `pattern: parallel`, an agent who hears all the answers and gives the team's."""
     agree: Annotated[int, Field(ge=1)] | None = None
+    """How many agents must give the same answer.
+
+    By default it is most of them in a vote, and all in a debate.
+    """
     rounds: Annotated[int, Field(ge=1, le=100)] = 2
+    """The most rounds of a debate."""
     compare: Annotated[Literal["text", "numeric"], word] = "text"
+    """Whether the answers in a vote or a debate are compared as `text` or as numbers."""
     sandbox: Sandbox | None = None
+    """Where the agents' code runs, and its limits."""
     files: Files = ()
-    """What the workspace starts with."""
+    """The files and folders that each task's workspace starts with."""
 
     def inner_members(self) -> tuple[Member, ...]:
         return (*self.agents, *filter(None, [self.merge]))
@@ -55,22 +81,23 @@ class Group(Member):
                 raise mistake(f"`{setting}` is for `pattern: {wanted}`. Change one.", setting)
         if (self.agree or 0) > len(self.agents):
             raise mistake(f"there are only {len(self.agents)} agents to agree.", "agree")
-        names = [it.name for it in self.agents]
-        for name, place in self._named():
+        names = [agent.name for agent in self.agents]
+        for name, place in self._references_to_agents():
             if name not in names:
                 raise mistake(f"the team has no agent {name!r}. {nearest(name, names)}", *place)
         return self
 
-    def _named(self) -> Iterator[tuple[str, tuple[str | int, ...]]]:
+    def _references_to_agents(self) -> Iterator[tuple[str, tuple[str | int, ...]]]:
+        """Yield each agent's name that a setting mentions, and the setting's place."""
         if self.answer_from:
             yield self.answer_from, ("answer_from",)
         for speaker, others in (self.transitions or {}).items():
             yield from ((name, ("transitions", speaker)) for name in (speaker, *others))
-        for at, agent in enumerate(self.agents):
-            for name in getattr(agent, "handoffs", ()):
+        for index, agent in enumerate(self.agents):
+            for name in agent.handoff_names():
                 if self.pattern != "chat":
-                    raise mistake("hand-offs are for `pattern: chat`.", "agents", at, "handoffs")
-                yield name, ("agents", at, "handoffs")
+                    raise mistake("hand-offs are for `pattern: chat`.", "agents", index, "handoffs")
+                yield name, ("agents", index, "handoffs")
 
 
 _ONLY_FOR: dict[str, tuple[str, ...]]

@@ -9,13 +9,14 @@ from townhall.tools.spec import Kit
 
 
 class Helpers(Kit):
-    """Its tools are made with the agent, whose other tools the helpers get."""
+    """Lets an agent start helpers, which get its other tools. `building.py` makes these tools."""
 
     max_helpers: Annotated[int, Field(ge=1, le=20)] = 3
+    """The most helpers in one task."""
     share: Annotated[float, Field(gt=0, le=1)] = 0.2
-    """Of `--budget` and of `--max-calls`, for each helper."""
+    """The share of `--budget` and of `--max-calls` that each helper may use."""
     max_calls: Annotated[int, Field(ge=1)] = 30
-    """For each helper, even if the run has no limit."""
+    """The most model calls of each helper, even if the run has no limit."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, cast
 
 from pydantic import (
     AfterValidator,
@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from townhall.agents.config import AgentConfig
+from townhall.core.agent import Agent
 from townhall.core.data import Line, Name, Names, listed, mistake, word
 from townhall.core.errors import InputError
 from townhall.core.inputs import Permissions
@@ -24,14 +25,17 @@ from townhall.core.users_code import plain_values, version_of
 from townhall.engine.conditions import Condition
 from townhall.memory.settings import MemorySetting
 from townhall.people import Person
-from townhall.teams.member import Member, Members
+from townhall.teams.member import AgentObject, Member, Members, marked_by
 from townhall.teams.settings import Files, ModelName, Result, Text
 from townhall.teams.toolset import Tools
 from townhall.tools.spec import Approval
 
 
-class _Equipped(Member):
+class ToolUser(Member):
+    """A member that can call tools and consult other agents."""
+
     tools: Tools = ()
+    """What it can call: functions, built-in tools by name, MCP servers and OpenAPI services."""
     consults: Members = ()
     """Agents and teams that it can put a question to, out of the others' hearing."""
 
@@ -40,140 +44,177 @@ class _Equipped(Member):
 
     @model_validator(mode="after")
     def _check_consults(self) -> Self:
-        for at, it in enumerate(self.consults):
-            if getattr(it, "handoffs", ()):
-                raise mistake("one who is consulted has nobody to hand over to.", "consults", at)
+        for index, consulted in enumerate(self.consults):
+            if consulted.handoff_names():
+                raise mistake("one who is consulted has nobody to hand over to.", "consults", index)
         return self
 
 
-class Assistant(AgentConfig, _Equipped):
-    """An agent played by a model."""
+@marked_by("")
+class Assistant(AgentConfig, ToolUser):
+    """An agent played by a model, with a role and perhaps tools, documents or a memory."""
 
     name: Name = "Assistant"
+    """The name that it speaks under."""
     role: Text = ""
+    """Its instructions."""
     handoffs: Names = ()
+    """The names of the agents to whom it may hand the conversation."""
     options: Names = ()
-    """All that it may say."""
+    """If given, its reply is always one of these, like `[Safe, Unsafe]`."""
     writes: Annotated[Literal["python", "shell"], word] | None = None
+    """If given, its reply is a block of code in this language and nothing else."""
     result: Result | None = None
+    """The fields, or the pydantic class, of a result with which it can end the chat."""
     documents: Files = ()
+    """The files and folders that it answers from."""
     skills: MemorySetting = None
+    """Whether it keeps the code and procedures that worked, for the team's later tasks."""
     passages: Annotated[int, Field(ge=1, le=50)] = 3
+    """How many passages of its documents one search returns."""
     reads: Annotated[Literal["all", "last"], word] = "all"
+    """Whether it sees `all` the messages, or only the `last`."""
     relays: bool = False
+    """Whether its tools' results are its reply, which saves a model call."""
     model: ModelName | None = None
+    """Its own model, on the run's budget. By default it is played by the run's model."""
     temperature: Annotated[float, Field(ge=0, le=2)] = 0.3
+    """How much its replies vary. 0 is the least."""
     max_tokens: Annotated[int, Field(ge=16, le=100_000)] = 1024
+    """The most tokens in one reply."""
     max_steps: Annotated[int, Field(ge=1, le=1000)] | None = None
-    """Rounds of calls in one turn, or of reading its documents."""
+    """The most rounds of calls in one turn (by default 8), or of reading its documents (3)."""
 
     if TYPE_CHECKING:
 
         def __init__(self, **fields: Any) -> None: ...
 
+    def handoff_names(self) -> tuple[str, ...]:
+        return self.handoffs
+
     @model_validator(mode="after")
     def _check(self) -> Self:
-        given = [it for it in ("documents", "options", "writes") if getattr(self, it)]
-        given += [it for it in ("tools", "consults", "handoffs", "result") if getattr(self, it)]
-        if len(given) > 1 and given[0] in ("documents", "options", "writes"):
+        exclusive = ("documents", "options", "writes")
+        names = (*exclusive, "tools", "consults", "handoffs", "result")
+        in_use = [name for name in names if getattr(self, name)]
+        if len(in_use) > 1 and in_use[0] in exclusive:
             raise mistake(
-                f"an agent with `{given[0]}` cannot have `{given[1]}`. Make it two agents, one "
+                f"an agent with `{in_use[0]}` cannot have `{in_use[1]}`. Make it two agents, one "
                 "of which `consults` the other.",
-                given[1],
+                in_use[1],
             )
-        tools = (spec for it in self.all_members() for spec in getattr(it, "tools", ()))
-        if any("external" in it.effects for it in tools):
-            for it in (it for it in self.strategy if it.repeats):
+        users = (member for member in self.all_members() if isinstance(member, ToolUser))
+        is_external = any("external" in spec.effects for user in users for spec in user.tools)
+        for strategy in self.strategy:
+            if is_external and strategy.repeats:
                 raise mistake(
-                    f"{it.use} answers several times, so it would repeat what an external tool "
-                    "does. Give that tool to another agent.",
+                    f"{strategy.use} answers several times, so it would repeat what an external "
+                    "tool does. Give that tool to another agent.",
                     "strategy",
                 )
         return self
 
 
-def _when(given: Any, info: ValidationInfo) -> Any:
-    """Its four words are read as words, and anything else as a condition."""
-    if isinstance(given, str | bool) and " " not in str(given).strip():
-        if name_key(given := str(given)) in (words := ("always", "never", "end", "stuck")):
-            return name_key(given)
-        if ".py:" not in given and given.isascii():
+def _parse_asks(value: Any, info: ValidationInfo) -> Any:
+    """Read `asks` as one of its four words, or else as a condition."""
+    if isinstance(value, str | bool) and " " not in str(value).strip():
+        value, words = str(value), ("always", "never", "end", "stuck")
+        if name_key(value) in words:
+            return name_key(value)
+        if ".py:" not in value and value.isascii():
             raise mistake(
-                f"{given!r} is not a time to ask, nor a sentence. {nearest(given, words)}"
+                f"{value!r} is not a time to ask, nor a sentence. {nearest(value, words)}"
             )
-    return Condition.model_validate(given, context=info.context)
+    return Condition.model_validate(value, context=info.context)
 
 
+@marked_by("asks", "runs", "reply")
 class UserProxy(Member):
-    """Stands for a person, and runs the code in others' messages."""
+    """An agent that stands for a real person, and can run the code in others' messages."""
 
     name: Name = "User"
-    asks: Annotated[str | Condition, PlainValidator(_when), as_given] | None = None
-    """Without it, `never` for one that has something to say by itself, and otherwise `always`."""
+    """The name that the person speaks under."""
+    asks: Annotated[str | Condition, PlainValidator(_parse_asks), as_given] | None = None
+    """When the person is asked: `always`, `never`, at the `end`, when `stuck`, or on a condition.
+
+    The default is `never` if the proxy has `runs` or `reply`, and otherwise `always`.
+    """
     runs: Annotated[
         tuple[Annotated[Literal["python", "shell"], word], ...], BeforeValidator(listed)
     ] = ()
+    """The languages whose code it runs, in the sandbox, when it hears some."""
     approve: Approval = False
+    """Whether the person is asked before code is run: true, false or a function."""
     reply: Text = ""
     """What it says when it neither asks nor has code to run."""
     default: Text | None = None
     """The person's answer when nobody is there."""
 
     @property
+    def when_to_ask(self) -> str | Condition:
+        """`asks`, or its default."""
+        return self.asks or ("never" if self.runs or self.reply else "always")
+
+    @property
     def may_ask(self) -> bool:
-        return (
-            bool(self.approve)
-            or (self.asks or ("never" if self.runs or self.reply else "always")) != "never"
-        )
+        """Whether a person may be asked anything, be it for words or for approval."""
+        return bool(self.approve) or self.when_to_ask != "never"
 
     if TYPE_CHECKING:
 
         def __init__(self, **fields: Any) -> None: ...
 
 
-class Function(_Equipped):
+@marked_by("function")
+class Function(ToolUser):
     """An agent that is a function of the messages so far."""
 
     name: Annotated[Line, Field(max_length=100)] = ""
+    """The name that it speaks under. By default, the function's own."""
     function: Code
+    """The function. It gets the messages so far, and returns its reply."""
 
     if TYPE_CHECKING:
 
         def __init__(self, **fields: Any) -> None: ...
 
     @model_validator(mode="after")
-    def _named(self) -> Self:
+    def _fill_in_name(self) -> Self:
         if (self.tools or self.consults) and not inspect.iscoroutinefunction(self.function.target):
             raise mistake("a function with tools must be `async def`, and await them.", "function")
         self.__dict__["name"] = self.name or self.function.name
         return self
 
 
+@marked_by("person")
 class Played(AgentConfig, Member):
     """A simulated person, as in a focus group."""
 
     name: Annotated[Line, Field(max_length=100)] = ""
+    """The name that they speak under. By default, the person's own."""
     person: Person
+    """Who they are, like `{age: 34, job: nurse}`."""
 
     @model_validator(mode="after")
-    def _named(self) -> Self:
+    def _fill_in_name(self) -> Self:
         self.__dict__["name"] = self.name or self.person.name or "Person"
         return self
 
 
-def _copyable(given: Any) -> Any:
-    if not hasattr(given, "act"):
+def _check_copyable(agent: Any) -> Any:
+    if not isinstance(agent, AgentObject):
         raise mistake("`instance` is for an agent object, which only Python can give.")
     try:
-        copy.deepcopy(given)
+        copy.deepcopy(agent)
     except TypeError as error:
         raise mistake(
-            f"each task needs a copy of {given.name} ({error}). Add __deepcopy__."
+            f"each task needs a copy of {cast(Agent, agent).name} ({error}). Add __deepcopy__."
         ) from None
-    return given
+    return agent
 
 
-def _identity(agent: Any, info: Any) -> Any:
+def _hash_agent(agent: Any, info: Any) -> Any:
+    """Return what the journal stores in place of an agent object."""
     if isinstance(info.context, Permissions):
         raise InputError(f"{agent.name} is an object, which cannot be saved.")
     person = getattr(agent, "person", None)
@@ -181,7 +222,9 @@ def _identity(agent: Any, info: Any) -> Any:
     return digest(version_of(agent), plain_values(getattr(agent, "__dict__", {})), told).hex()
 
 
+@marked_by("instance")
 class Own(Member):
     """Any object that keeps the `Agent` contract. Each task gets a copy."""
 
-    instance: Annotated[Any, AfterValidator(_copyable), PlainSerializer(_identity)]
+    instance: Annotated[Any, AfterValidator(_check_copyable), PlainSerializer(_hash_agent)]
+    """The object."""

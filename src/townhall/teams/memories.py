@@ -17,7 +17,9 @@ from townhall.memory.saved import MemorySeed
 from townhall.memory.settings import MemorySettings
 from townhall.memory.store import Store
 from townhall.people import SettingError
+from townhall.teams.group import Group
 from townhall.teams.member import Member
+from townhall.teams.members import Assistant, ToolUser
 from townhall.tools.sandbox import code_in
 
 SKILLS = "Skills"
@@ -27,104 +29,132 @@ _LONGEST_SKILL = 2000
 
 @dataclass(frozen=True)
 class Keep:
-    """Each design has stores of its own, whose owners' names begin with its `prefix`."""
+    """The long-term memories and skills of a team's agents, which outlast each task.
+
+    Each design of a team has stores of its own, whose owners' names begin with `prefix`.
+    """
 
     prefix: str = ""
     pasts: dict[tuple[MemorySettings | None, bool], MemorySeed | None] = field(default_factory=dict)
+    """What each memory starts with, by its settings and by whether it keeps episodes."""
     stores: dict[str, Store] = field(default_factory=dict)
     minds: list[tuple[LongTermMemory, str | Model | None]] = field(default_factory=list)
-    """Those that were made for the task at hand, each with its agent's model."""
+    """The memories that were opened for the current task, each with its agent's model."""
 
     def mind(self, member: AgentConfig, owner: str, name: str) -> LongTermMemory | None:
+        """Open an agent's memory, or return None if it has none."""
         if not member.needs_memory:
             return None
         if (key := (member.memory, True)) not in self.pasts:
             self.pasts[key] = member.read_memory_seed()
-        return self._over(self.pasts[key], owner, name, getattr(member, "model", None))
+        model = member.model if isinstance(member, Assistant) else None
+        return self._open(self.pasts[key], owner, name, model)
 
     def skills(self, settings: MemorySettings | None) -> LongTermMemory | None:
+        """Open the team's shared library of skills, or return None if it has none."""
         if settings and (settings, False) not in self.pasts:
             self.pasts[settings, False] = MemorySeed.of(settings, episodic=False)
-        return self._over(self.pasts.get((settings, False)), SKILLS, SKILLS, None)
+        return self._open(self.pasts.get((settings, False)), SKILLS, SKILLS, None)
 
-    def _over(
-        self, past: MemorySeed | None, owner: str, name: str, model: str | Model | None
+    def _open(
+        self, seed: MemorySeed | None, owner: str, name: str, model: str | Model | None
     ) -> LongTermMemory | None:
-        if not past:
+        if not seed:
             return None
         owner = self.prefix + owner
-        store = self.stores.setdefault(owner, Store(owner, past.settings.index))
-        self.minds.append((LongTermMemory(past, owner, name, store), model))
+        store = self.stores.setdefault(owner, Store(owner, seed.settings.index))
+        self.minds.append((LongTermMemory(seed, owner, name, store), model))
         return self.minds[-1][0]
 
     def check(self) -> None:
-        """Raise `SettingError` if a run that is to be carried on from has nothing for this team."""
-        for past in self.pasts.values():
+        """Raise `SettingError` if the run that `carry` names has nothing for this team."""
+        for seed in self.pasts.values():
             if (
-                past
-                and past.settings.carry
-                and not any(past.inherited(it, "") for it in self.stores)
+                seed
+                and seed.settings.carry
+                and not any(seed.inherited(owner, "") for owner in self.stores)
             ):
-                owners = ", ".join(list(past.carried)[:20]) or "nobody"
+                owners = ", ".join(list(seed.carried)[:20]) or "nobody"
                 raise SettingError(
-                    f"{past.settings.carry} has no memories or skills of these agents. It has "
+                    f"{seed.settings.carry} has no memories or skills of these agents. It has "
                     f"those of: {owners}. Use the same names."
                 )
 
     async def settle(self, scope: Scope) -> None:
-        """Even an agent that never spoke keeps what it carried and what it heard."""
+        """Store what each agent carried and heard in the task, even if it never spoke."""
         for mind, model in self.minds:
             await mind.settle(scope.on(model) / mind.store.owner)
 
     def replay(self, events: Sequence[Event]) -> None:
+        """Apply the memory events of a task that an earlier run finished."""
         for event in events:
             if isinstance(event, Minding):
                 self.stores[event.owner].apply(event)
 
     def identity(self) -> list[str]:
-        return [it.identity() for it in self.pasts.values() if it]
+        """Return a hash of what each memory starts with."""
+        return [seed.identity() for seed in self.pasts.values() if seed]
 
 
 def faculties_in(member: Member) -> list[str]:
     """Name the strategies and kinds of memory that anyone in a team has."""
     names = []
-    for it in member.all_members():
-        names += [
-            way.use.replace("_", " ") for way in getattr(it, "strategy", ()) if way.use != "direct"
-        ]
-        names += [name for name in ("memory", "skills") if getattr(it, name, None)]
+    for inner in member.all_members():
+        if isinstance(inner, AgentConfig):
+            strategies = (strategy.use for strategy in inner.strategy if strategy.use != "direct")
+            names += [strategy.replace("_", " ") for strategy in strategies]
+            if inner.memory:
+                names.append("memory")
+        if isinstance(inner, Assistant) and inner.skills:
+            names.append("skills")
     return list(dict.fromkeys(names))
 
 
 def remembers(member: Member) -> bool:
-    everyone = member.all_members()
-    return any(getattr(it, "needs_memory", False) or getattr(it, "skills", None) for it in everyone)
+    """Tell whether anyone in a team keeps anything from one task to the next."""
+    return any(
+        (isinstance(inner, AgentConfig) and inner.needs_memory)
+        or (isinstance(inner, Assistant) and inner.skills)
+        for inner in member.all_members()
+    )
 
 
 def stripped(member: Member) -> Member:
-    """Give the same team with none of them."""
+    """Return the same team with no strategies, memory or skills, as a baseline."""
     changes: dict[str, object] = {"memory": None, "skills": None, "strategy": ()}
-    for name in ("agents", "consults"):
-        changes[name] = tuple(map(stripped, getattr(member, name, ())))
-    changes["merge"] = (merge := getattr(member, "merge", None)) and stripped(merge)
-    return member.model_copy(update={k: v for k, v in changes.items() if getattr(member, k, None)})
+    if isinstance(member, ToolUser):
+        changes["consults"] = tuple(map(stripped, member.consults))
+    if isinstance(member, Group):
+        changes["agents"] = tuple(map(stripped, member.agents))
+        changes["merge"] = member.merge and stripped(member.merge)
+    in_use = {name for name, value in member if value}
+    return member.model_copy(update={name: changes[name] for name in changes.keys() & in_use})
 
 
 def skill_in(events: Sequence[Event], answer: str, score: float | None) -> str:
-    """Give the code or the procedure that did a task. Unscored, its last call must have run."""
+    """Return the code or the procedure that solved a task, or "" if none did.
+
+    A task with no score counts as solved if its last call worked.
+    """
     calls = [
-        it
-        for it in events
-        if isinstance(it, Used) and it.tool != FINISH and not it.tool.startswith(handoff_name(""))
+        event
+        for event in events
+        if isinstance(event, Used)
+        and event.tool != FINISH
+        and not event.tool.startswith(handoff_name(""))
     ]
     if not (score == 1 or (score is None and calls and calls[-1].outcome == "ok")):
         return ""
-    worked = [it for it in calls if it.outcome == "ok"]
-    ran = [(it.tool, *it.arguments.values()) for it in worked if it.tool in ("python", "shell")]
-    plans = (it for it in events if isinstance(it, Reasoned) and it.strategy == "plan")
-    steps = [it.text for plan in plans for it in plan.steps if it.state == "plain"]
+    worked = [call for call in calls if call.outcome == "ok"]
+    ran = [
+        (call.tool, *call.arguments.values()) for call in worked if call.tool in ("python", "shell")
+    ]
+    plans = (call for call in events if isinstance(call, Reasoned) and call.strategy == "plan")
+    steps = [event.text for plan in plans for event in plan.steps if event.state == "plain"]
     code = (code_in(answer) if score else []) or ran
     if code and len(text := f"```{code[-1][0]}\n{str(code[-1][1]).strip()}\n```") <= _LONGEST_SKILL:
         return text
-    procedure = steps or [spell(it.tool, it.arguments) for it in worked if not code]
-    return clipped("\n".join(f"{at}. {it}" for at, it in enumerate(procedure, 1)), _LONGEST_SKILL)
+    procedure = steps or [spell(step.tool, step.arguments) for step in worked if not code]
+    return clipped(
+        "\n".join(f"{number}. {call}" for number, call in enumerate(procedure, 1)), _LONGEST_SKILL
+    )

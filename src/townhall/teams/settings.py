@@ -26,9 +26,9 @@ from townhall.models.embedded.catalogue import CATALOGUE
 from townhall.records.shapes import Shape
 
 Text = Annotated[
-    str, Field(max_length=LONGEST_TEXT), AfterValidator(lambda it: printable(it).strip())
+    str, Field(max_length=LONGEST_TEXT), AfterValidator(lambda text: printable(text).strip())
 ]
-"""Keeps its indentation, for it may hold code."""
+"""Text that keeps its indentation, since it may hold code."""
 
 _SHAPE: TypeAdapter[Any] = TypeAdapter(Shape)
 
@@ -42,44 +42,48 @@ Speaker = Annotated[
 
 
 class Takeover(Data):
+    """A function that replies in an agent's place."""
+
     function: Code
+    """It gets the messages so far. If it returns None, the agent replies as usual."""
     when: Condition | None = None
+    """The condition on which the function is called. By default it always is."""
 
     @model_validator(mode="before")
     @classmethod
-    def _spelt_out(cls, given: Any) -> Any:
-        return given if isinstance(given, Mapping | Takeover) else {"function": given}
+    def _accept_bare_function(cls, value: Any) -> Any:
+        return value if isinstance(value, Mapping | Takeover) else {"function": value}
 
 
-def _result(given: Any) -> Any:
-    is_class = isinstance(given, type) and issubclass(given, BaseModel)
-    return given if is_class else _SHAPE.validate_python(given)
+def _parse_result(value: Any) -> Any:
+    is_class = isinstance(value, type) and issubclass(value, BaseModel)
+    return value if is_class else _SHAPE.validate_python(value)
 
 
-def _dumped_result(given: Any, info: SerializationInfo) -> Any:
-    if isinstance(given, type):
+def _dump_result(value: Any, info: SerializationInfo) -> Any:
+    if isinstance(value, type):
         if isinstance(info.context, Keeping):  # From its schema, a fork would build another class.
-            raise InputError(f"{given.__name__} is a class, which cannot be kept.")
-        return given.model_json_schema()  # type: ignore[attr-defined]
-    return _SHAPE.dump_python(given, mode="json", exclude_defaults=True)
+            raise InputError(f"{value.__name__} is a class, which cannot be kept.")
+        return value.model_json_schema()  # type: ignore[attr-defined]
+    return _SHAPE.dump_python(value, mode="json", exclude_defaults=True)
 
 
-Result = Annotated[Any, PlainValidator(_result), PlainSerializer(_dumped_result)]
+Result = Annotated[Any, PlainValidator(_parse_result), PlainSerializer(_dump_result)]
 """A pydantic class, or the fields of a record."""
 
 
-def _model(given: Any, info: ValidationInfo) -> Any:
-    if not isinstance(given, str) and not hasattr(given, "profile"):
+def _parse_model(value: Any, info: ValidationInfo) -> Any:
+    if not isinstance(value, str) and not hasattr(value, "profile"):
         raise mistake("a model is a name, as --model takes.")
-    if isinstance(given, str) and given not in CATALOGUE:
-        need_grant(info, f"model:{given}", f"the study would use the model {given}")
-    return given
+    if isinstance(value, str) and value not in CATALOGUE:
+        need_grant(info, f"model:{value}", f"the study would use the model {value}")
+    return value
 
 
-def _dumped_model(given: Any, info: SerializationInfo) -> str:
-    if not isinstance(given, str) and isinstance(info.context, Permissions):
+def _dump_model(value: Any, info: SerializationInfo) -> str:
+    if not isinstance(value, str) and isinstance(info.context, Permissions):
         raise InputError("A model that is an object cannot be saved. Give its name.")
-    return given if isinstance(given, str) else str(given.profile.name)
+    return value if isinstance(value, str) else str(value.profile.name)
 
 
-ModelName = Annotated[Any, PlainValidator(_model), PlainSerializer(_dumped_model)]
+ModelName = Annotated[Any, PlainValidator(_parse_model), PlainSerializer(_dump_model)]

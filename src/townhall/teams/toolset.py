@@ -1,4 +1,4 @@
-"""Tell which sort of tool a user means. To ship a new one, write its file and list it here."""
+"""Read the entries of `tools`. To ship a new tool, write its `Kit` and list it here."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any
@@ -53,13 +53,14 @@ FOREIGN: dict[str, type[ToolSpec]] = {
 }
 
 
-def _spec(given: Any, info: ValidationInfo) -> ToolSpec:
-    if isinstance(given, ToolSpec):
-        return given
-    if callable(given) or is_reference(given):
-        given = {"function": given}
-    pairs = given.items() if isinstance(given, Mapping) else [("use", given)]
-    settings = {name_key(str(key)): it for key, it in pairs if it is not None}
+def _parse_tool(entry: Any, info: ValidationInfo) -> ToolSpec:
+    """Return the settings class for one entry of `tools`."""
+    if isinstance(entry, ToolSpec):
+        return entry
+    if callable(entry) or is_reference(entry):
+        entry = {"function": entry}
+    pairs = entry.items() if isinstance(entry, Mapping) else [("use", entry)]
+    settings = {name_key(str(key)): value for key, value in pairs if value is not None}
     if len(marks := settings.keys() & {"use", *FOREIGN}) != 1:
         raise mistake("a tool has exactly one of `use`, `function`, `mcp` and `openapi`.")
     if (mark := marks.pop()) != "use":
@@ -73,6 +74,6 @@ def _spec(given: Any, info: ValidationInfo) -> ToolSpec:
 
 
 Tools = Annotated[
-    tuple[Annotated[SerializeAsAny[ToolSpec], PlainValidator(_spec)], ...],
+    tuple[Annotated[SerializeAsAny[ToolSpec], PlainValidator(_parse_tool)], ...],
     BeforeValidator(several),
 ]

@@ -6,6 +6,7 @@ import mimetypes
 import os
 import re
 import shutil
+import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 FOLDER_ORIGIN = "http://site.test"
 """Where a folder of files seems to be. No server is started, and the name leads nowhere."""
-_WATCH = """
+_WATCH_CHANGES = """
 window.__seen = {changes: 0, invalid: ""};
 new MutationObserver(() => __seen.changes++).observe(document,
   {subtree: true, childList: true, attributes: true, characterData: true});
@@ -31,24 +32,27 @@ addEventListener("invalid", e => {
   __seen.invalid ||= `${name}: ${e.target.validationMessage}`;
 }, true);
 """
-_TAKE = """async () => {
+_TAKE_CHANGES = """async () => {
   const seen = window.__seen && {...window.__seen};
   // Playwright's tree gives these no role, though a browser makes buttons of them.
-  document.querySelectorAll("summary:not([role])").forEach(it => it.role = "button");
+  document.querySelectorAll("summary:not([role])").forEach(element => element.role = "button");
   await null;
   window.__seen = {changes: 0, invalid: ""};
   return seen;
 }"""
 _NO_SANDBOX = re.compile("sandboxing failed|No usable sandbox|SUID sandbox|move to new namespace")
-_PATIENCE, _QUIET = 10_000, 250
+_TIMEOUT, _QUIET = 10_000, 250
 """Milliseconds: the longest wait for anything, and how long a page must be still to be ready."""
 
 
 def confinement(origins: Sequence[str]) -> list[str]:
-    """Give Chromium's flags. It is the look-up of names that is cut off, below any redirect,
-    socket or worker, none of which Playwright's own routing sees."""
-    places = (f"{it.host_subcomponent}:{it.port}" for it in map(URL, origins))
-    rules = [*(f"MAP {it} {it}" for it in places), "MAP * ~NOTFOUND"]
+    """Return the flags that keep Chromium to these origins.
+
+    They cut off the look-up of names, which also covers redirects, sockets and workers.
+    Playwright's own routing sees none of those.
+    """
+    places = (f"{url.host_subcomponent}:{url.port}" for url in map(URL, origins))
+    rules = [*(f"MAP {place} {place}" for place in places), "MAP * ~NOTFOUND"]
     return [
         f"--host-resolver-rules={', '.join(rules)}",
         "--no-proxy-server",
@@ -57,12 +61,12 @@ def confinement(origins: Sequence[str]) -> list[str]:
 
 
 @contextlib.asynccontextmanager
-async def _launched(origins: Sequence[str]) -> AsyncIterator["Browser"]:
+async def _launch(origins: Sequence[str]) -> AsyncIterator["Browser"]:
     from playwright.async_api import Error, async_playwright
 
     programs = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
     # Playwright turns Chromium's sandbox off unless asked. As root, Chromium cannot start with it.
-    is_root = hasattr(os, "geteuid") and os.geteuid() == 0
+    is_root = sys.platform != "win32" and os.geteuid() == 0
     async with async_playwright() as playwright:
         try:
             browser = await playwright.chromium.launch(
@@ -101,54 +105,57 @@ class Tab:
     _tree: str = ""
 
     async def close(self) -> None:
+        """Close the window, if it was opened."""
         if self._page:
             await self._page.context.close()
 
     async def make(self, scope: Scope, move: Move) -> Screen:
+        """Make a move on the page, and return the screen that results."""
         from playwright.async_api import Error
 
-        page = self._page = self._page or await self._opened(scope)
+        page = self._page = self._page or await self._open_page(scope)
         self._faults, self._activity, before = [], 0, page.url
         try:
-            await self._do(page, move)
+            await self._perform(page, move)
         except Error as error:
             if move.do == "open":
                 cause = shortened(error.message.partition("\n")[0], 150)
                 raise CallFailed(f"Cannot open {self.start} ({cause}). Is it running?") from None
             if not self._faults:
-                self._note("unusable", f"The {move.role or 'page'} {move.name} cannot be used.")
+                self._add_fault(
+                    "unusable", f"The {move.role or 'page'} {move.name} cannot be used."
+                )
         try:
-            page = await self._settled(page, before)
-            seen = await page.evaluate(_TAKE) or {"changes": 1, "invalid": ""}
-            was, self._tree = self._tree, await page.locator(":root").aria_snapshot()
+            page = await self._wait_until_settled(page, before)
+            seen = await page.evaluate(_TAKE_CHANGES) or {"changes": 1, "invalid": ""}
+            earlier_tree, self._tree = self._tree, await page.locator(":root").aria_snapshot()
             screen, alerts = read_tree(self._tree)
             picture = await page.screenshot(type="jpeg", quality=50, caret="initial")
         except Error as error:
             raise CallFailed(f"The browser failed: {shortened(error.message, 150)}") from None
         is_answer = move.do in ("click", "enter") and bool(seen["changes"])
-        for text in [
-            *(it for it in alerts if is_answer and (page.url == before or it not in self._alerts)),
-            seen["invalid"],
-        ]:
-            self._note("message", text)
+        for alert in alerts:
+            if is_answer and (page.url == before or alert not in self._alerts):
+                self._add_fault("message", alert)
+        self._add_fault("message", seen["invalid"])
         is_still = not (self._faults or self._activity or seen["changes"] or page.url != before)
-        if move.do == "click" and move.role == "button" and is_still and was == self._tree:
-            self._note("dead", f"The button {move.name or 'with no name'} does nothing.")
+        if move.do == "click" and move.role == "button" and is_still and earlier_tree == self._tree:
+            self._add_fault("dead", f"The button {move.name or 'with no name'} does nothing.")
         self._alerts = alerts
         return replace(
             screen,
-            place=self._short(page.url),
+            place=self._shorten_address(page.url),
             faults=tuple(dict.fromkeys([*self._faults, *screen.faults])),
             picture=scope.context.add_blob(picture),
         )
 
-    async def _do(self, page: "Page", move: Move) -> None:
+    async def _perform(self, page: "Page", move: Move) -> None:
         if move.do in ("open", "back"):
             await (page.goto(self.start) if move.do == "open" else page.go_back())
             return
         role: Any = move.role
         target = page.get_by_role(role, name=move.name or None, exact=True).nth(move.nth)
-        if move.do == "type" and await target.evaluate("it => it.tagName") == "SELECT":
+        if move.do == "type" and await target.evaluate("element => element.tagName") == "SELECT":
             await target.press_sequentially(move.text)
         elif move.do == "type":
             await target.fill(move.text)
@@ -157,9 +164,9 @@ class Tab:
         else:
             await (target.press("Enter") if move.do == "enter" else target.click())
 
-    async def _settled(self, page: "Page", before: str) -> "Page":
+    async def _wait_until_settled(self, page: "Page", before: str) -> "Page":
         """Wait until nothing is loading. Follow a new tab, and come back from a blocked address."""
-        for _ in range(_PATIENCE // _QUIET):
+        for _ in range(_TIMEOUT // _QUIET):
             activity = self._activity
             await page.wait_for_timeout(_QUIET)
             if activity == self._activity and not self._loading:
@@ -173,31 +180,32 @@ class Tab:
         await page.wait_for_load_state("domcontentloaded")
         return page
 
-    async def _opened(self, scope: Scope) -> "Page":
-        origins = [*[self.start] * (self.files is None), *self.also]
-        opening = functools.partial(_launched, origins)
+    async def _open_page(self, scope: Scope) -> "Page":
+        origins = [self.start, *self.also] if self.files is None else list(self.also)
+        opening = functools.partial(_launch, origins)
         browser = await scope.context.shared(digest("browser", origins), opening)
         context = await browser.new_context(
             viewport={"width": 900, "height": 600}, locale="en-US", accept_downloads=False
         )
-        context.set_default_timeout(_PATIENCE)
-        await context.add_init_script(_WATCH)
+        context.set_default_timeout(_TIMEOUT)
+        await context.add_init_script(_WATCH_CHANGES)
         if self.files is not None:
             await context.route(f"{FOLDER_ORIGIN}/**", self._serve)
-        context.on("request", self._began)
-        context.on("requestfinished", lambda it: self._loading.discard(it))
-        context.on("requestfailed", self._failed)
-        context.on("response", self._answered)
+        context.on("request", self._on_request)
+        context.on("requestfinished", lambda request: self._loading.discard(request))
+        context.on("requestfailed", self._on_request_failed)
+        context.on("response", self._on_response)
         context.on(
-            "weberror", lambda it: self._note("script", f"{it.error.name}: {it.error.message}")
+            "weberror",
+            lambda event: self._add_fault("script", f"{event.error.name}: {event.error.message}"),
         )
-        context.on("console", self._logged)
-        context.on("dialog", self._asked)
+        context.on("console", self._on_console)
+        context.on("dialog", self._on_dialog)
         return await context.new_page()
 
     async def _serve(self, route: "Route") -> None:
         path, files = URL(route.request.url).path, self.files or {}
-        name = (path + "index.html" * path.endswith("/")).removeprefix("/")
+        name = (f"{path}index.html" if path.endswith("/") else path).removeprefix("/")
         if name in files:
             kind = f"{mimetypes.guess_type(name)[0] or 'text/plain'}; charset=utf-8"
             await route.fulfill(body=files[name], content_type=kind)
@@ -207,38 +215,38 @@ class Tab:
         else:
             await route.fulfill(status=404, body="<h1>Not found</h1>", content_type="text/html")
 
-    def _short(self, address: str) -> str:
+    def _shorten_address(self, address: str) -> str:
         return shortened(address.removeprefix(str(URL(self.start).origin())), 200)
 
-    def _note(self, sort: Any, text: str) -> None:
+    def _add_fault(self, sort: Any, text: str) -> None:
         if text and len(self._faults) < 20:
             self._faults.append(Fault(sort=sort, text=shortened(text, 300)))
 
-    def _began(self, request: "Request") -> None:
+    def _on_request(self, request: "Request") -> None:
         self._activity += 1
         if request.resource_type not in ("eventsource", "websocket"):
             self._loading.add(request)
 
-    def _failed(self, request: "Request") -> None:
+    def _on_request_failed(self, request: "Request") -> None:
         self._loading.discard(request)
-        allowed = [URL(it).origin() for it in (self.start, *self.also)]
+        allowed = [URL(address).origin() for address in (self.start, *self.also)]
         if not (url := URL(request.url)).absolute or "ERR_ABORTED" in (request.failure or ""):
             return
         if url.origin() not in allowed:
-            self._note("away", f"{url.origin()} was not loaded.")
+            self._add_fault("away", f"{url.origin()} was not loaded.")
         else:
-            self._note("http", f"{request.failure} for {url.path}")
+            self._add_fault("http", f"{request.failure} for {url.path}")
 
-    def _answered(self, response: Any) -> None:
+    def _on_response(self, response: Any) -> None:
         if response.status >= 400 and (path := URL(response.url).path) != "/favicon.ico":
-            self._note("http", f"{response.status} for {response.request.method} {path}")
+            self._add_fault("http", f"{response.status} for {response.request.method} {path}")
 
-    def _logged(self, message: Any) -> None:
+    def _on_console(self, message: Any) -> None:
         told_elsewhere = ("Failed to load resource", "ERR_NAME_NOT_RESOLVED")
-        if message.type == "error" and not any(it in message.text for it in told_elsewhere):
-            self._note("script", message.text)
+        if message.type == "error" and not any(phrase in message.text for phrase in told_elsewhere):
+            self._add_fault("script", message.text)
 
-    async def _asked(self, dialog: Any) -> None:
+    async def _on_dialog(self, dialog: Any) -> None:
         self._activity += 1
-        self._note("message", dialog.message)
+        self._add_fault("message", dialog.message)
         await dialog.accept()

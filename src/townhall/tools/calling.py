@@ -46,6 +46,7 @@ from townhall.core.users_code import (
     without_bound_keys,
     without_keys,
 )
+from townhall.journal import former_keys
 from townhall.journal.erasure import RECORD_KEY
 from townhall.tools.desk import desk_of
 from townhall.tools.oversight import ask_approval, was_asked_to_approve
@@ -193,19 +194,14 @@ def _call_key(scope: Scope, tool: Tool, arguments: Arguments) -> bytes:
     return desk.key(scope, "tool", tool.name, version, arguments, before)
 
 
-def _place_key(scope: Scope, tool: Tool) -> bytes:
-    """Name the record of the last unrepeatable call at this place, whatever its arguments."""
-    return desk_of(scope).key(scope, "last call", tool.name)
-
-
 def _replay_erased(scope: Scope, tool: Tool) -> CallResult:
     """Return the result of a call whose arguments were erased. It is never made again."""
-    stored = scope.context.stored(_place_key(scope, tool))
-    if stored is None:
+    desk = desk_of(scope)
+    key = former_keys.call_key(scope, tool.name, desk.earlier_plays())
+    if tool.kind == "inline" or key is None or (stored := scope.context.stored(key)) is None:
         return CallResult("refused", _SAYS["erased"])
-    key, result = json.loads(stored)
-    desk_of(scope).fired.add(key)
-    return _load_result(scope, tool, result)
+    desk.fired.add(key.hex())
+    return _load_result(scope, tool, json.loads(stored))
 
 
 def _load_result(scope: Scope, tool: Tool, stored: list[Any]) -> CallResult:
@@ -272,9 +268,6 @@ async def _make(
     if result.raised:
         record.append(True)
     await scope.context.store(key, scope.path, json.dumps(record))
-    if intent:
-        by_place = json.dumps([key.hex(), record])
-        await scope.context.store(_place_key(scope, tool), BOOKKEEPING, by_place)
     return result
 
 

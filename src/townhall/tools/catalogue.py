@@ -1,4 +1,4 @@
-"""More tools than fit in a prompt: an agent is shown a few, and can search for the rest."""
+"""Let an agent with more tools than fit in a prompt see a few, and search for the rest."""
 
 import math
 import re
@@ -22,34 +22,39 @@ FOUND, _KEPT = 5, 10
 """The tools that one search gives, and those that are on offer at a time."""
 
 
-def _spaced(name: str) -> str:
+def _split_words(name: str) -> str:
     return re.sub(r"(?<=[a-z\d])(?=[A-Z])|[_.-]+", " ", name).lower()
 
 
-def _parameters(schema: Any) -> Iterator[str]:
-    for name, it in schema.get("properties", {}).items():
-        about = it.get("description", "") if isinstance(it, Mapping) else ""
-        yield f"{_spaced(name)}: {shortened(str(about), 120)}"
+def _describe_parameters(schema: Any) -> Iterator[str]:
+    for name, parameter in schema.get("properties", {}).items():
+        about = parameter.get("description", "") if isinstance(parameter, Mapping) else ""
+        yield f"{_split_words(name)}: {shortened(str(about), 120)}"
 
 
-def _passage(offer: Offer) -> Passage:
-    text = " ".join([shortened(offer.description, 400), *_parameters(offer.parameters)])
-    return Passage(offer.name, _spaced(offer.name), text[:1500])
+def _as_passage(offer: Offer) -> Passage:
+    text = " ".join([shortened(offer.description, 400), *_describe_parameters(offer.parameters)])
+    return Passage(offer.name, _split_words(offer.name), text[:1500])
 
 
 class Catalogue:
-    """The tools that an agent found last stay on offer, and the oldest give way."""
+    """A searchable index of tools. Those found last stay on offer, and the oldest give way."""
 
     def __init__(self, tools: Sequence[Tool]) -> None:
-        self._tools = {it.name: it for it in tools}
-        self._library = Library([_passage(it.offer) for it in tools])
+        self._tools = {tool.name: tool for tool in tools}
+        self._library = Library([_as_passage(tool.offer) for tool in tools])
 
     async def search(self, scope: Scope, query: str) -> list[str]:
-        found = await self._library.search(scope, query[:2000] or " ", [], FOUND, [], links=False)
-        return [it.source for it in found]
+        """Return the names of the tools that best match a query."""
+        passages = await self._library.search(
+            scope, query[:2000] or " ", [], FOUND, [], links=False
+        )
+        return [passage.source for passage in passages]
 
     @property
     def finder(self) -> Tool:
+        """The tool with which an agent searches the catalogue."""
+
         async def run(arguments: Arguments, site: Site) -> str:
             names = await self.search(site.scope, arguments["need"])
             return _PROMPTS["found"].format(names=", ".join(names))
@@ -59,23 +64,24 @@ class Catalogue:
         return Tool(offer=offer, run=run, check=check, kind="inline", timeout=None)
 
     def after(self, shown: Sequence[str], call: Used) -> Sequence[str]:
-        """Give the names to offer once a call has been made."""
+        """Return the names of the tools to offer once a call has been made."""
         names = re.findall(r"[\w-]+", call.result) if call.tool == FIND else [call.tool]
-        return self.with_found(shown, [it for it in names if it in self._tools])
+        return self.with_found(shown, [name for name in names if name in self._tools])
 
-    def with_found(self, shown: Sequence[str], found: Sequence[str]) -> Sequence[str]:
-        if set(found) <= set(shown):  # The prompt stays as it is, and so does its cache.
+    def with_found(self, shown: Sequence[str], matches: Sequence[str]) -> Sequence[str]:
+        """Return the names to offer, with those just found first."""
+        if set(matches) <= set(shown):  # The prompt stays as it is, and so does its cache.
             return shown
-        return [*found, *(it for it in shown if it not in found)][:_KEPT]
+        return [*matches, *(name for name in shown if name not in matches)][:_KEPT]
 
     def offered(
         self, tools: Sequence[Tool], shown: Sequence[str], window: int | None
     ) -> list[Tool]:
         """Leave out of `tools` those of the catalogue that are not shown, or do not fit."""
-        named, own = {it.name: it for it in tools}, []
+        by_name, fitting = {tool.name: tool for tool in tools}, []
         room = window // 2 if window else math.inf
-        for it in (named[name] for name in shown if name in named):
-            if (size := offer_tokens([it.offer])) <= room:
-                own.append(it)
+        for tool in (by_name[name] for name in shown if name in by_name):
+            if (size := offer_tokens([tool.offer])) <= room:
+                fitting.append(tool)
                 room -= size
-        return [*own, *(it for it in tools if it.name not in self._tools)]
+        return [*fitting, *(tool for tool in tools if tool.name not in self._tools)]

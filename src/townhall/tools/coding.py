@@ -22,6 +22,8 @@ _BRANCHES = ast.If, ast.For, ast.While, ast.ExceptHandler, ast.IfExp, ast.match_
 
 
 class Files(Kit):
+    """The `files` tools, which list, read and write the files in the workspace."""
+
     kinds: ClassVar[set[str]] = {"workspace"}
 
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
@@ -29,6 +31,8 @@ class Files(Kit):
 
 
 class Running(Kit):
+    """The `python` and `shell` tools, which run code in the sandbox."""
+
     kinds: ClassVar[set[str]] = {"workspace"}
 
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
@@ -36,6 +40,8 @@ class Running(Kit):
 
 
 class Coding(Kit):
+    """The `code` tools, which outline a Python file and run the workspace's tests."""
+
     kinds: ClassVar[set[str]] = {"workspace"}
 
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
@@ -60,22 +66,25 @@ def analyse_code(workspace: Path, path: str) -> str:
 
 
 def _outline(body: Sequence[ast.stmt], tests: str, indent: str) -> Iterator[str]:
-    for it in body:
-        if isinstance(it, ast.ClassDef):
-            yield f"{indent}line {it.lineno}: class {it.name}"
-            yield from _outline(it.body, tests, f"{indent}  ")
-        elif isinstance(it, ast.FunctionDef | ast.AsyncFunctionDef):
-            inside = list(ast.walk(it))
+    """Yield a line for each class and function, with what may be wrong with it."""
+    for statement in body:
+        if isinstance(statement, ast.ClassDef):
+            yield f"{indent}line {statement.lineno}: class {statement.name}"
+            yield from _outline(statement.body, tests, f"{indent}  ")
+        elif isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef):
+            inside = list(ast.walk(statement))
             branches = sum(isinstance(node, _BRANCHES) for node in inside)
             remarks = {
-                "no test names it": it.name not in tests and not it.name.startswith("_"),
+                "no test names it": statement.name not in tests
+                and not statement.name.startswith("_"),
                 f"{branches} branches": branches > 8,
                 "a mutable default": any(
-                    isinstance(node, ast.List | ast.Dict | ast.Set) for node in it.args.defaults
+                    isinstance(node, ast.List | ast.Dict | ast.Set)
+                    for node in statement.args.defaults
                 ),
                 "a bare except": any(
                     isinstance(node, ast.ExceptHandler) and not node.type for node in inside
                 ),
             }
-            found = "".join(f"; {remark}" for remark, holds in remarks.items() if holds)
-            yield f"{indent}line {it.lineno}: {it.name}({ast.unparse(it.args)}){found}"
+            warnings = "".join(f"; {remark}" for remark, holds in remarks.items() if holds)
+            yield f"{indent}line {statement.lineno}: {statement.name}({ast.unparse(statement.args)}){warnings}"

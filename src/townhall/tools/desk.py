@@ -11,12 +11,19 @@ from townhall.tools.workspace import Workspace
 
 
 class History(Protocol):
+    """The saved conversation of a task in which a person takes part."""
+
     async def save(self) -> None:
         """Journal the conversation so far, which a person has now seen."""
+
+    def plays(self) -> list[str]:
+        """Return the keys of the plays that produced the saved lines, the latest first."""
 
 
 @dataclass
 class Desk:
+    """The state of one task: its workspace, its bound data and the calls that it has made."""
+
     task: tuple[str, ...]
     """Names the task in a way that an edit leaves alone."""
     workspace: Workspace
@@ -25,8 +32,9 @@ class Desk:
     state: str = ""
     """A hash of the stateful calls so far."""
     backlog: list[tuple[Tool, Arguments]] = field(default_factory=list)
-    """Those of them that were replayed, which the tool in this process has not seen."""
+    """The stateful calls that were replayed, which the tool in this process has not seen."""
     cleared: list[object] = field(default_factory=list)
+    """The `reset` functions that have been called for this task."""
     fired: set[str] = field(default_factory=set)
     """The keys of the unrepeatable calls that this play has come to."""
     unrecorded: list[list[str]] = field(default_factory=list)
@@ -37,6 +45,10 @@ class Desk:
     """The unrepeatable calls that raised an unexpected error, perhaps after taking effect."""
     ledgers: dict[bytes, list[list[str]]] = field(default_factory=dict)
     """The journal's lists of unrepeatable calls, which parallel calls must not each read anew."""
+
+    def earlier_plays(self) -> list[str]:
+        """Return the keys of the plays whose chat this one continues, the latest first."""
+        return self.history.plays() if self.history else []
 
     def key(self, scope: Scope, *what: object) -> bytes:
         """Name a result that must not be replayed for functions that are bound to other data."""
@@ -49,7 +61,7 @@ def desk_of(
     files: Mapping[str, bytes] | None = None,
     task: tuple[str, ...] = (),
 ) -> Desk:
-    """Give the unit's desk, setting it up at first with a workspace of those files."""
+    """Return the task's state. The first call creates it, with a workspace of these files."""
     if "desk" not in scope.play.state:
         scope.play.state["desk"] = Desk(task, Workspace(scope.context, folder, files or {}))
     desk: Desk = scope.play.state["desk"]

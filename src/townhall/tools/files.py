@@ -1,14 +1,30 @@
-"""The tools that read and write the workspace without running any code."""
+"""The tools that read and write the workspace without running any code.
 
+A tool function's source is its version, so editing one makes stored calls to it new ones.
+"""
+
+from dataclasses import replace
 from pathlib import Path
 
 from townhall.core.files import decoded
-from townhall.core.tool import Tool, ToolError
+from townhall.core.tool import Arguments, Site, Tool, ToolError
 from townhall.tools.functions import from_function
+from townhall.tools.workspace import is_utf8
 
 
 def file_tools() -> list[Tool]:
-    return [from_function(it, "workspace") for it in (list_files, read_file, write_file)]
+    """Return the tools that list, read and write files."""
+    listing, reading, writing = (
+        from_function(function, "workspace") for function in (list_files, read_file, write_file)
+    )
+
+    async def write_unless_other_encoding(arguments: Arguments, site: Site) -> str:
+        file = inside(site.workspace, path := arguments["path"])
+        if file.is_file() and not is_utf8(file.read_bytes()):
+            raise ToolError(f"{path} is not UTF-8 text, so it is not replaced. Use another name.")
+        return await writing.run(arguments, site)
+
+    return [listing, reading, replace(writing, run=write_unless_other_encoding)]
 
 
 def list_files(workspace: Path) -> str:
@@ -36,12 +52,14 @@ def write_file(workspace: Path, path: str, text: str) -> str:
 
 
 def existing(workspace: Path, path: str) -> Path:
+    """Return the path of a file in the workspace, or raise `ToolError` if there is none."""
     if not (file := inside(workspace, path)).is_file():
         raise ToolError(f"There is no file {path}. There are: {list_files(workspace) or 'none'}")
     return file
 
 
 def inside(workspace: Path, path: str) -> Path:
+    """Return the path for a name in the workspace, or raise `ToolError` if it leads outside."""
     file = (workspace / path.removeprefix("/workspace/")).resolve()
     if not file.is_relative_to(workspace.resolve()):
         raise ToolError(f"{path} is outside the workspace. Give a name like notes.txt.")

@@ -21,49 +21,64 @@ def from_function(
     kind: AnyKind = "pure",
     schema: Mapping[str, Any] | None = None,
 ) -> Tool:
-    """Describe it by its signature and docstring, unless a `schema` is given.
+    """Make a tool of a function, described by its signature and docstring or by a `schema`.
 
-    A tool of the `workspace` kind gets the folder in its parameter of that name, and a
-    parameter of the type `Site` gets that. Raises ValueError if the function cannot be a tool.
+    `kind` says what the function does to the world. One of the `workspace` kind gets the folder in
+    its parameter of that name, and a parameter of the type `Site` gets the call's context. Raise
+    ValueError if the function cannot be a tool.
     """
     inner, bound = bare(function)
     doc = inspect.getdoc(inner) or ""
     parameters = inspect.signature(function).parameters
-    sites = [name for name, it in parameters.items() if it.annotation is Site]
-    given = ("workspace",) * (kind == "workspace" and not sites)
-    if given and given[0] not in parameters:
+    site_names = [name for name, parameter in parameters.items() if parameter.annotation is Site]
+    folder_names = ["workspace"] if kind == "workspace" and not site_names else []
+    if folder_names and folder_names[0] not in parameters:
         raise ValueError(f"{name_of(function)} needs a parameter `workspace` for the folder")
     if schema is None:
-        form = _form(function, doc, {*given, *sites, *bound})
-        schema, check = _untitled(form.model_json_schema()), checker_of(form)
+        arguments_class = _build_arguments_class(
+            function, doc, {*folder_names, *site_names, *bound}
+        )
+        schema, check = (
+            _drop_titles(arguments_class.model_json_schema()),
+            checker_of(arguments_class),
+        )
     else:
         check = schema_checker(schema)
 
     async def run(arguments: Arguments, site: Site) -> str:
-        values = (
-            check(arguments) | dict.fromkeys(given, site.workspace) | dict.fromkeys(sites, site)
-        )
+        values = check(arguments) | dict.fromkeys(folder_names, site.workspace)
+        values |= dict.fromkeys(site_names, site)
         return as_text(await call(function, **values))
 
     offer = Offer(handle(name_of(function)), " ".join(_SECTION.split(doc)[0].split()), schema)
     return Tool(offer=offer, run=run, check=check, kind=kind, version=version_of(function))
 
 
-def _form(function: Callable[..., Any], doc: str, given: set[str | int]) -> type[BaseModel]:
-    """Fields go by aliases, since a parameter may be called anything."""
+def _build_arguments_class(
+    function: Callable[..., Any], doc: str, hidden: set[str | int]
+) -> type[BaseModel]:
+    """Return a pydantic class for a function's parameters, less the `hidden` ones.
+
+    Its fields go by aliases, since a parameter may be called anything.
+    """
     fields: dict[str, Any] = {}
     try:
         parameters = inspect.signature(function, eval_str=True).parameters.values()
-        for it in parameters:
-            if it.kind == it.POSITIONAL_ONLY:
-                raise ValueError(f"{it.name} must be a parameter that can be passed by name")
-            if it.name in given or it.kind in (it.VAR_POSITIONAL, it.VAR_KEYWORD):
+        for parameter in parameters:
+            if parameter.kind == parameter.POSITIONAL_ONLY:
+                raise ValueError(f"{parameter.name} must be a parameter that can be passed by name")
+            if parameter.name in hidden or parameter.kind in (
+                parameter.VAR_POSITIONAL,
+                parameter.VAR_KEYWORD,
+            ):
                 continue
-            noted = re.search(rf"^\s*(?::param )?{it.name}(?: \(.*?\))?: (.+)", doc, re.MULTILINE)
+            noted = re.search(
+                rf"^\s*(?::param )?{parameter.name}(?: \(.*?\))?: (.+)", doc, re.MULTILINE
+            )
             about: dict[str, Any] = {"description": noted[1]} if noted else {}
-            kind = Any if it.annotation is it.empty else it.annotation
-            default = ... if it.default is it.empty else it.default
-            field = typing.Annotated[kind, Field(alias=it.name, **about)]  # type: ignore[valid-type]
+            kind = Any if parameter.annotation is parameter.empty else parameter.annotation
+            default = ... if parameter.default is parameter.empty else parameter.default
+            field = typing.Annotated[kind, Field(alias=parameter.name, **about)]  # type: ignore[valid-type]
             fields[f"field{len(fields)}"] = field, default
         form = create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
         form.model_json_schema()
@@ -75,71 +90,82 @@ def _form(function: Callable[..., Any], doc: str, given: set[str | int]) -> type
     return form
 
 
-def _untitled(schema: Any) -> Any:
+def _drop_titles(schema: Any) -> Any:
     """Drop the titles that pydantic makes up, which only cost tokens, and mask any key."""
     if isinstance(schema, str):
         return without_keys(schema)
     if isinstance(schema, list):
-        return list(map(_untitled, schema))
+        return list(map(_drop_titles, schema))
     if not isinstance(schema, dict):
         return schema
-    kept = (key for key, it in schema.items() if not (key == "title" and isinstance(it, str)))
-    return {key: _untitled(schema[key]) for key in kept}
+    kept = (key for key, value in schema.items() if not (key == "title" and isinstance(value, str)))
+    return {key: _drop_titles(schema[key]) for key in kept}
 
 
 def checker_of(form: type[BaseModel]) -> Callable[[Arguments], Arguments]:
+    """Return a function that validates and converts a call's arguments by a pydantic class."""
+
     def check(arguments: Arguments) -> Arguments:
         try:
             valid = form.model_validate(arguments)
         except ValidationError as invalid:
-            raise _faults((it["loc"], it["msg"]) for it in invalid.errors()) from None
-        return {it.alias or name: getattr(valid, name) for name, it in form.model_fields.items()}
+            raise _invalid_call(
+                (error["loc"], error["msg"]) for error in invalid.errors()
+            ) from None
+        return {
+            field.alias or name: getattr(valid, name) for name, field in form.model_fields.items()
+        }
 
     return check
 
 
 def schema_checker(schema: Mapping[str, Any]) -> Callable[[Arguments], Arguments]:
+    """Return a function that validates a call's arguments by a JSON Schema."""
     import jsonschema
     import referencing
 
-    kind = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
+    validator_class = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
     try:
-        kind.check_schema(dict(schema))
+        validator_class.check_schema(dict(schema))
     except jsonschema.SchemaError as error:
         raise ValueError(f"this is not a valid JSON Schema: {error.message}") from None
     # With a registry of its own, it fetches no address that a schema refers to.
-    validator = kind(schema, registry=referencing.Registry())
+    validator = validator_class(schema, registry=referencing.Registry())
 
     def check(arguments: Arguments) -> Arguments:
         try:
-            errors = [(it.absolute_path, it.message) for it in validator.iter_errors(arguments)]
+            errors = [
+                (problem.absolute_path, problem.message)
+                for problem in validator.iter_errors(arguments)
+            ]
         except referencing.exceptions.Unresolvable as error:
             raise ToolError(
                 f"This tool cannot be used: its schema refers to {error.ref}."
             ) from None
         if errors:
-            raise _faults(errors)
+            raise _invalid_call(errors)
         return arguments
 
     return check
 
 
 def one_text(name: str) -> tuple[dict[str, Any], Callable[[Arguments], None]]:
-    """Give the schema and the check of a tool that takes one text."""
+    """Return the schema and the check of a tool that takes one text."""
 
     def check(arguments: Arguments) -> None:
         if arguments.keys() != {name} or not isinstance(arguments[name], str):
-            raise _faults([((), f"give one argument, {name}, as text")])
+            raise _invalid_call([((), f"give one argument, {name}, as text")])
 
     return {"type": "object", "properties": {name: {"type": "string"}}, "required": [name]}, check
 
 
-def _faults(errors: Iterable[tuple[Iterable[object], str]]) -> ToolError:
+def _invalid_call(errors: Iterable[tuple[Iterable[object], str]]) -> ToolError:
     faults = (f"{'.'.join(map(str, place))}: {text}".removeprefix(": ") for place, text in errors)
     return ToolError(f"The call was not made. Correct it: {'; '.join(faults)}.")
 
 
 def as_text(value: object) -> str:
+    """Return a function's result as the agent is told it: text as it is, and the rest as JSON."""
     if value is None or isinstance(value, str):
         return value or ""
     return pydantic_core.to_json(value, fallback=str, bytes_mode="base64").decode()

@@ -1,4 +1,4 @@
-"""One request to the outside: to an address that the user has named, or to a public one."""
+"""Send one HTTP request, to an address that the user has named or to a public one."""
 
 import asyncio
 import functools
@@ -29,6 +29,8 @@ _TRANSLATED = ipaddress.ip_network("64:ff9b::/96")
 
 @dataclass(frozen=True)
 class Response:
+    """A server's whole reply."""
+
     status: int
     kind: str
     """Its media type."""
@@ -39,6 +41,7 @@ class Response:
 
     @functools.cached_property
     def text(self) -> str:
+        """The body as text, or a short description if it is not text."""
         try:
             text: str | None = self.data.decode(self.charset or "", "replace")
         except LookupError:  # The server named no encoding that is known. A page may name any.
@@ -48,7 +51,10 @@ class Response:
         return text
 
     def checked(self, service: str, key: str = "") -> "Response":
-        """Raise what a failure calls for. `key` names the variable whose value was sent."""
+        """Return this reply if it is a success, or else raise the error that fits its status.
+
+        `key` names the environment variable whose value was sent.
+        """
         if self.status == 401 or (key and self.status in (402, 403)):
             remedy = f"Check the key in {key}." if key else "Name a key's variable with `key`."
             raise CallFailed(f"{service} refused the request ({self.status}). {remedy}")
@@ -60,6 +66,7 @@ class Response:
         return self
 
     def json(self) -> Any:
+        """Return the body as JSON, or raise `CallFailed` if it is not."""
         try:
             return json.loads(self.data)
         except ValueError:
@@ -67,35 +74,37 @@ class Response:
 
 
 def secret(variable: str) -> str:
-    """With no key a call would fail for good, so the task waits until there is one."""
+    """Return an environment variable's value. If it is not set, stop the task until it is."""
     if not (value := os.environ.get(variable, "").strip()):
         raise NotSent(f"The environment variable {variable} is not set. Put the key in it.")
     return value
 
 
 def is_public(number: str) -> bool:
-    it = ipaddress.ip_address(number)
-    if isinstance(it, ipaddress.IPv6Address):
-        inner = ipaddress.IPv4Address(int(it) & 0xFFFFFFFF) if it in _TRANSLATED else None
-        it = it.ipv4_mapped or it.sixtofour or inner or it
-    return it.is_global and not it.is_multicast
+    """Tell whether an IP address is on the public internet."""
+    address = ipaddress.ip_address(number)
+    if isinstance(address, ipaddress.IPv6Address):
+        inner = ipaddress.IPv4Address(int(address) & 0xFFFFFFFF) if address in _TRANSLATED else None
+        address = address.ipv4_mapped or address.sixtofour or inner or address
+    return address.is_global and not address.is_multicast
 
 
 async def public_numbers(url: URL) -> list[str]:
-    """Look a host up, and refuse it if it leads to this machine or a private network."""
+    """Return a host's IP addresses. Refuse one on this machine or a private network."""
     try:
-        found = await asyncio.get_running_loop().getaddrinfo(
+        entries = await asyncio.get_running_loop().getaddrinfo(
             url.raw_host, url.port, type=socket.SOCK_STREAM
         )
     except (OSError, UnicodeError):
         raise ToolError(f"There is no host {url.host}, or no network.") from None
-    if not all(map(is_public, numbers := [str(it[4][0]) for it in found])):
+    numbers = [str(socket_address[0]) for *_, socket_address in entries]
+    if not all(map(is_public, numbers)):
         raise ToolError(f"{url.host} is a private address, which the study does not allow.")
     return numbers
 
 
-class _Pinned(aiohttp.ThreadedResolver):
-    """Gives the numbers that were checked, for a second look-up could give others."""
+class _PinnedResolver(aiohttp.ThreadedResolver):
+    """Resolves a host to the addresses that were checked, since a second look-up could differ."""
 
     def __init__(self, host: str | None, numbers: Sequence[str]) -> None:
         super().__init__()
@@ -106,10 +115,14 @@ class _Pinned(aiohttp.ThreadedResolver):
     ) -> list[ResolveResult]:
         if not self._numbers or host.rstrip(".") != (self._host or "").rstrip("."):
             return await super().resolve(host, port, family)
-        families = {it: socket.AF_INET6 if ":" in it else socket.AF_INET for it in self._numbers}
+        families = {
+            number: socket.AF_INET6 if ":" in number else socket.AF_INET for number in self._numbers
+        }
         return [
-            ResolveResult(hostname=host, host=it, port=port, family=own, proto=0, flags=0)
-            for it, own in families.items()
+            ResolveResult(
+                hostname=host, host=number, port=port, family=number_family, proto=0, flags=0
+            )
+            for number, number_family in families.items()
         ]
 
 
@@ -122,23 +135,24 @@ async def request(
     megabytes: int = MEGABYTES,
     **body: Any,
 ) -> Response:
-    """Send it as it is encoded. Only a read is redirected, and only within the same origin.
+    """Send a request. Only a read is redirected, and only within the same origin.
 
-    Raises `CallFailed` if a connection fails: `NotSent`, unless an earlier one was made.
+    The address must be encoded already. If a connection fails, raise `CallFailed`, or its subclass
+    `NotSent` if none was ever made.
     """
     url = URL(address, encoded=True) if isinstance(address, str) else address
     host, numbers = url.host_port_subcomponent, await public_numbers(url) if public_only else ()
-    unreached: type[CallFailed] = NotSent
+    failure_class: type[CallFailed] = NotSent
 
     async def connected(*_: object) -> None:
         nonlocal unreached
-        unreached = CallFailed
+        failure_class = CallFailed
 
     # aiohttp itself connects again if a server hangs up on a PUT or a DELETE.
     trace = aiohttp.TraceConfig()
     trace.on_connection_create_end.append(connected)
     async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(resolver=_Pinned(url.raw_host, numbers)),
+        connector=aiohttp.TCPConnector(resolver=_PinnedResolver(url.raw_host, numbers)),
         proxy=proxy_for(str(url)),
         timeout=aiohttp.ClientTimeout(),
         trace_configs=[trace],
@@ -147,33 +161,39 @@ async def request(
             try:
                 async with http.request(
                     method, url, headers=headers, allow_redirects=False, **body
-                ) as it:
-                    if it.status not in (301, 302, 303, 307, 308) or "Location" not in it.headers:
-                        data = await _body(it, megabytes)
-                        return Response(it.status, it.content_type, data, it.charset, str(url))
-                    moved = url.join(URL(it.headers["Location"]))
+                ) as response:
+                    if (
+                        response.status not in (301, 302, 303, 307, 308)
+                        or "Location" not in response.headers
+                    ):
+                        data = await _read_body(response, megabytes)
+                        return Response(
+                            response.status, response.content_type, data, response.charset, str(url)
+                        )
+                    moved = url.join(URL(response.headers["Location"]))
             except aiohttp.ClientConnectorError as error:
-                raise unreached(
+                raise failure_class(
                     f"Cannot reach {host}: {error.strerror or 'no connection'}."
                 ) from None
             except (aiohttp.ClientConnectionError, aiohttp.ClientPayloadError):
                 raise CallFailed(f"The connection to {host} was lost.") from None
             except (aiohttp.ClientError, ValueError) as error:  # Its message may quote the address.
                 raise ToolError(f"The request to {host} failed ({type(error).__name__}).") from None
-            if method not in ("GET", "HEAD") or not _stays(url, moved):
+            if method not in ("GET", "HEAD") or not _is_same_origin(url, moved):
                 where = moved.with_query(None).with_user(None) if moved.absolute else moved
                 told = f"It refers to {where}, which was not followed."
-                return Response(it.status, "text/plain", told.encode())
+                return Response(response.status, "text/plain", told.encode())
             url = moved
     raise ToolError(f"{host} redirected more than {_MOST_REDIRECTS} times.")
 
 
-def _stays(url: URL, moved: URL) -> bool:
-    ways = [(url.scheme, url.port), *[("https", 443)] * (url.port == 80)]
-    return moved.host == url.host and (moved.scheme, moved.port) in ways
+def _is_same_origin(url: URL, moved: URL) -> bool:
+    destination = moved.scheme, moved.port
+    is_upgrade = url.port == 80 and destination == ("https", 443)
+    return moved.host == url.host and (destination == (url.scheme, url.port) or is_upgrade)
 
 
-async def _body(response: aiohttp.ClientResponse, megabytes: int) -> bytes:
+async def _read_body(response: aiohttp.ClientResponse, megabytes: int) -> bytes:
     data = bytearray()
     async for chunk in response.content.iter_chunked(1 << 16):
         data += chunk

@@ -46,11 +46,14 @@ _LARGEST_EVENT = 32 * 2**20
 
 
 def need_sdk() -> None:
+    """Raise an error with the command to install the MCP SDK, if it is missing."""
     require("MCP", "mcp", install='"mcp>=2.4"')
 
 
 @dataclass(frozen=True, kw_only=True)
 class Server:
+    """An MCP server: a program to start, or an address."""
+
     command: tuple[str, ...] = ()
     folder: str | None = None
     env: tuple[str, ...] = ()
@@ -61,13 +64,14 @@ class Server:
 
     @property
     def name(self) -> str:
-        return urlsplit(self.url).netloc or " ".join(Path(it).name for it in self.command[:2])
+        """A short name for messages, with no secret in it."""
+        return urlsplit(self.url).netloc or " ".join(Path(word).name for word in self.command[:2])
 
     async def tools(self, scope: Scope) -> list[Tool]:
-        """List them anew in a live run. Any other goes by the last list."""
+        """Return the server's tools. A live run asks for them, and any other uses the last list."""
         key = digest("mcp", self.command, self.url)
         if scope.context.mode == "live":
-            _, listing = await self._connected(scope)
+            _, listing = await self._get_connection(scope)
             await scope.context.store(key, ("mcp",), listing)
         elif (stored := scope.context.stored(key)) is not None:
             listing = stored
@@ -75,11 +79,11 @@ class Server:
             scope.must_be_live()
             return []
         try:
-            return [self._tool(*it) for it in json.loads(listing)]
+            return [self._make_tool(*entry) for entry in json.loads(listing)]
         except ValueError as error:
             raise CallFailed(f"The MCP server {self.name} lists a broken tool: {error}.") from None
 
-    def _tool(self, name: str, about: str, schema: dict[str, Any], reads_only: bool) -> Tool:
+    def _make_tool(self, name: str, about: str, schema: dict[str, Any], reads_only: bool) -> Tool:
         return Tool(
             offer=Offer(handle(name), one_line(about), schema),
             run=functools.partial(self._call, name),
@@ -91,12 +95,12 @@ class Server:
     async def _call(self, name: str, arguments: Arguments, site: Site) -> str:
         from mcp import ConnectionClosedError, MCPError, SessionNotFoundError
 
-        client, _ = await self._connected(site.scope)
+        client, _ = await self._get_connection(site.scope)
         try:
             result = await client.call_tool(name, arguments)
         except (ConnectionClosedError, SessionNotFoundError) as error:
             # Not an answer, so it is not journaled and the next run tries again.
-            raise self._refusal(error) or CallFailed(
+            raise self._explain_status(error) or CallFailed(
                 f"The connection to the MCP server {self.name} was lost."
             ) from None
         except MCPError as error:
@@ -106,7 +110,7 @@ class Server:
             raise ToolError(text)
         return text or as_text(result.structured_content)
 
-    def _refusal(self, error: BaseException) -> CallFailed | None:
+    def _explain_status(self, error: BaseException) -> CallFailed | None:
         """Explain a status that `_check_status` stopped, if that is what lies behind an error."""
         if not (status := getattr(error.__cause__, "status", None)):
             return None
@@ -115,15 +119,15 @@ class Server:
             remedy = "Give `key` the name of a variable that holds a token which it accepts."
         return CallFailed(f"The MCP server {self.name} answered {status}. {remedy}")
 
-    async def _connected(self, scope: Scope) -> tuple["Client", str]:
+    async def _get_connection(self, scope: Scope) -> tuple["Client", str]:
         return await scope.context.shared(digest("mcp", astuple(self)), self._connect)
 
     @contextlib.asynccontextmanager
     async def _connect(self) -> AsyncIterator[tuple["Client", str]]:
         with tempfile.TemporaryFile("w+", errors="replace") as log:
             try:
-                async with asyncio.timeout(_PATIENCE) as limit, self._client(log) as client:
-                    listing = await _listed(client)
+                async with asyncio.timeout(_PATIENCE) as limit, self._open_client(log) as client:
+                    listing = await _list_tools(client)
                     limit.reschedule(None)
                     yield client, listing
             except Exception as error:
@@ -132,12 +136,12 @@ class Server:
                     cause = cause.exceptions[0]
                 log.seek(0)
                 said = without_keys(one_line(log.read())[-300:]) or described(cause)
-                raise self._refusal(cause) or CallFailed(
+                raise self._explain_status(cause) or CallFailed(
                     f"Cannot use the MCP server {self.name} ({said}). Check that it starts."
                 ) from None
 
     @contextlib.asynccontextmanager
-    async def _client(self, log: IO[str]) -> AsyncIterator["Client"]:
+    async def _open_client(self, log: IO[str]) -> AsyncIterator["Client"]:
         import httpx2
         from mcp import Client, StdioServerParameters, stdio_client
         from mcp.client.streamable_http import streamable_http_client
@@ -145,8 +149,10 @@ class Server:
         if not self.url:
             env = {name: os.environ[name] for name in self.env if name in os.environ}
             program, *arguments = self.command
-            given = StdioServerParameters(command=program, args=arguments, env=env, cwd=self.folder)
-            async with Client(stdio_client(given, log)) as client:  # type: ignore[arg-type]
+            parameters = StdioServerParameters(
+                command=program, args=arguments, env=env, cwd=self.folder
+            )
+            async with Client(stdio_client(parameters, log)) as client:  # type: ignore[arg-type]
                 yield client
             return
         token = os.environ.get(self.key, "").strip()
@@ -183,13 +189,16 @@ def _text_of(part: Any) -> str:
     return getattr(getattr(part, "resource", part), "text", "(Something that is not text.)")
 
 
-async def _listed(client: "Client") -> str:
+async def _list_tools(client: "Client") -> str:
+    """Return all the server's tools, as the JSON that the journal stores."""
     tools, cursor = list[Any](), None
     for _ in range(_MOST_TOOLS):  # A page may be empty and yet not be the last.
         page = await client.list_tools(cursor=cursor)
-        for it in page.tools:
-            reads_only = bool(it.annotations and it.annotations.read_only_hint)
-            tools.append([it.name, printable(it.description or ""), it.input_schema, reads_only])
+        for tool in page.tools:
+            reads_only = bool(tool.annotations and tool.annotations.read_only_hint)
+            tools.append(
+                [tool.name, printable(tool.description or ""), tool.input_schema, reads_only]
+            )
         if len(tools) > _MOST_TOOLS:
             break
         if not (cursor := page.next_cursor):
@@ -198,11 +207,16 @@ async def _listed(client: "Client") -> str:
 
 
 class McpSpec(Foreign):
+    """The tools of an MCP server."""
+
     mcp: str | tuple[str, ...]
     """An address, or the command that starts the server."""
     only: Names = ()
+    """The names of the tools to offer. By default, all."""
     env: Names = ()
+    """The environment variables that the server's program gets, besides a few harmless ones."""
     key: Line = ""
+    """The environment variable that holds the bearer token for an address."""
 
     _server: Server = PrivateAttr()
 
@@ -210,10 +224,10 @@ class McpSpec(Foreign):
     def _check(self, info: ValidationInfo) -> Self:
         need_sdk()
         grant_variables(info, *self.env, self.key)
-        if isinstance(given := self.mcp, str) and "://" in given.partition(" ")[0]:
-            self._server = Server(url=granted(given, info, "mcp"), key=self.key)
+        if isinstance(target := self.mcp, str) and "://" in target.partition(" ")[0]:
+            self._server = Server(url=granted(target, info, "mcp"), key=self.key)
             return self
-        words = shlex.split(given, posix=os.name != "nt") if isinstance(given, str) else given
+        words = shlex.split(target, posix=os.name != "nt") if isinstance(target, str) else target
         if not words:
             raise mistake("give the command that starts the server, or its address.", "mcp")
         need_grant(info, f"run:{words[0]}", f"the study would start `{shlex.join(words)}`")
@@ -222,7 +236,7 @@ class McpSpec(Foreign):
         return self
 
     @field_serializer("mcp")
-    def _private(self, mcp: Any, info: SerializationInfo) -> Any:
+    def _hide_address(self, mcp: Any, info: SerializationInfo) -> Any:
         """A command or an address may hold a token or a path, so the journal gets its hash."""
         if isinstance(info.context, Keeping):
             raise InputError("A server's address is not kept.")
@@ -235,6 +249,7 @@ class McpSpec(Foreign):
     async def served(self, scope: Scope) -> list[Tool]:
         tools = await self._server.tools(scope)
         names, wanted = [tool.name for tool in tools], list(map(handle, self.only))
-        for name in (name for name in wanted if tools and name not in names):
-            raise CallFailed(f"The MCP server has no tool {name!r}. {nearest(name, names)}")
-        return [self.apply_settings(it) for it in tools if it.name in wanted or not wanted]
+        for name in wanted:
+            if tools and name not in names:
+                raise CallFailed(f"The MCP server has no tool {name!r}. {nearest(name, names)}")
+        return [self.apply_settings(tool) for tool in tools if tool.name in wanted or not wanted]

@@ -1,4 +1,4 @@
-"""Asking a person, for words or for a decision on a call. Nobody is asked the same thing twice."""
+"""Ask a person for words, or for a decision on a call. Nobody is asked the same thing twice."""
 
 import copy
 import json
@@ -12,9 +12,10 @@ from townhall.core.errors import InputError, Paused
 from townhall.core.events.teams import Responded, Waiting
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.core.text import name_key
+from townhall.core.text import DELETED, name_key
 from townhall.core.tool import Arguments, Tool, ToolError
 from townhall.core.users_code import without_keys
+from townhall.journal import former_keys
 from townhall.tools.desk import desk_of
 
 _SAYS = load_prompts(__package__, "calling")
@@ -25,7 +26,10 @@ _YES = ("yes", "y", "approve", "approved", "true", "ok", "okay", "sure")
 _POLITE = ("please", "thanks", "do", "it")
 _NO = ("no", "n", "false")
 MOST_ASKINGS = 5
-"""Of one question whose answers cannot be used. A program might give the same one for ever."""
+"""How often a question is put while its answers cannot be used.
+
+A program might give the same one for ever.
+"""
 
 
 async def ask_person(scope: Scope, question: Waiting, default: str | None = None) -> str:
@@ -94,6 +98,9 @@ def _answer_key(scope: Scope, question: Waiting) -> bytes:
 async def _ask(scope: Scope, question: Waiting, default: str | None) -> str | Decision:
     """Return the journaled answer to a question, or else ask it and journal the answer."""
     key = _answer_key(scope, question)
+    if DELETED in question.text:
+        plays = desk_of(scope).earlier_plays()
+        key = await former_keys.question_key(scope, question.who, key, plays)
     question = replace(question, id=key.hex()[:8])
     if (stored := scope.context.stored(key)) is None:
         if scope.context.mode == "rehearsal":
@@ -117,16 +124,16 @@ async def _ask_now(scope: Scope, question: Waiting, default: str | None) -> str:
     if history and default is None:
         await history.save()
     scope.play.emit(question)
-    given = await scope.context.ask(question, needed=default is None)
-    if (answer := default if given is None else given) is None:
+    reply = await scope.context.ask(question, needed=default is None)
+    if (answer := default if reply is None else reply) is None:
         raise Paused(NEEDS_A_PERSON)
     scope.must_be_live()
-    if history and given is not None:
+    if history and reply is not None:
         await history.save()
     if question.form == "approval" and isinstance(answer, str):
         answer = _typed_arguments(answer) or answer
     stored: Any = answer.strip() if isinstance(answer, str) else asdict(answer)
-    return json.dumps([_without_keys(stored), given is None])
+    return json.dumps([_without_keys(stored), reply is None])
 
 
 def _without_keys(value: Any) -> Any:
@@ -162,6 +169,7 @@ def _decision_in(answer: str | Decision, shown: Arguments) -> Decision | None:
 
 
 def is_yes(answer: str) -> bool:
+    """Tell whether an answer says yes and nothing more."""
     words = _words(answer)
     return bool(words) and words[0] in _YES and set(words) <= {*_YES, *_POLITE}
 

@@ -20,20 +20,28 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class FunctionSpec(Foreign):
+    """A function of your own, as a tool."""
+
     function: Code
+    """The function. A study file names it like `tools.py:search`."""
     name: Line = ""
+    """The name that the model calls it by. By default, the function's own."""
     about: Line = ""
+    """What the model is told that it does. By default, its docstring."""
     parameters: dict[str, Any] | None = None
+    """A JSON Schema for its arguments, in place of its signature."""
     reset: Code | None = None
+    """For `kind: stateful`, a function that clears the state."""
 
     _tool: Tool = PrivateAttr()
 
     @model_validator(mode="before")
     @classmethod
-    def _with_its_marks(cls, given: Mapping[str, Any], info: ValidationInfo) -> Any:
-        given = {name_key(str(key)): value for key, value in given.items()}
-        function = referred(given["function"], info)
-        return {**getattr(function.target, "_townhall_tool", {}), **given, "function": function}
+    def _add_decorator_settings(cls, settings: Mapping[str, Any], info: ValidationInfo) -> Any:
+        """Start from the settings that `@tool` gave the function."""
+        settings = {name_key(str(key)): value for key, value in settings.items()}
+        function = referred(settings["function"], info)
+        return {**getattr(function.target, "_townhall_tool", {}), **settings, "function": function}
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -41,13 +49,16 @@ class FunctionSpec(Foreign):
             raise mistake("`kind: stateful` goes with `reset`, a function that clears the state.")
         kind: AnyKind = self.kind or ("external" if self.approve else "undeclared")
         try:
-            made = from_function(self.function.target, kind, self.parameters)
+            plain_tool = from_function(self.function.target, kind, self.parameters)
         except ValueError as error:
             raise mistake(f"{error}.", "function") from None
-        name, about = handle(self.name or made.name), self.about or made.offer.description
+        name, about = (
+            handle(self.name or plain_tool.name),
+            self.about or plain_tool.offer.description,
+        )
         self._tool = dataclasses.replace(
-            made,
-            offer=dataclasses.replace(made.offer, name=name, description=about),
+            plain_tool,
+            offer=dataclasses.replace(plain_tool.offer, name=name, description=about),
             function=self.function.target,
             version=self.function.version,
             reset=self.reset.target if self.reset else None,

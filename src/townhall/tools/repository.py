@@ -13,13 +13,17 @@ START = (
 
 
 def finish(title: str, *, diff: bool) -> str:
-    """`title` is quoted already. Any hooks or settings that code has left in .git are removed."""
+    """Return the command that commits the workspace, and with `diff` also writes the changes.
+
+    `title` must be quoted for the shell. Any hooks or settings that code has left in .git are
+    removed.
+    """
     steps = [
         "rm -rf .git/config .git/hooks",
         f"{_GIT} init -q . && echo /{DIFF} > .git/info/exclude",
         f"{_GIT} add -A",
-        *[f"{_GIT} diff --cached --binary > {DIFF}"] * diff,
-        f"{_GIT} diff --cached --stat {'--patch' * diff}",
+        *([f"{_GIT} diff --cached --binary > {DIFF}"] if diff else []),
+        f"{_GIT} diff --cached --stat {'--patch' if diff else ''}",
         f"{_GIT} commit -q --allow-empty -m {title}",
     ]
     return " && ".join(steps)

@@ -17,6 +17,8 @@ _MOST_OPTIONS, _MOST_LINES = 12, 5000
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Fault:
+    """Something that went wrong on a page, or a message that it showed."""
+
     sort: Literal["http", "script", "dead", "unnamed", "unusable", "message", "away"]
     text: str
 
@@ -35,6 +37,8 @@ class Move:
 
 @dataclass(frozen=True)
 class Control:
+    """Something on a screen that a person can use."""
+
     words: str
     """How a person would think of using it. No two on a screen are the same."""
     move: Move
@@ -42,6 +46,8 @@ class Control:
 
 @dataclass(frozen=True, kw_only=True)
 class Screen:
+    """What a person sees at one moment."""
+
     place: str = ""
     text: str = ""
     says: str | None = None
@@ -62,17 +68,17 @@ class _Node:
     value: str
 
 
-def _nodes(snapshot: str) -> Iterator[_Node]:
-    """Playwright writes the tree as YAML with a node on each line, quoted if it holds a colon."""
+def _parse_nodes(snapshot: str) -> Iterator[_Node]:
+    """Read Playwright's tree, which is YAML with a node on each line, quoted if it holds a colon."""
     for line in snapshot.splitlines()[:_MOST_LINES]:
         if quoted := re.fullmatch(r"( *- )'((?:[^']|'')*)'(.*)", line):
             line = quoted[1] + quoted[2].replace("''", "'") + quoted[3]
-        if found := _LINE.fullmatch(line):
-            indent, role, name, marks, value = found.groups("")
-            yield _Node(len(indent), role, _unquoted(name), marks, _unquoted(value))
+        if match := _LINE.fullmatch(line):
+            indent, role, name, marks, value = match.groups("")
+            yield _Node(len(indent), role, _unquote(name), marks, _unquote(value))
 
 
-def _unquoted(text: str) -> str:
+def _unquote(text: str) -> str:
     try:
         return str(json.loads(text)) if text.startswith('"') else text
     except ValueError:
@@ -80,54 +86,64 @@ def _unquoted(text: str) -> str:
 
 
 def read_tree(snapshot: str) -> tuple[Screen, list[str]]:
-    """Give what a page says and offers, and its alerts."""
-    lines, controls, alerts, faults = list[str](), list[tuple[Control, str]](), list[str](), []
-    seen, context, alert, says = Counter[tuple[str, str]](), "", None, list[str]()
-    for it, options in _with_options(_nodes(snapshot)):
-        move = Move(do="click", role=it.role, name=it.name, nth=seen[it.role, it.name])
-        seen.update({(it.role, it.name), (it.role, "")})
-        alert = it if it.role == "alert" else alert if alert and it.depth > alert.depth else None
-        if it.role not in (*_FIELDS, *_CLICKED, "combobox", "option"):
+    """Return the screen that an accessibility tree describes, and the text of its alerts."""
+    lines, says, alerts = list[str](), list[str](), list[str]()
+    controls, faults = list[tuple[Control, str]](), list[Fault]()
+    seen = Counter[tuple[str, str]]()
+    context = ""  # The nearest heading or table row.
+    alert: _Node | None = None  # The alert that the node is inside.
+    for node, options in _group_options(_parse_nodes(snapshot)):
+        move = Move(do="click", role=node.role, name=node.name, nth=seen[node.role, node.name])
+        seen.update({(node.role, node.name), (node.role, "")})
+        if node.role == "alert":
+            alert = node
+        elif alert and node.depth <= alert.depth:
+            alert = None
+        if node.role not in (*_FIELDS, *_CLICKED, "combobox", "option"):
             # A row is named by all of its cells.
-            if said := it.value or it.name * (it.role in ("heading", "row", "img")):
+            if said := node.value or (node.name if node.role in ("heading", "row", "img") else ""):
                 lines.append(said)
                 says.append(said)
-                context = said if it.role in ("heading", "row") else context
-                alerts += [said] * bool(alert)
-        elif "[disabled]" not in it.marks:
-            says.append(it.name)
-            if not it.name and it.role != "option":
-                faults.append(Fault(sort="unnamed", text=f"A {it.role} has no name."))
-            controls += ((own, context) for own in _controls(it, move, options))
-            chosen = ", ".join(own.name for own in options if "[selected]" in own.marks)
-            value = chosen or it.value * (it.role in _FIELDS)
-            lines += [f"{it.name}: {value}"] * bool(value)
+                context = said if node.role in ("heading", "row") else context
+                if alert:
+                    alerts.append(said)
+        elif "[disabled]" not in node.marks:
+            says.append(node.name)
+            if not node.name and node.role != "option":
+                faults.append(Fault(sort="unnamed", text=f"A {node.role} has no name."))
+            controls += ((control, context) for control in _list_controls(node, move, options))
+            chosen = ", ".join(option.name for option in options if "[selected]" in option.marks)
+            value = chosen or (node.value if node.role in _FIELDS else "")
+            if value:
+                lines.append(f"{node.name}: {value}")
     screen = Screen(
         text="\n".join(lines),
         says=" ".join(says),
-        controls=_told_apart(controls),
+        controls=_make_distinct(controls),
         faults=tuple(dict.fromkeys(faults)),
     )
     return screen, alerts
 
 
-def _with_options(nodes: Iterable[_Node]) -> list[tuple[_Node, list[_Node]]]:
+def _group_options(nodes: Iterable[_Node]) -> list[tuple[_Node, list[_Node]]]:
+    """Pair each node with its options, which only a combobox has."""
     grouped = list[tuple[_Node, list[_Node]]]()
-    for it in nodes:
-        if grouped and grouped[-1][0].role == "combobox" and it.depth > grouped[-1][0].depth:
-            grouped[-1][1].extend([it] * (it.role == "option"))
+    for node in nodes:
+        if grouped and grouped[-1][0].role == "combobox" and node.depth > grouped[-1][0].depth:
+            if node.role == "option":
+                grouped[-1][1].append(node)
         else:
-            grouped.append((it, []))
+            grouped.append((node, []))
     return grouped
 
 
-def _controls(node: _Node, move: Move, options: list[_Node]) -> Iterator[Control]:
-    """In a long list of options, people type what they want."""
+def _list_controls(node: _Node, move: Move, options: list[_Node]) -> Iterator[Control]:
+    """Yield the ways to use a node. In a long list of options, people type what they want."""
     name = shortened(node.name, 70) or f"the {node.role} with no name"
     if 0 < len(options) <= _MOST_OPTIONS:
-        for it in (it for it in options if "[selected]" not in it.marks):
-            words = f"Choose {shortened(it.name, 60)} as {node.name or 'the option'}"
-            yield Control(words, replace(move, do="select", text=it.name))
+        for option in (option for option in options if "[selected]" not in option.marks):
+            words = f"Choose {shortened(option.name, 60)} as {node.name or 'the option'}"
+            yield Control(words, replace(move, do="select", text=option.name))
     elif node.role in _FIELDS or node.role == "combobox":
         yield Control(f"{'Retype' if node.value else 'Type in'} {name}", replace(move, do="type"))
         if node.value:
@@ -138,10 +154,12 @@ def _controls(node: _Node, move: Move, options: list[_Node]) -> Iterator[Control
         yield Control(f"Click {name}", move)
 
 
-def _told_apart(controls: list[tuple[Control, str]]) -> tuple[Control, ...]:
-    """Tell those of the same name by the heading above each. Failing that, keep the first."""
-    times, kept = Counter(it.words for it, _ in controls), dict[str, Control]()
-    for it, context in controls:
-        words = it.words + f" ({shortened(context, 40)})" * bool(context and times[it.words] > 1)
-        kept.setdefault(words, replace(it, words=words))
+def _make_distinct(controls: list[tuple[Control, str]]) -> tuple[Control, ...]:
+    """Add to controls of the same name the heading above each. Failing that, keep the first."""
+    times, kept = Counter(control.words for control, _ in controls), dict[str, Control]()
+    for control, context in controls:
+        words = control.words
+        if context and times[words] > 1:
+            words += f" ({shortened(context, 40)})"
+        kept.setdefault(words, replace(control, words=words))
     return tuple(kept.values())

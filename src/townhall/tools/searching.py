@@ -11,12 +11,18 @@ _PROMPTS = load_prompts(__package__, "searching")
 
 
 def search_tool(agent: str, library: Library, passages: int) -> Tool:
+    """Return the tool with which an agent searches its documents."""
+
     async def run(arguments: Arguments, site: Site) -> str:
-        found = await library.search(site.scope, arguments["query"][:2000] or " ", [], passages, [])
-        site.scope.emit(Retrieved(agent=agent, sources=tuple(it.source for it in found)))
-        return "\n".join(f"[{it.title}] {it.text}" for it in found)
+        matches = await library.search(
+            site.scope, arguments["query"][:2000] or " ", [], passages, []
+        )
+        site.scope.emit(
+            Retrieved(agent=agent, sources=tuple(passage.source for passage in matches))
+        )
+        return "\n".join(f"[{passage.title}] {passage.text}" for passage in matches)
 
     schema, check = one_text("query")
     offer = Offer("search", _PROMPTS["about"], schema)
-    most = 1000 * passages
-    return Tool(offer=offer, run=run, check=check, kind="inline", timeout=None, max_output=most)
+    length = 1000 * passages
+    return Tool(offer=offer, run=run, check=check, kind="inline", timeout=None, max_output=length)

@@ -12,7 +12,10 @@ _PASSED = "All of the tests ran."
 
 
 async def run_after(scope: Scope, sandbox: Sandbox, reply: str, tests: str) -> tuple[bool, str]:
-    """Tell whether both ran to their end, and what they printed. The workspace stays as it was."""
+    """Run a reply's Python and then the tests. Return whether they passed, and what was printed.
+
+    The workspace stays as it was.
+    """
     code = [code for language, code in code_in(reply) if language == "python"]
     # Printed last, so that code which exits early does not pass.
     program = "\n".join([*code, tests, f"print({_PASSED!r})"])

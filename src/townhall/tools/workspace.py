@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from townhall.core.errors import InputError
-from townhall.core.files import MOST_FILES, decoded, sha256
+from townhall.core.files import MOST_FILES, sha256
 from townhall.core.run_context import RunContext
 from townhall.core.text import printable
 from townhall.core.tool import ToolError
@@ -24,69 +24,85 @@ FOLDER, _MARK = "workspace", ".townhall"
 MEGABYTES, _DEEPEST = 100, 40
 LIMITS = f"{MEGABYTES} MB, {MOST_FILES:,} files or {_DEEPEST} levels of folders"
 NOT_TEXT = "\ufffd"
-"""Stands for the text of a file that is neither empty nor readable."""
+"""Stands for the text of a file that is not UTF-8."""
 
 Listing = dict[str, tuple[str | None, bool]]
 """Each path's blob, or None for a folder, and whether it is executable."""
 
 
 class Workspace:
-    def __init__(self, venue: RunContext, place: str, files: Mapping[str, bytes]) -> None:
-        self._venue, self._place = venue, place
-        self.folder = venue.folder.absolute() / FOLDER / place
-        self.snapshot = self._kept(
-            {name: (venue.add_blob(it), it.startswith(b"#!")) for name, it in files.items()}
+    """One task's files, as a snapshot in the journal and as a folder on disk."""
+
+    def __init__(self, context: RunContext, place: str, files: Mapping[str, bytes]) -> None:
+        self._context, self._place = context, place
+        self.folder = context.folder.absolute() / FOLDER / place
+        self.snapshot = self._store_listing(
+            {
+                name: (context.add_blob(content), content.startswith(b"#!"))
+                for name, content in files.items()
+            }
         )
         """Names the state that the files are in, whatever the folder holds."""
         self._written = ""
         self._read: tuple[str, Listing] = "", {}
 
     def listing(self, snapshot: str = "") -> Listing:
+        """Return the paths in a snapshot, by default the current one."""
         if (snapshot := snapshot or self.snapshot) != self._read[0]:
-            self._read = snapshot, json.loads(self._venue.blob(snapshot))
+            self._read = snapshot, json.loads(self._context.blob(snapshot))
         return self._read[1]
 
     def names(self) -> list[str]:
+        """Return the path of each file."""
         return [name for name, (blob, _) in self.listing().items() if blob]
 
     def content(self, name: str) -> bytes:
-        """Give a file as it is now, or nothing if there is none. It needs no folder."""
+        """Return a file's bytes from the journal, or none if there is no such file."""
         blob, _ = self.listing().get(name, (None, False))
-        return self._venue.blob(blob) if blob else b""
+        return self._context.blob(blob) if blob else b""
 
     def text(self, name: str) -> str:
-        text = decoded(self.content(name))
-        return NOT_TEXT if text is None else printable(text)
+        """Return a file's text, or `NOT_TEXT` unless it is UTF-8, as it would be written back."""
+        content = self.content(name)
+        return printable(content.decode("utf-8-sig")) if is_utf8(content) else NOT_TEXT
 
     def since(self, earlier: str) -> str:
-        """Give a snapshot of only what has been written since that one."""
+        """Return a snapshot of only what has been written since an earlier one."""
         old = self.listing(earlier)
-        return self._kept({name: it for name, it in self.listing().items() if old.get(name) != it})
+        return self._store_listing(
+            {name: entry for name, entry in self.listing().items() if old.get(name) != entry}
+        )
 
     def add(self, snapshot: str) -> None:
-        self.snapshot = self._kept(self.listing() | self.listing(snapshot))
+        """Lay the files of a snapshot over the current ones."""
+        self.snapshot = self._store_listing(self.listing() | self.listing(snapshot))
 
     def restore(self) -> None:
+        """Bring the folder up to date with the current snapshot."""
         if self._written == self.snapshot:
             return
-        _claim(self._venue.folder / FOLDER)
+        _claim_folder(self._context.folder / FOLDER)
         self._clear()
         self.folder.mkdir(parents=True)
         for name, (blob, executable) in self.listing().items():
             file = self.folder / name
             (file.parent if blob else file).mkdir(parents=True, exist_ok=True)
             if blob:
-                file.write_bytes(self._venue.blob(blob))
+                file.write_bytes(self._context.blob(blob))
                 file.chmod(0o755 if executable else 0o644)
-        parents = {it.as_posix() for name in self.listing() for it in Path(name).parents[:-1]}
-        self._kept(dict.fromkeys(parents, (None, False)) | self.listing())  # For `_is_journaled`.
+        parents = {
+            parent.as_posix() for name in self.listing() for parent in Path(name).parents[:-1]
+        }
+        self._store_listing(
+            dict.fromkeys(parents, (None, False)) | self.listing()
+        )  # For `_is_journaled`.
         self._written = self.snapshot
 
     def leave(self, *, keep: bool) -> None:
         """Bring the folder up to date for the user to look at, or clear it away."""
         if keep:
             self.restore()
-        elif (self._venue.folder / FOLDER / _MARK).exists():
+        elif (self._context.folder / FOLDER / _MARK).exists():
             self._clear()
             self._written = ""
 
@@ -98,8 +114,8 @@ class Workspace:
             self.restore()
             raise ToolError(f"The files passed the limit of {LIMITS}, so this call was undone.")
         listing: Listing = {}
-        for file, about in list(entries(self.folder)):
-            name, mode = file.relative_to(self.folder).as_posix(), about.st_mode
+        for file, status in list(entries(self.folder)):
+            name, mode = file.relative_to(self.folder).as_posix(), status.st_mode
             if printable(name) != name or not (stat.S_ISDIR(mode) or stat.S_ISREG(mode)):
                 remove(file)
             elif stat.S_ISDIR(mode):
@@ -107,11 +123,11 @@ class Workspace:
                 listing[name] = None, False
             else:
                 file.chmod(0o755 if mode & stat.S_IXUSR else 0o644)
-                listing[name] = self._venue.add_blob(file.read_bytes()), bool(mode & stat.S_IXUSR)
-        self._written = self.snapshot = self._kept(listing)
+                listing[name] = self._context.add_blob(file.read_bytes()), bool(mode & stat.S_IXUSR)
+        self._written = self.snapshot = self._store_listing(listing)
 
-    def _kept(self, listing: Listing) -> str:
-        return self._venue.add_blob(_encode(listing))
+    def _store_listing(self, listing: Listing) -> str:
+        return self._context.add_blob(_encode(listing))
 
     def _clear(self) -> None:
         if not os.path.lexists(self.folder):
@@ -119,7 +135,7 @@ class Workspace:
         if self._is_journaled():
             remove(self.folder)
         else:
-            set_aside(self._venue.folder, f"{FOLDER}/{self._place}")
+            set_aside(self._context.folder, f"{FOLDER}/{self._place}")
 
     def _is_journaled(self) -> bool:
         """Tell whether the folder is exactly as it was at some snapshot."""
@@ -127,26 +143,34 @@ class Workspace:
             return False
         listing: Listing = {}
         try:
-            for file, about in entries(self.folder):
+            for file, status in entries(self.folder):
                 name = file.relative_to(self.folder).as_posix()
-                if stat.S_ISDIR(about.st_mode):
+                if stat.S_ISDIR(status.st_mode):
                     listing[name] = None, False
-                elif stat.S_ISREG(about.st_mode):
-                    listing[name] = sha256(file), bool(about.st_mode & stat.S_IXUSR)
+                elif stat.S_ISREG(status.st_mode):
+                    listing[name] = sha256(file), bool(status.st_mode & stat.S_IXUSR)
                 else:
                     return False
             if listing:
-                self._venue.blob(hashlib.sha256(_encode(listing)).hexdigest())
+                self._context.blob(hashlib.sha256(_encode(listing)).hexdigest())
         except (InputError, OSError):
             return False
         return True
+
+
+def is_utf8(content: bytes) -> bool:
+    """Tell whether some bytes are text in UTF-8."""
+    try:
+        return "\0" not in content.decode()
+    except UnicodeDecodeError:
+        return False
 
 
 def _encode(listing: Listing) -> bytes:
     return json.dumps(listing, sort_keys=True).encode()
 
 
-def _claim(folder: Path) -> None:
+def _claim_folder(folder: Path) -> None:
     """Make sure that a folder is ours, before anything in it is replaced."""
     if not (mark := folder / _MARK).exists():
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -163,15 +187,17 @@ def entries(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
         if not os.access(inner, os.R_OK | os.W_OK | os.X_OK):
             inner.chmod(0o755)
         for file in inner.iterdir():
-            yield file, (about := file.lstat())
-            if stat.S_ISDIR(about.st_mode):
+            yield file, (status := file.lstat())
+            if stat.S_ISDIR(status.st_mode):
                 waiting.append(file)
 
 
 def is_too_large(folder: Path) -> bool:
+    """Tell whether a folder passes the limits on a workspace."""
     size = 0
-    for number, (file, about) in enumerate(entries(folder), 1):
-        size += about.st_size * stat.S_ISREG(about.st_mode)
+    for number, (file, status) in enumerate(entries(folder), 1):
+        if stat.S_ISREG(status.st_mode):
+            size += status.st_size
         too_deep = len(file.parts) - len(folder.parts) > _DEEPEST or len(bytes(file)) > 3000
         if too_deep or number > MOST_FILES or size > MEGABYTES << 20:
             return True
@@ -184,7 +210,7 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
         return
     path.chmod(0o755)
-    while inner := [it for it in path.iterdir() if it.is_dir() and not it.is_symlink()]:
+    while inner := [entry for entry in path.iterdir() if entry.is_dir() and not entry.is_symlink()]:
         for folder in inner:  # Moved up a level at a time, since a path has a longest length.
             folder.chmod(0o755)
             for child in folder.iterdir():

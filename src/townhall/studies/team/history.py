@@ -59,13 +59,13 @@ class ChatHistory:
         self._load(older_lines)
         if self._director.shared_steps is None:
             self._keep_words()
-        venue = cast(RunContext, _ReplayingVenue(scope.context, self))
+        context = cast(RunContext, _ReplayingContext(scope.context, self))
         model = cast(Model, _ReplayingModel(scope.model, self))
-        self.scope = replace(scope, model=model, context=venue).watched(self._saw)
+        self.scope = replace(scope, model=model, context=context).watched(self._record_line)
 
     def _load(self, older_lines: list[dict[str, Any]]) -> None:
-        venue = self._outer.context
-        if not (head := json.loads(venue.stored(self._key) or "{}")):
+        context = self._outer.context
+        if not (head := json.loads(context.stored(self._key) or "{}")):
             if not desk_of(self._outer).binding.data:
                 self._saved.lines = [("", line) for line in older_lines]
             return
@@ -75,7 +75,7 @@ class ChatHistory:
             applies = head["open"] or head["play"] == self._play
         self._parts = head["parts"] if applies else 0
         for number in range(self._parts):
-            part = json.loads(venue.stored(digest(self._key.hex(), number)) or "{}")
+            part = json.loads(context.stored(digest(self._key.hex(), number)) or "{}")
             self._saved.results |= part.get("results", {})
             self._saved.lines += part.get("lines", [])
 
@@ -91,11 +91,12 @@ class ChatHistory:
                 counts[place] += 1
         self._director.edits[:0] = self._edits
 
-    def _saw(self, event: Event) -> None:
+    def _record_line(self, event: Event) -> None:
         if not isinstance(event, Said | Intervened):
             return
         line, number = json.loads(json.dumps(asdict(event))), len(self._seen.lines)
-        play, expected = (self._saved.lines[number : number + 1] or [(self._play, line)])[0]
+        is_saved = number < len(self._saved.lines)
+        play, expected = self._saved.lines[number] if is_saved else (self._play, line)
         if line != expected:  # Such as another task: the rest is no longer this conversation's.
             play = self._play
             self._forget()
@@ -105,6 +106,10 @@ class ChatHistory:
                     "the run's earlier revision."
                 )
         self._seen.lines.append((play, line))
+
+    def plays(self) -> list[str]:
+        """Return the keys of the plays that produced the saved lines, the latest first."""
+        return list(dict.fromkeys(play for play, _ in reversed(self._saved.lines)))
 
     def _forget(self) -> None:
         self._saved, self._parts = _Record(), 0
@@ -144,11 +149,14 @@ class ChatHistory:
         await self._outer.context.store(self._key, BOOKKEEPING, json.dumps(head))
 
     async def close(self) -> None:
+        """Mark the chat as ended, so that an edit begins it again."""
         if self._outer.context.stored(self._key):
             await self.save(is_open=False)
 
 
 class _ReplayingModel:
+    """A model that answers from the chat's history where it can."""
+
     def __init__(self, model: Model, history: ChatHistory) -> None:
         self._model, self._history = model, history
 
@@ -162,14 +170,14 @@ class _ReplayingModel:
         return await self._history.result(request, Choice, self._model.choose)
 
 
-class _ReplayingVenue:
-    """Gives the history a say over agents' own models too."""
+class _ReplayingContext:
+    """A run's context in which agents' own models also answer from the chat's history."""
 
-    def __init__(self, venue: RunContext, history: ChatHistory) -> None:
-        self._venue, self._history = venue, history
+    def __init__(self, context: RunContext, history: ChatHistory) -> None:
+        self._context, self._history = context, history
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._venue, name)
+        return getattr(self._context, name)
 
     def model(self, which: str | Model) -> Model:
-        return cast(Model, _ReplayingModel(self._venue.model(which), self._history))
+        return cast(Model, _ReplayingModel(self._context.model(which), self._history))

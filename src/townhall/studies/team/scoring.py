@@ -21,7 +21,10 @@ Scorer = str | Reference | None
 
 
 def is_scored(scorer: Scorer, task: Task) -> bool:
-    """Raise `InputError` if the task's answer is of no use to the scorer."""
+    """Tell whether a task can be scored.
+
+    Raise `InputError` if its answer is of no use to the scorer.
+    """
     if isinstance(scorer, Reference) or scorer is None:
         return scorer is not None
     if scorer == "tests":
@@ -30,14 +33,17 @@ def is_scored(scorer: Scorer, task: Task) -> bool:
 
 
 def _expected_numbers(task: Task) -> list[str]:
-    """GSM8K puts its number after `####`. A number may have a unit, and a decimal comma."""
+    """Return the numbers that count as right.
+
+    GSM8K puts its number after `####`, and a number may have a unit or a decimal comma.
+    """
     numbers = []
     for answer in stated_values(task.answers):
         if not (written := as_text(answer.rpartition("####")[2])):
             continue  # A spreadsheet's error is no answer, and nor is `n/a`.
-        if (found := _AMOUNT.fullmatch(written)) and is_number(found[2]):
+        if (amount := _AMOUNT.fullmatch(written)) and is_number(amount[2]):
             try:
-                written = found[1] + read_number(found[2], task.decimal_mark) + found[3]
+                written = amount[1] + read_number(amount[2], task.decimal_mark) + amount[3]
             except Ambiguous as doubt:
                 raise InputError(f"{task.where}: the answer {doubt}.") from None
         if (number := only_number(written)) is None:
@@ -50,14 +56,23 @@ def _expected_numbers(task: Task) -> list[str]:
 
 
 def _test_program(task: Task) -> str:
-    """Give the tests with a call to each test function, and refuse any that would not run."""
+    """Return the tests with a call to each test function. Refuse any that would not run."""
     try:
         body = ast.parse(tests := task.fields["tests"]).body
     except (SyntaxError, ValueError, RecursionError) as error:
         raise InputError(f"{task.where}: the tests are not Python ({error}). Mend them.") from None
-    named = [it for it in body if getattr(it, "name", "").lower().startswith("test")]
-    plain = [it.name for it in named if isinstance(it, ast.FunctionDef) and not it.args.args]
-    acts = any(isinstance(it, ast.Assert | ast.Expr | ast.For | ast.With | ast.If) for it in body)
+    definitions = ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef
+    named = [
+        node
+        for node in body
+        if isinstance(node, definitions) and node.name.lower().startswith("test")
+    ]
+    plain = [
+        node.name for node in named if isinstance(node, ast.FunctionDef) and not node.args.args
+    ]
+    acts = any(
+        isinstance(node, ast.Assert | ast.Expr | ast.For | ast.With | ast.If) for node in body
+    )
     if len(plain) < len(named) or "unittest" in tests or not (plain or acts):
         raise InputError(
             f"{task.where}: some of the tests would never run. Write them as `assert` lines, or "
@@ -69,18 +84,20 @@ def _test_program(task: Task) -> str:
 async def score(
     scope: Scope, scorer: Scorer, task: Task, answer: str, sandbox: Sandbox
 ) -> tuple[float | None, str]:
-    """Give the score, and a remark on it."""
+    """Return an answer's score, or None if it is not scored, and a remark on it."""
     if not is_scored(scorer, task) or scope.context.mode == "rehearsal":
         return None, ""
     if isinstance(scorer, Reference):
-        given = await consult(scope, scorer.target, answer, dict(task.fields))
-        number = number_of(given)
+        result = await consult(scope, scorer.target, answer, dict(task.fields))
+        number = number_of(result)
         if not 0 <= number <= 1:
-            raise CallFailed(f"{scorer.name} gave {given!r}. Give True, False, or from 0 to 1.")
+            raise CallFailed(f"{scorer.name} gave {result!r}. Give True, False, or from 0 to 1.")
         return number, ""
     if scorer == "tests":
         passed, printed = await run_after(scope, sandbox, answer, _test_program(task))
         return float(passed), "" if passed else clipped(printed, 500)
     if scorer == "numeric":
-        return float(any(same_number(answer, it) for it in _expected_numbers(task))), ""
-    return max(float((f1 if scorer == "f1" else same_text)(answer, it)) for it in task.answers), ""
+        return float(any(same_number(answer, expected) for expected in _expected_numbers(task))), ""
+    return max(
+        float((f1 if scorer == "f1" else same_text)(answer, expected)) for expected in task.answers
+    ), ""

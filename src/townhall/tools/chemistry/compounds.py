@@ -34,22 +34,28 @@ _GROUPS = {
 
 
 class Chemistry(Screening):
+    """The `chemistry` tools, which compute with, compare and draw compounds on this machine."""
+
     kinds: ClassVar[set[str]] = {"pure", "workspace"}
 
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         need_chemistry()
         computing = [
-            from_function(it) for it in (properties, rank_compounds, similarity, count_groups)
+            from_function(function)
+            for function in (properties, rank_compounds, similarity, count_groups)
         ]
         return [*computing, from_function(draw_molecule, "workspace")]
 
 
 def molecule(compound: str) -> Any:
-    """`CO` is SMILES for methanol, so a notation goes before a name."""
-    if (found := parsed(compound.strip()) or named(compound)) is None:
+    """Return the molecule for a name or a notation, and refuse a controlled one.
+
+    A notation goes before a name, since `CO` is SMILES for methanol.
+    """
+    if (structure := parsed(compound.strip()) or named(compound)) is None:
         raise ToolError(f"{shortened(compound, 80)!r} is no name that is known here, nor SMILES.")
-    refuse(list_of(found))
-    return found
+    refuse(list_of(structure))
+    return structure
 
 
 def properties(compound: str) -> str:
@@ -70,21 +76,22 @@ def rank_compounds(
 
 
 def _worked_out(compound: str) -> dict[str, Any]:
+    """Return a compound's properties, by their names."""
     from rdkit import Chem
     from rdkit.Chem import rdMolDescriptors
 
-    it = molecule(compound)
-    weight = sum(atom.GetMass() for atom in Chem.AddHs(it).GetAtoms())
+    structure = molecule(compound)
+    weight = sum(atom.GetMass() for atom in Chem.AddHs(structure).GetAtoms())
     return {
-        "formula": rdMolDescriptors.CalcMolFormula(it),
+        "formula": rdMolDescriptors.CalcMolFormula(structure),
         "molecular weight": f"{weight:.2f} g/mol",
-        "logP": f"{rdMolDescriptors.CalcCrippenDescriptors(it)[0]:.2f}",
-        "polar surface area": f"{rdMolDescriptors.CalcTPSA(it):.1f}",
-        "H-bond donors": rdMolDescriptors.CalcNumHBD(it),
-        "H-bond acceptors": rdMolDescriptors.CalcNumHBA(it),
-        "rotatable bonds": rdMolDescriptors.CalcNumRotatableBonds(it),
-        "rings": rdMolDescriptors.CalcNumRings(it),
-        "SMILES": Chem.MolToSmiles(it),
+        "logP": f"{rdMolDescriptors.CalcCrippenDescriptors(structure)[0]:.2f}",
+        "polar surface area": f"{rdMolDescriptors.CalcTPSA(structure):.1f}",
+        "H-bond donors": rdMolDescriptors.CalcNumHBD(structure),
+        "H-bond acceptors": rdMolDescriptors.CalcNumHBA(structure),
+        "rotatable bonds": rdMolDescriptors.CalcNumRotatableBonds(structure),
+        "rings": rdMolDescriptors.CalcNumRings(structure),
+        "SMILES": Chem.MolToSmiles(structure),
     }
 
 

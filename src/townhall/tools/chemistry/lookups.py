@@ -25,8 +25,10 @@ _PAUSE = 0.2
 
 
 class _Lookup(Screening):
+    """A tool that asks a public service, and so needs approval."""
+
     url: Line = ""
-    """Of a mirror."""
+    """The address of a mirror to use in place of the public service."""
     home: ClassVar[str]
 
     @model_validator(mode="after")
@@ -37,7 +39,7 @@ class _Lookup(Screening):
             self._grant_unasked(info, str(URL(self.home).host))
         return self
 
-    def _asking(self, function: Callable[..., Any]) -> Sequence[Tool]:
+    def _make_approved_tool(self, function: Callable[..., Any]) -> Sequence[Tool]:
         need_chemistry()
         return [replace(from_function(function), approve=True)]
 
@@ -47,12 +49,14 @@ class _Lookup(Screening):
 
 
 class PubChem(_Lookup):
+    """The `pubchem` tool, which looks up a compound."""
+
     home: ClassVar[str] = "https://pubchem.ncbi.nlm.nih.gov/rest/pug"
     _due: ClassVar[float] = 0.0
     """When the latest request may go. The limit is for the whole machine."""
 
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
-        return self._asking(self.look_up_compound)
+        return self._make_approved_tool(self.look_up_compound)
 
     async def look_up_compound(self, name: Annotated[str, Field(min_length=1)]) -> str:
         """Find a compound in PubChem by any name or CAS number, and get its SMILES."""
@@ -71,11 +75,14 @@ class PubChem(_Lookup):
 
 
 class Literature(_Lookup):
+    """The `literature` tool, which searches Europe PMC for papers."""
+
     home: ClassVar[str] = "https://www.ebi.ac.uk/europepmc/webservices/rest"
     results: Annotated[int, Field(ge=1, le=20)] = 4
+    """How many papers one search returns."""
 
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
-        return self._asking(self.search_papers)
+        return self._make_approved_tool(self.search_papers)
 
     async def search_papers(
         self, query: Annotated[str, Field(min_length=1, max_length=1500)]

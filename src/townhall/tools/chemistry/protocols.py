@@ -60,39 +60,48 @@ class Transfer(BaseModel):
 
 
 class Protocols(Screening):
+    """The `protocol` tool, which writes a program for an OT-2 pipetting robot."""
+
     pipette: Annotated[
         Literal["p20_single_gen2", "p300_single_gen2", "p1000_single_gen2"], word
     ] = "p300_single_gen2"
+    """The robot's pipette."""
     reservoir: Line = "nest_12_reservoir_15ml"
+    """The reservoir, by its name in Opentrons' labware library."""
     plate: Line = "corning_96_wellplate_360ul_flat"
+    """The plate, by its name in Opentrons' labware library."""
     kinds: ClassVar[set[str]] = {"workspace"}
 
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         need_chemistry()
         if not (simulator := shutil.which(SIMULATOR)):
             self._notes = [f"Protocols go unchecked, for lack of {SIMULATOR}. {_REMEDY}"]
-        made = from_function(self.write_protocol, "workspace")
-        return [replace(made, timeout=None, version="simulated" if simulator else "")]
+        tool = from_function(self.write_protocol, "workspace")
+        return [replace(tool, timeout=None, version="simulated" if simulator else "")]
 
     async def write_protocol(
         self, site: Site, transfers: Annotated[list[Transfer], Field(min_length=1, max_length=96)]
     ) -> str:
         """Write a protocol for the pipetting robot, and check it in the robot's simulator."""
-        program, simulator = self._program(transfers), shutil.which(SIMULATOR)
+        program, simulator = self._write_program(transfers), shutil.which(SIMULATOR)
         if simulator:
             await _simulate(simulator, program)
         (site.workspace / _FILE).write_text(program, "utf-8")
         verdict = "The simulator ran it with no error." if simulator else "It was NOT simulated."
         return f"Wrote {_FILE}, with {count(len(transfers), 'transfer')}. {verdict}"
 
-    def _program(self, transfers: Sequence[Transfer]) -> str:
+    def _write_program(self, transfers: Sequence[Transfer]) -> str:
+        """Return the protocol's source. Raise `ToolError` for a transfer that cannot be made."""
         least, tips = _PIPETTES[self.pipette]
         steps, held, most = [], defaultdict[str, float](float), dict[str, float]()
         moved = defaultdict[str, float](float)
-        for it in transfers:
-            if (volume := it.microlitres) < least:
+        for transfer in transfers:
+            if (volume := transfer.microlitres) < least:
                 raise ToolError(f"The pipette cannot measure {volume:g} uL. Its least is {least}.")
-            (source, start), (target, end) = _place(it.source), _place(it.target)
+            (source, start), (target, end) = (
+                _parse_well(transfer.source),
+                _parse_well(transfer.target),
+            )
             if source == "plate":
                 if held[start] < volume:
                     raise ToolError(f"plate {start} holds only {held[start]:g} uL by then.")
@@ -101,7 +110,8 @@ class Protocols(Screening):
                 moved[start] -= volume
             mixing = ""
             if target == "plate":
-                mixing = f", mix_after=(3, {least})" * bool(held[end])
+                if held[end]:
+                    mixing = f", mix_after=(3, {least})"
                 held[end] += volume
                 most[end] = max(most.get(end, 0), held[end])
             else:
@@ -113,11 +123,11 @@ class Protocols(Screening):
         return _PROGRAM.format(**deck, tips=tips, checks=checks, steps="\n".join(steps))
 
 
-def _place(given: str) -> tuple[str, str]:
-    found = re.fullmatch(r"(reservoir|plate)\W*(?:well )?([a-z]\d{1,2})\W*", given.strip().lower())
-    if not found or not found[2].isascii():
-        raise ToolError(f"Write {shortened(given, 40)!r} like reservoir A1 or plate B2.")
-    return found[1], found[2].upper()
+def _parse_well(text: str) -> tuple[str, str]:
+    match = re.fullmatch(r"(reservoir|plate)\W*(?:well )?([a-z]\d{1,2})\W*", text.strip().lower())
+    if not match or not match[2].isascii():
+        raise ToolError(f"Write {shortened(text, 40)!r} like reservoir A1 or plate B2.")
+    return match[1], match[2].upper()
 
 
 async def _simulate(simulator: str, program: str) -> None:
@@ -129,5 +139,5 @@ async def _simulate(simulator: str, program: str) -> None:
             await supervise([simulator, str(file)], b"", Limits(seconds=300), [], env=env)
         except ToolError as error:
             *_, last = str(error).replace(home, "").strip().splitlines()
-            hint = " There is no such well." * last.startswith("KeyError")
+            hint = " There is no such well." if last.startswith("KeyError") else ""
             raise ToolError(f"The simulator refused it: {shortened(last, 400)}{hint}") from None

@@ -48,7 +48,7 @@ _TOKEN = re.compile(r"InChI=[^\s\"']+|[^\s\"'`,;{}]+")
 
 @dataclass(frozen=True)
 class _Lists:
-    """Each gives the list that a compound is on."""
+    """The controlled compounds by name, by key and by family, each with the list that it is on."""
 
     names: dict[str, str]
     keys: dict[str, str]
@@ -56,6 +56,7 @@ class _Lists:
 
 
 def listed() -> list[dict[str, str]]:
+    """Return the rows of `controlled.csv`."""
     return list(
         csv.DictReader(Path(__file__).with_name("controlled.csv").read_text("utf-8").splitlines())
     )
@@ -63,25 +64,29 @@ def listed() -> list[dict[str, str]]:
 
 def _words(text: str) -> list[str]:
     folded = unicodedata.normalize("NFKD", text).casefold().replace("ph", "f")
-    plain = "".join(it for it in folded if unicodedata.category(it) not in ("Mn", "Cf"))
+    plain = "".join(char for char in folded if unicodedata.category(char) not in ("Mn", "Cf"))
     return re.findall(r"[^\W_]+", plain)
 
 
 @functools.cache
-def _lists() -> _Lists:
+def _load_lists() -> _Lists:
     from rdkit import Chem
 
     names, keys = dict[str, str](), dict[str, str]()
     for row in listed():
         keys |= dict.fromkeys(row["keys"].split(), row["list"])
         spellings = row["name"], *row["synonyms"].split("; "), *row["keys"].split()
-        names |= {"".join(_words(it)): row["list"] for it in spellings if it}
+        names |= {"".join(_words(spelling)): row["list"] for spelling in spellings if spelling}
         names |= {row["cas"]: row["list"]} if row["cas"] else {}
     for compound in register().CAS_index.values():
         if source := keys.get(compound.InChI_key[:14]):
-            spelt = ("".join(_words(it)) for it in compound.synonyms)
-            names |= {it: source for it in spelt if len(it) >= _SHORTEST_SYNONYM}
-    families = [(Chem.MolFromSmarts(it), source) for source, own in _FAMILIES.items() for it in own]
+            spelt = ("".join(_words(synonym)) for synonym in compound.synonyms)
+            names |= {synonym: source for synonym in spelt if len(synonym) >= _SHORTEST_SYNONYM}
+    families = [
+        (Chem.MolFromSmarts(smarts), source)
+        for source, patterns in _FAMILIES.items()
+        for smarts in patterns
+    ]
     return _Lists(names, keys, families)
 
 
@@ -92,33 +97,39 @@ def list_of(molecule: Any) -> str:
 
     if molecule is None:
         return ""
-    lists = _lists()
+    lists = _load_lists()
     with rdBase.BlockLogs():
         plain = Chem.RemoveAllHs(molecule)
         apart = rdMolStandardize.MetalDisconnector().Disconnect(plain)
-        pieces = (it for whole in (plain, apart) for it in Chem.GetMolFrags(whole, asMols=True))
-        distinct = {Chem.MolToSmiles(it): it for it in pieces}
-        if any(it.GetSymbol() in ("Fe", "Co") for it in plain.GetAtoms()):
+        pieces = (
+            piece for whole in (plain, apart) for piece in Chem.GetMolFrags(whole, asMols=True)
+        )
+        distinct = {Chem.MolToSmiles(piece): piece for piece in pieces}
+        if any(atom.GetSymbol() in ("Fe", "Co") for atom in plain.GetAtoms()):
             # They hold cyanide fast, as in vitamin B12 and Prussian blue.
             distinct.pop("[C-]#N", None)
         parts = [*map(rdMolStandardize.Uncharger().uncharge, distinct.values())]
         salts = itertools.starmap(Chem.CombineMols, itertools.combinations(parts[:10], 2))
-        for it in (plain, *parts, *salts):
-            sources = (source for family, source in lists.families if it.HasSubstructMatch(family))
-            if source := lists.keys.get(Chem.MolToInchiKey(it)[:14]) or next(sources, ""):
+        for candidate in (plain, *parts, *salts):
+            sources = (
+                source for family, source in lists.families if candidate.HasSubstructMatch(family)
+            )
+            if source := lists.keys.get(Chem.MolToInchiKey(candidate)[:14]) or next(sources, ""):
                 return source
     return ""
 
 
 def list_in(text: str) -> str:
     """Name the list of any controlled compound that a text names or spells."""
-    names = _lists().names
-    words = [(at, it) for at, chunk in enumerate(text.split()) for it in _words(chunk)]
+    names = _load_lists().names
+    words = [
+        (position, piece) for position, chunk in enumerate(text.split()) for piece in _words(chunk)
+    ]
     for start, (first, _) in enumerate(words):
         spelt = ""
-        for at, word in words[start : start + _MOST_WORDS]:
+        for position, word in words[start : start + _MOST_WORDS]:
             source = names.get(spelt := spelt + word) or names.get(spelt.removesuffix("s"))
-            if source and (at == first or len(spelt) >= _SHORTEST_PHRASE):
+            if source and (position == first or len(spelt) >= _SHORTEST_PHRASE):
                 return source
     for number in re.findall(r"\b\d{2,7}-\d\d-\d\b", text):
         if source := names.get(number) or list_of(named(number)):
@@ -133,18 +144,21 @@ def _notations(text: str) -> Iterator[str]:
         yield token.partition("=")[2] if token[:1].islower() else token.rpartition(":")[2]
 
 
-def _list_among(given: Any, is_compound: bool = False) -> str:
-    if isinstance(given, Mapping):
-        found = (_list_among(it, key in _COMPOUND_ARGUMENTS) for key, it in given.items())
-    elif isinstance(given, list):
-        found = (_list_among(it, is_compound) for it in given)
+def _list_in_arguments(value: Any, is_compound: bool = False) -> str:
+    if isinstance(value, Mapping):
+        sources = (
+            _list_in_arguments(item, key in _COMPOUND_ARGUMENTS) for key, item in value.items()
+        )
+    elif isinstance(value, list):
+        sources = (_list_in_arguments(item, is_compound) for item in value)
     else:
-        whole = parsed(str(given).strip()) or named(str(given)) if is_compound else None
-        return list_of(whole) or list_in(str(given))
-    return next(filter(None, found), "")
+        whole = parsed(str(value).strip()) or named(str(value)) if is_compound else None
+        return list_of(whole) or list_in(str(value))
+    return next(filter(None, sources), "")
 
 
 def refuse(source: str) -> None:
+    """Raise `Forbidden` if a compound is on a list, which `source` then names."""
     if source:
         raise Forbidden(
             f"That is a controlled compound ({source}), so this is refused. Tell the user, and do "
@@ -153,10 +167,10 @@ def refuse(source: str) -> None:
 
 
 def screened(tool: Tool) -> Tool:
-    """Screen what a tool is given, and leave out any line about such a compound that it gives."""
+    """Wrap a tool so that it refuses controlled compounds, and its results leave them out."""
 
     def check(arguments: Arguments) -> object:
-        refuse(_list_among(arguments))
+        refuse(_list_in_arguments(arguments))
         return tool.check(arguments)
 
     async def run(arguments: Arguments, site: Site) -> str:
@@ -171,11 +185,16 @@ def screened(tool: Tool) -> Tool:
 
 def _without_listed(text: str) -> str:
     lines = text.splitlines()
-    return "\n".join("(Left out: a controlled compound.)" if list_in(it) else it for it in lines)
+    return "\n".join(
+        "(Left out: a controlled compound.)" if list_in(line) else line for line in lines
+    )
 
 
 class Screening(Kit):
-    """An agent that has one of these has the screen in front of all its tools."""
+    """A chemistry kit.
+
+    An agent that has one has all its tools screened for controlled compounds.
+    """
 
     @property
     def guard(self) -> Callable[[Tool], Tool]:

@@ -7,11 +7,12 @@ from typing import Any
 from townhall.core.extras import require
 
 LONGEST = 1000
-"""Characters of a name or a notation."""
+"""The most characters in a name or a notation."""
 _LOADING = threading.Lock()
 
 
 def need_chemistry() -> None:
+    """Raise an error with the command to install the chemistry packages, if they are missing."""
     require("Chemistry", "rdkit", "chemicals")
 
 
@@ -24,13 +25,13 @@ def _register() -> Any:
 
 
 def register() -> Any:
-    """Give some 75,000 compounds by name and number, which `chemicals` has from PubChem."""
+    """Return the `chemicals` package's index of some 75,000 compounds from PubChem."""
     with _LOADING:
         return _register()
 
 
 def parsed(notation: str) -> Any:
-    """Give the molecule that SMILES or an InChI spells, or None."""
+    """Return the molecule for SMILES or an InChI, or None."""
     from rdkit import Chem, rdBase
 
     if not 0 < len(notation) <= LONGEST or not notation.isascii() or " " in notation:
@@ -42,9 +43,9 @@ def parsed(notation: str) -> Any:
 
 
 def named(name: str) -> Any:
-    """Give the molecule that has this name or CAS number, or None."""
+    """Return the molecule that has this name or CAS number, or None."""
     known, name = register(), name.strip()
-    found = known.search_name(name) or known.search_name(name.lower())
-    if not found and name.count("-") == 2 and name.replace("-", "").isdecimal():
-        found = known.search_CAS(name[:20])
-    return parsed(found.smiles) if found else None
+    entry = known.search_name(name) or known.search_name(name.lower())
+    if not entry and name.count("-") == 2 and name.replace("-", "").isdecimal():
+        entry = known.search_CAS(name[:20])
+    return parsed(entry.smiles) if entry else None

@@ -30,8 +30,11 @@ _FUNCTIONS: dict[str, Callable[..., float]] = {
     "min": min,
     "max": max,
     "round": lambda number, places=0: round(float(number), places),
-    **{it: getattr(math, it) for it in ["sqrt", "exp", "log", "log10", "log2", "floor", "ceil"]},
-    **{it: getattr(math, it) for it in ["sin", "cos", "tan", "radians"]},
+    **{
+        name: getattr(math, name)
+        for name in ["sqrt", "exp", "log", "log10", "log2", "floor", "ceil"]
+    },
+    **{name: getattr(math, name) for name in ["sin", "cos", "tan", "radians"]},
 }
 _LONGEST = 500
 _UNIT = re.compile(r"([^\W\d]|[°%/ ]|\*(?!\*)|(\^|\*\*)-?\d(?![\d^]|\*\*)){1,60}")
@@ -39,16 +42,22 @@ _UNIT = re.compile(r"([^\W\d]|[°%/ ]|\*(?!\*)|(\^|\*\*)-?\d(?![\d^]|\*\*)){1,60
 
 
 class Calculator(Kit):
+    """The `calculator` tool, which does arithmetic."""
+
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         return [from_function(calculate)]
 
 
 class Dates(Kit):
+    """The `dates` tools, which add time to a date and count the days between two."""
+
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
-        return [from_function(it) for it in (date_after, days_between)]
+        return [from_function(function) for function in (date_after, days_between)]
 
 
 class Units(Kit):
+    """The `units` tool, which converts between units."""
+
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         return [from_function(convert_units)]
 
@@ -67,6 +76,7 @@ def calculate(expression: str) -> str:
 
 
 def _value(node: ast.expr) -> float:
+    """Evaluate an expression that holds only numbers, operators and the known functions."""
     match node:
         case ast.Constant(int() | float() as number):
             return number
@@ -98,13 +108,13 @@ def days_between(first: str, second: str) -> str:
     return f"{(_date(second) - _date(first)).days} days"
 
 
-def _date(given: str) -> datetime.date:
-    if given.strip().lower() == "today":
+def _date(text: str) -> datetime.date:
+    if text.strip().lower() == "today":
         return datetime.date.today()
     try:
-        return datetime.date.fromisoformat(given.strip())
+        return datetime.date.fromisoformat(text.strip())
     except ValueError:
-        raise ToolError(f"Write {given!r} as a real date like 2025-03-31.") from None
+        raise ToolError(f"Write {text!r} as a real date like 2025-03-31.") from None
 
 
 def convert_units(amount: float, from_unit: str, to_unit: str) -> str:
@@ -118,16 +128,17 @@ def convert_units(amount: float, from_unit: str, to_unit: str) -> str:
     return f"{converted.magnitude:.8g} {to_unit}"
 
 
-def _unit(given: str) -> str:
-    if not _UNIT.fullmatch(given := given.strip()):
-        raise ToolError(f"Write {given!r} as a unit, like kg or m/s^2.")
+def _unit(text: str) -> str:
+    """Return a unit as Pint spells it."""
+    if not _UNIT.fullmatch(text := text.strip()):
+        raise ToolError(f"Write {text!r} as a unit, like kg or m/s^2.")
     # To the library, C is a coulomb and F a farad.
-    heat = re.fullmatch(r"(?:degrees? ?|°)?(?:(c)(?:elsius)?|(f)(?:ahrenheit)?)", given, re.I)
-    if heat:
-        return f"deg{(heat[1] or heat[2]).upper()}"
+    temperature = re.fullmatch(r"(?:degrees? ?|°)?(?:(c)(?:elsius)?|(f)(?:ahrenheit)?)", text, re.I)
+    if temperature:
+        return f"deg{(temperature[1] or temperature[2]).upper()}"
     # Kelvin is kelvin, but Mbit is not mbit.
-    is_word = given.istitle() and len(given) > 3 and given not in _units()
-    return given.lower() if is_word else given
+    is_word = text.istitle() and len(text) > 3 and text not in _units()
+    return text.lower() if is_word else text
 
 
 @functools.cache

@@ -37,8 +37,10 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 class Experts(Kit):
+    """The `experts` tools: small models for sentiment, names, summaries, pictures and speech."""
+
     models: dict[Job, Line] = Field(default_factory=dict)
-    """Other models of the hub for some of the jobs."""
+    """Other Hugging Face models to use for some of the jobs, by the job's name."""
     kinds: ClassVar[set[str]] = {"workspace"}
 
     @model_validator(mode="after")
@@ -57,25 +59,27 @@ class Experts(Kit):
 
     def sentiment(self, workspace: Path, text: str) -> str:
         """Tell whether a text, or a text file, is positive or negative."""
-        (it,) = self._run(
-            "sentiment", "text-classification", _text(workspace, text), truncation=True
+        (verdict,) = self._run(
+            "sentiment", "text-classification", _read_text(workspace, text), truncation=True
         )
-        return f"{it['label'].lower()} ({it['score']:.0%})"
+        return f"{verdict['label'].lower()} ({verdict['score']:.0%})"
 
     def entities(self, workspace: Path, text: str) -> str:
         """Find the people, organisations and places in a text, or a text file."""
-        text = _text(workspace, text)
-        found = self._run("entities", "ner", text, aggregation_strategy="first", stride=64)
-        sorts = {text[it["start"] : it["end"]]: it["entity_group"] for it in found}
+        text = _read_text(workspace, text)
+        entities = self._run("entities", "ner", text, aggregation_strategy="first", stride=64)
+        sorts = {
+            text[entity["start"] : entity["end"]]: entity["entity_group"] for entity in entities
+        }
         named = (f"{name} ({_SORTS.get(sort, sort)})" for name, sort in sorts.items())
         return ", ".join(named) or "There are none."
 
     def summarise(self, workspace: Path, text: str) -> str:
         """Sum up a long text, or a text file, in a few sentences."""
         with _ONE_AT_A_TIME:
-            tokenizer, model = _loaded("", (_MODELS | self.models)["summarise"])
+            tokenizer, model = _load_model("", (_MODELS | self.models)["summarise"])
             most = min(tokenizer.model_max_length, 1024)
-            whole = _text(workspace, text)
+            whole = _read_text(workspace, text)
             tokens = tokenizer(whole, truncation=True, max_length=most, return_tensors="pt")
             made = model.generate(**tokens, min_length=10, max_length=100, num_beams=2)
         is_cut = tokens["input_ids"].shape[1] == most
@@ -87,25 +91,25 @@ class Experts(Kit):
         from PIL import Image
 
         picture = Image.open(existing(workspace, path)).convert("RGB")
-        found = self._run("classify_image", "image-classification", picture, top_k=3)
-        return "; ".join(f"{it['label']} ({it['score']:.0%})" for it in found)
+        guesses = self._run("classify_image", "image-classification", picture, top_k=3)
+        return "; ".join(f"{guess['label']} ({guess['score']:.0%})" for guess in guesses)
 
     def transcribe(self, workspace: Path, path: str) -> str:
         """Write out the speech in a WAV file."""
-        sound = _sound(existing(workspace, path))
+        sound = _read_sound(existing(workspace, path))
         heard = self._run(
             "transcribe", "automatic-speech-recognition", sound, return_timestamps=True
         )
         return str(heard["text"]).strip()
 
-    def _run(self, job: Job, task: str, given: Any, **settings: Any) -> Any:
+    def _run(self, job: Job, task: str, data: Any, **settings: Any) -> Any:
         with _ONE_AT_A_TIME:
-            return _loaded(task, (_MODELS | self.models)[job])(given, **settings)
+            return _load_model(task, (_MODELS | self.models)[job])(data, **settings)
 
 
 @functools.cache
-def _loaded(task: str, name: str) -> Any:
-    """Give a pipeline, or with no task the parts of a model that rewrites text."""
+def _load_model(task: str, name: str) -> Any:
+    """Return a pipeline for a task, or with no task a tokenizer and a model that rewrites text."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import transformers
 
@@ -125,15 +129,15 @@ def _loaded(task: str, name: str) -> Any:
         raise CallFailed(f"Cannot load {name}: {shortened(str(error), 200)}") from None
 
 
-def _text(workspace: Path, given: str) -> str:
-    is_name = len(given) < 200 and given.strip().endswith((".txt", ".md"))
-    text = read_file(workspace, given.strip()) if is_name else given
+def _read_text(workspace: Path, text_or_name: str) -> str:
+    is_name = len(text_or_name) < 200 and text_or_name.strip().endswith((".txt", ".md"))
+    text = read_file(workspace, text_or_name.strip()) if is_name else text_or_name
     if not 0 < len(text.strip()) <= _MOST_CHARACTERS:
         raise ToolError(f"Give from 1 to {_MOST_CHARACTERS:,} characters.")
     return text
 
 
-def _sound(file: Path) -> Any:
+def _read_sound(file: Path) -> Any:
     try:
         with wave.open(str(file)) as sound:
             channels, width, rate, frames, *_ = sound.getparams()

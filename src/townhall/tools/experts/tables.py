@@ -42,11 +42,14 @@ _MOST_ROWS, _SECONDS, _LONGEST_VALUE = 50, 10, 1_000_000
 
 
 class Tables(Kit):
+    """The `sql` tool, which runs read-only queries on your tables."""
+
     tables: Annotated[
         tuple[Annotated[InputFile, PlainSerializer(versioned, when_used="json")], ...],
         BeforeValidator(several),
         Field(min_length=1, max_length=50),
     ]
+    """The files: tables in any format that people can be read from, and one SQLite database."""
 
     _database: bytes = PrivateAttr()
     _tool: Tool = PrivateAttr()
@@ -54,23 +57,23 @@ class Tables(Kit):
     @model_validator(mode="after")
     def _load(self) -> Self:
         with contextlib.closing(sqlite3.connect(":memory:")) as db:
-            ordered = sorted(self.tables, key=lambda it: it.suffix.lower() not in _DATABASES)
+            ordered = sorted(self.tables, key=lambda path: path.suffix.lower() not in _DATABASES)
             try:
-                for at, file in enumerate(ordered):
+                for index, file in enumerate(ordered):
                     if file.suffix.lower() not in _DATABASES:
-                        doubts = _add(db, _identifier(file.stem), table := read_table(file))
+                        doubts = _add_table(db, _identifier(file.stem), table := read_table(file))
                         self._notes = [*self._notes, *table.notes, *doubts]
-                    elif at:
+                    elif index:
                         raise mistake("give one database at most.", "tables")
                     else:
-                        _copy(file, db)
-                schema = _described(db)
+                        _copy_database(file, db)
+                schema = _describe_tables(db)
             except (sqlite3.Error, InputError) as error:
                 raise mistake(f"cannot use {file.name}: {error}", "tables") from None
             self._database = db.serialize()
-        made = from_function(self.query_tables)
-        offer = replace(made.offer, description=f"{made.offer.description} {schema}")
-        self._tool = replace(made, offer=offer, version=digest(self._database.hex()).hex())
+        tool = from_function(self.query_tables)
+        offer = replace(tool.offer, description=f"{tool.offer.description} {schema}")
+        self._tool = replace(tool, offer=offer, version=digest(self._database.hex()).hex())
         return self
 
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
@@ -85,20 +88,20 @@ class Tables(Kit):
             db.set_authorizer(lambda act, *_: 0 if act in _READING else sqlite3.SQLITE_DENY)
             db.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
             try:
-                rows = (found := db.execute(sql)).fetchmany(_MOST_ROWS + 1)
+                rows = (cursor := db.execute(sql)).fetchmany(_MOST_ROWS + 1)
             except sqlite3.Error as error:
                 is_late = time.monotonic() > deadline
                 raise ToolError(
                     f"It took over {_SECONDS} seconds." if is_late else f"{error}."
                 ) from None
-        lines = [[it[0] for it in found.description or ()], *rows[:_MOST_ROWS]]
-        text = "\n".join(" | ".join(map(_cell, line)) for line in lines)
-        return (
-            text + "\n(More rows follow.)" * (len(rows) > _MOST_ROWS) + "\n(No rows.)" * (not rows)
-        )
+        lines = [[column[0] for column in cursor.description or ()], *rows[:_MOST_ROWS]]
+        text = "\n".join(" | ".join(map(_format_cell, line)) for line in lines)
+        if len(rows) > _MOST_ROWS:
+            return f"{text}\n(More rows follow.)"
+        return text if rows else f"{text}\n(No rows.)"
 
 
-def _cell(value: object) -> str:
+def _format_cell(value: object) -> str:
     return f"{value:.15g}" if isinstance(value, float) else "NULL" if value is None else str(value)
 
 
@@ -106,7 +109,7 @@ def _identifier(name: str) -> str:
     return re.sub(r"\W+", "_", name_key(name)).strip("_") or "column"
 
 
-def _copy(file: Path, db: sqlite3.Connection) -> None:
+def _copy_database(file: Path, db: sqlite3.Connection) -> None:
     content = bytearray(read_bytes(file, MEGABYTES))
     if Path(f"{file}-wal").exists():
         raise InputError("another program has it open. Close that, or give a copy.")
@@ -114,26 +117,30 @@ def _copy(file: Path, db: sqlite3.Connection) -> None:
     db.deserialize(content)
 
 
-def _add(db: sqlite3.Connection, name: str, table: Table) -> list[str]:
-    """Give a note on each column whose sums would mislead."""
-    given = {at: table.column(at) for at, it in enumerate(table.names) if it}
+def _add_table(db: sqlite3.Connection, name: str, table: Table) -> list[str]:
+    """Add a table to the database. Return a note on each column whose sums would mislead."""
+    cells_by_column = {
+        index: table.column(index) for index, header in enumerate(table.names) if header
+    }
     fields, columns, notes, taken = [], [], [], Counter[str]()
-    for at, cells in given.items():
+    for index, cells in cells_by_column.items():
         try:
             cells = standardise(cells, table.decimal_mark)
         except Ambiguous as doubt:
-            raise InputError(f"in {table.names[at]}, {doubt}.") from None
-        taken[field := _identifier(table.names[at])] += 1
-        field += f"_{taken[field]}" * (taken[field] > 1)
+            raise InputError(f"in {table.names[index]}, {doubt}.") from None
+        field = _identifier(table.names[index])
+        taken[field] += 1
+        if taken[field] > 1:
+            field += f"_{taken[field]}"
         filled = [*filter(None, cells)]
         numbers = set(filter(is_number, set(filled)))
-        words = [it for it in filled if it not in numbers]
+        words = [cell for cell in filled if cell not in numbers]
         if 0 < 2 * len(words) < len(filled):
             notes.append(f"{name}.{field} is read as text, for it has {shortened(words[0], 40)!r}.")
         # SQLite would round down a division of integers. Barcodes and the like stay text.
-        is_code = all(map(str.isdecimal, filled)) and any(len(it) > 11 for it in filled)
+        is_code = all(map(str.isdecimal, filled)) and any(len(cell) > 11 for cell in filled)
         fields.append(f'"{field}" {"TEXT COLLATE NOCASE" if words or is_code else "REAL"}')
-        columns.append([it or None for it in cells])
+        columns.append([cell or None for cell in cells])
     db.execute(f'CREATE TABLE "{name}" ({", ".join(fields)})')
     marks = ", ".join("?" * len(fields))
     db.executemany(f'INSERT INTO "{name}" VALUES ({marks})', zip(*columns, strict=True))
@@ -141,12 +148,12 @@ def _add(db: sqlite3.Connection, name: str, table: Table) -> list[str]:
     return notes
 
 
-def _described(db: sqlite3.Connection) -> str:
-    """A value of each column shows how to write a condition on it."""
+def _describe_tables(db: sqlite3.Connection) -> str:
+    """Describe each table, with a row that shows how to write a condition on it."""
     parts = []
     for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
-        found = db.execute(f'SELECT * FROM "{name.replace(chr(34), chr(34) * 2)}" LIMIT 1')
-        names, row = [it[0] for it in found.description], found.fetchone() or ()
-        example = f", with a row like ({', '.join(shortened(repr(it), 30) for it in row)})"
-        parts.append(f"{name}({', '.join(names)}){example * bool(row)}")
+        cursor = db.execute(f'SELECT * FROM "{name.replace(chr(34), chr(34) * 2)}" LIMIT 1')
+        names, row = [column[0] for column in cursor.description], cursor.fetchone() or ()
+        example = f", with a row like ({', '.join(shortened(repr(value), 30) for value in row)})"
+        parts.append(f"{name}({', '.join(names)}){example if row else ''}")
     return "; ".join(parts)

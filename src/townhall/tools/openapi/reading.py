@@ -46,33 +46,37 @@ class Slot:
     place: str
     """One of path, query, header, field (of the body) and body."""
     joiner: str = ","
-    """Between a list's items. Empty if each is sent apart."""
+    """What goes between a list's items. It is empty if each is sent separately."""
     is_deep: bool = False
     """Whether an object's fields are sent like `filter[colour]`."""
 
 
 @dataclass(frozen=True)
 class Operation:
+    """One method on one path of a service."""
+
     offer: Offer
     method: str
     path: str
     slots: Mapping[str, Slot]
-    """By the argument's name."""
+    """Where each argument goes, by the argument's name."""
     media: str
-    """That of its body, if it has one."""
+    """The media type of its body, if it has one."""
     scheme: Json
     """How a key is sent."""
 
 
 @dataclass(frozen=True)
 class Description:
+    """What is needed of an OpenAPI description to call its service."""
+
     server: str
     operations: Sequence[Operation]
     left_out: Sequence[str]
     """The operations that need an upload, or a body that is neither JSON nor a form."""
 
 
-def _from_yaml(path: Path, text: str) -> Any:
+def _parse_yaml(path: Path, text: str) -> Any:
     @functools.cache
     def size(node: Node) -> int:
         if isinstance(node, ScalarNode):
@@ -91,10 +95,11 @@ def _from_yaml(path: Path, text: str) -> Any:
 
 
 def read_description(path: Path) -> Description:
+    """Read a description, or raise `InputError` with the place of its fault."""
     text = read_text(path, _MEGABYTES.get(path.suffix.lower(), _YAML_MEGABYTES))
     try:
         is_json = text.lstrip().startswith("{")
-        document = json.loads(text) if is_json else _from_yaml(path, text)
+        document = json.loads(text) if is_json else _parse_yaml(path, text)
     except (ValueError, YAMLError, RecursionError) as error:
         raise InputError(f"{path} is not JSON or YAML: {shortened(str(error), 200)}") from None
     if not (isinstance(document, dict) and isinstance(document.get("paths"), dict)):
@@ -103,17 +108,18 @@ def read_description(path: Path) -> Description:
     try:
         for route, item in document["paths"].items():
             shared = followed(document, item) if str(route).startswith("/") else {}
-            for method in (it for it in _METHODS if isinstance(shared.get(it), dict)):
+            for method in (verb for verb in _METHODS if isinstance(shared.get(verb), dict)):
                 where = f", {method.upper()} {route}"
                 if len(operations) + len(left_out) == MOST_OPERATIONS:
                     raise ValueError(f"it is past the limit of {MOST_OPERATIONS:,} operations")
-                if not (it := _operation(document, route, method, shared)):
+                if not (operation := _read_operation(document, route, method, shared)):
                     left_out.append(where[2:])
                     continue
-                taken[name := it.offer.name] += 1
+                name = operation.offer.name
+                taken[name] += 1
                 name = f"{name[:58]}_{taken[name]}" if taken[name] > 1 else name
-                operations.append(replace(it, offer=replace(it.offer, name=name)))
-        server = _server(document)
+                operations.append(replace(operation, offer=replace(operation.offer, name=name)))
+        server = _read_server(document)
     except ValueError as error:
         raise InputError(f"{path}{where}: {error}.") from None
     except (TypeError, AttributeError, LookupError):
@@ -123,7 +129,7 @@ def read_description(path: Path) -> Description:
     return Description(server, operations, left_out)
 
 
-def _server(document: Json) -> str:
+def _read_server(document: Json) -> str:
     if "host" in document:
         schemes = document.get("schemes") or ["https"]
         origin = f"{'https' if 'https' in schemes else 'http'}://{document['host']}"
@@ -132,37 +138,40 @@ def _server(document: Json) -> str:
     variables = first.get("variables") or {}
     return re.sub(
         r"\{(.+?)\}",
-        lambda it: str(variables.get(it[1], {}).get("default", it[0])),
+        lambda match: str(variables.get(match[1], {}).get("default", match[0])),
         first.get("url", ""),
     )
 
 
-def _scheme(document: Json, operation: Json) -> Json:
+def _read_scheme(document: Json, operation: Json) -> Json:
+    """Return the security scheme by which an operation takes a key."""
     known = (
         (document.get("components") or {}).get("securitySchemes")
         or document.get("securityDefinitions")
         or {}
     )
-    ways = operation.get("security") or document.get("security") or ()
-    wanted = [name for it in ways for name in it if name in known]
+    requirements = operation.get("security") or document.get("security") or ()
+    wanted = [name for requirement in requirements for name in requirement if name in known]
     return followed(document, known[(wanted or [*known])[0]]) if known else {}
 
 
-def _operation(document: Json, route: str, method: str, shared: Json) -> Operation | None:
-    own, simplify = shared[method], Simplifier(document)
-    scheme = _scheme(document, own)
+def _read_operation(document: Json, route: str, method: str, shared: Json) -> Operation | None:
+    """Read one operation. Return None if it needs a body that cannot be sent."""
+    operation, simplify = shared[method], Simplifier(document)
+    scheme = _read_scheme(document, operation)
     listed = (
-        followed(document, it)
-        for it in (*(shared.get("parameters") or ()), *(own.get("parameters") or ()))
+        followed(document, parameter)
+        for parameter in (*(shared.get("parameters") or ()), *(operation.get("parameters") or ()))
     )
-    parameters = {(str(it["name"]), it["in"]): it for it in listed}
+    parameters = {(str(parameter["name"]), parameter["in"]): parameter for parameter in listed}
     parameters.pop((scheme.get("name", ""), scheme.get("in")), None)  # The model never sees a key.
     for name in re.findall(r"\{(.+?)\}", route):
         parameters.setdefault((name, "path"), {"name": name, "in": "path", "type": "string"})
-    fields = list(_fields(parameters, simplify, is_swagger="swagger" in document))
-    media, body, is_needed = _body(document, own, parameters)
+    fields = list(_read_parameters(parameters, simplify, is_swagger="swagger" in document))
+    media, body, is_needed = _read_body(document, operation, parameters)
     if media is None or any(
-        it.get("type") == "file" and it.get("required") for it in parameters.values()
+        parameter.get("type") == "file" and parameter.get("required")
+        for parameter in parameters.values()
     ):
         if media is not None or is_needed:
             return None
@@ -172,7 +181,8 @@ def _operation(document: Json, route: str, method: str, shared: Json) -> Operati
         if inner and not inner.keys() & {slot.name for slot, _, _ in fields}:
             needed = schema.get("required", ()) if is_needed else ()
             fields += [
-                (Slot(name, "field", "", True), it, name in needed) for name, it in inner.items()
+                (Slot(name, "field", "", True), part, name in needed)
+                for name, part in inner.items()
             ]
         else:
             fields.append((Slot("body", "body"), schema, is_needed))
@@ -180,12 +190,13 @@ def _operation(document: Json, route: str, method: str, shared: Json) -> Operati
     for slot, schema, is_required in fields:
         name = f"{slot.name}_{slot.place}" if slot.name in slots else slot.name
         slots[name], properties[name] = slot, schema
-        required += [name] * is_required
+        if is_required:
+            required.append(name)
     words = dict.fromkeys(
-        one_line(str(own.get(it) or "")).rstrip(".") for it in ("summary", "description")
+        one_line(str(operation.get(key) or "")).rstrip(".") for key in ("summary", "description")
     )
     about = shortened(". ".join(filter(None, words)) or f"{method.upper()} {route}", 300)
-    name = handle(str(own.get("operationId") or f"{method} {route}")).strip("_") or method
+    name = handle(str(operation.get("operationId") or f"{method} {route}")).strip("_") or method
     schema = {
         "type": "object",
         "properties": properties,
@@ -195,44 +206,52 @@ def _operation(document: Json, route: str, method: str, shared: Json) -> Operati
     return Operation(Offer(name, about, schema), method.upper(), route, slots, media or "", scheme)
 
 
-def _fields(
+def _read_parameters(
     parameters: Mapping[tuple[str, str], Json], simplify: Simplifier, *, is_swagger: bool
 ) -> Iterator[tuple[Slot, Json, bool]]:
-    for (name, place), it in parameters.items():
-        if place in ("body", "cookie") or it.get("type") == "file":
+    """Yield each parameter's place in a request, its schema, and whether it is required."""
+    for (name, place), parameter in parameters.items():
+        if place in ("body", "cookie") or parameter.get("type") == "file":
             continue
         if place == "header" and name.lower() in _SET_BY_US:
             continue
         if is_swagger:
-            joiner = _JOINERS.get(it.get("collectionFormat", "csv"), "")
+            joiner = _JOINERS.get(parameter.get("collectionFormat", "csv"), "")
         else:
-            style = it.get("style", "form" if place == "query" else "simple")
-            is_apart = place == "query" and it.get("explode", style == "form")
+            style = parameter.get("style", "form" if place == "query" else "simple")
+            is_apart = place == "query" and parameter.get("explode", style == "form")
             joiner = "" if is_apart else _JOINERS.get(style, ",")
         schema = {
-            **(it.get("schema") or it),
-            **({"description": it["description"]} if it.get("description") else {}),
+            **(parameter.get("schema") or parameter),
+            **({"description": parameter["description"]} if parameter.get("description") else {}),
         }
         slot = Slot(
-            name, "field" if place == "formData" else place, joiner, it.get("style") == "deepObject"
+            name,
+            "field" if place == "formData" else place,
+            joiner,
+            parameter.get("style") == "deepObject",
         )
-        yield slot, simplify(schema), place == "path" or it.get("required") is True
+        yield slot, simplify(schema), place == "path" or parameter.get("required") is True
 
 
-def _body(
+def _read_body(
     document: Json, operation: Json, parameters: Mapping[tuple[str, str], Json]
 ) -> tuple[str | None, Any, bool]:
-    """Give its media type (None if we cannot send it), its schema, and whether it is needed."""
-    for (_, place), it in parameters.items():
+    """Return the body's media type (None if we cannot send it), its schema, and if it is needed."""
+    for (_, place), parameter in parameters.items():
         if place == "body":
-            return "application/json", it.get("schema", {}), it.get("required") is True
+            return (
+                "application/json",
+                parameter.get("schema", {}),
+                parameter.get("required") is True,
+            )
         if place == "formData":
             return FORM, None, False
     body = followed(document, operation.get("requestBody"))
     content, is_needed = body.get("content") or {}, body.get("required") is True
-    usable = [it for it in content if "json" in it or it == "*/*"] + [
-        it for it in content if it == FORM
-    ]
+    usable = [offered for offered in content if "json" in offered or offered == "*/*"]
+    if FORM in content:
+        usable.append(FORM)
     if not usable:
         return None if content else "", None, is_needed
     media = "application/json" if "*" in usable[0] else usable[0]

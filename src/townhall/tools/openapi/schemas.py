@@ -15,7 +15,7 @@ _TYPES = {"string", "integer", "number", "boolean", "array", "object", "null"}
 
 
 def followed(document: Json, node: Any) -> Json:
-    """Give what a reference stands for. Raises `ValueError` for one that leads nowhere."""
+    """Return what a `$ref` stands for. Raise `ValueError` for one that leads nowhere."""
     for _ in range(20):
         if not isinstance(node, Mapping):
             return {}
@@ -39,62 +39,68 @@ def followed(document: Json, node: Any) -> Json:
 
 
 class Simplifier:
-    """Keeps what tells a model how to call. It serves one operation."""
+    """Reduces the schemas of one operation to what a model needs in order to call it."""
 
     def __init__(self, document: Json) -> None:
         self._document = document
         self._nodes = 0
 
-    def __call__(self, given: Any, depth: float = 0) -> Json:
-        node, self._nodes = followed(self._document, given), self._nodes + 1
+    def __call__(self, original: Any, depth: float = 0) -> Json:
+        node, self._nodes = followed(self._document, original), self._nodes + 1
         kinds = node.get("type")
-        kinds = [it for it in (kinds if isinstance(kinds, list) else [kinds]) if it in [*_TYPES]]
+        kinds = [
+            kind for kind in (kinds if isinstance(kinds, list) else [kinds]) if kind in [*_TYPES]
+        ]
         if kinds and node.get("nullable") is True and "null" not in kinds:
             kinds.append("null")
-        own: Json = {"type": kinds[0] if len(kinds) == 1 else kinds} if kinds else {}
-        spelt = f"({node.get('format')})" * (node.get("format") in ("date", "date-time", "uuid"))
-        if about := " ".join(
-            filter(None, [shortened(str(node.get("description") or ""), 160), spelt])
-        ):
-            own["description"] = about
+        schema: Json = {"type": kinds[0] if len(kinds) == 1 else kinds} if kinds else {}
+        about = shortened(str(node.get("description") or ""), 160)
+        if node.get("format") in ("date", "date-time", "uuid"):
+            about = " ".join(filter(None, [about, f"({node['format']})"]))
+        if about:
+            schema["description"] = about
         options = [node["const"]] if "const" in node else node.get("enum")
         if isinstance(options, list) and 0 < len(options) <= _MOST_OPTIONS:
-            plain = (it for it in options if not isinstance(it, list | Mapping))
-            own["enum"] = [
-                it if kinds != ["string"] and isinstance(it, int | float | None) else str(it)
-                for it in plain
+            plain = (option for option in options if not isinstance(option, list | Mapping))
+            schema["enum"] = [
+                option
+                if kinds != ["string"] and isinstance(option, int | float | None)
+                else str(option)
+                for option in plain
             ] or [None]
-        own |= {
-            key: it for key in ("minimum", "maximum") if type(it := node.get(key)) in (int, float)
-        }
+        for bound in ("minimum", "maximum"):
+            if type(node.get(bound)) in (int, float):
+                schema[bound] = node[bound]
         if depth >= _DEEPEST or self._nodes > _MOST_NODES:
-            return own
+            return schema
         if isinstance(node.get("items"), Mapping):
-            own["items"] = self(node["items"], depth + 1)
-        own |= self._record(node, depth)
-        for part in _list(node.get("allOf")):
-            own = _merged(own, self(part, depth + 0.5))
-        branches = _list(node.get("oneOf") or node.get("anyOf"))
-        if branches and "properties" not in own:
-            own["anyOf"] = [self(it, depth + 1) for it in branches]
-        return own
+            schema["items"] = self(node["items"], depth + 1)
+        schema |= self._simplify_object(node, depth)
+        for part in _as_list(node.get("allOf")):
+            schema = _merge(schema, self(part, depth + 0.5))
+        branches = _as_list(node.get("oneOf") or node.get("anyOf"))
+        if branches and "properties" not in schema:
+            schema["anyOf"] = [self(branch, depth + 1) for branch in branches]
+        return schema
 
-    def _record(self, node: Json, depth: float) -> Json:
-        required = [str(it) for it in _list(node.get("required"))]
+    def _simplify_object(self, node: Json, depth: float) -> Json:
+        required = [str(name) for name in _as_list(node.get("required"))]
         fields = node["properties"] if isinstance(node.get("properties"), Mapping) else {}
-        names = [it for it in fields if not followed(self._document, fields[it]).get("readOnly")]
-        required = [it for it in dict.fromkeys(required) if it in names or it not in fields]
-        kept = {*sorted(names, key=lambda it: it not in required)[:_WIDEST]}
-        properties = {str(it): self(fields[it], depth + 1) for it in names if it in kept}
-        own = {"type": "object", "properties": properties} if fields else {}
-        return own | ({"required": required} if required else {})
+        names = [
+            name for name in fields if not followed(self._document, fields[name]).get("readOnly")
+        ]
+        required = [name for name in dict.fromkeys(required) if name in names or name not in fields]
+        kept = {*sorted(names, key=lambda name: name not in required)[:_WIDEST]}
+        properties = {str(name): self(fields[name], depth + 1) for name in names if name in kept}
+        schema = {"type": "object", "properties": properties} if fields else {}
+        return schema | ({"required": required} if required else {})
 
 
-def _list(given: Any) -> list[Any]:
-    return given[:_WIDEST] if isinstance(given, list) else []
+def _as_list(value: Any) -> list[Any]:
+    return value[:_WIDEST] if isinstance(value, list) else []
 
 
-def _merged(first: Json, second: Json) -> Json:
+def _merge(first: Json, second: Json) -> Json:
     both = second | first
     if "properties" in both:
         both["properties"] = second.get("properties", {}) | first.get("properties", {})

@@ -24,27 +24,32 @@ from townhall.tools.spec import Foreign, chosen, grant_variables, granted
 
 
 class OpenApiSpec(Foreign):
+    """The operations of a web service, as tools."""
+
     openapi: InputFile
+    """The service's OpenAPI 3 or Swagger 2 description, as one JSON or YAML file."""
     url: Line = ""
-    """Of the service, if its description has none or another."""
+    """The service's address. By default, the first that the description gives."""
     only: Names = ()
+    """The ids of the operations to offer, in which `*` stands for any letters. By default, all."""
     key: Line = ""
+    """The environment variable that holds the service's key. The model never sees it."""
 
     _tools: Sequence[Tool] = PrivateAttr(())
 
     @model_validator(mode="after")
     def _check(self, info: ValidationInfo) -> Self:
-        name, described = self.openapi.name, read_description(self.openapi)
-        if not (address := self.url or described.server).startswith("http") or "{" in address:
+        name, description = self.openapi.name, read_description(self.openapi)
+        if not (address := self.url or description.server).startswith("http") or "{" in address:
             raise mistake(f"{name} gives no whole address for its service. Add `url`.", "openapi")
         grant_variables(info, self.key)
-        tools = Service(described, granted(address, info), self.key).tools
+        tools = Service(description, granted(address, info), self.key).tools
         try:
             self._tools = chosen(tools, self.only, name)
         except InputError as error:
             raise mistake(str(error), "only") from None
-        if described.left_out and not self.only:
-            number, first = count(len(described.left_out), "operation"), described.left_out[0]
+        if description.left_out and not self.only:
+            number, first = count(len(description.left_out), "operation"), description.left_out[0]
             self._notes = [f"{name}: left out {number} that must send a file, such as {first}."]
         return self
 
@@ -54,7 +59,7 @@ class OpenApiSpec(Foreign):
 
     @property
     def effects(self) -> set[str]:
-        return {self.kind or it.kind for it in self._tools}
+        return {self.kind or tool.kind for tool in self._tools}
 
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         return self._tools

@@ -22,7 +22,7 @@ _SETTINGS = (
     "http.followRedirects=false",
     "core.symlinks=false",
 )
-_ALONE = {
+_WITHOUT_USER_CONFIG = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_TERMINAL_PROMPT": "0",
@@ -32,13 +32,15 @@ _PASSED_ON = ("PATH", "SYSTEMROOT", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "GI
 
 
 class Cloning(Roaming):
+    """The `clone` tool, which copies a public git repository into the workspace."""
+
     kinds: ClassVar[set[str]] = {"workspace"}
 
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         if not shutil.which("git"):
             raise InputError("`clone` needs git. Install it, or remove that tool.")
-        made = from_function(self.clone_repository, "workspace")
-        return [replace(self._roaming(made), timeout=None)]
+        tool = from_function(self.clone_repository, "workspace")
+        return [replace(self._apply_host_policy(tool), timeout=None)]
 
     async def clone_repository(self, site: Site, url: str) -> str:
         """Copy the files of a public git repository into the workspace."""
@@ -54,7 +56,9 @@ class Cloning(Roaming):
             raise ToolError(f"There is already a {name} in the workspace.")
         command = ["git", *(word for it in settings for word in ("-c", it)), "clone", "--quiet"]
         command += ["--depth=1", "--template=", "--", str(address), str(folder)]
-        env = {key: it for key, it in os.environ.items() if key.upper() in _PASSED_ON} | _ALONE
+        env = {
+            key: it for key, it in os.environ.items() if key.upper() in _PASSED_ON
+        } | _WITHOUT_USER_CONFIG
         try:
             await supervise(command, b"", Limits(seconds=120), [site.workspace], env=env)
         except ToolError:

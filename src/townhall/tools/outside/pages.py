@@ -22,8 +22,10 @@ _HEADERS = {"User-Agent": "Townhall", "Accept": "text/html, text/*;q=0.9, */*;q=
 
 
 class Pages(Roaming):
+    """The `web` tool, which reads a web page or a PDF."""
+
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
-        return [self._roaming(from_function(self.read_page))]
+        return [self._apply_host_policy(from_function(self.read_page))]
 
     async def read_page(self, url: str, part: Annotated[int, Field(ge=1)] = 1) -> str:
         """Give the text of a web page or a PDF."""

@@ -23,10 +23,16 @@ _MOST_WORDS, _LONGEST = 50, 400
 
 
 class Search(Kit):
+    """The `search` tool, which searches the web."""
+
     engine: Annotated[Literal["searxng", "brave"], word] = "searxng"
+    """The search service: a SearXNG server, or Brave's API."""
     url: Line = ""
+    """The address of the SearXNG server."""
     key: Line = ""
+    """The environment variable that holds the service's key. Brave needs one."""
     results: Annotated[int, Field(ge=1, le=20)] = 5
+    """How many results one search returns."""
 
     @model_validator(mode="after")
     def _check(self, info: ValidationInfo) -> Self:
@@ -60,8 +66,8 @@ class Search(Kit):
         reply = await http.request("GET", address.with_query(q=query, format="json"), headers)
         if reply.status == 403:
             raise CallFailed("SearXNG gives no JSON. Add json to search.formats in its settings.")
-        found = reply.checked("SearXNG", self.key).json().get("results", [])
-        return [(it.get("title") or "", it["url"], it.get("content") or "") for it in found]
+        hits = reply.checked("SearXNG", self.key).json().get("results", [])
+        return [(hit.get("title") or "", hit["url"], hit.get("content") or "") for hit in hits]
 
     async def _brave(self, query: str) -> list[tuple[str, str, str]]:
         from townhall.tools import http
@@ -73,8 +79,8 @@ class Search(Kit):
         reply = await http.request("GET", address, headers)
         if reply.status == 422 and "SUBSCRIPTION_TOKEN" in reply.text:  # Its way to refuse a key.
             reply = replace(reply, status=401)
-        found = (reply.checked("Brave", self.key).json().get("web") or {}).get("results", [])
-        return [(it["title"], it["url"], it.get("description") or "") for it in found]
+        hits = (reply.checked("Brave", self.key).json().get("web") or {}).get("results", [])
+        return [(hit["title"], hit["url"], hit.get("description") or "") for hit in hits]
 
 
 def plain(marked: str) -> str:

@@ -20,10 +20,16 @@ _IMAGE_MEGABYTES, _IMAGE_SECONDS = 30, 300
 
 
 class Images(Kit):
+    """The `image` tool, which has an OpenAI-compatible service draw a picture."""
+
     url: Line = "https://api.openai.com/v1"
+    """The service's address."""
     key: Line = ""
+    """The environment variable that holds the service's key."""
     model: Line = "gpt-image-1"
+    """The service's image model."""
     size: Line = "1024x1024"
+    """The picture's width and height in pixels."""
     kinds: ClassVar[set[str]] = {"external", "workspace"}
 
     @model_validator(mode="after")
@@ -33,8 +39,8 @@ class Images(Kit):
         return self
 
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
-        made = from_function(self.make_image, "external")
-        return [replace(made, writes=True, price=None, timeout=_IMAGE_SECONDS)]
+        tool = from_function(self.make_image, "external")
+        return [replace(tool, writes=True, price=None, timeout=_IMAGE_SECONDS)]
 
     async def make_image(self, site: Site, prompt: str, path: str = "image.png") -> str:
         """Have a picture made from a description, and save it in the workspace as a PNG."""
@@ -62,9 +68,12 @@ class Images(Kit):
 
 
 class Webhook(Kit):
+    """The `webhook` tool, which posts a message to Slack, Discord or a similar service."""
+
     url: Line = ""
+    """The webhook's address, if it is no secret."""
     key: Line = ""
-    """The variable that holds the address, for that is often a secret."""
+    """The environment variable that holds the address, in place of `url`."""
     kinds: ClassVar[set[str]] = {"external"}
 
     @model_validator(mode="after")

@@ -26,19 +26,24 @@ _REMEDY = (
 
 
 class Sandbox(Limits):
+    """Where a model's code runs, and its limits.
+
+    It has no network, and no files but the workspace.
+    """
+
     engine: Engine = "auto"
-    """`auto` is bubblewrap where that works, and otherwise Monty."""
+    """What runs the code. `auto` is bubblewrap where that works, and otherwise Monty."""
     image: Line = "python:3.13-slim"
-    """For Docker and Podman. It must have been pulled."""
+    """The image for Docker or Podman. It must have been pulled."""
 
     @model_validator(mode="before")
     @classmethod
-    def _spelt_out(cls, given: Any) -> Any:
-        return {"engine": given.lower()} if isinstance(given, str) else given
+    def _accept_engine_name(cls, value: Any) -> Any:
+        return {"engine": value.lower()} if isinstance(value, str) else value
 
     def tool(self, language: Language) -> Tool:
-        """Raise `InputError` if nothing here can run that language."""
-        engine, field = self._engine(language), "code" if language == "python" else "command"
+        """Return the tool that runs a language. Raise `InputError` if nothing here can run it."""
+        engine, field = self._choose_engine(language), "code" if language == "python" else "command"
         schema, check = one_text(field)
 
         async def run(arguments: Arguments, site: Site) -> str:
@@ -56,7 +61,7 @@ class Sandbox(Limits):
             offer=offer, run=run, check=check, kind="workspace", version=version, timeout=None
         )
 
-    def _engine(self, language: Language) -> Engine:
+    def _choose_engine(self, language: Language) -> Engine:
         engine, fault = self.engine, ""
         if engine in ("auto", "bubblewrap"):
             fault = bubblewrap.fault()
@@ -64,7 +69,7 @@ class Sandbox(Limits):
         elif engine != "monty":
             fault = container.fault(engine, self.image)
         if engine == "monty":
-            fault = (fault or "Monty runs no shell") * (language == "shell")
+            fault = (fault or "Monty runs no shell") if language == "shell" else ""
         if fault:
             raise InputError(f"There is no sandbox to run {language} in: {fault}. {_REMEDY}")
         return engine

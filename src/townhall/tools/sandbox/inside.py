@@ -13,16 +13,16 @@ import traceback
 
 
 def main() -> None:
-    given = json.load(sys.stdin)
-    if user := given["user"]:
+    request = json.load(sys.stdin)
+    if user := request["user"]:
         os.setgroups([])
         os.setgid(user)
         os.setuid(user)
-    for name, most in given["limits"].items():
+    for name, most in request["limits"].items():
         resource.setrlimit(getattr(resource, f"RLIMIT_{name}"), (most, most))
-    if given["language"] == "shell":
-        os.execv("/bin/sh", ["sh", "-c", given["code"]])
-    run(given["code"])
+    if request["language"] == "shell":
+        os.execv("/bin/sh", ["sh", "-c", request["code"]])
+    run(request["code"])
 
 
 def run(code: str) -> None:
@@ -37,8 +37,10 @@ def run(code: str) -> None:
         exec(compile(last, "main.py", "single"), vars(main))
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
-        own = [frame for frame in frames if frame.filename.startswith(("main.py", "/workspace"))]
-        lines = [*traceback.format_list(own[-3:]), *traceback.format_exception_only(error)]
+        users_frames = [
+            frame for frame in frames if frame.filename.startswith(("main.py", "/workspace"))
+        ]
+        lines = [*traceback.format_list(users_frames[-3:]), *traceback.format_exception_only(error)]
         sys.exit("".join(lines).rstrip())
 
 

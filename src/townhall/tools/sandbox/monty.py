@@ -11,6 +11,7 @@ from townhall.tools.workspace import MEGABYTES
 
 
 async def run(code: str, workspace: Path, limits: Limits) -> str:
+    """Run Python in Monty, and return what it printed and the value of its last expression."""
     import pydantic_monty as monty
 
     bounds: monty.ResourceLimits = {
@@ -20,7 +21,7 @@ async def run(code: str, workspace: Path, limits: Limits) -> str:
         "max_suspensions": 100_000,  # Each use of a file is one.
     }
     # Monty's own cap on output lets the code run on to its time limit.
-    printed, flood, loop = io.StringIO(), asyncio.timeout(None), asyncio.get_running_loop()
+    printed, output_limit, loop = io.StringIO(), asyncio.timeout(None), asyncio.get_running_loop()
 
     def collect(stream: str, text: str) -> None:
         if printed.tell() <= MOST_OUTPUT < printed.tell() + printed.write(text[:MOST_OUTPUT]):
@@ -28,7 +29,7 @@ async def run(code: str, workspace: Path, limits: Limits) -> str:
 
     def stop() -> None:
         with contextlib.suppress(RuntimeError):  # It has ended by itself.
-            flood.reschedule(0)
+            output_limit.reschedule(0)
 
     with monty.MountDir(
         host_path=workspace,
@@ -40,7 +41,7 @@ async def run(code: str, workspace: Path, limits: Limits) -> str:
             async with (
                 monty.AsyncMonty(request_timeout=limits.seconds + 5) as pool,
                 pool.checkout(limits=bounds) as session,
-                flood,
+                output_limit,
             ):
                 value = await session.feed_run(
                     code, print_callback=collect, mount=mount, cwd="/workspace"

@@ -19,22 +19,26 @@ ENVIRONMENT |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MALLOC_ARE
 _WATCH_EVERY = 0.1
 
 
-def order(language: Language, code: str, user: int = 0, **limits: int) -> bytes:
-    """Word what `inside.py` reads. It becomes `user`, unless that is 0."""
+def encode_request(language: Language, code: str, user: int = 0, **limits: int) -> bytes:
+    """Return the input that `inside.py` reads. It becomes `user`, unless that is 0."""
     limits |= {"FSIZE": MEGABYTES << 20, "NOFILE": 256, "CORE": 0}
     return json.dumps({"language": language, "code": code, "user": user, "limits": limits}).encode()
 
 
 async def supervise(
     command: Sequence[str],
-    given: bytes,
+    stdin_bytes: bytes,
     limits: Limits,
     folders: Sequence[Path],
     *,
     env: Mapping[str, str] | None = None,
     memory: Callable[[int], int] = lambda _: 0,
 ) -> str:
-    """Give what the process printed. `memory` measures it and its children, by its id."""
+    """Run a command within the limits, and return what it printed. Raise `ToolError` if it fails.
+
+    `folders` must stay within a workspace's size. `memory` measures a process and its children,
+    given its id.
+    """
     pipe, deadline = asyncio.subprocess.PIPE, time.monotonic() + limits.seconds
     process = await asyncio.create_subprocess_exec(
         *command,
@@ -45,7 +49,7 @@ async def supervise(
         start_new_session=True,
     )
     assert process.stdin
-    process.stdin.write(given)
+    process.stdin.write(stdin_bytes)
     process.stdin.close()
     printed = bytearray()
 
@@ -63,7 +67,7 @@ async def supervise(
         if memory(process.pid) > limits.megabytes << 20:
             return "memory"
         with contextlib.suppress(OSError):  # A file may vanish while it is counted.
-            return "disk" * any(map(is_too_large, folders))
+            return "disk" if any(map(is_too_large, folders)) else ""
         return ""
 
     reading, limit = asyncio.create_task(read()), ""
