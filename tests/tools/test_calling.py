@@ -278,7 +278,7 @@ def test_a_folder_of_the_users_is_never_taken_for_the_workspace():
     assert Path("out/workspace/1/mine.txt").exists()
 
 
-TRIP = townhall.Team(agents=[Assistant(tools=[plan])], task="Plan.")
+TRIP = townhall.Team(agents=[Assistant(tools=[townhall.tool(plan, kind="pure")])], task="Plan.")
 
 
 def test_a_server_of_ones_own_calls_through_a_schema_that_admits_only_valid_calls(serve):

@@ -402,7 +402,7 @@ def test_a_long_chat_fits_a_small_window_and_keeps_calls_with_their_results():
             ]
         return f"Remark number {request.seed} " * 6
 
-    agents = cast(*"ABC", tools=[look_up])
+    agents = cast(*"ABC", tools=[townhall.tool(look_up, kind="pure")])
     results, requests = play(script, options={"window": 2000}, agents=agents, max_turns=300)
     assert results.ended.reason == "limit"
     assert len(speakers()) == 300

@@ -149,12 +149,12 @@ def skill_in(events: Sequence[Event], answer: str, score: float | None) -> str:
     ran = [
         (call.tool, *call.arguments.values()) for call in worked if call.tool in ("python", "shell")
     ]
-    plans = (call for call in events if isinstance(call, Reasoned) and call.strategy == "plan")
-    steps = [event.text for plan in plans for event in plan.steps if event.state == "plain"]
+    plans = (event for event in events if isinstance(event, Reasoned) and event.strategy == "plan")
+    steps = [step.text for plan in plans for step in plan.steps if step.state == "plain"]
     code = (code_in(answer) if score else []) or ran
     if code and len(text := f"```{code[-1][0]}\n{str(code[-1][1]).strip()}\n```") <= _LONGEST_SKILL:
         return text
-    procedure = steps or [spell(step.tool, step.arguments) for step in worked if not code]
+    procedure = steps or [spell(call.tool, call.arguments) for call in worked if not code]
     return clipped(
-        "\n".join(f"{number}. {call}" for number, call in enumerate(procedure, 1)), _LONGEST_SKILL
+        "\n".join(f"{number}. {step}" for number, step in enumerate(procedure, 1)), _LONGEST_SKILL
     )

@@ -19,6 +19,7 @@ from pydantic import (
 from townhall.core.data import LONGEST_TEXT, Data, mistake, several
 from townhall.core.errors import InputError
 from townhall.core.inputs import InputFile, Keeping, Permissions, need_grant
+from townhall.core.model import Model
 from townhall.core.references import Code, as_given, word_or_code
 from townhall.core.text import printable
 from townhall.engine.conditions import Condition
@@ -73,7 +74,7 @@ Result = Annotated[Any, PlainValidator(_parse_result), PlainSerializer(_dump_res
 
 
 def _parse_model(value: Any, info: ValidationInfo) -> Any:
-    if not isinstance(value, str) and not hasattr(value, "profile"):
+    if not isinstance(value, str | Model):
         raise mistake("a model is a name, as --model takes.")
     if isinstance(value, str) and value not in CATALOGUE:
         need_grant(info, f"model:{value}", f"the study would use the model {value}")

@@ -105,7 +105,7 @@ class BoundFunctions:
                 counts[label] += 1
                 self._functions[f"{name} / {label} {counts[label]}"] = function
 
-    async def identify(self, outline: str = "") -> Binding:
+    async def identify(self) -> Binding:
         """Return the id of the data that the functions are bound to now."""
         for slot, function in self._functions.items():
             self._ids[slot] = await self._find_id(slot, _Snapshot.take(function))

@@ -87,4 +87,5 @@ def _outline(body: Sequence[ast.stmt], tests: str, indent: str) -> Iterator[str]
                 ),
             }
             warnings = "".join(f"; {remark}" for remark, holds in remarks.items() if holds)
-            yield f"{indent}line {statement.lineno}: {statement.name}({ast.unparse(statement.args)}){warnings}"
+            signature = f"{statement.name}({ast.unparse(statement.args)})"
+            yield f"{indent}line {statement.lineno}: {signature}{warnings}"

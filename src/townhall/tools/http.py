@@ -145,7 +145,7 @@ async def request(
     failure_class: type[CallFailed] = NotSent
 
     async def connected(*_: object) -> None:
-        nonlocal unreached
+        nonlocal failure_class
         failure_class = CallFailed
 
     # aiohttp itself connects again if a server hangs up on a PUT or a DELETE.

@@ -89,9 +89,11 @@ def tool(function: F, /, **settings: Any) -> F: ...
 @overload
 def tool(**settings: Any) -> Callable[[F], F]: ...
 def tool(function: Any = None, /, **settings: Any) -> Any:
-    """Give a function the settings of a tool, such as its `kind` and `timeout`.
+    """Attach the settings of a tool to a function, as in `@tool(kind="pure", timeout=10)`.
 
-    A function with no `kind` is not assumed safe to repeat. It can be called as before.
+    The settings are `kind`, `timeout`, `max_output`, `approve`, `default`, `price`, `name`,
+    `about`, `parameters` and `reset`. A function with no `kind` is not assumed safe to repeat. The
+    result can still be called like the plain function.
     """
     if function is None:
         return lambda function: tool(function, **settings)

@@ -69,7 +69,7 @@ class _Node:
 
 
 def _parse_nodes(snapshot: str) -> Iterator[_Node]:
-    """Read Playwright's tree, which is YAML with a node on each line, quoted if it holds a colon."""
+    """Read Playwright's tree: YAML with a node on each line, quoted if it holds a colon."""
     for line in snapshot.splitlines()[:_MOST_LINES]:
         if quoted := re.fullmatch(r"( *- )'((?:[^']|'')*)'(.*)", line):
             line = quoted[1] + quoted[2].replace("''", "'") + quoted[3]

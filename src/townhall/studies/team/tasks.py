@@ -158,7 +158,8 @@ def _fill_prompt(prompt: str, fields: Mapping[str, str]) -> str:
             return placeholder[1]
         if name_key(placeholder[2]) not in fields:
             raise InputError(
-                f"`prompt` has {placeholder[0]}, which the tasks lack. {nearest(placeholder[2], fields)}"
+                f"`prompt` has {placeholder[0]}, which the tasks lack. "
+                f"{nearest(placeholder[2], fields)}"
             )
         return fields[name_key(placeholder[2])]
 

@@ -62,9 +62,7 @@ async def upgrade(context: RunContext) -> None:
     await context.store(_KEY, BOOKKEEPING, "")
 
 
-def earlier_attempt(
-    context: RunContext, text: str, design: str, task_id: str = ""
-) -> EarlierAttempt:
+def earlier_attempt(context: RunContext, text: str, design: str, task_id: str) -> EarlierAttempt:
     """Return what the older journal holds for the task with this text. Usually it is nothing."""
     stored = context.stored(_attempt_key(text, design, task_id))
     stored = stored or context.stored(_attempt_key(text, design, ""))

@@ -13,6 +13,7 @@ import traceback
 
 
 def main() -> None:
+    """Read the request, drop privileges, set the limits and run the code."""
     request = json.load(sys.stdin)
     if user := request["user"]:
         os.setgroups([])
