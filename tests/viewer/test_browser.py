@@ -264,6 +264,15 @@ def test_a_town_plays_and_a_resident_is_seen_as_they_were(page, shown):
     expect(page.locator(".recollections", has_text=PARTY)).to_have_count(0)
 
 
+def test_a_persons_page_opens_at_the_tick_that_the_map_shows(page, shown):
+    visit(page, shown, "town")
+    slider = page.get_by_label("Time")
+    slider.fill(str(int(slider.get_attribute("min")) + 20))
+    on_the_map = page.locator("b.clock").inner_text()
+    press(page.get_by_role("group", name="The town"), "Cy")
+    expect(page.get_by_text("As they were at")).to_contain_text(on_the_map)
+
+
 def test_a_transcript_unfolds_and_says_why(page, shown):
     visit(page, shown, "team")
     page.locator("summary", has_text="called look_up").first.press("Enter")

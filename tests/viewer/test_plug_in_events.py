@@ -75,7 +75,7 @@ def test_the_terminal_prints_the_same_lines(tmp_path, capsys):
     record_tasting(tmp_path / "run", quiet=False)
     printed = capsys.readouterr().out
     assert "tea <b>oolong</b>" in printed
-    assert ": Cheers" in printed
+    assert "Person #1: Cheers" in printed
 
 
 def test_without_its_class_an_event_is_opaque(without_plug_in):

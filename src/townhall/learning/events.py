@@ -43,7 +43,7 @@ class Taught(Event):
     def line(self, legend: Legend) -> TranscriptLine:
         return Note(self.account)
 
-    def terminal_line(self) -> str:
+    def terminal_line(self, legend: Legend) -> str:
         return f"Round {self.round}: {count(self.examples, 'example')}. {self.account}"
 
 

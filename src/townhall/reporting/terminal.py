@@ -12,7 +12,8 @@ from rich.text import Text
 
 from townhall.core.console import Bar, Console
 from townhall.core.events.base import Event
-from townhall.core.events.common import Intervened, Missed, Tick
+from townhall.core.events.common import Intervened, Joined, Missed, Tick
+from townhall.core.events.lines import Legend, Speaker
 from townhall.core.events.talk import Said
 from townhall.core.events.teams import Used, Waiting
 from townhall.core.text import count, printable
@@ -20,11 +21,28 @@ from townhall.core.users_code import in_thread
 from townhall.journal.progress import Progress
 
 _MOST_QUESTIONS = 10
+_MOST_NAMES = 10_000
 _STYLES = {"plain": "", "heading": "bold", "detail": "dim", "outcome": "dim"}
 _COLOURS = ("cyan", "green", "magenta", "yellow", "blue", "red")
 
 
+class _Names(Legend):
+    """Knows what to call the people who have joined, as many as anyone could follow."""
+
+    def __init__(self) -> None:
+        self._labels: dict[str, str] = {}
+
+    def add(self, joined: Joined) -> None:
+        if len(self._labels) < _MOST_NAMES:
+            self._labels[joined.person] = joined.label
+
+    def person(self, id_: str) -> Speaker:
+        return Speaker(self._labels[id_], id_) if id_ in self._labels else super().person(id_)
+
+
 class Display:
+    """Prints a run's events and its progress bar, and asks a person its questions."""
+
     def __init__(self, *, quiet: bool = False) -> None:
         self._out, self._err = Console(quiet=quiet), Console(stderr=True, quiet=quiet)
         self._bar: Bar | None = None
@@ -32,6 +50,7 @@ class Display:
         self._colours: dict[str, str] = {}
         self._last_said: str | None = None
         self._last_fired = ""
+        self._names = _Names()
         self._has_clock = False
         self._typing: asyncio.Task[bytes] | None = None
         self.muted: str | None = None
@@ -70,13 +89,15 @@ class Display:
         return Progress(done, total, self._noun, None if left is None else round(left))
 
     def _tell(self, event: Event) -> None:
-        if isinstance(event, Said):
+        if isinstance(event, Joined):
+            self._names.add(event)
+        elif isinstance(event, Said):
             if event.speaker != self.muted and not self.terse:
                 self._say(event)
                 self._last_said = event.text
         elif isinstance(event, Used) and event.result == self._last_said:
             self._last_said = None  # A consultation, which has been shown as it took place.
-        elif text := event.terminal_line():
+        elif text := event.terminal_line(self._names):
             if isinstance(event, Intervened):  # It fires once in each unit, and is printed once.
                 if text == self._last_fired:
                     return

@@ -53,9 +53,9 @@ class Event:
             return None
         return _show_fields(type(self).__name__, to_jsonable_python(self, fallback=str), legend)
 
-    def terminal_line(self) -> str | None:
+    def terminal_line(self, legend: Legend) -> str | None:
         """Return what is printed as this happens. A plug-in's event prints its `line`."""
-        line = self.line(Legend()) if self.is_from_plug_in() else None
+        line = self.line(legend) if self.is_from_plug_in() else None
         return str(line) if line else None
 
     def chances(self, legend: Legend) -> Sequence[tuple[str, float]]:

@@ -125,5 +125,5 @@ class Intervened(Event):
     def line(self, legend: Legend) -> TranscriptLine:
         return Note(self.describe(), "marked")
 
-    def terminal_line(self) -> str:
+    def terminal_line(self, legend: Legend) -> str:
         return self.describe()

@@ -72,7 +72,7 @@ class Used(Event):
         )
         return Folded(text, [*named.items(), ("Result", self.result)], "" if is_ok else "bad")
 
-    def terminal_line(self) -> str:
+    def terminal_line(self, legend: Legend) -> str:
         call = shortened(describe_call(self.tool, self.arguments), 100)
         outcome = "" if self.outcome == "ok" else f" ({self.outcome})"
         return f"{self.agent} called {call}{outcome}: {shortened(self.result, 200)}"
@@ -179,9 +179,9 @@ class Ended(Event):
     terminal_style = "detail"
 
     def line(self, legend: Legend) -> TranscriptLine:
-        return Note(self.terminal_line())
+        return Note(self.terminal_line(legend))
 
-    def terminal_line(self) -> str:
+    def terminal_line(self, legend: Legend) -> str:
         return f"{self.room or 'The team'} stopped. {self.detail}"
 
 
@@ -205,7 +205,7 @@ class Scored(Event):
             return None
         return Note(f"Scored {self.score:.0%}. {self.note}", "good" if self.score == 1 else "bad")
 
-    def terminal_line(self) -> str:
+    def terminal_line(self, legend: Legend) -> str:
         score = f", scored {self.score:.0%}" if self.score is not None else ""
         answer = shortened(self.answer, 100) or "no answer"
         return f"Task {self.task}, {self.design}{score}: {answer}"

@@ -108,7 +108,7 @@ class Met(Event):
             return None
         return Heading(f"{format_time(self.time)} · {self.place}")
 
-    def terminal_line(self) -> str | None:
+    def terminal_line(self, legend: Legend) -> str | None:
         return f"{format_time(self.time)}, {self.place}" if self.talked else None
 
 
