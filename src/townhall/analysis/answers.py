@@ -19,53 +19,58 @@ _ARTICLES = ("a", "an", "the")
 
 
 def gist(reply: str) -> str:
-    """Give what follows the last `Answer:` on its line, or else the whole reply."""
+    """Return what follows the last `Answer:` on its line, or else the whole reply."""
     marked = _MARKED.findall(reply)
     return ("".join(marked[-1]).strip("*_ ") if marked else reply).strip()
 
 
 def number_in(reply: str) -> float | None:
-    """Give the first number in a marked answer, after any working, or else the last of all."""
+    """Return the first number in a marked answer, after any working, or else the last of all."""
     reply = re.sub(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}", r"\1/\2", reply.replace("{,}", ","))
     if not _MARKED.search(reply):
-        return _value(_NUMBER.findall(reply)[-1:])
-    unremarked = re.sub(r"(?<=\d)([^\d(=]*)\([^()]*\)\W*$", r"\1", gist(reply))
-    return _value(_NUMBER.findall(unremarked.rpartition("=")[2])[:1])
+        return _first_value(_NUMBER.findall(reply)[-1:])
+    without_remark = re.sub(r"(?<=\d)([^\d(=]*)\([^()]*\)\W*$", r"\1", gist(reply))
+    return _first_value(_NUMBER.findall(without_remark.rpartition("=")[2])[:1])
 
 
 def only_number(text: str) -> float | None:
-    """Read a text that is one number, with any unit after it."""
-    found = re.fullmatch(rf"{_NUMBER.pattern}[^\d()]*", text.strip())
-    return _value([found.groups("")] if found else [])
+    """Return the value of a text that is one number with any unit after it, or else None."""
+    match = re.fullmatch(rf"{_NUMBER.pattern}[^\d()]*", text.strip())
+    return _first_value([match.groups("")] if match else [])
 
 
-def _value(found: list[tuple[str, ...]]) -> float | None:
-    for sign, whole, fraction, exponent, divisor in found:
-        value = float(f"{'-' * bool(sign)}0{whole.replace(',', '')}{fraction}{exponent}")
-        return value / (float(divisor or 1) or 1)
-    return None
+def _first_value(matches: list[tuple[str, ...]]) -> float | None:
+    if not matches:
+        return None
+    sign, whole, fraction, exponent, divisor = matches[0]
+    value = float(f"0{whole.replace(',', '')}{fraction}{exponent}") / (float(divisor or 1) or 1)
+    return -value if sign else value
 
 
 def same_number(first: str, second: str) -> bool:
+    """Tell whether two replies give the same number as their answer."""
     one, other = number_in(first), number_in(second)
     return one is not None and other is not None and math.isclose(one, other, rel_tol=1e-6)
 
 
 def same_text(first: str, second: str) -> bool:
-    """Letter case, punctuation and English articles do not count. Signs such as + and < do."""
+    """Tell whether two replies give the same answer.
+
+    Letter case, punctuation and English articles do not count. Signs such as + and < do.
+    """
     one, other = gist(first), gist(second)
     same_words = (_words(one) or one) == (_words(other) or other)
     return same_words and _SIGNS.findall(one) == _SIGNS.findall(other)
 
 
 def f1(reply: str, expected: str) -> float:
-    """Give the overlap of words, as SQuAD scores an answer."""
-    given, wanted = _words(gist(reply)), _words(expected)
-    shared = (Counter(given) & Counter(wanted)).total()
-    return 2 * shared / (len(given) + len(wanted)) if shared else 0.0
+    """Return the overlap of words, as SQuAD scores an answer."""
+    replied, wanted = _words(gist(reply)), _words(expected)
+    shared = (Counter(replied) & Counter(wanted)).total()
+    return 2 * shared / (len(replied) + len(wanted)) if shared else 0.0
 
 
 def _words(text: str) -> list[str]:
-    """A last word is no article, as in `Vitamin A`."""
+    """Return a text's words without articles. A last word is kept, as in `Vitamin A`."""
     words = words_of(re.sub(r"(?<=\w)[.,'’](?=\w)", "", text))
     return [word for word in words[:-1] if word not in _ARTICLES] + words[-1:]

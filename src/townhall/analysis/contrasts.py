@@ -14,6 +14,8 @@ FEWEST = 2.5
 
 @dataclass(frozen=True)
 class Scores:
+    """The mean score of each of several things, with what is needed for their intervals."""
+
     values: Array
     """NaN for a thing that nobody scored."""
     sway: Array
@@ -22,40 +24,47 @@ class Scores:
     """The effective number of people behind each score."""
 
     def among(self, positions: Sequence[int]) -> "Scores":
-        at = list(positions)
-        return Scores(self.values[at], self.sway[:, at], self.sizes[at])
+        """Return the scores of only the things at these positions."""
+        columns = list(positions)
+        return Scores(self.values[columns], self.sway[:, columns], self.sizes[columns])
 
     def times(self, factors: ArrayLike) -> "Scores":
+        """Return the scores multiplied by one factor, or each by its own."""
         return Scores(
             self.values * np.asarray(factors), self.sway * np.asarray(factors), self.sizes
         )
 
     def centred(self) -> "Scores":
+        """Return the scores relative to their mean."""
         known = ~np.isnan(self.values)
         sway = self.sway - self.sway[:, known].mean(axis=1, keepdims=True)
         return Scores(self.values - self.values[known].mean(), sway, self.sizes)
 
     def ranking(self) -> list[int]:
-        """Give the positions of the things that have a score, from the highest down."""
+        """Return the positions of the things that have a score, from the highest down."""
         order = np.argsort(-self.values, kind="stable")
-        return [int(at) for at in order if not np.isnan(self.values[at])]
+        return [int(position) for position in order if not np.isnan(self.values[position])]
 
-    def estimate(self, at: int) -> Estimate:
-        return _interval(self.values[at], self.sway[:, at], self.sizes[at])
+    def estimate(self, position: int) -> Estimate:
+        """Return one thing's score with its 95% interval."""
+        return _interval(self.values[position], self.sway[:, position], self.sizes[position])
 
     def lead(self, first: int, second: int) -> Estimate:
-        """What people have in common in their two scores cancels out of the interval."""
+        """Return how far one thing is ahead of another, with a 95% interval.
+
+        What people have in common in their two scores cancels out of the interval.
+        """
         sway, size = self.sway[:, first] - self.sway[:, second], self.sizes[[first, second]].min()
         return _interval(self.values[first] - self.values[second], sway, size)
 
     def effect_size(self, first: int, second: int) -> float | None:
-        """Give Cohen's d, the lead over the spread between people, if they differ at all."""
-        at = [first, second]
-        spread = np.sqrt(((self.sway[:, at] ** 2).sum(axis=0) * self.sizes[at]).mean())
+        """Return Cohen's d, the lead over the spread between people, if they differ at all."""
+        pair = [first, second]
+        spread = np.sqrt(((self.sway[:, pair] ** 2).sum(axis=0) * self.sizes[pair]).mean())
         return float((self.values[first] - self.values[second]) / spread) if spread > 1e-4 else None
 
     def contenders(self, margin: float) -> list[int]:
-        """Give the first, and all that it does not surely lead by more than `margin`.
+        """Return the top thing, and all that it does not surely lead by more than `margin`.
 
         It wins only if it is alone here. Having to beat each other thing needs no correction for
         their number. The margin keeps a model's slight but unanimous quirks from winning.
@@ -64,7 +73,11 @@ class Scores:
         few = self.sizes < FEWEST
         return [
             first,
-            *(it for it in rest if few[first] or few[it] or self.lead(first, it).low <= margin),
+            *(
+                other
+                for other in rest
+                if few[first] or few[other] or self.lead(first, other).low <= margin
+            ),
         ]
 
 
@@ -78,11 +91,11 @@ def _interval(value: float, sway: Array, size: float) -> Estimate:
 def mean_scores(table: ArrayLike, weights: ArrayLike) -> Scores:
     """Average a row of scores for each person, in which NaN is a score not given."""
     rows = np.asarray(table, float)
-    given = ~np.isnan(rows)
-    counted = np.asarray(weights, float)[:, None] * given
+    is_scored = ~np.isnan(rows)
+    counted = np.asarray(weights, float)[:, None] * is_scored
     shares = counted / np.maximum(counted.sum(axis=0), 1e-300)
-    values = np.where(given.any(axis=0), (shares * np.nan_to_num(rows)).sum(axis=0), np.nan)
-    sizes = np.array([effective_size(it) if it.any() else 0.0 for it in counted.T])
+    values = np.where(is_scored.any(axis=0), (shares * np.nan_to_num(rows)).sum(axis=0), np.nan)
+    sizes = np.array([effective_size(column) if column.any() else 0.0 for column in counted.T])
     sway = shares * np.nan_to_num(rows - values) * np.sqrt(sizes / np.maximum(sizes - 1, 1e-3))
     return Scores(values, sway, sizes)
 

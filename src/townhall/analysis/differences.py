@@ -16,7 +16,7 @@ A model treats like people alike, so even its slightest quirk passes a test of s
 
 
 def gap_in_errors(first: Estimate, second: Estimate) -> float:
-    """Give the gap between two independent estimates in standard errors, with its sign.
+    """Return the gap between two independent estimates in standard errors, with its sign.
 
     Each error is read off the side of its interval that faces the other, as in Newcombe's test.
     """
@@ -32,17 +32,18 @@ def is_large(gap: float, span: float = 1.0) -> bool:
 
 
 def direction(sign: int) -> str:
+    """Return the word for the sign of a gap."""
     return "higher" if sign > 0 else "lower"
 
 
 def significant(gaps: Mapping[K, float], level: float = 0.05) -> dict[K, int]:
-    """Give the sign of each gap that stands, by Holm's method.
+    """Return the sign of each gap that is significant by Holm's method.
 
-    If there are no differences, the chance that any gap at all stands is at most `level`.
+    If there are no differences, the chance that any gap at all is returned is at most `level`.
     """
-    standing = {}
+    signs = {}
     for rank, key in enumerate(sorted(gaps, key=lambda key: -abs(gaps[key]))):
         if math.erfc(abs(gaps[key]) / math.sqrt(2)) * (len(gaps) - rank) > level:
             break
-        standing[key] = 1 if gaps[key] > 0 else -1
-    return standing
+        signs[key] = 1 if gaps[key] > 0 else -1
+    return signs

@@ -15,7 +15,7 @@ _THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 def group(values: Sequence[str]) -> dict[str, list[int]]:
-    """Give the positions that belong to each group, with the groups in reading order."""
+    """Return the positions that belong to each group, with the groups in reading order."""
     stated = {position: value for position, value in enumerate(values) if value}
     groups: dict[str, list[int]] = {}
     distinct = set(stated.values())
@@ -23,7 +23,9 @@ def group(values: Sequence[str]) -> dict[str, list[int]]:
     is_unclear = is_numeric and _order_is_unclear(distinct)
     if is_numeric and not is_unclear and len(distinct) > _MOST_NUMBERS:
         codes = find_missing_codes(distinct)
-        groups = _bands({row: value for row, value in stated.items() if value not in codes})
+        groups = _cut_into_bands(
+            {row: value for row, value in stated.items() if value not in codes}
+        )
         for code in codes:
             groups[code] = [row for row, value in stated.items() if value == code]
     else:
@@ -43,7 +45,7 @@ def _order_is_unclear(values: Collection[str]) -> bool:
     return 0 < len(pointed) < len(values) and all(map(_THREE_DECIMALS.fullmatch, pointed))
 
 
-def _bands(stated: dict[int, str]) -> dict[str, list[int]]:
+def _cut_into_bands(stated: dict[int, str]) -> dict[str, list[int]]:
     """Cut numbers into thirds, or quarters for 100 people or more. Equal values stay together."""
     numbers = np.array([float(value) for value in stated.values()])
     parts = 4 if len(numbers) >= 100 else 3

@@ -49,14 +49,17 @@ class Column:
         self._clue_rows, self._clues = _clues_in(cells)
 
     def gives_away(self, answers: Codes) -> bool:
-        """`answers` holds each row's option, from 0, or -1 if that person did not answer."""
+        """Tell whether this column all but reveals the answers to a question.
+
+        `answers` holds each row's option, from 0, or -1 if that person did not answer.
+        """
         answered = answers >= 0
         if np.count_nonzero(answered) < 2 * _FEWEST_CASES:
             return False
-        given, options = answers[answered], int(answers.max()) + 1
-        totals = np.bincount(given, minlength=options).astype(float)
-        by_value = _crosstab(self._values[answered], given, options)
-        by_presence = _crosstab(self._filled[answered].astype(np.intp), given, options)
+        chosen, options = answers[answered], int(answers.max()) + 1
+        totals = np.bincount(chosen, minlength=options).astype(float)
+        by_value = _crosstab(self._values[answered], chosen, options)
+        by_presence = _crosstab(self._filled[answered].astype(np.intp), chosen, options)
         kept = answered[self._clue_rows]
         by_clue = _crosstab(self._clues[kept], answers[self._clue_rows[kept]], options)
         return (
@@ -81,10 +84,10 @@ def _clues_in(cells: Sequence[str]) -> tuple[Codes, Codes]:
     codes: dict[object, int] = {}
     shown: dict[str, list[int]] = {}
     for cell in dict.fromkeys(cells):
-        found: list[object] = [("value", cell), *dict.fromkeys(_words_in(cell))]
+        clues: list[object] = [("value", cell), *dict.fromkeys(_words_in(cell))]
         if NUMBER.fullmatch(cell):
-            found += range(int(np.searchsorted(limits, float(cell))))
-        shown[cell] = [codes.setdefault(clue, len(codes)) for clue in found]
+            clues += range(int(np.searchsorted(limits, float(cell))))
+        shown[cell] = [codes.setdefault(clue, len(codes)) for clue in clues]
     rows = np.repeat(np.arange(len(cells)), [len(shown[cell]) for cell in cells])
     return rows, np.array([clue for cell in cells for clue in shown[cell]], np.intp)
 

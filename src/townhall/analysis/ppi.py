@@ -27,17 +27,21 @@ _POISSON_FLOOR = (0.0, 0.0513, 0.3554, 0.8177, 1.3663)
 
 @dataclass(frozen=True)
 class Sample:
+    """Some people's answers or predictions, with their weights."""
+
     values: Array
     weights: Array
     """They add up to 1."""
 
     @classmethod
     def of(cls, values: ArrayLike, weights: ArrayLike) -> "Sample":
+        """Return a sample whose weights are scaled to add up to 1."""
         scaled = np.asarray(weights, float) / np.max(weights, initial=1e-300)
         return cls(np.asarray(values, float), scaled / (scaled.sum() or 1))
 
     @property
     def mean(self) -> Array:
+        """The weighted mean of each column."""
         return self.weights @ self.values
 
     @property
@@ -48,6 +52,8 @@ class Sample:
 
 @dataclass(frozen=True)
 class Corrected:
+    """An estimate from real answers, made more precise by a model's predictions."""
+
     real: Sample
     residual: Sample
     """The real answers, less what the predictions explain."""
@@ -56,10 +62,12 @@ class Corrected:
 
     @property
     def mean(self) -> Array:
+        """The corrected estimate for each column."""
         return self.residual.mean
 
     @property
     def variance(self) -> Array:
+        """The variance of each column's estimate."""
         variance: Array = self.residual.spread.sum(axis=0) + self.borrowed
         return variance
 
@@ -77,20 +85,20 @@ class Corrected:
         return sizes
 
     def shares(self) -> list[Estimate]:
-        """Give Wilson's intervals, widened for a few cases as Brown, Cai and DasGupta advise."""
+        """Return Wilson's intervals, widened for a few cases as Brown, Cai and DasGupta advise."""
         share, size = np.clip(self.mean, 0, 1), self.sizes
         low, high = _lower_bound(share, size), 1 - _lower_bound(1 - share, size)
         return [Estimate(*map(float, row)) for row in zip(share, low, high, strict=True)]
 
     def means(self) -> list[Estimate]:
-        """For numbers: give Student's intervals."""
-        free = max(effective_size(self.real.weights) - 1, 1)
-        margins = student(free) * np.sqrt(self.variance * (free + 1) / free)
+        """Return the mean of each column of numbers, with Student's interval."""
+        degrees = max(effective_size(self.real.weights) - 1, 1)
+        margins = student(degrees) * np.sqrt(self.variance * (degrees + 1) / degrees)
         pairs = zip(self.mean.tolist(), margins.tolist(), strict=True)
         return [Estimate(mean, mean - margin, mean + margin) for mean, margin in pairs]
 
     def skewed_mean(self) -> Estimate:
-        """For amounts: stretch Student's interval towards a few large ones (Cornish and Fisher).
+        """Return the mean of an amount, with an interval stretched for skew (Cornish and Fisher).
 
         No method can promise 95% for every skewed amount, so reports call this approximate.
         """
@@ -116,13 +124,17 @@ class Corrected:
 
 
 def real_only(real: Sample) -> Corrected:
+    """Return the estimate from real answers alone, with no help from predictions."""
     return Corrected(real, real, np.zeros(real.values.shape[1]))
 
 
 def corrected(
     real: Sample, predicted: ArrayLike, others: Sample, multiple: float | None = None
 ) -> Corrected:
-    """`predicted` is for the people in `real`; `others` holds the predictions for the rest."""
+    """Combine a pilot's real answers with the model's predictions for everyone.
+
+    `predicted` is for the people in `real`; `others` holds the predictions for the rest.
+    """
     people = len(real.weights)
     if min(people, len(others.weights)) < _FEWEST:
         return real_only(real)
@@ -132,20 +144,20 @@ def corrected(
     folds = np.arange(people) % _FOLDS
     for fold in range(_FOLDS) if multiple is None else ():
         kept = folds != fold
-        multiples[~kept] = _multiple(real.values[kept], lead[kept], real.weights[kept], noise)
+        multiples[~kept] = _fit_multiple(real.values[kept], lead[kept], real.weights[kept], noise)
     residual = Sample(real.values - multiples * lead, real.weights)
     return Corrected(real, residual, (real.weights @ multiples) ** 2 * noise)
 
 
-def _multiple(real: Array, predicted: Array, weights: Array, noise: Array) -> Array:
+def _fit_multiple(real: Array, predicted: Array, weights: Array, noise: Array) -> Array:
     """Find the multiple that leaves the least variance, less as much as chance would explain."""
     weights = weights / weights.sum()
     y, f = (weights[:, None] * (values - weights @ values) for values in (real, predicted))
-    together = (y * f).sum(axis=0)
-    chance = ((y * f - together / len(y)) ** 2).sum(axis=0)
+    covariance = (y * f).sum(axis=0)
+    chance = ((y * f - covariance / len(y)) ** 2).sum(axis=0)
     chance = np.maximum(chance, (y**2).sum(axis=0) * (f**2).sum(axis=0) / effective_size(weights))
-    belief = np.clip(1 - 2 * chance / (together**2 + 1e-300), 0, 1)
-    best = together / ((f**2).sum(axis=0) + noise + 1e-18)
+    belief = np.clip(1 - 2 * chance / (covariance**2 + 1e-300), 0, 1)
+    best = covariance / ((f**2).sum(axis=0) + noise + 1e-18)
     multiple: Array = np.clip(belief * best, -_LARGEST_MULTIPLE, _LARGEST_MULTIPLE)
     return multiple
 
@@ -159,5 +171,5 @@ def _lower_bound(share: Array, size: Array) -> Array:
 
 
 def odds_of_draw_by_weight(pilot: ArrayLike, everyone: ArrayLike) -> float:
-    """From weights, give the log odds of a pilot drawn in proportion to them, not evenly."""
+    """Return the log odds that a pilot was drawn in proportion to its weights, and not evenly."""
     return round(float(np.log(np.asarray(pilot) / np.asarray(everyone).mean()).sum()), 9)

@@ -30,13 +30,13 @@ Index = NDArray[np.intp]
 
 
 def log_rates(successes: ArrayLike, trials: ArrayLike) -> tuple[Array, Array]:
-    """Give what is learned of each text, and the weight that it deserves."""
+    """Return each text's log rate of success, and the weight that its counts deserve."""
     won = np.asarray(successes, float) + 0.5
     return np.log(won / (np.asarray(trials, float) + 1)), 1 / (1 / won + _UNEXPLAINED)
 
 
 class Learner:
-    """Holds the features of past texts and, after them, of new ones."""
+    """A ridge regression that scores texts. It holds the features of past texts, then new ones."""
 
     def __init__(self, texts: Sequence[str], vectors: ArrayLike, tests: ArrayLike) -> None:
         """`tests` numbers each past text's test from 0. Texts beyond it are the new ones."""
@@ -47,31 +47,34 @@ class Learner:
         self._text = np.array([number_of[text] for text in spelt])
         form = np.array([_form(text) for text in texts], float)
         form /= np.where((spread := form[: self._past].std(axis=0)) > 1e-9, spread, np.inf)
-        self._dense = np.hstack([self._scaled(unit(vectors), _MEANING), self._scaled(form, _FORM)])
-        words, spelling = self._bag(texts, _words, _WORDS), self._bag(texts, _spelling, _SPELLING)
+        self._dense = np.hstack([self._scale(unit(vectors), _MEANING), self._scale(form, _FORM)])
+        words, spelling = (
+            self._bag_of_pieces(texts, _words, _WORDS),
+            self._bag_of_pieces(texts, _spelling, _SPELLING),
+        )
         self._row = np.concatenate([words[0], spelling[0]])
         self._column = np.concatenate([words[1], spelling[1] + int(words[1].max(initial=-1)) + 1])
         self._value = np.concatenate([words[2], spelling[2]])
         self._width = int(self._column.max(initial=-1)) + 1
 
     def fit(self, results: Array, weights: Array) -> Array:
-        """Give a score for every text. A past text of weight 0 is not learned from."""
+        """Return a score for every text. A past text of weight 0 is not learned from."""
         weights = weights / weights[weights > 0].mean()
 
-        def pull(scores: Array) -> Array:
-            within = weights * self._centred(scores[: self._past], weights)
-            return self._transposed(np.pad(within, (0, self._rows - self._past)))
+        def gradient_of(scores: Array) -> Array:
+            within = weights * self._centre_within_tests(scores[: self._past], weights)
+            return self._multiply_transposed(np.pad(within, (0, self._rows - self._past)))
 
         # Conjugate gradients, which keep time and memory in step with the table's size.
-        rest = pull(results)
-        beta, direction, enough = np.zeros_like(rest), rest, 1e-8 * rest @ rest
+        residual = gradient_of(results)
+        beta, direction, tolerance = np.zeros_like(residual), residual, 1e-8 * residual @ residual
         for _ in range(200):
-            if (size := rest @ rest) <= enough:
+            if (size := residual @ residual) <= tolerance:
                 break
-            turned = pull(self._scores(direction)) + _RIDGE * direction
-            step = size / (direction @ turned)
-            beta, rest = beta + step * direction, rest - step * turned
-            direction = rest + (rest @ rest) / size * direction
+            product = gradient_of(self._scores(direction)) + _RIDGE * direction
+            step = size / (direction @ product)
+            beta, residual = beta + step * direction, residual - step * product
+            direction = residual + (residual @ residual) / size * direction
         return self._scores(beta)
 
     def held_out(self, results: Array, weights: Array, folds: Index) -> Array:
@@ -91,41 +94,54 @@ class Learner:
         scores: Array = sparse + self._dense @ beta[self._width :]
         return scores
 
-    def _transposed(self, values: Array) -> Array:
+    def _multiply_transposed(self, values: Array) -> Array:
         sparse = np.bincount(self._column, self._value * values[self._row], self._width)
         return np.concatenate([sparse, values @ self._dense])
 
-    def _centred(self, values: Array, weights: Array) -> Array:
+    def _centre_within_tests(self, values: Array, weights: Array) -> Array:
         totals = np.maximum(np.bincount(self._tests, weights), 1e-12)
         centred: Array = values - (np.bincount(self._tests, weights * values) / totals)[self._tests]
         return centred
 
-    def _scaled(self, features: Array, part: float) -> Array:
+    def _scale(self, features: Array, part: float) -> Array:
         even = np.ones(self._past)
-        spread = sum((self._centred(it, even) ** 2).sum() for it in features[: self._past].T)
-        return features * self._factor(spread, part)
+        spread = sum(
+            (self._centre_within_tests(feature, even) ** 2).sum()
+            for feature in features[: self._past].T
+        )
+        return features * self._scale_factor(spread, part)
 
-    def _factor(self, spread: float, part: float) -> float:
+    def _scale_factor(self, spread: float, part: float) -> float:
         return math.sqrt(part * self._past / spread) if spread > 1e-9 else 0.0
 
-    def _bag(
+    def _bag_of_pieces(
         self, texts: Sequence[str], split: Callable[[str], Iterable[str]], part: float
     ) -> tuple[Index, Index, Array]:
-        """Give the rows, columns and values for the pieces that two or more past texts have."""
+        """Return the rows, columns and values for the pieces that two or more past texts have."""
 
         def pieces(text: str) -> list[str]:
             return list(dict.fromkeys(split(text[:_LONGEST].casefold())))
 
         counts = Counter(piece for text in texts[: self._past] for piece in pieces(text))
-        known = {it: n for n, it in enumerate(it for it, times in counts.items() if times > 1)}
-        own = [np.array([known[p] for p in pieces(text) if p in known], np.intp) for text in texts]
-        lengths = np.array([len(columns) for columns in own])
-        row, column = np.repeat(np.arange(len(texts)), lengths), np.concatenate(own)
+        known = {
+            piece: number
+            for number, piece in enumerate(piece for piece, times in counts.items() if times > 1)
+        }
+        columns_by_text = [
+            np.array([known[piece] for piece in pieces(text) if piece in known], np.intp)
+            for text in texts
+        ]
+        lengths = np.array([len(columns) for columns in columns_by_text])
+        row, column = np.repeat(np.arange(len(texts)), lengths), np.concatenate(columns_by_text)
         value, past = 1 / np.sqrt(lengths[row]), row < self._past
         test = self._tests[row[past]]
         _, cell = np.unique(test * len(known) + column[past], return_inverse=True)
         common = np.bincount(cell, value[past] / np.sqrt(np.bincount(self._tests))[test])
-        return row, column, value * self._factor(value[past] @ value[past] - common @ common, part)
+        return (
+            row,
+            column,
+            value * self._scale_factor(value[past] @ value[past] - common @ common, part),
+        )
 
 
 def _words(text: str) -> list[str]:
@@ -134,7 +150,9 @@ def _words(text: str) -> list[str]:
 
 def _spelling(text: str) -> Iterable[str]:
     text = f" {text} "
-    return (text[at : at + size] for size in (3, 4, 5) for at in range(len(text) - size + 1))
+    return (
+        text[start : start + size] for size in (3, 4, 5) for start in range(len(text) - size + 1)
+    )
 
 
 def _form(text: str) -> list[float]:
@@ -145,7 +163,7 @@ def _form(text: str) -> list[float]:
 
 @dataclass(frozen=True)
 class Blend:
-    """Turns leads into the log-odds of winning."""
+    """The weights that turn the history's and the panel's leads into log-odds of winning."""
 
     history: float
     panel: float
@@ -159,17 +177,17 @@ def blend(leads: ArrayLike, replayed: ArrayLike, panel: ArrayLike) -> Blend:
     `leads` are the history's for every test's winner. `replayed` are those for the tests that the
     panel saw, and `panel` its own for them. The panel starts from no say, and must earn any.
     """
-    leads, replayed, panel = (np.asarray(it, float) for it in (leads, replayed, panel))
+    leads, replayed, panel = (np.asarray(values, float) for values in (leads, replayed, panel))
     grid = np.linspace(0, 4, 201)
-    scales = grid / (_size(leads) or np.inf)
+    scales = grid / (_root_mean_square(leads) or np.inf)
     fits = -np.logaddexp(0, -np.outer(leads, scales)).sum(axis=0) - grid**2 / 2
     history = float(scales[fits.argmax()])
-    scales = grid / (_size(panel) or np.inf)
-    each = -np.logaddexp(0, -(history * replayed[:, None] + np.outer(panel, scales)))
-    fits = each.sum(axis=0) - 2 * grid**2
-    held_out = history * replayed + scales[(fits - each).argmax(axis=1)] * panel
+    scales = grid / (_root_mean_square(panel) or np.inf)
+    log_likelihoods = -np.logaddexp(0, -(history * replayed[:, None] + np.outer(panel, scales)))
+    fits = log_likelihoods.sum(axis=0) - 2 * grid**2
+    held_out = history * replayed + scales[(fits - log_likelihoods).argmax(axis=1)] * panel
     return Blend(history, float(scales[fits.argmax()]), held_out)
 
 
-def _size(values: Array) -> float:
+def _root_mean_square(values: Array) -> float:
     return float(np.sqrt((values**2).mean())) if len(values) else 0.0

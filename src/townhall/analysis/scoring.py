@@ -26,24 +26,31 @@ RIDGE = 40.0
 
 @dataclass(frozen=True)
 class Guess:
+    """Estimated shares of a question's options, for everyone and within groups."""
+
     shares: Array
     groups: Mapping[Group, Array]
     """Any group that is not here is guessed to be like everyone."""
 
     @classmethod
     def of(cls, values: Array, weights: Array, groups: Mapping[Group, Mask]) -> "Guess":
-        """Average a row for each person."""
+        """Return the weighted means of `values`, which has a row for each person."""
         inside = {
-            g: Sample.of(values[at], weights[at]).mean for g, at in groups.items() if at.any()
+            group: Sample.of(values[members], weights[members]).mean
+            for group, members in groups.items()
+            if members.any()
         }
         return cls(Sample.of(values, weights).mean, inside)
 
     def within(self, group: Group) -> Array:
+        """Return the estimated shares within one group."""
         return self.groups.get(group, self.shares)
 
 
 @dataclass(frozen=True)
 class Score:
+    """How far a guess is from the real answers."""
+
     distance: float
     group_distance: float
     """The mean over groups; not a number if there are none."""
@@ -54,7 +61,7 @@ class Score:
 
     @property
     def loss(self) -> float:
-        """What ways of asking are chosen by: being right for everyone, and for each group."""
+        """The mean of the overall and the group distance, by which ways of asking are chosen."""
         return float(np.nanmean([self.distance, self.group_distance]))
 
 
@@ -71,7 +78,12 @@ class Truth:
 
     @cached_property
     def real(self) -> Guess:
-        large = {g: at for g, at in self.groups.items() if at.sum() >= _FEWEST_IN_GROUP}
+        """The real shares, for everyone and within each group that is large enough."""
+        large = {
+            group: members
+            for group, members in self.groups.items()
+            if members.sum() >= _FEWEST_IN_GROUP
+        }
         return Guess.of(self.answers, self.weights, large)
 
     @cached_property
@@ -84,17 +96,17 @@ class Truth:
     def gaps(self) -> list[Gap]:
         """The pairs of groups that surely differ, by enough to matter. The higher comes first."""
         scores = (self.answers @ self._measure)[:, None]
-        means = {
-            group: real_only(Sample.of(scores[at], self.weights[at])).means()[0]
-            for group in self.real.groups
-            for at in [self.groups[group]]
-        }
+        means = {}
+        for group in self.real.groups:
+            members = self.groups[group]
+            (means[group],) = real_only(Sample.of(scores[members], self.weights[members])).means()
         pairs = [pair for pair in itertools.combinations(means, 2) if pair[0][0] == pair[1][0]]
         signs = significant({(a, b): gap_in_errors(means[a], means[b]) for a, b in pairs})
         ranked = [(a, b) if sign > 0 else (b, a) for (a, b), sign in signs.items()]
         return [gap for gap in ranked if self._gap(self.real, gap) >= _SMALLEST_GAP]
 
     def score(self, guess: Guess, gaps: Sequence[Gap]) -> Score:
+        """Compare a guess with the real answers, including on these gaps between groups."""
         real = self.real
         inside = [distance(guess.within(group), shares) for group, shares in real.groups.items()]
         return Score(
@@ -105,28 +117,33 @@ class Truth:
         )
 
     def sample(self, size: int, rng: np.random.Generator) -> Guess:
-        """Ask so many real people, drawn in proportion to weight."""
-        at = self._draw(size, rng)
-        groups = {group: inside[at] for group, inside in self.groups.items()}
-        return Guess.of(self.answers[at], np.ones(size), groups)
+        """Return the guess from `size` real people, drawn in proportion to their weights."""
+        rows = self._draw(size, rng)
+        groups = {group: inside[rows] for group, inside in self.groups.items()}
+        return Guess.of(self.answers[rows], np.ones(size), groups)
 
     def regression(self, size: int, rng: np.random.Generator) -> Guess:
-        """Fit so many real answers to the groups that their people are in, and predict everyone."""
+        """Return the guess from regressing `size` real people's answers on their groups."""
         if not self.groups:
             return self.sample(size, rng)
-        at, (design, profiles) = self._draw(size, rng), self._design
-        centre, mean = design[at].mean(axis=0), self.answers[at].mean(axis=0)
-        x = design[at] - centre
-        effects = np.linalg.solve(x.T @ x + RIDGE * np.eye(x.shape[1]), x.T @ self.answers[at])
+        rows, (design, profiles) = self._draw(size, rng), self._design
+        centre, mean = design[rows].mean(axis=0), self.answers[rows].mean(axis=0)
+        centred = design[rows] - centre
+        effects = np.linalg.solve(
+            centred.T @ centred + RIDGE * np.eye(centred.shape[1]), centred.T @ self.answers[rows]
+        )
 
         def predict(profile: Array) -> Array:
             shares: Array = np.maximum(mean + (profile - centre) @ effects, 0)
             return shares / float(shares.sum())
 
-        return Guess(predict(profiles.shares), {g: predict(p) for g, p in profiles.groups.items()})
+        return Guess(
+            predict(profiles.shares),
+            {group: predict(profile) for group, profile in profiles.groups.items()},
+        )
 
     def expected_distance(self, size: int) -> float:
-        """Give the mean distance of a random sample, by de Moivre's formula for the binomial."""
+        """Return the mean distance of a random sample, by de Moivre's formula for the binomial."""
         total = 0.0
         for share in self.real.shares[(self.real.shares > 0) & (self.real.shares < 1)].tolist():
             k = min(int(size * share) + 1, size)
@@ -152,7 +169,7 @@ class Truth:
 
 
 def distance(first: Array, second: Array) -> float:
-    """Give the total-variation distance: the share of answers that would have to change."""
+    """Return the total-variation distance: the share of answers that would have to change."""
     return float(np.abs(first - second).sum() / 2)
 
 
@@ -167,6 +184,7 @@ def worth(truths: Sequence[Truth], mean_distance: float) -> int:
 
 
 def mean_over_questions(values: Sequence[float]) -> Estimate:
+    """Return the mean of one figure for each question, with a 95% interval."""
     return real_only(Sample.of(np.array(values)[:, None], np.ones(len(values)))).means()[0]
 
 

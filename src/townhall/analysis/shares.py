@@ -14,30 +14,37 @@ Array = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Estimate:
+    """A share or another figure, with the ends of its 95% interval."""
+
     share: float
     low: float
     high: float
 
     def as_json(self, name: str = "share") -> dict[str, Any]:
+        """Return the rounded figures for `results.json`, with the estimate under `name`."""
         figures = {name: self.share, "low": self.low, "high": self.high}
         return {key: round(figure, 6) for key, figure in figures.items()}
 
 
 @functools.lru_cache(maxsize=1024)
-def student(free: float) -> float:
-    """Give the 97.5th percentile of Student's t. Degrees of freedom below 1 count as 1.
+def student(degrees: float) -> float:
+    """Return the 97.5th percentile of Student's t. Degrees of freedom below 1 count as 1.
 
-    With t = sqrt(free) * tan(angle), the angle's density is a power of its cosine. That is smooth
+    With t = sqrt(df) * tan(angle), the angle's density is a power of its cosine. That is smooth
     enough to integrate to full precision, and Newton's method climbs to the percentile from Z.
     """
-    free = min(max(free, 1.0), 1e7)
-    scale = 2 * math.exp(math.lgamma((free + 1) / 2) - math.lgamma(free / 2)) / math.sqrt(math.pi)
+    degrees = min(max(degrees, 1.0), 1e7)
+    scale = (
+        2 * math.exp(math.lgamma((degrees + 1) / 2) - math.lgamma(degrees / 2)) / math.sqrt(math.pi)
+    )
     nodes, weights = _quadrature()
-    angle = math.atan(Z / math.sqrt(free))
+    angle = math.atan(Z / math.sqrt(degrees))
     for _ in range(10):
-        within = scale * angle / 2 * float(weights @ np.cos(angle * (nodes + 1) / 2) ** (free - 1))
-        angle += (0.95 - within) / (scale * math.cos(angle) ** (free - 1))
-    return math.sqrt(free) * math.tan(angle)
+        within = (
+            scale * angle / 2 * float(weights @ np.cos(angle * (nodes + 1) / 2) ** (degrees - 1))
+        )
+        angle += (0.95 - within) / (scale * math.cos(angle) ** (degrees - 1))
+    return math.sqrt(degrees) * math.tan(angle)
 
 
 @functools.cache
@@ -46,7 +53,7 @@ def _quadrature() -> tuple[Array, Array]:
 
 
 def effective_size(weights: ArrayLike) -> float:
-    """Give the number of equally weighted people that would be as precise (Kish)."""
+    """Return the number of equally weighted people that would be as precise (Kish)."""
     scaled = np.asarray(weights, float) / np.max(weights)
     return float(scaled.sum() ** 2 / (scaled**2).sum())
 

@@ -7,7 +7,10 @@ from dataclasses import dataclass, field
 
 
 def mentions(words: Sequence[str], text: str) -> bool:
-    """A word may have an ending, as in `parties` or `mayoral`. It may not be inside another."""
+    """Tell whether a text has any of these words.
+
+    A word may have an ending, as in `parties` or `mayoral`. It may not be inside another.
+    """
     return any(_pattern(word).search(text.casefold()) for word in words)
 
 
@@ -21,6 +24,8 @@ def _pattern(word: str) -> re.Pattern[str]:
 
 @dataclass(frozen=True, slots=True)
 class Telling:
+    """One occasion on which someone passed the news to someone else."""
+
     time: int
     teller: str
     hearer: str
@@ -29,6 +34,8 @@ class Telling:
 
 @dataclass
 class Spread:
+    """Who has heard a piece of news, and from whom."""
+
     hops: dict[str, int]
     """Everyone who has it, and through how many tellings. Those who had it first have 0."""
     first: dict[str, Telling] = field(default_factory=dict)
@@ -38,12 +45,12 @@ class Spread:
 
     @classmethod
     def of(cls, holders: Iterable[str], tellings: Iterable[Telling]) -> "Spread":
-        """Take the tellings in the order of time. One with no teller comes from outside."""
+        """Trace the news through tellings in order. One with no teller comes from outside."""
         spread = cls(dict.fromkeys(holders, 0))
-        for it in tellings:
-            if it.teller and it.teller not in spread.hops:
-                spread.baseless.append(it)
-            elif it.hearer not in spread.hops:
-                spread.hops[it.hearer] = spread.hops.get(it.teller, -1) + 1
-                spread.first[it.hearer] = it
+        for telling in tellings:
+            if telling.teller and telling.teller not in spread.hops:
+                spread.baseless.append(telling)
+            elif telling.hearer not in spread.hops:
+                spread.hops[telling.hearer] = spread.hops.get(telling.teller, -1) + 1
+                spread.first[telling.hearer] = telling
         return spread

@@ -15,16 +15,18 @@ from townhall.analysis.shares import Array
 
 _ROUNDS = 25
 _VARIANCE_BOUNDS = (1e-6, 25.0)
-"""Of worths between people, in squared log-odds."""
+"""Bounds on the variance of worths between people, in squared log-odds."""
 _LEAST_NOISE = 0.01
-"""Relative to that of drawn answers. Probabilities can fit a logit exactly."""
+"""The least noise, relative to that of drawn answers. Probabilities can fit a logit exactly."""
 _MEAN_PRECISION = 0.04
-"""Of a weak prior, which keeps the worth of a level that is always picked finite."""
+"""The precision of a weak prior, which keeps the worth of a level that is always picked finite."""
 _CELLS_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True)
 class PersonalWorths:
+    """Each person's part-worths in a conjoint, and how far people disagree."""
+
     worths: Array
     """A row for each person and a column for each level, in log-odds."""
     disagreement: Array
@@ -93,7 +95,7 @@ class _Posterior:
     noise: float
 
     def step_from(self, worths: Array) -> tuple[Array, Array]:
-        """Take one damped Newton step for each person. Give their worths and covariances."""
+        """Take one damped Newton step for each person. Return their worths and covariances."""
         people, size = worths.shape
         chances = np.exp(_log_chances(self.columns, worths))
         rows = np.zeros((*chances.shape, size))

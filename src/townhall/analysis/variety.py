@@ -20,6 +20,8 @@ _SAMPLED = 100
 
 @dataclass(frozen=True)
 class Variety:
+    """Three measures of how much some texts differ from each other."""
+
     distinct: float
     """How many wholly unrelated texts would be as varied: Friedman and Dieng's Vendi score."""
     nearest: float
@@ -29,17 +31,22 @@ class Variety:
 
 
 def unit(vectors: ArrayLike) -> Array:
+    """Return vectors scaled to a length of 1."""
     rows = np.asarray(vectors, float)
     scaled: Array = rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-12)
     return scaled
 
 
 def words_of(text: str) -> list[str]:
-    """Scripts with no spaces count each character as a word."""
+    """Return a text's words in lower case.
+
+    Scripts with no spaces count each character as a word.
+    """
     return re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+", text.casefold())
 
 
 def phrases_of(text: str, length: int) -> list[tuple[str, ...]]:
+    """Return every run of `length` words in a text."""
     words = words_of(text)
     return list(zip(*(words[start:] for start in range(length)), strict=False))
 
@@ -47,7 +54,7 @@ def phrases_of(text: str, length: int) -> list[tuple[str, ...]]:
 def duplicates(
     texts: Sequence[str], vectors: ArrayLike, alike: float = SAME_MEANING, settled: int = 0
 ) -> list[int]:
-    """Give the positions of the texts that nearly repeat an earlier one which is kept.
+    """Return the positions of the texts that nearly repeat an earlier one which is kept.
 
     The first `settled` are kept whatever they are like.
     """
@@ -55,22 +62,24 @@ def duplicates(
     phrases = [set(phrases_of(text, 3)) for text in texts]
     for start in range(settled, len(texts), _BLOCK):
         block = rows[start : start + _BLOCK] @ rows[: start + _BLOCK].T
-        for at, cosines in enumerate(block, start):
-            if at:
-                cosines = np.where(kept[:at], cosines[:at], -1)
+        for position, cosines in enumerate(block, start):
+            if position:
+                cosines = np.where(kept[:position], cosines[:position], -1)
                 # A copy with a few words changed is among the nearest in meaning too.
-                near = np.argpartition(-cosines, min(at - 1, 5))[:5]
-                copied = any(kept[it] and _copies(phrases[at], phrases[it]) for it in near)
-                kept[at] = cosines.max() < alike and not copied
-    return [int(at) for at in np.flatnonzero(~kept)]
+                near = np.argpartition(-cosines, min(position - 1, 5))[:5]
+                copied = any(
+                    kept[other] and _is_copy(phrases[position], phrases[other]) for other in near
+                )
+                kept[position] = cosines.max() < alike and not copied
+    return [int(position) for position in np.flatnonzero(~kept)]
 
 
-def _copies(first: set[tuple[str, ...]], second: set[tuple[str, ...]]) -> bool:
+def _is_copy(first: set[tuple[str, ...]], second: set[tuple[str, ...]]) -> bool:
     return len(first & second) > _SAME_WORDS * max(len(first), len(second))
 
 
 def nearest_cosines(vectors: ArrayLike, groups: ArrayLike) -> Array:
-    """Give each text's cosine to the most alike in another group."""
+    """Return each text's cosine to the most alike in another group."""
     rows, group = unit(vectors).astype(np.float32), np.asarray(groups)
     nearest = []
     for start in range(0, len(rows), _BLOCK):
@@ -80,14 +89,16 @@ def nearest_cosines(vectors: ArrayLike, groups: ArrayLike) -> Array:
 
 
 def variety(texts: Sequence[str], vectors: ArrayLike) -> Variety:
-    """Measure two or more texts."""
+    """Measure how varied two or more texts are."""
     rows = unit(vectors)
     gram = rows @ rows.T if len(rows) < rows.shape[1] else rows.T @ rows
     shares = np.linalg.eigvalsh(gram / len(rows))
     shares = shares[shares > 1e-12]
     counts = [
-        Counter(phrase for text in texts[at : at + _SAMPLED] for phrase in phrases_of(text, 2))
-        for at in range(0, len(texts), _SAMPLED)
+        Counter(
+            phrase for text in texts[start : start + _SAMPLED] for phrase in phrases_of(text, 2)
+        )
+        for start in range(0, len(texts), _SAMPLED)
     ]
     return Variety(
         distinct=float(np.exp(-(shares * np.log(shares)).sum())),

@@ -1,4 +1,4 @@
-"""Give a panel's people their memories and strategies."""
+"""Make the actors who play a panel's people, with their memories and strategies."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,20 +12,25 @@ from townhall.core.text import name_key
 from townhall.journal.reader import EventReader
 from townhall.memory.long_term import LongTermMemory
 from townhall.memory.saved import MOST_KNOWN, MemorySeed
-from townhall.people import Panel, Person, SettingError
+from townhall.people import Panel, Person, Population, SettingError
 from townhall.people.keys import match_rows
 from townhall.people.recognition import find_replaced, find_unrecognised, normalise_traits
 
 
 @dataclass(frozen=True)
 class ActorFactory:
+    """Makes an actor for each person, with the memory and strategies that the study sets."""
+
     faculties: AgentConfig
     past: MemorySeed | None
 
     @classmethod
-    def of(cls, faculties: AgentConfig, panel: Panel, notes: list[str]) -> "ActorFactory":
-        """Raise `SettingError` if memories would go to the wrong people, or to nobody."""
-        past = faculties.read_memory_seed()
+    def of(cls, config: AgentConfig, panel: Panel, notes: list[str]) -> "ActorFactory":
+        """Read the memories that the study gives its people, and return a factory for them.
+
+        Raise `SettingError` if memories would go to the wrong people, or to nobody.
+        """
+        past = config.read_memory_seed()
         if past and past.size * len(panel.people) > MOST_KNOWN:
             raise SettingError(
                 f"each person keeps a copy of `knows`, which makes over {MOST_KNOWN:,} characters "
@@ -34,18 +39,21 @@ class ActorFactory:
             )
         if past and (run := past.settings.carry):
             past = _with_todays_ids(past, panel, run)
-            known = [person for person in panel.people if person.id in past.carried]
-            if not known:
+            remembering = [person for person in panel.people if person.id in past.carried]
+            if not remembering:
                 raise SettingError(
                     f"{run} has no memories of these people. Run it with `memory: true`, and use "
                     "the same people and the same `key` in both studies.",
                     "memory",
                 )
-            _check_same_people(known, past, panel, run, getattr(faculties, "people", None))
-            notes.append(f"{len(known):,} of {len(panel.people):,} people remember {run.name}.")
-        return cls(faculties, past)
+            _check_same_people(remembering, past, panel, run, _named_key(config))
+            notes.append(
+                f"{len(remembering):,} of {len(panel.people):,} people remember {run.name}."
+            )
+        return cls(config, past)
 
     def mind(self, person: Person) -> LongTermMemory | None:
+        """Return a person's long-term memory, or None if the study gives them none."""
         return (
             LongTermMemory(self.past, owner_of(person), person.name or "Respondent")
             if self.past
@@ -53,14 +61,23 @@ class ActorFactory:
         )
 
     def actor(self, person: Person, brief: str) -> Actor:
+        """Return an actor who plays a person, with `brief` as their instructions."""
         return Actor(person, brief).equip(self.faculties.strategy, self.mind(person))
 
     def identity(self, *people: Person) -> list[object]:
-        """Give what to add to a unit's inputs, which is nothing for people who have neither."""
+        """Return what memory and strategies add to a unit's inputs, if there are any."""
         if not (self.past or self.faculties.strategy):
             return []
-        ways = self.faculties.model_dump(mode="json", include={"strategy"}, context=NAMES_ONLY)
-        return [ways, self.past and self.past.identity(*map(owner_of, people))]
+        strategies = self.faculties.model_dump(
+            mode="json", include={"strategy"}, context=NAMES_ONLY
+        )
+        return [strategies, self.past and self.past.identity(*map(owner_of, people))]
+
+
+def _named_key(config: AgentConfig) -> str | None:
+    """Return the key column that a study names, if `config` is a study with a table of people."""
+    people = dict(config).get("people")
+    return people.key if isinstance(people, Population) else None
 
 
 def _with_todays_ids(past: MemorySeed, panel: Panel, run: Path) -> MemorySeed:
@@ -76,12 +93,11 @@ def _with_todays_ids(past: MemorySeed, panel: Panel, run: Path) -> MemorySeed:
 
 
 def _check_same_people(
-    known: Sequence[Person], past: MemorySeed, panel: Panel, run: Path, people: object
+    known: Sequence[Person], past: MemorySeed, panel: Panel, run: Path, key: str | None
 ) -> None:
     """Refuse unless each id means the person that it meant in `run`."""
-    with EventReader.open(run) as tape:
-        earlier_key = name_key((tape.head.study.get("people") or {}).get("key") or "id")
-    key = getattr(people, "key", None)
+    with EventReader.open(run) as reader:
+        earlier_key = name_key((reader.head.study.get("people") or {}).get("key") or "id")
     was_numbered = name_key(key or "id") != earlier_key and all(map(str.isdecimal, past.told))
     before = {id_: normalise_traits(told) for id_, told in past.told.items()}
     if panel.is_numbered or was_numbered:

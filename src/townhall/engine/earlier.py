@@ -7,11 +7,11 @@ from pathlib import Path
 from townhall.core.errors import InputError
 from townhall.core.events.common import Joined
 from townhall.core.text import digest
-from townhall.engine.study import Study, stored
+from townhall.engine.study import P, Study, stored
 from townhall.journal import Revision
 from townhall.journal.reader import EventReader
 from townhall.journal.schema import FILE, legible
-from townhall.people import Panel, Population
+from townhall.people import Population
 from townhall.people.population import EarlierRun
 
 
@@ -33,7 +33,7 @@ def read_earlier_roster(study: Study, seed: int, folder: Path) -> Revision | Non
     return None
 
 
-def gather_as_before(study: Study, seed: int, run: Revision | None, *, is_forked: bool) -> Panel:
+def gather_as_before(study: Study[P], seed: int, run: Revision | None, *, is_forked: bool) -> P:
     """Gather a study's people, with the columns that `run` told if it is this very study's run.
 
     A study with no `columns` tells less than it once did. Without this, an older run of it would be
@@ -45,9 +45,9 @@ def gather_as_before(study: Study, seed: int, run: Revision | None, *, is_forked
     if is_forked or (people.columns is None and _is_run_of(study, seed, run)):
         told = frozenset(trait for person in run.each(Joined) for trait in person.told)
         people = people.continuing(EarlierRun(told, run.complete, is_forked))
-        panel = study.model_copy(update={"people": people}).prepare_and_check(seed)
-        if digest(run.study, panel.identity(), run.seed, run.model) == run.fingerprint:
-            return panel
+        prepared = study.model_copy(update={"people": people}).prepare_and_check(seed)
+        if digest(run.study, prepared.identity(), run.seed, run.model) == run.fingerprint:
+            return prepared
     return study.prepare_and_check(seed)
 
 

@@ -14,14 +14,17 @@ _REFERRING = ("between", "lives", "works", "known_by", "readers", "to")
 
 
 class Relationship(Data):
+    """Two or more people who know each other when the study starts."""
+
     between: Annotated[Names, Field(min_length=2, max_length=50)]
-    """By name or id."""
+    """The people who know each other, by name or id."""
     how: Line = ""
+    """How they know each other, such as `sisters` or `colleagues`."""
 
     @model_validator(mode="before")
     @classmethod
-    def _spelt_out(cls, given: Any) -> Any:
-        return {"between": given} if isinstance(given, list | tuple) else given
+    def _expand_list(cls, value: Any) -> Any:
+        return {"between": value} if isinstance(value, list | tuple) else value
 
 
 def people_called(study: Data) -> dict[str, Place]:
@@ -41,21 +44,26 @@ def _references(data: object, place: Place) -> Iterator[tuple[str, Place]]:
 
 
 class Roll:
-    """Finds people by name or id."""
+    """An index of a study's people by name and by id."""
 
     def __init__(self, people: Sequence[Person]) -> None:
         self._people = people
-        self._known = {name_key(getattr(it, key)): it for key in ("id", "name") for it in people}
+        self._known = {name_key(person.id): person for person in people}
+        self._known |= {name_key(person.name): person for person in people}
 
     def find(self, named: Sequence[str], *place: str | int) -> list[Person]:
+        """Return the people named, each once. An unknown one is an error at `place`."""
         for name in named:
             if name_key(name) not in self._known:
                 hint = nearest(name, [person.name or person.id for person in self._people])
                 raise SettingError(f"nobody here is called {name!r}. {hint}", *place)
-        return list({(it := self._known[name_key(name)]).id: it for name in named}.values())
+        people = (self._known[name_key(name)] for name in named)
+        return list({person.id: person for person in people}.values())
 
     def ids(self, named: Sequence[str], *place: str | int) -> tuple[str, ...]:
-        return tuple(it.id for it in self.find(named, *place))
+        """Return the ids of the people named."""
+        return tuple(person.id for person in self.find(named, *place))
 
     def names(self, named: Sequence[str], *place: str | int) -> tuple[str, ...]:
-        return tuple(it.name for it in self.find(named, *place))
+        """Return the names of the people named, of whom some may be named by id."""
+        return tuple(person.name for person in self.find(named, *place))

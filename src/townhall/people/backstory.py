@@ -33,7 +33,10 @@ _PRONOUNS = {words.FEMALE: r"\b(she|her|herself)\b", words.MALE: r"\b(he|his|him
 
 
 async def invent(scope: Scope, person: Person, variant: int, *, keep_name: bool) -> Invented:
-    """People with different variants are asked for in different words."""
+    """Ask the model for a person's name and background.
+
+    Each `variant` words the request differently, so that people do not all come out alike.
+    """
     initial, temper, angle = (
         seeded(scope.seed, "colour", str(len(kind))).sample(kind, len(kind))[variant % len(kind)]
         for kind in (_INITIALS, _TEMPERS, _ANGLES)
@@ -49,31 +52,32 @@ async def invent(scope: Scope, person: Person, variant: int, *, keep_name: bool)
         temperature=0.9,
         lead=_PROMPTS["lead"],
     )
-    name, life = await ask_text(scope, request, partial(_read, known))
+    name, life = await ask_text(scope, request, partial(_parse_reply, known))
     return Invented(person=person.id, name=name, background=life)
 
 
 def repeats(written: Sequence[Invented], *, names: bool) -> list[str]:
-    """Give the ids of those who have the name, or nearly the life, of someone before them."""
-    found, taken, sizes = [], set[str](), list[int]()
-    having: defaultdict[str, list[int]] = defaultdict(list)
+    """Return the ids of people whose name, or nearly whose background, repeats an earlier one."""
+    repeated, used_names, sizes = [], set[str](), list[int]()
+    people_with_term: defaultdict[str, list[int]] = defaultdict(list)
     for person in written:
         terms = set(re.findall(r"\w{4,}", person.background.casefold()))
         terms = terms - set(person.name.casefold().split()) or {person.background.casefold()}
-        shared = Counter(other for term in terms for other in having[term])
-        if (names and name_key(person.name) in taken) or any(
-            both >= _ALIKE * max(len(terms), sizes[other]) for other, both in shared.items()
+        shared = Counter(other for term in terms for other in people_with_term[term])
+        if (names and name_key(person.name) in used_names) or any(
+            overlap >= _ALIKE * max(len(terms), sizes[other]) for other, overlap in shared.items()
         ):
-            found.append(person.person)
+            repeated.append(person.person)
             continue
-        taken |= {name_key(person.name)} - {""}
+        used_names |= {name_key(person.name)} - {""}
         for term in terms:
-            having[term].append(len(sizes))
+            people_with_term[term].append(len(sizes))
         sizes.append(len(terms))
-    return found
+    return repeated
 
 
-def _read(person: Person, reply: str) -> tuple[str, str]:
+def _parse_reply(person: Person, reply: str) -> tuple[str, str]:
+    """Return the name and the background in a reply, or raise `Rejected` if they do not fit."""
     text = re.sub(r"(?i)\s+(?=life\s*:)", "\n", re.sub(r"[*#]", "", reply)).strip()
     first, _, rest = text.partition("\n")
     named = _NAME.fullmatch(one_line(first)) if rest or text.lower().startswith("name") else None
@@ -91,35 +95,41 @@ def _read(person: Person, reply: str) -> tuple[str, str]:
     sex = stated_sex(person)
     if sex and not person.name and sex_of_name(name) not in (None, sex):
         raise Rejected(_FAULTS["name"].format(sex=sex.lower()))
-    if sex and _belies_sex(life, sex):
+    if sex and _contradicts_sex(life, sex):
         raise Rejected(_FAULTS["sex"].format(sex=sex.lower()))
     age = person.traits.get("age", "")
-    if age.isdecimal() and _belies_age(life, int(age), person.describe()):
+    if age.isdecimal() and _contradicts_age(life, int(age), person.describe()):
         raise Rejected(_FAULTS["age"].format(age=age))
     return person.name or name, life
 
 
-def _belies_sex(life: str, sex: str) -> bool:
-    """The first pronoun is theirs unless someone else was brought in, and so is `is a father`."""
+def _contradicts_sex(life: str, sex: str) -> bool:
+    """Tell whether a background describes its person as being of the other sex.
+
+    The first pronoun is taken to be theirs, unless someone else was mentioned before it.
+    """
     (other,) = _PRONOUNS.keys() - {sex}
     kinds = f"{words.SEXES[other]}|{words.ROLES[other]}"
     if re.search(rf"(?:^|^[^.]*?\w, |\bis |\bas )an? (?:[\w-]+ ){{0,2}}(?:{kinds})\b", life, re.I):
         return True
-    theirs = re.search(_PRONOUNS[other], life, re.IGNORECASE)
-    own = rf"{_PRONOUNS[sex]}|\b(?:{kinds}|their|my)\b"
-    return theirs is not None and not re.search(own, life[: theirs.start()], re.IGNORECASE)
+    other_pronoun = re.search(_PRONOUNS[other], life, re.IGNORECASE)
+    own_words = rf"{_PRONOUNS[sex]}|\b(?:{kinds}|their|my)\b"
+    return other_pronoun is not None and not re.search(
+        own_words, life[: other_pronoun.start()], re.IGNORECASE
+    )
 
 
-def _belies_age(life: str, age: int, facts: str) -> bool:
+def _contradicts_age(life: str, age: int, facts: str) -> bool:
+    """Tell whether a background states another age, or more years than the person has had."""
     life = life.lower()
     # Only the opening is surely about them: later, a 12-year-old may be their child or their car.
     opening = r"(?:(?:[^\s,]+ ){0,2}[^\s,]+(?:,| is) )?(?:an? |at |aged |now )?"
     stated = re.match(rf"{opening}(\d\d)(?:,|-year-| years old)", life)
     spans = (
-        (int(n) if n.isdigit() else _SPELT[n]) * (10 if unit == "decade" else 1)
-        for n, unit in re.findall(rf"\b{_NUMBER}\+?[ -](year|decade)s?\b(?![ -]old)", life)
+        (int(number) if number.isdigit() else _SPELT[number]) * (10 if unit == "decade" else 1)
+        for number, unit in re.findall(rf"\b{_NUMBER}\+?[ -](year|decade)s?\b(?![ -]old)", life)
     )
-    longest = max(spans, default=2 * 10 * ("decades" in life))
+    longest = max(spans, default=20 if "decades" in life else 0)
     is_retired = re.search(r"(?:^|\b(?:is|has|she|he|now|recently) |, )(?:a )?retired\b", life)
     return bool(
         (stated and int(stated[1]) != age)

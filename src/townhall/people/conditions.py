@@ -35,11 +35,11 @@ _NOT = re.compile(r"not |!= ?")
 _OR = re.compile(r"(,? or |; ?|, )")
 
 
-def _one_text(given: Any) -> Any:
-    return " or ".join(map(as_text, given)) if isinstance(given, list | tuple) else given
+def _join_alternatives(value: Any) -> Any:
+    return " or ".join(map(as_text, value)) if isinstance(value, list | tuple) else value
 
 
-Condition = Annotated[Line, Filled, BeforeValidator(_one_text)]
+Condition = Annotated[Line, Filled, BeforeValidator(_join_alternatives)]
 """As a setting. A list means any of its items."""
 
 
@@ -50,6 +50,7 @@ class Span(NamedTuple):
     high: float
 
     def holds(self, other: "Span") -> bool:
+        """Tell whether `other` lies wholly inside this range."""
         return self.low <= other.low and other.high <= self.high
 
 
@@ -72,18 +73,23 @@ _SPANS: dict[str, Callable[..., Span]] = {
 
 @lru_cache(maxsize=4096)
 def span(text: str) -> Span | None:
-    """Read a number, a range or a band such as `$5,000 to $7,499`."""
+    """Return the range of a number or a band such as `$5,000 to $7,499`, or None for other text."""
     bare = re.sub(r"^aged? | years?(?: old)?\b", "", _key(text))
-    for pattern, make in _SPANS.items():
-        if found := re.fullmatch(pattern, bare):
-            pairs = zip(found.groups()[::2], found.groups()[1::2], strict=True)
-            read = make(*(float(n.replace(",", "")) * (1000 if k else 1) for n, k in pairs))
-            return read if read.low <= read.high else None
+    for pattern, make_span in _SPANS.items():
+        if match := re.fullmatch(pattern, bare):
+            pairs = zip(match.groups()[::2], match.groups()[1::2], strict=True)
+            band = make_span(
+                *(
+                    float(number.replace(",", "")) * (1000 if thousands else 1)
+                    for number, thousands in pairs
+                )
+            )
+            return band if band.low <= band.high else None
     return None
 
 
 def matches(condition: str, value: str, known: Collection[str] = ()) -> bool:
-    """Say whether a value, or any option of a multi-select's value, meets a condition.
+    """Tell whether a value, or any option of a multi-select's value, meets a condition.
 
     `known` holds the values that there can be. Without it, a capital `Not` begins a value.
     """
@@ -91,7 +97,7 @@ def matches(condition: str, value: str, known: Collection[str] = ()) -> bool:
 
 
 def select(condition: str, values: Collection[str], known: Collection[str] = ()) -> set[str]:
-    """Give those of `values` that meet a condition. A band must lie wholly inside a range."""
+    """Return those of `values` that meet a condition. A band must lie wholly inside a range."""
     denied, terms = _parse(condition, known)
     # Version 3.10 is not 3.1.
     literal = {term for term in terms if "." in term and term in known and _is_point(term)}
@@ -104,10 +110,12 @@ def select(condition: str, values: Collection[str], known: Collection[str] = ())
 
 
 def fault(condition: str, known: Collection[str]) -> str | None:
-    """Say why a condition cannot be meant for a trait or a question with these values."""
+    """Explain why a condition cannot be applied to these values, or return None if it can."""
     options = list(dict.fromkeys(option for value in known for option in _options(value) if option))
     joined = _key(condition).replace(", ", JOINER)
-    if ", " in condition and (both := next((v for v in known if _key(v) == joined), None)):
+    if ", " in condition and (
+        both := next((value for value in known if _key(value) == joined), None)
+    ):
         either = " or ".join(both.split(JOINER))
         return f"{condition!r} could mean two things. Write {either!r}, or {both!r} for just that."
     ambiguous = [value for value in known if isinstance(value, AmbiguousCell)]
@@ -125,7 +133,7 @@ def fault(condition: str, known: Collection[str]) -> str | None:
             )
         if not wanted or not bands:
             return f"{term!r} is not among the values. {nearest(term, options)}"
-        if doubt := _doubt(term, options, bands):
+        if doubt := _doubt_about_numbers(term, options, bands):
             return doubt
         for option, band in bands.items():
             # Bands are often written to share an edge, as `45-60` and `60+` do.
@@ -156,11 +164,13 @@ def _read_band(text: str) -> Span | None:
     return span(text) or span(reword_band(text) or "")
 
 
-def _doubt(term: str, options: Collection[str], bands: Mapping[str, Span]) -> str | None:
-    """Say why comparing these values with the numbers of a term could go wrong unseen."""
+def _doubt_about_numbers(
+    term: str, options: Collection[str], bands: Mapping[str, Span]
+) -> str | None:
+    """Explain why comparing these values with the numbers of a term could go wrong unseen."""
     edges = [abs(edge) for band in bands.values() for edge in band if math.isfinite(edge)]
-    if (found := _THREE_DECIMALS.search(term)) and max(edges) >= 1000:
-        return f"{found[0]} could be {float(found[0]):g} or {found[0].replace('.', '')}. Write one."
+    if (match := _THREE_DECIMALS.search(term)) and max(edges) >= 1000:
+        return f"{match[0]} could be {float(match[0]):g} or {match[0].replace('.', '')}. Write one."
     if "%" not in term and re.search(r"(?<!\d)0\.", term) and all("%" in value for value in bands):
         return f"the values are percentages, like {next(iter(bands))}. Write {term!r} with a %."
     for option in options:
@@ -179,17 +189,17 @@ def _is_point(text: str) -> bool:
 
 
 def _parse(condition: str, known: Collection[str]) -> tuple[bool, list[str]]:
-    """Give whether a condition is denied, and its alternatives."""
+    """Return whether a condition is negated, and its alternatives."""
     keys = {_key(option) for value in known for option in _options(value)}
     text = one_line(condition)
-    terms = list(_terms(text, keys))
+    terms = list(_split_terms(text, keys))
     denial = _NOT.match(text.lower() if keys else text)
     if denial and _key(terms[0]) not in keys:
-        return True, list(_terms(text[denial.end() :], keys))
+        return True, list(_split_terms(text[denial.end() :], keys))
     return False, terms
 
 
-def _terms(text: str, keys: Collection[str]) -> Iterator[str]:
+def _split_terms(text: str, keys: Collection[str]) -> Iterator[str]:
     """Split at `or`, commas and semicolons, but not inside a value or a range."""
     parts = _OR.split(text)
     start = 0
@@ -213,13 +223,14 @@ def _meets(term: str, value: str, *, by_text: bool) -> bool:
 
 
 def _options(value: str) -> list[str]:
+    """Return a value and, if it is a multi-select's answer, each option in it."""
     if _CODES.fullmatch(value) and not isinstance(value, AmbiguousCell):
         return [value, *value.split(",")]
     return [value, *value.split(JOINER)] if JOINER in value else [value]
 
 
 def _measure(value: str) -> Span | None:
-    """Also read a scale's labelled point, such as `10 - Extremely likely`."""
+    """Return a value's range. A labelled point such as `10 - Extremely likely` counts as 10."""
     if isinstance(value, AmbiguousCell):
         return None
     point = re.match(r"(\d+) ?[-–:=(] ?[^\W\d]", value)

@@ -92,8 +92,8 @@ _CURRENCY = re.compile(r"[$€£¥₹₩₽₺₫円元원]|\b(?:USD|EUR|GBP|CHF
 def find_contact(cells: Iterable[str]) -> tuple[str, str] | None:
     """Return the first cell that holds something personal, and what that is."""
     for cell in cells:
-        if found := _contact_in(_normalise(cell)):
-            return cell, found
+        if kind := _contact_in(_normalise(cell)):
+            return cell, kind
     return None
 
 
@@ -123,9 +123,9 @@ def _year(date: re.Match[str]) -> int:
 def _contact_in(text: str) -> str | None:
     digits = len(re.findall(r"\d", text))
     forms = _FORMS if re.search(r"[@/:=]|at[\])]|\d[.\w-]{4}", text) else {}
-    for what, form in (forms | _FORMS_WITH_DIGITS if digits else forms).items():
+    for kind, form in (forms | _FORMS_WITH_DIGITS if digits else forms).items():
         if form.search(text):
-            return what
+            return kind
     if digits < 4:
         return None
     if any(1900 < _year(date) < ADULTS_BORN_BEFORE for date in _DATE.finditer(text)):

@@ -1,4 +1,4 @@
-"""Deal out the traits of people who are described in words. A model adds their colour later."""
+"""Assign traits to people who are described in words. A model writes their backgrounds later."""
 
 import random
 from collections import Counter
@@ -8,11 +8,11 @@ from townhall.core.scope import seeded
 from townhall.core.text import count, name_key
 from townhall.people import words
 from townhall.people.conditions import select, span
-from townhall.people.description import Reading, read_description
+from townhall.people.description import ParsedDescription, read_description
 from townhall.people.margins import OTHERS, Wanted, groups_of
 from townhall.people.pool import Pool, numbered, spellings
 from townhall.people.population import Population, SettingError
-from townhall.people.template import Part, Setting, plan, with_traits
+from townhall.people.template import Setting, TraitShare, plan, with_traits
 
 MOST_PEOPLE = 10_000
 _WORKING_AGES = 21, 65
@@ -20,25 +20,32 @@ _AGES = [str(age) for age in range(13, 86)]
 
 
 def described(
-    wanted: Population, given: Wanted, seed: int, notes: list[str]
+    wanted: Population, study_quotas: Wanted, seed: int, notes: list[str]
 ) -> tuple[Pool, Wanted]:
-    """Give the people, and the quotas that they meet. The study's own settings win."""
-    reading = _read(wanted)
-    own = {key for trait in (*wanted.traits, *given) for key in spellings(trait)}
-    quotas = {trait: quota for trait, quota in reading.quotas.items() if name_key(trait) not in own}
-    for trait, quota in given.items():
+    """Return people who fit the setting `describe`, and the quotas that they meet.
+
+    The study's own `traits` and `quotas` take precedence over the description.
+    """
+    reading = _read_and_check(wanted)
+    overridden = {key for trait in (*wanted.traits, *study_quotas) for key in spellings(trait)}
+    quotas = {
+        trait: quota for trait, quota in reading.quotas.items() if name_key(trait) not in overridden
+    }
+    for trait, quota in study_quotas.items():
         if "sex" in spellings(trait):
             quota = {words.sex_of(value) or value: share for value, share in quota.items()}
         quotas[trait] = quota
     named = {key: trait for trait in (*quotas, *wanted.traits) for key in spellings(trait)}
     sex, who = named.get("sex", "sex"), reading.who
-    usual: dict[str, Setting] = {
+    defaults: dict[str, Setting] = {
         "group": reading.group or "people",
         "age": reading.ages or _usual_ages(who, quotas.get(named.get("age", ""), {})),
         sex: words.implied_sex(who) or list(words.SEXES),
     }
     is_set = {key for trait in wanted.traits for key in spellings(trait)}
-    traits = {t: s for t, s in usual.items() if name_key(t) not in is_set} | wanted.traits
+    traits = {
+        name: setting for name, setting in defaults.items() if name_key(name) not in is_set
+    } | wanted.traits
     parts = plan(traits, quotas)
     pool = with_traits(numbered(0, reading.size or 0), parts, seed)
 
@@ -46,22 +53,26 @@ def described(
     is_free = {"age": not reading.ages and "age" not in is_set}
     is_free[sex] = "sex" not in named and not words.implied_sex(who)
     labels = _labels(pool, [trait for trait in quotas if trait not in (sex, named.get("age"))])
-    for trait, every, need, groups in (
+    for trait, all_values, find_needed, groups in (
         ("age", _AGES, _needed_ages, ages),
         (sex, list(words.SEXES), _needed_sex, [] if is_free[sex] else None),
     ):
         name = pool.name_of(trait)
-        values = every if is_free[trait] else pool.known[name]
+        values = all_values if is_free[trait] else pool.known[name]
         group_of = groups_of(values if groups is None else groups, values, trait, "quotas")
-        peers = {v: [w for w in values if group_of.get(w) == group_of.get(v)] for v in values}
-        needs = [need(held, values) for held in labels]
-        cells, odd = _reconciled(pool.columns[name], needs, peers, seeded(seed, "fit", name))
+        peers = {
+            value: [peer for peer in values if group_of.get(peer) == group_of.get(value)]
+            for value in values
+        }
+        needs = [find_needed(person_labels, values) for person_labels in labels]
+        cells, unlikely = _reconcile(pool.columns[name], needs, peers, seeded(seed, "fit", name))
         pool = pool.telling({name: cells}, {name: pool.known[name]})
-        if odd:
+        if unlikely:
             notes.append(
-                f"To meet the shares, {count(odd, 'person has', 'people have')} an unlikely {name}."
+                f"To meet the shares, {count(unlikely, 'person has', 'people have')} an unlikely "
+                f"{name}."
             )
-    notes.append(_understood(pool, parts, quotas, is_free))
+    notes.append(_summarise(pool, parts, quotas, is_free))
     notes += (
         f"Not read as a share, so no quota is set for it: “{clause}”. To set one, write it like "
         "“a third under 30” between commas, or use quotas."
@@ -70,7 +81,7 @@ def described(
     return pool, quotas
 
 
-def _read(wanted: Population) -> Reading:
+def _read_and_check(wanted: Population) -> ParsedDescription:
     try:
         reading = read_description(wanted.describe or "", wanted.sample)
     except ValueError as error:
@@ -102,10 +113,13 @@ def _usual_ages(who: str, quota: Collection[str]) -> str:
 
 
 def _labels(pool: Pool, traits: Sequence[str]) -> list[list[str]]:
-    """Give the words that the quotas have put on each person, such as `retired`."""
+    """Return the words that the quotas attach to each person, such as `retired`."""
     columns = {trait: pool.columns[pool.name_of(trait)] for trait in traits}
     return [
-        [words.head(t if cells[row] == "Yes" else cells[row]) for t, cells in columns.items()]
+        [
+            words.head(trait if cells[row] == "Yes" else cells[row])
+            for trait, cells in columns.items()
+        ]
         for row in range(len(pool))
     ]
 
@@ -122,49 +136,65 @@ def _needed_sex(labels: Sequence[str], values: Sequence[str]) -> set[str]:
     return {value for value in values if not sexes or words.sex_of(value) in sexes}
 
 
-def _reconciled(
+def _reconcile(
     dealt: Sequence[str],
     needs: Sequence[set[str]],
     peers: Mapping[str, Sequence[str]],
     rng: random.Random,
 ) -> tuple[list[str], int]:
-    """Make values suit people and keep each group's size. Also count whom nothing suits.
+    """Return values adjusted to suit each person, and how many people nothing suits.
+
+    Every group keeps its size.
 
     A value may become any of its `peers`; failing that, two people swap groups.
     """
-    cells, odd = list(dealt), 0
+    cells, unlikely = list(dealt), 0
 
     def suits(row: int, value: str) -> bool:
         return not needs[row].isdisjoint(peers.get(value, ()))
 
     for row in (row for row in range(len(cells)) if needs[row] and cells[row] in peers):
         if not suits(row, cells[row]):
-            others = (n for n in range(len(cells)) if suits(row, cells[n]) and suits(n, cells[row]))
+            others = (
+                candidate
+                for candidate in range(len(cells))
+                if suits(row, cells[candidate]) and suits(candidate, cells[row])
+            )
             other = next(others, row)
             cells[row], cells[other] = cells[other], cells[row]
     for row, value in enumerate(cells):
         if suits(row, value) and value not in needs[row]:
             cells[row] = rng.choice([peer for peer in peers[value] if peer in needs[row]])
-        odd += value in peers and not suits(row, value)
-    return cells, odd
+        unlikely += value in peers and not suits(row, value)
+    return cells, unlikely
 
 
-def _understood(
-    pool: Pool, parts: Mapping[str, Sequence[Part]], quotas: Wanted, is_free: Mapping[str, bool]
+def _summarise(
+    pool: Pool,
+    parts: Mapping[str, Sequence[TraitShare]],
+    quotas: Wanted,
+    is_free: Mapping[str, bool],
 ) -> str:
+    """Return a note that tells the user how the description was understood."""
     lines = [f"Understood as {count(len(pool), 'person', 'people')}:"]
     for trait in parts:
         cells = pool.columns[pool.name_of(trait)]
-        quota = next((q for name, q in quotas.items() if name_key(trait) in spellings(name)), {})
+        quota = next(
+            (shares for name, shares in quotas.items() if name_key(trait) in spellings(name)), {}
+        )
         if name_key(trait) == "age" and all(map(str.isdigit, cells)):
             group_of = groups_of(list(quota), list(set(cells)), trait, "quotas")
             labels = [*quota, OTHERS]
             times = Counter(labels[group_of.get(cell, -1)] for cell in cells if quota)
             ages = sorted(map(int, cells))
-            said = [f"{label} ({times[label]})" for label in labels if times[label]]
-            said.append(f"from {ages[0]} to {ages[-1]}")
+            phrases = [f"{label} ({times[label]})" for label in labels if times[label]]
+            phrases.append(f"from {ages[0]} to {ages[-1]}")
         else:
             times = Counter(cell or OTHERS for cell in cells)
-            said = [f"{v} ({n})" if n < len(cells) else v for v, n in times.most_common(8)]
-        lines.append(f"  {trait}: {', '.join(said)}{' [assumed]' * is_free.get(trait, False)}")
+            phrases = [
+                f"{value} ({people})" if people < len(cells) else value
+                for value, people in times.most_common(8)
+            ]
+        remark = " [assumed]" if is_free.get(trait) else ""
+        lines.append(f"  {trait}: {', '.join(phrases)}{remark}")
     return "\n".join(lines)

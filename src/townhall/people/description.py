@@ -62,7 +62,9 @@ _OF_OTHERS = re.compile(r"\b(?:of|with|for|who|whose|that|\w{2,}ing)\b", re.IGNO
 
 
 @dataclass
-class Reading:
+class ParsedDescription:
+    """What a description says about everyone, and the quotas that it states."""
+
     group: str = ""
     """The description less its shares: what is true of everyone."""
     who: str = ""
@@ -72,47 +74,50 @@ class Reading:
     """Everyone's, as a condition."""
     quotas: Wanted = field(default_factory=dict)
     unread: list[str] = field(default_factory=list)
+    """Clauses that look like a share but were not understood."""
 
 
-def read_description(text: str, size: int | None) -> Reading:
-    """Raise ValueError if its shares cannot all be true."""
-    clauses = [clause.strip() for clause in _BREAK.split(_plain(text)) if clause.strip()] or [""]
-    reading, kept = Reading(size=size), []
+def read_description(text: str, size: int | None) -> ParsedDescription:
+    """Parse a description of `size` people. Raise ValueError if its shares cannot all be true."""
+    clauses = [clause.strip() for clause in _BREAK.split(_normalise(text)) if clause.strip()] or [
+        ""
+    ]
+    reading, kept = ParsedDescription(size=size), []
     counted = _COUNTED.fullmatch(clauses[0])
     if counted and size in (None, read_count(counted[1])) and not _is_headcount(clauses):
         reading.size, clauses[0] = read_count(counted[1]), counted[2]
     stated: list[tuple[str, Fraction | None]] = []
     for clause in clauses:
-        found = _STATED.fullmatch(clause)
-        if found and _follows(found, stated) and (said := _share_in(found, reading.size)):
+        match = _STATED.fullmatch(clause)
+        if match and _can_follow(match, stated) and (said := _share_in(match, reading.size)):
             stated.append(said)
             continue
-        if found and found["all"]:
-            clause, found = found["what"], None
-        is_share = found and not _AGED.match(clause)
+        if match and match["all"]:
+            clause, match = match["what"], None
+        is_share = match and not _AGED.match(clause)
         if is_share or _LOOSE.search(clause):
             reading.unread.append(clause)
-        kept.append(clause if is_share else _less_age(clause, reading))
+        kept.append(clause if is_share else _extract_age(clause, reading))
     group = ", ".join(filter(None, kept))
     is_headless = re.match(r"$|(?:in|who|from|with|at) ", group)
     reading.group = f"people {group}".strip() if is_headless else group
     head = words.head(reading.group)
     reading.who = "" if _LOOSE.search(head) or _STATED.match(head) else head
-    reading.quotas = _quotas(stated)
+    reading.quotas = _build_quotas(stated)
     return reading
 
 
-def _plain(text: str) -> str:
+def _normalise(text: str) -> str:
     """Reword the rarer ways of saying a thing as the usual one."""
     for number, word in enumerate(_DECADES, 2):
         text = re.sub(rf"\b{word}\b", f"{number}0s", text, flags=re.IGNORECASE)
     text = re.sub(r"(?i)\b(under|over|below|above|between) (?:the )?ages? (?:of )?", r"\1 ", text)
     text = re.sub(r"(?i)(\d) (?:years?(?: old| of age)?) (?=(?:or|and) )", r"\1 ", text)
     text = _EVEN.sub(", 50% women,", text)
-    return _AFTER.sub(lambda found: f", {found[2] or found[3]} {found[1]},", text)
+    return _AFTER.sub(lambda match: f", {match[2] or match[3]} {match[1]},", text)
 
 
-def _less_age(clause: str, reading: Reading) -> str:
+def _extract_age(clause: str, reading: ParsedDescription) -> str:
     """Take everyone's age out of a clause. One that follows a share is not everyone's."""
     aged = None if reading.ages else _everyones_age(clause)
     if not aged or _LOOSE.search(clause[: aged.start()]):
@@ -127,90 +132,95 @@ def _is_headcount(clauses: list[str]) -> bool:
     return bool(re.fullmatch(rf"{COUNT} (?:{_SEX})", clauses[0], re.I)) and len(clauses) > 1
 
 
-def _follows(found: re.Match[str], stated: list[tuple[str, Fraction | None]]) -> bool:
-    """The rest must be the rest of something, and after an age it can only be another age."""
-    if not found["rest"] or not stated:
-        return not found["rest"]
-    return bool(_AGED.fullmatch(found["what"])) == bool(_AGED.fullmatch(stated[-1][0]))
+def _can_follow(match: re.Match[str], stated: list[tuple[str, Fraction | None]]) -> bool:
+    """Tell whether a clause makes sense after the shares that were already stated.
+
+    "The rest" must be the rest of something, and after an age it can only be another age.
+    """
+    if not match["rest"] or not stated:
+        return not match["rest"]
+    return bool(_AGED.fullmatch(match["what"])) == bool(_AGED.fullmatch(stated[-1][0]))
 
 
-def _share_in(found: re.Match[str], size: int | None) -> tuple[str, Fraction | None] | None:
-    """Give what a clause says and of what share, where None is the rest."""
-    what = found["what"]
-    is_plain = words.sex_of(what) or _AGED.fullmatch(what)
+def _share_in(match: re.Match[str], size: int | None) -> tuple[str, Fraction | None] | None:
+    """Return the group that a clause names and its share. A share of None means the rest."""
+    label = match["what"]
+    is_plain = words.sex_of(label) or _AGED.fullmatch(label)
     # Shares of shares, and groups that are part sex and part age, would need a table of quotas.
-    is_compound = re.search(rf"\b(?:{_SEX})\b(?!['’])", words.head(what), re.I) or _everyones_age(
-        what
+    is_compound = re.search(rf"\b(?:{_SEX})\b(?!['’])", words.head(label), re.I) or _everyones_age(
+        label
     )
-    if not is_plain and (is_compound or what.lower().startswith("of ") or _LOOSE.search(what)):
+    if not is_plain and (is_compound or label.lower().startswith("of ") or _LOOSE.search(label)):
         return None
-    if not is_plain and re.match(r"(?:aged?|under|over|older|younger|between)\b|\d", what, re.I):
+    if not is_plain and re.match(r"(?:aged?|under|over|older|younger|between)\b|\d", label, re.I):
         return None
-    if found["all"]:
-        return (what, Fraction(1)) if words.sex_of(what) else None
-    if found["share"]:
-        return what, read_share(found["share"])
-    if found["n"]:
-        is_counted = is_plain or found["verb"] or words.implied_ages(what) or _family(what)
-        is_counted = is_counted or re.match(r"with|from|in |who", what, re.IGNORECASE)
-        if not (size and is_counted) or _AGED.match(found[0]):
+    if match["all"]:
+        return (label, Fraction(1)) if words.sex_of(label) else None
+    if match["share"]:
+        return label, read_share(match["share"])
+    if match["n"]:
+        is_counted = is_plain or match["verb"] or words.implied_ages(label) or _family(label)
+        is_counted = is_counted or re.match(r"with|from|in |who", label, re.IGNORECASE)
+        if not (size and is_counted) or _AGED.match(match[0]):
             return None
-        if (number := read_count(found["n"])) > size:
-            raise ValueError(f"{found[0]!r} is more than the sample of {size}")
-        return what, Fraction(number, size)
-    return what, None if found["rest"] else Fraction()
+        if (number := read_count(match["n"])) > size:
+            raise ValueError(f"{match[0]!r} is more than the sample of {size}")
+        return label, Fraction(number, size)
+    return label, None if match["rest"] else Fraction()
 
 
 def _everyones_age(clause: str) -> re.Match[str] | None:
     """Find an age, unless it may be a number of something else or the age of somebody else."""
-    for found in _AGED.finditer(clause):
-        before, after = clause[: found.start()].removesuffix("who are "), clause[found.end() :]
-        is_marked = re.search(r"age|old|their|young", found[0], re.IGNORECASE)
+    for match in _AGED.finditer(clause):
+        before, after = clause[: match.start()].removesuffix("who are "), clause[match.end() :]
+        is_marked = re.search(r"age|old|their|young", match[0], re.IGNORECASE)
         is_ended = re.match(r"$| (?:in|who|with|from|at|and|on|\w+ing)\b", after, re.IGNORECASE)
         turns = _OF_OTHERS.findall(before.partition(" ")[2])
-        is_own = not turns or (found["first"] and not re.search(r"\b(?:of|for)\b", before))
-        if (is_marked or is_ended) and is_own and (ages := span(_ages(found))) and ages.high > 12:
-            return found
+        is_own = not turns or (match["first"] and not re.search(r"\b(?:of|for)\b", before))
+        if (is_marked or is_ended) and is_own and (ages := span(_ages(match))) and ages.high > 12:
+            return match
     return None
 
 
-def _ages(found: re.Match[str]) -> str:
-    if found["first"]:
-        return f"{found['first']}-{int(found['last'] or found['first']) + 9}"
-    return re.sub(r"(?<=[a-z])-", " ", found["span"].lower())
+def _ages(match: re.Match[str]) -> str:
+    if match["first"]:
+        return f"{match['first']}-{int(match['last'] or match['first']) + 9}"
+    return re.sub(r"(?<=[a-z])-", " ", match["span"].lower())
 
 
-def _family(what: str) -> str | None:
+def _family(label: str) -> str | None:
     families = words.FAMILIES.items()
-    return next((name for name, values in families if re.fullmatch(values, what, re.I)), None)
+    return next((name for name, values in families if re.fullmatch(values, label, re.I)), None)
 
 
-def _quotas(stated: list[tuple[str, Fraction | None]]) -> Wanted:
-    """Shares that rule each other out make one trait, and any other a trait of Yes and No."""
+def _build_quotas(stated: list[tuple[str, Fraction | None]]) -> Wanted:
+    """Turn stated shares into quotas.
+
+    Shares that rule each other out make one trait, and any other a trait of Yes and No.
+    """
     listed: dict[str, dict[str, Fraction | None]] = {}
-    families = [_family(what) for what, _ in stated]
-    for (what, share), family in zip(stated, families, strict=True):
-        if sex := words.sex_of(what):
-            trait, what = "sex", sex
-        elif aged := _AGED.fullmatch(what):
-            trait, what = "age", _ages(aged)
-            if not (ages := span(what)) or ages.low > 99:
-                raise ValueError(f"{what!r} is not a range of ages")
+    families = [_family(label) for label, _ in stated]
+    for (label, share), family in zip(stated, families, strict=True):
+        if sex := words.sex_of(label):
+            trait, label = "sex", sex
+        elif aged := _AGED.fullmatch(label):
+            trait, label = "age", _ages(aged)
+            if not (ages := span(label)) or ages.low > 99:
+                raise ValueError(f"{label!r} is not a range of ages")
         else:
             trait = family if family and families.count(family) > 1 else ""
-        if listed.setdefault(trait, {}).setdefault(what, share) != share:
-            raise ValueError(f"it gives two shares for {what!r}")
+        if listed.setdefault(trait, {}).setdefault(label, share) != share:
+            raise ValueError(f"it gives two shares for {label!r}")
     loose = listed.pop("", {})
     if len(loose) > 1 and (None in loose.values() or is_whole(sum(filter(None, loose.values())))):
         listed["kind"] = loose
     else:
-        for what, share in loose.items():
+        for label, share in loose.items():
             if share is not None:
-                listed[what.lower()] = {"Yes": share}
+                listed[label.lower()] = {"Yes": share}
             else:  # "Half women, the rest non-binary" goes on with the trait before it.
-                listed.setdefault(next((t for t in reversed(listed) if t != "age"), "kind"), {})[
-                    what
-                ] = None
+                previous = next((name for name in reversed(listed) if name != "age"), "kind")
+                listed.setdefault(previous, {})[label] = None
     quotas = {}
     for trait, shares in listed.items():
         total = sum(filter(None, shares.values()), Fraction())
@@ -218,5 +228,8 @@ def _quotas(stated: list[tuple[str, Fraction | None]]) -> Wanted:
             raise ValueError(f"the shares of {', '.join(shares)} add up to {float(total):.0%}")
         whole = total if is_whole(total) and len(shares) > 1 else 1
         rest = (1 - total / whole) / max(list(shares.values()).count(None), 1)
-        quotas[trait] = {k: rest if s is None else s / whole for k, s in shares.items()}
+        quotas[trait] = {
+            value: rest if stated_share is None else stated_share / whole
+            for value, stated_share in shares.items()
+        }
     return quotas

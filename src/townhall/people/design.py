@@ -68,7 +68,11 @@ class Design:
         if drawn_by_weight:
             weights = weights / np.array(self.source.weights)[list(rows)]
         if weights.any():
-            margins = [] if filtered else [self._among(rows, margin) for margin in self._margins]
+            margins = (
+                []
+                if filtered
+                else [self._restrict_margin(rows, margin) for margin in self._margins]
+            )
             weights = fit(weights.tolist(), margins)[0]
         # Six digits are the same on every processor, as the journal's keys must be.
         return [float(f"{weight:.6g}") for weight in weights]
@@ -77,14 +81,16 @@ class Design:
         """Tell whether some rows miss a quota by more than a person, on a trait not raked."""
         raked = {margin.column for margin in self._rake_margins}
         for margin in self._quota_margins:
-            held = Counter(margin.groups[row] for row in rows)
-            misses = (abs(held[at] - share * len(rows)) for at, share in enumerate(margin.shares))
+            counts = Counter(margin.groups[row] for row in rows)
+            misses = (
+                abs(counts[group] - share * len(rows)) for group, share in enumerate(margin.shares)
+            )
             if margin.column not in raked and max(misses) > 1:
                 return True
         return False
 
     def boosted_groups_missing_from(self, rows: Sequence[int]) -> Iterator[tuple[str, str, float]]:
-        """Give the trait, label and target share of each boosted group that has none of `rows`.
+        """Return the trait, label and target share of each boosted group that has none of `rows`.
 
         A random subset may well miss a group that is rare in the table. If the design then makes
         that group large, no weights can make up for it.
@@ -112,14 +118,14 @@ class Design:
         return [*self._quota_margins, *self._rake_margins]
 
     def _target_shares(self, margin: Margin) -> "Array":
-        """Give each group's share of the target. The last entry, at `OUTSIDE`, is for the rest."""
+        """Return each group's share of the target. The last, at `OUTSIDE`, is for the rest."""
         import numpy as np
 
         shares = np.zeros(len(margin.labels) + 1)
         np.add.at(shares, margin.groups, self.target)
         return shares
 
-    def _among(self, rows: Sequence[int], margin: Margin) -> Margin:
+    def _restrict_margin(self, rows: Sequence[int], margin: Margin) -> Margin:
         """Restate a margin for some rows, with the target's shares and small groups merged."""
         import numpy as np
 

@@ -47,64 +47,65 @@ def columns_line(names: Sequence[str]) -> str:
 
 def find_identifying(table: Table, columns: Collection[int]) -> dict[int, Finding]:
     """Return, by position, what each of these columns holds that could identify someone."""
-    is_export, found = id_position(table.names) is not None, {}
+    is_export, findings = id_position(table.names) is not None, {}
     for index in columns:
         name = table.names[index]
         if is_export and is_bookkeeping(name):
-            found[index] = BOOKKEEPING
+            findings[index] = BOOKKEEPING
             continue
         finding = judge(table.texts.get(index) or name, table.column(index))
         # A file's own labels for its codes are categories, however few rows have each.
         if finding and (finding.is_certain or index not in table.labels):
-            found[index] = finding
-    return found
+            findings[index] = finding
+    return findings
 
 
-def describe_findings(table: Table, found: Mapping[int, Finding]) -> str:
+def describe_findings(table: Table, findings: Mapping[int, Finding]) -> str:
+    """List columns for a message, each with what it holds that could identify someone."""
     parts = [
         f"{table.names[index]!r} ({finding.what})"
-        for index, finding in found.items()
+        for index, finding in findings.items()
         if finding != BOOKKEEPING
     ]
-    if bookkeeping := len(found) - len(parts):
+    if bookkeeping := len(findings) - len(parts):
         parts.append(f"the survey tool's own {count(bookkeeping, 'column')}")
     return ", ".join(parts)
 
 
-def refuse_if_unclear(table: Table, found: Mapping[int, Finding], told: Collection[int]) -> None:
+def refuse_if_unclear(table: Table, findings: Mapping[int, Finding], told: Collection[int]) -> None:
     """Refuse a small table with a doubtful column, and any table of which nothing is left."""
-    doubts = {index: finding for index, finding in found.items() if not finding.is_certain}
+    doubts = {index: finding for index, finding in findings.items() if not finding.is_certain}
     if doubts and len(table.rows) < FEWEST_ROWS:
-        named = find_own_names(table, found, told)
+        named = find_own_names(table, findings, told)
         raise UnclearColumns(
             f"{table.source} has too few rows to show whether these identify anyone: "
             f"{describe_findings(table, doubts)}.",
             [table.names[index] for index in told if index not in named],
         )
-    if not told and any(finding != BOOKKEEPING for finding in found.values()):
+    if not told and any(finding != BOOKKEEPING for finding in findings.values()):
         raise UnclearColumns(
             f"every column of {table.source} could identify someone: "
-            f"{describe_findings(table, found)}.",
+            f"{describe_findings(table, findings)}.",
             [],
         )
 
 
 def name_column(table: Table) -> int | None:
     """Find `name`, or else the only column like `Full name` in which most cells differ."""
-    found = [index for index, name in enumerate(table.names) if name_key(name) == "name"]
-    for index, name in enumerate(() if found else table.names):
+    candidates = [index for index, name in enumerate(table.names) if name_key(name) == "name"]
+    for index, name in enumerate(() if candidates else table.names):
         if _FULL_NAME.fullmatch(name_key(name)):
             cells = [row.cells[index] for row in table.rows[:50] if row.cells[index]]
             if 2 * len(set(cells)) > len(cells):
-                found.append(index)
-    return found[0] if len(found) == 1 else None
+                candidates.append(index)
+    return candidates[0] if len(candidates) == 1 else None
 
 
-def withheld_names(table: Table, found: Mapping[int, Finding]) -> list[str]:
+def withheld_names(table: Table, findings: Mapping[int, Finding]) -> list[str]:
     """Return each row's name, put together from the columns of names that are not told."""
-    columns = [index for index, finding in found.items() if finding in (NAMES, MAYBE_NAMES)]
+    columns = [index for index, finding in findings.items() if finding in (NAMES, MAYBE_NAMES)]
     if (whole := name_column(table)) is not None:
-        columns = [whole] if whole in found else []
+        columns = [whole] if whole in findings else []
     elif headed := [index for index in columns if is_only(table.names[index], "name")]:
         columns = headed
     return [
@@ -113,15 +114,15 @@ def withheld_names(table: Table, found: Mapping[int, Finding]) -> list[str]:
 
 
 def find_own_names(
-    table: Table, found: Mapping[int, Finding], columns: Collection[int]
+    table: Table, findings: Mapping[int, Finding], columns: Collection[int]
 ) -> dict[int, Finding]:
     """Find free text that has its person's name, which would be told if `columns` named it."""
-    names, own = withheld_names(table, found), {}
+    names, with_names = withheld_names(table, findings), {}
     for index in columns if names else ():
         cells = table.column(index)
         if is_prose(cells) and list(map(without_name, cells, names)) != cells:
-            own[index] = Finding("their names in its text")
-    return own
+            with_names[index] = Finding("their names in its text")
+    return with_names
 
 
 def without_name(text: str, name: str) -> str:

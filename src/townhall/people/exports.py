@@ -55,6 +55,8 @@ Tool = Literal["qualtrics", "surveymonkey", "typeform", "google forms", ""]
 
 
 class Header(NamedTuple):
+    """A table's column names, their wording and labels, and the survey tool that wrote them."""
+
     names: list[str]
     codebook: Codebook
     tool: Tool = ""
@@ -62,7 +64,9 @@ class Header(NamedTuple):
     """Qualtrics' third row."""
 
 
-class Column(NamedTuple):
+class ExportColumn(NamedTuple):
+    """One column's name, question, value labels and cells."""
+
     name: str
     text: str
     labels: list[str]
@@ -70,19 +74,22 @@ class Column(NamedTuple):
 
     @property
     def wording(self) -> str:
+        """The column's question, or its name if the file has no separate wording."""
         return self.text or self.name
 
 
 def id_position(names: Sequence[str]) -> int | None:
-    return next((index for index, name in enumerate(names) if _squashed(name) in _IDS), None)
+    """Return the position of a survey tool's column of response ids, if there is one."""
+    return next((index for index, name in enumerate(names) if _bare_name(name) in _IDS), None)
 
 
 def is_bookkeeping(name: str) -> bool:
-    """Spot a column that a survey tool adds, such as the respondent's address."""
-    return bool(_BOOKKEEPING.fullmatch(_squashed(name)))
+    """Tell whether a column is one that a survey tool adds, such as the IP address."""
+    return bool(_BOOKKEEPING.fullmatch(_bare_name(name)))
 
 
 def asks_for_several(question: str) -> bool:
+    """Tell whether a question's wording invites more than one answer."""
     return bool(_SEVERAL.search(question))
 
 
@@ -100,31 +107,37 @@ def header_position(rows: Sequence[Row]) -> int | None:
 
 
 def read_header(rows: Sequence[Row], codebook: Codebook | None) -> tuple[Header, Sequence[Row]]:
-    """Read as many rows as the header takes, and give the rest."""
+    """Return the header, which may take up to three rows, and the rows below it."""
     names = rows[0].cells[: max(index for index, name in enumerate(rows[0].cells) if name) + 1]
     if len(rows) < 2:
         return Header(names, codebook or Codebook({}, {})), rows[1:]
     if codebook:
         return _labelled_header(names, codebook, rows[1]), rows[1:]
-    second, at = rows[1].cells, id_position(names)
+    second, id_column = rows[1].cells, id_position(names)
     if _has_legacy_names(names) and id_position(second) is not None:
         header = _legacy_header(names, Codebook(dict(enumerate(second[: len(names)])), {}))
         return header, [row for row in rows[2:4] if not _is_imports(row)] + list(rows[4:])
-    under_id = "".join(second[at : at + 1]) if at is not None else None
-    imports = next((n for n, row in enumerate(rows[:3]) if _is_imports(row)), 0)
-    if imports or _squashed(under_id or "") in _IDS:
+    under_id = "".join(second[id_column : id_column + 1]) if id_column is not None else None
+    imports = next((number for number, row in enumerate(rows[:3]) if _is_imports(row)), 0)
+    if imports or _bare_name(under_id or "") in _IDS:
         pairs = enumerate(zip(names, second if imports != 1 else (), strict=False))
-        texts = {i: text.replace(" - Selected Choice", "") for i, (n, text) in pairs if text != n}
+        texts = {
+            index: text.replace(" - Selected Choice", "")
+            for index, (name, text) in pairs
+            if text != name
+        }
         third = rows[imports].cells if imports else ()
         return Header(names, Codebook(texts, {}), "qualtrics", third), rows[(imports or 1) + 1 :]
-    if _is_options(rows[1]) or (under_id == "" and any(second[len(names) :]) | ("" in names[1:])):
-        return Header(list(_joined(names, second)), Codebook({}, {}), "surveymonkey"), rows[2:]
-    return Header(names, Codebook({}, {}), _tool_of(names, rows[1])), rows[1:]
+    if _is_options(rows[1]) or (under_id == "" and (any(second[len(names) :]) or "" in names[1:])):
+        return Header(
+            list(_join_header_rows(names, second)), Codebook({}, {}), "surveymonkey"
+        ), rows[2:]
+    return Header(names, Codebook({}, {}), _recognise_tool(names, rows[1])), rows[1:]
 
 
-def _tool_of(names: Sequence[str], first: Row) -> Tool:
+def _recognise_tool(names: Sequence[str], first: Row) -> Tool:
     """Recognise an export that has only one header row."""
-    keys = list(map(_squashed, names))
+    keys = list(map(_bare_name, names))
     if "responseid" in keys:
         has_own_id = any(
             cell.startswith("R_") for cell in first.cells[keys.index("responseid") :][:1]
@@ -137,20 +150,23 @@ def _tool_of(names: Sequence[str], first: Row) -> Tool:
 
 
 def _labelled_header(names: list[str], codebook: Codebook, first: Row) -> Header:
-    """Qualtrics' SPSS file words each option of a multi-select `question option`."""
+    """Read the header of a file that labels its own columns.
+
+    Qualtrics' SPSS file words each option of a multi-select `question option`.
+    """
     if _has_legacy_names(names) and id_position(list(codebook.texts.values())) is not None:
         return _legacy_header(names, codebook)
-    if (tool := _tool_of(names, first)) != "qualtrics":
+    if (tool := _recognise_tool(names, first)) != "qualtrics":
         return Header(names, codebook, tool)
     texts, labels = {}, {}
     for index, text in codebook.texts.items():
         stem, marker, option = text.partition(" - Selected Choice")
-        own = [label for label in codebook.labels.get(index, ()) if label not in ("0", "-99")]
-        if not marker and len(own) == 1 and text.endswith(f" {own[0]}"):
-            stem, option = text.removesuffix(own[0]).rstrip(" -"), own[0]
+        ticked = [label for label in codebook.labels.get(index, ()) if label not in ("0", "-99")]
+        if not marker and len(ticked) == 1 and text.endswith(f" {ticked[0]}"):
+            stem, option = text.removesuffix(ticked[0]).rstrip(" -"), ticked[0]
         texts[index] = " - ".join(filter(None, [stem, option.lstrip(" -")]))
-    for index, given in codebook.labels.items():
-        labels[index] = [label for label in given if label != "-99"]
+    for index, all_labels in codebook.labels.items():
+        labels[index] = [label for label in all_labels if label != "-99"]
     return Header(names, Codebook(texts, labels), tool)
 
 
@@ -159,12 +175,12 @@ def _has_legacy_names(names: Sequence[str]) -> bool:
 
 
 def _legacy_header(codes: Sequence[str], codebook: Codebook) -> Header:
-    """The tool's own columns take their names from their wording. A part is `question-part`."""
+    """Read Qualtrics' legacy header, in which a part of a question is worded `question-part`."""
     names, texts = list(codes), {}
     for index, text in codebook.texts.items():
-        is_own = is_bookkeeping(text) or _squashed(text) in (*_IDS, "name")
+        is_own = is_bookkeeping(text) or _bare_name(text) in (*_IDS, "name")
         if is_own and re.fullmatch(r"V\d+", codes[index], re.IGNORECASE):
-            names[index] = "RecipientName" if _squashed(text) == "name" else text
+            names[index] = "RecipientName" if _bare_name(text) == "name" else text
         elif text and text != codes[index]:
             texts[index] = text
     for _, group in itertools.groupby(list(texts), lambda index: codes[index].split("_")[0]):
@@ -176,13 +192,15 @@ def _legacy_header(codes: Sequence[str], codebook: Codebook) -> Header:
     return Header(names, Codebook(texts, codebook.labels), "qualtrics")
 
 
-def trials(header: Header, rows: Sequence[Row]) -> set[int]:
-    """Give the numbers of the rows that Qualtrics marks as not being real responses."""
+def find_test_rows(header: Header, rows: Sequence[Row]) -> set[int]:
+    """Return the numbers of the rows that Qualtrics marks as not being real responses."""
     if header.tool != "qualtrics":
         return set()
-    keys = list(map(_squashed, header.names))
+    keys = list(map(_bare_name, header.names))
     positions = [keys.index(key) for key in ("status", "distributionchannel") if key in keys]
-    return {row.number for row in rows if any(_is_trial(row.cells[at]) for at in positions)}
+    return {
+        row.number for row in rows if any(_is_trial(row.cells[position]) for position in positions)
+    }
 
 
 def _is_trial(status: str) -> bool:
@@ -191,17 +209,19 @@ def _is_trial(status: str) -> bool:
     return bool(_TRIAL_WORDS.search(status))
 
 
-def tidy(header: Header, rows: Sequence[Row]) -> list[Column]:
-    """Blank what is missing, and make each multi-select one column."""
+def tidy_columns(header: Header, rows: Sequence[Row]) -> list[ExportColumn]:
+    """Return the columns, with missing values blank and each multi-select as one column."""
     texts, labels = header.codebook
     markers = {"-", "–", "—", "-99"} if header.tool == "qualtrics" else {"-", "–", "—"}
     columns = []
     for index, cells in enumerate(zip(*(row.cells for row in rows), strict=True)):
-        column = Column(header.names[index], texts.get(index, ""), labels.get(index, []), cells)
+        column = ExportColumn(
+            header.names[index], texts.get(index, ""), labels.get(index, []), cells
+        )
         if not markers.isdisjoint(cells) and "+" not in cells:  # Beside a plus, it is a minus.
             column = column._replace(cells=["" if cell in markers else cell for cell in cells])
         if header.tool == "qualtrics" and _may_list(column, header.imports[index : index + 1]):
-            column = _split(column)
+            column = _split_choices(column)
         columns.append(column)
     if header.tool == "typeform" and columns[0].name == "#":
         columns[0] = columns[0]._replace(name="Response ID", text="#")
@@ -209,16 +229,16 @@ def tidy(header: Header, rows: Sequence[Row]) -> list[Column]:
         columns = _without_repeats(columns)
     has_ticks = header.tool in ("qualtrics", "surveymonkey")
     questions = itertools.groupby(columns, lambda column: column.wording.partition(" - ")[:2])
-    return [column for _, parts in questions for column in _merged(list(parts), has_ticks)]
+    return [column for _, parts in questions for column in _merge_options(list(parts), has_ticks)]
 
 
-def _without_repeats(columns: Sequence[Column]) -> list[Column]:
+def _without_repeats(columns: Sequence[ExportColumn]) -> list[ExportColumn]:
     """Give each of a form's columns a name of its own.
 
     A question that is put on several branches of the form becomes one column. `Other` is named
     after the question before it. Any other name is numbered from its second time on.
     """
-    kept: dict[str, Column] = {}
+    kept: dict[str, ExportColumn] = {}
     times = Counter(name_key(column.name) for column in columns)
     seen = Counter[str]()
     for index, column in enumerate(columns):
@@ -239,7 +259,7 @@ def _without_repeats(columns: Sequence[Column]) -> list[Column]:
     return list(kept.values())
 
 
-def _squashed(name: str) -> str:
+def _bare_name(name: str) -> str:
     return re.sub(r"[\W_]", "", name).lower()
 
 
@@ -251,7 +271,7 @@ def _is_options(row: Row) -> bool:
     return not row.cells[0] and sum(cell.lower() in _WHOLE_ANSWER for cell in row.cells) > 1
 
 
-def _joined(questions: Sequence[str], parts: Sequence[str]) -> Iterator[str]:
+def _join_header_rows(questions: Sequence[str], parts: Sequence[str]) -> Iterator[str]:
     question = ""
     for above, part in itertools.zip_longest(questions, parts, fillvalue=""):
         above = re.sub(r"^Unnamed: \d+$", "", above)  # How pandas saves a blank name.
@@ -259,13 +279,13 @@ def _joined(questions: Sequence[str], parts: Sequence[str]) -> Iterator[str]:
         yield above if part.lower() in ("", *_WHOLE_ANSWER) else f"{question} - {part}"
 
 
-def _may_list(column: Column, imported: Sequence[str]) -> bool:
+def _may_list(column: ExportColumn, imported: Sequence[str]) -> bool:
     typed = "_TEXT" in "".join([column.name, *imported]).upper()
     closed = any("QID" in name for name in imported) or _SEVERAL.search(column.wording)
     return bool(closed) and not typed
 
 
-def _split(column: Column) -> Column:
+def _split_choices(column: ExportColumn) -> ExportColumn:
     chosen = [_CHOICES.split(cell) for cell in column.cells]
     if all(len(options) == 1 for options in chosen):
         return column
@@ -276,12 +296,14 @@ def _split(column: Column) -> Column:
 
 
 def _common_stem(wordings: Sequence[str], dash: str) -> str:
-    """Give the question that several wordings like `question - part` start with."""
+    """Return the question that several wordings like `question - part` start with."""
     pieces = zip(*(wording.split(dash)[:-1] for wording in wordings), strict=False)
-    return dash.join(same[0] for same in itertools.takewhile(lambda p: len(set(p)) == 1, pieces))
+    return dash.join(
+        same[0] for same in itertools.takewhile(lambda column: len(set(column)) == 1, pieces)
+    )
 
 
-def _merged(parts: list[Column], exported: bool) -> list[Column]:
+def _merge_options(parts: list[ExportColumn], exported: bool) -> list[ExportColumn]:
     """Join one question's columns if each is an option. What was typed under Other stays apart."""
     if " - " not in parts[0].wording:
         return parts
@@ -313,4 +335,4 @@ def _merged(parts: list[Column], exported: bool) -> list[Column]:
     rows = zip(*ticks.values(), strict=True)
     cells = [JOINER.join(itertools.compress(ticks, row)) for row in rows]
     name = re.sub(r"[_.]?\d+$|[a-z]$", "", parts[0].name) if parts[0].text else stem
-    return [Column(name, stem if parts[0].text else "", list(ticks), cells), *typed]
+    return [ExportColumn(name, stem if parts[0].text else "", list(ticks), cells), *typed]

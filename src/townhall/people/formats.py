@@ -27,7 +27,7 @@ MEGABYTES = 200
 UNPACKED_MEGABYTES = 1000
 MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 5_000_000, 50_000, 50_000_000
 _LONGEST_RECORD = 5_000_000
-_AROUND = 100
+_SPARE_ROWS = 100
 """Rows that may stand around a table: titles, headers, totals and footnotes."""
 _NO_SEPARATOR = "\x1f"
 _STRAY = "Delete any stray cell far from the table, or save the sheet as CSV."
@@ -41,10 +41,12 @@ _GUARD = re.compile(r"^'(?=[=+\-@＝＋－＠])")
 """The apostrophe with which a CSV file keeps a spreadsheet from taking text as a formula."""
 
 Spell = Callable[[Any], str]
-"""Gives the text of a cell."""
+"""A function that returns the text of a cell."""
 
 
 class Row(NamedTuple):
+    """One row of a file, as text."""
+
     number: int
     """The line or row, as the user's editor counts it."""
     cells: list[str]
@@ -67,6 +69,8 @@ class Merge(NamedTuple):
 
 
 class Sheet(NamedTuple):
+    """The rows of a file before its header is found, and what else the format says about them."""
+
     rows: list[Row]
     """Without the empty ones."""
     separator: str | None = None
@@ -80,7 +84,7 @@ class Sheet(NamedTuple):
 
 def spell_cell(value: Any) -> str:
     """Spell a list of plain values as a multi-select, and anything else as text."""
-    if isinstance(value, list | tuple) and not any(isinstance(v, list | dict) for v in value):
+    if isinstance(value, list | tuple) and not any(isinstance(item, list | dict) for item in value):
         return JOINER.join(filter(None, map(as_text, value)))
     return as_text(value)
 
@@ -99,40 +103,40 @@ def read_sheet(
     suffix = path.suffix.lower()
     try:
         if suffix in _WORKBOOKS:
-            return _workbook(path, sheet, spell, most, expected)
+            return _read_workbook(path, sheet, spell, most, expected)
         if suffix in _LABELLED:
-            return _labelled(path, most)
+            return _read_labelled(path, most)
         text, encoding = read_decoded(path, MEGABYTES)
         if suffix in _RECORDS:
-            read = from_records(_json_records(path, text), spell, most)
+            contents = from_records(_json_records(path, text), spell, most)
         else:
-            read = _delimited(path, text, spell, most)
+            contents = _read_delimited(path, text, spell, most)
     except ValueError as error:
         raise InputError(f"{path}: {error}. Use a part of it.") from error
-    if not encoding.lower().startswith("utf") and (found := re.search(r"[^\0-\x7f]", text)):
-        before = re.split(r"\W", text[max(found.start() - 15, 0) : found.start()])[-1]
-        after = re.split(r"\W", text[found.end() : found.end() + 15])[0]
+    if not encoding.lower().startswith("utf") and (accent := re.search(r"[^\0-\x7f]", text)):
+        before = re.split(r"\W", text[max(accent.start() - 15, 0) : accent.start()])[-1]
+        after = re.split(r"\W", text[accent.end() : accent.end() + 15])[0]
         note = (
             f"{path} is not UTF-8, and was read as {encoding}: it has "
-            f"{shortened(before + found[0] + after, 40)!r}. If that is garbled, save it as UTF-8."
+            f"{shortened(before + accent[0] + after, 40)!r}. If that is garbled, save it as UTF-8."
         )
-        return read._replace(notes=[note])
-    return read
+        return contents._replace(notes=[note])
+    return contents
 
 
 def frame_records(frame: Any) -> list[dict[Any, Any]]:
-    """Give the rows of a pandas data frame as records, with None for what is missing."""
+    """Return the rows of a pandas data frame as records, with None for what is missing."""
     cells = frame.astype(object)
     for position, kind in enumerate(frame.dtypes):
         if str(kind).lower() == "float32":
             values = frame.iloc[:, position].to_numpy("float32", na_value=math.nan)
-            cells.iloc[:, position] = list(map(_shortest, values))
+            cells.iloc[:, position] = list(map(_from_float32, values))
     records: list[dict[Any, Any]] = cells.where(frame.notna(), None).to_dict("records")
     return records
 
 
-def _shortest(single: float) -> float:
-    """Give the number that was stored in 4 bytes: 5.1, and not 5.09999990463257."""
+def _from_float32(single: float) -> float:
+    """Return the number that was stored in 4 bytes: 5.1, and not 5.09999990463257."""
     import numpy as np
 
     return float(str(np.float32(single)))
@@ -147,7 +151,7 @@ def from_records(
     columns: dict[str, int] = {}
     header = Row(0, [])
 
-    def laid_out(record: Mapping[Any, Any]) -> list[str]:
+    def lay_out(record: Mapping[Any, Any]) -> list[str]:
         cells = [""] * len(columns)
         for field, value in record.items():
             if (key := name_key(str(field))) not in columns:
@@ -157,16 +161,16 @@ def from_records(
             cells[columns[key]] = spell(value)
         return cells
 
-    rows = _spelled(records, laid_out, most)
-    return Sheet([header] * any(header.cells) + rows, None, Codebook({}, {}))
+    rows = _collect_rows(records, lay_out, most)
+    return Sheet([header, *rows] if any(header.cells) else rows, None, Codebook({}, {}))
 
 
-def _spelled(
-    given: Iterable[tuple[int, Any]], spell: Callable[[Any], Iterable[str]], most: int
+def _collect_rows(
+    numbered_rows: Iterable[tuple[int, Any]], spell: Callable[[Any], Iterable[str]], most: int
 ) -> list[Row]:
     """Keep the rows that hold something, and stop at the first that passes a limit."""
     rows, width = list[Row](), 0
-    for number, row in given:
+    for number, row in numbered_rows:
         _check_size(len(rows), len(row), most)
         try:
             cells = list(spell(row))
@@ -179,7 +183,7 @@ def _spelled(
 
 
 def _check_size(rows: int, columns: int, most: int = MOST_ROWS) -> None:
-    if rows > most + _AROUND:
+    if rows > most + _SPARE_ROWS:
         raise ValueError(f"the table is over the limit of {most:,} rows")
     if columns > MOST_COLUMNS:
         raise ValueError(f"the table is over the limit of {MOST_COLUMNS:,} columns")
@@ -192,7 +196,7 @@ def _check_cells(cells: int) -> None:
 
 
 def _lines(text: str) -> Iterator[str]:
-    return (found[0] for found in re.finditer(r".*\n|.+", text))
+    return (match[0] for match in re.finditer(r".*\n|.+", text))
 
 
 def _json_records(path: Path, text: str) -> Iterable[tuple[int, Mapping[str, Any]]]:
@@ -222,7 +226,7 @@ def _json_records(path: Path, text: str) -> Iterable[tuple[int, Mapping[str, Any
 
 
 def _unwrap(path: Path, document: dict[str, Any]) -> list[Any]:
-    """Give the records in an object such as `{"people": [...]}`, or else the object as one."""
+    """Return the records in an object such as `{"people": [...]}`, or else the object as one."""
     lists = [
         value
         for key, value in document.items()
@@ -260,7 +264,8 @@ def _json_lines(path: Path, text: str) -> Iterator[tuple[int, Mapping[str, Any]]
         yield number, record
 
 
-def _delimited(path: Path, text: str, spell: Spell, most: int) -> Sheet:
+def _read_delimited(path: Path, text: str, spell: Spell, most: int) -> Sheet:
+    """Read CSV or its like, detecting the separator."""
     import clevercsv
 
     _check_size(text.count("\n"), 1)
@@ -275,7 +280,7 @@ def _delimited(path: Path, text: str, spell: Spell, most: int) -> Sheet:
     _check_cells(text.count(separator) + text.count("\n"))
     # Most cells repeat, and then they share one text.
     clean = functools.lru_cache(1 << 14)(lambda cell: _GUARD.sub("", spell(cell)))
-    rows = _spelled(_split(path, text, separator), functools.partial(map, clean), most)
+    rows = _collect_rows(_split_rows(path, text, separator), functools.partial(map, clean), most)
     return Sheet(rows, separator)
 
 
@@ -289,7 +294,7 @@ def _is_one_column(lines: Sequence[str], separator: str) -> bool:
     return are_numbers or (come_back and any(len(cells) != len(second) for cells in others))
 
 
-def _split(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _split_rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True, strict=True)
     start = 1
     try:
@@ -307,33 +312,38 @@ def _split(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[st
         ) from error
 
 
-def _workbook(
+def _read_workbook(
     path: Path, name: str | None, spell: Spell, most: int, expected: Collection[str]
 ) -> Sheet:
+    """Read one sheet through a child process, by the protocol that `workbook.py` describes."""
     with contextlib.suppress(zipfile.BadZipFile):  # Opening it will fail too.
         check_unpacked(io.BytesIO(read_bytes(path, MEGABYTES)), UNPACKED_MEGABYTES)
     command, pipe = [sys.executable, "-P", workbook.__file__, str(path)], subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as child:
-        told = _told(path, child)
+        messages = _messages_from(path, child)
 
         def answer(value: object) -> Any:
             assert child.stdin
             child.stdin.write(f"{json.dumps(value)}\n".encode())
             child.stdin.flush()
-            return next(told)
+            return next(messages)
 
         try:
-            visible: dict[str, bool] = next(told)
-            names = [n for n in visible if (name_key(n) == name_key(name) if name else visible[n])]
+            visible: dict[str, bool] = next(messages)
+            names = [
+                sheet
+                for sheet in visible
+                if (name_key(sheet) == name_key(name) if name else visible[sheet])
+            ]
             if not names:
                 raise InputError(f"{path} has no sheet {name!r}. {nearest(str(name), visible)}")
             previews = answer(names)
             chosen = choose_sheet(str(path), previews, expected)
             if math.prod(answer(chosen)) > MOST_CELLS:
                 raise InputError(f"{path} is over the limit of {MOST_CELLS:,} cells. {_STRAY}")
-            merges = [Merge(*corners) for corners in next(told) if corners[1] >= 0]
-            has_formats = next(told)
-            rows = _spelled(told, functools.partial(map, spell), most)
+            merges = [Merge(*corners) for corners in next(messages) if corners[1] >= 0]
+            has_formats = next(messages)
+            rows = _collect_rows(messages, functools.partial(map, spell), most)
         finally:
             child.kill()
     others = [other for other in names if other != chosen and previews[other]]
@@ -343,34 +353,34 @@ def _workbook(
     return Sheet(rows, merges=merges, notes=notes)
 
 
-def _told(path: Path, child: subprocess.Popen[bytes]) -> Iterator[Any]:
-    """Give what the program `workbook` tells, of which a text is an error."""
-    for told in map(json.loads, child.stdout or ()):
-        if not isinstance(told, str):
-            yield told
-        elif "limit" in told:
+def _messages_from(path: Path, child: subprocess.Popen[bytes]) -> Iterator[Any]:
+    """Yield the messages from the process that reads a workbook. A bare string is an error."""
+    for message in map(json.loads, child.stdout or ()):
+        if not isinstance(message, str):
+            yield message
+        elif "limit" in message:
             raise InputError(f"{path} is over the limit of {MOST_CELLS:,} cells. {_STRAY}")
         else:
             raise InputError(
-                f"{path} cannot be opened as a workbook ({told}). Remove any password and save it "
-                "again as .xlsx or .csv."
+                f"{path} cannot be opened as a workbook ({message}). Remove any password and save "
+                "it again as .xlsx or .csv."
             )
     if child.wait():
         raise InputError(f"{path} is damaged, or spans more cells than memory holds. {_STRAY}")
 
 
-def _labelled(path: Path, most: int) -> Sheet:
+def _read_labelled(path: Path, most: int) -> Sheet:
     """Read SPSS or Stata, with labels in place of codes and blanks for the missing ones."""
     import pyreadstat
 
     read = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
     data = read_bytes(path, MEGABYTES)
     try:
-        _, about = read(io.BytesIO(data), metadataonly=True, output_format="dict")
-        _check_size(about.number_rows or 0, about.number_columns or 0, most)
+        _, metadata = read(io.BytesIO(data), metadataonly=True, output_format="dict")
+        _check_size(metadata.number_rows or 0, metadata.number_columns or 0, most)
         # The header may not count rows.
-        enough = min(MOST_CELLS // (about.number_columns or 1), most + _AROUND) + 1
-        columns, about = _read_values(path, read, data, about, enough)
+        enough = min(MOST_CELLS // (metadata.number_columns or 1), most + _SPARE_ROWS) + 1
+        columns, metadata = _read_values(path, read, data, metadata, enough)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
         raise InputError(
             f"{path} cannot be opened as SPSS or Stata data ({error}). Remove any password and "
@@ -379,15 +389,15 @@ def _labelled(path: Path, most: int) -> Sheet:
     codebook, cells = Codebook({}, {}), []
     for index, (name, values) in enumerate(columns.items()):
         _check_size(len(values), len(columns), most)
-        labels = about.variable_value_labels.get(name, {})
+        labels = metadata.variable_value_labels.get(name, {})
         spelled = {
             code: ""
-            if _is_missing(code, name, about)
-            else as_text(labels.get(code) or _as_shown(code, name, about))
+            if _is_missing(code, name, metadata)
+            else as_text(labels.get(code) or _as_shown(code, name, metadata))
             for code in {*labels, *values}
         }
         cells.append([spelled[code] for code in values])
-        if text := as_text(about.column_names_to_labels.get(name)):
+        if text := as_text(metadata.column_names_to_labels.get(name)):
             codebook.texts[index] = text
         if any(spelled[code] for code in labels):
             # A scale often labels only its ends, so the codes in use count too.
@@ -396,17 +406,21 @@ def _labelled(path: Path, most: int) -> Sheet:
                 key=lambda code: (0, code) if isinstance(code, int | float) else (1, str(code))
             )
             codebook.labels[index] = list(dict.fromkeys(spelled[code] for code in codes))
-    rows = [Row(n, list(row)) for n, row in enumerate(zip(*cells, strict=True), 1) if any(row)]
+    rows = [
+        Row(number, list(row)) for number, row in enumerate(zip(*cells, strict=True), 1) if any(row)
+    ]
     return Sheet([Row(0, list(map(as_text, columns))), *rows], None, codebook)
 
 
-def _read_values(path: Path, read: Callable[..., Any], data: bytes, about: Any, rows: int) -> Any:
+def _read_values(
+    path: Path, read: Callable[..., Any], data: bytes, metadata: Any, rows: int
+) -> Any:
     try:
         return read(io.BytesIO(data), user_missing=True, output_format="dict", row_limit=rows)
     except UnicodeError:
         raise
     except (OverflowError, ValueError) as error:
-        kinds = about.original_variable_types.items()
+        kinds = metadata.original_variable_types.items()
         dates = [name for name, kind in kinds if re.search("DATE|TIME|YR|^%-?[td]", kind or "")]
         raise InputError(
             f"{path} has a date that is out of range ({error}). Mend or blank it in "
@@ -414,20 +428,21 @@ def _read_values(path: Path, read: Callable[..., Any], data: bytes, about: Any, 
         ) from None
 
 
-def _as_shown(value: Any, name: str, about: Any) -> Any:
-    """Give a number as SPSS or Stata shows it, with any leading zeros."""
+def _as_shown(value: Any, name: str, metadata: Any) -> Any:
+    """Return a number as SPSS or Stata shows it, with any leading zeros."""
     if not isinstance(value, int | float):
         return value
-    if about.readstat_variable_types[name] == "float":
-        value = _shortest(value)
-    padded = re.fullmatch(r"N(\d\d?)|%0(\d\d?)\.0f", about.original_variable_types[name] or "")
+    if metadata.readstat_variable_types[name] == "float":
+        value = _from_float32(value)
+    padded = re.fullmatch(r"N(\d\d?)|%0(\d\d?)\.0f", metadata.original_variable_types[name] or "")
     return workbook.show(value, "0" * int(padded[1] or padded[2])) if padded else value
 
 
-def _is_missing(code: Any, name: str, about: Any) -> bool:
-    if isinstance(code, str) and about.readstat_variable_types[name] != "string":
+def _is_missing(code: Any, name: str, metadata: Any) -> bool:
+    if isinstance(code, str) and metadata.readstat_variable_types[name] != "string":
         return True  # Stata's .a to .z
-    ranges = about.missing_ranges.get(name, ())
+    ranges = metadata.missing_ranges.get(name, ())
     return code is None or any(
-        isinstance(code, type(r["lo"])) and r["lo"] <= code <= r["hi"] for r in ranges
+        isinstance(code, type(bounds["lo"])) and bounds["lo"] <= code <= bounds["hi"]
+        for bounds in ranges
     )

@@ -47,6 +47,8 @@ _MEASURE = re.compile(r"\W{0,2}\d[\d.,]*[^\W\d]{0,6}(?:[-–~+/:]\W?[\d.,]*[^\W\
 
 @dataclass(frozen=True)
 class _Column:
+    """What the rules need to know about one column."""
+
     header: str
     kinds: set[str]
     """The kinds of word in its header."""
@@ -76,6 +78,7 @@ class _Column:
         return self.distinct >= 0.9 * self.filled
 
     def share(self, holds: Callable[[str], object]) -> float:
+        """Return the share of the distinct values for which a test holds."""
         return sum(bool(holds(value)) for value in self.values) / len(self.values)
 
 
@@ -110,8 +113,8 @@ def _sample(values: Sequence[str]) -> Sequence[str]:
 
 
 def _contact_among(values: Sequence[str]) -> Finding | None:
-    found = find_contact(values)
-    return Finding(found[1]) if found else None
+    contact = find_contact(values)
+    return Finding(contact[1]) if contact else None
 
 
 def _are_plain_answers(column: _Column) -> bool:
@@ -146,8 +149,11 @@ def _judge_numbers(column: _Column) -> Finding | None:
 
 
 def _are_coordinates(column: _Column, numbers: Sequence[re.Match[str]]) -> bool:
-    """With no header to say so, they are precise, and close together far from zero."""
-    decimals = statistics.median(len(re.split("[.,]", f"{n[0]}.")[1]) for n in numbers)
+    """Tell whether numbers are latitudes or longitudes.
+
+    With no header to say so, they are precise, and close together far from zero.
+    """
+    decimals = statistics.median(len(re.split("[.,]", f"{number[0]}.")[1]) for number in numbers)
     if "coordinate" in column.kinds:
         return decimals >= 2
     if column.has_ordinary_header or not 4 <= decimals <= 8 or len(numbers) < 3:
@@ -338,7 +344,7 @@ def _judge_words(column: _Column) -> Finding | None:
         may_be_names = is_about_someone or column.share(_is_only_a_first_name) == 1
         return MAYBE_NAMES if may_be_names else None
     # One or two repeats do not make a category, since people's names repeat too.
-    is_few = column.has_few_categories and column.filled >= 3 * column.distinct
+    is_few = column.has_few_categories and column.filled > 2 * column.distinct
     names = column.share(_is_name)
     may_be_options = is_few or (column.is_category and (column.is_question or has_form < 0.9))
     may_be_options = may_be_options and not is_about_someone

@@ -25,8 +25,8 @@ def find_key(table: Table, key: str | None, *place: str) -> int | None:
     `place` is the setting's path in the study, for the error if there is no such column.
     """
     if key is None:
-        own = table.find("id")
-        return id_position(table.names) if own is None else own
+        id_column = table.find("id")
+        return id_position(table.names) if id_column is None else id_column
     if (index := table.find(key)) is None:
         raise SettingError(table.lacks(key), *place, "key")
     return index
@@ -38,16 +38,16 @@ def read_ids(table: Table, index: int | None) -> list[str]:
         return [str(number) for number in range(1, len(table.rows) + 1)]
     rows: dict[str, int] = {}
     for row in table.rows:
-        given = row.cells[index]
-        if given.endswith((".0", ",0")) and given[:-2].isdecimal():
-            given = given[:-2]
-        if not given or given in rows:
-            fault = f"id {given!r} is also on row {rows[given]}" if given else "the id is empty"
+        id_ = row.cells[index]
+        if id_.endswith((".0", ",0")) and id_[:-2].isdecimal():
+            id_ = id_[:-2]
+        if not id_ or id_ in rows:
+            fault = f"id {id_!r} is also on row {rows[id_]}" if id_ else "the id is empty"
             raise InputError(
                 f"{table.source}, row {row.number}: {fault}. Give each person an id of their "
                 "own, or delete the row if it is not a person."
             )
-        rows[given] = row.number
+        rows[id_] = row.number
     return list(rows)
 
 
@@ -61,37 +61,38 @@ def normalise_id(id_: str) -> str:
     return (text.lstrip("0") or "0") if text.isdecimal() else text
 
 
-def match_ids(given: Collection[str], known: Iterable[str], source: str) -> dict[str, str]:
-    """Map each of the ids `given` in `source` to the one of `known` that it certainly means.
+def match_ids(ids: Collection[str], known: Iterable[str], source: str) -> dict[str, str]:
+    """Map each of the `ids` in `source` to the one of `known` that it certainly means.
 
     An id that means nobody is left out. One that could mean two people is an error.
     """
     candidates: dict[str, list[str]] = defaultdict(list)
-    wanted = {normalise_id(id_) for id_ in given}
+    wanted = {normalise_id(id_) for id_ in ids}
     for id_ in known:
         if (plain := normalise_id(id_)) in wanted:
             candidates[plain].append(id_)
-    keeps_zeros = any(re.fullmatch(r"0\d+", id_) for id_ in given)
+    keeps_zeros = any(re.fullmatch(r"0\d+", id_) for id_ in ids)
     matched = {}
-    for id_ in given:
-        found = candidates.get(normalise_id(id_), [])
+    for id_ in ids:
+        people = candidates.get(normalise_id(id_), [])
         # If no id has a leading zero, a spreadsheet may have removed them, and 7 may be 007.
-        if id_ in found and (keeps_zeros or not id_.isdecimal()):
-            found = [id_]
-        if len(found) > 1:
+        if id_ in people and (keeps_zeros or not id_.isdecimal()):
+            people = [id_]
+        if len(people) > 1:
             raise InputError(
-                f"{source}: the id {id_!r} could be {found[0]!r} or {found[1]!r} among the people. "
-                "Save the ids as text, spelled as the people's are, or give those two other ids."
+                f"{source}: the id {id_!r} could be {people[0]!r} or {people[1]!r} among the "
+                "people. Save the ids as text, spelled as the people's are, or give those two "
+                "other ids."
             )
-        if found:
-            matched[id_] = found[0]
+        if people:
+            matched[id_] = people[0]
     return matched
 
 
-def match_rows(given: Sequence[str], known: Iterable[str], source: str) -> dict[str, str]:
+def match_rows(ids: Sequence[str], known: Iterable[str], source: str) -> dict[str, str]:
     """Do as `match_ids` does for a table's key, in which no two rows are the same person."""
-    matched = match_ids(given, known, source)
-    for id_ in given:
+    matched = match_ids(ids, known, source)
+    for id_ in ids:
         if id_ not in matched and _ROUNDED.fullmatch(id_):
             raise InputError(
                 f"{source}: a spreadsheet has rounded the id {id_!r}. Save the ids as text."
@@ -107,9 +108,9 @@ def match_rows(given: Sequence[str], known: Iterable[str], source: str) -> dict[
 
 def possible_keys(table: Table, ids: Sequence[str] = ()) -> list[str]:
     """List the columns that differ on every row, those that hold most of `ids` first."""
-    wanted, found = set(map(normalise_id, ids)), {}
+    wanted, overlap = set(map(normalise_id, ids)), {}
     for index, name in enumerate(table.names):
         cells = table.column(index)
         if name and all(cells) and len(set(cells)) == len(cells):
-            found[name] = len(wanted.intersection(map(normalise_id, cells))) if wanted else 0
-    return sorted(found, key=lambda name: -found[name])
+            overlap[name] = len(wanted.intersection(map(normalise_id, cells))) if wanted else 0
+    return sorted(overlap, key=lambda name: -overlap[name])

@@ -50,7 +50,7 @@ _DASHES = re.compile(r":?[-–—=]*:?")
 def find_records(
     header: Row, rows: Sequence[Row], merges: Sequence[Merge], source: str, notes: list[str]
 ) -> list[Row]:
-    """Give the records among the rows below a header, each as wide as it, with merges filled."""
+    """Return the records among the rows below a header, each as wide as it, with merges filled."""
     width, rows = len(header.cells), list(rows)
     for row in rows:
         row.cells.extend([""] * (width - len(row.cells)))
@@ -65,12 +65,12 @@ def find_records(
     if width > 1:
         leave_out([row for row in rows[1:] if row.cells == header.cells], "the header again")
     if len(rows) > 1:
-        leave_out(_headings(rows, merges), "a heading or a remark")
+        leave_out(_find_headings(rows, merges), "a heading or a remark")
     if filled := _fill_merges(rows, merges):
         notes.append(f"{source}: filled {count(filled, 'merged cell')} with the value shown there.")
     leave_out(rows[_footer_start(rows) :], "a total or a footnote")
-    leave_out(_subtotals(rows), "a subtotal")
-    if len(rows) > 1 and _is_units(rows[0], _Body(rows[1:_SAMPLE]), source):
+    leave_out(_find_subtotals(rows), "a subtotal")
+    if len(rows) > 1 and _is_units(rows[0], _NearbyRecords(rows[1:_SAMPLE]), source):
         leave_out(rows[:1], "units")
     for row in rows:
         if any(row.cells[width:]):
@@ -83,7 +83,7 @@ def find_records(
     return rows
 
 
-class _Body:
+class _NearbyRecords:
     """What the records near some row have in each column."""
 
     def __init__(self, nearby: Sequence[Row]) -> None:
@@ -105,14 +105,14 @@ class _Body:
         return self._columns[position] if position < len(self._columns) else []
 
     def fits(self, row: Row) -> bool:
-        """Say whether a row has a number under numbers, or a value that its column has."""
+        """Tell whether a row has a number under numbers, or a value that its column has."""
         return any(
             _is_amount(cell) if position in self.numeric else cell in self.values(position)
             for position, cell in _filled(row).items()
         )
 
     def has_gap(self, row: Row) -> bool:
-        """Say whether a row lacks something that all the records have."""
+        """Tell whether a row lacks something that all the records have."""
         return not self._always_filled <= _filled(row).keys()
 
     def is_thin(self, row: Row) -> bool:
@@ -138,12 +138,14 @@ def _could_be_record(row: Row) -> bool:
     return bool(others) and not _TOTAL.fullmatch(first)
 
 
-def _headings(rows: Sequence[Row], merges: Sequence[Merge]) -> list[Row]:
+def _find_headings(rows: Sequence[Row], merges: Sequence[Merge]) -> list[Row]:
     """Find lone texts that are merged across the table, or stand in a first column of numbers."""
     lone = [row for row in rows if row.cells.count("") == len(row.cells) - 1]
-    if not lone or (body := _Body(rows[:_SAMPLE])).usual_width == 1:
+    if not lone or (body := _NearbyRecords(rows[:_SAMPLE])).usual_width == 1:
         return []
-    across = {m.top for m in merges if 2 * (m.right - m.left + 1) > body.usual_width}
+    across = {
+        merge.top for merge in merges if 2 * (merge.right - merge.left + 1) > body.usual_width
+    }
     is_numbered = 0 in body.numeric and body.usual_width > 2
     return [
         row
@@ -178,7 +180,7 @@ def _footer_start(rows: Sequence[Row]) -> int:
     start = len(rows)
     for position in reversed(range(max(len(rows) - _LONGEST_FOOTER, 1), len(rows))):
         row, nearby = rows[position], rows[max(position - _SAMPLE, 0) : position]
-        body = _Body(nearby)
+        body = _NearbyRecords(nearby)
         if _is_total(row, rows[:position], body) or _is_footnote(row, nearby, body):
             start = position
         elif body.fits(row) or not body.is_thin(row) or body.usual_width == 1:
@@ -186,7 +188,8 @@ def _footer_start(rows: Sequence[Row]) -> int:
     return start
 
 
-def _is_total(row: Row, above: Sequence[Row], body: _Body) -> bool:
+def _is_total(row: Row, above: Sequence[Row], body: _NearbyRecords) -> bool:
+    """Tell whether a row is a total or a mean of the rows above it."""
     labels = [cell for cell in stated_values(row.cells) if not _is_amount(cell)]
     if len(set(labels)) > 1 or (body.usual_width == 1 and not _TOTAL.fullmatch("".join(labels))):
         return False
@@ -196,16 +199,16 @@ def _is_total(row: Row, above: Sequence[Row], body: _Body) -> bool:
     among_numbers = [cell for position, cell in _filled(row).items() if position in body.numeric]
     is_odd = body.has_gap(row) or label in among_numbers
     if _has_summary_word(label):
-        return is_odd or any(_sums(row, above, or_means=True))
-    if is_odd and len(above) > 2 and set(_sums(row, above, or_means=False)) == {True}:
+        return is_odd or any(_check_sums(row, above, or_means=True))
+    if is_odd and len(above) > 2 and set(_check_sums(row, above, or_means=False)) == {True}:
         return True
     # Under a label in no known language, the numbers alone must show it.
     is_new_label = bool(label) and not any(label in other.cells for other in above[-_SAMPLE:])
     if not is_new_label or len(above) < _FEWEST_SUMMED:
         return False
-    if set(_sums(row, above, or_means=True)) != {True}:
+    if set(_check_sums(row, above, or_means=True)) != {True}:
         return False
-    return is_odd or (len(among_numbers) > 1 and any(_sums(row, above, or_means=False)))
+    return is_odd or (len(among_numbers) > 1 and any(_check_sums(row, above, or_means=False)))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -213,8 +216,8 @@ def _has_summary_word(cell: str) -> bool:
     return len(cell) < 60 and not cell.endswith("?") and bool(_SUMMARY.fullmatch(cell))
 
 
-def _sums(row: Row, above: Sequence[Row], *, or_means: bool) -> list[bool]:
-    """Say for each of a row's numbers, up to ten, whether it sums up those above it."""
+def _check_sums(row: Row, above: Sequence[Row], *, or_means: bool) -> list[bool]:
+    """Tell, for each of a row's first ten numbers, whether it is the sum of those above it."""
     amounts = [(position, cell) for position, cell in _filled(row).items() if _is_amount(cell)]
     verdicts = []
     for position, cell in amounts[:10]:
@@ -237,17 +240,17 @@ def _sums_up(cell: str, column: Counter[str], mark: str, *, or_means: bool) -> b
     return is_mean or math.isclose(value(cell), total, rel_tol=1e-9, abs_tol=0.011)
 
 
-def _subtotals(rows: Sequence[Row]) -> list[Row]:
+def _find_subtotals(rows: Sequence[Row]) -> list[Row]:
     """Find the rows that are named as totals and do add up those since the last one."""
-    found, start = list[Row](), 0
+    subtotals, start = list[Row](), 0
     for position, row in enumerate(rows):
         if any(map(_has_summary_word, row.cells[:3])) and any(map(_TOTAL.search, row.cells[:3])):
             group, start = rows[start:position], position + 1
-            if any(_sums(row, group, or_means=False)) or (
-                group and _Body(group[-_SAMPLE:]).has_gap(row) and _has_only_a_total(row)
+            if any(_check_sums(row, group, or_means=False)) or (
+                group and _NearbyRecords(group[-_SAMPLE:]).has_gap(row) and _has_only_a_total(row)
             ):
-                found.append(row)
-    return found
+                subtotals.append(row)
+    return subtotals
 
 
 def _has_only_a_total(row: Row) -> bool:
@@ -255,7 +258,8 @@ def _has_only_a_total(row: Row) -> bool:
     return bool(_TOTAL.search(label) and others) and all(map(_is_amount, others))
 
 
-def _is_footnote(row: Row, above: Sequence[Row], body: _Body) -> bool:
+def _is_footnote(row: Row, above: Sequence[Row], body: _NearbyRecords) -> bool:
+    """Tell whether a row near the end of a table is a remark and not a record."""
     position, text = next(iter(_filled(row).items()))
     column, is_thin = body.values(position), body.is_thin(row)
     if _FOOTNOTE_MARK.match(text) and not any(map(_FOOTNOTE_MARK.match, column)):
@@ -274,7 +278,7 @@ def _is_footnote(row: Row, above: Sequence[Row], body: _Body) -> bool:
 
 
 def _follows_gap(row: Row, above: Sequence[Row]) -> bool:
-    """Say whether there is an empty row above this one, in a table that has few."""
+    """Tell whether there is an empty row above this one, in a table that has few."""
     gaps = [
         lower.number - upper.number > 1 + sum(cell.count("\n") for cell in upper.cells)
         for upper, lower in itertools.pairwise([*above, row])
@@ -282,7 +286,7 @@ def _follows_gap(row: Row, above: Sequence[Row]) -> bool:
     return gaps[-1] and 2 * sum(gaps[:-1]) < max(len(gaps) - 1, 1)
 
 
-def _is_units(row: Row, body: _Body, source: str) -> bool:
+def _is_units(row: Row, body: _NearbyRecords, source: str) -> bool:
     """Spot a first row that has words, and no number, above the columns of numbers."""
     cells = {position: cell for position, cell in _filled(row).items() if stated_values([cell])}
     words = [cell for position, cell in cells.items() if position in body.numeric]

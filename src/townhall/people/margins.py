@@ -1,4 +1,4 @@
-"""The shares that people are meant to have: read from settings or a file, and found in a pool."""
+"""Target shares for traits, as quotas and raking use them: read them, and match them to people."""
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
@@ -41,20 +41,21 @@ class Margin(NamedTuple):
     """For each row of the pool."""
 
 
-def read_margins(given: Mapping[str, Mapping[str, str]] | Path | None) -> Wanted:
-    if not isinstance(given, Path):
-        return {trait: read_shares(shares) for trait, shares in (given or {}).items()}
-    table = read_table(given, None, [name for names in _HEADINGS for name in names], MOST_ROWS)
+def read_margins(setting: Mapping[str, Mapping[str, str]] | Path | None) -> Wanted:
+    """Return the target shares of each trait, from a study's setting or from a file."""
+    if not isinstance(setting, Path):
+        return {trait: read_shares(shares) for trait, shares in (setting or {}).items()}
+    table = read_table(setting, None, [name for names in _HEADINGS for name in names], MOST_ROWS)
     columns = []
     for names in _HEADINGS:
-        found = (index for name in names if (index := table.find(name)) is not None)
-        if (at := next(found, None)) is None:
+        positions = (index for name in names if (index := table.find(name)) is not None)
+        if (position := next(positions, None)) is None:
             raise InputError(f"{table.lacks(names[0])} It needs variable, value and share.")
-        columns.append(table.column(at))
+        columns.append(table.column(position))
     try:
         columns[2] = standardise(columns[2], table.decimal_mark)
     except Ambiguous as doubt:
-        raise InputError(f"{given}: the share {doubt}.") from None
+        raise InputError(f"{setting}: the share {doubt}.") from None
     listed: dict[str, dict[str, str]] = {}
     trait, spelt = "", dict[str, str]()
     for row, variable, value, share in zip(table.rows, *columns, strict=True):
@@ -64,28 +65,32 @@ def read_margins(given: Mapping[str, Mapping[str, str]] | Path | None) -> Wanted
             problem = (
                 "this value is given twice" if trait and value and share else "a cell is empty"
             )
-            raise InputError(f"{given}, row {row.number}: {problem}. Mend or delete the row.")
+            raise InputError(f"{setting}, row {row.number}: {problem}. Mend or delete the row.")
         listed[trait][value] = share
     wanted = {}
     for trait, shares in listed.items():
         try:
             wanted[trait] = read_shares(shares)
         except ValueError as error:
-            raise InputError(f"{given}, {trait}: {error}.") from None
+            raise InputError(f"{setting}, {trait}: {error}.") from None
     return wanted
 
 
 def find_margins(
     pool: Pool, wanted: Wanted, setting: str, file: object = None, notes: list[str] | None = None
 ) -> list[Margin]:
-    """A file of shares serves many studies, so what the people lack of it is only noted."""
+    """Return each trait's target shares, with the group that each person falls in.
+
+    `setting` is named in errors. A `file` of shares serves many studies, so a trait in it that
+    these people lack is only noted.
+    """
     margins, lacking = [], []
     for trait, shares in wanted.items():
         if isinstance(file, Path) and pool.find(trait) is None:
             lacking.append(trait)
             continue
         name = pool.name_of(trait, setting)
-        labels, parts = list(shares), list(shares.values())
+        labels, group_shares = list(shares), list(shares.values())
         group_of = groups_of(labels, pool.known[name], trait, setting)
         others = [value for value in pool.known[name] if value and value not in group_of]
         problem = next(filter(None, (fault(label, pool.known[name]) for label in labels)), None)
@@ -93,11 +98,14 @@ def find_margins(
         if problem and (others or not isinstance(file, Path)):
             source = f"{file}, " if isinstance(file, Path) else ""
             raise SettingError(f"{source}{trait}: {problem}", "people", setting, trait)
-        if (rest := 1 - sum(parts, Fraction())) > 0:
+        if (rest := 1 - sum(group_shares, Fraction())) > 0:
             group_of |= dict.fromkeys(others, len(labels))
-            labels, parts = [*labels, others[0] if len(others) == 1 else OTHERS], [*parts, rest]
+            labels, group_shares = (
+                [*labels, others[0] if len(others) == 1 else OTHERS],
+                [*group_shares, rest],
+            )
         groups = [group_of.get(cell, OUTSIDE) for cell in pool.columns[name]]
-        margins.append(Margin(trait, name, labels, parts, groups))
+        margins.append(Margin(trait, name, labels, group_shares, groups))
     if lacking and not margins:
         message = f"the people have none of the variables in {file}: {', '.join(lacking)}."
         raise SettingError(f"{message} Give the columns the same names.", "people", setting)
@@ -109,7 +117,7 @@ def find_margins(
 def groups_of(
     conditions: Sequence[str], values: Sequence[str], trait: str, setting: str
 ) -> dict[str, int]:
-    """Give the position of the condition that each value meets, if it meets one."""
+    """Map each value to the position of the condition that it meets, if it meets one."""
     group_of: dict[str, int] = {}
     for group, condition in enumerate(conditions):
         for value in sorted(select(condition, values, values)):

@@ -38,7 +38,7 @@ def may_hold_address(text: str) -> bool:
 
 
 def _may_name_street(word: str) -> bool:
-    """Accept a word with a capital, or in a script with none, unless a number usually follows it."""
+    """Accept a word with a capital, or in a script with none, unless it is like `Level`."""
     is_name = len(word) > 1 and word.isalpha() and not word[0].islower()
     return is_name and fold(word) not in vocabulary.listed_values("numbered")
 

@@ -32,12 +32,15 @@ _SEX_OF = {name.lower(): sex for sex, names in _COMMON.items() for name in names
 
 
 def stated_sex(person: Person) -> str | None:
-    values = (v for trait, v in person.traits.items() if name_key(trait) in ("sex", "gender"))
+    """Return `Female` or `Male` if a person's traits say so."""
+    values = (
+        value for trait, value in person.traits.items() if name_key(trait) in ("sex", "gender")
+    )
     return sex_of(next(values, ""))
 
 
 def sex_of_name(name: str) -> str | None:
-    """Know only common first names, and only those that leave no doubt."""
+    """Return the sex of a first name, if it is a common one that leaves no doubt."""
     return _SEX_OF.get(name.lower().partition(" ")[0])
 
 
@@ -53,9 +56,9 @@ def with_names(
     that of anyone else.
     """
     used = {name.casefold() for name in taken}
-    own = {person.name.casefold() for person in people}
+    stated_names = {person.name.casefold() for person in people}
     real = {part for person in people for part in withheld.get(person.id, "").split()}
-    named, full = [], Counter[tuple[str, ...]]()
+    named, rounds_used = [], Counter[tuple[str, ...]]()
     for person in people:
         if person.name:
             pool: tuple[str, ...] = (person.name,)
@@ -65,19 +68,21 @@ def with_names(
             if len(free := tuple(name for name in pool if name not in real)) >= len(pool) / 3:
                 pool = free
             else:
-                pool = tuple(n for n in pool if n not in withheld.get(person.id, "").split())
+                pool = tuple(
+                    name for name in pool if name not in withheld.get(person.id, "").split()
+                )
             order = rng.sample(pool, len(pool))
-        full[pool], name = next(
+        rounds_used[pool], name = next(
             (number, name)
-            for number, name in _numbered(order, full[pool])
-            if name.casefold() not in used and (person.name or name.lower() not in own)
+            for number, name in _number_names(order, rounds_used[pool])
+            if name.casefold() not in used and (person.name or name.lower() not in stated_names)
         )
         used.add(name.casefold())
         named.append(person.model_copy(update={"name": name}))
     return named
 
 
-def _numbered(names: Sequence[str], full: int) -> Iterator[tuple[int, str]]:
-    """Skip the first `full` rounds of names, which are all in use."""
+def _number_names(names: Sequence[str], full: int) -> Iterator[tuple[int, str]]:
+    """Yield names, then the same with 2, 3 and so on, skipping `full` rounds that are in use."""
     for number in itertools.count(full):
         yield from ((number, f"{name} {number + 1}" if number else name) for name in names)

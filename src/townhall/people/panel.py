@@ -33,7 +33,7 @@ from townhall.people.template import plan, with_traits
 
 People = Population | tuple[Person, ...]
 
-_WORDY = 300
+_LONG_DESCRIPTION_WORDS = 300
 _AGE_GROUPS = ("18-29", "30-44", "45-64", "65+")
 _BATCH, _MOST_SEARCHED = 20_000, 300_000
 """How many of a built-in population are looked through for a filter or a quota."""
@@ -41,12 +41,16 @@ _BATCH, _MOST_SEARCHED = 20_000, 300_000
 
 @dataclass(frozen=True)
 class Panel:
+    """The people who take part in a study, and how they were chosen."""
+
     people: Sequence[Person]
     """In the order of drawing, so that a larger sample begins with the smaller one."""
     listing: Sequence[Person]
     """The same people in the order of their source."""
     notes: list[str]
+    """What the user should be told about how they were read and drawn."""
     profile: Callable[[], list[Tally]] = list
+    """Counts them by trait, when it is called."""
     design: Design | None = None
     """How they were drawn from a table. It is kept only if a pilot has to be weighted."""
     source: Pool | None = None
@@ -60,19 +64,19 @@ class Panel:
         return self.source.withheld_names if self.source else {}
 
     def identity(self) -> object:
-        """Give all that tells these people from others, as data for the journal to hash."""
+        """Return data that tells these people from any others, for the journal to hash."""
         if isinstance(self.listing, Crowd):
             return self.listing.identity
         return [(person.id, list(person.told().items()), person.weight) for person in self.listing]
 
     def traits(self) -> list[str]:
-        """List all that the model is told about any of them."""
+        """Return the name of every trait that the model is told about any of them."""
         if isinstance(self.listing, Crowd):
             return self.listing.told
         return list(dict.fromkeys(trait for person in self.listing for trait in person.told()))
 
     def recast(self, people: Sequence[Person]) -> "Panel":
-        """Put changed people in the place of those with the same ids."""
+        """Return a copy in which `people` replace those with the same ids."""
         new = {person.id: person for person in people}
         return replace(
             self,
@@ -88,7 +92,9 @@ def gather(
     include: Collection[str] = (),
     called: Mapping[str, Place] = {},
 ) -> Panel:
-    """`withhold` names the answers being predicted, which the model must not be told.
+    """Turn a study's setting `people` into the panel that takes part.
+
+    `withhold` names the answers being predicted, which the model must not be told.
 
     Those whose ids are in `include` take the last places in the sample if they are not drawn.
     `called` has the names and ids that the study's settings use, each with its place. Someone whom
@@ -96,14 +102,16 @@ def gather(
     """
     hidden = {name_key(name) for name in withhold}
     if isinstance(people, Population):
-        panel = _drawn(people, seed, hidden, set(include))
+        panel = _draw_panel(people, seed, hidden, set(include))
         panel = _with_called_names(panel, called)
     else:
-        panel = _listed(people)
-    if leaks := sorted(it for it in panel.traits() if name_key(it) in hidden - {*OWN_FIELDS}):
+        panel = _panel_from_list(people)
+    if leaks := sorted(
+        trait for trait in panel.traits() if name_key(trait) in hidden - {*OWN_FIELDS}
+    ):
         panel.notes.append(withheld(leaks))
-        panel = panel.recast([_without(person, leaks) for person in panel.people])
-    if (words := len(panel.people[0].describe().split())) > _WORDY:
+        panel = panel.recast([_without_traits(person, leaks) for person in panel.people])
+    if (words := len(panel.people[0].describe().split())) > _LONG_DESCRIPTION_WORDS:
         panel.notes.append(
             f"The first person takes {words:,} words to describe, in every prompt. To tell the "
             "model less, set columns."
@@ -157,6 +165,7 @@ def are_invented(table: Table, wanted: Population) -> bool:
 
 
 def _with_called_names(panel: Panel, called: Mapping[str, Place]) -> Panel:
+    """Restore the withheld real names of people whom the study's settings call by name."""
     if not called:
         return panel
     places = {name_key(name): place for name, place in called.items()}
@@ -173,23 +182,31 @@ def _with_called_names(panel: Panel, called: Mapping[str, Place]) -> Panel:
     return panel.recast(renamed_people) if renamed_people else panel
 
 
-def _listed(given: Sequence[Person]) -> Panel:
-    people = [p if p.id else p.model_copy(update={"id": str(n)}) for n, p in enumerate(given, 1)]
+def _panel_from_list(listed: Sequence[Person]) -> Panel:
+    people = [
+        person if person.id else person.model_copy(update={"id": str(number)})
+        for number, person in enumerate(listed, 1)
+    ]
     if len({person.id for person in people}) < len(people):
         raise SettingError("Two people have the same id. Give each their own.", "people")
     notes: list[str] = []
-    people = [people[row] for row in _weighty([person.weight for person in people], notes)]
+    people = [people[row] for row in _rows_with_weight([person.weight for person in people], notes)]
 
-    def counted() -> list[Tally]:
+    def make_profile() -> list[Tally]:
         pool = replace(numbered(0, len(people)), weights=[person.weight for person in people])
         traits = dict.fromkeys(trait for person in people for trait in person.traits)
-        return profile(pool.telling({t: [p.traits.get(t, "") for p in people] for t in traits}), [])
+        return profile(
+            pool.telling(
+                {trait: [person.traits.get(trait, "") for person in people] for trait in traits}
+            ),
+            [],
+        )
 
-    is_numbered = not all(person.id for person in given)
-    return Panel(people, people, notes, counted, is_numbered=is_numbered)
+    is_numbered = not all(person.id for person in listed)
+    return Panel(people, people, notes, make_profile, is_numbered=is_numbered)
 
 
-def _drawn(wanted: Population, seed: int, hidden: set[str], include: set[str]) -> Panel:
+def _draw_panel(wanted: Population, seed: int, hidden: set[str], include: set[str]) -> Panel:
     notes: list[str] = []
     is_numbered = False
     quotas, raked, targets = map(read_margins, (wanted.quotas, wanted.rake, wanted.targets))
@@ -206,25 +223,29 @@ def _drawn(wanted: Population, seed: int, hidden: set[str], include: set[str]) -
             asked = (trait for fragment in wanted.fragments for trait in fragment.where)
             used = [*wanted.where, *quotas, *raked, *targets, *asked]
             source, is_numbered = _from_files(wanted, used, hidden, notes)
-            rows = _sampled(source, wanted, quotas, seed, notes)
-        pool = source.take(_including(source, rows, include, quotas))
+            rows = _sample_rows(source, wanted, quotas, seed, notes)
+        pool = source.take(_include_rows(source, rows, include, quotas))
         pool = with_traits(pool, plan(wanted.traits, {}), seed)
     for position, fragment in enumerate(wanted.fragments):
         pool = with_fragment(pool, fragment, seed, position)
     if raked:
         pool = rake(pool, find_margins(pool, raked, "rake", wanted.rake, notes), wanted.trim, notes)
-        pool = pool.take(_weighty(pool.weights, notes))
+        pool = pool.take(_rows_with_weight(pool.weights, notes))
     compared = find_margins(pool, targets, "targets", wanted.targets, notes)
 
-    def counted() -> list[Tally]:
-        aims = find_margins(pool, {**_usual(wanted, pool), **quotas, **raked}, "", Path())
-        return profile(pool, list({m.column: m for m in (*aims, *compared)}.values()))
+    def make_profile() -> list[Tally]:
+        aims = find_margins(pool, {**_built_in_shares(wanted, pool), **quotas, **raked}, "", Path())
+        return profile(
+            pool, list({margin.column: margin for margin in (*aims, *compared)}.values())
+        )
 
     rows_by_id = {id_: row for row, id_ in enumerate(pool.ids)}
     listed = array("q", (rows_by_id[id_] for id_ in source.ids if id_ in rows_by_id))
     table = source if wanted.file else None
     design = Design(source, quotas, raked) if include else None
-    return Panel(pool.people(), Crowd(pool, listed), notes, counted, design, table, is_numbered)
+    return Panel(
+        pool.people(), Crowd(pool, listed), notes, make_profile, design, table, is_numbered
+    )
 
 
 def _from_files(
@@ -233,7 +254,7 @@ def _from_files(
     """Return those who meet the conditions, and whether they are numbered by row."""
     table = table_of(wanted, used)
     pool = pool_of(table, wanted, used, hidden, notes, are_real=not are_invented(table, wanted))
-    pool = pool.take(_weighty(pool.weights, notes))
+    pool = pool.take(_rows_with_weight(pool.weights, notes))
     if wanted.where:
         if not (rows := pool.meeting(wanted.where, "where")):
             raise SettingError("nobody meets all these conditions. Drop one.", "people", "where")
@@ -244,21 +265,28 @@ def _from_files(
 
 
 def is_numbered_by_row(table: Table, wanted: Population) -> bool:
-    """A fork checks that it reads what its parent did, so its row numbers are as good as ids."""
+    """Tell whether a table's people have only their row numbers for ids.
+
+    A fork checks that it reads what its parent did, so its row numbers are as good as ids.
+    """
     is_forked = wanted._earlier and wanted._earlier.is_forked
     return find_key(table, wanted.key, "people") is None and not is_forked
 
 
-def _sampled(
+def _sample_rows(
     source: Pool, wanted: Population, quotas: Wanted, seed: int, notes: list[str]
 ) -> list[int]:
-    """Everyone has the same chance, within the quotas, and keeps their weight."""
+    """Draw the rows of the sample.
+
+    Everyone has the same chance, within the quotas, and keeps their weight.
+    """
     if (size := wanted.sample) is None:
         return list(range(len(source)))
     rows = sorted(range(len(source)), key=lambda row: digest(seed, "sample", source.ids[row]))
     if quotas:
         return [
-            rows[n] for n in fill(find_margins(source.take(rows), quotas, "quotas"), size, seed)
+            rows[position]
+            for position in fill(find_margins(source.take(rows), quotas, "quotas"), size, seed)
         ]
     if size > len(source):
         notes.append(f"The sample of {size} is all {len(source)} people that there are.")
@@ -268,38 +296,41 @@ def _sampled(
 def _from_built_in(
     name: str, wanted: Population, quotas: Wanted, seed: int
 ) -> tuple[Pool, list[int]]:
-    """Give enough of the population to draw from, and the rows that are drawn."""
-    size, known = wanted.sample or 0, {t: [*s, ""] for t, s in builtin.shares(name).items()}
+    """Return enough of the population to draw from, and the rows that are drawn."""
+    size, known = (
+        wanted.sample or 0,
+        {trait: [*shares, ""] for trait, shares in builtin.shares(name).items()},
+    )
     step = _BATCH if wanted.where or quotas else min(size, _BATCH)
     limit = max(_MOST_SEARCHED, 4 * size)
-    found = _selected(
+    eligible = _select_columns(
         replace(numbered(0, 0), columns=dict.fromkeys(known, ()), known=known), wanted
     )
     for stop in range(step, limit + step, step):
         columns = builtin.generate(name, seed, stop - step, stop)
-        batch = _selected(
+        batch = _select_columns(
             replace(numbered(stop - step, stop), columns=columns, known=known), wanted
         )
-        found = found.followed_by(batch.take(batch.meeting(wanted.where, "where")))
-        if len(found) < size:
+        eligible = eligible.followed_by(batch.take(batch.meeting(wanted.where, "where")))
+        if len(eligible) < size:
             continue
         if not quotas:
-            return found, list(range(size))
+            return eligible, list(range(size))
         try:
-            return found, fill(find_margins(found, quotas, "quotas"), size, seed)
+            return eligible, fill(find_margins(eligible, quotas, "quotas"), size, seed)
         except Unmet as unmet:
             # More people fill a rare group, but seldom settle quotas that are at odds.
-            if stop >= limit or (unmet.place[-1] == "quotas" and len(found) > 20 * size):
+            if stop >= limit or (unmet.place[-1] == "quotas" and len(eligible) > 20 * size):
                 raise
     raise SettingError(
-        f"only {len(found):,} of {stop:,} {name} meet these conditions. Drop one, or lower the "
+        f"only {len(eligible):,} of {stop:,} {name} meet these conditions. Drop one, or lower the "
         "sample.",
         "people",
         "where",
     )
 
 
-def _selected(pool: Pool, wanted: Population) -> Pool:
+def _select_columns(pool: Pool, wanted: Population) -> Pool:
     chosen = renamed(wanted.columns if wanted.columns is not None else list(pool.columns))
     names = {told: pool.name_of(name, "columns") for _, told, name in chosen}
     return replace(
@@ -310,18 +341,19 @@ def _selected(pool: Pool, wanted: Population) -> Pool:
     )
 
 
-def _including(source: Pool, rows: list[int], include: set[str], quotas: Wanted) -> list[int]:
+def _include_rows(source: Pool, rows: list[int], include: set[str], quotas: Wanted) -> list[int]:
+    """Return the sample's rows, with the people in `include` in place of its last ones."""
     needed = {row for row, id_ in enumerate(source.ids) if id_ in include}
     if needed <= set(rows):
         return rows
     if quotas:
-        return _including_within_quotas(source, rows, needed, quotas)
+        return _include_within_quotas(source, rows, needed, quotas)
     others = [row for row in rows if row not in needed]
     end = rows.index(others[max(len(rows) - len(needed), 0)]) if others else len(rows)
     return [*rows[:end], *sorted(needed.difference(rows[:end]))]
 
 
-def _including_within_quotas(
+def _include_within_quotas(
     source: Pool, rows: list[int], needed: set[int], quotas: Wanted
 ) -> list[int]:
     """Give each needed row a place of its own quota cell, or another's if that cell is full."""
@@ -338,17 +370,24 @@ def _including_within_quotas(
     return [*(row for row in rows if row in kept), *sorted(needed.difference(rows))]
 
 
-def _usual(wanted: Population, pool: Pool) -> Wanted:
-    """Give the shares that a built-in population has when nothing narrows it."""
+def _built_in_shares(wanted: Population, pool: Pool) -> Wanted:
+    """Return the shares that a built-in population has when nothing narrows it."""
     if not wanted._built_in or wanted.where or wanted.quotas or wanted.rake:
         return {}
     usual = builtin.shares(wanted._built_in)
     ages = usual["age"]
-    usual["age"] = {g: sum((ages[a] for a in select(g, ages)), Fraction()) for g in _AGE_GROUPS}
-    return {t: usual[t] for t in pool.told if t in usual and t not in map(name_key, wanted.traits)}
+    usual["age"] = {
+        band: sum((ages[age] for age in select(band, ages)), Fraction()) for band in _AGE_GROUPS
+    }
+    return {
+        trait: usual[trait]
+        for trait in pool.told
+        if trait in usual and trait not in map(name_key, wanted.traits)
+    }
 
 
-def _weighty(weights: Sequence[float], notes: list[str]) -> list[int]:
+def _rows_with_weight(weights: Sequence[float], notes: list[str]) -> list[int]:
+    """Return the rows whose weight is not 0, and note how many were left out."""
     rows = [row for row, weight in enumerate(weights) if weight]
     if not rows:
         raise SettingError("Everyone has a weight of 0, so there is nobody to ask.", "people")
@@ -357,6 +396,6 @@ def _weighty(weights: Sequence[float], notes: list[str]) -> list[int]:
     return rows
 
 
-def _without(person: Person, traits: Collection[str]) -> Person:
+def _without_traits(person: Person, traits: Collection[str]) -> Person:
     kept = {trait: text for trait, text in person.traits.items() if trait not in traits}
     return person.model_copy(update={"traits": kept})

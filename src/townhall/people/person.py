@@ -18,9 +18,13 @@ class Person(Data):
     id: Line = ""
     """Tells them apart in a study. Left empty, it is their position in the list."""
     name: Line = ""
+    """What they are called. In a conversation, someone with no name is given one."""
     traits: dict[Line, Annotated[str, BeforeValidator(as_text)]] = Field(default_factory=dict)
+    """Facts that the model is told about them, such as `age` and `job`."""
     background: Paragraphs = ""
+    """Their life and character, in your own words."""
     goals: Annotated[tuple[Line, ...], BeforeValidator(listed)] = ()
+    """What they want to achieve."""
     weight: Annotated[float, BeforeValidator(read_weight), Field(ge=0, lt=math.inf)] = 1.0
     """How many real people they stand for, relative to the others."""
 
@@ -30,12 +34,12 @@ class Person(Data):
 
     @model_validator(mode="before")
     @classmethod
-    def _gather_traits(cls, given: Any) -> Any:
-        if not isinstance(given, Mapping) or not isinstance(given.get("traits") or {}, Mapping):
-            return given
+    def _gather_traits(cls, values: Any) -> Any:
+        if not isinstance(values, Mapping) or not isinstance(values.get("traits") or {}, Mapping):
+            return values
         fields: dict[str, Any] = {}
-        traits = dict(given.get("traits") or {})
-        for key, value in given.items():
+        traits = dict(values.get("traits") or {})
+        for key, value in values.items():
             field = name_key(str(key))
             if field not in cls.model_fields:
                 traits[key] = value
@@ -44,13 +48,15 @@ class Person(Data):
         return {**fields, "traits": {str(key).lower(): value for key, value in traits.items()}}
 
     def with_traits(self, changes: Mapping[str, str]) -> "Person":
-        """Give the same person with other traits, background or goals."""
+        """Return a copy of this person with some traits, the background or the goals changed."""
         changed = set(map(name_key, changes))
-        kept = {trait: it for trait, it in self.told().items() if name_key(trait) not in changed}
+        kept = {
+            trait: value for trait, value in self.told().items() if name_key(trait) not in changed
+        }
         return Person.model_validate({**kept, **changes, "id": self.id, "weight": self.weight})
 
     def told(self) -> dict[str, str]:
-        """Give all that a model is told about them, blanks included. Id and weight are not."""
+        """Return everything that a model is told about them, which leaves out the id and weight."""
         told = {"name": self.name, **self.traits} if self.name else dict(self.traits)
         if self.name:  # It comes first, and outranks a trait of that name.
             told["name"] = self.name
@@ -61,14 +67,18 @@ class Person(Data):
         return told
 
     def describe(self) -> str:
-        """Word `told` for a prompt, the same whatever order the columns came in."""
+        """Return their description for a prompt, the same for any order of the traits."""
         told = self.told()
-        return "\n".join([label + told[it] for label, it in _layout(tuple(told)) if told[it]])
+        return "\n".join(
+            [label + told[trait] for label, trait in _layout(tuple(told)) if told[trait]]
+        )
 
 
 @functools.lru_cache(maxsize=256)
 def _layout(traits: tuple[str, ...]) -> list[tuple[str, str]]:
-    """Give each line's label and its trait, in order."""
+    """Return each line's label and its trait, in order."""
     lines = {name_key(trait).replace("_", " "): trait for trait in traits}
-    order = sorted(lines, key=lambda t: (t != "name", t in ("background", "goals"), t))
+    order = sorted(
+        lines, key=lambda label: (label != "name", label in ("background", "goals"), label)
+    )
     return [(f"{label}: ", lines[label]) for label in order]

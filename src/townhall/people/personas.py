@@ -28,16 +28,17 @@ Traits = dict[str, str | list[str]]
 
 
 def are_personas(files: Sequence[Path]) -> bool:
+    """Tell whether some files hold TinyTroupe personas and not a table."""
     file = files[0]
     if len(files) > 1 or file.is_dir() or file.name.lower().endswith(_KINDS):
         return True
     return file.suffix.lower() == ".json" and bool(_PERSON.search(read_text(file, MEGABYTES)))
 
 
-def read_personas(given: Sequence[Path]) -> Table:
-    """Give a row for each person. Their id is their file's name, unless they have one."""
+def read_personas(paths: Sequence[Path]) -> Table:
+    """Return a row for each person. Their id is their file's name, unless they have one."""
     records = []
-    for file, id_, tree in (found for path in given for found in _people_at(path)):
+    for file, id_, tree in (persona for path in paths for persona in _people_at(path)):
         kind, traits = _read_tree(tree, file)
         if kind == "fragment":
             raise InputError(f"{file} is a fragment, not a person. List it under fragments.")
@@ -46,9 +47,12 @@ def read_personas(given: Sequence[Path]) -> Table:
                 f'{file} is not a persona, which is like {{"type": "TinyPerson", "persona": '
                 '{"name": "Ana"}}. Only personas can be read from a list or a folder.'
             )
-        cells = {name: v if isinstance(v, str) else JOINER.join(v) for name, v in traits.items()}
+        cells = {
+            name: value if isinstance(value, str) else JOINER.join(value)
+            for name, value in traits.items()
+        }
         records.append({"id": id_, **cells})
-    source = ", ".join(map(str, given))
+    source = ", ".join(map(str, paths))
     try:
         return find_table(from_records(enumerate(records, 1)), source, ())
     except ValueError as error:
@@ -56,38 +60,41 @@ def read_personas(given: Sequence[Path]) -> Table:
 
 
 def with_fragment(pool: Pool, fragment: Fragment, seed: int, position: int) -> Pool:
-    """Merge as TinyTroupe does: lists grow, blanks are filled, and nothing is overwritten."""
+    """Add a fragment's traits to its share of the people.
+
+    Merge as TinyTroupe does: lists grow, blanks are filled, and nothing is overwritten.
+    """
     place = "fragments", position
     name = fragment.file.name if fragment.file else f"fragment {position + 1}"
     if fragment.file:
         _, traits = _read_tree(_load(fragment.file), fragment.file)
     else:
-        traits = _laid_out(fragment.traits or {}, name)
+        traits = _flatten(fragment.traits or {}, name)
     rows, share = pool.meeting(fragment.where, *place, "where"), read_share(fragment.share)
     groups = deal([share, Fraction(1) - share], len(rows), seed, "fragment", str(position))
-    own = {name_key(trait): cells for trait, cells in pool.columns.items()}
+    existing = {name_key(trait): cells for trait, cells in pool.columns.items()}
     merged = {}
     for trait, added in traits.items():
-        cells = merged[trait] = list(own.get(name_key(trait), [""] * len(pool)))
+        cells = merged[trait] = list(existing.get(name_key(trait), [""] * len(pool)))
         for row in (row for row, group in zip(rows, groups, strict=True) if not group):
-            had = cells[row]
+            current = cells[row]
             if isinstance(added, list):
-                new = [item for item in added if f"; {item}; " not in f"; {had}; "]
-                cells[row] = JOINER.join(filter(None, [had, *new]))
-            elif had and added and had != added:
+                new = [item for item in added if f"; {item}; " not in f"; {current}; "]
+                cells[row] = JOINER.join(filter(None, [current, *new]))
+            elif current and added and current != added:
                 raise SettingError(
                     f"{name} sets {trait} to {added[:60]!r}, but person {pool.ids[row]} has "
-                    f"{had[:60]!r}. Remove one, or choose other people with `where`.",
+                    f"{current[:60]!r}. Remove one, or choose other people with `where`.",
                     "people",
                     *place,
                 )
             else:
-                cells[row] = had or added
+                cells[row] = current or added
     return pool.telling(merged)
 
 
 def _people_at(path: Path) -> Iterator[tuple[Path, str, Any]]:
-    """Give each persona with its file and an id. Those in a list go by their names."""
+    """Return each persona with its file and an id. Those in a list go by their names."""
     for file in _files_at(path):
         stem = _ENDING.sub("", file.name)
         if not isinstance(document := _load(file), list):
@@ -104,9 +111,11 @@ def _files_at(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     # macOS puts files named ._* in a zip. In 2024, TinyTroupe had no ending of its own.
-    names = {f: f.name.lower() for f in sorted(path.iterdir()) if not f.name.startswith("._")}
-    files = [f for f, name in names.items() if name.endswith(".agent.json")] or [
-        f for f, name in names.items() if name.endswith(".json") and not name.endswith(_KINDS)
+    names = {
+        file: file.name.lower() for file in sorted(path.iterdir()) if not file.name.startswith("._")
+    }
+    files = [file for file, name in names.items() if name.endswith(".agent.json")] or [
+        file for file, name in names.items() if name.endswith(".json") and not name.endswith(_KINDS)
     ]
     if not files:
         raise InputError(f"{path} is a folder with no personas in it. Name a file.")
@@ -128,7 +137,7 @@ def _load(file: Path) -> Any:
 
 
 def _read_tree(tree: Any, file: Path) -> tuple[str, Traits]:
-    """Give the kind of a persona or fragment, in lower case, and its traits."""
+    """Return the kind of a persona or fragment, in lower case, and its traits."""
     if isinstance(tree, dict) and "json_serializable_class_name" in tree:
         tree = _from_saved_agent(tree)
     if not isinstance(tree, dict) or not isinstance(tree.get("persona", {}), dict):
@@ -136,7 +145,7 @@ def _read_tree(tree: Any, file: Path) -> tuple[str, Traits]:
     tree = dict(tree)
     kind = str(tree.pop("type", "TinyPerson" if "persona" in tree else "")).strip().lower()
     persona = tree.pop("persona", {})
-    return kind, _laid_out(persona, str(file)) | _laid_out(tree, str(file))
+    return kind, _flatten(persona, str(file)) | _flatten(tree, str(file))
 
 
 def _from_saved_agent(saved: Mapping[str, Any]) -> dict[str, Any]:
@@ -148,12 +157,15 @@ def _from_saved_agent(saved: Mapping[str, Any]) -> dict[str, Any]:
     return {"type": saved["json_serializable_class_name"], "persona": persona}
 
 
-def _laid_out(tree: Mapping[str, Any], source: str) -> Traits:
+def _flatten(tree: Mapping[str, Any], source: str) -> Traits:
     try:
         traits = dict(_leaves(tree, ()))
     except ValueError as error:
         raise InputError(f"{source}: {error}. Simplify it.") from None
-    return {n if _RENAMED.get(n, n) in traits else _RENAMED[n]: v for n, v in traits.items()}
+    return {
+        name if _RENAMED.get(name, name) in traits else _RENAMED[name]: value
+        for name, value in traits.items()
+    }
 
 
 def _leaves(node: Any, path: tuple[str, ...]) -> Iterator[tuple[str, str | list[str]]]:
@@ -161,17 +173,19 @@ def _leaves(node: Any, path: tuple[str, ...]) -> Iterator[tuple[str, str | list[
         for key, item in node.items():
             yield from _leaves(item, (*path, as_text(key).lower()))
     elif isinstance(node, list | tuple):
-        items = (_worded(item, len(path) + 1) for item in node)
+        items = (_word_value(item, len(path) + 1) for item in node)
         yield ".".join(path), list(filter(None, items))
     else:
-        yield ".".join(path), _worded(node, len(path))
+        yield ".".join(path), _word_value(node, len(path))
 
 
-def _worded(node: Any, depth: int) -> str:
+def _word_value(node: Any, depth: int) -> str:
     if not isinstance(node, Mapping | list | tuple):
         return as_text(node)
     if depth >= DEEPEST:
         raise ValueError(f"the nesting passes the limit of {DEEPEST} levels")
     if isinstance(node, Mapping):
-        return ", ".join(f"{as_text(k)}: {_worded(v, depth + 1)}" for k, v in node.items())
-    return ", ".join(_worded(item, depth + 1) for item in node)
+        return ", ".join(
+            f"{as_text(key)}: {_word_value(value, depth + 1)}" for key, value in node.items()
+        )
+    return ", ".join(_word_value(item, depth + 1) for item in node)

@@ -1,7 +1,6 @@
 """People held as columns, which is how they are filtered, drawn and weighted."""
 
 import functools
-import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,11 +17,14 @@ _OTHER_NAME = {"sex": "gender", "gender": "sex"}
 
 @dataclass(frozen=True)
 class Pool:
+    """People stored as one list for each trait, with a row for each person."""
+
     ids: Sequence[str]
     weights: Sequence[float]
     columns: Mapping[str, Sequence[str]]
     """What is told, and what else the settings refer to."""
     told: Sequence[str]
+    """The names of the columns that the model is told."""
     known: Mapping[str, Sequence[str]]
     """Each column of the source, with the values that it has there if they were read."""
     withheld_names: Mapping[str, str] = field(default_factory=dict)
@@ -32,6 +34,7 @@ class Pool:
         return len(self.ids)
 
     def take(self, rows: Sequence[int]) -> "Pool":
+        """Return a pool of only these rows, in this order."""
         return replace(
             self,
             ids=[self.ids[row] for row in rows],
@@ -40,6 +43,7 @@ class Pool:
         )
 
     def followed_by(self, more: "Pool") -> "Pool":
+        """Return a pool of these people and then those in `more`."""
         return replace(
             self,
             ids=[*self.ids, *more.ids],
@@ -55,26 +59,30 @@ class Pool:
         `possible` holds values that they can have, whether or not anybody does.
         """
         columns, known, told = dict(self.columns), dict(self.known), dict.fromkeys(self.told)
-        own = {name_key(name): name for name in columns}
+        names_by_key = {name_key(name): name for name in columns}
         for trait, cells in added.items():
-            name = own.get(name_key(trait), trait.lower())
+            name = names_by_key.get(name_key(trait), trait.lower())
             columns[name], told[name] = cells, None
             known[name] = list(dict.fromkeys([*possible.get(trait, ()), *cells]))
         return replace(self, columns=columns, told=list(told), known=known)
 
     def find(self, trait: str) -> str | None:
-        own = {name_key(name): name for name in self.columns}
-        return next((own[key] for key in spellings(trait) if key in own), None)
+        """Return the name of the column that a setting means by `trait`, if there is one."""
+        names_by_key = {name_key(name): name for name in self.columns}
+        return next((names_by_key[key] for key in spellings(trait) if key in names_by_key), None)
 
     def name_of(self, trait: str, *place: str | int) -> str:
-        """`place` is that of the setting under `people:` that names the trait."""
+        """Return the name of a trait's column, or raise `SettingError`.
+
+        `place` is that of the setting under `people:` that names the trait.
+        """
         if (name := self.find(trait)) is None:
             message = f"the people have no {trait!r}. {nearest(trait, self.known)}"
             raise SettingError(message, "people", *place, trait)
         return name
 
     def meeting(self, conditions: Mapping[str, str], *place: str | int) -> list[int]:
-        """Give the rows that meet every condition."""
+        """Return the rows that meet every condition."""
         rows: Iterable[int] = range(len(self))
         for trait, condition in conditions.items():
             name = self.name_of(trait, *place)
@@ -86,21 +94,22 @@ class Pool:
         return list(rows)
 
     def people(self) -> "Crowd":
+        """Return the rows as a sequence of `Person`."""
         return Crowd(self, range(len(self)))
 
 
 class Crowd(Lazy[Person]):
-    """A pool's people, in the order of some of its rows."""
+    """Some of a pool's rows as a sequence of `Person`, each made only when it is asked for."""
 
     def __init__(self, pool: Pool, rows: Sequence[int]) -> None:
         super().__init__(self._person, rows)
         self._ids, self._weights = pool.ids, pool.weights
         self.traits = {name: pool.columns[name] for name in pool.told}
         blank = [""] * len(pool)
-        self._own = [self.traits.pop(name, blank) for name in OWN_FIELDS]
+        self._field_columns = [self.traits.pop(name, blank) for name in OWN_FIELDS]
 
     def _person(self, row: int) -> Person:
-        names, backgrounds, goals = self._own
+        names, backgrounds, goals = self._field_columns
         # The cells are clean already, and validating is ten times slower.
         return Person.model_construct(
             id=self._ids[row],
@@ -113,18 +122,21 @@ class Crowd(Lazy[Person]):
 
     @functools.cached_property
     def told(self) -> list[str]:
-        """All that is told of any of them."""
-        name, *rest = ([it] * any(cells) for it, cells in zip(OWN_FIELDS, self._own, strict=True))
-        return list(dict.fromkeys(itertools.chain(name, self.traits, *rest)))
+        """The names of all the traits that the model is told about any of them."""
+        columns = zip(OWN_FIELDS, self._field_columns, strict=True)
+        filled = [name for name, cells in columns if any(cells)]
+        first = ["name"] if "name" in filled else []
+        return list(dict.fromkeys([*first, *self.traits, *filled]))
 
     @functools.cached_property
     def identity(self) -> str:
-        columns = self._rows, self._ids, self._weights, *self._own, *self.traits.values()
+        """A hash of their ids, weights and traits."""
+        columns = self._rows, self._ids, self._weights, *self._field_columns, *self.traits.values()
         return digest([*self.traits], [digest([*cells]).hex() for cells in columns]).hex()
 
 
 def numbered(start: int, stop: int) -> Pool:
-    """Make people of whom nothing is known yet."""
+    """Return a pool of people with no traits yet, numbered from `start` + 1 to `stop`."""
     return Pool([str(n + 1) for n in range(start, stop)], [1.0] * (stop - start), {}, [], {})
 
 

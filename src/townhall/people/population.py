@@ -39,28 +39,28 @@ class SettingError(InputError):
         self.place = place
 
 
-def _checked_share(text: str) -> str:
+def _check_share(text: str) -> str:
     read_share(text)
     return text
 
 
-def _checked_shares(given: dict[str, str]) -> dict[str, str]:
-    read_shares(given)
-    return given
+def _check_shares(setting: dict[str, str]) -> dict[str, str]:
+    read_shares(setting)
+    return setting
 
 
-def _as_shares(given: Any) -> Any:
-    if not isinstance(given, Mapping):
+def _as_shares(setting: Any) -> Any:
+    if not isinstance(setting, Mapping):
         raise ValueError("values with their shares are expected, like {Female: 60%, Male: 40%}")
-    if blank := next((value for value, share in given.items() if share is None), None):
+    if blank := next((value for value, share in setting.items() if share is None), None):
         raise ValueError(f"{blank!r} has no share. If a value holds a comma, put it in quotes")
-    return {str(value): str(share) for value, share in given.items()}
+    return {str(value): str(share) for value, share in setting.items()}
 
 
-def _shape(given: Any) -> str:
-    if isinstance(given, Mapping):
+def _shape(setting: Any) -> str:
+    if isinstance(setting, Mapping):
         return "<mapping>"
-    return "<list>" if isinstance(given, list | tuple) else "<one>"
+    return "<list>" if isinstance(setting, list | tuple) else "<one>"
 
 
 Name = Annotated[Line, Filled]
@@ -69,7 +69,7 @@ Shares = Annotated[
     dict[Name, Line],
     Field(min_length=1, max_length=1000),
     BeforeValidator(_as_shares),
-    AfterValidator(_checked_shares),
+    AfterValidator(_check_shares),
 ]
 Spread = Annotated[
     Annotated[Shares, Tag("<mapping>")]
@@ -79,16 +79,16 @@ Spread = Annotated[
 ]
 Margins = Annotated[
     Annotated[dict[Name, Shares], Tag("<mapping>")] | Annotated[InputFile, Tag("<one>")],
-    Discriminator(lambda given: "<mapping>" if isinstance(given, Mapping) else "<one>"),
+    Discriminator(lambda setting: "<mapping>" if isinstance(setting, Mapping) else "<one>"),
 ]
 Files = Annotated[
     Annotated[tuple[InputFile, ...], Field(min_length=1), Tag("<list>")]
     | Annotated[InputFile, Tag("<one>")],
-    Discriminator(lambda given: "<list>" if isinstance(given, list | tuple) else "<one>"),
+    Discriminator(lambda setting: "<list>" if isinstance(setting, list | tuple) else "<one>"),
 ]
 Columns = Annotated[
     Annotated[dict[Name, Name], Tag("<mapping>")] | Annotated[tuple[Name, ...], Tag("<list>")],
-    Discriminator(lambda given: "<mapping>" if isinstance(given, Mapping) else "<list>"),
+    Discriminator(lambda setting: "<mapping>" if isinstance(setting, Mapping) else "<list>"),
     BeforeValidator(listed),
 ]
 
@@ -97,10 +97,13 @@ class Fragment(Data):
     """A part of a persona, added to some of the people or to all."""
 
     file: InputFile | None = None
+    """A TinyTroupe fragment, such as `picky.fragment.json`."""
     traits: Annotated[dict[str, Any], AfterValidator(as_json)] | None = None
-    """In place of a file."""
-    share: Annotated[Line, BeforeValidator(str), AfterValidator(_checked_share)] = "100%"
+    """The traits to add, written here in place of a file."""
+    share: Annotated[Line, BeforeValidator(str), AfterValidator(_check_share)] = "100%"
+    """The share of the people who get it, chosen at random."""
     where: dict[Name, Condition] = Field(default_factory=dict)
+    """Conditions on traits. Only people who meet them can get it."""
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
@@ -109,8 +112,8 @@ class Fragment(Data):
         return self
 
 
-def _as_fragments(given: Any) -> Any:
-    items = given if isinstance(given, list | tuple) else [given]
+def _as_fragments(setting: Any) -> Any:
+    items = setting if isinstance(setting, list | tuple) else [setting]
     return [{"file": item} if isinstance(item, str | PathLike) else item for item in items]
 
 
@@ -130,22 +133,32 @@ class Population(Data):
     file: Files | None = None
     """A table with one person to a row; or TinyTroupe personas: a file, a list or a folder."""
     population: Line | None = None
+    """The name of a built-in population, such as `us-adults`."""
     describe: Annotated[Line, Filled, Field(max_length=2000)] | None = None
+    """Who the people are, in words, such as `nurses in Ohio, a third under 30`."""
     traits: dict[Name, Spread] = Field(default_factory=dict)
-    """Each a value, a range, a list or values with shares. Dealt out by code, exactly."""
+    """Traits to assign at random. Each is a value, a range, a list, or values with shares."""
     fragments: Annotated[tuple[Fragment, ...], BeforeValidator(_as_fragments)] = ()
+    """Parts of a persona to add to some of the people, or to all."""
     sheet: Line | None = None
-    """In a workbook. It is needed if several sheets hold a table."""
+    """The sheet to read from a workbook. It is needed if several sheets hold a table."""
     key: Annotated[Name | None, Field(exclude_if=lambda key: key is None)] = None
     """The column that says who each row is. Without it, `id`."""
     columns: Columns | None = None
-    """What the model is told; a mapping gives new names. Without it, what identifies nobody."""
+    """The columns that the model is told. By default, those that identify nobody.
+
+    To rename them, write a mapping from each new name to its column.
+    """
     weight: Line | None = None
+    """The column of survey weights. People with a weight of 0 are left out."""
     where: dict[Name, Condition] = Field(default_factory=dict)
+    """Conditions that people must meet, such as `{age: 18-29, region: West}`."""
     sample: Annotated[int, Field(ge=1)] | None = None
+    """How many people to draw. By default, everyone in the file."""
     quotas: dict[Name, Shares] = Field(default_factory=dict)
+    """Shares that the sample meets exactly, such as `{sex: {Female: 50%, Male: 50%}}`."""
     rake: Margins | None = None
-    """Shares that the weights are fitted to, after the draw."""
+    """Shares that the weights are fitted to after the draw, written here or in a file."""
     trim: Annotated[float, Field(gt=1, allow_inf_nan=False)] | None = None
     """The largest weight that raking may give, as a multiple of the mean."""
     targets: Margins | None = None
@@ -159,16 +172,17 @@ class Population(Data):
 
     @model_validator(mode="before")
     @classmethod
-    def _find_built_in(cls, given: Any) -> Any:
+    def _find_built_in(cls, setting: Any) -> Any:
         """Let a built-in population's name stand wherever a file's does."""
-        file = given.get("file") if isinstance(given, Mapping) else None
+        file = setting.get("file") if isinstance(setting, Mapping) else None
         if isinstance(file, str | PathLike) and str(file) in CREDITS:
-            return {**given, "file": None, "population": str(file)}
-        return given
+            return {**setting, "file": None, "population": str(file)}
+        return setting
 
     @model_validator(mode="after")
     def _check_settings(self) -> Self:
-        sources = [name for name in ("file", "population", "describe") if getattr(self, name)]
+        settings = dict(self)
+        sources = [name for name in ("file", "population", "describe") if settings[name]]
         if len(sources) > 1:
             raise mistake(f"give {sources[0]} or {sources[1]}, not both.", sources[1])
         if not sources and not self.traits:
@@ -184,7 +198,7 @@ class Population(Data):
             "where": (not self._is_made_up, "goes with a file or a population. Use traits"),
             "trim": (self.rake, "goes with rake"),
         }.items():
-            if getattr(self, name) and not is_apt:
+            if settings[name] and not is_apt:
                 raise mistake(f"{name} {remedy}.", name)
         if not self.sample and not self.describe and (self.quotas or not self.file):
             raise mistake("say how many people to draw, as with `sample: 200` or --sample 200.")
@@ -198,7 +212,9 @@ class Population(Data):
 
     @model_serializer(mode="wrap")
     def _with_source(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
-        return dump(self) | ({"source": self._source()} if info.context == NAMES_ONLY else {})
+        return dump(self) | (
+            {"source": self.describe_source()} if info.context == NAMES_ONLY else {}
+        )
 
     def continuing(self, run: EarlierRun) -> Self:
         """Return a copy that reads its table as a stored run of the same study did."""
@@ -208,7 +224,9 @@ class Population(Data):
 
     @property
     def _built_in(self) -> str | None:
-        return next((n for n in CREDITS if name_key(n) == name_key(self.population or "")), None)
+        return next(
+            (name for name in CREDITS if name_key(name) == name_key(self.population or "")), None
+        )
 
     @property
     def _is_made_up(self) -> bool:
@@ -218,8 +236,8 @@ class Population(Data):
     def _files(self) -> tuple[Path, ...]:
         return (self.file,) if isinstance(self.file, Path) else self.file or ()
 
-    def _source(self) -> str:
-        """Say in one sentence, with no path, where the people come from."""
+    def describe_source(self) -> str:
+        """Return one sentence, with no path in it, on where the people come from."""
         names = ", ".join(file.name for file in self._files)
         if self._built_in:
             parts = [f"Synthetic {CREDITS[self._built_in]}"]
@@ -241,3 +259,5 @@ class Population(Data):
             f"with weights trimmed at {self.trim or 0:g} times the mean": self.trim,
         }
         return "; ".join([*parts, *(clause for clause, holds in clauses.items() if holds)]) + "."
+
+    _source = describe_source

@@ -16,6 +16,8 @@ _QUARTERS = 4
 
 
 class Tally(NamedTuple):
+    """How many people have one value of a trait, and the share that was aimed at."""
+
     trait: str
     value: str
     people: int
@@ -25,38 +27,53 @@ class Tally(NamedTuple):
 
 
 def profile(pool: Pool, margins: Sequence[Margin]) -> list[Tally]:
-    """Traits with a target come first. Free text is left out."""
+    """Count the people by each value of each trait.
+
+    Traits with a target come first. Free text is left out.
+    """
     tallies = []
     for margin in margins:
         groups = [[margin.labels[group]] if group != OUTSIDE else [] for group in margin.groups]
-        counted = {tally.value: tally for tally in _counted(margin.trait, groups, pool.weights)}
+        counted = {
+            tally.value: tally for tally in _tally_values(margin.trait, groups, pool.weights)
+        }
         for label, share in zip(margin.labels, margin.shares, strict=True):
             tally = counted.get(label, Tally(margin.trait, label, 0, 0.0))
             tallies.append(tally._replace(target=float(share)))
     covered = {*OWN_FIELDS, *(margin.column for margin in margins)}
     for trait in (trait for trait in pool.told if trait not in covered):
-        tallies += _counted(trait, _grouped(pool.columns[trait]), pool.weights)
+        tallies += _tally_values(trait, _group_cells(pool.columns[trait]), pool.weights)
     return tallies
 
 
-def _counted(trait: str, held: Sequence[list[str]], weights: Sequence[float]) -> Iterator[Tally]:
+def _tally_values(
+    trait: str, values_by_person: Sequence[list[str]], weights: Sequence[float]
+) -> Iterator[Tally]:
     people: Counter[str] = Counter()
-    mass: defaultdict[str, float] = defaultdict(float)
+    weight_of: defaultdict[str, float] = defaultdict(float)
     total = 0.0
-    for values, weight in zip(held, weights, strict=False):
-        total += weight * bool(values)
+    for values, weight in zip(values_by_person, weights, strict=False):
+        if values:
+            total += weight
         for value in values:
             people[value] += 1
-            mass[value] += weight
-    for value in sorted(people, key=lambda v: (in_order(v)[0], v.endswith(OTHERS), -mass[v], v)):
-        yield Tally(trait, value, people[value], mass[value] / total)
+            weight_of[value] += weight
+    for value in sorted(
+        people,
+        key=lambda value: (in_order(value)[0], value.endswith(OTHERS), -weight_of[value], value),
+    ):
+        yield Tally(trait, value, people[value], weight_of[value] / total)
 
 
-def _grouped(cells: Sequence[str]) -> list[list[str]]:
-    """Give what each person counts under: their values, or a band if there are many numbers."""
+def _group_cells(cells: Sequence[str]) -> list[list[str]]:
+    """Return what each person counts under: their values, or a band if there are many numbers."""
     spellings: dict[str, str] = {}
     options = {
-        cell: [spellings.setdefault(it.casefold(), it) for it in cell.split(JOINER) if it]
+        cell: [
+            spellings.setdefault(option.casefold(), option)
+            for option in cell.split(JOINER)
+            if option
+        ]
         for cell, _ in Counter(cells).most_common()
     }
     times = Counter(option for cell in cells for option in options[cell])
@@ -67,7 +84,7 @@ def _grouped(cells: Sequence[str]) -> list[list[str]]:
     if len(times) <= _MOST_VALUES:
         label = {value: value for value in times}
     elif all(band and band.low == band.high for band in bands.values()):
-        label = _quartered(times)
+        label = _label_quartiles(times)
     elif all(bands.values()):
         label = {value: value for value in times}
     elif len(times) > times.total() / 2:
@@ -80,10 +97,14 @@ def _grouped(cells: Sequence[str]) -> list[list[str]]:
     return [grouped[cell] for cell in cells]
 
 
-def _quartered(times: Counter[str]) -> dict[str, str]:
+def _label_quartiles(times: Counter[str]) -> dict[str, str]:
     quarters: defaultdict[int, list[str]] = defaultdict(list)
     below, total = 0, times.total()
     for value in sorted(times, key=in_order):
         quarters[_QUARTERS * below // total].append(value)
         below += times[value]
-    return {v: " to ".join(dict.fromkeys((q[0], q[-1]))) for q in quarters.values() for v in q}
+    return {
+        value: " to ".join(dict.fromkeys((quarter[0], quarter[-1])))
+        for quarter in quarters.values()
+        for value in quarter
+    }

@@ -25,25 +25,34 @@ class Unmet(SettingError):
 
 
 def fill(margins: Sequence[Margin], size: int, seed: int) -> list[int]:
-    """Give the rows to take from a pool that is in random order."""
+    """Return `size` rows that meet the quotas, from a pool in random order, or raise `Unmet`."""
     rows_of: dict[Cell, list[int]] = {}
     for row, cell in enumerate(zip(*(margin.groups for margin in margins), strict=True)):
         if OUTSIDE not in cell:
             rows_of.setdefault(cell, []).append(row)
     cells = sorted(rows_of)
     stock = [len(rows_of[cell]) for cell in cells]
-    by_cell = [m._replace(groups=[cell[i] for cell in cells]) for i, m in enumerate(margins)]
-    due = [_due(margin, stock, size, seed) for margin in by_cell]
+    by_cell = [
+        margin._replace(groups=[cell[position] for cell in cells])
+        for position, margin in enumerate(margins)
+    ]
+    due = [_places_per_group(margin, stock, size, seed) for margin in by_cell]
 
     parts, _ = fit(stock, by_cell)
     starts = [seeded(seed, "cell", str(cell)).random() for cell in cells]
 
-    def time(cell: int, seat: int) -> float:
+    def due_time(cell: int, seat: int) -> float:
         return float((seat + starts[cell]) / max(parts[cell], 1e-12))
 
-    seats = sorted((time(c, n), c) for c, held in enumerate(stock) for n in range(min(held, size)))
+    seats = sorted(
+        (due_time(index, seat), index)
+        for index, available in enumerate(stock)
+        for seat in range(min(available, size))
+    )
     first = Counter(cell for _, cell in seats[:size])
-    taken = _mend([first[c] for c in range(len(cells))], stock, cells, due, seeded(seed, "swaps"))
+    taken = _swap_until_met(
+        [first[index] for index in range(len(cells))], stock, cells, due, seeded(seed, "swaps")
+    )
     if taken is None:
         raise Unmet(
             f"found no {size:,} people who meet the quotas for "
@@ -52,18 +61,24 @@ def fill(margins: Sequence[Margin], size: int, seed: int) -> list[int]:
             "people",
             "quotas",
         )
-    chosen = ((time(c, n), rows_of[cells[c]][n]) for c, k in enumerate(taken) for n in range(k))
+    chosen = (
+        (due_time(index, seat), rows_of[cells[index]][seat])
+        for index, places in enumerate(taken)
+        for seat in range(places)
+    )
     return [row for _, row in sorted(chosen)]
 
 
-def _due(margin: Margin, stock: Sequence[int], size: int, seed: int) -> list[int]:
+def _places_per_group(margin: Margin, stock: Sequence[int], size: int, seed: int) -> list[int]:
     due = Counter(deal(margin.shares, size, seed, "quota", margin.column))
     for group, label in enumerate(margin.labels):
-        held = sum(n for n, within in zip(stock, margin.groups, strict=True) if within == group)
-        if held < due[group]:
+        available = sum(
+            people for people, within in zip(stock, margin.groups, strict=True) if within == group
+        )
+        if available < due[group]:
             raise Unmet(
                 f"the quota for {margin.trait} {label!r} takes {due[group]:,} people, and there "
-                f"are {held:,}. Lower the sample or that share.",
+                f"are {available:,}. Lower the sample or that share.",
                 "people",
                 "quotas",
                 margin.trait,
@@ -71,13 +86,13 @@ def _due(margin: Margin, stock: Sequence[int], size: int, seed: int) -> list[int
     return [due[group] for group in range(len(margin.labels))]
 
 
-def _mend(
+def _swap_until_met(
     start: list[int], stock: list[int], cells: list[Cell], due: list[list[int]], rng: random.Random
 ) -> list[int] | None:
     """Move one place at a time from a cell whose groups are too full to one whose are not."""
     import numpy as np
 
-    taken, held = np.array(start), np.array(stock)
+    taken, available = np.array(start), np.array(stock)
     groups = np.array(cells) + np.cumsum([0, *map(len, due[:-1])])
     excess = -np.concatenate(due)
     np.add.at(excess, groups, taken[:, None])
@@ -90,11 +105,11 @@ def _mend(
         givers = givers if rng.random() < 0.7 else np.flatnonzero(taken)
         (giver,) = rng.choices(givers.tolist(), taken[givers].tolist())
         change = pressure - pressure[giver] + (groups != groups[giver]).sum(axis=1)
-        room = (taken < held) & (np.arange(len(cells)) != giver)
+        room = (taken < available) & (np.arange(len(cells)) != giver)
         if not room.any():
             continue
         takers = np.flatnonzero(room & (change == change[room].min()))
-        (taker,) = rng.choices(takers.tolist(), held[takers].tolist())
+        (taker,) = rng.choices(takers.tolist(), available[takers].tolist())
         if change[taker] <= 0 or rng.random() < 0.05 ** change[taker]:
             taken[[giver, taker]] += (-1, 1)
             excess[groups[giver]] -= 1

@@ -16,6 +16,7 @@ _NOTICEABLE = 0.005
 
 
 def rake(pool: Pool, margins: Sequence[Margin], trim: float | None, notes: list[str]) -> Pool:
+    """Return the pool with weights that match the margins, and note how well they do."""
     from townhall.analysis.shares import effective_size
 
     weights, gaps = fit(pool.weights, margins, trim)
@@ -24,14 +25,14 @@ def rake(pool: Pool, margins: Sequence[Margin], trim: float | None, notes: list[
         groups = enumerate(zip(margin.labels, margin.shares, strict=True))
         if empty := [label for group, (label, share) in groups if share and group not in present]:
             notes.append(
-                f"Raking: nobody has {margin.trait} {', '.join(empty[:8])}"
-                f"{', ...' * (len(empty) > 8)}, so the others stand in. Draw more people."
+                f"Raking: nobody has {margin.trait} {_list_some(empty)}, "
+                "so the others stand in. Draw more people."
             )
         cells = zip(pool.columns[margin.column], margin.groups, strict=True)
         if unlisted := sorted({cell for cell, group in cells if cell and group == OUTSIDE}):
             notes.append(
-                f"Raking: no share is given for {margin.trait} {', '.join(unlisted[:8])}"
-                f"{', ...' * (len(unlisted) > 8)}, so those people count as having no value."
+                f"Raking: no share is given for {margin.trait} {_list_some(unlisted)}, "
+                "so those people count as having no value."
             )
     if (gap := max(gaps)) > _NOTICEABLE:
         remedy = "Raise trim" if trim else "Rake to fewer groups"
@@ -39,10 +40,10 @@ def rake(pool: Pool, margins: Sequence[Margin], trim: float | None, notes: list[
             f"Raking did not settle: {margins[gaps.index(gap)].trait} is still {100 * gap:.1f} "
             f"points off. {remedy}, or draw more people."
         )
-    worth = effective_size(weights)
+    effective = effective_size(weights)
     notes.append(
         f"Raked to {count(len(margins), 'margin')}. Weights run from {weights.min():.2f} to "
-        f"{weights.max():.2f}, which makes {len(pool):,} people as precise as {worth:,.0f}."
+        f"{weights.max():.2f}, which makes {len(pool):,} people as precise as {effective:,.0f}."
     )
     # Six digits are the same on every processor, as the journal's keys must be.
     return replace(pool, weights=[float(f"{weight:.6g}") for weight in weights])
@@ -51,7 +52,7 @@ def rake(pool: Pool, margins: Sequence[Margin], trim: float | None, notes: list[
 def fit(
     start: Sequence[float], margins: Sequence[Margin], trim: float | None = None
 ) -> tuple["NDArray[Any]", list[float]]:
-    """Give weights with a mean of 1, and each margin's largest miss.
+    """Return weights with a mean of 1, and each margin's largest miss.
 
     Whoever is outside a margin is not moved by it, and an empty group's share goes to the rest.
     """
@@ -59,18 +60,20 @@ def fit(
 
     weights = np.array(start, float) / np.mean(start)
     # Shifted by one, so that those outside come first.
-    layout = [(np.array(m.groups) + 1, np.array([0, *m.shares], float)) for m in margins]
+    layout = [
+        (np.array(margin.groups) + 1, np.array([0, *margin.shares], float)) for margin in margins
+    ]
 
     def compare(groups: Any, shares: Any) -> tuple[Any, Any]:
-        held = np.bincount(groups, weights, len(shares))
-        held[0] = 0
-        due = shares * (held > 0)
-        return (held / held.sum(), due / due.sum()) if due.any() else (due, due)
+        actual = np.bincount(groups, weights, len(shares))
+        actual[0] = 0
+        target = shares * (actual > 0)
+        return (actual / actual.sum(), target / target.sum()) if target.any() else (target, target)
 
     for _ in range(_ROUNDS):
         for groups, shares in layout:
-            held, due = compare(groups, shares)
-            weights *= np.divide(due, held, out=np.ones(len(due)), where=held > 0)[groups]
+            actual, target = compare(groups, shares)
+            weights *= np.divide(target, actual, out=np.ones(len(target)), where=actual > 0)[groups]
         while trim and weights.max() > trim * weights.mean() * (1 + _SETTLED):
             weights = np.minimum(weights, trim * weights.mean())
             if trim * np.count_nonzero(weights) <= len(weights):
@@ -80,3 +83,7 @@ def fit(
         if max(gaps, default=0) < _SETTLED:
             break
     return weights, gaps
+
+
+def _list_some(labels: Sequence[str]) -> str:
+    return ", ".join([*labels[:8], "..."] if len(labels) > 8 else labels)

@@ -37,7 +37,9 @@ def pool_of(
     *,
     are_real: bool = True,
 ) -> Pool:
-    """`used` names the columns that settings refer to, and `hidden` those not to be told.
+    """Turn a table's rows into people, reading only the columns that the study needs.
+
+    `used` names the columns that settings refer to, and `hidden` those not to be told.
 
     If the people `are_real` and the study names no columns, whatever identifies them is withheld.
     """
@@ -47,7 +49,9 @@ def pool_of(
     named = candidate_columns(table, wanted) if wanted.columns is None else wanted.columns
     told = label_columns(table, named, wanted.key)
     if wanted.columns is None and are_real:
-        unasked = {name: i for name, i in told.items() if not _is_asked(table, i, hidden)}
+        unasked = {
+            name: index for name, index in told.items() if not _is_asked(table, index, hidden)
+        }
         identifying = _columns_to_withhold(table, unasked, wanted._earlier, notes)
         told = {name: index for name, index in told.items() if index not in identifying}
         real_names = withheld_names(table, identifying)
@@ -61,14 +65,17 @@ def pool_of(
         )
     read = dict(told)
     for trait in used:
-        found = (index for key in spellings(trait) if (index := table.find(key)) is not None)
-        at, own = next(found, None), {name_key(name): index for name, index in read.items()}
+        positions = (index for key in spellings(trait) if (index := table.find(key)) is not None)
+        position, already_read = (
+            next(positions, None),
+            {name_key(name): index for name, index in read.items()},
+        )
         if (
-            at is not None
-            and name_key(trait) not in own
-            and at not in map(own.get, spellings(trait))
+            position is not None
+            and name_key(trait) not in already_read
+            and position not in map(already_read.get, spellings(trait))
         ):
-            read[trait] = at
+            read[trait] = position
 
     columns: dict[str, Sequence[str]] = {}
     known: dict[str, Sequence[str]] = {name: () for name in table.names if name}
@@ -79,7 +86,9 @@ def pool_of(
         known[name] = list(dict.fromkeys([*table.labels.get(index, ()), *columns[name]]))
     # An answer is still an answer under another name.
     leaks = [
-        n for n, i in told.items() if _is_asked(table, i, hidden) and name_key(n) not in hidden
+        name
+        for name, index in told.items()
+        if _is_asked(table, index, hidden) and name_key(name) not in hidden
     ]
     if leaks:
         notes.append(withheld(leaks))
@@ -89,20 +98,28 @@ def pool_of(
 
 
 def withheld(traits: Iterable[str]) -> str:
+    """Return the note that these traits are not told because the survey asks about them."""
     return f"The model is not told {', '.join(traits)}: the survey asks for that."
 
 
 def renamed(columns: Mapping[str, str] | Sequence[str]) -> list[tuple[str | int, str, str]]:
-    """Give each column's place in the setting, the name to tell, and its name in the source."""
+    """Return each column's place in the setting, the name to tell, and its name in the source."""
     if isinstance(columns, Mapping):
         return [(told, told.lower(), name) for told, name in columns.items()]
     return [(position, name.lower(), name) for position, name in enumerate(columns)]
 
 
 def _is_asked(table: Table, index: int, hidden: Collection[str]) -> bool:
-    """A grid's items and what was typed under Other belong to their question."""
+    """Tell whether a column holds the answer to one of the study's questions.
+
+    A grid's items and what was typed under Other belong to their question.
+    """
     names = (name.split(" - ") for name in (table.names[index], table.texts.get(index, "")))
-    return any(name_key(" ".join(n[: end + 1])) in hidden for n in names for end in range(len(n)))
+    return any(
+        name_key(" ".join(parts[: end + 1])) in hidden
+        for parts in names
+        for end in range(len(parts))
+    )
 
 
 def label_columns(
@@ -120,7 +137,9 @@ def label_columns(
                 told["name"] = index
             elif index != id_column:
                 told[wording if is_code and wording and wording not in told else label] = index
-        elif parts := [n for n in table.names if name_key(n).startswith(f"{name_key(name)}.")]:
+        elif parts := [
+            header for header in table.names if name_key(header).startswith(f"{name_key(name)}.")
+        ]:
             told |= {label + part.lower()[len(name) :]: table.names.index(part) for part in parts}
         else:
             raise SettingError(table.lacks(name), "people", "columns", place)
@@ -141,14 +160,20 @@ def _columns_to_withhold(
     table: Table, columns: Mapping[str, int], earlier: EarlierRun | None, notes: list[str]
 ) -> dict[int, Finding]:
     """Return what must not be told of `columns`, none of which the user has named."""
-    found = find_identifying(table, columns.values())
+    findings = find_identifying(table, columns.values())
     if earlier:
         kept = {
-            i: found.pop(i) for name, i in columns.items() if name in earlier.told and i in found
+            index: findings.pop(index)
+            for name, index in columns.items()
+            if name in earlier.told and index in findings
         }
-        sensitive = {i: what for i, what in kept.items() if what.is_certain and what != NAMES}
+        sensitive = {
+            index: finding
+            for index, finding in kept.items()
+            if finding.is_certain and finding != NAMES
+        }
         if sensitive and not (earlier.is_complete or earlier.is_forked):
-            begun = [table.names[i] for name, i in columns.items() if name in earlier.told]
+            begun = [table.names[index] for name, index in columns.items() if name in earlier.told]
             raise SettingError(
                 f"this run began by telling the model {describe_findings(table, sensitive)}. To "
                 f"finish it as it began, write under `people`:\n  {columns_line(begun)}\n"
@@ -160,13 +185,15 @@ def _columns_to_withhold(
                 f"{table.source}: this run keeps the columns that it began with, which include "
                 f"{describe_findings(table, kept)}. A run in a new folder leaves those out."
             )
-    refuse_if_unclear(table, found, [index for index in columns.values() if index not in found])
-    if found:
+    refuse_if_unclear(
+        table, findings, [index for index in columns.values() if index not in findings]
+    )
+    if findings:
         notes.append(
             f"{table.source}: to protect the people, the model is not told "
-            f"{describe_findings(table, found)}. To choose for yourself, set `columns`."
+            f"{describe_findings(table, findings)}. To choose for yourself, set `columns`."
         )
-    return found
+    return findings
 
 
 def _suggest_key(table: Table, notes: list[str]) -> None:

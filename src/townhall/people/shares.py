@@ -24,61 +24,68 @@ _SLACK = Fraction(15, 1000)
 
 
 def read_count(text: str) -> int:
+    """Return a whole number that is written in digits, or as a word up to twelve."""
     return _COUNTS.index(text.lower()) + 1 if text.lower() in _COUNTS else int(text)
 
 
 def read_share(text: str) -> Fraction:
-    """Raise ValueError unless the text is a share, from none to all."""
-    share, bare = _amount(text)
+    """Return a share such as `60%` or `1/3`. Raise ValueError unless it is from 0 to 1."""
+    share, bare = _read_amount(text)
     if share > 1:
         remedy = f"Did you mean {text}%?" if bare and share <= 100 else "Write one like 60% or 1/3"
         raise ValueError(f"the share {text!r} is more than everyone. {remedy}")
     return share
 
 
-def read_shares(given: Mapping[str, str]) -> dict[str, Fraction]:
-    """Give shares that add up to 1, or to less if some people are left for other values."""
-    total = headcount(given)
-    shares = {k: _amount(v)[0] / total if total else read_share(v) for k, v in given.items()}
+def read_shares(texts: Mapping[str, str]) -> dict[str, Fraction]:
+    """Return shares that add up to 1, or to less if some people are left for other values."""
+    total = headcount(texts)
+    shares = {
+        value: _read_amount(text)[0] / total if total else read_share(text)
+        for value, text in texts.items()
+    }
     if (whole := sum(shares.values())) > 1 + _SLACK:
         raise ValueError(f"the shares add up to {float(whole):.0%}. Make them 100% or less")
     return {key: share / whole for key, share in shares.items()} if is_whole(whole) else shares
 
 
-def headcount(given: Mapping[str, str]) -> Fraction | None:
-    """Give the sum of plain numbers, such as census counts, that stand in proportion."""
-    amounts = [_amount(text) for text in given.values()]
+def headcount(texts: Mapping[str, str]) -> Fraction | None:
+    """Return the total if the shares are written as counts of people, and otherwise None."""
+    amounts = [_read_amount(text) for text in texts.values()]
     total = sum((amount for amount, _ in amounts), Fraction())
-    counts = any(amount > 1 for amount, _ in amounts) or all(a in (0, 1) for a, _ in amounts)
+    counts = any(amount > 1 for amount, _ in amounts) or all(
+        amount in (0, 1) for amount, _ in amounts
+    )
     plain = len(amounts) > 1 and all(bare for _, bare in amounts)
     return total if plain and counts and total > 1 else None
 
 
 def is_whole(total: Fraction | int) -> bool:
+    """Tell whether shares add up to 1, allowing for their rounding."""
     return 1 - _SLACK <= total <= 1 + _SLACK
 
 
-def _amount(text: str) -> tuple[Fraction, bool]:
-    """Give a share or a number, and whether it is a bare number."""
+def _read_amount(text: str) -> tuple[Fraction, bool]:
+    """Return a share or a number, and whether it is a bare number."""
     text = one_line(text).lower()
     if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", text):
         text = text.replace(",", "")
     if re.fullmatch(_DECIMAL, text):
         return Fraction(text.replace(",", ".")), True
-    found = re.fullmatch(SHARE, text)
-    if not found or (found["all"] and not read_count(found["all"])):
+    match = re.fullmatch(SHARE, text)
+    if not match or (match["all"] and not read_count(match["all"])):
         raise ValueError(f"{text!r} is not a share. Write one like 60%, 0.6 or 1/3")
-    if percent := found["percent"]:
+    if percent := match["percent"]:
         number = read_count(percent) if percent.isalpha() else percent.replace(",", ".")
         return Fraction(number) / 100, False
-    if found["all"]:
-        return Fraction(read_count(found["some"]), read_count(found["all"])), False
-    parts = found["parts"] if found["parts"] not in (None, "a", "an") else "1"
-    return Fraction(read_count(parts), _PARTS[found["part"]]), False
+    if match["all"]:
+        return Fraction(read_count(match["some"]), read_count(match["all"])), False
+    parts = match["parts"] if match["parts"] not in (None, "a", "an") else "1"
+    return Fraction(read_count(parts), _PARTS[match["part"]]), False
 
 
 def deal(shares: Sequence[Fraction], size: int, seed: int, *path: str) -> list[int]:
-    """Give each of `size` places a group, so that every group has its share, to the nearest person.
+    """Assign each of `size` places to a group, so that each has its share to the nearest person.
 
     A group's n-th member falls at a random time in the stretch in which its n-th is due. So a
     larger deal begins with a smaller one, but for the last few where the smaller was rounded.

@@ -18,6 +18,8 @@ _HEADER_WITHIN = 30
 
 @dataclass(frozen=True)
 class Table:
+    """A file's records under their header, with every cell as text."""
+
     source: str
     names: list[str]
     rows: list[Row]
@@ -35,35 +37,45 @@ class Table:
 
     @functools.cached_property
     def decimal_mark(self) -> str | None:
-        """The one that the file as a whole shows, if it does."""
+        """The decimal mark that the file as a whole shows, or None if it shows none."""
         return decimal_mark(map(self.column, range(len(self.names))), self.separator)
 
     @functools.cached_property
     def _positions(self) -> dict[str, list[int]]:
         by_name, by_text = dict[str, list[int]](), dict[str, list[int]]()
-        for found, given in ((by_name, enumerate(self.names)), (by_text, self.texts.items())):
-            for index, words in given:
-                found.setdefault(name_key(words), []).append(index)
+        for positions, headings in (
+            (by_name, enumerate(self.names)),
+            (by_text, self.texts.items()),
+        ):
+            for index, words in headings:
+                positions.setdefault(name_key(words), []).append(index)
         return by_text | by_name
 
     def find(self, name: str) -> int | None:
-        """Find a column by its name, or else by its question."""
-        found = self._positions.get(name_key(name), [])
-        if len(found) > 1:
-            raise InputError(f"{self.source} has {len(found)} columns named {name!r}. Rename one.")
-        return found[0] if found else None
+        """Return the position of the column with this name, or else with this question."""
+        positions = self._positions.get(name_key(name), [])
+        if len(positions) > 1:
+            raise InputError(
+                f"{self.source} has {len(positions)} columns named {name!r}. Rename one."
+            )
+        return positions[0] if positions else None
 
     def lacks(self, name: str) -> str:
+        """Return the message that there is no such column, with the nearest names."""
         return f"{self.source} has no column {name!r}. {nearest(name, filter(None, self.names))}"
 
     def column(self, index: int) -> list[str]:
+        """Return the cells of one column."""
         return [row.cells[index] for row in self.rows]
 
 
 def read_table(
     path: Path, sheet: str | None = None, expected: Collection[str] = (), most: int = MOST_ROWS
 ) -> Table:
-    """`expected` holds names that the header is likely to have."""
+    """Read the table in a file of any supported format, with at most `most` rows.
+
+    `expected` holds names that the header is likely to have.
+    """
     rows = read_sheet(path, sheet, most=most, expected=expected)
     table = find_table(rows, str(path), ["id", *expected])
     if len(table.rows) > most:
@@ -72,26 +84,31 @@ def read_table(
 
 
 def find_table(sheet: Sheet, source: str, expected: Collection[str]) -> Table:
-    """It takes the sheet's rows over, since a copy would double the memory."""
-    nobody = InputError(f"{source} has no rows to read. It needs a header, and rows below it.")
+    """Find the header and the records among a sheet's rows.
+
+    The sheet's rows are changed in place, since a copy would double the memory.
+    """
+    no_rows = InputError(f"{source} has no rows to read. It needs a header, and rows below it.")
     if len(sheet.rows) < 2:
-        raise nobody
-    at = 0 if sheet.codebook else exports.header_position(sheet.rows[:_HEADER_WITHIN])
-    if at is None:
-        at = _header_position(sheet.rows, {name_key(name) for name in expected})
+        raise no_rows
+    header_row = 0 if sheet.codebook else exports.header_position(sheet.rows[:_HEADER_WITHIN])
+    if header_row is None:
+        header_row = _header_position(sheet.rows, {name_key(name) for name in expected})
     notes = list(sheet.notes)
-    at, top = _join_merged_header(sheet, at)
-    if at:
-        notes.append(f"{source}: took row {sheet.rows[at].number} as the header.")
+    header_row, top = _join_merged_header(sheet, header_row)
+    if header_row:
+        notes.append(f"{source}: took row {sheet.rows[header_row].number} as the header.")
     header, rows = exports.read_header(top, sheet.codebook)
     rows = find_records(Row(0, header.names), rows, sheet.merges, source, notes)
-    if trials := exports.trials(header, rows):
-        notes.append(f"{source}: left out the previews, tests and spam ({len(trials):,}).")
-        rows = [row for row in rows if row.number not in trials]
+    if test_rows := exports.find_test_rows(header, rows):
+        notes.append(f"{source}: left out the previews, tests and spam ({len(test_rows):,}).")
+        rows = [row for row in rows if row.number not in test_rows]
     if not rows:
-        raise nobody
-    columns = exports.tidy(header, rows)
-    for row, tidied in zip(rows, zip(*(it.cells for it in columns), strict=True), strict=True):
+        raise no_rows
+    columns = exports.tidy_columns(header, rows)
+    for row, tidied in zip(
+        rows, zip(*(column.cells for column in columns), strict=True), strict=True
+    ):
         row.cells[:] = tidied
     return Table(
         source,
@@ -105,19 +122,23 @@ def find_table(sheet: Sheet, source: str, expected: Collection[str]) -> Table:
     )
 
 
-def _join_merged_header(sheet: Sheet, at: int) -> tuple[int, list[Row]]:
-    """Give where the header starts and the rows from there on, with a header of two rows as one.
+def _join_merged_header(sheet: Sheet, header_row: int) -> tuple[int, list[Row]]:
+    """Return where the header starts and the rows from there on, with a header of two rows as one.
 
     It has two if a name is merged down over both, as `id` is beside `Spend` above two years.
     """
-    number = sheet.rows[at].number
-    tall = (m for m in sheet.merges if m.bottom == m.top + 1 and number in (m.top, m.bottom))
-    start = next((at - (number - merge.top) for merge in tall), -1)
+    number = sheet.rows[header_row].number
+    tall = (
+        merge
+        for merge in sheet.merges
+        if merge.bottom == merge.top + 1 and number in (merge.top, merge.bottom)
+    )
+    start = next((header_row - (number - merge.top) for merge in tall), -1)
     if not 0 <= start < len(sheet.rows) - 1:
-        return at, sheet.rows[at:]
+        return header_row, sheet.rows[header_row:]
     upper, lower = sheet.rows[start : start + 2]
     if lower.number != upper.number + 1:
-        return at, sheet.rows[at:]
+        return header_row, sheet.rows[header_row:]
     groups = list(upper.cells)
     for merge in sheet.merges:
         if merge.top == upper.number:
@@ -132,7 +153,7 @@ def _header_position(rows: Sequence[Row], expected: set[str]) -> int:
     sample = rows[:200]
     filled = Counter(index for row in sample for index, cell in enumerate(row.cells) if cell)
     # A data frame's index is saved as a first column with no name.
-    needed = {i for i, count in filled.items() if 2 * count >= len(sample)} - {0}
+    needed = {index for index, count in filled.items() if 2 * count >= len(sample)} - {0}
 
     def merit(position: int) -> tuple[int, bool, bool, int]:
         row = rows[position]

@@ -1,4 +1,4 @@
-"""Make traits up: each has values, ranges or shares, and is dealt out apart from the others."""
+"""Assign made-up traits at random, each from its values, ranges or shares, and independently."""
 
 import math
 import re
@@ -23,25 +23,33 @@ _MOST_STEPS = 200
 Setting = str | Sequence[str] | Mapping[str, str]
 
 
-class Part(NamedTuple):
+class TraitShare(NamedTuple):
     """A share of the people who have one value, or who are shared out further."""
 
     label: str
     share: Fraction
-    within: Sequence["Part"] = ()
+    within: Sequence["TraitShare"] = ()
 
 
-def plan(traits: Mapping[str, Setting], quotas: Wanted) -> dict[str, list[Part]]:
-    """A quota fixes its groups' shares, and the trait's own setting fills each group."""
-    parts = {trait: _spread(trait, _shares_in(setting)) for trait, setting in traits.items()}
+def plan(traits: Mapping[str, Setting], quotas: Wanted) -> dict[str, list[TraitShare]]:
+    """Work out the share of people who get each value of each trait.
+
+    A quota fixes its groups' shares, and the trait's own setting fills each group.
+    """
+    parts = {
+        trait: _split_into_parts(trait, _shares_in(setting)) for trait, setting in traits.items()
+    }
     for trait, quota in quotas.items():
-        own = {name_key(name): name for name in parts}
-        name = next((own[key] for key in spellings(trait) if key in own), None)
-        parts[name or trait] = _bound(name, parts[name], quota) if name else _spread(trait, quota)
+        names_by_key = {name_key(name): name for name in parts}
+        name = next((names_by_key[key] for key in spellings(trait) if key in names_by_key), None)
+        parts[name or trait] = (
+            _apply_quota(name, parts[name], quota) if name else _split_into_parts(trait, quota)
+        )
     return parts
 
 
-def dealt(parts: Sequence[Part], size: int, seed: int, *path: str) -> list[str]:
+def dealt(parts: Sequence[TraitShare], size: int, seed: int, *path: str) -> list[str]:
+    """Return one value for each of `size` people, in a random order and in the planned shares."""
     groups = deal([part.share for part in parts], size, seed, *path)
     inner = {
         group: iter(dealt(parts[group].within, number, seed, *path, parts[group].label))
@@ -51,19 +59,22 @@ def dealt(parts: Sequence[Part], size: int, seed: int, *path: str) -> list[str]:
     return [next(inner[group]) if group in inner else parts[group].label for group in groups]
 
 
-def with_traits(pool: Pool, parts: Mapping[str, Sequence[Part]], seed: int) -> Pool:
-    """Deal the traits out. In a text, `{town}` stands for the person's own town."""
-    columns = {trait: dealt(own, len(pool), seed, name_key(trait)) for trait, own in parts.items()}
-    pool = pool.telling(columns, {trait: values_of(own) for trait, own in parts.items()})
+def with_traits(pool: Pool, parts: Mapping[str, Sequence[TraitShare]], seed: int) -> Pool:
+    """Return the pool with traits assigned. In a text, `{town}` becomes the person's own town."""
+    columns = {
+        trait: dealt(shares, len(pool), seed, name_key(trait)) for trait, shares in parts.items()
+    }
+    pool = pool.telling(columns, {trait: values_of(shares) for trait, shares in parts.items()})
     for trait in parts:
         cells = pool.columns[pool.name_of(trait)]
         if any("{" in cell for cell in set(cells)):
-            pool = pool.telling({trait: [_filled(pool, trait, *at) for at in enumerate(cells)]})
+            filled = [_fill_placeholders(pool, trait, row, cell) for row, cell in enumerate(cells)]
+            pool = pool.telling({trait: filled})
     return pool
 
 
-def values_of(parts: Sequence[Part]) -> dict[str, Fraction]:
-    """Give the share of each value that can be dealt."""
+def values_of(parts: Sequence[TraitShare]) -> dict[str, Fraction]:
+    """Return the share of each value that can be dealt."""
     values: dict[str, Fraction] = {}
     for part in parts:
         for value, share in (values_of(part.within) or {part.label: Fraction(1)}).items():
@@ -71,10 +82,10 @@ def values_of(parts: Sequence[Part]) -> dict[str, Fraction]:
     return values
 
 
-def _filled(pool: Pool, trait: str, row: int, text: str) -> str:
-    def value(found: re.Match[str]) -> str:
-        if (name := pool.find(found[1])) is None:
-            message = f"{trait}: there is no trait {found[0]}. {nearest(found[1], pool.columns)}"
+def _fill_placeholders(pool: Pool, trait: str, row: int, text: str) -> str:
+    def value(match: re.Match[str]) -> str:
+        if (name := pool.find(match[1])) is None:
+            message = f"{trait}: there is no trait {match[0]}. {nearest(match[1], pool.columns)}"
             raise SettingError(message, "people", "traits", trait)
         return pool.columns[name][row][:1000]  # Texts that quote each other could grow for ever.
 
@@ -88,40 +99,45 @@ def _shares_in(setting: Setting) -> dict[str, Fraction]:
     return {value: Fraction(times, len(listed)) for value, times in Counter(listed).items()}
 
 
-def _spread(trait: str, shares: Mapping[str, Fraction]) -> list[Part]:
-    parts = [Part(value, share, _evenly(_numbers(trait, value))) for value, share in shares.items()]
+def _split_into_parts(trait: str, shares: Mapping[str, Fraction]) -> list[TraitShare]:
+    parts = [
+        TraitShare(value, share, _equal_parts(_numbers_in_range(trait, value)))
+        for value, share in shares.items()
+    ]
     if rest := 1 - sum(shares.values(), Fraction()):
         taken = values_of(parts)
         ages = [str(age) for age in ADULTS if str(age) not in taken]
         if name_key(trait) == "age" and all(map(str.isdigit, taken)) and ages:
-            return [*parts, Part(OTHERS, rest, _evenly(ages))]
+            return [*parts, TraitShare(OTHERS, rest, _equal_parts(ages))]
         other = _OPPOSITE.get(parts[0].label.lower(), "") if len(parts) == 1 else ""
-        parts.append(Part(other, rest))
+        parts.append(TraitShare(other, rest))
     return parts
 
 
-def _bound(trait: str, parts: Sequence[Part], quota: Mapping[str, Fraction]) -> list[Part]:
+def _apply_quota(
+    trait: str, parts: Sequence[TraitShare], quota: Mapping[str, Fraction]
+) -> list[TraitShare]:
     values = {value: share for value, share in values_of(parts).items() if share}
     group_of = groups_of(list(quota), list(values), trait, "quotas")
 
-    def among(group: int | None) -> list[Part]:
+    def among(group: int | None) -> list[TraitShare]:
         chosen = {value: share for value, share in values.items() if group_of.get(value) == group}
         total = sum(chosen.values())
-        return [Part(value, share / total) for value, share in chosen.items()]
+        return [TraitShare(value, share / total) for value, share in chosen.items()]
 
     bound = [
-        Part(label, share, among(group) or _evenly(_numbers(trait, label)))
+        TraitShare(label, share, among(group) or _equal_parts(_numbers_in_range(trait, label)))
         for group, (label, share) in enumerate(quota.items())
     ]
     if rest := 1 - sum(quota.values(), Fraction()):
         if not among(None):
             message = f"{trait}: the shares leave {float(rest):.0%} of the people with no value."
             raise SettingError(f"{message} Make them add up to 100%.", "people", "quotas", trait)
-        bound.append(Part(OTHERS, rest, among(None)))
+        bound.append(TraitShare(OTHERS, rest, among(None)))
     return bound
 
 
-def _numbers(trait: str, text: str) -> list[str]:
+def _numbers_in_range(trait: str, text: str) -> list[str]:
     """List a range's numbers. Anything else, such as `$20 to $40`, is a value in itself."""
     if name_key(trait) == "age" and (ages := span(text)) and ages.low < ages.high:
         is_closed = ages.high - ages.low < 120
@@ -130,12 +146,12 @@ def _numbers(trait: str, text: str) -> list[str]:
         inside = [age for age in every if select(text, [str(age)])]
         usual = [age for age in inside if is_closed or age < ADULTS.stop]
         return list(map(str, usual or inside))
-    found = re.fullmatch(r"(0|[1-9]\d{0,11}) ?(?:-|–|to|\.\.) ?([1-9]\d{0,11})", text)
-    if not found or (low := int(found[1])) >= (high := int(found[2])):
+    match = re.fullmatch(r"(0|[1-9]\d{0,11}) ?(?:-|–|to|\.\.) ?([1-9]\d{0,11})", text)
+    if not match or (low := int(match[1])) >= (high := int(match[2])):
         return []
     step = 10 ** max(math.ceil(math.log10((high - low) / _MOST_STEPS)), 0)
     return list(map(str, range(-(-low // step) * step, high + 1, step)))
 
 
-def _evenly(values: Sequence[str]) -> list[Part]:
-    return [Part(value, Fraction(1, len(values))) for value in values]
+def _equal_parts(values: Sequence[str]) -> list[TraitShare]:
+    return [TraitShare(value, Fraction(1, len(values))) for value in values]

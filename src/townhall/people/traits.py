@@ -28,13 +28,13 @@ _LONGEST_LIST = 2000
 _WORD = re.compile("[a-z]{2}")
 """No amount has one, so most text is passed over at once."""
 _COMMA = re.compile(r"(,(?!\d{3}\b)(?![^()]{0,200}\)) ?)")
-"""One that is neither between thousands nor in brackets."""
+"""A comma that is neither between thousands nor in brackets."""
 _WIDE_COMMA = re.compile(r"[、，､](?!\d{3})(?![^()（）]{0,200}[)）]) ?")
 """The same in Japanese and Chinese."""
 
 
 def read_trait(table: Table, index: int, name: str, notes: list[str]) -> list[str]:
-    """Give a column's cells, with numbers, dates and multi-selects each in one spelling."""
+    """Return a column's cells, with numbers, dates and multi-selects each in one spelling."""
     column, place = table.column(index), f"{table.source}, column {name!r}"
     values = stated_values(column)
     try:
@@ -42,7 +42,9 @@ def read_trait(table: Table, index: int, name: str, notes: list[str]) -> list[st
     except Ambiguous as doubt:
         notes.append(f"{place}: {doubt}. Until then the model sees it as typed.")
         return column
-    if doubtful := next((v for v in spelled.values() if isinstance(v, AmbiguousCell)), None):
+    if doubtful := next(
+        (value for value in spelled.values() if isinstance(value, AmbiguousCell)), None
+    ):
         notes.append(
             f"{place}: {doubt_about(doubtful)}. Until then the model sees it as typed, and it is "
             "not compared as a number."
@@ -89,7 +91,11 @@ def _read_numbers(values: Sequence[str], table: Table) -> dict[str, str]:
         is_kept = has_codes or (is_clear and bool(before or after))
         spelled[value] = value if is_kept else before + read + after
     # The zero of version 3.10 matters. A data frame's 34.0, or that of 1,234.50, does not.
-    plain = [v for v in numbers if numbers[v] == v and not isinstance(spelled[v], AmbiguousCell)]
+    plain = [
+        value
+        for value in numbers
+        if numbers[value] == value and not isinstance(spelled[value], AmbiguousCell)
+    ]
     has_zeros = any(re.search(r"\.\d*[1-9]0+$", spelled[value]) for value in plain)
     is_grouped = any(len(spelled[value]) < len(value) for value in plain)
     if (is_grouped or not has_zeros) and not has_codes:
@@ -98,7 +104,7 @@ def _read_numbers(values: Sequence[str], table: Table) -> dict[str, str]:
 
 
 def _are_decimals(values: Sequence[str], table: Table) -> bool:
-    """Say whether values such as `1,2`, which could be lists of codes, are decimal numbers."""
+    """Tell whether values such as `1,2`, which could be lists of codes, are decimal numbers."""
     fractions = [value.partition(",")[2] for value in values if "," in value]
     # No number format writes both 1,2 and 2,10.
     is_uneven = len(set(map(len, fractions))) > 1 and any(part[-1] == "0" for part in fractions)
@@ -108,7 +114,7 @@ def _are_decimals(values: Sequence[str], table: Table) -> bool:
 
 
 def _read_lists(values: Sequence[str], *, is_form: bool) -> dict[str, str]:
-    """Respell the lists of a multi-select such as `Bus;Train`. Give nothing if it is not one.
+    """Respell the lists of a multi-select such as `Bus;Train`. Return nothing if it is not one.
 
     `is_form` says that the column comes from a questionnaire, where less evidence is needed.
     """
@@ -116,22 +122,25 @@ def _read_lists(values: Sequence[str], *, is_form: bool) -> dict[str, str]:
     if any(re.search("[;|；｜]", value) for value in values):
         lists = {value: re.split(r" ?[;|；｜] ?", value) for value in values}
         if _is_multi_select(lists.values(), in_any_place=True):
-            return _joined(lists)
+            return _join_options(lists)
     if any(_WIDE_COMMA.search(value) for value in values):
         lists = {value: [value] if "。" in value else _WIDE_COMMA.split(value) for value in values}
         if _is_multi_select(lists.values(), in_any_place=False):
-            return _joined(lists)
+            return _join_options(lists)
     if not any("," in value for value in values):
         return {}
     lists = {value: _split_at_commas(value, ()) for value in values}
     if not _is_multi_select(lists.values(), in_any_place=is_form):
         return {}
     options = {option for chosen in lists.values() for option in chosen}
-    return _joined({value: _split_at_commas(value, options) for value in values})
+    return _join_options({value: _split_at_commas(value, options) for value in values})
 
 
 def _split_at_commas(value: str, options: Collection[str]) -> list[str]:
-    """A small letter goes on with the phrase, as in `Yes, often`, unless an option ends there."""
+    """Split a value into the options that it lists.
+
+    A small letter goes on with the phrase, as in `Yes, often`, unless an option ends there.
+    """
     first, *rest = _COMMA.split(value)
     chosen = [first]
     for comma, piece in zip(rest[::2], rest[1::2], strict=True):
@@ -144,7 +153,9 @@ def _split_at_commas(value: str, options: Collection[str]) -> list[str]:
 
 
 def _is_multi_select(answers: Collection[Sequence[str]], *, in_any_place: bool) -> bool:
-    """Most lists of a multi-select hold an option that other answers have too.
+    """Tell whether answers that were split into pieces are lists of options.
+
+    Most lists of a multi-select hold an option that other answers have too.
 
     The state in `Salem, OR` comes back as well, but always last. So unless `in_any_place`, an
     option must come back alone or at the other end of a list.
@@ -159,6 +170,6 @@ def _is_multi_select(answers: Collection[Sequence[str]], *, in_any_place: bool) 
     return bool(lists) and 2 * shared >= len(lists)
 
 
-def _joined(lists: dict[str, list[str]]) -> dict[str, str]:
+def _join_options(lists: dict[str, list[str]]) -> dict[str, str]:
     joined = {value: JOINER.join(filter(None, chosen)) for value, chosen in lists.items()}
     return {value: text for value, text in joined.items() if text != value}

@@ -1,4 +1,4 @@
-"""Give numbers and dates one spelling, however a spreadsheet or a person wrote them.
+"""Return numbers and dates one spelling, however a spreadsheet or a person wrote them.
 
 A column is judged whole, because one value often settles the rest: `0,75` shows that `1,250`
 is one and a quarter. Failing that, the rest of the file may. Nothing is guessed.
@@ -63,7 +63,9 @@ def as_text(value: Any, depth: int = 0) -> str:
         case Mapping() | list() | tuple() if depth >= DEEPEST:
             raise ValueError(f"the nesting passes the limit of {DEEPEST} levels")
         case Mapping():
-            return "; ".join(f"{as_text(k)}: {as_text(v, depth + 1)}" for k, v in value.items())
+            return "; ".join(
+                f"{as_text(key)}: {as_text(item, depth + 1)}" for key, item in value.items()
+            )
         case list() | tuple():
             return ", ".join(as_text(item, depth + 1) for item in value)
         case _:
@@ -79,10 +81,10 @@ def _number_reader(point: str, thousands: str) -> Callable[[str], str | None]:
     )
 
     def read(text: str) -> str | None:
-        found = pattern.fullmatch(text)
-        if not found or not (found[2] or found[3]):
+        match = pattern.fullmatch(text)
+        if not match or not (match[2] or match[3]):
             return None
-        sign, whole, fraction, exponent = found.groups("")
+        sign, whole, fraction, exponent = match.groups("")
         digits = re.sub(r"\D", "", whole) or "0"
         spelled = f"{sign}{digits}.{fraction}".removesuffix(".")
         return trim_zeros(f"{Decimal(spelled + exponent):f}") if exponent else spelled
@@ -105,26 +107,28 @@ def number_readings(text: str) -> Readings:
 
 
 def is_number(text: str) -> bool:
+    """Tell whether a text is a number with either decimal mark."""
     return bool(number_readings(text))
 
 
 def is_ambiguous(text: str) -> bool:
-    """Say whether a number's value depends on the decimal mark, as that of `1.800` does."""
+    """Tell whether a number's value depends on the decimal mark, as that of `1.800` does."""
     return len(set(number_readings(text).values())) > 1
 
 
 def trim_zeros(number: str) -> str:
+    """Remove the zeros that end a number's decimals."""
     return number.rstrip("0").removesuffix(".") if "." in number else number
 
 
 def split_unit(text: str) -> tuple[str, str, str]:
     """Split `$5`, `5 €` or `5%` into what is before the number, the number and what is after."""
-    found = _UNIT.fullmatch(text) if len(text) < 50 and text.strip("0123456789.,") else None
-    return (found[1] or "", found[2], found[3] or "") if found else ("", text, "")
+    match = _UNIT.fullmatch(text) if len(text) < 50 and text.strip("0123456789.,") else None
+    return (match[1] or "", match[2], match[3] or "") if match else ("", text, "")
 
 
 def could_be_codes(values: Collection[str]) -> bool:
-    """Say whether a column such as `1,2`, `3` and `2,10` could list the codes of options."""
+    """Tell whether a column such as `1,2`, `3` and `2,10` could list the codes of options."""
     lists = [value for value in values if "," in value]
     singles = (value for value in values if "," not in value and has_digit(value))
     return (
@@ -135,6 +139,7 @@ def could_be_codes(values: Collection[str]) -> bool:
 
 
 def has_digit(text: str) -> bool:
+    """Tell whether a text has a digit in any script."""
     return re.search(r"\d", text) is not None
 
 
@@ -156,7 +161,7 @@ def doubt_about(text: str) -> str:
 
 
 def _certain_marks(numbers: Iterable[str]) -> set[str]:
-    """Give the decimal marks shown by numbers that fit only one, such as `0,75`."""
+    """Return the decimal marks shown by numbers that fit only one, such as `0,75`."""
     return {
         mark
         for readings in map(number_readings, numbers)
@@ -166,7 +171,7 @@ def _certain_marks(numbers: Iterable[str]) -> set[str]:
 
 
 def _likely_marks(numbers: Collection[str]) -> set[str]:
-    """Give the decimal mark that `1.800` beside `650` shows, which is the comma.
+    """Return the decimal mark that `1.800` beside `650` shows, which is the comma.
 
     Whatever padded 1.8 with zeros would have padded 650 too, so that point is between thousands.
     """
@@ -177,13 +182,13 @@ def _likely_marks(numbers: Collection[str]) -> set[str]:
 
 
 def column_mark(numbers: Collection[str], file_mark: str | None) -> str | None:
-    """Give the decimal mark of a column, or None if the evidence is missing or at odds."""
+    """Return the decimal mark of a column, or None if the evidence is missing or at odds."""
     marks = _certain_marks(numbers) or _likely_marks(numbers) | set(file_mark or "")
     return marks.pop() if len(marks) == 1 else None
 
 
 def decimal_mark(columns: Iterable[Iterable[str]], separator: str | None) -> str | None:
-    """Give the decimal mark of a file, or None if the evidence is missing or at odds.
+    """Return the decimal mark of a file, or None if the evidence is missing or at odds.
 
     `separator` is what stands between its cells, or None in a format that stores numbers as such.
     """
@@ -230,7 +235,7 @@ def standardise(column: Sequence[str], mark: str | None) -> list[str]:
 
 
 def read_dates(values: Sequence[str]) -> dict[str, str]:
-    """Give each value's date in ISO form, or nothing unless all are dates in one format."""
+    """Return each value's date in ISO form, or nothing unless all are dates in one format."""
     readings = []
     for form in _DATE_FORMATS:
         try:
@@ -249,16 +254,19 @@ def read_dates(values: Sequence[str]) -> dict[str, str]:
 
 
 def _read_date(text: str, form: str) -> str:
-    """A workbook's own dates come in ISO form, beside any that were typed as text."""
+    """Return a date in ISO form, or raise ValueError if it is not in this format.
+
+    A workbook's own dates come in ISO form, beside any that were typed as text.
+    """
     is_iso = re.fullmatch(r"\d{4}-\d\d-\d\d", text)
     return text if is_iso else datetime.datetime.strptime(text, form).date().isoformat()
 
 
-def read_weight(given: Any) -> Any:
+def read_weight(weight: Any) -> Any:
     """Accept a decimal comma in a weight that stands alone."""
-    if isinstance(given, str) and "," in given:
-        return standardise([given], None)[0]
-    return given
+    if isinstance(weight, str) and "," in weight:
+        return standardise([weight], None)[0]
+    return weight
 
 
 def stated_values(column: Iterable[str]) -> list[str]:

@@ -31,6 +31,7 @@ def fold(text: str) -> str:
 
 
 def words_of(text: str) -> list[str]:
+    """Return the words of a text, without letter case, accents or digits."""
     return re.findall(r"[^\W\d_]+", fold(text))
 
 
@@ -43,22 +44,25 @@ def header_kinds(header: str) -> set[str]:
 def is_only(header: str, kind: str) -> bool:
     """Tell whether a header is a word of this kind, at most with words such as `customer`."""
     patterns = _header_patterns()
-    rest, found = patterns[kind].subn(" ", _spaced(header))
-    return bool(found) and not patterns["person"].sub("", rest).strip()
+    rest, matches = patterns[kind].subn(" ", _spaced(header))
+    return bool(matches) and not patterns["person"].sub("", rest).strip()
 
 
 @functools.cache
 def listed_values(kind: str) -> frozenset[str]:
-    return frozenset(map(fold, _lists()["values"][kind].split()))
+    """Return one of the lists under `values` in `vocabulary.toml`."""
+    return frozenset(map(fold, _load_lists()["values"][kind].split()))
 
 
 @functools.cache
 def first_names() -> frozenset[str]:
+    """Return the known first names of every language, without letter case or accents."""
     return frozenset(_faker_words("person", r".*(first|middle)_.*name"))
 
 
 @functools.cache
 def last_names() -> frozenset[str]:
+    """Return the known surnames of every language, without letter case or accents."""
     return frozenset(_faker_words("person", r".*last_.*name"))
 
 
@@ -80,7 +84,7 @@ def _spaced(header: str) -> str:
 
 
 @functools.cache
-def _lists() -> dict[str, dict[str, str]]:
+def _load_lists() -> dict[str, dict[str, str]]:
     return tomllib.loads((resources.files(__package__) / "vocabulary.toml").read_text("utf-8"))
 
 
@@ -92,7 +96,7 @@ def _header_patterns() -> dict[str, re.Pattern[str]]:
 
     return {
         kind: re.compile("|".join(map(pattern, sorted(words.split(), key=len, reverse=True))))
-        for kind, words in _lists()["headers"].items()
+        for kind, words in _load_lists()["headers"].items()
     }
 
 
@@ -100,7 +104,7 @@ def _faker_words(provider: str, attributes: str) -> Iterator[str]:
     """Yield the texts in every locale's lists whose names match `attributes`."""
     package = importlib.import_module(f"faker.providers.{provider}")
     texts: set[str] = set()
-    for locale in (found for found in pkgutil.iter_modules(package.__path__) if found.ispkg):
+    for locale in (module for module in pkgutil.iter_modules(package.__path__) if module.ispkg):
         lists = importlib.import_module(f"{package.__name__}.{locale.name}").Provider
         for name in filter(re.compile(attributes).match, dir(lists)):
             texts.update(_texts_in(getattr(lists, name)))

@@ -42,22 +42,24 @@ FAMILIES = {
 
 
 def sex_of(value: str) -> str | None:
-    """Read a trait's value, such as `F` or `woman`."""
-    found = (s for s, words in SEXES.items() if re.fullmatch(f"{words}|{s[0]}", value, re.I))
-    return next(found, None)
+    """Return the sex that a trait's value states, such as `F` or `woman`, if it states one."""
+    sexes = (sex for sex, words in SEXES.items() if re.fullmatch(f"{words}|{sex[0]}", value, re.I))
+    return next(sexes, None)
 
 
 def implied_sex(text: str) -> str | None:
+    """Return the sex that words such as `mothers` imply, if they imply just one."""
     sexes = [sex for sex in SEXES if _has(f"{SEXES[sex]}|{ROLES[sex]}", text)]
     return sexes[0] if len(sexes) == 1 else None
 
 
 def implied_ages(text: str) -> tuple[int, int] | None:
+    """Return the usual lowest and highest age of people such as `students`, if it is known."""
     return next((ages for words, ages in _AGES.items() if _has(words, text)), None)
 
 
 def head(text: str) -> str:
-    """Cut a phrase before it turns to others: the nurses of `nurses who treat women`."""
+    """Return the start of a phrase that names its subject: `nurses` in `nurses who treat women`."""
     turn = r"(?<=\S) (?:in|of|who|whose|with|without|that|from|at|for|on|to|by|an?|the|\w{2,}ing)\b"
     return re.split(rf"{turn}|[,;:(]", text, maxsplit=1, flags=re.IGNORECASE)[0]
 

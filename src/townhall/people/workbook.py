@@ -24,22 +24,22 @@ from pathlib import Path
 from typing import Any
 
 _PREVIEW_ROWS, _PREVIEW_COLUMNS = 30, 500
-_TELLING_FORMAT = re.compile(rb'numFmtId="(2|9|10)"|formatCode="(00|0\.0|0%|\\?\(0)')
+_MEANINGFUL_FORMAT = re.compile(rb'numFmtId="(2|9|10)"|formatCode="(00|0\.0|0%|\\?\(0)')
 """In a workbook's styles. Without one, no format changes what a number says."""
 
 
-def _tell(value: object) -> None:
+def _send(value: object) -> None:
     line = json.dumps(value, default=lambda date: str(date).removesuffix(" 00:00:00"))
     sys.stdout.write(f"{line}\n")
 
 
 def _ask(value: object) -> Any:
-    _tell(value)
+    _send(value)
     return json.loads(input())
 
 
 def _rows(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
-    """Give the rows that are not empty. They start at the first column that is not."""
+    """Return the rows that are not empty. They start at the first column that is not."""
     for number, cells in enumerate(sheet.iter_rows() if sheet.start else (), 1):
         if cells.count("") < len(cells):
             yield number, cells
@@ -61,11 +61,11 @@ def show(value: float, number_format: str) -> float | str:
 
 
 def _number_formats(path: Path, name: str, left: int) -> Iterator[list[str | None]] | None:
-    """Give each row's formats from the first row on, if any matters, or None on failure."""
+    """Return each row's formats from the first row on, if any matters, or None on failure."""
     styles = b""
     with contextlib.suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(path) as archive:
         styles = archive.read("xl/styles.xml")  # Only .xlsx and .xlsm have it.
-    if not _TELLING_FORMAT.search(styles):
+    if not _MEANINGFUL_FORMAT.search(styles):
         return iter(())
     import openpyxl
 
@@ -77,20 +77,25 @@ def _number_formats(path: Path, name: str, left: int) -> Iterator[list[str | Non
     return ([cell.number_format for cell in row] for row in book[name].iter_rows(min_col=left + 1))
 
 
-def _tell_sheet(path: Path, sheet: Any) -> None:
-    _tell([sheet.height, sheet.width])
+def _send_sheet(path: Path, sheet: Any) -> None:
+    _send([sheet.height, sheet.width])
     left = sheet.start[1] if sheet.start else 0
     merges = sheet.merged_cell_ranges or ()
-    _tell([[top + 1, a - left, bottom + 1, b - left] for (top, a), (bottom, b) in merges])
+    _send(
+        [
+            [top + 1, first - left, bottom + 1, last - left]
+            for (top, first), (bottom, last) in merges
+        ]
+    )
     by_row = _number_formats(path, sheet.name, left)
-    _tell(by_row is not None)
+    _send(by_row is not None)
     all_formats = enumerate(by_row or (), 1)
     for number, cells in _rows(sheet):
-        formats = next((formats for at, formats in all_formats if at == number), [])
+        formats = next((formats for row, formats in all_formats if row == number), [])
         for position, (value, number_format) in enumerate(zip(cells, formats, strict=False)):
             if type(value) in (int, float) and number_format not in (None, "General"):
                 cells[position] = show(value, str(number_format))
-        _tell([number, cells])
+        _send([number, cells])
 
 
 def _main(path: Path) -> None:
@@ -99,17 +104,21 @@ def _main(path: Path) -> None:
     try:
         with path.open("rb") as stream:  # Its suffix may be that of another sort of workbook.
             book = CalamineWorkbook.from_filelike(stream)
-        listed = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
-        names = _ask({about.name: about.visible == SheetVisibleEnum.Visible for about in listed})
+        listed = [
+            metadata for metadata in book.sheets_metadata if metadata.typ == SheetTypeEnum.WorkSheet
+        ]
+        names = _ask(
+            {metadata.name: metadata.visible == SheetVisibleEnum.Visible for metadata in listed}
+        )
         previews, sheet = {}, None
         for name in names:
             sheet = book.get_sheet_by_name(name)
             first = itertools.islice(_rows(sheet), _PREVIEW_ROWS)
             previews[name] = [cells[:_PREVIEW_COLUMNS] for _, cells in first]
         chosen = _ask(previews)
-        _tell_sheet(path, sheet if chosen == names[-1] else book.get_sheet_by_name(chosen))
+        _send_sheet(path, sheet if chosen == names[-1] else book.get_sheet_by_name(chosen))
     except CalamineError as error:
-        _tell(str(error))
+        _send(str(error))
 
 
 if __name__ == "__main__":

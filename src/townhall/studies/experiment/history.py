@@ -16,7 +16,7 @@ from townhall.people import Table, read_table
 from townhall.people.values import Ambiguous, is_number, standardise
 
 MOST_ROWS, FEWEST_TESTS = 30_000, 20
-_USUAL = {
+_USUAL_NAMES = {
     "test": ("test", "test_id", "test_name", "experiment", "experiment_id", "campaign"),
     "text": ("text", "headline", "ad", "ad_text", "copy", "subject", "subject_line", "title"),
     "trials": ("trials", "impressions", "views", "visitors", "sent", "delivered"),
@@ -27,27 +27,34 @@ _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.'’\s]\d{3})+")
 
 
 class History(Data):
-    """Each of the columns is found by its usual names, unless it is named here."""
+    """A table of past tests to learn from. Columns with the usual names need not be named."""
 
     file: InputFile
+    """The table, with a row for each text in each test."""
     sheet: Line | None = None
+    """The sheet to read from a workbook. It is needed if several sheets hold a table."""
     test: Line = ""
+    """The column that says which test a row belongs to."""
     text: Line = ""
+    """The column of the texts that were tested."""
     trials: Line = ""
+    """The column of how many people saw each text."""
     successes: Line = ""
-    """How many saw the text, and how many of them did what was hoped."""
+    """The column of how many of them did what was hoped, such as clicking."""
     result: Line = ""
-    """Instead of those two: any number of which more is better."""
+    """In place of `trials` and `successes`, a column of any number of which more is better."""
     replay: Annotated[int, Field(ge=0, le=5000)] = 20
     """How many past tests the panel is shown, to learn what it is worth."""
 
     @model_validator(mode="before")
     @classmethod
-    def _spelt_out(cls, given: Any) -> Any:
-        return {"file": given} if isinstance(given, str | PathLike) else given
+    def _expand_path(cls, value: Any) -> Any:
+        return {"file": value} if isinstance(value, str | PathLike) else value
 
 
 class Arm(NamedTuple):
+    """One text in a past test, and how it did."""
+
     text: str
     successes: float
     trials: float | None
@@ -55,10 +62,13 @@ class Arm(NamedTuple):
 
     @property
     def result(self) -> float:
+        """Its rate of success, or its own result where the table has no counts."""
         return self.successes / (self.trials or 1)
 
 
 class PastTest(NamedTuple):
+    """A past test in which several texts were compared."""
+
     id: str
     arms: list[Arm]
     """From the worst up."""
@@ -75,19 +85,22 @@ class PastTest(NamedTuple):
 
 
 def read_history(history: History, notes: list[str]) -> list[PastTest]:
-    named = [name for role in _USUAL if (name := getattr(history, role))]
-    expected = [*named, *(name for names in _USUAL.values() for name in names)]
+    """Return the past tests in which some text did better than another."""
+    named = [name for role in _USUAL_NAMES if (name := dict(history)[role])]
+    expected = [*named, *(name for names in _USUAL_NAMES.values() for name in names)]
     table = read_table(history.file, history.sheet, expected, MOST_ROWS)
     notes += table.notes
-    tests, texts = (table.column(_needed(table, history, role)) for role in ("test", "text"))
-    successes, trials = _results(table, history)
+    tests, texts = (
+        table.column(_require_column(table, history, role)) for role in ("test", "text")
+    )
+    successes, trials = _read_results(table, history)
 
     arms: dict[str, dict[str, list[tuple[float, float | None]]]] = {}
     test, blank = "", 0
-    for row, given, text, won, tried in zip(
+    for row, test_cell, text, won, tried in zip(
         table.rows, tests, texts, successes, trials, strict=True
     ):
-        if not (test := given or test):  # A merged cell is filled in its first row only.
+        if not (test := test_cell or test):  # A merged cell is filled in its first row only.
             raise InputError(f"{table.source}, row {row.number}: it names no test. Fill that in.")
         if not text or won is None or tried == 0:
             blank += 1
@@ -98,8 +111,10 @@ def read_history(history: History, notes: list[str]) -> list[PastTest]:
             )
         else:
             arms.setdefault(test, {}).setdefault(text, []).append((won, tried))
-    past = [_pooled(id_, own) for id_, own in arms.items()]
-    usable = [it for it in past if it.arms[0].result < it.arms[-1].result]
+    past = [_pool_repeats(id_, rows) for id_, rows in arms.items()]
+    usable = [
+        past_test for past_test in past if past_test.arms[0].result < past_test.arms[-1].result
+    ]
     if blank or len(usable) < len(past):
         notes.append(
             f"{table.source}: left out {count(blank, 'row')} with no text or result, and "
@@ -113,67 +128,78 @@ def read_history(history: History, notes: list[str]) -> list[PastTest]:
     return usable
 
 
-def _pooled(id_: str, rows: Mapping[str, list[tuple[float, float | None]]]) -> PastTest:
+def _pool_repeats(id_: str, rows: Mapping[str, list[tuple[float, float | None]]]) -> PastTest:
     arms = []
-    for text, own in rows.items():
-        won, tried = sum(row[0] for row in own), sum(row[1] or 0 for row in own)
-        arms.append(Arm(text, won, tried) if tried else Arm(text, won / len(own), None))
+    for text, outcomes in rows.items():
+        won, tried = sum(row[0] for row in outcomes), sum(row[1] or 0 for row in outcomes)
+        arms.append(Arm(text, won, tried) if tried else Arm(text, won / len(outcomes), None))
     return PastTest(id_, sorted(arms, key=lambda arm: (arm.result, arm.text)))
 
 
-def _results(table: Table, history: History) -> tuple[list[float | None], list[float | None]]:
-    """Counts are preferred to a rate, since they tell a sure result from a lucky one."""
-    counts = [] if history.result else [_find(table, history, r) for r in ("successes", "trials")]
+def _read_results(table: Table, history: History) -> tuple[list[float | None], list[float | None]]:
+    """Return each row's successes and trials, or its result and None.
+
+    Counts are preferred to a rate, since they tell a sure result from a lucky one.
+    """
+    counts = (
+        []
+        if history.result
+        else [_find_column(table, history, role) for role in ("successes", "trials")]
+    )
     if counts and counts[0] is not None and counts[1] is not None:
-        trials = [number or 0 for number in _numbers(table, counts[1], whole=True)]
-        return _numbers(table, counts[0], whole=True), [*trials]
+        trials = [number or 0 for number in _read_numbers(table, counts[1], whole=True)]
+        return _read_numbers(table, counts[0], whole=True), [*trials]
     if history.successes or history.trials:
-        _needed(table, history, "successes" if history.trials else "trials")
-    results = _numbers(table, _needed(table, history, "result"), whole=False)
+        _require_column(table, history, "successes" if history.trials else "trials")
+    results = _read_numbers(table, _require_column(table, history, "result"), whole=False)
     return results, [None] * len(results)
 
 
-def _find(table: Table, history: History, role: str) -> int | None:
-    if name := getattr(history, role):
-        if (at := table.find(name)) is None:
+def _find_column(table: Table, history: History, role: str) -> int | None:
+    if name := dict(history)[role]:
+        if (position := table.find(name)) is None:
             raise InputError(table.lacks(name))
-        return at
-    found = sorted({at for name in _USUAL[role] if (at := table.find(name)) is not None})
-    if len(found) > 1:
-        first, second = (table.names[at] for at in found[:2])
+        return position
+    positions = sorted(
+        {position for name in _USUAL_NAMES[role] if (position := table.find(name)) is not None}
+    )
+    if len(positions) > 1:
+        first, second = (table.names[position] for position in positions[:2])
         raise InputError(
             f"{table.source}: either {first!r} or {second!r} could be the {role}. Say which, as "
             f"with `{role}: {first}` under `history`."
         )
-    return found[0] if found else None
+    return positions[0] if positions else None
 
 
-def _needed(table: Table, history: History, role: str) -> int:
-    if (at := _find(table, history, role)) is None:
-        counts = " (or `trials` and `successes`)" * (role == "result")
+def _require_column(table: Table, history: History, role: str) -> int:
+    if (position := _find_column(table, history, role)) is None:
+        counts = " (or `trials` and `successes`)" if role == "result" else ""
         raise InputError(
             f"{table.source}: no column is plainly the {role}. Set `{role}`{counts} under "
             f"`history` to one of: {', '.join(filter(None, table.names[:30]))}."
         )
-    return at
+    return position
 
 
-def _numbers(table: Table, at: int, *, whole: bool) -> list[float | None]:
-    given = table.column(at)
-    cells = [cell.removesuffix("%").strip() for cell in given]
+def _read_numbers(table: Table, position: int, *, whole: bool) -> list[float | None]:
+    typed = table.column(position)
+    cells = [cell.removesuffix("%").strip() for cell in typed]
     if whole:
-        cells = [re.sub(r"\D", "", it) if _THOUSANDS.fullmatch(it) else it for it in cells]
-    elif len({cell.endswith("%") for cell in given if any(map(str.isdigit, cell))}) > 1:
-        raise InputError(f"{table.source}: only some of {table.names[at]} has %. Use one form.")
+        cells = [re.sub(r"\D", "", cell) if _THOUSANDS.fullmatch(cell) else cell for cell in cells]
+    elif len({cell.endswith("%") for cell in typed if any(map(str.isdigit, cell))}) > 1:
+        raise InputError(
+            f"{table.source}: only some of {table.names[position]} has %. Use one form."
+        )
     try:
         cells = standardise(cells, table.decimal_mark)
     except Ambiguous as doubt:
-        raise InputError(f"{table.source}, {table.names[at]}: {doubt}.") from None
+        raise InputError(f"{table.source}, {table.names[position]}: {doubt}.") from None
     numbers: list[float | None] = []
     for row, cell in zip(table.rows, cells, strict=True):
         if cell and not is_number(cell):
             raise InputError(
-                f"{table.source}, row {row.number}: {table.names[at]} is {cell!r}. Write a "
+                f"{table.source}, row {row.number}: {table.names[position]} is {cell!r}. Write a "
                 "number, or leave it empty."
             )
         try:

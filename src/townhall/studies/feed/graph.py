@@ -20,30 +20,41 @@ _SIDES = (
 )
 
 
-def generated(size: int, each: int, rng: random.Random) -> Graph:
-    """Half of those followed are neighbours in a ring, and half are drawn by their following.
+def generated(size: int, follows: int, rng: random.Random) -> Graph:
+    """Return a random graph of `size` people in which each follows `follows` others.
+
+    Half of those followed are neighbours in a ring, and half are drawn by their following.
 
     That gives both the close circles and the few large accounts that real networks have.
     """
-    ring, each = rng.sample(range(size), size), min(each, size - 1)
+    ring, follows = rng.sample(range(size), size), min(follows, size - 1)
     graph, tickets = [list[int]() for _ in ring], list(ring)
-    for at, person in enumerate(ring):
-        steps = (sign * far for far in range(1, each + 1) for sign in (1, -1))
-        own = dict.fromkeys([ring[(at + it) % size] for it in steps][: (each + 1) // 2])
-        while len(own) < each:
-            if (drawn := rng.choice(tickets)) != person and drawn not in own:
-                own[drawn] = None
+    for place, person in enumerate(ring):
+        steps = (sign * distance for distance in range(1, follows + 1) for sign in (1, -1))
+        followed = dict.fromkeys(
+            [ring[(place + step) % size] for step in steps][: (follows + 1) // 2]
+        )
+        while len(followed) < follows:
+            if (drawn := rng.choice(tickets)) != person and drawn not in followed:
+                followed[drawn] = None
                 tickets += [drawn] * 3
-        graph[person] = list(own)
+        graph[person] = list(followed)
     return graph
 
 
 def read_edges(file: Path, panel: Panel) -> Graph:
-    """Each row is a follower and whom they follow, by id or name. A header is optional."""
-    rows = [(it.number, keys) for it in read_sheet(file, None).rows if (keys := _keys(it))]
+    """Read a follow graph from a file.
+
+    Each row is a follower and whom they follow, by id or name. A header is optional.
+    """
+    rows = [(row.number, keys) for row in read_sheet(file, None).rows if (keys := _keys(row))]
     known = _positions({key for _, keys in rows for key in keys}, panel, file)
-    start = next((at for at, (_, keys) in enumerate(rows) if known.keys() & keys), len(rows))
-    header = next((at for at in reversed(range(start)) if _columns(rows[at][1])), None)
+    start = next(
+        (position for position, (_, keys) in enumerate(rows) if known.keys() & keys), len(rows)
+    )
+    header = next(
+        (position for position in reversed(range(start)) if _columns(rows[position][1])), None
+    )
     if header is None and any(len(set(keys) & known.keys()) > 2 for _, keys in rows):
         raise InputError(
             f"{file} has more than two columns that could be people. Head the two that are with "
@@ -52,7 +63,9 @@ def read_edges(file: Path, panel: Panel) -> Graph:
     columns = (_columns(rows[header][1]) if header is not None else None) or (0, 1)
     graph, strangers = [set[int]() for _ in panel.listing], []
     for number, keys in rows[0 if header is None else header + 1 :]:
-        one, other = (known.get(keys[at]) if at < len(keys) else None for at in columns)
+        one, other = (
+            known.get(keys[position]) if position < len(keys) else None for position in columns
+        )
         if one is not None and other is not None:
             graph[one] |= {other} - {one}
         else:
@@ -79,19 +92,22 @@ def _positions(cells: Collection[str], panel: Panel, file: Path) -> dict[str, in
     """Return the position of the person whom each cell names, for the cells that name one."""
     people = panel.listing
     names = [name_key(person.name or panel.withheld_names.get(person.id, "")) for person in people]
-    found = {name: position for position, name in enumerate(names) if name and name in cells}
+    by_name = {name: position for position, name in enumerate(names) if name and name in cells}
     drawn = {name_key(person.id): position for position, person in enumerate(people)}
     everyone = map(name_key, panel.source.ids) if panel.source else drawn
     matched = {} if panel.is_numbered else match_ids(cells, everyone, str(file))
     by_id = {cell: drawn[id_] for cell, id_ in matched.items() if id_ in drawn}
     for name, times in Counter(names).items():
-        if times > 1 and name in found and name not in by_id:
+        if times > 1 and name in by_name and name not in by_id:
             raise InputError(f"{file}: {times} of the people are called {name!r}. Use their ids.")
-    return found | by_id
+    return by_name | by_id
 
 
 def _keys(row: Row) -> list[str]:
-    """A comment has none. Two ids may stand in one cell, with their attributes in braces after."""
+    """Return the names or ids in a row, of which a comment has none.
+
+    Two ids may stand in one cell, with their attributes in braces after them.
+    """
     first = row.cells[0] if row.cells else ""
     cells = (
         row.cells if any(row.cells[1:]) and "{" not in first else first.partition("{")[0].split()
@@ -101,9 +117,19 @@ def _keys(row: Row) -> list[str]:
 
 def _columns(keys: Sequence[str]) -> tuple[int, int] | None:
     """Find the follower's and the followed's in a header. `user` is whichever the other is not."""
-    words = [set(it.split("_")) for it in keys]
-    first, second = ([at for at, it in enumerate(words) if it & side] for side in _SIDES)
+    words = [set(key.split("_")) for key in keys]
+    first, second = (
+        [position for position, parts in enumerate(words) if parts & side] for side in _SIDES
+    )
     if len(first) == 2 and not second:
-        first.sort(key=lambda at: words[at] & _SIDES[0] == {"user"})
+        first.sort(key=lambda position: words[position] & _SIDES[0] == {"user"})
         return first[0], first[1]
-    return next(((a, b) for a in first for b in second if a != b and a not in second), None)
+    return next(
+        (
+            (follower, followed)
+            for follower in first
+            for followed in second
+            if follower != followed and follower not in second
+        ),
+        None,
+    )
