@@ -270,7 +270,7 @@ def test_a_persons_page_opens_at_the_tick_that_the_map_shows(page, shown):
     slider.fill(str(int(slider.get_attribute("min")) + 20))
     on_the_map = page.locator("b.clock").inner_text()
     press(page.get_by_role("group", name="The town"), "Cy")
-    expect(page.get_by_text("As they were at")).to_contain_text(on_the_map)
+    expect(page.get_by_text(f"As they were at {on_the_map}", exact=True)).to_be_visible()
 
 
 def test_a_transcript_unfolds_and_says_why(page, shown):

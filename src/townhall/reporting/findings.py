@@ -1,7 +1,6 @@
 """Print what a run found."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from townhall.core.console import Console
 from townhall.reporting.report import Report
@@ -20,9 +19,3 @@ def print_table(out: Console, rows: Sequence[Sequence[str]]) -> None:
         line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
         out.print(line.rstrip(), style="" if number else "bold")
     out.print()
-
-
-def print_comparison(reports: Any) -> None:
-    from townhall.studies.backtest import comparison
-
-    comparison.print_comparison(reports)

@@ -112,27 +112,3 @@ def _environment(report_class: type[Report], folder: Path | None) -> jinja2.Envi
 def _svg(chart: dict[str, Any]) -> Markup:
     # Vega escapes the text that it draws. Its marks have no names, so the figure around it has one.
     return Markup(to_svg(chart).replace("<svg ", '<svg aria-hidden="true" ', 1))
-
-
-def __getattr__(name: str) -> Any:
-    """Serve the names that have moved, until their callers have."""
-    if name.startswith("__"):
-        raise AttributeError(name)
-    from townhall.engine import reports
-    from townhall.studies.backtest import comparison
-
-    if name == "FILE_NAMES":
-        return reports.output_names()
-    return getattr(comparison if "comparison" in name else reports, name)
-
-
-def report_for(revision: Any) -> Report:
-    from townhall.engine import reports
-
-    return reports.report_for(revision)
-
-
-def write_comparison(reports: Any, folder: Path) -> Path:
-    from townhall.studies.backtest import comparison
-
-    return comparison.write_comparison(reports, folder)

@@ -63,7 +63,3 @@ class SurveyReport(SurveyResults):
 
     def charts(self, request: ChartRequest) -> list[Json]:
         return list(question_charts(self, request))
-
-
-def heading(asked: Any) -> str:
-    return str(asked.heading)
