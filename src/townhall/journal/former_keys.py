@@ -114,6 +114,6 @@ def _call_keys(db: sqlite3.Connection, events: _Events) -> Iterator[tuple[list[s
     sql = "SELECT key, path, result FROM effects WHERE form ISNULL AND instr(path, ?) = 1"
     for key, path, result in db.execute(f"{sql} ORDER BY id", (task_path,)).fetchall():
         match parse_container(result):
-            case [str(), str(text), str()] | {"text": str(text)}:
+            case [str(), str(text), str(), *_] | {"text": str(text)}:
                 for name in names.get(text, ()):
                     yield ["result", name, path], key.hex()
