@@ -322,7 +322,7 @@ def test_a_place_is_known_by_its_whole_name_or_as_the_nearest_of_its_sort(text, 
     names = ["Town Hall", "Park 1", "Park 2", "The Lantern Café"]
     places = [Mapped(name=it, at=(at, 0), rooms={}) for at, it in enumerate(names)]
     places.append(Mapped(name="Grace Park's home", at=(0, 0), rooms={}, lives=("Grace Park",)))
-    assert Layout(places).named_in(text, "Town Hall") == place
+    assert Layout(places).find_place(text, "Town Hall") == place
 
 
 def test_word_of_a_gathering_at_a_home_travels_like_any_other():
