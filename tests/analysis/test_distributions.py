@@ -9,7 +9,7 @@ from townhall.analysis.differences import significant
 from townhall.analysis.ppi import Sample, _lower_bound, real_only
 from townhall.analysis.scoring import Truth
 from townhall.analysis.shares import Z, student, weighted_shares
-from townhall.analysis.shrinkage import _fit
+from townhall.analysis.shrinkage import _relative_likelihoods
 from townhall.reporting.effects import effects_of
 from townhall.studies.experiment.history import Arm, PastTest
 
@@ -83,7 +83,9 @@ def test_the_z_of_a_past_test_is_the_root_of_chi_squared():
 def test_the_fit_of_a_prior_is_the_dirichlet_multinomial():
     counts, priors = np.array([7, 2, 1]), np.array([[1, 1, 1], [8, 3, 0.5], [0.2, 5, 5]])
     expected = stats.dirichlet_multinomial.pmf(counts, priors, counts.sum())
-    assert _fit(counts.astype(float), priors) == pytest.approx(expected / expected.max())
+    assert _relative_likelihoods(counts.astype(float), priors) == pytest.approx(
+        expected / expected.max()
+    )
 
 
 @pytest.mark.parametrize(
