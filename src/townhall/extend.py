@@ -16,8 +16,9 @@ from townhall.engine.restoring import restore_speaker
 from townhall.engine.study import Prepared, roster
 from townhall.journal import Revision, Unit, record
 from townhall.people import Panel, SettingError, gather
-from townhall.reporting.report import Report
+from townhall.reporting.report import Report, Table
 from townhall.reporting.transcript import TranscriptReport
+from townhall.reporting.view import ViewSettings
 from townhall.tools.functions import from_function
 from townhall.tools.spec import Kit
 from townhall.worlds.directing import undergone as apply_interventions
@@ -40,6 +41,7 @@ __all__ = [
     "Speaker",
     "Speech",
     "Strategy",
+    "Table",
     "Tick",
     "TickClock",
     "TimeOfDay",
@@ -47,6 +49,7 @@ __all__ = [
     "Turn",
     "Unanswered",
     "Unit",
+    "ViewSettings",
     "apply_interventions",
     "event",
     "from_function",

@@ -21,9 +21,9 @@ from tests.released.stored import HERE, copy_inputs, mark_unfinished
 from tests.support import run, varied
 from townhall.api.origins import origin_of, restored
 from townhall.core.inputs import Permissions, files_in
+from townhall.engine.kinds import study_classes
 from townhall.engine.study import stored
 from townhall.engine.templates import templates, write_template
-from townhall.studies import KINDS
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 FEATURES = HERE / "features-1"
@@ -80,7 +80,9 @@ def without_blanks(data):
 def validate(kind, data):
     """Return the study, or None if these settings are refused or leave a file's name empty."""
     try:
-        study = KINDS[kind].model_validate(data, context=Permissions.of(Path(), features.ALLOW))
+        study = study_classes()[kind].model_validate(
+            data, context=Permissions.of(Path(), features.ALLOW)
+        )
     except (ValidationError, townhall.InputError):
         return None
     is_named = all(file.name and file.exists() for file in files_in(study))
@@ -119,7 +121,7 @@ def studies(inputs):
 
 
 def test_the_studies_are_of_every_kind(studies):
-    assert {study.kind for study in studies.values()} == set(KINDS)
+    assert {study.kind for study in studies.values()} == set(study_classes())
 
 
 @pytest.mark.parametrize("route", ROUTES)

@@ -12,9 +12,9 @@ import pytest
 
 import townhall
 from tests.support import COLOURS, WHY, cli, load, read_csv, run
+from townhall.engine.kinds import study_classes
 from townhall.journal.reader import EventReader
 from townhall.reporting.traces import spans
-from townhall.studies import KINDS
 from townhall.viewer.drafts import Uploads
 
 pytestmark = pytest.mark.usefixtures("no_charts")
@@ -147,7 +147,7 @@ STUDIES = {
 
 @pytest.mark.parametrize("kind", STUDIES)
 def test_no_report_transcript_or_export_has_a_name_or_an_id(kind):
-    run(KINDS[kind](people=save(PRIVATE | ORDINARY), **STUDIES[kind]), "out")
+    run(study_classes()[kind](people=save(PRIVATE | ORDINARY), **STUDIES[kind]), "out")
     assert cli("view", "out", "--export", "site").returncode == 0
     files = [file for file in Path("out").iterdir() if file.suffix in (".html", ".json", ".jsonl")]
     files += Path("site/api").rglob("*.json")

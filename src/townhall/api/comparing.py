@@ -76,4 +76,4 @@ def _add_pair(effects: Effects, parent: Parent, change: Fork, seed: int) -> None
             effects.problem = results._revision.problem
             return
         pair.append(results._report.measures())
-    effects._pairs[seed] = pair[0], pair[1]
+    effects.add_pair(seed, pair[0], pair[1])

@@ -21,8 +21,6 @@ from townhall.journal import read_revision
 from townhall.models.resolve import is_known
 from townhall.people import Person
 
-INTERVIEWED = ("town", "feed", "discussion", "survey", "experiment")
-
 
 def interview(
     run: str | Path,

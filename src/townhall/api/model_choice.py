@@ -24,10 +24,12 @@ def choose_model(settings: Settings, *, calling: bool) -> Model:
             calling=calling,
             keyed=not settings.cluster,
         )
-    elif hasattr(settings.model, "profile"):
+    elif isinstance(settings.model, Model):
         model = settings.model
     else:
-        raise InputError("model must be a name, or a function inside townhall.ScriptedModel().")
+        raise InputError(
+            "model must be a name, a townhall.Model, or a function inside townhall.ScriptedModel()."
+        )
     if settings.price:
         model.profile.price = given_price(*settings.price)
     return model

@@ -18,10 +18,6 @@ class RunPlan:
     forks: tuple[tuple[Branch, Profile, dict[str, Any]], ...] = ()
     """Oldest first, each with its parent's model and what the report is to say of it."""
 
-    @property
-    def panel(self) -> Prepared:
-        return self.prepared
-
     def stored(self) -> dict[str, Any]:
         """Return the settings and the lineage, as the journal keeps them for reports."""
         lineage = [summary for _, _, summary in self.forks]

@@ -211,8 +211,3 @@ async def estimated(plan: RunPlan, settings: Settings, folder: Path) -> Estimate
         seconds += _ROUND_TRIP * usage.calls
     side_by_side = min(session.concurrency, session.run.widest)
     return Estimate(usage, seconds / side_by_side)
-
-
-async def prepared(plan: RunPlan, settings: Settings, then: Callable[[], None]) -> Results:
-    with start_run(plan, settings, None, then) as running:
-        return await running

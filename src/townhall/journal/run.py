@@ -104,10 +104,16 @@ class Run:
         self._director_for: Callable[[int], Director] = lambda position: Director()
         self.widest = 1
         """The most units with work to do that one stage has had."""
-        self.is_ahead = False
-        self.foreseen: set[Path] = set()
-        self.problem = ""
-        """Why some unit is unfinished; empty if none is."""
+        self._is_ahead = False
+        """Whether calls are being made that only a later stage will put in the outputs."""
+        self._foreseen: set[Path] = set()
+        """The units still to come for which such calls were made."""
+        self._problem = ""
+
+    @property
+    def problem(self) -> str:
+        """Why some unit is unfinished, or nothing if none is. Check it between stages."""
+        return self._problem
 
     def use_directors(self, director_for: Callable[[int], Director]) -> None:
         """Set the function that makes a new director for the unit at each position."""
@@ -115,7 +121,7 @@ class Run:
 
     def mark_incomplete(self, reason: str) -> None:
         """Record why the run could not be finished. Its outputs are then marked as partial."""
-        self.problem = reason
+        self._problem = reason
 
     async def play_ahead(self, units: Sequence[Unit]) -> None:
         """Play units that make some of the calls of later units with the same paths.
@@ -123,9 +129,9 @@ class Run:
         If the run is halted, those later units are still played from the journal, so that what
         was paid for here reaches the outputs.
         """
-        self.is_ahead = True
+        self._is_ahead = True
         await self.play(units)
-        self.is_ahead, self.foreseen = False, {unit.path for unit in units}
+        self._is_ahead, self._foreseen = False, {unit.path for unit in units}
 
     async def play(self, units: Iterable[Unit]) -> None:
         """Play units side by side. Their events keep the units' order, whichever ends first."""
@@ -135,11 +141,11 @@ class Run:
             for unit in queue:
                 if (halt := self._halted()) and self._is_beyond_the_journal(unit):
                     # To begin a million respondents in vain would take minutes.
-                    self.problem = self.problem or str(halt)
-                    if not self.foreseen:
+                    self._problem = self._problem or str(halt)
+                    if not self._foreseen:
                         queue.close()
                 else:
-                    self.foreseen.discard(unit.path)
+                    self._foreseen.discard(unit.path)
                     if unit.steps:
                         self.widest = max(self.widest, next(working))
                     await self._play(unit, None if halt or not unit.portable else self._elsewhere)
@@ -164,7 +170,7 @@ class Run:
 
     def _is_beyond_the_journal(self, unit: Unit) -> bool:
         """Units begin in order, so in a first revision only foreseen ones follow a new one."""
-        is_plain = unit.portable and self._revision == 1 and unit.path not in self.foreseen
+        is_plain = unit.portable and self._revision == 1 and unit.path not in self._foreseen
         is_plain = is_plain and self.context.mode == "live"
         return is_plain and not self._journal.has_unit(self._keys(unit.path, unit.inputs)[1])
 
@@ -225,13 +231,13 @@ class Run:
         return self._model.profile.window
 
     def finish(self) -> None:
-        if not self.problem:
+        if not self._problem:
             self._journal.trim_revision(self._revision, self._placed)
 
     def rewind(self) -> bool:
         """Start from the top again, if the journal may hold results that are not reached."""
         self._placed, was_retrying, self._retry_missing = 0, self._retry_missing, False
-        return self._revision > 1 or self.is_ahead or bool(self._elsewhere) or was_retrying
+        return self._revision > 1 or self._is_ahead or bool(self._elsewhere) or was_retrying
 
     @contextlib.contextmanager
     def unit(self, path: Path, inputs: object) -> Iterator[Scope | None]:
@@ -270,8 +276,8 @@ class Run:
             yield Scope(self._model, self.seed, emit, path, self.context, play)
         except CallFailed as failure:
             # Questions are listed apart, so they should not hide a failure.
-            if not (self.problem and isinstance(failure, Paused)):
-                self.problem = str(failure)
+            if not (self._problem and isinstance(failure, Paused)):
+                self._problem = str(failure)
             self._journal.end_unit(unit, finished=False)
             raise
         self._journal.end_unit(unit, finished=True)

@@ -14,25 +14,7 @@ from townhall.studies.team import Team
 from townhall.studies.town import Town
 from townhall.studies.usability import Usability
 
-KINDS = {
-    kind.model_fields["kind"].default: kind
-    for kind in (
-        Survey,
-        Discussion,
-        Experiment,
-        Extraction,
-        Dataset,
-        Team,
-        Town,
-        Feed,
-        Usability,
-        Backtest,
-        CharacterCheck,
-    )
-}
-
 __all__ = [
-    "KINDS",
     "Backtest",
     "CharacterCheck",
     "Dataset",

@@ -145,8 +145,6 @@ class Backtest(Questionnaire[Hidden]):
         """Return the questions, and the rows of grids, that are scored."""
         return [item for item in self._scorable() if item.asked.id in prepared.scored]
 
-    _items = scored_items
-
     def _plans(self, prepared: Hidden, seed: int) -> Iterator[tuple[str, Person, list[_Probe]]]:
         """Give each unit's name, whom it plays, and what they are asked."""
         items = self.scored_items(prepared)

@@ -68,6 +68,10 @@ class Experiment(Asking, Directed[PreparedExperiment]):
             "price" if self.prices else "conjoint" if self.attributes else "monadic"
         )
 
+    def _amount_of(self, price: str) -> float:
+        """Read a price. The other prices settle one like `1.290 €`, which has two readings."""
+        return amount_in(price, beside=self.prices)
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         design = self._design
@@ -82,7 +86,7 @@ class Experiment(Asking, Directed[PreparedExperiment]):
                 raise mistake(f"a {design} experiment has no use for `{name}`. Remove it.", name)
         if design == "price" and not self.product:
             raise mistake("say what is for sale, with `product`.", "prices")
-        if self.cost and amount_in(self.cost) >= max(map(amount_in, self.prices)):
+        if self.cost and self._amount_of(self.cost) >= max(map(self._amount_of, self.prices)):
             raise mistake("no price is above the cost, so none makes a profit.", "cost")
         for name, levels in self.attributes.items():
             if len(levels) < 2:
@@ -107,8 +111,8 @@ class Experiment(Asking, Directed[PreparedExperiment]):
                 for it in self.stimuli
             ),
             *(
-                Offered(id=price, text=price, price=amount_in(price))
-                for price in sorted(self.prices, key=amount_in)
+                Offered(id=price, text=price, price=self._amount_of(price))
+                for price in sorted(self.prices, key=self._amount_of)
             ),
             *(
                 Offered(id=f"{name}: {level}", text=level, attribute=name)
@@ -116,7 +120,7 @@ class Experiment(Asking, Directed[PreparedExperiment]):
                 for level in levels
             ),
         ]
-        cost = amount_in(self.cost) if self.cost else 0.0
+        cost = self._amount_of(self.cost) if self.cost else 0.0
         trial = self._trial(
             self._design,
             offered,
