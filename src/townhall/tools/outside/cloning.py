@@ -22,7 +22,7 @@ _SETTINGS = (
     "http.followRedirects=false",
     "core.symlinks=false",
 )
-_WITHOUT_USER_CONFIG = {
+_ALONE = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_TERMINAL_PROMPT": "0",
@@ -56,9 +56,7 @@ class Cloning(Roaming):
             raise ToolError(f"There is already a {name} in the workspace.")
         command = ["git", *(word for it in settings for word in ("-c", it)), "clone", "--quiet"]
         command += ["--depth=1", "--template=", "--", str(address), str(folder)]
-        env = {
-            key: it for key, it in os.environ.items() if key.upper() in _PASSED_ON
-        } | _WITHOUT_USER_CONFIG
+        env = {key: it for key, it in os.environ.items() if key.upper() in _PASSED_ON} | _ALONE
         try:
             await supervise(command, b"", Limits(seconds=120), [site.workspace], env=env)
         except ToolError:
