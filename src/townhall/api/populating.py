@@ -133,7 +133,7 @@ def draw_for(casting: Casting, options: Options) -> Drawn:
     if isinstance(wanted, Population) and wanted.describe:
         with folder_for(casting, options, casting.folder()).reserve() as folder:
             panel = _coloured(casting, panel, Settings.of(options, folder), display)
-    source = wanted._source() if isinstance(wanted, Population) else "Listed one by one."
+    source = wanted.describe_source() if isinstance(wanted, Population) else "Listed one by one."
     return Drawn([*panel.listing], source, panel, list(files_in(wanted)))
 
 
