@@ -117,7 +117,7 @@ def test_experts_read_the_workspace_and_get_sound_at_their_own_rate(monkeypatch)
         return {"text": f" {len(given)} samples"}
 
     monkeypatch.setattr(hub, "require", lambda *_: None)
-    monkeypatch.setattr(hub, "_loaded", lambda *_: pipeline)
+    monkeypatch.setattr(hub, "_load_model", lambda *_: pipeline)
     Path("review.txt").write_text("It came broken.")
     with wave.open("note.wav", "wb") as sound:
         sound.setparams((2, 2, 44_100, 0, "NONE", ""))
@@ -134,4 +134,4 @@ def test_experts_read_the_workspace_and_get_sound_at_their_own_rate(monkeypatch)
 
 def test_an_expert_reads_a_file_from_windows(tmp_path):
     (tmp_path / "note.txt").write_text("Zoë’s café", "cp1252")
-    assert hub._text(tmp_path, "note.txt") == "Zoë’s café"
+    assert hub._read_text(tmp_path, "note.txt") == "Zoë’s café"
