@@ -259,5 +259,3 @@ class Population(Data):
             f"with weights trimmed at {self.trim or 0:g} times the mean": self.trim,
         }
         return "; ".join([*parts, *(clause for clause, holds in clauses.items() if holds)]) + "."
-
-    _source = describe_source
