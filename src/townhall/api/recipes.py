@@ -12,7 +12,7 @@ from townhall.api.backtesting import backtest_fields, plan
 from townhall.api.blocking import block_on
 from townhall.api.origins import restored
 from townhall.api.settings import Settings
-from townhall.api.wiring import wire
+from townhall.api.wiring import open_revision
 from townhall.core.data import Data, listed, mistake, word
 from townhall.core.errors import InputError
 from townhall.core.inputs import files_in
@@ -146,7 +146,9 @@ async def _replayed(folder: Path, past: Revision, team: Team, work: Work) -> lis
     model = OfflineModel(Profile(name=past.model, window=past.window))
     with Journal.rehearse(folder) as journal, tempfile.TemporaryDirectory() as scratch:
         settings = Settings(model=past.asked_for, out=Path(scratch), seed=past.seed, offline=True)
-        async with wire(journal, model, settings, Display(quiet=True), study={}, inputs=None) as it:
+        async with open_revision(
+            journal, model, settings, Display(quiet=True), study={}, inputs=None
+        ) as it:
             own = it.run.context.model(past.asked_for)
             attempts = await attempts_of(it.run, team, work, own, past.seed)
     if not attempts:

@@ -13,7 +13,7 @@ from townhall.api.model_choice import privacy_notice, real_model, refuse_blind, 
 from townhall.api.plan import RunPlan
 from townhall.api.results import Results
 from townhall.api.settings import Options, Settings
-from townhall.api.wiring import OpenRun, open_run, wire
+from townhall.api.wiring import OpenRun, open_revision, open_run
 from townhall.core.errors import InputError
 from townhall.core.inputs import files_in
 from townhall.core.model import Model, Usage
@@ -201,7 +201,7 @@ async def estimated(plan: RunPlan, settings: Settings, folder: Path) -> Estimate
     with Journal.rehearse(folder) as journal:
         model = stand_in(settings, journal, estimating=True)
         display.note(privacy_notice(model.profile, plan.prepared.traits(), settings.cluster))
-        async with wire(
+        async with open_revision(
             journal, model, settings, silent, study={}, inputs=None, plan=plan
         ) as session:
             await plan.play(session.run)

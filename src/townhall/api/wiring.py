@@ -55,7 +55,7 @@ class OpenRun:
 
 
 @contextlib.asynccontextmanager
-async def wire(
+async def open_revision(
     journal: Journal,
     model: Model,
     settings: Settings,
@@ -184,7 +184,7 @@ async def open_run(
         try:
             async with (
                 _join_cluster(settings, display) as workers,
-                wire(
+                open_revision(
                     journal,
                     model,
                     settings,
