@@ -93,6 +93,7 @@ async def _use(
         if index >= MOST_CALLS:
             raise ToolError(_SAYS["too_many"].format(most=MOST_CALLS))
         is_erased = DELETED in json.dumps(arguments) and bool(scope.context.stored(RECORD_KEY))
+        is_erased = is_erased and tool.kind != "inline"  # It journals its own effects.
         if not is_erased:
             _check(tool, arguments)
     except ToolError as error:
@@ -198,7 +199,7 @@ def _replay_erased(scope: Scope, tool: Tool) -> CallResult:
     """Return the result of a call whose arguments were erased. It is never made again."""
     desk = desk_of(scope)
     key = former_keys.call_key(scope, tool.name, desk.earlier_plays())
-    if tool.kind == "inline" or key is None or (stored := scope.context.stored(key)) is None:
+    if key is None or (stored := scope.context.stored(key)) is None:
         return CallResult("refused", _SAYS["erased"])
     desk.fired.add(key.hex())
     return _load_result(scope, tool, json.loads(stored))
