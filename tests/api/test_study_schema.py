@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 
 import townhall
 from tests.support import cli
-from tests.test_docs import PAGES, ROOT, examples
+from tests.test_docs import PAGES, ROOT, read_examples
 
 TEMPLATES = sorted(Path(townhall.__file__).parent.glob("studies/*/templates/*/study.yaml"))
 SCHEMA = json.loads((ROOT / "study.schema.json").read_bytes())
@@ -27,7 +27,8 @@ def test_the_published_schema_is_the_current_one():
 
 def test_every_template_and_every_example_fits():
     texts = [it.read_text("utf-8") for it in TEMPLATES]
-    texts += [text for page in PAGES for language, text in examples(page) if language == "yaml"]
+    examples = [example for page in PAGES for example in read_examples(page)]
+    texts += [example.code for example in examples if example.language == "yaml"]
     assert len(texts) > 40
     assert [fault for text in texts for fault in faults(text)] == []
 
