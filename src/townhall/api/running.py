@@ -126,7 +126,7 @@ def plan_run(study: Study, settings: Settings) -> RunPlan:
 def prepare_study(study: Study, settings: Settings, parent: Revision | None = None) -> Prepared:
     """Read the study's input, and tell the user how. `parent` is the run that is being forked."""
     earlier = parent or read_earlier_roster(study, settings.seed, settings.out)
-    prepared = gather_as_before(study, settings.seed, earlier, is_forked=bool(parent))
+    prepared: Prepared = gather_as_before(study, settings.seed, earlier, is_forked=bool(parent))
     if study.shows_images:
         refuse_blind(settings)
     for note in prepared.notes:
