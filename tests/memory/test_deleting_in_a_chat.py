@@ -110,3 +110,27 @@ def test_a_function_agent_is_not_called_again():
     before = list(calls)
     chat.run()
     assert calls == before
+
+
+def test_a_person_who_was_consulted_about_deleted_words_stays_heard():
+    def script(request):
+        if "529" in request.text and request.tools and "Go ahead" not in request.text:
+            offer = request.tools[0]
+            (parameter,) = offer.parameters["properties"]
+            return townhall.Call(offer.name, {parameter: "May I look up 52998224725?"})
+        return f"Reply {request.seed}."
+
+    def run():
+        memory, boss = {"consolidate_every": 0}, townhall.UserProxy(name="Boss")
+        clerk = townhall.Assistant(name="Clerk", memory=memory, consults=[boss])
+        team = townhall.Team(agents=[clerk, townhall.UserProxy(name="Ana")], task="Hello")
+        return townhall.run(team, model=townhall.ScriptedModel(script), out="out", quiet=True)
+
+    run().answer("My number is 529.982.247-25.")
+    run().answer("Go ahead.")
+    run()
+    delete("My number")
+    before = lines()
+    run()
+    assert "Go ahead." in before
+    assert lines() == before
