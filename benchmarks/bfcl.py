@@ -18,7 +18,7 @@ from tasksets import compare, draw_items, make_parser, read_records
 
 import townhall
 from townhall.agents.assistant import PROMPTS
-from townhall.core.model import Message, Offer
+from townhall.core.model import Message, ToolDescription
 from townhall.models.remote import tooling
 
 TYPES = {"dict": "object", "float": "number", "tuple": "array"}
@@ -138,7 +138,7 @@ async def ask_all(items, args):
 
 def make_our_prompt(item):
     offers = (
-        Offer(function["name"], function["description"], function["parameters"])
+        ToolDescription(function["name"], function["description"], function["parameters"])
         for function in item["functions"]
     )
     messages = Message("system", PROMPTS["role"]), Message("user", item["question"])

@@ -18,7 +18,7 @@ import torch
 import transformers
 
 import townhall
-from townhall.core.model import LABELS, Message, lettered
+from townhall.core.model import LABELS, Message, format_choice_prompt
 from townhall.models.asking import CHOICE_LEAD
 from townhall.models.embedded.catalogue import CATALOGUE
 from townhall.models.embedded.convert import convert
@@ -32,7 +32,7 @@ QUESTIONS = {
 }
 REQUESTS = [
     townhall.Request(
-        messages=(Message("system", person), Message("user", lettered(text, options))),
+        messages=(Message("system", person), Message("user", format_choice_prompt(text, options))),
         options=options,
         lead=CHOICE_LEAD,
         max_tokens=1,

@@ -18,7 +18,12 @@ from pathlib import Path
 import numpy as np
 
 import townhall
-from townhall.analysis.ppi import Sample, corrected, odds_of_draw_by_weight, real_only
+from townhall.analysis.ppi import (
+    Sample,
+    correct_with_predictions,
+    odds_of_draw_by_weight,
+    real_only,
+)
 from townhall.analysis.shares import Z
 from townhall.reporting import outputs
 
@@ -59,7 +64,10 @@ def pilots(rng, answers, predicted, weights, by_weight, number):
 def measure(draws, truth):
     bounds = np.array(
         [
-            [[(e.low, e.high) for e in way.shares()] for way in (corrected(*d), real_only(d[0]))]
+            [
+                [(e.low, e.high) for e in way.shares()]
+                for way in (correct_with_predictions(*d), real_only(d[0]))
+            ]
             for d in draws
         ]
     )
@@ -77,13 +85,13 @@ def against_ppi(draws):
         weights = {"w": real.weights, "w_unlabeled": others.weights}
         even = np.ptp(others.weights) == 0
         for multiple in (1.0, 0.5):
-            ours = corrected(real, predicted, others, multiple)
+            ours = correct_with_predictions(real, predicted, others, multiple)
             point = ppi_mean_pointestimate(*data, lam=multiple, **weights)
             fixed.append(abs(ours.mean[0] - point[0]))
             if even:  # With weights, its variance treats their sum as known and ours does not.
                 _, high = ppi_mean_ci(*data, lam=multiple, alpha=0.05)
                 fixed.append(abs(ours.mean[0] + Z * ours.variance[0] ** 0.5 - high[0]))
-        ours = corrected(real, predicted, others)
+        ours = correct_with_predictions(real, predicted, others)
         tuned.append(abs(ours.mean[0] - ppi_mean_pointestimate(*data, **weights)[0]))
     return f"{max(fixed):.1e} at most with a fixed multiple, {np.mean(tuned):.4f} if each tunes it"
 

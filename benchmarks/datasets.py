@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 
 import townhall
-from townhall.analysis.shares import student
-from townhall.analysis.variety import duplicates, variety
+from townhall.analysis.shares import student_quantile
+from townhall.analysis.variety import find_near_duplicates, variety
 from townhall.core.model import Message
 from townhall.journal import read_revision
 from townhall.models.asking import ask_typed
@@ -52,7 +52,7 @@ async def plain(study, args):
         for number, label in enumerate(labels):
             asked = f"Write this: {study.task}\nCategory: {label}\n{shapes.describe(shape)}"
             request = townhall.Request(messages=(Message("user", asked),))
-            reply = await ask_typed(scope / str(number), request, shapes.form_of(shape))
+            reply = await ask_typed(scope / str(number), request, shapes.reply_type_of(shape))
             texts.append(shapes.record_of(reply)["message"])
         return texts, (await scope.embed(texts)).vectors
 
@@ -104,12 +104,14 @@ def main():
     if args.only != "dataset":
         sets["plain"] = asyncio.run(plain(study, args))
     for name, (texts, vectors) in sets.items():
-        print(f"{name}: {len(duplicates(texts, vectors))} near-duplicates in {len(texts)}")
+        print(
+            f"{name}: {len(find_near_duplicates(texts, vectors))} near-duplicates in {len(texts)}"
+        )
     if not args.only:
         ours, theirs = measures(*sets["dataset"]), measures(*sets["plain"])
         for key in ours:
             gap = ours[key][0] - theirs[key][0]
-            margin = student(9) * np.sqrt(ours[key][1] + theirs[key][1])
+            margin = student_quantile(9) * np.sqrt(ours[key][1] + theirs[key][1])
             print(
                 f"{key}: {ours[key][0]:.2f} against {theirs[key][0]:.2f}, a difference of "
                 f"{gap:.2f} ({gap - margin:.2f} to {gap + margin:.2f})"

@@ -14,7 +14,7 @@ from tasksets import make_parser
 
 from townhall.core.events.memory import Remembered
 from townhall.memory.indexes import INDEXES, Vectors
-from townhall.memory.store import Store, packed
+from townhall.memory.store import Store, pack_vector
 from townhall.models.embedded.embedder import Embedder
 
 QUERIES = 500
@@ -34,7 +34,7 @@ def embed_sentences(file, size, out):
 def make_distractors(lines, vectors):
     """Yield a memory for each sentence, to fill a store with."""
     for index, (text, vector) in enumerate(zip(lines, vectors, strict=True)):
-        more = {"embedder": "all-MiniLM-L6-v2", "vector": packed(vector), "carried": True}
+        more = {"embedder": "all-MiniLM-L6-v2", "vector": pack_vector(vector), "carried": True}
         yield Remembered(owner="", id=str(index), kind="episode", text=text, time=index, **more)
 
 

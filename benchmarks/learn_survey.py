@@ -20,8 +20,8 @@ import townhall
 from townhall.analysis.scoring import distance
 from townhall.api.backtesting import plan
 from townhall.journal import read_revision
-from townhall.learning.examples import worded
-from townhall.learning.recipes.survey import Shares
+from townhall.learning.examples import format_example
+from townhall.learning.recipes.survey import SurveyRecipe
 from townhall.learning.trainer import Trainer
 from townhall.models.embedded.store import fetch_checkpoint
 from townhall.models.resolve import resolve
@@ -55,7 +55,7 @@ async def fidelity(args, folder):
 
     For the untuned one, all of the difference comes from quantisation.
     """
-    recipe = Shares(study=backtest(args, "flying_etiquette"), seed=0, steps=3)
+    recipe = SurveyRecipe(study=backtest(args, "flying_etiquette"), seed=0, steps=3)
     examples = [
         example for lesson in (await recipe.material(None, 1)).lessons for example in lesson
     ]
@@ -63,7 +63,7 @@ async def fidelity(args, folder):
     for name, adapter in (args.model, None), (str(folder), folder / "adapter"):
         trainer = Trainer(fetch_checkpoint(args.model), adapter)
         by_model[name] = exact = list(
-            trainer.probabilities([worded(example) for example in examples])
+            trainer.probabilities([format_example(example) for example in examples])
         )
         model = resolve(name)
         ran = [await model.choose(replace(example.request, max_tokens=1)) for example in examples]

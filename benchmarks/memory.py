@@ -18,7 +18,7 @@ from tasksets import ask, compare, make_parser, read_records, show
 import townhall
 from townhall.analysis.variety import words_of
 from townhall.core.model import Message, estimate_tokens
-from townhall.memory.long_term import LongTermMemory, pieces
+from townhall.memory.long_term import LongTermMemory, split_into_episodes
 from townhall.memory.saved import MemorySeed
 from townhall.memory.settings import MemorySettings
 
@@ -39,7 +39,7 @@ async def score_retrieval(scope, turns, questions, distractors=()):
     await mind.rest(scope)
     for distractor in distractors:
         mind.store.apply(replace(distractor, time=mind.store.clock))
-    hits, texts = [], {turn["id"]: set(pieces("User", turn["text"])) for turn in turns}
+    hits, texts = [], {turn["id"]: set(split_into_episodes("User", turn["text"])) for turn in turns}
     for question in questions:
         top = await mind.recall(scope / question["id"], question["question"])
         hits.append(

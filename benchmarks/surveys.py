@@ -21,9 +21,9 @@ import townhall
 from townhall.analysis.scoring import Guess, distance, mean_over_questions, worth
 from townhall.journal import read_revision
 from townhall.polling.events import Way
-from townhall.polling.tally import Everyone, Tally
+from townhall.polling.tally import QuestionTally, ResponseArrays
 from townhall.studies.backtest.report import BacktestReport, Summary
-from townhall.studies.survey.calibration import with_best
+from townhall.studies.survey.calibration import add_best_estimates
 
 SETS = {"gss2024": "US adults", "flying_etiquette": "US adults who fly"}
 PILOT, PANEL = 50, 1000
@@ -130,10 +130,12 @@ def calibrated(report, predictions, draws):
         real = np.where(np.arange(len(rows))[:, None] < PILOT, truth.answers[rows], np.nan)
         ones = np.ones(len(rows))
         wholes.append(
-            Tally(question, Everyone(values, ones, real, ones, ones, real), calibrated=True)
+            QuestionTally(
+                question, ResponseArrays(values, ones, real, ones, ones, real), calibrated=True
+            )
         )
         parts.append([wholes[-1].among(truth.groups[g][rows]) for g in report.groups])
-    wholes, groups = with_best(wholes), [{} for _ in wholes]
+    wholes, groups = add_best_estimates(wholes), [{} for _ in wholes]
     for trait in {trait for trait, _ in report.groups}:
         cells = [
             (q, n, g)
@@ -141,7 +143,9 @@ def calibrated(report, predictions, draws):
             for n, g in enumerate(report.groups)
             if g[0] == trait
         ]
-        best = with_best([parts[q][n] for q, n, _ in cells], [wholes[q] for q, _, _ in cells])
+        best = add_best_estimates(
+            [parts[q][n] for q, n, _ in cells], [wholes[q] for q, _, _ in cells]
+        )
         for (q, _, group), tally in zip(cells, best, strict=True):
             groups[q][group] = tally.best
     return score_guesses(

@@ -14,7 +14,7 @@ from bfcl import is_right, make_idle_tool, pose_item
 from tasksets import compare, draw_items, make_parser, read_records, show
 
 import townhall
-from townhall.core.model import Offer
+from townhall.core.model import ToolDescription
 from townhall.core.tool import Tool
 from townhall.tools.catalogue import FIND, Catalogue
 
@@ -25,7 +25,8 @@ def expected_tools(item):
 
 async def search_for_tools(scope, everything, items):
     tools = [
-        Tool(offer=Offer(**function), run=None, check=None) for function in everything.values()
+        Tool(offer=ToolDescription(**function), run=None, check=None)
+        for function in everything.values()
     ]
     catalogue = Catalogue(tools)
     return [

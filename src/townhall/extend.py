@@ -9,19 +9,19 @@ from townhall.core.clock import Clock, TickClock, TimeOfDay
 from townhall.core.errors import Unanswered
 from townhall.core.events.base import event
 from townhall.core.events.common import Missed, Tick
-from townhall.core.events.lines import Folded, Heading, Legend, Note, Speaker, Speech
+from townhall.core.events.lines import Folded, Heading, Legend, LineSpeaker, Note, Speech
 from townhall.engine.interventions import Directed
 from townhall.engine.kinds import Kind, register
 from townhall.engine.restoring import restore_speaker
 from townhall.engine.study import Prepared, roster
 from townhall.journal import Revision, Unit, record
 from townhall.people import Panel, SettingError, gather
-from townhall.reporting.report import Report, Table
+from townhall.reporting.report import Report, ResultTable
 from townhall.reporting.transcript import TranscriptReport
 from townhall.reporting.view import ViewSettings
 from townhall.tools.functions import from_function
 from townhall.tools.spec import Kit
-from townhall.worlds.directing import undergone as apply_interventions
+from townhall.worlds.directing import apply_interventions
 
 __all__ = [
     "Clock",
@@ -31,17 +31,17 @@ __all__ = [
     "Kind",
     "Kit",
     "Legend",
+    "LineSpeaker",
     "Missed",
     "Note",
     "Panel",
     "Prepared",
     "Report",
+    "ResultTable",
     "Revision",
     "SettingError",
-    "Speaker",
     "Speech",
     "Strategy",
-    "Table",
     "Tick",
     "TickClock",
     "TimeOfDay",

@@ -11,7 +11,7 @@ import townhall
 from tests.support import load, run, varied
 from tests.teams.support import lines, play
 from townhall import Assistant, Call, InputError
-from townhall.agents.strategies.checks import examples_in
+from townhall.agents.strategies.checks import find_examples
 from townhall.core.events.memory import Reasoned, Remembered, Step
 from townhall.engine.templates import write_template
 from townhall.reporting.reasoning import WIDTH, draw
@@ -222,7 +222,7 @@ def test_reflexion_can_be_judged_by_the_model():
 def test_examples_are_read_from_doctests_and_asserts():
     text = '>>> f(1)\n[2]\n>>> f(2) == 3\n>>> import os\n>>> f(\n"""\n'
     text += '  assert not f(0), "why"\nassert ('
-    assert dict(examples_in(text)) == {"f(1)": "([2])", "f(2)": "(3)", "bool(not f(0))": "True"}
+    assert dict(find_examples(text)) == {"f(1)": "([2])", "f(2)": "(3)", "bool(not f(0))": "True"}
 
 
 @pytest.mark.parametrize(("verdict", "answer"), [("Yes", "Better"), ("No", "Draft")])

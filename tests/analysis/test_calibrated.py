@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from townhall.analysis.differences import gap_in_errors, significant
-from townhall.analysis.ppi import Sample, corrected, real_only
+from townhall.analysis.ppi import Sample, correct_with_predictions, real_only
 from townhall.analysis.scoring import Truth, distance, held_out_choices, worth
-from townhall.analysis.shrinkage import OVERALL, Case, best_estimates, within
+from townhall.analysis.shrinkage import OVERALL, Case, best_estimates, clip_to_bounds
 
 SEEDS = st.integers(0, 2**32)
 
@@ -32,7 +32,7 @@ def pilot(rng, predictor, rate, weighted, size=100, others=500):
 def test_intervals_cover_and_are_no_wider_than_the_real_samples(predictor, rate, weighted):
     rng = np.random.default_rng(0)
     draws = [pilot(rng, predictor, rate, weighted) for _ in range(300)]
-    ours = [corrected(*draw).shares()[0] for draw in draws]
+    ours = [correct_with_predictions(*draw).shares()[0] for draw in draws]
     alone = [real_only(draw[0]).shares()[0] for draw in draws]
     assert np.mean([it.low <= rate <= it.high for it in ours]) > 0.92
     ratio = sum(it.high - it.low for it in ours) / sum(it.high - it.low for it in alone)
@@ -41,14 +41,16 @@ def test_intervals_cover_and_are_no_wider_than_the_real_samples(predictor, rate,
 
 def test_a_multiple_of_one_gives_the_classical_estimate_and_variance():
     real, predicted, others = pilot(np.random.default_rng(0), "good", 0.4, weighted=False)
-    found, errors = corrected(real, predicted, others, 1.0), real.values - predicted
+    found, errors = correct_with_predictions(real, predicted, others, 1.0), real.values - predicted
     assert found.mean == pytest.approx(others.values.mean() + errors.mean())
     assert found.variance == pytest.approx(errors.var() / 100 + others.values.var() / 500)
 
 
 @given(SEEDS, st.integers(1, 40), st.integers(0, 40), st.sampled_from([1e-9, 0.02, 0.5, 0.99]))
 def test_any_pilot_gets_an_interval_around_its_estimate(seed, size, others, rate):
-    found = corrected(*pilot(np.random.default_rng(seed), "good", rate, True, size, others))
+    found = correct_with_predictions(
+        *pilot(np.random.default_rng(seed), "good", rate, True, size, others)
+    )
     (share,), extra = found.shares(), found.extra_respondents()
     assert 0 <= share.low <= share.share <= share.high <= 1
     assert share.high - share.low > 0.01
@@ -69,7 +71,7 @@ def test_shares_moved_into_their_bounds_still_add_up(seed, size):
     rng = np.random.default_rng(seed)
     shares, inside = rng.dirichlet(np.ones(size), 2)
     low, high = inside * rng.random(size), inside + rng.random(size) / 10
-    moved = within(shares, low, high)
+    moved = clip_to_bounds(shares, low, high)
     assert moved.sum() == pytest.approx(1)
     assert ((low <= moved) & (moved <= high)).all()
 

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from townhall.analysis.choices import worths
+from townhall.analysis.choices import fit_utilities
 from townhall.analysis.contrasts import mean_scores
-from townhall.analysis.ridge_ranker import Learner, blend
-from townhall.analysis.variety import duplicates, variety
+from townhall.analysis.ridge_ranker import RidgeRanker, blend
+from townhall.analysis.variety import find_near_duplicates, variety
 from townhall.trials.comparison import MARGIN
 
 SEEDS = st.integers(0, 10_000)
@@ -47,7 +47,7 @@ def choices(rng, true, people, tasks, spread=0.0):
 def test_exact_probabilities_give_the_worths_back(seed):
     rng = np.random.default_rng(seed)
     true = rng.normal(size=5)
-    fit = worths(*choices(rng, true, 8, 10), rng.uniform(1, 3, 8), 5).centred()
+    fit = fit_utilities(*choices(rng, true, 8, 10), rng.uniform(1, 3, 8), 5).centred()
     for at, worth in enumerate(true - true.mean()):
         assert fit.estimate(at).low <= worth <= fit.estimate(at).high
         assert fit.values[at] == pytest.approx(worth, abs=0.15)
@@ -56,7 +56,7 @@ def test_exact_probabilities_give_the_worths_back(seed):
 def test_many_tasks_from_a_few_people_with_tastes_of_their_own_prove_nothing():
     def wins(seed):
         picks = choices(np.random.default_rng(seed), np.zeros(3), 6, 40, spread=1.0)
-        lead = worths(*picks, np.ones(6), 3).lead(0, 1)
+        lead = fit_utilities(*picks, np.ones(6), 3).lead(0, 1)
         return lead.low > 0 or lead.high < 0
 
     assert sum(map(wins, range(100))) <= 10
@@ -68,7 +68,7 @@ def past(rng, effect):
     tests = np.repeat(np.arange(200), 2)
     results = [effect * ("free" in text) for text in texts] + rng.normal(size=400)
     results += 50 * rng.normal(size=200)[tests]
-    return Learner(texts, rng.normal(size=(400, 8)), tests), results, np.arange(200) % 10
+    return RidgeRanker(texts, rng.normal(size=(400, 8)), tests), results, np.arange(200) % 10
 
 
 @pytest.mark.parametrize(("effect", "least", "most"), [(0, 0.4, 0.6), (4, 0.68, 0.85)])
@@ -97,13 +97,13 @@ def test_a_panel_earns_its_say():
 
 @given(st.lists(st.integers(0, 30), min_size=1, max_size=40))
 def test_exactly_the_repeats_are_duplicates(kinds):
-    found = duplicates([f"text {kind}" for kind in kinds], np.eye(31)[kinds])
+    found = find_near_duplicates([f"text {kind}" for kind in kinds], np.eye(31)[kinds])
     assert found == [at for at, kind in enumerate(kinds) if kind in kinds[:at]]
 
 
 def test_a_copy_with_one_word_changed_is_a_duplicate_whatever_its_embedding():
     text = "the parcel came late and the eggs in it were all broken again"
-    assert duplicates([text, "Fine.", text.replace("again", "too")], np.eye(3)) == [2]
+    assert find_near_duplicates([text, "Fine.", text.replace("again", "too")], np.eye(3)) == [2]
 
 
 @given(st.integers(1, 12), st.integers(2, 4))

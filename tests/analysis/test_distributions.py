@@ -8,7 +8,7 @@ from townhall.analysis.contrasts import mean_scores
 from townhall.analysis.differences import significant
 from townhall.analysis.ppi import Sample, _lower_bound, real_only
 from townhall.analysis.scoring import Truth
-from townhall.analysis.shares import Z, student, weighted_shares
+from townhall.analysis.shares import Z, student_quantile, weighted_shares
 from townhall.analysis.shrinkage import _relative_likelihoods
 from townhall.reporting.effects import effects_of
 from townhall.studies.experiment.history import Arm, PastTest
@@ -20,7 +20,7 @@ def test_z_is_the_normal_percentile():
 
 @pytest.mark.parametrize("free", [1, 1.01, 1.5, 2, 2.5, 3, 3.9, 4, 4.1, 5, 9, 29, 500, 1e6, 1e12])
 def test_student_is_the_t_percentile(free):
-    assert student(free) == pytest.approx(stats.t.ppf(0.975, free), rel=1e-6)
+    assert student_quantile(free) == pytest.approx(stats.t.ppf(0.975, free), rel=1e-6)
 
 
 @pytest.mark.parametrize("size", [2, 3, 5, 30])

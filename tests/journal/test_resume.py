@@ -180,7 +180,7 @@ def test_results_do_not_depend_on_concurrency_or_address(serve):
     assert Path("one/answers.csv").read_bytes() == Path("many/answers.csv").read_bytes()
     elsewhere = serve()
     run_on(elsewhere, survey(30, [COLOURS]), "one")
-    assert elsewhere.stats.requests == 0
+    assert elsewhere.stats.requests == 1  # One token, to learn which weights it serves.
 
 
 def test_offline_replays_without_the_server_and_says_what_it_lacks(serve):

@@ -20,10 +20,10 @@ from tests.support import read_csv, run
 from townhall import Assistant, Call, InputError, ScriptedModel, UserProxy
 from townhall.cli import app
 from townhall.core.model import Reply
-from townhall.learning.packing import Tokens, packed
-from townhall.learning.recipe import held_out
+from townhall.learning.packing import Tokens, pack_sequences
+from townhall.learning.recipe import choose_held_out
 from townhall.learning.recipes.distill import beliefs
-from townhall.learning.recipes.survey import Shares
+from townhall.learning.recipes.survey import SurveyRecipe
 
 
 def exported(recipe, source, script=None, out="out", **options):
@@ -54,7 +54,9 @@ def adding(request):
 )
 def test_in_a_pack_each_token_sees_just_what_it_would_alone(sequences, usual):
     seen = {}
-    for pack in packed([Tokens(it, [{0: 1.0}] * len(it)) for it in sequences], usual, 2 * usual):
+    for pack in pack_sequences(
+        [Tokens(it, [{0: 1.0}] * len(it)) for it in sequences], usual, 2 * usual
+    ):
         assert len(pack.ids) <= max(2 * usual, *map(len, sequences))
         mask = pack.mask()
         for number, node, _ in pack.targets:
@@ -65,7 +67,7 @@ def test_in_a_pack_each_token_sees_just_what_it_would_alone(sequences, usual):
 
 
 def test_a_shared_beginning_is_computed_once():
-    (pack,) = packed([Tokens([*range(50), 100 + it], [{0: 1.0}]) for it in range(9)])
+    (pack,) = pack_sequences([Tokens([*range(50), 100 + it], [{0: 1.0}]) for it in range(9)])
     assert len(pack.ids) == 59
 
 
@@ -73,7 +75,7 @@ def test_a_shared_beginning_is_computed_once():
 def test_no_topic_is_on_both_sides(topics, seed):
     topics = {str(at): topic for at, topic in enumerate(topics)}
     try:
-        held = held_out(topics, (), seed, "task")
+        held = choose_held_out(topics, (), seed, "task")
     except InputError:
         assert list(topics.values()).count("") < 6
         return
@@ -82,7 +84,7 @@ def test_no_topic_is_on_both_sides(topics, seed):
 
 
 def test_survey_examples_are_the_requests_of_a_survey_with_each_groups_real_shares():
-    recipe = Shares(study=answers(), seed=0, hold_out=["q0", "Q1", "q2"], steps=20)
+    recipe = SurveyRecipe(study=answers(), seed=0, hold_out=["q0", "Q1", "q2"], steps=20)
     lessons = asyncio.run(recipe.material(None, 1)).lessons
     examples = [it for lesson in lessons for it in lesson]
     assert {re.search(r"\d", it.request.messages[1].text)[0] for it in examples} == set("345")

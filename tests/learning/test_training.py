@@ -19,7 +19,7 @@ from townhall.cli import app
 from townhall.core.model import LABELS
 from townhall.learning import pipeline as schooling
 from townhall.learning import training
-from townhall.learning.examples import Worded, worded
+from townhall.learning.examples import FormattedExample, format_example
 from townhall.learning.recipes import distill, imitate
 from townhall.learning.tuned_model import TunedModel
 from townhall.models.embedded import store
@@ -184,7 +184,9 @@ def test_packing_and_saving_memory_change_no_loss():
     from townhall.learning.trainer import Trainer
 
     asked = ["Hello there, Ann.", "Hello there, Bob.", "Long " * 300]
-    examples = [Worded([{"role": "user", "content": it}], "", "Hi", "", ()) for it in asked]
+    examples = [
+        FormattedExample([{"role": "user", "content": it}], "", "Hi", "", ()) for it in asked
+    ]
     trainer = Trainer(store.fetch_checkpoint(SPECK))
     apart = [trainer.surprises([it])[0] for it in examples]
     assert np.array(trainer.surprises(examples)) == pytest.approx(np.array(apart), rel=0.01)
@@ -210,6 +212,6 @@ def test_a_published_models_loss_falls_and_the_runtime_agrees_with_the_trainer(m
 
     examples = distill._lesson([(0, True), (1, False)] * 8, 0)
     trainer = Trainer(store.fetch_checkpoint("local:tiny"), Path("out/adapter"))
-    exact = np.array([*trainer.probabilities([worded(it) for it in examples])])
+    exact = np.array([*trainer.probabilities([format_example(it) for it in examples])])
     error, change = (abs(asyncio.run(chosen(it)) - exact).mean() for it in ("out", "local:tiny"))
     assert error < min(0.02, change / 5)

@@ -19,14 +19,14 @@ import townhall
 from tests.support import load, run, varied
 from tests.teams.support import play, python
 from townhall import Actor, Assistant, InputError, Memories, Person, Said
-from townhall.analysis.variety import unit
+from townhall.analysis.variety import normalise_vectors
 from townhall.cli import app
 from townhall.core.events.memory import Recalled, Remembered
 from townhall.core.model import estimate_tokens
 from townhall.engine.templates import write_template
 from townhall.memory.indexes import INDEXES, Vectors
-from townhall.memory.long_term import pieces
-from townhall.memory.store import Store, packed
+from townhall.memory.long_term import split_into_episodes
+from townhall.memory.store import Store, pack_vector
 
 PEOPLE = [{"id": "a", "name": "Ana", "job": "nurse"}, {"id": "b", "name": "Bo", "job": "cook"}]
 
@@ -154,7 +154,7 @@ def test_a_long_episode_with_more_of_the_words_is_not_lost_among_short_ones():
     long = f"The pitcher had a scratch, {'and so on ' * 25}"
     texts = [long, "A pitcher.", "A scratch.", *(f"Note {n}." for n in range(50))]
     for at, text in enumerate(texts):
-        more = {"embedder": "flat", "vector": packed(vector)}
+        more = {"embedder": "flat", "vector": pack_vector(vector)}
         store.apply(Remembered(owner="", id=str(at), kind="episode", text=text, time=at, **more))
     assert [it.text for it in store.search("pitcher scratch", vector, 1, lambda *_: True)] == [long]
 
@@ -329,7 +329,9 @@ def test_every_index_finds_the_neighbours_and_what_came_after_it_was_built(name)
     if name in ("annoy", "scann"):
         pytest.importorskip(name)
     rng = np.random.default_rng(0)
-    rows = unit(rng.normal(size=(3000, 8)) @ rng.normal(size=(8, 64))).astype(np.float32)
+    rows = normalise_vectors(rng.normal(size=(3000, 8)) @ rng.normal(size=(8, 64))).astype(
+        np.float32
+    )
     index = Vectors(name)
     for at, row in enumerate(rows):
         index.add(row)
@@ -343,7 +345,7 @@ def test_every_index_finds_the_neighbours_and_what_came_after_it_was_built(name)
 
 @given(st.text("ab .?\n", max_size=900))
 def test_cutting_a_text_loses_no_word_and_bounds_each_piece(text):
-    cut = list(pieces("X", text))
+    cut = list(split_into_episodes("X", text))
     assert "".join("".join(it[2:] for it in cut).split()) == "".join(text.split())
     assert all(len(it) <= 324 for it in cut)
 

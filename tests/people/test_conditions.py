@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from townhall.people.conditions import fault, matches
+from townhall.people.conditions import explain_misfit, matches
 
 WORK = ["Employed", "Not in labor force", "Farming, fishing and forestry", "Sick or disabled"]
 
@@ -39,13 +39,13 @@ def test_a_condition(condition, met, unmet):
 def test_a_known_value_means_itself_whatever_it_looks_like(chosen, lower, denied):
     condition = "not " * denied + " or ".join(chosen)
     condition = condition.lower() if lower else condition
-    assert fault(condition, WORK) is None
+    assert explain_misfit(condition, WORK) is None
     for value in WORK:
         assert matches(condition, value, WORK) == ((value in chosen) != denied)
 
 
 def test_a_slip_is_named():
-    assert "Did you mean 'Employed'" in fault("Emploied", WORK)
-    assert "'30-44' is only partly within" in fault("under 40", ["18-29", "30-44"])
-    assert fault("60+", ["45-60", "> 60"]) is None
-    assert fault("under 30", WORK)
+    assert "Did you mean 'Employed'" in explain_misfit("Emploied", WORK)
+    assert "'30-44' is only partly within" in explain_misfit("under 40", ["18-29", "30-44"])
+    assert explain_misfit("60+", ["45-60", "> 60"]) is None
+    assert explain_misfit("under 30", WORK)

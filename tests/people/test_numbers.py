@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import townhall
 from tests.support import COLOURS, run
 from townhall.people import Population, gather
-from townhall.studies.experiment.history import History, read_history
+from townhall.studies.experiment.history import PastTests, read_history
 
 INCOMES = ["650", "950", "1.800", "7.000"]
 UNSETTLED = ["650", "950", "1.825", "7.125"]
@@ -193,7 +193,7 @@ def history(results):
     """Read 20 tests of two texts, with a subtotal after each, in a file with semicolons."""
     rows = (f"T{n};a;{results[0]}\nT{n};b;{results[1]}\nTotal;;{results[2]}\n" for n in range(20))
     Path("h.csv").write_text("test;text;result\n" + "".join(rows), "utf-8")
-    return read_history(History(file="h.csv"), [])
+    return read_history(PastTests(file="h.csv"), [])
 
 
 def test_past_results_in_euros_with_subtotals():

@@ -11,9 +11,9 @@ import pytest
 
 import townhall
 from tests.support import run, survey
-from townhall.analysis.leaks import Column
+from townhall.analysis.leaks import LeakCandidate
 from townhall.core.text import digest
-from townhall.learning.recipes.survey import Shares
+from townhall.learning.recipes.survey import SurveyRecipe
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
@@ -76,7 +76,7 @@ def test_a_model_is_not_trained_on_a_follow_up():
     write("people.csv", rows)
     people = {"file": "people.csv", "columns": ["sex", "store"]}
     study = townhall.Backtest(people=people, questions=[*QUESTIONS, *more])
-    recipe = Shares(study=study, hold_out=["q0", "q1", "q2"], seed=0)
+    recipe = SurveyRecipe(study=study, hold_out=["q0", "q1", "q2"], seed=0)
     lessons = asyncio.run(recipe.material(None, 0)).lessons
     prompts = {example.request.text for lesson in lessons for example in lesson}
     assert any("sex: " in prompt for prompt in prompts)
@@ -109,7 +109,7 @@ TRAITS = {
 def gives_away(cell, people, seed):
     rng = random.Random(seed)
     answers = [rng.randrange(4) for _ in range(people)]
-    column = Column([*(cell(answer, rng) for answer in answers), "unasked"])
+    column = LeakCandidate([*(cell(answer, rng) for answer in answers), "unasked"])
     return column.gives_away(np.array([*answers, -1]))
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.teams.support import calls, lines, play, using
 from townhall import Assistant, Call
-from townhall.agents.strategies.goals import goals_in
+from townhall.agents.strategies.goals import split_goals
 from townhall.tools.sandbox import bubblewrap
 
 needs_shell = pytest.mark.skipif(bool(bubblewrap.fault()), reason="bubblewrap does not work here")
@@ -20,7 +20,7 @@ WORDS = st.text("abc xyz", min_size=1).map(lambda it: " ".join(it.split())).filt
 def test_goals_are_read_from_any_list(goals, data):
     mark = data.draw(st.sampled_from(["- ", "* ", " 1. ", "2) "]))
     items = (f"{mark}{text}" + f" Check: `{check}`" * bool(check) for text, check in goals)
-    before, found = goals_in("\n".join(["Do:", *items]))
+    before, found = split_goals("\n".join(["Do:", *items]))
     assert before == "Do:"
     assert [(it.text, "".join(it.checks)) for it in found] == goals
 
@@ -35,7 +35,7 @@ def test_goals_are_read_from_any_list(goals, data):
     ],
 )
 def test_no_check_is_lost_however_it_is_typed(task):
-    (goal,) = goals_in(task)[1]
+    (goal,) = split_goals(task)[1]
     assert goal.checks == ("a", "assert b")
     assert "check" not in goal.text.lower()
 

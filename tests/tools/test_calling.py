@@ -14,7 +14,7 @@ import townhall
 from tests.support import completion, refusal, run_on
 from tests.teams.support import calling, calls, play, using
 from townhall import Assistant, Call, InputError
-from townhall.core.model import Image, Message, Offer, Request
+from townhall.core.model import Image, Message, Request, ToolDescription
 from townhall.models.remote import wire
 from townhall.models.remote.providers import ANY_SERVER, PROVIDERS
 from townhall.tools.files import file_tools
@@ -255,7 +255,9 @@ def test_a_tool_keeps_its_version_when_its_files_move():
         Path(folder, "own.py").write_text("def one() -> int:\n    return 1\n")
         tools = [{"use": "sql", "tables": f"{folder}/sales.csv"}, f"{folder}/own.py:one"]
         return [
-            it.version for spec in Assistant(tools=tools).tools for it in spec.at_hand(Sandbox())
+            it.version
+            for spec in Assistant(tools=tools).tools
+            for it in spec.local_tools(Sandbox())
         ]
 
     assert versions("here") == versions("there")
@@ -267,7 +269,7 @@ def test_a_kit_cannot_understate_what_its_tools_do():
             return file_tools()
 
     with pytest.raises(AssertionError, match="kinds lacks"):
-        Forgetful(use="forgetful").at_hand(Sandbox())
+        Forgetful(use="forgetful").local_tools(Sandbox())
 
 
 def test_a_folder_of_the_users_is_never_taken_for_the_workspace():
@@ -335,7 +337,7 @@ def test_images_go_with_a_request_that_has_tools(provider):
         Message("assistant", "plan", calls=(Call("plan"),)),
         Message("user", "Monday", (Image("2", "data:second"),), results=("Monday",)),
     )
-    request = Request(messages=messages, tools=(Offer("plan", "Plan.", {}),))
+    request = Request(messages=messages, tools=(ToolDescription("plan", "Plan.", {}),))
     sent = wire.body_for(request, "m", provider, frozenset())["messages"]
     shown = [it["content"][0]["image_url"]["url"] for it in sent if it["role"] == "user"]
     assert shown == ["data:first", "data:second"]

@@ -81,7 +81,7 @@ def test_a_study_is_started_from_a_table_and_then_stopped_and_continued(page, vi
     assert server.bodies == []
     assert viewer.root.exists() is False
 
-    server.settings = replace(server.settings, latency=1.0)
+    server.settings = replace(server.settings, latency=3.0)
     press(page, "Run")
     press(page, "Stop")
     expect(page.get_by_text("It was stopped from the viewer")).to_be_visible()

@@ -18,18 +18,27 @@ from townhall.core.events.base import Event
 from townhall.core.events.common import Joined
 from townhall.core.events.talk import Said
 from townhall.core.events.teams import Used
-from townhall.core.model import LABELS, Call, Choice, Model, Reply, Request, altered, spell_calls
+from townhall.core.model import (
+    LABELS,
+    Call,
+    Choice,
+    Model,
+    Reply,
+    Request,
+    calls_to_json,
+    copy_with,
+)
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import shortened
 from townhall.core.tool import Tool
 from townhall.memory import Episode
 from townhall.memory.long_term import LongTermMemory
-from townhall.models.asking import Rejected, ask_reply, ask_text, ask_typed, both_ways
+from townhall.models.asking import Rejected, ask_reply, ask_text, ask_typed, choose_in_both_orders
 from townhall.tools.calling import use
 from townhall.tools.sandbox import Sandbox
 
-__all__ = ["FINISH", "PROMPTS", "Assistant", "Part", "Toolset", "handoff_name"]
+__all__ = ["FINISH", "PROMPTS", "AssistantAgent", "AssistantSetup", "Toolset", "handoff_name"]
 
 PROMPTS = load_prompts(__package__, "assistant")
 _FENCE = "```"
@@ -48,7 +57,7 @@ Toolset = Callable[[Scope], Awaitable[Sequence[Tool]]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Part:
+class AssistantSetup:
     """Everything that an assistant is built from."""
 
     name: str
@@ -80,10 +89,10 @@ class Part:
     """The library of skills that it recalls from."""
 
 
-class Assistant:
+class AssistantAgent:
     """An agent that a model plays in a role. It calls tools until it has a reply."""
 
-    def __init__(self, setup: Part) -> None:
+    def __init__(self, setup: AssistantSetup) -> None:
         self.name = setup.name
         self._setup = setup
         self._context = Context(
@@ -312,7 +321,7 @@ class Assistant:
             return Reply(text=read_own_words(text, self.name, self._others))
 
         offers = self._toolbox.offers(tools)
-        request = altered(self._setup.request, tools=offers, may_call=may_call or not offers)
+        request = copy_with(self._setup.request, tools=offers, may_call=may_call or not offers)
         if language := self._setup.writes:  # Told so in its role, a small model still writes prose.
             asked = PROMPTS["code_only"].format(language=language)
             request = replace(request, lead=f"{_FENCE}{language}\n", stop=(_FENCE,), cue=asked)
@@ -329,7 +338,7 @@ class Assistant:
             return self._say(cue, options[0])
         if len(options) <= _FEW_OPTIONS:
             question = cue or PROMPTS["which"]
-            choice = await both_ways(
+            choice = await choose_in_both_orders(
                 scope,
                 options,
                 lambda scope, order: self._context.choose(scope, question, order, cue),
@@ -369,4 +378,4 @@ def _make_tool_episode(calls: Sequence[Call], used: Sequence[Used]) -> Episode:
         )
         for call in used
     )
-    return Episode("used", spell_calls(calls), tuple(calls), results)
+    return Episode("used", calls_to_json(calls), tuple(calls), results)

@@ -7,12 +7,12 @@ from typing import Any
 
 from townhall.core.errors import Unanswered
 from townhall.core.events.talk import Said
-from townhall.core.model import Choice, Message, Request, lettered
+from townhall.core.model import Choice, Message, Request, format_choice_prompt
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.core.text import clipped
+from townhall.core.text import clip_middle
 from townhall.core.users_code import consult
-from townhall.models.asking import ask_choice, both_ways, in_stages
+from townhall.models.asking import ask_choice, choose_in_both_orders, choose_in_stages
 
 _PROMPTS = load_prompts(__package__, "judge")
 
@@ -41,7 +41,7 @@ def predicate(function: Callable[..., Any]) -> Condition:
     return holds
 
 
-def judged(condition: str) -> Condition:
+def judged_by_model(condition: str) -> Condition:
     """Make a condition that the model judges.
 
     It reads only the last two messages, because it judges a long text poorly.
@@ -60,7 +60,7 @@ def format_recent(scope: Scope, messages: Sequence[Said], number: int) -> str:
     """Format the last `number` messages, shortened to a small part of the model's window."""
     length = min(scope.model.profile.window or 2000, 4000) // (2 * number)
     lines = (
-        _PROMPTS["line"].format(speaker=said.speaker, text=clipped(said.text, length))
+        _PROMPTS["line"].format(speaker=said.speaker, text=clip_middle(said.text, length))
         for said in messages[-number:]
     )
     return "\n".join(lines)
@@ -85,12 +85,17 @@ async def estimate_yes(scope: Scope, question: str) -> float:
 
 
 async def _ask_judge(question: str, scope: Scope, options: Sequence[str]) -> Choice:
-    messages = Message("system", _PROMPTS["system"]), Message("user", lettered(question, options))
+    messages = (
+        Message("system", _PROMPTS["system"]),
+        Message("user", format_choice_prompt(question, options)),
+    )
     return await ask_choice(scope, Request(messages=messages, options=tuple(options)))
 
 
 async def decide(scope: Scope, question: str, options: Sequence[str]) -> tuple[float, ...]:
     """Return each option's probability, from a judge who takes no part in the conversation."""
     ask = functools.partial(_ask_judge, question)
-    choice = await both_ways(scope, options, lambda scope, order: in_stages(scope, order, ask))
+    choice = await choose_in_both_orders(
+        scope, options, lambda scope, order: choose_in_stages(scope, order, ask)
+    )
     return choice.probabilities

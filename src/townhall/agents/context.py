@@ -14,16 +14,16 @@ from townhall.core.model import (
     Message,
     Model,
     Request,
-    altered,
+    copy_with,
     estimate_tokens,
-    lettered,
-    offer_tokens,
+    estimate_tool_tokens,
+    format_choice_prompt,
 )
 from townhall.core.scope import Scope
 from townhall.memory import Memory
 from townhall.memory.long_term import LongTermMemory
-from townhall.memory.wording import worded
-from townhall.models.asking import ask_choice, in_stages
+from townhall.memory.wording import format_memories
+from townhall.models.asking import ask_choice, choose_in_stages
 from townhall.models.window import USUAL_LIMIT, is_long
 
 T = TypeVar("T")
@@ -128,9 +128,11 @@ class Context:
 
         async def ask_among(scope: Scope, options: Sequence[str]) -> Choice:
             request = Request(messages=(), options=tuple(options), max_tokens=1)
-            return await self.ask(scope, request, lettered(question, options), ask_choice, about)
+            return await self.ask(
+                scope, request, format_choice_prompt(question, options), ask_choice, about
+            )
 
-        return await in_stages(scope, options, ask_among)
+        return await choose_in_stages(scope, options, ask_among)
 
     async def prepare(self, scope: Scope, cue: str, about: str = "") -> None:
         """Recall memories about `about`, or else about what was just heard, or else the cue."""
@@ -150,7 +152,7 @@ class Context:
                     own_scope if mind is self.mind else scope
                 ) / f"memory of {mind.store.owner}"
                 recalled += await mind.recall(recall_scope, query, known)
-            self._recalled = worded(recalled, int(window * _RECALL_SHARE))
+            self._recalled = format_memories(recalled, int(window * _RECALL_SHARE))
 
     async def ask(
         self,
@@ -168,15 +170,17 @@ class Context:
         """
         await self.prepare(scope, cue, about)
         scope = scope.on(self.model)
-        tool_tokens = offer_tokens(request.tools) + _TOOL_INTRO_TOKENS if request.tools else 0
+        tool_tokens = (
+            estimate_tool_tokens(request.tools) + _TOOL_INTRO_TOKENS if request.tools else 0
+        )
         steps = itertools.count(1)
         while True:
             if self._window and self._reply_share:
                 reply_limit = max(int(self._window * self._reply_share), 1)
-                request = altered(request, max_tokens=min(request.max_tokens, reply_limit))
+                request = copy_with(request, max_tokens=min(request.max_tokens, reply_limit))
             messages = self.memory.messages(self.system, cue, self._recalled)
             if self.images:
-                messages = *messages[:-1], altered(messages[-1], images=self.images)
+                messages = *messages[:-1], copy_with(messages[-1], images=self.images)
             reserved = request.max_tokens + 30  # For the reply, and the note that a re-ask adds.
             if tool_tokens:
                 reserved += tool_tokens + _TOOL_TOKENS_PER_MESSAGE * len(messages)
@@ -189,10 +193,10 @@ class Context:
                 else:
                     await self.memory.condense(scope / f"condense {next(steps)}", room)
                 continue
-            asked = altered(request, messages=messages, shrinkable=shrinkable)
+            asked = copy_with(request, messages=messages, shrinkable=shrinkable)
             try:
                 return await ask(
-                    scope, altered(asked, keep_whole=not self._is_history_too_long(asked))
+                    scope, copy_with(asked, keep_whole=not self._is_history_too_long(asked))
                 )
             except Overflow as overflow:
                 if not shrinkable:

@@ -17,13 +17,13 @@ from townhall.core.events.base import Event
 from townhall.core.events.talk import Said
 from townhall.core.model import Call
 from townhall.core.scope import Scope
-from townhall.core.text import DELETED, nearest
+from townhall.core.text import DELETED, suggest_spelling
 from townhall.core.tool import Tool, ToolError
-from townhall.core.users_code import call, consult, guarded, without_keys
+from townhall.core.users_code import call, call_guarded, consult, without_keys
 from townhall.journal import former_keys
 from townhall.tools.calling import use
-from townhall.tools.desk import desk_of
 from townhall.tools.functions import as_text
+from townhall.tools.task_state import get_task_state
 
 
 class FunctionAgent(Listener):
@@ -51,7 +51,9 @@ class FunctionAgent(Listener):
         if self._tools:
             tool_functions = self._wrap_tools(scope, await self._tools(scope))
             try:
-                return _to_say(await guarded(scope, self._function, messages, **tool_functions))
+                return _to_say(
+                    await call_guarded(scope, self._function, messages, **tool_functions)
+                )
             except CallFailed as failure:
                 if isinstance(failure.__cause__, ToolError):  # Running again would meet it again.
                     raise Unanswered(str(failure)) from None
@@ -62,7 +64,7 @@ class FunctionAgent(Listener):
         count, history = self._history_hash
         history = scope.key(history, [(said.speaker, said.text) for said in messages[count:]]).hex()
         self._history_hash = len(self.messages), history
-        key = desk_of(scope).key(scope, "function", self._version, history)
+        key = get_task_state(scope).key(scope, "function", self._version, history)
         if scope.context.stored(key) is None and any(DELETED in said.text for said in messages):
             key = former_keys.call_key(scope, self.name) or key  # It replied before a deletion.
         if (stored := scope.context.stored(key)) is None:
@@ -98,7 +100,7 @@ class FunctionAgent(Listener):
         _, *parameters = inspect.signature(self._function).parameters.values()
         for parameter in parameters:
             if parameter.name.lower() not in by_name and parameter.default is parameter.empty:
-                hint = nearest(parameter.name, by_name)
+                hint = suggest_spelling(parameter.name, by_name)
                 raise CallFailed(
                     f"{self.name} has no tool for its parameter {parameter.name}. {hint}"
                 )
@@ -117,7 +119,7 @@ def _to_say(returned: object) -> Say:
     return Say(without_keys(as_text(returned)), **details)
 
 
-class TakenOver:
+class InterceptedAgent:
     """Wraps an agent, and lets a function reply in its place whenever a rule's condition holds.
 
     If the function returns nothing, the next rule is tried, and finally the agent itself. The

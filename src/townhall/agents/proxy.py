@@ -11,7 +11,7 @@ from townhall.core.events.teams import Ended, Waiting
 from townhall.core.model import Call
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.core.text import clipped
+from townhall.core.text import clip_middle
 from townhall.core.tool import Tool
 from townhall.tools.calling import NO_OUTPUT, use
 from townhall.tools.oversight import ask_person
@@ -81,7 +81,7 @@ class Proxy(Listener):
         else:
             return ""
         task, last = (
-            clipped(self.messages[0].text, _SHOWN_CHARACTERS),
+            clip_middle(self.messages[0].text, _SHOWN_CHARACTERS),
             _format_latest(self.messages),
         )
         asked = _PROMPTS[prompt].format(task=task, last=last, detail=ended.detail)
@@ -132,4 +132,4 @@ def _format_latest(messages: Sequence[Said]) -> str:
     if not messages:
         return ""
     last = messages[-1]
-    return f"{last.speaker}: {clipped(last.text, _SHOWN_CHARACTERS)}\n{last.figure}".strip()
+    return f"{last.speaker}: {clip_middle(last.text, _SHOWN_CHARACTERS)}\n{last.figure}".strip()

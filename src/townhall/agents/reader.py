@@ -12,9 +12,9 @@ from townhall.core.events.teams import Cited, Retrieved
 from townhall.core.model import Model, Request
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.core.text import clipped, one_line
+from townhall.core.text import clip_middle, one_line
 from townhall.memory import Episode
-from townhall.memory.library import Library, Passage, find_quote
+from townhall.memory.library import Passage, PassageIndex, find_quote
 from townhall.models.asking import ask_typed
 
 _PROMPTS = load_prompts(__package__, "reader")
@@ -36,7 +36,7 @@ class Reader(Listener):
         self,
         name: str,
         role: str,
-        library: Library,
+        library: PassageIndex,
         request: Request,
         model: str | Model | None,
         passages: int,
@@ -53,7 +53,7 @@ class Reader(Listener):
     async def act(self, scope: Scope, cue: str = "") -> str:
         """Answer the latest message with its sources, or say that the documents lack the answer."""
         *before, asked = [said.text for said in self._messages_with_cue(cue)[-3:]] or [""]
-        question, earlier = clipped(asked, 2000), [clipped(text, 300) for text in before]
+        question, earlier = clip_middle(asked, 2000), [clip_middle(text, 300) for text in before]
         context, read = Context(self._system, reply_share=1 / 4), list[Passage]()
         for text in earlier:
             context.memory.pin(_PROMPTS["earlier"].format(text=text))

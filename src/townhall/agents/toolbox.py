@@ -12,12 +12,13 @@ from pydantic import BaseModel
 from townhall.agents.conditions import decide
 from townhall.core.agent import Say
 from townhall.core.errors import Unanswered
+from townhall.core.events.lines import describe_call
 from townhall.core.events.teams import Used
-from townhall.core.model import Offer
+from townhall.core.model import ToolDescription
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.core.text import clipped
-from townhall.core.tool import UNREPEATABLE, Arguments, Site, Tool, handle, spell
+from townhall.core.text import clip_middle
+from townhall.core.tool import UNREPEATABLE, Arguments, Site, Tool, handle
 from townhall.tools.catalogue import FIND, MOST_SHOWN, Catalogue
 from townhall.tools.functions import checker_of
 
@@ -61,12 +62,14 @@ class Toolbox:
         ending_tools = []
         for name, about in self.handoffs.items():
             description = _PROMPTS["hand_over"].format(name=name, about=about).strip()
-            offer = Offer(handoff_name(name), description, {"type": "object", "properties": {}})
+            offer = ToolDescription(
+                handoff_name(name), description, {"type": "object", "properties": {}}
+            )
             ending_tools.append(
                 _make_ending_tool(offer, _PROMPTS["handed_over"].format(name=name), dict)
             )
         if result_type := self.result:
-            offer = Offer(FINISH, _PROMPTS["finish"], result_type.model_json_schema())
+            offer = ToolDescription(FINISH, _PROMPTS["finish"], result_type.model_json_schema())
             ending_tools.append(
                 _make_ending_tool(offer, _PROMPTS["finished"], checker_of(result_type))
             )
@@ -88,7 +91,7 @@ class Toolbox:
         """Every tool, including those that end a turn."""
         return [*self.ordinary_tools, *self.ending_tools]
 
-    def offers(self, tools: Sequence[Tool]) -> tuple[Offer, ...]:
+    def offers(self, tools: Sequence[Tool]) -> tuple[ToolDescription, ...]:
         """Return the descriptions of those of these tools that the model is to be shown."""
         if self.catalogue:
             tools = self.catalogue.offered(tools, self.shown, self.window)
@@ -127,7 +130,9 @@ class Toolbox:
         """Return a hand-off with the results so far, or the next agent would invent them."""
         left_out = {FIND, *(tool.name for tool in self.ending_tools)}
         findings = (
-            _PROMPTS["result"].format(tool=spell(call.tool, call.arguments), text=call.result)
+            _PROMPTS["result"].format(
+                tool=describe_call(call.tool, call.arguments), text=call.result
+            )
             for call in used
             if call.outcome == "ok" and call.tool not in left_out
         )
@@ -144,7 +149,7 @@ class Toolbox:
                 _PROMPTS[key].format(name=name) for key in ("promises", "mentions", "asks_first")
             )
             with contextlib.suppress(Unanswered):
-                question = _PROMPTS["promised"].format(text=clipped(text, _JUDGED_CHARACTERS))
+                question = _PROMPTS["promised"].format(text=clip_middle(text, _JUDGED_CHARACTERS))
                 if (await decide(scope / "promised" / name, question, [*options]))[0] > 0.5:
                     return name
         return ""
@@ -187,7 +192,9 @@ class SharedResults:
         return next(same, None)
 
 
-def _make_ending_tool(offer: Offer, answer: str, check: Callable[[Arguments], object]) -> Tool:
+def _make_ending_tool(
+    offer: ToolDescription, answer: str, check: Callable[[Arguments], object]
+) -> Tool:
     """Make a tool that does nothing but return `answer`. What matters is that it was called."""
 
     async def run(arguments: Arguments, site: Site) -> str:

@@ -18,7 +18,7 @@ _SIGNS = re.compile(r"(?<!\w)-(?=\d)|(?<=\w)-(?!\w)|\d\.\d|[+#<>=≤≥%]")
 _ARTICLES = ("a", "an", "the")
 
 
-def gist(reply: str) -> str:
+def extract_answer(reply: str) -> str:
     """Return what follows the last `Answer:` on its line, or else the whole reply."""
     marked = _MARKED.findall(reply)
     return ("".join(marked[-1]).strip("*_ ") if marked else reply).strip()
@@ -29,7 +29,7 @@ def number_in(reply: str) -> float | None:
     reply = re.sub(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}", r"\1/\2", reply.replace("{,}", ","))
     if not _MARKED.search(reply):
         return _first_value(_NUMBER.findall(reply)[-1:])
-    without_remark = re.sub(r"(?<=\d)([^\d(=]*)\([^()]*\)\W*$", r"\1", gist(reply))
+    without_remark = re.sub(r"(?<=\d)([^\d(=]*)\([^()]*\)\W*$", r"\1", extract_answer(reply))
     return _first_value(_NUMBER.findall(without_remark.rpartition("=")[2])[:1])
 
 
@@ -58,14 +58,14 @@ def same_text(first: str, second: str) -> bool:
 
     Letter case, punctuation and English articles do not count. Signs such as + and < do.
     """
-    one, other = gist(first), gist(second)
+    one, other = extract_answer(first), extract_answer(second)
     same_words = (_words(one) or one) == (_words(other) or other)
     return same_words and _SIGNS.findall(one) == _SIGNS.findall(other)
 
 
 def f1(reply: str, expected: str) -> float:
     """Return the overlap of words, as SQuAD scores an answer."""
-    replied, wanted = _words(gist(reply)), _words(expected)
+    replied, wanted = _words(extract_answer(reply)), _words(expected)
     shared = (Counter(replied) & Counter(wanted)).total()
     return 2 * shared / (len(replied) + len(wanted)) if shared else 0.0
 

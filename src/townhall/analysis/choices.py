@@ -11,7 +11,7 @@ _PRECISION = 0.04
 _STEPS = 60
 
 
-def worths(
+def fit_utilities(
     parts: NDArray[np.intp],
     picks: Array,
     signs: Array,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from townhall.analysis.shares import Array, Estimate, Z, effective_size, student
+from townhall.analysis.shares import Array, IntervalEstimate, Z, effective_size, student_quantile
 
 FEWEST = 2.5
 """With fewer people than this, allowing for their weights, nothing is said to be ahead."""
@@ -45,11 +45,11 @@ class Scores:
         order = np.argsort(-self.values, kind="stable")
         return [int(position) for position in order if not np.isnan(self.values[position])]
 
-    def estimate(self, position: int) -> Estimate:
+    def estimate(self, position: int) -> IntervalEstimate:
         """Return one thing's score with its 95% interval."""
         return _interval(self.values[position], self.sway[:, position], self.sizes[position])
 
-    def lead(self, first: int, second: int) -> Estimate:
+    def lead(self, first: int, second: int) -> IntervalEstimate:
         """Return how far one thing is ahead of another, with a 95% interval.
 
         What people have in common in their two scores cancels out of the interval.
@@ -81,11 +81,11 @@ class Scores:
         ]
 
 
-def _interval(value: float, sway: Array, size: float) -> Estimate:
-    margin = student(size - 1) * float(np.sqrt((sway**2).sum()))
+def _interval(value: float, sway: Array, size: float) -> IntervalEstimate:
+    margin = student_quantile(size - 1) * float(np.sqrt((sway**2).sum()))
     if size < 1.001:  # One person shows no spread, which is not the same as there being none.
         margin = max(margin, 1.0, abs(value))
-    return Estimate(float(value), float(value - margin), float(value + margin))
+    return IntervalEstimate(float(value), float(value - margin), float(value + margin))
 
 
 def mean_scores(table: ArrayLike, weights: ArrayLike) -> Scores:
@@ -100,7 +100,7 @@ def mean_scores(table: ArrayLike, weights: ArrayLike) -> Scores:
     return Scores(values, sway, sizes)
 
 
-def paired_lead(differences: Sequence[float]) -> Estimate:
+def paired_lead(differences: Sequence[float]) -> IntervalEstimate:
     """Average the differences between two scores from 0 to 1 on the same items.
 
     As in Agresti and Min's interval for paired proportions, two imaginary items are added, which
@@ -110,4 +110,4 @@ def paired_lead(differences: Sequence[float]) -> Estimate:
     lead, centre = float(gaps.mean()), gaps.sum() / size
     margin = Z * np.sqrt(((gaps**2).sum() + 1) / size - centre**2) / np.sqrt(size)
     low, high = np.clip(centre - margin, -1, lead), np.clip(centre + margin, lead, 1)
-    return Estimate(lead, float(low), float(high))
+    return IntervalEstimate(lead, float(low), float(high))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Mapping
 from typing import TypeVar
 
-from townhall.analysis.shares import Estimate, Z
+from townhall.analysis.shares import IntervalEstimate, Z
 
 K = TypeVar("K", bound=Hashable)
 
@@ -15,7 +15,7 @@ A model treats like people alike, so even its slightest quirk passes a test of s
 """
 
 
-def gap_in_errors(first: Estimate, second: Estimate) -> float:
+def gap_in_errors(first: IntervalEstimate, second: IntervalEstimate) -> float:
     """Return the gap between two independent estimates in standard errors, with its sign.
 
     Each error is read off the side of its interval that faces the other, as in Newcombe's test.

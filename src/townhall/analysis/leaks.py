@@ -39,7 +39,7 @@ def is_filled(cell: str) -> bool:
     return not _EMPTY.fullmatch(cell.strip().casefold())
 
 
-class Column:
+class LeakCandidate:
     """A column's cells, prepared for checking against any number of questions."""
 
     def __init__(self, cells: Sequence[str]) -> None:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from townhall.analysis.shares import Array, Estimate, Z, effective_size, student
+from townhall.analysis.shares import Array, IntervalEstimate, Z, effective_size, student_quantile
 
 _FOLDS = 10
 _FEWEST = 10
@@ -84,20 +84,20 @@ class Corrected:
         sizes: Array = (share * (1 - share) + doubt) / (variance + doubt / size)
         return sizes
 
-    def shares(self) -> list[Estimate]:
+    def shares(self) -> list[IntervalEstimate]:
         """Return Wilson's intervals, widened for a few cases as Brown, Cai and DasGupta advise."""
         share, size = np.clip(self.mean, 0, 1), self.sizes
         low, high = _lower_bound(share, size), 1 - _lower_bound(1 - share, size)
-        return [Estimate(*map(float, row)) for row in zip(share, low, high, strict=True)]
+        return [IntervalEstimate(*map(float, row)) for row in zip(share, low, high, strict=True)]
 
-    def means(self) -> list[Estimate]:
+    def means(self) -> list[IntervalEstimate]:
         """Return the mean of each column of numbers, with Student's interval."""
         degrees = max(effective_size(self.real.weights) - 1, 1)
-        margins = student(degrees) * np.sqrt(self.variance * (degrees + 1) / degrees)
+        margins = student_quantile(degrees) * np.sqrt(self.variance * (degrees + 1) / degrees)
         pairs = zip(self.mean.tolist(), margins.tolist(), strict=True)
-        return [Estimate(mean, mean - margin, mean + margin) for mean, margin in pairs]
+        return [IntervalEstimate(mean, mean - margin, mean + margin) for mean, margin in pairs]
 
-    def skewed_mean(self) -> Estimate:
+    def skewed_mean(self) -> IntervalEstimate:
         """Return the mean of an amount, with an interval stretched for skew (Cornish and Fisher).
 
         No method can promise 95% for every skewed amount, so reports call this approximate.
@@ -109,18 +109,20 @@ class Corrected:
         parts = self.residual.weights * (self.residual.values[:, 0] - plain.share)
         skew, t = float(((parts / error) ** 3).sum()), (plain.high - plain.share) / error
         stretch = _SKEW_ALLOWANCE * skew * (2 * t**2 + 1) / 6 * error
-        return Estimate(plain.share, plain.low + min(stretch, 0), plain.high + max(stretch, 0))
+        return IntervalEstimate(
+            plain.share, plain.low + min(stretch, 0), plain.high + max(stretch, 0)
+        )
 
-    def extra_respondents(self) -> Estimate:
+    def extra_respondents(self) -> IntervalEstimate:
         """Count the further real people who would have narrowed the intervals as much."""
         people = len(self.real.weights)
         before = self.real.spread.sum(axis=1)
         after = self.residual.spread.sum(axis=1) + self.borrowed.sum() / people
         if min(before.sum(), after.sum()) < 1e-18:
-            return Estimate(0.0, 0.0, 0.0)
+            return IntervalEstimate(0.0, 0.0, 0.0)
         error = np.linalg.norm(before / before.sum() - after / after.sum())  # Of the log ratio.
         ratios = before.sum() / after.sum() * np.exp(np.array([0, -Z, Z]) * error)
-        return Estimate(*(people * (ratios - 1)).tolist())
+        return IntervalEstimate(*(people * (ratios - 1)).tolist())
 
 
 def real_only(real: Sample) -> Corrected:
@@ -128,7 +130,7 @@ def real_only(real: Sample) -> Corrected:
     return Corrected(real, real, np.zeros(real.values.shape[1]))
 
 
-def corrected(
+def correct_with_predictions(
     real: Sample, predicted: ArrayLike, others: Sample, multiple: float | None = None
 ) -> Corrected:
     """Combine a pilot's real answers with the model's predictions for everyone.

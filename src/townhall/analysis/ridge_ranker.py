@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from townhall.analysis.shares import Array
-from townhall.analysis.variety import unit, words_of
+from townhall.analysis.variety import normalise_vectors, words_of
 
 FOLDS = 10
 _RIDGE = 20.0
@@ -35,7 +35,7 @@ def log_rates(successes: ArrayLike, trials: ArrayLike) -> tuple[Array, Array]:
     return np.log(won / (np.asarray(trials, float) + 1)), 1 / (1 / won + _UNEXPLAINED)
 
 
-class Learner:
+class RidgeRanker:
     """A ridge regression that scores texts. It holds the features of past texts, then new ones."""
 
     def __init__(self, texts: Sequence[str], vectors: ArrayLike, tests: ArrayLike) -> None:
@@ -47,7 +47,9 @@ class Learner:
         self._text = np.array([number_of[text] for text in spelt])
         form = np.array([_form(text) for text in texts], float)
         form /= np.where((spread := form[: self._past].std(axis=0)) > 1e-9, spread, np.inf)
-        self._dense = np.hstack([self._scale(unit(vectors), _MEANING), self._scale(form, _FORM)])
+        self._dense = np.hstack(
+            [self._scale(normalise_vectors(vectors), _MEANING), self._scale(form, _FORM)]
+        )
         words, spelling = (
             self._bag_of_pieces(texts, _words, _WORDS),
             self._bag_of_pieces(texts, _spelling, _SPELLING),

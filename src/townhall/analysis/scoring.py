@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from townhall.analysis.differences import gap_in_errors, significant
 from townhall.analysis.ppi import Sample, real_only
-from townhall.analysis.shares import Array, Estimate
+from townhall.analysis.shares import Array, IntervalEstimate
 
 Mask = NDArray[np.bool_]
 Group = tuple[Hashable, str]
@@ -183,7 +183,7 @@ def worth(truths: Sequence[Truth], mean_distance: float) -> int:
     return low
 
 
-def mean_over_questions(values: Sequence[float]) -> Estimate:
+def mean_over_questions(values: Sequence[float]) -> IntervalEstimate:
     """Return the mean of one figure for each question, with a 95% interval."""
     return real_only(Sample.of(np.array(values)[:, None], np.ones(len(values)))).means()[0]
 

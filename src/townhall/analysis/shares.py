@@ -13,7 +13,7 @@ Array = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
-class Estimate:
+class IntervalEstimate:
     """A share or another figure, with the ends of its 95% interval."""
 
     share: float
@@ -27,7 +27,7 @@ class Estimate:
 
 
 @functools.lru_cache(maxsize=1024)
-def student(degrees: float) -> float:
+def student_quantile(degrees: float) -> float:
     """Return the 97.5th percentile of Student's t. Degrees of freedom below 1 count as 1.
 
     With t = sqrt(df) * tan(angle), the angle's density is a power of its cosine. That is smooth
@@ -58,7 +58,7 @@ def effective_size(weights: ArrayLike) -> float:
     return float(scaled.sum() ** 2 / (scaled**2).sum())
 
 
-def weighted_shares(probabilities: ArrayLike, weights: ArrayLike) -> list[Estimate]:
+def weighted_shares(probabilities: ArrayLike, weights: ArrayLike) -> list[IntervalEstimate]:
     """Average each option's probability over people, given a row for each person.
 
     The interval treats the people as a random sample. As in Agresti and Coull's, about two
@@ -74,7 +74,7 @@ def weighted_shares(probabilities: ArrayLike, weights: ArrayLike) -> list[Estima
     spread = scaled**2 @ (values - centre) ** 2 + Z**2 / 2 * (centre**2 + (1 - centre) ** 2)
     margin = Z * np.sqrt(spread) / total
     low, high = np.clip(centre - margin, 0, share), np.clip(centre + margin, share, 1)
-    return [Estimate(*map(float, row)) for row in zip(share, low, high, strict=True)]
+    return [IntervalEstimate(*map(float, row)) for row in zip(share, low, high, strict=True)]
 
 
 def is_ahead(probabilities: ArrayLike, weights: ArrayLike, first: int, second: int) -> bool:

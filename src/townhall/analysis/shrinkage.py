@@ -58,7 +58,7 @@ def best_estimates(cases: Sequence[Case], worths: Sequence[float]) -> list[Array
     ]
 
 
-def tilted(shares: Array, positions: Array, mean: float) -> Array:
+def tilt_to_mean(shares: Array, positions: Array, mean: float) -> Array:
     """Move shares along a scale, keeping their shape as far as can be, to this mean."""
     under, over = -30.0, 30.0
     for _ in range(30):
@@ -69,7 +69,7 @@ def tilted(shares: Array, positions: Array, mean: float) -> Array:
     return moved
 
 
-def within(shares: Array, low: Array, high: Array) -> Array:
+def clip_to_bounds(shares: Array, low: Array, high: Array) -> Array:
     """Shift shares as little as will keep each in its bounds, with their sum still 1."""
     under, over = -1.0, 1.0
     for _ in range(50):

@@ -30,7 +30,7 @@ class Variety:
     """The share of two-word phrases that are not repeats, within each hundred texts."""
 
 
-def unit(vectors: ArrayLike) -> Array:
+def normalise_vectors(vectors: ArrayLike) -> Array:
     """Return vectors scaled to a length of 1."""
     rows = np.asarray(vectors, float)
     scaled: Array = rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-12)
@@ -51,14 +51,14 @@ def phrases_of(text: str, length: int) -> list[tuple[str, ...]]:
     return list(zip(*(words[start:] for start in range(length)), strict=False))
 
 
-def duplicates(
+def find_near_duplicates(
     texts: Sequence[str], vectors: ArrayLike, alike: float = SAME_MEANING, settled: int = 0
 ) -> list[int]:
     """Return the positions of the texts that nearly repeat an earlier one which is kept.
 
     The first `settled` are kept whatever they are like.
     """
-    rows, kept = unit(vectors).astype(np.float32), np.ones(len(texts), bool)
+    rows, kept = normalise_vectors(vectors).astype(np.float32), np.ones(len(texts), bool)
     phrases = [set(phrases_of(text, 3)) for text in texts]
     for start in range(settled, len(texts), _BLOCK):
         block = rows[start : start + _BLOCK] @ rows[: start + _BLOCK].T
@@ -80,7 +80,7 @@ def _is_copy(first: set[tuple[str, ...]], second: set[tuple[str, ...]]) -> bool:
 
 def nearest_cosines(vectors: ArrayLike, groups: ArrayLike) -> Array:
     """Return each text's cosine to the most alike in another group."""
-    rows, group = unit(vectors).astype(np.float32), np.asarray(groups)
+    rows, group = normalise_vectors(vectors).astype(np.float32), np.asarray(groups)
     nearest = []
     for start in range(0, len(rows), _BLOCK):
         block = slice(start, start + _BLOCK)
@@ -90,7 +90,7 @@ def nearest_cosines(vectors: ArrayLike, groups: ArrayLike) -> Array:
 
 def variety(texts: Sequence[str], vectors: ArrayLike) -> Variety:
     """Measure how varied two or more texts are."""
-    rows = unit(vectors)
+    rows = normalise_vectors(vectors)
     gram = rows @ rows.T if len(rows) < rows.shape[1] else rows.T @ rows
     shares = np.linalg.eigvalsh(gram / len(rows))
     shares = shares[shares > 1e-12]

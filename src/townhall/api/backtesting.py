@@ -6,7 +6,7 @@ from typing import Any
 
 from townhall.api.settings import Options, Settings, folder_name
 from townhall.core.errors import InputError
-from townhall.core.text import digest, name_key, nearest
+from townhall.core.text import digest, name_key, suggest_spelling
 from townhall.engine.loader import load_study
 from townhall.journal import read_revision
 from townhall.models.resolve import resolve
@@ -110,7 +110,7 @@ def _chosen(questions: Sequence[Question], ids: Sequence[str]) -> list[Question]
     by_id = {name_key(question.id): question for question in questions}
     for id_ in ids:
         if name_key(id_) not in by_id:
-            raise InputError(f"There is no question {id_!r}. {nearest(id_, by_id)}")
+            raise InputError(f"There is no question {id_!r}. {suggest_spelling(id_, by_id)}")
     return [by_id[key] for key in dict.fromkeys(map(name_key, ids))]
 
 

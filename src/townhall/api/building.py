@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from townhall.core.errors import InputError
-from townhall.core.text import nearest
+from townhall.core.text import suggest_spelling
 from townhall.engine.loader import load_study
 from townhall.engine.study import Study
 from townhall.engine.templates import templates, write_template
@@ -36,7 +36,7 @@ def open_study(study: Path, allow: Sequence[str]) -> Iterator[tuple[Study, str]]
                 "make a study of it with `townhall view` or `townhall new survey`."
             )
         elif not study.exists() and not study.suffix:
-            hint = nearest(study.name, templates())
+            hint = suggest_spelling(study.name, templates())
             if study.name and (meant := study.with_suffix(".yaml")).exists():
                 hint = f"Did you mean {meant}?"
             raise InputError(f"There is no study file or template {str(study)!r}. {hint}")

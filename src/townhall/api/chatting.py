@@ -14,7 +14,7 @@ from townhall.core.errors import InputError
 from townhall.core.events.common import Joined, alias_at
 from townhall.core.events.talk import Said
 from townhall.core.scope import seeded
-from townhall.core.text import name_key, nearest, one_line
+from townhall.core.text import name_key, one_line, suggest_spelling
 from townhall.journal import read_revision
 from townhall.people import Person, Population, gather
 from townhall.people.names import with_names
@@ -89,7 +89,9 @@ def _find(people: Population, who: str | None, seed: int) -> Person:
         if name_key(names[p.id]) == name_key(who or "")
     ]
     if not found:
-        known = nearest(who or "", (names[person.id] or person.id for person in panel.people))
+        known = suggest_spelling(
+            who or "", (names[person.id] or person.id for person in panel.people)
+        )
         raise InputError(f"{table} has nobody with the id or name {who!r}. {known}")
     if len(found) > 1:
         ids = ", ".join(person.id for person in found[:10])

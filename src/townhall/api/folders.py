@@ -23,7 +23,7 @@ from townhall.api.liveness import is_live
 from townhall.api.origins import origin_of
 from townhall.api.settings import RUNS, Options, Settings, folder_name
 from townhall.core.errors import InputError
-from townhall.core.files import write_whole
+from townhall.core.files import write_atomically
 from townhall.core.inputs import files_in
 from townhall.core.text import digest
 from townhall.engine.study import Study
@@ -160,7 +160,7 @@ class FolderChoice:
             try:
                 if is_new:
                     folder.mkdir(parents=True)
-                write_whole(folder / _MARK, self.source.model_dump_json().encode())
+                write_atomically(folder / _MARK, self.source.model_dump_json().encode())
             except OSError as error:
                 if isinstance(error, FileExistsError) and os.path.lexists(folder):
                     continue

@@ -14,7 +14,7 @@ from townhall.api import running
 from townhall.api.backends import name_in
 from townhall.api.blocking import block_on
 from townhall.api.folders import FolderChoice, Source, reuse_for
-from townhall.api.origins import REMEDY, Unreadable, restored
+from townhall.api.origins import REMEDY, UnreadableStudy, restored
 from townhall.api.plan import RunPlan
 from townhall.api.results import Results
 from townhall.api.settings import Options, Settings, folder_name
@@ -101,7 +101,7 @@ def reopened(
             seeded = settings.model_copy(update={"seed": revision.seed})
             prepared = running.prepare_study(origin.study, seeded, revision)
         except InputError as error:
-            raise Unreadable(str(error)) from None
+            raise UnreadableStudy(str(error)) from None
         lineage, own = revision.study.get("forks", []), stored(study) if study else {}
         inputs = digest(revision.study, prepared.identity(), revision.seed, revision.model)
         is_same = inputs == revision.fingerprint and all(
@@ -209,7 +209,7 @@ class Parent:
             settings = settings.model_copy(update={"base_url": "http://localhost"})  # Never called.
         course = self.course_of(fork, self.given_seed())
         source = settings.out if (settings.out / "run.db").exists() else self.folder
-        return block_on(running.estimated(course, settings, source))
+        return block_on(running.estimate_plan(course, settings, source))
 
     def branch(self, fork: Fork) -> Results:
         course, out = self.course_of(fork, self.given_seed()), self.given.out

@@ -14,7 +14,7 @@ from townhall.api.settings import Options, Settings, folder_name
 from townhall.core.errors import InputError
 from townhall.core.events.common import Joined
 from townhall.core.files import folder_of
-from townhall.core.text import name_key, nearest
+from townhall.core.text import name_key, suggest_spelling
 from townhall.engine.kinds import all_kinds, find_kind
 from townhall.engine.moments import moment_in
 from townhall.journal import read_revision
@@ -67,7 +67,7 @@ def _summon(
         None,
     )
     if not found:
-        hint = nearest(who, (it.name for it in people))
+        hint = suggest_spelling(who, (it.name for it in people))
         raise InputError(
             f"{f'Nobody in {run} is called {who!r}' if who else 'Say whom to ask'}. {hint}"
         )

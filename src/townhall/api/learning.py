@@ -18,7 +18,7 @@ from townhall.engine.reports import check_outputs
 from townhall.engine.study import Study
 from townhall.learning.pipeline import EXAMPLES, TrainingPipeline
 from townhall.learning.recipe import Recipe
-from townhall.learning.recipes.teams import OnTasks
+from townhall.learning.recipes.teams import TeamRecipe
 from townhall.learning.report import LearningReport
 from townhall.learning.tuned_model import TunedModel, check_tunable
 from townhall.models.embedded import store, tuned
@@ -64,7 +64,7 @@ def learn(
     _check_model(wishes, settings)
     with recipe_for(wishes, source, settings, list(allow)) as made:
         choice = _folder_for(wishes.recipe, source, options, export=export)
-        if isinstance(made, OnTasks):
+        if isinstance(made, TeamRecipe):
             choice = replace(choice, reuse=reuse_for(made.team, options, continues=True))
         with choice.reserve() as folder:
             _check_folder(wishes, settings := Settings.of(options, folder))
@@ -125,8 +125,8 @@ def _carried_out(recipe: Recipe, wishes: Wishes, given: Settings) -> Results:
     if not (wishes.export or settings.offline):
         store.fetch_checkpoint(base)
         store.fetch(base)
-    told = recipe.work.traits() if isinstance(recipe, OnTasks) else None
-    for own in recipe.team.own_models if isinstance(recipe, OnTasks) else ():
+    told = recipe.work.traits() if isinstance(recipe, TeamRecipe) else None
+    for own in recipe.team.own_models if isinstance(recipe, TeamRecipe) else ():
         real_model(settings.for_agent(own), display, told)
     model = real_model(settings, display, told)
 

@@ -5,14 +5,14 @@ from townhall.core.references import Reference
 from townhall.engine.study import Study
 from townhall.teams.group import Group
 from townhall.teams.helpers import Helpers
-from townhall.teams.members import Own, UserProxy
+from townhall.teams.members import CustomAgent, UserProxy
 from townhall.tools.chemistry.compounds import Chemistry
 from townhall.tools.chemistry.protocols import Protocols
-from townhall.tools.coding import Coding, Files, Running
+from townhall.tools.coding import CodeRunner, Coding, FileTools
 from townhall.tools.experts.calculator import Calculator, Units
 from townhall.tools.spec import ToolSpec
 
-_SELF_CONTAINED = (Running, Files, Coding, Helpers, Calculator, Units, Chemistry, Protocols)
+_SELF_CONTAINED = (CodeRunner, FileTools, Coding, Helpers, Calculator, Units, Chemistry, Protocols)
 """The tools whose results depend only on their arguments and the workspace."""
 
 
@@ -31,4 +31,4 @@ def _is_live_part(part: object) -> bool:
         return part.may_ask
     if isinstance(part, Group):
         return part.speaker == "user"
-    return isinstance(part, Reference | Own)
+    return isinstance(part, Reference | CustomAgent)

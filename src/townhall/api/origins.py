@@ -17,7 +17,7 @@ from pydantic_core import PydanticSerializationError
 
 from townhall.core.data import explain
 from townhall.core.errors import InputError
-from townhall.core.inputs import Keeping, Permissions
+from townhall.core.inputs import Permissions, SavingContext
 from townhall.engine.forks import Fork
 from townhall.engine.kinds import all_kinds, find_kind
 from townhall.engine.study import Study
@@ -27,13 +27,13 @@ from townhall.journal import Revision
 REMEDY = "Give the study that it was run from, with --study FILE, or `study=` in Python."
 
 
-class Unreadable(InputError):
+class UnreadableStudy(InputError):
     """A run's files are no longer what it read. The message may quote them."""
 
 
 def origin_of(study: Study, forks: Sequence[Fork], run: Path) -> dict[str, Any]:
     name, home = study.provenance.template or ("", None)
-    context = Keeping(run.resolve(), (), template=home)
+    context = SavingContext(run.resolve(), (), template=home)
 
     def dumped(it: BaseModel) -> Any:
         try:
@@ -75,7 +75,7 @@ def restored(
         home = Path(scratch).resolve()
         if name := kept.get("template", ""):
             write_template(name, home)
-        kept = json.loads(Keeping(run.resolve(), (), template=home).placed(json.dumps(kept)))
+        kept = json.loads(SavingContext(run.resolve(), (), template=home).placed(json.dumps(kept)))
         # It may read anywhere, since nothing is used unless it is what the parent read.
         reach = Permissions(
             home, (Path(run.resolve().anchor), home), Permissions.of(home, allow).grants
@@ -91,5 +91,5 @@ def restored(
             said = f"The study of {run} cannot be read again: {cause}"
             if "--allow" in cause:
                 raise InputError(said) from None
-            raise Unreadable(f"{said} {remedy}") from None
+            raise UnreadableStudy(f"{said} {remedy}") from None
         yield Origin(study, forks)

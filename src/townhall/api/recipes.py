@@ -13,23 +13,23 @@ from townhall.api.blocking import block_on
 from townhall.api.origins import restored
 from townhall.api.settings import Settings
 from townhall.api.wiring import open_revision
-from townhall.core.data import Data, listed, mistake, word
+from townhall.core.data import Data, mistake, word, wrap_string
 from townhall.core.errors import InputError
 from townhall.core.inputs import files_in
 from townhall.core.model import Profile
-from townhall.core.text import nearest
+from townhall.core.text import suggest_spelling
 from townhall.engine.kinds import find_kind
 from townhall.engine.loader import load_study
 from townhall.journal import Journal, Revision, read_revision
-from townhall.learning.attempts import Attempt, attempts_of
+from townhall.learning.attempts import RecordedAttempt, collect_attempts
 from townhall.learning.pipeline import EXAMPLES
 from townhall.learning.recipe import Recipe
 from townhall.learning.recipes.distill import Distill
 from townhall.learning.recipes.hindsight import FromRatings, FromScores
 from townhall.learning.recipes.imitate import Imitate
-from townhall.learning.recipes.survey import Shares
-from townhall.learning.recipes.teams import OnTasks, alone
-from townhall.learning.recipes.tools import Tools
+from townhall.learning.recipes.survey import SurveyRecipe
+from townhall.learning.recipes.teams import TeamRecipe, isolate_team
+from townhall.learning.recipes.tools import ToolUseRecipe
 from townhall.learning.report import LearningReport
 from townhall.models.standins import OfflineModel
 from townhall.polling.questionnaire import Questionnaire
@@ -44,8 +44,8 @@ _SOURCES = {
     "distill": "no source: it has a world of its own",
     "imitate": "a run of a team with scored tasks, or such a team and --teacher",
 }
-_ON_TASKS: dict[str, tuple[type[OnTasks], int, int]] = {
-    "tools": (Tools, 1, 2),
+_ON_TASKS: dict[str, tuple[type[TeamRecipe], int, int]] = {
+    "tools": (ToolUseRecipe, 1, 2),
     "hindsight": (FromScores, 3, 1),
     "imitate": (Imitate, 1, 1),
 }
@@ -57,7 +57,7 @@ class Wishes(Data):
 
     recipe: Annotated[str, word] = ""
     teacher: SkipValidation[Any] = None
-    hold_out: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
+    hold_out: Annotated[tuple[str, ...], BeforeValidator(wrap_string)] = ()
     steps: Annotated[int, Field(ge=1, le=100_000)] | None = None
     rounds: Annotated[int, Field(ge=1, le=100)] | None = None
     attempts: Annotated[int, Field(ge=0, le=100)] | None = None
@@ -67,7 +67,9 @@ class Wishes(Data):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.recipe not in _SOURCES:
-            raise mistake(f"there is no recipe {self.recipe!r}. {nearest(self.recipe, _SOURCES)}")
+            raise mistake(
+                f"there is no recipe {self.recipe!r}. {suggest_spelling(self.recipe, _SOURCES)}"
+            )
         return self
 
 
@@ -88,7 +90,7 @@ def recipe_for(
         raise InputError(f"Learning leaves {source} as it is, so it needs another --out.")
     with restored(revision, source, None, allow, "Give its study instead.") as origin:
         assert isinstance(origin.study, Team)
-        work = (team := alone(origin.study)).prepare_and_check(revision.seed)
+        work = (team := isolate_team(origin.study)).prepare_and_check(revision.seed)
         past = block_on(_replayed(source, revision, team, work))
         yield _fitting(_on_tasks(wishes, team, work, past, settings.seed), wishes)
 
@@ -108,18 +110,20 @@ def _of_source(
     match name, source:
         case "survey", Questionnaire():
             study = source if isinstance(source, Backtest) else Backtest(**backtest_fields(source))
-            return Shares(study=study, seed=seed, steps=steps, hold_out=hold_out)
+            return SurveyRecipe(study=study, seed=seed, steps=steps, hold_out=hold_out)
         case "hindsight", Path():
             return FromRatings(file=source, seed=seed, steps=steps, hold_out=hold_out)
         case "distill", None:
             return Distill(seed=seed, steps=steps)
         case _, Team() if name in _ON_TASKS:
-            work = (team := alone(source)).prepare_and_check(seed)
+            work = (team := isolate_team(source)).prepare_and_check(seed)
             return _on_tasks(wishes, team, work, (), seed)
     raise _unfit(wishes)
 
 
-def _on_tasks(wishes: Wishes, team: Team, work: Work, past: Sequence[Attempt], seed: int) -> Recipe:
+def _on_tasks(
+    wishes: Wishes, team: Team, work: Work, past: Sequence[RecordedAttempt], seed: int
+) -> Recipe:
     kind, usual, rounds = _ON_TASKS[wishes.recipe]
     can_try = kind is not Imitate or bool(wishes.teacher)
     attempts = usual * can_try if wishes.attempts is None else wishes.attempts
@@ -141,7 +145,7 @@ def _on_tasks(wishes: Wishes, team: Team, work: Work, past: Sequence[Attempt], s
     )
 
 
-async def _replayed(folder: Path, past: Revision, team: Team, work: Work) -> list[Attempt]:
+async def _replayed(folder: Path, past: Revision, team: Team, work: Work) -> list[RecordedAttempt]:
     """Get a run's attempts from a copy of its journal, with no call to its model."""
     model = OfflineModel(Profile(name=past.model, window=past.window))
     with Journal.rehearse(folder) as journal, tempfile.TemporaryDirectory() as scratch:
@@ -150,7 +154,7 @@ async def _replayed(folder: Path, past: Revision, team: Team, work: Work) -> lis
             journal, model, settings, Display(quiet=True), study={}, inputs=None
         ) as it:
             own = it.run.context.model(past.asked_for)
-            attempts = await attempts_of(it.run, team, work, own, past.seed)
+            attempts = await collect_attempts(it.run, team, work, own, past.seed)
     if not attempts:
         raise InputError(
             f"{folder} has no scored attempt by its model at the tasks as they are now. Run its "
@@ -167,8 +171,9 @@ def _fitting(recipe: Recipe, wishes: Wishes) -> Recipe:
     idle = {
         "--teacher": wishes.teacher and not isinstance(recipe, Imitate),
         "--plain": wishes.plain and (wishes.export or not recipe.control),
-        "--attempts": wishes.attempts is not None and not isinstance(recipe, OnTasks),
-        "--rounds": wishes.rounds and (wishes.export or not isinstance(recipe, Tools | FromScores)),
+        "--attempts": wishes.attempts is not None and not isinstance(recipe, TeamRecipe),
+        "--rounds": wishes.rounds
+        and (wishes.export or not isinstance(recipe, ToolUseRecipe | FromScores)),
         "--hold-out": wishes.hold_out and isinstance(recipe, Distill),
     }
     for flag in (flag for flag, is_so in idle.items() if is_so):

@@ -12,7 +12,7 @@ from townhall.core.arguments import check_text, name_of, wrong_type
 from townhall.core.errors import InputError
 from townhall.core.events.memory import Remembered
 from townhall.core.files import folder_of
-from townhall.core.text import name_key, nearest
+from townhall.core.text import name_key, suggest_spelling
 from townhall.engine.reports import report_for, write_outputs
 from townhall.journal import Journal, read_revision
 from townhall.journal.schema import FILE
@@ -132,6 +132,6 @@ class Memories:
                 {*names, *(name for owner_names in names.values() for name in owner_names)}
             )
             what = "Several people are" if matches else "Nobody with memories is"
-            hint = nearest(who, known) if known else "Run the study with `memory: true`."
+            hint = suggest_spelling(who, known) if known else "Run the study with `memory: true`."
             raise InputError(f"{what} called {who!r} in {self._folder}. {hint}")
         return [self._stores[matches[0]]]

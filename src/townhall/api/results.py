@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from townhall.api.run_context import as_words
-from townhall.core.data import listed
+from townhall.core.data import wrap_string
 from townhall.core.errors import InputError
 from townhall.core.events.teams import Ended, Waiting
 from townhall.core.files import folder_of
 from townhall.core.model import NOTHING, Usage
-from townhall.core.text import nearest
+from townhall.core.text import suggest_spelling
 from townhall.engine.reports import report_for, write_outputs
 from townhall.journal import read_revision
 from townhall.journal.inbox import leave_answer, leave_decision, read_answer
@@ -103,7 +103,9 @@ class Results:
             questions = [asked for asked in waiting if asked.form != "approval"]
             if len(questions) > 1:
                 ids = [asked.id for asked in questions]
-                raise InputError(f"Say which question this answers, with --to. {nearest('', ids)}")
+                raise InputError(
+                    f"Say which question this answers, with --to. {suggest_spelling('', ids)}"
+                )
             if not waiting:
                 raise self._waits_for_nothing()
             question = (questions or waiting)[0]
@@ -132,7 +134,9 @@ class Results:
         if not (questions := {asked.id: asked for asked in unanswered(self._revision)}):
             raise self._waits_for_nothing()
         if which not in questions:
-            raise InputError(f"Nothing with the id {which!r} is waiting. {nearest('', questions)}")
+            raise InputError(
+                f"Nothing with the id {which!r} is waiting. {suggest_spelling('', questions)}"
+            )
         return questions[which]
 
     def _waits_for_nothing(self) -> InputError:
@@ -150,7 +154,7 @@ class Results:
 
         For a survey, `excel` adds `results.xlsx` and `charts` a folder of PNG and SVG files.
         """
-        report = report_for(self._revision, listed(by)) if by else self._report
+        report = report_for(self._revision, wrap_string(by)) if by else self._report
         return write_outputs(report, Path(folder or self.folder), excel=excel, charts=charts)
 
     def __repr__(self) -> str:

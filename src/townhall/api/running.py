@@ -192,10 +192,10 @@ def estimate(study: Study, **options: Unpack[Options]) -> Estimate:
 def estimate_in(folder: Path, study: Study, options: Options) -> Estimate:
     """Estimate what a study would still take if it were run in this folder."""
     settings = Settings.of(options, folder)
-    return block_on(estimated(plan_run(study, settings), settings, settings.out))
+    return block_on(estimate_plan(plan_run(study, settings), settings, settings.out))
 
 
-async def estimated(plan: RunPlan, settings: Settings, folder: Path) -> Estimate:
+async def estimate_plan(plan: RunPlan, settings: Settings, folder: Path) -> Estimate:
     """Play a plan over a copy of the journal in `folder`, on a model that only counts."""
     display, silent = Display(quiet=settings.quiet), Display(quiet=True)
     with Journal.rehearse(folder) as journal:

@@ -22,7 +22,7 @@ from townhall.engine.kinds import study_classes
 from townhall.people import Person
 from townhall.studies import Team
 from townhall.teams.member import Member
-from townhall.teams.members import Assistant, Function, Played, UserProxy
+from townhall.teams.members import Assistant, Function, SimulatedPerson, UserProxy
 from townhall.teams.toolset import FOREIGN, KITS
 from townhall.tools.spec import ToolSpec
 from townhall.trials.settings import Stimulus
@@ -118,7 +118,7 @@ class _Definitions(dict[str, Schema]):
         if kind is ToolSpec:
             kits = {"enum": list(KITS)}, self.one_of("use", KITS)
             return [{"type": "string"}, *kits, *map(self.ref, FOREIGN.values())]
-        kinds: list[type[BaseModel]] = [Assistant, UserProxy, Function, Played, Team]
+        kinds: list[type[BaseModel]] = [Assistant, UserProxy, Function, SimulatedPerson, Team]
         return [{"type": "string"}, {"type": "object", "required": ["use"]}, *map(self.ref, kinds)]
 
 

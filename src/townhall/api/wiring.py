@@ -24,7 +24,7 @@ from townhall.engine.forks import Branch
 from townhall.journal import Journal, Run
 from townhall.memory.deletion import erase_again, erase_marked
 from townhall.models.budgeted import Budget
-from townhall.models.forked import Era, Forked
+from townhall.models.forked import AncestorFork, Forked
 from townhall.models.monitor import ReplyMonitor
 from townhall.models.recorded import Recorded
 from townhall.models.standins import DryRunModel, OfflineModel
@@ -150,7 +150,7 @@ def _forked(model: Model, forks: Sequence[ForkStep], journal: Journal, past: Pas
     eras = []
     for branch, before, _ in forks:
         parent = Recorded(OfflineModel(before), journal, 1, live=False)
-        eras.append(Era(branch.past(), parent, bool(branch.fork.model), branch.fork.seed))
+        eras.append(AncestorFork(branch.past(), parent, bool(branch.fork.model), branch.fork.seed))
     # After an erasure, notes and embeddings of the past may have to be made again.
     return Forked(model, eras, frozenset() if past.has_erasures else forks[-1][0].settled)
 

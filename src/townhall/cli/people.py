@@ -96,7 +96,7 @@ def _pieces(given: list[str] | None, pattern: str, flag: str, example: str) -> l
 def _casting(source: str, flags: dict[str, Any], allow: list[str]) -> "Casting":
     from townhall.api.populating import Casting, casting_in
     from townhall.core.errors import InputError
-    from townhall.core.text import nearest
+    from townhall.core.text import suggest_spelling
     from townhall.people.builtin import CREDITS
 
     flags = {name: value for name, value in flags.items() if value is not None}
@@ -107,7 +107,8 @@ def _casting(source: str, flags: dict[str, Any], allow: list[str]) -> "Casting":
         return Casting(people={"file": source, **flags})
     if re.fullmatch(r"[\w/\\.-]*", source, re.ASCII):  # More likely a slip than a description.
         raise InputError(
-            f"There is no file or population {source!r}. {nearest(source, CREDITS)} A description "
+            f"There is no file or population {source!r}. "
+            f"{suggest_spelling(source, CREDITS)} A description "
             'takes a few words in quotes, like "nurses in Ohio".'
         )
     return Casting(people={"describe": source, **flags})

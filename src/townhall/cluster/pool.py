@@ -19,7 +19,7 @@ from townhall.cluster.link import Link, Lost, Unexpected
 from townhall.cluster.local import local_cluster
 from townhall.cluster.worker import ROUTE, ModelSpec, PlayAtHome, enlist
 from townhall.core.errors import Halted, InputError, Transient
-from townhall.core.model import VERBS, Model, Request, Result, Texts, altered
+from townhall.core.model import VERBS, Model, Request, Result, Texts, copy_with
 from townhall.core.scope import Scope
 from townhall.core.text import count, one_line
 from townhall.journal import Unit
@@ -225,7 +225,7 @@ class WorkerPool:
             (number, function), arguments = self._shared[work.func], cloudpickle.dumps(work.args)
         except (pickle.PicklingError, TypeError):
             return False
-        profile = altered(scope.model.profile, price=None)
+        profile = copy_with(scope.model.profile, price=None)
         place = scope.seed, scope.path, scope.play.key
         for _ in range(_MOST_LOSSES):
             worker = min(await self._wait_for_ready(), key=lambda candidate: candidate.units)

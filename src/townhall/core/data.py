@@ -15,7 +15,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from townhall.core.errors import InputError
-from townhall.core.text import name_key, nearest, one_line
+from townhall.core.text import name_key, one_line, suggest_spelling
 
 LONGEST_TEXT = 100_000
 
@@ -55,18 +55,18 @@ word = BeforeValidator(lambda value: name_key(value) if isinstance(value, str) e
 """Lets a keyword be written in any letter case, with spaces, hyphens or underscores."""
 
 
-def listed(value: Any) -> Any:
+def wrap_string(value: Any) -> Any:
     """Wrap a lone string in a list, so that a user may write one item without brackets."""
     return [value] if isinstance(value, str) else value
 
 
-def several(value: Any) -> Any:
+def wrap_item(value: Any) -> Any:
     """Wrap anything but a list or a tuple in a list."""
     return value if isinstance(value, list | tuple) else [value]
 
 
 Name = Annotated[Line, Filled, Field(max_length=100)]
-Names = Annotated[tuple[Annotated[Line, Filled], ...], BeforeValidator(listed)]
+Names = Annotated[tuple[Annotated[Line, Filled], ...], BeforeValidator(wrap_string)]
 
 
 def mistake(message: str, *place: str | int) -> PydanticCustomError:
@@ -112,7 +112,9 @@ class Data(BaseModel):
         for key, value in settings.items():
             if name_key(str(key)) not in cls.model_fields:
                 ours = cls._ELSEWHERE.get(name_key(str(key)), "")
-                hint = nearest(ours if ours in cls.model_fields else str(key), cls.model_fields)
+                hint = suggest_spelling(
+                    ours if ours in cls.model_fields else str(key), cls.model_fields
+                )
                 if value is None and not hint.startswith("Did"):
                     hint = "Inside { } a comma ends a text, so put text with commas in quotes."
                 raise mistake(f"{key!r} is not a setting here. {hint}", str(key))

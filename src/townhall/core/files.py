@@ -11,7 +11,7 @@ from typing import IO, NamedTuple
 import chardet
 
 from townhall.core.errors import InputError
-from townhall.core.text import nearest
+from townhall.core.text import suggest_spelling
 
 MOST_FILES = 5000
 _ENCODINGS = (
@@ -27,7 +27,7 @@ def read_bytes(path: Path, megabytes: int) -> bytes:
     try:
         if not path.is_file():
             others = [other.name for other in path.parent.glob("*.*") if other.is_file()]
-            hint = nearest(path.name, others) if others else "Check the path."
+            hint = suggest_spelling(path.name, others) if others else "Check the path."
             raise InputError(f"There is no file {path}. {hint}")
         if path.stat().st_size > megabytes << 20:
             raise InputError(f"{path} is over the limit of {megabytes} MB. Use a part of it.")
@@ -76,14 +76,14 @@ def decoded(data: bytes, encodings: Sequence[str] | None = _ENCODINGS) -> str | 
         return None
 
 
-def write_whole(file: Path, content: bytes) -> None:
+def write_atomically(file: Path, content: bytes) -> None:
     """Write a file atomically, so that it is never left half written."""
-    with replacing(file) as stream:
+    with open_atomically(file) as stream:
         stream.write(content)
 
 
 @contextlib.contextmanager
-def replacing(file: Path) -> Iterator[IO[bytes]]:
+def open_atomically(file: Path) -> Iterator[IO[bytes]]:
     """Yield a stream whose content replaces the file if the block ends without an error."""
     draft = file.with_name(f".{file.name}.part")
     draft.unlink(missing_ok=True)  # It could be a link.

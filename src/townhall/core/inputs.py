@@ -16,7 +16,7 @@ from pydantic import AfterValidator, BaseModel, PlainSerializer, SerializationIn
 from townhall.core.data import mistake
 from townhall.core.errors import InputError
 from townhall.core.files import sha256
-from townhall.core.text import nearest
+from townhall.core.text import suggest_spelling
 
 NAMES_ONLY = "names only"
 """The pydantic context for dumping a study to the journal, with files' names but no folders."""
@@ -69,7 +69,7 @@ class Permissions:
 
 
 @dataclass(frozen=True)
-class Keeping(Permissions):
+class SavingContext(Permissions):
     """The pydantic context for saving a study in its run's folder, for a fork to load.
 
     `home` is the run's folder. Paths are saved relative to it, so that the folder can be moved.
@@ -103,7 +103,7 @@ def need_grant(info: ValidationInfo, grant: str, because: str) -> None:
         raise mistake(f"{because}. If you trust it, add --allow {shlex.quote(grant)}")
 
 
-def located(path: Path, info: ValidationInfo) -> Path:
+def resolve_input_file(path: Path, info: ValidationInfo) -> Path:
     """Resolve a path in a study file, and check that it exists and may be read."""
     permissions = info.context
     if not isinstance(permissions, Permissions):
@@ -112,28 +112,30 @@ def located(path: Path, info: ValidationInfo) -> Path:
     if not file.exists():
         hint = "A path starts from the study file's folder. Copy the file there, and give its name."
         if others := [other.name for other in file.parent.glob("*.*")]:
-            hint = nearest(file.name, others)
+            hint = suggest_spelling(file.name, others)
         elif (permissions.home / file.name).exists():
             hint = f"A path starts from the study file's folder, so write {file.name}."
         raise mistake(f"there is no file {file}. {hint}")
     return file
 
 
-def dumped_path(file: Path, info: SerializationInfo) -> str:
+def serialise_path(file: Path, info: SerializationInfo) -> str:
     """Serialise a path in the form that the context of the dump asks for."""
     if isinstance(info.context, Permissions):
         return info.context.spell(file)
     return file.name if info.context == NAMES_ONLY else str(file)
 
 
-def versioned(file: Path, info: SerializationInfo) -> str:
+def serialise_versioned_path(file: Path, info: SerializationInfo) -> str:
     """Serialise a path with its content's digest, so that editing the file edits the study."""
     if info.context != NAMES_ONLY:
-        return dumped_path(file, info)
+        return serialise_path(file, info)
     return f"{file.name}@{sha256(file)[:16]}"
 
 
-InputFile = Annotated[Path, AfterValidator(located), PlainSerializer(dumped_path, when_used="json")]
+InputFile = Annotated[
+    Path, AfterValidator(resolve_input_file), PlainSerializer(serialise_path, when_used="json")
+]
 """A setting that names a file or folder which the study reads."""
 
 

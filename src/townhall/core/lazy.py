@@ -6,15 +6,15 @@ from typing import Any, TypeVar, overload
 T = TypeVar("T")
 
 
-class Lazy(Sequence[T]):
+class LazyList(Sequence[T]):
     """A sequence whose items are `make(row)` for each of `rows`. Items are not cached."""
 
     def __init__(self, make: Callable[[int], T], rows: Sequence[int]) -> None:
         self._make = make
-        self._rows = rows
+        self.rows = rows
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self.rows)
 
     @overload
     def __getitem__(self, index: int) -> T: ...
@@ -23,7 +23,7 @@ class Lazy(Sequence[T]):
     def __getitem__(self, index: slice) -> list[T]: ...
 
     def __getitem__(self, index: int | slice) -> Any:
-        rows = self._rows
+        rows = self.rows
         return (
             list(map(self._make, rows[index]))
             if isinstance(index, slice)
@@ -31,7 +31,7 @@ class Lazy(Sequence[T]):
         )
 
     def __iter__(self) -> Iterator[T]:
-        return map(self._make, self._rows)
+        return map(self._make, self.rows)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and list(self) == list(other)

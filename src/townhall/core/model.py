@@ -24,7 +24,7 @@ IMAGE_TOKENS = 1600
 """About the most that providers count for an image of 1,024 pixels a side."""
 
 
-def altered(original: T, **changes: object) -> T:
+def copy_with(original: T, **changes: object) -> T:
     """Return a copy of a dataclass with some fields changed.
 
     This is `dataclasses.replace` without its checks, and ten times faster. A request and its result
@@ -46,7 +46,7 @@ class Image:
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
+class ToolDescription:
     """The description of a tool that a model is given."""
 
     name: str
@@ -67,7 +67,7 @@ class Call:
     """What the provider attached to it and wants back, such as Gemini's thought signature."""
 
 
-def spell_calls(calls: Iterable[Call]) -> str:
+def calls_to_json(calls: Iterable[Call]) -> str:
     """Return tool calls as JSON text, for a model that has no native way to call tools."""
     listed = [{"name": call.tool, "arguments": call.arguments} for call in calls]
     return json.dumps({"calls": listed}, ensure_ascii=False)
@@ -98,7 +98,7 @@ class Request:
     temperature: float = 0.8
     schema: Mapping[str, Any] | None = None
     """A JSON Schema that the reply must satisfy."""
-    tools: tuple[Offer, ...] = ()
+    tools: tuple[ToolDescription, ...] = ()
     """The tools that the model may call."""
     may_call: bool = True
     """If false, the model is told of the tools but must answer in words."""
@@ -313,7 +313,9 @@ class Model(ABC):
         By default this asks `complete` for one letter. Override it if the model can give the
         letters' probabilities, which say more than one draw does.
         """
-        reply = await self.complete(altered(request, max_tokens=self.reply_limit(request), lead=""))
+        reply = await self.complete(
+            copy_with(request, max_tokens=self.reply_limit(request), lead="")
+        )
         if not isinstance(reply, Reply):
             raise TypeError(f"complete returned {type(reply).__name__}. Return a townhall.Reply.")
         return Choice(
@@ -349,7 +351,7 @@ def listing(question: str, options: Sequence[str]) -> str:
     return "\n".join([question, *listed])
 
 
-def lettered(question: str, options: Sequence[str]) -> str:
+def format_choice_prompt(question: str, options: Sequence[str]) -> str:
     """Word a question the way that `choose` expects its last message to end."""
     return f"{listing(question, options)}\nAnswer with one letter."
 
@@ -362,7 +364,7 @@ def estimate_tokens(messages: Iterable[Message]) -> int:
     )
 
 
-def offer_tokens(offers: Iterable[Offer]) -> int:
+def estimate_tool_tokens(offers: Iterable[ToolDescription]) -> int:
     """Estimate the tokens that tools take in a prompt, at three characters of JSON a token."""
     return (
         len(json.dumps([[offer.name, offer.description, offer.parameters] for offer in offers]))

@@ -11,7 +11,7 @@ from townhall.core.scope import Scope
 T = TypeVar("T")
 
 
-async def side_by_side(
+async def run_concurrently(
     scope: Scope, parts: Mapping[str, Callable[[Scope], Awaitable[T]]], *, in_turn: bool = False
 ) -> list[T]:
     """Run each part in a child scope of its name, and return the results in order.

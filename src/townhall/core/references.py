@@ -12,9 +12,9 @@ from pydantic import BaseModel, PlainSerializer, PlainValidator, SerializationIn
 from townhall.core.data import mistake
 from townhall.core.errors import InputError
 from townhall.core.files import read_bytes
-from townhall.core.inputs import NAMES_ONLY, Permissions, located, need_grant
-from townhall.core.text import digest, name_key, nearest
-from townhall.core.users_code import described, name_of, version_of
+from townhall.core.inputs import NAMES_ONLY, Permissions, need_grant, resolve_input_file
+from townhall.core.text import digest, name_key, suggest_spelling
+from townhall.core.users_code import describe_error, name_of, version_of
 
 _MEGABYTES = 5
 _STUDIES = Path(__file__).parents[1] / "studies"
@@ -40,14 +40,14 @@ def referred(given: Any, info: ValidationInfo) -> Reference:
     if not is_reference(given):
         raise mistake(f"{given!r} names no function. Write it like tools.py:search.")
     written, _, name = given.strip().rpartition(":")
-    file = located(Path(written), info)
+    file = resolve_input_file(Path(written), info)
     source = read_bytes(file, _MEGABYTES)
     if not (shipped := is_shipped(source)):
         need_grant(info, "code", f"the study would run {file.name} on this machine")
     module = _imported(file.resolve(), source, with_siblings=not shipped)
     if not callable(target := getattr(module, name, None)):
         own = (key for key, it in vars(module).items() if callable(it))
-        raise mistake(f"{file.name} has no function {name!r}. {nearest(name, own)}")
+        raise mistake(f"{file.name} has no function {name!r}. {suggest_spelling(name, own)}")
     return Reference(target, digest(source.hex(), name).hex()[:16], f"{file.resolve()}:{name}")
 
 
@@ -58,7 +58,7 @@ def word_or_code(*words: str) -> Any:
         if not isinstance(given, str) or is_reference(given):
             return referred(given, info)
         if name_key(given) not in words:
-            hint = f"{nearest(given, words)} A function is written like team.py:choose."
+            hint = f"{suggest_spelling(given, words)} A function is written like team.py:choose."
             raise mistake(f"{given!r} is not known. {hint}")
         return name_key(given)
 
@@ -94,7 +94,7 @@ def _imported(file: Path, source: bytes, *, with_siblings: bool) -> types.Module
             del sys.modules[name]
             lacks = isinstance(error, ModuleNotFoundError) and error.name
             remedy = f"Install it with: pip install {lacks}" if lacks else "Mend it."
-            raise mistake(f"{file.name} raised {described(error)}. {remedy}") from None
+            raise mistake(f"{file.name} raised {describe_error(error)}. {remedy}") from None
     return sys.modules[name]
 
 

@@ -19,7 +19,7 @@ from townhall.core.model import (
     Request,
     Result,
     Texts,
-    altered,
+    copy_with,
 )
 from townhall.core.replies import ReplyWatcher
 from townhall.core.run_context import RunContext
@@ -112,7 +112,7 @@ class Scope:
     def _placed(self, request: Request) -> Request:
         # 31 bits fit every server's seed parameter.
         seed = int.from_bytes(digest(self.seed, self.path)[:4]) >> 1
-        return altered(request, path=self.path, seed=seed)
+        return copy_with(request, path=self.path, seed=seed)
 
     def _noted(self, result: Result) -> Result:
         self.emit(Called(path=self.path, usage=result.usage, effect=result.receipt.effect))

@@ -29,7 +29,7 @@ def one_line(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", printable(text.replace("\r", "\n"))).split())
 
 
-def clipped(text: str, most: int) -> str:
+def clip_middle(text: str, most: int) -> str:
     """Cut the middle out of a text of over `most` characters. Its end often holds an error."""
     if len(text) <= most:
         return text
@@ -50,7 +50,7 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", one_line(name).casefold())
 
 
-def nearest(word: str, valid: Iterable[str]) -> str:
+def suggest_spelling(word: str, valid: Iterable[str]) -> str:
     """Return a hint for an error message: the nearest valid spelling, or else the choices."""
     choices = {name_key(choice): choice for choice in valid}
     if close := difflib.get_close_matches(name_key(word), choices, n=1):

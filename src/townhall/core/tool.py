@@ -1,6 +1,5 @@
 """What a tool is, the errors that it may raise, and how its calls are written out."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Awaitable, Callable
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from townhall.core.errors import CallFailed
-from townhall.core.model import Offer
+from townhall.core.model import ToolDescription
 from townhall.core.scope import Scope
 
 Arguments = dict[str, Any]
@@ -55,7 +54,7 @@ class Site:
 class Tool:
     """Something that an agent can call. `from_function` makes one of a typed function."""
 
-    offer: Offer
+    offer: ToolDescription
     """The name, description and JSON Schema that the model is shown."""
     run: Callable[[Arguments, Site], Awaitable[str]]
     """Makes a call, and returns the text that the agent is told."""
@@ -85,13 +84,6 @@ class Tool:
     @property
     def name(self) -> str:
         return self.offer.name
-
-
-def spell(tool: str, arguments: Any) -> str:
-    """Write a call for a person to read."""
-    pairs = arguments.items() if isinstance(arguments, dict) else [("arguments", arguments)]
-    listed = (f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in pairs)
-    return f"{tool}({', '.join(listed)})"
 
 
 def handle(name: str) -> str:

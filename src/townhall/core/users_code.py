@@ -27,7 +27,7 @@ _SECRET = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 _SHORTEST_SECRET = 12
 
 
-def bare(function: Any) -> tuple[Any, dict[str | int, Any]]:
+def unwrap_function(function: Any) -> tuple[Any, dict[str | int, Any]]:
     """Return the function inside any decorators and partials, and the values that they bind."""
     bound: dict[str | int, Any] = {}
     while isinstance(function := inspect.unwrap(function), functools.partial):
@@ -38,13 +38,13 @@ def bare(function: Any) -> tuple[Any, dict[str | int, Any]]:
 
 def name_of(function: object) -> str:
     """Return the name of a function, or of the class of a callable object."""
-    inner, _ = bare(function)
+    inner, _ = unwrap_function(function)
     return str(getattr(inner, "__name__", type(inner).__name__))
 
 
 def version_of(function: object) -> str:
     """Hash a function's source and the plain values bound to it, so that an edit is noticed."""
-    inner, bound = bare(function)
+    inner, bound = unwrap_function(function)
     source = name_of(inner)
     with contextlib.suppress(OSError, TypeError):  # One typed at a prompt has no source.
         source = inspect.getsource(inner if inspect.isroutine(inner) else type(inner))
@@ -93,10 +93,12 @@ async def consult(scope: Scope, function: Callable[..., Any], /, *args: Any, **k
     """Call a function that steers the work, as `guarded` does. In a dry run, return None."""
     if scope.context.mode == "rehearsal":
         return None
-    return await guarded(scope, function, *args, **kwargs)
+    return await call_guarded(scope, function, *args, **kwargs)
 
 
-async def guarded(scope: Scope, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+async def call_guarded(
+    scope: Scope, function: Callable[..., Any], /, *args: Any, **kwargs: Any
+) -> Any:
     """Call a user's function. If it raises, stop its task with `CallFailed`, naming the line."""
     try:
         with failing_if_cancelled_within(name_of(function)):
@@ -109,7 +111,7 @@ async def guarded(scope: Scope, function: Callable[..., Any], /, *args: Any, **k
             return None
         frame = traceback.extract_tb(error.__traceback__)[-1]
         where = f"{Path(frame.filename).name}, line {frame.lineno}"
-        cause = without_bound_keys(described(error), function)
+        cause = without_bound_keys(describe_error(error), function)
         raise CallFailed(f"{name_of(function)} raised {cause} ({where}).") from error
 
 
@@ -137,7 +139,7 @@ def number_of(value: Any) -> float:
     return float(value) if is_number else math.nan
 
 
-def described(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     """Return an error's type and message, with any keys masked."""
     return without_keys(f"{type(error).__name__}: {error}".removesuffix(": "))
 

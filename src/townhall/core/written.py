@@ -18,7 +18,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from townhall.core.errors import InputError, JournalError
-from townhall.core.files import sha256, write_whole
+from townhall.core.files import sha256, write_atomically
 
 RECORD, SET_ASIDE = ".townhall.json", "set-aside"
 UNKNOWN = ""
@@ -139,7 +139,7 @@ def _install(
             draft.replace(folder / name)
             kept[name] = new[name]
     finally:
-        write_whole(folder / RECORD, _RECORD.dump_json(record | {group: kept}, indent=2))
+        write_atomically(folder / RECORD, _RECORD.dump_json(record | {group: kept}, indent=2))
 
 
 def _digest_of(file: Path) -> str | None:

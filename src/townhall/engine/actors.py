@@ -21,7 +21,7 @@ from townhall.people.recognition import find_replaced, find_unrecognised, normal
 class ActorFactory:
     """Makes an actor for each person, with the memory and strategies that the study sets."""
 
-    faculties: AgentConfig
+    config: AgentConfig
     past: MemorySeed | None
 
     @classmethod
@@ -62,15 +62,13 @@ class ActorFactory:
 
     def actor(self, person: Person, brief: str) -> Actor:
         """Return an actor who plays a person, with `brief` as their instructions."""
-        return Actor(person, brief).equip(self.faculties.strategy, self.mind(person))
+        return Actor(person, brief).equip(self.config.strategy, self.mind(person))
 
     def identity(self, *people: Person) -> list[object]:
         """Return what memory and strategies add to a unit's inputs, if there are any."""
-        if not (self.past or self.faculties.strategy):
+        if not (self.past or self.config.strategy):
             return []
-        strategies = self.faculties.model_dump(
-            mode="json", include={"strategy"}, context=NAMES_ONLY
-        )
+        strategies = self.config.model_dump(mode="json", include={"strategy"}, context=NAMES_ONLY)
         return [strategies, self.past and self.past.identity(*map(owner_of, people))]
 
 

@@ -11,7 +11,7 @@ from townhall.core.events.common import Invented, Missed
 from townhall.core.scope import Scope, seeded
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, Population
-from townhall.people.backstory import invent, repeats
+from townhall.people.backstory import find_repeated_backstories, invent
 from townhall.people.names import with_names
 
 TAKES = 3
@@ -41,7 +41,7 @@ async def cast(run: Run, panel: Panel, wanted: Population) -> Panel:
             return panel
         written = {event.person: event for event in run.events(Invented)}
         in_order = [written[person.id] for person in panel.people if person.id in written]
-        if not (wanting := set(repeats(in_order, names=not keep_names))):
+        if not (wanting := set(find_repeated_backstories(in_order, names=not keep_names))):
             break
     else:
         run.expect(len(wanting))

@@ -43,7 +43,7 @@ class Condition(Data):
     def built(self) -> conditions.Condition:
         if self.function:
             return conditions.predicate(self.function.target)
-        return conditions.says(self.says) if self.says else conditions.judged(self.holds)
+        return conditions.says(self.says) if self.says else conditions.judged_by_model(self.holds)
 
     def as_ending(self) -> tuple[Reason, str, conditions.Condition]:
         if self.function:

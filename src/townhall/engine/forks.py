@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from townhall.core.data import Data, Filled, Line, Paragraphs, several
+from townhall.core.data import Data, Filled, Line, Paragraphs, wrap_item
 from townhall.core.direction import Cue, Director, Edit
 from townhall.core.errors import InputError
 from townhall.core.events.common import Called
@@ -30,7 +30,7 @@ class Fork(Data):
     at: Annotated[Line, Filled]
     say: Annotated[Paragraphs, Filled] | None = None
     interventions: Interventions = ()
-    without: Annotated[tuple[Annotated[int, Field(ge=1)], ...], BeforeValidator(several)] = ()
+    without: Annotated[tuple[Annotated[int, Field(ge=1)], ...], BeforeValidator(wrap_item)] = ()
     """The numbers of the study's interventions that are not to fire."""
     model: str = ""
     seed: int | None = None

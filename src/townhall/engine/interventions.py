@@ -8,11 +8,11 @@ from typing import Annotated, ClassVar, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from townhall.core.clock import Clock
-from townhall.core.data import Data, Filled, Line, Names, mistake, several
+from townhall.core.data import Data, Filled, Line, Names, mistake, wrap_item
 from townhall.core.direction import Cue, Director
 from townhall.core.events.common import Intervened
 from townhall.core.inputs import NAMES_ONLY
-from townhall.core.text import name_key, nearest
+from townhall.core.text import name_key, suggest_spelling
 from townhall.engine.conditions import Condition
 from townhall.engine.kinds import find_kind
 from townhall.engine.study import P, Study
@@ -66,7 +66,9 @@ class Intervention(Data):
         return Intervened(to=self.to, **{name: value for name, value in self if name in _ACTIONS})
 
 
-Interventions = Annotated[tuple[Intervention, ...], BeforeValidator(several), Field(max_length=100)]
+Interventions = Annotated[
+    tuple[Intervention, ...], BeforeValidator(wrap_item), Field(max_length=100)
+]
 
 
 class Directed(Study[P]):
@@ -99,7 +101,9 @@ class Directed(Study[P]):
         keys = set(map(name_key, addressees))
         for name in action.to:
             if name_key(name) not in keys:
-                hint = "Give each name apart." if "," in name else nearest(name, addressees)
+                hint = (
+                    "Give each name apart." if "," in name else suggest_spelling(name, addressees)
+                )
                 raise ValueError(f"nobody here is called {name!r}. {hint}")
         traits = [*map(name_key, panel.traits())] if action.traits else []
         for new in map(name_key, action.traits):

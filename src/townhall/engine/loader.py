@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from townhall.core.errors import InputError
 from townhall.core.inputs import Permissions
-from townhall.core.text import name_key, nearest
+from townhall.core.text import name_key, suggest_spelling
 from townhall.engine.kinds import study_classes
 from townhall.engine.source_map import mistakes
 from townhall.engine.study import Study
@@ -34,11 +34,13 @@ def load_study(path: str | Path, *, allow: Iterable[str] = ()) -> Study:
     classes = study_classes()
     key = next((key for key in data if name_key(key) == "kind"), None)
     if key is None:
-        typo = next((key for key in data if nearest(key, ["kind"]).startswith("Did")), None)
-        hint = f"Is {typo!r} meant to be 'kind'?" if typo else nearest("", classes)
+        typo = next(
+            (key for key in data if suggest_spelling(key, ["kind"]).startswith("Did")), None
+        )
+        hint = f"Is {typo!r} meant to be 'kind'?" if typo else suggest_spelling("", classes)
         raise InputError(f"{lines.of([typo or ''])}: the study has no 'kind'. {hint}")
     if (kind := name_key(str(data[key]))) not in classes:
-        hint = nearest(kind_of_template(kind.replace("_", "-")) or kind, classes)
+        hint = suggest_spelling(kind_of_template(kind.replace("_", "-")) or kind, classes)
         raise InputError(f"{lines.of([key])}: there is no kind {data[key] or ''!r}. {hint}")
 
     try:

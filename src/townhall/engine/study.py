@@ -25,7 +25,7 @@ from townhall.core.errors import InputError
 from townhall.core.events.common import Joined, alias_at
 from townhall.core.inputs import NAMES_ONLY
 from townhall.core.scope import Scope
-from townhall.core.text import name_key, nearest
+from townhall.core.text import name_key, suggest_spelling
 from townhall.engine.backstories import cast
 from townhall.engine.source_map import SourceMap
 from townhall.journal import Run, Unit
@@ -230,7 +230,7 @@ def check_by(by: Sequence[str], panel: Panel) -> None:
     traits = panel.traits()
     for index, trait in enumerate(by):
         if name_key(trait) not in map(name_key, traits):
-            hint = f"{nearest(trait, traits)} To use another, add it to `columns`."
+            hint = f"{suggest_spelling(trait, traits)} To use another, add it to `columns`."
             message = f"{trait!r} is not among the columns that the model is told. {hint}"
             raise SettingError(message, "by", index)
 

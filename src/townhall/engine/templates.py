@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from townhall.core.errors import InputError
-from townhall.core.text import nearest
+from townhall.core.text import suggest_spelling
 from townhall.engine.kinds import Kind, all_kinds
 
 _SHARED_PEOPLE = Path(__file__).with_name("customers.csv")
@@ -32,7 +32,7 @@ def kind_of_template(name: str) -> str | None:
 def write_template(name: str, folder: Path) -> Path:
     """Copy a template into a folder, overwriting nothing, and return the path of its study."""
     if name not in _folders():
-        raise InputError(f"There is no template {name!r}. {nearest(name, templates())}")
+        raise InputError(f"There is no template {name!r}. {suggest_spelling(name, templates())}")
     home = folder_of(name)
     originals = (file for file in sorted(home.rglob("*.*")) if file.suffix != ".pyc")
     files = {folder / file.relative_to(home): file for file in originals}

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field, model_validator
 
 from townhall.core.data import Data, Line, Names, Place
-from townhall.core.text import name_key, nearest
+from townhall.core.text import name_key, suggest_spelling
 from townhall.people import Person, SettingError
 
 _REFERRING = ("between", "lives", "works", "known_by", "readers", "to")
@@ -43,7 +43,7 @@ def _references(data: object, place: Place) -> Iterator[tuple[str, Place]]:
             yield from _references(item, (*place, position))
 
 
-class Roll:
+class PeopleIndex:
     """An index of a study's people by name and by id."""
 
     def __init__(self, people: Sequence[Person]) -> None:
@@ -55,7 +55,7 @@ class Roll:
         """Return the people named, each once. An unknown one is an error at `place`."""
         for name in named:
             if name_key(name) not in self._known:
-                hint = nearest(name, [person.name or person.id for person in self._people])
+                hint = suggest_spelling(name, [person.name or person.id for person in self._people])
                 raise SettingError(f"nobody here is called {name!r}. {hint}", *place)
         people = (self._known[name_key(name)] for name in named)
         return list({person.id: person for person in people}.values())

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from townhall.core.approvals import Decision
 from townhall.core.events.teams import Waiting
-from townhall.core.files import write_whole
+from townhall.core.files import write_atomically
 from townhall.core.text import printable
 
 FOLDER, _STOP = "inbox", "stop"
@@ -16,7 +16,7 @@ FOLDER, _STOP = "inbox", "stop"
 def leave_answer(run: Path, question: str, answer: str) -> None:
     """Leave a person's answer to the question with this id."""
     (run / FOLDER).mkdir(exist_ok=True)
-    write_whole(_file(run, question), printable(answer).encode())
+    write_atomically(_file(run, question), printable(answer).encode())
 
 
 def leave_decision(run: Path, question: str, decision: Decision) -> None:

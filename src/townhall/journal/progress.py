@@ -8,7 +8,7 @@ from pathlib import Path
 import filelock
 from pydantic import TypeAdapter, ValidationError
 
-from townhall.core.files import write_whole
+from townhall.core.files import write_atomically
 
 FILE, LOCK = ".progress", ".lock"
 
@@ -34,7 +34,7 @@ def write_progress(run: Path, progress: Progress | None) -> None:
         if progress is None:
             (run / FILE).unlink()
         else:
-            write_whole(run / FILE, _CODEC.dump_json(progress))
+            write_atomically(run / FILE, _CODEC.dump_json(progress))
 
 
 def read_progress(run: Path) -> Progress | None:

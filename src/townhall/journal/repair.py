@@ -14,7 +14,7 @@ from typing import Any
 
 from townhall.journal.history import journal_in
 from townhall.journal.schema import EVENT_CODECS, FILE, explained, format_version, migrate
-from townhall.journal.store import locked
+from townhall.journal.store import lock_folder
 
 Row = tuple[Any, ...]
 _NUMBERED = ("effects", "texts", "prompts", "blobs", "revisions", "origins", "units")
@@ -48,7 +48,7 @@ class Repaired:
 
 def repair(folder: Path) -> Repaired:
     file = journal_in(folder)
-    with locked(folder), explained(file), tempfile.TemporaryDirectory(dir=folder) as scratch:
+    with lock_folder(folder), explained(file), tempfile.TemporaryDirectory(dir=folder) as scratch:
         copy, fresh = Path(scratch, "old"), Path(scratch, "new")
         for side in ("", "-wal"):
             with contextlib.suppress(FileNotFoundError):

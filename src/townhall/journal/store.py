@@ -32,7 +32,7 @@ _LAST_KEY = b"\xff" * 16
 
 
 @contextlib.contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def lock_folder(folder: Path) -> Iterator[None]:
     """Hold a run folder's lock for writing, creating the folder if need be."""
     lock = filelock.FileLock(folder / LOCK, timeout=_LOCK_WAIT, thread_local=False)
     try:
@@ -72,7 +72,7 @@ class Journal:
     def open(cls, folder: Path) -> Iterator["Journal"]:
         """Open a run folder's journal as its only writer, creating both if need be."""
         file = folder / FILE
-        with locked(folder), explained(file), contextlib.closing(sqlite3.connect(file)) as db:
+        with lock_folder(folder), explained(file), contextlib.closing(sqlite3.connect(file)) as db:
             migrate(db, file)
             db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
             journal = cls(db, file)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from townhall.core.events.teams import Began, Scored, Used
-from townhall.core.model import Choice, Model, Path, Reply, Request, Result, altered
+from townhall.core.model import Choice, Model, Path, Reply, Request, Result, copy_with
 from townhall.core.text import digest
 from townhall.journal import Run
 from townhall.learning.examples import Example
@@ -19,7 +19,7 @@ _EXPLORING_TEMPERATURE = 0.8
 
 
 @dataclass(frozen=True)
-class Attempt:
+class RecordedAttempt:
     """One scored try at a task."""
 
     task: Task
@@ -77,7 +77,7 @@ class _TurnRecorder(Layer):
         if not isinstance(request, Request) or request.path[0] != "task":
             return await send(request)
         least = _EXPLORING_TEMPERATURE if self._exploring else 0.0
-        result = await send(altered(request, temperature=max(request.temperature, least)))
+        result = await send(copy_with(request, temperature=max(request.temperature, least)))
         turns = self.turns_by_task.setdefault(request.path[1], {})
         place = tuple(step for step in request.path if not re.fullmatch(r"attempt \d+", step))
         # A reply that was asked for again is taught as the answer to the first request.
@@ -89,9 +89,9 @@ class _TurnRecorder(Layer):
         return result
 
 
-async def attempts_of(
+async def collect_attempts(
     run: Run, team: Team, work: Work, model: Model, seed: int, *, exploring: bool = False
-) -> list[Attempt]:
+) -> list[RecordedAttempt]:
     """Run or replay the tasks, and return the scored attempts.
 
     With `exploring`, the temperature is raised so that attempts differ.
@@ -101,7 +101,7 @@ async def attempts_of(
         await team.play(run, work)
         events: list[Used | Scored | Began] = run.events(Used, Scored, Began)
     tasks = {task.id: task for task in work.tasks}
-    attempts: list[Attempt] = []
+    attempts: list[RecordedAttempt] = []
     tool_uses: list[Used] = []
     for event in events:
         if isinstance(event, Began):
@@ -113,7 +113,7 @@ async def attempts_of(
         ):
             turns, final = _sort_turns(recorded), _find_final_turn(recorded, event.answer)
             attempts.append(
-                Attempt(
+                RecordedAttempt(
                     tasks[event.task],
                     event.score,
                     event.note,

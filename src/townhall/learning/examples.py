@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from townhall.core.model import LABELS, Call, Message, Request, spell_calls
+from townhall.core.model import LABELS, Call, Message, Request, calls_to_json
 from townhall.core.scope import seeded
 from townhall.models.embedded.model import RUNTIME, as_text, chat_in
 from townhall.models.remote import tooling, wire
@@ -31,7 +31,7 @@ Lesson = Sequence[Example]
 
 
 @dataclass(frozen=True)
-class Worded:
+class FormattedExample:
     """An example in the form in which the embedded runtime sends it to the model."""
 
     messages: list[wire.Json]
@@ -44,15 +44,15 @@ class Worded:
     shares: tuple[float, ...]
 
 
-def worded(example: Example) -> Worded:
+def format_example(example: Example) -> FormattedExample:
     """Format an example as the embedded runtime would."""
     request = example.request
     messages, lead = chat_in(wire.body_for(request, "", RUNTIME, frozenset()))
     reply = example.text.removeprefix(request.lead if lead else "")
     if request.tools:
-        reply = spell_calls(example.calls) if example.calls else tooling.spell_words(reply)
+        reply = calls_to_json(example.calls) if example.calls else tooling.spell_words(reply)
     stop = next(iter(request.stop), "") if lead else ""
-    return Worded(messages, lead, as_text(reply), stop, example.shares)
+    return FormattedExample(messages, lead, as_text(reply), stop, example.shares)
 
 
 def chat_lines(lessons: Sequence[Lesson], seed: int) -> Iterator[str]:

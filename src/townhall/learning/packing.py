@@ -64,7 +64,7 @@ class Pack:
         return sees
 
 
-def packed(
+def pack_sequences(
     sequences: Sequence[Tokens], usual: int = USUAL_TOKENS, most: int = MOST_TOKENS
 ) -> Iterator[Pack]:
     """Yield the sequences in order, in packs of about `usual` tokens.

@@ -13,8 +13,8 @@ from townhall.core.text import count
 from townhall.core.written import save_file
 from townhall.journal import Run, record
 from townhall.learning.events import Contender, EvalStarted, Taught, Trained
-from townhall.learning.examples import Example, Lesson, chat_lines, worded
-from townhall.learning.recipe import EvalContext, Material, Progress, Recipe
+from townhall.learning.examples import Example, Lesson, chat_lines, format_example
+from townhall.learning.recipe import EvalContext, OpenProgressBar, Recipe, TrainingData
 from townhall.learning.training import Training
 from townhall.learning.tuned_model import TunedModel
 from townhall.models.embedded import tuned
@@ -31,7 +31,7 @@ class TrainingPipeline:
 
     recipe: Recipe
     run: Run
-    progress: Progress
+    progress: OpenProgressBar
     teacher: Model | None
     """The model whose attempts are learned from. If None, the tuned model makes its own."""
 
@@ -107,7 +107,7 @@ class TrainingPipeline:
 
     async def _build_material(
         self, context: EvalContext, round_: int, window: int | None
-    ) -> Material:
+    ) -> TrainingData:
         await self.run.play([record("sitting", [EvalStarted(contender=None)])])
         material = await self.recipe.material(context, round_)
         self._stop_if_incomplete()
@@ -126,7 +126,7 @@ class TrainingPipeline:
             [record("taught", [Taught(round=round_, examples=kept, account=account)])]
         )
         save_file(self._folder / EXAMPLES, "".join(lines), "Or use another --out.")
-        return Material(lessons, account, plain)
+        return TrainingData(lessons, account, plain)
 
     async def _train(
         self,
@@ -137,7 +137,7 @@ class TrainingPipeline:
         round_: int,
     ) -> TunedModel:
         training = Training(
-            lessons=[[worded(example) for example in lesson] for lesson in lessons],
+            lessons=[[format_example(example) for example in lesson] for lesson in lessons],
             steps=steps,
             batch=self.recipe.batch,
             rate=self.recipe.rate,

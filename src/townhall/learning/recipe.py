@@ -10,13 +10,13 @@ from typing import Any, ClassVar
 from townhall.core.console import Bar
 from townhall.core.errors import InputError
 from townhall.core.model import Model
-from townhall.core.text import digest, name_key, nearest
+from townhall.core.text import digest, name_key, suggest_spelling
 from townhall.engine.study import P, Study
 from townhall.journal import Run
 from townhall.learning.events import Contender
-from townhall.learning.examples import Lesson, Worded
+from townhall.learning.examples import FormattedExample, Lesson
 
-Progress = Callable[[int, str], AbstractContextManager[Bar]]
+OpenProgressBar = Callable[[int, str], AbstractContextManager[Bar]]
 """Opens a progress bar, given the number of steps and a noun for them."""
 
 FEWEST_HELD, MOST_HELD = 3, 200
@@ -30,8 +30,10 @@ class EvalContext:
 
     run: Run
     model: Model
-    progress: Progress
-    surprises: Callable[[Sequence[Worded]], Awaitable[list[tuple[float, int]]]] | None = None
+    progress: OpenProgressBar
+    surprises: Callable[[Sequence[FormattedExample]], Awaitable[list[tuple[float, int]]]] | None = (
+        None
+    )
     """Returns each reply's loss and number of tokens. It is None for a hosted model."""
 
     async def play(self, study: Study[P], prepared: P) -> None:
@@ -41,7 +43,7 @@ class EvalContext:
 
 
 @dataclass(frozen=True)
-class Material:
+class TrainingData:
     """The training data that a recipe built for one round."""
 
     lessons: Sequence[Lesson]
@@ -83,14 +85,14 @@ class Recipe(ABC):
 
     @abstractmethod
     def stored(self) -> dict[str, Any]:
-        """Return the descriptions for the model card: `data`, `held_out` and `measure`."""
+        """Return the descriptions for the model card: `data`, `choose_held_out` and `measure`."""
 
     @abstractmethod
     def identity(self) -> object:
         """Return the data that decides the result, so that a change starts a new revision."""
 
     @abstractmethod
-    async def material(self, context: EvalContext, round_: int) -> Material:
+    async def material(self, context: EvalContext, round_: int) -> TrainingData:
         """Build one round's examples, with the model as tuned so far or with its teacher."""
 
     @abstractmethod
@@ -98,7 +100,9 @@ class Recipe(ABC):
         """Evaluate the context's model on the held-out items, and record the results."""
 
 
-def held_out(topics: Mapping[str, str], named: Sequence[str], seed: int, noun: str) -> set[str]:
+def choose_held_out(
+    topics: Mapping[str, str], named: Sequence[str], seed: int, noun: str
+) -> set[str]:
     """Return the ids of the items to keep out of training, given each item's topic by its id.
 
     They are the ids and topics in `named`. If none is named, whole topics are drawn at random until
@@ -112,7 +116,7 @@ def held_out(topics: Mapping[str, str], named: Sequence[str], seed: int, noun: s
     known = {name_key(id_): [id_] for id_ in topics} | groups
     for name in named:
         if name_key(name) not in known:
-            hint = nearest(name, [*filter(None, topics.values()), *topics])
+            hint = suggest_spelling(name, [*filter(None, topics.values()), *topics])
             raise InputError(f"--hold-out: no {noun} has the id or topic {name!r}. {hint}")
         held.update(known[name_key(name)])
     wanted = min(max(_HELD_SHARE * len(topics), FEWEST_HELD), MOST_HELD)

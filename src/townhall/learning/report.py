@@ -10,7 +10,7 @@ import numpy as np
 
 from townhall.analysis.contrasts import paired_lead
 from townhall.analysis.scoring import Score, mean_over_questions
-from townhall.analysis.shares import Array, Estimate, weighted_shares
+from townhall.analysis.shares import Array, IntervalEstimate, weighted_shares
 from townhall.core.console import Console, duration
 from townhall.core.events.base import Event
 from townhall.core.events.teams import Posed, Scored
@@ -36,7 +36,7 @@ class Lead:
 
     ours: float
     theirs: float
-    gain: Estimate
+    gain: IntervalEstimate
     items: int
 
     @property

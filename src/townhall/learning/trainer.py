@@ -14,8 +14,8 @@ import transformers
 
 from townhall.core.model import LABELS
 from townhall.learning.adapter import RANK, SCALE
-from townhall.learning.examples import Worded
-from townhall.learning.packing import MOST_TOKENS, Pack, Tokens, packed
+from townhall.learning.examples import FormattedExample
+from townhall.learning.packing import MOST_TOKENS, Pack, Tokens, pack_sequences
 from townhall.models.embedded.threads import thread_count
 
 _PROJECTIONS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
@@ -55,13 +55,13 @@ class Trainer:
         }
         self._optimiser = torch.optim.AdamW(self._weights.values(), weight_decay=0)
 
-    def step(self, examples: Sequence[Worded], rate: float) -> tuple[float, int]:
+    def step(self, examples: Sequence[FormattedExample], rate: float) -> tuple[float, int]:
         """Train on one batch. Return the mean loss per target token, and the tokens computed."""
         sequences = list(map(self._tokenise, examples))
         taught = sum(len(sequence.wanted) for sequence in sequences)
         total = 0.0
         computed = 0
-        for pack in packed(sequences):
+        for pack in pack_sequences(sequences):
             is_long = len(pack.ids) > MOST_TOKENS
             if is_long:  # Its activations could fill the memory.
                 self._model.activation_checkpointing_enable()
@@ -78,21 +78,21 @@ class Trainer:
         self._optimiser.zero_grad()
         return total, computed
 
-    def surprises(self, examples: Sequence[Worded]) -> list[tuple[float, int]]:
+    def surprises(self, examples: Sequence[FormattedExample]) -> list[tuple[float, int]]:
         """Return the total loss on each reply, and its number of tokens."""
         sequences = list(map(self._tokenise, examples))
         totals = [0.0] * len(sequences)
         with torch.no_grad():
-            for pack in packed(sequences):
+            for pack in pack_sequences(sequences):
                 for (number, *_), loss in zip(pack.targets, self._losses(pack), strict=True):
                     totals[number] += loss.item()
         return [
             (total, len(sequence.wanted)) for total, sequence in zip(totals, sequences, strict=True)
         ]
 
-    def probabilities(self, examples: Sequence[Worded]) -> Iterator[list[float]]:
+    def probabilities(self, examples: Sequence[FormattedExample]) -> Iterator[list[float]]:
         """Yield the probabilities of each example's options, as the runtime's `choose` would."""
-        for pack in packed(list(map(self._tokenise, examples))):
+        for pack in pack_sequences(list(map(self._tokenise, examples))):
             with torch.no_grad():
                 rows = self._log_probabilities(pack)
             for row, (_, _, wanted) in zip(rows, pack.targets, strict=True):
@@ -128,7 +128,7 @@ class Trainer:
             self._optimiser.load_state_dict(state)
             return json.loads(saved.metadata()["progress"])
 
-    def _tokenise(self, example: Worded) -> Tokens:
+    def _tokenise(self, example: FormattedExample) -> Tokens:
         """Tokenise the prompt and the reply separately, as the runtime does."""
         chat = self._tokenizer.apply_chat_template(
             example.messages, tokenize=False, add_generation_prompt=True

@@ -13,10 +13,10 @@ from pydantic import TypeAdapter
 
 from townhall.core.console import Bar
 from townhall.core.errors import Halted
-from townhall.core.files import write_whole
+from townhall.core.files import write_atomically
 from townhall.core.scope import seeded
 from townhall.core.text import digest
-from townhall.learning.examples import Worded
+from townhall.learning.examples import FormattedExample
 
 if TYPE_CHECKING:
     from townhall.learning.trainer import Trainer
@@ -27,7 +27,7 @@ _WARM_UP_STEPS = 5
 
 
 @dataclass(frozen=True)
-class Log:
+class TrainingLog:
     """The loss at each step so far, and what the steps took."""
 
     losses: tuple[float, ...] = ()
@@ -36,14 +36,14 @@ class Log:
     device: str = ""
 
 
-_CODEC = TypeAdapter(Log)
+_CODEC = TypeAdapter(TrainingLog)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Training:
     """One round of training: its lessons, its settings and the folder that keeps its state."""
 
-    lessons: Sequence[Sequence[Worded]]
+    lessons: Sequence[Sequence[FormattedExample]]
     steps: int
     batch: int
     rate: float
@@ -65,25 +65,27 @@ class Training:
         """The folder of the finished adapter."""
         return self.folder / "adapter"
 
-    def read_finished_log(self) -> Log | None:
+    def read_finished_log(self) -> TrainingLog | None:
         """Return the log if this training has already finished, and None if not."""
         file = self.folder / "log.json"
         return _CODEC.validate_json(file.read_bytes()) if file.exists() else None
 
     async def train(
         self, trainer: "Trainer", base: str, bar: Bar, is_stopped: Callable[[], bool]
-    ) -> Log:
+    ) -> TrainingLog:
         """Take the remaining steps and save the adapter. Raise `Halted` if it is stopped."""
         self.folder.mkdir(parents=True, exist_ok=True)
         state = self.folder / "state.safetensors"
-        log = _CODEC.validate_python(trainer.load_state(state)) if state.exists() else Log()
+        log = _CODEC.validate_python(trainer.load_state(state)) if state.exists() else TrainingLog()
         bar.skip(len(log.losses))
         saved_at = log.seconds
         for step, examples in list(enumerate(self._make_batches()))[len(log.losses) :]:
             learn = functools.partial(trainer.step, examples, self._rate_at(step))
             (loss, tokens), seconds = await asyncio.to_thread(_time_step, learn)
             losses = (*log.losses, round(loss, 5))
-            log = Log(losses, log.tokens + tokens, log.seconds + seconds, trainer.device.type)
+            log = TrainingLog(
+                losses, log.tokens + tokens, log.seconds + seconds, trainer.device.type
+            )
             stopping = is_stopped()
             if stopping or log.seconds - saved_at >= SAVE_EVERY:
                 trainer.save_state(state, asdict(log))
@@ -92,11 +94,11 @@ class Training:
                 raise Halted("The training was stopped.")
             bar.advance()
         trainer.save_adapter(self.adapter, base)
-        write_whole(self.folder / "log.json", _CODEC.dump_json(log))
+        write_atomically(self.folder / "log.json", _CODEC.dump_json(log))
         state.unlink(missing_ok=True)
         return log
 
-    def _make_batches(self) -> list[list[Worded]]:
+    def _make_batches(self) -> list[list[FormattedExample]]:
         """Return the examples for each step. The lessons are shuffled anew for each epoch."""
         order: list[int] = []
         size = min(self.batch, len(self.lessons))

@@ -14,11 +14,11 @@ from townhall.core.extras import require
 from townhall.core.files import sha256
 from townhall.core.model import Model, Profile
 from townhall.core.run_context import RunContext
-from townhall.core.text import digest, nearest
+from townhall.core.text import digest, suggest_spelling
 from townhall.core.written import replace_files
 from townhall.learning.adapter import WEIGHTS, merge
-from townhall.learning.examples import Worded
-from townhall.learning.recipe import Progress
+from townhall.learning.examples import FormattedExample
+from townhall.learning.recipe import OpenProgressBar
 from townhall.models.embedded import store, tuned
 from townhall.models.embedded.catalogue import CATALOGUE
 from townhall.models.embedded.model import EmbeddedModel
@@ -38,7 +38,7 @@ def check_tunable(model: object) -> None:
     if not isinstance(model, str) or model not in CATALOGUE:
         raise InputError(
             f"Only the models that `townhall models` lists can be tuned here. "
-            f"{nearest(str(model), CATALOGUE)} For a hosted tuning service, use --export."
+            f"{suggest_spelling(str(model), CATALOGUE)} For a hosted tuning service, use --export."
         )
     otherwise = "Without them, --export writes the examples for a hosted tuning service."
     require("Tuning", "peft", "torch", "transformers", otherwise=otherwise)
@@ -81,7 +81,7 @@ class TunedModel:
         return Trainer(store.fetch_checkpoint(self.base), self.adapter, seed)
 
     async def surprises(
-        self, context: RunContext, progress: Progress, examples: Sequence[Worded]
+        self, context: RunContext, progress: OpenProgressBar, examples: Sequence[FormattedExample]
     ) -> list[tuple[float, int]]:
         """Return the loss on each reply and its number of tokens, from the journal if it can.
 
@@ -143,6 +143,6 @@ class _LazilyMergedModel(EmbeddedModel):
         self._tuned_model = tuned_model
 
     async def _exchange(self, body: Json) -> Json | Failure:
-        async with self._starting:
+        async with self.start_lock:
             await asyncio.to_thread(self._tuned_model.merge)
         return await super()._exchange(body)

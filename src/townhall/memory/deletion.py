@@ -7,7 +7,7 @@ from pathlib import Path
 
 from townhall.core.errors import InputError
 from townhall.core.events.memory import Remembered
-from townhall.core.files import write_whole
+from townhall.core.files import write_atomically
 from townhall.core.text import DELETED
 from townhall.journal import inbox
 from townhall.journal.erasure import Erased, Erasure, compact, read_events, rewrite
@@ -98,4 +98,4 @@ def _redact_inbox(folder: Path, erasure: Erasure) -> None:
             text = file.read_text("utf-8", errors="replace")
             clean = DELETED if text.strip() in erasure.copies else erasure.passages.redact(text)
             if clean != text:
-                write_whole(file, clean.encode())
+                write_atomically(file, clean.encode())

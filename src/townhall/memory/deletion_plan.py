@@ -30,7 +30,7 @@ from townhall.journal.erasure import (
 from townhall.journal.history import drawn_from
 from townhall.journal.redaction import Redactor, parse_container, strings_in, words_in
 from townhall.memory.library import sentences
-from townhall.memory.long_term import ASKER, pieces
+from townhall.memory.long_term import ASKER, split_into_episodes
 from townhall.memory.numbers import numbers_in, spellings_in
 
 _MODERATOR = "Moderator"
@@ -178,7 +178,7 @@ class DeletionPlan:
         for message in set(messages) - self._added_messages:
             self._added_messages.add(message)
             self._add_text(message.text, *spared)
-            for piece in pieces(speaker, message.text):
+            for piece in split_into_episodes(speaker, message.text):
                 self._add_text(piece.removeprefix(f"{speaker}: "), *spared)
             its_sentences = _sentences_of([message.text])
             if not _is_long(message.text) or any(its_sentences & others for others in spared):
@@ -254,7 +254,7 @@ class DeletionPlan:
                 speaker = _SPEAKERS[kind].format_map(fields)
                 is_spoken = kind != "Used" and fields.get("role") != "moderator"
                 person = speaker.removesuffix(" thought")
-                for piece in pieces(speaker, text):
+                for piece in split_into_episodes(speaker, text):
                     messages[piece].append(_Message(person, text, is_spoken, (unit, sequence)))
         return messages
 

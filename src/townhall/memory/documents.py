@@ -146,7 +146,7 @@ async def by_relevance(scope: Scope, passages: Array, queries: Sequence[str]) ->
     return [int(position) for position in np.argsort(-cosines.max(axis=1), kind="stable")]
 
 
-def fitting(passages: Sequence[str], ranked: Sequence[int], size: int) -> list[int]:
+def select_fitting(passages: Sequence[str], ranked: Sequence[int], size: int) -> list[int]:
     """Return the positions of the top passages that fit in `size` bytes, and at least one."""
     totals = itertools.accumulate(len(passages[position].encode()) + 1 for position in ranked)
     return sorted(ranked[: max(1, sum(total <= size for total in totals))])

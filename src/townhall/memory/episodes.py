@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from townhall.core.errors import Overflow, Unanswered
-from townhall.core.model import Call, Message, Request, altered, estimate_tokens
+from townhall.core.model import Call, Message, Request, copy_with, estimate_tokens
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import one_line
@@ -134,7 +134,7 @@ class Memory:
         for index, episode in enumerate(episodes[start:], start):
             role: Literal["assistant", "user"] = "assistant" if episode.own else "user"
             if turns and turns[-1].role == role:
-                turns[-1] = altered(turns[-1], text=f"{turns[-1].text}\n{episode.text}")
+                turns[-1] = copy_with(turns[-1], text=f"{turns[-1].text}\n{episode.text}")
             else:
                 settled = index, len(turns)
                 turns.append(Message(role, episode.text, calls=episode.calls))

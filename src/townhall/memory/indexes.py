@@ -72,7 +72,7 @@ INDEXES = {"lsh": _lsh, "annoy": _annoy, "hnsw": _hnsw, "ivfpq": _ivfpq, "scann"
 AUTOMATIC = "ivfpq"
 
 
-def installed(name: IndexName) -> IndexName:
+def check_index_installed(name: IndexName) -> IndexName:
     """Return an index's name, or raise an error that says how to install what it needs."""
     what, otherwise = f"The index `{name}`", "Or use `auto`."
     if name in ("annoy", "scann"):

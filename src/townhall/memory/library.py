@@ -92,7 +92,7 @@ def _share_contained(words: Sequence[str], sentence: Sequence[str]) -> float:
     return sum(block.size for block in blocks) / len(words)
 
 
-class Library:
+class PassageIndex:
     """The passages of an agent's documents, which it can search."""
 
     def __init__(self, passages: Sequence[Passage]) -> None:

@@ -19,7 +19,7 @@ from townhall.memory import reflection
 from townhall.memory.indexes import Matrix
 from townhall.memory.library import sentences
 from townhall.memory.saved import MemorySeed
-from townhall.memory.store import Store, packed, vector_of
+from townhall.memory.store import Store, pack_vector, vector_of
 from townhall.memory.vectors import embed_named
 
 ASKER = "Interviewer"
@@ -34,7 +34,7 @@ _RELATED = 0.55
 _SIMILAR_TASK, _MOST_ADVICE = 0.45, 2
 
 
-def pieces(source: str, text: str) -> Iterator[str]:
+def split_into_episodes(source: str, text: str) -> Iterator[str]:
     """Cut what someone said into episodes of a few sentences, each under their name."""
     piece = ""
     for sentence in sentences(one_line(text)):
@@ -85,11 +85,11 @@ class LongTermMemory:
         if not self.episodic:
             return
         asked, self._question = self._question, None
-        new_pieces = list(pieces(speaker, text))
+        new_pieces = list(split_into_episodes(speaker, text))
         if asked and new_pieces and speaker != asked[0]:
             new_pieces[0] = f"{asked[0]}: {asked[1]} {new_pieces[0]}"
         elif asked:
-            self._noticed += pieces(*asked)
+            self._noticed += split_into_episodes(*asked)
         is_question = text.rstrip().endswith(("?", "？")) and len(text) <= _PIECE // 2
         if is_question and not asked:
             self._question = speaker, one_line(text)
@@ -100,7 +100,7 @@ class LongTermMemory:
         """Replace what the owner was just noticed saying with other words."""
         if self._question == (self._name, one_line(was)):
             self._question = None
-        for piece in reversed([*pieces(self._name, was)]):
+        for piece in reversed([*split_into_episodes(self._name, was)]):
             if self._noticed and self._noticed[-1].endswith(piece):
                 self._noticed.pop()
         self.notice(self._name, text)
@@ -215,7 +215,11 @@ class LongTermMemory:
             if not erased.covers(memory.id, memory.text):
                 self._record(scope, memory)
         seen = [(name, await reflection.caption(scope, image)) for name, image in seed.images]
-        texts = [piece for name, text in (*seed.texts, *seen) for piece in pieces(name, text)]
+        texts = [
+            piece
+            for name, text in (*seed.texts, *seen)
+            for piece in split_into_episodes(name, text)
+        ]
         texts = self._without_erased(scope, "episode", texts)
         texts = [text for text in texts if self._id("episode", text) not in store.held]
         if not texts:
@@ -265,7 +269,7 @@ class LongTermMemory:
             self._record(scope, Pondered(owner=store.owner, seeking=seeking))
             if seeking == "insight" and len(fresh) < 2:
                 continue
-            step_scope, read = scope / f"{seeking}s", reflection.salient(fresh)
+            step_scope, read = scope / f"{seeking}s", reflection.select_salient(fresh)
             for number, conclusion in enumerate(
                 await reflection.conclude(step_scope, seeking, self._name, read), 1
             ):
@@ -312,7 +316,8 @@ class LongTermMemory:
             )
             for memory, vector in zip(held, anew, strict=True):
                 self._record(
-                    scope, replace(memory, embedder=embedder, vector=packed(vector), replaces="")
+                    scope,
+                    replace(memory, embedder=embedder, vector=pack_vector(vector), replaces=""),
                 )
 
     def _without_erased(self, scope: Scope, kind: Sort, texts: Iterable[str]) -> list[str]:
@@ -333,7 +338,7 @@ class LongTermMemory:
             text=text,
             time=self.store.clock,
             embedder=embedder,
-            vector=packed(vector),
+            vector=pack_vector(vector),
         )
 
     def _record(self, scope: Scope, event: Minding) -> None:

@@ -10,12 +10,12 @@ from pydantic import Field, create_model
 
 from townhall.core.errors import Overflow, Unanswered
 from townhall.core.events.memory import Remembered
-from townhall.core.model import Choice, Image, Message, Request, lettered
+from townhall.core.model import Choice, Image, Message, Request, format_choice_prompt
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import digest, one_line
 from townhall.memory.store import vector_of
-from townhall.models.asking import ask_choice, ask_text, ask_typed, both_ways
+from townhall.models.asking import ask_choice, ask_text, ask_typed, choose_in_both_orders
 
 _PROMPTS = load_prompts(__package__, "ponder")
 _MOST_READ = 12
@@ -32,7 +32,7 @@ class Conclusion:
     cites: tuple[str, ...]
 
 
-def salient(memories: Sequence[Remembered]) -> list[Remembered]:
+def select_salient(memories: Sequence[Remembered]) -> list[Remembered]:
     """Pick the few that matter and are least like the rest, so that one call can read them."""
     if len(memories) <= _MOST_READ:
         return list(memories)
@@ -87,11 +87,13 @@ async def supersedes(scope: Scope, new: str, old: str) -> bool:
     """Ask whether a new fact makes an old one out of date."""
 
     async def choose(scope: Scope, order: Sequence[str]) -> Choice:
-        asked = lettered(_PROMPTS["compare"].format(old=old, new=new), order)
+        asked = format_choice_prompt(_PROMPTS["compare"].format(old=old, new=new), order)
         return await ask_choice(scope, _request(asked, 1, tuple(order)))
 
     try:
-        choice = await both_ways(scope, (_PROMPTS["replaces"], _PROMPTS["adds"]), choose)
+        choice = await choose_in_both_orders(
+            scope, (_PROMPTS["replaces"], _PROMPTS["adds"]), choose
+        )
     except Unanswered:
         return False
     return choice.probabilities[0] > _SURE

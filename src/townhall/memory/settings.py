@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from townhall.core.data import Data, mistake, several, word
+from townhall.core.data import Data, mistake, word, wrap_item
 from townhall.core.inputs import InputFile
 from townhall.core.text import name_key
-from townhall.memory.indexes import IndexName, installed
+from townhall.memory.indexes import IndexName, check_index_installed
 
 _SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -18,7 +18,7 @@ class MemorySettings(Data):
 
     carry: InputFile | None = None
     """The folder of an earlier run whose memories to start with."""
-    knows: Annotated[tuple[InputFile, ...], BeforeValidator(several)] = ()
+    knows: Annotated[tuple[InputFile, ...], BeforeValidator(wrap_item)] = ()
     """Documents, images or folders of them to remember from the start."""
     recall: Annotated[int, Field(ge=1, le=50)] = 5
     """How many memories are recalled into each prompt."""
@@ -30,7 +30,7 @@ class MemorySettings(Data):
     """How many new facts and insights it takes for the model to draw insights. 0 means never."""
     capacity: Annotated[int, Field(ge=10, le=1_000_000)] = 200_000
     """The most memories to keep. Past it, the least important and least recent fade."""
-    index: Annotated[IndexName, word, AfterValidator(installed)] = "auto"
+    index: Annotated[IndexName, word, AfterValidator(check_index_installed)] = "auto"
     """How memories are searched. `auto` is exact, or `ivfpq` past 30,000 if faiss is there."""
 
     @model_validator(mode="after")

@@ -25,7 +25,7 @@ _HALF_LIFE = 500
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|e?s|e|ly)$")
 
 
-def packed(vector: ArrayLike) -> str:
+def pack_vector(vector: ArrayLike) -> str:
     """Encode a vector as an event stores it: 16-bit floats in base64."""
     return base64.b64encode(np.asarray(vector, "<f2").tobytes()).decode()
 

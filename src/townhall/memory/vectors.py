@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from townhall.analysis.shares import Array
-from townhall.analysis.variety import unit
+from townhall.analysis.variety import normalise_vectors
 from townhall.core.scope import Scope
 
 BATCH = 96
@@ -22,5 +22,5 @@ async def embed_named(scope: Scope, texts: Sequence[str]) -> tuple[Array, str]:
     parts = []
     for start in range(0, len(texts), BATCH):
         embedding = await scope.embed(texts[start : start + BATCH])
-        parts.append(unit(embedding.vectors))
+        parts.append(normalise_vectors(embedding.vectors))
     return np.vstack(parts), embedding.model or scope.model.profile.name

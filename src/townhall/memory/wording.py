@@ -10,7 +10,7 @@ from townhall.core.text import shortened
 _PROMPTS = load_prompts(__package__, "recall")
 
 
-def worded(memories: Sequence[Remembered], tokens: int) -> str:
+def format_memories(memories: Sequence[Remembered], tokens: int) -> str:
     """Format as many memories as fit in `tokens`. Superseded ones go first, then the oldest."""
     kept: list[int] = []
     newest_first = reversed(range(len(memories)))

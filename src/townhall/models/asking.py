@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from townhall.core.errors import Unanswered
 from townhall.core.events.base import Event
-from townhall.core.model import LABELS, Choice, Reply, Request, altered
+from townhall.core.model import LABELS, Choice, Reply, Request, copy_with
 from townhall.core.prompts import load_prompts
 from townhall.core.replies import Attempt
 from townhall.core.scope import Scope
@@ -99,7 +99,7 @@ async def ask_typed(scope: Scope, request: Request, kind: type[Typed]) -> Typed:
 
 async def ask_choice(scope: Scope, request: Request) -> Choice:
     """Return a probability for each of the request's options."""
-    request = altered(request, max_tokens=1, temperature=1.0, lead=CHOICE_LEAD)
+    request = copy_with(request, max_tokens=1, temperature=1.0, lead=CHOICE_LEAD)
 
     async def ask(tries: _Attempts) -> Choice:
         asked = request
@@ -127,7 +127,7 @@ class _Attempts:
     async def send(self, verb: Callable[[Scope, Request], Awaitable[R]], request: Request) -> R:
         if self.replies:
             self.scope.play.replies.rejected(*self.latest)
-            request = altered(request, reseed=self.reseed)
+            request = copy_with(request, reseed=self.reseed)
         place = self.scope / f"attempt {len(self.replies) + 1}"
         self.replies.append(reply := await verb(place, request))
         self.latest = place, request, reply
@@ -175,7 +175,7 @@ async def _ask_past_old_failure(tries: _Attempts, ask: Callable[[_Attempts], Awa
             scope.emit(event)
 
 
-async def both_ways(
+async def choose_in_both_orders(
     scope: Scope,
     options: Sequence[str],
     choose: Callable[[Scope, Sequence[str]], Awaitable[Choice]],
@@ -187,7 +187,7 @@ async def both_ways(
     return replace(second, probabilities=tuple(round((a + b) / 2, 6) for a, b in pairs))
 
 
-async def in_stages(
+async def choose_in_stages(
     scope: Scope,
     options: Sequence[str],
     choose: Callable[[Scope, Sequence[str]], Awaitable[Choice]],
@@ -205,7 +205,7 @@ async def in_stages(
         heat = options[edges[index] : edges[index + 1]]
         heats.append((await choose(scope / f"heat {index + 1}", heat)).probabilities)
         winners.append(heat[heats[-1].index(max(heats[-1]))])
-    final = await in_stages(scope / "final", winners, choose)
+    final = await choose_in_stages(scope / "final", winners, choose)
     odds = [
         share * probability / max(heat)
         for heat, share in zip(heats, final.probabilities, strict=True)

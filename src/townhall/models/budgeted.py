@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from townhall.core.errors import Adapted, Halted, InputError, ModelError, TownhallError, Transient
 from townhall.core.events.base import Event
 from townhall.core.events.common import Called
-from townhall.core.model import Model, Request, Result, Texts, Usage, altered, total
+from townhall.core.model import Model, Request, Result, Texts, Usage, copy_with, total
 from townhall.models.layers import Asked, Layer, Send
 from townhall.models.reserve import CostBound
 
@@ -34,7 +34,7 @@ class Budget:
     @property
     def spent(self) -> Usage:
         """The usage of this invocation so far."""
-        return altered(total(self._paid), calls=self.calls)
+        return copy_with(total(self._paid), calls=self.calls)
 
     def pay(self, usage: Usage) -> None:
         """Add a call's usage to what has been spent."""
@@ -54,7 +54,7 @@ class Budget:
             self.pay(Usage(cost=dollars))
 
 
-class Spent(TownhallError):
+class AllowanceSpent(TownhallError):
     """An allowance is used up. The run goes on."""
 
 
@@ -72,7 +72,7 @@ class Allowance:
             self.dollars -= event.usage.cost or 0
 
 
-class Allowed(Layer):
+class AllowanceLimited(Layer):
     """The outermost layer of a team with an allowance. Only its last call may pass that."""
 
     def __init__(self, inner: Model, allowance: Allowance) -> None:
@@ -83,7 +83,7 @@ class Allowed(Layer):
         self, request: Asked, send: Send[Asked, Result], kind: type[Result]
     ) -> Result:
         if self._allowance.calls < 1 or self._allowance.dollars <= 0:
-            raise Spent
+            raise AllowanceSpent
         return await send(request)
 
 
@@ -134,7 +134,7 @@ class Budgeted(Layer):
         else:
             usage = self._pay(reservation, result.usage)
             cost = usage.cost or 0.0
-            return result if usage is result.usage else altered(result, usage=usage)
+            return result if usage is result.usage else copy_with(result, usage=usage)
         finally:
             if cost is not None:
                 self._budget.committed += cost - reservation.dollars
@@ -181,7 +181,7 @@ class Budgeted(Layer):
         if self._budget.budget is not None:
             self._learn(reservation, usage)
         if self._price and usage.cost is None:
-            usage = altered(usage, cost=self._price(usage))
+            usage = copy_with(usage, cost=self._price(usage))
         self._budget.pay(usage)
         return usage
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from townhall.core.errors import Halted, Unfit
-from townhall.core.model import VERBS, Model, Path, Request, Result, altered
+from townhall.core.model import VERBS, Model, Path, Request, Result, copy_with
 from townhall.core.text import digest
 from townhall.models.layers import Asked, Layer, Send
 
 
 @dataclass(frozen=True)
-class Era:
+class AncestorFork:
     """One fork in a run's ancestry. Its new model or seed holds for all calls outside `past`."""
 
     past: frozenset[Path]
@@ -28,7 +28,9 @@ class Forked(Layer):
     `settled` path is never made: if the journal lacks it, the past has changed.
     """
 
-    def __init__(self, inner: Model, eras: Sequence[Era], settled: frozenset[Path]) -> None:
+    def __init__(
+        self, inner: Model, eras: Sequence[AncestorFork], settled: frozenset[Path]
+    ) -> None:
         super().__init__(inner)
         self._eras = eras
         self._settled = settled
@@ -46,7 +48,7 @@ class Forked(Layer):
             if era.seed is not None and not is_past:
                 seed = era.seed
         if seed is not None and isinstance(request, Request):
-            request = altered(request, seed=int.from_bytes(digest(request.seed, seed)[:4]) >> 1)
+            request = copy_with(request, seed=int.from_bytes(digest(request.seed, seed)[:4]) >> 1)
         if model or request.path in self._settled:
             verb = VERBS[kind]
             with contextlib.suppress(Halted):

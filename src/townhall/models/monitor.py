@@ -16,7 +16,15 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from townhall.core.errors import CallFailed, Halted
-from townhall.core.model import Choice, Message, Model, Path, Request, altered, lettered
+from townhall.core.model import (
+    Choice,
+    Message,
+    Model,
+    Path,
+    Request,
+    copy_with,
+    format_choice_prompt,
+)
 from townhall.core.prompts import load_prompts
 from townhall.core.replies import AskingPlay, AskingScope, Attempt, ReplyWatcher
 from townhall.journal import Journal
@@ -97,7 +105,7 @@ class ReplyMonitor(ReplyWatcher):
         if not (state := self._state_of(scope)):
             return
         state.asked += 1
-        state.answered[kind := _kind_of(request)].append(altered(request, path=scope.path))
+        state.answered[kind := _kind_of(request)].append(copy_with(request, path=scope.path))
         if (doubts := state.doubts.get(kind)) and self._is_new(reply) and not self.problem:
             sent = reply.receipt.started
             state.doubts[kind] = [doubt for doubt in doubts if doubt.reply.receipt.started > sent]
@@ -230,7 +238,7 @@ def _text_of(reply: Attempt) -> str:
 
 def _trivial_request(kind: Kind) -> Request:
     options = (_CONTROL["right"], _CONTROL["wrong"]) if kind == "choice" else ()
-    asked = lettered(_CONTROL[kind], options) if options else _CONTROL[kind]
+    asked = format_choice_prompt(_CONTROL[kind], options) if options else _CONTROL[kind]
     schema = {"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]}
     return Request(
         messages=(Message("system", _CONTROL["system"]), Message("user", asked)),
@@ -247,11 +255,13 @@ async def _passes_control(
     """Send a few control requests, and return whether any gets a new, usable reply."""
     latest_first = list(controls)[::-1]
     for number in range(_CONTROL_TRIES):
-        request = altered(latest_first[number % len(latest_first)], seed=next(state.seeds))
+        request = copy_with(latest_first[number % len(latest_first)], seed=next(state.seeds))
         reply: Attempt
         try:
             if request.options:
-                reply = await state.model.choose(altered(request, draw=request.draw or number > 1))
+                reply = await state.model.choose(
+                    copy_with(request, draw=request.draw or number > 1)
+                )
             else:
                 reply = await state.model.complete(request)
         except Exception as error:

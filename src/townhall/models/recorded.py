@@ -23,7 +23,7 @@ from townhall.core.model import (
     Request,
     Result,
     Texts,
-    altered,
+    copy_with,
 )
 from townhall.core.text import digest
 from townhall.journal.prompts import Link, hash_prompt
@@ -118,7 +118,7 @@ class Recorded(Layer):
                 if self._is_live and isinstance(request, Request):
                     self._window.check(request)
                     if request.reseed:
-                        request = altered(request, seed=request.seed ^ request.reseed)
+                        request = copy_with(request, seed=request.seed ^ request.reseed)
                 started, result = time.time(), await send(request)
                 receipt = Receipt(
                     effect=effect,
@@ -126,7 +126,7 @@ class Recorded(Layer):
                     seconds=round(time.time() - started, 3),
                     retries=result.receipt.retries,
                 )
-                stored = _dump_result(result := altered(result, receipt=receipt))
+                stored = _dump_result(result := copy_with(result, receipt=receipt))
                 return result
             except Overflow as overflow:
                 # It shapes the shorter request that follows, so a replay must meet it too. With

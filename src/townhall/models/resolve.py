@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from townhall.core.errors import InputError
 from townhall.core.model import Model, Profile
-from townhall.core.text import nearest
+from townhall.core.text import suggest_spelling
 from townhall.models.embedded import store, tuned
 from townhall.models.embedded.catalogue import CATALOGUE
 from townhall.models.embedded.model import EmbeddedModel
@@ -51,7 +51,7 @@ def resolve(
             raise InputError("--base-url needs --model: the name that this server knows it by.")
         # The name has no address in it, so a run can move. `weights.py` tells models apart.
         provider, profile, name = providers.ANY_SERVER, Profile(name=f"server:{spec}"), spec
-        urls = list(dict.fromkeys(map(providers.checked_url, base_url.split(","))))
+        urls = list(dict.fromkeys(map(providers.check_url, base_url.split(","))))
     elif prefix in providers.PROVIDERS and name:
         provider = providers.PROVIDERS[prefix]
         urls = [providers.base_url(provider)]
@@ -62,7 +62,7 @@ def resolve(
     else:
         known = [*CATALOGUE, *(f"{p}:{name or 'NAME'}" for p in providers.PROVIDERS)]
         raise InputError(
-            f"There is no model {spec!r}. {nearest(spec, known)} --model also takes "
+            f"There is no model {spec!r}. {suggest_spelling(spec, known)} --model also takes "
             "hf:OWNER/REPO, a .gguf file, a folder in which `townhall learn` has finished, or any "
             "name together with --base-url."
         )

@@ -22,7 +22,7 @@ from townhall.core.model import (
     Receipt,
     Request,
     Result,
-    altered,
+    copy_with,
 )
 from townhall.core.text import digest
 from townhall.journal import Journal
@@ -164,7 +164,7 @@ class Identified(Layer):
     async def _still_serves(self, known: set[str]) -> bool:
         """Tell a router, which has several weights at once, from a server that was given others."""
         for seed in range(_ROUTER_TRIES):
-            request = altered(self._last_fitting, seed=seed)
+            request = copy_with(self._last_fitting, seed=seed)
             ask = self._inner.choose if request.options else self._inner.complete
             if (await ask(request)).receipt.weights in known:
                 return True

@@ -9,7 +9,7 @@ import json
 from typing import NamedTuple
 
 from townhall.core.errors import Overflow
-from townhall.core.model import Request, estimate_tokens, offer_tokens
+from townhall.core.model import Request, estimate_tokens, estimate_tool_tokens
 
 USUAL_LIMIT = 32_000
 """The tokens that a prompt is kept to where the window is unknown, if it can be shortened."""
@@ -27,7 +27,7 @@ class _Size(NamedTuple):
     @classmethod
     def of(cls, request: Request) -> "_Size":
         extras = len(json.dumps(request.schema)) if request.schema else 0
-        extras += 4 * offer_tokens(request.tools) if request.tools else 0
+        extras += 4 * estimate_tool_tokens(request.tools) if request.tools else 0
         text = sum(len(message.text.encode()) for message in request.messages)
         images = sum(len(message.images) for message in request.messages)
         return cls(text, extras, images, request.max_tokens)

@@ -56,7 +56,7 @@ async def invent(scope: Scope, person: Person, variant: int, *, keep_name: bool)
     return Invented(person=person.id, name=name, background=life)
 
 
-def repeats(written: Sequence[Invented], *, names: bool) -> list[str]:
+def find_repeated_backstories(written: Sequence[Invented], *, names: bool) -> list[str]:
     """Return the ids of people whose name, or nearly whose background, repeats an earlier one."""
     repeated, used_names, sizes = [], set[str](), list[int]()
     people_with_term: defaultdict[str, list[int]] = defaultdict(list)

@@ -12,7 +12,7 @@ from importlib import resources
 from typing import TYPE_CHECKING, Any
 
 from townhall.core.scope import seeded
-from townhall.people.conditions import span
+from townhall.people.conditions import parse_range
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -65,7 +65,7 @@ def generate(name: str, seed: int, start: int, stop: int) -> dict[str, list[str]
 
 def in_order(value: str) -> tuple[float, str]:
     """Return a sort key that puts numbers and bands in order of size, and words after them."""
-    band = span(value)
+    band = parse_range(value)
     return band.low if band else math.inf, value
 
 

@@ -14,7 +14,7 @@ from pydantic import BeforeValidator
 
 from townhall.analysis.missing_codes import find_missing_codes
 from townhall.core.data import Filled, Line
-from townhall.core.text import nearest, one_line
+from townhall.core.text import one_line, suggest_spelling
 from townhall.people.foreign_bands import reword_band
 from townhall.people.values import JOINER, AmbiguousCell, as_text, doubt_about, has_digit
 
@@ -43,36 +43,38 @@ Condition = Annotated[Line, Filled, BeforeValidator(_join_alternatives)]
 """As a setting. A list means any of its items."""
 
 
-class Span(NamedTuple):
+class NumberRange(NamedTuple):
     """The numbers from `low` to `high`, both included."""
 
     low: float
     high: float
 
-    def holds(self, other: "Span") -> bool:
+    def holds(self, other: "NumberRange") -> bool:
         """Tell whether `other` lies wholly inside this range."""
         return self.low <= other.low and other.high <= self.high
 
 
-_SPANS: dict[str, Callable[..., Span]] = {
-    rf"(?:between |from )?{_NUMBER} ?(?:-|–|—|to|and|\.\.) ?{_NUMBER}": Span,
-    rf"{_NUMBER} to under {_NUMBER}": lambda low, high: Span(low, math.nextafter(high, -math.inf)),
-    rf"(?:==? ?)?{_NUMBER}": lambda n: Span(n, n),
-    rf"(?:<|under|below|(?:less|fewer|younger) than) ?{_NUMBER}": lambda n: Span(
+_SPANS: dict[str, Callable[..., NumberRange]] = {
+    rf"(?:between |from )?{_NUMBER} ?(?:-|–|—|to|and|\.\.) ?{_NUMBER}": NumberRange,
+    rf"{_NUMBER} to under {_NUMBER}": lambda low, high: NumberRange(
+        low, math.nextafter(high, -math.inf)
+    ),
+    rf"(?:==? ?)?{_NUMBER}": lambda n: NumberRange(n, n),
+    rf"(?:<|under|below|(?:less|fewer|younger) than) ?{_NUMBER}": lambda n: NumberRange(
         -math.inf, math.nextafter(n, -math.inf)
     ),
-    rf"(?:>|over|above|(?:more|older) than) ?{_NUMBER}": lambda n: Span(
+    rf"(?:>|over|above|(?:more|older) than) ?{_NUMBER}": lambda n: NumberRange(
         math.nextafter(n, math.inf), math.inf
     ),
-    rf"(?:<=|≤|at most|up to) ?{_NUMBER}": lambda n: Span(-math.inf, n),
-    rf"(?:>=|≥|at least) ?{_NUMBER}": lambda n: Span(n, math.inf),
-    rf"{_NUMBER}(?:{_DOWN})": lambda n: Span(-math.inf, n),
-    rf"{_NUMBER} ?(?:{_UP})": lambda n: Span(n, math.inf),
+    rf"(?:<=|≤|at most|up to) ?{_NUMBER}": lambda n: NumberRange(-math.inf, n),
+    rf"(?:>=|≥|at least) ?{_NUMBER}": lambda n: NumberRange(n, math.inf),
+    rf"{_NUMBER}(?:{_DOWN})": lambda n: NumberRange(-math.inf, n),
+    rf"{_NUMBER} ?(?:{_UP})": lambda n: NumberRange(n, math.inf),
 }
 
 
 @lru_cache(maxsize=4096)
-def span(text: str) -> Span | None:
+def parse_range(text: str) -> NumberRange | None:
     """Return the range of a number or a band such as `$5,000 to $7,499`, or None for other text."""
     bare = re.sub(r"^aged? | years?(?: old)?\b", "", _key(text))
     for pattern, make_span in _SPANS.items():
@@ -109,7 +111,7 @@ def select(condition: str, values: Collection[str], known: Collection[str] = ())
     return {value for value in values if value and value not in chosen} if denied else chosen
 
 
-def fault(condition: str, known: Collection[str]) -> str | None:
+def explain_misfit(condition: str, known: Collection[str]) -> str | None:
     """Explain why a condition cannot be applied to these values, or return None if it can."""
     options = list(dict.fromkeys(option for value in known for option in _options(value) if option))
     joined = _key(condition).replace(", ", JOINER)
@@ -132,7 +134,7 @@ def fault(condition: str, known: Collection[str]) -> str | None:
                 f"so it is not plain which meet {term!r}. List the values that you want."
             )
         if not wanted or not bands:
-            return f"{term!r} is not among the values. {nearest(term, options)}"
+            return f"{term!r} is not among the values. {suggest_spelling(term, options)}"
         if doubt := _doubt_about_numbers(term, options, bands):
             return doubt
         for option, band in bands.items():
@@ -159,13 +161,13 @@ def _doubt_about_codes(condition: str, known: Collection[str]) -> str | None:
 
 
 @lru_cache(maxsize=4096)
-def _read_band(text: str) -> Span | None:
+def _read_band(text: str) -> NumberRange | None:
     """Read a number or a band in English or in another language."""
-    return span(text) or span(reword_band(text) or "")
+    return parse_range(text) or parse_range(reword_band(text) or "")
 
 
 def _doubt_about_numbers(
-    term: str, options: Collection[str], bands: Mapping[str, Span]
+    term: str, options: Collection[str], bands: Mapping[str, NumberRange]
 ) -> str | None:
     """Explain why comparing these values with the numbers of a term could go wrong unseen."""
     edges = [abs(edge) for band in bands.values() for edge in band if math.isfinite(edge)]
@@ -175,7 +177,7 @@ def _doubt_about_numbers(
         return f"the values are percentages, like {next(iter(bands))}. Write {term!r} with a %."
     for option in options:
         is_unread = option not in bands and has_digit(option) and len(_options(option)) == 1
-        is_unclear = _THREE_DECIMALS.search(option) and option in bands and span(option)
+        is_unclear = _THREE_DECIMALS.search(option) and option in bands and parse_range(option)
         if is_unread or (is_unclear and not _is_point(option)):
             return (
                 f"it is not plain whether {option!r} meets {term!r}. Write that value like 1234.5 "
@@ -185,7 +187,7 @@ def _doubt_about_numbers(
 
 
 def _is_point(text: str) -> bool:
-    return (band := span(text)) is not None and band.low == band.high
+    return (band := parse_range(text)) is not None and band.low == band.high
 
 
 def _parse(condition: str, known: Collection[str]) -> tuple[bool, list[str]]:
@@ -205,7 +207,7 @@ def _split_terms(text: str, keys: Collection[str]) -> Iterator[str]:
     start = 0
     while start < len(parts):
         runs = ("".join(parts[start:end]) for end in range(min(len(parts), start + 21), start, -2))
-        term = next((run for run in runs if _key(run) in keys or span(run)), parts[start])
+        term = next((run for run in runs if _key(run) in keys or parse_range(run)), parts[start])
         yield term
         start += len(_OR.split(term)) + 1
     if not keys and len(parts) > 1:
@@ -229,12 +231,12 @@ def _options(value: str) -> list[str]:
     return [value, *value.split(JOINER)] if JOINER in value else [value]
 
 
-def _measure(value: str) -> Span | None:
+def _measure(value: str) -> NumberRange | None:
     """Return a value's range. A labelled point such as `10 - Extremely likely` counts as 10."""
     if isinstance(value, AmbiguousCell):
         return None
     point = re.match(r"(\d+) ?[-–:=(] ?[^\W\d]", value)
-    return _read_band(value) or (span(point[1]) if point else None)
+    return _read_band(value) or (parse_range(point[1]) if point else None)
 
 
 @lru_cache(maxsize=4096)

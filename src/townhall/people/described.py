@@ -7,21 +7,21 @@ from collections.abc import Collection, Mapping, Sequence
 from townhall.core.scope import seeded
 from townhall.core.text import count, name_key
 from townhall.people import words
-from townhall.people.conditions import select, span
+from townhall.people.conditions import parse_range, select
 from townhall.people.description import ParsedDescription, read_description
-from townhall.people.margins import OTHERS, Wanted, groups_of
-from townhall.people.pool import Pool, numbered, spellings
+from townhall.people.margins import OTHERS, TargetShares, groups_of
+from townhall.people.pool import Pool, make_numbered_pool, spellings
 from townhall.people.population import Population, SettingError
-from townhall.people.template import Setting, TraitShare, plan, with_traits
+from townhall.people.template import Setting, TraitShare, plan_traits, with_traits
 
 MOST_PEOPLE = 10_000
 _WORKING_AGES = 21, 65
 _AGES = [str(age) for age in range(13, 86)]
 
 
-def described(
-    wanted: Population, study_quotas: Wanted, seed: int, notes: list[str]
-) -> tuple[Pool, Wanted]:
+def make_described_people(
+    wanted: Population, study_quotas: TargetShares, seed: int, notes: list[str]
+) -> tuple[Pool, TargetShares]:
     """Return people who fit the setting `describe`, and the quotas that they meet.
 
     The study's own `traits` and `quotas` take precedence over the description.
@@ -46,8 +46,8 @@ def described(
     traits = {
         name: setting for name, setting in defaults.items() if name_key(name) not in is_set
     } | wanted.traits
-    parts = plan(traits, quotas)
-    pool = with_traits(numbered(0, reading.size or 0), parts, seed)
+    parts = plan_traits(traits, quotas)
+    pool = with_traits(make_numbered_pool(0, reading.size or 0), parts, seed)
 
     ages = list(quotas.get(named.get("age", ""), ()))
     is_free = {"age": not reading.ages and "age" not in is_set}
@@ -103,7 +103,7 @@ def _read_and_check(wanted: Population) -> ParsedDescription:
 def _usual_ages(who: str, quota: Collection[str]) -> str:
     """Widen the usual ages to hold every group of a quota."""
     low, high = map(float, words.implied_ages(who) or _WORKING_AGES)
-    for ages in filter(None, map(span, quota)):
+    for ages in filter(None, map(parse_range, quota)):
         low = min(low, ages.low if ages.low > 0 else max(ages.high - 5, min(18, ages.high - 4)))
         high = max(high, ages.high if ages.high < 120 else ages.low + 15)
         # The others need ages too.
@@ -172,7 +172,7 @@ def _reconcile(
 def _summarise(
     pool: Pool,
     parts: Mapping[str, Sequence[TraitShare]],
-    quotas: Wanted,
+    quotas: TargetShares,
     is_free: Mapping[str, bool],
 ) -> str:
     """Return a note that tells the user how the description was understood."""

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from townhall.people import words
-from townhall.people.conditions import span
-from townhall.people.margins import Wanted
+from townhall.people.conditions import parse_range
+from townhall.people.margins import TargetShares
 from townhall.people.shares import COUNT, SHARE, is_whole, read_count, read_share
 
 _ANY_SHARE = re.sub(r"\?P<\w+>", "?:", SHARE)
@@ -72,7 +72,7 @@ class ParsedDescription:
     size: int | None = None
     ages: str | None = None
     """Everyone's, as a condition."""
-    quotas: Wanted = field(default_factory=dict)
+    quotas: TargetShares = field(default_factory=dict)
     unread: list[str] = field(default_factory=list)
     """Clauses that look like a share but were not understood."""
 
@@ -177,7 +177,12 @@ def _everyones_age(clause: str) -> re.Match[str] | None:
         is_ended = re.match(r"$| (?:in|who|with|from|at|and|on|\w+ing)\b", after, re.IGNORECASE)
         turns = _OF_OTHERS.findall(before.partition(" ")[2])
         is_own = not turns or (match["first"] and not re.search(r"\b(?:of|for)\b", before))
-        if (is_marked or is_ended) and is_own and (ages := span(_ages(match))) and ages.high > 12:
+        if (
+            (is_marked or is_ended)
+            and is_own
+            and (ages := parse_range(_ages(match)))
+            and ages.high > 12
+        ):
             return match
     return None
 
@@ -193,7 +198,7 @@ def _family(label: str) -> str | None:
     return next((name for name, values in families if re.fullmatch(values, label, re.I)), None)
 
 
-def _build_quotas(stated: list[tuple[str, Fraction | None]]) -> Wanted:
+def _build_quotas(stated: list[tuple[str, Fraction | None]]) -> TargetShares:
     """Turn stated shares into quotas.
 
     Shares that rule each other out make one trait, and any other a trait of Yes and No.
@@ -205,7 +210,7 @@ def _build_quotas(stated: list[tuple[str, Fraction | None]]) -> Wanted:
             trait, label = "sex", sex
         elif aged := _AGED.fullmatch(label):
             trait, label = "age", _ages(aged)
-            if not (ages := span(label)) or ages.low > 99:
+            if not (ages := parse_range(label)) or ages.low > 99:
                 raise ValueError(f"{label!r} is not a range of ages")
         else:
             trait = family if family and families.count(family) > 1 else ""

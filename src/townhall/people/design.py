@@ -13,9 +13,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from townhall.people.margins import OUTSIDE, Margin, Wanted, find_margins
+from townhall.people.margins import OUTSIDE, Margin, TargetShares, find_margins
 from townhall.people.pool import Pool
-from townhall.people.raking import fit
+from townhall.people.raking import fit_weights
 
 if TYPE_CHECKING:
     from townhall.analysis.shares import Array
@@ -25,13 +25,13 @@ _SMALLEST_GROUP = 5
 
 
 @dataclass(frozen=True)
-class Design:
+class SamplingDesign:
     """How people are drawn from a table and weighted."""
 
     source: Pool
     """Everyone who could be drawn: the table, after `where`."""
-    quotas: Wanted
-    rake: Wanted
+    quotas: TargetShares
+    rake: TargetShares
 
     @property
     def reshapes(self) -> bool:
@@ -46,9 +46,9 @@ class Design:
         weights = np.array(self.source.weights, float)
         if quotas := self._quota_margins:
             eligible = np.all([np.array(margin.groups) != OUTSIDE for margin in quotas], axis=0)
-            weights *= fit(eligible.astype(float).tolist(), quotas)[0]
+            weights *= fit_weights(eligible.astype(float).tolist(), quotas)[0]
         if self._rake_margins:
-            weights = fit(weights.tolist(), self._rake_margins)[0]
+            weights = fit_weights(weights.tolist(), self._rake_margins)[0]
         shares: Array = weights / weights.sum()
         return shares
 
@@ -73,7 +73,7 @@ class Design:
                 if filtered
                 else [self._restrict_margin(rows, margin) for margin in self._margins]
             )
-            weights = fit(weights.tolist(), margins)[0]
+            weights = fit_weights(weights.tolist(), margins)[0]
         # Six digits are the same on every processor, as the journal's keys must be.
         return [float(f"{weight:.6g}") for weight in weights]
 

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from townhall.core.text import name_key
-from townhall.people.formats import Codebook, Row
+from townhall.people.formats import Codebook, SheetRow
 from townhall.people.values import JOINER
 
 _IDS = ("respondentid", "responseid")
@@ -93,7 +93,7 @@ def asks_for_several(question: str) -> bool:
     return bool(_SEVERAL.search(question))
 
 
-def header_position(rows: Sequence[Row]) -> int | None:
+def header_position(rows: Sequence[SheetRow]) -> int | None:
     """Find where an export's header starts, if these rows are the top of one."""
     for position, row in enumerate(rows):
         if id_position(row.cells) is not None:
@@ -106,7 +106,9 @@ def header_position(rows: Sequence[Row]) -> int | None:
     return None
 
 
-def read_header(rows: Sequence[Row], codebook: Codebook | None) -> tuple[Header, Sequence[Row]]:
+def read_header(
+    rows: Sequence[SheetRow], codebook: Codebook | None
+) -> tuple[Header, Sequence[SheetRow]]:
     """Return the header, which may take up to three rows, and the rows below it."""
     names = rows[0].cells[: max(index for index, name in enumerate(rows[0].cells) if name) + 1]
     if len(rows) < 2:
@@ -135,7 +137,7 @@ def read_header(rows: Sequence[Row], codebook: Codebook | None) -> tuple[Header,
     return Header(names, Codebook({}, {}), _recognise_tool(names, rows[1])), rows[1:]
 
 
-def _recognise_tool(names: Sequence[str], first: Row) -> Tool:
+def _recognise_tool(names: Sequence[str], first: SheetRow) -> Tool:
     """Recognise an export that has only one header row."""
     keys = list(map(_bare_name, names))
     if "responseid" in keys:
@@ -149,7 +151,7 @@ def _recognise_tool(names: Sequence[str], first: Row) -> Tool:
     return "google forms" if keys[0] in _TIMESTAMPS else ""
 
 
-def _labelled_header(names: list[str], codebook: Codebook, first: Row) -> Header:
+def _labelled_header(names: list[str], codebook: Codebook, first: SheetRow) -> Header:
     """Read the header of a file that labels its own columns.
 
     Qualtrics' SPSS file words each option of a multi-select `question option`.
@@ -192,7 +194,7 @@ def _legacy_header(codes: Sequence[str], codebook: Codebook) -> Header:
     return Header(names, Codebook(texts, codebook.labels), "qualtrics")
 
 
-def find_test_rows(header: Header, rows: Sequence[Row]) -> set[int]:
+def find_test_rows(header: Header, rows: Sequence[SheetRow]) -> set[int]:
     """Return the numbers of the rows that Qualtrics marks as not being real responses."""
     if header.tool != "qualtrics":
         return set()
@@ -209,7 +211,7 @@ def _is_trial(status: str) -> bool:
     return bool(_TRIAL_WORDS.search(status))
 
 
-def tidy_columns(header: Header, rows: Sequence[Row]) -> list[ExportColumn]:
+def tidy_columns(header: Header, rows: Sequence[SheetRow]) -> list[ExportColumn]:
     """Return the columns, with missing values blank and each multi-select as one column."""
     texts, labels = header.codebook
     markers = {"-", "–", "—", "-99"} if header.tool == "qualtrics" else {"-", "–", "—"}
@@ -263,11 +265,11 @@ def _bare_name(name: str) -> str:
     return re.sub(r"[\W_]", "", name).lower()
 
 
-def _is_imports(row: Row) -> bool:
+def _is_imports(row: SheetRow) -> bool:
     return any(map(_IMPORT_ID.match, row.cells))
 
 
-def _is_options(row: Row) -> bool:
+def _is_options(row: SheetRow) -> bool:
     return not row.cells[0] and sum(cell.lower() in _WHOLE_ANSWER for cell in row.cells) > 1
 
 

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 from townhall.core.data import LONGEST_TEXT
 from townhall.core.errors import InputError
 from townhall.core.files import check_unpacked, read_bytes, read_decoded
-from townhall.core.text import name_key, nearest, printable, shortened
+from townhall.core.text import name_key, printable, shortened, suggest_spelling
 from townhall.people import workbook
 from townhall.people.sheets import choose_sheet
 from townhall.people.values import JOINER, as_text
@@ -44,7 +44,7 @@ Spell = Callable[[Any], str]
 """A function that returns the text of a cell."""
 
 
-class Row(NamedTuple):
+class SheetRow(NamedTuple):
     """One row of a file, as text."""
 
     number: int
@@ -71,7 +71,7 @@ class Merge(NamedTuple):
 class Sheet(NamedTuple):
     """The rows of a file before its header is found, and what else the format says about them."""
 
-    rows: list[Row]
+    rows: list[SheetRow]
     """Without the empty ones."""
     separator: str | None = None
     """Between the cells of a text file. Other formats store numbers as such."""
@@ -149,7 +149,7 @@ def from_records(
 ) -> Sheet:
     """Lay numbered records out as rows under one header. Records may lack fields."""
     columns: dict[str, int] = {}
-    header = Row(0, [])
+    header = SheetRow(0, [])
 
     def lay_out(record: Mapping[Any, Any]) -> list[str]:
         cells = [""] * len(columns)
@@ -167,9 +167,9 @@ def from_records(
 
 def _collect_rows(
     numbered_rows: Iterable[tuple[int, Any]], spell: Callable[[Any], Iterable[str]], most: int
-) -> list[Row]:
+) -> list[SheetRow]:
     """Keep the rows that hold something, and stop at the first that passes a limit."""
-    rows, width = list[Row](), 0
+    rows, width = list[SheetRow](), 0
     for number, row in numbered_rows:
         _check_size(len(rows), len(row), most)
         try:
@@ -177,7 +177,7 @@ def _collect_rows(
         except ValueError as error:
             raise ValueError(f"in row {number}, {error}") from None
         if any(cells):
-            rows.append(Row(number, cells))
+            rows.append(SheetRow(number, cells))
             _check_cells(len(rows) * (width := max(width, len(cells))))
     return rows
 
@@ -336,7 +336,9 @@ def _read_workbook(
                 if (name_key(sheet) == name_key(name) if name else visible[sheet])
             ]
             if not names:
-                raise InputError(f"{path} has no sheet {name!r}. {nearest(str(name), visible)}")
+                raise InputError(
+                    f"{path} has no sheet {name!r}. {suggest_spelling(str(name), visible)}"
+                )
             previews = answer(names)
             chosen = choose_sheet(str(path), previews, expected)
             if math.prod(answer(chosen)) > MOST_CELLS:
@@ -407,9 +409,11 @@ def _read_labelled(path: Path, most: int) -> Sheet:
             )
             codebook.labels[index] = list(dict.fromkeys(spelled[code] for code in codes))
     rows = [
-        Row(number, list(row)) for number, row in enumerate(zip(*cells, strict=True), 1) if any(row)
+        SheetRow(number, list(row))
+        for number, row in enumerate(zip(*cells, strict=True), 1)
+        if any(row)
     ]
-    return Sheet([Row(0, list(map(as_text, columns))), *rows], None, codebook)
+    return Sheet([SheetRow(0, list(map(as_text, columns))), *rows], None, codebook)
 
 
 def _read_values(

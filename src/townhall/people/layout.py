@@ -14,7 +14,7 @@ from collections.abc import Sequence
 
 from townhall.core.errors import InputError
 from townhall.core.text import count
-from townhall.people.formats import Merge, Row
+from townhall.people.formats import Merge, SheetRow
 from townhall.people.values import has_digit, is_number, number_readings, split_unit, stated_values
 
 _SAMPLE, _LONGEST_FOOTER = 200, 30
@@ -48,14 +48,18 @@ _DASHES = re.compile(r":?[-–—=]*:?")
 
 
 def find_records(
-    header: Row, rows: Sequence[Row], merges: Sequence[Merge], source: str, notes: list[str]
-) -> list[Row]:
+    header: SheetRow,
+    rows: Sequence[SheetRow],
+    merges: Sequence[Merge],
+    source: str,
+    notes: list[str],
+) -> list[SheetRow]:
     """Return the records among the rows below a header, each as wide as it, with merges filled."""
     width, rows = len(header.cells), list(rows)
     for row in rows:
         row.cells.extend([""] * (width - len(row.cells)))
 
-    def leave_out(unwanted: Sequence[Row], what: str) -> None:
+    def leave_out(unwanted: Sequence[SheetRow], what: str) -> None:
         if numbers := {row.number for row in unwanted}:
             notes.append(f"{source}: left out {_name_rows(sorted(numbers))} ({what}).")
             rows[:] = [row for row in rows if row.number not in numbers]
@@ -86,7 +90,7 @@ def find_records(
 class _NearbyRecords:
     """What the records near some row have in each column."""
 
-    def __init__(self, nearby: Sequence[Row]) -> None:
+    def __init__(self, nearby: Sequence[SheetRow]) -> None:
         rows = [row for row in nearby if _could_be_record(row)] or nearby
         self.size = len(rows)
         by_column = itertools.zip_longest(*(row.cells for row in rows), fillvalue="")
@@ -104,18 +108,18 @@ class _NearbyRecords:
     def values(self, position: int) -> list[str]:
         return self._columns[position] if position < len(self._columns) else []
 
-    def fits(self, row: Row) -> bool:
+    def fits(self, row: SheetRow) -> bool:
         """Tell whether a row has a number under numbers, or a value that its column has."""
         return any(
             _is_amount(cell) if position in self.numeric else cell in self.values(position)
             for position, cell in _filled(row).items()
         )
 
-    def has_gap(self, row: Row) -> bool:
+    def has_gap(self, row: SheetRow) -> bool:
         """Tell whether a row lacks something that all the records have."""
         return not self._always_filled <= _filled(row).keys()
 
-    def is_thin(self, row: Row) -> bool:
+    def is_thin(self, row: SheetRow) -> bool:
         return len(_filled(row)) <= max(1, self.usual_width // 2)
 
 
@@ -125,7 +129,7 @@ def _name_rows(numbers: Sequence[int]) -> str:
     return f"rows {listed}{more}" if len(numbers) > 1 else f"row {listed}"
 
 
-def _filled(row: Row) -> dict[int, str]:
+def _filled(row: SheetRow) -> dict[int, str]:
     return {position: cell for position, cell in enumerate(row.cells) if cell}
 
 
@@ -133,12 +137,12 @@ def _is_amount(cell: str) -> bool:
     return is_number(split_unit(cell)[1])
 
 
-def _could_be_record(row: Row) -> bool:
+def _could_be_record(row: SheetRow) -> bool:
     first, *others = filter(None, row.cells)
     return bool(others) and not _TOTAL.fullmatch(first)
 
 
-def _find_headings(rows: Sequence[Row], merges: Sequence[Merge]) -> list[Row]:
+def _find_headings(rows: Sequence[SheetRow], merges: Sequence[Merge]) -> list[SheetRow]:
     """Find lone texts that are merged across the table, or stand in a first column of numbers."""
     lone = [row for row in rows if row.cells.count("") == len(row.cells) - 1]
     if not lone or (body := _NearbyRecords(rows[:_SAMPLE])).usual_width == 1:
@@ -159,7 +163,7 @@ def _is_code(cell: str) -> bool:
     return _is_amount(cell) or (has_digit(cell) and " " not in cell)
 
 
-def _fill_merges(rows: Sequence[Row], merges: Sequence[Merge]) -> int:
+def _fill_merges(rows: Sequence[SheetRow], merges: Sequence[Merge]) -> int:
     """Copy each merged value, which is stored at its top left, to the rest of its cells."""
     numbers, filled = [row.number for row in rows] if merges else [], 0
     for merge in merges:
@@ -175,7 +179,7 @@ def _fill_merges(rows: Sequence[Row], merges: Sequence[Merge]) -> int:
     return filled
 
 
-def _footer_start(rows: Sequence[Row]) -> int:
+def _footer_start(rows: Sequence[SheetRow]) -> int:
     """Find the first of the totals and footnotes that end a table."""
     start = len(rows)
     for position in reversed(range(max(len(rows) - _LONGEST_FOOTER, 1), len(rows))):
@@ -188,7 +192,7 @@ def _footer_start(rows: Sequence[Row]) -> int:
     return start
 
 
-def _is_total(row: Row, above: Sequence[Row], body: _NearbyRecords) -> bool:
+def _is_total(row: SheetRow, above: Sequence[SheetRow], body: _NearbyRecords) -> bool:
     """Tell whether a row is a total or a mean of the rows above it."""
     labels = [cell for cell in stated_values(row.cells) if not _is_amount(cell)]
     if len(set(labels)) > 1 or (body.usual_width == 1 and not _TOTAL.fullmatch("".join(labels))):
@@ -216,7 +220,7 @@ def _has_summary_word(cell: str) -> bool:
     return len(cell) < 60 and not cell.endswith("?") and bool(_SUMMARY.fullmatch(cell))
 
 
-def _check_sums(row: Row, above: Sequence[Row], *, or_means: bool) -> list[bool]:
+def _check_sums(row: SheetRow, above: Sequence[SheetRow], *, or_means: bool) -> list[bool]:
     """Tell, for each of a row's first ten numbers, whether it is the sum of those above it."""
     amounts = [(position, cell) for position, cell in _filled(row).items() if _is_amount(cell)]
     verdicts = []
@@ -240,9 +244,9 @@ def _sums_up(cell: str, column: Counter[str], mark: str, *, or_means: bool) -> b
     return is_mean or math.isclose(value(cell), total, rel_tol=1e-9, abs_tol=0.011)
 
 
-def _find_subtotals(rows: Sequence[Row]) -> list[Row]:
+def _find_subtotals(rows: Sequence[SheetRow]) -> list[SheetRow]:
     """Find the rows that are named as totals and do add up those since the last one."""
-    subtotals, start = list[Row](), 0
+    subtotals, start = list[SheetRow](), 0
     for position, row in enumerate(rows):
         if any(map(_has_summary_word, row.cells[:3])) and any(map(_TOTAL.search, row.cells[:3])):
             group, start = rows[start:position], position + 1
@@ -253,12 +257,12 @@ def _find_subtotals(rows: Sequence[Row]) -> list[Row]:
     return subtotals
 
 
-def _has_only_a_total(row: Row) -> bool:
+def _has_only_a_total(row: SheetRow) -> bool:
     label, *others = filter(None, row.cells)
     return bool(_TOTAL.search(label) and others) and all(map(_is_amount, others))
 
 
-def _is_footnote(row: Row, above: Sequence[Row], body: _NearbyRecords) -> bool:
+def _is_footnote(row: SheetRow, above: Sequence[SheetRow], body: _NearbyRecords) -> bool:
     """Tell whether a row near the end of a table is a remark and not a record."""
     position, text = next(iter(_filled(row).items()))
     column, is_thin = body.values(position), body.is_thin(row)
@@ -277,7 +281,7 @@ def _is_footnote(row: Row, above: Sequence[Row], body: _NearbyRecords) -> bool:
     return is_no_code and (is_prose or (position == 0 and body.has_gap(row)))
 
 
-def _follows_gap(row: Row, above: Sequence[Row]) -> bool:
+def _follows_gap(row: SheetRow, above: Sequence[SheetRow]) -> bool:
     """Tell whether there is an empty row above this one, in a table that has few."""
     gaps = [
         lower.number - upper.number > 1 + sum(cell.count("\n") for cell in upper.cells)
@@ -286,7 +290,7 @@ def _follows_gap(row: Row, above: Sequence[Row]) -> bool:
     return gaps[-1] and 2 * sum(gaps[:-1]) < max(len(gaps) - 1, 1)
 
 
-def _is_units(row: Row, body: _NearbyRecords, source: str) -> bool:
+def _is_units(row: SheetRow, body: _NearbyRecords, source: str) -> bool:
     """Spot a first row that has words, and no number, above the columns of numbers."""
     cells = {position: cell for position, cell in _filled(row).items() if stated_values([cell])}
     words = [cell for position, cell in cells.items() if position in body.numeric]

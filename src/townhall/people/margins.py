@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from townhall.core.errors import InputError
 from townhall.core.text import name_key
-from townhall.people.conditions import fault, select
+from townhall.people.conditions import explain_misfit, select
 from townhall.people.pool import Pool
 from townhall.people.population import SettingError
 from townhall.people.shares import read_shares
 from townhall.people.table import read_table
-from townhall.people.values import Ambiguous, standardise
+from townhall.people.values import AmbiguousColumn, standardise
 
 OUTSIDE = -1
 """The group of someone with no value, or with one that shares of 100% leave no room for."""
@@ -25,7 +25,7 @@ _HEADINGS = (
     ("share", "proportion", "percent", "percentage", "target", "count", "total"),
 )
 
-Wanted = dict[str, dict[str, Fraction]]
+TargetShares = dict[str, dict[str, Fraction]]
 """For each trait, conditions with their shares."""
 
 
@@ -41,7 +41,7 @@ class Margin(NamedTuple):
     """For each row of the pool."""
 
 
-def read_margins(setting: Mapping[str, Mapping[str, str]] | Path | None) -> Wanted:
+def read_margins(setting: Mapping[str, Mapping[str, str]] | Path | None) -> TargetShares:
     """Return the target shares of each trait, from a study's setting or from a file."""
     if not isinstance(setting, Path):
         return {trait: read_shares(shares) for trait, shares in (setting or {}).items()}
@@ -54,7 +54,7 @@ def read_margins(setting: Mapping[str, Mapping[str, str]] | Path | None) -> Want
         columns.append(table.column(position))
     try:
         columns[2] = standardise(columns[2], table.decimal_mark)
-    except Ambiguous as doubt:
+    except AmbiguousColumn as doubt:
         raise InputError(f"{setting}: the share {doubt}.") from None
     listed: dict[str, dict[str, str]] = {}
     trait, spelt = "", dict[str, str]()
@@ -77,7 +77,11 @@ def read_margins(setting: Mapping[str, Mapping[str, str]] | Path | None) -> Want
 
 
 def find_margins(
-    pool: Pool, wanted: Wanted, setting: str, file: object = None, notes: list[str] | None = None
+    pool: Pool,
+    wanted: TargetShares,
+    setting: str,
+    file: object = None,
+    notes: list[str] | None = None,
 ) -> list[Margin]:
     """Return each trait's target shares, with the group that each person falls in.
 
@@ -93,7 +97,9 @@ def find_margins(
         labels, group_shares = list(shares), list(shares.values())
         group_of = groups_of(labels, pool.known[name], trait, setting)
         others = [value for value in pool.known[name] if value and value not in group_of]
-        problem = next(filter(None, (fault(label, pool.known[name]) for label in labels)), None)
+        problem = next(
+            filter(None, (explain_misfit(label, pool.known[name]) for label in labels)), None
+        )
         # A value that nobody has is a slip, unless a file covers all these people and more.
         if problem and (others or not isinstance(file, Path)):
             source = f"{file}, " if isinstance(file, Path) else ""

@@ -14,22 +14,22 @@ from townhall.core.errors import InputError
 from townhall.core.text import count, digest, name_key
 from townhall.people import builtin
 from townhall.people.conditions import select
-from townhall.people.described import described
-from townhall.people.design import Design
+from townhall.people.described import make_described_people
+from townhall.people.design import SamplingDesign
 from townhall.people.disclosure import UnclearColumns
 from townhall.people.formats import frame_records, from_records
 from townhall.people.keys import find_key
-from townhall.people.margins import Wanted, find_margins, read_margins
+from townhall.people.margins import TargetShares, find_margins, read_margins
 from townhall.people.person import Person
 from townhall.people.personas import are_personas, read_personas, with_fragment
-from townhall.people.pool import OWN_FIELDS, Crowd, Pool, numbered
+from townhall.people.pool import OWN_FIELDS, PersonRows, Pool, make_numbered_pool
 from townhall.people.population import Population, SettingError
-from townhall.people.profile import Tally, profile
-from townhall.people.quotas import Unmet, fill
+from townhall.people.profile import TraitCount, profile
+from townhall.people.quotas import UnmetQuotas, fill_quotas
 from townhall.people.raking import rake
-from townhall.people.records import pool_of, renamed, withheld
+from townhall.people.records import explain_withheld, list_column_names, read_pool
 from townhall.people.table import Table, find_table, read_table
-from townhall.people.template import plan, with_traits
+from townhall.people.template import plan_traits, with_traits
 
 People = Population | tuple[Person, ...]
 
@@ -49,9 +49,9 @@ class Panel:
     """The same people in the order of their source."""
     notes: list[str]
     """What the user should be told about how they were read and drawn."""
-    profile: Callable[[], list[Tally]] = list
+    profile: Callable[[], list[TraitCount]] = list
     """Counts them by trait, when it is called."""
-    design: Design | None = None
+    design: SamplingDesign | None = None
     """How they were drawn from a table. It is kept only if a pilot has to be weighted."""
     source: Pool | None = None
     """Everyone in their table who could have been drawn."""
@@ -65,13 +65,13 @@ class Panel:
 
     def identity(self) -> object:
         """Return data that tells these people from any others, for the journal to hash."""
-        if isinstance(self.listing, Crowd):
+        if isinstance(self.listing, PersonRows):
             return self.listing.identity
         return [(person.id, list(person.told().items()), person.weight) for person in self.listing]
 
     def traits(self) -> list[str]:
         """Return the name of every trait that the model is told about any of them."""
-        if isinstance(self.listing, Crowd):
+        if isinstance(self.listing, PersonRows):
             return self.listing.told
         return list(dict.fromkeys(trait for person in self.listing for trait in person.told()))
 
@@ -109,7 +109,7 @@ def gather(
     if leaks := sorted(
         trait for trait in panel.traits() if name_key(trait) in hidden - {*OWN_FIELDS}
     ):
-        panel.notes.append(withheld(leaks))
+        panel.notes.append(explain_withheld(leaks))
         panel = panel.recast([_without_traits(person, leaks) for person in panel.people])
     if (words := len(panel.people[0].describe().split())) > _LONG_DESCRIPTION_WORDS:
         panel.notes.append(
@@ -131,7 +131,7 @@ def from_frame(frame: Any) -> tuple[Person, ...]:
     table = find_table(from_records(enumerate(records, 1)), "The data frame", ())
     as_they_are = "give `people=frame[[...]].to_dict('records')`"
     try:
-        pool = pool_of(table, Population(file=Path()), (), (), notes := list[str]())
+        pool = read_pool(table, Population(file=Path()), (), (), notes := list[str]())
     except UnclearColumns as unclear:
         raise InputError(
             f"{unclear.cause} Give `people=frame[{list(unclear.harmless)}]`. To tell other columns "
@@ -145,11 +145,11 @@ def from_frame(frame: Any) -> tuple[Person, ...]:
     return tuple(pool.people())
 
 
-def table_of(wanted: Population, used: Collection[str] = ()) -> Table:
+def read_people_table(wanted: Population, used: Collection[str] = ()) -> Table:
     """Read the people's file. `used` names columns that other settings refer to."""
     if are_personas(wanted._files):
         return read_personas(wanted._files)
-    named = (name for _, _, name in renamed(wanted.columns or ()))
+    named = (name for _, _, name in list_column_names(wanted.columns or ()))
     expected = ["name", "age", *named, *used, wanted.weight or "weight", wanted.key or "id"]
     return read_table(wanted._files[0], wanted.sheet, expected)
 
@@ -192,8 +192,10 @@ def _panel_from_list(listed: Sequence[Person]) -> Panel:
     notes: list[str] = []
     people = [people[row] for row in _rows_with_weight([person.weight for person in people], notes)]
 
-    def make_profile() -> list[Tally]:
-        pool = replace(numbered(0, len(people)), weights=[person.weight for person in people])
+    def make_profile() -> list[TraitCount]:
+        pool = replace(
+            make_numbered_pool(0, len(people)), weights=[person.weight for person in people]
+        )
         traits = dict.fromkeys(trait for person in people for trait in person.traits)
         return profile(
             pool.telling(
@@ -211,11 +213,11 @@ def _draw_panel(wanted: Population, seed: int, hidden: set[str], include: set[st
     is_numbered = False
     quotas, raked, targets = map(read_margins, (wanted.quotas, wanted.rake, wanted.targets))
     if wanted.describe:
-        source, quotas = described(wanted, quotas, seed, notes)
+        source, quotas = make_described_people(wanted, quotas, seed, notes)
         pool = source
     elif wanted._is_made_up:
-        parts = plan(wanted.traits, quotas)
-        pool = source = with_traits(numbered(0, wanted.sample or 0), parts, seed)
+        parts = plan_traits(wanted.traits, quotas)
+        pool = source = with_traits(make_numbered_pool(0, wanted.sample or 0), parts, seed)
     else:
         if wanted._built_in:
             source, rows = _from_built_in(wanted._built_in, wanted, quotas, seed)
@@ -225,7 +227,7 @@ def _draw_panel(wanted: Population, seed: int, hidden: set[str], include: set[st
             source, is_numbered = _from_files(wanted, used, hidden, notes)
             rows = _sample_rows(source, wanted, quotas, seed, notes)
         pool = source.take(_include_rows(source, rows, include, quotas))
-        pool = with_traits(pool, plan(wanted.traits, {}), seed)
+        pool = with_traits(pool, plan_traits(wanted.traits, {}), seed)
     for position, fragment in enumerate(wanted.fragments):
         pool = with_fragment(pool, fragment, seed, position)
     if raked:
@@ -233,7 +235,7 @@ def _draw_panel(wanted: Population, seed: int, hidden: set[str], include: set[st
         pool = pool.take(_rows_with_weight(pool.weights, notes))
     compared = find_margins(pool, targets, "targets", wanted.targets, notes)
 
-    def make_profile() -> list[Tally]:
+    def make_profile() -> list[TraitCount]:
         aims = find_margins(pool, {**_built_in_shares(wanted, pool), **quotas, **raked}, "", Path())
         return profile(
             pool, list({margin.column: margin for margin in (*aims, *compared)}.values())
@@ -242,9 +244,9 @@ def _draw_panel(wanted: Population, seed: int, hidden: set[str], include: set[st
     rows_by_id = {id_: row for row, id_ in enumerate(pool.ids)}
     listed = array("q", (rows_by_id[id_] for id_ in source.ids if id_ in rows_by_id))
     table = source if wanted.file else None
-    design = Design(source, quotas, raked) if include else None
+    design = SamplingDesign(source, quotas, raked) if include else None
     return Panel(
-        pool.people(), Crowd(pool, listed), notes, make_profile, design, table, is_numbered
+        pool.people(), PersonRows(pool, listed), notes, make_profile, design, table, is_numbered
     )
 
 
@@ -252,8 +254,8 @@ def _from_files(
     wanted: Population, used: list[str], hidden: set[str], notes: list[str]
 ) -> tuple[Pool, bool]:
     """Return those who meet the conditions, and whether they are numbered by row."""
-    table = table_of(wanted, used)
-    pool = pool_of(table, wanted, used, hidden, notes, are_real=not are_invented(table, wanted))
+    table = read_people_table(wanted, used)
+    pool = read_pool(table, wanted, used, hidden, notes, are_real=not are_invented(table, wanted))
     pool = pool.take(_rows_with_weight(pool.weights, notes))
     if wanted.where:
         if not (rows := pool.meeting(wanted.where, "where")):
@@ -274,7 +276,7 @@ def is_numbered_by_row(table: Table, wanted: Population) -> bool:
 
 
 def _sample_rows(
-    source: Pool, wanted: Population, quotas: Wanted, seed: int, notes: list[str]
+    source: Pool, wanted: Population, quotas: TargetShares, seed: int, notes: list[str]
 ) -> list[int]:
     """Draw the rows of the sample.
 
@@ -286,7 +288,9 @@ def _sample_rows(
     if quotas:
         return [
             rows[position]
-            for position in fill(find_margins(source.take(rows), quotas, "quotas"), size, seed)
+            for position in fill_quotas(
+                find_margins(source.take(rows), quotas, "quotas"), size, seed
+            )
         ]
     if size > len(source):
         notes.append(f"The sample of {size} is all {len(source)} people that there are.")
@@ -294,7 +298,7 @@ def _sample_rows(
 
 
 def _from_built_in(
-    name: str, wanted: Population, quotas: Wanted, seed: int
+    name: str, wanted: Population, quotas: TargetShares, seed: int
 ) -> tuple[Pool, list[int]]:
     """Return enough of the population to draw from, and the rows that are drawn."""
     size, known = (
@@ -304,12 +308,12 @@ def _from_built_in(
     step = _BATCH if wanted.where or quotas else min(size, _BATCH)
     limit = max(_MOST_SEARCHED, 4 * size)
     eligible = _select_columns(
-        replace(numbered(0, 0), columns=dict.fromkeys(known, ()), known=known), wanted
+        replace(make_numbered_pool(0, 0), columns=dict.fromkeys(known, ()), known=known), wanted
     )
     for stop in range(step, limit + step, step):
         columns = builtin.generate(name, seed, stop - step, stop)
         batch = _select_columns(
-            replace(numbered(stop - step, stop), columns=columns, known=known), wanted
+            replace(make_numbered_pool(stop - step, stop), columns=columns, known=known), wanted
         )
         eligible = eligible.followed_by(batch.take(batch.meeting(wanted.where, "where")))
         if len(eligible) < size:
@@ -317,8 +321,8 @@ def _from_built_in(
         if not quotas:
             return eligible, list(range(size))
         try:
-            return eligible, fill(find_margins(eligible, quotas, "quotas"), size, seed)
-        except Unmet as unmet:
+            return eligible, fill_quotas(find_margins(eligible, quotas, "quotas"), size, seed)
+        except UnmetQuotas as unmet:
             # More people fill a rare group, but seldom settle quotas that are at odds.
             if stop >= limit or (unmet.place[-1] == "quotas" and len(eligible) > 20 * size):
                 raise
@@ -331,7 +335,7 @@ def _from_built_in(
 
 
 def _select_columns(pool: Pool, wanted: Population) -> Pool:
-    chosen = renamed(wanted.columns if wanted.columns is not None else list(pool.columns))
+    chosen = list_column_names(wanted.columns if wanted.columns is not None else list(pool.columns))
     names = {told: pool.name_of(name, "columns") for _, told, name in chosen}
     return replace(
         pool,
@@ -341,7 +345,9 @@ def _select_columns(pool: Pool, wanted: Population) -> Pool:
     )
 
 
-def _include_rows(source: Pool, rows: list[int], include: set[str], quotas: Wanted) -> list[int]:
+def _include_rows(
+    source: Pool, rows: list[int], include: set[str], quotas: TargetShares
+) -> list[int]:
     """Return the sample's rows, with the people in `include` in place of its last ones."""
     needed = {row for row, id_ in enumerate(source.ids) if id_ in include}
     if needed <= set(rows):
@@ -354,7 +360,7 @@ def _include_rows(source: Pool, rows: list[int], include: set[str], quotas: Want
 
 
 def _include_within_quotas(
-    source: Pool, rows: list[int], needed: set[int], quotas: Wanted
+    source: Pool, rows: list[int], needed: set[int], quotas: TargetShares
 ) -> list[int]:
     """Give each needed row a place of its own quota cell, or another's if that cell is full."""
     margins = find_margins(source, quotas, "quotas")
@@ -370,7 +376,7 @@ def _include_within_quotas(
     return [*(row for row in rows if row in kept), *sorted(needed.difference(rows))]
 
 
-def _built_in_shares(wanted: Population, pool: Pool) -> Wanted:
+def _built_in_shares(wanted: Population, pool: Pool) -> TargetShares:
     """Return the shares that a built-in population has when nothing narrows it."""
     if not wanted._built_in or wanted.where or wanted.quotas or wanted.rake:
         return {}

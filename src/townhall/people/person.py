@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from townhall.core.data import Data, Line, Paragraphs, listed
+from townhall.core.data import Data, Line, Paragraphs, wrap_string
 from townhall.core.text import name_key
 from townhall.people.values import as_text, read_weight
 
@@ -23,7 +23,7 @@ class Person(Data):
     """Facts that the model is told about them, such as `age` and `job`."""
     background: Paragraphs = ""
     """Their life and character, in your own words."""
-    goals: Annotated[tuple[Line, ...], BeforeValidator(listed)] = ()
+    goals: Annotated[tuple[Line, ...], BeforeValidator(wrap_string)] = ()
     """What they want to achieve."""
     weight: Annotated[float, BeforeValidator(read_weight), Field(ge=0, lt=math.inf)] = 1.0
     """How many real people they stand for, relative to the others."""

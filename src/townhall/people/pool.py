@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from townhall.core.lazy import Lazy
-from townhall.core.text import digest, name_key, nearest
-from townhall.people.conditions import fault, select
+from townhall.core.lazy import LazyList
+from townhall.core.text import digest, name_key, suggest_spelling
+from townhall.people.conditions import explain_misfit, select
 from townhall.people.person import Person
 from townhall.people.population import SettingError
 
@@ -77,7 +77,7 @@ class Pool:
         `place` is that of the setting under `people:` that names the trait.
         """
         if (name := self.find(trait)) is None:
-            message = f"the people have no {trait!r}. {nearest(trait, self.known)}"
+            message = f"the people have no {trait!r}. {suggest_spelling(trait, self.known)}"
             raise SettingError(message, "people", *place, trait)
         return name
 
@@ -87,18 +87,18 @@ class Pool:
         for trait, condition in conditions.items():
             name = self.name_of(trait, *place)
             cells, known = self.columns[name], self.known[name]
-            if problem := fault(condition, known):
+            if problem := explain_misfit(condition, known):
                 raise SettingError(f"{trait}: {problem}", "people", *place, trait)
             wanted = select(condition, set(cells), known)
             rows = [row for row in rows if cells[row] in wanted]
         return list(rows)
 
-    def people(self) -> "Crowd":
+    def people(self) -> "PersonRows":
         """Return the rows as a sequence of `Person`."""
-        return Crowd(self, range(len(self)))
+        return PersonRows(self, range(len(self)))
 
 
-class Crowd(Lazy[Person]):
+class PersonRows(LazyList[Person]):
     """Some of a pool's rows as a sequence of `Person`, each made only when it is asked for."""
 
     def __init__(self, pool: Pool, rows: Sequence[int]) -> None:
@@ -131,11 +131,11 @@ class Crowd(Lazy[Person]):
     @functools.cached_property
     def identity(self) -> str:
         """A hash of their ids, weights and traits."""
-        columns = self._rows, self._ids, self._weights, *self._field_columns, *self.traits.values()
+        columns = self.rows, self._ids, self._weights, *self._field_columns, *self.traits.values()
         return digest([*self.traits], [digest([*cells]).hex() for cells in columns]).hex()
 
 
-def numbered(start: int, stop: int) -> Pool:
+def make_numbered_pool(start: int, stop: int) -> Pool:
     """Return a pool of people with no traits yet, numbered from `start` + 1 to `stop`."""
     return Pool([str(n + 1) for n in range(start, stop)], [1.0] * (stop - start), {}, [], {})
 

@@ -19,10 +19,10 @@ from pydantic import (
     model_validator,
 )
 
-from townhall.core.data import Data, Filled, Line, listed, mistake
+from townhall.core.data import Data, Filled, Line, mistake, wrap_string
 from townhall.core.errors import InputError
 from townhall.core.inputs import NAMES_ONLY, InputFile
-from townhall.core.text import name_key, nearest
+from townhall.core.text import name_key, suggest_spelling
 from townhall.people.builtin import CREDITS
 from townhall.people.conditions import Condition
 from townhall.people.json_values import as_json
@@ -89,7 +89,7 @@ Files = Annotated[
 Columns = Annotated[
     Annotated[dict[Name, Name], Tag("<mapping>")] | Annotated[tuple[Name, ...], Tag("<list>")],
     Discriminator(lambda setting: "<mapping>" if isinstance(setting, Mapping) else "<list>"),
-    BeforeValidator(listed),
+    BeforeValidator(wrap_string),
 ]
 
 
@@ -188,7 +188,7 @@ class Population(Data):
         if not sources and not self.traits:
             raise mistake("say who the people are, with file, population, describe or traits.")
         if self.population and not self._built_in:
-            hint = nearest(self.population, CREDITS)
+            hint = suggest_spelling(self.population, CREDITS)
             raise mistake(f"there is no population {self.population!r}. {hint}", "population")
         for name, (is_apt, remedy) in {
             "sheet": (self.file, "goes with a file"),

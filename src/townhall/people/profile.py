@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from townhall.core.text import count
 from townhall.people.builtin import in_order
-from townhall.people.conditions import span
+from townhall.people.conditions import parse_range
 from townhall.people.margins import OTHERS, OUTSIDE, Margin
 from townhall.people.pool import OWN_FIELDS, Pool
 from townhall.people.values import JOINER, AmbiguousCell
@@ -15,7 +15,7 @@ _MOST_VALUES = 12
 _QUARTERS = 4
 
 
-class Tally(NamedTuple):
+class TraitCount(NamedTuple):
     """How many people have one value of a trait, and the share that was aimed at."""
 
     trait: str
@@ -26,7 +26,7 @@ class Tally(NamedTuple):
     target: float | None = None
 
 
-def profile(pool: Pool, margins: Sequence[Margin]) -> list[Tally]:
+def profile(pool: Pool, margins: Sequence[Margin]) -> list[TraitCount]:
     """Count the people by each value of each trait.
 
     Traits with a target come first. Free text is left out.
@@ -38,7 +38,7 @@ def profile(pool: Pool, margins: Sequence[Margin]) -> list[Tally]:
             tally.value: tally for tally in _tally_values(margin.trait, groups, pool.weights)
         }
         for label, share in zip(margin.labels, margin.shares, strict=True):
-            tally = counted.get(label, Tally(margin.trait, label, 0, 0.0))
+            tally = counted.get(label, TraitCount(margin.trait, label, 0, 0.0))
             tallies.append(tally._replace(target=float(share)))
     covered = {*OWN_FIELDS, *(margin.column for margin in margins)}
     for trait in (trait for trait in pool.told if trait not in covered):
@@ -48,7 +48,7 @@ def profile(pool: Pool, margins: Sequence[Margin]) -> list[Tally]:
 
 def _tally_values(
     trait: str, values_by_person: Sequence[list[str]], weights: Sequence[float]
-) -> Iterator[Tally]:
+) -> Iterator[TraitCount]:
     people: Counter[str] = Counter()
     weight_of: defaultdict[str, float] = defaultdict(float)
     total = 0.0
@@ -62,7 +62,7 @@ def _tally_values(
         people,
         key=lambda value: (in_order(value)[0], value.endswith(OTHERS), -weight_of[value], value),
     ):
-        yield Tally(trait, value, people[value], weight_of[value] / total)
+        yield TraitCount(trait, value, people[value], weight_of[value] / total)
 
 
 def _group_cells(cells: Sequence[str]) -> list[list[str]]:
@@ -80,7 +80,7 @@ def _group_cells(cells: Sequence[str]) -> list[list[str]]:
     if any(len(option) > 100 for option in times):
         return []
     is_ambiguous = any(isinstance(cell, AmbiguousCell) for cell in options)
-    bands = {value: None if is_ambiguous else span(value) for value in times}
+    bands = {value: None if is_ambiguous else parse_range(value) for value in times}
     if len(times) <= _MOST_VALUES:
         label = {value: value for value in times}
     elif all(band and band.low == band.high for band in bands.values()):

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from townhall.core.scope import seeded
 from townhall.people.margins import OUTSIDE, Margin
 from townhall.people.population import SettingError
-from townhall.people.raking import fit
+from townhall.people.raking import fit_weights
 from townhall.people.shares import deal
 
 _MOST_SWAPS = 20_000
@@ -20,12 +20,12 @@ _MOST_SWAPS = 20_000
 Cell = tuple[int, ...]
 
 
-class Unmet(SettingError):
+class UnmetQuotas(SettingError):
     """The people at hand cannot fill the quotas."""
 
 
-def fill(margins: Sequence[Margin], size: int, seed: int) -> list[int]:
-    """Return `size` rows that meet the quotas, from a pool in random order, or raise `Unmet`."""
+def fill_quotas(margins: Sequence[Margin], size: int, seed: int) -> list[int]:
+    """Return `size` rows of a shuffled pool that meet the quotas, or raise `UnmetQuotas`."""
     rows_of: dict[Cell, list[int]] = {}
     for row, cell in enumerate(zip(*(margin.groups for margin in margins), strict=True)):
         if OUTSIDE not in cell:
@@ -38,7 +38,7 @@ def fill(margins: Sequence[Margin], size: int, seed: int) -> list[int]:
     ]
     due = [_places_per_group(margin, stock, size, seed) for margin in by_cell]
 
-    parts, _ = fit(stock, by_cell)
+    parts, _ = fit_weights(stock, by_cell)
     starts = [seeded(seed, "cell", str(cell)).random() for cell in cells]
 
     def due_time(cell: int, seat: int) -> float:
@@ -54,7 +54,7 @@ def fill(margins: Sequence[Margin], size: int, seed: int) -> list[int]:
         [first[index] for index in range(len(cells))], stock, cells, due, seeded(seed, "swaps")
     )
     if taken is None:
-        raise Unmet(
+        raise UnmetQuotas(
             f"found no {size:,} people who meet the quotas for "
             f"{' and '.join(margin.trait for margin in margins)} together. Drop a quota, or "
             "lower the sample.",
@@ -76,7 +76,7 @@ def _places_per_group(margin: Margin, stock: Sequence[int], size: int, seed: int
             people for people, within in zip(stock, margin.groups, strict=True) if within == group
         )
         if available < due[group]:
-            raise Unmet(
+            raise UnmetQuotas(
                 f"the quota for {margin.trait} {label!r} takes {due[group]:,} people, and there "
                 f"are {available:,}. Lower the sample or that share.",
                 "people",

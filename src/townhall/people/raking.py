@@ -19,7 +19,7 @@ def rake(pool: Pool, margins: Sequence[Margin], trim: float | None, notes: list[
     """Return the pool with weights that match the margins, and note how well they do."""
     from townhall.analysis.shares import effective_size
 
-    weights, gaps = fit(pool.weights, margins, trim)
+    weights, gaps = fit_weights(pool.weights, margins, trim)
     for margin in margins:
         present = set(margin.groups)
         groups = enumerate(zip(margin.labels, margin.shares, strict=True))
@@ -49,7 +49,7 @@ def rake(pool: Pool, margins: Sequence[Margin], trim: float | None, notes: list[
     return replace(pool, weights=[float(f"{weight:.6g}") for weight in weights])
 
 
-def fit(
+def fit_weights(
     start: Sequence[float], margins: Sequence[Margin], trim: float | None = None
 ) -> tuple["NDArray[Any]", list[float]]:
     """Return weights with a mean of 1, and each margin's largest miss.

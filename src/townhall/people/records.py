@@ -21,14 +21,14 @@ from townhall.people.pool import Pool, spellings
 from townhall.people.population import EarlierRun, Population, SettingError
 from townhall.people.table import Table
 from townhall.people.traits import read_trait
-from townhall.people.values import Ambiguous, standardise
+from townhall.people.values import AmbiguousColumn, standardise
 from townhall.people.vocabulary import is_only
 
 _CODE = re.compile(r"(q|qid|v|var)_?\d\w*", re.IGNORECASE)
 """A column's name that would tell the model nothing."""
 
 
-def pool_of(
+def read_pool(
     table: Table,
     wanted: Population,
     used: Iterable[str],
@@ -91,18 +91,20 @@ def pool_of(
         if _is_asked(table, index, hidden) and name_key(name) not in hidden
     ]
     if leaks:
-        notes.append(withheld(leaks))
+        notes.append(explain_withheld(leaks))
     weights = _weights(table, wanted.weight, table.decimal_mark)
     traits = [name for name in told if name not in leaks]
     return Pool(ids, weights, columns, traits, known, dict(zip(ids, real_names, strict=False)))
 
 
-def withheld(traits: Iterable[str]) -> str:
+def explain_withheld(traits: Iterable[str]) -> str:
     """Return the note that these traits are not told because the survey asks about them."""
     return f"The model is not told {', '.join(traits)}: the survey asks for that."
 
 
-def renamed(columns: Mapping[str, str] | Sequence[str]) -> list[tuple[str | int, str, str]]:
+def list_column_names(
+    columns: Mapping[str, str] | Sequence[str],
+) -> list[tuple[str | int, str, str]]:
     """Return each column's place in the setting, the name to tell, and its name in the source."""
     if isinstance(columns, Mapping):
         return [(told, told.lower(), name) for told, name in columns.items()]
@@ -128,7 +130,7 @@ def label_columns(
     """Find these columns, and return their positions by the names under which they are told."""
     told, whole_name = dict[str, int](), name_column(table)
     id_column = None if key else find_key(table, None)
-    for place, label, name in renamed(columns):
+    for place, label, name in list_column_names(columns):
         is_name = name_key(name) == "name" and whole_name is not None
         if (index := whole_name if is_name else table.find(name)) is not None:
             wording = table.texts.get(index, "").lower()
@@ -211,7 +213,7 @@ def _weights(table: Table, name: str | None, mark: str | None) -> Sequence[float
         raise SettingError(table.lacks(name), "people", "weight")
     try:
         cells = standardise(table.column(index), mark)
-    except Ambiguous as doubt:
+    except AmbiguousColumn as doubt:
         raise InputError(f"{table.source}, column {name!r}: {doubt}.") from None
     # A column with one bad cell is not respelled, so look for the cell that is bad in itself.
     for lenient in (True, False):

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from townhall.core.errors import InputError
-from townhall.core.text import name_key, nearest
+from townhall.core.text import name_key, suggest_spelling
 from townhall.people import exports
-from townhall.people.formats import MOST_ROWS, Row, Sheet, read_sheet
+from townhall.people.formats import MOST_ROWS, Sheet, SheetRow, read_sheet
 from townhall.people.layout import find_records
 from townhall.people.values import decimal_mark, is_number
 
@@ -22,7 +22,7 @@ class Table:
 
     source: str
     names: list[str]
-    rows: list[Row]
+    rows: list[SheetRow]
     """Each as wide as `names`. What is missing is blank."""
     notes: list[str]
     """What was passed over, for the user to check."""
@@ -62,7 +62,8 @@ class Table:
 
     def lacks(self, name: str) -> str:
         """Return the message that there is no such column, with the nearest names."""
-        return f"{self.source} has no column {name!r}. {nearest(name, filter(None, self.names))}"
+        hint = suggest_spelling(name, filter(None, self.names))
+        return f"{self.source} has no column {name!r}. {hint}"
 
     def column(self, index: int) -> list[str]:
         """Return the cells of one column."""
@@ -99,7 +100,7 @@ def find_table(sheet: Sheet, source: str, expected: Collection[str]) -> Table:
     if header_row:
         notes.append(f"{source}: took row {sheet.rows[header_row].number} as the header.")
     header, rows = exports.read_header(top, sheet.codebook)
-    rows = find_records(Row(0, header.names), rows, sheet.merges, source, notes)
+    rows = find_records(SheetRow(0, header.names), rows, sheet.merges, source, notes)
     if test_rows := exports.find_test_rows(header, rows):
         notes.append(f"{source}: left out the previews, tests and spam ({len(test_rows):,}).")
         rows = [row for row in rows if row.number not in test_rows]
@@ -122,7 +123,7 @@ def find_table(sheet: Sheet, source: str, expected: Collection[str]) -> Table:
     )
 
 
-def _join_merged_header(sheet: Sheet, header_row: int) -> tuple[int, list[Row]]:
+def _join_merged_header(sheet: Sheet, header_row: int) -> tuple[int, list[SheetRow]]:
     """Return where the header starts and the rows from there on, with a header of two rows as one.
 
     It has two if a name is merged down over both, as `id` is beside `Spend` above two years.
@@ -145,10 +146,10 @@ def _join_merged_header(sheet: Sheet, header_row: int) -> tuple[int, list[Row]]:
             for position in range(merge.left, min(merge.right + 1, len(groups))):
                 groups[position] = groups[merge.left]
     names = [" - ".join(filter(None, pair)) for pair in zip(groups, lower.cells, strict=True)]
-    return start, [Row(upper.number, names), *sheet.rows[start + 2 :]]
+    return start, [SheetRow(upper.number, names), *sheet.rows[start + 2 :]]
 
 
-def _header_position(rows: Sequence[Row], expected: set[str]) -> int:
+def _header_position(rows: Sequence[SheetRow], expected: set[str]) -> int:
     """Take the first row that names most well-filled columns, unless another has known names."""
     sample = rows[:200]
     filled = Counter(index for row in sample for index, cell in enumerate(row.cells) if cell)

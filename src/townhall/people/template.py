@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from townhall.core.text import name_key, nearest
-from townhall.people.conditions import select, span
-from townhall.people.margins import OTHERS, Wanted, groups_of
+from townhall.core.text import name_key, suggest_spelling
+from townhall.people.conditions import parse_range, select
+from townhall.people.margins import OTHERS, TargetShares, groups_of
 from townhall.people.pool import Pool, spellings
 from townhall.people.population import SettingError
 from townhall.people.shares import deal, read_shares
@@ -31,7 +31,7 @@ class TraitShare(NamedTuple):
     within: Sequence["TraitShare"] = ()
 
 
-def plan(traits: Mapping[str, Setting], quotas: Wanted) -> dict[str, list[TraitShare]]:
+def plan_traits(traits: Mapping[str, Setting], quotas: TargetShares) -> dict[str, list[TraitShare]]:
     """Work out the share of people who get each value of each trait.
 
     A quota fixes its groups' shares, and the trait's own setting fills each group.
@@ -48,11 +48,11 @@ def plan(traits: Mapping[str, Setting], quotas: Wanted) -> dict[str, list[TraitS
     return parts
 
 
-def dealt(parts: Sequence[TraitShare], size: int, seed: int, *path: str) -> list[str]:
+def deal_values(parts: Sequence[TraitShare], size: int, seed: int, *path: str) -> list[str]:
     """Return one value for each of `size` people, in a random order and in the planned shares."""
     groups = deal([part.share for part in parts], size, seed, *path)
     inner = {
-        group: iter(dealt(parts[group].within, number, seed, *path, parts[group].label))
+        group: iter(deal_values(parts[group].within, number, seed, *path, parts[group].label))
         for group, number in Counter(groups).items()
         if parts[group].within
     }
@@ -62,7 +62,8 @@ def dealt(parts: Sequence[TraitShare], size: int, seed: int, *path: str) -> list
 def with_traits(pool: Pool, parts: Mapping[str, Sequence[TraitShare]], seed: int) -> Pool:
     """Return the pool with traits assigned. In a text, `{town}` becomes the person's own town."""
     columns = {
-        trait: dealt(shares, len(pool), seed, name_key(trait)) for trait, shares in parts.items()
+        trait: deal_values(shares, len(pool), seed, name_key(trait))
+        for trait, shares in parts.items()
     }
     pool = pool.telling(columns, {trait: values_of(shares) for trait, shares in parts.items()})
     for trait in parts:
@@ -85,7 +86,9 @@ def values_of(parts: Sequence[TraitShare]) -> dict[str, Fraction]:
 def _fill_placeholders(pool: Pool, trait: str, row: int, text: str) -> str:
     def value(match: re.Match[str]) -> str:
         if (name := pool.find(match[1])) is None:
-            message = f"{trait}: there is no trait {match[0]}. {nearest(match[1], pool.columns)}"
+            message = (
+                f"{trait}: there is no trait {match[0]}. {suggest_spelling(match[1], pool.columns)}"
+            )
             raise SettingError(message, "people", "traits", trait)
         return pool.columns[name][row][:1000]  # Texts that quote each other could grow for ever.
 
@@ -139,7 +142,7 @@ def _apply_quota(
 
 def _numbers_in_range(trait: str, text: str) -> list[str]:
     """List a range's numbers. Anything else, such as `$20 to $40`, is a value in itself."""
-    if name_key(trait) == "age" and (ages := span(text)) and ages.low < ages.high:
+    if name_key(trait) == "age" and (ages := parse_range(text)) and ages.low < ages.high:
         is_closed = ages.high - ages.low < 120
         lowest = ADULTS.start if ages.high > ADULTS.start else 5
         every = range(121) if is_closed else range(lowest, 100)

@@ -9,8 +9,8 @@ from townhall.people.exports import asks_for_several
 from townhall.people.table import Table
 from townhall.people.values import (
     JOINER,
-    Ambiguous,
     AmbiguousCell,
+    AmbiguousColumn,
     column_mark,
     could_be_codes,
     doubt_about,
@@ -39,7 +39,7 @@ def read_trait(table: Table, index: int, name: str, notes: list[str]) -> list[st
     values = stated_values(column)
     try:
         spelled = read_dates(values) or _read_numbers(values, table)
-    except Ambiguous as doubt:
+    except AmbiguousColumn as doubt:
         notes.append(f"{place}: {doubt}. Until then the model sees it as typed.")
         return column
     if doubtful := next(
@@ -84,7 +84,7 @@ def _read_numbers(values: Sequence[str], table: Table) -> dict[str, str]:
         before, _, after = parts[value]
         try:
             read = read_number(number, None if has_codes and mark == "," else mark)
-        except Ambiguous:
+        except AmbiguousColumn:
             spelled[value] = AmbiguousCell(value)
             continue
         is_clear = number_readings(number).get(".") == read

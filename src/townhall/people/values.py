@@ -39,7 +39,7 @@ Readings = dict[str, str]
 """A number's spelling with a decimal point, for each decimal mark that its text could have."""
 
 
-class Ambiguous(ValueError):
+class AmbiguousColumn(ValueError):
     """A column that can be read in two ways."""
 
 
@@ -213,7 +213,7 @@ def read_number(text: str, mark: str | None) -> str:
     if not is_ambiguous(text):
         return next(iter(readings.values()))
     if mark is None:
-        raise Ambiguous(doubt_about(text))
+        raise AmbiguousColumn(doubt_about(text))
     return readings[mark]
 
 
@@ -246,7 +246,7 @@ def read_dates(values: Sequence[str]) -> dict[str, str]:
         return {}
     first, last = readings[0], readings[-1]
     if doubtful := next((value for value in values if first[value] != last[value]), None):
-        raise Ambiguous(
+        raise AmbiguousColumn(
             f"{doubtful!r} could be {first[doubtful]} or {last[doubtful]}. Write dates like "
             "2024-01-31"
         )

@@ -80,7 +80,7 @@ def source_of(name: WayName) -> WayName:
     return name if name in ("stated", "similarity") else "probabilities"
 
 
-def adjusted(way: Way, probabilities: ArrayLike, tilt: ArrayLike = 1.0) -> Array:
+def adjust_probabilities(way: Way, probabilities: ArrayLike, tilt: ArrayLike = 1.0) -> Array:
     """Soften one person's probabilities, or a row for each, and multiply their odds by `tilt`."""
     chances = np.asarray(probabilities, float)
     if way.softening == 1 and not way.pull:
@@ -114,10 +114,12 @@ def tilts_for(
         np.array([order_tilts[probe.order] for probe in probes]),
         np.ones(rows.shape[1]),
     )
-    target = (1 - way.pull) * Sample.of(adjusted(way, rows), weights).mean
+    target = (1 - way.pull) * Sample.of(adjust_probabilities(way, rows), weights).mean
     target += way.pull * np.maximum(primed.shares, _FLOOR)
     for _ in range(200):
-        common *= target / Sample.of(adjusted(way, rows, person_tilts * common), weights).mean
+        common *= (
+            target / Sample.of(adjust_probabilities(way, rows, person_tilts * common), weights).mean
+        )
         common /= common.max()
     return {_ANY_ORDER: common} | {order: tilt * common for order, tilt in order_tilts.items()}
 
@@ -156,7 +158,9 @@ async def elicit(
     return [chance for _, chance in sorted(zip(order, chances, strict=True))], method
 
 
-def priming(items: Sequence[Item], names: Sequence[WayName], population: str) -> list[Unit]:
+def make_priming_units(
+    items: Sequence[Item], names: Sequence[WayName], population: str
+) -> list[Unit]:
     """Return the units of work that these ways need done before anyone is asked."""
     units = []
     for item in items:
@@ -177,7 +181,7 @@ def priming(items: Sequence[Item], names: Sequence[WayName], population: str) ->
     return units
 
 
-def make_up(panel: Panel) -> str:
+def describe_panel(panel: Panel) -> str:
     """Describe a panel's mix of traits, so that an estimate for everyone is for such people."""
     weights, lines = [person.weight for person in panel.listing], []
     for trait in sorted({trait for person in panel.listing for trait in person.traits}):

@@ -21,11 +21,11 @@ from townhall.core.text import digest, name_key
 from townhall.engine.actors import ActorFactory
 from townhall.people import Person
 from townhall.people.values import JOINER
-from townhall.polling.elicitation import adjusted, elicit, source_of, tilt_of
+from townhall.polling.elicitation import adjust_probabilities, elicit, source_of, tilt_of
 from townhall.polling.events import Answered, Primed, Probed, Skipped, Way, WayName
 from townhall.polling.orders import Order
 from townhall.polling.questions import Item, Offer
-from townhall.worlds.directing import undergone
+from townhall.worlds.directing import apply_interventions
 
 _PROMPTS = load_prompts(__package__, "survey")
 NOTHING_PICKED = "(none)"
@@ -34,12 +34,12 @@ _ENGLISH = re.compile(r"\b(why|what|how|which|the|your?|would|and)\b", re.IGNORE
 _LARGEST = 1e15
 
 
-def respondent(person: Person) -> Actor:
+def make_respondent(person: Person) -> Actor:
     """Return an actor who plays this person as the respondent of a survey."""
     return Actor(person, _PROMPTS["brief"])
 
 
-async def hear(
+async def probe_person(
     source: WayName,
     person: Person,
     scope: Scope,
@@ -50,7 +50,7 @@ async def hear(
 ) -> Probed:
     """Ask one closed question by itself, and return the probabilities with no adjustment."""
     options = item.asked.options
-    chances, _ = await elicit(source, respondent(person), scope, text, options, order, primed)
+    chances, _ = await elicit(source, make_respondent(person), scope, text, options, order, primed)
     return Probed(
         person=person.id,
         question=item.asked.id,
@@ -104,7 +104,7 @@ class Interviewer:
         said: dict[str, str] = {}
         failures: list[CallFailed] = []
         waiting: set[str] = set()
-        mind, strategies = self.endowment.mind(person), self.endowment.faculties.strategy
+        mind, strategies = self.endowment.mind(person), self.endowment.config.strategy
         heard: list[Said] = []
         for time, (item, order) in enumerate(zip(self.items, orders, strict=True), 1):
             id_, key = item.asked.id, name_key(item.asked.id)
@@ -117,7 +117,7 @@ class Interviewer:
             if waiting and scope.play.director.cues:  # What fires may hang on what is missing.
                 break
             if scope.play.director.cues:
-                person = await undergone(scope / id_, person, time, heard)
+                person = await apply_interventions(scope / id_, person, time, heard)
             known[key] = chosen[key] = ""
             # Someone who lacks a value that would be piped in is not asked either.
             lacks_value = any(known.get(name) == "" for name in item.piped)
@@ -126,7 +126,7 @@ class Interviewer:
                 scope.emit(Skipped(person=person.id, question=id_))
                 continue
             wording[id_] = item.worded(known)
-            actor = respondent(person)
+            actor = make_respondent(person)
             if strategies or mind:
                 actor.equip(strategies, None, [*filter(None, [mind])])
             seen = [seen_item.asked.id for seen_item in item.sees if seen_item.asked.id in wording]
@@ -202,7 +202,9 @@ class Interviewer:
         source, order = source_of(self.way.name), offer.order
         chances, method = await elicit(source, actor, scope, text, offer.wordings, order, primed)
         tilt = tilt_of(self.tilts.get(primed.question, {}) if primed else {}, order)
-        shown = dict(zip(sorted(order), adjusted(self.way, chances, tilt).tolist(), strict=True))
+        shown = dict(
+            zip(sorted(order), adjust_probabilities(self.way, chances, tilt).tolist(), strict=True)
+        )
         return [round(shown.get(index, 0.0), 6) for index in range(len(offer.wordings))], method
 
     async def _ask_multi(

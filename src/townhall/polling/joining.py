@@ -11,7 +11,7 @@ from townhall.core.inputs import InputFile
 from townhall.core.text import name_key
 from townhall.people import People, Person, Population, SettingError, Table
 from townhall.people.keys import find_key, match_rows, normalise_id, possible_keys, read_ids
-from townhall.people.panel import is_numbered_by_row, table_of
+from townhall.people.panel import is_numbered_by_row, read_people_table
 
 _FEWEST_COMPARED = 3
 
@@ -60,7 +60,7 @@ def whose_rows(
         return read_ids(table, find_key(table, people.key, "people"))
     key = find_key(table, source.key or _shared_key(table, people), "observed")
     if isinstance(people, Population):
-        people_table = table_of(people)
+        people_table = read_people_table(people)
         ids = people_keys = read_ids(people_table, find_key(people_table, people.key, "people"))
         if (
             source.key

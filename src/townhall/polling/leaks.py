@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from townhall.analysis.leaks import Column, is_filled
+from townhall.analysis.leaks import LeakCandidate, is_filled
 from townhall.core.text import name_key
 from townhall.people import Panel, Person, SettingError
 from townhall.polling.events import Asked, Leak, Observed
@@ -25,7 +25,7 @@ def hide_leaks(
     }
     leaks = []
     for trait in panel.traits():
-        column = Column([told[observed.person].get(trait, "") for observed in real])
+        column = LeakCandidate([told[observed.person].get(trait, "") for observed in real])
         if revealed := tuple(id_ for id_, choices in answers.items() if column.gives_away(choices)):
             leaks.append(Leak(trait=trait, questions=revealed))
     panel.notes.extend(leak.describe() for leak in leaks)

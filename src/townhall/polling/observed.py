@@ -10,10 +10,10 @@ from pathlib import Path
 
 from townhall.analysis.missing_codes import find_missing_codes
 from townhall.core.errors import InputError
-from townhall.core.text import count, name_key, nearest
+from townhall.core.text import count, name_key, suggest_spelling
 from townhall.people import People, Population, SettingError, Table, read_table
-from townhall.people.records import renamed
-from townhall.people.values import Ambiguous, is_number, standardise
+from townhall.people.records import list_column_names
+from townhall.people.values import AmbiguousColumn, is_number, standardise
 from townhall.people.vocabulary import is_only
 from townhall.polling.events import Asked, Observed
 from townhall.polling.interview import NOTHING_PICKED
@@ -100,7 +100,7 @@ def answer_columns(
                 position,
             )
     gates = {name_key(name) for item in items for name in item.question.only_if}
-    columns = renamed(people.columns or ()) if isinstance(people, Population) else []
+    columns = list_column_names(people.columns or ()) if isinstance(people, Population) else []
     named = {name_key(name) for _, label, header in columns for name in (label, header)}
     hidden = list(real.columns) if real else []
     for item in items:
@@ -124,7 +124,7 @@ def _read_column(table: Table, index: int, item: Item) -> list[tuple[str, ...]]:
         cells = ["" if _is_blank(cell, asked) else cell for cell in cells]
         try:
             cells = standardise(cells, table.decimal_mark)
-        except Ambiguous as doubt:
+        except AmbiguousColumn as doubt:
             raise InputError(f"{table.source}, {where}: {doubt}.") from None
     read = partial(_read_number, asked) if asked.form == "number" else _make_option_reader(item)
     readings: dict[str, tuple[str, ...]] = {}
@@ -200,7 +200,9 @@ def _make_option_reader(item: Item) -> Callable[[str], tuple[str, ...]]:
             )[:1]
         if is_number(cell) and not any(map(is_number, spellings)):
             raise ValueError(f"{cell!r} is a code. Export the answers as their labels.")
-        raise ValueError(f"{cell!r} is not among the options. {nearest(cell, asked.options)}")
+        raise ValueError(
+            f"{cell!r} is not among the options. {suggest_spelling(cell, asked.options)}"
+        )
 
     return read
 

@@ -19,7 +19,7 @@ _NEXT_TO_NOTHING = 1e-9
 """The weight of someone whom the quotas leave out. At 0, a group of them would have no shares."""
 
 
-def eligible(real: Sequence[Observed], panel: Panel, items: Sequence[Item]) -> list[Observed]:
+def keep_eligible(real: Sequence[Observed], panel: Panel, items: Sequence[Item]) -> list[Observed]:
     """Leave out real answers from people whom `only_if` rules out."""
     people, kept, dropped = {person.id: person for person in panel.people}, [], 0
     for observed in real:

@@ -14,7 +14,7 @@ from townhall.engine.actors import ActorFactory
 from townhall.engine.study import P, Prepared, Study
 from townhall.journal import Run
 from townhall.people import Panel, SettingError
-from townhall.polling.elicitation import make_up, priming
+from townhall.polling.elicitation import describe_panel, make_priming_units
 from townhall.polling.events import Observed, PilotDesign, Primed, WayName
 from townhall.polling.joining import ObservedSource
 from townhall.polling.observed import RealAnswers
@@ -86,8 +86,8 @@ async def prime_questions(
     """Return what the ways of asking need for each item, and the items whose preparation failed."""
     population = ""
     if "anchored" in ways:
-        population = f"{represents}." if represents else make_up(panel)
-    units = priming(items, ways, population)
+        population = f"{represents}." if represents else describe_panel(panel)
+    units = make_priming_units(items, ways, population)
     run.expect(len(units))
     await run.play(units)
     done = run.events(Primed)

@@ -16,9 +16,9 @@ from pydantic import (
     model_validator,
 )
 
-from townhall.core.data import Data, Filled, Line, Names, Paragraphs, listed, mistake
+from townhall.core.data import Data, Filled, Line, Names, Paragraphs, mistake, wrap_string
 from townhall.core.prompts import load_prompts
-from townhall.core.text import name_key, nearest
+from townhall.core.text import name_key, suggest_spelling
 from townhall.people.conditions import Condition, matches
 from townhall.people.values import JOINER
 from townhall.polling.events import Asked, Form
@@ -162,9 +162,9 @@ class Question(Data):
                 message = f"the {name[:-1]} {entries[twice[0]]!r} is given twice. Keep one."
                 raise mistake(message, name, twice[0])
         for name in ("pinned", "exclusive", "best"):
-            for option in listed(getattr(self, name)) or ():
+            for option in wrap_string(getattr(self, name)) or ():
                 if not self.find_options([option]):
-                    hint = nearest(option, self._options)
+                    hint = suggest_spelling(option, self._options)
                     raise mistake(f"{option!r} is not among the options. {hint}", name)
         return self
 
@@ -239,7 +239,7 @@ class Question(Data):
         """Return the options that may be no steps of the scale, unless the settings say."""
         if self._points or self.pinned is not None:
             return []
-        best = [self._options[index] for index in self.find_options(listed(self.best) or ())]
+        best = [self._options[index] for index in self.find_options(wrap_string(self.best) or ())]
         strays = [stray for stray in find_strays(scale) if stray not in best]
         return [stray for stray in strays if not best or looks_off_scale(stray, scale)]
 
@@ -425,13 +425,13 @@ def items_of(questions: Sequence[Question]) -> list[Item]:
         known = [*earlier, "all", "none"]
         for seen in question.sees or ():
             if name_key(seen) not in known:
-                message = f"{seen!r} is not an earlier question. {nearest(seen, known)}"
+                message = f"{seen!r} is not an earlier question. {suggest_spelling(seen, known)}"
                 raise mistake(message, index, "sees")
         for name in new_items[0].draws_on:
             setting = "text" if name in new_items[0].piped else "options"
             setting = "only_if" if name in map(name_key, question.only_if) else setting
             if len(earlier.get(name, ())) > 1:
-                rows = nearest("", (item.asked.id for item in earlier[name]))
+                rows = suggest_spelling("", (item.asked.id for item in earlier[name]))
                 raise mistake(f"{name!r} is a grid. {rows}", index, setting)
             if name in ids and name not in earlier:
                 message = f"{name!r} has not been asked yet. Move it before this question."
@@ -467,12 +467,12 @@ def items_of(questions: Sequence[Question]) -> list[Item]:
     return items
 
 
-def misspelt_pipe(text: str, known: Collection[str]) -> str | None:
+def find_misspelt_pipe(text: str, known: Collection[str]) -> str | None:
     """Return a message if the text has braces around a near miss of a known name."""
     for name in _PIPE.findall(text):
         key = name_key(name)
         if key not in known and key.endswith("name") and "name" in known:
             return f"{{{name}}} is no earlier question or trait. Did you mean 'name'?"
         if key not in known and difflib.get_close_matches(key, known, cutoff=0.75):
-            return f"{{{name}}} is no earlier question or trait. {nearest(name, known)}"
+            return f"{{{name}}} is no earlier question or trait. {suggest_spelling(name, known)}"
     return None

@@ -14,7 +14,7 @@ from townhall.polling.events import Primed
 _PROMPTS = load_prompts(__package__, "rewording")
 
 
-def rewording(id_: str, text: str) -> Unit:
+def make_rewording_unit(id_: str, text: str) -> Unit:
     """Return a unit that asks for a new wording, and records it as `Primed` if there is one."""
 
     async def work(scope: Scope) -> None:

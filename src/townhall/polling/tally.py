@@ -9,8 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from townhall.analysis.differences import is_large
-from townhall.analysis.ppi import Corrected, Sample, corrected, real_only
-from townhall.analysis.shares import Array, Estimate, effective_size, is_ahead, weighted_shares
+from townhall.analysis.ppi import Corrected, Sample, correct_with_predictions, real_only
+from townhall.analysis.shares import (
+    Array,
+    IntervalEstimate,
+    effective_size,
+    is_ahead,
+    weighted_shares,
+)
 from townhall.core.text import count
 from townhall.polling.answers import Answers
 from townhall.polling.events import Asked
@@ -28,7 +34,7 @@ class Measure:
 
     key: str
     label: str
-    estimate: Estimate
+    estimate: IntervalEstimate
     percent: bool = False
     options: tuple[str, ...] = ()
     span: float = 1.0
@@ -43,7 +49,7 @@ class Measure:
 
 
 @dataclass(frozen=True)
-class Everyone:
+class ResponseArrays:
     """Arrays with a row for each person. A row is not a number if they gave no answer."""
 
     values: Array
@@ -64,14 +70,14 @@ def _blank(shape: tuple[int, ...]) -> Array:
 
 
 @dataclass(frozen=True)
-class Tally:
+class QuestionTally:
     """The simulated and real answers to one question, of everyone or of a group.
 
     A group's tally shares everyone's arrays, since a large survey has hundreds of groups.
     """
 
     asked: Asked
-    everyone: Everyone
+    everyone: ResponseArrays
     calibrated: bool
     """Whether anyone at all has a real answer, in this group or not."""
     best: Array | None = None
@@ -89,7 +95,7 @@ class Tally:
         real: Mapping[int, tuple[str, ...]],
         real_weights: Array,
         other_weights: Array,
-    ) -> "Tally":
+    ) -> "QuestionTally":
         """Build everyone's tally. `real` maps a person's row to their real answer."""
         asked, shape = answers.asked, answers.values.shape
         ranked = answers.picked if asked.form == "rank" else {}
@@ -101,10 +107,12 @@ class Tally:
         for row, answer in real.items():
             picks = answer if asked.form == "multi" else answer[:1]
             truth[row] = [option in picks for option in asked.options] or float(answer[0])
-        everyone = Everyone(answers.values, weights, truth, real_weights, other_weights, places)
+        everyone = ResponseArrays(
+            answers.values, weights, truth, real_weights, other_weights, places
+        )
         return cls(asked, everyone, calibrated=bool(real))
 
-    def among(self, rows: Sequence[int] | NDArray[np.intp]) -> "Tally":
+    def among(self, rows: Sequence[int] | NDArray[np.intp]) -> "QuestionTally":
         """Return the tally of the people in these rows."""
         chosen = np.asarray(rows, np.int32)
         return replace(self, best=None, rows=chosen if self.rows is None else self.rows[chosen])
@@ -152,12 +160,12 @@ class Tally:
         return "calibrated" if self.calibrated else "simulated"
 
     @cached_property
-    def simulated(self) -> "Tally":
+    def simulated(self) -> "QuestionTally":
         """The same tally without the real answers."""
         return replace(self, calibrated=False, best=None)
 
     @cached_property
-    def real_alone(self) -> "Tally":
+    def real_alone(self) -> "QuestionTally":
         """The same tally without the simulated answers."""
         nobody = replace(self.everyone, values=_blank(self.everyone.values.shape))
         return replace(self, everyone=nobody, best=None)
@@ -168,7 +176,7 @@ class Tally:
         return self._corrected(np.eye(self.values.shape[1]))
 
     @cached_property
-    def unbiased(self) -> dict[str, Estimate]:
+    def unbiased(self) -> dict[str, IntervalEstimate]:
         """The shares that the intervals are built around, and that tests compare."""
         if not (self.asked.options and (self.n or self.calibrated)):
             return {}
@@ -176,11 +184,11 @@ class Tally:
             estimates = weighted_shares(self.values[self._answered], self.weights[self._answered])
             return dict(zip(self.asked.options, estimates, strict=True))
         if not self.real_n:
-            return dict.fromkeys(self.asked.options, Estimate(0.5, 0.0, 1.0))
+            return dict.fromkeys(self.asked.options, IntervalEstimate(0.5, 0.0, 1.0))
         return dict(zip(self.asked.options, self.correction.shares(), strict=True))
 
     @cached_property
-    def shares(self) -> dict[str, Estimate]:
+    def shares(self) -> dict[str, IntervalEstimate]:
         """Each option's share as it is reported, with its interval."""
         if self.best is None:
             return self.unbiased
@@ -224,7 +232,7 @@ class Tally:
             np.quantile(numbers.values, part, weights=numbers.weights, method="inverted_cdf")
         )
 
-    def bands(self) -> dict[str, Estimate]:
+    def bands(self) -> dict[str, IntervalEstimate]:
         """Count the simulated numbers by value, or in bands of a round width if there are many."""
         numbers, labels = self._banded()
         members = numbers[:, None] == list(labels)
@@ -330,9 +338,9 @@ class Tally:
             return real_only(real)
         others = Sample.of(self.values[rest] @ scores, other_weights[rest])
         predicted = np.where(self._answered[seen, None], self.values[seen] @ scores, others.mean)
-        return corrected(real, predicted, others)
+        return correct_with_predictions(real, predicted, others)
 
-    def _mean_amount(self) -> list[Estimate]:
+    def _mean_amount(self) -> list[IntervalEstimate]:
         numbers = self.numbers
         sample = real_only(Sample(numbers.values[:, None], numbers.weights))
         sample = self.correction if self.calibrated else sample
@@ -343,9 +351,9 @@ class Tally:
             mean = self._mean_of_equal_amounts(mean.share, effective_size(sample.real.weights))
         figures = np.array([mean.share, mean.low, mean.high])
         least = -np.inf if self.asked.least is None else self.asked.least
-        return [Estimate(*np.clip(figures, least, self.asked.most).tolist())]
+        return [IntervalEstimate(*np.clip(figures, least, self.asked.most).tolist())]
 
-    def _mean_of_equal_amounts(self, amount: float, people: float) -> Estimate:
+    def _mean_of_equal_amounts(self, amount: float, people: float) -> IntervalEstimate:
         """Return a range for a mean whose real answers are all equal, and so show no spread.
 
         A pilot can miss a share of people who answer otherwise. They are taken to lie at `min` or
@@ -355,9 +363,9 @@ class Tally:
         reach = float(np.abs(self.numbers.values - amount).max(initial=abs(amount))) or 1.0
         below = reach if self.asked.least is None else amount - self.asked.least
         above = reach if self.asked.most is None else self.asked.most - amount
-        return Estimate(amount, amount - missed * below, amount + missed * above)
+        return IntervalEstimate(amount, amount - missed * below, amount + missed * above)
 
-    def _on_scale(self) -> "Tally":
+    def _on_scale(self) -> "QuestionTally":
         """Leave out answers such as "Don't know". That is a filter, like `only_if`."""
         kept = [option in self.asked.scale for option in self.asked.options]
         values, real = self.values[:, kept], self.real[:, kept]
@@ -366,15 +374,17 @@ class Tally:
         options = tuple(option for option in self.asked.options if option in self.asked.scale)
         values, real = values / mass[:, None], real / real_mass[:, None]
         weights = self.weights * mass
-        everyone = Everyone(values, weights, real, self.real_weights, weights, _blank(real.shape))
+        everyone = ResponseArrays(
+            values, weights, real, self.real_weights, weights, _blank(real.shape)
+        )
         asked = replace(self.asked, options=options, base="on the scale")
-        return Tally(asked, everyone, self.calibrated)
+        return QuestionTally(asked, everyone, self.calibrated)
 
     def _box(self, key: str, options: Sequence[str]) -> Measure:
         estimate = self._mean(np.array([option in options for option in self.asked.options], float))
         return Measure(key, key.replace("_", " ").capitalize(), estimate, True, tuple(options))
 
-    def _mean(self, scores: Array) -> Estimate:
+    def _mean(self, scores: Array) -> IntervalEstimate:
         """Estimate the mean of a score for each option, in step with the shares."""
         least, span = scores.min(), np.ptp(scores)
         unit, rows = (scores - least) / span, self._answered
@@ -386,7 +396,7 @@ class Tally:
         figures = least + span * np.array(
             [share, min(unbiased.low, share), max(unbiased.high, share)]
         )
-        return Estimate(*figures.tolist())
+        return IntervalEstimate(*figures.tolist())
 
     def _leads(self, first: int, second: int) -> bool:
         """Return whether the first of two options is surely ahead of the second."""
@@ -399,7 +409,7 @@ class Tally:
         return self._corrected(lead / 2, offset=0.5).shares()[0].low > 0.5
 
 
-def positions(asked: Asked) -> Array:
+def scale_positions(asked: Asked) -> Array:
     """Return each option's place on the scale, from 0 to 1. One that is off it is in the middle."""
     places = dict(zip(asked.scale, np.linspace(1, 0, len(asked.scale)), strict=True))
     return np.array([places.get(option, 0.5) for option in asked.options])

@@ -11,7 +11,7 @@ from townhall.core.errors import Unanswered
 from townhall.core.events.common import Missed
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.models.asking import both_ways
+from townhall.models.asking import choose_in_both_orders
 from townhall.polling.events import Asked, Voted
 from townhall.polling.questions import Question, Questions, items_of
 
@@ -36,7 +36,7 @@ async def _cast_ballot(
 ) -> dict[str, float]:
     """Return one voter's probability for each option, averaged over both orders."""
     cue = _PROMPTS["vote"].format(name=actor.name, text=text)
-    choice = await both_ways(
+    choice = await choose_in_both_orders(
         scope, options, lambda order_scope, shown: actor.choose(order_scope, cue, shown)
     )
     return dict(zip(options, choice.probabilities, strict=True))

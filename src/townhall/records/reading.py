@@ -15,14 +15,14 @@ from townhall.core.data import Data, Filled, Line, Names, Paragraphs, word
 from townhall.core.errors import Overflow, Unanswered
 from townhall.core.events.common import Missed
 from townhall.core.events.talk import Said
-from townhall.core.model import Choice, Message, Request, estimate_tokens, lettered
+from townhall.core.model import Choice, Message, Request, estimate_tokens, format_choice_prompt
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import digest
 from townhall.journal import Run, Unit
-from townhall.memory.documents import by_relevance, fitting
+from townhall.memory.documents import by_relevance, select_fitting
 from townhall.memory.vectors import embed_all
-from townhall.models.asking import ask_choice, ask_typed, both_ways
+from townhall.models.asking import ask_choice, ask_typed, choose_in_both_orders
 from townhall.records import shapes
 from townhall.records.events import Extracted, Judged
 from townhall.records.shapes import Record, Shape
@@ -42,7 +42,7 @@ class Extract(Data):
     """Whether there is one record for the whole `transcript`, or one for each `speaker`."""
 
 
-class Reading(Data):
+class TranscriptSettings(Data):
     """What to find out from a transcript. A discussion has these settings for its own."""
 
     extract: Annotated[dict[Annotated[Line, Filled], Extract], Field(max_length=100)] = Field(
@@ -52,7 +52,7 @@ class Reading(Data):
     claims: Annotated[Names, Field(max_length=1000)] = ()
     """Statements about the transcript. The model gives the probability that each is true."""
 
-    async def _read(self, run: Run, transcript: Sequence[Said]) -> None:
+    async def read_from_transcript(self, run: Run, transcript: Sequence[Said]) -> None:
         """Fill in every extract and judge every claim, and emit the results."""
         units, whole = [], _format_lines(transcript)
         fingerprint = digest(whole).hex()
@@ -111,7 +111,9 @@ async def _extract(
         )
         try:
             request = _make_request(scope, asked, shapes.tokens_for(wanted.fields), len(lines) > 1)
-            return shapes.record_of(await ask_typed(scope, request, shapes.form_of(wanted.fields)))
+            return shapes.record_of(
+                await ask_typed(scope, request, shapes.reply_type_of(wanted.fields))
+            )
         except Overflow:
             if len(lines) == 1:
                 raise
@@ -150,7 +152,7 @@ async def _judge(claims: Sequence[str], lines: Sequence[str], scope: Scope) -> N
                 size = min(size, 3 * overflow.window) if overflow.window else size
                 vectors = await embed_all(scope, lines) if vectors is None else vectors
                 ranked = ranked or await by_relevance(claim_scope, vectors, [claim])
-                kept = [lines[place] for place in fitting(lines, ranked, size)]
+                kept = [lines[place] for place in select_fitting(lines, ranked, size)]
 
 
 async def _ask_if_true(scope: Scope, claim: str, lines: Sequence[str]) -> tuple[float, str]:
@@ -159,8 +161,9 @@ async def _ask_if_true(scope: Scope, claim: str, lines: Sequence[str]) -> tuple[
 
     async def choose(scope: Scope, options: Sequence[str]) -> Choice:
         return await ask_choice(
-            scope, _make_request(scope, lettered(asked, options), 1, len(lines) > 1, *options)
+            scope,
+            _make_request(scope, format_choice_prompt(asked, options), 1, len(lines) > 1, *options),
         )
 
-    choice = await both_ways(scope, (_PROMPTS["true"], _PROMPTS["false"]), choose)
+    choice = await choose_in_both_orders(scope, (_PROMPTS["true"], _PROMPTS["false"]), choose)
     return choice.probabilities[0], choice.method

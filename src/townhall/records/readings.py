@@ -4,7 +4,7 @@ from typing import Any
 
 from townhall.journal import Revision
 from townhall.records.events import Extracted, Judged
-from townhall.records.shapes import cell, spelt
+from townhall.records.shapes import format_cell, format_value
 from townhall.reporting.spreadsheet import to_csv
 
 _MOST_PRINTED = 12
@@ -22,7 +22,7 @@ class Readings:
     def findings(self) -> list[tuple[str, str]]:
         """Return a label and a line of text for the first few records, and for each claim."""
         records = [
-            (", ".join(filter(None, [name, record.speaker])), spelt(record.fields))
+            (", ".join(filter(None, [name, record.speaker])), format_value(record.fields))
             for name, extracted in self.extracts.items()
             for record in extracted[:_MOST_PRINTED]
         ]
@@ -54,7 +54,7 @@ class Readings:
         records = [record for extracted in self.extracts.values() for record in extracted]
         names = list(dict.fromkeys(name for record in records for name in record.fields))
         rows = (
-            [record.name, record.speaker, *(cell(record.fields.get(name)) for name in names)]
+            [record.name, record.speaker, *(format_cell(record.fields.get(name)) for name in names)]
             for record in records
         )
         return to_csv([["extract", "speaker", *names], *rows]) if records else None

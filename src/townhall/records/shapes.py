@@ -47,7 +47,7 @@ def _expand_shorthand(value: Any) -> Any:
     return {} if value is None else value
 
 
-class Slot(Data):
+class RecordField(Data):
     """One field of a record."""
 
     about: Paragraphs = ""
@@ -127,7 +127,7 @@ class Slot(Data):
 
     def annotation(self) -> Any:
         """Return the Python type that pydantic checks the field's value against."""
-        value_type = form_of(self.fields) if self.fields else self._value_type()
+        value_type = reply_type_of(self.fields) if self.fields else self._value_type()
         if self.many:
             length = Field(min_length=self.many[0], max_length=self.many[1])
             value_type = Annotated[list[value_type], length]  # type: ignore[valid-type]
@@ -184,7 +184,7 @@ def _tidy(text: str) -> str:
     return printable(text).strip()
 
 
-def _check_shape(shape: dict[str, Slot]) -> dict[str, Slot]:
+def _check_shape(shape: dict[str, RecordField]) -> dict[str, RecordField]:
     if not shape:
         raise ValueError("name a field or more, like {title: A short headline}")
     if len(set(map(name_key, shape))) < len(shape):
@@ -198,14 +198,14 @@ def _check_shape(shape: dict[str, Slot]) -> dict[str, Slot]:
 
 
 Shape = Annotated[
-    dict[Annotated[Line, Filled], Annotated[Slot, BeforeValidator(_expand_shorthand)]],
+    dict[Annotated[Line, Filled], Annotated[RecordField, BeforeValidator(_expand_shorthand)]],
     BeforeValidator(lambda value: convert_schema(value) if is_schema(value) else value),
     AfterValidator(_check_shape),
 ]
-Slot.model_rebuild()
+RecordField.model_rebuild()
 
 
-def form_of(shape: Mapping[str, Slot]) -> type[BaseModel]:
+def reply_type_of(shape: Mapping[str, RecordField]) -> type[BaseModel]:
     """Return the pydantic class of a reply. Fields have aliases, since users may use any name."""
     fields: dict[str, Any] = {
         f"field{number}": (slot.annotation(), Field(alias=name))
@@ -219,46 +219,52 @@ def record_of(reply: BaseModel) -> Record:
     return reply.model_dump(mode="json", by_alias=True)
 
 
-def tokens_for(shape: Mapping[str, Slot]) -> int:
+def tokens_for(shape: Mapping[str, RecordField]) -> int:
     """Return a generous estimate of the tokens that one record takes."""
     return sum(8 + len(name) // 2 + slot.tokens() for name, slot in shape.items())
 
 
-def describe(shape: Mapping[str, Slot]) -> str:
+def describe(shape: Mapping[str, RecordField]) -> str:
     """Tell a model the shape. A server that enforces a schema does not show it to the model."""
     return _PROMPTS["shape"].format(fields="\n".join(_describe_fields(shape)))
 
 
-def _describe_fields(shape: Mapping[str, Slot]) -> Iterator[str]:
+def _describe_fields(shape: Mapping[str, RecordField]) -> Iterator[str]:
     return (f'"{name}": {slot.described()}' for name, slot in shape.items())
 
 
-def prose(shape: Mapping[str, Slot], record: Mapping[str, Any]) -> str:
+def free_text_of(shape: Mapping[str, RecordField], record: Mapping[str, Any]) -> str:
     """Return the free text in a record, which is what makes it like or unlike another."""
     texts = []
     for name, slot in shape.items():
         for value in filter(None, (record[name] or []) if slot.many else [record[name]]):
             if slot.fields:
-                texts.append(prose(slot.fields, value))
+                texts.append(free_text_of(slot.fields, value))
             elif slot.is_prose:
                 texts.append(value)
     return "\n".join(filter(None, texts))
 
 
-def has_prose(shape: Mapping[str, Slot]) -> bool:
+def has_prose(shape: Mapping[str, RecordField]) -> bool:
     """Return whether any field, at any depth, holds free text."""
     return any(has_prose(slot.fields) if slot.fields else slot.is_prose for slot in shape.values())
 
 
-def spelt(value: Any) -> str:
+def format_value(value: Any) -> str:
     """Write a record, or any value in one, as plain text."""
     if isinstance(value, Mapping):
-        return "; ".join(f"{key}: {spelt(part)}" for key, part in value.items() if part is not None)
+        return "; ".join(
+            f"{key}: {format_value(part)}" for key, part in value.items() if part is not None
+        )
     if isinstance(value, list):
-        return "; ".join(map(spelt, value))
+        return "; ".join(map(format_value, value))
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def cell(value: Any) -> str:
+def format_cell(value: Any) -> str:
     """Write a value for one cell of a table. Lists and records become JSON."""
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else spelt(value)
+    return (
+        json.dumps(value, ensure_ascii=False)
+        if isinstance(value, list | dict)
+        else format_value(value)
+    )

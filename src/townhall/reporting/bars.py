@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from townhall.analysis.shares import Estimate
+from townhall.analysis.shares import IntervalEstimate
 from townhall.core.events.common import Joined
 from townhall.reporting.view import Json, key_of
 
@@ -34,7 +34,9 @@ class ChartRequest:
     listed: dict[str, Json] = field(default_factory=dict)
     """The name and traits of everyone who is listed behind a bar, by their key."""
 
-    def make_bar(self, label: str, estimate: Estimate, text: str, voices: Sequence[Voice]) -> Json:
+    def make_bar(
+        self, label: str, estimate: IntervalEstimate, text: str, voices: Sequence[Voice]
+    ) -> Json:
         """Return a bar as the page draws it."""
         strongest = heapq.nlargest(_MOST_VOICES, voices, key=lambda voice: voice.strength)
         keyed = [(key_of(voice.person.person), voice) for voice in strongest]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from townhall.analysis.contrasts import mean_scores
-from townhall.analysis.shares import Estimate
+from townhall.analysis.shares import IntervalEstimate
 from townhall.core.model import NOTHING, Usage
 from townhall.core.text import count
 from townhall.reporting.report import FORMAT, Report
@@ -36,7 +36,7 @@ class Effect:
     measure: str
     without: float
     changed: float
-    gap: Estimate
+    gap: IntervalEstimate
     seeds: int
     varies: bool
     """Whether the seeds gave different gaps. If not, there is no telling how sure it is."""

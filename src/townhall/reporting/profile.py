@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from townhall.core.console import Console
 from townhall.core.text import count
 from townhall.people import Person
-from townhall.people.profile import Tally
+from townhall.people.profile import TraitCount
 
 _MOST_LINES, _MOST_PEOPLE, _WIDEST = 16, 30, 44
 _FEW = 5
 """So few people are not worth counting by trait, unless there is a target."""
 
 
-def print_profile(people: Sequence[Person], source: str, tallies: Sequence[Tally]) -> None:
+def print_profile(people: Sequence[Person], source: str, tallies: Sequence[TraitCount]) -> None:
     out = Console()
     out.print(f"{count(len(people), 'person', 'people')}. {source}")
     if len(people) <= _MOST_PEOPLE:
@@ -46,5 +46,5 @@ def print_profile(people: Sequence[Person], source: str, tallies: Sequence[Tally
         out.print(f"\nThe largest gap from a target is {abs(_gap(worst)):.1f} points{where}.")
 
 
-def _gap(tally: Tally) -> float:
+def _gap(tally: TraitCount) -> float:
     return round(100 * (tally.share - (tally.target or 0)), 1) + 0.0  # Never -0.0.

@@ -18,7 +18,7 @@ from townhall.core.console import Console
 from townhall.core.errors import InputError
 from townhall.core.events.common import Called, Intervened, Joined, Missed
 from townhall.core.model import total
-from townhall.core.text import name_key, nearest, printable
+from townhall.core.text import name_key, printable, suggest_spelling
 from townhall.journal import Revision
 from townhall.reporting.bars import ChartRequest
 from townhall.reporting.memories import Remembrance
@@ -61,7 +61,7 @@ def _is_exact(text: str) -> bool:
     return len(digits.strip("0")) > 2 and bool(_ONE_NUMBER.fullmatch(text))
 
 
-class Table(NamedTuple):
+class ResultTable(NamedTuple):
     """A table that `Results` turns into a data frame."""
 
     columns: Sequence[Any]
@@ -69,7 +69,7 @@ class Table(NamedTuple):
     """Each is a sequence of cells, or a mapping from columns to cells."""
 
     @classmethod
-    def under_header(cls, rows: Iterable[Sequence[Any]]) -> "Table":
+    def under_header(cls, rows: Iterable[Sequence[Any]]) -> "ResultTable":
         """Return the table whose first row names its columns."""
         header, *body = rows
         return cls(header, body)
@@ -154,7 +154,9 @@ class Report(ABC):
         for trait in self.traits:
             if name_key(trait) == name_key(name):
                 return trait
-        raise InputError(f"These people have no trait {name!r}. {nearest(name, self.traits)}")
+        raise InputError(
+            f"These people have no trait {name!r}. {suggest_spelling(name, self.traits)}"
+        )
 
     def grouped(self, trait: str) -> Groups:
         if trait not in self._groups:
@@ -204,7 +206,7 @@ class Report(ABC):
         """What is known of how well its model does this job, in a sentence or two."""
         return ""
 
-    def data_tables(self) -> Mapping[str, Callable[..., Table]]:
+    def data_tables(self) -> Mapping[str, Callable[..., ResultTable]]:
         """Return, by name, a function that builds each table that `Results` offers."""
         return {}
 

@@ -5,10 +5,10 @@ from array import array
 from collections.abc import Iterable
 
 from townhall.core.events.common import Joined, alias_at
-from townhall.core.lazy import Lazy
+from townhall.core.lazy import LazyList
 
 
-class Roster(Lazy[Joined]):
+class Roster(LazyList[Joined]):
     def __init__(self, joined: Iterable[Joined]) -> None:
         self.ids: list[str] = []
         self.weights = array("d")

@@ -13,7 +13,7 @@ from rich.text import Text
 from townhall.core.console import Bar, Console
 from townhall.core.events.base import Event
 from townhall.core.events.common import Intervened, Joined, Missed, Tick
-from townhall.core.events.lines import Legend, Speaker
+from townhall.core.events.lines import Legend, LineSpeaker
 from townhall.core.events.talk import Said
 from townhall.core.events.teams import Used, Waiting
 from townhall.core.text import count, printable
@@ -36,8 +36,8 @@ class _Names(Legend):
         if len(self._labels) < _MOST_NAMES:
             self._labels[joined.person] = joined.label
 
-    def person(self, id_: str) -> Speaker:
-        return Speaker(self._labels[id_], id_) if id_ in self._labels else super().person(id_)
+    def person(self, id_: str) -> LineSpeaker:
+        return LineSpeaker(self._labels[id_], id_) if id_ in self._labels else super().person(id_)
 
 
 class Display:

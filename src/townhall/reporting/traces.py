@@ -28,7 +28,7 @@ _BATCH = 256
 
 
 @dataclass
-class Span:
+class TraceSpan:
     name: str
     attributes: dict[str, Any]
     start: float
@@ -38,7 +38,7 @@ class Span:
     parent: int = 0
 
 
-def spans(tape: EventReader, *, content: bool) -> Iterator[Span]:
+def spans(tape: EventReader, *, content: bool) -> Iterator[TraceSpan]:
     head, title = tape.head, tape.head.study.get("title") or tape.head.study["kind"]
     everyone = (event for _, event in tape.events([Joined]) if isinstance(event, Joined))
     aliases = {person.person: person.alias for person in everyone if person.alias}
@@ -50,7 +50,7 @@ def spans(tape: EventReader, *, content: bool) -> Iterator[Span]:
         trace = digest(head.fingerprint.hex(), head.started, position)
         workflow = {"gen_ai.operation.name": "invoke_workflow", "gen_ai.workflow.name": title}
         start, end = min(it.start for it in inner), max(it.end for it in inner)
-        root = Span(f"invoke_workflow {title}", workflow, start, end)
+        root = TraceSpan(f"invoke_workflow {title}", workflow, start, end)
         for number, it in enumerate([root, *inner]):
             it.trace, it.parent = int.from_bytes(trace), root.id
             it.id = int.from_bytes(digest(trace.hex(), number)[:8])
@@ -59,7 +59,7 @@ def spans(tape: EventReader, *, content: bool) -> Iterator[Span]:
 
 def _inner(
     tape: EventReader, events: Sequence[Event], content: bool, aliases: Mapping[str, str]
-) -> Iterator[Span]:
+) -> Iterator[TraceSpan]:
     """A tool's time is not recorded, so its span is an instant after the call that asked for it."""
     now = 0.0
     for it in events:
@@ -73,10 +73,12 @@ def _inner(
             if content:
                 told["gen_ai.tool.call.arguments"] = _json(it.arguments)
                 told["gen_ai.tool.call.result"] = it.result
-            yield Span(f"execute_tool {it.tool}", told, now, now)
+            yield TraceSpan(f"execute_tool {it.tool}", told, now, now)
 
 
-def _call(called: Called, exchange: Exchange, content: bool, aliases: Mapping[str, str]) -> Span:
+def _call(
+    called: Called, exchange: Exchange, content: bool, aliases: Mapping[str, str]
+) -> TraceSpan:
     form, result, usage = exchange.form, exchange.result, called.usage
     provider, _, model = form["model"].partition(":")
     if provider not in (*PROVIDERS, "server"):
@@ -104,7 +106,7 @@ def _call(called: Called, exchange: Exchange, content: bool, aliases: Mapping[st
         told |= {"gen_ai.output.type": "json"} if form["schema"] else {}
         told |= _content(exchange, finish) if content else {}
     start = receipt.get("started", 0)
-    return Span(f"{operation} {model}", told, start, start + receipt.get("seconds", 0))
+    return TraceSpan(f"{operation} {model}", told, start, start + receipt.get("seconds", 0))
 
 
 def _content(exchange: Exchange, finish: str) -> dict[str, str]:
@@ -150,7 +152,7 @@ def send(tape: EventReader, address: str) -> int:
 
     resource = Resource({"service.name": os.environ.get("OTEL_SERVICE_NAME", "townhall")})
 
-    def readable(it: Span) -> ReadableSpan:
+    def readable(it: TraceSpan) -> ReadableSpan:
         return ReadableSpan(
             it.name,
             SpanContext(it.trace, it.id, is_remote=False),

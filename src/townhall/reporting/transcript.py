@@ -9,7 +9,7 @@ from townhall.core.events.common import Missed, RunLegend
 from townhall.core.events.lines import TranscriptLine
 from townhall.core.events.talk import Said
 from townhall.journal import Revision
-from townhall.reporting.report import File, Report, Table
+from townhall.reporting.report import File, Report, ResultTable
 from townhall.reporting.spreadsheet import to_jsonl
 from townhall.reporting.view import ViewSettings
 
@@ -23,11 +23,11 @@ def as_line(said: Said) -> dict[str, Any]:
     return line | {key: value for key, value in optional.items() if value}
 
 
-def transcript_table(transcript: Iterable[Said]) -> Table:
+def transcript_table(transcript: Iterable[Said]) -> ResultTable:
     """Return a table with a row for each message."""
     rows = [as_line(said) for said in transcript]
     optional = [key for key in ("to", "aside", "room") if any(key in row for row in rows)]
-    return Table(["speaker", "text", "role", "round", *optional], rows)
+    return ResultTable(["speaker", "text", "role", "round", *optional], rows)
 
 
 class _RevisionLegend(RunLegend):
@@ -90,5 +90,5 @@ class TranscriptReport(Report):
     def files(self) -> Iterator[File]:
         yield to_jsonl(map(as_line, self.transcript))
 
-    def data_tables(self) -> Mapping[str, Callable[..., Table]]:
+    def data_tables(self) -> Mapping[str, Callable[..., ResultTable]]:
         return {"transcript": lambda: transcript_table(self.transcript)}

@@ -3,7 +3,7 @@
 from townhall.core.events.base import Event, event
 from townhall.core.events.lines import (
     Legend,
-    Speaker,
+    LineSpeaker,
     Speech,
     TranscriptLine,
 )
@@ -44,5 +44,5 @@ class Quizzed(Event):
 
     def line(self, legend: Legend) -> TranscriptLine:
         return Speech(
-            Speaker.named(self.person), self.answer, f"Asked at the end about: {self.news}"
+            LineSpeaker.named(self.person), self.answer, f"Asked at the end about: {self.news}"
         )

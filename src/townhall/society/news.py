@@ -7,9 +7,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from townhall.analysis.spread import mentions
 from townhall.core.clock import format_time, read_time
-from townhall.core.data import Data, Filled, Line, Names, mistake, several
+from townhall.core.data import Data, Filled, Line, Names, mistake, wrap_item
 from townhall.core.text import name_key
-from townhall.engine.ties import Roll
+from townhall.engine.ties import PeopleIndex
 from townhall.people import Person
 from townhall.society.events import Seeded
 
@@ -24,7 +24,7 @@ Time = Annotated[str, BeforeValidator(_parse_time)]
 """The type of a setting that holds a simulated time, such as `17:30` or `day 2 09:00`."""
 
 
-def minutes(time: str) -> int:
+def to_minutes(time: str) -> int:
     """Return a time as the number of minutes since the first day's midnight."""
     return read_time(time) or 0
 
@@ -55,7 +55,7 @@ class News(Data):
             )
         return self
 
-    def seeded(self, people: Sequence[Person], position: int, usual: int = 0) -> Seeded:
+    def make_seed_event(self, people: Sequence[Person], position: int, usual: int = 0) -> Seeded:
         """Return the event that records who holds this news at the start.
 
         `position` is its index in the study's list, for error messages. `usual` is the index of the
@@ -63,7 +63,7 @@ class News(Data):
         """
         names: tuple[str, ...] = (people[usual].name,)
         if self.known_by is not None:
-            names = Roll(people).names(self.known_by, "news", position, "known_by")
+            names = PeopleIndex(people).names(self.known_by, "news", position, "known_by")
         return Seeded(id=self.id, text=self.text, words=self.words or (self.id,), known_by=names)
 
 
@@ -75,5 +75,5 @@ def _check_distinct_ids(news: Sequence[News]) -> Sequence[News]:
     return news
 
 
-LISTED = BeforeValidator(several), Field(max_length=10), AfterValidator(_check_distinct_ids)
+NEWS_LIST = BeforeValidator(wrap_item), Field(max_length=10), AfterValidator(_check_distinct_ids)
 """Annotations for a study's `news` setting: one item or up to ten, with distinct ids."""

@@ -6,9 +6,9 @@ from pydantic import BaseModel
 
 from townhall.core.references import Reference
 from townhall.teams.member import Member
-from townhall.teams.members import Function, Own
+from townhall.teams.members import CustomAgent, Function
 from townhall.teams.settings import Takeover
-from townhall.tools.own import FunctionSpec
+from townhall.tools.function_spec import FunctionSpec
 
 
 def acting_functions(member: Member) -> Iterator[object]:
@@ -16,7 +16,7 @@ def acting_functions(member: Member) -> Iterator[object]:
     for setting in _settings_in(member):
         if isinstance(setting, FunctionSpec | Function | Takeover):
             yield setting.function.target
-        elif isinstance(setting, Own):
+        elif isinstance(setting, CustomAgent):
             yield setting.instance
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from townhall.agents import Actor, assistant
 from townhall.agents.actor import owner_of
 from townhall.agents.config import AgentConfig
-from townhall.agents.function import FunctionAgent, TakenOver
+from townhall.agents.function import FunctionAgent, InterceptedAgent
 from townhall.agents.proxy import Proxy
 from townhall.agents.reader import Reader
 from townhall.analysis.answers import same_number, same_text
@@ -23,22 +23,29 @@ from townhall.core.scope import Scope
 from townhall.core.text import one_line
 from townhall.core.tool import Tool
 from townhall.engine.conditions import Condition
-from townhall.memory.library import Library
-from townhall.records.shapes import form_of
+from townhall.memory.library import PassageIndex
+from townhall.records.shapes import reply_type_of
 from townhall.teams.folders import read_library
 from townhall.teams.group import Group
 from townhall.teams.helpers import Helpers
 from townhall.teams.member import Member
-from townhall.teams.members import Assistant, Function, Own, Played, ToolUser, UserProxy
-from townhall.teams.memories import Keep
+from townhall.teams.members import (
+    Assistant,
+    CustomAgent,
+    Function,
+    SimulatedPerson,
+    ToolUser,
+    UserProxy,
+)
+from townhall.teams.memories import TeamMemory
 from townhall.tools.calling import ORDERED
 from townhall.tools.catalogue import FIND, MOST_SHOWN
-from townhall.tools.coding import Running
+from townhall.tools.coding import CodeRunner
 from townhall.tools.sandbox import Sandbox
 from townhall.tools.searching import search_tool
 from townhall.worlds import delegating, speakers
 from townhall.worlds.chat import Chat
-from townhall.worlds.consulting import consultation
+from townhall.worlds.consulting import make_consult_tool
 from townhall.worlds.team import Pattern, TeamAgent
 from townhall.worlds.together import FanOut, Vote
 
@@ -54,9 +61,9 @@ class Builder:
     sandbox: Sandbox = field(default_factory=Sandbox)
     room: str = ""
     """The path of teams that the one being built is inside."""
-    libraries: dict[tuple[Path, ...], Library] = field(default_factory=dict)
+    libraries: dict[tuple[Path, ...], PassageIndex] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    keep: Keep = field(default_factory=Keep)
+    keep: TeamMemory = field(default_factory=TeamMemory)
 
     def identity(self) -> list[str]:
         """Return hashes of the documents and memories that the built agents have read."""
@@ -75,7 +82,7 @@ class Builder:
             )
             for rule in member.takeover
         ]
-        return TakenOver(agent, rules) if rules else agent
+        return InterceptedAgent(agent, rules) if rules else agent
 
     def team(self, group: Group) -> TeamAgent:
         """Build the agent that plays a whole team."""
@@ -91,7 +98,7 @@ class Builder:
             owes_result=_owes_result(group),
         )
 
-    def library(self, member: Assistant) -> Library:
+    def library(self, member: Assistant) -> PassageIndex:
         """Return an assistant's documents, which are read only once."""
         if member.documents not in self.libraries:
             self.libraries[member.documents] = read_library(member.documents, self.notes)
@@ -110,11 +117,11 @@ class Builder:
             case Function(function=code):
                 tools = self._build_toolset(member, "") if member.tools or member.consults else None
                 return FunctionAgent(member.name, code.target, code.version, tools)
-            case Played():
+            case SimulatedPerson():
                 person = member.person.model_copy(update={"name": member.name})
                 mind = self.keep.mind(member, owner_of(person), member.name)
                 return Actor(person).equip(member.strategy, mind)
-            case Own():
+            case CustomAgent():
                 agent: Agent = copy.deepcopy(member.instance)
                 return agent
         assert isinstance(member, Assistant)
@@ -131,7 +138,7 @@ class Builder:
         others = [
             other.name
             for other in among
-            if other is not member and isinstance(other, Assistant | Played | Group)
+            if other is not member and isinstance(other, Assistant | SimulatedPerson | Group)
         ]
         if others and member.reads == "all":
             system += "\n" + assistant.PROMPTS["among"].format(
@@ -141,7 +148,7 @@ class Builder:
             if strategy.runs_code:
                 self.sandbox.tool(strategy.language)  # Raises if nothing here can run it.
         is_shape = isinstance(member.result, dict)
-        part = assistant.Part(
+        part = assistant.AssistantSetup(
             name=member.name,
             system=system,
             tools=self._build_toolset(member, "ask_"),
@@ -152,7 +159,7 @@ class Builder:
                 other.name: _describe(other) for other in among if other.name in member.handoffs
             },
             options=member.options,
-            result=form_of(member.result) if is_shape else member.result,  # type: ignore[arg-type]
+            result=reply_type_of(member.result) if is_shape else member.result,  # type: ignore[arg-type]
             writes=member.writes or "",
             reads_all=member.reads == "all",
             relays=member.relays,
@@ -161,15 +168,15 @@ class Builder:
             mind=self.keep.mind(member, self._inside(member.name).room, member.name),
             skills=self.keep.skills(member.skills),
         )
-        return assistant.Assistant(part)
+        return assistant.AssistantAgent(part)
 
     def _build_proxy(self, member: UserProxy) -> Proxy:
         asks: Any = member.when_to_ask
         specs = (
-            Running(use=language, approve=member.approve, default=member.default)
+            CodeRunner(use=language, approve=member.approve, default=member.default)
             for language in member.runs
         )
-        runners = {tool.name: tool for spec in specs for tool in spec.at_hand(self.sandbox)}
+        runners = {tool.name: tool for spec in specs for tool in spec.local_tools(self.sandbox)}
         asks = asks.built() if isinstance(asks, Condition) else asks
         return Proxy(member.name, asks, runners, default=member.default, reply=member.reply)
 
@@ -181,7 +188,7 @@ class Builder:
 
     def _build_toolset(self, member: Assistant | Function, prefix: str) -> assistant.Toolset:
         """Return a function that lists a member's tools, including those of servers."""
-        local_tools = [tool for spec in member.tools for tool in spec.at_hand(self.sandbox)]
+        local_tools = [tool for spec in member.tools for tool in spec.local_tools(self.sandbox)]
         notes = (note for spec in member.tools for note in spec.notes)
         self.notes.extend(note for note in notes if note not in self.notes)
         if isinstance(member, Assistant) and member.documents:
@@ -190,7 +197,7 @@ class Builder:
         for consulted in member.consults:
             agent = inner.build(consulted)
             local_tools.append(
-                consultation(member.name, agent, prefix, _describe(consulted), inner.room)
+                make_consult_tool(member.name, agent, prefix, _describe(consulted), inner.room)
             )
         model = member.model if isinstance(member, Assistant) else None
         for spec in member.tools:
@@ -198,7 +205,7 @@ class Builder:
                 continue
             hire = functools.partial(inner._build_helper, member)
             limits = spec.max_helpers, spec.share, spec.max_calls
-            crew = delegating.Crew(member.name, inner.room, hire, *limits, model)
+            crew = delegating.HelperPool(member.name, inner.room, hire, *limits, model)
             local_tools += map(spec.apply_settings, crew.tools())
         reserved = [assistant.handoff_name(name) for name in member.handoff_names()]
         if len(local_tools) > MOST_SHOWN:
@@ -213,7 +220,7 @@ class Builder:
             return tools
 
         async def toolset(scope: Scope) -> list[Tool]:
-            served = [tool for spec in member.tools for tool in await spec.served(scope)]
+            served = [tool for spec in member.tools for tool in await spec.list_server_tools(scope)]
             tools = check_names(local_tools + served, CallFailed)
             for guard in dict.fromkeys(spec.guard for spec in member.tools if spec.guard):
                 tools = list(map(guard, tools))
@@ -223,7 +230,7 @@ class Builder:
         return toolset
 
 
-def effects_in(member: Member) -> set[str]:
+def tool_kinds_in(member: Member) -> set[str]:
     """Return the kinds of all the tools in a team."""
     kinds: set[str] = set()
     for inner in member.all_members():
@@ -251,7 +258,7 @@ def _describe(member: Member) -> str:
 
 
 def _build_pattern(group: Group) -> Pattern:
-    size, in_turn = len(group.agents), not effects_in(group).isdisjoint(ORDERED)
+    size, in_turn = len(group.agents), not tool_kinds_in(group).isdisjoint(ORDERED)
     if group.pattern == "parallel":
         return FanOut(merges=bool(group.merge), in_turn=in_turn)
     if group.pattern in ("vote", "debate"):

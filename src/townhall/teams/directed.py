@@ -8,7 +8,7 @@ from townhall.teams.bound import acting_functions
 from townhall.teams.building import Builder
 from townhall.teams.member import Member, make_agent
 from townhall.tools.bindings import Binding, BoundFunctions
-from townhall.tools.desk import desk_of
+from townhall.tools.task_state import get_task_state
 
 
 @make_agent.register
@@ -32,7 +32,7 @@ class DirectedAgent:
         if not self._tracked:
             bound = BoundFunctions(scope.context, f"agent {self._agent.name}", self._functions)
             self._tracked = bound, await bound.identify()
-        bound, desk_of(scope).binding = self._tracked
+        bound, get_task_state(scope).binding = self._tracked
         finished = False
         try:
             text, finished = await self._agent.act(scope, cue), True

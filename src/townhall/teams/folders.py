@@ -8,7 +8,7 @@ from townhall.core.errors import InputError
 from townhall.core.files import files_under, read_bytes
 from townhall.core.text import count, one_line
 from townhall.memory.documents import DOCUMENTS, read_pages
-from townhall.memory.library import Library, Passage, cut
+from townhall.memory.library import Passage, PassageIndex, cut
 from townhall.tools.workspace import MEGABYTES
 
 MOST_PASSAGES = 50_000
@@ -26,7 +26,7 @@ def starting_files(paths: Sequence[Path]) -> dict[str, bytes]:
     return files
 
 
-def read_library(paths: Sequence[Path], notes: list[str]) -> Library:
+def read_library(paths: Sequence[Path], notes: list[str]) -> PassageIndex:
     """Read documents. In a folder, one that cannot be read is noted and the rest are used."""
     passages, others = list[Passage](), list[str]()
     for name, file in files_under(paths):
@@ -53,4 +53,4 @@ def read_library(paths: Sequence[Path], notes: list[str]) -> Library:
     if not passages:
         where = ", ".join(map(str, paths))
         raise InputError(f"{where} has no text, Markdown, HTML, PDF or Word file that can be read.")
-    return Library(passages)
+    return PassageIndex(passages)

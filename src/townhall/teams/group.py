@@ -9,8 +9,8 @@ from pydantic import (
     model_validator,
 )
 
-from townhall.core.data import Line, Name, Names, mistake, several, word
-from townhall.core.text import nearest
+from townhall.core.data import Line, Name, Names, mistake, word, wrap_item
+from townhall.core.text import suggest_spelling
 from townhall.engine.conditions import Condition
 from townhall.teams.member import AnyMember, Member, Members, marked_by
 from townhall.teams.settings import Files, Speaker, Text
@@ -40,7 +40,7 @@ class Group(Member):
     """
     transitions: dict[Line, Names] | None = None
     """For each agent, the names of those who may speak after it."""
-    until: Annotated[tuple[Condition, ...], BeforeValidator(several)] = ()
+    until: Annotated[tuple[Condition, ...], BeforeValidator(wrap_item)] = ()
     """What ends the chat: a word in capitals, a sentence that the model judges, or a function."""
     max_turns: Annotated[int, Field(ge=1, le=1_000_000)] = 10
     """The most turns in a chat. A person's own words do not count."""
@@ -84,7 +84,9 @@ class Group(Member):
         names = [agent.name for agent in self.agents]
         for name, place in self._references_to_agents():
             if name not in names:
-                raise mistake(f"the team has no agent {name!r}. {nearest(name, names)}", *place)
+                raise mistake(
+                    f"the team has no agent {name!r}. {suggest_spelling(name, names)}", *place
+                )
         return self
 
     def _references_to_agents(self) -> Iterator[tuple[str, tuple[str | int, ...]]]:

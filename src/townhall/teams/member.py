@@ -30,7 +30,7 @@ from ruamel.yaml import YAML
 
 from townhall.agents.listener import TASK
 from townhall.core.agent import Agent
-from townhall.core.data import Data, Line, Name, mistake, several
+from townhall.core.data import Data, Line, Name, mistake, wrap_item
 from townhall.core.errors import InputError
 from townhall.core.inputs import Permissions
 from townhall.core.text import name_key
@@ -110,7 +110,7 @@ def parse_settings(written: Mapping[str, Any], context: Any) -> "Member":
 
 
 AnyMember = Annotated[SerializeAsAny["Member"], PlainValidator(_parse_member)]
-Members = Annotated[tuple[AnyMember, ...], BeforeValidator(several)]
+Members = Annotated[tuple[AnyMember, ...], BeforeValidator(wrap_item)]
 
 
 class Member(Data):
@@ -120,7 +120,7 @@ class Member(Data):
     """The name that it speaks under. No two members of a team may share one."""
     about: Line = ""
     """What the others are told that it is for. By default, the start of its role."""
-    takeover: Annotated[tuple[Takeover, ...], BeforeValidator(several)] = ()
+    takeover: Annotated[tuple[Takeover, ...], BeforeValidator(wrap_item)] = ()
     """Functions that reply in its place, each when its condition holds."""
 
     _ELSEWHERE: ClassVar = {

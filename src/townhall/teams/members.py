@@ -16,11 +16,11 @@ from pydantic import (
 
 from townhall.agents.config import AgentConfig
 from townhall.core.agent import Agent
-from townhall.core.data import Line, Name, Names, listed, mistake, word
+from townhall.core.data import Line, Name, Names, mistake, word, wrap_string
 from townhall.core.errors import InputError
 from townhall.core.inputs import Permissions
 from townhall.core.references import Code, as_given
-from townhall.core.text import digest, name_key, nearest
+from townhall.core.text import digest, name_key, suggest_spelling
 from townhall.core.users_code import plain_values, version_of
 from townhall.engine.conditions import Condition
 from townhall.memory.settings import MemorySetting
@@ -123,7 +123,7 @@ def _parse_asks(value: Any, info: ValidationInfo) -> Any:
             return name_key(value)
         if ".py:" not in value and value.isascii():
             raise mistake(
-                f"{value!r} is not a time to ask, nor a sentence. {nearest(value, words)}"
+                f"{value!r} is not a time to ask, nor a sentence. {suggest_spelling(value, words)}"
             )
     return Condition.model_validate(value, context=info.context)
 
@@ -140,7 +140,7 @@ class UserProxy(Member):
     The default is `never` if the proxy has `runs` or `reply`, and otherwise `always`.
     """
     runs: Annotated[
-        tuple[Annotated[Literal["python", "shell"], word], ...], BeforeValidator(listed)
+        tuple[Annotated[Literal["python", "shell"], word], ...], BeforeValidator(wrap_string)
     ] = ()
     """The languages whose code it runs, in the sandbox, when it hears some."""
     approve: Approval = False
@@ -187,7 +187,7 @@ class Function(ToolUser):
 
 
 @marked_by("person")
-class Played(AgentConfig, Member):
+class SimulatedPerson(AgentConfig, Member):
     """A simulated person, as in a focus group."""
 
     name: Annotated[Line, Field(max_length=100)] = ""
@@ -223,7 +223,7 @@ def _hash_agent(agent: Any, info: Any) -> Any:
 
 
 @marked_by("instance")
-class Own(Member):
+class CustomAgent(Member):
     """Any object that keeps the `Agent` contract. Each task gets a copy."""
 
     instance: Annotated[Any, AfterValidator(_check_copyable), PlainSerializer(_hash_agent)]

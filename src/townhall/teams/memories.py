@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from townhall.agents.assistant import FINISH, handoff_name
 from townhall.agents.config import AgentConfig
 from townhall.core.events.base import Event
+from townhall.core.events.lines import describe_call
 from townhall.core.events.memory import Minding, Reasoned
 from townhall.core.events.teams import Used
 from townhall.core.model import Model
 from townhall.core.scope import Scope
-from townhall.core.text import clipped
-from townhall.core.tool import spell
+from townhall.core.text import clip_middle
 from townhall.memory.long_term import LongTermMemory
 from townhall.memory.saved import MemorySeed
 from townhall.memory.settings import MemorySettings
@@ -28,7 +28,7 @@ _LONGEST_SKILL = 2000
 
 
 @dataclass(frozen=True)
-class Keep:
+class TeamMemory:
     """The long-term memories and skills of a team's agents, which outlast each task.
 
     Each design of a team has stores of its own, whose owners' names begin with `prefix`.
@@ -96,7 +96,7 @@ class Keep:
         return [seed.identity() for seed in self.pasts.values() if seed]
 
 
-def faculties_in(member: Member) -> list[str]:
+def list_strategies_and_memories(member: Member) -> list[str]:
     """Name the strategies and kinds of memory that anyone in a team has."""
     names = []
     for inner in member.all_members():
@@ -119,19 +119,19 @@ def remembers(member: Member) -> bool:
     )
 
 
-def stripped(member: Member) -> Member:
+def make_baseline(member: Member) -> Member:
     """Return the same team with no strategies, memory or skills, as a baseline."""
     changes: dict[str, object] = {"memory": None, "skills": None, "strategy": ()}
     if isinstance(member, ToolUser):
-        changes["consults"] = tuple(map(stripped, member.consults))
+        changes["consults"] = tuple(map(make_baseline, member.consults))
     if isinstance(member, Group):
-        changes["agents"] = tuple(map(stripped, member.agents))
-        changes["merge"] = member.merge and stripped(member.merge)
+        changes["agents"] = tuple(map(make_baseline, member.agents))
+        changes["merge"] = member.merge and make_baseline(member.merge)
     in_use = {name for name, value in member if value}
     return member.model_copy(update={name: changes[name] for name in changes.keys() & in_use})
 
 
-def skill_in(events: Sequence[Event], answer: str, score: float | None) -> str:
+def extract_skill(events: Sequence[Event], answer: str, score: float | None) -> str:
     """Return the code or the procedure that solved a task, or "" if none did.
 
     A task with no score counts as solved if its last call worked.
@@ -154,7 +154,7 @@ def skill_in(events: Sequence[Event], answer: str, score: float | None) -> str:
     code = (code_in(answer) if score else []) or ran
     if code and len(text := f"```{code[-1][0]}\n{str(code[-1][1]).strip()}\n```") <= _LONGEST_SKILL:
         return text
-    procedure = steps or [spell(call.tool, call.arguments) for call in worked if not code]
-    return clipped(
+    procedure = steps or [describe_call(call.tool, call.arguments) for call in worked if not code]
+    return clip_middle(
         "\n".join(f"{number}. {step}" for number, step in enumerate(procedure, 1)), _LONGEST_SKILL
     )

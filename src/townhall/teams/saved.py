@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from townhall.core.data import mistake
 from townhall.core.errors import InputError
 from townhall.core.inputs import Permissions
-from townhall.core.text import name_key, nearest
+from townhall.core.text import name_key, suggest_spelling
 from townhall.engine.source_map import mistakes
 from townhall.engine.yaml_text import read_yaml
 
@@ -47,7 +47,7 @@ def _find_file(name: str, home: Path) -> Path:
     known = [
         file.stem for folder in folders for file in folder.glob("*.yaml") if file.stem != "study"
     ]
-    hint = nearest(name, known) if known else f"Give its settings, like {{name: {name}}}."
+    hint = suggest_spelling(name, known) if known else f"Give its settings, like {{name: {name}}}."
     raise mistake(f"no agent or team is saved as {name!r}, here or in agents/. {hint}")
 
 

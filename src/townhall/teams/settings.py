@@ -16,9 +16,9 @@ from pydantic import (
     model_validator,
 )
 
-from townhall.core.data import LONGEST_TEXT, Data, mistake, several
+from townhall.core.data import LONGEST_TEXT, Data, mistake, wrap_item
 from townhall.core.errors import InputError
-from townhall.core.inputs import InputFile, Keeping, Permissions, need_grant
+from townhall.core.inputs import InputFile, Permissions, SavingContext, need_grant
 from townhall.core.model import Model
 from townhall.core.references import Code, as_given, word_or_code
 from townhall.core.text import printable
@@ -34,7 +34,7 @@ Text = Annotated[
 _SHAPE: TypeAdapter[Any] = TypeAdapter(Shape)
 
 
-Files = Annotated[tuple[InputFile, ...], BeforeValidator(several)]
+Files = Annotated[tuple[InputFile, ...], BeforeValidator(wrap_item)]
 
 
 Speaker = Annotated[
@@ -63,7 +63,9 @@ def _parse_result(value: Any) -> Any:
 
 def _dump_result(value: Any, info: SerializationInfo) -> Any:
     if isinstance(value, type):
-        if isinstance(info.context, Keeping):  # From its schema, a fork would build another class.
+        if isinstance(
+            info.context, SavingContext
+        ):  # From its schema, a fork would build another class.
             raise InputError(f"{value.__name__} is a class, which cannot be kept.")
         return value.model_json_schema()  # type: ignore[attr-defined]
     return _SHAPE.dump_python(value, mode="json", exclude_defaults=True)

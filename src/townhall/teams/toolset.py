@@ -5,30 +5,30 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, PlainValidator, SerializeAsAny, ValidationInfo
 
-from townhall.core.data import mistake, several
+from townhall.core.data import mistake, wrap_item
 from townhall.core.references import is_reference
-from townhall.core.text import name_key, nearest
+from townhall.core.text import name_key, suggest_spelling
 from townhall.teams.helpers import Helpers
 from townhall.tools.chemistry.compounds import Chemistry
 from townhall.tools.chemistry.lookups import Literature, PubChem
 from townhall.tools.chemistry.protocols import Protocols
-from townhall.tools.coding import Coding, Files, Running
+from townhall.tools.coding import CodeRunner, Coding, FileTools
 from townhall.tools.experts.calculator import Calculator, Dates, Units
 from townhall.tools.experts.hub import Experts
 from townhall.tools.experts.tables import Tables
+from townhall.tools.function_spec import FunctionSpec
 from townhall.tools.mcp import McpSpec
 from townhall.tools.openapi import OpenApiSpec
 from townhall.tools.outside.cloning import Cloning
 from townhall.tools.outside.pages import Pages
 from townhall.tools.outside.search import Search
 from townhall.tools.outside.sending import Images, Webhook
-from townhall.tools.own import FunctionSpec
 from townhall.tools.spec import Kit, ToolSpec
 
 KITS: dict[str, type[Kit]] = {
-    "python": Running,
-    "shell": Running,
-    "files": Files,
+    "python": CodeRunner,
+    "shell": CodeRunner,
+    "files": FileTools,
     "code": Coding,
     "helpers": Helpers,
     "web": Pages,
@@ -66,14 +66,14 @@ def _parse_tool(entry: Any, info: ValidationInfo) -> ToolSpec:
     if (mark := marks.pop()) != "use":
         return FOREIGN[mark].model_validate(settings, context=info.context)
     if (name := name_key(str(settings["use"]))) not in KITS:
-        hint = f"{nearest(name, KITS)} Your own is written like tools.py:search."
+        hint = f"{suggest_spelling(name, KITS)} Your own is written like tools.py:search."
         raise mistake(f"there is no tool {settings['use']!r}. {hint}")
-    if "timeout" in settings and KITS[name] is Running:
+    if "timeout" in settings and KITS[name] is CodeRunner:
         raise mistake("the sandbox's time limit is `sandbox: {seconds: N}`.", "timeout")
     return KITS[name].model_validate(settings, context=info.context)
 
 
 Tools = Annotated[
     tuple[Annotated[SerializeAsAny[ToolSpec], PlainValidator(_parse_tool)], ...],
-    BeforeValidator(several),
+    BeforeValidator(wrap_item),
 ]

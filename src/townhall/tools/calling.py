@@ -22,11 +22,11 @@ from townhall.core.events.common import Called
 from townhall.core.events.teams import Outcome, Used
 from townhall.core.model import Call, Usage
 from townhall.core.outages import is_outage, was_interrupted
-from townhall.core.parallel import side_by_side
+from townhall.core.parallel import run_concurrently
 from townhall.core.prompts import load_prompts
 from townhall.core.run_context import BOOKKEEPING
 from townhall.core.scope import Scope
-from townhall.core.text import DELETED, clipped, nearest
+from townhall.core.text import DELETED, clip_middle, suggest_spelling
 from townhall.core.tool import (
     UNREPEATABLE,
     Arguments,
@@ -41,16 +41,16 @@ from townhall.core.tool import (
 from townhall.core.users_code import call as call_function
 from townhall.core.users_code import (
     consult,
-    described,
+    describe_error,
     failing_if_cancelled_within,
     without_bound_keys,
     without_keys,
 )
 from townhall.journal import former_keys
 from townhall.journal.erasure import RECORD_KEY
-from townhall.tools.desk import desk_of
 from townhall.tools.oversight import ask_approval, was_asked_to_approve
 from townhall.tools.repeats import Intent, finish_despite_cancel
+from townhall.tools.task_state import get_task_state
 
 _SAYS = load_prompts(__package__, "calling")
 NO_OUTPUT = _SAYS["empty"]
@@ -78,7 +78,7 @@ async def use(scope: Scope, agent: str, tools: Sequence[Tool], calls: Sequence[C
         for index in range(len(calls))
     }
     in_turn = any(tool.writes or tool.kind not in ("pure", *UNREPEATABLE) for tool in called)
-    return await side_by_side(scope, parts, in_turn=in_turn)
+    return await run_concurrently(scope, parts, in_turn=in_turn)
 
 
 async def _use(
@@ -89,7 +89,7 @@ async def _use(
     arguments, tool, tries = call.arguments, tools.get(call.tool), 1
     try:
         if tool is None:
-            raise ToolError(_SAYS["unknown"].format(hint=nearest(call.tool, tools)))
+            raise ToolError(_SAYS["unknown"].format(hint=suggest_spelling(call.tool, tools)))
         if index >= MOST_CALLS:
             raise ToolError(_SAYS["too_many"].format(most=MOST_CALLS))
         is_erased = DELETED in json.dumps(arguments) and bool(scope.context.stored(RECORD_KEY))
@@ -98,7 +98,7 @@ async def _use(
             _check(tool, arguments)
     except ToolError as error:
         outcome: Outcome = "refused" if isinstance(error, Forbidden) else "invalid"
-        result = CallResult(outcome, clipped(without_keys(str(error)), 1000))
+        result = CallResult(outcome, clip_middle(without_keys(str(error)), 1000))
     else:
         if is_erased:
             result = _replay_erased(scope, tool)
@@ -139,7 +139,7 @@ def _check(tool: Tool, arguments: Any) -> None:
 
 def _note_doubts(scope: Scope, tool: Tool, arguments: Arguments, result: CallResult) -> None:
     """Remember a call that failed but may have taken effect, so that a retry is asked about."""
-    desk = desk_of(scope)
+    desk = get_task_state(scope)
     if result.text == _timeout_message(tool):
         desk.overdue.add(tool.name)
     else:
@@ -171,7 +171,7 @@ async def _add_defaults(scope: Scope, text: str, tool: Tool, arguments: Argument
 
     An answer belongs to the text, so a change of default is asked about, until the call is made.
     """
-    context, shown_key = scope.context, desk_of(scope).key(scope, "defaults shown", text)
+    context, shown_key = scope.context, get_task_state(scope).key(scope, "defaults shown", text)
     shown = context.stored(shown_key)
     is_made = context.stored(_call_key(scope, tool, arguments)) is not None
     is_settled = is_made or (shown is None and was_asked_to_approve(scope, text, tool))
@@ -188,7 +188,7 @@ async def _add_defaults(scope: Scope, text: str, tool: Tool, arguments: Argument
 
 
 def _call_key(scope: Scope, tool: Tool, arguments: Arguments) -> bytes:
-    desk = desk_of(scope)
+    desk = get_task_state(scope)
     # Mending an external tool is no reason to send its mail again.
     version = "" if tool.kind == "external" else tool.version
     before = {"workspace": desk.workspace.snapshot, "stateful": desk.state}.get(tool.kind, "")
@@ -197,7 +197,7 @@ def _call_key(scope: Scope, tool: Tool, arguments: Arguments) -> bytes:
 
 def _replay_erased(scope: Scope, tool: Tool) -> CallResult:
     """Return the result of a call whose arguments were erased. It is never made again."""
-    desk = desk_of(scope)
+    desk = get_task_state(scope)
     key = former_keys.call_key(scope, tool.name, desk.earlier_plays())
     if key is None or (stored := scope.context.stored(key)) is None:
         return CallResult("refused", _SAYS["erased"])
@@ -208,7 +208,7 @@ def _replay_erased(scope: Scope, tool: Tool) -> CallResult:
 def _load_result(scope: Scope, tool: Tool, stored: list[Any]) -> CallResult:
     """Read a journaled result, and bring the workspace to where the call left it."""
     outcome, text, snapshot, *raised = stored
-    workspace = desk_of(scope).workspace
+    workspace = get_task_state(scope).workspace
     if snapshot and tool.writes:  # It is not called again if the other files have changed.
         workspace.add(snapshot)
     elif snapshot:
@@ -220,7 +220,7 @@ async def _replay_or_make(
     scope: Scope, tool: Tool, arguments: Arguments, is_duplicate: bool
 ) -> CallResult:
     """Return a call's result from the journal, or else make the call."""
-    desk, context = desk_of(scope), scope.context
+    desk, context = get_task_state(scope), scope.context
     if tool.kind == "inline":
         return await _run(scope, tool, arguments)
     key = _call_key(scope, tool, arguments)
@@ -257,7 +257,7 @@ async def _make(
     snapshot = ""
     async with intent.recorded() if intent else contextlib.nullcontext():
         if tool.kind == "workspace" or tool.writes:
-            workspace = desk_of(scope).workspace
+            workspace = get_task_state(scope).workspace
             earlier = workspace.snapshot
             result = await _run_in_workspace(scope, tool, arguments)
             snapshot = workspace.since(earlier) if tool.writes else workspace.snapshot
@@ -276,7 +276,7 @@ async def _run(scope: Scope, tool: Tool, arguments: Arguments) -> CallResult:
     """Run the tool within its time limit. Raise `CallFailed` if it must be tried later."""
     outcome: Outcome = "failed"
     raised = False
-    limit, folder = asyncio.timeout(tool.timeout), desk_of(scope).workspace.folder
+    limit, folder = asyncio.timeout(tool.timeout), get_task_state(scope).workspace.folder
     try:
         async with limit:
             with failing_if_cancelled_within(tool.name):
@@ -292,10 +292,10 @@ async def _run(scope: Scope, tool: Tool, arguments: Arguments) -> CallResult:
         elif isinstance(error, TryLater) or is_outage(error):
             raise _failure(tool, error) from None
         else:
-            text, raised = without_bound_keys(described(error), tool.function), True
+            text, raised = without_bound_keys(describe_error(error), tool.function), True
     for spelling in (folder.resolve(), folder):
         text = text.replace(str(spelling), "/workspace")
-    text = clipped(without_keys(text).strip("\n").rstrip(), tool.max_output)
+    text = clip_middle(without_keys(text).strip("\n").rstrip(), tool.max_output)
     return CallResult(outcome, text or NO_OUTPUT, raised)
 
 
@@ -305,8 +305,8 @@ def _failure(tool: Tool, error: Exception) -> CallFailed:
     That run first asks a person if the tool is external, or undeclared and cut off mid-request.
     """
     is_deliberate = isinstance(error, TryLater)
-    cause = without_keys(str(error)) if is_deliberate else f"It raised {described(error)}."
-    cause = clipped(without_bound_keys(cause, tool.function), 500)
+    cause = without_keys(str(error)) if is_deliberate else f"It raised {describe_error(error)}."
+    cause = clip_middle(without_bound_keys(cause, tool.function), 500)
     is_unsent = tool.kind == "undeclared" and (is_deliberate or not was_interrupted(error))
     return (NotSent if is_unsent else CallFailed)(f"{tool.name} must be tried later. {cause}")
 
@@ -316,7 +316,7 @@ def _timeout_message(tool: Tool) -> str:
 
 
 async def _run_in_workspace(scope: Scope, tool: Tool, arguments: Arguments) -> CallResult:
-    workspace = desk_of(scope).workspace
+    workspace = get_task_state(scope).workspace
     workspace.restore()
     result = await _run(scope, tool, arguments)
     try:
@@ -328,7 +328,7 @@ async def _run_in_workspace(scope: Scope, tool: Tool, arguments: Arguments) -> C
 
 async def _rebuild_state(scope: Scope, tool: Tool) -> None:
     """Reset the stateful tools, and repeat the calls that were only replayed from the journal."""
-    desk = desk_of(scope)
+    desk = get_task_state(scope)
     for reset in [*(earlier.reset for earlier, _ in desk.backlog), tool.reset]:
         if reset and reset not in desk.cleared:
             desk.cleared.append(reset)

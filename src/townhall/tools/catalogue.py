@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from townhall.core.events.teams import Used
-from townhall.core.model import Offer, offer_tokens
+from townhall.core.model import ToolDescription, estimate_tool_tokens
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import shortened
 from townhall.core.tool import Arguments, Site, Tool
-from townhall.memory.library import Library, Passage
+from townhall.memory.library import Passage, PassageIndex
 from townhall.tools.functions import one_text
 
 _PROMPTS = load_prompts(__package__, "catalogue")
@@ -32,7 +32,7 @@ def _describe_parameters(schema: Any) -> Iterator[str]:
         yield f"{_split_words(name)}: {shortened(str(about), 120)}"
 
 
-def _as_passage(offer: Offer) -> Passage:
+def _as_passage(offer: ToolDescription) -> Passage:
     text = " ".join([shortened(offer.description, 400), *_describe_parameters(offer.parameters)])
     return Passage(offer.name, _split_words(offer.name), text[:1500])
 
@@ -42,7 +42,7 @@ class Catalogue:
 
     def __init__(self, tools: Sequence[Tool]) -> None:
         self._tools = {tool.name: tool for tool in tools}
-        self._library = Library([_as_passage(tool.offer) for tool in tools])
+        self._library = PassageIndex([_as_passage(tool.offer) for tool in tools])
 
     async def search(self, scope: Scope, query: str) -> list[str]:
         """Return the names of the tools that best match a query."""
@@ -60,7 +60,7 @@ class Catalogue:
             return _PROMPTS["found"].format(names=", ".join(names))
 
         schema, check = one_text("need")
-        offer = Offer(FIND, _PROMPTS["about"].format(number=len(self._tools)), schema)
+        offer = ToolDescription(FIND, _PROMPTS["about"].format(number=len(self._tools)), schema)
         return Tool(offer=offer, run=run, check=check, kind="inline", timeout=None)
 
     def after(self, shown: Sequence[str], call: Used) -> Sequence[str]:
@@ -81,7 +81,7 @@ class Catalogue:
         by_name, fitting = {tool.name: tool for tool in tools}, []
         room = window // 2 if window else math.inf
         for tool in (by_name[name] for name in shown if name in by_name):
-            if (size := offer_tokens([tool.offer])) <= room:
+            if (size := estimate_tool_tokens([tool.offer])) <= room:
                 fitting.append(tool)
                 room -= size
         return [*fitting, *(tool for tool in tools if tool.name not in self._tools)]

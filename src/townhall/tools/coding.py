@@ -21,7 +21,7 @@ PYTEST = (
 _BRANCHES = ast.If, ast.For, ast.While, ast.ExceptHandler, ast.IfExp, ast.match_case
 
 
-class Files(Kit):
+class FileTools(Kit):
     """The `files` tools, which list, read and write the files in the workspace."""
 
     kinds: ClassVar[set[str]] = {"workspace"}
@@ -30,7 +30,7 @@ class Files(Kit):
         return file_tools()
 
 
-class Running(Kit):
+class CodeRunner(Kit):
     """The `python` and `shell` tools, which run code in the sandbox."""
 
     kinds: ClassVar[set[str]] = {"workspace"}

@@ -9,9 +9,9 @@ from typing import Any
 import pydantic_core
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 
-from townhall.core.model import Offer
+from townhall.core.model import ToolDescription
 from townhall.core.tool import AnyKind, Arguments, Site, Tool, ToolError, handle
-from townhall.core.users_code import bare, call, name_of, version_of, without_keys
+from townhall.core.users_code import call, name_of, unwrap_function, version_of, without_keys
 
 _SECTION = re.compile(r"^\s*(Args|Arguments|Parameters|Returns|Raises|:param )", re.MULTILINE)
 
@@ -27,7 +27,7 @@ def from_function(
     its parameter of that name, and a parameter of the type `Site` gets the call's context. Raise
     ValueError if the function cannot be a tool.
     """
-    inner, bound = bare(function)
+    inner, bound = unwrap_function(function)
     doc = inspect.getdoc(inner) or ""
     parameters = inspect.signature(function).parameters
     site_names = [name for name, parameter in parameters.items() if parameter.annotation is Site]
@@ -50,7 +50,9 @@ def from_function(
         values |= dict.fromkeys(site_names, site)
         return as_text(await call(function, **values))
 
-    offer = Offer(handle(name_of(function)), " ".join(_SECTION.split(doc)[0].split()), schema)
+    offer = ToolDescription(
+        handle(name_of(function)), " ".join(_SECTION.split(doc)[0].split()), schema
+    )
     return Tool(offer=offer, run=run, check=check, kind=kind, version=version_of(function))
 
 

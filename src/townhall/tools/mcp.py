@@ -24,16 +24,16 @@ from pydantic import (
 from townhall.core.data import Line, Names, mistake
 from townhall.core.errors import CallFailed, InputError
 from townhall.core.extras import require
-from townhall.core.inputs import NAMES_ONLY, Keeping, Permissions, need_grant
-from townhall.core.model import Offer
+from townhall.core.inputs import NAMES_ONLY, Permissions, SavingContext, need_grant
+from townhall.core.model import ToolDescription
 from townhall.core.network import is_local
 from townhall.core.scope import Scope
-from townhall.core.text import digest, nearest, one_line, printable
+from townhall.core.text import digest, one_line, printable, suggest_spelling
 from townhall.core.tool import Arguments, Site, Tool, ToolError, handle
-from townhall.core.users_code import described, without_keys
+from townhall.core.users_code import describe_error, without_keys
 from townhall.tools.functions import as_text, schema_checker
 from townhall.tools.http import LATER
-from townhall.tools.spec import Foreign, grant_variables, granted
+from townhall.tools.spec import ThirdPartySpec, check_address, grant_variables
 
 if TYPE_CHECKING:
     import httpx2
@@ -85,7 +85,7 @@ class Server:
 
     def _make_tool(self, name: str, about: str, schema: dict[str, Any], reads_only: bool) -> Tool:
         return Tool(
-            offer=Offer(handle(name), one_line(about), schema),
+            offer=ToolDescription(handle(name), one_line(about), schema),
             run=functools.partial(self._call, name),
             check=schema_checker(schema),
             kind="pure" if reads_only else "external",
@@ -135,7 +135,7 @@ class Server:
                 while isinstance(cause, BaseExceptionGroup):
                     cause = cause.exceptions[0]
                 log.seek(0)
-                said = without_keys(one_line(log.read())[-300:]) or described(cause)
+                said = without_keys(one_line(log.read())[-300:]) or describe_error(cause)
                 raise self._explain_status(cause) or CallFailed(
                     f"Cannot use the MCP server {self.name} ({said}). Check that it starts."
                 ) from None
@@ -206,7 +206,7 @@ async def _list_tools(client: "Client") -> str:
     raise ValueError(f"it lists more than the limit of {_MOST_TOOLS:,} tools or pages")
 
 
-class McpSpec(Foreign):
+class McpSpec(ThirdPartySpec):
     """The tools of an MCP server."""
 
     mcp: str | tuple[str, ...]
@@ -225,7 +225,7 @@ class McpSpec(Foreign):
         need_sdk()
         grant_variables(info, *self.env, self.key)
         if isinstance(target := self.mcp, str) and "://" in target.partition(" ")[0]:
-            self._server = Server(url=granted(target, info, "mcp"), key=self.key)
+            self._server = Server(url=check_address(target, info, "mcp"), key=self.key)
             return self
         words = shlex.split(target, posix=os.name != "nt") if isinstance(target, str) else target
         if not words:
@@ -238,7 +238,7 @@ class McpSpec(Foreign):
     @field_serializer("mcp")
     def _hide_address(self, mcp: Any, info: SerializationInfo) -> Any:
         """A command or an address may hold a token or a path, so the journal gets its hash."""
-        if isinstance(info.context, Keeping):
+        if isinstance(info.context, SavingContext):
             raise InputError("A server's address is not kept.")
         return digest(mcp).hex() if info.context == NAMES_ONLY else mcp
 
@@ -246,10 +246,12 @@ class McpSpec(Foreign):
     def effects(self) -> set[str]:
         return {self.kind or "undeclared"}
 
-    async def served(self, scope: Scope) -> list[Tool]:
+    async def list_server_tools(self, scope: Scope) -> list[Tool]:
         tools = await self._server.tools(scope)
         names, wanted = [tool.name for tool in tools], list(map(handle, self.only))
         for name in wanted:
             if tools and name not in names:
-                raise CallFailed(f"The MCP server has no tool {name!r}. {nearest(name, names)}")
+                raise CallFailed(
+                    f"The MCP server has no tool {name!r}. {suggest_spelling(name, names)}"
+                )
         return [self.apply_settings(tool) for tool in tools if tool.name in wanted or not wanted]

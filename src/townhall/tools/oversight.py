@@ -16,7 +16,7 @@ from townhall.core.text import DELETED, name_key
 from townhall.core.tool import Arguments, Tool, ToolError
 from townhall.core.users_code import without_keys
 from townhall.journal import former_keys
-from townhall.tools.desk import desk_of
+from townhall.tools.task_state import get_task_state
 
 _SAYS = load_prompts(__package__, "calling")
 OVERSEER = "You"
@@ -92,14 +92,14 @@ def escape_invisible(text: str) -> str:
 
 
 def _answer_key(scope: Scope, question: Waiting) -> bytes:
-    return desk_of(scope).key(scope, "person", question.who, question.text, question.options)
+    return get_task_state(scope).key(scope, "person", question.who, question.text, question.options)
 
 
 async def _ask(scope: Scope, question: Waiting, default: str | None) -> str | Decision:
     """Return the journaled answer to a question, or else ask it and journal the answer."""
     key = _answer_key(scope, question)
     if DELETED in question.text:
-        plays = desk_of(scope).earlier_plays()
+        plays = get_task_state(scope).earlier_plays()
         key = await former_keys.question_key(scope, question.who, key, plays)
     question = replace(question, id=key.hex()[:8])
     if (stored := scope.context.stored(key)) is None:
@@ -120,7 +120,7 @@ async def _ask(scope: Scope, question: Waiting, default: str | None) -> str | De
 
 async def _ask_now(scope: Scope, question: Waiting, default: str | None) -> str:
     """Put a question to a person, and return the answer as the journal stores it."""
-    history = desk_of(scope).history if question.form == "reply" else None
+    history = get_task_state(scope).history if question.form == "reply" else None
     if history and default is None:
         await history.save()
     scope.play.emit(question)

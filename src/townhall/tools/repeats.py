@@ -12,13 +12,14 @@ import sys
 from collections.abc import AsyncIterator, Coroutine
 from typing import Any, TypeVar
 
+from townhall.core.events.lines import describe_call
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.core.text import clipped, digest
-from townhall.core.tool import Arguments, NotSent, Tool, handle, spell
+from townhall.core.text import clip_middle, digest
+from townhall.core.tool import Arguments, NotSent, Tool, handle
 from townhall.core.users_code import name_of
-from townhall.tools.desk import desk_of
 from townhall.tools.oversight import ask_to_repeat
+from townhall.tools.task_state import get_task_state
 
 T = TypeVar("T")
 _SAYS = load_prompts(__package__, "calling")
@@ -35,7 +36,7 @@ class Intent:
 
     def __init__(self, scope: Scope, tool: Tool, arguments: Arguments, key: bytes) -> None:
         self._scope, self._tool, self._arguments, self._key = scope, tool, arguments, key
-        self._desk = desk = desk_of(scope)
+        self._desk = desk = get_task_state(scope)
         self._tries_key = digest("intent", key.hex())
         names = {tool.name, handle(name_of(tool.function)) if tool.function else tool.name}
         self._ledger_keys = [digest("intents", desk.task, name) for name in sorted(names)]
@@ -70,7 +71,7 @@ class Intent:
 
     def _describe_doubt(self, is_duplicate: bool) -> str:
         """Return the question that says why the call may be a repeat, or "" if it is none."""
-        tool, desk, call = self._tool, self._desk, spell(self._tool.name, self._arguments)
+        tool, desk, call = self._tool, self._desk, describe_call(self._tool.name, self._arguments)
         if self.tries:
             return _SAYS["crashed"].format(call=call)
         earlier_calls = [
@@ -94,7 +95,7 @@ class Intent:
     @contextlib.asynccontextmanager
     async def recorded(self) -> AsyncIterator[None]:
         """Journal the intent, and take it back if nothing was sent."""
-        text = clipped(spell(self._tool.name, self._arguments), _LONGEST_CALL)
+        text = clip_middle(describe_call(self._tool.name, self._arguments), _LONGEST_CALL)
         entry, tries = [self._key.hex(), self._play, text], self.tries
         for ledger in self._ledgers():
             ledger.append(entry)

@@ -19,7 +19,7 @@ from townhall.core.errors import InputError
 from townhall.core.inputs import NAMES_ONLY, need_grant
 from townhall.core.references import Code, Reference, as_given, is_reference, referred
 from townhall.core.scope import Scope
-from townhall.core.text import digest, name_key, nearest
+from townhall.core.text import digest, name_key, suggest_spelling
 from townhall.core.tool import Kind, Tool
 from townhall.tools.oversight import is_yes
 from townhall.tools.sandbox import Sandbox
@@ -71,11 +71,11 @@ class ToolSpec(Data):
         """What the user should be told about these tools before the run starts."""
         return self._notes
 
-    def at_hand(self, sandbox: Sandbox) -> list[Tool]:
+    def local_tools(self, sandbox: Sandbox) -> list[Tool]:
         """Return the tools of `make_tools`, with the user's settings applied."""
         return list(map(self.apply_settings, self.make_tools(sandbox)))
 
-    async def served(self, scope: Scope) -> list[Tool]:
+    async def list_server_tools(self, scope: Scope) -> list[Tool]:
         """Return the tools that only a server can list. They are asked for during the run."""
         return []
 
@@ -107,7 +107,7 @@ class ToolSpec(Data):
         )
 
 
-class Foreign(ToolSpec):
+class ThirdPartySpec(ToolSpec):
     """The settings of tools that Townhall does not ship, whose kind the user may know best."""
 
     kind: Kind | None = None
@@ -152,11 +152,11 @@ class Kit(ToolSpec):
     def effects(self) -> set[str]:
         return self.kinds
 
-    def at_hand(self, sandbox: Sandbox) -> list[Tool]:
-        tools = super().at_hand(sandbox)
+    def local_tools(self, sandbox: Sandbox) -> list[Tool]:
+        tools = super().local_tools(sandbox)
         unstated = {tool.kind for tool in tools} - self.kinds  # The guards go by `kinds` alone.
         assert not unstated, f"{type(self).__name__}.kinds lacks {unstated}."
-        return chosen(tools, self.only, f"`{self.use}`")
+        return select_tools(tools, self.only, f"`{self.use}`")
 
     def _grant_unasked(self, info: ValidationInfo, host: str) -> None:
         """Require `--allow` for a host if a study file waives the approval of calls to it."""
@@ -165,12 +165,12 @@ class Kit(ToolSpec):
             need_grant(info, f"host:{host}", f"the study would send to {where} without asking")
 
 
-def chosen(tools: Sequence[Tool], only: Sequence[str], source: str) -> list[Tool]:
+def select_tools(tools: Sequence[Tool], only: Sequence[str], source: str) -> list[Tool]:
     """Return the tools that match `only`. Raise `InputError` for a pattern that matches none."""
     names = [tool.name for tool in tools]
     for wanted in only:
         if not fnmatch.filter(names, wanted):
-            raise InputError(f"{source} has no tool {wanted!r}. {nearest(wanted, names)}")
+            raise InputError(f"{source} has no tool {wanted!r}. {suggest_spelling(wanted, names)}")
     return [
         tool
         for tool in tools
@@ -184,7 +184,7 @@ def grant_variables(info: ValidationInfo, *variables: str) -> None:
         need_grant(info, f"env:{variable}", f"the study would hand {variable} to a server")
 
 
-def granted(address: str, info: ValidationInfo, setting: str = "url") -> str:
+def check_address(address: str, info: ValidationInfo, setting: str = "url") -> str:
     """Return an address, once it is known to be well formed and allowed for the study file."""
     url = urlsplit(address)
     if url.scheme not in ("http", "https") or not url.hostname or url.username or url.query:

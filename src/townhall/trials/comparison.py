@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from townhall.analysis.choices import worths
+from townhall.analysis.choices import fit_utilities
 from townhall.analysis.contrasts import FEWEST, Scores, mean_scores
-from townhall.analysis.shares import Array, Estimate, weighted_shares
+from townhall.analysis.shares import Array, IntervalEstimate, weighted_shares
 from townhall.core.events.common import Joined
 from townhall.trials.events import Offered, Planned, Rated
 from townhall.trials.trial import mean_liking
@@ -29,12 +29,12 @@ _CHECKS = {
 
 
 @dataclass(frozen=True)
-class Answers:
+class TrialAnswers:
     """The answers that some people gave in an experiment, and the scores that follow."""
 
     plan: Planned
     offered: Sequence[Offered]
-    own: Sequence[Sequence[Rated]]
+    by_person: Sequence[Sequence[Rated]]
     """Each person's answers. Nobody is listed who has none."""
     weights: Array
     ids: Sequence[str]
@@ -46,7 +46,7 @@ class Answers:
         offered: Sequence[Offered],
         people: Sequence[Joined],
         answers: Sequence[Rated],
-    ) -> "Answers":
+    ) -> "TrialAnswers":
         """Group answers by person, in the order of `people`."""
         by_person = defaultdict(list)
         for answer in answers:
@@ -60,16 +60,19 @@ class Answers:
         """Whether scores are log-odds from a choice model, and not means from 0 to 1."""
         return self.plan.design in ("maxdiff", "conjoint")
 
-    def among(self, ids: set[str]) -> "Answers":
+    def among(self, ids: set[str]) -> "TrialAnswers":
         """Return the answers of the people with these ids."""
         places = [place for place, id_ in enumerate(self.ids) if id_ in ids]
-        answers, kept = [self.own[place] for place in places], [self.ids[place] for place in places]
-        return Answers(self.plan, self.offered, answers, self.weights[places], kept)
+        answers, kept = (
+            [self.by_person[place] for place in places],
+            [self.ids[place] for place in places],
+        )
+        return TrialAnswers(self.plan, self.offered, answers, self.weights[places], kept)
 
     @cached_property
     def table(self) -> Array:
         """A row for each person, with their mean value for each thing."""
-        likings = map(mean_liking, self.own)
+        likings = map(mean_liking, self.by_person)
         return np.array(
             [[liking.get((offer.id,), np.nan) for offer in self.offered] for liking in likings]
         )
@@ -80,12 +83,12 @@ class Answers:
         if not self.in_log_odds:
             return mean_scores(self.table, self.weights)
         place = {offer.id: index for index, offer in enumerate(self.offered)}
-        tasks = [answer for answers in self.own for answer in answers]
-        return worths(
+        tasks = [answer for answers in self.by_person for answer in answers]
+        return fit_utilities(
             np.array([[[place[id_] for id_ in thing] for thing in task.shown] for task in tasks]),
             np.array([task.values for task in tasks]),
             np.array([-1.0 if task.worst else 1.0 for task in tasks]),
-            np.repeat(np.arange(len(self.own)), [len(answers) for answers in self.own]),
+            np.repeat(np.arange(len(self.by_person)), [len(answers) for answers in self.by_person]),
             self.weights,
             len(self.offered),
         )
@@ -94,7 +97,7 @@ class Answers:
     def checks(self) -> dict[str, Scores]:
         """The scores in each order and each wording alone."""
         # Within one wording, people differ in their order. Each order must count the same.
-        halves = np.array([answers[0].order ^ answers[0].wording for answers in self.own])
+        halves = np.array([answers[0].order ^ answers[0].wording for answers in self.by_person])
         weights = self.weights / np.bincount(halves, self.weights)[halves]
         scores = {}
         for name, (field, value) in _CHECKS.items():
@@ -102,9 +105,11 @@ class Answers:
             if varies:
                 subset = [
                     [answer for answer in answers if getattr(answer, field) == value]
-                    for answers in self.own
+                    for answers in self.by_person
                 ]
-                scores[name] = Answers(self.plan, self.offered, subset, weights, self.ids).scores
+                scores[name] = TrialAnswers(
+                    self.plan, self.offered, subset, weights, self.ids
+                ).scores
         return scores
 
     @property
@@ -112,21 +117,26 @@ class Answers:
         """How often the option shown first is picked as the best."""
         return float(
             np.mean(
-                [answer.values[0] for answers in self.own for answer in answers if not answer.worst]
+                [
+                    answer.values[0]
+                    for answers in self.by_person
+                    for answer in answers
+                    if not answer.worst
+                ]
             )
         )
 
 
 @dataclass(frozen=True)
-class Row:
+class ScoreRow:
     """One thing's line in the table of results."""
 
     offer: Offered
-    score: Estimate
-    behind: Estimate | None
+    score: IntervalEstimate
+    behind: IntervalEstimate | None
     """How far it is behind the first."""
     effect_size: float | None
-    share: Estimate | None
+    share: IntervalEstimate | None
     """Of people who would buy at a price."""
     contends: bool
     """Whether it is too close to the first to be ruled out."""
@@ -135,7 +145,7 @@ class Row:
 class Comparison:
     """Compares the things of one experiment, or the levels of one attribute."""
 
-    def __init__(self, answers: Answers, attribute: str = "") -> None:
+    def __init__(self, answers: TrialAnswers, attribute: str = "") -> None:
         self.answers, self.attribute, self.design = answers, attribute, answers.plan.design
         self._columns = [
             index for index, offer in enumerate(answers.offered) if offer.attribute == attribute
@@ -179,7 +189,7 @@ class Comparison:
         return "the highest price still earns most" if self.first is self.offered[-1] else ""
 
     @cached_property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[ScoreRow]:
         """A row for each thing that has a score, from the best down."""
         first, rows = self._contenders[0], []
         for index in self.scores.ranking():
@@ -189,13 +199,13 @@ class Comparison:
                 known = ~np.isnan(column)
                 (share,) = weighted_shares(column[known, None], self.answers.weights[known])
                 ends = sorted(self._gains[index] * end for end in (share.low, share.high))
-                score = Estimate(score.share, *map(float, ends))
+                score = IntervalEstimate(score.share, *map(float, ends))
             elif not self.answers.in_log_odds:
-                score = Estimate(score.share, max(score.low, 0), min(score.high, 1))
+                score = IntervalEstimate(score.share, max(score.low, 0), min(score.high, 1))
             behind = self.scores.lead(first, index) if index != first else None
             size = behind and not self.answers.in_log_odds and self.scores.effect_size(first, index)
             contends = index in self._contenders
-            rows.append(Row(self.offered[index], score, behind, size or None, share, contends))
+            rows.append(ScoreRow(self.offered[index], score, behind, size or None, share, contends))
         return rows
 
     @cached_property
@@ -238,7 +248,7 @@ class Comparison:
         name = self.name(offer)
         return f"“{name}”" if " " in name and self.design != "price" else name
 
-    def _join_names(self, rows: Sequence[Row]) -> str:
+    def _join_names(self, rows: Sequence[ScoreRow]) -> str:
         names = [self._quote(row.offer) for row in rows]
         *most, last = names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"]
         return f"{', '.join(most)} and {last} are" if most else f"{last} is"

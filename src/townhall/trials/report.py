@@ -7,9 +7,9 @@ from typing import Any
 from townhall.journal import Revision
 from townhall.polling.report import PollReport, describe_verdict
 from townhall.reporting.spreadsheet import to_csv
-from townhall.trials.comparison import MARGIN, Answers, Comparison
+from townhall.trials.comparison import MARGIN, Comparison, TrialAnswers
 from townhall.trials.events import Offered
-from townhall.trials.segments import Segment, segments
+from townhall.trials.segments import ScoredSegment, segments
 from townhall.trials.stored_scales import read_ratings
 from townhall.trials.tastes import Tastes
 
@@ -30,7 +30,9 @@ class TrialReport(PollReport):
         self.person = {person.person: person for person in self.people}
         self.comparisons: list[Comparison] = []
         if self.plan and self.weighed:
-            answers = Answers.of(self.plan, [*self.offered.values()], self.people, self.weighed)
+            answers = TrialAnswers.of(
+                self.plan, [*self.offered.values()], self.people, self.weighed
+            )
             attributes = dict.fromkeys(it.attribute for it in self.offered.values())
             self.comparisons = [Comparison(answers, attribute) for attribute in attributes]
         chosen = [self.trait(name) for name in by or self.study.get("by", ()) if self.people]
@@ -56,7 +58,7 @@ class TrialReport(PollReport):
         return any(it.method == "sampled" for it in self.weighed)
 
     @cached_property
-    def segments(self) -> dict[str, dict[str, Segment]]:
+    def segments(self) -> dict[str, dict[str, ScoredSegment]]:
         groups = {
             trait: {
                 label: {self.people.ids[i] for i in at} for label, at in self.grouped(trait).items()

@@ -6,11 +6,11 @@ from typing import Any
 
 from townhall.analysis.differences import direction, gap_in_errors, is_large, significant
 from townhall.analysis.gaps import FEWEST, Gap
-from townhall.trials.comparison import LOG_ODDS_SPAN, Answers
+from townhall.trials.comparison import LOG_ODDS_SPAN, TrialAnswers
 
 
 @dataclass
-class Segment:
+class ScoredSegment:
     size: int
     scores: dict[str, float]
     """By the id of what was offered. For a price, the share who would buy."""
@@ -25,18 +25,18 @@ class Segment:
 
 
 def segments(
-    answers: Answers, groups: Mapping[str, Mapping[str, set[str]]]
-) -> dict[str, dict[str, Segment]]:
+    answers: TrialAnswers, groups: Mapping[str, Mapping[str, set[str]]]
+) -> dict[str, dict[str, ScoredSegment]]:
     """`groups` holds the people's ids by trait and label. All cells are tested as one family."""
     gaps: dict[tuple[str, str, str], Gap] = {}
-    tables: dict[str, dict[str, Segment]] = {trait: {} for trait in groups}
+    tables: dict[str, dict[str, ScoredSegment]] = {trait: {} for trait in groups}
     for trait, labelled in groups.items():
         for label, ids in labelled.items():
             if not (ours := answers.among(ids)).ids:
                 continue
             known = ours.scores.ranking()
             scores = {answers.offered[at].id: float(ours.scores.values[at]) for at in sorted(known)}
-            tables[trait][label] = Segment(len(ours.ids), scores)
+            tables[trait][label] = ScoredSegment(len(ours.ids), scores)
             if FEWEST <= len(ours.ids) <= len(answers.ids) - FEWEST:
                 found = _gaps(ours, answers.among(set(answers.ids) - ids))
                 gaps |= {(trait, label, id_): gap for id_, gap in found.items()}
@@ -47,7 +47,7 @@ def segments(
     return tables
 
 
-def _gaps(ours: Answers, theirs: Answers) -> dict[str, Gap]:
+def _gaps(ours: TrialAnswers, theirs: TrialAnswers) -> dict[str, Gap]:
     """A group that rates everything higher favours nothing, so ratings are centred first."""
     first, second = ours.scores, theirs.scores
     span = LOG_ODDS_SPAN if ours.in_log_odds else 1.0

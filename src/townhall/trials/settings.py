@@ -93,7 +93,7 @@ def rating_item(options: Sequence[str], best: str | None, question: str = "") ->
     return next(Question.model_validate(settings | {"best": best, "pinned": pinned}).to_items())
 
 
-class Asking(Data):
+class TrialSettings(Data):
     """How things are put to people. An experiment has these settings, and so has a team's test."""
 
     design: Annotated[Design, BeforeValidator(_read_design)] | None = None
@@ -184,7 +184,7 @@ class Asking(Data):
             else _SCALE
         )
 
-    def _trial(self, design: Design, offered: Sequence[Offered], **more: Any) -> Trial:
+    def make_trial(self, design: Design, offered: Sequence[Offered], **more: Any) -> Trial:
         """Build the trial that these settings describe. `more` holds its other fields."""
         usual: str = "choice" if design in ("paired", "maxdiff") else design
         usual = "stated" if more.get("stated") else usual

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.people import Person
-from townhall.polling.interview import respondent
+from townhall.polling.interview import make_respondent
 from townhall.trials.events import Offered, Rated
 from townhall.trials.prices import blank_amount
 
@@ -29,7 +29,7 @@ async def ask_highest_price(
 
     Return their words, and for each price whether they would buy at it.
     """
-    actor, form = respondent(person), blank_amount(prices[-1].text)
+    actor, form = make_respondent(person), blank_amount(prices[-1].text)
     said = await actor.act(scope, _PROMPTS["most"].format(asked=asked, form=form))
     most = (await actor.answer_as(scope / "amount", _PROMPTS["amount"], _Amount, 30, 0)).amount
     return said, [

@@ -7,7 +7,7 @@ import numpy as np
 from townhall.analysis.differences import is_large
 from townhall.analysis.shares import Array
 from townhall.analysis.tastes import personal_worths
-from townhall.trials.comparison import LOG_ODDS_SPAN, Answers, Comparison
+from townhall.trials.comparison import LOG_ODDS_SPAN, Comparison, TrialAnswers
 
 _INDIFFERENT = 0.01
 """Someone whose best and worst products are closer than this, in log-odds, cares for nothing."""
@@ -19,16 +19,20 @@ _MOST_NAMED = 4
 class Tastes:
     """Each person's worths for the levels of a conjoint, and what follows from them."""
 
-    def __init__(self, answers: Answers) -> None:
+    def __init__(self, answers: TrialAnswers) -> None:
         self._offered, self._weights = answers.offered, answers.weights
         self._attributes = list(dict.fromkeys(level.attribute for level in self._offered))
         self._attribute_of = np.array(
             [self._attributes.index(level.attribute) for level in self._offered]
         )
         position = {level.id: index for index, level in enumerate(self._offered)}
-        shape = len(answers.own), max(map(len, answers.own)), len(answers.own[0][0].shown)
+        shape = (
+            len(answers.by_person),
+            max(map(len, answers.by_person)),
+            len(answers.by_person[0][0].shown),
+        )
         shown, picks = np.zeros((*shape, len(self._attributes)), np.intp), np.zeros(shape)
-        for person, tasks in enumerate(answers.own):
+        for person, tasks in enumerate(answers.by_person):
             for number, task in enumerate(tasks):
                 shown[person, number] = [[position[id_] for id_ in thing] for thing in task.shown]
                 picks[person, number] = task.values

@@ -27,15 +27,15 @@ from townhall.core.scope import Scope
 from townhall.core.text import digest, one_line
 from townhall.journal import Run, Unit, record
 from townhall.people import Person
-from townhall.polling.elicitation import adjusted
+from townhall.polling.elicitation import adjust_probabilities
 from townhall.polling.events import Primed, Way
-from townhall.polling.interview import respondent
+from townhall.polling.interview import make_respondent
 from townhall.polling.orders import balanced_orders
-from townhall.polling.rewording import rewording
+from townhall.polling.rewording import make_rewording_unit
 from townhall.polling.verdicts import approach_for
 from townhall.trials.events import Design, Explained, Offered, Planned, Rated, Stance
 from townhall.trials.stating import ask_highest_price
-from townhall.worlds.directing import undergone
+from townhall.worlds.directing import apply_interventions
 
 _PROMPTS = load_prompts(__package__, "asking")
 _WHY = load_prompts(__package__, "why")
@@ -92,7 +92,7 @@ class Trial:
         """Ask everyone. Return the trial with the wordings and the way of asking that were used."""
         approach, wordings = approach_for(run), self.wordings
         if len(wordings) == 1:
-            await run.play([rewording("question", wordings[0])])
+            await run.play([make_rewording_unit("question", wordings[0])])
             wordings = (*wordings, *(primed.wording for primed in run.events(Primed)), wordings[0])[
                 :2
             ]
@@ -130,7 +130,7 @@ class Trial:
             yield Unit(("person", person.id), inputs, work, steps, portable=True)
 
     async def _take_part(self, person: Person, half: int, explains: bool, scope: Scope) -> None:
-        person = await undergone(scope, person) if self.is_directed else person
+        person = await apply_interventions(scope, person) if self.is_directed else person
         await (self._state_price if self.stated else self._answer_tasks)(
             person, half, explains, scope
         )
@@ -214,7 +214,7 @@ class Trial:
         cue = _PROMPTS["shown"].format(text=context, question=question) if context else question
         order_scope = scope / (f"worst, order {order + 1}" if worst else f"order {order + 1}")
         choice = await actor.choose(order_scope, cue, options)
-        values = adjusted(self.way, choice.probabilities)
+        values = adjust_probabilities(self.way, choice.probabilities)
         if len(shown) == 1:
             values = values @ np.linspace(1 - order, order, len(options))[:, None]
         return Rated(
@@ -229,7 +229,7 @@ class Trial:
 
     def _present(self, person: Person, things: Sequence[Thing]) -> tuple[Actor, list[str]]:
         """Return an actor who has been shown any images, and a text for each thing."""
-        actor, images, texts = respondent(person), [], []
+        actor, images, texts = make_respondent(person), [], []
         for thing in things:
             first = self._offers[thing[0]]
             text = ", ".join(

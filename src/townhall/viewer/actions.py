@@ -13,7 +13,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from townhall.api.forking import Parent, reopened
-from townhall.api.origins import Unreadable
+from townhall.api.origins import UnreadableStudy
 from townhall.api.plan import RunPlan
 from townhall.api.running import prepare_study
 from townhall.api.settings import Amount, Options, Settings
@@ -39,19 +39,19 @@ from townhall.viewer.ratings import Rating, rate
 _OF_A_MODEL = "model", "base_url", "price", "window"
 
 
-class Limits(Data):
+class LimitsRequest(Data):
     estimate: bool = False
     """Whether only to say what it would take."""
     budget: Amount | None = None
     max_calls: Annotated[int, Field(ge=0)] | None = None
 
 
-class Starting(Limits):
+class Starting(LimitsRequest):
     draft: Draft
     model: Line = ""
 
 
-class Branching(Limits):
+class Branching(LimitsRequest):
     place: Annotated[int, Field(ge=0, lt=2**53)] | None = None
     at: Line = ""
     say: Paragraphs = ""
@@ -86,7 +86,7 @@ class Actions:
             raise InputError("An earlier revision can only be read.")
         match verb:
             case "continue":
-                wishes = Limits(**given)
+                wishes = LimitsRequest(**given)
                 return self._carry_out(wishes, self._continuing(run, wishes))
             case "fork":
                 change = Branching(**given)
@@ -108,8 +108,8 @@ class Actions:
             case "rate":
                 return rate(run, Rating(**given))
             case "interview":
-                options = self._like_its_own(run, Limits())
-                return interviews.ask(run, interviews.Question(**given), options)
+                options = self._like_its_own(run, LimitsRequest())
+                return interviews.ask(run, interviews.InterviewRequest(**given), options)
             case _:
                 raise InputError("That cannot be done to this run now.")
         return {}
@@ -128,7 +128,7 @@ class Actions:
             return status.unbegun(run, "failed", failure)
         return found | ({"problem": failure} if failure and found.get("problem") else {})
 
-    def _carry_out(self, wishes: Limits, planning: AbstractContextManager[Plan]) -> Json:
+    def _carry_out(self, wishes: LimitsRequest, planning: AbstractContextManager[Plan]) -> Json:
         with contextlib.ExitStack() as held:
             plan = held.enter_context(planning)
             if wishes.estimate:
@@ -137,7 +137,10 @@ class Actions:
         return {"key": self._library.add(plan.settings.out).key}
 
     def _in_new_folder(
-        self, wishes: Limits, title: str, planning: Callable[[Path], AbstractContextManager[Plan]]
+        self,
+        wishes: LimitsRequest,
+        title: str,
+        planning: Callable[[Path], AbstractContextManager[Plan]],
     ) -> Json:
         """The folder is kept only if work begins in it."""
         folder = Path(tempfile.mkdtemp()) if wishes.estimate else self._library.new_folder(title)
@@ -152,14 +155,14 @@ class Actions:
             if folder not in self.jobs.folders():
                 shutil.rmtree(folder)
 
-    def _limited(self, wishes: Limits) -> dict[str, Any]:
+    def _limited(self, wishes: LimitsRequest) -> dict[str, Any]:
         options: dict[str, Any] = {**self._options, "quiet": True, "wait": True}
         for name in "budget", "max_calls":
             limits = (it for it in (options.get(name), getattr(wishes, name)) if it is not None)
             options[name] = min(limits, default=None)
         return options | {"on_question": lambda question: None}
 
-    def _like_its_own(self, run: Shown, wishes: Limits) -> Any:
+    def _like_its_own(self, run: Shown, wishes: LimitsRequest) -> Any:
         """A run goes on with its own model. The command's is for new studies."""
         with run.tape() as tape:
             model, asked_for = tape.head.model, tape.head.asked_for
@@ -191,19 +194,19 @@ class Actions:
         yield Plan(RunPlan(study, prepare_study(study, settings)), settings, folder)
 
     @contextlib.contextmanager
-    def _parent(self, run: Shown, wishes: Limits, out: Path) -> Iterator[Parent]:
+    def _parent(self, run: Shown, wishes: LimitsRequest, out: Path) -> Iterator[Parent]:
         settings = Settings(**self._like_its_own(run, wishes) | {"out": out})
         try:
             with reopened(run.folder, read_revision(run.folder), None, self._allow, settings) as it:
                 yield it
-        except Unreadable:  # Its files may lie outside the folder, so none is quoted.
+        except UnreadableStudy:  # Its files may lie outside the folder, so none is quoted.
             raise InputError(
                 "A file that this study reads has moved or changed. Put it back, or run the "
                 "study from a terminal, which says more."
             ) from None
 
     @contextlib.contextmanager
-    def _continuing(self, run: Shown, wishes: Limits) -> Iterator[Plan]:
+    def _continuing(self, run: Shown, wishes: LimitsRequest) -> Iterator[Plan]:
         with self._parent(run, wishes, run.folder) as parent:
             yield Plan(parent.course, _reached(parent), run.folder)
 

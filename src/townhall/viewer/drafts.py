@@ -18,7 +18,7 @@ from townhall.engine.yaml_text import read_yaml
 from townhall.people import Population, gather
 from townhall.people.disclosure import describe_findings, find_identifying, find_own_names
 from townhall.people.formats import SUFFIXES
-from townhall.people.panel import are_invented, table_of
+from townhall.people.panel import are_invented, read_people_table
 from townhall.people.records import candidate_columns, label_columns
 from townhall.reporting.view import Json, NotFound
 
@@ -75,7 +75,7 @@ def _has_table(study: Json) -> bool:
 
 def preview(file: Path) -> Json:
     """Show every column that could be told. `columns` has those that identify nobody."""
-    table = table_of(people := Population(file=file))
+    table = read_people_table(people := Population(file=file))
     candidates = candidate_columns(table, people)
     panel = gather(Population(file=file, columns=candidates), 0)
     names, positions = panel.traits(), label_columns(table, candidates)

@@ -17,7 +17,7 @@ from townhall.viewer.library import INTERVIEWS, Shown
 from townhall.viewer.people import someone
 
 
-class Question(Data):
+class InterviewRequest(Data):
     person: Line
     at: Line = ""
     text: Annotated[Line, Filled]
@@ -41,7 +41,7 @@ def _exchanges(folder: Path) -> Json:
     return {"exchanges": max(talks, key=len, default=[])}
 
 
-def ask(run: Shown, given: Question, options: Options) -> Json:
+def ask(run: Shown, given: InterviewRequest, options: Options) -> Json:
     folder = _folder(run, given.person, given.at)
     earlier = [it for it, _ in _exchanges(folder)["exchanges"]]
     own: Options = {**options, "out": folder}

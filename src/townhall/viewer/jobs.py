@@ -35,7 +35,7 @@ class Plan:
     prepare: Callable[[], None] = lambda: None
 
     def estimate(self) -> Json:
-        it = block_on(running.estimated(self.course, self.settings, self.journal))
+        it = block_on(running.estimate_plan(self.course, self.settings, self.journal))
         return {
             "estimate": f"{describe_usage(it.usage)}; about {duration(it.seconds)}",
             "model": self.settings.model,

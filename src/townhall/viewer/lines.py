@@ -10,7 +10,7 @@ from typing import Any, TypeVar, assert_never
 from townhall.core.clock import Clock, TimeOfDay
 from townhall.core.events.base import Event
 from townhall.core.events.common import Joined, RunLegend
-from townhall.core.events.lines import Folded, Heading, Note, Speaker, Speech, TranscriptLine
+from townhall.core.events.lines import Folded, Heading, LineSpeaker, Note, Speech, TranscriptLine
 from townhall.core.events.memory import Reasoned
 from townhall.journal.reader import EventReader
 from townhall.reporting.reasoning import draw, is_chain
@@ -86,7 +86,7 @@ class JournalLegend(RunLegend):
         # Speech names its speaker, but in this run a person's page goes by their id.
         name = line.speaker.name
         joined = self.find(Joined, "name", name) if line.speaker.handle == name else None
-        return replace(line, speaker=Speaker(name, joined.person)) if joined else line
+        return replace(line, speaker=LineSpeaker(name, joined.person)) if joined else line
 
     def _fetch_lacking(self, reader: EventReader) -> None:
         while self._lacking:

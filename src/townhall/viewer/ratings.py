@@ -9,7 +9,7 @@ from townhall.core.data import Data, Paragraphs
 from townhall.core.errors import InputError
 from townhall.core.events.talk import Said
 from townhall.core.events.teams import Began, Posed
-from townhall.core.files import read_text, write_whole
+from townhall.core.files import read_text, write_atomically
 from townhall.journal.reader import UNIT, EventReader
 from townhall.reporting.spreadsheet import to_jsonl
 from townhall.reporting.view import Json
@@ -49,7 +49,7 @@ def rate(run: Shown, given: Rating) -> Json:
             it for it in ratings(run)["ratings"] if (it.get("place"), it.get("answer")) != same
         )
         text = to_jsonl((*others, row))
-        write_whole(run.folder / RATINGS, text.encode())
+        write_atomically(run.folder / RATINGS, text.encode())
     return ratings(run)
 
 

@@ -4,7 +4,7 @@ from townhall.core.events.base import Event, line_types
 from townhall.core.events.common import Called
 from townhall.core.events.memory import Recalled, Remembered
 from townhall.core.events.teams import Used
-from townhall.core.model import spell_calls
+from townhall.core.model import calls_to_json
 from townhall.core.text import one_line
 from townhall.journal.reader import UNIT, EventReader, Exchange
 from townhall.reporting.usage import describe_usage
@@ -62,7 +62,7 @@ def _call(called: Called, exchange: Exchange) -> Json:
         "embeds": not exchange.messages,
         "messages": exchange.messages,
         "form": form,
-        "reply": spell_calls(exchange.calls) if exchange.calls else result.get("text", ""),
+        "reply": calls_to_json(exchange.calls) if exchange.calls else result.get("text", ""),
         "probabilities": exchange.chances,
         "finish": result.get("finish", "whole"),
         "retries": receipt.get("retries", []),

@@ -12,9 +12,9 @@ from townhall.core.capabilities import Speaker, supports
 from townhall.core.errors import InputError, Unanswered
 from townhall.core.events.common import Joined, Missed
 from townhall.core.events.talk import Role, Said
-from townhall.core.parallel import side_by_side
+from townhall.core.parallel import run_concurrently
 from townhall.core.scope import Scope
-from townhall.core.text import nearest
+from townhall.core.text import suggest_spelling
 from townhall.worlds.directing import deliver, fire_interventions
 
 
@@ -123,7 +123,7 @@ class Conversation:
         if not isinstance(agent, str):
             return _check_agent(agent, "agent")
         if agent not in (named := {member.name: member for member in self.agents}):
-            raise InputError(f"Nobody here is called {agent!r}. {nearest(agent, named)}")
+            raise InputError(f"Nobody here is called {agent!r}. {suggest_spelling(agent, named)}")
         return named[agent]
 
     async def _speak_at_once(
@@ -140,7 +140,9 @@ class Conversation:
             return said
 
         parts = {agent.name: functools.partial(speak, agent) for agent in agents}
-        lines = list(filter(None, await side_by_side(self._scope / label, parts, in_turn=in_turn)))
+        lines = list(
+            filter(None, await run_concurrently(self._scope / label, parts, in_turn=in_turn))
+        )
         self.transcript += lines
         return lines
 
@@ -175,7 +177,9 @@ class Conversation:
         if aside and aside is not True:
             raise wrong_type("aside", "True or False, with `to` for who hears it", aside)
         if (to or aside) and to not in (names := [agent.name for agent in self.agents]):
-            raise InputError(f"`to` must name someone in the conversation. {nearest(to, names)}")
+            raise InputError(
+                f"`to` must name someone in the conversation. {suggest_spelling(to, names)}"
+            )
 
     async def step(
         self,

@@ -14,7 +14,7 @@ from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import name_key, one_line
 from townhall.core.tool import Site, Tool, ToolError
-from townhall.models.budgeted import Allowance, Allowed, Spent
+from townhall.models.budgeted import Allowance, AllowanceLimited, AllowanceSpent
 from townhall.tools.functions import from_function
 from townhall.worlds.consulting import put
 
@@ -22,7 +22,7 @@ SAYS = load_prompts(__package__, "delegating")
 
 
 @dataclass
-class Crew:
+class HelperPool:
     """The helpers that one agent has started, and the two tools with which it manages them."""
 
     lead: str
@@ -61,10 +61,12 @@ class Crew:
         if (key := name_key(one_line(name)[:40])) not in self._helpers:
             raise ToolError(SAYS["unknown"].format(names=", ".join(self._helpers) or "none"))
         agent, allowance = self._helpers[key]
-        scope = replace(site.scope, model=Allowed(site.scope.on(self.model).model, allowance))
+        scope = replace(
+            site.scope, model=AllowanceLimited(site.scope.on(self.model).model, allowance)
+        )
         try:
             return await put(scope.watched(allowance.count), self.lead, agent, text, self.room)
-        except Spent:
+        except AllowanceSpent:
             raise ToolError(SAYS["spent"].format(name=agent.name)) from None
 
     async def _allowance(self, scope: Scope) -> Allowance:

@@ -63,7 +63,7 @@ def deliver(event: Intervened, agents: Sequence[Agent]) -> bool:
     return bool(recipients)
 
 
-async def undergone(
+async def apply_interventions(
     scope: Scope, person: Person, time: int = 1, said: Sequence[Said] = ()
 ) -> Person:
     """Return the person as changed by the interventions that are now due.

@@ -9,7 +9,7 @@ from townhall.core.events.talk import Said
 from townhall.core.events.teams import Waiting
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.core.text import name_key, nearest
+from townhall.core.text import name_key, suggest_spelling
 from townhall.core.users_code import consult, name_of
 from townhall.tools.oversight import MOST_ASKINGS, OVERSEER, ask_person
 
@@ -62,7 +62,7 @@ async def by_person(scope: Scope, messages: Sequence[Said], names: Sequence[str]
         question = Waiting(id="", who=OVERSEER, text=text, options=tuple(names))
         if (answer := name_key(await ask_person(scope, question))) in choices:
             return choices[answer]
-        text = f"{nearest(answer, names)}\n{asked}"
+        text = f"{suggest_spelling(answer, names)}\n{asked}"
     return names[0]
 
 
@@ -74,7 +74,7 @@ def by_function(function: Callable[..., Any], everyone: Sequence[str]) -> Select
             return names[0]
         name = await consult(scope, function, messages, names)
         if name is not None and name not in everyone:
-            hint = nearest(str(name), everyone)
+            hint = suggest_spelling(str(name), everyone)
             raise CallFailed(f"{name_of(function)} chose {name!r}, who is not in the team. {hint}")
         return None if name is None else str(name)
 

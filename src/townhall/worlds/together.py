@@ -5,17 +5,17 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from townhall.analysis.answers import gist
+from townhall.analysis.answers import extract_answer
 from townhall.core.agent import Agent
 from townhall.core.capabilities import Voter, supports
 from townhall.core.errors import Unanswered
 from townhall.core.events.talk import Said
 from townhall.core.events.teams import Ended, Reason
-from townhall.core.parallel import side_by_side
+from townhall.core.parallel import run_concurrently
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.core.text import clipped, one_line
-from townhall.models.asking import both_ways
+from townhall.core.text import clip_middle, one_line
+from townhall.models.asking import choose_in_both_orders
 from townhall.worlds.conversation import Conversation
 
 _PROMPTS = load_prompts(__package__, "together")
@@ -101,14 +101,14 @@ class Vote:
         After a debate, each agent that can vote does so. Anyone else's answer is their vote.
         """
         group_of = {said.speaker: index for index, group in enumerate(groups) for said in group}
-        options = [clipped(one_line(gist(group[0].text)), 300) for group in groups]
+        options = [clip_middle(one_line(extract_answer(group[0].text)), 300) for group in groups]
 
         async def ballot(agent: Agent, scope: Scope) -> int | None:
             own_group = group_of.get(agent.name)
             if not supports(agent, Voter) or self.rounds == 1 or len(groups) == 1:
                 return own_group
             try:
-                choice = await both_ways(
+                choice = await choose_in_both_orders(
                     scope,
                     options,
                     lambda scope, order: agent.choose(scope, _PROMPTS["ballot"], order),
@@ -119,7 +119,7 @@ class Vote:
 
         parts = {agent.name: functools.partial(ballot, agent) for agent in room.agents}
         return Counter(
-            index for index in await side_by_side(scope / "vote", parts) if index is not None
+            index for index in await run_concurrently(scope / "vote", parts) if index is not None
         )
 
 

@@ -29,9 +29,7 @@ class World(Protocol):
     def broadcast(self, text: str, *, speaker: str = "Moderator", role: Role = "moderator") -> Said:
         """Record a message, and deliver it to the agents who can hear it."""
 
-    async def turn(
-        self, agent: Agent, cue: str = "", *, role: Role = "participant"
-    ) -> Said | None:
+    async def turn(self, agent: Agent, cue: str = "", *, role: Role = "participant") -> Said | None:
         """Let one agent speak, and deliver its message. Return None if it passes.
 
         `cue` is a private direction to that agent for this turn.

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import townhall
 from tests.support import cli, load, people, read_csv, refusal, run, run_on, varied
-from townhall.studies.experiment.history import History, read_history
+from townhall.studies.experiment.history import PastTests, read_history
 from townhall.trials.prices import amount_in
 from townhall.trials.trial import _draw_sets
 
@@ -363,7 +363,7 @@ def test_the_past_overrules_a_panel_that_was_wrong_about_it():
 def test_a_panel_that_foretold_the_past_counts_where_the_text_teaches_nothing():
     write_history(1)
     assert "Not surely better than a guess" in repr(forecast(varied, 0))
-    best = [test.arms[-1].text for test in read_history(History(file="past.csv"), [])]
+    best = [test.arms[-1].text for test in read_history(PastTests(file="past.csv"), [])]
     script = rater(lambda r: "A budget story\n" in r.text or any(it in r.text for it in best))
     past = forecast(script, 30, "other").summary["history"]
     assert past["favourite"] == "dull"
@@ -372,17 +372,17 @@ def test_a_panel_that_foretold_the_past_counts_where_the_text_teaches_nothing():
 
 def test_a_history_is_read_as_people_save_it():
     header, *rows = write_history(2)
-    clean = read_history(History(file="past.csv"), [])
+    clean = read_history(PastTests(file="past.csv"), [])
     rows = [row.replace(",", ";").replace(";2000;", ";2.000;") for row in rows]
     rows = [row if "puppy" in row else row[row.index(";") :] for row in rows]  # Merged cells.
     Path("past.csv").write_text("\n".join(["Our tests", "", header.replace(",", ";"), *rows]))
-    assert read_history(History(file="past.csv"), []) == clean
+    assert read_history(PastTests(file="past.csv"), []) == clean
 
 
 def test_a_rate_will_do_instead_of_counts():
     rows = [f"{n // 2},Text {n},{n % 2 + 1}.5%" for n in range(40)]
     Path("past.csv").write_text("\n".join(["campaign,subject line,open rate", *rows]))
-    first = read_history(History(file="past.csv"), [])[0]
+    first = read_history(PastTests(file="past.csv"), [])[0]
     assert [arm.result for arm in first.arms] == [1.5, 2.5]
     assert first.z is None
 

@@ -10,7 +10,7 @@ from tests.society.support import events, feed, transcript, who
 from tests.support import read_csv, run, varied
 from townhall.society.events import Tied
 from townhall.studies.feed.events import Browsed
-from townhall.studies.feed.graph import generated
+from townhall.studies.feed.graph import generate_graph
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
@@ -127,5 +127,5 @@ def test_an_edge_list_of_other_people_is_refused():
 
 @given(size=st.integers(2, 60), each=st.integers(1, 70), seed=st.integers())
 def test_everyone_follows_as_many_others_as_asked(size, each, seed):
-    for at, others in enumerate(generated(size, each, random.Random(seed))):
+    for at, others in enumerate(generate_graph(size, each, random.Random(seed))):
         assert len(others) == len(set(others) - {at}) == min(each, size - 1)

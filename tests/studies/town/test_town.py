@@ -18,7 +18,7 @@ from townhall.core.model import Reply
 from townhall.engine.templates import write_template
 from townhall.journal import read_revision
 from townhall.studies.town.events import Appointed, Changed, Mapped, Met, Moved, Noticed
-from townhall.studies.town.world.layout import Layout, times_in
+from townhall.studies.town.world.layout import Layout, find_times
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
@@ -265,7 +265,7 @@ def test_a_time_reads_back_as_it_is_written_or_spoken(time):
     ],
 )
 def test_only_coming_times_of_day_are_heard(text, times):
-    assert [*map(format_time, times_in(text, 10 * 60, (7 * 60, 21 * 60)))] == times
+    assert [*map(format_time, find_times(text, 10 * 60, (7 * 60, 21 * 60)))] == times
 
 
 def test_a_word_may_have_an_ending_but_not_be_part_of_another():

@@ -17,13 +17,13 @@ from townhall.agents.strategies.chain import ChainOfThought, Direct
 from townhall.agents.strategies.consistency import SelfConsistency
 from townhall.agents.strategies.critique import Critique
 from townhall.agents.strategies.goals import Goals
-from townhall.agents.strategies.plan import Plan
+from townhall.agents.strategies.plan import PlanAndExecute
 from townhall.agents.strategies.react import ReAct
 from townhall.agents.strategies.reflexion import Reflexion
 from townhall.agents.strategies.tree import TreeOfThoughts
 from townhall.agents.strategies.turn import Strategy
-from townhall.core.data import mistake, several
-from townhall.core.text import name_key, nearest
+from townhall.core.data import mistake, wrap_item
+from townhall.core.text import name_key, suggest_spelling
 
 STRATEGIES: dict[str, type[Strategy]] = {
     kind.model_fields["use"].default: kind
@@ -31,7 +31,7 @@ STRATEGIES: dict[str, type[Strategy]] = {
         Direct,
         ChainOfThought,
         SelfConsistency,
-        Plan,
+        PlanAndExecute,
         TreeOfThoughts,
         ReAct,
         Reflexion,
@@ -50,7 +50,7 @@ def _parse_strategy(setting: Any, info: ValidationInfo) -> Strategy:
     if "use" not in settings:
         raise mistake("name the strategy, like {use: reflexion, attempts: 3}.")
     if (name := name_key(str(settings["use"]))) not in STRATEGIES:
-        raise mistake(f"{settings['use']!r} is no strategy. {nearest(name, STRATEGIES)}")
+        raise mistake(f"{settings['use']!r} is no strategy. {suggest_spelling(name, STRATEGIES)}")
     return STRATEGIES[name].model_validate(settings | {"use": name}, context=info.context)
 
 
@@ -63,7 +63,7 @@ Strategies = Annotated[
     tuple[
         Annotated[Strategy, PlainValidator(_parse_strategy), PlainSerializer(_dump_strategy)], ...
     ],
-    BeforeValidator(several),
+    BeforeValidator(wrap_item),
     Field(max_length=4),
 ]
 """The type of a `strategy` setting. Each strategy gets its replies from those after it."""

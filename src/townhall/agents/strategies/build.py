@@ -9,21 +9,21 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, Field, create_model
 
-from townhall.agents.strategies.checks import examples_in
+from townhall.agents.strategies.checks import find_examples
 from townhall.agents.strategies.turn import Strategy, Trace, Turn
 from townhall.core.data import Line
 from townhall.core.errors import Unanswered
 from townhall.core.events.teams import Used, Waiting
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.core.text import clipped, count, one_line, shortened
+from townhall.core.text import clip_middle, count, one_line, shortened
 from townhall.tools import repository
 from townhall.tools.coding import PYTEST
-from townhall.tools.desk import desk_of
 from townhall.tools.files import write_file
 from townhall.tools.functions import from_function
 from townhall.tools.oversight import OVERSEER, ask_person
 from townhall.tools.sandbox.limits import Language
+from townhall.tools.task_state import get_task_state
 from townhall.tools.workspace import NOT_TEXT
 
 _PROMPTS = load_prompts(__package__, "build")
@@ -114,7 +114,7 @@ class _BuildJob:
         self._scope = scope
         self._turn = turn
         self.trace = Trace()
-        self.workspace = desk_of(scope).workspace
+        self.workspace = get_task_state(scope).workspace
         self.existing = self._list_files()
         """The files that were there before."""
         self.written: list[str] = []
@@ -268,7 +268,7 @@ class _BuildJob:
         modules = [name for name in self.written if name.endswith(".py")]
         if not modules or self._settings.tests:
             return
-        if not (examples := dict(examples_in(self._turn.question))):
+        if not (examples := dict(find_examples(self._turn.question))):
             path = self._unused_name(f"test_{PurePosixPath(modules[0]).stem}.py")
             await self.write(path, _PROMPTS["tests"])
             return
@@ -304,7 +304,7 @@ class _BuildJob:
                 break
             # A small model keeps to the design that it is shown, so every other try starts anew.
             afresh = number % 2 == 1 and path not in self.existing and len(self.written) <= 2
-            fault = "" if afresh else _PROMPTS["repair"].format(printed=clipped(printed, 900))
+            fault = "" if afresh else _PROMPTS["repair"].format(printed=clip_middle(printed, 900))
             await self.write(path, fault, step=f"repair {number + 1}", afresh=afresh)
         self.workspace.snapshot = best[1]
         return False, best[2]

@@ -11,9 +11,9 @@ from townhall.core.errors import CallFailed
 from townhall.core.prompts import load_prompts
 from townhall.core.references import Reference
 from townhall.core.scope import Scope
-from townhall.core.text import clipped
+from townhall.core.text import clip_middle
 from townhall.core.users_code import consult, number_of
-from townhall.tools.testing import run_after
+from townhall.tools.testing import run_tests_on_reply
 
 _PROMPTS = load_prompts(__package__, "checks")
 _MOST_TESTS = 8
@@ -56,7 +56,7 @@ async def _check_by_function(scope: Scope, function: Reference, task: str, answe
 
 
 async def _check_by_model(scope: Scope, turn: Turn, claim: str, answer: str) -> Verdict:
-    task, answer = clipped(turn.question, 2000), clipped(answer, 2000)
+    task, answer = clip_middle(turn.question, 2000), clip_middle(answer, 2000)
     question = _PROMPTS["judge"].format(task=task, answer=answer, claim=claim)
     return await turn.judge(scope, question), _PROMPTS["unmet"].format(claim=claim)
 
@@ -67,21 +67,21 @@ async def _check_by_tests(scope: Scope, turn: Turn, tests: dict[str, str], answe
         for call, expected in tests.items()
     ]
     program = "\n".join(["_faults = []", *cases, _REPORT_CODE])
-    ran, printed = await run_after(scope, turn.sandbox, answer, program)
+    ran, printed = await run_tests_on_reply(scope, turn.sandbox, answer, program)
     if not ran:
-        return 0.0, clipped(printed, 500)
+        return 0.0, clip_middle(printed, 500)
     failed, *faults, _ = f"\n{printed}".rpartition(_TALLY)[2].splitlines()
     return 1 - int(failed) / len(tests), "\n".join(faults)
 
 
 async def _find_tests(scope: Scope, turn: Turn) -> dict[str, str]:
     """Return calls with their expected values, from the task's examples or else from the model."""
-    if not (tests := dict(examples_in(turn.question))):
-        tests = dict(examples_in(await turn.muse(scope / "tests", _PROMPTS["write_tests"], 200)))
+    if not (tests := dict(find_examples(turn.question))):
+        tests = dict(find_examples(await turn.muse(scope / "tests", _PROMPTS["write_tests"], 200)))
     return dict(list(tests.items())[:_MOST_TESTS])
 
 
-def examples_in(text: str) -> Iterator[tuple[str, str]]:
+def find_examples(text: str) -> Iterator[tuple[str, str]]:
     """Yield the call and expected value of each `assert` line and one-expression doctest."""
     lines = re.findall(r"^[ \t]*assert\b(.+)", text, re.MULTILINE)
     with contextlib.suppress(ValueError, SyntaxError):

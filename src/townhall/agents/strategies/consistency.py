@@ -7,10 +7,10 @@ from pydantic import Field
 
 from townhall.agents.strategies.chain import ChainOfThought
 from townhall.agents.strategies.turn import Strategy, Trace, Turn
-from townhall.analysis.answers import f1, gist, only_number, same_number, same_text
+from townhall.analysis.answers import extract_answer, f1, only_number, same_number, same_text
 from townhall.core.data import word
 from townhall.core.errors import Unanswered
-from townhall.core.parallel import side_by_side
+from townhall.core.parallel import run_concurrently
 from townhall.core.scope import Scope
 
 
@@ -41,13 +41,15 @@ class SelfConsistency(Strategy):
         # No more are drawn than could still change the outcome.
         while (needed := self._count_needed(votes, drawn)) > 0:
             parts = {f"sample {drawn + index + 1}": sample for index in range(needed)}
-            answers += filter(None, await side_by_side(scope, parts, in_turn=turn.in_turn))
+            answers += filter(None, await run_concurrently(scope, parts, in_turn=turn.in_turn))
             votes = [sum(self._are_same(answer, other) for other in answers) for answer in answers]
             drawn += needed
         if not answers:
             raise Unanswered(f"None of {drawn} samples was usable.")
         # Prose seldom agrees word for word, so a tie goes to the answer most like the others.
-        overlaps = [sum(f1(answer, gist(other)) for other in answers) for answer in answers]
+        overlaps = [
+            sum(f1(answer, extract_answer(other)) for other in answers) for answer in answers
+        ]
         best = max(range(len(answers)), key=lambda index: (votes[index], overlaps[index]))
         trace = Trace()
         for answer in answers:
@@ -66,5 +68,8 @@ class SelfConsistency(Strategy):
         return min(majority - max(votes, default=0), self.samples - drawn)
 
     def _are_same(self, one: str, other: str) -> bool:
-        are_numbers = None not in (only_number(gist(one)), only_number(gist(other)))
+        are_numbers = None not in (
+            only_number(extract_answer(one)),
+            only_number(extract_answer(other)),
+        )
         return (same_number if are_numbers or self.compare == "numeric" else same_text)(one, other)

@@ -10,12 +10,12 @@ from pydantic import Field
 from townhall.agents.strategies.turn import Strategy, Trace, Turn
 from townhall.core.errors import Unanswered
 from townhall.core.events.base import Event
+from townhall.core.events.lines import describe_call
 from townhall.core.events.teams import Used
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.core.text import clipped, count, one_line, shortened
-from townhall.core.tool import spell
-from townhall.tools.desk import desk_of
+from townhall.core.text import clip_middle, count, one_line, shortened
+from townhall.tools.task_state import get_task_state
 
 _PROMPTS = load_prompts(__package__, "goals")
 _ITEM = r"^({indent})(?:[-*•]|\d+[.)])[ \t]+(?!\W{{0,3}}check\W{{0,2}}:)"
@@ -41,7 +41,7 @@ class Goal:
     """Each is Python that asserts, or a shell command that must succeed."""
 
 
-def goals_in(task: str) -> tuple[str, list[Goal]]:
+def split_goals(task: str) -> tuple[str, list[Goal]]:
     """Split a task into the text before its list, and a goal for each outermost item.
 
     The whole task is one goal if it has no list, or if it has a check before the list.
@@ -75,7 +75,7 @@ class Goals(Strategy):
 
     async def run(self, scope: Scope, turn: Turn) -> str:
         trace = Trace()
-        before, goals = goals_in(turn.question)
+        before, goals = split_goals(turn.question)
         lines: list[str] = []
         verdicts: list[tuple[str, str]] = []
         # Shown the other goals and the checks, a small model works on those.
@@ -150,8 +150,8 @@ class Goals(Strategy):
 
 
 def _format_call(call: Used) -> str:
-    spelled = clipped(spell(call.tool, call.arguments), _SHOWN_CHARACTERS)
-    return f"{spelled} → {clipped(call.result, 300)}"
+    spelled = clip_middle(describe_call(call.tool, call.arguments), _SHOWN_CHARACTERS)
+    return f"{spelled} → {clip_middle(call.result, 300)}"
 
 
 def _describe_files(scope: Scope, goal: Goal) -> str:
@@ -159,7 +159,7 @@ def _describe_files(scope: Scope, goal: Goal) -> str:
 
     A model seldom looks before it acts.
     """
-    workspace = desk_of(scope).workspace
+    workspace = get_task_state(scope).workspace
     names = workspace.names()
     shown = (name for name in dict.fromkeys(_FILE.findall(goal.text)) if name in names)
     starts = (
@@ -176,7 +176,7 @@ def _describe_files(scope: Scope, goal: Goal) -> str:
 
 async def _run_checks(scope: Scope, turn: Turn, goal: Goal) -> str:
     """Run a goal's checks, undoing their changes to files. Describe the first that fails."""
-    workspace = desk_of(scope).workspace
+    workspace = get_task_state(scope).workspace
     for number, check in enumerate(goal.checks, 1):
         before, is_python = workspace.snapshot, _PYTHON.match(check)
         tool = turn.sandbox.tool("python" if is_python else "shell")
@@ -198,9 +198,9 @@ async def _find_fault(scope: Scope, turn: Turn, goal: Goal, calls: list[Used], a
     """
     if goal.checks:
         return await _run_checks(scope, turn, goal)
-    workspace = desk_of(scope).workspace
+    workspace = get_task_state(scope).workspace
     if calls and calls[-1].outcome != "ok":
-        return _PROMPTS["failed"].format(result=clipped(calls[-1].result, 300))
+        return _PROMPTS["failed"].format(result=clip_middle(calls[-1].result, 300))
     for name in _FILE.findall(goal.text):
         if not any(
             path.endswith(name) and workspace.text(path).strip() for path in workspace.names()

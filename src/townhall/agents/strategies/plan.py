@@ -12,10 +12,10 @@ from townhall.core.agent import Say
 from townhall.core.errors import Unanswered
 from townhall.core.events.base import Event
 from townhall.core.events.teams import Used
-from townhall.core.parallel import side_by_side
+from townhall.core.parallel import run_concurrently
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.core.text import clipped, count, one_line
+from townhall.core.text import clip_middle, count, one_line
 
 _PROMPTS = load_prompts(__package__, "plan")
 
@@ -25,7 +25,7 @@ class _Step(BaseModel):
     needs: list[int]
 
 
-class Plan(Strategy):
+class PlanAndExecute(Strategy):
     """List the steps of the task and what each needs, carry them out, and then answer."""
 
     use: str = "plan"
@@ -106,9 +106,9 @@ async def _run_steps(
 
     while not failed and (ready := list(filter(is_ready, waiting))):
         parts = {f"step {index - first + 1}": functools.partial(run_one, index) for index in ready}
-        outcomes = await side_by_side(scope, parts, in_turn=turn.in_turn)
+        outcomes = await run_concurrently(scope, parts, in_turn=turn.in_turn)
         for index, (worked, result) in zip(ready, outcomes, strict=True):
-            text = f"{trace.steps[index].text}\n→ {clipped(result, 1500)}"
+            text = f"{trace.steps[index].text}\n→ {clip_middle(result, 1500)}"
             (done if worked else failed)[index] = text
             trace.steps[index] = replace(
                 trace.steps[index], text=text, state="plain" if worked else "failed"

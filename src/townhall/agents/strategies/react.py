@@ -7,11 +7,11 @@ from pydantic import Field
 
 from townhall.agents.strategies.turn import ModelAgent, Strategy, Trace, Turn
 from townhall.core.events.base import Event
+from townhall.core.events.lines import describe_call
 from townhall.core.events.teams import Used
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import count, shortened
-from townhall.core.tool import spell
 
 _PROMPTS, _CHAIN = load_prompts(__package__, "react"), load_prompts(__package__, "chain")
 
@@ -43,7 +43,7 @@ class ReAct(Strategy):
 
         def watch(event: Event) -> None:
             if isinstance(event, Used):
-                text = f"{spell(event.tool, event.arguments)}\n→ {event.result}"
+                text = f"{describe_call(event.tool, event.arguments)}\n→ {event.result}"
                 trace.then("Action", text, "plain" if event.outcome == "ok" else "failed")
 
         stepwise = replace(turn, style=replace(turn.style, before_step=think))

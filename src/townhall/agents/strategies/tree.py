@@ -12,12 +12,12 @@ from pydantic import Field, create_model
 from townhall.agents.strategies.turn import Strategy, Trace, Turn
 from townhall.core.data import word
 from townhall.core.errors import CallFailed, Unanswered
-from townhall.core.parallel import side_by_side
+from townhall.core.parallel import run_concurrently
 from townhall.core.prompts import load_prompts
 from townhall.core.references import Code
 from townhall.core.scope import Scope
 from townhall.core.text import count, one_line
-from townhall.core.users_code import guarded, number_of
+from townhall.core.users_code import call_guarded, number_of
 
 _PROMPTS = load_prompts(__package__, "tree")
 
@@ -120,7 +120,7 @@ class _Search:
             for parent in parents
         }
         # With no room to weigh them, steps are still worth a look if code can tell a solution.
-        proposed = await side_by_side(scope, parts) if room or self.settings.propose else []
+        proposed = await run_concurrently(scope, parts) if room or self.settings.propose else []
         children = []
         for parent, steps in zip(parents, proposed, strict=False):
             for step in dict.fromkeys(filter(None, steps)):
@@ -139,7 +139,7 @@ class _Search:
         for child in children:
             if len(ratings) < room and (rating := await self._evaluate(scope, child)) is not None:
                 ratings[f"weigh {child.index}"] = functools.partial(self._weigh, child, rating)
-        weighed: list[_TreeNode] = await side_by_side(scope, ratings)
+        weighed: list[_TreeNode] = await run_concurrently(scope, ratings)
         self.weighed += len(weighed)
         ranked = sorted(weighed, key=lambda node: -node.score)
         for place, node in enumerate(ranked):
@@ -161,7 +161,10 @@ class _Search:
                 return []
             steps = map(str, [returned] if isinstance(returned, str) else returned)
             # A set's order differs from one process to the next.
-            return await guarded(scope, sorted if isinstance(returned, Set) else list, steps) or []
+            return (
+                await call_guarded(scope, sorted if isinstance(returned, Set) else list, steps)
+                or []
+            )
         most = self.settings.branches
         form = create_model("Next", options=(list[str], Field(min_length=1, max_length=most)))
         cue = _format_steps(node.steps) + _PROMPTS["propose"].format(most=most)
@@ -199,7 +202,7 @@ class _Search:
 
     async def _call_function(self, scope: Scope, function: Code, node: _TreeNode) -> Any:
         """Call the user's function, even in a dry run, since it decides the size of the search."""
-        return await guarded(scope, function.target, self.turn.question, list(node.steps))
+        return await call_guarded(scope, function.target, self.turn.question, list(node.steps))
 
 
 def _read_solution(returned: Any) -> str | bool:

@@ -13,11 +13,11 @@ from townhall.core.data import Data
 from townhall.core.errors import Unanswered
 from townhall.core.events.memory import Reasoned, State, Step
 from townhall.core.events.teams import Used
-from townhall.core.model import Call, Offer, Request
+from townhall.core.model import Call, Request, ToolDescription
 from townhall.core.scope import Scope
-from townhall.core.text import clipped
+from townhall.core.text import clip_middle
 from townhall.core.tool import Tool
-from townhall.models.asking import Typed, ask_typed, both_ways
+from townhall.models.asking import Typed, ask_typed, choose_in_both_orders
 from townhall.tools.calling import use
 from townhall.tools.sandbox import Sandbox
 from townhall.tools.sandbox.limits import Language
@@ -119,7 +119,7 @@ class Turn:
     """The private direction for this turn, which may be empty."""
     strategies: Sequence[Strategy]
     """The strategies that `answer` has still to apply, the outermost first."""
-    tools: Sequence[Offer] = ()
+    tools: Sequence[ToolDescription] = ()
     """The name, description and parameters of each tool that the agent is shown."""
     in_turn: bool = False
     """Whether replies must be written one after another, because tools have effects."""
@@ -182,7 +182,7 @@ class Turn:
         """Return the agent's probability of answering `yes` and not `no`, or 0.5 if it refuses."""
         context, cue = self._copy_agent()._context, self._with_cue(question)
         try:
-            choice = await both_ways(
+            choice = await choose_in_both_orders(
                 scope, (yes, no), lambda scope, order: context.choose(scope, cue, order)
             )
         except Unanswered:
@@ -271,7 +271,7 @@ class Trace:
 
     def add(self, label: str, text: str, *after: int, state: State = "plain") -> int:
         """Add a step that follows the steps at the indexes `after`, and return its index."""
-        self.steps.append(Step(label=label, text=clipped(text, 2000), after=after, state=state))
+        self.steps.append(Step(label=label, text=clip_middle(text, 2000), after=after, state=state))
         return len(self.steps) - 1
 
     def then(self, label: str, text: str, state: State = "plain") -> int:

@@ -6,8 +6,8 @@ from dataclasses import field
 from townhall.core.events.base import Event, event
 from townhall.core.events.lines import (
     Legend,
+    LineSpeaker,
     Note,
-    Speaker,
     TranscriptLine,
 )
 from townhall.core.model import Path, Usage
@@ -40,9 +40,9 @@ class Joined(Event):
 class RunLegend(Legend):
     """A legend that names people after the events in which they joined."""
 
-    def person(self, id_: str) -> Speaker:
+    def person(self, id_: str) -> LineSpeaker:
         joined = self.find(Joined, "person", id_)
-        return Speaker(joined.label, id_) if joined else super().person(id_)
+        return LineSpeaker(joined.label, id_) if joined else super().person(id_)
 
 
 def alias_at(position: int) -> str:

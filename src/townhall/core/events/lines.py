@@ -11,7 +11,7 @@ Tone = Literal["", "good", "bad", "quiet", "marked"]
 
 
 @dataclass(frozen=True)
-class Speaker:
+class LineSpeaker:
     """Whom a line belongs to."""
 
     name: str
@@ -19,7 +19,7 @@ class Speaker:
     """The id or the name by which the run knows them. Without one, they have no page."""
 
     @classmethod
-    def named(cls, name: str) -> "Speaker":
+    def named(cls, name: str) -> "LineSpeaker":
         """Return a speaker in a run whose events call people by name."""
         return cls(name, name)
 
@@ -28,7 +28,7 @@ class Speaker:
 class Speech:
     """Something that a person or an agent said."""
 
-    speaker: Speaker
+    speaker: LineSpeaker
     text: str
     lead: str = ""
     """The question that it answers."""
@@ -95,9 +95,9 @@ class Legend:
         """Return the run's first event of a type in which a field has that value."""
         return None
 
-    def person(self, id_: str) -> Speaker:
+    def person(self, id_: str) -> LineSpeaker:
         """Return the person who has an id."""
-        return Speaker(id_ or "Nobody")
+        return LineSpeaker(id_ or "Nobody")
 
     def when(self, time: int) -> str:
         """Return a simulated time in words, or nothing if this run's lines show no times."""

@@ -5,8 +5,8 @@ from typing import Any, Literal
 from townhall.core.events.base import Event, event
 from townhall.core.events.lines import (
     Legend,
+    LineSpeaker,
     Note,
-    Speaker,
     Speech,
     TranscriptLine,
 )
@@ -41,7 +41,11 @@ class Said(Event):
     """What their tools gave, in a hand-off. Assistants are told it, but nobody said it."""
 
     def line(self, legend: Legend) -> TranscriptLine:
-        speaker = Speaker(self.speaker) if self.role == "moderator" else Speaker.named(self.speaker)
+        speaker = (
+            LineSpeaker(self.speaker)
+            if self.role == "moderator"
+            else LineSpeaker.named(self.speaker)
+        )
         about = [legend.when(self.time)]
         if self.to:
             about.append(f"aside to {self.to}" if self.aside else f"to {self.to}")
@@ -59,7 +63,7 @@ class Thought(Event):
     text: str
 
     def line(self, legend: Legend) -> TranscriptLine:
-        return Speech(Speaker.named(self.thinker), self.text, about="thinks", tone="quiet")
+        return Speech(LineSpeaker.named(self.thinker), self.text, about="thinks", tone="quiet")
 
 
 @event("Theme")

@@ -19,7 +19,7 @@ from townhall.core.text import count
 from townhall.journal import Unit
 from townhall.learning.events import Contender
 from townhall.learning.examples import Example, Lesson
-from townhall.learning.recipe import EvalContext, Material, Recipe
+from townhall.learning.recipe import EvalContext, Recipe, TrainingData
 
 _PROMPTS = load_prompts(__package__, "distill")
 MACHINES, PULLS = 4, 16
@@ -53,14 +53,14 @@ class Distill(Recipe):
     def identity(self) -> object:
         return MACHINES, PULLS, PAYS
 
-    async def material(self, context: EvalContext, round_: int) -> Material:
+    async def material(self, context: EvalContext, round_: int) -> TrainingData:
         size = self.steps_for(0) * self.batch
         histories = [
             _simulate_history(seeded(self.seed, "history", str(number))) for number in range(size)
         ]
         lessons = [_lesson(history, 0) for history in histories]
         plain = [_lesson(history, PULLS // 2) for history in histories]
-        return Material(
+        return TrainingData(
             lessons, f"The learner played {count(size, 'history', 'histories')}.", plain
         )
 

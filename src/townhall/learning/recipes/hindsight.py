@@ -17,11 +17,11 @@ from townhall.core.model import Message, Request
 from townhall.core.prompts import load_prompts
 from townhall.core.text import count, name_key, shortened
 from townhall.journal import record
-from townhall.learning.attempts import Attempt
+from townhall.learning.attempts import RecordedAttempt
 from townhall.learning.events import Contender
-from townhall.learning.examples import Example, Lesson, worded
-from townhall.learning.recipe import FEWEST_HELD, EvalContext, Material, Recipe, held_out
-from townhall.learning.recipes.teams import OnTasks
+from townhall.learning.examples import Example, Lesson, format_example
+from townhall.learning.recipe import FEWEST_HELD, EvalContext, Recipe, TrainingData, choose_held_out
+from townhall.learning.recipes.teams import TeamRecipe
 from townhall.people.values import is_number, standardise, stated_values
 from townhall.studies.team.tasks import Task, read_tasks
 
@@ -30,17 +30,17 @@ _CONTROL = "the better answers alone"
 _ANSWER_COLUMNS = ("answer", "reply", "response")
 _RATING_COLUMNS = ("rating", "score")
 
-Pair = tuple[Attempt, Attempt]
+Pair = tuple[RecordedAttempt, RecordedAttempt]
 """The worst and the best attempt at a task."""
 
 
 @dataclass(kw_only=True)
-class FromScores(OnTasks):
+class FromScores(TeamRecipe):
     """Chain of Hindsight on a team's own attempts, ranked by the team's scorer."""
 
     control: ClassVar[str] = _CONTROL
 
-    async def material(self, context: EvalContext, round_: int) -> Material:
+    async def material(self, context: EvalContext, round_: int) -> TrainingData:
         return _build_material(await self._attempts(context, round_, exploring=True))
 
 
@@ -62,7 +62,7 @@ class FromRatings(Recipe):
                 f"and {self.file} has {len(pairs)}. Rate more answers to the same questions."
             )
         topics = {id_: best.task.fields["topic"] for id_, (_, best) in pairs.items()}
-        held = held_out(topics, self.hold_out, self.seed, "question")
+        held = choose_held_out(topics, self.hold_out, self.seed, "question")
         self._held = [pair for id_, pair in pairs.items() if id_ in held]
 
     def stored(self) -> dict[str, Any]:
@@ -78,14 +78,14 @@ class FromRatings(Recipe):
             best.task.id for _, best in self._held
         ]
 
-    async def material(self, context: EvalContext, round_: int) -> Material:
+    async def material(self, context: EvalContext, round_: int) -> TrainingData:
         ids = {best.task.id for _, best in self._held}
         return _build_material([attempt for attempt in self._rated if attempt.task.id not in ids])
 
     async def examine(self, context: EvalContext, contender: Contender) -> None:
         assert context.surprises
         totals = await context.surprises(
-            [worded(attempt.final) for pair in self._held for attempt in pair]
+            [format_example(attempt.final) for pair in self._held for attempt in pair]
         )
         losses = [loss / tokens for loss, tokens in totals]
         events: list[Posed | Scored] = []
@@ -99,7 +99,7 @@ class FromRatings(Recipe):
         await context.run.play([record("preferences", events)])
 
 
-def read_ratings(file: Path) -> list[Attempt]:
+def read_ratings(file: Path) -> list[RecordedAttempt]:
     """Read a table with a row for each answer as attempts. Unrated answers are skipped."""
     rows = _unify_questions(read_tasks(file, "", repeats=True))
     answer = _find_column(file, rows[0], _ANSWER_COLUMNS)
@@ -123,7 +123,7 @@ def read_ratings(file: Path) -> list[Attempt]:
         )
         turn = Example(request, row.fields[answer])
         remark = row.fields.get("feedback", "")
-        attempts.append(Attempt(row, score, remark, [turn], turn))
+        attempts.append(RecordedAttempt(row, score, remark, [turn], turn))
     return attempts
 
 
@@ -156,12 +156,12 @@ def _find_column(file: Path, row: Task, names: Sequence[str]) -> str:
     )
 
 
-def _pair_worst_and_best(attempts: Iterable[Attempt]) -> list[Pair]:
+def _pair_worst_and_best(attempts: Iterable[RecordedAttempt]) -> list[Pair]:
     """Return each task's worst and best answer, if their scores differ.
 
     An answer that was scored several times gets its mean score.
     """
-    by_task: dict[str, dict[str, list[Attempt]]] = {}
+    by_task: dict[str, dict[str, list[RecordedAttempt]]] = {}
     for attempt in attempts:
         if attempt.final.text:
             answers = by_task.setdefault(name_key(attempt.task.text), {})
@@ -178,17 +178,17 @@ def _pair_worst_and_best(attempts: Iterable[Attempt]) -> list[Pair]:
     return pairs
 
 
-def _build_material(attempts: Sequence[Attempt]) -> Material:
+def _build_material(attempts: Sequence[RecordedAttempt]) -> TrainingData:
     pairs = _pair_worst_and_best(attempts)
     account = (
         f"Among {count(len(attempts), 'attempt')}, {count(len(pairs), 'task')} had a worse and a "
         "better one."
     )
     plain = [best.lesson() for _, best in pairs]
-    return Material([_build_chain(*pair) for pair in pairs], account, plain)
+    return TrainingData([_build_chain(*pair) for pair in pairs], account, plain)
 
 
-def _build_chain(worst: Attempt, best: Attempt) -> Lesson:
+def _build_chain(worst: RecordedAttempt, best: RecordedAttempt) -> Lesson:
     """Teach the best answer, the poor one on request, and the best again after feedback."""
     poor, good = worst.final.text, best.final
     *earlier, last = good.request.messages

@@ -10,17 +10,17 @@ import numpy as np
 from townhall.analysis.groups import group
 from townhall.analysis.scoring import RIDGE
 from townhall.analysis.shares import Array
-from townhall.core.model import LABELS, Message, Request, lettered
+from townhall.core.model import LABELS, Message, Request, format_choice_prompt
 from townhall.core.scope import seeded
 from townhall.core.text import count
 from townhall.engine.study import stored
 from townhall.learning.events import Contender
 from townhall.learning.examples import Example, Lesson
-from townhall.learning.recipe import EvalContext, Material, Recipe, held_out
+from townhall.learning.recipe import EvalContext, Recipe, TrainingData, choose_held_out
 from townhall.models.asking import CHOICE_LEAD
 from townhall.people import Person
 from townhall.polling.events import Observed
-from townhall.polling.interview import respondent
+from townhall.polling.interview import make_respondent
 from townhall.polling.questions import Item
 from townhall.studies import Backtest
 
@@ -36,7 +36,7 @@ _LEAST_SHARE = 0.005
 
 
 @dataclass(kw_only=True)
-class Shares(Recipe):
+class SurveyRecipe(Recipe):
     """Teaches a model the shares of answers that people with certain traits really gave."""
 
     batch: ClassVar[int] = 2
@@ -55,7 +55,7 @@ class Shares(Recipe):
         # The rows of a grid are too much alike to be on both sides.
         topics = {item.asked.id: self.study.topics.get(item.question.id, "") for item in items}
         grids = {item.asked.id: topics[item.asked.id] or item.question.id for item in items}
-        held = held_out(grids, self.hold_out, self.seed, "question")
+        held = choose_held_out(grids, self.hold_out, self.seed, "question")
         self._topics = sorted({topics[id_] for id_ in held} - {""})
         self._training_items = [item for item in items if item.asked.id not in held]
         self._held = replace(panel, scored=tuple(id_ for id_ in topics if id_ in held))
@@ -87,7 +87,7 @@ class Shares(Recipe):
     async def examine(self, context: EvalContext, contender: Contender) -> None:
         await context.play(self.study, self._held)
 
-    async def material(self, context: EvalContext, round_: int) -> Material:
+    async def material(self, context: EvalContext, round_: int) -> TrainingData:
         real = self._held.real
         size = self.steps_for(0) * self.batch
         regression = _AnswerRegression(real)
@@ -97,7 +97,7 @@ class Shares(Recipe):
             f"{count(size, 'real person', 'real people')}, each described by some of their traits, "
             "with the shares of answers that a regression expects of such people."
         )
-        return Material([self._lesson(regression, row, rng) for row in drawn], account)
+        return TrainingData([self._lesson(regression, row, rng) for row in drawn], account)
 
     def _lesson(self, regression: "_AnswerRegression", row: int, rng: random.Random) -> Lesson:
         """Make the examples for one real person, described by a random subset of their traits.
@@ -111,7 +111,7 @@ class Shares(Recipe):
             traits = rng.sample(list(told), 1)
         system = Message(
             "system",
-            respondent(Person(traits={trait: told[trait] for trait in traits})).system_prompt,
+            make_respondent(Person(traits={trait: told[trait] for trait in traits})).system_prompt,
         )
         examples = []
         for item in rng.sample(
@@ -131,7 +131,7 @@ class Shares(Recipe):
 
 def _build_example(system: Message, item: Item, shares: Array, order: list[int]) -> Example:
     shown = tuple(item.asked.options[option] for option in order)
-    messages = system, Message("user", lettered(item.text, shown))
+    messages = system, Message("user", format_choice_prompt(item.text, shown))
     request = Request(messages=messages, options=shown, lead=CHOICE_LEAD)
     return Example(request, shares=tuple((shares[order] / shares[order].sum()).round(4).tolist()))
 

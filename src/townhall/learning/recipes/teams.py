@@ -8,18 +8,18 @@ from townhall.core.errors import InputError
 from townhall.core.scope import seeded
 from townhall.core.text import count, digest, name_key
 from townhall.engine.study import stored
-from townhall.learning.attempts import Attempt, attempts_of
+from townhall.learning.attempts import RecordedAttempt, collect_attempts
 from townhall.learning.events import Contender
-from townhall.learning.recipe import MOST_HELD, EvalContext, Recipe, held_out
+from townhall.learning.recipe import MOST_HELD, EvalContext, Recipe, choose_held_out
 from townhall.studies import Team
 from townhall.studies.team.scoring import is_scored
 from townhall.studies.team.study import Work
-from townhall.teams.building import effects_in
-from townhall.teams.members import Assistant, Played, UserProxy
+from townhall.teams.building import tool_kinds_in
+from townhall.teams.members import Assistant, SimulatedPerson, UserProxy
 from townhall.teams.memories import remembers
 
 
-def alone(team: Team) -> Team:
+def isolate_team(team: Team) -> Team:
     """Return the team without its baseline and other designs.
 
     Raise `InputError` if its tasks cannot be attempted repeatedly and independently.
@@ -28,15 +28,15 @@ def alone(team: Team) -> Team:
         "has no `agents` of its own, only `designs`. Give the one to learn from": not team.agents,
         "has no `score`, so nothing tells good attempts from bad. Add one": not team.score,
         "has a tool that acts on the outside world, which every attempt would do again. Take it "
-        "out": "external" in effects_in(team),
+        "out": "external" in tool_kinds_in(team),
         "has a tool that does not say what it is, which every attempt would call again. If that "
-        "is safe, give it `kind: pure`": "undeclared" in effects_in(team),
+        "is safe, give it `kind: pure`": "undeclared" in tool_kinds_in(team),
         "asks a person, who would be asked in every attempt. Take that out": any(
             isinstance(member, UserProxy) and member.may_ask for member in team.all_members()
         ),
         "gives each agent a `model` of its own, so the tuned one would play no part. Take one "
         "out": all(member.model for member in team.all_members() if isinstance(member, Assistant))
-        and not any(isinstance(member, Played) for member in team.all_members()),
+        and not any(isinstance(member, SimulatedPerson) for member in team.all_members()),
         "has `memory` or `skills`, by which one attempt would help the next. Take them out": (
             remembers(team)
         ),
@@ -48,7 +48,7 @@ def alone(team: Team) -> Team:
 
 
 @dataclass(kw_only=True)
-class OnTasks(Recipe):
+class TeamRecipe(Recipe):
     """A recipe that learns from a team's attempts at some tasks, and is tested on the rest."""
 
     team: Team
@@ -56,9 +56,9 @@ class OnTasks(Recipe):
     hold_out: Sequence[str] = ()
     attempts: int = 1
     """The number of attempts at each task in each round."""
-    past: Sequence[Attempt] = ()
+    past: Sequence[RecordedAttempt] = ()
     """Attempts from an earlier run, which are learned from too."""
-    _attempts_so_far: list[Attempt] = field(default_factory=list)
+    _attempts_so_far: list[RecordedAttempt] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         scored = [task for task in self.work.tasks if is_scored(self.team.score, task)]
@@ -66,7 +66,7 @@ class OnTasks(Recipe):
         topics = {
             task.id: task.fields.get("topic") or first_ids[name_key(task.text)] for task in scored
         }
-        held = held_out(topics, self.hold_out, self.seed, "scored task")
+        held = choose_held_out(topics, self.hold_out, self.seed, "scored task")
         # A task that is given twice is on one side, and counts once.
         held_by_text = {name_key(task.text): task for task in scored[::-1] if task.id in held}
         tested = sorted(held_by_text.values(), key=lambda task: digest(self.seed, task.text))
@@ -102,13 +102,13 @@ class OnTasks(Recipe):
     async def examine(self, context: EvalContext, contender: Contender) -> None:
         await context.play(self.team, self._held)
 
-    def _settles(self, attempt: Attempt) -> bool:
+    def _settles(self, attempt: RecordedAttempt) -> bool:
         """Tell whether an attempt is so good that its task need not be tried again."""
         return False
 
     async def _attempts(
         self, context: EvalContext, round_: int, *, exploring: bool
-    ) -> list[Attempt]:
+    ) -> list[RecordedAttempt]:
         """Make this round's attempts, and return them with all earlier ones.
 
         A second try at a task always explores, or it would repeat the first.
@@ -124,7 +124,7 @@ class OnTasks(Recipe):
                 seed = seeded(self.seed, "try", str(round_), str(number)).getrandbits(31)
                 work = replace(self._training_work, tasks=tasks)
                 varies = exploring or number > 0
-                self._attempts_so_far += await attempts_of(
+                self._attempts_so_far += await collect_attempts(
                     context.run, self.team, work, context.model, seed, exploring=varies
                 )
         return self._attempts_so_far

@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 
 from townhall.core.errors import InputError
 from townhall.core.text import count
-from townhall.learning.attempts import Attempt
-from townhall.learning.examples import Example, Lesson, Worded, worded
-from townhall.learning.recipe import EvalContext, Material
-from townhall.learning.recipes.teams import OnTasks
+from townhall.learning.attempts import RecordedAttempt
+from townhall.learning.examples import Example, FormattedExample, Lesson, format_example
+from townhall.learning.recipe import EvalContext, TrainingData
+from townhall.learning.recipes.teams import TeamRecipe
 from townhall.teams.members import Assistant, Function
 
 _LEAST_GAIN, _LEAST_SHARE = 1.0, 0.5
@@ -23,7 +23,7 @@ _WORD = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?|\w+")
 
 
 @dataclass(kw_only=True)
-class Tools(OnTasks):
+class ToolUseRecipe(TeamRecipe):
     """Teaches a model the tool calls of its own that led to the right answer."""
 
     def __post_init__(self) -> None:
@@ -34,10 +34,10 @@ class Tools(OnTasks):
         self._helpful: dict[str, Lesson] = {}
         self._weighed = 0
 
-    def _settles(self, attempt: Attempt) -> bool:
+    def _settles(self, attempt: RecordedAttempt) -> bool:
         return bool(_find_proven_calls(attempt))
 
-    async def material(self, context: EvalContext, round_: int) -> Material:
+    async def material(self, context: EvalContext, round_: int) -> TrainingData:
         attempts = await self._attempts(context, round_, exploring=True)
         proven = {
             attempt.task.key: lesson
@@ -54,13 +54,15 @@ class Tools(OnTasks):
         self._weighed = len(attempts)
         lessons = self._helpful | proven
         how = "made that answer much likelier" if context.surprises else "came before that answer"
-        return Material(
+        return TrainingData(
             list(lessons.values()),
             f"In {count(len(attempts), 'attempt')}, a tool gave the right answer to "
             f"{count(len(proven), 'task')}. For {len(lessons) - len(proven):,} more, it {how}.",
         )
 
-    async def _keep_helpful_calls(self, context: EvalContext, attempts: Sequence[Attempt]) -> None:
+    async def _keep_helpful_calls(
+        self, context: EvalContext, attempts: Sequence[RecordedAttempt]
+    ) -> None:
         """Keep the calls whose results make the right answer much likelier.
 
         The loss on the answer is compared with its loss before any call, and with the results
@@ -82,11 +84,11 @@ class Tools(OnTasks):
                 self._helpful.setdefault(attempt.task.key, _prefer_original(attempt, lesson))
 
 
-def _is_right(attempt: Attempt) -> bool:
+def _is_right(attempt: RecordedAttempt) -> bool:
     return attempt.score == 1 and any(turn.calls for turn in attempt.lesson())
 
 
-def _find_proven_calls(attempt: Attempt) -> Lesson:
+def _find_proven_calls(attempt: RecordedAttempt) -> Lesson:
     """Return the calls up to the first that returned the answer without being passed it."""
     if not attempt.task.answers:
         return attempt.lesson() if _is_right(attempt) else ()
@@ -107,7 +109,7 @@ def _find_proven_calls(attempt: Attempt) -> Lesson:
     return ()
 
 
-def _prefer_original(attempt: Attempt, corrected: Lesson) -> Lesson:
+def _prefer_original(attempt: RecordedAttempt, corrected: Lesson) -> Lesson:
     """Return the attempt as it was if it was right and needed no cut, or else `corrected`."""
     is_whole = (
         attempt.score == 1 and sum(bool(turn.calls) for turn in attempt.turns) == len(corrected) - 1
@@ -128,7 +130,7 @@ def _argument_words(turns: Sequence[Example]) -> list[str]:
     return _split_words(json.dumps(arguments, ensure_ascii=False))
 
 
-def _end_with_right_answer(attempt: Attempt) -> Iterator[Lesson]:
+def _end_with_right_answer(attempt: RecordedAttempt) -> Iterator[Lesson]:
     """For each tool result, yield the calls up to it followed by the task's right answer."""
     if not attempt.task.answers:
         return
@@ -148,8 +150,8 @@ def _blank_results(example: Example) -> Example:
     return replace(example, request=replace(example.request, messages=tuple(messages)))
 
 
-def _isolate_answer(example: Example) -> Worded:
+def _isolate_answer(example: Example) -> FormattedExample:
     """Leave the JSON around the answer out of the loss, for any result makes that likelier."""
-    whole = worded(example)
+    whole = format_example(example)
     opening, _, rest = whole.reply.partition(': "')
     return replace(whole, lead=f'{opening}: "', reply=rest[:-2], stop='"}')

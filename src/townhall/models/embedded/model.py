@@ -40,7 +40,7 @@ class EmbeddedModel(RemoteModel):
         self._host = "the embedded model"
         self._file = file
         self._runtime: _Runtime | None = None
-        self._starting = asyncio.Lock()
+        self.start_lock = asyncio.Lock()
         self._cleanup = contextlib.ExitStack()
 
     async def close(self) -> None:
@@ -54,7 +54,7 @@ class EmbeddedModel(RemoteModel):
         The runtime's chat route puts an empty thinking block before a reply that is begun for
         the model, but not before that reply once it is history, which spoils the cached prefix.
         """
-        async with self._starting:
+        async with self.start_lock:
             if self._runtime is None:
                 self._runtime = self._cleanup.enter_context(_Runtime.spawn())
                 settings = {"file": str(self._file), "key": self._key, "threads": thread_count()}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from townhall.core.console import Bar
 from townhall.core.errors import InputError
-from townhall.core.text import nearest
+from townhall.core.text import suggest_spelling
 from townhall.models.embedded import hub
 from townhall.models.embedded.catalogue import (
     CATALOGUE,
@@ -70,7 +70,9 @@ def _best_gguf(repo: str) -> str:
         if matches := [file for file in files if file.lower().endswith(f"{wanted}.gguf")]:
             return matches[0]
     if len(files) > 1:
-        raise InputError(f"Name one of {repo}'s files, as hf:{repo}:FILE. {nearest('', files)}")
+        raise InputError(
+            f"Name one of {repo}'s files, as hf:{repo}:FILE. {suggest_spelling('', files)}"
+        )
     return files[0]
 
 

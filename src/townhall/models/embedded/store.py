@@ -14,7 +14,7 @@ import platformdirs
 
 from townhall.core.errors import InputError
 from townhall.core.files import sha256
-from townhall.core.text import digest, nearest
+from townhall.core.text import digest, suggest_spelling
 from townhall.models.embedded.catalogue import (
     CATALOGUE,
     EMBEDDER,
@@ -42,7 +42,7 @@ def cache_folder() -> Path:
 def _folder(name: str) -> Path:
     if name not in (*CATALOGUE, EMBEDDER) and not HUB_NAME.fullmatch(name):
         hint = "Write hf:OWNER/REPO or hf:OWNER/REPO:FILE.gguf."
-        hint = hint if name.startswith("hf:") else nearest(name, [*CATALOGUE, EMBEDDER])
+        hint = hint if name.startswith("hf:") else suggest_spelling(name, [*CATALOGUE, EMBEDDER])
         raise InputError(f"There is no embedded model {name!r}. {hint}")
     return cache_folder() / "models" / quote(name, safe="")
 

@@ -20,7 +20,7 @@ from townhall.core.model import (
     Request,
     Texts,
     Usage,
-    altered,
+    copy_with,
     read_letter,
 )
 from townhall.core.network import proxy_for
@@ -115,7 +115,7 @@ class RemoteModel(Model):
         # With no price for chat, the embeddings' cost would pass for that of the whole run.
         is_priced = usage.cost is None and self.profile.price and self._provider.embedder
         if is_priced and (price := listed_price(self._provider.vendor, name)):
-            usage = altered(usage, cost=price(usage))
+            usage = copy_with(usage, cost=price(usage))
         if not self._provider.embedder:  # One name may stand for other weights on each server.
             name = wire.weights_in(data) or name
         return Embedding(vectors=vectors, model=name, usage=usage)
@@ -156,7 +156,7 @@ class RemoteModel(Model):
             raise self._garbled_error() from None
         if wire.lacks_room_to_reason(completion, quirks):
             self._learn("reasons", completion.usage)
-        for field, heeded in wire.honoured(completion, body).items():
+        for field, heeded in wire.heeded_fields(completion, body).items():
             if field not in self._working:  # Otherwise a lapse is one odd reply, as routers give.
                 self._note_whether_heeded(field, heeded, completion.usage)
         return completion

@@ -120,10 +120,10 @@ def base_url(provider: Provider) -> str:
         address = f"{default.scheme}://{address}"
     for step in reversed(provider.url_path.split("/")[1:]):
         address = re.sub(rf"(?<!/)/{step}$", "", address)
-    return checked_url(address + provider.url_path)
+    return check_url(address + provider.url_path)
 
 
-def checked_url(url: str) -> str:
+def check_url(url: str) -> str:
     """Return a server's base URL in its usual form, or raise `InputError` if it is invalid."""
     try:
         parts = urlsplit(url.strip())

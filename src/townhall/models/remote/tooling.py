@@ -9,7 +9,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any
 
-from townhall.core.model import Call, Offer, Request
+from townhall.core.model import Call, Request, ToolDescription
 from townhall.core.prompts import load_prompts
 from townhall.core.text import one_line, printable
 from townhall.core.tool import handle
@@ -140,7 +140,7 @@ def _object_schema(**fields: Any) -> Json:
     return {"type": "object", "properties": fields, **closed}
 
 
-def _arguments_schema(offer: Offer, *, described: bool) -> Json:
+def _arguments_schema(offer: ToolDescription, *, described: bool) -> Json:
     whole = {"type": "object", "properties": {}, **offer.parameters}
     return _simplify(whole, whole, described, _DEEPEST)
 
@@ -173,7 +173,7 @@ def _simplify(schema: Any, root: Json, described: bool, depth: int) -> Json:
     return plain
 
 
-def _describe_tool(offer: Offer) -> str:
+def _describe_tool(offer: ToolDescription) -> str:
     """Describe a tool in about half the tokens of its JSON Schema."""
     fields = _describe_fields(_arguments_schema(offer, described=True), "")
     return "\n".join([f"{offer.name}: {offer.description}".removesuffix(": "), *fields])

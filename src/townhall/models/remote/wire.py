@@ -235,7 +235,7 @@ def lacks_room_to_reason(completion: Completion, quirks: Set[str]) -> bool:
     return completion.reasoned and completion.finish == "cut off" and "reasons" not in quirks
 
 
-def honoured(completion: Completion, body: Json) -> dict[str, bool]:
+def heeded_fields(completion: Completion, body: Json) -> dict[str, bool]:
     """Return whether each field that shapes a reply was heeded. An empty reply shows nothing."""
     if not completion.text.strip() or completion.finish == "refused":
         return {}

@@ -12,14 +12,14 @@ import numpy as np
 from townhall.analysis import scoring
 from townhall.analysis.groups import NOT_STATED, group
 from townhall.analysis.scoring import Group, Guess, Mask, Score, Truth
-from townhall.analysis.shares import Array, Estimate
+from townhall.analysis.shares import Array, IntervalEstimate
 from townhall.core.console import Console
 from townhall.core.events.common import Missed
 from townhall.core.text import count, name_key
 from townhall.journal import Revision
 from townhall.polling.elicitation import (
     CANDIDATES,
-    adjusted,
+    adjust_probabilities,
     describe_way,
     source_of,
     tilt_of,
@@ -28,7 +28,7 @@ from townhall.polling.elicitation import (
 from townhall.polling.events import Asked, Leak, Observed, Primed, Probed, Verdict, Way
 from townhall.polling.orders import Order
 from townhall.polling.questionnaire import merged
-from townhall.polling.tally import positions
+from townhall.polling.tally import scale_positions
 from townhall.reporting.findings import print_table
 from townhall.reporting.report import Report, format_figure
 from townhall.reporting.spreadsheet import to_csv
@@ -171,7 +171,7 @@ class BacktestReport(Report):
         return sum(map(len, self._gaps.values()))
 
     @cached_property
-    def lead(self) -> Estimate:
+    def lead(self) -> IntervalEstimate:
         """How much closer than a uniform guess the model comes."""
         pairs = zip(self.contenders[UNIFORM], self.contenders[MODEL], strict=True)
         return scoring.mean_over_questions([guess.distance - it.distance for guess, it in pairs])
@@ -274,7 +274,10 @@ class BacktestReport(Report):
         tilts = self._tilts[key]
         found = self._found.get((question.id, source, variant), {})
         own = (found[id_] for id_ in people if id_ in found)
-        return {it.person: adjusted(way, it.probabilities, tilt_of(tilts, it.order)) for it in own}
+        return {
+            it.person: adjust_probabilities(way, it.probabilities, tilt_of(tilts, it.order))
+            for it in own
+        }
 
     def _nobody(self, question: Asked, way: Way) -> list[Guess]:
         orders = (
@@ -283,7 +286,9 @@ class BacktestReport(Report):
         if not (heard := [found[""] for found in orders if "" in found]):
             return []
         tilts = tilts_for(way, heard, np.ones(len(heard)), self.primed.get(question.id))
-        both = [adjusted(way, it.probabilities, tilt_of(tilts, it.order)) for it in heard]
+        both = [
+            adjust_probabilities(way, it.probabilities, tilt_of(tilts, it.order)) for it in heard
+        ]
         return [Guess(np.mean(both, axis=0), {})]
 
     @cached_property
@@ -300,7 +305,7 @@ class BacktestReport(Report):
             answers=np.eye(len(question.options))[picks],
             weights=np.array([self.real[row].weight for row in rows]),
             groups={key: inside[rows] for key, inside in self.groups.items()},
-            positions=positions(question) if question.scale else None,
+            positions=scale_positions(question) if question.scale else None,
         )
 
     @classmethod

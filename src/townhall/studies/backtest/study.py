@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr
 
-from townhall.core.data import Names, listed
+from townhall.core.data import Names, wrap_string
 from townhall.core.errors import Unanswered
 from townhall.core.events.common import Missed
 from townhall.core.prompts import load_prompts
@@ -19,7 +19,7 @@ from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, SettingError, gather
 from townhall.polling.elicitation import source_of
 from townhall.polling.events import Leak, Primed, Variant, WayName
-from townhall.polling.interview import hear
+from townhall.polling.interview import probe_person
 from townhall.polling.leaks import hide_leaks
 from townhall.polling.observed import answer_columns, read_real_answers
 from townhall.polling.orders import Order, balanced_orders
@@ -33,7 +33,7 @@ from townhall.polling.questionnaire import (
 )
 from townhall.polling.questions import Item, items_of
 from townhall.polling.readback import reading_notes
-from townhall.polling.rewording import rewording
+from townhall.polling.rewording import make_rewording_unit
 
 _PROMPTS = load_prompts(__package__, "backtest")
 SAMPLE = 30
@@ -63,7 +63,7 @@ class Backtest(Questionnaire[Hidden]):
     """Without `observed`, the real answers are columns of the people's own table."""
 
     kind: Literal["backtest"] = "backtest"
-    asking: Annotated[tuple[NamedWay, ...], BeforeValidator(listed), Field(min_length=1)] = (
+    asking: Annotated[tuple[NamedWay, ...], BeforeValidator(wrap_string), Field(min_length=1)] = (
         *("probabilities", "softened", "anchored", "stated"),
     )
     """The ways of asking to choose among."""
@@ -177,7 +177,7 @@ class Backtest(Questionnaire[Hidden]):
         if run.problem:
             return
         run.expect(len(_probed(items)))
-        await run.play(rewording(item.asked.id, item.text) for item in _probed(items))
+        await run.play(make_rewording_unit(item.asked.id, item.text) for item in _probed(items))
         primed = merged(run.events(Primed))
         common = digest([i.identity() for i in items], [asdict(it) for it in primed.values()]).hex()
         await run.play(
@@ -232,7 +232,7 @@ async def _probe(
             continue
         at = scope / id_ / probe.variant if probe.variant else scope / id_
         try:
-            heard = await hear(source, person, at, probe.item, text, probe.order, ready)
+            heard = await probe_person(source, person, at, probe.item, text, probe.order, ready)
             scope.emit(replace(heard, variant=probe.variant))
         except Unanswered as silence:
             scope.emit(Missed(who=person.id, what=id_, reason=str(silence)))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from townhall.agents import Actor
 from townhall.core.errors import Unanswered
 from townhall.core.events.common import Missed
-from townhall.core.model import Message, Request, lettered
+from townhall.core.model import Message, Request, format_choice_prompt
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.engine.study import Prepared, Study, roster
@@ -114,6 +114,9 @@ async def _denied(trait: str, claim: str, scope: Scope, reply: str) -> float:
 
 async def _chance(scope: Scope, question: str, options: Sequence[str]) -> float:
     """Give the judge's probability for the first option."""
-    messages = Message("system", _PROMPTS["judge"]), Message("user", lettered(question, options))
+    messages = (
+        Message("system", _PROMPTS["judge"]),
+        Message("user", format_choice_prompt(question, options)),
+    )
     choice = await ask_choice(scope, Request(messages=messages, options=tuple(options)))
     return choice.probabilities[0]

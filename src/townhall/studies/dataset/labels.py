@@ -6,17 +6,17 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
-from townhall.core.data import Line, listed
+from townhall.core.data import Line, wrap_string
 from townhall.core.errors import Unanswered
 from townhall.core.model import LABELS, Message, Request, listing
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.core.text import name_key, nearest
+from townhall.core.text import name_key, suggest_spelling
 from townhall.models.asking import ask_choice
 from townhall.people.population import Shares
 from townhall.people.shares import read_shares
 from townhall.records import shapes
-from townhall.records.shapes import Slot
+from townhall.records.shapes import RecordField
 
 _PROMPTS = load_prompts(__package__, "dataset")
 _DOUBT = 0.1
@@ -26,7 +26,7 @@ EVEN = "even"
 
 def _read_quotas(quotas: Any) -> Any:
     """Accept a field's name, or a list of names, as a quota that is `even`, which becomes None."""
-    quotas = listed(quotas)
+    quotas = wrap_string(quotas)
     quotas = dict.fromkeys(quotas, EVEN) if isinstance(quotas, list | tuple) else quotas
     if not isinstance(quotas, Mapping):
         return quotas
@@ -36,7 +36,7 @@ def _read_quotas(quotas: Any) -> Any:
 Quotas = Annotated[dict[Line, Shares | None], BeforeValidator(_read_quotas)]
 
 
-def label_shares(slot: Slot, quota: Mapping[str, str] | None) -> dict[Any, Fraction]:
+def label_shares(slot: RecordField, quota: Mapping[str, str] | None) -> dict[Any, Fraction]:
     """Return each value's share of the records. What a quota leaves over is shared evenly."""
     if slot.fields or slot.many:
         raise ValueError("only a field with a single value can have a quota.")
@@ -52,7 +52,11 @@ def label_shares(slot: Slot, quota: Mapping[str, str] | None) -> dict[Any, Fract
         try:
             value = adapter.validate_python(spellings.get(name_key(written), written))
         except ValidationError:
-            hint = nearest(written, map(shapes.spelt, values)) if values else "Check its type."
+            hint = (
+                suggest_spelling(written, map(shapes.format_value, values))
+                if values
+                else "Check its type."
+            )
             raise ValueError(f"{written!r} does not fit the field. {hint}") from None
         shares[adapter.dump_python(value, mode="json")] = share
     if left := 1 - sum(shares.values(), Fraction()):
@@ -62,7 +66,9 @@ def label_shares(slot: Slot, quota: Mapping[str, str] | None) -> dict[Any, Fract
     return {value: share for value, share in shares.items() if share}
 
 
-async def doubts(scope: Scope, name: str, options: tuple[str, ...], label: Any, text: str) -> bool:
+async def doubts_label(
+    scope: Scope, name: str, options: tuple[str, ...], label: Any, text: str
+) -> bool:
     """Return whether the model doubts that a text has its label.
 
     The model labels the text without being told the label. A doubt counts only if it stands with

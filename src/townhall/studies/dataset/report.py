@@ -10,8 +10,8 @@ from townhall.analysis.variety import Variety, variety
 from townhall.core.text import count, name_key
 from townhall.journal import Revision
 from townhall.records.events import Discarded, Written
-from townhall.records.shapes import Slot, cell, prose, spelt
-from townhall.reporting.report import Report, Table
+from townhall.records.shapes import RecordField, format_cell, format_value, free_text_of
+from townhall.reporting.report import Report, ResultTable
 from townhall.reporting.spreadsheet import to_csv, to_jsonl
 
 
@@ -27,7 +27,7 @@ class DatasetReport(Report):
         self.fields = list(self.study["fields"])
         quotas = set(map(name_key, self.study["quotas"]))
         self.labels = {
-            name: Counter(spelt(it.fields[name]) for it in self.kept)
+            name: Counter(format_value(it.fields[name]) for it in self.kept)
             for name in self.fields
             if name_key(name) in quotas
         }
@@ -46,8 +46,8 @@ class DatasetReport(Report):
         if len(self.kept) < 2:
             return None
         fields = self.study["fields"].items()
-        shape = {name: Slot(**slot) for name, slot in fields if name not in self.labels}
-        texts = [prose(shape, it.fields) for it in self.kept]
+        shape = {name: RecordField(**slot) for name, slot in fields if name not in self.labels}
+        texts = [free_text_of(shape, it.fields) for it in self.kept]
         return variety(texts, [it.vector for it in self.kept])
 
     def findings(self) -> list[tuple[str, str]]:
@@ -84,12 +84,14 @@ class DatasetReport(Report):
 
     def files(self) -> Iterator[str]:
         yield to_csv(
-            [self.fields, *([cell(it.fields[f]) for f in self.fields] for it in self.kept)]
+            [self.fields, *([format_cell(it.fields[f]) for f in self.fields] for it in self.kept)]
         )
         yield to_jsonl(it.fields for it in self.kept)
 
-    def data_tables(self) -> Mapping[str, Callable[..., Table]]:
-        return {"records": lambda: Table(self.fields, [record.fields for record in self.kept])}
+    def data_tables(self) -> Mapping[str, Callable[..., ResultTable]]:
+        return {
+            "records": lambda: ResultTable(self.fields, [record.fields for record in self.kept])
+        }
 
 
 def standing(revision: Revision) -> list[Written]:

@@ -21,7 +21,7 @@ from townhall.core.errors import Unanswered
 from townhall.core.events.common import Missed
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope, seeded
-from townhall.core.text import name_key, nearest
+from townhall.core.text import name_key, suggest_spelling
 from townhall.engine.interventions import Directed
 from townhall.engine.study import Prepared, roster
 from townhall.journal import Run, Unit, record
@@ -29,11 +29,11 @@ from townhall.people import Person, gather
 from townhall.people.shares import deal, headcount
 from townhall.records import shapes
 from townhall.records.events import Written
-from townhall.records.shapes import Record, Shape, Slot
-from townhall.studies.dataset.labels import Quotas, doubts, label_shares
+from townhall.records.shapes import Record, RecordField, Shape
+from townhall.studies.dataset.labels import Quotas, doubts_label, label_shares
 from townhall.studies.dataset.sifting import sift
 from townhall.studies.dataset.subjects import find_subjects, heading_of
-from townhall.worlds.directing import undergone
+from townhall.worlds.directing import apply_interventions
 
 _PROMPTS = load_prompts(__package__, "dataset")
 _MANNERS = list(load_prompts(__package__, "voices").values())
@@ -80,7 +80,7 @@ class Dataset(Directed[Prepared]):
         return self
 
     @property
-    def _unlabelled(self) -> dict[str, Slot]:
+    def _unlabelled(self) -> dict[str, RecordField]:
         labels = set(map(name_key, self.quotas))
         return {name: slot for name, slot in self.fields.items() if name_key(name) not in labels}
 
@@ -89,7 +89,9 @@ class Dataset(Directed[Prepared]):
         names, shares = {name_key(name): name for name in self.fields}, {}
         for key, quota in self.quotas.items():
             if (name := names.get(name_key(key))) is None:
-                raise mistake(f"{key!r} is no field. {nearest(key, self.fields)}", "quotas", key)
+                raise mistake(
+                    f"{key!r} is no field. {suggest_spelling(key, self.fields)}", "quotas", key
+                )
             if (total := quota and headcount(quota)) not in (None, 100, self.records):
                 message = f"the quotas for {key} add up to {total}, not to {self.records} records."
                 raise mistake(f"{message} Mend them, or write shares like 60%.", "quotas", key)
@@ -157,24 +159,28 @@ class Dataset(Directed[Prepared]):
         brief = _PROMPTS["brief"].format(task=self.task, shape=shapes.describe(shape))
         cue = [
             _PROMPTS["subject"].format(subject=order.subject) if order.subject else "",
-            _PROMPTS["labels"].format(labels=shapes.spelt(order.labels)) if order.labels else "",
+            _PROMPTS["labels"].format(labels=shapes.format_value(order.labels))
+            if order.labels
+            else "",
             _PROMPTS["write"].format(manner=order.manner),
         ]
-        form, tokens = shapes.form_of(shape), shapes.tokens_for(shape)
+        form, tokens = shapes.reply_type_of(shape), shapes.tokens_for(shape)
         try:
-            reply = await Actor(await undergone(scope, order.writer), brief).answer_as(
+            reply = await Actor(await apply_interventions(scope, order.writer), brief).answer_as(
                 scope, "".join(cue), form, tokens
             )
         except Unanswered:
             return
         written = shapes.record_of(reply) | order.labels
-        text = shapes.prose(shape, written) or shapes.spelt(written)
+        text = shapes.free_text_of(shape, written) or shapes.format_value(written)
         (vector,) = (await scope.embed([text])).vectors
         doubted = [
             name
             for name, label in order.labels.items()
             if self.check_labels
-            and await doubts(scope / "check" / name, name, self.fields[name].options, label, text)
+            and await doubts_label(
+                scope / "check" / name, name, self.fields[name].options, label, text
+            )
         ]
         scope.emit(
             Written(

@@ -11,7 +11,7 @@ from townhall.core.scope import Scope
 from townhall.journal import Run, Unit
 from townhall.models.asking import ask_typed
 from townhall.records import shapes
-from townhall.records.shapes import Record, Slot
+from townhall.records.shapes import Record, RecordField
 from townhall.studies.dataset.events import Listed
 
 _PROMPTS = load_prompts(__package__, "dataset")
@@ -20,7 +20,7 @@ _FEW_SUBJECTS, _MANY_SUBJECTS = 8, 40
 
 def heading_of(labels: Record) -> str:
     """Return a record's first label as text, such as "topic: billing"."""
-    return shapes.spelt(dict(itertools.islice(labels.items(), 1)))
+    return shapes.format_value(dict(itertools.islice(labels.items(), 1)))
 
 
 async def find_subjects(
@@ -52,7 +52,7 @@ async def find_subjects(
 async def _list_subjects(
     task: str, heading: str, others: Sequence[str], number: int, scope: Scope
 ) -> None:
-    shape = {"subjects": Slot(many=(min(number, 5), number), words=4)}
+    shape = {"subjects": RecordField(many=(min(number, 5), number), words=4)}
     label = _PROMPTS["such"].format(label=heading) if heading else ""
     if others:
         named = ", ".join(other.partition(": ")[2] for other in others[:_FEW_SUBJECTS])
@@ -61,7 +61,7 @@ async def _list_subjects(
     messages = Message("system", _PROMPTS["lister"]), Message("user", asked)
     request = Request(messages=messages, max_tokens=shapes.tokens_for(shape))
     try:
-        reply = shapes.record_of(await ask_typed(scope, request, shapes.form_of(shape)))
+        reply = shapes.record_of(await ask_typed(scope, request, shapes.reply_type_of(shape)))
     except Unanswered:
         reply = {"subjects": ()}  # Writers and manners still vary the records.
     scope.emit(Listed(label=heading, subjects=tuple(dict.fromkeys(reply["subjects"]))))

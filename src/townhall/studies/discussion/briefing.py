@@ -11,7 +11,7 @@ from townhall.core.data import Data, Names
 from townhall.core.inputs import InputFile
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.memory.documents import by_relevance, fitting
+from townhall.memory.documents import by_relevance, select_fitting
 from townhall.memory.vectors import embed_all
 from townhall.people import Person
 from townhall.studies.discussion.events import Briefed
@@ -36,7 +36,7 @@ class Document(Data):
         return {"file": setting} if isinstance(setting, str | PathLike) else setting
 
 
-def acquainted(
+def add_acquaintances(
     person: Person, ties: Sequence[tuple[Sequence[str], str]], names: Mapping[str, str]
 ) -> Person:
     """Return the person with the people whom they know added to their background.
@@ -68,7 +68,7 @@ async def brief(whole: Briefed, queries: Sequence[str], documents: int, scope: S
         return
     passages = textwrap.wrap(whole.text, max(40, min(_PASSAGE_CHARACTERS, size // 3)))
     ranked = await by_relevance(scope, await embed_all(scope, passages), queries)
-    chosen = fitting(passages, ranked, size)
+    chosen = select_fitting(passages, ranked, size)
     text = "\n".join(passages[index] for index in chosen)
     scope.emit(Briefed(document=whole.document, text=text, whole=False, readers=whole.readers))
 

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from townhall.agents import Actor
-from townhall.analysis.variety import SAME_MEANING, duplicates
+from townhall.analysis.variety import SAME_MEANING, find_near_duplicates
 from townhall.core.data import Data, Filled, Line, Paragraphs, mistake
 from townhall.core.errors import Unanswered
 from townhall.core.events.common import Missed
@@ -14,14 +14,14 @@ from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import one_line
 from townhall.engine.study import Who
-from townhall.models.asking import both_ways
+from townhall.models.asking import choose_in_both_orders
 from townhall.records import shapes
 from townhall.records.events import Discarded, Written
 from townhall.records.shapes import Record, Shape
 from townhall.studies.discussion.events import Reviewed
 from townhall.studies.discussion.group import MODERATOR, Gathering
 from townhall.trials.events import Offered
-from townhall.trials.settings import Asking
+from townhall.trials.settings import TrialSettings
 from townhall.trials.trial import Trial
 
 _PROMPTS = load_prompts(__package__, "deliverable")
@@ -34,7 +34,7 @@ to a threshold that suits them all.
 """
 
 
-class Testing(Asking):
+class Testing(TrialSettings):
     """How a meeting's proposals are tested, in order to rank them."""
 
     people: Who | None = None
@@ -72,13 +72,15 @@ class Deliverable(Data):
     def _format_record(self, record: Record) -> str:
         """Format a record for a reader. A field of plain text appears without its name."""
         return "\n".join(
-            record[name] if slot.is_prose and not slot.many else shapes.spelt({name: record[name]})
+            record[name]
+            if slot.is_prose and not slot.many
+            else shapes.format_value({name: record[name]})
             for name, slot in self.fields.items()
             if record[name] is not None
         )
 
     def _make_title(self, record: Record) -> str:
-        texts = (shapes.prose({name: slot}, record) for name, slot in self.fields.items())
+        texts = (shapes.free_text_of({name: slot}, record) for name, slot in self.fields.items())
         first = one_line(next(filter(None, texts), ""))
         return first if len(first) <= 60 else f"{first[:59].rstrip()}…"
 
@@ -100,7 +102,7 @@ class Deliverable(Data):
             Offered(id=proposal.id, text=self._format_record(proposal.fields))
             for proposal in proposals
         ]
-        return test._trial(design, offered, product=aim)
+        return test.make_trial(design, offered, product=aim)
 
     async def _make(self, scope: Scope, topic: str, meeting: Gathering) -> None:
         """Have the meeting write its proposals, or draft and vote on its document."""
@@ -112,7 +114,7 @@ class Deliverable(Data):
     async def _ask_for_record(self, scope: Scope, actor: Actor, prompt: str) -> Record:
         about, shape = f"{self.about} " if self.about else "", shapes.describe(self.fields)
         cue = _PROMPTS[prompt].format(what=self.name, about=about, shape=shape)
-        form, tokens = shapes.form_of(self.fields), shapes.tokens_for(self.fields)
+        form, tokens = shapes.reply_type_of(self.fields), shapes.tokens_for(self.fields)
         return shapes.record_of(
             await actor.answer_as(scope, cue, form, tokens, 0.7 if self.count else 0.2)
         )
@@ -145,7 +147,7 @@ class Deliverable(Data):
                 title = self._make_title(fields) or f"{self.name} {number + 1}"
                 # One with the title of another is no new idea, whatever its description says.
                 has_same_title = title.casefold() in map(str.casefold, ids)
-                repeats = duplicates(
+                repeats = find_near_duplicates(
                     [*texts, text], [*vectors, vector], threshold, settled=len(texts)
                 )
                 if repeats or (has_same_title and take < len(_DUPLICATE_SIMILARITY)):
@@ -178,7 +180,7 @@ class Deliverable(Data):
             last = fields
             scope.emit(Written(id=self.name, fields=fields, author=MODERATOR, take=take))
             parts = (
-                f"{name.replace('_', ' ').capitalize()}: {shapes.spelt(value)}"
+                f"{name.replace('_', ' ').capitalize()}: {shapes.format_value(value)}"
                 for name, value in fields.items()
             )
             text = one_line(" ".join(f"{part.rstrip('.')}." for part in parts))
@@ -208,7 +210,7 @@ async def _review(scope: Scope, actor: Actor, take: int) -> Reviewed | None:
     try:
         remark = await actor.act(scope / "remark", _PROMPTS["react"].format(name=actor.name))
         cue = _PROMPTS["accepts"].format(name=actor.name, remark=remark)
-        choice = await both_ways(
+        choice = await choose_in_both_orders(
             scope, options, lambda scope, shown: clerk.choose(scope, cue, shown)
         )
     except Unanswered as error:

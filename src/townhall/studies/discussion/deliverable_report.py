@@ -6,10 +6,10 @@ from typing import Any
 
 from townhall.journal import Revision
 from townhall.records.events import Discarded, Written
-from townhall.records.shapes import cell, spelt
+from townhall.records.shapes import format_cell, format_value
 from townhall.reporting.spreadsheet import to_csv
 from townhall.studies.discussion.events import Reviewed
-from townhall.trials.comparison import Row
+from townhall.trials.comparison import ScoreRow
 from townhall.trials.report import TrialReport
 
 
@@ -22,14 +22,15 @@ class Proposals:
         self.repeats = len(revision.all(Discarded))
         written = {it.id: it for it in revision.all(Written)}
         rows = self.test.comparisons[0].rows if self.test.comparisons else []
-        self.ranked: list[tuple[Written, Row | None]] = [
+        self.ranked: list[tuple[Written, ScoreRow | None]] = [
             *((written.pop(row.offer.id), row) for row in rows),
             *((it, None) for it in written.values()),
         ]
 
     def findings(self) -> list[tuple[str, str]]:
         top = [
-            (f"{n}. {it.author}", spelt(it.fields)) for n, (it, _) in enumerate(self.ranked[:3], 1)
+            (f"{n}. {it.author}", format_value(it.fields))
+            for n, (it, _) in enumerate(self.ranked[:3], 1)
         ]
         return [*top, *(("Ranking", it.verdict()) for it in self.test.comparisons)]
 
@@ -46,7 +47,7 @@ class Proposals:
         for number, (it, _) in enumerate(self.ranked, 1):
             yield f"## {number}. {_plain(it.id)}"
             yield from (
-                _plain(f"{name}: {spelt(value)}")
+                _plain(f"{name}: {format_value(value)}")
                 for name, value in it.fields.items()
                 if value != it.id
             )
@@ -54,7 +55,7 @@ class Proposals:
 
     def csv(self) -> str | None:
         rows = (
-            [number, *(cell(it.fields[name]) for name in self.fields), it.author]
+            [number, *(format_cell(it.fields[name]) for name in self.fields), it.author]
             + (list(row.score.as_json().values()) if row else [None] * 3)
             for number, (it, row) in enumerate(self.ranked, 1)
         )
@@ -93,7 +94,7 @@ class Agreement:
     def findings(self) -> list[tuple[str, str]]:
         fields = self.final.fields.items() if self.final else ()
         return [
-            *((name, spelt(value)) for name, value in fields),
+            *((name, format_value(value)) for name, value in fields),
             ("Outcome", self.outcome),
             *((f"{it.reviewer} dissents", it.remark) for it in self.dissent),
         ]
@@ -113,9 +114,9 @@ class Agreement:
             yield f"## {_plain(name.replace('_', ' ').capitalize())}"
             items = value if isinstance(value, list) else None
             yield (
-                "\n".join(f"- {_plain(spelt(it))}" for it in items)
+                "\n".join(f"- {_plain(format_value(it))}" for it in items)
                 if items
-                else _plain(spelt(value))
+                else _plain(format_value(value))
             )
         yield from ("## Outcome", self.outcome)
         if self.dissent:

@@ -3,7 +3,7 @@
 from townhall.core.events.base import Event, event
 from townhall.core.events.lines import (
     Legend,
-    Speaker,
+    LineSpeaker,
     Speech,
     TranscriptLine,
 )
@@ -37,4 +37,4 @@ class Reviewed(Event):
 
     def line(self, legend: Legend) -> TranscriptLine:
         about = f"on draft {self.take}, {self.support:.0%} in favour"
-        return Speech(Speaker.named(self.reviewer), self.remark, about=about)
+        return Speech(LineSpeaker.named(self.reviewer), self.remark, about=about)

@@ -68,7 +68,7 @@ class Gathering:
     moderator: Actor
 
 
-async def hold(scope: Scope, agenda: Agenda, people: Sequence[Person]) -> Gathering:
+async def hold_discussion(scope: Scope, agenda: Agenda, people: Sequence[Person]) -> Gathering:
     """Hold a focus group or a meeting, with any votes before and after it."""
     prompts, angles = _FORMATS[agenda.format]
     actors = [

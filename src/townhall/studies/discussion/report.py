@@ -10,7 +10,7 @@ from townhall.journal import Revision
 from townhall.polling.events import Asked, Voted
 from townhall.records.events import Judged
 from townhall.records.readings import Readings
-from townhall.reporting.report import Report, Table
+from townhall.reporting.report import Report, ResultTable
 from townhall.reporting.spreadsheet import to_jsonl
 from townhall.reporting.transcript import as_line, transcript_table
 from townhall.reporting.view import ViewSettings
@@ -119,7 +119,7 @@ class DiscussionReport(Report):
         yield self.made.csv() if self.made else None
         yield self.readings.csv()
 
-    def data_tables(self) -> Mapping[str, Callable[..., Table]]:
+    def data_tables(self) -> Mapping[str, Callable[..., ResultTable]]:
         return {"transcript": lambda: transcript_table(self.transcript)}
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from townhall.agents.config import AgentConfig
-from townhall.core.data import Data, Filled, Line, Paragraphs, listed, mistake, several
+from townhall.core.data import Data, Filled, Line, Paragraphs, mistake, wrap_item, wrap_string
 from townhall.core.errors import Unanswered
 from townhall.core.events.common import Missed
 from townhall.core.events.talk import Said
@@ -18,7 +18,7 @@ from townhall.core.text import name_key
 from townhall.engine.actors import ActorFactory
 from townhall.engine.interventions import Directed
 from townhall.engine.study import Prepared, roster
-from townhall.engine.ties import Relationship, Roll, people_called
+from townhall.engine.ties import PeopleIndex, Relationship, people_called
 from townhall.journal import Run, Unit, record
 from townhall.memory.documents import read_lines
 from townhall.people import Panel, Person, SettingError, gather
@@ -26,17 +26,17 @@ from townhall.people.names import with_names
 from townhall.polling.questions import items_of
 from townhall.polling.votes import Votes
 from townhall.records.events import Written
-from townhall.records.reading import Reading
-from townhall.studies.discussion.briefing import Document, acquainted, brief
+from townhall.records.reading import TranscriptSettings
+from townhall.studies.discussion.briefing import Document, add_acquaintances, brief
 from townhall.studies.discussion.deliverable import Deliverable
 from townhall.studies.discussion.events import Briefed
-from townhall.studies.discussion.group import MODERATOR, Agenda, hold, interview
+from townhall.studies.discussion.group import MODERATOR, Agenda, hold_discussion, interview
 from townhall.studies.discussion.themes import find_themes
 
 MOST_PEOPLE, MOST_INTERVIEWED = 50, 1000
 Format = Literal["focus_group", "meeting", "interviews"]
 _Guide = Annotated[
-    tuple[Annotated[Paragraphs, Filled], ...], BeforeValidator(listed), Field(max_length=100)
+    tuple[Annotated[Paragraphs, Filled], ...], BeforeValidator(wrap_string), Field(max_length=100)
 ]
 
 
@@ -79,13 +79,13 @@ class Session(Data):
     ask: Annotated[_Guide, Field(min_length=1)]
 
 
-class Discussion(AgentConfig, Reading, Directed[PreparedDiscussion]):
+class Discussion(AgentConfig, TranscriptSettings, Directed[PreparedDiscussion]):
     kind: Literal["discussion"] = "discussion"
     topic: Annotated[Paragraphs, Filled]
     """The moderator's opening words."""
     guide: _Guide = ()
     """The moderator's later questions, put word for word."""
-    later: Annotated[tuple[Session, ...], BeforeValidator(several), Field(max_length=20)] = ()
+    later: Annotated[tuple[Session, ...], BeforeValidator(wrap_item), Field(max_length=20)] = ()
     deliverable: Deliverable | None = None
     format: Annotated[Format, BeforeValidator(_format)] = Field(
         default_factory=lambda given: "meeting" if given.get("deliverable") else "focus_group"
@@ -98,7 +98,7 @@ class Discussion(AgentConfig, Reading, Directed[PreparedDiscussion]):
     """Closed questions, answered in private before the talk and after it."""
     briefing: Annotated[
         tuple[Document, ...],
-        BeforeValidator(several),
+        BeforeValidator(wrap_item),
         Field(max_length=20),
     ] = ()
     relationships: Annotated[tuple[Relationship, ...], Field(max_length=200)] = ()
@@ -149,7 +149,7 @@ class Discussion(AgentConfig, Reading, Directed[PreparedDiscussion]):
                 "people",
             )
         named = with_names(panel.listing, seeded(seed, "names"), [MODERATOR], panel.withheld_names)
-        roll = Roll(named)
+        roll = PeopleIndex(named)
         ties = [
             (roll.ids(it.between, "relationships", at), it.how)
             for at, it in enumerate(self.relationships)
@@ -200,7 +200,7 @@ class Discussion(AgentConfig, Reading, Directed[PreparedDiscussion]):
 
     async def execute(self, run: Run, prepared: PreparedDiscussion) -> None:
         names = {person.id: person.name for person in prepared.people}
-        people = [acquainted(person, prepared.ties, names) for person in prepared.people]
+        people = [add_acquaintances(person, prepared.ties, names) for person in prepared.people]
         votes = [item.asked for item in items_of(self.poll or ())]
         queries, window = [self.topic, *self._guide], run.window
         briefings = [
@@ -235,7 +235,7 @@ class Discussion(AgentConfig, Reading, Directed[PreparedDiscussion]):
         if self.format == "interviews":
             work = partial(self._find_themes, transcript)
             await run.play([Unit(("interviews",), (self.topic, [*map(asdict, transcript)]), work)])
-        await self._read(run, transcript)
+        await self.read_from_transcript(run, transcript)
         if (
             self.deliverable
             and len(proposals := run.events(Written)) > 1
@@ -267,7 +267,7 @@ class Discussion(AgentConfig, Reading, Directed[PreparedDiscussion]):
         return [Unit(("discussion",), inputs, partial(self._meet, agenda, people), steps)]
 
     async def _meet(self, agenda: Agenda, people: Sequence[Person], scope: Scope) -> None:
-        met = await hold(scope, agenda, people)
+        met = await hold_discussion(scope, agenda, people)
         if self.deliverable:
             await self.deliverable._make(scope, self.topic, met)
         else:

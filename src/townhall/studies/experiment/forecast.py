@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from townhall.analysis.ridge_ranker import blend
-from townhall.analysis.shares import Estimate, weighted_shares
+from townhall.analysis.shares import IntervalEstimate, weighted_shares
 from townhall.studies.experiment.events import Backcast, Forecast, Replayed
 from townhall.studies.experiment.learning import CLEAR
 from townhall.trials.comparison import Comparison
@@ -77,7 +77,7 @@ class Outlook:
         (id_, first), (_, second), *_ = self.chances.items()
         return id_ if self.beats_a_guess and first / (first + second) >= _SURE_ENOUGH else None
 
-    def rows(self) -> list[tuple[str, int, Estimate]]:
+    def rows(self) -> list[tuple[str, int, IntervalEstimate]]:
         return [(_NAMES[key], *found) for key, found in self.accuracies.items()]
 
     def verdict(self) -> str:
@@ -102,7 +102,7 @@ class Outlook:
         }
 
 
-def _accuracy(leads: ArrayLike) -> Estimate:
+def _accuracy(leads: ArrayLike) -> IntervalEstimate:
     """A tie is half right."""
     right = (1 + np.sign(leads)) / 2
     return weighted_shares(right[:, None], np.ones(len(right)))[0]

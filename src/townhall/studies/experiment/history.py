@@ -13,7 +13,7 @@ from townhall.core.errors import InputError
 from townhall.core.inputs import InputFile
 from townhall.core.text import count
 from townhall.people import Table, read_table
-from townhall.people.values import Ambiguous, is_number, standardise
+from townhall.people.values import AmbiguousColumn, is_number, standardise
 
 MOST_ROWS, FEWEST_TESTS = 30_000, 20
 _USUAL_NAMES = {
@@ -26,7 +26,7 @@ _USUAL_NAMES = {
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.'’\s]\d{3})+")
 
 
-class History(Data):
+class PastTests(Data):
     """A table of past tests to learn from. Columns with the usual names need not be named."""
 
     file: InputFile
@@ -84,7 +84,7 @@ class PastTest(NamedTuple):
         return (best.result - worst.result) / error
 
 
-def read_history(history: History, notes: list[str]) -> list[PastTest]:
+def read_history(history: PastTests, notes: list[str]) -> list[PastTest]:
     """Return the past tests in which some text did better than another."""
     named = [name for role in _USUAL_NAMES if (name := dict(history)[role])]
     expected = [*named, *(name for names in _USUAL_NAMES.values() for name in names)]
@@ -136,7 +136,9 @@ def _pool_repeats(id_: str, rows: Mapping[str, list[tuple[float, float | None]]]
     return PastTest(id_, sorted(arms, key=lambda arm: (arm.result, arm.text)))
 
 
-def _read_results(table: Table, history: History) -> tuple[list[float | None], list[float | None]]:
+def _read_results(
+    table: Table, history: PastTests
+) -> tuple[list[float | None], list[float | None]]:
     """Return each row's successes and trials, or its result and None.
 
     Counts are preferred to a rate, since they tell a sure result from a lucky one.
@@ -155,7 +157,7 @@ def _read_results(table: Table, history: History) -> tuple[list[float | None], l
     return results, [None] * len(results)
 
 
-def _find_column(table: Table, history: History, role: str) -> int | None:
+def _find_column(table: Table, history: PastTests, role: str) -> int | None:
     if name := dict(history)[role]:
         if (position := table.find(name)) is None:
             raise InputError(table.lacks(name))
@@ -172,7 +174,7 @@ def _find_column(table: Table, history: History, role: str) -> int | None:
     return positions[0] if positions else None
 
 
-def _require_column(table: Table, history: History, role: str) -> int:
+def _require_column(table: Table, history: PastTests, role: str) -> int:
     if (position := _find_column(table, history, role)) is None:
         counts = " (or `trials` and `successes`)" if role == "result" else ""
         raise InputError(
@@ -193,7 +195,7 @@ def _read_numbers(table: Table, position: int, *, whole: bool) -> list[float | N
         )
     try:
         cells = standardise(cells, table.decimal_mark)
-    except Ambiguous as doubt:
+    except AmbiguousColumn as doubt:
         raise InputError(f"{table.source}, {table.names[position]}: {doubt}.") from None
     numbers: list[float | None] = []
     for row, cell in zip(table.rows, cells, strict=True):

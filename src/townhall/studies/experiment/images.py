@@ -1,7 +1,7 @@
 """Make sure that the model sees images."""
 
 from townhall.core.errors import BLIND_REMEDY, CallFailed, Unanswered, Unfit
-from townhall.core.model import Image, Message, Request, lettered
+from townhall.core.model import Image, Message, Request, format_choice_prompt
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.memory.images import data_url
@@ -18,7 +18,7 @@ async def check_sight(scope: Scope) -> None:
     options = tuple(_SIGHT[colour] for colour in _COLOURS)
     for index, colour in enumerate(_COLOURS[:3]):
         square = Image(colour, data_url(PIL.Image.new("RGB", (224, 224), colour)))
-        message = Message("user", lettered(_SIGHT["question"], options), (square,))
+        message = Message("user", format_choice_prompt(_SIGHT["question"], options), (square,))
         try:
             choice = await ask_choice(scope / colour, Request(messages=(message,), options=options))
         except Unanswered as silence:

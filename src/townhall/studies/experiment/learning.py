@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from townhall.analysis.ridge_ranker import FOLDS, Learner, log_rates
+from townhall.analysis.ridge_ranker import FOLDS, RidgeRanker, log_rates
 from townhall.analysis.variety import nearest_cosines
 from townhall.core.scope import Scope
 from townhall.core.text import digest
@@ -77,7 +77,7 @@ async def _fit(past: Sequence[PastTest], new: dict[str, str], scope: Scope) -> N
     elif results.min() > 0:
         results = np.log(results)
 
-    learner = Learner([*texts, *new.values()], np.vstack([past_vectors, new_vectors]), tests)
+    learner = RidgeRanker([*texts, *new.values()], np.vstack([past_vectors, new_vectors]), tests)
     folds = np.array(scope.random().sample(range(len(past)), len(past))) % FOLDS
     held_out, end = learner.held_out(results, weights, folds), 0
     for test in past:

@@ -6,7 +6,7 @@ from typing import Any
 
 from townhall.journal import Revision
 from townhall.reporting.bars import ChartRequest
-from townhall.reporting.report import Table
+from townhall.reporting.report import ResultTable
 from townhall.reporting.view import Json, ViewSettings
 from townhall.studies.experiment.events import Backcast, Forecast, Replayed
 from townhall.studies.experiment.forecast import Outlook
@@ -44,8 +44,8 @@ class ExperimentReport(TrialReport):
         history = {"history": self.outlook.as_json()} if self.outlook else {}
         return super().details() | history
 
-    def data_tables(self) -> Mapping[str, Callable[..., Table]]:
-        return {"scores": lambda: Table.under_header(self.score_rows())}
+    def data_tables(self) -> Mapping[str, Callable[..., ResultTable]]:
+        return {"scores": lambda: ResultTable.under_header(self.score_rows())}
 
     def charts(self, request: ChartRequest) -> list[Json]:
         return list(comparison_charts(self, request))

@@ -12,12 +12,12 @@ from townhall.engine.ties import people_called
 from townhall.journal import Run, Unit
 from townhall.memory.images import read_image
 from townhall.people import gather
-from townhall.studies.experiment.history import History, PastTest, read_history
+from townhall.studies.experiment.history import PastTest, PastTests, read_history
 from townhall.studies.experiment.images import check_sight
 from townhall.studies.experiment.learning import learn
 from townhall.trials.events import Design, Offered
 from townhall.trials.prices import Price, Prices, amount_in
-from townhall.trials.settings import Asking, Levels, Stimuli
+from townhall.trials.settings import Levels, Stimuli, TrialSettings
 from townhall.trials.trial import Trial
 
 
@@ -37,7 +37,7 @@ class PreparedExperiment(Prepared):
         return super().identity(), self.trial.identity(), self.past
 
 
-class Experiment(Asking, Directed[PreparedExperiment]):
+class Experiment(TrialSettings, Directed[PreparedExperiment]):
     kind: Literal["experiment"] = "experiment"
     stimuli: Stimuli = ()
     product: Paragraphs = ""
@@ -50,7 +50,7 @@ class Experiment(Asking, Directed[PreparedExperiment]):
     attributes: Annotated[dict[Annotated[Line, Filled], Levels], Field(max_length=12)] = Field(
         default_factory=dict
     )
-    history: History | None = None
+    history: PastTests | None = None
     by: Names = ()
     """Traits to break the results down by. Without it, every trait that makes a few groups."""
     check_sight: bool = True
@@ -121,7 +121,7 @@ class Experiment(Asking, Directed[PreparedExperiment]):
             ),
         ]
         cost = self._amount_of(self.cost) if self.cost else 0.0
-        trial = self._trial(
+        trial = self.make_trial(
             self._design,
             offered,
             product=self.product,

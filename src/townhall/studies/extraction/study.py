@@ -11,7 +11,7 @@ from townhall.core.inputs import InputFile
 from townhall.engine.study import Prepared, Study
 from townhall.journal import Run, record
 from townhall.people import Panel, Person, SettingError
-from townhall.records.reading import Reading
+from townhall.records.reading import TranscriptSettings
 from townhall.studies.extraction.events import Quoted
 from townhall.studies.extraction.transcripts import read_transcript
 
@@ -36,7 +36,7 @@ def _in_run(path: Path) -> Path:
     return file if path.is_dir() else path
 
 
-class Extraction(Reading, Study[PreparedExtraction]):
+class Extraction(TranscriptSettings, Study[PreparedExtraction]):
     kind: Literal["extraction"] = "extraction"
     people: Annotated[tuple[Person, ...], Field(max_length=0)] = ()
     transcript: Annotated[InputFile, AfterValidator(_in_run)]
@@ -67,4 +67,4 @@ class Extraction(Reading, Study[PreparedExtraction]):
 
     async def execute(self, run: Run, prepared: PreparedExtraction) -> None:
         await run.play([record("transcript", [prepared.quoted])])
-        await self._read(run, prepared.quoted.lines)
+        await self.read_from_transcript(run, prepared.quoted.lines)

@@ -8,7 +8,7 @@ from pathlib import Path
 from townhall.core.errors import InputError
 from townhall.core.text import count, name_key
 from townhall.people import Panel
-from townhall.people.formats import Row, read_sheet
+from townhall.people.formats import SheetRow, read_sheet
 from townhall.people.keys import match_ids
 
 Graph = list[list[int]]
@@ -20,7 +20,7 @@ _SIDES = (
 )
 
 
-def generated(size: int, follows: int, rng: random.Random) -> Graph:
+def generate_graph(size: int, follows: int, rng: random.Random) -> Graph:
     """Return a random graph of `size` people in which each follows `follows` others.
 
     Half of those followed are neighbours in a ring, and half are drawn by their following.
@@ -103,7 +103,7 @@ def _positions(cells: Collection[str], panel: Panel, file: Path) -> dict[str, in
     return by_name | by_id
 
 
-def _keys(row: Row) -> list[str]:
+def _keys(row: SheetRow) -> list[str]:
     """Return the names or ids in a row, of which a comment has none.
 
     Two ids may stand in one cell, with their attributes in braces after them.

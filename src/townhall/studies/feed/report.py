@@ -8,13 +8,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from townhall.analysis.contrasts import mean_scores
-from townhall.analysis.shares import Estimate
+from townhall.analysis.shares import IntervalEstimate
 from townhall.analysis.spread import Telling
 from townhall.core.events.common import Intervened, Tick
 from townhall.core.text import count, name_key
 from townhall.journal import Revision
 from townhall.polling.events import Asked, Voted
-from townhall.reporting.report import Table
+from townhall.reporting.report import ResultTable
 from townhall.reporting.spreadsheet import to_csv, to_jsonl
 from townhall.reporting.view import Json, ViewSettings
 from townhall.society.charts import PAGE_HELPERS
@@ -31,7 +31,7 @@ class Shift:
 
     before: float
     after: float
-    change: Estimate
+    change: IntervalEstimate
 
 
 class FeedReport(SocietyReport):
@@ -171,9 +171,11 @@ class FeedReport(SocietyReport):
             ]
         )
 
-    def data_tables(self) -> Mapping[str, Callable[..., Table]]:
+    def data_tables(self) -> Mapping[str, Callable[..., ResultTable]]:
         return {
-            "transcript": lambda: Table(["speaker", "text", "round", "replies_to"], self.lines())
+            "transcript": lambda: ResultTable(
+                ["speaker", "text", "round", "replies_to"], self.lines()
+            )
         }
 
     def world(self) -> Json:

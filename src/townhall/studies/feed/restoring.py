@@ -5,17 +5,19 @@ from townhall.engine.restoring import interventions_on
 from townhall.journal import Revision
 from townhall.people import Person
 from townhall.studies.feed.events import Browsed, Post
-from townhall.studies.feed.world import Member, worded
+from townhall.studies.feed.world import FeedAccount, format_post
 
 
 def restore_member(person: Person, past: Revision) -> Actor:
     """Return an actor who remembers the posts that the member lately read and wrote."""
-    member = Member(person, {})
+    member = FeedAccount(person, {})
     member.told = interventions_on(person, past)
     posts = {post.id: post for post in past.all(Post)}
     for event in past.events:
         if isinstance(event, Browsed) and event.person == person.name:
-            member.lately += (worded(posts[id_], via, posts) for id_, via in reversed(event.posts))
+            member.lately += (
+                format_post(posts[id_], via, posts) for id_, via in reversed(event.posts)
+            )
         elif isinstance(event, Post) and event.author == person.name:
-            member.lately.append(worded(event, "", posts))
+            member.lately.append(format_post(event, "", posts))
     return member.actor()

@@ -13,7 +13,7 @@ from pydantic import Field, PlainSerializer, PlainValidator, ValidationInfo
 from townhall.core.data import mistake
 from townhall.core.errors import CallFailed
 from townhall.core.events.base import Event
-from townhall.core.inputs import NAMES_ONLY, dumped_path, located
+from townhall.core.inputs import NAMES_ONLY, resolve_input_file, serialise_path
 from townhall.core.references import Code, Reference, as_given, word_or_code
 from townhall.core.scope import Scope, seeded
 from townhall.core.users_code import consult, number_of
@@ -27,9 +27,9 @@ from townhall.polling.events import Asked
 from townhall.polling.questions import items_of
 from townhall.polling.votes import Votes, vote
 from townhall.society.events import Tied
-from townhall.society.news import LISTED, News
+from townhall.society.news import NEWS_LIST, News
 from townhall.studies.feed import world as feed
-from townhall.studies.feed.graph import Graph, generated, read_edges
+from townhall.studies.feed.graph import Graph, generate_graph, read_edges
 from townhall.worlds.directing import NARRATOR
 from townhall.worlds.schedule import Schedule
 
@@ -40,7 +40,7 @@ def _follows(given: Any, info: ValidationInfo) -> int | Path:
     if not isinstance(given, str | Path | int | float):
         raise mistake("`follows` is how many each person follows, or a file of who follows whom.")
     if not str(given).lstrip("-").replace(".", "").isdigit():
-        return located(Path(str(given)), info)
+        return resolve_input_file(Path(str(given)), info)
     if not (str(given).isdigit() and 1 <= int(str(given)) <= _MOST_FOLLOWED):
         raise mistake(f"each person follows a whole number from 1 to {_MOST_FOLLOWED}.")
     return int(str(given))
@@ -50,7 +50,7 @@ _Follows = Annotated[
     Any,
     PlainValidator(_follows),
     PlainSerializer(
-        lambda it, info: dumped_path(it, info) if isinstance(it, Path) else it, when_used="json"
+        lambda it, info: serialise_path(it, info) if isinstance(it, Path) else it, when_used="json"
     ),
 ]
 
@@ -67,7 +67,7 @@ class PreparedFeed(Prepared):
 
 class Feed(Directed[PreparedFeed]):
     kind: Literal["feed"] = "feed"
-    news: Annotated[tuple[News, ...], Field(min_length=1), *LISTED]
+    news: Annotated[tuple[News, ...], Field(min_length=1), *NEWS_LIST]
     """Those who know each piece have posted it when the first round begins."""
     follows: _Follows = 5
     rounds: Annotated[int, Field(ge=1, le=1000)] = 4
@@ -95,11 +95,11 @@ class Feed(Directed[PreparedFeed]):
             )
         named = with_names(panel.listing, seeded(seed, "names"), [NARRATOR], panel.withheld_names)
         for at, it in enumerate(self.news):
-            it.seeded(named, at)
+            it.make_seed_event(named, at)
         if isinstance(self.follows, Path):
             graph = read_edges(self.follows, panel)
         else:
-            graph = generated(len(named), self.follows, seeded(seed, "graph"))
+            graph = generate_graph(len(named), self.follows, seeded(seed, "graph"))
         return PreparedFeed(panel=Panel(named, named, panel.notes), graph=graph)
 
     def size(self, prepared: PreparedFeed) -> tuple[int, str]:
@@ -113,7 +113,7 @@ class Feed(Directed[PreparedFeed]):
         ]
         followers = Counter(at for others in prepared.graph for at in others)
         best = max(range(len(people)), key=followers.__getitem__)
-        news = [it.seeded(people, at, best) for at, it in enumerate(self.news)]
+        news = [it.make_seed_event(people, at, best) for at, it in enumerate(self.news)]
         setting: list[Event] = [*ties, *news, *poll]
         await run.play([roster(prepared.panel), record("setting", setting)])
         ranking = self.ranking
@@ -124,7 +124,7 @@ class Feed(Directed[PreparedFeed]):
 
         async def live(scope: Scope) -> None:
             members = [
-                feed.Member(
+                feed.FeedAccount(
                     it, dict.fromkeys(tie.others), (scope / it.id).random().choice(feed.MANNERS)
                 )
                 for it, tie in zip(people, ties, strict=True)
@@ -132,7 +132,7 @@ class Feed(Directed[PreparedFeed]):
             async with Schedule(scope, run.concurrency).open() as schedule:
                 await _poll(scope, schedule, members, poll, "before")
                 opening = [(name, it.text) for it in news for name in it.known_by]
-                await feed.Feed(scope, schedule, members, rules).live(opening)
+                await feed.FeedSimulation(scope, schedule, members, rules).live(opening)
                 await _poll(scope, schedule, members, poll, "after")
 
         own = self.model_dump(
@@ -145,11 +145,11 @@ class Feed(Directed[PreparedFeed]):
 async def _poll(
     scope: Scope,
     schedule: Schedule,
-    members: Sequence[feed.Member],
+    members: Sequence[feed.FeedAccount],
     poll: Sequence[Asked],
     when: Literal["before", "after"],
 ) -> None:
-    async def ask(member: feed.Member, scope: Scope) -> None:
+    async def ask(member: feed.FeedAccount, scope: Scope) -> None:
         await vote(scope, [member.actor()], poll, when)
 
     for it in members if poll else ():
@@ -157,7 +157,9 @@ async def _poll(
     await schedule.drain()
 
 
-async def _own(ranking: Reference, scope: Scope, post: feed.Offer, reader: Person) -> float | None:
+async def _own(
+    ranking: Reference, scope: Scope, post: feed.CandidatePost, reader: Person
+) -> float | None:
     if (given := await consult(scope, ranking.target, post, reader)) is None:
         return 0 if scope.context.mode == "rehearsal" else None
     if math.isnan(score := number_of(given)):

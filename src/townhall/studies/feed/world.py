@@ -32,7 +32,7 @@ _TRENDING_POSTS = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
+class CandidatePost:
     """A post that could appear on someone's feed, as a ranking function sees it."""
 
     author: str
@@ -45,19 +45,19 @@ class Offer:
     """Who wrote or shared it, among those whom the reader follows. Empty if it is only trending."""
 
 
-Ranking = Callable[[Scope, Offer, Person], Awaitable[float | None]]
+Ranking = Callable[[Scope, CandidatePost, Person], Awaitable[float | None]]
 """Returns a post's score for a reader, or None to leave it out. The highest come first."""
 
 
-async def _rank_by_age(scope: Scope, post: Offer, reader: Person) -> float | None:
+async def _rank_by_age(scope: Scope, post: CandidatePost, reader: Person) -> float | None:
     return -post.age if post.via else None
 
 
-async def _rank_by_popularity(scope: Scope, post: Offer, reader: Person) -> float | None:
+async def _rank_by_popularity(scope: Scope, post: CandidatePost, reader: Person) -> float | None:
     return (1 + 2 * post.shares + post.replies) / post.age
 
 
-async def _rank_at_random(scope: Scope, post: Offer, reader: Person) -> float | None:
+async def _rank_at_random(scope: Scope, post: CandidatePost, reader: Person) -> float | None:
     return 0 if post.via else None
 
 
@@ -69,7 +69,7 @@ RANKINGS: dict[str, Ranking] = {
 
 
 @dataclass
-class Member:
+class FeedAccount:
     """One person's account: whom they follow, and what they have read."""
 
     person: Person
@@ -109,11 +109,11 @@ class Rules:
     """The probability that a person visits the feed in a round."""
 
 
-class Feed:
+class FeedSimulation:
     """Runs a feed round by round. Within a round, people act concurrently and independently."""
 
     def __init__(
-        self, scope: Scope, schedule: Schedule, members: Sequence[Member], rules: Rules
+        self, scope: Scope, schedule: Schedule, members: Sequence[FeedAccount], rules: Rules
     ) -> None:
         self._scope = scope
         self._schedule = schedule
@@ -163,7 +163,7 @@ class Feed:
         return heapq.nlargest(_TRENDING_POSTS, shared, key=self._shares.__getitem__)
 
     async def _rank_posts(
-        self, scope: Scope, member: Member, time: int, trending: Sequence[str]
+        self, scope: Scope, member: FeedAccount, time: int, trending: Sequence[str]
     ) -> list[tuple[Post, str]]:
         """Return the posts that a person is shown, best first, each with whom it came through."""
         offered = dict.fromkeys(trending, "") | {
@@ -177,7 +177,7 @@ class Feed:
             if post_id not in member.seen:
                 post = self._posts[post_id]
                 counts = self._shares[post_id], self._replies[post_id]
-                candidate = Offer(post.author, post.text, time - post.time, *counts, via)
+                candidate = CandidatePost(post.author, post.text, time - post.time, *counts, via)
                 if (
                     score := await self._rules.ranking(scope, candidate, member.person)
                 ) is not None:
@@ -188,14 +188,14 @@ class Feed:
         ]
 
     async def _browse(
-        self, member: Member, time: int, shown: Sequence[tuple[Post, str]], scope: Scope
+        self, member: FeedAccount, time: int, shown: Sequence[tuple[Post, str]], scope: Scope
     ) -> tuple[Browsed, Post | None] | None:
         """Let a person read their feed and act. Return what they did, and any post they wrote."""
         if not shown:
             return None
         for post, via in reversed(shown):  # The one that they act on is read last.
             member.seen.add(post.id)
-            member.lately.append(worded(post, via, self._posts))
+            member.lately.append(format_post(post, via, self._posts))
         top, _ = shown[0]
         actor = member.actor()
         new_post = None
@@ -226,7 +226,7 @@ class Feed:
         scope.emit(browsed := Browsed(person=member.name, time=time, posts=read, act=act))
         return browsed, new_post and self._record_post(scope.emit, member, new_post)
 
-    def _record_post(self, emit: Callable[[Event], None], member: Member, post: Post) -> Post:
+    def _record_post(self, emit: Callable[[Event], None], member: FeedAccount, post: Post) -> Post:
         """Emit a post's events. Other people cannot see it until `_publish` is called."""
         post = replace(
             post, text=self._scope.play.director.instead(post.author, post.time) or post.text
@@ -236,7 +236,7 @@ class Feed:
         emit(Said(speaker=post.author, text=post.text, time=post.time, to=to))
         emit(post)
         member.seen.add(post.id)
-        member.lately.append(worded(post, "", self._posts))
+        member.lately.append(format_post(post, "", self._posts))
         return post
 
     def _publish(self, post: Post) -> None:
@@ -262,7 +262,7 @@ class Feed:
                 self._members[browsed.person].follows[top.author] = None
 
 
-def worded(post: Post, via: str, posts: Mapping[str, Post]) -> str:
+def format_post(post: Post, via: str, posts: Mapping[str, Post]) -> str:
     """Format a post as its reader sees it. `via` is who shared it, and `posts` has all by id."""
     parent = posts.get(post.replies_to)
     prompt = "shared" if via not in ("", post.author) else "replied" if parent else "posted"

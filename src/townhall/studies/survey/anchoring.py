@@ -17,7 +17,7 @@ from townhall.journal import Run, Unit
 from townhall.people import Person
 from townhall.polling.elicitation import tilts_for
 from townhall.polling.events import Primed, Probed, Way
-from townhall.polling.interview import hear
+from townhall.polling.interview import probe_person
 from townhall.polling.orders import Order
 from townhall.polling.questions import Item
 
@@ -25,7 +25,7 @@ _MOST_PROBED = 200
 """So many fix the tilt to about two points, and a larger panel need not wait for the rest."""
 
 
-async def tilts(
+async def find_tilts(
     run: Run,
     way: Way,
     items: Sequence[Item],
@@ -73,4 +73,6 @@ async def _probe(person: Person, asked: Sequence[tuple[Item, Order]], scope: Sco
     for item, order in asked:
         with contextlib.suppress(Unanswered):
             item_scope = unseen / item.asked.id
-            scope.emit(await hear("probabilities", person, item_scope, item, item.text, order))
+            scope.emit(
+                await probe_person("probabilities", person, item_scope, item, item.text, order)
+            )

@@ -9,8 +9,15 @@ from townhall.analysis.differences import gap_in_errors, significant
 from townhall.analysis.ppi import Sample, real_only
 from townhall.analysis.scoring import Mask
 from townhall.analysis.shares import Array, effective_size
-from townhall.analysis.shrinkage import OVERALL, WITHIN_GROUPS, Case, best_estimates, tilted, within
-from townhall.polling.tally import Tally, positions
+from townhall.analysis.shrinkage import (
+    OVERALL,
+    WITHIN_GROUPS,
+    Case,
+    best_estimates,
+    clip_to_bounds,
+    tilt_to_mean,
+)
+from townhall.polling.tally import QuestionTally, scale_positions
 
 _FEWEST_STEPS = 4
 _ROUNDING = 1e-5
@@ -18,12 +25,14 @@ _ALARM = 0.01
 """How often a pilot that is random is said not to look it, at most."""
 
 
-def with_best(tallies: Sequence[Tally], wholes: Sequence[Tally] | None = None) -> list[Tally]:
+def add_best_estimates(
+    tallies: Sequence[QuestionTally], wholes: Sequence[QuestionTally] | None = None
+) -> list[QuestionTally]:
     """Return the tallies with best estimates of their shares, where they are calibrated.
 
     For the tallies of groups, `wholes` has everyone's tally for each.
     """
-    parents: Sequence[Tally | None] = wholes or [None] * len(tallies)
+    parents: Sequence[QuestionTally | None] = wholes or [None] * len(tallies)
     cases = [list(_make_cases(tally, whole)) for tally, whole in zip(tallies, parents, strict=True)]
     worths = WITHIN_GROUPS if wholes else OVERALL
     estimates = iter(
@@ -35,7 +44,7 @@ def with_best(tallies: Sequence[Tally], wholes: Sequence[Tally] | None = None) -
     ]
 
 
-def _make_cases(tally: Tally, whole: Tally | None) -> Iterator[Case]:
+def _make_cases(tally: QuestionTally, whole: QuestionTally | None) -> Iterator[Case]:
     """Yield the real counts and the expectation to shrink them towards.
 
     A multi-select gives one case for each option, and any other closed question gives one in all.
@@ -59,9 +68,9 @@ def _make_cases(tally: Tally, whole: Tally | None) -> Iterator[Case]:
         shares = shares / (shares.sum() or 1)
         if len(tally.asked.scale) >= _FEWEST_STEPS and not whole:
             # The pilot alone says where on a scale people are, or means and boxes would be biased.
-            places = positions(tally.asked)
+            places = scale_positions(tally.asked)
             mean = float(size * shares @ places + 0.25) / (size + 0.5)
-            base, model = tilted(base, places, mean), tilted(base + lean, places, mean)
+            base, model = tilt_to_mean(base, places, mean), tilt_to_mean(base + lean, places, mean)
             lean = model - base
         yield Case(size * shares, base, lean)
         return
@@ -70,19 +79,19 @@ def _make_cases(tally: Tally, whole: Tally | None) -> Iterator[Case]:
         yield Case(size * yes_no[0], yes_no[1], yes_no[2])
 
 
-def _simulated_shares(tally: Tally) -> Array:
+def _simulated_shares(tally: QuestionTally) -> Array:
     return np.array([estimate.share for estimate in tally.simulated.shares.values()])
 
 
-def _with_estimates(tally: Tally, estimates: Sequence[Array]) -> Tally:
+def _with_estimates(tally: QuestionTally, estimates: Sequence[Array]) -> QuestionTally:
     """Return the tally with its best estimates, moved as little as keeps them in bounds."""
     low, high = _bounds(tally)
     if tally.asked.form == "multi":
         return replace(tally, best=np.clip([yes for yes, _ in estimates], low, high))
-    return replace(tally, best=within(estimates[0], low, high))
+    return replace(tally, best=clip_to_bounds(estimates[0], low, high))
 
 
-def _bounds(tally: Tally) -> tuple[Array, Array]:
+def _bounds(tally: QuestionTally) -> tuple[Array, Array]:
     """Return the least and the most that each corrected share may be.
 
     It stays inside its interval and, as far as that allows, between the real share and the model's.
@@ -96,7 +105,7 @@ def _bounds(tally: Tally) -> tuple[Array, Array]:
     return (least, most) if can_add_up or tally.asked.form == "multi" else (low, high)
 
 
-def unlike_the_rest(
+def find_unbalanced_groups(
     groups: Mapping[tuple[str, str], Mask], observed: Mask, weights: Array, real_weights: Array
 ) -> list[tuple[str, str, float, float]]:
     """Find the groups whose share of the pilot differs from the rest's by more than chance.

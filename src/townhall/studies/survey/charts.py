@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from townhall.analysis.shares import Estimate
-from townhall.polling.tally import Tally
+from townhall.analysis.shares import IntervalEstimate
+from townhall.polling.tally import QuestionTally
 from townhall.reporting.charts import BAR, CONFIG, INK, label_width, wrap_label
 from townhall.studies.survey.results import SurveyResults
 
 
-def question_chart(report: SurveyResults, tally: Tally) -> dict[str, Any] | None:
+def question_chart(report: SurveyResults, tally: QuestionTally) -> dict[str, Any] | None:
     if tally.shares:
         return share_chart(tally.shares, ordinal=bool(tally.asked.scale))
     if tally.asked.form == "number" and tally.n and not tally.calibrated:
@@ -18,7 +18,7 @@ def question_chart(report: SurveyResults, tally: Tally) -> dict[str, Any] | None
     return share_chart(themes, ordinal=True) if themes else None
 
 
-def share_chart(shares: Mapping[str, Estimate], *, ordinal: bool) -> dict[str, Any]:
+def share_chart(shares: Mapping[str, IntervalEstimate], *, ordinal: bool) -> dict[str, Any]:
     """Draw a bar and an interval for each option: largest first, unless they form a scale."""
     options = list(shares) if ordinal else sorted(shares, key=lambda o: -shares[o].share)
     labels = [wrap_label(option, 30, 3) for option in options]

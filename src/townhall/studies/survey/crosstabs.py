@@ -12,9 +12,9 @@ import numpy as np
 
 from townhall.analysis.differences import direction, gap_in_errors, is_large, significant
 from townhall.analysis.gaps import FEWEST, Gap
-from townhall.analysis.shares import Estimate
-from townhall.polling.tally import Tally
-from townhall.studies.survey.calibration import with_best
+from townhall.analysis.shares import IntervalEstimate
+from townhall.polling.tally import QuestionTally
+from townhall.studies.survey.calibration import add_best_estimates
 
 Cell = tuple[str, str]
 """Either ("option", its text) or ("measure", its key)."""
@@ -24,7 +24,7 @@ Cell = tuple[str, str]
 class Segment:
     """One group's answers to one question."""
 
-    tally: Tally
+    tally: QuestionTally
     gaps: dict[Cell, Gap]
     marks: dict[Cell, int] = field(default_factory=dict)
     """For a calibrated question: 1 or -1 where the group is significantly higher or lower."""
@@ -43,10 +43,14 @@ class Segment:
 Crosstab = dict[str, Segment]
 
 
-def crosstabs(wholes: Sequence[Tally], groups: Mapping[str, Sequence[int]]) -> list[Crosstab]:
+def crosstabs(
+    wholes: Sequence[QuestionTally], groups: Mapping[str, Sequence[int]]
+) -> list[Crosstab]:
     """Give a table for each question, for one trait."""
     parents = [whole for whole in wholes for _ in groups]
-    parts = iter(with_best([w.among(rows) for w in wholes for rows in groups.values()], parents))
+    parts = iter(
+        add_best_estimates([w.among(rows) for w in wholes for rows in groups.values()], parents)
+    )
     tables = []
     for whole in wholes:
         table = {}
@@ -78,11 +82,11 @@ def mark(tables: Sequence[Crosstab]) -> None:
             segment.leans = {c: sign for c, sign in signs.items() if segment.gaps[c].is_large}
 
 
-def _base(tally: Tally) -> int:
+def _base(tally: QuestionTally) -> int:
     return tally.real_n if tally.calibrated else tally.n
 
 
-def _gaps(group: Tally, others: Tally) -> dict[Cell, Gap]:
+def _gaps(group: QuestionTally, others: QuestionTally) -> dict[Cell, Gap]:
     ours, theirs = _figures(group), _figures(others)
     spans = {("measure", measure.key): measure.span for measure in others.measures}
     return {
@@ -95,6 +99,6 @@ def _gaps(group: Tally, others: Tally) -> dict[Cell, Gap]:
     }
 
 
-def _figures(tally: Tally) -> dict[Cell, Estimate]:
+def _figures(tally: QuestionTally) -> dict[Cell, IntervalEstimate]:
     options = {("option", option): estimate for option, estimate in tally.unbiased.items()}
     return options | {("measure", measure.key): measure.estimate for measure in tally.measures}

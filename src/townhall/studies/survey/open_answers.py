@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from townhall.analysis.shares import Estimate, weighted_shares
+from townhall.analysis.shares import IntervalEstimate, weighted_shares
 from townhall.core.events.common import Joined
 from townhall.polling.events import Answered
 from townhall.studies.survey.coding import OTHER
@@ -21,7 +21,7 @@ class Cluster:
 
     title: str
     count: int
-    estimate: Estimate
+    estimate: IntervalEstimate
     quotes: list[tuple[Joined, Answered]]
 
     def as_json(self) -> dict[str, Any]:
@@ -35,7 +35,7 @@ class Cluster:
         }
 
 
-def clusters(
+def group_by_theme(
     answers: Sequence[tuple[Joined, Answered]], codes: Mapping[str, Coded]
 ) -> list[Cluster]:
     """Group the answers that have a theme. The largest theme is first, and the leftovers last."""

@@ -8,9 +8,9 @@ from townhall.core.errors import InputError
 from townhall.journal import Revision
 from townhall.polling.elicitation import describe_way
 from townhall.polling.events import Probed
-from townhall.polling.tally import Tally
+from townhall.polling.tally import QuestionTally
 from townhall.reporting.bars import ChartRequest
-from townhall.reporting.report import Table
+from townhall.reporting.report import ResultTable
 from townhall.reporting.view import Json, ViewSettings
 from townhall.studies.survey.charts import question_chart
 from townhall.studies.survey.exports import chart_files, workbook
@@ -32,16 +32,19 @@ class SurveyReport(SurveyResults):
     def broken_down(cls, revision: Revision, by: Sequence[str]) -> "SurveyReport":
         return cls(revision, by)
 
-    def data_tables(self) -> Mapping[str, Callable[..., Table]]:
-        return {"shares": self._shares, "answers": lambda: Table.under_header(self.answer_rows())}
+    def data_tables(self) -> Mapping[str, Callable[..., ResultTable]]:
+        return {
+            "shares": self._shares,
+            "answers": lambda: ResultTable.under_header(self.answer_rows()),
+        }
 
-    def _shares(self, by: object = None) -> Table:
+    def _shares(self, by: object = None) -> ResultTable:
         if not isinstance(by, str | None):
             raise InputError('`by` is one trait, like by="age". Call it once for each.')
         traits = [self.trait(by)] if by else []
         rows: list[tuple[Any, ...]] = []
         for whole in self.questions:
-            groups: list[tuple[list[str], Tally]] = [([], whole)]
+            groups: list[tuple[list[str], QuestionTally]] = [([], whole)]
             if traits:
                 table = self.breakdown(whole.asked, traits[0])
                 groups = [([label], segment.tally) for label, segment in table.items()]
@@ -50,7 +53,7 @@ class SurveyReport(SurveyResults):
                 for labels, tally in groups
                 for option, estimate in tally.shares.items()
             ]
-        return Table(["question", *traits, "option", "share", "low", "high", "n"], rows)
+        return ResultTable(["question", *traits, "option", "share", "low", "high", "n"], rows)
 
     def print_findings(self, out: Console) -> None:
         print_results(self, out)

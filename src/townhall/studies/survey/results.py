@@ -12,18 +12,18 @@ from townhall.analysis.gaps import FEWEST
 from townhall.analysis.groups import NUMBER
 from townhall.analysis.shares import effective_size
 from townhall.core.events.common import Joined
-from townhall.core.lazy import Lazy
+from townhall.core.lazy import LazyList
 from townhall.core.text import count, name_key
 from townhall.journal import Revision
 from townhall.polling.answers import Answers
 from townhall.polling.events import Answered, Asked, Observed, PilotDesign, Skipped
 from townhall.polling.report import PollReport, describe_verdict
-from townhall.polling.tally import Tally
+from townhall.polling.tally import QuestionTally
 from townhall.reporting.report import MOST_GROUPS, File, shown_traits
-from townhall.studies.survey.calibration import unlike_the_rest, with_best
+from townhall.studies.survey.calibration import add_best_estimates, find_unbalanced_groups
 from townhall.studies.survey.crosstabs import Crosstab, crosstabs, mark
 from townhall.studies.survey.events import Coded
-from townhall.studies.survey.open_answers import Cluster, clusters
+from townhall.studies.survey.open_answers import Cluster, group_by_theme
 from townhall.trials.stored_scales import read_questions
 
 
@@ -64,9 +64,11 @@ class SurveyResults(PollReport):
         tallies = []
         for id_, answers in self._answers.items():
             given = {row: it.answers[id_] for row, it in real.items() if it.answers.get(id_)}
-            tally = Tally.of(answers, weights, given, self._real_weights, self._other_weights)
+            tally = QuestionTally.of(
+                answers, weights, given, self._real_weights, self._other_weights
+            )
             tallies.append(replace(tally, has_top=self.readings[id_].has_top))
-        self.questions = with_best(tallies)
+        self.questions = add_best_estimates(tallies)
 
         self._tables: dict[str, dict[str, Crosstab]] = {}
         self.chosen = [self.trait(name) for name in by or self.study.get("by", ()) if self.people]
@@ -128,7 +130,9 @@ class SurveyResults(PollReport):
             if len(self.grouped(trait)) <= 3 * MOST_GROUPS
             for label, at in self.grouped(trait).items()
         }
-        odd = unlike_the_rest(groups, self._observed, self._other_weights, self._real_weights)
+        odd = find_unbalanced_groups(
+            groups, self._observed, self._other_weights, self._real_weights
+        )
         return [
             f"{trait.replace('_', ' ')} is {label} for {ours:.0%} of the pilot "
             f"and {theirs:.0%} of the rest"
@@ -171,7 +175,7 @@ class SurveyResults(PollReport):
 
     def answers_to(self, asked: Asked) -> Sequence[tuple[Joined, Answered]]:
         given = self._answers[asked.id]
-        return Lazy(lambda row: (self.people[row], given.at(row)), given.rows())
+        return LazyList(lambda row: (self.people[row], given.at(row)), given.rows())
 
     def themes(self, asked: Asked) -> list[Cluster]:
         return self._themes.get(asked.id, [])
@@ -184,7 +188,7 @@ class SurveyResults(PollReport):
     def themes_among(
         self, asked: Asked, answers: Sequence[tuple[Joined, Answered]]
     ) -> list[Cluster]:
-        return clusters(answers, self._codes[asked.id]) if self.revision.complete else []
+        return group_by_theme(answers, self._codes[asked.id]) if self.revision.complete else []
 
     def theme_of(self, answer: Answered) -> str:
         code = self._codes[answer.question].get(answer.person)
@@ -195,7 +199,7 @@ class SurveyResults(PollReport):
         earlier = (self._answers[it].at(self._rows[answer.person]) for it in answer.saw)
         return [choice.text for choice in earlier if choice.probabilities]
 
-    def finding(self, tally: Tally) -> str:
+    def finding(self, tally: QuestionTally) -> str:
         if not (themes := self.themes(tally.asked)):
             return tally.finding()
         top, coded = themes[0], sum(theme.count for theme in themes)
@@ -255,7 +259,7 @@ class SurveyResults(PollReport):
         yield self.answer_rows()
         yield self.probability_rows()
 
-    def _question_json(self, tally: Tally) -> dict[str, Any]:
+    def _question_json(self, tally: QuestionTally) -> dict[str, Any]:
         asked = tally.asked
         result = {"text": asked.heading, "type": asked.form, "basis": tally.basis}
         extras: dict[str, Any] = tally.as_json()

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from townhall.agents.config import AgentConfig
 from townhall.core.clock import Clock
 from townhall.core.data import Line, word
-from townhall.core.text import name_key, nearest
+from townhall.core.text import name_key, suggest_spelling
 from townhall.engine.actors import ActorFactory
 from townhall.engine.interventions import Directed
 from townhall.engine.study import check_by, roster
 from townhall.engine.ties import people_called
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, SettingError, gather
-from townhall.people.conditions import fault
+from townhall.people.conditions import explain_misfit
 from townhall.polling.events import Observed
 from townhall.polling.interview import Interviewer
 from townhall.polling.leaks import hide_pilot_columns
 from townhall.polling.observed import answer_columns, read_real_answers
 from townhall.polling.orders import Order, balanced_orders
-from townhall.polling.pilot import Draw, eligible, restore_quotas, weigh_pilot
+from townhall.polling.pilot import Draw, keep_eligible, restore_quotas, weigh_pilot
 from townhall.polling.questionnaire import (
     NamedWay,
     Polled,
@@ -29,10 +29,10 @@ from townhall.polling.questionnaire import (
     match_real_answers,
     prime_questions,
 )
-from townhall.polling.questions import Item, items_of, misspelt_pipe
+from townhall.polling.questions import Item, find_misspelt_pipe, items_of
 from townhall.polling.readback import reading_notes
 from townhall.polling.verdicts import approach_for
-from townhall.studies.survey.anchoring import tilts
+from townhall.studies.survey.anchoring import find_tilts
 from townhall.studies.survey.clock import QuestionClock
 from townhall.studies.survey.coding import code_answers
 
@@ -79,7 +79,7 @@ class Survey(AgentConfig, Questionnaire[Polled], Directed[Polled]):
         endowment = ActorFactory.of(self, panel, panel.notes)
         if not real:
             return Polled(panel=panel, endowment=endowment)
-        pilot = eligible(match_real_answers(real, panel), panel, items)
+        pilot = keep_eligible(match_real_answers(real, panel), panel, items)
         pilot, design = weigh_pilot(pilot, panel, self.drawn, items)
         return Polled(panel=panel, real=pilot, pilot_design=design, endowment=endowment)
 
@@ -92,7 +92,7 @@ class Survey(AgentConfig, Questionnaire[Polled], Directed[Polled]):
             place = "questions", position[item.question.id]
             texts = {"text": item.text, "options": "\n".join(item.asked.options)}
             for setting, text in texts.items():
-                if message := misspelt_pipe(text, [*earlier, *traits]):
+                if message := find_misspelt_pipe(text, [*earlier, *traits]):
                     raise SettingError(message, *place, setting)
             for name in item.piped_in_options:
                 if name in earlier and earlier[name].asked.form == "multi":
@@ -105,13 +105,13 @@ class Survey(AgentConfig, Questionnaire[Polled], Directed[Polled]):
             for name, condition in item.question.only_if.items():
                 if gate := earlier.get(name_key(name)):
                     values = gate.asked.options or ("0",) * (gate.asked.form == "number")
-                    message = fault(condition, values) if values else None
+                    message = explain_misfit(condition, values) if values else None
                 elif name_key(name) not in traits:
-                    hint = nearest(name, [*earlier, *traits])
+                    hint = suggest_spelling(name, [*earlier, *traits])
                     message = f"{name!r} is no earlier question or trait. {hint}"
                 else:
                     told = {p.told().get(traits[name_key(name)], "") for p in panel.people}
-                    message = fault(condition, told)
+                    message = explain_misfit(condition, told)
                 if message:
                     raise SettingError(message, *place, "only_if", name)
             earlier[name_key(item.asked.id)] = item
@@ -139,7 +139,7 @@ class Survey(AgentConfig, Questionnaire[Polled], Directed[Polled]):
             items=items,
             way=approach.way,
             primed=primed,
-            tilts=await tilts(run, approach.way, items, primed, shown()),
+            tilts=await find_tilts(run, approach.way, items, primed, shown()),
             language=self.language,
             traits=sorted(map(name_key, prepared.traits())),
             unprimed=unprimed,

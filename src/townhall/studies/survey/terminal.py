@@ -3,7 +3,7 @@
 from townhall.core.console import Console
 from townhall.core.text import count
 from townhall.polling.events import Asked
-from townhall.polling.tally import Tally
+from townhall.polling.tally import QuestionTally
 from townhall.studies.survey.results import SurveyResults
 
 _MOST_LINES = 10
@@ -27,7 +27,7 @@ def print_results(results: SurveyResults, out: Console) -> None:
         out.print(f"The pilot does not look random: {warning}.", style="bold")
 
 
-def _print_shares(results: SurveyResults, tally: Tally, out: Console) -> None:
+def _print_shares(results: SurveyResults, tally: QuestionTally, out: Console) -> None:
     shares = tally.shares or {theme.title: theme.estimate for theme in results.themes(tally.asked)}
     width = min(max(map(len, shares), default=0), 40)
     block = "█" if out.encoding.startswith("utf") else "#"

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from townhall.analysis.shares import Estimate
+from townhall.analysis.shares import IntervalEstimate
 from townhall.core.events.common import Joined
 from townhall.polling.events import Answered, Asked
 from townhall.reporting.bars import ChartRequest, Voice
 from townhall.reporting.view import Json
-from townhall.studies.survey.calibration import with_best
+from townhall.studies.survey.calibration import add_best_estimates
 from townhall.studies.survey.crosstabs import Crosstab, Segment, crosstabs, mark
 from townhall.studies.survey.results import SurveyResults
 
@@ -52,7 +52,7 @@ def _crosstabs_among(results: SurveyResults, request: ChartRequest) -> dict[str,
     closed = [tally for tally in results.questions if tally.asked.form != "open"]
     groups = request.groups
     if len(request.rows) < len(results.people):
-        closed = with_best([tally.among(request.rows) for tally in closed], closed)
+        closed = add_best_estimates([tally.among(request.rows) for tally in closed], closed)
         position = {row: number for number, row in enumerate(request.rows)}
         groups = {label: [position[row] for row in rows] for label, rows in groups.items()}
     ids = [tally.asked.id for tally in closed]
@@ -85,7 +85,7 @@ def _panel(
     written = None
     if answers and not shares:
         unsorted = [Voice(0, person, answer.text) for person, answer in answers]
-        written = request.make_bar("", Estimate(1, 1, 1), "", unsorted)
+        written = request.make_bar("", IntervalEstimate(1, 1, 1), "", unsorted)
     figures = [
         f"{measure.label} {measure.spelled(measure.estimate.share)}"
         for measure in segment.tally.measures
@@ -95,7 +95,7 @@ def _panel(
 
 def _sort_into_bars(
     results: SurveyResults, segment: Segment, answers: PeoplesAnswers
-) -> tuple[Mapping[str, Estimate], Sequence[Sequence[str]]]:
+) -> tuple[Mapping[str, IntervalEstimate], Sequence[Sequence[str]]]:
     """Return a question's bars, and for each answer the labels of those that it belongs to."""
     tally, asked = segment.tally, segment.tally.asked
     if asked.form == "open":

@@ -8,7 +8,7 @@ from townhall.studies.team.report import TeamReport
 from townhall.studies.team.study import Team
 from townhall.teams.loading import load_agent
 from townhall.teams.members import Assistant, Function, UserProxy
-from townhall.tools.own import tool
+from townhall.tools.function_spec import tool
 
 __all__ = ["Assistant", "Function", "Team", "UserProxy", "load_agent", "tool"]
 

@@ -26,7 +26,7 @@ from townhall.core.model import Choice, Model, Reply, Request
 from townhall.core.run_context import BOOKKEEPING, RunContext
 from townhall.core.scope import Scope
 from townhall.core.text import digest
-from townhall.tools.desk import desk_of
+from townhall.tools.task_state import get_task_state
 
 R = TypeVar("R", Reply, Choice)
 _CODECS: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (Reply, Choice)}
@@ -49,7 +49,7 @@ class ChatHistory:
         `older_lines` are those of a chat that began before journals kept a history.
         """
         self._outer, self._design, self._play = scope, design, scope.play.key
-        self._director, desk = scope.play.director, desk_of(scope)
+        self._director, desk = scope.play.director, get_task_state(scope)
         self._key = digest("history", desk.task, scope.seed, desk.binding.data)
         self._saved, self._seen = _Record(), _Record()
         self._parts = 0
@@ -66,7 +66,7 @@ class ChatHistory:
     def _load(self, older_lines: list[dict[str, Any]]) -> None:
         context = self._outer.context
         if not (head := json.loads(context.stored(self._key) or "{}")):
-            if not desk_of(self._outer).binding.data:
+            if not get_task_state(self._outer).binding.data:
                 self._saved.lines = [("", line) for line in older_lines]
             return
         if self._director.shared_steps is not None:

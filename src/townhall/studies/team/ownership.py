@@ -16,13 +16,13 @@ from townhall.core.scope import Scope
 from townhall.core.text import digest, name_key
 from townhall.core.tool import UNREPEATABLE
 from townhall.studies.team.tasks import Task, task_key
-from townhall.teams.building import effects_in
+from townhall.teams.building import tool_kinds_in
 from townhall.teams.group import Group
 from townhall.teams.member import Member
-from townhall.teams.members import Assistant, Function, Own, UserProxy
+from townhall.teams.members import Assistant, CustomAgent, Function, UserProxy
 from townhall.tools.bindings import Binding
-from townhall.tools.desk import desk_of
 from townhall.tools.oversight import MOST_ASKINGS, OVERSEER, ask_person
+from townhall.tools.task_state import get_task_state
 
 OWNERS_KEY = digest("task owners")
 """Names the record of which `id` each task key was given to, or "" for a task with none."""
@@ -45,10 +45,10 @@ def talks_to_a_person(team: Member) -> bool:
 
 def _is_personal(team: Member) -> bool:
     """Tell whether a team's work holds more than what follows from the text of its task."""
-    if talks_to_a_person(team) or not effects_in(team).isdisjoint(UNREPEATABLE):
+    if talks_to_a_person(team) or not tool_kinds_in(team).isdisjoint(UNREPEATABLE):
         return True
     return any(
-        isinstance(member, Function | Own)
+        isinstance(member, Function | CustomAgent)
         or (isinstance(member, Assistant) and any(spec.approve for spec in member.tools))
         for member in team.all_members()
     )
@@ -112,7 +112,7 @@ async def settle_whose_chat(scope: Scope) -> None:
 
     If it is, the task goes on under the earlier data's id, and so finds all that was said and done.
     """
-    desk, context = desk_of(scope), scope.context
+    desk, context = get_task_state(scope), scope.context
     latest_key = digest("latest chat", desk.task)
     settled_key = digest("chat of", desk.task, desk.binding.data)
     latest, data = context.stored(latest_key), context.stored(settled_key)

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from townhall.analysis.answers import gist
+from townhall.analysis.answers import extract_answer
 from townhall.analysis.contrasts import paired_lead
-from townhall.analysis.shares import Estimate, weighted_shares
+from townhall.analysis.shares import IntervalEstimate, weighted_shares
 from townhall.core.events.base import Event
 from townhall.core.events.common import Called, Missed
 from townhall.core.events.memory import Reasoned, Recalled
@@ -29,7 +29,7 @@ from townhall.core.events.teams import (
 from townhall.core.model import NOTHING, Usage
 from townhall.core.text import count, shortened
 from townhall.journal import Revision
-from townhall.reporting.report import Report, Table
+from townhall.reporting.report import Report, ResultTable
 from townhall.reporting.spreadsheet import to_csv, to_jsonl
 from townhall.reporting.transcript import as_line
 from townhall.reporting.view import ViewSettings
@@ -60,7 +60,7 @@ class Attempt:
 
     @property
     def headline(self) -> str:
-        return shortened(re.sub(r"```\w*", "", gist(self.answer)), 160)
+        return shortened(re.sub(r"```\w*", "", extract_answer(self.answer)), 160)
 
     def as_json(self) -> dict[str, Any]:
         ended, cited = self.ended, (it for it in self.steps if isinstance(it, Cited))
@@ -97,7 +97,7 @@ class Design:
         return sum(score == 1 for score in self.scores.values())
 
     @cached_property
-    def mean(self) -> Estimate | None:
+    def mean(self) -> IntervalEstimate | None:
         scores = np.array([*self.scores.values()])
         return weighted_shares(scores[:, None], np.ones(len(scores)))[0] if self.scores else None
 
@@ -109,7 +109,7 @@ class Design:
     def endings(self) -> dict[str, int]:
         return dict(Counter(it.ended.reason for it in self.attempts if it.ended).most_common())
 
-    def lead(self, other: "Design") -> Estimate | None:
+    def lead(self, other: "Design") -> IntervalEstimate | None:
         """Compare on the tasks that both finished."""
         gaps = [it - other.scores[task] for task, it in self.scores.items() if task in other.scores]
         return paired_lead(gaps) if gaps and other is not self else None
@@ -271,14 +271,14 @@ class TeamReport(Report):
         yield to_jsonl(self.lines())
         yield to_csv(self.rows())
 
-    def data_tables(self) -> Mapping[str, Callable[..., Table]]:
+    def data_tables(self) -> Mapping[str, Callable[..., ResultTable]]:
         columns = ["speaker", "text", "role", "round", "task", "design", "room"]
         columns += ["tool", "arguments", "outcome"]
         return {
-            "transcript": lambda: Table(columns, self.lines()),
-            "tasks": lambda: Table.under_header(self.rows()),
+            "transcript": lambda: ResultTable(columns, self.lines()),
+            "tasks": lambda: ResultTable.under_header(self.rows()),
         }
 
 
-def _share(estimate: Estimate | None) -> float:
+def _share(estimate: IntervalEstimate | None) -> float:
     return estimate.share if estimate else 0

@@ -7,12 +7,12 @@ from townhall.analysis.answers import f1, only_number, same_number, same_text
 from townhall.core.errors import CallFailed, InputError
 from townhall.core.references import Reference
 from townhall.core.scope import Scope
-from townhall.core.text import clipped, shortened
+from townhall.core.text import clip_middle, shortened
 from townhall.core.users_code import consult, number_of
-from townhall.people.values import Ambiguous, as_text, is_number, read_number, stated_values
+from townhall.people.values import AmbiguousColumn, as_text, is_number, read_number, stated_values
 from townhall.studies.team.tasks import Task
 from townhall.tools.sandbox import Sandbox
-from townhall.tools.testing import run_after
+from townhall.tools.testing import run_tests_on_reply
 
 SCORERS = ("exact", "numeric", "f1", "tests")
 _AMOUNT = re.compile(r"([-−]?[$€£]?)(\d(?:[\d.,．，'’\s]*\d)?)(\D*)")
@@ -44,7 +44,7 @@ def _expected_numbers(task: Task) -> list[str]:
         if (amount := _AMOUNT.fullmatch(written)) and is_number(amount[2]):
             try:
                 written = amount[1] + read_number(amount[2], task.decimal_mark) + amount[3]
-            except Ambiguous as doubt:
+            except AmbiguousColumn as doubt:
                 raise InputError(f"{task.where}: the answer {doubt}.") from None
         if (number := only_number(written)) is None:
             raise InputError(
@@ -94,8 +94,8 @@ async def score(
             raise CallFailed(f"{scorer.name} gave {result!r}. Give True, False, or from 0 to 1.")
         return number, ""
     if scorer == "tests":
-        passed, printed = await run_after(scope, sandbox, answer, _test_program(task))
-        return float(passed), "" if passed else clipped(printed, 500)
+        passed, printed = await run_tests_on_reply(scope, sandbox, answer, _test_program(task))
+        return float(passed), "" if passed else clip_middle(printed, 500)
     if scorer == "numeric":
         return float(any(same_number(answer, expected) for expected in _expected_numbers(task))), ""
     return max(

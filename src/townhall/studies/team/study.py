@@ -18,12 +18,12 @@ from pydantic import (
 )
 
 from townhall.agents.listener import TASK
-from townhall.analysis.answers import gist
+from townhall.analysis.answers import extract_answer
 from townhall.core.data import Filled, Line, mistake
 from townhall.core.events.base import Event
 from townhall.core.events.talk import Said
 from townhall.core.events.teams import Began, Posed, Scored
-from townhall.core.inputs import NAMES_ONLY, dumped_path, located
+from townhall.core.inputs import NAMES_ONLY, resolve_input_file, serialise_path
 from townhall.core.references import Code, as_given, word_or_code
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import count, digest
@@ -39,23 +39,29 @@ from townhall.studies.team.scoring import SCORERS, is_scored, score
 from townhall.studies.team.tasks import Task, read_tasks
 from townhall.studies.team.upgrading import earlier_attempt, upgrade
 from townhall.teams.bound import acting_functions, steering_functions
-from townhall.teams.building import Builder, effects_in
+from townhall.teams.building import Builder, tool_kinds_in
 from townhall.teams.folders import starting_files
 from townhall.teams.group import Group
 from townhall.teams.member import AnyMember, Member
 from townhall.teams.members import Assistant, UserProxy
-from townhall.teams.memories import Keep, faculties_in, remembers, skill_in, stripped
+from townhall.teams.memories import (
+    TeamMemory,
+    extract_skill,
+    list_strategies_and_memories,
+    make_baseline,
+    remembers,
+)
 from townhall.teams.settings import Text
 from townhall.tools.bindings import Binding, BoundFunctions
-from townhall.tools.desk import desk_of
 from townhall.tools.sandbox import Sandbox
+from townhall.tools.task_state import get_task_state
 
 
 def _tasks(given: Any, info: ValidationInfo) -> Any:
     if isinstance(given, str) and not re.search(r"\.\w+$", given):
         raise mistake("tasks are a file or a list. For one task, put it in a list: [TEXT].")
     if isinstance(given, str | Path):
-        return located(Path(given), info)
+        return resolve_input_file(Path(given), info)
     given = given.to_dict("records") if hasattr(given, "to_dict") else given
     if not isinstance(given, list | tuple) or not all(
         isinstance(it, str | Mapping) for it in given
@@ -65,7 +71,7 @@ def _tasks(given: Any, info: ValidationInfo) -> Any:
 
 
 def _dumped(tasks: Any, info: SerializationInfo) -> Any:
-    return dumped_path(tasks, info) if isinstance(tasks, Path) else as_json(tasks)
+    return serialise_path(tasks, info) if isinstance(tasks, Path) else as_json(tasks)
 
 
 def _nobody(given: Any) -> Any:
@@ -163,11 +169,16 @@ class Team(Group, Directed[Work]):
             key: getattr(self, key) for key in self.model_fields_set if key in Group.model_fields
         }
         designs: dict[str, Member] = {self.name: Group(**own)} if self.agents else {}
-        if self.baseline and self.score and not self.designs and (used := faculties_in(self)):
+        if (
+            self.baseline
+            and self.score
+            and not self.designs
+            and (used := list_strategies_and_memories(self))
+        ):
             everyone = self.all_members()
             asks = any(isinstance(it, UserProxy) and it.may_ask for it in everyone)
-            if not asks and effects_in(self).isdisjoint(UNREPEATABLE):
-                designs[f"Without {' or '.join(used)}"] = stripped(designs[self.name])
+            if not asks and tool_kinds_in(self).isdisjoint(UNREPEATABLE):
+                designs[f"Without {' or '.join(used)}"] = make_baseline(designs[self.name])
         return {
             name: it if isinstance(it, Group) and not it.takeover else Group(agents=(it,))
             for name, it in (designs | self.designs).items()
@@ -192,8 +203,10 @@ class Team(Group, Directed[Work]):
             inner = (file for it in group.all_members() for file in getattr(it, "files", ()))
             files[name] = starting_files([*self.files, *inner])
         builder.keep.check()
-        wants_baseline = self.baseline and self.score and not self.designs and faculties_in(self)
-        if wants_baseline and effects_in(self) & set(UNREPEATABLE) == {"undeclared"}:
+        wants_baseline = (
+            self.baseline and self.score and not self.designs and list_strategies_and_memories(self)
+        )
+        if wants_baseline and tool_kinds_in(self) & set(UNREPEATABLE) == {"undeclared"}:
             builder.notes.append(
                 "There is no baseline, since it would call the tools again. If they are safe to "
                 "repeat, give them `kind: pure`."
@@ -207,7 +220,7 @@ class Team(Group, Directed[Work]):
         nobody = Panel([], [], [*notes, *builder.notes])
         return Work(panel=nobody, tasks=tasks, builder=builder, files=files)
 
-    def _for_design(self, builder: Builder, keep: Keep, name: str) -> Builder:
+    def _for_design(self, builder: Builder, keep: TeamMemory, name: str) -> Builder:
         prefix = f"{name} / " * (name != self.name)
         return replace(builder, keep=replace(keep, prefix=prefix, minds=[]))
 
@@ -244,11 +257,11 @@ class Team(Group, Directed[Work]):
             await steering.remember(finished=finished)
 
     async def _play_tasks(self, run: Run, work: Work, bound_data: str) -> None:
-        groups, keep = self._groups().values(), Keep(pasts=work.builder.keep.pasts)
+        groups, keep = self._groups().values(), TeamMemory(pasts=work.builder.keep.pasts)
         units = self._units(work, keep, bound_data)
         if any(map(remembers, groups)):
             await _in_order(run, units, keep)
-        elif any("stateful" in effects_in(it) for it in groups):
+        elif any("stateful" in tool_kinds_in(it) for it in groups):
             for unit in units:  # The tool has one state, so it serves one task at a time.
                 await run.play([unit])
         else:
@@ -267,7 +280,7 @@ class Team(Group, Directed[Work]):
             models = [it.model_dump(include={"model"}, mode="json") for it in readers]
             yield Unit(("documents",), [work.material, models], embed)
 
-    def _units(self, work: Work, keep: Keep, bound_data: str) -> Iterator[Unit]:
+    def _units(self, work: Work, keep: TeamMemory, bound_data: str) -> Iterator[Unit]:
         dump = functools.partial(
             Group.model_dump, mode="json", context=NAMES_ONLY, exclude_defaults=True
         )
@@ -305,7 +318,7 @@ class Team(Group, Directed[Work]):
         scope.emit(Began(task=task.id, design=design))
         # What is still the same task after an edit: the only one, or one of the same id or text.
         known_as = "task" if self.task else task.fields.get("id") or task.key
-        desk = desk_of(scope, place, work.files[design], (known_as, *scope.path[2:]))
+        desk = get_task_state(scope, place, work.files[design], (known_as, *scope.path[2:]))
         earlier = earlier_attempt(scope.context, task.text, design, task.id)
         desk.binding, desk.unrecorded, history = work.binding, earlier.calls, None
         if talks_to_a_person(group):
@@ -330,17 +343,19 @@ class Team(Group, Directed[Work]):
             it.skills for it in group.all_members() if isinstance(it, Assistant) and it.skills
         )
         if (skills := work.builder.keep.skills(next(shared, None))) and (
-            skill := skill_in(seen, answer, scored)
+            skill := extract_skill(seen, answer, scored)
         ):
             await skills.learn(scope / "skill", "skill", skill, task.text)
         await work.builder.keep.settle(scope / "memory")
-        read = gist(answer) if isinstance(self.score, str) and scored is not None else answer
+        read = (
+            extract_answer(answer) if isinstance(self.score, str) and scored is not None else answer
+        )
         scope.emit(Scored(task=task.id, design=design, answer=read, score=scored, note=note))
         if history:
             await history.close()
 
 
-async def _in_order(run: Run, units: Iterable[Unit], keep: Keep) -> None:
+async def _in_order(run: Run, units: Iterable[Unit], keep: TeamMemory) -> None:
     """Play one at a time, for each is to remember those before it, even the ones skipped."""
     played: list[Unit] = []
 

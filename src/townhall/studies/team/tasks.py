@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from townhall.core.errors import InputError
-from townhall.core.text import digest, name_key, nearest, printable
-from townhall.people.formats import Row, Sheet, from_records, read_sheet
+from townhall.core.text import digest, name_key, printable, suggest_spelling
+from townhall.people.formats import Sheet, SheetRow, from_records, read_sheet
 from townhall.people.layout import find_records
 from townhall.people.values import as_text, column_mark, decimal_mark, is_number, split_unit
 
@@ -102,7 +102,7 @@ def task_key(text: str, occurrence: int) -> str:
 
 
 def _find_decimal_mark(
-    names: Sequence[str], rows: Sequence[Row], separator: str | None
+    names: Sequence[str], rows: Sequence[SheetRow], separator: str | None
 ) -> str | None:
     """Return the decimal mark that the answers show, or else the rest of their file."""
     columns = list(itertools.zip_longest(*(row.cells for row in rows), fillvalue=""))
@@ -123,7 +123,7 @@ def _cell_text(value: Any) -> str:
 
 def _find_tasks(
     sheet: Sheet, wanted: Sequence[str], source: str, notes: list[str]
-) -> tuple[list[str], list[Row]]:
+) -> tuple[list[str], list[SheetRow]]:
     """Return the header, which may be below a title, and the rows that are tasks."""
     notes += sheet.notes
     for index, row in enumerate(sheet.rows[:20]):
@@ -143,7 +143,8 @@ def _find_tasks(
         raise InputError(f'{source} has no tasks. Write one a line, like {{"question": "Why?"}}.')
     name = (wanted or _TEXTS)[0]
     raise InputError(
-        f"{source} has no {name!r}. {nearest(name, sheet.rows[0].cells)} Rename it, or say what "
+        f"{source} has no {name!r}. {suggest_spelling(name, sheet.rows[0].cells)} "
+        "Rename it, or say what "
         'to put to the team, like `prompt: "Translate: {text}"`.'
     )
 
@@ -159,7 +160,7 @@ def _fill_prompt(prompt: str, fields: Mapping[str, str]) -> str:
         if name_key(placeholder[2]) not in fields:
             raise InputError(
                 f"`prompt` has {placeholder[0]}, which the tasks lack. "
-                f"{nearest(placeholder[2], fields)}"
+                f"{suggest_spelling(placeholder[2], fields)}"
             )
         return fields[name_key(placeholder[2])]
 

@@ -10,11 +10,11 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from townhall.core.events.common import Intervened
+from townhall.core.events.lines import describe_call
 from townhall.core.events.talk import Said
 from townhall.core.events.teams import Began, Posed, Responded, Used, Waiting
 from townhall.core.run_context import BOOKKEEPING, RunContext
 from townhall.core.text import digest
-from townhall.core.tool import spell
 from townhall.journal import read_revision
 from townhall.studies.team.ownership import OWNERS_KEY, owners_in_order
 
@@ -50,7 +50,7 @@ async def upgrade(context: RunContext) -> None:
         attempt, lines = EarlierAttempt(), []
         for event in events:
             if isinstance(event, Used) and event.outcome in ("ok", "failed"):
-                attempt.calls.append([event.tool, spell(event.tool, event.arguments)])
+                attempt.calls.append([event.tool, describe_call(event.tool, event.arguments)])
             elif isinstance(event, Said | Intervened):
                 lines.append(asdict(event))
             elif isinstance(event, Waiting) and event.form == "reply":

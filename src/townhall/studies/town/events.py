@@ -9,8 +9,8 @@ from townhall.core.events.lines import (
     Folded,
     Heading,
     Legend,
+    LineSpeaker,
     Note,
-    Speaker,
     Speech,
     TranscriptLine,
 )
@@ -159,4 +159,4 @@ class Narrated(Event):
     text: str
 
     def line(self, legend: Legend) -> TranscriptLine:
-        return Speech(Speaker("Narrator"), self.text)
+        return Speech(LineSpeaker("Narrator"), self.text)

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from townhall.core.data import Data, Name, Names, mistake
 from townhall.core.text import name_key
-from townhall.engine.ties import Roll
+from townhall.engine.ties import PeopleIndex
 from townhall.people import Person, SettingError
 from townhall.studies.town.events import Mapped
 
@@ -64,7 +64,7 @@ class Place(Data):
         return self
 
 
-def mapped(places: Sequence[Place], people: Sequence[Person]) -> list[Mapped]:
+def map_places(places: Sequence[Place], people: Sequence[Person]) -> list[Mapped]:
     """Return every place on the map, adding a home for each person who has none.
 
     Without any `places`, the town gets the default ones. Raises `SettingError` if a name is
@@ -91,7 +91,7 @@ def mapped(places: Sequence[Place], people: Sequence[Person]) -> list[Mapped]:
 
 def _locate_places(places: Sequence[Place], people: Sequence[Person]) -> list[Mapped]:
     """Check the user's places, and give each a position."""
-    roll = Roll(people)
+    roll = PeopleIndex(people)
     seen: dict[str, set[str]] = {"name": set(), "lives": set(), "works": set()}
     located = []
     for index, place in enumerate(places):

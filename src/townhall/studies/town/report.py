@@ -12,7 +12,7 @@ from townhall.core.events.memory import Remembered
 from townhall.core.events.talk import Said
 from townhall.core.text import count
 from townhall.journal import Revision
-from townhall.reporting.report import Table
+from townhall.reporting.report import ResultTable
 from townhall.reporting.spreadsheet import to_csv, to_jsonl
 from townhall.reporting.view import Json, Placed, ViewSettings
 from townhall.society.charts import PAGE_HELPERS, Chart
@@ -270,9 +270,9 @@ class TownReport(SocietyReport):
                 }
             )
 
-    def data_tables(self) -> Mapping[str, Callable[..., Table]]:
+    def data_tables(self) -> Mapping[str, Callable[..., ResultTable]]:
         columns = ["speaker", "text", "time", "place", "heard_by"]
-        return {"transcript": lambda: Table(columns, self.lines())}
+        return {"transcript": lambda: ResultTable(columns, self.lines())}
 
     def timeline_chart(self) -> Chart | None:
         """Return the chart of where each resident was."""

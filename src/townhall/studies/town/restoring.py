@@ -7,7 +7,7 @@ from townhall.journal import Revision
 from townhall.people import Person
 from townhall.society.events import Seeded
 from townhall.studies.town.events import Intended, Moved
-from townhall.studies.town.world.questioning import interviewed
+from townhall.studies.town.world.questioning import describe_interview_scene
 
 
 def restore_resident(person: Person, past: Revision) -> Actor:
@@ -20,5 +20,5 @@ def restore_resident(person: Person, past: Revision) -> Actor:
     stays = [move.stay for move in past.all(Moved) if move.person == person.name]
     now = max((tick.time for tick in past.all(Tick)), default=0)
     news = [seeded.text for seeded in past.all(Seeded) if person.name in seeded.known_by]
-    scene = interviewed(person.name, news, now, stays[-1:], plans[-1] if plans else ())
+    scene = describe_interview_scene(person.name, news, now, stays[-1:], plans[-1] if plans else ())
     return actor.set_scene(scene)

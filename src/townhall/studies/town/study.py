@@ -17,19 +17,19 @@ from townhall.core.events.common import Intervened
 from townhall.core.inputs import NAMES_ONLY
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope, seeded
-from townhall.core.text import name_key, nearest
+from townhall.core.text import name_key, suggest_spelling
 from townhall.engine.actors import ActorFactory
 from townhall.engine.interventions import Directed
 from townhall.engine.study import Prepared, roster
-from townhall.engine.ties import Relationship, Roll, people_called
+from townhall.engine.ties import PeopleIndex, Relationship, people_called
 from townhall.journal import Run, Unit, record
 from townhall.memory.settings import MemorySetting, MemorySettings
 from townhall.people import Panel, Person, SettingError, gather
 from townhall.people.names import with_names
 from townhall.society.events import Seeded, Tied
-from townhall.society.news import LISTED, News, Time, minutes
+from townhall.society.news import NEWS_LIST, News, Time, to_minutes
 from townhall.studies.town.events import Mapped
-from townhall.studies.town.places import Place, mapped
+from townhall.studies.town.places import Place, map_places
 from townhall.studies.town.story import Chronicle
 from townhall.studies.town.world import town
 from townhall.studies.town.world.layout import TICK, Layout
@@ -58,7 +58,7 @@ class TownNews(News):
     def _check_gathering(self) -> Self:
         if bool(self.place) != bool(self.at) or (self.until and not self.at):
             raise mistake("a gathering needs both `place` and `at`. Add the other.")
-        if self.at and self.until and minutes(self.until) <= minutes(self.at):
+        if self.at and self.until and to_minutes(self.until) <= to_minutes(self.at):
             raise mistake(
                 "it must end after it starts. On a later day, write day 2 19:00.", "until"
             )
@@ -88,7 +88,7 @@ class Town(AgentConfig, Directed[PreparedTown]):
     kind: Literal["town"] = "town"
     places: Annotated[tuple[Place, ...], Field(max_length=10_000)] = ()
     relationships: Annotated[tuple[Relationship, ...], Field(max_length=10_000)] = ()
-    news: Annotated[tuple[TownNews, ...], *LISTED] = ()
+    news: Annotated[tuple[TownNews, ...], *NEWS_LIST] = ()
     start: Time = "07:00"
     end: Time = "21:00"
     days: Annotated[int, Field(ge=1, le=30)] = 1
@@ -105,7 +105,7 @@ class Town(AgentConfig, Directed[PreparedTown]):
 
     @property
     def _calendar(self) -> town.Calendar:
-        start, end = (minutes(it) // TICK * TICK for it in (self.start, self.end))
+        start, end = (to_minutes(it) // TICK * TICK for it in (self.start, self.end))
         return town.Calendar(hours=(start, end), days=self.days, meetings=self.meetings)
 
     @model_validator(mode="after")
@@ -141,15 +141,17 @@ class Town(AgentConfig, Directed[PreparedTown]):
         return PreparedTown(panel=Panel(named, named, panel.notes), endowment=endowment)
 
     def check_action(self, action: Intervened, panel: Panel) -> None:
-        layout = Layout(mapped(self.places, panel.people))
+        layout = Layout(map_places(self.places, panel.people))
         for wanted in action.objects:
             if not any(layout.objects(wanted)):
                 things = (thing for _, _, thing in layout.objects())
-                raise ValueError(f"the town has no object {wanted!r}. {nearest(wanted, things)}")
+                raise ValueError(
+                    f"the town has no object {wanted!r}. {suggest_spelling(wanted, things)}"
+                )
         super().check_action(replace(action, objects={}), panel)
 
     def _setting(self, people: Sequence[Person]) -> tuple[list[Mapped], list[Tied], list[Seeded]]:
-        places, roll = mapped(self.places, people), Roll(people)
+        places, roll = map_places(self.places, people), PeopleIndex(people)
         circles = [
             it for place in places for it in (place.lives, place.works) if len(it) <= _CIRCLE
         ]
@@ -163,18 +165,18 @@ class Town(AgentConfig, Directed[PreparedTown]):
         news, by_key = [], {name_key(it.name): it.name for it in places}
         for at, it in enumerate(self.news):
             if it.place and name_key(it.place) not in by_key:
-                hint = nearest(it.place, by_key.values())
+                hint = suggest_spelling(it.place, by_key.values())
                 raise SettingError(f"there is no place {it.place!r}. {hint}", "news", at, "place")
-            news.append(it.seeded(people, at))
+            news.append(it.make_seed_event(people, at))
             if it.at:
-                if not any(span.start <= minutes(it.at) < span.stop for span in self.times()):
+                if not any(span.start <= to_minutes(it.at) < span.stop for span in self.times()):
                     message = (
                         f"the town is not awake at {it.at}. Change it, or `start`, `end` or `days`."
                     )
                     raise SettingError(message, "news", at, "at")
-                until = minutes(it.until) if it.until else minutes(it.at) + _GATHERING
+                until = to_minutes(it.until) if it.until else to_minutes(it.at) + _GATHERING
                 news[-1] = replace(
-                    news[-1], place=by_key[name_key(it.place)], at=minutes(it.at), until=until
+                    news[-1], place=by_key[name_key(it.place)], at=to_minutes(it.at), until=until
                 )
         return places, ties, news
 
@@ -208,7 +210,7 @@ class Town(AgentConfig, Directed[PreparedTown]):
         await run.play([Unit(("town",), inputs, live, self.size(prepared)[0])])
 
     def _hows(self, people: Sequence[Person]) -> dict[tuple[str, ...], str]:
-        roll = Roll(people)
+        roll = PeopleIndex(people)
         return {
             pair: it.how
             for it in self.relationships
@@ -227,7 +229,7 @@ class Town(AgentConfig, Directed[PreparedTown]):
         async with Schedule(
             scope.watched(chronicle.note), width, lockstep=self._lockstep
         ).open() as schedule:
-            await town.Town(scope, schedule, layout, residents, self._calendar).live()
+            await town.TownSimulation(scope, schedule, layout, residents, self._calendar).live()
             for resident, it in itertools.product(residents, self.news):
                 question = it.ask or _HEARD.format(word=(it.words or [it.id])[0])
                 asked = functools.partial(quiz, resident, news=it.id, question=question, time=last)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from townhall.analysis.shares import Estimate, weighted_shares
+from townhall.analysis.shares import IntervalEstimate, weighted_shares
 from townhall.core.events.teams import Posed
 from townhall.core.text import count, shortened
 from townhall.journal import Revision
@@ -80,7 +80,7 @@ class Outcome:
     tries: list[Try]
 
     @cached_property
-    def success(self) -> Estimate | None:
+    def success(self) -> IntervalEstimate | None:
         won = np.array([[float(it.succeeded)] for it in self.tries])
         return weighted_shares(won, np.ones(len(won)))[0] if self.tries else None
 

@@ -13,7 +13,7 @@ from townhall.core.events.common import Missed
 from townhall.core.model import Request
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.core.text import clipped, one_line, shortened
+from townhall.core.text import clip_middle, one_line, shortened
 from townhall.models.asking import ask_typed
 from townhall.people import Person
 from townhall.studies.usability.events import Ending, Finished, Stepped
@@ -35,7 +35,7 @@ Software = Callable[[Scope, Move], Awaitable[Screen]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trial:
+class TaskSession:
     """A person, a task and the software on which they try it."""
 
     person: Person
@@ -136,7 +136,7 @@ class Trial:
         cue = _PROMPTS["step"].format(
             task=self.task,
             history="".join(history[-_STEPS_REMEMBERED:]) or _PROMPTS["nothing"],
-            screen=clipped(screen.text, _SCREEN_CHARACTERS),
+            screen=clip_middle(screen.text, _SCREEN_CHARACTERS),
             actions="".join(f"\n- {action}" for action in actions),
             typing=_PROMPTS["typing"] if can_type else "",
         )
@@ -182,5 +182,5 @@ def _encode_picture(scope: Scope, screen: Screen) -> str:
 
 def _record_step(scope: Scope, step: Stepped, screen: Screen) -> None:
     picture = _encode_picture(scope, screen) if screen.faults else ""
-    reply = "" if screen.picture else clipped(screen.text, 2000)
+    reply = "" if screen.picture else clip_middle(screen.text, 2000)
     scope.emit(replace(step, faults=screen.faults, reply=reply, picture=picture))

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from townhall.core.agent import Agent
 from townhall.core.errors import CallFailed
 from townhall.core.events.teams import Used
-from townhall.core.model import Call, Offer
+from townhall.core.model import Call, ToolDescription
 from townhall.core.scope import Scope
 from townhall.core.text import shortened
 from townhall.core.tool import Arguments, Site, Tool, ToolError
@@ -40,7 +40,7 @@ def website(tab: Tab, version: str) -> Software:
         return _SCREENS.dump_json(await tab.make(site.scope, Move(**arguments))).decode()
 
     tool = Tool(
-        offer=Offer("browser", "", {}),
+        offer=ToolDescription("browser", "", {}),
         run=run,
         check=dict,
         kind="stateful",

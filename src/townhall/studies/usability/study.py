@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
-from townhall.core.data import Data, Filled, Line, Names, mistake, several
+from townhall.core.data import Data, Filled, Line, Names, mistake, wrap_item
 from townhall.core.events.teams import Posed
 from townhall.core.extras import require
 from townhall.core.inputs import NAMES_ONLY, InputFile, need_grant
@@ -22,24 +22,24 @@ from townhall.journal import Run, Unit, record
 from townhall.people import Person, SettingError, gather
 from townhall.studies.usability import software
 from townhall.studies.usability.events import Tried
-from townhall.studies.usability.session import LEVELS, Trial
+from townhall.studies.usability.session import LEVELS, TaskSession
 from townhall.teams.building import Builder
 from townhall.teams.folders import starting_files
 from townhall.teams.member import AnyMember, Member  # noqa: F401  # AnyMember refers to it.
 from townhall.teams.settings import Files
 from townhall.tools.browser import FOLDER_ORIGIN, Tab
-from townhall.tools.desk import desk_of
 from townhall.tools.sandbox import Sandbox
 from townhall.tools.screens import Screen
-from townhall.tools.spec import granted
-from townhall.worlds.directing import undergone
+from townhall.tools.spec import check_address
+from townhall.tools.task_state import get_task_state
+from townhall.worlds.directing import apply_interventions
 
 _AT_ONCE = 4
 """Tries, for each has a window of its own."""
 _NOUNS = {"url": "a website", "site": "a website", "bot": "a chat bot", "command": "a program"}
 
 
-class Task(Data):
+class UsabilityTask(Data):
     id: Line = ""
     do: Annotated[Line, Filled]
     shows: Line = ""
@@ -50,7 +50,7 @@ class Task(Data):
     @model_validator(mode="before")
     @classmethod
     def _spelt_out(cls, given: Any) -> Any:
-        return given if isinstance(given, Mapping | Task) else {"do": given}
+        return given if isinstance(given, Mapping | UsabilityTask) else {"do": given}
 
     def is_done(self, screen: Screen) -> bool:
         texts = self.shows, screen.text if screen.says is None else screen.says
@@ -77,7 +77,7 @@ class PreparedUsability(Prepared):
 class Usability(Directed[PreparedUsability]):
     kind: Literal["usability"] = "usability"
     tasks: Annotated[
-        tuple[Task, ...], BeforeValidator(several), Field(min_length=1, max_length=100)
+        tuple[UsabilityTask, ...], BeforeValidator(wrap_item), Field(min_length=1, max_length=100)
     ]
     url: Line = ""
     also: Names = ()
@@ -107,9 +107,9 @@ class Usability(Directed[PreparedUsability]):
         if (self.bot or self.command) and any(it.path for it in self.tasks):
             raise mistake("only a website has an address for `path`. Use `shows`.", "tasks")
         for address in filter(None, [self.url]):
-            granted(urlsplit(address)._replace(query="").geturl(), info)
+            check_address(urlsplit(address)._replace(query="").geturl(), info)
         for address in self.also:
-            granted(address, info, "also")
+            check_address(address, info, "also")
         if self.site and not (self.site / "index.html").is_file():
             raise mistake(f"{self.site} must be a folder with an index.html.", "site")
         if self.site and not all(map(is_shipped, starting_files([self.site]).values())):
@@ -119,7 +119,7 @@ class Usability(Directed[PreparedUsability]):
             raise mistake("two tasks have the same id. Give each its own.", "tasks")
         return self
 
-    def _tasks(self) -> dict[str, Task]:
+    def _tasks(self) -> dict[str, UsabilityTask]:
         return {it.id or str(number): it for number, it in enumerate(self.tasks, 1)}
 
     @property
@@ -181,7 +181,7 @@ class Usability(Directed[PreparedUsability]):
         scope: Scope,
     ) -> None:
         scope = replace(scope, play=replace(scope.play, repeat=self.provenance.repeat))
-        person = await undergone(scope, person)
+        person = await apply_interventions(scope, person)
         task, (patience, skill) = self._tasks()[name], _levels(person, scope.seed)
         scope.emit(Tried(task=name, person=person.id, patience=patience, skill=skill))
         tab = Tab(self.url or f"{FOLDER_ORIGIN}/", self.also, prepared.files if self.site else None)
@@ -190,14 +190,16 @@ class Usability(Directed[PreparedUsability]):
             if self.provenance.repeat
             else scope.path
         )
-        desk = desk_of(scope, scope.play.key, prepared.files if self.command else None, known_as)
+        desk = get_task_state(
+            scope, scope.play.key, prepared.files if self.command else None, known_as
+        )
         if self.bot:
             used = software.chat_bot(Builder(self.sandbox).build(self.bot), "Visitor")
         elif self.command:
             used = software.command_line(self.command, self.sandbox.tool("shell"))
         else:
             used = software.website(tab, digest(self.url, self.also, prepared.material).hex())
-        trial = Trial(
+        trial = TaskSession(
             person=person,
             patience=patience,
             skill=skill,

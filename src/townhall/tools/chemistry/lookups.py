@@ -17,7 +17,7 @@ from townhall.tools.chemistry.structures import need_chemistry, parsed
 from townhall.tools.functions import from_function
 from townhall.tools.outside.search import plain
 from townhall.tools.sandbox import Sandbox
-from townhall.tools.spec import granted
+from townhall.tools.spec import check_address
 
 _PROPERTIES = "Title,IUPACName,MolecularFormula,MolecularWeight,XLogP,SMILES"
 _PAUSE = 0.2
@@ -34,7 +34,7 @@ class _Lookup(Screening):
     @model_validator(mode="after")
     def _check(self, info: ValidationInfo) -> Self:
         if self.url:
-            granted(self.url, info)
+            check_address(self.url, info)
         else:
             self._grant_unasked(info, str(URL(self.home).host))
         return self

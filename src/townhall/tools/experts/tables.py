@@ -18,15 +18,15 @@ from pydantic import (
     model_validator,
 )
 
-from townhall.core.data import mistake, several
+from townhall.core.data import mistake, wrap_item
 from townhall.core.errors import InputError
 from townhall.core.files import read_bytes
-from townhall.core.inputs import InputFile, versioned
+from townhall.core.inputs import InputFile, serialise_versioned_path
 from townhall.core.text import digest, name_key, shortened
 from townhall.core.tool import Tool, ToolError
 from townhall.people.formats import MEGABYTES
 from townhall.people.table import Table, read_table
-from townhall.people.values import Ambiguous, is_number, standardise
+from townhall.people.values import AmbiguousColumn, is_number, standardise
 from townhall.tools.functions import from_function
 from townhall.tools.sandbox import Sandbox
 from townhall.tools.spec import Kit
@@ -45,8 +45,10 @@ class Tables(Kit):
     """The `sql` tool, which runs read-only queries on your tables."""
 
     tables: Annotated[
-        tuple[Annotated[InputFile, PlainSerializer(versioned, when_used="json")], ...],
-        BeforeValidator(several),
+        tuple[
+            Annotated[InputFile, PlainSerializer(serialise_versioned_path, when_used="json")], ...
+        ],
+        BeforeValidator(wrap_item),
         Field(min_length=1, max_length=50),
     ]
     """The files: tables in any format that people can be read from, and one SQLite database."""
@@ -126,7 +128,7 @@ def _add_table(db: sqlite3.Connection, name: str, table: Table) -> list[str]:
     for index, cells in cells_by_column.items():
         try:
             cells = standardise(cells, table.decimal_mark)
-        except Ambiguous as doubt:
+        except AmbiguousColumn as doubt:
             raise InputError(f"in {table.names[index]}, {doubt}.") from None
         field = _identifier(table.names[index])
         taken[field] += 1

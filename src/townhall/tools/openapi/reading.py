@@ -15,10 +15,10 @@ from ruamel.yaml.error import YAMLError
 
 from townhall.core.errors import InputError
 from townhall.core.files import read_text
-from townhall.core.model import Offer
+from townhall.core.model import ToolDescription
 from townhall.core.text import one_line, shortened
 from townhall.core.tool import handle
-from townhall.tools.openapi.schemas import Json, Simplifier, followed
+from townhall.tools.openapi.schemas import Json, Simplifier, resolve_reference
 
 MOST_OPERATIONS = 5000
 _MEGABYTES = {".json": 50}
@@ -55,7 +55,7 @@ class Slot:
 class Operation:
     """One method on one path of a service."""
 
-    offer: Offer
+    offer: ToolDescription
     method: str
     path: str
     slots: Mapping[str, Slot]
@@ -107,7 +107,7 @@ def read_description(path: Path) -> Description:
     operations, left_out, taken, where = list[Operation](), list[str](), Counter[str](), ""
     try:
         for route, item in document["paths"].items():
-            shared = followed(document, item) if str(route).startswith("/") else {}
+            shared = resolve_reference(document, item) if str(route).startswith("/") else {}
             for method in (verb for verb in _METHODS if isinstance(shared.get(verb), dict)):
                 where = f", {method.upper()} {route}"
                 if len(operations) + len(left_out) == MOST_OPERATIONS:
@@ -152,7 +152,7 @@ def _read_scheme(document: Json, operation: Json) -> Json:
     )
     requirements = operation.get("security") or document.get("security") or ()
     wanted = [name for requirement in requirements for name in requirement if name in known]
-    return followed(document, known[(wanted or [*known])[0]]) if known else {}
+    return resolve_reference(document, known[(wanted or [*known])[0]]) if known else {}
 
 
 def _read_operation(document: Json, route: str, method: str, shared: Json) -> Operation | None:
@@ -160,7 +160,7 @@ def _read_operation(document: Json, route: str, method: str, shared: Json) -> Op
     operation, simplify = shared[method], Simplifier(document)
     scheme = _read_scheme(document, operation)
     listed = (
-        followed(document, parameter)
+        resolve_reference(document, parameter)
         for parameter in (*(shared.get("parameters") or ()), *(operation.get("parameters") or ()))
     )
     parameters = {(str(parameter["name"]), parameter["in"]): parameter for parameter in listed}
@@ -203,7 +203,9 @@ def _read_operation(document: Json, route: str, method: str, shared: Json) -> Op
         "required": required,
         "additionalProperties": False,
     }
-    return Operation(Offer(name, about, schema), method.upper(), route, slots, media or "", scheme)
+    return Operation(
+        ToolDescription(name, about, schema), method.upper(), route, slots, media or "", scheme
+    )
 
 
 def _read_parameters(
@@ -247,7 +249,7 @@ def _read_body(
             )
         if place == "formData":
             return FORM, None, False
-    body = followed(document, operation.get("requestBody"))
+    body = resolve_reference(document, operation.get("requestBody"))
     content, is_needed = body.get("content") or {}, body.get("required") is True
     usable = [offered for offered in content if "json" in offered or offered == "*/*"]
     if FORM in content:

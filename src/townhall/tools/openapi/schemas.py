@@ -14,7 +14,7 @@ _MOST_NODES = 400
 _TYPES = {"string", "integer", "number", "boolean", "array", "object", "null"}
 
 
-def followed(document: Json, node: Any) -> Json:
+def resolve_reference(document: Json, node: Any) -> Json:
     """Return what a `$ref` stands for. Raise `ValueError` for one that leads nowhere."""
     for _ in range(20):
         if not isinstance(node, Mapping):
@@ -46,7 +46,7 @@ class Simplifier:
         self._nodes = 0
 
     def __call__(self, original: Any, depth: float = 0) -> Json:
-        node, self._nodes = followed(self._document, original), self._nodes + 1
+        node, self._nodes = resolve_reference(self._document, original), self._nodes + 1
         kinds = node.get("type")
         kinds = [
             kind for kind in (kinds if isinstance(kinds, list) else [kinds]) if kind in [*_TYPES]
@@ -87,7 +87,9 @@ class Simplifier:
         required = [str(name) for name in _as_list(node.get("required"))]
         fields = node["properties"] if isinstance(node.get("properties"), Mapping) else {}
         names = [
-            name for name in fields if not followed(self._document, fields[name]).get("readOnly")
+            name
+            for name in fields
+            if not resolve_reference(self._document, fields[name]).get("readOnly")
         ]
         required = [name for name in dict.fromkeys(required) if name in names or name not in fields]
         kept = {*sorted(names, key=lambda name: name not in required)[:_WIDEST]}

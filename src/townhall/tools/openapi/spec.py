@@ -14,16 +14,16 @@ from pydantic import (
 
 from townhall.core.data import Line, Names, mistake
 from townhall.core.errors import InputError
-from townhall.core.inputs import InputFile, versioned
+from townhall.core.inputs import InputFile, serialise_versioned_path
 from townhall.core.text import count
 from townhall.core.tool import Tool
 from townhall.tools.openapi.calling import Service
 from townhall.tools.openapi.reading import read_description
 from townhall.tools.sandbox import Sandbox
-from townhall.tools.spec import Foreign, chosen, grant_variables, granted
+from townhall.tools.spec import ThirdPartySpec, check_address, grant_variables, select_tools
 
 
-class OpenApiSpec(Foreign):
+class OpenApiSpec(ThirdPartySpec):
     """The operations of a web service, as tools."""
 
     openapi: InputFile
@@ -43,9 +43,9 @@ class OpenApiSpec(Foreign):
         if not (address := self.url or description.server).startswith("http") or "{" in address:
             raise mistake(f"{name} gives no whole address for its service. Add `url`.", "openapi")
         grant_variables(info, self.key)
-        tools = Service(description, granted(address, info), self.key).tools
+        tools = Service(description, check_address(address, info), self.key).tools
         try:
-            self._tools = chosen(tools, self.only, name)
+            self._tools = select_tools(tools, self.only, name)
         except InputError as error:
             raise mistake(str(error), "only") from None
         if description.left_out and not self.only:
@@ -55,7 +55,7 @@ class OpenApiSpec(Foreign):
 
     @field_serializer("openapi", when_used="json")
     def _versioned(self, file: Path, info: SerializationInfo) -> str:
-        return versioned(file, info)
+        return serialise_versioned_path(file, info)
 
     @property
     def effects(self) -> set[str]:

@@ -9,7 +9,7 @@ from typing import ClassVar
 from townhall.core.errors import InputError
 from townhall.core.tool import Site, Tool, ToolError, handle
 from townhall.tools.functions import from_function
-from townhall.tools.outside.host_policy import Roaming, address_of
+from townhall.tools.outside.host_policy import HostPolicy, address_of
 from townhall.tools.sandbox import Sandbox
 from townhall.tools.sandbox.limits import Limits
 from townhall.tools.sandbox.process import supervise
@@ -31,7 +31,7 @@ _ALONE = {
 _PASSED_ON = ("PATH", "SYSTEMROOT", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "GIT_SSL_CAINFO")
 
 
-class Cloning(Roaming):
+class Cloning(HostPolicy):
     """The `clone` tool, which copies a public git repository into the workspace."""
 
     kinds: ClassVar[set[str]] = {"workspace"}

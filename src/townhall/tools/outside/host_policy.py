@@ -12,7 +12,7 @@ from townhall.core.tool import Arguments, Tool, ToolError
 from townhall.tools.spec import Kit
 
 
-class Roaming(Kit):
+class HostPolicy(Kit):
     """The base class of kits whose tools take a `url` from the model."""
 
     hosts: Names = ()

@@ -12,7 +12,7 @@ from townhall.core.tool import MAX_OUTPUT, Tool, ToolError
 from townhall.core.users_code import in_thread
 from townhall.memory.documents import html_text, pdf_pages
 from townhall.tools.functions import from_function
-from townhall.tools.outside.host_policy import Roaming, address_of
+from townhall.tools.outside.host_policy import HostPolicy, address_of
 from townhall.tools.sandbox import Sandbox
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _HEADERS = {"User-Agent": "Townhall", "Accept": "text/html, text/*;q=0.9, */*;q=0.5"}
 
 
-class Pages(Roaming):
+class Pages(HostPolicy):
     """The `web` tool, which reads a web page or a PDF."""
 
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:

@@ -15,7 +15,7 @@ from townhall.core.text import shortened
 from townhall.core.tool import Tool
 from townhall.tools.functions import from_function
 from townhall.tools.sandbox import Sandbox
-from townhall.tools.spec import Kit, grant_variables, granted
+from townhall.tools.spec import Kit, check_address, grant_variables
 
 _BRAVE = "https://api.search.brave.com"
 _MOST_WORDS, _LONGEST = 50, 400
@@ -42,7 +42,7 @@ class Search(Kit):
                 "{use: search, engine: brave, key: VARIABLE}."
             )
         grant_variables(info, self.key)
-        granted(self.url or _BRAVE, info)
+        check_address(self.url or _BRAVE, info)
         return self
 
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:

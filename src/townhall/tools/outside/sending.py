@@ -14,7 +14,7 @@ from townhall.core.tool import NotSent, Site, Tool, ToolError
 from townhall.tools.files import inside
 from townhall.tools.functions import from_function
 from townhall.tools.sandbox import Sandbox
-from townhall.tools.spec import Kit, grant_variables, granted
+from townhall.tools.spec import Kit, check_address, grant_variables
 
 _IMAGE_MEGABYTES, _IMAGE_SECONDS = 30, 300
 
@@ -35,7 +35,7 @@ class Images(Kit):
     @model_validator(mode="after")
     def _check(self, info: ValidationInfo) -> Self:
         grant_variables(info, self.key)
-        granted(self.url, info)
+        check_address(self.url, info)
         return self
 
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
@@ -81,7 +81,10 @@ class Webhook(Kit):
         if bool(self.url) == bool(self.key):
             raise mistake("give `key`, the variable that holds the address, or else `url`.")
         grant_variables(info, self.key)
-        if self.url and URL(granted(self.url, info)).host in ("hooks.slack.com", "discord.com"):
+        if self.url and URL(check_address(self.url, info)).host in (
+            "hooks.slack.com",
+            "discord.com",
+        ):
             raise mistake("that address is a secret. Put it in a variable, named by `key`.", "url")
         return self
 

@@ -8,7 +8,7 @@ from pydantic import model_validator
 
 from townhall.core.data import Line
 from townhall.core.errors import InputError
-from townhall.core.model import Offer
+from townhall.core.model import ToolDescription
 from townhall.core.tool import Arguments, Site, Tool
 from townhall.tools.functions import one_text
 from townhall.tools.sandbox import bubblewrap, container, monty
@@ -55,7 +55,7 @@ class Sandbox(Limits):
                 return await bubblewrap.run(language, code, site.workspace, self)
             return await container.run(engine, self.image, language, code, site.workspace, self)
 
-        offer, version = Offer(language, SAYS[language], schema), self.model_dump_json()
+        offer, version = ToolDescription(language, SAYS[language], schema), self.model_dump_json()
         # The engine keeps the time, so that it can tell what was printed until then.
         return Tool(
             offer=offer, run=run, check=check, kind="workspace", version=version, timeout=None

@@ -46,7 +46,7 @@ def _split_name(text: str) -> tuple[str, ...]:
     return tuple(word for word in words if word != "the")
 
 
-def times_in(text: str, now: int, hours: tuple[int, int]) -> Iterator[int]:
+def find_times(text: str, now: int, hours: tuple[int, int]) -> Iterator[int]:
     """Yield the future times that a sentence names, within the `hours` when the town is awake."""
     text = text.casefold()
     if _ANOTHER_DAY.search(text) and not re.search("today|tonight|tomorrow", text):
@@ -119,7 +119,7 @@ class Layout:
         parts = list(sentences(text))
         for size in (1, 2):
             for words in (" ".join(parts[start : start + size]) for start in range(len(parts))):
-                time = next(times_in(words, now, hours), None)
+                time = next(find_times(words, now, hours), None)
                 if time and (place := self.find_place(words, near)):
                     return place, time, words
         return None

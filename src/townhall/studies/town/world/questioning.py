@@ -35,7 +35,7 @@ async def quiz(resident: Resident, scope: Scope, news: str, question: str, time:
         scope.emit(Quizzed(person=resident.name, news=news, claims=claims, answer=answer))
 
 
-def interviewed(
+def describe_interview_scene(
     name: str, knows: Sequence[str], time: int, here: Sequence[Stay], plan: Sequence[Stay]
 ) -> str:
     """Describe a resident's situation, for a user's interview with them.

@@ -20,7 +20,7 @@ from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.memory.long_term import LongTermMemory
 from townhall.memory.wording import as_recalled
-from townhall.models.asking import both_ways
+from townhall.models.asking import choose_in_both_orders
 from townhall.people import Person
 from townhall.studies.town.events import Appointed, Changed, Stay
 from townhall.studies.town.world.layout import Layout
@@ -154,7 +154,7 @@ class Resident:
         question, yes, no = (template.format(name=self.name, **names) for template in wording)
         order = yes, no
         if twice:
-            choice = await both_ways(
+            choice = await choose_in_both_orders(
                 scope, order, lambda scope, shown: actor.choose(scope, question, shown)
             )
         else:

@@ -14,7 +14,7 @@ from townhall.core.scope import Scope
 from townhall.core.text import shortened
 from townhall.studies.town.events import Appointed, Met, Regarded
 from townhall.studies.town.world.appointments import consider_appointment
-from townhall.studies.town.world.layout import times_in
+from townhall.studies.town.world.layout import find_times
 from townhall.studies.town.world.resident import Resident, Surroundings, format_knowledge
 from townhall.worlds.conversation import Conversation
 
@@ -183,6 +183,6 @@ def _add_missing_time(
     """
     for appointment in appointments:
         names_place = resident.layout.find_place(news, appointment.place) == appointment.place
-        if names_place and not any(times_in(news, view.time, resident.hours)):
+        if names_place and not any(find_times(news, view.time, resident.hours)):
             return _PROMPTS["timed"].format(news=news.rstrip("."), time=spoken(appointment.at))
     return news

@@ -44,7 +44,7 @@ class Calendar:
         return range(day * DAY + self.hours[0], day * DAY + self.hours[1], TICK)
 
 
-class Town:
+class TownSimulation:
     """Runs a town tick by tick.
 
     Movement and chance meetings are plain code. Everything that needs the model is a job on the

@@ -21,7 +21,7 @@ class History(Protocol):
 
 
 @dataclass
-class Desk:
+class TaskState:
     """The state of one task: its workspace, its bound data and the calls that it has made."""
 
     task: tuple[str, ...]
@@ -55,14 +55,14 @@ class Desk:
         return scope.key(*what, *filter(None, [self.binding.data]))
 
 
-def desk_of(
+def get_task_state(
     scope: Scope,
     folder: str = "conversation",
     files: Mapping[str, bytes] | None = None,
     task: tuple[str, ...] = (),
-) -> Desk:
+) -> TaskState:
     """Return the task's state. The first call creates it, with a workspace of these files."""
     if "desk" not in scope.play.state:
-        scope.play.state["desk"] = Desk(task, Workspace(scope.context, folder, files or {}))
-    desk: Desk = scope.play.state["desk"]
+        scope.play.state["desk"] = TaskState(task, Workspace(scope.context, folder, files or {}))
+    desk: TaskState = scope.play.state["desk"]
     return desk

@@ -14,12 +14,12 @@ from townhall.core.text import name_key
 from townhall.core.tool import AnyKind, Tool, handle
 from townhall.tools.functions import from_function
 from townhall.tools.sandbox import Sandbox
-from townhall.tools.spec import Foreign
+from townhall.tools.spec import ThirdPartySpec
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-class FunctionSpec(Foreign):
+class FunctionSpec(ThirdPartySpec):
     """A function of your own, as a tool."""
 
     function: Code
