@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 
 from townhall.core.errors import CallFailed, TownhallError
 from townhall.core.events.common import Called
+from townhall.core.events.lines import describe_call
 from townhall.core.events.teams import Outcome, Used
 from townhall.core.model import Call, Usage
 from townhall.core.outages import is_outage, was_interrupted
@@ -36,7 +37,6 @@ from townhall.core.tool import (
     Tool,
     ToolError,
     TryLater,
-    spell,
 )
 from townhall.core.users_code import call as call_function
 from townhall.core.users_code import (
@@ -157,7 +157,7 @@ async def _get_approval(
         is_needed = await consult(scope, tool.approve, arguments)
     if not is_needed:
         return arguments, ""
-    text = _SAYS["approve"].format(agent=agent, call=spell(tool.name, arguments))
+    text = _SAYS["approve"].format(agent=agent, call=describe_call(tool.name, arguments))
     text = await _add_defaults(scope, text, tool, arguments)
     if (decision := await ask_approval(scope, text, tool, arguments)) is None:
         return arguments, _SAYS["unapproved"]
@@ -232,7 +232,7 @@ async def _replay_or_make(
     if (stored := context.stored(key)) is not None:
         if desk.unrecorded:
             with contextlib.suppress(ValueError):
-                desk.unrecorded.remove([tool.name, spell(tool.name, arguments)])
+                desk.unrecorded.remove([tool.name, describe_call(tool.name, arguments)])
         if tool.kind == "stateful":
             desk.backlog.append((tool, arguments))
         return _load_result(scope, tool, json.loads(stored))
