@@ -1,4 +1,4 @@
-"""A condition, as a user writes it."""
+"""A condition on what is said, as a user writes it in a study."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
@@ -14,25 +14,36 @@ _FORMS = "a condition is a sentence, {says: WORDS} or a function."
 
 
 class Condition(Data):
-    """Written as a sentence for the model to judge, as `{says: WORDS}`, or as a function."""
+    """A condition on what has been said.
+
+    Write a sentence for the model to judge, `{says: WORDS}`, or a function. Words in capitals, such
+    as `TERMINATE`, are short for `{says: TERMINATE}`.
+    """
 
     holds: Line = ""
+    """A sentence, such as `Someone complains about the price`. The model judges whether it is true
+    of the latest messages.
+    """
     says: Line = ""
+    """Words to wait for. The condition holds when a message contains them."""
     function: Code | None = None
+    """Your own function, which takes the messages so far and returns whether the condition holds.
+    In a study file, write it like `checks.py:is_done`.
+    """
 
     _ELSEWHERE: ClassVar = dict.fromkeys(("mentions", "text", "contains"), "says")
 
     @model_validator(mode="before")
     @classmethod
-    def _spelt_out(cls, given: Any) -> Any:
-        if callable(given) or is_reference(given):
-            return {"function": given}
-        if isinstance(given, str):  # Words in capitals, such as TERMINATE, are no sentence.
-            is_signal = given.isupper() and all(map(str.isupper, filter(str.isalpha, given)))
-            return {"says" if is_signal else "holds": given}
-        if not isinstance(given, Mapping | Condition):
+    def _expand_shorthand(cls, value: Any) -> Any:
+        if callable(value) or is_reference(value):
+            return {"function": value}
+        if isinstance(value, str):  # Words in capitals, such as TERMINATE, are no sentence.
+            is_signal = value.isupper() and all(map(str.isupper, filter(str.isalpha, value)))
+            return {"says" if is_signal else "holds": value}
+        if not isinstance(value, Mapping | Condition):
             raise mistake(_FORMS)
-        return given
+        return value
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -41,11 +52,13 @@ class Condition(Data):
         return self
 
     def built(self) -> conditions.Condition:
+        """Return the async function that tests this condition on a list of messages."""
         if self.function:
             return conditions.predicate(self.function.target)
         return conditions.says(self.says) if self.says else conditions.judged_by_model(self.holds)
 
     def as_ending(self) -> tuple[Reason, str, conditions.Condition]:
+        """Return the condition as a way to end a task: its reason, its message and its test."""
         if self.function:
             return "condition", f"{self.function.name} held.", self.built()
         if self.says:

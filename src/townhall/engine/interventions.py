@@ -25,22 +25,27 @@ _ACTIONS = ("announce", "whisper", "traits", "objects")
 
 
 class Intervention(Data):
-    """One thing that is done to the people in the course of a run."""
+    """A change that is made in the course of a run, such as an announcement.
+
+    Give exactly one of `announce`, `whisper`, `traits` and `objects`. It happens once.
+    """
 
     at: Line = ""
-    """A time in a town, and a round or a question elsewhere. Without it, the start."""
+    """When it happens: a time of day in a town, and a round or a question elsewhere. The default is
+    the start.
+    """
     when: Condition | None = None
-    """A condition on what is said. The intervention waits until it holds."""
+    """A condition on what people say. The intervention waits until the condition holds."""
     to: Names = ()
-    """Names or ids. Without it, everyone."""
+    """The names or ids of the people whom it is for. The default is everyone."""
     announce: _Text = ""
-    """Words that are said openly."""
+    """An announcement that is made openly."""
     whisper: _Text = ""
-    """Words that only those in `to` hear."""
+    """A private message, which only the people in `to` hear."""
     traits: _States = Field(default_factory=dict)
-    """New values for people's traits."""
+    """New values for the traits of the people in `to`, such as `{job: unemployed}`."""
     objects: _States = Field(default_factory=dict)
-    """New states for a town's objects."""
+    """New states for a town's objects, by each object's name."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -72,10 +77,10 @@ Interventions = Annotated[
 
 
 class Directed(Study[P]):
-    """A study that takes interventions."""
+    """The base class of the studies that take interventions."""
 
     interventions: Interventions = ()
-    """Announcements and other changes that are made in the course of the run."""
+    """Announcements and other changes that are made in the course of the run, at most 100."""
 
     has_speech: ClassVar[bool] = True
     """Whether people say things in it, which an intervention's `when` can wait for."""
@@ -128,17 +133,18 @@ class Directed(Study[P]):
         )
 
     def make_director(self, prepared: P) -> Director:
+        """Check the study's interventions, and return the director that holds them."""
         cues = []
         for index, intervention in enumerate(self.interventions):
             try:
                 cues.append(self.make_cue(intervention, prepared.panel))
             except ValueError as error:
                 raise SettingError(str(error), "interventions", index) from None
-        settings = [one.model_dump(mode="json", context=NAMES_ONLY) for one in self.interventions]
+        settings = [intervention.model_dump(mode="json", context=NAMES_ONLY) for intervention in self.interventions]
         return Director(cues, identity=settings or None)
 
     def _read_time(self, text: str) -> int:
-        """Raise `ValueError` if the study never gets to this time."""
+        """Parse a time. Raise `ValueError` if the study never gets to it."""
         spans, clock = self.times(), self.clock()
         first, last, time = spans[0][0], spans[-1][-1], clock.parse(text)
         if time is None or not first <= time <= last:
