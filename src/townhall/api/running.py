@@ -27,6 +27,7 @@ from townhall.journal.heads import find_head
 from townhall.journal.schema import FILE
 from townhall.polling.questionnaire import Questionnaire
 from townhall.reporting.terminal import Display
+from townhall.tools.workspace import clear_workspaces, read_folder_states
 
 _ROUND_TRIP = 0.4
 """Seconds that a hosted call takes besides its tokens."""
@@ -97,10 +98,15 @@ def start_run(
         if (folder / FILE).exists() and not (settings.offline or plan.forks):
             display.note(f"Reusing what {folder} holds. To start afresh, use another --out.")
 
+        earlier = find_head(folder)
+
         async def finish() -> Results:
             # 4. Open the journal.
             inputs = plan.prepared.identity()
             async with open_run(model, settings, display, plan.stored(), inputs, plan) as session:
+                if earlier and earlier.study["kind"] != plan.study.kind:
+                    states = read_folder_states(folder)
+                    clear_workspaces(session.run.context, filter(states.get, states))
                 # 5. Execute the study.
                 await _execute(plan, session, display)
             # 6. The outputs were written on leaving that block, also if it was interrupted.

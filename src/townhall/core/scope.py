@@ -49,6 +49,8 @@ class Play:
     replies: ReplyWatcher = field(default_factory=ReplyWatcher)
     reopen: Callable[[], None] = lambda: None
     """Marks the unit as unfinished, because some of the replies that it used were withdrawn."""
+    keep_note: Callable[[str], None] = lambda note: None
+    """Stores a short text with the unit, which its `on_skip` is given in later runs."""
 
 
 @dataclass(slots=True)  # Not frozen only because that makes each three times slower to build.

@@ -25,7 +25,8 @@ class Condition(Data):
     of the latest messages.
     """
     says: Line = ""
-    """Words to wait for. The condition holds when a message contains them."""
+    """Words to wait for. The condition holds when the latest message has them, in this letter case.
+    """
     function: Code | None = None
     """Your own function, which takes the messages so far and returns whether the condition holds.
     In a study file, write it like `checks.py:is_done`.

@@ -38,6 +38,8 @@ class Unit:
     """How many answers or turns it should yield, for the progress bar."""
     portable: bool = False
     """Whether its work changes nothing but through its scope, so that another process can do it."""
+    on_skip: Callable[[str | None], None] | None = None
+    """Is called in place of `work` if an earlier run finished the unit, with any note it kept."""
 
 
 Elsewhere = Callable[[Unit, Scope], Awaitable[bool]]
@@ -159,7 +161,10 @@ class Run:
             raise errors.exceptions[0] from errors.exceptions[0].__cause__
 
     async def _play(self, unit: Unit, elsewhere: Elsewhere | None) -> None:
-        with contextlib.suppress(CallFailed), self.unit(unit.path, unit.inputs) as scope:
+        with (
+            contextlib.suppress(CallFailed),
+            self.unit(unit.path, unit.inputs, unit.on_skip) as scope,
+        ):
             if not scope:
                 self._watcher.skipped(unit.steps)
                 if unit.steps:
@@ -240,7 +245,9 @@ class Run:
         return self._revision > 1 or self._is_ahead or bool(self._elsewhere) or was_retrying
 
     @contextlib.contextmanager
-    def unit(self, path: Path, inputs: object) -> Iterator[Scope | None]:
+    def unit(
+        self, path: Path, inputs: object, on_skip: Callable[[str | None], None] | None = None
+    ) -> Iterator[Scope | None]:
         """Give the scope to play a unit in, or None if it is finished already."""
         # The play keeps the plain key, so what it did to the outside world is known as its own.
         key, directed, director = self._keys(path, inputs)
@@ -252,6 +259,8 @@ class Run:
         )
         self._placed += 1
         if finished:
+            if on_skip:
+                on_skip(self._journal.fact(_note_of(directed)))
             yield None
             return
         if not self._has_begun_work:  # The revision may have been complete until now.
@@ -270,9 +279,19 @@ class Run:
             self._journal.reopen_unit(unit)
             self._count_change_of_course(key)
 
+        def keep_note(note: str) -> None:
+            self._journal.set_fact(_note_of(directed), note)
+
         try:
             name = key.hex() + (self._journal.fact(_courses_of(key)) or "")
-            play = Play(name, emit, director=director, replies=self._replies, reopen=reopen)
+            play = Play(
+                name,
+                emit,
+                director=director,
+                replies=self._replies,
+                reopen=reopen,
+                keep_note=keep_note,
+            )
             yield Scope(self._model, self.seed, emit, path, self.context, play)
         except CallFailed as failure:
             # Questions are listed apart, so they should not hide a failure.
@@ -292,6 +311,10 @@ class Run:
         """
         count = int(self._journal.fact(_courses_of(key)) or 0)
         self._journal.set_fact(_courses_of(key), str(count + 1))
+
+
+def _note_of(key: bytes) -> str:
+    return f"note of unit {key.hex()}"
 
 
 def _courses_of(key: bytes) -> str:

@@ -25,6 +25,7 @@ class FileTools(Kit):
     """The `files` tools, which list, read and write the files in the workspace."""
 
     kinds: ClassVar[set[str]] = {"workspace"}
+    is_self_contained: ClassVar[bool] = True
 
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         return file_tools()
@@ -34,6 +35,7 @@ class CodeRunner(Kit):
     """The `python` and `shell` tools, which run code in the sandbox."""
 
     kinds: ClassVar[set[str]] = {"workspace"}
+    is_self_contained: ClassVar[bool] = True
 
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         return [sandbox.tool("python" if self.use == "python" else "shell")]
@@ -43,6 +45,7 @@ class Coding(Kit):
     """The `code` tools, which outline a Python file and run the workspace's tests."""
 
     kinds: ClassVar[set[str]] = {"workspace"}
+    is_self_contained: ClassVar[bool] = True
 
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         shell = sandbox.tool("shell")

@@ -63,6 +63,7 @@ def get_task_state(
 ) -> TaskState:
     """Return the task's state. The first call creates it, with a workspace of these files."""
     if "desk" not in scope.play.state:
-        scope.play.state["desk"] = TaskState(task, Workspace(scope.context, folder, files or {}))
+        workspace = Workspace(scope.context, folder, files or {}, scope.play.keep_note)
+        scope.play.state["desk"] = TaskState(task, workspace)
     desk: TaskState = scope.play.state["desk"]
     return desk

@@ -3,14 +3,19 @@
 The folder is only a copy, brought up to date before it is used. So a call that was cut short is
 made again on the files as they were before it. The folder is cleared only if the journal has a
 snapshot of exactly what it holds. Otherwise the user may have worked in it, and it is set aside.
+
+The file `workspace/.townhall` marks that folder as ours. It also logs which snapshot was left in
+each task's folder, so that a later run can tell whose files they are even if the user changed them.
 """
 
+import contextlib
 import hashlib
 import json
 import os
+import re
 import shutil
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from townhall.core.errors import InputError
@@ -21,6 +26,9 @@ from townhall.core.tool import ToolError
 from townhall.core.written import set_aside
 
 FOLDER, _MARK = "workspace", ".townhall"
+_IN_USE = "in-use"
+"""The state of a folder that a task has begun to write, and has not yet left."""
+_LOG_LINE = re.compile(r"^([\w-]+(?:/[\w-]+)?) ([\w-]*)$", re.MULTILINE)
 MEGABYTES, _DEEPEST = 100, 40
 LIMITS = f"{MEGABYTES} MB, {MOST_FILES:,} files or {_DEEPEST} levels of folders"
 NOT_TEXT = "\ufffd"
@@ -33,8 +41,15 @@ Listing = dict[str, tuple[str | None, bool]]
 class Workspace:
     """One task's files, as a snapshot in the journal and as a folder on disk."""
 
-    def __init__(self, context: RunContext, place: str, files: Mapping[str, bytes]) -> None:
-        self._context, self._place = context, place
+    def __init__(
+        self,
+        context: RunContext,
+        place: str,
+        files: Mapping[str, bytes],
+        on_leave: Callable[[str], None] = lambda snapshot: None,
+    ) -> None:
+        """`on_leave` is given the snapshot that is left in the folder, or "" if none is."""
+        self._context, self._place, self._on_leave = context, place, on_leave
         self.folder = context.folder.absolute() / FOLDER / place
         self.snapshot = self._store_listing(
             {
@@ -83,6 +98,7 @@ class Workspace:
             return
         _claim_folder(self._context.folder / FOLDER)
         self._clear()
+        self._log_state(_IN_USE)
         self.folder.mkdir(parents=True)
         for name, (blob, executable) in self.listing().items():
             file = self.folder / name
@@ -102,9 +118,12 @@ class Workspace:
         """Bring the folder up to date for the user to look at, or clear it away."""
         if keep:
             self.restore()
+            self._log_state(self.snapshot)
         elif (self._context.folder / FOLDER / _MARK).exists():
             self._clear()
+            self._log_state("")
             self._written = ""
+        self._on_leave(self.snapshot if keep else "")
 
     def save(self) -> None:
         """Take a snapshot, less links and special files, which could lead out of the folder."""
@@ -128,6 +147,10 @@ class Workspace:
 
     def _store_listing(self, listing: Listing) -> str:
         return self._context.add_blob(_encode(listing))
+
+    def _log_state(self, state: str) -> None:
+        with (self._context.folder / FOLDER / _MARK).open("a", encoding="utf-8") as log:
+            log.write(f"{self._place} {state}\n")
 
     def _clear(self) -> None:
         if not os.path.lexists(self.folder):
@@ -156,6 +179,30 @@ class Workspace:
         except (InputError, OSError):
             return False
         return True
+
+
+def read_folder_states(run: Path) -> dict[str, str]:
+    """Return the snapshot that was last left in each of a run's workspaces, by its place.
+
+    It is "" for a folder that was cleared.
+    """
+    try:
+        return dict(_LOG_LINE.findall((run / FOLDER / _MARK).read_text("utf-8", "replace")))
+    except OSError:
+        return {}
+
+
+def clear_workspaces(context: RunContext, places: Iterable[str]) -> None:
+    """Remove these workspaces' folders, or set aside those that the user has worked in."""
+    for place in sorted(places, reverse=True):  # A design's folder goes before its task's.
+        workspace = Workspace(context, place, {})
+        parent = workspace.folder.parent
+        if "/" in place and parent.is_symlink():  # It leads out of the run.
+            continue
+        workspace.leave(keep=False)
+        if "/" in place:
+            with contextlib.suppress(OSError):
+                parent.rmdir()
 
 
 def is_utf8(content: bytes) -> bool:

@@ -37,6 +37,7 @@ class Chemistry(Screening):
     """The `chemistry` tools, which compute with, compare and draw compounds on this machine."""
 
     kinds: ClassVar[set[str]] = {"pure", "workspace"}
+    is_self_contained: ClassVar[bool] = True
 
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         need_chemistry()

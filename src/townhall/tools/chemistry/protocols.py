@@ -71,6 +71,7 @@ class Protocols(Screening):
     plate: Line = "corning_96_wellplate_360ul_flat"
     """The plate, by its name in Opentrons' labware library."""
     kinds: ClassVar[set[str]] = {"workspace"}
+    is_self_contained: ClassVar[bool] = True
 
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         need_chemistry()

@@ -7,7 +7,7 @@ import math
 import operator
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from townhall.core.tool import Tool, ToolError
 from townhall.tools.functions import from_function
@@ -44,6 +44,8 @@ _UNIT = re.compile(r"([^\W\d]|[°%/ ]|\*(?!\*)|(\^|\*\*)-?\d(?![\d^]|\*\*)){1,60
 class Calculator(Kit):
     """The `calculator` tool, which does arithmetic."""
 
+    is_self_contained: ClassVar[bool] = True
+
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         return [from_function(calculate)]
 
@@ -57,6 +59,8 @@ class Dates(Kit):
 
 class Units(Kit):
     """The `units` tool, which converts between units."""
+
+    is_self_contained: ClassVar[bool] = True
 
     def make_tools(self, sandbox: Sandbox) -> Sequence[Tool]:
         return [from_function(convert_units)]
