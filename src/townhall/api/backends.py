@@ -41,7 +41,7 @@ class Backend:
     concurrency: int
 
 
-def name_in(folder: Path, settings: Settings, *, may_ask: bool) -> str:
+def identify_model(folder: Path, settings: Settings, *, may_ask: bool) -> str:
     """Return the name that a folder's journal knows a model by, asking its server if need be."""
     if not choose_model(settings, calling=False).profile.addresses:
         return model_name(settings)
@@ -131,7 +131,7 @@ class Backends:
         return self._backends[asked_for(settings)].recorded
 
     async def with_other_weights(self, models: Iterable[object]) -> list[str]:
-        """Identify the agents' own models. Name those whose weights are not the folder's first."""
+        """Identify the agents' own models, and name any whose weights have changed."""
         names = []
         for spec in sorted({model for model in models if isinstance(model, str)}):
             plain_name = spec if is_known(spec) else f"server:{spec}"

@@ -1,4 +1,4 @@
-"""Make a backtest out of what a user has, and put several models' side by side."""
+"""Build a backtest from a survey or a table, and compare the backtests of several models."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -31,23 +31,29 @@ def plan(
     allow: Sequence[str],
     character: bool,
 ) -> Study:
-    """`people` and `settings` hold what the command line gave, which overrides a study's own."""
-    people, settings = _given(people), _given(settings)
+    """Return the backtest of a study file or a table, or with `character` a character check.
+
+    `only` has the ids of the questions to keep. `people` and `settings` hold what the command line
+    gave, which overrides a study's own settings.
+    """
+    people, settings = _without_none(people), _without_none(settings)
     if (source / "respondents.csv").is_file() and not (source / "study.yaml").exists():
         source /= "respondents.csv"
     if source.suffix.lower() in (".yaml", ".yml") or (source / "study.yaml").is_file():
         study = load_study(source, allow=allow)
-        everyone = study.people if isinstance(study.people, tuple) else _set(study.people) | people
+        everyone = (
+            study.people if isinstance(study.people, tuple) else _fields_set(study.people) | people
+        )
         if character:
             few = everyone if isinstance(everyone, tuple) else {"sample": _CHARACTERS} | everyone
             return CharacterCheck(people=few)
         if not isinstance(study, Questionnaire):
             raise InputError(f"{source} is a {study.kind}. A backtest takes a survey, or a table.")
-        given = backtest_fields(study) | settings | {"people": everyone}
+        fields = backtest_fields(study) | settings | {"people": everyone}
         if only:
-            given["questions"] = _chosen(study.questions, only)
-            given["hide"] = [*given.get("hide", ()), *_columns(study.questions)]
-        return Backtest(**given)
+            fields["questions"] = _select_questions(study.questions, only)
+            fields["hide"] = [*fields.get("hide", ()), *_answer_columns(study.questions)]
+        return Backtest(**fields)
     if character:
         return CharacterCheck(people={"file": source, "sample": _CHARACTERS, **people})
 
@@ -61,52 +67,63 @@ def plan(
     known, topics = (
         load_questions(questions_file)
         if questions_file
-        else ([_column(table, n) for n in only], {})
+        else ([_question_from_column(table, name) for name in only], {})
     )
-    asked = _chosen(known, only) if only and questions_file else known
+    asked = _select_questions(known, only) if only and questions_file else known
     defaults: dict[str, Any] = {"weight": "weight"} if table.find("weight") is not None else {}
     everyone = {"file": source, **defaults, **people}
-    backtest = Backtest(people=everyone, questions=asked, hide=_columns(known), **settings)
+    backtest = Backtest(people=everyone, questions=asked, hide=_answer_columns(known), **settings)
     return backtest.with_topics(topics)
 
 
 def backtest_fields(study: Questionnaire) -> dict[str, Any]:
-    return {k: v for k, v in _set(study).items() if k in Backtest.model_fields and k != "kind"}
+    """Return the settings of a study that a backtest takes too."""
+    return {
+        name: value
+        for name, value in _fields_set(study).items()
+        if name in Backtest.model_fields and name != "kind"
+    }
 
 
 def folders_for(models: Sequence[str], options: Options) -> list[Path]:
-    """Check every name before any is run. A model goes back to a folder that holds its work."""
+    """Return the folder for each model's backtest, after checking every model's name.
+
+    A model goes back to a folder that holds its work.
+    """
     settings = Settings.of(options)
     out, base_url = settings.out, settings.base_url
     names = [resolve(model, base_url=base_url, calling=False).profile.name for model in models]
-    here = read_revision(out).model if (out / "run.db").is_file() else None
+    model_in_out = read_revision(out).model if (out / "run.db").is_file() else None
     folders = []
     for model, name in zip(models, names, strict=True):
         plain = model.replace(":", "-") == folder_name(model)
-        own = out / (folder_name(model) + ("" if plain else f"-{digest(model).hex()[:6]}"))
-        folders.append(own if own.exists() or (models[1:] and name != here) else out)
+        subfolder = out / (folder_name(model) + ("" if plain else f"-{digest(model).hex()[:6]}"))
+        folders.append(
+            subfolder if subfolder.exists() or (len(models) > 1 and name != model_in_out) else out
+        )
     return folders
 
 
 def compare(folders: Sequence[Path], out: Path) -> Path:
+    """Print the comparison of finished backtests, write it to `out`, and return its path."""
     reports = [BacktestReport(read_revision(folder)) for folder in folders]
     print_comparison(reports)
     return write_comparison(reports, out)
 
 
-def _columns(questions: Sequence[Question]) -> list[str]:
+def _answer_columns(questions: Sequence[Question]) -> list[str]:
     return [name for item in items_of(questions) for name in item.names]
 
 
-def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
+def _without_none(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def _set(data: Any) -> dict[str, Any]:
+def _fields_set(data: Any) -> dict[str, Any]:
     return {name: getattr(data, name) for name in data.model_fields_set}
 
 
-def _chosen(questions: Sequence[Question], ids: Sequence[str]) -> list[Question]:
+def _select_questions(questions: Sequence[Question], ids: Sequence[str]) -> list[Question]:
     by_id = {name_key(question.id): question for question in questions}
     for id_ in ids:
         if name_key(id_) not in by_id:
@@ -114,8 +131,8 @@ def _chosen(questions: Sequence[Question], ids: Sequence[str]) -> list[Question]
     return [by_id[key] for key in dict.fromkeys(map(name_key, ids))]
 
 
-def _column(table: Table, name: str) -> Question:
-    """Take a column's header or label as the question, and its values as the options."""
+def _question_from_column(table: Table, name: str) -> Question:
+    """Make a question of a column: its header or label is the text, and its values the options."""
     if (index := table.find(name)) is None:
         raise InputError(table.lacks(name))
     spellings = {name_key(cell): cell for cell in sorted(filter(None, table.column(index)))}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from townhall.agents import Actor
 from townhall.api.folders import FolderChoice, Source
-from townhall.api.session import conversing
+from townhall.api.session import open_conversation
 from townhall.api.settings import Options, Settings, folder_name
 from townhall.core.errors import InputError
 from townhall.core.events.common import Joined, alias_at
@@ -32,16 +32,17 @@ def talk(
     options: Options,
     key: str | None = None,
 ) -> None:
+    """Chat with one person from a table: the one whom `who` names, or else a random one."""
     people = Population(file=table, key=key, columns=columns, sample=None if who else 1)
-    person = _find(people, who, options.get("seed", 0))
+    person = _find_person(people, who, options.get("seed", 0))
     name = folder_name(f"chat {table.stem} {person.id}")
     with FolderChoice(options.get("out"), name, Source.named(table, person.id)).reserve() as folder:
         talk_with(Actor(person), Settings.of(options, folder), lines)
 
 
 def talk_with(actor: Actor, settings: Settings, lines: Iterable[str]) -> None:
-    """Put each line to them. What was said in this folder before is replayed first."""
-    earlier = _earlier(settings.out, actor.person)
+    """Put each line to an actor. What was said in this folder before is replayed first."""
+    earlier = _read_earlier_lines(settings.out, actor.person)
     # Not `asyncio.run`: its handler would keep Ctrl-C from ending a wait for the keyboard.
     with contextlib.closing(asyncio.new_event_loop()) as loop:
         task = loop.create_task(converse(actor, earlier, lines, settings))
@@ -58,9 +59,10 @@ def talk_with(actor: Actor, settings: Settings, lines: Iterable[str]) -> None:
 async def converse(
     actor: Actor, earlier: list[str], lines: Iterable[str], settings: Settings
 ) -> list[str]:
+    """Put the earlier lines and then the new ones to an actor, and return all the answers."""
     person, answers = actor.person, []
     display, title = Display(quiet=settings.quiet), f"Interview with {person.name}"
-    async with conversing(title, settings, display, list(person.told())) as scope:
+    async with open_conversation(title, settings, display, list(person.told())) as scope:
         display.note(f"\n{person.describe()}\n")
         scope.emit(
             Joined(person=person.id, name=person.name, told=person.told(), alias=alias_at(0))
@@ -69,38 +71,40 @@ async def converse(
         for index, line in enumerate(itertools.chain(earlier, lines)):
             display.muted = _USER if index >= len(earlier) else None  # They have just typed it.
             room.broadcast(one_line(line), speaker=_USER)
-            answers.append("".join(it.text for it in await room.step()))
+            answers.append("".join(said.text for said in await room.step()))
             if not answers[-1]:
                 display.note(f"{person.name} gave no usable answer. Try other words.\n")
     display.note(f"\nTranscript: {settings.out / 'report.html'}")
     return answers
 
 
-def _find(people: Population, who: str | None, seed: int) -> Person:
+def _find_person(people: Population, who: str | None, seed: int) -> Person:
     panel, table = gather(people, seed), people.file
     names = {person.id: person.name for person in panel.people} | dict(panel.withheld_names)
     for note in panel.notes:
         Display().note(note)
-    found = [p for p in panel.people if p.id == who or not who]
+    matches = [person for person in panel.people if person.id == who or not who]
     # Someone whom the user calls by name keeps that name.
-    found = found or [
-        p.model_copy(update={"name": names[p.id]})
-        for p in panel.people
-        if name_key(names[p.id]) == name_key(who or "")
+    matches = matches or [
+        person.model_copy(update={"name": names[person.id]})
+        for person in panel.people
+        if name_key(names[person.id]) == name_key(who or "")
     ]
-    if not found:
+    if not matches:
         known = suggest_spelling(
             who or "", (names[person.id] or person.id for person in panel.people)
         )
         raise InputError(f"{table} has nobody with the id or name {who!r}. {known}")
-    if len(found) > 1:
-        ids = ", ".join(person.id for person in found[:10])
-        raise InputError(f"{table} has {len(found)} people named {who!r}. Give an id: {ids}.")
-    return with_names(found, seeded(seed, "names", found[0].id), [_USER], panel.withheld_names)[0]
+    if len(matches) > 1:
+        ids = ", ".join(person.id for person in matches[:10])
+        raise InputError(f"{table} has {len(matches)} people named {who!r}. Give an id: {ids}.")
+    return with_names(matches, seeded(seed, "names", matches[0].id), [_USER], panel.withheld_names)[
+        0
+    ]
 
 
-def _earlier(folder: Path, person: Person) -> list[str]:
-    """Give the user's lines in their longest chat, for a replay that failed left a short one."""
+def _read_earlier_lines(folder: Path, person: Person) -> list[str]:
+    """Return the user's lines in their longest chat here. A failed replay leaves a short one."""
     try:
         latest = read_revision(folder).number
     except InputError:

@@ -28,7 +28,11 @@ def effects(
     allow: Iterable[str] = (),
     **options: Unpack[Options],
 ) -> Effects:
-    """Fork with a change and without it, under each of several seeds, and give its effects."""
+    """Measure what a change does to a run, and write a report of it to `out`.
+
+    The run is forked at `at` with the change and without it, under each of several `seeds`. The
+    other arguments are those of `fork`.
+    """
     with forking(run, study, allow, options, "effects") as parent:
         change = Fork(
             revision=parent.number, at=at, say=say, interventions=interventions, without=without
@@ -37,6 +41,7 @@ def effects(
 
 
 def effects_on(parent: Parent, change: Fork, seeds: int) -> Effects:
+    """Play a pair of forks for each seed, and write and return the comparison."""
     out = parent.given.out
     if not 2 <= seeds <= MOST_SEEDS:
         raise InputError(f"A comparison takes from 2 to {MOST_SEEDS} seeds.")
@@ -48,7 +53,8 @@ def effects_on(parent: Parent, change: Fork, seeds: int) -> Effects:
     check_effects(out)
     parent.introduce(branch)
     effects = Effects(out, parent.report, branch.summary(), seeds)
-    first = parent.seed if (given := parent.given_seed()) is None else given
+    given_seed = parent.given_seed()
+    first = parent.seed if given_seed is None else given_seed
     for seed in range(first, first + seeds):
         _add_pair(effects, parent, change, seed)
         if effects.problem:
@@ -58,19 +64,19 @@ def effects_on(parent: Parent, change: Fork, seeds: int) -> Effects:
 
 
 def _add_pair(effects: Effects, parent: Parent, change: Fork, seed: int) -> None:
-    """The changed one starts from the other's journal, so what they share is paid for once."""
+    """Play one seed's forks. The changed one starts from the other's journal, to save calls."""
     forks = {"same": Fork(revision=parent.number, at=change.at), "changed": change}
     pair, source = [], parent.folder
-    for name, it in forks.items():
-        settings = parent.settings(changed=it is change)
+    for name, fork in forks.items():
+        settings = parent.settings(changed=fork is change)
         Display(quiet=settings.quiet).note(f"Seed {seed}, {name}.")
-        left: dict[str, Any] = {"out": effects.folder / f"seed-{seed}-{name}"}
+        overrides: dict[str, Any] = {"out": effects.folder / f"seed-{seed}-{name}"}
         if settings.max_calls is not None:
-            left["max_calls"] = max(0, settings.max_calls - effects.spent.calls)
+            overrides["max_calls"] = max(0, settings.max_calls - effects.spent.calls)
         if settings.budget is not None:
-            left["budget"] = max(0.0, settings.budget - (effects.spent.cost or 0))
-        course = parent.course_of(it, seed, changed=it is change)
-        results = parent.play(course, settings.model_copy(update=left), source)
+            overrides["budget"] = max(0.0, settings.budget - (effects.spent.cost or 0))
+        plan = parent.course_of(fork, seed, changed=fork is change)
+        results = parent.play(plan, settings.model_copy(update=overrides), source)
         source, effects.spent = results.folder, effects.spent + results.spent
         if not results.complete:
             effects.problem = results._revision.problem

@@ -44,34 +44,36 @@ class Source(BaseModel):
     """What a run was made from. It holds only digests, because a run's folder may be shared."""
 
     name: str
+    """A hash of the study's file or template, or of the files that it is about."""
     items: list[str] = []
-    """The first few people or tasks, if the study lists them itself."""
+    """Hashes of the first few people or tasks, if the study lists them itself."""
 
     @classmethod
     def named(cls, *parts: object, items: Sequence[object] = ()) -> "Source":
-        """Paths count from the working folder, so a project can be moved with its runs."""
+        """Make a source of these parts. Paths are relative, so a project can be moved."""
         names = [_relative(part) if isinstance(part, Path) else part for part in parts]
         digests = [digest(repr(item)).hex()[:16] for item in items[:_ITEMS_COMPARED]]
         return cls(name=digest(names).hex(), items=digests)
 
     @classmethod
     def of(cls, study: Study) -> "Source":
+        """Return a study's source: its file, or else the people or tasks that it is about."""
         if study.provenance.source:
             return cls.named(*study.provenance.source)
         parts: list[object] = [study.kind]
         items: list[object] = []
-        for subject in (getattr(study, setting, None) for setting in _SUBJECTS):
+        for subject in map(dict(study).get, _SUBJECTS):
             parts += files_in(subject)
             if isinstance(subject, Population):
                 parts += subject.population, subject.describe
             elif isinstance(subject, tuple):
-                items += (_described(item) for item in subject[:_ITEMS_COMPARED])
+                items += (_describe_item(item) for item in subject[:_ITEMS_COMPARED])
             elif isinstance(subject, str) and subject:
                 items.append(subject)
         return cls.named(*parts, items=items)
 
     def is_edit_of(self, earlier: "Source") -> bool:
-        """A list is still the same one if most of those who were in it remain."""
+        """Return whether this is the same source. Most of a list must still be in it."""
         remaining = sum(item in self.items for item in earlier.items)
         is_same_list = self.items == earlier.items or 2 * remaining > len(earlier.items)
         return self.name == earlier.name and is_same_list
@@ -99,6 +101,7 @@ def reuse_for(study: Study, options: Options, *, continues: bool) -> Reuse:
 def folder_for(
     study: Study, options: Options, name: str = "", *, continues: bool = False
 ) -> "FolderChoice":
+    """Return how the folder of a study's run is to be chosen. Nothing is created yet."""
     if not isinstance(study, Study):
         raise InputError(
             "A study is expected. To read a study file, use townhall.load_study(). To run an "
@@ -114,11 +117,12 @@ class FolderChoice:
     """The folder that the user gave, or else one of the numbered folders with a name."""
 
     given: str | Path | None
+    """The folder that the user named, if they named one."""
     name: str
     source: Source
     reuse: Reuse = "always"
     study: Study | None = None
-    """Used to recognise a run whose folder does not say what its source was."""
+    """The study, by which a run is recognised if its folder does not say what its source was."""
     root: Path = RUNS
 
     def find(self) -> Path:
@@ -179,8 +183,8 @@ class FolderChoice:
 
     def _numbers(self) -> set[int]:
         # Some file systems ignore letter case.
-        pattern = re.compile(rf"{re.escape(_folded(self.name))}(?:-([2-9]|[1-9][0-9]+))?")
-        matches = (pattern.fullmatch(_folded(path.name)) for path in self.root.glob("*"))
+        pattern = re.compile(rf"{re.escape(_fold_case(self.name))}(?:-([2-9]|[1-9][0-9]+))?")
+        matches = (pattern.fullmatch(_fold_case(path.name)) for path in self.root.glob("*"))
         return {int(match[1] or 1) for match in matches if match}
 
     def _is_ours(self, number: int) -> bool:
@@ -202,7 +206,7 @@ class FolderChoice:
         return all(_identity(theirs.get(key)) == _identity(ours.get(key)) for key in _SUBJECTS)
 
 
-def _folded(name: str) -> str:
+def _fold_case(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
@@ -211,7 +215,7 @@ def _identity(subject: object) -> object:
     return subject.get("file") or subject if isinstance(subject, dict) else subject
 
 
-def _described(item: object) -> object:
+def _describe_item(item: object) -> object:
     return (item.id, item.told()) if isinstance(item, Person) else item
 
 

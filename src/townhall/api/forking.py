@@ -1,4 +1,4 @@
-"""Branch a run."""
+"""Fork a run: build its study again, copy its journal, and play on from a moment with a change."""
 
 import contextlib
 import functools
@@ -11,7 +11,7 @@ from typing import Any, Unpack
 
 from townhall.analysis.spread import mentions
 from townhall.api import running
-from townhall.api.backends import name_in
+from townhall.api.backends import identify_model
 from townhall.api.blocking import block_on
 from townhall.api.folders import FolderChoice, Source, reuse_for
 from townhall.api.origins import REMEDY, UnreadableStudy, restored
@@ -49,10 +49,12 @@ def fork(
     allow: Iterable[str] = (),
     **options: Unpack[Options],
 ) -> Results:
-    """Branch a run at a step's number or a time, into the folder `out`. The past costs nothing.
+    """Branch a run at a step's number or a time, into the folder `out`, and return the results.
 
-    `say` replaces that step's message, `interventions` are as in a study, and `without` has the
-    numbers of the study's own that are not to fire. A `model` or `seed` holds from the fork on.
+    What happened before that moment is replayed, and costs nothing. `say` replaces that step's
+    message, `interventions` are as in a study, and `without` has the numbers of the study's own
+    that are not to fire. A `model` or `seed` holds from the fork on. Give `study` if the run's own
+    held Python objects, which are not stored, and `allow` as for `load_study`.
     """
     with forking(run, study, allow, options) as parent:
         return parent.branch(
@@ -72,7 +74,7 @@ def forking(
     *,
     continues: bool = False,
 ) -> Iterator["Parent"]:
-    """Provide a run that is ready to be forked. `name` ends that of the default folder."""
+    """Yield a run that is ready to be forked. `name` is the end of the default folder's name."""
     folder = folder_of(Path(run))
     revision = read_revision(folder)
     settings = Settings.of(options)
@@ -95,17 +97,17 @@ def forking(
 def reopened(
     folder: Path, revision: Revision, study: Study | None, allow: Iterable[str], settings: Settings
 ) -> Iterator["Parent"]:
-    """Build a run's study again, and check that it is what was run."""
+    """Build a run's study again, check that it is what was run, and yield it as a `Parent`."""
     with restored(revision, folder, study, allow) as origin:
         try:
-            seeded = settings.model_copy(update={"seed": revision.seed})
-            prepared = running.prepare_study(origin.study, seeded, revision)
+            original_settings = settings.model_copy(update={"seed": revision.seed})
+            prepared = running.prepare_study(origin.study, original_settings, revision)
         except InputError as error:
             raise UnreadableStudy(str(error)) from None
-        lineage, own = revision.study.get("forks", []), stored(study) if study else {}
+        lineage, given_settings = revision.study.get("forks", []), stored(study) if study else {}
         inputs = digest(revision.study, prepared.identity(), revision.seed, revision.model)
         is_same = inputs == revision.fingerprint and all(
-            revision.study.get(key, value) == value for key, value in own.items()
+            revision.study.get(key, value) == value for key, value in given_settings.items()
         )
         if not is_same and DELETED in revision.origin and has_erasures(folder):
             # The stored study is redacted, so it cannot vouch for any file that it names.
@@ -119,12 +121,15 @@ def reopened(
             )
         repeated = origin.study.with_provenance(repeat=revision.study.get("repeat", 0))
         course = RunPlan(repeated, prepared)
-        for it, summary in zip(origin.forks, lineage, strict=True):
-            course = _branched(course, it, read_revision(folder, it.revision), summary)
+        for earlier_fork, summary in zip(origin.forks, lineage, strict=True):
+            course = _add_fork(
+                course, earlier_fork, read_revision(folder, earlier_fork.revision), summary
+            )
         yield Parent(folder, revision, course, settings)
 
 
-def _branched(course: RunPlan, fork: Fork, parent: Revision, summary: dict[str, Any]) -> RunPlan:
+def _add_fork(course: RunPlan, fork: Fork, parent: Revision, summary: dict[str, Any]) -> RunPlan:
+    """Return the plan with one more fork at its end."""
     branch = Branch.of(fork, parent, course.study, course.prepared.panel)
     for earlier, _, _ in course.forks:
         is_before = len(branch.moment.past) < len(earlier.moment.past)
@@ -139,36 +144,40 @@ def _branched(course: RunPlan, fork: Fork, parent: Revision, summary: dict[str, 
 
 @dataclass(frozen=True)
 class Parent:
+    """A stored run whose study has been built again, so that it can be forked."""
+
     folder: Path
     revision: Revision
     course: RunPlan
+    """The plan that the run followed, with any forks that led to it."""
     given: Settings
-    """As the user gave them for the fork."""
+    """The options that the user gave for the fork."""
     is_estimate: bool = False
-    """An estimate asks no server which weights it has."""
+    """Whether this is for an estimate, which asks no server which weights it has."""
 
     @property
     def number(self) -> int:
+        """The number of the revision that is forked."""
         return self.revision.number
 
     @property
     def seed(self) -> int:
-        """The one in force at its end."""
+        """The seed that was in force at the run's end."""
         seeds = (branch.fork.seed for branch, _, _ in reversed(self.course.forks))
-        return next((it for it in seeds if it is not None), self.revision.seed)
+        return next((seed for seed in seeds if seed is not None), self.revision.seed)
 
     @functools.cached_property
     def _other_model(self) -> str:
         """The name of the model that was given, if it is not the parent's."""
-        given = self.given
-        if "model" not in given.model_fields_set or (
-            given.model == self.revision.asked_for
-            and (given.offline or not given.base_url)
+        options = self.given
+        if "model" not in options.model_fields_set or (
+            options.model == self.revision.asked_for
+            and (options.offline or not options.base_url)
             and self._is_served
         ):
             return ""
-        folder = given.out if (given.out / "run.db").exists() else self.folder
-        name = name_in(folder, given, may_ask=not self.is_estimate)
+        folder = options.out if (options.out / "run.db").exists() else self.folder
+        name = identify_model(folder, options, may_ask=not self.is_estimate)
         return name if name != self.revision.model else ""
 
     @property
@@ -176,32 +185,43 @@ class Parent:
         return self.revision.model.startswith("server:")
 
     def settings(self, *, changed: bool = True) -> Settings:
-        """Without a model, a fork has its parent's. If that cannot be reached, it only replays."""
-        given, asked = self.given, self.revision.asked_for
-        own: dict[str, Any] = {"seed": self.revision.seed}
+        """Return the options with which to play a fork, or without `changed` its control.
+
+        Unless a model was given, a fork has its parent's. If that cannot be reached, the fork only
+        replays.
+        """
+        options, asked = self.given, self.revision.asked_for
+        overrides: dict[str, Any] = {"seed": self.revision.seed}
         if not (changed and self._other_model):
-            own["window"] = self.revision.window
-            if self._other_model or isinstance(given.model, str):
-                is_reached = bool(given.base_url) if self._is_served else is_known(asked)
-                own |= {"model": asked, "offline": given.offline or not is_reached}
-                own["base_url"] = given.base_url if self._is_served else None
-                own["price"] = None if self._other_model else given.price
-        return given.model_copy(update=own)
+            overrides["window"] = self.revision.window
+            if self._other_model or isinstance(options.model, str):
+                is_reached = bool(options.base_url) if self._is_served else is_known(asked)
+                overrides |= {"model": asked, "offline": options.offline or not is_reached}
+                overrides["base_url"] = options.base_url if self._is_served else None
+                overrides["price"] = None if self._other_model else options.price
+        return options.model_copy(update=overrides)
 
     @functools.cached_property
     def report(self) -> Report:
+        """The report of the run that is forked."""
         return report_for(self.revision)
 
     def course_of(self, fork: Fork, seed: int | None, *, changed: bool = True) -> RunPlan:
-        own = {"model": self._other_model * changed, "seed": None if seed == self.seed else seed}
+        """Return a fork's plan. Without `changed`, it keeps the parent's model."""
+        overrides = {
+            "model": self._other_model if changed else "",
+            "seed": None if seed == self.seed else seed,
+        }
         measures = self.report.measures() if self.revision.complete else {}
         summary = {"parent": self.folder.resolve().name, "measures": measures}
-        return _branched(self.course, fork.model_copy(update=own), self.revision, summary)
+        return _add_fork(self.course, fork.model_copy(update=overrides), self.revision, summary)
 
     def given_seed(self) -> int | None:
+        """Return the seed that the user gave for the fork, or None."""
         return self.given.seed if "seed" in self.given.model_fields_set else None
 
     def estimate(self, fork: Fork) -> running.Estimate:
+        """Estimate what a fork would take, without calling a model."""
         if not self.is_estimate:
             return replace(self, is_estimate=True).estimate(fork)
         settings = self.settings()
@@ -212,6 +232,7 @@ class Parent:
         return block_on(running.estimate_plan(course, settings, source))
 
     def branch(self, fork: Fork) -> Results:
+        """Play a fork into its folder, and return its results."""
         course, out = self.course_of(fork, self.given_seed()), self.given.out
         if (out / "effects.json").exists():
             raise InputError(f"{out} holds a comparison over seeds. Use another --out.")
@@ -219,17 +240,24 @@ class Parent:
         return self.play(course, self.settings(), self.folder)
 
     def introduce(self, branch: Branch) -> None:
-        """Say how the fork was understood, and what in it would mislead."""
+        """Tell the user where the fork is, and warn if its words count as spreading news."""
         note, moment = Display(quiet=self.given.quiet).note, branch.moment
         when, clock = "", clock_of(self.revision)
         if moment.step and isinstance(clock, TimeOfDay):
             when = f" ({clock.format(getattr(moment.step, 'time', 0))})"
         note(f"Forking {self.folder} at {moment.label}{when}.")
-        for news, it in itertools.product(self.revision.all(Seeded), branch.fork.interventions):
-            for word in (w for w in news.words if mentions([w], f"{it.announce} {it.whisper}")):
+        for news, intervention in itertools.product(
+            self.revision.all(Seeded), branch.fork.interventions
+        ):
+            for word in (
+                word
+                for word in news.words
+                if mentions([word], f"{intervention.announce} {intervention.whisper}")
+            ):
                 note(f"The change has the word {word!r}, so it counts as telling {news.id!r}.")
 
     def play(self, course: RunPlan, settings: Settings, source: Path) -> Results:
+        """Play a fork's plan on a copy of the journal in `source`."""
         if settings.offline and not self.given.offline:
             Display(quiet=settings.quiet).note(
                 f"The parent's model was {self.revision.model}. For any new call, give it again "
@@ -239,16 +267,17 @@ class Parent:
         def begin() -> None:
             is_new = not (settings.out / "run.db").exists()
             self.copy(source, settings.out)
-            if not is_new and (held := read_revision(settings.out)).number > self.number:
-                theirs, ours = held.study.get("forks", [{}])[-1], course.forks[-1][2]
-                if any(theirs.get(it) != ours[it] for it in ("at", "changes")):
+            if not is_new and (existing := read_revision(settings.out)).number > self.number:
+                theirs, ours = existing.study.get("forks", [{}])[-1], course.forks[-1][2]
+                if any(theirs.get(key) != ours[key] for key in ("at", "changes")):
                     Display(quiet=settings.quiet).note(
-                        f"The fork that {settings.out} held stays as its revision {held.number}."
+                        f"The fork that {settings.out} held stays as its revision {existing.number}."
                     )
 
         return running.run_blocking(course, settings, before_opening=begin)
 
     def copy(self, source: Path, out: Path) -> None:
+        """Copy the journal and the workspaces to `out`, unless it has this past already."""
         if (out / "run.db").exists():
             with contextlib.suppress(InputError):
                 theirs = read_revision(out, self.number)

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Unpack
 
@@ -17,7 +18,7 @@ from townhall.core.files import folder_of
 from townhall.core.text import name_key, suggest_spelling
 from townhall.engine.kinds import all_kinds, find_kind
 from townhall.engine.moments import moment_in
-from townhall.journal import read_revision
+from townhall.journal import Revision, read_revision
 from townhall.models.resolve import is_known
 from townhall.people import Person
 
@@ -30,25 +31,28 @@ def interview(
     at: str | int | None = None,
     **options: Unpack[Options],
 ) -> list[str]:
-    """Give the answers of one of a run's people, as they were at a step or a time, or at its end.
+    """Put questions to one of a run's people, and return their answers.
 
-    They are asked in one conversation, which is journaled in `out`. A refusal gives an empty text.
+    `who` is a name or an id. They answer as they were at the step or time `at`, or else at the
+    run's end. The questions form one conversation, which is journaled in `out`, and the run itself
+    is left as it is. A refusal gives an empty text.
     """
     asked = [questions] if isinstance(questions, str) else list(questions)
-    with _summon(Path(run), who, at, options) as (actor, settings):
+    with _restore_person(Path(run), who, at, options) as (actor, settings):
         return block_on(converse(actor, [], asked, settings))
 
 
 def chat_in(run: Path, who: str, at: str | None, lines: Iterable[str], options: Options) -> None:
-    with _summon(run, who, at, options) as (actor, settings):
+    """Chat with one of a run's people, as they were at a moment of it."""
+    with _restore_person(run, who, at, options) as (actor, settings):
         talk_with(actor, settings, lines)
 
 
 @contextlib.contextmanager
-def _summon(
+def _restore_person(
     run: Path, who: str, at: str | int | None, options: Options
 ) -> Iterator[tuple[Actor, Settings]]:
-    """Provide the person as they were, and the settings of the run that records the interview."""
+    """Yield the person as they were, and the settings of the run that records the interview."""
     revision = read_revision(run := folder_of(run))
     restore_actor = find_kind(revision.study["kind"]).restore_actor
     if not restore_actor:
@@ -56,31 +60,28 @@ def _summon(
         raise InputError(
             f"{run} is no {', '.join(kinds)} or {last}, so it has nobody to interview."
         )
-    people = [it for it in revision.all(Joined) if not it.tester]
-    found = next(
-        (
-            it
-            for key in ("name", "person", "public_id")
-            for it in people
-            if name_key(getattr(it, key)) == name_key(who)
-        ),
-        None,
-    )
-    if not found:
-        hint = suggest_spelling(who, (it.name for it in people))
-        raise InputError(
-            f"{f'Nobody in {run} is called {who!r}' if who else 'Say whom to ask'}. {hint}"
-        )
+    joined = _find_participant(revision, who, run)
     moment = None if at is None else moment_in(revision, at)
-    person = Person.model_validate({**found.told, "id": found.person})
+    person = Person.model_validate({**joined.told, "id": joined.person})
     actor = restore_actor(person, replace(revision, events=[*moment.past]) if moment else revision)
     name = folder_name(
         f"chat {run.resolve().name} {person.name or person.id} {moment.label if moment else ''}"
     )
-    own: Options = {"model": revision.asked_for}
+    defaults: Options = {"model": revision.asked_for}
     if "model" not in options and not (options.get("base_url") or is_known(revision.asked_for)):
         raise InputError(f"The run's model was {revision.model}. Give --model, or its --base-url.")
-    with FolderChoice(options.get("out"), name, Source.named(run, found.person)).reserve() as out:
+    with FolderChoice(options.get("out"), name, Source.named(run, joined.person)).reserve() as out:
         if out.resolve() == run.resolve():
             raise InputError(f"An interview leaves {run} as it is, so it needs another --out.")
-        yield actor, Settings.of(own | options, out)
+        yield actor, Settings.of(defaults | options, out)
+
+
+def _find_participant(revision: Revision, who: str, run: Path) -> Joined:
+    """Find one of a run's people by name, or else by id, or else by the id that reports show."""
+    people = [joined for joined in revision.all(Joined) if not joined.tester]
+    for read_label in map(attrgetter, ("name", "person", "public_id")):
+        for joined in people:
+            if name_key(read_label(joined)) == name_key(who):
+                return joined
+    problem = f"Nobody in {run} is called {who!r}" if who else "Say whom to ask"
+    raise InputError(f"{problem}. {suggest_spelling(who, (joined.name for joined in people))}")

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from townhall.api.blocking import block_on
 from townhall.api.folders import FolderChoice, Source, reuse_for
 from townhall.api.model_choice import real_model
-from townhall.api.recipes import Wishes, recipe_for
+from townhall.api.recipes import LearnOptions, recipe_for
 from townhall.api.results import Results
 from townhall.api.settings import Options, Settings, folder_name, name_of
 from townhall.api.wiring import open_run
@@ -27,7 +27,7 @@ from townhall.models.resolve import resolve
 from townhall.polling.verdicts import keep_verdict
 from townhall.reporting.terminal import Display
 
-_PUPIL = "local:mini"
+_DEFAULT_MODEL = "local:mini"
 
 
 def learn(
@@ -44,31 +44,34 @@ def learn(
     allow: Iterable[str] = (),
     **options: Unpack[Options],
 ) -> Results:
-    """Tune `model`, and measure it before and after on data that it was not shown.
+    """Tune `model` by a recipe, and measure it before and after on data that it was not shown.
 
-    The results' folder can then be given as a `model`. With `export`, only its examples are
-    written. Stopped work goes on when the same call is made again.
+    `recipe` is `survey`, `tools`, `hindsight`, `distill` or `imitate`, and `source` is the table,
+    study or run to learn from. The results' folder can then be given as a `model`. With `export`,
+    only the training examples are written. Stopped work goes on when the same call is made again.
     """
-    given: dict[str, Any] = {
+    limits: dict[str, Any] = {
         "hold_out": hold_out,
         "steps": steps,
         "rounds": rounds,
         "attempts": attempts,
     }
-    wishes = Wishes(recipe=recipe, teacher=teacher, plain=plain, export=export, **given)
+    learn_options = LearnOptions(
+        recipe=recipe, teacher=teacher, plain=plain, export=export, **limits
+    )
     if not isinstance(source, str | Path | Study | None):
         raise InputError("The source must be a study, or the path of a table, a study or a run.")
     source = Path(source) if isinstance(source, str) else source
-    options.setdefault("model", _PUPIL)
+    options.setdefault("model", _DEFAULT_MODEL)
     settings = Settings.of(options)
-    _check_model(wishes, settings)
-    with recipe_for(wishes, source, settings, list(allow)) as made:
-        choice = _folder_for(wishes.recipe, source, options, export=export)
-        if isinstance(made, TeamRecipe):
-            choice = replace(choice, reuse=reuse_for(made.team, options, continues=True))
+    _check_model(learn_options, settings)
+    with recipe_for(learn_options, source, settings, list(allow)) as built_recipe:
+        choice = _folder_for(learn_options.recipe, source, options, export=export)
+        if isinstance(built_recipe, TeamRecipe):
+            choice = replace(choice, reuse=reuse_for(built_recipe.team, options, continues=True))
         with choice.reserve() as folder:
-            _check_folder(wishes, settings := Settings.of(options, folder))
-            results = _carried_out(made, wishes, settings)
+            _check_folder(learn_options, settings := Settings.of(options, folder))
+            results = _run_recipe(built_recipe, learn_options, settings)
     report = results._of_kind(LearningReport, "verdict")
     if tuned.is_folder(str(settings.out)) and not (results.complete and report.trained):
         Display(quiet=settings.quiet).note(
@@ -91,17 +94,17 @@ def _folder_for(
     return FolderChoice(options.get("out"), name, origin)
 
 
-def _check_model(wishes: Wishes, settings: Settings) -> None:
-    if not wishes.export:
+def _check_model(learn_options: LearnOptions, settings: Settings) -> None:
+    if not learn_options.export:
         check_tunable(settings.model)
-    if settings.base_url and not (wishes.export or wishes.teacher):
+    if settings.base_url and not (learn_options.export or learn_options.teacher):
         raise InputError("A server's model cannot be tuned here. Use it as --teacher, or --export.")
 
 
-def _check_folder(wishes: Wishes, settings: Settings) -> None:
+def _check_folder(learn_options: LearnOptions, settings: Settings) -> None:
     out, is_ours = settings.out, (settings.out / "run.db").exists()
-    if any((out / it).exists() for it in (tuned.WEIGHTS, tuned.MANIFEST)) and (
-        wishes.export or not is_ours
+    if any((out / name).exists() for name in (tuned.WEIGHTS, tuned.MANIFEST)) and (
+        learn_options.export or not is_ours
     ):
         raise InputError(f"{out} holds a model already. Use another --out.")
     if tuned.is_folder(str(out)) and (base := tuned.read_manifest(out).base) != settings.model:
@@ -112,40 +115,45 @@ def _check_folder(wishes: Wishes, settings: Settings) -> None:
     check_outputs("learning", out)
 
 
-def _carried_out(recipe: Recipe, wishes: Wishes, given: Settings) -> Results:
-    display, base = Display(quiet=given.quiet), given.model
+def _run_recipe(recipe: Recipe, learn_options: LearnOptions, requested: Settings) -> Results:
+    """Fetch the models, and then tune one or export the examples, in a journaled run."""
+    display, base = Display(quiet=requested.quiet), requested.model
     display.hushed = True
     for note in recipe.notes:
         display.note(note)
     # The run's own model is the one that may be remote, so addresses and prices apply to it.
-    is_idle = wishes.export and not recipe.is_calling
-    changes = {"model": wishes.teacher or base, "offline": given.offline or is_idle}
-    settings = given.model_copy(update=changes)
+    is_idle = learn_options.export and not recipe.is_calling
+    changes = {"model": learn_options.teacher or base, "offline": requested.offline or is_idle}
+    settings = requested.model_copy(update=changes)
     # All is fetched outside the event loop, where Ctrl-C can stop a download.
-    if not (wishes.export or settings.offline):
+    if not (learn_options.export or settings.offline):
         store.fetch_checkpoint(base)
         store.fetch(base)
     told = recipe.work.traits() if isinstance(recipe, TeamRecipe) else None
-    for own in recipe.team.own_models if isinstance(recipe, TeamRecipe) else ():
-        real_model(settings.for_agent(own), display, told)
+    for agents_model in recipe.team.own_models if isinstance(recipe, TeamRecipe) else ():
+        real_model(settings.for_agent(agents_model), display, told)
     model = real_model(settings, display, told)
 
     async def work() -> Results:
-        study = {"kind": "learning", "recipe": wishes.recipe, "control": recipe.control}
-        repo = None if wishes.export else CATALOGUE[base].repo
+        study = {"kind": "learning", "recipe": learn_options.recipe, "control": recipe.control}
+        repo = None if learn_options.export else CATALOGUE[base].repo
         stored = {**study, **recipe.stored(), "base": repo}
-        inputs = recipe.identity(), recipe.steps, recipe.rounds, wishes.plain
+        inputs = recipe.identity(), recipe.steps, recipe.rounds, learn_options.plain
         async with open_run(
             model, settings, display, stored, inputs, monitors_local=False
-        ) as wired:
-            venue = wired.run.context
-            teacher = venue.model(settings.model) if wishes.teacher or wishes.export else None
-            schooling = TrainingPipeline(recipe, wired.run, display.progress, teacher)
-            if wishes.export:
-                await schooling.export()
+        ) as session:
+            context = session.run.context
+            teacher = (
+                context.model(settings.model)
+                if learn_options.teacher or learn_options.export
+                else None
+            )
+            pipeline = TrainingPipeline(recipe, session.run, display.progress, teacher)
+            if learn_options.export:
+                await pipeline.export()
             else:
-                pupil = TunedModel(base, venue.model(base).profile, wishes.recipe)
-                await schooling.tune(pupil, plain=wishes.plain)
-        return wired.results
+                tuned_model = TunedModel(base, context.model(base).profile, learn_options.recipe)
+                await pipeline.tune(tuned_model, plain=learn_options.plain)
+        return session.results
 
     return block_on(work())

@@ -14,6 +14,7 @@ from townhall.reporting.terminal import Display
 
 
 def choose_model(settings: Settings, *, calling: bool) -> Model:
+    """Return the model that the settings name. Without `calling`, nothing is fetched."""
     model: Model
     if isinstance(settings.model, str):
         model = resolve(
@@ -36,7 +37,7 @@ def choose_model(settings: Settings, *, calling: bool) -> Model:
 
 
 def real_model(settings: Settings, display: Display, traits: Sequence[str] | None) -> Model | None:
-    """Give the model to call, fetched if need be, and say what it will be told. None offline."""
+    """Return the model to call, or None offline. Fetch it, and tell the user what it is sent."""
     if settings.offline:
         return None
     model = choose_model(settings, calling=True)
@@ -46,19 +47,19 @@ def real_model(settings: Settings, display: Display, traits: Sequence[str] | Non
 
 
 def model_name(settings: Settings) -> str:
-    """Give the model's name before a server is asked. An embedded one is fetched for it."""
+    """Return the model's name without asking a server. An embedded one is fetched for this."""
     is_embedded = not choose_model(settings, calling=False).profile.destination
     return choose_model(settings, calling=is_embedded and not settings.offline).profile.name
 
 
-def refuse_blind(settings: Settings) -> None:
-    """Say so before a download, a call or a folder is made."""
-    if not settings.offline and (it := choose_model(settings, calling=False).profile).blind:
-        raise InputError(f"{it.name.partition('@')[0]} cannot see images. {BLIND_REMEDY}")
+def check_sees_images(settings: Settings) -> None:
+    """Raise `InputError` if the model cannot see images. Nothing is downloaded or called."""
+    if not settings.offline and (profile := choose_model(settings, calling=False).profile).blind:
+        raise InputError(f"{profile.name.partition('@')[0]} cannot see images. {BLIND_REMEDY}")
 
 
 def stand_in(settings: Settings, journal: Journal, *, estimating: bool) -> Model:
-    """Give a model that makes no call. A replay works without the real one or its key."""
+    """Return a model that makes no call. A replay needs neither the real one nor its key."""
     if not estimating and (known := journal.recall_model(asked_for(settings))):
         if settings.base_url and known.name.startswith("server:"):  # The address says which.
             return OfflineModel(
@@ -70,6 +71,7 @@ def stand_in(settings: Settings, journal: Journal, *, estimating: bool) -> Model
 
 
 def privacy_notice(profile: Profile, traits: Sequence[str], cluster: str | None) -> str:
+    """Return the sentence that tells the user which traits are sent, and where."""
     columns = ", ".join(traits) or "nothing about the people"
     workers = f"the workers of {cluster}" if cluster and not cluster.startswith("local:") else ""
     if where := " and ".join(filter(None, [workers, profile.destination])):
@@ -78,4 +80,5 @@ def privacy_notice(profile: Profile, traits: Sequence[str], cluster: str | None)
 
 
 def asked_for(settings: Settings) -> str:
+    """Return the model's name as the user gave it."""
     return settings.model if isinstance(settings.model, str) else str(settings.model.profile.name)

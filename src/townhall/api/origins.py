@@ -32,20 +32,23 @@ class UnreadableStudy(InputError):
 
 
 def origin_of(study: Study, forks: Sequence[Fork], run: Path) -> dict[str, Any]:
+    """Return a study and its forks as JSON-like data. Any that cannot be stored is None."""
     name, home = study.provenance.template or ("", None)
     context = SavingContext(run.resolve(), (), template=home)
 
-    def dumped(it: BaseModel) -> Any:
+    def dump(settings: BaseModel) -> Any:
         try:
-            return it.model_dump(mode="json", exclude_unset=True, context=context)
+            return settings.model_dump(mode="json", exclude_unset=True, context=context)
         except PydanticSerializationError:  # It holds a notebook's function, or perhaps a key.
             return None
 
-    return {"study": dumped(study), "template": name, "forks": [*map(dumped, forks)]}
+    return {"study": dump(study), "template": name, "forks": [*map(dump, forks)]}
 
 
 @dataclass(frozen=True)
 class Origin:
+    """A run's study and the forks that led to it, read back from its journal."""
+
     study: Study
     forks: Sequence[Fork]
 
@@ -54,8 +57,11 @@ class Origin:
 def restored(
     revision: Revision, run: Path, study: Study | None, allow: Iterable[str], remedy: str = REMEDY
 ) -> Iterator[Origin]:
-    """A journal from a colleague is data, so what it names needs the same grants as in a file."""
-    kept = json.loads(revision.origin)
+    """Yield a run's study and forks. The files of its template last until the block ends.
+
+    A journal may come from someone else, so what it names needs the same grants as in a study file.
+    """
+    stored = json.loads(revision.origin)
     kind = find_kind(revision.study["kind"])
     if kind not in all_kinds():
         raise InputError(
@@ -64,32 +70,36 @@ def restored(
         )
     if not kind.study:
         raise InputError(f"{run} is not the run of a study, so it cannot be forked.")
-    if None in kept.get("forks", ()):
+    if None in stored.get("forks", ()):
         raise InputError(f"{run} is a fork with a function in it. Fork its parent instead.")
-    if not (study or kept.get("study")):
+    if not (study or stored.get("study")):
         raise InputError(
             f"The study of {run} holds Python objects, which are not kept. To continue it, run "
             f"its script again. {remedy}"
         )
     with tempfile.TemporaryDirectory() as scratch:
         home = Path(scratch).resolve()
-        if name := kept.get("template", ""):
+        if name := stored.get("template", ""):
             write_template(name, home)
-        kept = json.loads(SavingContext(run.resolve(), (), template=home).placed(json.dumps(kept)))
+        stored = json.loads(
+            SavingContext(run.resolve(), (), template=home).placed(json.dumps(stored))
+        )
         # It may read anywhere, since nothing is used unless it is what the parent read.
-        reach = Permissions(
+        permissions = Permissions(
             home, (Path(run.resolve().anchor), home), Permissions.of(home, allow).grants
         )
         try:
-            forks = [Fork.model_validate(it, context=reach) for it in kept.get("forks", ())]
+            forks = [
+                Fork.model_validate(fork, context=permissions) for fork in stored.get("forks", ())
+            ]
             if not study:
-                settings = kind.study.upgrade_settings(kept["study"])
-                study = kind.study.model_validate(settings, context=reach)
+                settings = kind.study.upgrade_settings(stored["study"])
+                study = kind.study.model_validate(settings, context=permissions)
                 study = study.with_provenance(template=(name, home) if name else None)
         except ValidationError as invalid:
             (_, cause), *_ = explain(invalid)
-            said = f"The study of {run} cannot be read again: {cause}"
+            message = f"The study of {run} cannot be read again: {cause}"
             if "--allow" in cause:
-                raise InputError(said) from None
-            raise UnreadableStudy(f"{said} {remedy}") from None
+                raise InputError(message) from None
+            raise UnreadableStudy(f"{message} {remedy}") from None
         yield Origin(study, forks)

@@ -16,7 +16,7 @@ class RunPlan:
     study: Study
     prepared: Prepared
     forks: tuple[tuple[Branch, Profile, dict[str, Any]], ...] = ()
-    """Oldest first, each with its parent's model and what the report is to say of it."""
+    """The forks that led here, oldest first, each with its parent's model and its summary."""
 
     def stored(self) -> dict[str, Any]:
         """Return the settings and the lineage, as the journal keeps them for reports."""

@@ -34,7 +34,7 @@ class Casting(Study[Prepared]):
     """A study that only gathers its people."""
 
     kind: Literal["people"] = "people"
-    _cast: Panel | None = PrivateAttr(None)
+    _finished_panel: Panel | None = PrivateAttr(None)
 
     if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
 
@@ -48,29 +48,34 @@ class Casting(Study[Prepared]):
 
     async def execute(self, run: Run, prepared: Prepared) -> None:
         await run.play([roster(prepared.panel)])
-        self._cast = prepared.panel
+        self._finished_panel = prepared.panel
 
     def folder(self) -> str:
+        """Return the default name of the run's folder."""
         described = self.people.describe if isinstance(self.people, Population) else None
         return folder_name(f"people {described or ''}")
 
 
 def casting_in(file: Path, changes: Mapping[str, Any], allow: Iterable[str]) -> Casting:
-    """Take the people from a study file, or from a file that has nothing else."""
+    """Return a study of only the `people` in a file, with the command line's changes to them."""
     data, places = read_yaml(file)
-    settings = {name_key(k): v for k, v in data.items()} if isinstance(data, dict) else {}
+    settings = (
+        {name_key(name): value for name, value in data.items()} if isinstance(data, dict) else {}
+    )
     people = settings.get("people")
     if changes and isinstance(people, list):
         raise InputError(f"{file} lists its people one by one, so none can be drawn or filtered.")
-    reach = Permissions.of(file.parent, allow)
+    permissions = Permissions.of(file.parent, allow)
     if changes:
         # What is typed on the command line is the user's own, and relative to the working folder.
-        typed = {name: v.resolve() for name, v in changes.items() if isinstance(v, Path)}
-        reach = replace(reach, allowed=(*reach.allowed, *typed.values()))
-        own = people if isinstance(people, dict) else {"file": people}
-        people = {**{name_key(k): v for k, v in own.items()}, **changes, **typed}
+        typed = {
+            name: value.resolve() for name, value in changes.items() if isinstance(value, Path)
+        }
+        permissions = replace(permissions, allowed=(*permissions.allowed, *typed.values()))
+        in_file = people if isinstance(people, dict) else {"file": people}
+        people = {**{name_key(name): value for name, value in in_file.items()}, **changes, **typed}
     try:
-        casting = Casting.model_validate({"people": people}, context=reach)
+        casting = Casting.model_validate({"people": people}, context=permissions)
     except ValidationError as invalid:
         raise mistakes(invalid, places) from None
     return casting.with_provenance(lines=places)
@@ -81,7 +86,9 @@ class Drawn:
     """People who have been drawn. `people` can be given to a study as it is."""
 
     people: list[Person] = field(repr=False)
+    """The people, in the order in which they were drawn."""
     source: str
+    """A sentence that says where they came from."""
     _panel: Panel = field(repr=False)
     _inputs: Sequence[Path] = field(repr=False)
 
@@ -90,7 +97,7 @@ class Drawn:
         return any(person.weight != 1 for person in self.people)
 
     def profile(self) -> "pandas.DataFrame":
-        """Give a row for each value of each trait: its people, weighted share and any target."""
+        """Return a row for each value of each trait: its people, weighted share and any target."""
         import pandas
 
         columns = ["trait", "value", "people", "share", "target"]
@@ -125,16 +132,17 @@ def draw(people: Any, **options: Unpack[Options]) -> Drawn:
 
 
 def draw_for(casting: Casting, options: Options) -> Drawn:
-    settings, wanted = Settings.of(options), casting.people
+    """Draw a study's people, and have the model write backstories if they are only described."""
+    settings, people = Settings.of(options), casting.people
     display = Display(quiet=settings.quiet)
     panel = casting.prepare_and_check(settings.seed).panel
     for note in panel.notes:
         display.note(note)
-    if isinstance(wanted, Population) and wanted.describe:
+    if isinstance(people, Population) and people.describe:
         with folder_for(casting, options, casting.folder()).reserve() as folder:
-            panel = _coloured(casting, panel, Settings.of(options, folder), display)
-    source = wanted.describe_source() if isinstance(wanted, Population) else "Listed one by one."
-    return Drawn([*panel.listing], source, panel, list(files_in(wanted)))
+            panel = _write_backstories(casting, panel, Settings.of(options, folder), display)
+    source = people.describe_source() if isinstance(people, Population) else "Listed one by one."
+    return Drawn([*panel.listing], source, panel, list(files_in(people)))
 
 
 def print_drawn(drawn: Drawn, saved_as: Path | None) -> None:
@@ -149,6 +157,7 @@ def print_drawn(drawn: Drawn, saved_as: Path | None) -> None:
 
 
 def checked_target(file: Path, inputs: Sequence[Path]) -> Path:
+    """Return a path to save people to. Raise `InputError` if it is unfit or in use."""
     if file.suffix.lower() not in SAVED_AS:
         raise InputError(f"Cannot save people as {file.name}. End it in {' or '.join(SAVED_AS)}.")
     if file.resolve() in (source.resolve() for source in inputs):
@@ -157,13 +166,15 @@ def checked_target(file: Path, inputs: Sequence[Path]) -> Path:
     return file
 
 
-def _coloured(casting: Casting, panel: Panel, settings: Settings, display: Display) -> Panel:
+def _write_backstories(
+    casting: Casting, panel: Panel, settings: Settings, display: Display
+) -> Panel:
     from townhall.api.running import run_blocking  # Slow to import, and seldom needed.
 
     results = run_blocking(RunPlan(casting, Prepared(panel=panel)), settings)
     for reason, times in results._report.reasons.items():
         display.note(f"{count(times, 'time')}: {reason}")
-    if not results.complete or casting._cast is None:
+    if not results.complete or casting._finished_panel is None:
         problem = results._revision.problem
         raise Halted(f"Not everyone is written yet. {problem} The same command continues.")
-    return casting._cast
+    return casting._finished_panel

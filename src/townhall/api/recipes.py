@@ -1,4 +1,4 @@
-"""Make a recipe for learning out of its name and what a user has."""
+"""Build a recipe for learning from its name and the user's table, study or run."""
 
 import contextlib
 import tempfile
@@ -49,20 +49,28 @@ _ON_TASKS: dict[str, tuple[type[TeamRecipe], int, int]] = {
     "hindsight": (FromScores, 3, 1),
     "imitate": (Imitate, 1, 1),
 }
-"""Each with its usual attempts and rounds."""
+"""The recipes that learn from a team's tasks, each with its default attempts and rounds."""
 
 
-class Wishes(Data):
+class LearnOptions(Data):
     """The keywords of `learn` that are not those of a run."""
 
     recipe: Annotated[str, word] = ""
+    """The name of the way to learn."""
     teacher: SkipValidation[Any] = None
+    """The model whose attempts are imitated."""
     hold_out: Annotated[tuple[str, ...], BeforeValidator(wrap_string)] = ()
+    """What to keep out of training, so that the tuned model can be measured on it."""
     steps: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    """The number of training steps."""
     rounds: Annotated[int, Field(ge=1, le=100)] | None = None
+    """How many times to make attempts and then train on them."""
     attempts: Annotated[int, Field(ge=0, le=100)] | None = None
+    """How many attempts to make at each task in a round."""
     plain: bool = False
+    """Whether to also tune a control in the plain way, for comparison."""
     export: bool = False
+    """Whether to write only the training examples, and tune nothing."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -75,35 +83,38 @@ class Wishes(Data):
 
 @contextlib.contextmanager
 def recipe_for(
-    wishes: Wishes, source: Path | Study | None, settings: Settings, allow: Sequence[str]
+    options: LearnOptions, source: Path | Study | None, settings: Settings, allow: Sequence[str]
 ) -> Iterator[Recipe]:
-    """The files of a run's template last as long as this does."""
+    """Yield the recipe for a source. The files of a run's template last until the block ends."""
     if not (isinstance(source, Path) and (source / "run.db").is_file()):
-        yield _fitting(_of_source(wishes, source, settings, allow), wishes)
+        yield _check_options_apply(_recipe_from_source(options, source, settings, allow), options)
         return
     revision = read_revision(source)
-    if wishes.recipe not in _ON_TASKS or find_kind(revision.study["kind"]).study is not Team:
-        raise _unfit(wishes)
+    if options.recipe not in _ON_TASKS or find_kind(revision.study["kind"]).study is not Team:
+        raise _wrong_source_error(options)
     if revision.study.get("forks"):
         raise InputError(f"{source} is a fork. Give the run that it came from, or its study.")
     if source.resolve() == settings.out.resolve():
         raise InputError(f"Learning leaves {source} as it is, so it needs another --out.")
     with restored(revision, source, None, allow, "Give its study instead.") as origin:
         assert isinstance(origin.study, Team)
-        work = (team := isolate_team(origin.study)).prepare_and_check(revision.seed)
-        past = block_on(_replayed(source, revision, team, work))
-        yield _fitting(_on_tasks(wishes, team, work, past, settings.seed), wishes)
+        team = isolate_team(origin.study)
+        work = team.prepare_and_check(revision.seed)
+        past = block_on(_replay_attempts(source, revision, team, work))
+        yield _check_options_apply(
+            _recipe_from_tasks(options, team, work, past, settings.seed), options
+        )
 
 
-def _of_source(
-    wishes: Wishes, source: Path | Study | None, settings: Settings, allow: Sequence[str]
+def _recipe_from_source(
+    options: LearnOptions, source: Path | Study | None, settings: Settings, allow: Sequence[str]
 ) -> Recipe:
-    name, seed, steps, hold_out = wishes.recipe, settings.seed, wishes.steps, wishes.hold_out
+    name, seed, steps, hold_out = options.recipe, settings.seed, options.steps, options.hold_out
     if isinstance(source, Path) and name == "survey":
         source = plan(source, None, (), {}, {}, allow, character=False)
     if isinstance(source, Path) and (source.is_dir() or source.suffix.lower() in (".yaml", ".yml")):
         source = load_study(source, allow=allow)
-    outputs = {(settings.out / it).resolve() for it in (EXAMPLES, *LearningReport.file_names)}
+    outputs = {(settings.out / name).resolve() for name in (EXAMPLES, *LearningReport.file_names)}
     for file in files_in(source) if isinstance(source, Study) else filter(None, [source]):
         if file.resolve() in outputs:
             raise InputError(f"The results could overwrite {file}. Use another --out.")
@@ -116,45 +127,48 @@ def _of_source(
         case "distill", None:
             return Distill(seed=seed, steps=steps)
         case _, Team() if name in _ON_TASKS:
-            work = (team := isolate_team(source)).prepare_and_check(seed)
-            return _on_tasks(wishes, team, work, (), seed)
-    raise _unfit(wishes)
+            team = isolate_team(source)
+            work = team.prepare_and_check(seed)
+            return _recipe_from_tasks(options, team, work, (), seed)
+    raise _wrong_source_error(options)
 
 
-def _on_tasks(
-    wishes: Wishes, team: Team, work: Work, past: Sequence[RecordedAttempt], seed: int
+def _recipe_from_tasks(
+    options: LearnOptions, team: Team, work: Work, past: Sequence[RecordedAttempt], seed: int
 ) -> Recipe:
-    kind, usual, rounds = _ON_TASKS[wishes.recipe]
-    can_try = kind is not Imitate or bool(wishes.teacher)
-    attempts = usual * can_try if wishes.attempts is None else wishes.attempts
+    recipe_class, default_attempts, rounds = _ON_TASKS[options.recipe]
+    can_try = recipe_class is not Imitate or bool(options.teacher)
+    attempts = options.attempts
+    if attempts is None:
+        attempts = default_attempts if can_try else 0
     if not (attempts or past) or (attempts and not can_try):
-        raise (
-            _unfit(wishes)
-            if kind is Imitate
-            else InputError("--attempts 0 needs a run's attempts.")
-        )
-    return kind(
+        if recipe_class is Imitate:
+            raise _wrong_source_error(options)
+        raise InputError("--attempts 0 needs a run's attempts.")
+    return recipe_class(
         team=team,
         work=work,
         past=past,
         attempts=attempts,
-        rounds=wishes.rounds or (rounds if attempts and not wishes.export else 1),
+        rounds=options.rounds or (rounds if attempts and not options.export else 1),
         seed=seed,
-        steps=wishes.steps,
-        hold_out=wishes.hold_out,
+        steps=options.steps,
+        hold_out=options.hold_out,
     )
 
 
-async def _replayed(folder: Path, past: Revision, team: Team, work: Work) -> list[RecordedAttempt]:
+async def _replay_attempts(
+    folder: Path, past: Revision, team: Team, work: Work
+) -> list[RecordedAttempt]:
     """Get a run's attempts from a copy of its journal, with no call to its model."""
     model = OfflineModel(Profile(name=past.model, window=past.window))
     with Journal.rehearse(folder) as journal, tempfile.TemporaryDirectory() as scratch:
         settings = Settings(model=past.asked_for, out=Path(scratch), seed=past.seed, offline=True)
         async with open_revision(
             journal, model, settings, Display(quiet=True), study={}, inputs=None
-        ) as it:
-            own = it.run.context.model(past.asked_for)
-            attempts = await collect_attempts(it.run, team, work, own, past.seed)
+        ) as session:
+            recorded_model = session.run.context.model(past.asked_for)
+            attempts = await collect_attempts(session.run, team, work, recorded_model, past.seed)
     if not attempts:
         raise InputError(
             f"{folder} has no scored attempt by its model at the tasks as they are now. Run its "
@@ -163,20 +177,21 @@ async def _replayed(folder: Path, past: Revision, team: Team, work: Work) -> lis
     return attempts
 
 
-def _unfit(wishes: Wishes) -> InputError:
-    return InputError(f"`{wishes.recipe}` takes {_SOURCES[wishes.recipe]}.")
+def _wrong_source_error(options: LearnOptions) -> InputError:
+    return InputError(f"`{options.recipe}` takes {_SOURCES[options.recipe]}.")
 
 
-def _fitting(recipe: Recipe, wishes: Wishes) -> Recipe:
-    idle = {
-        "--teacher": wishes.teacher and not isinstance(recipe, Imitate),
-        "--plain": wishes.plain and (wishes.export or not recipe.control),
-        "--attempts": wishes.attempts is not None and not isinstance(recipe, TeamRecipe),
-        "--rounds": wishes.rounds
-        and (wishes.export or not isinstance(recipe, ToolUseRecipe | FromScores)),
-        "--hold-out": wishes.hold_out and isinstance(recipe, Distill),
+def _check_options_apply(recipe: Recipe, options: LearnOptions) -> Recipe:
+    """Return the recipe, or raise `InputError` if an option was given that it would ignore."""
+    ignored = {
+        "--teacher": options.teacher and not isinstance(recipe, Imitate),
+        "--plain": options.plain and (options.export or not recipe.control),
+        "--attempts": options.attempts is not None and not isinstance(recipe, TeamRecipe),
+        "--rounds": options.rounds
+        and (options.export or not isinstance(recipe, ToolUseRecipe | FromScores)),
+        "--hold-out": options.hold_out and isinstance(recipe, Distill),
     }
-    for flag in (flag for flag, is_so in idle.items() if is_so):
-        how = " with --export" * wishes.export
-        raise InputError(f"`{wishes.recipe}` has no use for {flag} here{how}. Leave it out.")
+    if flag := next((flag for flag, is_ignored in ignored.items() if is_ignored), None):
+        how = " with --export" if options.export else ""
+        raise InputError(f"`{options.recipe}` has no use for {flag} here{how}. Leave it out.")
     return recipe

@@ -21,7 +21,7 @@ from townhall.models.budgeted import Budget
 from townhall.reporting.terminal import Display
 
 T = TypeVar("T")
-_LOOK_EVERY = 0.25
+_POLL_SECONDS = 0.25
 """Seconds between looks at the inbox, for a run that was told to wait."""
 
 
@@ -37,6 +37,8 @@ def as_words(answer: object) -> str:
 
 
 class JournalContext:
+    """The `RunContext` of a real run. That protocol says what each method does."""
+
     def __init__(
         self,
         journal: Journal,
@@ -44,10 +46,10 @@ class JournalContext:
         display: Display,
         mode: RunMode,
         model: Callable[[Any], models.Model],
-        purse: Budget,
+        budget: Budget,
     ) -> None:
         self.limits = settings.max_calls, settings.budget
-        self.charge = purse.charge
+        self.charge = budget.charge
         self.mode = mode
         self.folder: Path = settings.out
         self._journal = journal
@@ -85,46 +87,49 @@ class JournalContext:
             return answer
         async with self._one_question:
             if self._settings.on_question:
-                given = self._settings.on_question(question)
-                given = await given if inspect.isawaitable(given) else given
-                answer = self._handler_answer(question, given)
+                reply = self._settings.on_question(question)
+                reply = await reply if inspect.isawaitable(reply) else reply
+                answer = self._handler_answer(question, reply)
             else:
-                answer = await self._typed_or_left(question)
+                answer = await self._wait_for_keyboard_or_inbox(question)
         if answer is None and needed and self._settings.wait:
             self._display.waiting([question], self.folder)
-            answer = await self._left(question)
+            answer = await self._wait_for_inbox(question)
         return answer
 
-    def _handler_answer(self, question: Waiting, given: object) -> str | Decision | None:
+    def _handler_answer(self, question: Waiting, reply: object) -> str | Decision | None:
         """Read what `on_question` returned. Text leaves a call waiting, whatever it says."""
-        if given is None:
+        if reply is None:
             return None
         if question.form != "approval":
-            return as_words(given)
-        if isinstance(given, bool):
-            return Decision(approved=given)
-        if isinstance(given, Decision):
-            return given
+            return as_words(reply)
+        if isinstance(reply, bool):
+            return Decision(approved=reply)
+        if isinstance(reply, Decision):
+            return reply
         self.note(
             f"The call to {question.tool} still waits. To decide it, `on_question` returns "
             "question.approve() or question.refuse()."
         )
         return None
 
-    async def _left(self, question: Waiting) -> str | Decision | None:
+    async def _wait_for_inbox(self, question: Waiting) -> str | Decision | None:
         """Wait for an answer in the inbox, or for the run to be stopped."""
         while (answer := read_answer(self.folder, question)) is None and self.mode == "live":  # noqa: ASYNC110
-            await asyncio.sleep(_LOOK_EVERY)
+            await asyncio.sleep(_POLL_SECONDS)
         return answer
 
-    async def _typed_or_left(self, question: Waiting) -> str | Decision | None:
-        ways = [asyncio.create_task(it(question)) for it in (self._display.ask, self._left)]
+    async def _wait_for_keyboard_or_inbox(self, question: Waiting) -> str | Decision | None:
+        """Return whichever answer comes first: a typed one, or one in the inbox."""
+        tasks = [
+            asyncio.create_task(ask(question)) for ask in (self._display.ask, self._wait_for_inbox)
+        ]
         try:
-            await asyncio.wait(ways, return_when=asyncio.FIRST_COMPLETED)
-            return next(it.result() for it in ways if it.done())
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            return next(task.result() for task in tasks if task.done())
         finally:
-            for it in ways:
-                it.cancel()
+            for task in tasks:
+                task.cancel()
 
     async def shared(self, key: bytes, opening: Callable[[], AbstractAsyncContextManager[T]]) -> T:
         if key not in self._held:
@@ -136,16 +141,19 @@ class JournalContext:
     async def _hold(
         self, held: "asyncio.Future[T]", opening: Callable[[], AbstractAsyncContextManager[T]]
     ) -> None:
-        """Runs as a task of its own, for a connection must close in the task that opened it."""
+        """Keep a resource open in a task of its own, since it must close in the task that opened
+        it.
+        """
         try:
-            async with opening() as it:
-                held.set_result(it)
+            async with opening() as resource:
+                held.set_result(resource)
                 await self._closing.wait()
         except Exception as error:
             if not held.done():
                 held.set_exception(error)
 
     async def close(self) -> None:
+        """Close everything that `shared` opened."""
         self._closing.set()
         for held, holder in zip(self._held.values(), self._holders, strict=True):
             if not held.done():

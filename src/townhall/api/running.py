@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 from townhall.api.blocking import block_on
 from townhall.api.folders import FolderChoice, folder_for
-from townhall.api.model_choice import privacy_notice, real_model, refuse_blind, stand_in
+from townhall.api.model_choice import check_sees_images, privacy_notice, real_model, stand_in
 from townhall.api.plan import RunPlan
 from townhall.api.results import Results
 from townhall.api.settings import Options, Settings
@@ -18,7 +18,7 @@ from townhall.core.errors import InputError
 from townhall.core.inputs import files_in
 from townhall.core.model import Model, Usage
 from townhall.core.written import is_as_written
-from townhall.engine.earlier import gather_as_before, read_earlier_roster
+from townhall.engine.earlier import prepare_as_before, read_earlier_roster
 from townhall.engine.kinds import find_kind
 from townhall.engine.reports import check_outputs, output_names
 from townhall.engine.study import Prepared, Study
@@ -38,7 +38,9 @@ class Estimate:
     """What running a study would still take, given what its folder already holds."""
 
     usage: Usage
+    """The calls, tokens and cost that are expected."""
     seconds: float
+    """Roughly how long it would take."""
 
 
 def run(study: Study, **options: Unpack[Options]) -> Results:
@@ -52,7 +54,7 @@ def run(study: Study, **options: Unpack[Options]) -> Results:
 
 
 async def run_async(study: Study, **options: Unpack[Options]) -> Results:
-    """Do as `run` does, from async code."""
+    """Run a study as `run` does, from async code."""
     choice, settings = folder_for(study, options), Settings.of(options)
     with start_run(study, settings, choice) as running:
         return _warn_if_incomplete(await running, settings, choice)
@@ -132,9 +134,9 @@ def plan_run(study: Study, settings: Settings) -> RunPlan:
 def prepare_study(study: Study, settings: Settings, parent: Revision | None = None) -> Prepared:
     """Read the study's input, and tell the user how. `parent` is the run that is being forked."""
     earlier = parent or read_earlier_roster(study, settings.seed, settings.out)
-    prepared: Prepared = gather_as_before(study, settings.seed, earlier, is_forked=bool(parent))
+    prepared: Prepared = prepare_as_before(study, settings.seed, earlier, is_forked=bool(parent))
     if study.shows_images:
-        refuse_blind(settings)
+        check_sees_images(settings)
     for note in prepared.notes:
         Display(quiet=settings.quiet).note(note)
     return prepared
@@ -191,7 +193,7 @@ def _warn_if_incomplete(results: Results, settings: Settings, choice: FolderChoi
 
 
 def estimate(study: Study, **options: Unpack[Options]) -> Estimate:
-    """Count the calls, tokens, cost and time that `run` would take. Calls and writes nothing."""
+    """Estimate the calls, tokens, cost and time of `run`, without a call or a write."""
     return estimate_in(folder_for(study, options).find(), study, options)
 
 
@@ -211,7 +213,7 @@ async def estimate_plan(plan: RunPlan, settings: Settings, folder: Path) -> Esti
             journal, model, settings, silent, study={}, inputs=None, plan=plan
         ) as session:
             await plan.play(session.run)
-    usage, (read, write) = session.meter.spent, model.profile.speed
+    usage, (read, write) = session.budget.spent, model.profile.speed
     seconds = (usage.prompt_tokens - usage.cached_tokens) / read + usage.reply_tokens / write
     if model.profile.destination:
         seconds += _ROUND_TRIP * usage.calls

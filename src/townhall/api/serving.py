@@ -38,17 +38,17 @@ def _serve(study: Study, name: str, port: int | None, options: Options) -> None:
     checked = team.on(["?"]) if team else Survey(people=study.people, questions=["?"])
     real_model(settings, display, checked.prepare_and_check(settings.seed).traits())
 
-    async def ran(make: Callable[[], Study], *asked: object) -> Results:
+    async def run_call(make_study: Callable[[], Study], *asked: object) -> Results:
         try:
             async with one_at_a_time:
-                call, source = (
-                    digest(asked).hex()[:12],
-                    Source.named(*study.provenance.source, asked),
-                )
+                call = digest(asked).hex()[:12]
+                source = Source.named(*study.provenance.source, asked)
                 choice = FolderChoice(None, call, source, "unfinished", root=settings.out)
                 with choice.reserve() as folder:
                     unattended: Options = {"quiet": True, "on_question": lambda _: None}
-                    results = await run_async(make(), **(options | unattended | {"out": folder}))
+                    results = await run_async(
+                        make_study(), **(options | unattended | {"out": folder})
+                    )
         except TownhallError as error:
             raise ToolError(str(error)) from None
         if not results.complete:
@@ -59,22 +59,24 @@ def _serve(study: Study, name: str, port: int | None, options: Options) -> None:
 
     async def ask_team(task: str) -> str:
         assert team
-        own = team.model_copy(update={"designs": {}, "score": None})
-        results = await ran(lambda: own.on([task]), task)
+        single_design = team.model_copy(update={"designs": {}, "score": None})
+        results = await run_call(lambda: single_design.on([task]), task)
         if results.ended and results.ended.reason == "failed":
             raise ToolError(results.ended.detail)
         return results.ended.answer if results.ended else ""
 
     async def ask_panel(question: str, options: list[str] | None = None) -> str:
         asked = {"id": "question", "text": question, "options": options}
-        results = await ran(
+        results = await run_call(
             lambda: Survey(people=study.people, questions=[asked]), question, options
         )
-        found = {key: results.summary[key] for key in ("simulated_by", "people", "missing")}
-        found |= results.summary["questions"]["question"]
+        summary = {key: results.summary[key] for key in ("simulated_by", "people", "missing")}
+        summary |= results.summary["questions"]["question"]
         if not options:
-            found["answers"] = [it for it in results.answers()["question"].fillna("") if it][:50]
-        return json.dumps(found | {"caveat": results._report.trust}, ensure_ascii=False)
+            summary["answers"] = [
+                answer for answer in results.answers()["question"].fillna("") if answer
+            ][:50]
+        return json.dumps(summary | {"caveat": results._report.trust}, ensure_ascii=False)
 
     function: Callable[..., Awaitable[str]] = ask_team if team else ask_panel
     about = (

@@ -1,4 +1,4 @@
-"""A run for a scene that the caller directs."""
+"""Open a run for a conversation that the caller's own code directs."""
 
 import contextlib
 import uuid
@@ -17,7 +17,7 @@ from townhall.reporting.terminal import Display
 
 @contextlib.asynccontextmanager
 async def convene(title: str = "", **options: Unpack[Options]) -> AsyncIterator[Scope]:
-    """Give a scope in which to play agents of your own, journaled and budgeted like a study.
+    """Yield a scope in which to play agents of your own, journaled and budgeted like a study.
 
     The same code run into the same folder replays its calls for free. Without `out`, it gets a
     new folder if it used a tool, a function or a person last time. A transcript and a report are
@@ -27,14 +27,15 @@ async def convene(title: str = "", **options: Unpack[Options]) -> AsyncIterator[
     choice = FolderChoice(options.get("out"), name, Source.named("conversation"), "model only")
     with choice.reserve() as folder:
         settings = Settings.of(options, folder)
-        async with conversing(title, settings, Display(quiet=settings.quiet)) as scope:
+        async with open_conversation(title, settings, Display(quiet=settings.quiet)) as scope:
             yield scope
 
 
 @contextlib.asynccontextmanager
-async def conversing(
+async def open_conversation(
     title: str, settings: Settings, display: Display, traits: list[str] | None = None
 ) -> AsyncIterator[Scope]:
+    """Open a run of one unit, and yield its scope. `traits` are what the model will be told."""
     study = {"kind": "conversation", "title": title}
     # What the caller's code will do is unknown, so it is never taken as finished already.
     inputs, failure = uuid.uuid4().hex, None

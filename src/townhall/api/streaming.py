@@ -14,9 +14,9 @@ from townhall.tools.oversight import NEEDS_A_PERSON
 
 
 async def stream(study: Study, **options: Unpack[Options]) -> AsyncGenerator[Event, None]:
-    """Run a study as `run_async` does, and give each event. Closing the stream stops the run.
+    """Run a study as `run_async` does, and yield each event. Closing the stream stops the run.
 
-    A task that an earlier invocation finished gives none. `Results` has the outcome afterwards.
+    A task that an earlier invocation finished yields none. `Results` has the outcome afterwards.
     If the run is left incomplete, the stream ends by raising `ModelError` with the cause, unless
     all that it lacks is the answer to a `Waiting` event.
     """

@@ -9,13 +9,12 @@ from townhall.journal.inbox import forget_stop, is_asked_to_stop
 from townhall.journal.progress import Progress, write_progress
 from townhall.reporting.terminal import Display
 
-_EVERY = 0.25
-"""Seconds."""
+_POLL_SECONDS = 0.25
 
 
 @contextlib.contextmanager
-def showing(folder: Path) -> Iterator[None]:
-    """A wish to stop is for one invocation only."""
+def publish_progress_file(folder: Path) -> Iterator[None]:
+    """Keep a progress file during the run. Clear any stop request on entry and on exit."""
     forget_stop(folder)
     write_progress(folder, Progress())
     try:
@@ -27,18 +26,20 @@ def showing(folder: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def heeding(folder: Path, display: Display, halt: Callable[[str], None]) -> Iterator[None]:
-    async def beat() -> None:
+def watch_for_stop(folder: Path, display: Display, halt: Callable[[str], None]) -> Iterator[None]:
+    """Update the progress file in the background, and call `halt` if a stop is requested."""
+
+    async def poll() -> None:
         last = Progress()
         while True:
-            if (pulse := display.pulse()) != last:
-                write_progress(folder, last := pulse)
+            if (progress := display.pulse()) != last:
+                write_progress(folder, last := progress)
             if is_asked_to_stop(folder):
                 halt("It was stopped from the viewer.")
-            await asyncio.sleep(_EVERY)
+            await asyncio.sleep(_POLL_SECONDS)
 
-    beating = asyncio.create_task(beat())
+    polling = asyncio.create_task(poll())
     try:
         yield
     finally:
-        beating.cancel()
+        polling.cancel()

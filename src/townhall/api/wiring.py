@@ -16,7 +16,7 @@ from townhall.api.plan import RunPlan
 from townhall.api.results import Results
 from townhall.api.run_context import JournalContext
 from townhall.api.settings import Settings
-from townhall.api.watched import heeding, showing
+from townhall.api.watched import publish_progress_file, watch_for_stop
 from townhall.core.errors import Denied, Halted, InputError, ModelError, Unfit
 from townhall.core.model import Model, Profile
 from townhall.core.run_context import RunMode
@@ -33,7 +33,7 @@ from townhall.reporting.terminal import Display
 if TYPE_CHECKING:
     from townhall.cluster.pool import WorkerPool
 
-_MOST_YOUNG = 50_000
+_GC_THRESHOLD = 50_000
 ForkStep = tuple[Branch, Profile, dict[str, Any]]
 
 
@@ -42,11 +42,11 @@ class OpenRun:
     """A run whose journal is open, with the budget and the back ends behind it."""
 
     run: Run
-    meter: Budget
+    budget: Budget
     concurrency: int
     backends: Backends
     results: Results = dataclasses.field(init=False)
-    """There once an `open_run` block has ended."""
+    """The run's results, which are set when an `open_run` block ends."""
 
     def halt(self, reason: str) -> None:
         """Let the run go on with what its journal holds, and nothing more."""
@@ -78,12 +78,12 @@ async def open_revision(
     async with contextlib.AsyncExitStack() as stack:
         backends = Backends(journal, settings, display, mode, workers)
         stack.push_async_callback(backends.aclose)
-        main, meter = backends.add(settings, model), backends.purse
+        main, budget = backends.add(settings, model), backends.purse
         await main.recorded.start()
         other_models = await backends.with_other_weights(plan.study.own_models if plan else ())
         if forks and mode == "live":
             _check_fork_model(forks[-1], model.profile)
-        context = JournalContext(journal, settings, display, mode, backends.model, meter)
+        context = JournalContext(journal, settings, display, mode, backends.model, budget)
         stack.push_async_callback(context.close)
         display.on_event = None if mode == "rehearsal" else settings.on_event
         previous, last_model = journal.latest_revision()
@@ -93,12 +93,12 @@ async def open_revision(
             study, inputs, settings.seed, asked_for(settings), model.profile
         )
         if plan and mode != "rehearsal":
-            own = [branch.fork for branch, _, _ in forks]
-            journal.keep_origin(number, origin_of(plan.study, own, settings.out))
+            lineage = [branch.fork for branch, _, _ in forks]
+            journal.keep_origin(number, origin_of(plan.study, lineage, settings.out))
         journal.commit()  # The viewer may look at once.
         backends.past.load(journal.file.parent, number, forks[-1][0] if forks else None)
 
-        def judged(name: str) -> Model | None:
+        def model_to_probe(name: str) -> Model | None:
             retrying = (backends.named(name) or main).retrying
             is_monitored = monitors_local or retrying.profile.destination
             return retrying if mode == "live" and is_monitored else None
@@ -106,12 +106,14 @@ async def open_revision(
         retry_missing = settings.retry_missing and mode != "offline" and journal.has_missing()
         past = frozenset(path for branch, _, _ in forks for path in branch.past())
         monitor = ReplyMonitor(
-            journal, judged, backends.halt, retry_missing=retry_missing, past=past
+            journal, model_to_probe, backends.halt, retry_missing=retry_missing, past=past
         )
         run = Run(
             journal,
             number,
-            model=_forked(main.recorded, forks, journal, backends.past) if forks else main.recorded,
+            model=_wrap_for_forks(main.recorded, forks, journal, backends.past)
+            if forks
+            else main.recorded,
             seed=settings.seed,
             concurrency=main.concurrency,
             watcher=display,
@@ -123,7 +125,7 @@ async def open_revision(
             other_models=other_models,
         )
         try:
-            yield OpenRun(run, meter, main.concurrency, backends)
+            yield OpenRun(run, budget, main.concurrency, backends)
             halted = main.retrying.halted
             await monitor.check_at_end()
         except Unfit:
@@ -134,7 +136,7 @@ async def open_revision(
             monitor.forget_doubts()
             if monitor.problem:
                 backends.forget_ignored_fields()
-    if isinstance(halted, Denied) and not meter.spent.prompt_tokens:
+    if isinstance(halted, Denied) and not budget.spent.prompt_tokens:
         # A mistyped key or name must not put an empty report in place of a good one.
         if number > previous:
             journal.discard_revision(number)
@@ -146,17 +148,22 @@ async def open_revision(
     journal.end_revision(number, run.problem)
 
 
-def _forked(model: Model, forks: Sequence[ForkStep], journal: Journal, past: PastReplies) -> Forked:
-    eras = []
+def _wrap_for_forks(
+    model: Model, forks: Sequence[ForkStep], journal: Journal, past: PastReplies
+) -> Forked:
+    """Return a model that replays the calls before each fork with the parent's model and seed."""
+    ancestors = []
     for branch, before, _ in forks:
         parent = Recorded(OfflineModel(before), journal, 1, live=False)
-        eras.append(AncestorFork(branch.past(), parent, bool(branch.fork.model), branch.fork.seed))
+        ancestors.append(
+            AncestorFork(branch.past(), parent, bool(branch.fork.model), branch.fork.seed)
+        )
     # After an erasure, notes and embeddings of the past may have to be made again.
-    return Forked(model, eras, frozenset() if past.has_erasures else forks[-1][0].settled)
+    return Forked(model, ancestors, frozenset() if past.has_erasures else forks[-1][0].settled)
 
 
 def _check_fork_model(step: ForkStep, profile: Profile) -> None:
-    """A fork that was to keep its parent's model must not go on with other weights."""
+    """Raise `InputError` if the server has other weights than the fork was to go on with."""
     branch, before, _ = step
     if profile.addresses and profile.name != (expected := branch.fork.model or before.name):
         raise InputError(
@@ -177,7 +184,11 @@ async def open_run(
     monitors_local: bool = True,
 ) -> AsyncIterator[OpenRun]:
     """Hold a run's folder, and write its outputs when the work ends or is interrupted."""
-    with Journal.open(settings.out) as journal, showing(settings.out), _collecting_seldom():
+    with (
+        Journal.open(settings.out) as journal,
+        publish_progress_file(settings.out),
+        _collect_garbage_less_often(),
+    ):
         erase_marked(settings.out)
         model = model or stand_in(settings, journal, estimating=False)
         interruption = None
@@ -196,7 +207,7 @@ async def open_run(
                     monitors_local=monitors_local,
                 ) as session,
             ):
-                with heeding(settings.out, display, session.halt):
+                with watch_for_stop(settings.out, display, session.halt):
                     yield session
         except (asyncio.CancelledError, KeyboardInterrupt, ModelError) as error:
             interruption = error
@@ -205,23 +216,24 @@ async def open_run(
             erase_again(settings.out)
         if not journal.latest_revision()[0] and interruption:  # While its cluster was starting.
             raise interruption
-        (results := Results(settings.out)).write()
+        results = Results(settings.out)
+        results.write()
         if interruption:
             raise interruption
-        session.results, results.spent = results, session.meter.spent
+        session.results, results.spent = results, session.budget.spent
 
 
 @contextlib.contextmanager
-def _collecting_seldom() -> Iterator[None]:
+def _collect_garbage_less_often() -> Iterator[None]:
     """Spare the objects of calls in flight from Python's search for cycles.
 
     At its own threshold it scans them again and again, which takes a sixth of a survey's CPU.
     """
     young, *older = gc.get_threshold()
-    if not 0 < young < _MOST_YOUNG:  # The program has its own idea, or another run is going.
+    if not 0 < young < _GC_THRESHOLD:  # The program has its own idea, or another run is going.
         yield
         return
-    gc.set_threshold(_MOST_YOUNG, *older)
+    gc.set_threshold(_GC_THRESHOLD, *older)
     try:
         yield
     finally:

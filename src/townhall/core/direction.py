@@ -1,4 +1,4 @@
-"""Changing a unit's course from outside. A world asks its director between steps."""
+"""Apply interventions and a fork's edits to a unit. A world asks its director between steps."""
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
@@ -18,14 +18,15 @@ class _Place(Protocol):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Cue:
-    """An intervention that is yet to fire: once all of its conditions hold."""
+    """An intervention that is waiting. It fires once all of its conditions hold."""
 
     action: Intervened
     time: int = 0
+    """The earliest time at which it can fire."""
     steps: int = 0
-    """How many the unit must have taken."""
+    """The number of steps that the unit must have taken first."""
     holds: Callable[[Any, Sequence[Said]], Awaitable[bool]] | None = None
-    """Takes a scope and the latest messages, and tells whether the condition is met."""
+    """A function of a scope and the latest messages that returns whether the condition is met."""
     reads: int = 1
     """How many of the latest messages `holds` takes in at once, or 0 for all."""
     ends: tuple[int, int] | None = None
@@ -34,22 +35,25 @@ class Cue:
 
 @dataclass(frozen=True)
 class Edit:
-    """Other words for the line that has this speaker, time and room."""
+    """A fork's replacement for one message."""
 
     line: tuple[str, int, str]
+    """The speaker, time and room of the message."""
     earlier: int
-    """How many lines before it in the unit have the same three."""
+    """How many earlier messages in the unit have the same speaker, time and room."""
     text: str
 
 
 @dataclass
 class Director:
+    """Holds the interventions and edits that are still to come in one unit."""
+
     cues: list[Cue] = field(default_factory=list)
     edits: list[Edit] = field(default_factory=list)
     seeds: Sequence[tuple[int, int]] = ()
-    """From each of these times on, another seed for a world's own chances."""
+    """Pairs of a time and the seed that a world's own randomness has from then on."""
     identity: object = None
-    """All of the above, as JSON-like data."""
+    """The cues, edits and seeds as JSON-like data, which enters the unit's key."""
     shared_steps: int | None = None
     """In a fork, how many of the unit's steps are played as its parent played them."""
     steps: int = 0
@@ -57,50 +61,60 @@ class Director:
     _lines: Counter[tuple[str, int, str]] = field(default_factory=Counter)
 
     def fresh(self) -> "Director":
+        """Return a copy that has seen no event yet."""
         return Director(list(self.cues), list(self.edits), self.seeds, self.identity)
 
     def take(self) -> bool:
-        """Tell whether the caller is the unit's outermost world, which is the one to direct."""
+        """Claim the director. Only the first caller, the outermost world, gets True."""
         is_first, self.is_taken = not self.is_taken, True
         return is_first
 
     def saw(self, event: Event) -> None:
+        """Count an event that the unit has recorded."""
         self.steps += event.is_step
         if self.edits and isinstance(event, Said):
             self._lines[event.speaker, event.time, event.room] += 1
 
     def watching(self, time: int) -> list[Cue]:
-        """Give those that wait only for something to be said."""
-        return [it for it in self.cues if it.holds and self._is_time(it, time)]
+        """Return the cues whose time has come, and which wait only for something to be said."""
+        return [cue for cue in self.cues if cue.holds and self._is_due(cue, time)]
 
     def fire(self, time: int, met: Sequence[Cue] = ()) -> list[Intervened]:
-        """Give those whose time has come, and those whose condition is `met`. Each fires once."""
-        due = [it for it in self.cues if (it in met or not it.holds) and self._is_time(it, time)]
-        self.cues = [it for it in self.cues if it not in due]
-        return [replace(it.action, time=time) for it in due]
+        """Remove and return the interventions that are due.
+
+        One with a condition is due only if it is in `met`.
+        """
+        due = [
+            cue for cue in self.cues if (cue in met or not cue.holds) and self._is_due(cue, time)
+        ]
+        self.cues = [cue for cue in self.cues if cue not in due]
+        return [replace(cue.action, time=time) for cue in due]
 
     def instead(self, speaker: str, time: int, room: str = "") -> str:
-        """Give the words that are put in this speaker's mouth now, if any are."""
+        """Return the words that replace this speaker's next message, or "" if there are none."""
         line = speaker, time, room
-        own = (it for it in reversed(self.edits) if it.line == line)
-        return next((it.text for it in own if it.earlier == self._lines[line]), "")
+        edits = (edit for edit in reversed(self.edits) if edit.line == line)
+        return next((edit.text for edit in edits if edit.earlier == self._lines[line]), "")
 
     def seed_at(self, time: int, seed: int) -> int:
+        """Return the seed that is in force at a time. It is `seed` unless a fork has changed it."""
         return next((other for start, other in reversed(self.seeds) if time >= start), seed)
 
-    def _is_time(self, cue: Cue, time: int) -> bool:
+    def _is_due(self, cue: Cue, time: int) -> bool:
         if cue.ends and time >= cue.ends[0] and self.steps >= cue.ends[1]:
             return False
         return time >= cue.time and self.steps >= cue.steps
 
 
 async def met(scope: _Place, cues: Sequence[Cue], said: Sequence[Said], new: int) -> list[Cue]:
-    """Give the cues whose condition holds after any of the last `new` messages."""
-    found = []
+    """Return the cues whose condition holds after any of the last `new` messages."""
+    fulfilled = []
     for number, cue in enumerate(cues, 1):
         for end in range(len(said), len(said) - new, -(cue.reads or 1)):
-            at = scope / f"intervention {number}" / f"line {end}"
-            if cue.holds and await cue.holds(at, said[max(0, end - (cue.reads or end)) : end]):
-                found.append(cue)
+            line_scope = scope / f"intervention {number}" / f"line {end}"
+            if cue.holds and await cue.holds(
+                line_scope, said[max(0, end - (cue.reads or end)) : end]
+            ):
+                fulfilled.append(cue)
                 break
-    return found
+    return fulfilled

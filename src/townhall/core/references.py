@@ -22,52 +22,59 @@ _STUDIES = Path(__file__).parents[1] / "studies"
 
 @dataclass(frozen=True)
 class Reference:
+    """A function or class of the user's that a setting refers to."""
+
     target: Any
+    """The function or class itself."""
     version: str
+    """A hash of its source, which changes when the user edits it."""
     place: str = ""
     """How a file would name it, if it came from one."""
 
     @property
     def name(self) -> str:
+        """The name of the function or class."""
         return name_of(self.target)
 
 
-def referred(given: Any, info: ValidationInfo) -> Reference:
-    if isinstance(given, Reference):
-        return given
-    if callable(given):
-        return Reference(given, version_of(given))
-    if not is_reference(given):
-        raise mistake(f"{given!r} names no function. Write it like tools.py:search.")
-    written, _, name = given.strip().rpartition(":")
+def referred(value: Any, info: ValidationInfo) -> Reference:
+    """Validate a setting that is a function or `file.py:name`. A file is imported if allowed."""
+    if isinstance(value, Reference):
+        return value
+    if callable(value):
+        return Reference(value, version_of(value))
+    if not is_reference(value):
+        raise mistake(f"{value!r} names no function. Write it like tools.py:search.")
+    written, _, name = value.strip().rpartition(":")
     file = resolve_input_file(Path(written), info)
     source = read_bytes(file, _MEGABYTES)
     if not (shipped := is_shipped(source)):
         need_grant(info, "code", f"the study would run {file.name} on this machine")
-    module = _imported(file.resolve(), source, with_siblings=not shipped)
+    module = _import_source(file.resolve(), source, with_siblings=not shipped)
     if not callable(target := getattr(module, name, None)):
-        own = (key for key, it in vars(module).items() if callable(it))
-        raise mistake(f"{file.name} has no function {name!r}. {suggest_spelling(name, own)}")
+        functions = (key for key, value in vars(module).items() if callable(value))
+        raise mistake(f"{file.name} has no function {name!r}. {suggest_spelling(name, functions)}")
     return Reference(target, digest(source.hex(), name).hex()[:16], f"{file.resolve()}:{name}")
 
 
 def word_or_code(*words: str) -> Any:
-    """Validate a setting that is one of these words, or a function."""
+    """Return a validator for a setting that is one of these words, or a function."""
 
-    def validate(given: Any, info: ValidationInfo) -> str | Reference:
-        if not isinstance(given, str) or is_reference(given):
-            return referred(given, info)
-        if name_key(given) not in words:
-            hint = f"{suggest_spelling(given, words)} A function is written like team.py:choose."
-            raise mistake(f"{given!r} is not known. {hint}")
-        return name_key(given)
+    def validate(value: Any, info: ValidationInfo) -> str | Reference:
+        if not isinstance(value, str) or is_reference(value):
+            return referred(value, info)
+        if name_key(value) not in words:
+            hint = f"{suggest_spelling(value, words)} A function is written like team.py:choose."
+            raise mistake(f"{value!r} is not known. {hint}")
+        return name_key(value)
 
     return PlainValidator(validate)
 
 
-def is_reference(given: object) -> bool:
-    file, _, name = str(given).strip().rpartition(":")
-    return isinstance(given, str) and file.endswith(".py") and name.isidentifier()
+def is_reference(value: object) -> bool:
+    """Return whether a value is text of the form `file.py:name`."""
+    file, _, name = str(value).strip().rpartition(":")
+    return isinstance(value, str) and file.endswith(".py") and name.isidentifier()
 
 
 def is_shipped(source: bytes) -> bool:
@@ -80,8 +87,8 @@ def is_shipped(source: bytes) -> bool:
     return any(file.read_bytes() == source for file in files)
 
 
-def _imported(file: Path, source: bytes, *, with_siblings: bool) -> types.ModuleType:
-    """Run the very bytes that were checked. A template's code gets none of its neighbours."""
+def _import_source(file: Path, source: bytes, *, with_siblings: bool) -> types.ModuleType:
+    """Import exactly the bytes that were checked, and not the file as it may be by now."""
     name = f"townhall_study_{digest(str(file), source.hex()).hex()}"
     if name not in sys.modules:
         if with_siblings and str(file.parent) not in sys.path:
@@ -92,41 +99,45 @@ def _imported(file: Path, source: bytes, *, with_siblings: bool) -> types.Module
             exec(compile(source, file, "exec", dont_inherit=True), vars(module))
         except (Exception, SystemExit) as error:
             del sys.modules[name]
-            lacks = isinstance(error, ModuleNotFoundError) and error.name
-            remedy = f"Install it with: pip install {lacks}" if lacks else "Mend it."
+            missing = isinstance(error, ModuleNotFoundError) and error.name
+            remedy = f"Install it with: pip install {missing}" if missing else "Mend it."
             raise mistake(f"{file.name} raised {describe_error(error)}. {remedy}") from None
     return sys.modules[name]
 
 
-def _dumped(it: Reference, info: SerializationInfo) -> str:
+def _dump_reference(reference: Reference, info: SerializationInfo) -> str:
     if info.context == NAMES_ONLY:
-        return f"{it.name}@{it.version}"
-    file, _, name = it.place.rpartition(":")
-    if not it.place:
-        module, name = inspect.getmodule(it.target), getattr(it.target, "__qualname__", "")
+        return f"{reference.name}@{reference.version}"
+    file, _, name = reference.place.rpartition(":")
+    if not reference.place:
+        module, name = (
+            inspect.getmodule(reference.target),
+            getattr(reference.target, "__qualname__", ""),
+        )
         file = getattr(module, "__file__", None) or ""
         if not file or not name.isidentifier() or getattr(module, "__name__", "") == "__main__":
             raise InputError(
-                f"{it.name} cannot be saved. Define it at the top of a module that you import."
+                f"{reference.name} cannot be saved. Define it at the top of a module that you import."
             )
     return f"{relative(Path(file), info)}:{name}"
 
 
 def relative(file: Path, info: SerializationInfo) -> str:
+    """Return a file's path as a saved study writes it."""
     return info.context.spell(file) if isinstance(info.context, Permissions) else str(file)
 
 
-Code = Annotated[Reference, PlainValidator(referred), PlainSerializer(_dumped)]
+Code = Annotated[Reference, PlainValidator(referred), PlainSerializer(_dump_reference)]
 
 
-def _dumped_any(it: Any, info: SerializationInfo) -> Any:
-    if isinstance(it, BaseModel):
+def _dump_word_or_code(value: Any, info: SerializationInfo) -> Any:
+    if isinstance(value, BaseModel):
         defaults, unset = info.exclude_defaults, info.exclude_unset
-        return it.model_dump(
+        return value.model_dump(
             mode=info.mode, context=info.context, exclude_defaults=defaults, exclude_unset=unset
         )
-    return _dumped(it, info) if isinstance(it, Reference) else it
+    return _dump_reference(value, info) if isinstance(value, Reference) else value
 
 
-as_given = PlainSerializer(_dumped_any)
-"""For a setting that may be words or code. Pydantic's own way warns of such a union."""
+as_given = PlainSerializer(_dump_word_or_code)
+"""Serialises a setting that may be words or code. Pydantic's own way warns of such a union."""

@@ -11,14 +11,17 @@ from townhall.core.events.teams import Waiting
 
 T = TypeVar("T")
 RunMode = Literal["live", "offline", "rehearsal"]
-"""Only a live run acts on the world. A rehearsal, for an estimate, makes do with filler."""
+"""Only a live run acts on the world. A rehearsal is a dry run, which gets filler for replies."""
 BOOKKEEPING = ("bookkeeping",)
 """The path of what is stored beside the effects, and is not the result of any call."""
 
 
 class RunContext(Protocol):
+    """The services that tools and agents get from a run: its journal, its folder and its user."""
+
     mode: RunMode
     folder: Path
+    """The run's folder."""
     limits: tuple[int | None, float | None]
     """This invocation's `--max-calls` and `--budget`."""
 
@@ -26,26 +29,28 @@ class RunContext(Protocol):
         """Take a tool's price out of the budget. Raises `Halted` if it may not fit."""
 
     def stored(self, key: bytes) -> str | None:
-        """Give an effect's result, if the journal has it."""
+        """Return the result that the journal has under this key, or None."""
 
     async def store(self, key: bytes, path: model.Path, result: str) -> None:
         """Journal an effect's result, and wait until it would survive a crash."""
 
-    def blob(self, name: str) -> bytes: ...
+    def blob(self, name: str) -> bytes:
+        """Return the content of a file that `add_blob` stored."""
 
     def add_blob(self, content: bytes) -> str:
-        """Journal a file's content, once, and give the name that it has there."""
+        """Store a file's content in the journal, once, and return its hash."""
 
     def model(self, which: str | model.Model) -> model.Model:
-        """Give a model that one of the study's agents names, on the run's budget."""
+        """Return a model that one of the study's agents names. It shares the run's budget."""
 
     def note(self, text: str) -> None:
         """Tell the user something, unless the run is quiet."""
 
     async def ask(self, question: Waiting, *, needed: bool) -> str | Decision | None:
-        """Put a question to a person. None if nobody is there, unless `needed` and told to wait.
+        """Put a question to a person, and return the answer, or None if nobody is there.
 
-        An approval gets text only if it was typed at the terminal, at that approval's own prompt.
+        If the answer is `needed` and the run was told to wait, this waits for it. An approval gets
+        text only if that was typed at the terminal, at the approval's own prompt.
         """
 
     async def shared(self, key: bytes, opening: Callable[[], AbstractAsyncContextManager[T]]) -> T:

@@ -27,13 +27,13 @@ from townhall.core.text import digest
 
 
 def seeded(seed: int, *path: str) -> random.Random:
-    """Give randomness that depends on nothing but the seed and the path."""
+    """Return a random generator that depends on nothing but the seed and the path."""
     return random.Random(digest(seed, path))
 
 
 @dataclass(frozen=True, slots=True)
 class Play:
-    """One playing of one unit of work."""
+    """The state that all scopes share during one execution of one unit."""
 
     key: str
     """A hash of the unit's inputs, so an edit changes it."""
@@ -42,7 +42,7 @@ class Play:
     state: dict[str, Any] = field(default_factory=dict)
     """What all the agents in the unit share, such as their workspace."""
     closing: dict[str, Callable[["Scope"], Awaitable[None]]] = field(default_factory=dict)
-    """What is to be done once the unit's own work is, by name."""
+    """Functions to run after the unit's own work, by the name of the scope that each gets."""
     director: Director = field(default_factory=Director)
     repeat: int = 0
     """Nonzero when finished work is done afresh. It then reuses only the model's replies."""
@@ -55,28 +55,35 @@ class Play:
 
 @dataclass(slots=True)  # Not frozen only because that makes each three times slower to build.
 class Scope:
-    """The run's model, seed and event log, seen from one path.
+    """What a unit's code is handed: the run's model, its seed, and a way to record events.
 
-    Calls and randomness are keyed by the path, so they do not depend on what else runs at
-    the same time. `scope / "name"` is the scope of a part of the work.
+    Each scope has a path, such as `person / 12 / age`, and `scope / "name"` is the scope of a part
+    of the work. Calls and randomness are keyed by the path, so they do not depend on what else runs
+    at the same time.
     """
 
     model: Model
+    """The model that answers this scope's calls."""
     seed: int
+    """The run's seed."""
     emit: Callable[[Event], None]
+    """A function that records an event in the journal."""
     path: Path
+    """The names that lead to this part of the work."""
     context: RunContext
+    """The run's services for tools and agents, such as its folder."""
     play: Play
+    """The state that all the scopes of this unit share."""
 
     def __truediv__(self, name: str) -> "Scope":
         return Scope(self.model, self.seed, self.emit, (*self.path, name), self.context, self.play)
 
     def on(self, model: str | Model | None) -> "Scope":
-        """Give the same place with an agent's own model, if it has one."""
+        """Return this scope with another model. Given None, return it unchanged."""
         return replace(self, model=self.context.model(model)) if model else self
 
     def watched(self, watch: Callable[[Event], object]) -> "Scope":
-        """Give the same place, from which every event also goes to `watch`."""
+        """Return this scope, changed so that every event also goes to `watch`."""
 
         def emit(event: Event) -> None:
             watch(event)
@@ -85,37 +92,43 @@ class Scope:
         return replace(self, emit=emit)
 
     def random(self) -> random.Random:
+        """Return a new random generator that depends only on the seed and the path."""
         return seeded(self.seed, *self.path)
 
     def key(self, *what: object) -> bytes:
-        """Name an effect that takes place here, other than a model's call."""
+        """Return the journal's key for a result at this path, such as a tool's."""
         if self.play.repeat:
             what = (*what, "repeat", self.play.repeat)
         return digest(self.seed, self.path, what)
 
     async def close(self) -> None:
+        """Do the work that was put off until the end of the unit."""
         for name, work in list(self.play.closing.items()):
             await work(self / name)
 
     def must_be_live(self) -> None:
+        """Raise `Halted` if the run is offline, and so may only replay."""
         if self.context.mode == "offline":
             raise Halted(LACKING)
 
     async def complete(self, request: Request) -> Reply:
-        return self._noted(await self.model.complete(self._placed(request)))
+        """Ask the model for a reply. If the journal has it already, no call is made."""
+        return self._record_call(await self.model.complete(self._with_path_and_seed(request)))
 
     async def choose(self, request: Request) -> Choice:
-        return self._noted(await self.model.choose(self._placed(request)))
+        """Ask the model how likely each of the request's options is."""
+        return self._record_call(await self.model.choose(self._with_path_and_seed(request)))
 
     async def embed(self, texts: Sequence[str]) -> Embedding:
+        """Return a vector for each of these texts."""
         texts = check_list(texts, "texts", "strings")
-        return self._noted(await self.model.embed(Texts(texts=tuple(texts), path=self.path)))
+        return self._record_call(await self.model.embed(Texts(texts=tuple(texts), path=self.path)))
 
-    def _placed(self, request: Request) -> Request:
+    def _with_path_and_seed(self, request: Request) -> Request:
         # 31 bits fit every server's seed parameter.
         seed = int.from_bytes(digest(self.seed, self.path)[:4]) >> 1
         return copy_with(request, path=self.path, seed=seed)
 
-    def _noted(self, result: Result) -> Result:
+    def _record_call(self, result: Result) -> Result:
         self.emit(Called(path=self.path, usage=result.usage, effect=result.receipt.effect))
         return result

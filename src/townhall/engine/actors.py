@@ -23,6 +23,7 @@ class ActorFactory:
 
     config: AgentConfig
     past: MemorySeed | None
+    """The memories that people start with, or None if they have no long-term memory."""
 
     @classmethod
     def of(cls, config: AgentConfig, panel: Panel, notes: list[str]) -> "ActorFactory":
@@ -38,7 +39,7 @@ class ActorFactory:
                 "memory",
             )
         if past and (run := past.settings.carry):
-            past = _with_todays_ids(past, panel, run)
+            past = _with_current_ids(past, panel, run)
             remembering = [person for person in panel.people if person.id in past.carried]
             if not remembering:
                 raise SettingError(
@@ -78,15 +79,17 @@ def _named_key(config: AgentConfig) -> str | None:
     return people.key if isinstance(people, Population) else None
 
 
-def _with_todays_ids(past: MemorySeed, panel: Panel, run: Path) -> MemorySeed:
+def _with_current_ids(past: MemorySeed, panel: Panel, run: Path) -> MemorySeed:
     """Follow ids that were saved another way since, such as `007` as `7`."""
     if panel.is_numbered or not panel.source or past.told.keys() <= set(panel.source.ids):
         return past
-    now = match_rows(list(past.told), panel.source.ids, str(run))
+    current_ids = match_rows(list(past.told), panel.source.ids, str(run))
     return replace(
         past,
-        carried={now.get(owner, owner): memories for owner, memories in past.carried.items()},
-        told={now.get(owner, owner): told for owner, told in past.told.items()},
+        carried={
+            current_ids.get(owner, owner): memories for owner, memories in past.carried.items()
+        },
+        told={current_ids.get(owner, owner): told for owner, told in past.told.items()},
     )
 
 

@@ -1,7 +1,7 @@
-"""The first stage of a study whose people are described in words: a model gives them colour.
+"""Have the model write a name and a backstory for each person who is only described in words.
 
-Everyone is written side by side and apart from the others. Those who come out too like someone
-before them are then written again in other words, so the result does not depend on timing.
+All backstories are written in parallel, and independently. Those that are too like an earlier
+person's are then written again from another prompt, so the result does not depend on timing.
 """
 
 from functools import partial
@@ -14,54 +14,59 @@ from townhall.people import Panel, Person, Population
 from townhall.people.backstory import find_repeated_backstories, invent
 from townhall.people.names import with_names
 
-TAKES = 3
+_MOST_TRIES = 3
 _STRIDE = 5
-"""Moves a second take to another initial, temper and angle."""
+"""How far each new try moves through the prompts' initials, temperaments and angles."""
 
 
-async def cast(run: Run, panel: Panel, wanted: Population) -> Panel:
-    """Give the panel with names and lives. If calls failed, `run.problem` says so."""
-    keep_names = "name" in map(str.lower, wanted.traits)
+async def cast(run: Run, panel: Panel, population: Population) -> Panel:
+    """Return the panel with names and backstories. If calls failed, `run.problem` says so."""
+    keep_names = "name" in map(str.lower, population.traits)
     written: dict[str, Invented] = {}
-    wanting = {person.id for person in panel.people}
-    for take in range(TAKES):
-        run.expect(len(wanting))
+    unwritten = {person.id for person in panel.people}
+    for take in range(_MOST_TRIES):
+        run.expect(len(unwritten))
         await run.play(
             Unit(
                 ("casting", person.id, f"take {take + 1}"),
-                [person.describe(), place],
-                partial(_write, person, place + _STRIDE * take, keep_names),
+                [person.describe(), position],
+                partial(_write_backstory, person, position + _STRIDE * take, keep_names),
                 steps=1,
                 portable=True,
             )
-            for place, person in enumerate(panel.people)
-            if person.id in wanting
+            for position, person in enumerate(panel.people)
+            if person.id in unwritten
         )
         if run.problem:
             return panel
         written = {event.person: event for event in run.events(Invented)}
         in_order = [written[person.id] for person in panel.people if person.id in written]
-        if not (wanting := set(find_repeated_backstories(in_order, names=not keep_names))):
+        if not (unwritten := set(find_repeated_backstories(in_order, names=not keep_names))):
             break
     else:
-        run.expect(len(wanting))
-        reason = f"A life was too like another's in {TAKES} tries, so that person has traits only."
-        missed = [Missed(who=id_, what="background", reason=reason) for id_ in sorted(wanting)]
+        run.expect(len(unwritten))
+        reason = (
+            f"A life was too like another's in {_MOST_TRIES} tries, so that person has traits only."
+        )
+        missed = [Missed(who=id_, what="background", reason=reason) for id_ in sorted(unwritten)]
         await run.play([record("repeats", missed)])
-    people = [_with(p, None if p.id in wanting else written.get(p.id)) for p in panel.people]
+    accepted = {id_: backstory for id_, backstory in written.items() if id_ not in unwritten}
+    people = [_with_backstory(person, accepted.get(person.id)) for person in panel.people]
     return panel.recast(with_names(people, seeded(run.seed, "names"), taken=["Moderator"]))
 
 
-async def _write(person: Person, variant: int, keep_name: bool, scope: Scope) -> None:
+async def _write_backstory(person: Person, variant: int, keep_name: bool, scope: Scope) -> None:
     try:
         scope.emit(await invent(scope, person, variant, keep_name=keep_name))
-    except Unanswered as silence:
-        reason = f"A life was not written, so that person has traits only. {silence}"
+    except Unanswered:
+        reason = f"A life was not written, so that person has traits only. {failure}"
         scope.emit(Missed(who=person.id, what="background", reason=reason))
 
 
-def _with(person: Person, colour: Invented | None) -> Person:
-    if colour is None:
+def _with_backstory(person: Person, backstory: Invented | None) -> Person:
+    if backstory is None:
         return person
-    background = " ".join(filter(None, [person.background, colour.background]))
-    return person.model_copy(update={"name": colour.name or person.name, "background": background})
+    background = " ".join(filter(None, [person.background, backstory.background]))
+    return person.model_copy(
+        update={"name": backstory.name or person.name, "background": background}
+    )

@@ -33,8 +33,8 @@ def read_earlier_roster(study: Study, seed: int, folder: Path) -> Revision | Non
     return None
 
 
-def gather_as_before(study: Study[P], seed: int, run: Revision | None, *, is_forked: bool) -> P:
-    """Gather a study's people, with the columns that `run` told if it is this very study's run.
+def prepare_as_before(study: Study[P], seed: int, run: Revision | None, *, is_forked: bool) -> P:
+    """Prepare a study, telling the model the same columns as `run` did if that is its own run.
 
     A study with no `columns` tells less than it once did. Without this, an older run of it would be
     paid for again, and could not be forked.
@@ -59,4 +59,4 @@ def _table_population(study: Study) -> Population | None:
 
 def _is_run_of(study: Study, seed: int, run: Revision) -> bool:
     settings = stored(study).items()
-    return seed == run.seed and all(run.study.get(name, now) == now for name, now in settings)
+    return seed == run.seed and all(run.study.get(name, value) == value for name, value in settings)

@@ -24,17 +24,18 @@ class Kind:
     name: str
     """What a study file gives as its `kind`, and what the journal stores."""
     study: type[Study] | None = None
-    """The class of its settings. None for a run that no study describes, such as a chat."""
+    """The class of its settings. It is None for a run that no study describes, such as a chat."""
     report: type[Report] = TranscriptReport
-    """Turns its events into files, a page and what the viewer shows."""
+    """The class that turns its events into files, a page and what the viewer shows."""
     clock: Clock = field(default_factory=Clock)
-    """How it counts time."""
+    """The clock that reads and writes its times. By default it counts rounds."""
     restore_actor: Callable[[Person, Revision], Actor] | None = None
-    """Rebuilds one of its people from the events up to a moment, for an interview."""
+    """A function that rebuilds a person from the events up to a moment, for an interview."""
     templates: Path | None = None
     """A folder with one subfolder for each ready-made study, which holds a `study.yaml`."""
     after_run: Callable[[Any, Run], None] | None = None
-    """Is called with the report and the run when a run that is no fork has completed."""
+    """A function that is called with the report and the run, when a run that is no fork completes.
+    """
 
     @property
     def is_built_in(self) -> bool:

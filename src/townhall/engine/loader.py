@@ -32,19 +32,21 @@ def load_study(path: str | Path, *, allow: Iterable[str] = ()) -> Study:
             "`townhall new survey` writes an example."
         )
     classes = study_classes()
-    key = next((key for key in data if name_key(key) == "kind"), None)
-    if key is None:
+    kind_key = next((key for key in data if name_key(key) == "kind"), None)
+    if kind_key is None:
         typo = next(
             (key for key in data if suggest_spelling(key, ["kind"]).startswith("Did")), None
         )
         hint = f"Is {typo!r} meant to be 'kind'?" if typo else suggest_spelling("", classes)
         raise InputError(f"{lines.of([typo or ''])}: the study has no 'kind'. {hint}")
-    if (kind := name_key(str(data[key]))) not in classes:
+    if (kind := name_key(str(data[kind_key]))) not in classes:
         hint = suggest_spelling(kind_of_template(kind.replace("_", "-")) or kind, classes)
-        raise InputError(f"{lines.of([key])}: there is no kind {data[key] or ''!r}. {hint}")
+        raise InputError(
+            f"{lines.of([kind_key])}: there is no kind {data[kind_key] or ''!r}. {hint}"
+        )
 
     try:
-        study = classes[kind].model_validate({**data, key: kind}, context=permissions)
+        study = classes[kind].model_validate({**data, kind_key: kind}, context=permissions)
     except ValidationError as invalid:
         raise mistakes(invalid, lines) from None
     return study.with_provenance(lines=lines, source=(path.resolve(),))

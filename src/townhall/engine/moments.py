@@ -17,20 +17,22 @@ _Units = Sequence[Sequence[Event]]
 
 @dataclass(frozen=True, kw_only=True)
 class Moment:
-    """A cut through a run's events. What lies before it is the past."""
+    """A point in a run, which divides its events into a past and a future."""
 
     label: str
+    """How the moment is written for the user, such as `step 12` or `17:30`."""
     past: Sequence[Event]
+    """The events before it, in all units."""
     unit: int
     """The position of the first unit that has a future."""
     steps: int = 0
     """How many of that unit's steps are past, where there is no clock to go by."""
     time: int | None = 0
-    """From when a change can take effect. None if the clock never moves again."""
+    """The time from which a change can take effect, or None if the clock never moves again."""
     step: Event | None = None
-    """The one that was named by its number."""
+    """The event that the user named by its number, if they named one."""
     before: Sequence[Event] = ()
-    """The events of its unit that precede it."""
+    """The events that precede `step` in its unit."""
 
 
 def moment_in(revision: Revision, at: str | int) -> Moment:

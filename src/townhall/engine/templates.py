@@ -48,7 +48,7 @@ def write_template(name: str, folder: Path) -> Path:
 
 
 def _folders() -> dict[str, Path]:
-    """Stored runs name our templates, so a plug-in's template never takes the place of one."""
+    """Return each template's folder. Ours win over a plug-in's, since stored runs name them."""
     kinds = sorted(all_kinds(), key=lambda kind: kind.is_built_in)
     return {name: folder for kind in kinds for name, folder in _folders_of(kind).items()}
 

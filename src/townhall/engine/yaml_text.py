@@ -19,18 +19,19 @@ from townhall.engine.source_map import SourceMap
 
 MEGABYTES = 2
 MOST_VALUES, MOST_CHARACTERS = 200_000, 10_000_000
-"""With aliases written out."""
+"""The limits on a file, counted as if its aliases were written out."""
 DEEPEST = 20
 _TOO_MANY = f"this passes the limit of {MOST_VALUES:,} values"
 _QUOTE_IT = "Put text in double quotes if it holds a colon, a comma, a bracket or a #."
 
 
 def read_yaml(path: Path) -> tuple[Any, SourceMap]:
+    """Return a YAML file's data, and the line of each setting. Raise `InputError` if it is bad."""
     # A no-break space, as pasted from a web page, looks like indentation but is not.
     text = read_text(path, MEGABYTES).replace("\N{NO-BREAK SPACE}", " ")
     reader = _Reader(text, SourceMap(str(path)))
     yaml = YAML(typ="base", pure=True)
-    yaml.Composer, yaml.max_depth = _Counting, DEEPEST
+    yaml.Composer, yaml.max_depth = _CountingComposer, DEEPEST
     try:
         root = yaml.compose(text)
     except MarkedYAMLError as error:
@@ -43,8 +44,8 @@ def read_yaml(path: Path) -> tuple[Any, SourceMap]:
     return reader.value(root, ()), reader.places
 
 
-class _Counting(Composer):
-    """Stops at the limit, since parsing is slow."""
+class _CountingComposer(Composer):
+    """Stops parsing as soon as there are too many values, since parsing is slow."""
 
     values = 0
 
@@ -56,6 +57,8 @@ class _Counting(Composer):
 
 
 class _Reader:
+    """Turns YAML's nodes into plain data, notes their lines, and catches common slips."""
+
     def __init__(self, text: str, places: SourceMap) -> None:
         self._text = text
         self._lines = text.split("\n")
@@ -88,6 +91,7 @@ class _Reader:
         return self._error(node, f"with its aliases written out, this passes {limits}. Use fewer.")
 
     def value(self, node: Node, place: Place) -> Any:
+        """Return the data under a node, which is at `place` in the file."""
         if len(place) > DEEPEST:
             raise self._too_large(node)
         self.places.note(place, node.start_mark.line + 1)
@@ -113,13 +117,13 @@ class _Reader:
 
     def _is_spaced(self, node: Node) -> bool:
         """Tell `[$1,500, $2,500]`, whose other commas have spaces, from `[1,2,3]`."""
-        line, at = self._lines[node.start_mark.line], node.start_mark.column
-        before, after = line[max(0, at - 500) : at], line[at : at + 500]
+        line, column = self._lines[node.start_mark.line], node.start_mark.column
+        before, after = line[max(0, column - 500) : column], line[column : column + 500]
         return ", " in before.rpartition("[")[2] + after.partition("]")[0]
 
     def _mapping(self, node: MappingNode, place: Place) -> dict[str, Any]:
         merged: dict[str, Any] = {}
-        own: dict[str, Any] = {}
+        explicit: dict[str, Any] = {}
         seen = set()
         for key, item in node.value:
             if not isinstance(key, ScalarNode):
@@ -133,13 +137,14 @@ class _Reader:
                 )
             seen.add(name_key(key.value))
             self.places.note((*place, key.value), key.start_mark.line + 1)
-            own[key.value] = self.value(item, (*place, key.value))
-        return merged | own
+            explicit[key.value] = self.value(item, (*place, key.value))
+        return merged | explicit
 
     def _error(self, node: Node, message: str) -> InputError:
         return InputError(f"{self.places.file}, line {node.start_mark.line + 1}: {message}")
 
     def unparsable(self, error: MarkedYAMLError) -> InputError:
+        """Return the parser's error in plain words, with its line and a remedy."""
         unclosed = re.search("flow|quoted|simple key", error.context or "")
         mark = (unclosed and error.context_mark) or error.problem_mark or error.context_mark
         line = self._lines[min(mark.line, len(self._lines) - 1)]

@@ -19,13 +19,15 @@ _BLOCK = 2000
 
 
 class Packed(Sequence[Event]):
+    """A read-only sequence of events, which are decompressed and parsed only when they are read."""
+
     def __init__(self, file: Path, rows: Iterable[tuple[str, bytes]]) -> None:
         """`rows` has each event's kind and its JSON, which is on one line."""
         self._file = file
         self._order = bytearray()
         self._numbers: dict[str, int] = {}
         self._blocks = defaultdict[str, list[bytes]](list)
-        self._kept: dict[str, list[Event]] = {}
+        self._parsed: dict[str, list[Event]] = {}
         waiting = defaultdict[str, list[bytes]](list)
 
         def pack(kind: str) -> None:
@@ -40,28 +42,28 @@ class Packed(Sequence[Event]):
             pack(kind)
 
     def each(self, kind: type[E]) -> Iterator[E]:
-        """Give those of one kind, and keep none of them."""
+        """Iterate over the events of one type, without keeping them in memory."""
         if kind is OpaqueEvent:
             return cast(Iterator[E], self.of([kind]))
-        events = self._kept.get(kind.stored_as) or self._unpacked(kind.stored_as)
+        events = self._parsed.get(kind.stored_as) or self._unpack(kind.stored_as)
         return cast(Iterator[E], iter(events))
 
     def of(self, kinds: Iterable[type[Event]]) -> Iterator[Event]:
-        """Give those of some kinds in their order, as the same objects every time."""
+        """Iterate over the events of some types, in order. They are the same objects every time."""
         wanted = {kind.stored_as for kind in kinds}
         if OpaqueEvent.stored_as in wanted:
             wanted.update(filter(is_opaque, self._blocks))
-        return self._named(wanted & self._blocks.keys())
+        return self._in_order(wanted & self._blocks.keys())
 
-    def _named(self, names: set[str]) -> Iterator[Event]:
-        for name in names - self._kept.keys():
-            self._kept[name] = list(self._unpacked(name))
-        sources = {self._numbers[name]: iter(self._kept[name]) for name in names}
+    def _in_order(self, names: set[str]) -> Iterator[Event]:
+        for name in names - self._parsed.keys():
+            self._parsed[name] = list(self._unpack(name))
+        sources = {self._numbers[name]: iter(self._parsed[name]) for name in names}
         if len(sources) < 2:
             return next(iter(sources.values()), iter(()))
         return (next(sources[number]) for number in self._order if number in sources)
 
-    def _unpacked(self, name: str) -> Iterator[Event]:
+    def _unpack(self, name: str) -> Iterator[Event]:
         for block in self._blocks.get(name, ()):
             with legible(self._file):
                 lines = zlib.decompress(block).split(b"\n")
@@ -70,13 +72,13 @@ class Packed(Sequence[Event]):
 
     @functools.cached_property
     def _all(self) -> list[Event]:
-        return list(self._named(set(self._blocks)))
+        return list(self._in_order(set(self._blocks)))
 
     def __len__(self) -> int:
         return len(self._order)
 
-    def __getitem__(self, at: Any) -> Any:
-        return self._all[at]
+    def __getitem__(self, index: Any) -> Any:
+        return self._all[index]
 
     def __iter__(self) -> Iterator[Event]:
         return iter(self._all)

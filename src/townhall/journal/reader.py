@@ -29,16 +29,20 @@ class Exchange:
     """A call to a model, as the journal has it."""
 
     messages: list[tuple[str, str]]
+    """The role and the text of each message in the prompt."""
     form: dict[str, Any]
     """The model's name, and the rest of the request."""
     result: dict[str, Any]
+    """The reply, as it is stored."""
 
     @property
     def calls(self) -> list[Call]:
-        return [Call(**it) for it in self.result.get("calls", ())]
+        """The tool calls in the reply."""
+        return [Call(**call) for call in self.result.get("calls", ())]
 
     @property
     def chances(self) -> list[tuple[str, float]]:
+        """Each option with its probability, if the request was a choice."""
         options, probabilities = self.form.get("options", ()), self.result.get("probabilities", ())
         return list(zip(options, probabilities, strict=False))
 
@@ -60,6 +64,7 @@ class EventReader:
     @classmethod
     @contextlib.contextmanager
     def open(cls, folder: Path, number: int | None = None) -> Iterator["EventReader"]:
+        """Yield a reader for a revision of the run in a folder: the latest, unless one is given."""
         with snapshot(folder) as db:
             yield cls(db, read_head(db, folder, number))
 
@@ -72,7 +77,7 @@ class EventReader:
         more: str = "",
         *values: object,
     ) -> sqlite3.Cursor:
-        """The bounds are spelt so that SQLite seeks to them in both tables."""
+        """Query the events between two places. The bounds let SQLite seek in both tables."""
         is_wanted = f"kind IN ({_quote_names(kinds)})"
         if OpaqueEvent in kinds:
             loaded = _quote_names(kind for kind in EVENT_TYPES.values() if kind.is_from_plug_in())
@@ -93,32 +98,38 @@ class EventReader:
         backwards: bool = False,
         holding: str = "",
     ) -> Iterator[tuple[int, Event]]:
-        """Give each with its place. `holding` passes over speech that lacks those words, unread."""
-        order = "ORDER BY position{0}, sequence{0}".format(" DESC" * backwards)
+        """Yield the events of some types from `start` up to `stop`, each with its place.
+
+        If `holding` is given, a `Said` event that lacks those words is skipped without being
+        parsed.
+        """
+        order = "ORDER BY position{0}, sequence{0}".format(" DESC" if backwards else "")
         words = json.dumps(holding.casefold(), ensure_ascii=False)[1:-1]
         for place, kind, data in self._select(f"{_PLACE}, kind, data", kinds, start, stop, order):
             if not words or kind != "Said" or words in data.casefold():
                 yield place, EVENT_CODECS[kind].validate_json(data)
 
     def places(self, kinds: Collection[type[Event]]) -> Iterator[int]:
+        """Yield the place of each event of these types, in order."""
         rows = self._select(_PLACE, kinds, 0, _END, "ORDER BY position, sequence")
         return (place for (place,) in rows)
 
     def count(self, kinds: Collection[type[Event]], stop: int = _END) -> int:
+        """Count the events of these types before the place `stop`."""
         return int(self._select("count(*)", kinds, 0, stop).fetchone()[0])
 
     def find(self, kind: type[E], field: str, wanted: Collection[str]) -> dict[str, E]:
-        """Give the first event in which a field has each of some values."""
+        """Return, for each wanted value, the first event whose `field` has that value."""
         more = "AND json_extract(data, ?) IN (SELECT value FROM json_each(?)) LIMIT ?"
-        found: dict[str, Any] = {}
-        while left := [*set(wanted) - found.keys()]:
-            values = f"$.{field}", json.dumps(left), len(left)
+        events_by_value: dict[str, Any] = {}
+        while missing := [*set(wanted) - events_by_value.keys()]:
+            values = f"$.{field}", json.dumps(missing), len(missing)
             rows = self._select("data", [kind], 0, _END, more, *values).fetchall()
             for event in (EVENT_CODECS[kind.stored_as].validate_json(data) for (data,) in rows):
-                found.setdefault(getattr(event, field), event)
-            if len(rows) < len(left):
+                events_by_value.setdefault(getattr(event, field), event)
+            if len(rows) < len(missing):
                 break
-        return found
+        return events_by_value
 
     def usage(self) -> Usage:
         """Add up what `Report.usage` does, without making an object of every call."""
@@ -136,17 +147,17 @@ class EventReader:
     @functools.cached_property
     def deleted(self) -> dict[str, str]:
         """The texts of the memories that a user has deleted, by id."""
-        memories = [it for _, it in self.events([Remembered])] if self.head.deleted else []
+        memories = [memory for _, memory in self.events([Remembered])] if self.head.deleted else []
         gone = deleted_in(whole := replace(self.head, events=memories))
-        return {it.id: it.text for it in whole.all(Remembered) if it.id in gone}
+        return {memory.id: memory.text for memory in whole.all(Remembered) if memory.id in gone}
 
-    def _told(self, text: str) -> str:
-        for it in self.deleted.values():
-            text = text.replace(it, "[a deleted memory]")
+    def _hide_deleted(self, text: str) -> str:
+        for deleted_text in self.deleted.values():
+            text = text.replace(deleted_text, "[a deleted memory]")
         return text
 
     def exchange(self, called: Called) -> Exchange | None:
-        """Give None for a charge that was not a model's."""
+        """Return the prompt and the reply of a call, or None if the charge was not a model's."""
         start = bytes.fromhex(called.effect)
         sql = (
             "SELECT prompt, text, result FROM effects JOIN texts ON texts.id = form "
@@ -159,8 +170,11 @@ class EventReader:
             "SELECT parent, role, texts.text FROM prompts JOIN texts ON texts.id = prompts.text "
             "WHERE prompts.id = ?"
         )
-        while link not in links and (found := self._db.execute(sql, (link,)).fetchone()):
-            links[link], link = found[1:], found[0]
+        while link not in links and (message := self._db.execute(sql, (link,)).fetchone()):
+            links[link], link = message[1:], message[0]
         messages, result = reversed(links.values()), json.loads(row[2])
-        result |= {"text": self._told(result["text"])} if "text" in result else {}
-        return Exchange([(who, self._told(it)) for who, it in messages], json.loads(form), result)
+        if "text" in result:
+            result["text"] = self._hide_deleted(result["text"])
+        return Exchange(
+            [(who, self._hide_deleted(text)) for who, text in messages], json.loads(form), result
+        )

@@ -21,7 +21,7 @@ _NUMBERED = ("effects", "texts", "prompts", "blobs", "revisions", "origins", "un
 _KEYED = ("lessons", "deleted", "revision_units")
 _FIRST, _LAST = -(2**63), 2**63 - 1
 _NO_PROMPT = "NOT IN (SELECT id FROM prompts)"
-_MENDINGS = (
+_CLEAN_UPS = (
     ("revisions", "DELETE FROM revisions WHERE NOT json_valid(study)"),
     ("origins", "DELETE FROM origins WHERE NOT json_valid(data)"),
     # The numbers of lost rows will be given again, so nothing may point to one.
@@ -38,6 +38,8 @@ _PROBLEM = "Its journal was repaired, and a part was lost."
 
 @dataclass(frozen=True)
 class Repaired:
+    """The outcome of repairing a journal."""
+
     results: int
     """How many results of models and tools were kept."""
     damaged: list[str]
@@ -47,27 +49,28 @@ class Repaired:
 
 
 def repair(folder: Path) -> Repaired:
+    """Replace a damaged journal with all that can be read in it. The original is kept."""
     file = journal_in(folder)
     with lock_folder(folder), explained(file), tempfile.TemporaryDirectory(dir=folder) as scratch:
         copy, fresh = Path(scratch, "old"), Path(scratch, "new")
-        for side in ("", "-wal"):
+        for suffix in ("", "-wal"):
             with contextlib.suppress(FileNotFoundError):
-                shutil.copyfile(f"{file}{side}", f"{copy}{side}")
+                shutil.copyfile(f"{file}{suffix}", f"{copy}{suffix}")
         with contextlib.closing(sqlite3.connect(fresh)) as new:
             migrate(new, fresh)
             is_sound = _is_sound(copy, file)
             (page,) = new.execute("PRAGMA page_size").fetchone()
             os.truncate(copy, copy.stat().st_size // page * page)  # Half a page reads as zeros.
-            with contextlib.closing(_opened(copy, fresh)) as old, new:
-                damaged = _copy(old, new)
+            with contextlib.closing(_open_damaged(copy, fresh)) as old, new:
+                damaged = _copy_readable(old, new)
             (results,) = new.execute("SELECT count(*) FROM effects").fetchone()
         if is_sound and not damaged:
             return Repaired(results, [], None)
         names = (folder / f"{FILE}.damaged-{number}" for number in itertools.count(1))
-        original = next(it for it in names if not it.exists())
-        for side in ("", "-wal", "-shm"):
+        original = next(name for name in names if not name.exists())
+        for suffix in ("", "-wal", "-shm"):
             with contextlib.suppress(FileNotFoundError):
-                Path(f"{file}{side}").rename(f"{original}{side}")
+                Path(f"{file}{suffix}").rename(f"{original}{suffix}")
         fresh.rename(file)
     return Repaired(results, damaged, original)
 
@@ -82,9 +85,12 @@ def _is_sound(copy: Path, file: Path) -> bool:
     return False
 
 
-def _opened(copy: Path, fresh: Path) -> sqlite3.Connection:
-    """Every journal's tables start on the same pages, so a new one's first page fits any."""
-    for is_grafted in (False, True):
+def _open_damaged(copy: Path, fresh: Path) -> sqlite3.Connection:
+    """Open a damaged journal, replacing its first page with a new journal's if need be.
+
+    That page fits, because every journal's tables start on the same pages.
+    """
+    for has_new_first_page in (False, True):
         db = sqlite3.connect(copy)
         try:
             db.execute("PRAGMA writable_schema = ON")  # Accepts a file that is cut short.
@@ -92,20 +98,24 @@ def _opened(copy: Path, fresh: Path) -> sqlite3.Connection:
                 db.execute(f"EXPLAIN SELECT * FROM {table}")
             return db
         except sqlite3.DatabaseError:
-            if is_grafted:
+            if has_new_first_page:
                 break
             db.close()
-        page = bytearray((start := fresh.read_bytes())[: int.from_bytes(start[16:18])])
+        content = fresh.read_bytes()
+        page_size = int.from_bytes(content[16:18])
+        page = bytearray(content[:page_size])
         page[28:32] = bytes(4)  # The count of pages, which is then taken from the file's size.
         with copy.open("r+b") as stream:
             stream.write(page)
     return db
 
 
-def _copy(old: sqlite3.Connection, new: sqlite3.Connection) -> list[str]:
+def _copy_readable(old: sqlite3.Connection, new: sqlite3.Connection) -> list[str]:
+    """Copy every row that can be read, and return the names of the tables that lost any."""
     damaged: dict[str, None] = {}
     for table in (*_NUMBERED, *_KEYED):
-        for row in _numbered(old, table) if table in _NUMBERED else _from_the_ends(old, table):
+        read_rows = _read_by_rowid if table in _NUMBERED else _read_from_both_ends
+        for row in read_rows(old, table):
             try:
                 marks = ", ".join("?" * len(row))
                 new.execute(f"INSERT OR IGNORE INTO {table} VALUES ({marks})", row)
@@ -113,11 +123,11 @@ def _copy(old: sqlite3.Connection, new: sqlite3.Connection) -> list[str]:
                 if row and error.sqlite_errorcode != sqlite3.SQLITE_MISMATCH:
                     raise
                 damaged[table] = None
-    for table, mending in _MENDINGS:
-        if new.execute(mending).rowcount:
+    for table, clean_up in _CLEAN_UPS:
+        if new.execute(clean_up).rowcount:
             damaged[table] = None
     for unit, checksum in new.execute("SELECT id, checksum FROM units").fetchall():
-        if (rows := _events(old, unit, checksum)) is None:
+        if (rows := _read_events(old, unit, checksum)) is None:
             # The next run makes them again from the effects.
             new.execute("UPDATE units SET finished = 0, checksum = NULL WHERE id = ?", (unit,))
             damaged["events"] = None
@@ -128,20 +138,20 @@ def _copy(old: sqlite3.Connection, new: sqlite3.Connection) -> list[str]:
     return list(damaged)
 
 
-def _events(db: sqlite3.Connection, unit: int, checksum: int | None) -> list[Row] | None:
-    """Give all of a unit's, or None if any is lost or changed."""
+def _read_events(db: sqlite3.Connection, unit: int, checksum: int | None) -> list[Row] | None:
+    """Return the rows of a unit's events, or None if any is lost or changed."""
     try:
-        rows, found = db.execute("SELECT * FROM events WHERE unit = ?", (unit,)).fetchall(), 0
+        rows, actual = db.execute("SELECT * FROM events WHERE unit = ?", (unit,)).fetchall(), 0
         for _, _, kind, data in rows:
             EVENT_CODECS[kind].validate_json(data)
-            found = zlib.crc32(data.encode(), found)
+            actual = zlib.crc32(data.encode(), actual)
     except (sqlite3.DatabaseError, ValueError, KeyError, AttributeError):
         return None
-    return rows if checksum in (None, found) else None
+    return rows if checksum in (None, actual) else None
 
 
-def _numbered(db: sqlite3.Connection, table: str) -> Iterator[Row]:
-    """Give the rows that can be read, and an empty one for each gap, which it strides over."""
+def _read_by_rowid(db: sqlite3.Connection, table: str) -> Iterator[Row]:
+    """Yield the rows that can be read, and an empty row for each damaged part that is skipped."""
     start, stride = _FIRST, 1
     sql = f"SELECT rowid, * FROM {table} WHERE rowid {{}} ?"
     while start <= _LAST:
@@ -160,7 +170,8 @@ def _numbered(db: sqlite3.Connection, table: str) -> Iterator[Row]:
             start, stride = 1, 1
 
 
-def _from_the_ends(db: sqlite3.Connection, table: str) -> Iterator[Row]:
+def _read_from_both_ends(db: sqlite3.Connection, table: str) -> Iterator[Row]:
+    """Yield the rows up to the damage from each end, and an empty row where reading fails."""
     for order in ("ASC", "DESC"):
         try:
             yield from db.execute(f"SELECT * FROM {table} ORDER BY 1 {order}")

@@ -31,33 +31,41 @@ class Unit:
     """A piece of a study that depends on nothing but its inputs, such as one respondent."""
 
     path: Path
+    """Names that tell it from the study's other units, such as `("person", "12")`."""
     inputs: object
-    """JSON-like data holding everything that shapes the work."""
+    """JSON-like data with everything that shapes the work. If it changes, the work is done again.
+    """
     work: Callable[[Scope], Awaitable[None]]
+    """The async function that does the work, given a `Scope`."""
     steps: int = 0
     """How many answers or turns it should yield, for the progress bar."""
     portable: bool = False
-    """Whether its work changes nothing but through its scope, so that another process can do it."""
+    """Whether it changes things only through its scope, so that a cluster's worker can do it."""
     on_skip: Callable[[str | None], None] | None = None
-    """Is called in place of `work` if an earlier run finished the unit, with any note it kept."""
+    """A function to call in place of `work` if an earlier run finished the unit. It is given the
+    note that the unit stored with `scope.play.keep_note`, or None.
+    """
 
 
-Elsewhere = Callable[[Unit, Scope], Awaitable[bool]]
-"""Plays a portable unit in another process, or says that it cannot."""
+RemotePlayer = Callable[[Unit, Scope], Awaitable[bool]]
+"""Plays a portable unit in another process. It returns False if it cannot."""
 
 
 class Watcher(Protocol):
-    def saw(self, event: Event) -> None: ...
+    """Follows a run's progress, as the terminal's display does."""
+
+    def saw(self, event: Event) -> None:
+        """Take note of an event that was just recorded."""
 
     def skipped(self, steps: int) -> None:
-        """Hear of steps that an earlier invocation finished."""
+        """Count steps that an earlier invocation finished."""
 
     def expect(self, steps: int) -> None:
-        """Hear of more steps to come."""
+        """Add steps to the total that is expected."""
 
 
 def record(name: str, events: Sequence[Event]) -> Unit:
-    """Put facts that take no model on the record."""
+    """Return a unit that only records these events, and calls no model."""
 
     async def work(scope: Scope) -> None:
         for event in events:
@@ -79,15 +87,16 @@ class Run:
         concurrency: int,
         watcher: Watcher,
         context: RunContext,
-        elsewhere: Elsewhere | None = None,
+        elsewhere: RemotePlayer | None = None,
         halted: Callable[[], CallFailed | None] = lambda: None,
         replies: ReplyWatcher | None = None,
         retry_missing: bool = False,
         other_models: Sequence[str] = (),
     ) -> None:
-        """`halted` says why the model will take no more calls, once that is so.
+        """`halted` returns the reason why the model takes no more calls, or None while it does.
 
-        `other_models` names those of the agents' own whose weights are not the folder's first.
+        `other_models` names the agents' own models whose weights have changed since the folder's
+        first run.
         """
         self._replies = replies or ReplyWatcher()
         self._retry_missing = retry_missing
@@ -160,7 +169,7 @@ class Run:
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from errors.exceptions[0].__cause__
 
-    async def _play(self, unit: Unit, elsewhere: Elsewhere | None) -> None:
+    async def _play(self, unit: Unit, elsewhere: RemotePlayer | None) -> None:
         with (
             contextlib.suppress(CallFailed),
             self.unit(unit.path, unit.inputs, unit.on_skip) as scope,
@@ -174,26 +183,30 @@ class Run:
                 await scope.close()
 
     def _is_beyond_the_journal(self, unit: Unit) -> bool:
-        """Units begin in order, so in a first revision only foreseen ones follow a new one."""
+        """Return whether the journal is sure to hold nothing for this unit.
+
+        Units begin in order, so in a first revision only foreseen ones follow a new one.
+        """
         is_plain = unit.portable and self._revision == 1 and unit.path not in self._foreseen
         is_plain = is_plain and self.context.mode == "live"
         return is_plain and not self._journal.has_unit(self._keys(unit.path, unit.inputs)[1])
 
     def _keys(self, path: Path, inputs: object) -> tuple[bytes, bytes, Director]:
-        """Give the next unit's plain key, its key as directed, and its director."""
+        """Return the next unit's plain key, its key with its interventions, and its director."""
         key = digest(path, inputs, self.seed, self.model_name, *self._other_models)
         director = self._director_for(self._placed)
         return key, digest(key.hex(), director.identity) if director.identity else key, director
 
     def events(self, *kinds: type[E]) -> list[E]:
-        """Give what the units played so far recorded, now or in an earlier invocation.
+        """Return the events of these types that the units played so far have recorded.
 
-        This is how one stage of a study builds on the stage before.
+        Units that were skipped as finished count too. This is how one stage of a study builds on
+        the stage before.
         """
         return list(self.each(*kinds))
 
     def each(self, *kinds: type[E]) -> Iterator[E]:
-        """Do as `events` does, for a reader who keeps few of them."""
+        """Yield what `events` returns, one at a time, to save memory."""
         positions = range(self._first, self._placed)
         return cast(Iterator[E], self._journal.events(self._revision, positions, kinds))
 
@@ -211,11 +224,11 @@ class Run:
             self._model, self.seed, self._first, self._again = outer
 
     def last_events(self) -> list[Event]:
-        """Give all that the latest unit recorded, now or in an earlier invocation."""
+        """Return all that the latest unit recorded, now or in an earlier invocation."""
         return list(self._journal.events(self._revision, range(self._placed - 1, self._placed), ()))
 
     def recall(self, kind: type[E]) -> E | None:
-        """Give the last such event that this folder has seen with this model, in any revision."""
+        """Return the last event of this type from this model, in any revision, or None."""
         return cast(E | None, self._journal.last_event(kind.stored_as, self.model_name))
 
     def expect(self, steps: int) -> None:
@@ -224,6 +237,7 @@ class Run:
 
     @property
     def model_name(self) -> str:
+        """The name by which the journal knows the run's model."""
         return self._model.profile.name
 
     @property
@@ -233,14 +247,16 @@ class Run:
 
     @property
     def window(self) -> int | None:
+        """The most tokens that the model can take at once, if that is known."""
         return self._model.profile.window
 
     def finish(self) -> None:
+        """If the run is complete, drop any units that an earlier invocation had beyond its last."""
         if not self._problem:
             self._journal.trim_revision(self._revision, self._placed)
 
     def rewind(self) -> bool:
-        """Start from the top again, if the journal may hold results that are not reached."""
+        """Go back to the first unit. Return whether a replay might reach more stored results."""
         self._placed, was_retrying, self._retry_missing = 0, self._retry_missing, False
         return self._revision > 1 or self._is_ahead or bool(self._elsewhere) or was_retrying
 
@@ -248,7 +264,7 @@ class Run:
     def unit(
         self, path: Path, inputs: object, on_skip: Callable[[str | None], None] | None = None
     ) -> Iterator[Scope | None]:
-        """Give the scope to play a unit in, or None if it is finished already."""
+        """Begin a unit, and yield the scope to play it in, or None if it is finished already."""
         # The play keeps the plain key, so what it did to the outside world is known as its own.
         key, directed, director = self._keys(path, inputs)
         if self._retry_missing and self._may_retry(directed):
@@ -305,7 +321,7 @@ class Run:
         return not self._halted() and self._journal.has_failed_request(key)
 
     def _count_change_of_course(self, key: bytes) -> None:
-        """New replies may lead a unit another way, as an edit does, so its play gets a new key.
+        """Give a unit's play a new key, since new replies may lead it another way.
 
         A tool that has acted on the outside world then does not do so again unasked.
         """

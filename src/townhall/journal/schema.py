@@ -95,7 +95,7 @@ MIGRATIONS = {
 
 
 def format_version(db: sqlite3.Connection, file: Path) -> int:
-    """Give the version of a journal that this release can open, and refuse any other file."""
+    """Return a journal's format version. Raise `InputError` if this release cannot open it."""
     (version,) = db.execute("PRAGMA user_version").fetchone()
     (application,) = db.execute("PRAGMA application_id").fetchone()
     if application != _APPLICATION_ID and db.execute("SELECT 1 FROM sqlite_master").fetchone():
@@ -133,7 +133,7 @@ def explained(file: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def legible(file: Path) -> Iterator[None]:
-    """SQLite does not notice damage inside a value, so that shows only when it is parsed."""
+    """Report a stored value that cannot be parsed as damage, which SQLite does not notice."""
     try:
         yield
     except (ValidationError, json.JSONDecodeError, KeyError, TypeError) as error:
@@ -141,6 +141,7 @@ def legible(file: Path) -> Iterator[None]:
 
 
 def damaged(file: Path, how: str) -> InputError:
+    """Return the error that tells the user that a journal is damaged, and how to repair it."""
     return InputError(
         f"{file} is damaged or is not a journal ({how}). Restore a copy of it, or keep all that "
         f"can be read with: townhall repair {shlex.quote(str(file.parent))}"
