@@ -49,7 +49,7 @@ def plan(
             return CharacterCheck(people=few)
         if not isinstance(study, Questionnaire):
             raise InputError(f"{source} is a {study.kind}. A backtest takes a survey, or a table.")
-        fields = backtest_fields(study) | settings | {"people": everyone}
+        fields: dict[str, Any] = backtest_fields(study) | settings | {"people": everyone}
         if only:
             fields["questions"] = _select_questions(study.questions, only)
             fields["hide"] = [*fields.get("hide", ()), *_answer_columns(study.questions)]

@@ -58,5 +58,4 @@ def one_question_survey(
     people: Mapping[str, Any], question: Mapping[str, Any], by: Sequence[str] | None
 ) -> Study:
     """Return a survey that puts one question, with the id `answer`, to a table of people."""
-    settings = {"people": people, "questions": [{"id": "answer", **question}], "by": by}
-    return Survey(**settings)
+    return Survey(people=people, questions=[{"id": "answer", **question}], by=by)

@@ -267,11 +267,11 @@ class Parent:
         def begin() -> None:
             is_new = not (settings.out / "run.db").exists()
             self.copy(source, settings.out)
-            if not is_new and (existing := read_revision(settings.out)).number > self.number:
-                theirs, ours = existing.study.get("forks", [{}])[-1], course.forks[-1][2]
+            if not is_new and (held := read_revision(settings.out)).number > self.number:
+                theirs, ours = held.study.get("forks", [{}])[-1], course.forks[-1][2]
                 if any(theirs.get(key) != ours[key] for key in ("at", "changes")):
                     Display(quiet=settings.quiet).note(
-                        f"The fork that {settings.out} held stays as its revision {existing.number}."
+                        f"The fork that {settings.out} held stays as its revision {held.number}."
                     )
 
         return running.run_blocking(course, settings, before_opening=begin)

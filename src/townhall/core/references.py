@@ -117,7 +117,8 @@ def _dump_reference(reference: Reference, info: SerializationInfo) -> str:
         file = getattr(module, "__file__", None) or ""
         if not file or not name.isidentifier() or getattr(module, "__name__", "") == "__main__":
             raise InputError(
-                f"{reference.name} cannot be saved. Define it at the top of a module that you import."
+                f"{reference.name} cannot be saved. Define it at the top of a module that you "
+                "import."
             )
     return f"{relative(Path(file), info)}:{name}"
 

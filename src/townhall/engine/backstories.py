@@ -58,7 +58,7 @@ async def cast(run: Run, panel: Panel, population: Population) -> Panel:
 async def _write_backstory(person: Person, variant: int, keep_name: bool, scope: Scope) -> None:
     try:
         scope.emit(await invent(scope, person, variant, keep_name=keep_name))
-    except Unanswered:
+    except Unanswered as failure:
         reason = f"A life was not written, so that person has traits only. {failure}"
         scope.emit(Missed(who=person.id, what="background", reason=reason))
 
