@@ -86,7 +86,8 @@ class Overflow(CallFailed):
         size = f" of {window:,} tokens" if window else ""
         super().__init__(
             f"A prompt does not fit the model's window{size}, even with no history. "
-            "Shorten the question or the person's description, or use a larger window."
+            "Shorten the question or the person's description, or give the model a larger window "
+            "and state it with --window."
         )
         self.window = window
         self.assumed = assumed

@@ -69,7 +69,7 @@ def resolve(
     profile.destination = ", ".join(urlsplit(url).netloc for url in urls)
     if base_url is not None or provider.url_variable:
         profile.addresses = tuple(urls)
-    profile.window = window or provider.window
+    profile.window = window or providers.find_host_provider(provider, urls[0]).window
     key = providers.api_key(provider) if calling and keyed else ""
     timeout = timeout or _REMOTE_TIMEOUT
     models = [

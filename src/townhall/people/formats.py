@@ -31,6 +31,10 @@ _SPARE_ROWS = 100
 """Rows that may stand around a table: titles, headers, totals and footnotes."""
 _NO_SEPARATOR = "\x1f"
 _STRAY = "Delete any stray cell far from the table, or save the sheet as CSV."
+_LOST_ZEROS = (
+    "has a format with leading zeros that cannot be read, so 02131 would become 2131. Open it, "
+    "and save it anew as .xlsx or CSV."
+)
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _LABELLED = (".sav", ".zsav", ".dta")
 _RECORDS = (".jsonl", ".ndjson", ".json")
@@ -318,6 +322,8 @@ def _read_workbook(
     """Read one sheet through a child process, by the protocol that `workbook.py` describes."""
     with contextlib.suppress(zipfile.BadZipFile):  # Opening it will fail too.
         check_unpacked(io.BytesIO(read_bytes(path, MEGABYTES)), UNPACKED_MEGABYTES)
+    if workbook.is_padded_xlsb(path):
+        raise InputError(f"{path} {_LOST_ZEROS}")
     command, pipe = [sys.executable, "-P", workbook.__file__, str(path)], subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as child:
         messages = _messages_from(path, child)
@@ -351,6 +357,8 @@ def _read_workbook(
     others = [other for other in names if other != chosen and previews[other]]
     notes = [f"{path}: read the sheet {chosen}, and not {', '.join(others)}."] if others else []
     if not has_formats:
+        if workbook.is_padded_xlsx(path):
+            raise InputError(f"{path} {_LOST_ZEROS}")
         notes.append(f"{path}: its number formats cannot be read, so 02131 may be read as 2131.")
     return Sheet(rows, merges=merges, notes=notes)
 

@@ -2,9 +2,9 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, get_args
 
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel, BeforeValidator, PlainValidator, WrapValidator
 
 _MOST_PARTS, _DEEPEST = 500, 12
 """With references written out."""
@@ -27,11 +27,32 @@ def convert_schema(schema: Any) -> dict[str, Any]:
 
     Raise ValueError for anything in it that cannot be enforced.
     """
+    if not isinstance(schema, Mapping) and _has_validators(schema, set()):
+        raise ValueError(
+            f"{schema.__name__} has validators, which records would not be held to. Remove them, "
+            f"or give {schema.__name__}.model_json_schema() and check the records yourself"
+        )
     root = schema if isinstance(schema, Mapping) else schema.model_json_schema()
     try:
         return dict(_convert(root, root, itertools.count(), 0)["fields"])
     except (LookupError, TypeError, AttributeError):
         raise ValueError("this is not a valid JSON Schema. Check its $ref and items") from None
+
+
+def _has_validators(annotation: Any, seen: set[type]) -> bool:
+    """Return whether a type, or any type inside it, checks its values with the user's code."""
+    if isinstance(annotation, AfterValidator | BeforeValidator | PlainValidator | WrapValidator):
+        return True
+    parts = list(get_args(annotation))
+    is_class = isinstance(annotation, type) and not parts and issubclass(annotation, BaseModel)
+    if is_class and annotation not in seen:
+        seen.add(annotation)
+        decorators = annotation.__pydantic_decorators__
+        if decorators.field_validators or decorators.model_validators:
+            return True
+        for field in annotation.model_fields.values():
+            parts += [field.annotation, *field.metadata]
+    return any(_has_validators(part, seen) for part in parts)
 
 
 def _convert(schema: Any, root: Any, parts: Iterator[int], depth: int) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import aiohttp
 import yarl
 from pydantic_core import to_json
 
-from townhall.core.errors import Adapted, TimedOut, Transient, Unreachable
+from townhall.core.errors import Adapted, Overflow, TimedOut, Transient, Unreachable
 from townhall.core.model import (
     Choice,
     Embedding,
@@ -21,6 +21,8 @@ from townhall.core.model import (
     Texts,
     Usage,
     copy_with,
+    estimate_tokens,
+    estimate_tool_tokens,
     read_letter,
 )
 from townhall.core.network import proxy_for
@@ -29,7 +31,7 @@ from townhall.models.embedded.fallback import LocalEmbeddings
 from townhall.models.prices import listed_price
 from townhall.models.remote import tooling, wire
 from townhall.models.remote.failures import Failure
-from townhall.models.remote.providers import ANY_SERVER, Provider
+from townhall.models.remote.providers import ANY_SERVER, Provider, find_host_provider
 
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
 _LISTING_TIMEOUT = 3.0
@@ -50,6 +52,7 @@ class RemoteModel(Model):
     ) -> None:
         self.profile = profile
         self._provider = provider
+        self._truncates = find_host_provider(provider, url).truncates
         self._name = name
         self._url = url
         self._host = urlsplit(url).netloc
@@ -141,7 +144,15 @@ class RemoteModel(Model):
             await self._session.close()
             self._session = None
 
+    def _check_fits(self, request: Request) -> None:
+        """Refuse a prompt that is too long, in place of a server that would cut it silently."""
+        if self._truncates and (window := self.profile.window):
+            tool_tokens = estimate_tool_tokens(request.tools) if request.tools else 0
+            if estimate_tokens(request.messages) + tool_tokens > window:
+                raise Overflow(window)
+
     async def _chat(self, request: Request) -> wire.Completion:
+        self._check_fits(request)
         quirks = self._quirks
         body = wire.body_for(request, self._name, self._provider, quirks)
         data = await self._exchange(body)

@@ -25,6 +25,8 @@ class Provider:
     embedder: str | None = ""
     """The model that `embed` uses: empty for the chat model itself, None for a local one."""
     window: int | None = None
+    truncates: bool = False
+    """Whether it silently drops the start of a prompt that is too long, instead of refusing it."""
     least_reply: int = 1
     """The smallest token limit that it accepts."""
     quirks: frozenset[str] = frozenset()
@@ -95,13 +97,20 @@ PROVIDERS = {
         url_path="/v1",
         key_variables=("OLLAMA_API_KEY",),
         key_required=False,
-        # Ollama drops old messages without a word, so assume its smallest default window.
-        window=4096,
+        window=4096,  # Its smallest default.
+        truncates=True,
         extra=_NO_REASONING,
     ),
 }
 
 ANY_SERVER = Provider(key_variables=("TOWNHALL_API_KEY",), key_required=False)
+
+
+def find_host_provider(provider: Provider, url: str) -> Provider:
+    """Return the provider whose window holds at an address. Ollama is also known by its port."""
+    ollama = PROVIDERS["ollama"]
+    is_ollama = provider is ANY_SERVER and urlsplit(url).port == urlsplit(ollama.url).port
+    return ollama if is_ollama else provider
 
 
 def base_url(provider: Provider) -> str:

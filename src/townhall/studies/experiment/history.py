@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, model_validator
 
+from townhall.analysis.missing_codes import find_missing_codes
 from townhall.core.data import Data, Line
 from townhall.core.errors import InputError
 from townhall.core.inputs import InputFile
@@ -153,8 +154,23 @@ def _read_results(
         return _read_numbers(table, counts[0], whole=True), [*trials]
     if history.successes or history.trials:
         _require_column(table, history, "successes" if history.trials else "trials")
-    results = _read_numbers(table, _require_column(table, history, "result"), whole=False)
+    position = _require_column(table, history, "result")
+    results = _read_numbers(table, position, whole=False)
+    _refuse_missing_codes(table, position, results)
     return results, [None] * len(results)
+
+
+def _refuse_missing_codes(table: Table, position: int, results: list[float | None]) -> None:
+    """Raise `InputError` for a result such as -99, which would pass for a test's worst or best."""
+    cells = ["" if result is None else f"{result:.15g}" for result in results]
+    codes = find_missing_codes(cells)
+    for row, cell in zip(table.rows, cells, strict=True):
+        if cell in codes:
+            raise InputError(
+                f"{table.source}, row {row.number}: {table.names[position]} is {cell}, which may "
+                "be a code for no result. If it is, leave such cells empty. If it is a real "
+                f"result, write {cell}.0001."
+            )
 
 
 def _find_column(table: Table, history: PastTests, role: str) -> int | None:

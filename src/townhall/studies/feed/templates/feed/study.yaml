@@ -3,11 +3,11 @@ kind: feed
 title: A rumour about the tap water
 
 people:
-  file: customers.csv  # Invented people. Put your own table here, or {population: us-adults, sample: 200}.
+  file: customers.csv  # Invented people. Put your own table here, or write: people: {population: us-adults, sample: 200}
   columns: [name, age, job, home]  # What the model is told.
   sample: 12
 
-follows: 3  # How many each follows. Or a file with a row for each follower and whom they follow.
+follows: 3  # How many each follows. Or a file with a row for each follower and whom they follow, by id or name.
 ranking: newest  # Or popular, random, or a function of your own.
 rounds: 4
 active: 0.7  # The chance that someone looks at their feed in a round.

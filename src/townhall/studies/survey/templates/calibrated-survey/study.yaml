@@ -3,7 +3,7 @@ kind: survey
 title: Same-day delivery (an example, with a made-up pilot)
 
 people:
-  file: shoppers.csv  # Invented people. Put your own list of customers here.
+  file: shoppers.csv  # Invented people. Put your own list here, with a column `id`, or name its `key`.
 
 # Ask a RANDOM few of those people for real, and put their answers here: `id`, then a column for
 # each question. The answers in this file are made up, to show the layout.

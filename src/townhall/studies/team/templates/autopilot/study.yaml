@@ -24,6 +24,7 @@ agents:
       # - code
       # - {use: clone, default: "no"}
       # - {use: helpers, share: 0.2}
+      # For the next three, the run names the --allow that they need.
       # - {use: search, url: "http://localhost:8080"}  # Or: {use: search, engine: brave, key: BRAVE_API_KEY}
       # - {use: image, key: OPENAI_API_KEY, price: 0.04}
       # - {use: webhook, key: SLACK_WEBHOOK}

@@ -5,7 +5,7 @@ title: Leap years
 task: >-
   Write a Python function is_leap(year), and check it on 1900, 2000, 2023 and 2024.
 
-speaker: model  # Or turn, random, person, or a function.
+speaker: model  # Or turn, random, user, or a function.
 transitions:  # Who may follow whom. Leave it out to let anyone.
   Planner: [Engineer]
   Engineer: [Runner]

@@ -2,7 +2,7 @@
 kind: usability
 title: Can people use the tea shop?
 
-site: shop  # It has five planted faults. For your own application, write: url: http://localhost:8000
+site: shop  # It has five planted faults. For your own, write `url: http://localhost:8000` and give --allow host:localhost:8000
 
 people:  # Invented. Any table or population will do, and patience and skill are drawn if it lacks them.
   - {name: Ruth, age: 71, job: retired teacher, patience: high, skill: low}
