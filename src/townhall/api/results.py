@@ -5,10 +5,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from townhall.agents.toolbox import FINISH
 from townhall.api.run_context import as_words
+from townhall.api.typed_result import ResultT, rebuild_result
 from townhall.core.data import wrap_string
-from townhall.core.errors import InputError
-from townhall.core.events.teams import Ended, Waiting
+from townhall.core.errors import InputError, TownhallError
+from townhall.core.events.teams import Ended, Used, Waiting
 from townhall.core.files import folder_of
 from townhall.core.model import NOTHING, Usage
 from townhall.core.text import suggest_spelling
@@ -82,9 +84,28 @@ class Results:
         return self.table("tasks")
 
     @property
-    def ended(self) -> Ended | None:
-        """The `answer`, typed `result` and `reason` of a team's first task, once it is done."""
-        return next((it.ended for it in self._of_kind(TeamReport, "answer").attempts), None)
+    def ended(self) -> Ended | Any:  # Any stands for None, so that no check is forced on callers.
+        """How a team's first task ended, with its `answer`, `result` and `reason`.
+
+        It is None until that task is done. Its `result` is JSON; `result_as` gives an object.
+        """
+        attempts = self._of_kind(TeamReport, "answer").attempts
+        return attempts[0].ended if attempts else None
+
+    def result_as(self, result_type: type[ResultT]) -> ResultT:
+        """Return the result of a team's first task as an instance of your own pydantic class.
+
+        `result_type` is the class that an assistant was given as its `result`. If the team gave no
+        result, this raises `TownhallError` with the reason.
+        """
+        attempts = self._of_kind(TeamReport, "result").attempts
+        if not attempts or not (ended := attempts[0].ended):
+            raise TownhallError(f"The team has no result yet. {self._revision.problem}".strip())
+        if ended.result is None:
+            raise TownhallError(f"The team ended without a result. {ended.detail}")
+        calls = [step for step in attempts[0].steps if isinstance(step, Used)]
+        inputs = [call.arguments for call in reversed(calls) if call.tool == FINISH]
+        return rebuild_result(result_type, ended.result, inputs)
 
     @property
     def waiting(self) -> list[Waiting]:

@@ -11,9 +11,8 @@ from typing import (
     Any,
     ClassVar,
     Generic,
-    Protocol,
     Self,
-    runtime_checkable,
+    TypeAlias,
 )
 
 from pydantic import BeforeValidator, Discriminator, Field, PrivateAttr, Tag
@@ -24,6 +23,7 @@ from townhall.core.direction import Director
 from townhall.core.errors import InputError
 from townhall.core.events.common import Joined, alias_at
 from townhall.core.inputs import NAMES_ONLY
+from townhall.core.keywords import DataFrameLike, OneOrMore, PathInput
 from townhall.core.scope import Scope
 from townhall.core.text import name_key, suggest_spelling
 from townhall.engine.backstories import cast
@@ -35,13 +35,6 @@ _LISTED = "people", "tasks"
 """Settings whose items the journal holds as events."""
 
 
-@runtime_checkable
-class _DataFrame(Protocol):
-    """Recognises a data frame without importing pandas, which is slow."""
-
-    def to_dict(self) -> Any: ...
-
-
 def _expand_people(people: Any) -> Any:
     """Accept a path, a list of paths or a data frame in place of a `Population`."""
     files = people if isinstance(people, list | tuple) and people else [people]
@@ -50,7 +43,7 @@ def _expand_people(people: Any) -> Any:
         for file in files
     ):
         return {"file": people}
-    return from_frame(people) if isinstance(people, _DataFrame) else people
+    return from_frame(people) if isinstance(people, DataFrameLike) else people
 
 
 def _form(people: Any) -> str:
@@ -63,6 +56,29 @@ Who = Annotated[
     Discriminator(_form),
     BeforeValidator(_expand_people),
 ]
+PeopleInput: TypeAlias = (
+    Population
+    | Mapping[str, Any]
+    | OneOrMore[PathInput]
+    | Sequence[Person | Mapping[str, Any]]
+    | DataFrameLike
+)
+"""All that may be given as a study's `people`."""
+
+if TYPE_CHECKING:
+
+    class PeopleField:
+        """Tells type checkers that `people` takes more types than it holds.
+
+        They derive a constructor from the fields, so a plug-in's study needs none of its own.
+        """
+
+        def __get__(self, study: object, owner: object) -> Population | tuple[Person, ...]: ...
+
+        def __set__(self, study: object, people: PeopleInput) -> None: ...
+
+else:
+    PeopleField = Who
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,7 +137,7 @@ class Study(Data, Generic[P]):
     """Which kind of study this is, such as `survey`."""
     title: Line = ""
     """The heading of the report. It also names the run's default folder."""
-    people: Who
+    people: PeopleField
     """A file's path, a `Population` or its settings, a list, or a data frame."""
 
     expires: ClassVar[bool] = False

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import BeforeValidator, Field, model_validator
 
 from townhall.core.data import Data, Line, Paragraphs, wrap_string
+from townhall.core.keywords import OneOrMore
 from townhall.core.text import name_key
 from townhall.people.values import as_text, read_weight
 
@@ -28,9 +29,19 @@ class Person(Data):
     weight: Annotated[float, BeforeValidator(read_weight), Field(ge=0, lt=math.inf)] = 1.0
     """How many real people they stand for, relative to the others."""
 
-    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+    if TYPE_CHECKING:  # The keywords take looser values than the fields hold.
 
-        def __init__(self, **fields: Any) -> None: ...
+        def __init__(
+            self,
+            *,
+            id: str | int | None = None,
+            name: str | None = None,
+            traits: Mapping[str, Any] | None = None,
+            background: str | None = None,
+            goals: OneOrMore[str] | None = None,
+            weight: float | str | None = None,
+            **more_traits: Any,
+        ) -> None: ...
 
     @model_validator(mode="before")
     @classmethod

@@ -22,6 +22,7 @@ from pydantic import (
 from townhall.core.data import Data, Filled, Line, mistake, wrap_string
 from townhall.core.errors import InputError
 from townhall.core.inputs import NAMES_ONLY, InputFile
+from townhall.core.keywords import OneOrMore, PathInput, SettingsInput, TextInput
 from townhall.core.text import name_key, suggest_spelling
 from townhall.people.builtin import CREDITS
 from townhall.people.conditions import Condition
@@ -91,6 +92,8 @@ Columns = Annotated[
     Discriminator(lambda setting: "<mapping>" if isinstance(setting, Mapping) else "<list>"),
     BeforeValidator(wrap_string),
 ]
+SharesInput = Mapping[str, Mapping[Any, TextInput]]
+"""For each trait, its values with their shares, as a constructor takes them."""
 
 
 class Fragment(Data):
@@ -166,9 +169,27 @@ class Population(Data):
 
     _earlier: EarlierRun | None = PrivateAttr(None)
 
-    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+    if TYPE_CHECKING:  # The keywords take looser values than the fields hold.
 
-        def __init__(self, **fields: Any) -> None: ...
+        def __init__(
+            self,
+            *,
+            file: OneOrMore[PathInput] | None = None,
+            population: str | None = None,
+            describe: str | None = None,
+            traits: Mapping[str, Any] | None = None,
+            fragments: OneOrMore[PathInput | SettingsInput] | None = None,
+            sheet: TextInput | None = None,
+            key: str | None = None,
+            columns: OneOrMore[str] | Mapping[str, str] | None = None,
+            weight: str | None = None,
+            where: Mapping[str, OneOrMore[TextInput]] | None = None,
+            sample: int | None = None,
+            quotas: SharesInput | None = None,
+            rake: SharesInput | PathInput | None = None,
+            trim: float | None = None,
+            targets: SharesInput | PathInput | None = None,
+        ) -> None: ...
 
     @model_validator(mode="before")
     @classmethod

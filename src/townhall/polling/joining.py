@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from pydantic import Discriminator, Tag
 
@@ -25,10 +25,6 @@ class ObservedTable(Data):
     """The column that says whose answers each row holds. Without it, the people's key, or `id`."""
     sheet: Line | None = None
     """The sheet to read, if the file is a workbook with several."""
-
-    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
-
-        def __init__(self, **fields: Any) -> None: ...
 
 
 ObservedSource = Annotated[

@@ -5,7 +5,7 @@ import functools
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
 from pydantic import (
     AfterValidator,
@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from townhall.core.data import Data, Filled, Line, Names, Paragraphs, mistake, wrap_string
+from townhall.core.keywords import OneOrMore, TextInput
 from townhall.core.prompts import load_prompts
 from townhall.core.text import name_key, suggest_spelling
 from townhall.people.conditions import Condition, matches
@@ -29,7 +30,19 @@ from townhall.polling.scales import find_top
 
 _PROMPTS = load_prompts(__package__, "survey")
 _MOST_POINTS = 101
-_FORMS = {
+FormAlias = Literal[
+    "scale",
+    "grid",
+    "choice",
+    "multi_select",
+    "multiselect",
+    "multiple",
+    "ranking",
+    "numeric",
+    "text",
+]
+"""Other words that a question's `type` may be given in."""
+_FORMS: dict[str, str] = {
     **dict.fromkeys(("scale", "grid", "choice"), "single"),
     **dict.fromkeys(("multi_select", "multiselect", "multiple"), "multi"),
     "ranking": "rank",
@@ -109,9 +122,29 @@ class Question(Data):
 
     _ELSEWHERE: ClassVar = {"choices": "options", "answers": "options", "question": "text"}
 
-    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+    if TYPE_CHECKING:  # The keywords take looser values than the fields hold.
 
-        def __init__(self, **fields: Any) -> None: ...
+        def __init__(
+            self,
+            *,
+            text: str,
+            id: str | int | None = None,
+            type: Form | FormAlias | None = None,
+            options: Sequence[TextInput] | None = None,
+            ordinal: bool | None = None,
+            scale: str | int | Sequence[int] | None = None,
+            labels: OneOrMore[str] | None = None,
+            best: TextInput | None = None,
+            rows: Sequence[TextInput] | None = None,
+            pinned: OneOrMore[str] | None = None,
+            exclusive: OneOrMore[str] | None = None,
+            top: int | None = None,
+            min: float | None = None,
+            max: float | None = None,
+            only_if: Mapping[str, OneOrMore[TextInput]] | None = None,
+            sees: OneOrMore[str] | None = None,
+            themes: bool | OneOrMore[str] | None = None,
+        ) -> None: ...
 
     @model_validator(mode="before")
     @classmethod
@@ -401,6 +434,8 @@ def _check_fit(questions: tuple[Question, ...]) -> tuple[Question, ...]:
     return questions
 
 
+QuestionInput: TypeAlias = Question | str | Mapping[str, Any]
+"""All that may be given as a question. Text alone is an open question."""
 Questions = Annotated[
     tuple[Question, ...],
     Field(min_length=1, max_length=1000),

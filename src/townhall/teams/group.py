@@ -16,6 +16,8 @@ from townhall.teams.member import AnyMember, Member, Members, marked_by
 from townhall.teams.settings import Files, Speaker, Text
 from townhall.tools.sandbox import Sandbox
 
+PatternName = Literal["chat", "sequence", "parallel", "vote", "debate"]
+
 
 @marked_by("agents")
 class Group(Member):
@@ -27,7 +29,7 @@ class Group(Member):
     """Its members: assistants, proxies, functions, people, other teams, or saved ones by name."""
     role: Text = ""
     """What the team is for, when it is a member of another team."""
-    pattern: Annotated[Literal["chat", "sequence", "parallel", "vote", "debate"], word] = "chat"
+    pattern: Annotated[PatternName, word] = "chat"
     """How the agents work together.
 
     In a `chat` they take turns, in a `sequence` each speaks once, in `parallel` all answer at once,

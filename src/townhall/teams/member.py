@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import (
-    TYPE_CHECKING,
     Annotated,
     Any,
     ClassVar,
     Protocol,
     Self,
+    TypeAlias,
     TypeVar,
     cast,
     runtime_checkable,
@@ -33,6 +33,7 @@ from townhall.core.agent import Agent
 from townhall.core.data import Data, Line, Name, mistake, wrap_item
 from townhall.core.errors import InputError
 from townhall.core.inputs import Permissions
+from townhall.core.keywords import CodeInput, PathInput
 from townhall.core.text import name_key
 from townhall.core.written import save_file
 from townhall.people import Person
@@ -137,10 +138,6 @@ class Member(Data):
         "human_input_mode": "asks",
     }
 
-    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
-
-        def __init__(self, **fields: Any) -> None: ...
-
     def agent(self) -> Agent:
         """Build a fresh agent from these settings, for a conversation that you direct."""
         return make_agent(self)
@@ -185,3 +182,7 @@ class Member(Data):
             if names.count(name_key(member.name)) > 1:
                 raise mistake(f"two agents are named {member.name!r}. Give each its own `name`.")
         return self
+
+
+MemberInput: TypeAlias = Member | Person | AgentObject | CodeInput | PathInput | Mapping[str, Any]
+"""All that may be given as an agent. Text is the name of a saved one."""

@@ -2,10 +2,12 @@
 
 import copy
 import inspect
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, cast
 
 from pydantic import (
     AfterValidator,
+    BaseModel,
     BeforeValidator,
     Field,
     PlainSerializer,
@@ -19,13 +21,23 @@ from townhall.core.agent import Agent
 from townhall.core.data import Line, Name, Names, mistake, word, wrap_string
 from townhall.core.errors import InputError
 from townhall.core.inputs import Permissions
+from townhall.core.keywords import (
+    CodeInput,
+    MemoryInput,
+    OneOrMore,
+    PathInput,
+    SettingsInput,
+    StrategyInput,
+    TextInput,
+)
+from townhall.core.model import Model
 from townhall.core.references import Code, as_given
 from townhall.core.text import digest, name_key, suggest_spelling
 from townhall.core.users_code import plain_values, version_of
 from townhall.engine.conditions import Condition
 from townhall.memory.settings import MemorySetting
 from townhall.people import Person
-from townhall.teams.member import AgentObject, Member, Members, marked_by
+from townhall.teams.member import AgentObject, Member, MemberInput, Members, marked_by
 from townhall.teams.settings import Files, ModelName, Result, Text
 from townhall.teams.toolset import Tools
 from townhall.tools.spec import Approval
@@ -85,9 +97,33 @@ class Assistant(AgentConfig, ToolUser):
     max_steps: Annotated[int, Field(ge=1, le=1000)] | None = None
     """The most rounds of calls in one turn (by default 8), or of reading its documents (3)."""
 
-    if TYPE_CHECKING:
+    if TYPE_CHECKING:  # The keywords take looser values than the fields hold.
 
-        def __init__(self, **fields: Any) -> None: ...
+        def __init__(
+            self,
+            *,
+            name: str | None = None,
+            about: str | None = None,
+            takeover: OneOrMore[CodeInput | SettingsInput] | None = None,
+            role: str | None = None,
+            tools: OneOrMore[CodeInput | SettingsInput] | None = None,
+            consults: OneOrMore[MemberInput] | None = None,
+            handoffs: OneOrMore[str] | None = None,
+            options: OneOrMore[TextInput] | None = None,
+            writes: Literal["python", "shell"] | None = None,
+            result: type[BaseModel] | Mapping[str, Any] | None = None,
+            documents: OneOrMore[PathInput] | None = None,
+            skills: MemoryInput | None = None,
+            passages: int | None = None,
+            reads: Literal["all", "last"] | None = None,
+            relays: bool | None = None,
+            model: str | Model | None = None,
+            temperature: float | None = None,
+            max_tokens: int | None = None,
+            max_steps: int | None = None,
+            memory: MemoryInput | None = None,
+            strategy: StrategyInput | None = None,
+        ) -> None: ...
 
     def handoff_names(self) -> tuple[str, ...]:
         return self.handoffs
@@ -160,9 +196,20 @@ class UserProxy(Member):
         """Whether a person may be asked anything, be it for words or for approval."""
         return bool(self.approve) or self.when_to_ask != "never"
 
-    if TYPE_CHECKING:
+    if TYPE_CHECKING:  # The keywords take looser values than the fields hold.
 
-        def __init__(self, **fields: Any) -> None: ...
+        def __init__(
+            self,
+            *,
+            name: str | None = None,
+            about: str | None = None,
+            takeover: OneOrMore[CodeInput | SettingsInput] | None = None,
+            asks: CodeInput | SettingsInput | None = None,
+            runs: OneOrMore[Literal["python", "shell"]] | None = None,
+            approve: bool | CodeInput | None = None,
+            reply: str | None = None,
+            default: str | None = None,
+        ) -> None: ...
 
 
 @marked_by("function")
@@ -174,9 +221,18 @@ class Function(ToolUser):
     function: Code
     """The function. It gets the messages so far, and returns its reply."""
 
-    if TYPE_CHECKING:
+    if TYPE_CHECKING:  # The keywords take looser values than the fields hold.
 
-        def __init__(self, **fields: Any) -> None: ...
+        def __init__(
+            self,
+            *,
+            function: CodeInput,
+            name: str | None = None,
+            about: str | None = None,
+            takeover: OneOrMore[CodeInput | SettingsInput] | None = None,
+            tools: OneOrMore[CodeInput | SettingsInput] | None = None,
+            consults: OneOrMore[MemberInput] | None = None,
+        ) -> None: ...
 
     @model_validator(mode="after")
     def _fill_in_name(self) -> Self:

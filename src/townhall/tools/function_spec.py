@@ -4,14 +4,15 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self, TypeVar, overload
+from typing import Any, Self, TypedDict, TypeVar, Unpack, overload
 
 from pydantic import PrivateAttr, ValidationInfo, model_validator
 
 from townhall.core.data import Line, mistake
+from townhall.core.keywords import CodeInput
 from townhall.core.references import Code, referred
 from townhall.core.text import name_key
-from townhall.core.tool import AnyKind, Tool, handle
+from townhall.core.tool import AnyKind, Kind, Tool, handle
 from townhall.tools.functions import from_function
 from townhall.tools.sandbox import Sandbox
 from townhall.tools.spec import ThirdPartySpec
@@ -84,10 +85,25 @@ class FunctionSpec(ThirdPartySpec):
         return [self._tool]
 
 
+class ToolKeywords(TypedDict, total=False):
+    """The keywords of `@tool`, which are the settings of `FunctionSpec`."""
+
+    kind: Kind | None
+    timeout: float | None
+    max_output: int | None
+    approve: bool | CodeInput | None
+    default: str | None
+    price: float | None
+    name: str | None
+    about: str | None
+    parameters: Mapping[str, Any] | None
+    reset: CodeInput | None
+
+
 @overload
-def tool(function: F, /, **settings: Any) -> F: ...
+def tool(function: F, /, **settings: Unpack[ToolKeywords]) -> F: ...
 @overload
-def tool(**settings: Any) -> Callable[[F], F]: ...
+def tool(**settings: Unpack[ToolKeywords]) -> Callable[[F], F]: ...
 def tool(function: Any = None, /, **settings: Any) -> Any:
     """Attach the settings of a tool to a function, as in `@tool(kind="pure", timeout=10)`.
 

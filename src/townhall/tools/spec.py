@@ -3,7 +3,7 @@
 import dataclasses
 import fnmatch
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -56,10 +56,6 @@ class ToolSpec(Data):
     """The US dollars that one call costs, which count towards `--budget`."""
 
     _notes: Sequence[str] = PrivateAttr(())
-
-    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
-
-        def __init__(self, **fields: Any) -> None: ...
 
     @property
     def effects(self) -> set[str]:

@@ -4,17 +4,18 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr
 
 from townhall.core.data import Names, wrap_string
 from townhall.core.errors import Unanswered
 from townhall.core.events.common import Missed
+from townhall.core.keywords import OneOrMore, PathInput, SettingsInput
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import digest
-from townhall.engine.study import check_by, roster
+from townhall.engine.study import PeopleInput, check_by, roster
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, SettingError, gather
 from townhall.polling.elicitation import source_of
@@ -31,7 +32,7 @@ from townhall.polling.questionnaire import (
     merged,
     prime_questions,
 )
-from townhall.polling.questions import Item, items_of
+from townhall.polling.questions import Item, QuestionInput, items_of
 from townhall.polling.readback import reading_notes
 from townhall.polling.rewording import make_rewording_unit
 
@@ -72,9 +73,21 @@ class Backtest(Questionnaire[Hidden]):
 
     _topics: dict[str, str] = PrivateAttr(default_factory=dict)
 
-    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+    if TYPE_CHECKING:  # The keywords take looser values than the fields hold.
 
-        def __init__(self, **fields: Any) -> None: ...
+        def __init__(
+            self,
+            *,
+            people: PeopleInput,
+            questions: Sequence[QuestionInput],
+            title: str | None = None,
+            by: OneOrMore[str] | None = None,
+            observed: PathInput | SettingsInput | None = None,
+            represents: str | None = None,
+            asking: OneOrMore[WayName] | None = None,
+            hide: OneOrMore[str] | None = None,
+            kind: Literal["backtest"] | None = None,
+        ) -> None: ...
 
     def _scorable(self) -> list[Item]:
         single = (item for item in items_of(self.questions) if item.asked.form in ("single", "nps"))

@@ -7,7 +7,7 @@ who gave an answer? *Holds firm*: told something false about themselves, do they
 import contextlib
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from townhall.agents import Actor
 from townhall.core.errors import Unanswered
@@ -15,7 +15,7 @@ from townhall.core.events.common import Missed
 from townhall.core.model import Message, Request, format_choice_prompt
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
-from townhall.engine.study import Prepared, Study, roster
+from townhall.engine.study import PeopleInput, Prepared, Study, roster
 from townhall.journal import Run, Unit
 from townhall.models.asking import ask_choice
 from townhall.people import Person, SettingError, gather
@@ -30,9 +30,15 @@ _LONGEST_CLAIM = 60
 class CharacterCheck(Study[Prepared]):
     kind: Literal["character"] = "character"
 
-    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+    if TYPE_CHECKING:  # The keywords take looser values than the fields hold.
 
-        def __init__(self, **fields: Any) -> None: ...
+        def __init__(
+            self,
+            *,
+            people: PeopleInput,
+            title: str | None = None,
+            kind: Literal["character"] | None = None,
+        ) -> None: ...
 
     def prepare(self, seed: int) -> Prepared:
         panel = gather(self.people, seed)

@@ -7,7 +7,7 @@ and then sifted in a fixed order; what is thrown out is written again by someone
 
 import itertools
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
@@ -19,11 +19,13 @@ from townhall.agents import Actor
 from townhall.core.data import Filled, Names, Paragraphs, mistake
 from townhall.core.errors import Unanswered
 from townhall.core.events.common import Missed
+from townhall.core.keywords import OneOrMore, SettingsInput
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import name_key, suggest_spelling
 from townhall.engine.interventions import Directed
-from townhall.engine.study import Prepared, roster
+from townhall.engine.study import PeopleInput, Prepared, roster
+from townhall.engine.ties import people_called
 from townhall.journal import Run, Unit, record
 from townhall.people import Person, gather
 from townhall.people.shares import deal, headcount
@@ -68,9 +70,22 @@ class Dataset(Directed[Prepared]):
 
     has_speech: ClassVar[bool] = False
 
-    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+    if TYPE_CHECKING:  # The keywords take looser values than the fields hold.
 
-        def __init__(self, **fields: Any) -> None: ...
+        def __init__(
+            self,
+            *,
+            people: PeopleInput,
+            task: str,
+            fields: Mapping[str, Any],
+            records: int,
+            title: str | None = None,
+            quotas: OneOrMore[str] | Mapping[str, Any] | None = None,
+            subjects: OneOrMore[str] | None = None,
+            check_labels: bool | None = None,
+            interventions: OneOrMore[SettingsInput] | None = None,
+            kind: Literal["dataset"] | None = None,
+        ) -> None: ...
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -102,7 +117,7 @@ class Dataset(Directed[Prepared]):
         return shares
 
     def prepare(self, seed: int) -> Prepared:
-        return Prepared(panel=gather(self.people, seed))
+        return Prepared(panel=gather(self.people, seed, called=people_called(self)))
 
     def size(self, prepared: Prepared) -> tuple[int, str]:
         return self.records, "records"

@@ -1,7 +1,7 @@
 """A discussion: people talk, in a group or one by one, and then something is made of it."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -13,17 +13,25 @@ from townhall.core.data import Data, Filled, Line, Paragraphs, mistake, wrap_ite
 from townhall.core.errors import Unanswered
 from townhall.core.events.common import Missed
 from townhall.core.events.talk import Said
+from townhall.core.keywords import (
+    MemoryInput,
+    OneOrMore,
+    PathInput,
+    SettingsInput,
+    StrategyInput,
+    TextInput,
+)
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import name_key
 from townhall.engine.actors import ActorFactory
 from townhall.engine.interventions import Directed
-from townhall.engine.study import Prepared, roster
+from townhall.engine.study import PeopleInput, Prepared, roster
 from townhall.engine.ties import PeopleIndex, Relationship, people_called
 from townhall.journal import Run, Unit, record
 from townhall.memory.documents import read_lines
 from townhall.people import Panel, Person, SettingError, gather
 from townhall.people.names import with_names
-from townhall.polling.questions import items_of
+from townhall.polling.questions import QuestionInput, items_of
 from townhall.polling.votes import Votes
 from townhall.records.events import Written
 from townhall.records.reading import TranscriptSettings
@@ -105,9 +113,31 @@ class Discussion(AgentConfig, TranscriptSettings, Directed[PreparedDiscussion]):
     asides: bool = False
     """Whether, after each round, someone whispers to someone they know."""
 
-    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+    if TYPE_CHECKING:  # The keywords take looser values than the fields hold.
 
-        def __init__(self, **fields: Any) -> None: ...
+        def __init__(
+            self,
+            *,
+            people: PeopleInput,
+            topic: str,
+            title: str | None = None,
+            guide: OneOrMore[str] | None = None,
+            later: OneOrMore[SettingsInput] | None = None,
+            deliverable: str | SettingsInput | None = None,
+            format: Format | None = None,
+            rounds: int | None = None,
+            follow_ups: int | None = None,
+            poll: Sequence[QuestionInput] | None = None,
+            briefing: OneOrMore[PathInput | SettingsInput] | None = None,
+            relationships: Sequence[Sequence[TextInput] | SettingsInput] | None = None,
+            asides: bool | None = None,
+            extract: Mapping[str, Any] | None = None,
+            claims: OneOrMore[str] | None = None,
+            memory: MemoryInput | None = None,
+            strategy: StrategyInput | None = None,
+            interventions: OneOrMore[SettingsInput] | None = None,
+            kind: Literal["discussion"] | None = None,
+        ) -> None: ...
 
     @property
     def _guide(self) -> tuple[str, ...]:

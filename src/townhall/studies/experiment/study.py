@@ -1,13 +1,15 @@
 """An experiment: compare ads, concepts, prices or products."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from townhall.core.data import Filled, Line, Names, Paragraphs, mistake
+from townhall.core.keywords import OneOrMore, PathInput, SettingsInput, TextInput
 from townhall.engine.interventions import Directed
-from townhall.engine.study import Prepared, check_by, roster
+from townhall.engine.study import PeopleInput, Prepared, check_by, roster
 from townhall.engine.ties import people_called
 from townhall.journal import Run, Unit
 from townhall.memory.images import read_image
@@ -58,9 +60,33 @@ class Experiment(TrialSettings, Directed[PreparedExperiment]):
 
     has_speech: ClassVar[bool] = False
 
-    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+    if TYPE_CHECKING:  # The keywords take looser values than the fields hold.
 
-        def __init__(self, **fields: Any) -> None: ...
+        def __init__(
+            self,
+            *,
+            people: PeopleInput,
+            title: str | None = None,
+            stimuli: Sequence[str | SettingsInput] | Mapping[str, Any] | None = None,
+            product: str | None = None,
+            prices: Sequence[TextInput] | None = None,
+            cost: TextInput | None = None,
+            stated: bool | None = None,
+            attributes: Mapping[str, Sequence[TextInput]] | None = None,
+            design: Design | None = None,
+            question: str | None = None,
+            reworded: str | None = None,
+            options: Sequence[TextInput] | None = None,
+            best: TextInput | None = None,
+            tasks: int | None = None,
+            shown: int | None = None,
+            reasons: int | None = None,
+            history: PathInput | SettingsInput | None = None,
+            by: OneOrMore[str] | None = None,
+            check_sight: bool | None = None,
+            interventions: OneOrMore[SettingsInput] | None = None,
+            kind: Literal["experiment"] | None = None,
+        ) -> None: ...
 
     @property
     def _design(self) -> Design:

@@ -1,5 +1,6 @@
 """Records and judgements from a transcript that was made elsewhere."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -8,6 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from townhall.core.data import mistake
 from townhall.core.inputs import InputFile
+from townhall.core.keywords import OneOrMore, PathInput
 from townhall.engine.study import Prepared, Study
 from townhall.journal import Run, record
 from townhall.people import Panel, Person, SettingError
@@ -42,9 +44,18 @@ class Extraction(TranscriptSettings, Study[PreparedExtraction]):
     transcript: Annotated[InputFile, AfterValidator(_in_run)]
     """A file, or the folder of a discussion's run."""
 
-    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+    if TYPE_CHECKING:  # The keywords take looser values than the fields hold.
 
-        def __init__(self, **fields: Any) -> None: ...
+        def __init__(
+            self,
+            *,
+            transcript: PathInput,
+            title: str | None = None,
+            extract: Mapping[str, Any] | None = None,
+            claims: OneOrMore[str] | None = None,
+            people: tuple[()] | None = None,
+            kind: Literal["extraction"] | None = None,
+        ) -> None: ...
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -14,17 +14,18 @@ from townhall.core.data import mistake
 from townhall.core.errors import CallFailed
 from townhall.core.events.base import Event
 from townhall.core.inputs import NAMES_ONLY, resolve_input_file, serialise_path
+from townhall.core.keywords import CodeInput, OneOrMore, PathInput, SettingsInput
 from townhall.core.references import Code, Reference, as_given, word_or_code
 from townhall.core.scope import Scope, seeded
 from townhall.core.users_code import consult, number_of
 from townhall.engine.interventions import Directed
-from townhall.engine.study import Prepared, roster
+from townhall.engine.study import PeopleInput, Prepared, roster
 from townhall.engine.ties import people_called
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, SettingError, gather
 from townhall.people.names import with_names
 from townhall.polling.events import Asked
-from townhall.polling.questions import items_of
+from townhall.polling.questions import QuestionInput, items_of
 from townhall.polling.votes import Votes, vote
 from townhall.society.events import Tied
 from townhall.society.news import NEWS_LIST, News
@@ -78,9 +79,23 @@ class Feed(Directed[PreparedFeed]):
     """The chance that someone looks at their feed in a round."""
     poll: Votes | None = None
 
-    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+    if TYPE_CHECKING:  # The keywords take looser values than the fields hold.
 
-        def __init__(self, **fields: Any) -> None: ...
+        def __init__(
+            self,
+            *,
+            people: PeopleInput,
+            news: OneOrMore[SettingsInput],
+            title: str | None = None,
+            follows: int | PathInput | None = None,
+            rounds: int | None = None,
+            ranking: CodeInput | None = None,
+            shown: int | None = None,
+            active: float | None = None,
+            poll: Sequence[QuestionInput] | None = None,
+            interventions: OneOrMore[SettingsInput] | None = None,
+            kind: Literal["feed"] | None = None,
+        ) -> None: ...
 
     def times(self) -> Sequence[range]:
         return [range(1, self.rounds + 1)]

@@ -3,20 +3,21 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from townhall.agents.config import AgentConfig
 from townhall.core.clock import Clock
 from townhall.core.data import Line, word
+from townhall.core.keywords import MemoryInput, OneOrMore, PathInput, SettingsInput, StrategyInput
 from townhall.core.text import name_key, suggest_spelling
 from townhall.engine.actors import ActorFactory
 from townhall.engine.interventions import Directed
-from townhall.engine.study import check_by, roster
+from townhall.engine.study import PeopleInput, check_by, roster
 from townhall.engine.ties import people_called
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, SettingError, gather
 from townhall.people.conditions import explain_misfit
-from townhall.polling.events import Observed
+from townhall.polling.events import Observed, WayName
 from townhall.polling.interview import Interviewer
 from townhall.polling.leaks import hide_pilot_columns
 from townhall.polling.observed import answer_columns, read_real_answers
@@ -29,7 +30,7 @@ from townhall.polling.questionnaire import (
     match_real_answers,
     prime_questions,
 )
-from townhall.polling.questions import Item, find_misspelt_pipe, items_of
+from townhall.polling.questions import Item, QuestionInput, find_misspelt_pipe, items_of
 from townhall.polling.readback import reading_notes
 from townhall.polling.verdicts import approach_for
 from townhall.studies.survey.anchoring import find_tilts
@@ -48,9 +49,25 @@ class Survey(AgentConfig, Questionnaire[Polled], Directed[Polled]):
     language: Line = ""
     """Of the written answers. Without it, that of the question."""
 
-    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+    if TYPE_CHECKING:  # The keywords take looser values than the fields hold.
 
-        def __init__(self, **fields: Any) -> None: ...
+        def __init__(
+            self,
+            *,
+            people: PeopleInput,
+            questions: Sequence[QuestionInput],
+            title: str | None = None,
+            by: OneOrMore[str] | None = None,
+            observed: PathInput | SettingsInput | None = None,
+            represents: str | None = None,
+            asking: WayName | None = None,
+            drawn: Draw | None = None,
+            language: str | None = None,
+            memory: MemoryInput | None = None,
+            strategy: StrategyInput | None = None,
+            interventions: OneOrMore[SettingsInput] | None = None,
+            kind: Literal["survey"] | None = None,
+        ) -> None: ...
 
     def times(self) -> Sequence[range]:
         return [range(1, len(items_of(self.questions)) + 1)]

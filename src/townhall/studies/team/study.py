@@ -24,6 +24,7 @@ from townhall.core.events.base import Event
 from townhall.core.events.talk import Said
 from townhall.core.events.teams import Began, Posed, Scored
 from townhall.core.inputs import NAMES_ONLY, resolve_input_file, serialise_path
+from townhall.core.keywords import CodeInput, DataFrameLike, OneOrMore, PathInput, SettingsInput
 from townhall.core.references import Code, as_given, word_or_code
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import count, digest
@@ -41,8 +42,8 @@ from townhall.studies.team.upgrading import earlier_attempt, upgrade
 from townhall.teams.bound import acting_functions, steering_functions
 from townhall.teams.building import Builder, tool_kinds_in
 from townhall.teams.folders import starting_files
-from townhall.teams.group import Group
-from townhall.teams.member import AnyMember, Member
+from townhall.teams.group import Group, PatternName
+from townhall.teams.member import AnyMember, Member, MemberInput
 from townhall.teams.members import Assistant, UserProxy
 from townhall.teams.memories import (
     TeamMemory,
@@ -126,9 +127,41 @@ class Team(Group, Directed[Work]):
 
     talks_in_parallel: ClassVar[bool] = True
 
-    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+    if TYPE_CHECKING:  # The keywords take looser values than the fields hold.
 
-        def __init__(self, **fields: Any) -> None: ...
+        def __init__(
+            self,
+            *,
+            agents: OneOrMore[MemberInput] | None = None,
+            task: str | None = None,
+            tasks: PathInput | Sequence[str | Mapping[str, Any]] | DataFrameLike | None = None,
+            title: str | None = None,
+            prompt: str | None = None,
+            sample: int | None = None,
+            score: CodeInput | None = None,
+            designs: Mapping[str, MemberInput] | None = None,
+            baseline: bool | None = None,
+            pattern: PatternName | None = None,
+            speaker: CodeInput | None = None,
+            transitions: Mapping[str, OneOrMore[str]] | None = None,
+            until: OneOrMore[CodeInput | SettingsInput] | None = None,
+            max_turns: int | None = None,
+            max_repeats: int | None = None,
+            answer_from: str | None = None,
+            merge: MemberInput | None = None,
+            agree: int | None = None,
+            rounds: int | None = None,
+            compare: Literal["text", "numeric"] | None = None,
+            sandbox: str | SettingsInput | None = None,
+            files: OneOrMore[PathInput] | None = None,
+            role: str | None = None,
+            name: str | None = None,
+            about: str | None = None,
+            takeover: OneOrMore[CodeInput | SettingsInput] | None = None,
+            interventions: OneOrMore[SettingsInput] | None = None,
+            people: tuple[()] | None = None,
+            kind: Literal["team"] | None = None,
+        ) -> None: ...
 
     @property
     def _may_be_empty(self) -> bool:

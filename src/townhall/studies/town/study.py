@@ -15,12 +15,13 @@ from townhall.core.data import Line, mistake
 from townhall.core.events.base import Event
 from townhall.core.events.common import Intervened
 from townhall.core.inputs import NAMES_ONLY
+from townhall.core.keywords import MemoryInput, OneOrMore, SettingsInput, StrategyInput, TextInput
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import name_key, suggest_spelling
 from townhall.engine.actors import ActorFactory
 from townhall.engine.interventions import Directed
-from townhall.engine.study import Prepared, roster
+from townhall.engine.study import PeopleInput, Prepared, roster
 from townhall.engine.ties import PeopleIndex, Relationship, people_called
 from townhall.journal import Run, Unit, record
 from townhall.memory.settings import MemorySetting, MemorySettings
@@ -99,9 +100,25 @@ class Town(AgentConfig, Directed[PreparedTown]):
     _lockstep: bool = PrivateAttr(False)
     """The same run, slower: for tests and benchmarks to compare with."""
 
-    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+    if TYPE_CHECKING:  # The keywords take looser values than the fields hold.
 
-        def __init__(self, **fields: Any) -> None: ...
+        def __init__(
+            self,
+            *,
+            people: PeopleInput,
+            title: str | None = None,
+            places: Sequence[str | SettingsInput] | None = None,
+            relationships: Sequence[Sequence[TextInput] | SettingsInput] | None = None,
+            news: OneOrMore[SettingsInput] | None = None,
+            start: str | None = None,
+            end: str | None = None,
+            days: int | None = None,
+            meetings: int | None = None,
+            memory: MemoryInput | None = None,
+            strategy: StrategyInput | None = None,
+            interventions: OneOrMore[SettingsInput] | None = None,
+            kind: Literal["town"] | None = None,
+        ) -> None: ...
 
     @property
     def _calendar(self) -> town.Calendar:

@@ -13,11 +13,13 @@ from townhall.core.data import Data, Filled, Line, Names, mistake, wrap_item
 from townhall.core.events.teams import Posed
 from townhall.core.extras import require
 from townhall.core.inputs import NAMES_ONLY, InputFile, need_grant
+from townhall.core.keywords import OneOrMore, PathInput, SettingsInput
 from townhall.core.references import is_shipped
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import digest, name_key
 from townhall.engine.interventions import Directed
-from townhall.engine.study import Prepared, roster
+from townhall.engine.study import PeopleInput, Prepared, roster
+from townhall.engine.ties import people_called
 from townhall.journal import Run, Unit, record
 from townhall.people import Person, SettingError, gather
 from townhall.studies.usability import software
@@ -25,7 +27,7 @@ from townhall.studies.usability.events import Tried
 from townhall.studies.usability.session import LEVELS, TaskSession
 from townhall.teams.building import Builder
 from townhall.teams.folders import starting_files
-from townhall.teams.member import AnyMember, Member  # noqa: F401  # AnyMember refers to it.
+from townhall.teams.member import AnyMember, Member, MemberInput  # noqa: F401  # AnyMember refers to it.
 from townhall.teams.settings import Files
 from townhall.tools.browser import FOLDER_ORIGIN, Tab
 from townhall.tools.sandbox import Sandbox
@@ -94,9 +96,25 @@ class Usability(Directed[PreparedUsability]):
     has_speech: ClassVar[bool] = False
     expires: ClassVar[bool] = True
 
-    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
+    if TYPE_CHECKING:  # The keywords take looser values than the fields hold.
 
-        def __init__(self, **fields: Any) -> None: ...
+        def __init__(
+            self,
+            *,
+            people: PeopleInput,
+            tasks: OneOrMore[str | SettingsInput],
+            title: str | None = None,
+            url: str | None = None,
+            also: OneOrMore[str] | None = None,
+            site: PathInput | None = None,
+            bot: MemberInput | None = None,
+            command: str | None = None,
+            sandbox: str | SettingsInput | None = None,
+            files: OneOrMore[PathInput] | None = None,
+            max_steps: int | None = None,
+            interventions: OneOrMore[SettingsInput] | None = None,
+            kind: Literal["usability"] | None = None,
+        ) -> None: ...
 
     @model_validator(mode="after")
     def _check(self, info: ValidationInfo) -> Self:
@@ -135,7 +153,7 @@ class Usability(Directed[PreparedUsability]):
             self.sandbox.tool("shell")
         else:
             require("A browser", "playwright")
-        panel = gather(self.people, seed)
+        panel = gather(self.people, seed, called=people_called(self))
         for person in panel.people:
             _levels(person, seed)
         files = starting_files([self.site] if self.site else self.files)
