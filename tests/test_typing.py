@@ -93,17 +93,14 @@ def test_the_keywords_of_the_tool_decorator_are_a_function_tools_settings():
 
 
 def run_mypy(command, folder):
-    # The examples are scripts, whose functions need no annotations.
-    (folder / "mypy.ini").write_text("[mypy]\ncheck_untyped_defs = true\n", "utf-8")
-    options = ["--cache-dir", ROOT / ".mypy_cache" / "examples", "--follow-imports=silent"]
-    finished = subprocess.run(
-        [command, *options, "--python-executable", sys.executable, "."],
-        cwd=folder,
-        capture_output=True,
-        text=True,
-    )
+    """Check with the project's own settings, so that the cache of its last check serves."""
+    for program in folder.glob("*.py"):
+        with program.open("a", encoding="utf-8") as file:  # A script needs no annotations.
+            file.write("\n# mypy: allow-untyped-defs, allow-untyped-calls, allow-any-generics\n")
+    finished = subprocess.run([command, "src", folder], cwd=ROOT, capture_output=True, text=True)
     assert finished.returncode == 1, finished.stdout + finished.stderr
-    return re.findall(r"^(.+?):(\d+): error: (.*)", finished.stdout, re.MULTILINE)
+    errors = re.findall(r"^(.+?):(\d+): error: (.*)", finished.stdout, re.MULTILINE)
+    return [(file, line, message) for file, line, message in errors if not file.startswith("src")]
 
 
 def run_pyright(command, folder):

@@ -5,12 +5,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from townhall.agents.toolbox import FINISH
 from townhall.api.run_context import as_words
-from townhall.api.typed_result import ResultT, rebuild_result
+from townhall.api.typed_result import ResultT, rebuild_result, result_sources
 from townhall.core.data import wrap_string
 from townhall.core.errors import InputError, TownhallError
-from townhall.core.events.teams import Ended, Used, Waiting
+from townhall.core.events.teams import Ended, Waiting
 from townhall.core.files import folder_of
 from townhall.core.model import NOTHING, Usage
 from townhall.core.text import suggest_spelling
@@ -103,9 +102,8 @@ class Results:
             raise TownhallError(f"The team has no result yet. {self._revision.problem}".strip())
         if ended.result is None:
             raise TownhallError(f"The team ended without a result. {ended.detail}")
-        calls = [step for step in attempts[0].steps if isinstance(step, Used)]
-        inputs = [call.arguments for call in reversed(calls) if call.tool == FINISH]
-        return rebuild_result(result_type, ended.result, inputs)
+        sources = result_sources(ended.result, attempts[0].steps, self.folder, self._revision)
+        return rebuild_result(result_type, ended.result, sources)
 
     @property
     def waiting(self) -> list[Waiting]:

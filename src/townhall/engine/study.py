@@ -23,7 +23,7 @@ from townhall.core.direction import Director
 from townhall.core.errors import InputError
 from townhall.core.events.common import Joined, alias_at
 from townhall.core.inputs import NAMES_ONLY
-from townhall.core.keywords import DataFrameLike, OneOrMore, PathInput
+from townhall.core.keywords import DataFrameLike, PathInput
 from townhall.core.scope import Scope
 from townhall.core.text import name_key, suggest_spelling
 from townhall.engine.backstories import cast
@@ -59,8 +59,8 @@ Who = Annotated[
 PeopleInput: TypeAlias = (
     Population
     | Mapping[str, Any]
-    | OneOrMore[PathInput]
-    | Sequence[Person | Mapping[str, Any]]
+    | PathInput
+    | Sequence[Person | Mapping[str, Any] | PathInput]
     | DataFrameLike
 )
 """All that may be given as a study's `people`."""

@@ -55,6 +55,9 @@ class ToolSpec(Data):
     price: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
     """The US dollars that one call costs, which count towards `--budget`."""
 
+    is_self_contained: ClassVar[bool] = False
+    """Whether its results depend only on its arguments and the workspace, and so never go stale."""
+
     _notes: Sequence[str] = PrivateAttr(())
 
     @property

@@ -13,7 +13,7 @@ from fractions import Fraction
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from townhall.agents import Actor
 from townhall.core.data import Filled, Names, Paragraphs, mistake
@@ -77,7 +77,7 @@ class Dataset(Directed[Prepared]):
             *,
             people: PeopleInput,
             task: str,
-            fields: Mapping[str, Any],
+            fields: type[BaseModel] | Mapping[str, Any],
             records: int,
             title: str | None = None,
             quotas: OneOrMore[str] | Mapping[str, Any] | None = None,

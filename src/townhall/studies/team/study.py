@@ -28,7 +28,7 @@ from townhall.core.keywords import CodeInput, DataFrameLike, OneOrMore, PathInpu
 from townhall.core.references import Code, as_given, word_or_code
 from townhall.core.scope import Scope, seeded
 from townhall.core.text import count, digest
-from townhall.core.tool import UNREPEATABLE, handle
+from townhall.core.tool import UNREPEATABLE
 from townhall.engine.interventions import Directed
 from townhall.engine.study import Prepared
 from townhall.journal import Run, Unit, record
@@ -39,6 +39,7 @@ from townhall.studies.team.ownership import assign_keys, settle_whose_chat, talk
 from townhall.studies.team.scoring import SCORERS, is_scored, score
 from townhall.studies.team.tasks import Task, read_tasks
 from townhall.studies.team.upgrading import earlier_attempt, upgrade
+from townhall.studies.team.workspaces import TaskWorkspaces
 from townhall.teams.bound import acting_functions, steering_functions
 from townhall.teams.building import Builder, tool_kinds_in
 from townhall.teams.folders import starting_files
@@ -291,7 +292,9 @@ class Team(Group, Directed[Work]):
 
     async def _play_tasks(self, run: Run, work: Work, bound_data: str) -> None:
         groups, keep = self._groups().values(), TeamMemory(pasts=work.builder.keep.pasts)
-        units = self._units(work, keep, bound_data)
+        workspaces = TaskWorkspaces(run.context, [task.id for task in work.tasks], work.files)
+        workspaces.clear_stale()
+        units = self._units(work, keep, bound_data, workspaces)
         if any(map(remembers, groups)):
             await _in_order(run, units, keep)
         elif any("stateful" in tool_kinds_in(it) for it in groups):
@@ -313,7 +316,9 @@ class Team(Group, Directed[Work]):
             models = [it.model_dump(include={"model"}, mode="json") for it in readers]
             yield Unit(("documents",), [work.material, models], embed)
 
-    def _units(self, work: Work, keep: TeamMemory, bound_data: str) -> Iterator[Unit]:
+    def _units(
+        self, work: Work, keep: TeamMemory, bound_data: str, workspaces: TaskWorkspaces
+    ) -> Iterator[Unit]:
         dump = functools.partial(
             Group.model_dump, mode="json", context=NAMES_ONLY, exclude_defaults=True
         )
@@ -330,13 +335,19 @@ class Team(Group, Directed[Work]):
             for name, group in groups.items():
                 # The study's own team has no name here, so it can be renamed for free.
                 design = "" if self.agents and name == self.name else name
-                place = "/".join(map(_folder, [task.id, *[name] * (len(groups) > 1)]))
+                place = workspaces.place(task.id, name)
                 inputs = designs[name], name, place, task.id, task.text, task.fields
                 if name in cumulative:  # Each task hangs on all those before it.
                     designs[name] = digest(inputs).hex()
                 own = replace(work, builder=builders[name])
                 attempt = functools.partial(self._attempt, own, name, group, task, place, inputs)
-                yield Unit(("task", task.key, *filter(None, [design])), inputs, attempt, steps=1)
+                yield Unit(
+                    ("task", task.key, *filter(None, [design])),
+                    inputs,
+                    attempt,
+                    steps=1,
+                    on_skip=functools.partial(workspaces.restore, place),
+                )
 
     async def _attempt(
         self,
@@ -406,9 +417,3 @@ async def _in_order(run: Run, units: Iterable[Unit], keep: TeamMemory) -> None:
 
 
 _OF_A_TEAM = set(Group.model_fields) - {"name", "sandbox", "files", "agents"}
-
-
-def _folder(name: str) -> str:
-    """Name a folder so that no two names meet, even where letter case is ignored."""
-    plain = handle(name).lower()[:40]
-    return plain if plain == name else f"{plain}-{digest(name).hex()[:4]}"
