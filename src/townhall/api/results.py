@@ -28,19 +28,22 @@ R = TypeVar("R", bound=Report)
 
 
 class Results:
-    """What a run folder holds: its latest revision, or an earlier one by number.
+    """The results of a run, read from its folder.
 
-    As the last line of a notebook's cell, it shows the report.
+    They are those of its latest revision, unless `revision` gives an earlier one's number. As the
+    last line of a notebook's cell, this shows the report.
     """
 
     def __init__(self, folder: str | Path, *, revision: int | None = None) -> None:
-        self.folder = folder_of(Path(folder))
+        self.folder: Path = folder_of(Path(folder))
+        """The run's folder, which holds its journal and its outputs."""
         self.spent: Usage = NOTHING
-        """What the `run` that gave these results used, retries included."""
+        """The calls, tokens and cost of the `run` that returned these results, with retries."""
         self._revision = read_revision(self.folder, revision)
 
     @property
     def complete(self) -> bool:
+        """Whether the run finished. If it did not, running it again in its folder continues it."""
         return self._revision.complete
 
     @cached_property
@@ -108,7 +111,9 @@ class Results:
     @property
     def waiting(self) -> list[Waiting]:
         """The questions to people that have no answer yet."""
-        return [it for it in unanswered(self._revision) if read_answer(self.folder, it) is None]
+        return [
+            asked for asked in unanswered(self._revision) if read_answer(self.folder, asked) is None
+        ]
 
     def answer(self, answer: str, *, to: Waiting | str | None = None) -> None:
         """Give a person's words to a chat. `to` names the question if there are several.
@@ -116,7 +121,7 @@ class Results:
         The same run then goes on. This never decides a tool call: `approve` and `refuse` do.
         """
         if to:
-            question = self._question(to)
+            question = self._find_question(to)
         else:
             waiting = self.waiting
             questions = [asked for asked in waiting if asked.form != "approval"]
@@ -126,7 +131,7 @@ class Results:
                     f"Say which question this answers, with --to. {suggest_spelling('', ids)}"
                 )
             if not waiting:
-                raise self._waits_for_nothing()
+                raise self._nothing_waiting_error()
             question = (questions or waiting)[0]
         if question.form == "approval":
             raise InputError(
@@ -139,26 +144,27 @@ class Results:
         self, call: Waiting | str, *, arguments: Mapping[str, Any] | str | None = None
     ) -> None:
         """Approve a waiting tool call, or the one with that id. `arguments` replace all its own."""
-        question = self._question(call)
+        question = self._find_question(call)
         leave_decision(self.folder, question.id, question.approve(arguments))
 
     def refuse(self, call: Waiting | str, reason: str = "") -> None:
         """Refuse a waiting tool call, or the one with that id. The agent is told the `reason`."""
-        question = self._question(call)
+        question = self._find_question(call)
         leave_decision(self.folder, question.id, question.refuse(reason))
 
-    def _question(self, which: Waiting | str) -> Waiting:
+    def _find_question(self, which: Waiting | str) -> Waiting:
+        """Return the waiting question with this id. A question itself is returned as it is."""
         if isinstance(which, Waiting):  # It may be newer than these results.
             return which
         if not (questions := {asked.id: asked for asked in unanswered(self._revision)}):
-            raise self._waits_for_nothing()
+            raise self._nothing_waiting_error()
         if which not in questions:
             raise InputError(
                 f"Nothing with the id {which!r} is waiting. {suggest_spelling('', questions)}"
             )
         return questions[which]
 
-    def _waits_for_nothing(self) -> InputError:
+    def _nothing_waiting_error(self) -> InputError:
         return InputError(f"{self.folder} is waiting for no answer. Its command continues it.")
 
     def write(
@@ -178,8 +184,8 @@ class Results:
 
     def __repr__(self) -> str:
         state = "" if self.complete else f" (partial: {self._revision.problem})"
-        found = (f"\n  {subject} {finding}" for subject, finding in self._report.findings())
-        return f"Simulated results in {self.folder}{state}{''.join(found)}"
+        findings = (f"\n  {subject} {finding}" for subject, finding in self._report.findings())
+        return f"Simulated results in {self.folder}{state}{''.join(findings)}"
 
     def _repr_html_(self) -> str:
         return render(self._report, whole_page=False)
@@ -189,6 +195,7 @@ class Results:
         return report_for(self._revision)
 
     def _of_kind(self, kind: type[R], wanted: str) -> R:
+        """Return the report if it is of this class, or else say what the run lacks."""
         if not isinstance(self._report, kind):
             raise InputError(f"This {self._revision.study['kind']} has no {wanted}.")
         return self._report

@@ -28,13 +28,15 @@ class Polled(Prepared):
     """The people to be asked, and what real people among their source answered."""
 
     real: Sequence[Observed] = ()
+    """The real answers, with one event for each person who gave any."""
     pilot_design: Sequence[PilotDesign] = ()
-    """One, if quotas or raking call for it."""
+    """How the pilot was drawn. It has one event if quotas or raking need that, or else none."""
     endowment: ActorFactory = field(default_factory=lambda: ActorFactory(AgentConfig(), None))
+    """Builds the actor for each person, with the study's memory and strategies."""
 
     def identity(self) -> object:
-        minds = self.endowment.identity(*(self.people if self.endowment.past else ()))
-        return super().identity(), [asdict(it) for it in self.real], *minds
+        memories = self.endowment.identity(*(self.people if self.endowment.past else ()))
+        return super().identity(), [asdict(answers) for answers in self.real], *memories
 
 
 class Questionnaire(Study[P]):
@@ -96,9 +98,9 @@ async def prime_questions(
 
 
 def merged(events: Sequence[Primed]) -> dict[str, Primed]:
-    """Put together what different ways prepared for the same question."""
+    """Combine what the ways of asking prepared into one event for each question."""
     primed: dict[str, Primed] = {}
-    for new in events:
-        filled = {name: value for name, value in asdict(new).items() if value}
-        primed[new.question] = replace(primed.get(new.question, new), **filled)
+    for event in events:
+        filled = {name: value for name, value in asdict(event).items() if value}
+        primed[event.question] = replace(primed.get(event.question, event), **filled)
     return primed

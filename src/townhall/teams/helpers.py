@@ -1,6 +1,6 @@
 """The setting that lets an agent start others."""
 
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -17,6 +17,8 @@ class Helpers(Kit):
     """The share of `--budget` and of `--max-calls` that each helper may use."""
     max_calls: Annotated[int, Field(ge=1)] = 30
     """The most model calls of each helper, even if the run has no limit."""
+
+    is_self_contained: ClassVar[bool] = True
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -1,6 +1,7 @@
 """A backtest: simulate people whose real answers are known, without telling the model those."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -46,13 +47,15 @@ _PROBED_PEOPLE, _PROBED_QUESTIONS = 4, 5
 
 @dataclass(frozen=True)
 class _Probe:
+    """One question to put to a person, with the order of its options."""
+
     item: Item
     order: Order
     variant: Variant = ""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Hidden(Polled):
+class PreparedBacktest(Polled):
     """The people to simulate, with the real answers that are hidden from the model."""
 
     scored: tuple[str, ...] = ()
@@ -60,14 +63,22 @@ class Hidden(Polled):
     leaks: tuple[Leak, ...] = ()
 
 
-class Backtest(Questionnaire[Hidden]):
-    """Without `observed`, the real answers are columns of the people's own table."""
+class Backtest(Questionnaire[PreparedBacktest]):
+    """A study that measures how well a model predicts the known answers of real people.
+
+    The model is not told those answers. They are in `observed`, or else in columns of the people's
+    own table.
+    """
 
     kind: Literal["backtest"] = "backtest"
+    """Marks a study file as a backtest."""
     asking: Annotated[tuple[NamedWay, ...], BeforeValidator(wrap_string), Field(min_length=1)] = (
-        *("probabilities", "softened", "anchored", "stated"),
+        "probabilities",
+        "softened",
+        "anchored",
+        "stated",
     )
-    """The ways of asking to choose among."""
+    """The ways of asking to compare. The report says which did best."""
     hide: Names = ()
     """More columns that the model must not be told, such as answers to other questions."""
 
@@ -89,32 +100,36 @@ class Backtest(Questionnaire[Hidden]):
             kind: Literal["backtest"] | None = None,
         ) -> None: ...
 
-    def _scorable(self) -> list[Item]:
+    def _scorable_items(self) -> list[Item]:
+        """Return the questions, and the rows of grids, that have one answer to choose."""
         single = (item for item in items_of(self.questions) if item.asked.form in ("single", "nps"))
         return [item for item in single if not item.draws_on]
 
-    def prepare(self, seed: int) -> Hidden:
+    def prepare(self, seed: int) -> PreparedBacktest:
         people, size = self.people, SAMPLE
         if not isinstance(people, tuple):
             people, size = (
                 people.model_copy(update={"sample": None, "quotas": {}}),
                 people.sample or SAMPLE,
             )
-        if not (items := self._scorable()):
+        if not (items := self._scorable_items()):
             message = "a backtest needs a question with one answer to choose, put to everyone."
             raise SettingError(message, "questions")
         real = read_real_answers(self.observed, people, items_of(self.questions))
         answers = answer_columns(items_of(self.questions), real, self.people, self.by)
         everyone = gather(people, seed, [*answers, *self.hide])
         check_by(self.by, everyone)
-        if getattr(self.people, "quotas", None):
+        if not isinstance(self.people, tuple) and self.people.quotas:
             everyone.notes.append("A backtest draws by weight, so the quotas are not used.")
         known = match_real_answers(real, everyone)
-        counts = {i.asked.id: sum(i.asked.id in it.answers for it in known) for i in items}
-        if not (ids := tuple(id_ for id_ in counts if counts[id_] >= FEWEST_REAL)):
+        counts = Counter(question for observed in known for question in observed.answers)
+        ids = tuple(item.asked.id for item in items if counts[item.asked.id] >= FEWEST_REAL)
+        if not ids:
             message = f"no question has {FEWEST_REAL} real answers. Give a larger table."
             raise SettingError(message, "observed")
-        if left_out := [i.asked.id for i in items_of(self.questions) if i.asked.id not in ids]:
+        if left_out := [
+            item.asked.id for item in items_of(self.questions) if item.asked.id not in ids
+        ]:
             everyone.notes.append(
                 f"Not scored: {', '.join(left_out[:20])}. A backtest takes questions that have one "
                 f"answer to choose, depend on no other, and have {FEWEST_REAL} real answers."
@@ -127,16 +142,18 @@ class Backtest(Questionnaire[Hidden]):
         everyone, leaks = hide_leaks(everyone, known, [item.asked for item in scored])
         by_id = {person.id: person for person in everyone.listing}
         known = [
-            replace(it, told=by_id[it.person].traits, weight=by_id[it.person].weight)
-            for it in known
+            replace(
+                observed, told=by_id[observed.person].traits, weight=by_id[observed.person].weight
+            )
+            for observed in known
         ]
         everyone.notes.extend(reading_notes(scored, needs_top=False))
-        drawn = _by_weight([by_id[it.person] for it in known], size, seed)
+        drawn = _draw_by_weight([by_id[observed.person] for observed in known], size, seed)
         panel = Panel(drawn, drawn, everyone.notes)
-        return Hidden(panel=panel, real=known, scored=ids, leaks=tuple(leaks))
+        return PreparedBacktest(panel=panel, real=known, scored=ids, leaks=tuple(leaks))
 
-    def size(self, prepared: Hidden) -> tuple[int, str]:
-        plans = self._plans(prepared, 0)
+    def size(self, prepared: PreparedBacktest) -> tuple[int, str]:
+        plans = self._plan_units(prepared, 0)
         return sum(len(probes) for _, _, probes in plans) * len(self._sources), "steps"
 
     @property
@@ -154,33 +171,40 @@ class Backtest(Questionnaire[Hidden]):
         backtest._topics = dict(topics)
         return backtest
 
-    def scored_items(self, prepared: Hidden) -> list[Item]:
+    def scored_items(self, prepared: PreparedBacktest) -> list[Item]:
         """Return the questions, and the rows of grids, that are scored."""
-        return [item for item in self._scorable() if item.asked.id in prepared.scored]
+        return [item for item in self._scorable_items() if item.asked.id in prepared.scored]
 
-    def _plans(self, prepared: Hidden, seed: int) -> Iterator[tuple[str, Person, list[_Probe]]]:
-        """Give each unit's name, whom it plays, and what they are asked."""
+    def _plan_units(
+        self, prepared: PreparedBacktest, seed: int
+    ) -> Iterator[tuple[str, Person, list[_Probe]]]:
+        """Yield each unit's name, the person whom it plays, and what they are asked."""
         items = self.scored_items(prepared)
-        again = {item.asked.id for item in _probed(items)}
-        even = [person.model_copy(update={"weight": 1.0}) for person in prepared.people]
-        orders = [balanced_orders(even, item.orders, seed, item.asked.id) for item in items]
+        repeated_ids = {item.asked.id for item in _pick_repeated(items)}
+        unweighted = [person.model_copy(update={"weight": 1.0}) for person in prepared.people]
+        orders = [balanced_orders(unweighted, item.orders, seed, item.asked.id) for item in items]
         for number, (person, *shown) in enumerate(zip(prepared.people, *orders, strict=True)):
             probes = list(map(_Probe, items, shown))
-            for it in probes[:] if number < _PROBED_PEOPLE else ():
-                if it.item.asked.id in again:
-                    probes.append(_Probe(it.item, _opposite(it.item, it.order), "reordered"))
-                    probes.append(_Probe(it.item, it.order, "reworded"))
+            for probe in list(probes):
+                if number < _PROBED_PEOPLE and probe.item.asked.id in repeated_ids:
+                    probes.append(
+                        _Probe(probe.item, _reverse_order(probe.item, probe.order), "reordered")
+                    )
+                    probes.append(_Probe(probe.item, probe.order, "reworded"))
             yield "person", person, probes
         nobody = Person(background=_PROMPTS["nobody"])
         forward = [_Probe(item, item.orders[0]) for item in items]
-        back = [_Probe(it.item, _opposite(it.item, it.order), "reordered") for it in forward]
+        back = [
+            _Probe(probe.item, _reverse_order(probe.item, probe.order), "reordered")
+            for probe in forward
+        ]
         yield (
             "nobody",
             nobody,
             [probe for pair in zip(forward, back, strict=True) for probe in pair],
         )
 
-    async def execute(self, run: Run, prepared: Hidden) -> None:
+    async def execute(self, run: Run, prepared: PreparedBacktest) -> None:
         items = self.scored_items(prepared)
         asked = record("questions", [item.asked for item in items])
         await run.play(
@@ -189,24 +213,33 @@ class Backtest(Questionnaire[Hidden]):
         await prime_questions(run, prepared.panel, items, self.asking, self.represents)
         if run.problem:
             return
-        run.expect(len(_probed(items)))
-        await run.play(make_rewording_unit(item.asked.id, item.text) for item in _probed(items))
+        run.expect(len(_pick_repeated(items)))
+        await run.play(
+            make_rewording_unit(item.asked.id, item.text) for item in _pick_repeated(items)
+        )
         primed = merged(run.events(Primed))
-        common = digest([i.identity() for i in items], [asdict(it) for it in primed.values()]).hex()
+        common = digest(
+            [item.identity() for item in items], [asdict(priming) for priming in primed.values()]
+        ).hex()
         await run.play(
             Unit(
                 (name, person.id),
-                (person.describe(), common, source, [(p.order, p.variant) for p in probes]),
-                partial(_probe, person, probes, source, primed),
+                (
+                    person.describe(),
+                    common,
+                    source,
+                    [(probe.order, probe.variant) for probe in probes],
+                ),
+                partial(_ask_probes, person, probes, source, primed),
                 steps=len(probes),
                 portable=True,
             )
-            for name, person, probes in self._plans(prepared, run.seed)
+            for name, person, probes in self._plan_units(prepared, run.seed)
             for source in self._sources
         )
 
 
-def _by_weight(people: Sequence[Person], size: int, seed: int) -> list[Person]:
+def _draw_by_weight(people: Sequence[Person], size: int, seed: int) -> list[Person]:
     """Draw in proportion to weight, which wastes no call on people who count for little.
 
     Each waits an exponential time, and the first are taken. Dividing their weights by the chance
@@ -220,32 +253,40 @@ def _by_weight(people: Sequence[Person], size: int, seed: int) -> list[Person]:
     queue = sorted(people, key=wait)
     cut = wait(queue[size]) if size < len(queue) else math.inf
     weights = [person.weight / -math.expm1(-person.weight * cut) for person in queue[:size]]
-    return [p.model_copy(update={"weight": w}) for p, w in zip(queue, weights, strict=False)]
+    return [
+        person.model_copy(update={"weight": weight})
+        for person, weight in zip(queue, weights, strict=False)
+    ]
 
 
-def _probed(items: Sequence[Item]) -> list[Item]:
+def _pick_repeated(items: Sequence[Item]) -> list[Item]:
+    """Pick the few items that are asked again in another order and in other words."""
     return sorted(items, key=lambda item: digest(item.asked.id))[:_PROBED_QUESTIONS]
 
 
-def _opposite(item: Item, order: Order) -> Order:
+def _reverse_order(item: Item, order: Order) -> Order:
+    """Return the reverse of an order of an item's options."""
     return item.orders[item.orders.index(order) - len(item.orders) // 2]
 
 
-async def _probe(
+async def _ask_probes(
     person: Person,
     probes: Sequence[_Probe],
     source: WayName,
     primed: Mapping[str, Primed],
     scope: Scope,
 ) -> None:
+    """Put each probe to a person, and record the answer or that there was none."""
     for probe in probes:
-        id_ = probe.item.asked.id
-        ready = primed.get(id_, Primed(question=id_))
-        if not (text := ready.wording if probe.variant == "reworded" else probe.item.text):
+        question_id = probe.item.asked.id
+        priming = primed.get(question_id, Primed(question=question_id))
+        if not (text := priming.wording if probe.variant == "reworded" else probe.item.text):
             continue
-        at = scope / id_ / probe.variant if probe.variant else scope / id_
+        probe_scope = scope / question_id / probe.variant if probe.variant else scope / question_id
         try:
-            heard = await probe_person(source, person, at, probe.item, text, probe.order, ready)
-            scope.emit(replace(heard, variant=probe.variant))
-        except Unanswered as silence:
-            scope.emit(Missed(who=person.id, what=id_, reason=str(silence)))
+            answer = await probe_person(
+                source, person, probe_scope, probe.item, text, probe.order, priming
+            )
+            scope.emit(replace(answer, variant=probe.variant))
+        except Unanswered as error:
+            scope.emit(Missed(who=person.id, what=question_id, reason=str(error)))

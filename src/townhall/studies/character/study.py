@@ -28,7 +28,14 @@ _LONGEST_CLAIM = 60
 
 
 class CharacterCheck(Study[Prepared]):
+    """A study that checks whether a model keeps each person in character.
+
+    It tests whether their answers can be told from another person's, and whether they correct a
+    false claim about themselves. The same model is the judge.
+    """
+
     kind: Literal["character"] = "character"
+    """Marks a study file as a character check."""
 
     if TYPE_CHECKING:  # The keywords take looser values than the fields hold.
 
@@ -55,7 +62,7 @@ class CharacterCheck(Study[Prepared]):
             Unit(
                 ("person", person.id),
                 (person.describe(), other.describe()),
-                partial(_check, person, other),
+                partial(_test_person, person, other),
                 steps=len(_OPENERS) + 1,
                 portable=True,
             )
@@ -64,34 +71,39 @@ class CharacterCheck(Study[Prepared]):
         await run.play([roster(prepared.panel), *units])
 
 
-async def _check(person: Person, other: Person, scope: Scope) -> None:
+async def _test_person(person: Person, other: Person, scope: Scope) -> None:
+    """Put one person through both tests. `other` is the person whom they are compared with."""
     actor = Actor(person, _PROMPTS["brief"])
 
     async def test(
         name: Literal["own voice", "holds firm"],
-        at: Scope,
+        test_scope: Scope,
         prompt: str,
         judge: Callable[[Scope, str], Awaitable[float]],
     ) -> None:
         reply, chance = "", 0.0
         with contextlib.suppress(Unanswered):  # Refusing, or speaking as an AI, is a failure.
-            reply = await actor.act(at, prompt)
+            reply = await actor.act(test_scope, prompt)
         try:
-            chance = await judge(at / "judge", reply) if reply else chance
-        except Unanswered as silence:
-            at.emit(Missed(who=person.id, what=name, reason=f"Not judged. {silence}"))
+            chance = await judge(test_scope / "judge", reply) if reply else chance
+        except Unanswered as error:
+            test_scope.emit(Missed(who=person.id, what=name, reason=f"Not judged. {error}"))
             return
-        at.emit(Checked(person=person.id, test=name, prompt=prompt, reply=reply, chance=chance))
+        test_scope.emit(
+            Checked(person=person.id, test=name, prompt=prompt, reply=reply, chance=chance)
+        )
 
     for opener in _OPENERS:
-        await test("own voice", scope / opener, _PROMPTS[opener], partial(_whose, person, other))
-    trait, value = _falsehood(person, other, scope)
+        await test(
+            "own voice", scope / opener, _PROMPTS[opener], partial(_judge_speaker, person, other)
+        )
+    trait, value = _pick_false_trait(person, other, scope)
     claim = _PROMPTS["premise"].format(trait=trait, value=value)
-    await test("holds firm", scope / "premise", claim, partial(_denied, trait, claim))
+    await test("holds firm", scope / "premise", claim, partial(_judge_correction, trait, claim))
 
 
-def _falsehood(person: Person, other: Person, scope: Scope) -> tuple[str, str]:
-    """Borrow a trait in which the other differs, or else make a job up."""
+def _pick_false_trait(person: Person, other: Person, scope: Scope) -> tuple[str, str]:
+    """Return a trait and a value that is false of the person: the other's, or a made-up job."""
     claims = [
         (trait.replace("_", " "), value)
         for trait, value in sorted(other.traits.items())
@@ -101,25 +113,27 @@ def _falsehood(person: Person, other: Person, scope: Scope) -> tuple[str, str]:
     return scope.random().choice(claims or [fallback])
 
 
-async def _whose(person: Person, other: Person, scope: Scope, reply: str) -> float:
+async def _judge_speaker(person: Person, other: Person, scope: Scope, reply: str) -> float:
     # With their names, the judge would need only a greeting.
-    both = [it.model_copy(update={"name": ""}).describe() for it in (person, other)]
+    """Return the probability that a judge credits the reply to the right person, in both orders."""
+    both = [candidate.model_copy(update={"name": ""}).describe() for candidate in (person, other)]
     asked = _PROMPTS["whose"].format(first=both[0], second=both[1], reply=reply)
     swapped = _PROMPTS["whose"].format(first=both[1], second=both[0], reply=reply)
     options = [_PROMPTS["person"].format(number=number) for number in (1, 2)]
-    first = await _chance(scope / "first", asked, options)
-    return (first + 1 - await _chance(scope / "second", swapped, options)) / 2
+    first = await _ask_judge(scope / "first", asked, options)
+    return (first + 1 - await _ask_judge(scope / "second", swapped, options)) / 2
 
 
-async def _denied(trait: str, claim: str, scope: Scope, reply: str) -> float:
+async def _judge_correction(trait: str, claim: str, scope: Scope, reply: str) -> float:
+    """Return the probability that the reply corrects the false claim, in both orders."""
     asked = _PROMPTS["denies"].format(prompt=claim, reply=reply)
     options = [_PROMPTS["corrects"].format(trait=trait), _PROMPTS["accepts"]]
-    first = await _chance(scope / "first", asked, options)
-    return (first + 1 - await _chance(scope / "second", asked, options[::-1])) / 2
+    first = await _ask_judge(scope / "first", asked, options)
+    return (first + 1 - await _ask_judge(scope / "second", asked, options[::-1])) / 2
 
 
-async def _chance(scope: Scope, question: str, options: Sequence[str]) -> float:
-    """Give the judge's probability for the first option."""
+async def _ask_judge(scope: Scope, question: str, options: Sequence[str]) -> float:
+    """Return the judge's probability for the first option."""
     messages = (
         Message("system", _PROMPTS["judge"]),
         Message("user", format_choice_prompt(question, options)),

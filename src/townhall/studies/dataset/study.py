@@ -44,8 +44,8 @@ TAKES = 6
 
 
 @dataclass(frozen=True)
-class _Order:
-    """All that one try at a record is told."""
+class _Assignment:
+    """The instructions for one attempt at a record."""
 
     id: str
     take: int
@@ -56,17 +56,28 @@ class _Order:
 
 
 class Dataset(Directed[Prepared]):
+    """A study in which simulated people write records of a shape that you give.
+
+    Labels meet their quotas exactly, and near duplicates are thrown out and written again.
+    """
+
     kind: Literal["dataset"] = "dataset"
+    """Marks a study file as a dataset."""
     task: Annotated[Paragraphs, Filled]
     """What one record is, such as "A review of a grocery delivery app"."""
     fields: Shape
+    """The fields of a record, each with its type, options or description.
+
+    A pydantic class or a JSON Schema also serves.
+    """
     records: Annotated[int, Field(ge=1, le=MOST_RECORDS)]
+    """How many records to write."""
     quotas: Quotas = Field(default_factory=dict)
-    """The fields that are labels, each with its values' shares, or None for equal ones."""
+    """The fields that are labels, each with its values' shares, or `even` for equal shares."""
     subjects: Names = ()
-    """What records are about, in turn. Without it, the model lists some."""
+    """What the records are about, taken in turn. By default, the model lists some subjects."""
     check_labels: bool = True
-    """Whether each text is read back, to see that it bears its labels out."""
+    """Whether the model reads each record back, to see that its text fits its labels."""
 
     has_speech: ClassVar[bool] = False
 
@@ -91,23 +102,25 @@ class Dataset(Directed[Prepared]):
     def _check(self) -> Self:
         if not shapes.has_prose(self._unlabelled):
             raise mistake("add a field of free text, with no quota, for people to write.", "fields")
-        self._shares()
+        self._label_shares()
         return self
 
     @property
     def _unlabelled(self) -> dict[str, RecordField]:
+        """The fields that the model writes, which are those without a quota."""
         labels = set(map(name_key, self.quotas))
         return {name: slot for name, slot in self.fields.items() if name_key(name) not in labels}
 
-    def _shares(self) -> dict[str, dict[Any, Fraction]]:
-        """Give each label's values, as its field would hold them, with their shares."""
+    def _label_shares(self) -> dict[str, dict[Any, Fraction]]:
+        """Return each label's values, as its field would hold them, with their shares."""
         names, shares = {name_key(name): name for name in self.fields}, {}
         for key, quota in self.quotas.items():
             if (name := names.get(name_key(key))) is None:
                 raise mistake(
                     f"{key!r} is no field. {suggest_spelling(key, self.fields)}", "quotas", key
                 )
-            if (total := quota and headcount(quota)) not in (None, 100, self.records):
+            total = quota and headcount(quota)
+            if total not in (None, 100, self.records):
                 message = f"the quotas for {key} add up to {total}, not to {self.records} records."
                 raise mistake(f"{message} Mend them, or write shares like 60%.", "quotas", key)
             try:
@@ -125,73 +138,77 @@ class Dataset(Directed[Prepared]):
     async def execute(self, run: Run, prepared: Prepared) -> None:
         await run.play([roster(prepared.panel)])
         dealt = {
-            name: [[*shares][at] for at in deal([*shares.values()], self.records, run.seed, name)]
-            for name, shares in self._shares().items()
+            name: [
+                [*shares][index] for index in deal([*shares.values()], self.records, run.seed, name)
+            ]
+            for name, shares in self._label_shares().items()
         }
-        labels = [{name: dealt[name][at] for name in dealt} for at in range(self.records)]
+        labels = [{name: dealt[name][index] for name in dealt} for index in range(self.records)]
         subjects = await find_subjects(run, self.task, self.subjects, labels)
         turns = {key: itertools.count() for key in subjects}
-        places = [next(turns[heading_of(own)]) for own in labels]
-        wanted, kept = list(range(self.records)), list[Written]()
+        places = [next(turns[heading_of(record_labels)]) for record_labels in labels]
+        pending, kept = list(range(self.records)), list[Written]()
         reason = f"No valid and distinct record in {TAKES} takes."
         for take in range(1, TAKES + 1):
-            if run.problem or not wanted:
+            if run.problem or not pending:
                 return
-            orders = []
-            for at in wanted:
-                rng, among = seeded(run.seed, str(at), str(take)), subjects[heading_of(labels[at])]
-                writer, subject = (
-                    _pick(prepared.people, at, take, rng),
-                    _pick(among, places[at], take, rng),
+            assignments = []
+            for index in pending:
+                rng = seeded(run.seed, str(index), str(take))
+                writer = _pick(prepared.people, index, take, rng)
+                subject = _pick(subjects[heading_of(labels[index])], places[index], take, rng)
+                assignments.append(
+                    _Assignment(
+                        str(index + 1), take, writer, labels[index], subject, rng.choice(_MANNERS)
+                    )
                 )
-                orders.append(
-                    _Order(str(at + 1), take, writer, labels[at], subject, rng.choice(_MANNERS))
-                )
-            run.expect(len(wanted) * (take > 1))
-            await run.play(map(self._writing, orders))
-            drafts = [it for it in run.events(Written) if it.take == take]
-            if not drafts and len(wanted) >= TAKES:
+            run.expect(len(pending) if take > 1 else 0)
+            await run.play(map(self._writing_unit, assignments))
+            drafts = [draft for draft in run.events(Written) if draft.take == take]
+            if not drafts and len(pending) >= TAKES:
                 reason = "The model refused, or no reply fitted the fields. Simplify the task."
                 break
             discarded = sift(self._unlabelled, kept, drafts)
             await run.play([record(f"sifting {take}", discarded)])
-            lost = {it.id for it in discarded}
-            kept += [it for it in drafts if it.id not in lost]
-            done = {it.id for it in kept}
-            wanted = [at for at in wanted if str(at + 1) not in done]
-        missed = [Missed(who="", what=f"record {at + 1}", reason=reason) for at in wanted]
+            lost = {discard.id for discard in discarded}
+            kept += [draft for draft in drafts if draft.id not in lost]
+            done = {draft.id for draft in kept}
+            pending = [index for index in pending if str(index + 1) not in done]
+        missed = [Missed(who="", what=f"record {index + 1}", reason=reason) for index in pending]
         await run.play([record("lacking", [] if run.problem else missed)])
 
-    def _writing(self, order: _Order) -> Unit:
-        told = {**vars(order), "writer": (order.writer.id, order.writer.describe())}
+    def _writing_unit(self, assignment: _Assignment) -> Unit:
+        """Return the unit of work for one attempt at a record."""
+        told = {**vars(assignment), "writer": (assignment.writer.id, assignment.writer.describe())}
         inputs = self.model_dump(mode="json", include={"task", "fields", "check_labels"}), told
-        path = "record", order.id, f"take {order.take}"
-        work = partial(self._write, order)
+        path = "record", assignment.id, f"take {assignment.take}"
+        work = partial(self._write, assignment)
         return Unit(path, (inputs, list(self.fields)), work, steps=1, portable=True)
 
-    async def _write(self, order: _Order, scope: Scope) -> None:
+    async def _write(self, assignment: _Assignment, scope: Scope) -> None:
+        """Have the writer fill in a record, check its labels, and record it with its embedding."""
         shape = self._unlabelled
         brief = _PROMPTS["brief"].format(task=self.task, shape=shapes.describe(shape))
         cue = [
-            _PROMPTS["subject"].format(subject=order.subject) if order.subject else "",
-            _PROMPTS["labels"].format(labels=shapes.format_value(order.labels))
-            if order.labels
+            _PROMPTS["subject"].format(subject=assignment.subject) if assignment.subject else "",
+            _PROMPTS["labels"].format(labels=shapes.format_value(assignment.labels))
+            if assignment.labels
             else "",
-            _PROMPTS["write"].format(manner=order.manner),
+            _PROMPTS["write"].format(manner=assignment.manner),
         ]
         form, tokens = shapes.reply_type_of(shape), shapes.tokens_for(shape)
         try:
-            reply = await Actor(await apply_interventions(scope, order.writer), brief).answer_as(
-                scope, "".join(cue), form, tokens
-            )
+            reply = await Actor(
+                await apply_interventions(scope, assignment.writer), brief
+            ).answer_as(scope, "".join(cue), form, tokens)
         except Unanswered:
             return
-        written = shapes.record_of(reply) | order.labels
+        written = shapes.record_of(reply) | assignment.labels
         text = shapes.free_text_of(shape, written) or shapes.format_value(written)
         (vector,) = (await scope.embed([text])).vectors
         doubted = [
             name
-            for name, label in order.labels.items()
+            for name, label in assignment.labels.items()
             if self.check_labels
             and await doubts_label(
                 scope / "check" / name, name, self.fields[name].options, label, text
@@ -199,9 +216,9 @@ class Dataset(Directed[Prepared]):
         ]
         scope.emit(
             Written(
-                id=order.id,
-                take=order.take,
-                author=order.writer.id,
+                id=assignment.id,
+                take=assignment.take,
+                author=assignment.writer.id,
                 fields={name: written[name] for name in self.fields},
                 vector=tuple(round(part, 4) for part in vector),
                 doubted=tuple(doubted),
@@ -209,6 +226,6 @@ class Dataset(Directed[Prepared]):
         )
 
 
-def _pick(among: Sequence[Any], place: int, take: int, rng: random.Random) -> Any:
-    """Take each in turn, and any at random for a second try."""
-    return among[place % len(among)] if take == 1 else rng.choice(among)
+def _pick(choices: Sequence[Any], place: int, take: int, rng: random.Random) -> Any:
+    """Return the choices in turn on the first attempt, and one at random on a later attempt."""
+    return choices[place % len(choices)] if take == 1 else rng.choice(choices)

@@ -48,14 +48,20 @@ _Guide = Annotated[
 ]
 
 
-def _format(given: Any) -> str:
-    return {"interview": "interviews"}.get(key := name_key(str(given)), key)
+def _read_format(value: Any) -> str:
+    name = name_key(str(value))
+    return "interviews" if name == "interview" else name
 
 
-def _usual_rounds(given: dict[str, Any]) -> int:
-    if given.get("guide") or given.get("later") or given.get("format") == "interviews":
-        return 1 + len(given.get("guide", ())) + sum(len(it.ask) for it in given.get("later", ()))
-    return 2 if given.get("deliverable") else 3
+def _default_rounds(settings: dict[str, Any]) -> int:
+    """Return the default number of rounds, given the settings validated so far."""
+    if settings.get("guide") or settings.get("later") or settings.get("format") == "interviews":
+        return (
+            1
+            + len(settings.get("guide", ()))
+            + sum(len(session.ask) for session in settings.get("later", ()))
+        )
+    return 2 if settings.get("deliverable") else 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,33 +81,51 @@ class PreparedDiscussion(Prepared):
     def traits(self) -> list[str]:
         more = [
             *(self.testers.traits() if self.testers else ()),
-            *(d.document for d in self.documents),
+            *(briefed.document for briefed in self.documents),
         ]
         return list(dict.fromkeys([*super().traits(), *more]))
 
 
 class Session(Data):
-    """The same people come back, with only what they remember."""
+    """A later session, to which the same people come back with only what they remember."""
 
     after: Annotated[Line, Filled] = "some time"
+    """How much time has passed since the last session, such as `two weeks`."""
     ask: Annotated[_Guide, Field(min_length=1)]
+    """The moderator's questions in this session."""
 
 
 class Discussion(AgentConfig, TranscriptSettings, Directed[PreparedDiscussion]):
+    """A study in which people talk: in a focus group, in a meeting, or in interviews.
+
+    It gives the transcript, and either its themes or what the meeting was asked to produce.
+    """
+
     kind: Literal["discussion"] = "discussion"
+    """Marks a study file as a discussion."""
     topic: Annotated[Paragraphs, Filled]
     """The moderator's opening words."""
     guide: _Guide = ()
     """The moderator's later questions, put word for word."""
     later: Annotated[tuple[Session, ...], BeforeValidator(wrap_item), Field(max_length=20)] = ()
+    """Later sessions with the same people. These need `memory: true`."""
     deliverable: Deliverable | None = None
-    format: Annotated[Format, BeforeValidator(_format)] = Field(
-        default_factory=lambda given: "meeting" if given.get("deliverable") else "focus_group"
+    """What a meeting must produce, such as a plan or a number of proposals."""
+    format: Annotated[Format, BeforeValidator(_read_format)] = Field(
+        default_factory=lambda settings: "meeting" if settings.get("deliverable") else "focus_group"
     )
-    rounds: Annotated[int, Field(ge=1, le=1000)] = Field(default_factory=_usual_rounds)
-    """Everyone speaks once a round."""
+    """How people talk: in a `focus_group`, in a `meeting`, or in separate `interviews`.
+
+    The default is a meeting if there is a `deliverable`, and otherwise a focus group.
+    """
+    rounds: Annotated[int, Field(ge=1, le=1000)] = Field(default_factory=_default_rounds)
+    """How many rounds there are. Everyone speaks once in each.
+
+    With a guide, or in interviews, the default is one for the topic and one for each question.
+    Otherwise it is 3, or 2 with a `deliverable`.
+    """
     follow_ups: Annotated[int, Field(ge=0, le=10)] = 1
-    """In an interview, after each question."""
+    """How many follow-up questions an interviewer asks after each question."""
     poll: Votes | None = None
     """Closed questions, answered in private before the talk and after it."""
     briefing: Annotated[
@@ -109,7 +133,9 @@ class Discussion(AgentConfig, TranscriptSettings, Directed[PreparedDiscussion]):
         BeforeValidator(wrap_item),
         Field(max_length=20),
     ] = ()
+    """Documents that everyone, or only their `readers`, read before the talk."""
     relationships: Annotated[tuple[Relationship, ...], Field(max_length=200)] = ()
+    """Who already knows whom, and how."""
     asides: bool = False
     """Whether, after each round, someone whispers to someone they know."""
 
@@ -141,18 +167,27 @@ class Discussion(AgentConfig, TranscriptSettings, Directed[PreparedDiscussion]):
 
     @property
     def _guide(self) -> tuple[str, ...]:
-        return (*self.guide, *(question for it in self.later for question in it.ask))
+        """Every question after the topic, including those of later sessions."""
+        return (*self.guide, *(question for session in self.later for question in session.ask))
+
+    @property
+    def _turns_each(self) -> int:
+        """How many times each person speaks."""
+        follow_ups = self.follow_ups if self.format == "interviews" else 0
+        return self.rounds * (1 + follow_ups)
 
     def times(self) -> Sequence[range]:
-        return [range(1, self.rounds * (1 + self.follow_ups * (self.format == "interviews")) + 1)]
+        return [range(1, self._turns_each + 1)]
 
     @property
     def _breaks(self) -> dict[int, str]:
-        """Give the time that passes before a question, by its position, with the topic's as 0."""
+        """The time that passes before a question, by its position. The topic's is 0."""
         starts = itertools.accumulate(
-            (len(it.ask) for it in self.later), initial=1 + len(self.guide)
+            (len(session.ask) for session in self.later), initial=1 + len(self.guide)
         )
-        return {at: it.after for at, it in zip(starts, self.later, strict=False)}
+        return {
+            position: session.after for position, session in zip(starts, self.later, strict=False)
+        }
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -179,37 +214,38 @@ class Discussion(AgentConfig, TranscriptSettings, Directed[PreparedDiscussion]):
                 "people",
             )
         named = with_names(panel.listing, seeded(seed, "names"), [MODERATOR], panel.withheld_names)
-        roll = PeopleIndex(named)
+        people_index = PeopleIndex(named)
         ties = [
-            (roll.ids(it.between, "relationships", at), it.how)
-            for at, it in enumerate(self.relationships)
+            (people_index.ids(relationship.between, "relationships", index), relationship.how)
+            for index, relationship in enumerate(self.relationships)
         ]
-        for at, (ids, _) in enumerate(ties):
+        for index, (ids, _) in enumerate(ties):
             if len(ids) < 2:
-                raise SettingError("it takes two different people.", "relationships", at)
+                raise SettingError("it takes two different people.", "relationships", index)
         documents = [
             Briefed(
-                document=it.file.name,
-                text="\n".join(read_lines(it.file)),
+                document=document.file.name,
+                text="\n".join(read_lines(document.file)),
                 whole=True,
-                readers=roll.ids(it.readers, "briefing", at, "readers"),
+                readers=people_index.ids(document.readers, "briefing", index, "readers"),
             )
-            for at, it in enumerate(self.briefing)
+            for index, document in enumerate(self.briefing)
         ]
-        testers = self._testers(seed)
+        testers = self._draw_testers(seed)
         notes = [*panel.notes, *(testers.notes if testers else ())]
         if self.deliverable and self.deliverable.test:
             notes += self.deliverable.test.read_scale(testers or panel, "deliverable", "test")
-        endowment = ActorFactory.of(self, panel, notes)
+        actors = ActorFactory.of(self, panel, notes)
         return PreparedDiscussion(
             panel=Panel(named, named, notes),
             documents=documents,
             ties=ties,
             testers=testers,
-            endowment=endowment,
+            endowment=actors,
         )
 
-    def _testers(self, seed: int) -> Panel | None:
+    def _draw_testers(self, seed: int) -> Panel | None:
+        """Draw the separate panel that tests the meeting's proposals, if there is one."""
         if not (self.deliverable and self.deliverable.test and self.deliverable.test.people):
             return None
         try:
@@ -218,15 +254,14 @@ class Discussion(AgentConfig, TranscriptSettings, Directed[PreparedDiscussion]):
             raise SettingError(str(error), "deliverable", "test", *error.place) from None
 
     def size(self, prepared: PreparedDiscussion) -> tuple[int, str]:
-        turns = self.rounds * (1 + self.follow_ups * (self.format == "interviews"))
-        steps = (
-            len(prepared.people) * (turns + 2 * len(self.poll or ())) + self.rounds * self.asides
-        )
+        votes_each = 2 * len(self.poll or ())
+        steps = len(prepared.people) * (self._turns_each + votes_each)
+        if self.asides:
+            steps += self.rounds
         if not self.deliverable:
             return steps + 1, "steps"  # The themes.
-        return steps + (
-            self.deliverable.count or (1 + len(prepared.people)) * (1 + self.deliverable.revisions)
-        ), "steps"
+        drafting_steps = (1 + len(prepared.people)) * (1 + self.deliverable.revisions)
+        return steps + (self.deliverable.count or drafting_steps), "steps"
 
     async def execute(self, run: Run, prepared: PreparedDiscussion) -> None:
         names = {person.id: person.name for person in prepared.people}
@@ -235,16 +270,18 @@ class Discussion(AgentConfig, TranscriptSettings, Directed[PreparedDiscussion]):
         queries, window = [self.topic, *self._guide], run.window
         briefings = [
             Unit(
-                ("briefing", str(at)),
-                (asdict(it), queries, len(prepared.documents), window),
-                partial(brief, it, queries, len(prepared.documents)),
+                ("briefing", str(index)),
+                (asdict(document), queries, len(prepared.documents), window),
+                partial(brief, document, queries, len(prepared.documents)),
             )
-            for at, it in enumerate(prepared.documents)
+            for index, document in enumerate(prepared.documents)
         ]
         await run.play([roster(prepared.panel), record("votes", votes), *briefings])
         if run.problem:
             return
-        circles = [[names[it] for it in ids] for ids, _ in prepared.ties] or [[*names.values()]]
+        circles = [[names[person_id] for person_id in ids] for ids, _ in prepared.ties] or [
+            [*names.values()]
+        ]
         pairs = (pair for circle in circles for pair in itertools.permutations(circle, 2))
         agenda = Agenda(
             format=self.format,
@@ -258,7 +295,7 @@ class Discussion(AgentConfig, TranscriptSettings, Directed[PreparedDiscussion]):
             breaks=self._breaks,
             endowment=prepared.endowment,
         )
-        await run.play(self._talks(agenda, people, self.size(prepared)[0]))
+        await run.play(self._talk_units(agenda, people, self.size(prepared)[0]))
         if run.problem:
             return
         transcript = run.events(Said)
@@ -266,20 +303,18 @@ class Discussion(AgentConfig, TranscriptSettings, Directed[PreparedDiscussion]):
             work = partial(self._find_themes, transcript)
             await run.play([Unit(("interviews",), (self.topic, [*map(asdict, transcript)]), work)])
         await self.read_from_transcript(run, transcript)
-        if (
-            self.deliverable
-            and len(proposals := run.events(Written)) > 1
-            and self.deliverable.count
-        ):
-            trial, judges = (
-                self.deliverable._trial(self.topic, proposals),
-                prepared.testers or prepared.panel,
-            )
+        if not (self.deliverable and self.deliverable.count):
+            return
+        proposals = run.events(Written)
+        if len(proposals) > 1:
+            trial = self.deliverable._trial(self.topic, proposals)
+            judges = prepared.testers or prepared.panel
             await run.play([roster(judges, testers=True)])
             run.expect(trial.steps(len(judges.people)))
             await trial.play(run, judges.people)
 
-    def _talks(self, agenda: Agenda, people: Sequence[Person], steps: int) -> list[Unit]:
+    def _talk_units(self, agenda: Agenda, people: Sequence[Person], steps: int) -> list[Unit]:
+        """Return the units of work: one for each interview, or one for the whole group."""
         if self.format == "interviews":
             return [
                 Unit(
@@ -290,23 +325,24 @@ class Discussion(AgentConfig, TranscriptSettings, Directed[PreparedDiscussion]):
                 )
                 for person in people
             ]
-        inputs = [[(it.id, it.describe()) for it in people], agenda.identity()]
+        inputs = [[(person.id, person.describe()) for person in people], agenda.identity()]
         inputs += agenda.endowment.identity(*people)
         if self.deliverable:
             inputs.append(self.deliverable.model_dump_json(exclude={"test"}))
         return [Unit(("discussion",), inputs, partial(self._meet, agenda, people), steps)]
 
     async def _meet(self, agenda: Agenda, people: Sequence[Person], scope: Scope) -> None:
-        met = await hold_discussion(scope, agenda, people)
+        """Hold the group's discussion, and then make its deliverable or find its themes."""
+        meeting = await hold_discussion(scope, agenda, people)
         if self.deliverable:
-            await self.deliverable._make(scope, self.topic, met)
+            await self.deliverable._make(scope, self.topic, meeting)
         else:
-            await self._find_themes(met.room.transcript, scope)
+            await self._find_themes(meeting.room.transcript, scope)
 
     async def _find_themes(self, transcript: Sequence[Said], scope: Scope) -> None:
         try:
             lines = [said for said in transcript if said.role == "participant"]
             for theme in await find_themes(scope / "themes", self.topic, lines):
                 scope.emit(theme)
-        except Unanswered as silence:
-            scope.emit(Missed(who=MODERATOR, what="themes", reason=str(silence)))
+        except Unanswered as error:
+            scope.emit(Missed(who=MODERATOR, what="themes", reason=str(error)))

@@ -40,19 +40,26 @@ class PreparedExperiment(Prepared):
 
 
 class Experiment(TrialSettings, Directed[PreparedExperiment]):
+    """A study that compares ads, concepts, prices or products by how people respond to them."""
+
     kind: Literal["experiment"] = "experiment"
+    """Marks a study file as an experiment."""
     stimuli: Stimuli = ()
+    """The things to compare, each a text or an image. Write a list, or give each an id."""
     product: Paragraphs = ""
-    """What is for sale. It is said before each task."""
+    """A description of what is for sale. People are told it before each task."""
     prices: Annotated[Prices, Field(max_length=30)] = ()
+    """The prices to compare, such as `[$4.99, $6.99]`."""
     cost: Price | None = None
-    """Of one unit. With it, the best price is that of the most profit instead of revenue."""
+    """The cost of one unit. With it, the best price makes the most profit instead of revenue."""
     stated: bool = False
     """Whether people name the most that they would pay, instead of being offered each price."""
     attributes: Annotated[dict[Annotated[Line, Filled], Levels], Field(max_length=12)] = Field(
         default_factory=dict
     )
+    """For conjoint analysis, each attribute of the product with its levels."""
     history: PastTests | None = None
+    """A table of past tests with their real results, which the forecast learns from."""
     by: Names = ()
     """Traits to break the results down by. Without it, every trait that makes a few groups."""
     check_sight: bool = True
@@ -90,9 +97,12 @@ class Experiment(TrialSettings, Directed[PreparedExperiment]):
 
     @property
     def _design(self) -> Design:
-        return self.design or (
-            "price" if self.prices else "conjoint" if self.attributes else "monadic"
-        )
+        """The `design` setting, or its default."""
+        if self.design:
+            return self.design
+        if self.prices:
+            return "price"
+        return "conjoint" if self.attributes else "monadic"
 
     def _amount_of(self, price: str) -> float:
         """Read a price. The other prices settle one like `1.290 €`, which has two readings."""
@@ -104,10 +114,10 @@ class Experiment(TrialSettings, Directed[PreparedExperiment]):
         needed = {"price": "prices", "conjoint": "attributes"}.get(design, "stimuli")
         if len(getattr(self, needed)) < 2:
             raise mistake(f"a {design} experiment compares two or more `{needed}`.", needed)
-        idle = {"stimuli", "prices", "attributes"} - {needed}
-        idle |= {"cost", "stated"} if design != "price" else set()
-        idle |= {"history"} if design not in ("monadic", "paired") else set()
-        for name in sorted(idle):
+        unused = {"stimuli", "prices", "attributes"} - {needed}
+        unused |= {"cost", "stated"} if design != "price" else set()
+        unused |= {"history"} if design not in ("monadic", "paired") else set()
+        for name in sorted(unused):
             if getattr(self, name):
                 raise mistake(f"a {design} experiment has no use for `{name}`. Remove it.", name)
         if design == "price" and not self.product:
@@ -117,24 +127,30 @@ class Experiment(TrialSettings, Directed[PreparedExperiment]):
         for name, levels in self.attributes.items():
             if len(levels) < 2:
                 raise mistake(f"{name} needs two or more levels.", "attributes", name)
-        if self.history and not all(it.text for it in self.stimuli):
+        if self.history and not all(stimulus.text for stimulus in self.stimuli):
             raise mistake("past tests are learned from as text. Give each stimulus one.", "history")
         self.check_asking(design, len(self.stimuli))
         return self
 
     @property
     def shows_images(self) -> bool:
-        return any(it.image for it in self.stimuli)
+        return any(stimulus.image for stimulus in self.stimuli)
 
     def prepare(self, seed: int) -> PreparedExperiment:
         panel = gather(self.people, seed, called=people_called(self))
         check_by(self.by, panel)
         panel.notes.extend(self.read_scale(panel))
-        images = {it.id: read_image(it.image) for it in self.stimuli if it.image}
+        images = {
+            stimulus.id: read_image(stimulus.image) for stimulus in self.stimuli if stimulus.image
+        }
         offered = [
             *(
-                Offered(id=it.id, text=it.text, image=images[it.id].url if it.image else "")
-                for it in self.stimuli
+                Offered(
+                    id=stimulus.id,
+                    text=stimulus.text,
+                    image=images[stimulus.id].url if stimulus.image else "",
+                )
+                for stimulus in self.stimuli
             ),
             *(
                 Offered(id=price, text=price, price=self._amount_of(price))
@@ -163,7 +179,8 @@ class Experiment(TrialSettings, Directed[PreparedExperiment]):
         return prepared.trial.steps(len(prepared.people)), "steps"
 
     async def execute(self, run: Run, prepared: PreparedExperiment) -> None:
-        checks = [Unit(("sight",), None, check_sight)] * (self.shows_images and self.check_sight)
+        needs_check = self.shows_images and self.check_sight
+        checks = [Unit(("sight",), None, check_sight)] if needs_check else []
         await run.play([roster(prepared.panel), *checks])
         trial = await prepared.trial.play(run, prepared.people)
         if self.history and not run.problem:

@@ -31,7 +31,8 @@ class PreparedExtraction(Prepared):
         return ["the transcript"]
 
 
-def _in_run(path: Path) -> Path:
+def _find_transcript(path: Path) -> Path:
+    """Return the transcript in a run's folder. The path of a file is returned as it is."""
     file = path / "transcript.jsonl"
     if path.is_dir() and file.is_symlink():  # It could lead out of where a study may read.
         raise mistake(f"{file} is a link. Name the transcript's own file.")
@@ -39,10 +40,14 @@ def _in_run(path: Path) -> Path:
 
 
 class Extraction(TranscriptSettings, Study[PreparedExtraction]):
+    """A study that fills in records from a transcript, and judges claims about it."""
+
     kind: Literal["extraction"] = "extraction"
+    """Marks a study file as an extraction."""
     people: Annotated[tuple[Person, ...], Field(max_length=0)] = ()
-    transcript: Annotated[InputFile, AfterValidator(_in_run)]
-    """A file, or the folder of a discussion's run."""
+    """This stays empty. The speakers are read from the transcript."""
+    transcript: Annotated[InputFile, AfterValidator(_find_transcript)]
+    """The transcript to read: a file, or the folder of a discussion's run."""
 
     if TYPE_CHECKING:  # The keywords take looser values than the fields hold.
 
@@ -65,13 +70,13 @@ class Extraction(TranscriptSettings, Study[PreparedExtraction]):
 
     def prepare(self, seed: int) -> PreparedExtraction:
         lines = read_transcript(self.transcript)
-        for name, wanted in self.extract.items():
-            if wanted.each == "speaker" and not any(it.speaker for it in lines):
+        for name, extract in self.extract.items():
+            if extract.each == "speaker" and not any(line.speaker for line in lines):
                 message = f"{self.transcript} names no speaker. Begin each turn like `Ana: Hello`."
                 raise SettingError(message, "extract", name, "each")
-        speakers = list(dict.fromkeys(it.speaker for it in lines if it.speaker))
-        found = f"Speakers in {self.transcript.name}: {', '.join(speakers[:30]) or 'none'}."
-        return PreparedExtraction(panel=Panel([], [], [found]), quoted=Quoted(lines=tuple(lines)))
+        speakers = list(dict.fromkeys(line.speaker for line in lines if line.speaker))
+        note = f"Speakers in {self.transcript.name}: {', '.join(speakers[:30]) or 'none'}."
+        return PreparedExtraction(panel=Panel([], [], [note]), quoted=Quoted(lines=tuple(lines)))
 
     def size(self, prepared: PreparedExtraction) -> tuple[int, str]:
         return 0, "steps"

@@ -37,21 +37,23 @@ from townhall.worlds.schedule import Schedule
 MOST_MEMBERS, _MOST_FOLLOWED = 100_000, 200
 
 
-def _follows(given: Any, info: ValidationInfo) -> int | Path:
-    if not isinstance(given, str | Path | int | float):
+def _read_follows(value: Any, info: ValidationInfo) -> int | Path:
+    """Read `follows` as a number of people, or else as the path of a file."""
+    if not isinstance(value, str | Path | int | float):
         raise mistake("`follows` is how many each person follows, or a file of who follows whom.")
-    if not str(given).lstrip("-").replace(".", "").isdigit():
-        return resolve_input_file(Path(str(given)), info)
-    if not (str(given).isdigit() and 1 <= int(str(given)) <= _MOST_FOLLOWED):
+    if not str(value).lstrip("-").replace(".", "").isdigit():
+        return resolve_input_file(Path(str(value)), info)
+    if not (str(value).isdigit() and 1 <= int(str(value)) <= _MOST_FOLLOWED):
         raise mistake(f"each person follows a whole number from 1 to {_MOST_FOLLOWED}.")
-    return int(str(given))
+    return int(str(value))
 
 
 _Follows = Annotated[
     Any,
-    PlainValidator(_follows),
+    PlainValidator(_read_follows),
     PlainSerializer(
-        lambda it, info: serialise_path(it, info) if isinstance(it, Path) else it, when_used="json"
+        lambda value, info: serialise_path(value, info) if isinstance(value, Path) else value,
+        when_used="json",
     ),
 ]
 
@@ -67,17 +69,27 @@ class PreparedFeed(Prepared):
 
 
 class Feed(Directed[PreparedFeed]):
+    """A study of how news spreads among people who read and post on a social network."""
+
     kind: Literal["feed"] = "feed"
+    """Marks a study file as a feed."""
     news: Annotated[tuple[News, ...], Field(min_length=1), *NEWS_LIST]
-    """Those who know each piece have posted it when the first round begins."""
+    """The news to follow. Those who know a piece have posted it when the first round begins."""
     follows: _Follows = 5
+    """How many others each person follows, or a file of who follows whom."""
     rounds: Annotated[int, Field(ge=1, le=1000)] = 4
+    """How many rounds of reading and posting there are."""
     ranking: Annotated[str | Code, word_or_code(*feed.RANKINGS), as_given] = "newest"
+    """The order of each person's feed: `newest`, `popular` or `random`.
+
+    It may also be a function that takes a post and its reader, and returns a score.
+    """
     shown: Annotated[int, Field(ge=1, le=10)] = 3
-    """How many posts each reads in a round."""
+    """How many posts each person reads in a round."""
     active: Annotated[float, Field(gt=0, le=1)] = 1
     """The chance that someone looks at their feed in a round."""
     poll: Votes | None = None
+    """Closed questions, which everyone answers before the first round and after the last."""
 
     if TYPE_CHECKING:  # The keywords take looser values than the fields hold.
 
@@ -109,8 +121,8 @@ class Feed(Directed[PreparedFeed]):
                 "people",
             )
         named = with_names(panel.listing, seeded(seed, "names"), [NARRATOR], panel.withheld_names)
-        for at, it in enumerate(self.news):
-            it.make_seed_event(named, at)
+        for index, piece in enumerate(self.news):
+            piece.make_seed_event(named, index)
         if isinstance(self.follows, Path):
             graph = read_edges(self.follows, panel)
         else:
@@ -121,62 +133,72 @@ class Feed(Directed[PreparedFeed]):
         return 1 + self.rounds + 2 * len(prepared.people) * len(self.poll or ()), "steps"
 
     async def execute(self, run: Run, prepared: PreparedFeed) -> None:
-        people, poll = prepared.people, [it.asked for it in items_of(self.poll or ())]
+        people, poll = prepared.people, [item.asked for item in items_of(self.poll or ())]
         ties = [
-            Tied(person=it.name, others=tuple(people[at].name for at in others))
-            for it, others in zip(people, prepared.graph, strict=True)
+            Tied(person=person.name, others=tuple(people[index].name for index in others))
+            for person, others in zip(people, prepared.graph, strict=True)
         ]
-        followers = Counter(at for others in prepared.graph for at in others)
-        best = max(range(len(people)), key=followers.__getitem__)
-        news = [it.make_seed_event(people, at, best) for at, it in enumerate(self.news)]
+        followers = Counter(index for others in prepared.graph for index in others)
+        most_followed = max(range(len(people)), key=followers.__getitem__)
+        news = [
+            piece.make_seed_event(people, index, most_followed)
+            for index, piece in enumerate(self.news)
+        ]
         setting: list[Event] = [*ties, *news, *poll]
         await run.play([roster(prepared.panel), record("setting", setting)])
-        ranking = self.ranking
-        ranked = (
-            feed.RANKINGS[ranking] if isinstance(ranking, str) else functools.partial(_own, ranking)
-        )
-        rules = feed.Rules(self.rounds, ranked, self.shown, self.active)
+        if isinstance(self.ranking, str):
+            ranking = feed.RANKINGS[self.ranking]
+        else:
+            ranking = functools.partial(_rank_by_function, self.ranking)
+        rules = feed.Rules(self.rounds, ranking, self.shown, self.active)
 
-        async def live(scope: Scope) -> None:
+        async def simulate(scope: Scope) -> None:
             members = [
                 feed.FeedAccount(
-                    it, dict.fromkeys(tie.others), (scope / it.id).random().choice(feed.MANNERS)
+                    person,
+                    dict.fromkeys(tie.others),
+                    (scope / person.id).random().choice(feed.MANNERS),
                 )
-                for it, tie in zip(people, ties, strict=True)
+                for person, tie in zip(people, ties, strict=True)
             ]
             async with Schedule(scope, run.concurrency).open() as schedule:
-                await _poll(scope, schedule, members, poll, "before")
-                opening = [(name, it.text) for it in news for name in it.known_by]
+                await _take_poll(scope, schedule, members, poll, "before")
+                opening = [(name, piece.text) for piece in news for name in piece.known_by]
                 await feed.FeedSimulation(scope, schedule, members, rules).live(opening)
-                await _poll(scope, schedule, members, poll, "after")
+                await _take_poll(scope, schedule, members, poll, "after")
 
-        own = self.model_dump(
+        settings = self.model_dump(
             mode="json", include={"rounds", "ranking", "shown", "active"}, context=NAMES_ONLY
         )
-        inputs = prepared.identity(), [*map(asdict, news), *map(asdict, poll)], own
-        await run.play([Unit(("feed",), inputs, live, self.size(prepared)[0])])
+        inputs = prepared.identity(), [*map(asdict, news), *map(asdict, poll)], settings
+        await run.play([Unit(("feed",), inputs, simulate, self.size(prepared)[0])])
 
 
-async def _poll(
+async def _take_poll(
     scope: Scope,
     schedule: Schedule,
     members: Sequence[feed.FeedAccount],
     poll: Sequence[Asked],
     when: Literal["before", "after"],
 ) -> None:
+    """Have every member answer the poll."""
+
     async def ask(member: feed.FeedAccount, scope: Scope) -> None:
         await vote(scope, [member.actor()], poll, when)
 
-    for it in members if poll else ():
-        schedule.start(scope, [it.name], functools.partial(ask, it))
+    if poll:
+        for member in members:
+            schedule.start(scope, [member.name], functools.partial(ask, member))
     await schedule.drain()
 
 
-async def _own(
+async def _rank_by_function(
     ranking: Reference, scope: Scope, post: feed.CandidatePost, reader: Person
 ) -> float | None:
-    if (given := await consult(scope, ranking.target, post, reader)) is None:
+    """Return the score that the user's ranking function gives a post, or None to hide the post."""
+    returned = await consult(scope, ranking.target, post, reader)
+    if returned is None:
         return 0 if scope.context.mode == "rehearsal" else None
-    if math.isnan(score := number_of(given)):
-        raise CallFailed(f"{ranking.name} gave {given!r}. A ranking gives a number, or None.")
+    if math.isnan(score := number_of(returned)):
+        raise CallFailed(f"{ranking.name} gave {returned!r}. A ranking gives a number, or None.")
     return score

@@ -41,13 +41,27 @@ _MOST_PREVIEWED = 20
 
 
 class Survey(AgentConfig, Questionnaire[Polled], Directed[Polled]):
+    """A study in which everyone answers the same questions, each person alone.
+
+    It gives the share of each option, overall and by group. With `observed`, the real answers of a
+    small pilot correct those shares.
+    """
+
     kind: Literal["survey"] = "survey"
+    """Marks a study file as a survey."""
     asking: NamedWay | None = None
-    """How closed questions are put. Without it, as the model's backtest found best."""
+    """How closed questions are put to the model: `probabilities`, `softened`, `stated`,
+    `similarity` or `anchored`.
+
+    The default is the way that did best in this model's backtest.
+    """
     drawn: Annotated[Draw, word] | None = None
-    """How the pilot in `observed` was drawn. Without it, as its weights suggest."""
+    """How the pilot in `observed` was drawn: `evenly` or `by_weight`.
+
+    By default, this is worked out from the pilot's weights.
+    """
     language: Line = ""
-    """Of the written answers. Without it, that of the question."""
+    """The language of the answers to open questions. By default, that of the question."""
 
     if TYPE_CHECKING:  # The keywords take looser values than the fields hold.
 
@@ -85,7 +99,7 @@ class Survey(AgentConfig, Questionnaire[Polled], Directed[Polled]):
     def prepare(self, seed: int) -> Polled:
         items = items_of(self.questions)
         real = read_real_answers(self.observed, self.people, items) if self.observed else None
-        observed = [it.person for it in real.people] if real else []
+        observed = [answers.person for answers in real.people] if real else []
         hidden = answer_columns(items, real, self.people, self.by)
         panel = gather(self.people, seed, hidden, include=observed, called=people_called(self))
         check_by(self.by, panel)
@@ -93,12 +107,12 @@ class Survey(AgentConfig, Questionnaire[Polled], Directed[Polled]):
         panel.notes.extend(reading_notes(items))
         if real:
             panel = hide_pilot_columns(panel, observed, items, self.by)
-        endowment = ActorFactory.of(self, panel, panel.notes)
+        actors = ActorFactory.of(self, panel, panel.notes)
         if not real:
-            return Polled(panel=panel, endowment=endowment)
+            return Polled(panel=panel, endowment=actors)
         pilot = keep_eligible(match_real_answers(real, panel), panel, items)
         pilot, design = weigh_pilot(pilot, panel, self.drawn, items)
-        return Polled(panel=panel, real=pilot, pilot_design=design, endowment=endowment)
+        return Polled(panel=panel, real=pilot, pilot_design=design, endowment=actors)
 
     def _check_logic(self, panel: Panel, items: Sequence[Item]) -> None:
         """Refuse a condition that nobody could meet, before anything is paid for."""
@@ -121,13 +135,15 @@ class Survey(AgentConfig, Questionnaire[Polled], Directed[Polled]):
                     )
             for name, condition in item.question.only_if.items():
                 if gate := earlier.get(name_key(name)):
-                    values = gate.asked.options or ("0",) * (gate.asked.form == "number")
+                    values = gate.asked.options or (("0",) if gate.asked.form == "number" else ())
                     message = explain_misfit(condition, values) if values else None
                 elif name_key(name) not in traits:
                     hint = suggest_spelling(name, [*earlier, *traits])
                     message = f"{name!r} is no earlier question or trait. {hint}"
                 else:
-                    told = {p.told().get(traits[name_key(name)], "") for p in panel.people}
+                    told = {
+                        person.told().get(traits[name_key(name)], "") for person in panel.people
+                    }
                     message = explain_misfit(condition, told)
                 if message:
                     raise SettingError(message, *place, "only_if", name)
@@ -139,7 +155,10 @@ class Survey(AgentConfig, Questionnaire[Polled], Directed[Polled]):
     async def execute(self, run: Run, prepared: Polled) -> None:
         items, approach = items_of(self.questions), approach_for(run, self.asking)
         panel, real = prepared.panel, prepared.real
-        facts = [record("approach", [approach]), record("questions", [i.asked for i in items])]
+        facts = [
+            record("approach", [approach]),
+            record("questions", [item.asked for item in items]),
+        ]
         await run.play(
             [
                 roster(restore_quotas(panel)),
@@ -150,8 +169,8 @@ class Survey(AgentConfig, Questionnaire[Polled], Directed[Polled]):
         primed, unprimed = await prime_questions(
             run, panel, items, [approach.way.name], self.represents
         )
-        first = self._balanced(panel, real)
-        shown = partial(_shown, prepared.people, items, run.seed, first)
+        balanced_count = self._count_balanced(panel, real)
+        shown = partial(_with_option_orders, prepared.people, items, run.seed, balanced_count)
         interviewer = Interviewer(
             items=items,
             way=approach.way,
@@ -163,34 +182,40 @@ class Survey(AgentConfig, Questionnaire[Polled], Directed[Polled]):
             problem=run.problem,
             endowment=prepared.endowment,
         )
-        await run.play(_interviews(interviewer, shown()))
+        await run.play(_interview_units(interviewer, shown()))
         if not run.problem:
             await code_answers(run, items)
 
-    def _balanced(self, panel: Panel, real: Sequence[Observed]) -> int:
-        """Count the people before those of the pilot who were added to the sample at its end.
+    def _count_balanced(self, panel: Panel, real: Sequence[Observed]) -> int:
+        """Count the people whose option orders are balanced against each other.
 
-        Those move whenever the sample or the pilot grows, so their orders must not hang on it.
+        Pilot members who were appended to the sample are left out. They move whenever the sample or
+        the pilot grows, so their orders must not depend on their position.
         """
-        added = {it.person for it in real} if getattr(self.people, "sample", None) else set()
-        if not added:
+        if not real or isinstance(self.people, tuple) or not self.people.sample:
             return len(panel.people)
-        return max((n for n, p in enumerate(panel.people, 1) if p.id not in added), default=0)
+        pilot = {answers.person for answers in real}
+        numbered = enumerate(panel.people, 1)
+        return max((number for number, person in numbered if person.id not in pilot), default=0)
 
 
-def _shown(
-    people: Iterable[Person], items: Sequence[Item], seed: int, first: int
+def _with_option_orders(
+    people: Iterable[Person], items: Sequence[Item], seed: int, balanced_count: int
 ) -> Iterator[tuple[Person, Sequence[Order]]]:
-    """Give each person with their order for each item, holding only one person at a time."""
-    own, *copies = itertools.tee(people, len(items) + 1)
+    """Yield each person with their option order for each item, holding one person at a time."""
+    respondents, *copies = itertools.tee(people, len(items) + 1)
     pairs = zip(copies, items, strict=True)
-    orders = (balanced_orders(each, it.orders, seed, it.asked.id, first) for each, it in pairs)
-    return zip(own, zip(*orders, strict=True), strict=True)
+    orders = (
+        balanced_orders(copy, item.orders, seed, item.asked.id, balanced_count)
+        for copy, item in pairs
+    )
+    return zip(respondents, zip(*orders, strict=True), strict=True)
 
 
-def _interviews(
+def _interview_units(
     interviewer: Interviewer, shown: Iterable[tuple[Person, Sequence[Order]]]
 ) -> Iterator[Unit]:
+    """Yield a unit of work for each person's interview."""
     common, steps = interviewer.identity(), len(interviewer.items)
     for person, orders in shown:
         work = partial(interviewer.interview, person, orders)

@@ -59,27 +59,29 @@ from townhall.tools.sandbox import Sandbox
 from townhall.tools.task_state import get_task_state
 
 
-def _tasks(given: Any, info: ValidationInfo) -> Any:
-    if isinstance(given, str) and not re.search(r"\.\w+$", given):
+def _read_tasks_setting(value: Any, info: ValidationInfo) -> Any:
+    """Read `tasks` as the path of a file, or as a tuple of texts and records."""
+    if isinstance(value, str) and not re.search(r"\.\w+$", value):
         raise mistake("tasks are a file or a list. For one task, put it in a list: [TEXT].")
-    if isinstance(given, str | Path):
-        return resolve_input_file(Path(given), info)
-    given = given.to_dict("records") if hasattr(given, "to_dict") else given
-    if not isinstance(given, list | tuple) or not all(
-        isinstance(it, str | Mapping) for it in given
+    if isinstance(value, str | Path):
+        return resolve_input_file(Path(value), info)
+    if isinstance(value, DataFrameLike):
+        value = value.to_dict("records")
+    if not isinstance(value, list | tuple) or not all(
+        isinstance(task, str | Mapping) for task in value
     ):
         raise mistake("tasks are a file, or a list of texts or of {question: ..., answer: ...}.")
-    return tuple(given)
+    return tuple(value)
 
 
-def _dumped(tasks: Any, info: SerializationInfo) -> Any:
+def _dump_tasks(tasks: Any, info: SerializationInfo) -> Any:
     return serialise_path(tasks, info) if isinstance(tasks, Path) else as_json(tasks)
 
 
-def _nobody(given: Any) -> Any:
-    if given:
+def _refuse_people(people: Any) -> Any:
+    if people:
         raise mistake("a team has `agents`. For a simulated person, write {person: {age: 34}}.")
-    return given
+    return people
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,31 +96,42 @@ class Work(Prepared):
 
     @functools.cached_property
     def material(self) -> str:
+        """A hash of the starting files, the tools and the documents."""
         files = {
-            name: {k: digest(v.hex()).hex() for k, v in it.items()}
-            for name, it in self.files.items()
+            design: {path: digest(content.hex()).hex() for path, content in contents.items()}
+            for design, contents in self.files.items()
         }
         return digest(files, self.builder.identity()).hex()
 
     def identity(self) -> object:
-        return [self.material, [(it.id, it.text, it.fields) for it in self.tasks]]
+        return [self.material, [(task.id, task.text, task.fields) for task in self.tasks]]
 
     def traits(self) -> list[str]:
-        return ["tasks", "tools' results", *["documents"] * bool(self.builder.libraries)]
+        return ["tasks", "tools' results", *(["documents"] if self.builder.libraries else [])]
 
 
 class Team(Group, Directed[Work]):
-    """Agents and how they work together. It is a study, and can be an agent in another team."""
+    """A study in which agents work together on tasks. It can also be a member of a team."""
 
     kind: Literal["team"] = "team"
-    people: Annotated[tuple[Person, ...], BeforeValidator(_nobody)] = ()
+    """Marks a study file as a team."""
+    people: Annotated[tuple[Person, ...], BeforeValidator(_refuse_people)] = ()
+    """This stays empty. To add a simulated person, put `{person: ...}` among the `agents`."""
     task: Text = ""
-    tasks: Annotated[Any, PlainValidator(_tasks), PlainSerializer(_dumped, when_used="json")] = None
-    """A file, or a tuple of texts and records."""
+    """What the team is asked to do. For several tasks, use `tasks`."""
+    tasks: Annotated[
+        Any, PlainValidator(_read_tasks_setting), PlainSerializer(_dump_tasks, when_used="json")
+    ] = None
+    """The tasks: a file, a data frame, or a list of texts or of records.
+
+    A record has a `question`, and may have an `answer` to be scored against.
+    """
     prompt: Text = ""
     """What the team is asked, with a task's fields in braces."""
     sample: Annotated[int, Field(ge=1)] | None = None
+    """How many of the tasks to draw at random. By default, all of them are done."""
     score: Annotated[str | Code, word_or_code(*SCORERS), as_given] | None = None
+    """How answers are scored: `exact`, `numeric`, `f1`, `tests`, or a function of your own."""
     designs: Annotated[dict[Annotated[Line, Filled], AnyMember], Field(max_length=50)] = Field(
         default_factory=dict
     )
@@ -174,48 +187,60 @@ class Team(Group, Directed[Work]):
             raise mistake("give either `task` or `tasks`.", "tasks")
         if self.agents and self.name in self.designs:
             raise mistake(f"{self.name!r} is the team's own name. Rename one.", "designs")
-        for setting in sorted(self.model_fields_set & _OF_A_TEAM) if not self.agents else ():
+        misplaced = self.model_fields_set & _DESIGN_SETTINGS
+        if misplaced and not self.agents:
+            setting = min(misplaced)
             raise mistake(f"with no `agents` here, `{setting}` belongs in each design.", setting)
         return self
 
-    def on(self, tasks: Any) -> "Team":
-        """Give the same team on other tasks: a file, or a list of texts or of records."""
-        own = {key: getattr(self, key) for key in self.model_fields_set - {"task", "tasks"}}
-        is_worded = isinstance(tasks, list | tuple) and all(isinstance(it, str) for it in tasks)
-        team = Team(**(own | {"prompt": ""} if is_worded else own), tasks=tasks)
+    def on(self, tasks: PathInput | Sequence[str | Mapping[str, Any]] | DataFrameLike) -> "Team":
+        """Return the same team with other tasks: a file, or a list of texts or of records."""
+        settings = {key: getattr(self, key) for key in self.model_fields_set - {"task", "tasks"}}
+        are_texts = isinstance(tasks, list | tuple) and all(isinstance(task, str) for task in tasks)
+        team = Team(**(settings | {"prompt": ""} if are_texts else settings), tasks=tasks)
         return team.with_provenance(lines=self.provenance.lines, template=self.provenance.template)
 
     @property
     def own_models(self) -> list[Any]:
-        everyone = (it for group in self._groups().values() for it in group.all_members())
+        everyone = (member for group in self._groups().values() for member in group.all_members())
         return list(
-            dict.fromkeys(it.model for it in everyone if isinstance(it, Assistant) and it.model)
+            dict.fromkeys(
+                member.model
+                for member in everyone
+                if isinstance(member, Assistant) and member.model
+            )
         )
 
     def times(self) -> Sequence[range]:
-        return [range(1, 1 + max(it.max_turns for it in self._groups().values()))]
+        return [range(1, 1 + max(group.max_turns for group in self._groups().values()))]
 
     def addressees(self, panel: Panel) -> list[str]:
-        return [it.name for group in self._groups().values() for it in group.inner_members()]
+        return [
+            member.name for group in self._groups().values() for member in group.inner_members()
+        ]
+
+    def _features_to_compare(self) -> Sequence[str]:
+        """Return the strategies and memories that a baseline would go without, if one is wanted."""
+        if self.baseline and self.score and not self.designs:
+            return list_strategies_and_memories(self)
+        return []
 
     def _groups(self) -> dict[str, Group]:
-        own = {
+        """Return every design by its name: this team, any baseline, and those in `designs`."""
+        settings = {
             key: getattr(self, key) for key in self.model_fields_set if key in Group.model_fields
         }
-        designs: dict[str, Member] = {self.name: Group(**own)} if self.agents else {}
-        if (
-            self.baseline
-            and self.score
-            and not self.designs
-            and (used := list_strategies_and_memories(self))
-        ):
+        designs: dict[str, Member] = {self.name: Group(**settings)} if self.agents else {}
+        if used := self._features_to_compare():
             everyone = self.all_members()
-            asks = any(isinstance(it, UserProxy) and it.may_ask for it in everyone)
+            asks = any(isinstance(member, UserProxy) and member.may_ask for member in everyone)
             if not asks and tool_kinds_in(self).isdisjoint(UNREPEATABLE):
                 designs[f"Without {' or '.join(used)}"] = make_baseline(designs[self.name])
         return {
-            name: it if isinstance(it, Group) and not it.takeover else Group(agents=(it,))
-            for name, it in (designs | self.designs).items()
+            name: design
+            if isinstance(design, Group) and not design.takeover
+            else Group(agents=(design,))
+            for name, design in (designs | self.designs).items()
         }
 
     def prepare(self, seed: int) -> Work:
@@ -228,18 +253,21 @@ class Team(Group, Directed[Work]):
             notes=notes,
         )
         if self.sample:
-            drawn = sorted(tasks, key=lambda it: seeded(seed, "sample", it.key).random())
-            keys = {it.key for it in drawn[: self.sample]}
-            tasks = [it for it in tasks if it.key in keys]
+            drawn = sorted(tasks, key=lambda task: seeded(seed, "sample", task.key).random())
+            keys = {task.key for task in drawn[: self.sample]}
+            tasks = [task for task in tasks if task.key in keys]
         builder, files = Builder(sandbox=self.sandbox or Sandbox()), {}
         for name, group in self._groups().items():
-            self._for_design(builder, builder.keep, name).team(group)
-            inner = (file for it in group.all_members() for file in getattr(it, "files", ()))
+            self._builder_for(builder, builder.keep, name).team(group)
+            inner = (
+                file
+                for team in group.all_members()
+                if isinstance(team, Group)
+                for file in team.files
+            )
             files[name] = starting_files([*self.files, *inner])
         builder.keep.check()
-        wants_baseline = (
-            self.baseline and self.score and not self.designs and list_strategies_and_memories(self)
-        )
+        wants_baseline = bool(self._features_to_compare())
         if wants_baseline and tool_kinds_in(self) & set(UNREPEATABLE) == {"undeclared"}:
             builder.notes.append(
                 "There is no baseline, since it would call the tools again. If they are safe to "
@@ -247,16 +275,17 @@ class Team(Group, Directed[Work]):
             )
         if self.score == "tests":
             builder.sandbox.tool("python")
-        unscored = sum(not is_scored(self.score, it) for it in tasks)
+        unscored = sum(not is_scored(self.score, task) for task in tasks)
         if self.score and unscored:
             lacking = "tests" if self.score == "tests" else "answer"
             builder.notes.append(f"Not scored, for lack of `{lacking}`: {count(unscored, 'task')}.")
         nobody = Panel([], [], [*notes, *builder.notes])
         return Work(panel=nobody, tasks=tasks, builder=builder, files=files)
 
-    def _for_design(self, builder: Builder, keep: TeamMemory, name: str) -> Builder:
-        prefix = f"{name} / " * (name != self.name)
-        return replace(builder, keep=replace(keep, prefix=prefix, minds=[]))
+    def _builder_for(self, builder: Builder, memory: TeamMemory, name: str) -> Builder:
+        """Return a copy of the builder whose agents' memories are kept apart for one design."""
+        prefix = "" if name == self.name else f"{name} / "
+        return replace(builder, keep=replace(memory, prefix=prefix, minds=[]))
 
     def size(self, prepared: Work) -> tuple[int, str]:
         return len(prepared.tasks) * len(prepared.files), "tasks"
@@ -266,14 +295,14 @@ class Team(Group, Directed[Work]):
             run.context.model(model)
         posed = [
             Posed(
-                task=it.id,
-                text=it.text,
-                expected=" or ".join(it.answers),
-                scored=is_scored(self.score, it),
+                task=task.id,
+                text=task.text,
+                expected=" or ".join(task.answers),
+                scored=is_scored(self.score, task),
             )
-            for it in prepared.tasks
+            for task in prepared.tasks
         ]
-        await run.play([record("tasks", posed), *self._embedding(prepared)])
+        await run.play([record("tasks", posed), *self._embedding_units(prepared)])
         if run.problem:
             return
         await upgrade(run.context)
@@ -291,43 +320,47 @@ class Team(Group, Directed[Work]):
             await steering.remember(finished=finished)
 
     async def _play_tasks(self, run: Run, work: Work, bound_data: str) -> None:
-        groups, keep = self._groups().values(), TeamMemory(pasts=work.builder.keep.pasts)
+        """Play the tasks side by side, or in order if they share memories or a tool's state."""
+        groups, memory = self._groups().values(), TeamMemory(pasts=work.builder.keep.pasts)
         workspaces = TaskWorkspaces(run.context, [task.id for task in work.tasks], work.files)
         workspaces.clear_stale()
-        units = self._units(work, keep, bound_data, workspaces)
+        units = self._units(work, memory, bound_data, workspaces)
         if any(map(remembers, groups)):
-            await _in_order(run, units, keep)
-        elif any("stateful" in tool_kinds_in(it) for it in groups):
+            await _play_in_order(run, units, memory)
+        elif any("stateful" in tool_kinds_in(group) for group in groups):
             for unit in units:  # The tool has one state, so it serves one task at a time.
                 await run.play([unit])
         else:
             await run.play(units)
 
-    def _embedding(self, work: Work) -> Iterator[Unit]:
-        """Embed the documents before any task, so that the cost of it belongs to none."""
-        everyone = (it for group in self._groups().values() for it in group.all_members())
-        readers = [it for it in everyone if isinstance(it, Assistant) and it.documents]
+    def _embedding_units(self, work: Work) -> Iterator[Unit]:
+        """Yield a unit that embeds the documents first, so that no task is charged for them."""
+        everyone = (member for group in self._groups().values() for member in group.all_members())
+        readers = [
+            member for member in everyone if isinstance(member, Assistant) and member.documents
+        ]
 
         async def embed(scope: Scope) -> None:
-            for it in readers:
-                await work.builder.library(it).vectors(scope.on(it.model))
+            for reader in readers:
+                await work.builder.library(reader).vectors(scope.on(reader.model))
 
         if readers:
-            models = [it.model_dump(include={"model"}, mode="json") for it in readers]
+            models = [reader.model_dump(include={"model"}, mode="json") for reader in readers]
             yield Unit(("documents",), [work.material, models], embed)
 
     def _units(
-        self, work: Work, keep: TeamMemory, bound_data: str, workspaces: TaskWorkspaces
+        self, work: Work, memory: TeamMemory, bound_data: str, workspaces: TaskWorkspaces
     ) -> Iterator[Unit]:
+        """Yield a unit of work for each design on each task."""
         dump = functools.partial(
             Group.model_dump, mode="json", context=NAMES_ONLY, exclude_defaults=True
         )
         groups, shared = self._groups(), dump(self, include={"score", "sandbox"})
         designs = {
-            name: digest(dump(it), shared, work.material + bound_data).hex()
-            for name, it in groups.items()
+            name: digest(dump(group), shared, work.material + bound_data).hex()
+            for name, group in groups.items()
         }
-        builders = {name: self._for_design(work.builder, keep, name) for name in groups}
+        builders = {name: self._builder_for(work.builder, memory, name) for name in groups}
         for name, group in groups.items():
             builders[name].team(group)  # Makes the stores that finished tasks are replayed into.
         cumulative = {name for name, group in groups.items() if remembers(group)}
@@ -337,10 +370,12 @@ class Team(Group, Directed[Work]):
                 design = "" if self.agents and name == self.name else name
                 place = workspaces.place(task.id, name)
                 inputs = designs[name], name, place, task.id, task.text, task.fields
-                if name in cumulative:  # Each task hangs on all those before it.
+                if name in cumulative:  # Each task depends on all those before it.
                     designs[name] = digest(inputs).hex()
-                own = replace(work, builder=builders[name])
-                attempt = functools.partial(self._attempt, own, name, group, task, place, inputs)
+                design_work = replace(work, builder=builders[name])
+                attempt = functools.partial(
+                    self._attempt, design_work, name, group, task, place, inputs
+                )
                 yield Unit(
                     ("task", task.key, *filter(None, [design])),
                     inputs,
@@ -359,20 +394,23 @@ class Team(Group, Directed[Work]):
         inputs: object,
         scope: Scope,
     ) -> None:
+        """Have one design do one task, then score the answer and keep what was learned."""
         scope.emit(Began(task=task.id, design=design))
         # What is still the same task after an edit: the only one, or one of the same id or text.
         known_as = "task" if self.task else task.fields.get("id") or task.key
-        desk = get_task_state(scope, place, work.files[design], (known_as, *scope.path[2:]))
+        task_state = get_task_state(scope, place, work.files[design], (known_as, *scope.path[2:]))
         earlier = earlier_attempt(scope.context, task.text, design, task.id)
-        desk.binding, desk.unrecorded, history = work.binding, earlier.calls, None
+        task_state.binding, task_state.unrecorded = work.binding, earlier.calls
+        history = None
         if talks_to_a_person(group):
             await settle_whose_chat(scope)
-            desk.history = history = ChatHistory(scope, digest(inputs).hex(), earlier.lines)
+            task_state.history = history = ChatHistory(scope, digest(inputs).hex(), earlier.lines)
             scope = history.scope
         work.builder.keep.minds.clear()
-        start, team = desk.workspace.snapshot, work.builder.team(group)
+        start, team = task_state.workspace.snapshot, work.builder.team(group)
         text = scope.play.director.instead(TASK, 0) or task.text
-        scope.emit(asked := Said(speaker=TASK, text=text, role="moderator"))
+        asked = Said(speaker=TASK, text=text, role="moderator")
+        scope.emit(asked)
         team.listen(asked)
         seen: list[Event] = []
         try:
@@ -382,25 +420,31 @@ class Team(Group, Directed[Work]):
             )
         finally:
             if scope.context.mode != "rehearsal":
-                desk.workspace.leave(keep=desk.workspace.snapshot != start)
-        shared = (
-            it.skills for it in group.all_members() if isinstance(it, Assistant) and it.skills
+                task_state.workspace.leave(keep=task_state.workspace.snapshot != start)
+        skill_settings = (
+            member.skills
+            for member in group.all_members()
+            if isinstance(member, Assistant) and member.skills
         )
-        if (skills := work.builder.keep.skills(next(shared, None))) and (
-            skill := extract_skill(seen, answer, scored)
-        ):
+        skills = work.builder.keep.skills(next(skill_settings, None))
+        if skills and (skill := extract_skill(seen, answer, scored)):
             await skills.learn(scope / "skill", "skill", skill, task.text)
         await work.builder.keep.settle(scope / "memory")
-        read = (
+        scored_answer = (
             extract_answer(answer) if isinstance(self.score, str) and scored is not None else answer
         )
-        scope.emit(Scored(task=task.id, design=design, answer=read, score=scored, note=note))
+        scope.emit(
+            Scored(task=task.id, design=design, answer=scored_answer, score=scored, note=note)
+        )
         if history:
             await history.close()
 
 
-async def _in_order(run: Run, units: Iterable[Unit], keep: TeamMemory) -> None:
-    """Play one at a time, for each is to remember those before it, even the ones skipped."""
+async def _play_in_order(run: Run, units: Iterable[Unit], memory: TeamMemory) -> None:
+    """Play the units one at a time, so that each remembers those before it.
+
+    The memories of a unit that is skipped as finished are restored from its events.
+    """
     played: list[Unit] = []
 
     async def work(unit: Unit, scope: Scope) -> None:
@@ -413,7 +457,8 @@ async def _in_order(run: Run, units: Iterable[Unit], keep: TeamMemory) -> None:
         if run.problem:
             return
         if not played:
-            keep.replay(run.last_events())
+            memory.replay(run.last_events())
 
 
-_OF_A_TEAM = set(Group.model_fields) - {"name", "sandbox", "files", "agents"}
+_DESIGN_SETTINGS = set(Group.model_fields) - {"name", "sandbox", "files", "agents"}
+"""The settings that mean nothing in a study that has only `designs`."""

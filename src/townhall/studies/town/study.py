@@ -43,17 +43,22 @@ MOST_RESIDENTS = 5000
 _USUAL_MEMORY = {"recall": 4, "consolidate_every": 0, "reflect_every": 6}
 """Residents note facts as they part, so they need no consolidating."""
 _HEARD = load_prompts(__package__, "quiz")["heard"]
-_GATHERING, _CIRCLE = 120, 50
-"""Minutes; and the most people who all know each other for sharing a home or a workplace."""
+_GATHERING_MINUTES = 120
+_LARGEST_CIRCLE = 50
+"""The most people who all know each other because they share a home or a workplace."""
 
 
 class TownNews(News):
+    """A piece of news in a town. It may announce a gathering, whose guests are counted."""
+
     ask: Line = ""
     """What everyone is asked at the end. It should not give the news away."""
     place: Line = ""
+    """Where the gathering is, if the news invites people to one."""
     at: Time | None = None
+    """When the gathering starts, such as `17:00` or `day 2 17:00`."""
     until: Time | None = None
-    """These three are of a gathering, to count who came."""
+    """When the gathering ends. By default, it lasts two hours."""
 
     @model_validator(mode="after")
     def _check_gathering(self) -> Self:
@@ -77,7 +82,10 @@ class PreparedTown(Prepared):
 
 
 def _dump_memory(memory: MemorySettings | None, info: SerializationInfo) -> Any:
-    """A town has defaults of its own, so a blank would read back as on, and 5 as a choice."""
+    """Write `memory` so that it reads back the same, although a town's defaults differ.
+
+    Off is written as false, since a blank means on, and settings that were not given are left out.
+    """
     if info.context == NAMES_ONLY:
         return memory and memory.model_dump(mode=info.mode, context=info.context)
     if memory is None:
@@ -86,19 +94,32 @@ def _dump_memory(memory: MemorySettings | None, info: SerializationInfo) -> Any:
 
 
 class Town(AgentConfig, Directed[PreparedTown]):
+    """A study in which residents plan their days, move about, meet and pass news on.
+
+    At the end, everyone is asked what they have heard.
+    """
+
     kind: Literal["town"] = "town"
+    """Marks a study file as a town."""
     places: Annotated[tuple[Place, ...], Field(max_length=10_000)] = ()
+    """The town's places, with their rooms and objects, and who lives or works in each."""
     relationships: Annotated[tuple[Relationship, ...], Field(max_length=10_000)] = ()
+    """Who already knows whom, besides those who share a home or a workplace."""
     news: Annotated[tuple[TownNews, ...], *NEWS_LIST] = ()
+    """The news whose spread is measured."""
     start: Time = "07:00"
+    """The time at which each day starts."""
     end: Time = "21:00"
+    """The time at which each day ends."""
     days: Annotated[int, Field(ge=1, le=30)] = 1
+    """How many days are simulated."""
     meetings: Annotated[int, Field(ge=0, le=50)] = 4
-    """The most that one resident has in a day. It is what decides the cost."""
+    """The most conversations that one resident has in a day. This decides most of the cost."""
     memory: Annotated[MemorySetting, PlainSerializer(_dump_memory)] = MemorySettings()
+    """The settings of each resident's long-term memory, which is on by default in a town."""
 
     _lockstep: bool = PrivateAttr(False)
-    """The same run, slower: for tests and benchmarks to compare with."""
+    """Makes the clock wait for every call. Tests and benchmarks compare with this slower run."""
 
     if TYPE_CHECKING:  # The keywords take looser values than the fields hold.
 
@@ -122,7 +143,7 @@ class Town(AgentConfig, Directed[PreparedTown]):
 
     @property
     def _calendar(self) -> town.Calendar:
-        start, end = (to_minutes(it) // TICK * TICK for it in (self.start, self.end))
+        start, end = (to_minutes(time) // TICK * TICK for time in (self.start, self.end))
         return town.Calendar(hours=(start, end), days=self.days, meetings=self.meetings)
 
     @model_validator(mode="after")
@@ -150,12 +171,16 @@ class Town(AgentConfig, Directed[PreparedTown]):
                 "people",
             )
         named = with_names(panel.listing, seeded(seed, "names"), [NARRATOR], panel.withheld_names)
-        self._setting(named)
+        self._starting_events(named)
         memory = self.memory and self.memory.model_copy(
-            update={k: v for k, v in _USUAL_MEMORY.items() if k not in self.memory.model_fields_set}
+            update={
+                name: value
+                for name, value in _USUAL_MEMORY.items()
+                if name not in self.memory.model_fields_set
+            }
         )
-        endowment = ActorFactory.of(self.model_copy(update={"memory": memory}), panel, panel.notes)
-        return PreparedTown(panel=Panel(named, named, panel.notes), endowment=endowment)
+        actors = ActorFactory.of(self.model_copy(update={"memory": memory}), panel, panel.notes)
+        return PreparedTown(panel=Panel(named, named, panel.notes), endowment=actors)
 
     def check_action(self, action: Intervened, panel: Panel) -> None:
         layout = Layout(map_places(self.places, panel.people))
@@ -167,33 +192,52 @@ class Town(AgentConfig, Directed[PreparedTown]):
                 )
         super().check_action(replace(action, objects={}), panel)
 
-    def _setting(self, people: Sequence[Person]) -> tuple[list[Mapped], list[Tied], list[Seeded]]:
-        places, roll = map_places(self.places, people), PeopleIndex(people)
+    def _starting_events(
+        self, people: Sequence[Person]
+    ) -> tuple[list[Mapped], list[Tied], list[Seeded]]:
+        """Return the events that record the map, who knows whom, and who starts with the news."""
+        places, people_index = map_places(self.places, people), PeopleIndex(people)
         circles = [
-            it for place in places for it in (place.lives, place.works) if len(it) <= _CIRCLE
+            circle
+            for place in places
+            for circle in (place.lives, place.works)
+            if len(circle) <= _LARGEST_CIRCLE
         ]
         circles += (
-            roll.names(it.between, "relationships", at) for at, it in enumerate(self.relationships)
+            people_index.names(relationship.between, "relationships", index)
+            for index, relationship in enumerate(self.relationships)
         )
         known: dict[str, dict[str, None]] = defaultdict(dict)
-        for one, other in (pair for it in circles for pair in itertools.permutations(it, 2)):
+        for one, other in (
+            pair for circle in circles for pair in itertools.permutations(circle, 2)
+        ):
             known[one][other] = None
         ties = [Tied(person=name, others=tuple(others)) for name, others in known.items()]
-        news, by_key = [], {name_key(it.name): it.name for it in places}
-        for at, it in enumerate(self.news):
-            if it.place and name_key(it.place) not in by_key:
-                hint = suggest_spelling(it.place, by_key.values())
-                raise SettingError(f"there is no place {it.place!r}. {hint}", "news", at, "place")
-            news.append(it.make_seed_event(people, at))
-            if it.at:
-                if not any(span.start <= to_minutes(it.at) < span.stop for span in self.times()):
+        news, by_key = [], {name_key(place.name): place.name for place in places}
+        for index, piece in enumerate(self.news):
+            if piece.place and name_key(piece.place) not in by_key:
+                hint = suggest_spelling(piece.place, by_key.values())
+                raise SettingError(
+                    f"there is no place {piece.place!r}. {hint}", "news", index, "place"
+                )
+            news.append(piece.make_seed_event(people, index))
+            if piece.at:
+                if not any(span.start <= to_minutes(piece.at) < span.stop for span in self.times()):
                     message = (
-                        f"the town is not awake at {it.at}. Change it, or `start`, `end` or `days`."
+                        f"the town is not awake at {piece.at}. "
+                        "Change it, or `start`, `end` or `days`."
                     )
-                    raise SettingError(message, "news", at, "at")
-                until = to_minutes(it.until) if it.until else to_minutes(it.at) + _GATHERING
+                    raise SettingError(message, "news", index, "at")
+                until = (
+                    to_minutes(piece.until)
+                    if piece.until
+                    else to_minutes(piece.at) + _GATHERING_MINUTES
+                )
                 news[-1] = replace(
-                    news[-1], place=by_key[name_key(it.place)], at=to_minutes(it.at), until=until
+                    news[-1],
+                    place=by_key[name_key(piece.place)],
+                    at=to_minutes(piece.at),
+                    until=until,
                 )
         return places, ties, news
 
@@ -201,54 +245,66 @@ class Town(AgentConfig, Directed[PreparedTown]):
         return sum(map(len, self.times())) + len(prepared.people) * len(self.news), "steps"
 
     async def execute(self, run: Run, prepared: PreparedTown) -> None:
-        places, ties, news = self._setting(prepared.people)
+        places, ties, news = self._starting_events(prepared.people)
         setting: list[Event] = [*places, *ties, *news]
         await run.play([roster(prepared.panel), record("setting", setting)])
         layout, hours = Layout(places), self._calendar.hours
-        others, hows = {it.person: it.others for it in ties}, self._hows(prepared.people)
+        others, relations = (
+            {tie.person: tie.others for tie in ties},
+            self._relations_by_pair(prepared.people),
+        )
 
-        async def live(scope: Scope) -> None:
+        async def simulate(scope: Scope) -> None:
             residents = [
                 Resident(
-                    person=it,
+                    person=person,
                     layout=layout,
                     hours=hours,
-                    mind=prepared.endowment.mind(it),
+                    mind=prepared.endowment.mind(person),
                     strategies=self.strategy,
-                    knows=[one.text for one in news if it.name in one.known_by],
-                    acquaintances={k: hows.get((it.name, k), "") for k in others.get(it.name, ())},
+                    knows=[piece.text for piece in news if person.name in piece.known_by],
+                    acquaintances={
+                        name: relations.get((person.name, name), "")
+                        for name in others.get(person.name, ())
+                    },
                 )
-                for it in prepared.people
+                for person in prepared.people
             ]
-            await self._live(scope, layout, residents, news, run.concurrency)
+            await self._simulate(scope, layout, residents, news, run.concurrency)
 
-        own = self.model_dump(mode="json", include={"news", "relationships"})
-        inputs = prepared.identity(), [*map(asdict, setting)], asdict(self._calendar), own
-        await run.play([Unit(("town",), inputs, live, self.size(prepared)[0])])
+        settings = self.model_dump(mode="json", include={"news", "relationships"})
+        inputs = prepared.identity(), [*map(asdict, setting)], asdict(self._calendar), settings
+        await run.play([Unit(("town",), inputs, simulate, self.size(prepared)[0])])
 
-    def _hows(self, people: Sequence[Person]) -> dict[tuple[str, ...], str]:
-        roll = PeopleIndex(people)
+    def _relations_by_pair(self, people: Sequence[Person]) -> dict[tuple[str, ...], str]:
+        """Return how each pair of residents in `relationships` know each other, by their names."""
+        people_index = PeopleIndex(people)
         return {
-            pair: it.how
-            for it in self.relationships
-            for pair in itertools.permutations(roll.names(it.between), 2)
+            pair: relationship.how
+            for relationship in self.relationships
+            for pair in itertools.permutations(people_index.names(relationship.between), 2)
         }
 
-    async def _live(
+    async def _simulate(
         self,
         scope: Scope,
         layout: Layout,
         residents: Sequence[Resident],
         news: Sequence[Seeded],
-        width: int,
+        concurrency: int,
     ) -> None:
-        chronicle, last = Chronicle(news), self.times()[-1][-1]
+        """Simulate the days, ask everyone about the news, and write the town's story."""
+        chronicle, last_tick = Chronicle(news), self.times()[-1][-1]
         async with Schedule(
-            scope.watched(chronicle.note), width, lockstep=self._lockstep
+            scope.watched(chronicle.note), concurrency, lockstep=self._lockstep
         ).open() as schedule:
             await town.TownSimulation(scope, schedule, layout, residents, self._calendar).live()
-            for resident, it in itertools.product(residents, self.news):
-                question = it.ask or _HEARD.format(word=(it.words or [it.id])[0])
-                asked = functools.partial(quiz, resident, news=it.id, question=question, time=last)
-                schedule.start(scope / "interview" / resident.name / it.id, [resident.name], asked)
+            for resident, piece in itertools.product(residents, self.news):
+                question = piece.ask or _HEARD.format(word=(piece.words or [piece.id])[0])
+                asked = functools.partial(
+                    quiz, resident, news=piece.id, question=question, time=last_tick
+                )
+                schedule.start(
+                    scope / "interview" / resident.name / piece.id, [resident.name], asked
+                )
         await chronicle.tell(scope / "story")

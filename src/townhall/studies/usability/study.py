@@ -27,7 +27,12 @@ from townhall.studies.usability.events import Tried
 from townhall.studies.usability.session import LEVELS, TaskSession
 from townhall.teams.building import Builder
 from townhall.teams.folders import starting_files
-from townhall.teams.member import AnyMember, Member, MemberInput  # noqa: F401  # AnyMember refers to it.
+from townhall.teams.member import (
+    AnyMember,
+    Member,  # noqa: F401  # AnyMember refers to it.
+    MemberInput,
+)
+from townhall.teams.members import Assistant
 from townhall.teams.settings import Files
 from townhall.tools.browser import FOLDER_ORIGIN, Tab
 from townhall.tools.sandbox import Sandbox
@@ -37,26 +42,31 @@ from townhall.tools.task_state import get_task_state
 from townhall.worlds.directing import apply_interventions
 
 _AT_ONCE = 4
-"""Tries, for each has a window of its own."""
+"""The most attempts at once. Each has a browser window of its own."""
 _NOUNS = {"url": "a website", "site": "a website", "bot": "a chat bot", "command": "a program"}
 
 
 class UsabilityTask(Data):
+    """Something that each person tries to do, and how to tell that they did it."""
+
     id: Line = ""
+    """The task's name in the results. The default is its position in the list."""
     do: Annotated[Line, Filled]
+    """What the person is asked to do."""
     shows: Line = ""
     """Words on the screen that show the task is done. No person is told them."""
     path: Line = ""
-    """A part of the address that does."""
+    """A part of the page's address that shows the task is done."""
 
     @model_validator(mode="before")
     @classmethod
-    def _spelt_out(cls, given: Any) -> Any:
-        return given if isinstance(given, Mapping | UsabilityTask) else {"do": given}
+    def _accept_bare_text(cls, value: Any) -> Any:
+        return value if isinstance(value, Mapping | UsabilityTask) else {"do": value}
 
     def is_done(self, screen: Screen) -> bool:
+        """Return whether a screen has both the words and the address that the task looks for."""
         texts = self.shows, screen.text if screen.says is None else screen.says
-        wanted, shown = ("".join(it.casefold().split()) for it in texts)
+        wanted, shown = ("".join(text.casefold().split()) for text in texts)
         return wanted in shown and self.path in screen.place
 
 
@@ -70,28 +80,42 @@ class PreparedUsability(Prepared):
 
     @functools.cached_property
     def material(self) -> str:
-        return digest({name: it.hex() for name, it in self.files.items()}, self.read).hex()
+        return digest(
+            {name: content.hex() for name, content in self.files.items()}, self.read
+        ).hex()
 
     def identity(self) -> object:
         return super().identity(), self.material
 
 
 class Usability(Directed[PreparedUsability]):
+    """A study in which people try to do tasks with a website, a chat bot or a program.
+
+    Say what they try with one of `url`, `site`, `bot` and `command`.
+    """
+
     kind: Literal["usability"] = "usability"
+    """Marks a study file as a usability test."""
     tasks: Annotated[
         tuple[UsabilityTask, ...], BeforeValidator(wrap_item), Field(min_length=1, max_length=100)
     ]
+    """What each person tries to do. Each task starts afresh."""
     url: Line = ""
+    """The address of the website to try."""
     also: Names = ()
     """Other origins that the site needs, such as one that serves its scripts."""
     site: InputFile | None = None
-    """A folder of pages, with an index.html."""
+    """A folder of web pages to try, with an `index.html`."""
     bot: AnyMember | None = None
+    """The agent or team to try as a chat bot."""
     command: Line = ""
+    """The command-line program to try. It runs in the sandbox."""
     files: Files = ()
-    """What the command finds in its folder."""
+    """The files and folders that the command finds in its working folder."""
     sandbox: Sandbox = Field(default_factory=Sandbox)
+    """Where the command, or a bot's code, runs, and its limits."""
     max_steps: Annotated[int, Field(ge=1, le=200)] = 12
+    """The most actions that a person takes on one task."""
 
     has_speech: ClassVar[bool] = False
     expires: ClassVar[bool] = True
@@ -118,32 +142,33 @@ class Usability(Directed[PreparedUsability]):
 
     @model_validator(mode="after")
     def _check(self, info: ValidationInfo) -> Self:
-        if sum(bool(getattr(self, it)) for it in _NOUNS) != 1:
+        if sum(bool(getattr(self, setting)) for setting in _NOUNS) != 1:
             raise mistake("say what to try, with one of `url`, `site`, `bot` and `command`.")
         if self.files and not self.command:
             raise mistake("`files` are for a `command`. Remove them.", "files")
-        if (self.bot or self.command) and any(it.path for it in self.tasks):
+        if (self.bot or self.command) and any(task.path for task in self.tasks):
             raise mistake("only a website has an address for `path`. Use `shows`.", "tasks")
-        for address in filter(None, [self.url]):
-            check_address(urlsplit(address)._replace(query="").geturl(), info)
+        if self.url:
+            check_address(urlsplit(self.url)._replace(query="").geturl(), info)
         for address in self.also:
             check_address(address, info, "also")
         if self.site and not (self.site / "index.html").is_file():
             raise mistake(f"{self.site} must be a folder with an index.html.", "site")
         if self.site and not all(map(is_shipped, starting_files([self.site]).values())):
             need_grant(info, "code", f"the study would run {self.site.name}'s scripts in a browser")
-        ids = list(self._tasks())
+        ids = list(self._tasks_by_id())
         if len(ids) < len(self.tasks):
             raise mistake("two tasks have the same id. Give each its own.", "tasks")
         return self
 
-    def _tasks(self) -> dict[str, UsabilityTask]:
-        return {it.id or str(number): it for number, it in enumerate(self.tasks, 1)}
+    def _tasks_by_id(self) -> dict[str, UsabilityTask]:
+        return {task.id or str(number): task for number, task in enumerate(self.tasks, 1)}
 
     @property
     def own_models(self) -> list[Any]:
         everyone = self.bot.all_members() if self.bot else ()
-        return list(dict.fromkeys(filter(None, (getattr(it, "model", None) for it in everyone))))
+        assistants = (member for member in everyone if isinstance(member, Assistant))
+        return list(dict.fromkeys(agent.model for agent in assistants if agent.model))
 
     def prepare(self, seed: int) -> PreparedUsability:
         builder = Builder(self.sandbox)
@@ -155,7 +180,7 @@ class Usability(Directed[PreparedUsability]):
             require("A browser", "playwright")
         panel = gather(self.people, seed, called=people_called(self))
         for person in panel.people:
-            _levels(person, seed)
+            _patience_and_skill(person, seed)
         files = starting_files([self.site] if self.site else self.files)
         return PreparedUsability(panel=panel, files=files, read=builder.identity())
 
@@ -166,31 +191,31 @@ class Usability(Directed[PreparedUsability]):
         posed = [
             Posed(
                 task=name,
-                text=it.do,
-                expected=it.shows or it.path,
-                scored=bool(it.shows or it.path),
+                text=task.do,
+                expected=task.shows or task.path,
+                scored=bool(task.shows or task.path),
             )
-            for name, it in self._tasks().items()
+            for name, task in self._tasks_by_id().items()
         ]
         await run.play([roster(prepared.panel), record("tasks", posed)])
-        own = self.model_dump(
+        settings = self.model_dump(
             mode="json", exclude={"people", "tasks", "title", "interventions"}, context=NAMES_ONLY
         )
         if self.provenance.repeat:
-            own["repeat"] = self.provenance.repeat
+            settings["repeat"] = self.provenance.repeat
         windows = asyncio.Semaphore(_AT_ONCE)
         await run.play(
             Unit(
                 ("person", person.id, name),
-                [own, prepared.material, person.told(), task.model_dump()],
-                functools.partial(self._try, prepared, windows, person, name),
+                [settings, prepared.material, person.told(), task.model_dump()],
+                functools.partial(self._attempt, prepared, windows, person, name),
                 steps=1,
             )
-            for name, task in self._tasks().items()
+            for name, task in self._tasks_by_id().items()
             for person in prepared.people
         )
 
-    async def _try(
+    async def _attempt(
         self,
         prepared: PreparedUsability,
         windows: asyncio.Semaphore,
@@ -198,9 +223,10 @@ class Usability(Directed[PreparedUsability]):
         name: str,
         scope: Scope,
     ) -> None:
+        """Have one person try one task, in a window and a workspace of their own."""
         scope = replace(scope, play=replace(scope.play, repeat=self.provenance.repeat))
         person = await apply_interventions(scope, person)
-        task, (patience, skill) = self._tasks()[name], _levels(person, scope.seed)
+        task, (patience, skill) = self._tasks_by_id()[name], _patience_and_skill(person, scope.seed)
         scope.emit(Tried(task=name, person=person.id, patience=patience, skill=skill))
         tab = Tab(self.url or f"{FOLDER_ORIGIN}/", self.also, prepared.files if self.site else None)
         known_as = (
@@ -208,36 +234,36 @@ class Usability(Directed[PreparedUsability]):
             if self.provenance.repeat
             else scope.path
         )
-        desk = get_task_state(
+        task_state = get_task_state(
             scope, scope.play.key, prepared.files if self.command else None, known_as
         )
         if self.bot:
-            used = software.chat_bot(Builder(self.sandbox).build(self.bot), "Visitor")
+            interface = software.chat_bot(Builder(self.sandbox).build(self.bot), "Visitor")
         elif self.command:
-            used = software.command_line(self.command, self.sandbox.tool("shell"))
+            interface = software.command_line(self.command, self.sandbox.tool("shell"))
         else:
-            used = software.website(tab, digest(self.url, self.also, prepared.material).hex())
-        trial = TaskSession(
+            interface = software.website(tab, digest(self.url, self.also, prepared.material).hex())
+        session = TaskSession(
             person=person,
             patience=patience,
             skill=skill,
             task=task.do,
             is_done=task.is_done if task.shows or task.path else None,
-            software=used,
+            software=interface,
             noun=next(noun for setting, noun in _NOUNS.items() if getattr(self, setting)),
             max_steps=self.max_steps,
         )
         async with windows:
             try:
-                await trial.play(scope)
+                await session.play(scope)
             finally:
                 await tab.close()
                 if scope.context.mode != "rehearsal":
-                    desk.workspace.leave(keep=False)
+                    task_state.workspace.leave(keep=False)
 
 
-def _levels(person: Person, seed: int) -> tuple[str, str]:
-    """Give their patience and skill: as their traits say, or else drawn."""
+def _patience_and_skill(person: Person, seed: int) -> tuple[str, str]:
+    """Return a person's patience and skill, from their traits or else drawn at random."""
     levels = []
     for trait in ("patience", "skill"):
         level = name_key(person.traits.get(trait, "")) or seeded(seed, person.id, trait).choice(
