@@ -9,9 +9,9 @@ from townhall.reporting.charts import CONFIG, WINNER
 
 def loss_chart(rounds: Sequence[Trained]) -> dict[str, Any]:
     """Draw the loss at each step, with the rounds one after another."""
-    losses = (loss for it in rounds for loss in it.losses)
+    losses = (loss for trained in rounds for loss in trained.losses)
     return {
-        "data": {"values": [{"step": at, "loss": it} for at, it in enumerate(losses, 1)]},
+        "data": {"values": [{"step": step, "loss": loss} for step, loss in enumerate(losses, 1)]},
         "width": 560,
         "height": 160,
         "mark": {"type": "line", "color": WINNER, "strokeWidth": 1.5},

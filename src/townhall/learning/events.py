@@ -12,15 +12,15 @@ from townhall.core.events.lines import (
 from townhall.core.text import count
 
 Contender = Literal["untuned", "tuned", "plain"]
-"""`plain` is the same model tuned on the same data without the recipe's idea."""
+"""The models that are compared. `plain` is tuned on the same data without the recipe's method."""
 
 
 @event("Sat")
 class EvalStarted(Event):
-    """The events from here to the next `EvalStarted` are of one model on the held-out data."""
+    """A model's evaluation on the held-out data began. It lasts until the next such event."""
 
     contender: Contender | None
-    """None while a model makes attempts that are to be learned from."""
+    """The model that is evaluated, or None while a model makes attempts to be learned from."""
 
     follows_calls = False
 
@@ -49,10 +49,12 @@ class Taught(Event):
 
 @event("Trained")
 class Trained(Event):
+    """A round of training finished."""
+
     contender: Contender
     round: int
     losses: tuple[float, ...]
-    """One for each step, before it."""
+    """The loss before each step."""
     tokens: int
     seconds: float
     device: str

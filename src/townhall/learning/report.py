@@ -1,4 +1,4 @@
-"""Whether tuning made a model better, on data that it was not shown."""
+"""The report of `learn`: whether tuning made a model better on data that it was not shown."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -31,7 +31,7 @@ _MOST_SHOWN = 12
 
 
 @dataclass(frozen=True)
-class Lead:
+class TunedLead:
     """How far the tuned model is ahead of a rival, on the same items."""
 
     ours: float
@@ -41,10 +41,15 @@ class Lead:
 
     @property
     def verdict(self) -> str:
-        return "better" if self.gain.low > 1e-9 else "worse" if self.gain.high < 0 else "no better"
+        """Whether the tuned model is `better`, `worse` or `no better`, going by the interval."""
+        if self.gain.low > 1e-9:
+            return "better"
+        return "worse" if self.gain.high < 0 else "no better"
 
 
 class LearningReport(Report):
+    """Compares a tuned model with its rivals, and describes how it was trained."""
+
     page = "learning/report.html"
     page_helpers: ClassVar = {"loss_chart": loss_chart}
     file_names = ("card.md", "scores.csv")
@@ -53,13 +58,13 @@ class LearningReport(Report):
         super().__init__(revision)
         self.people, self.traits = Roster(()), []
         self.taught, self.trained = revision.all(Taught), revision.all(Trained)
-        self._sittings: dict[Contender, Revision] = {}
+        self._evaluations: dict[Contender, Revision] = {}
         events: list[Event] = []
         for event in revision.events:
             if isinstance(event, EvalStarted):
                 events = []
                 if event.contender:
-                    self._sittings[event.contender] = replace(revision, events=events)
+                    self._evaluations[event.contender] = replace(revision, events=events)
             events.append(event)
 
     @property
@@ -73,142 +78,164 @@ class LearningReport(Report):
 
     @cached_property
     def backtests(self) -> dict[Contender, BacktestReport]:
-        """Only the untuned model may be softened."""
+        """Each model's backtest, if it was evaluated by one. The tuned model is never softened."""
+        if "backtest" not in self.study:
+            return {}
         reports = {}
-        for name, sitting in self._sittings.items() if "backtest" in self.study else ():
+        for name, evaluation in self._evaluations.items():
             ways = {"ways": ["probabilities"]} if name == "tuned" else {}
-            reports[name] = BacktestReport(replace(sitting, study=self.study["backtest"] | ways))
-        return {name: it for name, it in reports.items() if it.questions}
+            reports[name] = BacktestReport(replace(evaluation, study=self.study["backtest"] | ways))
+        return {name: report for name, report in reports.items() if report.questions}
 
     @cached_property
     def _by_question(self) -> dict[str, dict[str, Score]]:
-        found: dict[str, dict[str, Score]] = {}
+        scores: dict[str, dict[str, Score]] = {}
         for name, report in self.backtests.items():
             ids = [question.id for question in report.questions]
-            found[name] = dict(zip(ids, report.scores[_nearest(report)], strict=True))
-            found["uniform"] = dict(zip(ids, report.contenders[UNIFORM], strict=True))
-        return {name: found[name] for name in NAMES if name in found}
+            scores[name] = dict(zip(ids, report.scores[_closest_way(report)], strict=True))
+            scores["uniform"] = dict(zip(ids, report.contenders[UNIFORM], strict=True))
+        return {name: scores[name] for name in NAMES if name in scores}
 
     @cached_property
     def scores(self) -> dict[str, dict[str, dict[str, float]]]:
-        """By measure, contender and item. The verdict rests on the first measure."""
-        found: dict[str, dict[str, dict[str, float]]] = {}
-        for name, scores in self._by_question.items():
-            found.setdefault("Distance", {})[name] = {k: it.distance for k, it in scores.items()}
-        for name, sitting in sorted(self._sittings.items(), key=lambda it: [*NAMES].index(it[0])):
-            for it in (it for it in sitting.all(Scored) if it.score is not None):
-                measure = it.design if self.study["recipe"] == "distill" else "Score"
-                found.setdefault(measure, {}).setdefault(name, {})[it.task] = it.score or 0
-        return found
+        """The scores by measure, contender and item. The verdict rests on the first measure."""
+        by_measure: dict[str, dict[str, dict[str, float]]] = {}
+        for name, by_question in self._by_question.items():
+            distances = {question: score.distance for question, score in by_question.items()}
+            by_measure.setdefault("Distance", {})[name] = distances
+        for name in sorted(self._evaluations, key=list(NAMES).index):
+            for scored in self._evaluations[name].all(Scored):
+                if scored.score is None:
+                    continue
+                measure = scored.design if self.study["recipe"] == "distill" else "Score"
+                by_task = by_measure.setdefault(measure, {}).setdefault(name, {})
+                by_task[scored.task] = scored.score or 0
+        return by_measure
 
     @cached_property
-    def leads(self) -> dict[str, Lead]:
-        scores, leads = next(iter(self.scores.values()), {}), {}
-        for rival in _RIVALS if self.revision.complete and "tuned" in scores else ():
+    def leads(self) -> dict[str, TunedLead]:
+        """The tuned model's lead over each rival that was scored on some of the same items."""
+        scores = next(iter(self.scores.values()), {})
+        if not self.revision.complete or "tuned" not in scores:
+            return {}
+        ours, leads = scores["tuned"], {}
+        for rival in _RIVALS:
             theirs = scores.get(rival, {})
-            if pairs := [(it, theirs[k]) for k, it in scores["tuned"].items() if k in theirs]:
-                gaps = [ours - other for ours, other in pairs]
-                gain = (
-                    mean_over_questions([-it for it in gaps])
-                    if self.backtests
-                    else paired_lead(gaps)
-                )
-                mine, other = map(fmean, zip(*pairs, strict=True))
-                leads[rival] = Lead(mine, other, gain, len(pairs))
+            shared = [item for item in ours if item in theirs]
+            if not shared:
+                continue
+            gaps = [ours[item] - theirs[item] for item in shared]
+            if self.backtests:  # The score is a distance, so lower is better.
+                gain = mean_over_questions([-gap for gap in gaps])
+            else:
+                gain = paired_lead(gaps)
+            our_mean = fmean(ours[item] for item in shared)
+            their_mean = fmean(theirs[item] for item in shared)
+            leads[rival] = TunedLead(our_mean, their_mean, gain, len(shared))
         return leads
 
     @property
     def verdict(self) -> str:
+        """Whether tuning helped, in a sentence or two."""
         if not self.revision.complete:
             return "None yet: the work is not finished."
-        if not any(it.examples for it in self.taught):
+        if not any(taught.examples for taught in self.taught):
             remedy = "Give more tasks or attempts, or some easier tasks."
             return f"No model was made, for there was nothing to learn from. {remedy}"
         if not self.study["base"]:
             return "None: nothing was trained. Measure the hosted model on what was held out."
         if not self.leads:
             return "None: the models gave no answers that could be compared."
-        parts = [f"{it.verdict} than {_RIVALS[rival]}" for rival, it in self.leads.items()]
-        doubt = " The difference could be chance." * any("no " in it for it in parts)
+        parts = [f"{lead.verdict} than {_RIVALS[rival]}" for rival, lead in self.leads.items()]
+        is_unsure = any(lead.verdict == "no better" for lead in self.leads.values())
+        doubt = " The difference could be chance." if is_unsure else ""
         return f"On the held-out data, the tuned model is {', and '.join(parts)}.{doubt}"
 
     def findings(self) -> list[tuple[str, str]]:
-        found, noun = [("Verdict", self.verdict)], "question" if self.backtests else "item"
-        form = ".3f" if self.backtests else ".1%"
-        for rival, it in self.leads.items():
-            what = "A distance from the real shares of " * bool(self.backtests)
-            lead, low, high = (
-                f"{each:+.3f}" if self.backtests else f"{100 * each:+.1f}"
-                for each in vars(it.gain).values()
-            )
-            words = f"{what}{it.ours:{form}} against {it.theirs:{form}} on {count(it.items, noun)}"
-            words += f": a lead of {lead}{' points' * (not self.backtests)} ({low} to {high})."
-            found.append((f"Against {_RIVALS[rival]}", words))
+        findings = [("Verdict", self.verdict)]
+        for rival, lead in self.leads.items():
+            findings.append((f"Against {_RIVALS[rival]}", self._describe_lead(lead)))
         if self.taught and not self.leads:
             last = self.taught[-1]
-            found.append(("Examples", f"{last.examples:,}. {last.account}"))
-        return found
+            findings.append(("Examples", f"{last.examples:,}. {last.account}"))
+        return findings
+
+    def _describe_lead(self, lead: TunedLead) -> str:
+        gain = lead.gain
+        if self.backtests:
+            return (
+                f"A distance from the real shares of {lead.ours:.3f} against {lead.theirs:.3f} on "
+                f"{count(lead.items, 'question')}: a lead of {gain.share:+.3f} "
+                f"({gain.low:+.3f} to {gain.high:+.3f})."
+            )
+        return (
+            f"{lead.ours:.1%} against {lead.theirs:.1%} on {count(lead.items, 'item')}: a lead of "
+            f"{100 * gain.share:+.1f} points ({100 * gain.low:+.1f} to {100 * gain.high:+.1f})."
+        )
 
     def table(self) -> list[list[str]]:
+        """Return a header, and then a row of formatted scores for each contender."""
         if self.backtests:
             return list(score_rows(self._summaries))
-        names = next(iter(self.scores.values()), {})
-        cells = (
-            [_mean([*it.get(name, {}).values()]) for it in self.scores.values()] for name in names
-        )
-        return [
-            ["", *self.scores],
-            *([NAMES[name], *row] for name, row in zip(names, cells, strict=True)),
-        ]
+        rows = [["", *self.scores]]
+        for name in next(iter(self.scores.values()), {}):
+            by_measure = ([*by_name.get(name, {}).values()] for by_name in self.scores.values())
+            rows.append([NAMES[name], *map(_format_mean, by_measure)])
+        return rows
 
     @cached_property
     def _summaries(self) -> dict[str, Summary]:
-        return {NAMES[k]: Summary.of([*it.values()]) for k, it in self._by_question.items()}
+        return {
+            NAMES[name]: Summary.of([*scores.values()])
+            for name, scores in self._by_question.items()
+        }
 
     def shares(self) -> Iterator[tuple[Asked, dict[str, Array]]]:
-        """Give each held-out question with its real shares, and each contender's."""
+        """Yield each held-out question with its real shares and each contender's."""
         tuned = self.backtests["tuned"]
         for asked in tuned.questions:
             rows = {"Real": tuned.truths[asked.id].real.shares}
-            for name, it in self.backtests.items():
-                rows |= (
-                    {NAMES[name]: it.guess(asked, _nearest(it)).shares}
-                    if asked in it.questions
-                    else {}
-                )
+            for name, backtest in self.backtests.items():
+                if asked in backtest.questions:
+                    rows[NAMES[name]] = backtest.guess(asked, _closest_way(backtest)).shares
             yield asked, rows
 
     def samples(self) -> Iterator[tuple[Posed, dict[str, Scored]]]:
-        """Give the first few held-out items, with what each contender made of them."""
+        """Yield the first few held-out tasks, each with every contender's first answer."""
+        if not self._evaluations:
+            return
         answers = {
-            k: {it.task: it for it in sat.all(Scored)[::-1]} for k, sat in self._sittings.items()
+            NAMES[name]: {scored.task: scored for scored in reversed(evaluation.all(Scored))}
+            for name, evaluation in self._evaluations.items()
         }
-        for sitting in list(self._sittings.values())[:1]:
-            for task in sitting.all(Posed)[:_MOST_SHOWN]:
-                yield (
-                    task,
-                    {NAMES[k]: it[task.task] for k, it in answers.items() if task.task in it},
-                )
+        first = next(iter(self._evaluations.values()))
+        for task in first.all(Posed)[:_MOST_SHOWN]:
+            id_ = task.task
+            yield task, {name: by_task[id_] for name, by_task in answers.items() if id_ in by_task}
 
     def method(self) -> list[tuple[str, str]]:
+        """Return the name and the text of each entry in the section on the method."""
         study = self.study
-        rows = [("Base model", f"{study['base']}. Its licence applies.")] * bool(study["base"])
+        rows = [("Base model", f"{study['base']}. Its licence applies.")] if study["base"] else []
         rows += [("Data", f"{study['data']}."), ("Held out", f"{study['held_out']}.")]
         for taught in self.taught:
             label = f"Round {taught.round}" if self.taught[1:] else "Examples"
             runs = (
-                it for it in self.trained if (it.contender, it.round) == ("tuned", taught.round)
+                run for run in self.trained if (run.contender, run.round) == ("tuned", taught.round)
             )
-            trained = "".join(map(_training, runs))
+            trained = "".join(map(_describe_training, runs))
             rows.append((label, f"{count(taught.examples, 'example')}. {taught.account}{trained}"))
-        if "plain" in self._sittings:
+        if "plain" in self._evaluations:
             rows.append(("Plain tuning", f"As many steps, on {study['control']}."))
         rule = ' It is "better" only if the 95% interval of its lead is above zero.'
-        return rows + [("Measure", study["measure"] + rule)] * bool(study["base"])
+        if study["base"]:
+            rows.append(("Measure", study["measure"] + rule))
+        return rows
 
     def details(self) -> dict[str, Any]:
         means = {
-            k: {n: fmean(it.values()) for n, it in some.items()} for k, some in self.scores.items()
+            measure: {name: fmean(by_item.values()) for name, by_item in by_name.items()}
+            for measure, by_name in self.scores.items()
         }
         return {
             **{key: self.study[key] for key in ("recipe", "base", "data", "held_out")},
@@ -216,15 +243,19 @@ class LearningReport(Report):
             "conclusion": self.verdict,
             "scores": means,
             "leads": {
-                rival: {"conclusion": it.verdict, "n": it.items, **it.gain.as_json("estimate")}
-                for rival, it in self.leads.items()
+                rival: {
+                    "conclusion": lead.verdict,
+                    "n": lead.items,
+                    **lead.gain.as_json("estimate"),
+                }
+                for rival, lead in self.leads.items()
             },
             **(
-                {"backtest": {k: asdict(it) for k, it in self._summaries.items()}}
+                {"backtest": {name: asdict(summary) for name, summary in self._summaries.items()}}
                 if self.backtests
                 else {}
             ),
-            "training": [asdict(it) for it in self.trained],
+            "training": [asdict(trained) for trained in self.trained],
         }
 
     def files(self) -> Iterator[str | None]:
@@ -238,10 +269,11 @@ class LearningReport(Report):
         yield to_csv([("measure", "model", "item", "value"), *rows]) if rows else None
 
     def _card(self) -> str:
+        """Return the model card, as Markdown."""
         header, *rows = (f"| {' | '.join(row)} |" for row in self.table())
         table = "\n".join([header, "|---" * header.count(" |") + "|", *rows])
         findings, method = (
-            "\n".join(f"- **{name}:** {_inert(text)}" for name, text in part)
+            "\n".join(f"- **{name}:** {_escape_markdown(text)}" for name, text in part)
             for part in (self.findings(), self.method())
         )
         front = f"---\nbase_model: {self.study['base']}\ntags: [gguf, lora, townhall]\n---"
@@ -256,26 +288,27 @@ class LearningReport(Report):
         super().print_findings(out)
 
 
-def _nearest(report: BacktestReport) -> Way:
+def _closest_way(report: BacktestReport) -> Way:
     return min(report.by_way, key=lambda way: report.by_way[way].distance)
 
 
-def _inert(text: str) -> str:
-    """A title or a topic must not become a link or a tag."""
+def _escape_markdown(text: str) -> str:
+    """Escape text, so that a title or a topic does not become a link or a tag."""
     return text.translate({ord(mark): f"\\{mark}" for mark in "\\<[`*"})
 
 
-def _mean(scores: Sequence[float]) -> str:
+def _format_mean(scores: Sequence[float]) -> str:
     if not scores:
         return "–"
-    (it,) = weighted_shares(np.array(scores)[:, None], np.ones(len(scores)))
-    return f"{it.share:.1%} ({it.low:.0%} to {it.high:.0%})"
+    (mean,) = weighted_shares(np.array(scores)[:, None], np.ones(len(scores)))
+    return f"{mean.share:.1%} ({mean.low:.0%} to {mean.high:.0%})"
 
 
-def _training(it: Trained) -> str:
-    few = max(len(it.losses) // 10, 1)
+def _describe_training(trained: Trained) -> str:
+    tenth = max(len(trained.losses) // 10, 1)
+    first, last = fmean(trained.losses[:tenth]), fmean(trained.losses[-tenth:])
     return (
-        f" LoRA took {count(len(it.losses), 'step')} over {it.tokens:,} tokens, in "
-        f"{duration(it.seconds)} ({it.device}). The loss went from {fmean(it.losses[:few]):.3f} to "
-        f"{fmean(it.losses[-few:]):.3f}."
+        f" LoRA took {count(len(trained.losses), 'step')} over {trained.tokens:,} tokens, in "
+        f"{duration(trained.seconds)} ({trained.device}). The loss went from {first:.3f} to "
+        f"{last:.3f}."
     )

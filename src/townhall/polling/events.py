@@ -20,7 +20,7 @@ WayName = Literal["probabilities", "softened", "stated", "similarity", "anchored
 
 @event("Asked")
 class Asked(Event):
-    """Something is on the questionnaire: a question, or one row of a grid."""
+    """The questionnaire has this item, which is a question or one row of a grid."""
 
     id: str
     text: str
@@ -32,10 +32,10 @@ class Asked(Event):
     """The number of each step of `scale`, if it is a numbered one."""
     least: float | None = None
     most: float | None = None
-    """The bounds of a number."""
+    """With `least`, the bounds of an answer that is a number."""
     row: str = ""
     base: str = ""
-    """Who is asked, if not everyone."""
+    """The condition on who is asked, in words. It is empty if everyone is asked."""
 
     @property
     def heading(self) -> str:
@@ -57,7 +57,7 @@ def _by_option(
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Way:
-    """How closed questions are put to a model. It is part of other events."""
+    """A way of putting closed questions to a model. Some events have one as a field."""
 
     name: WayName = "probabilities"
     softening: float = 1.0
@@ -68,36 +68,36 @@ class Way:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Verdict:
-    """What a backtest found of a model. It is part of other events."""
+    """What a backtest found out about a model. Some events have one as a field."""
 
     words: str
     tested_on: str
     questions: int
     people: int
-    """How many were simulated."""
+    """How many people were simulated."""
     distance: float
     uniform: float
     """The distance of a uniform guess."""
     worth: int | None = None
-    """In real respondents; None if it is no better than a guess."""
+    """How many real respondents the model is worth, or None if it is no better than a guess."""
     way: Way
     on_ads: str = ""
-    """What is known of its taste in ads, in a sentence."""
+    """What is known of how well the model picks the better advertisement, in a sentence."""
 
 
 @event("Approach")
 class Approach(Event):
-    """A survey settled how to ask its model."""
+    """A study chose its way of asking the model."""
 
     way: Way
     usual: Way
-    """The way that it takes in this folder unless the study names one."""
+    """The way that a study in this folder uses unless it names another."""
     verdict: Verdict | None = None
 
 
 @event("Primed", progress=True)
 class Primed(Event):
-    """Something was prepared for a question, before anyone is asked."""
+    """The model prepared what a way of asking needs for a question, before anyone was asked."""
 
     question: str
     shares: tuple[float, ...] = ()
@@ -117,11 +117,11 @@ class Answered(Event):
     text: str
     """What they wrote, or one option drawn from their probabilities."""
     probabilities: tuple[float, ...] = ()
-    """One for each option, in the order of the study file: that it is picked, or ranked first."""
+    """The probability that each option is picked or ranked first, in the study file's order."""
     picked: tuple[str, ...] = ()
     """The options that were picked, or ranked from the first down."""
     method: str | None = None
-    """`probabilities`, `sampled`, `stated` or `similarity`."""
+    """How the answer was obtained: `probabilities`, `sampled`, `stated` or `similarity`."""
     saw: tuple[str, ...] = ()
     """The earlier questions whose answers they were reminded of."""
 
@@ -134,7 +134,7 @@ class Answered(Event):
 
 @event("Skipped", step=True, progress=True)
 class Skipped(Event):
-    """A question was not for this person."""
+    """A person was not asked a question, because they did not meet its condition."""
 
     person: str
     question: str
@@ -142,14 +142,14 @@ class Skipped(Event):
 
 @event("Observed")
 class Observed(Event):
-    """The real person gave these answers, by question: options, or a number."""
+    """A real person's answers, by question. Each is the chosen options, or a number."""
 
     person: str
     answers: dict[str, tuple[str, ...]]
     told: dict[str, str] = field(default_factory=dict)
-    """Only in a backtest, where most real people do not join."""
+    """Their traits. These are stored only in a backtest, where most have no `Joined` event."""
     weight: float = 1.0
-    """What their answers count for, unless a `PilotDesign` says. It is 1 if drawn by weight."""
+    """The weight of their answers, unless a `PilotDesign` gives one. It is 1 if drawn by weight."""
 
 
 @event("PilotDesign")
@@ -159,7 +159,7 @@ class PilotDesign(Event):
     by_weight: bool
     """Whether the pilot was drawn in proportion to weight."""
     weights: dict[str, float]
-    """By person. With these the pilot stands for the population, and so do the others alone."""
+    """The weight of each person, with which the pilot and the rest each match the population."""
 
 
 @event("Leak")
@@ -170,6 +170,7 @@ class Leak(Event):
     questions: tuple[str, ...]
 
     def describe(self) -> str:
+        """Return which trait was hidden and why, in a sentence."""
         return (
             f"The model is not told {self.trait!r}, which all but gives away the answers to "
             f"{', '.join(self.questions)}."
@@ -178,10 +179,10 @@ class Leak(Event):
 
 @event("Probed", progress=True)
 class Probed(Event):
-    """Someone was asked, for a backtest or an anchor. The probabilities are not adjusted."""
+    """The model gave raw probabilities for one person and question, for a backtest or an anchor."""
 
     person: str
-    """Empty where the model was told of nobody."""
+    """The person's id. It is empty if the model was given no persona."""
     question: str
     source: WayName
     variant: Variant = ""

@@ -21,7 +21,7 @@ def describe_verdict(verdict: Verdict | None) -> str:
 
 
 class PollReport(Report):
-    """A report that knows how its model was asked, and what a backtest found of that model."""
+    """A report that knows how its model was asked, and what a backtest found out about it."""
 
     @functools.cached_property
     def approach(self) -> Approach | None:

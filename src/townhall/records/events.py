@@ -20,7 +20,7 @@ class Written(Event):
     fields: dict[str, Any]
     author: str = ""
     take: int = 1
-    """Counts the tries at this record. The last one stands, unless it is discarded."""
+    """The number of this attempt at the record. The last one counts, unless it is discarded."""
     vector: tuple[float, ...] = ()
     """The embedding of its text."""
     doubted: tuple[str, ...] = ()
@@ -47,7 +47,7 @@ class Extracted(Event):
 
     name: str
     speaker: str
-    """Empty if it is about the whole."""
+    """The speaker whom it is about. It is empty if it is about the whole transcript."""
     fields: dict[str, Any]
 
     def line(self, legend: Legend) -> TranscriptLine:
@@ -57,7 +57,7 @@ class Extracted(Event):
 
 @event("Judged", progress=True)
 class Judged(Event):
-    """The model weighed a claim about a transcript."""
+    """The model judged how likely it is that a transcript supports a claim."""
 
     claim: str
     probability: float

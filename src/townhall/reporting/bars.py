@@ -13,7 +13,7 @@ _MOST_VOICES = 20
 
 
 class Voice(NamedTuple):
-    """One person's part in a bar. The strongest are listed."""
+    """One person's answer behind a bar. Those with the highest `strength` are listed."""
 
     strength: float
     person: Joined
@@ -23,7 +23,7 @@ class Voice(NamedTuple):
 
 @dataclass
 class ChartRequest:
-    """Says which people to chart, and collects those who are listed behind the bars."""
+    """The people whom the viewer asks to chart. It also collects those listed behind the bars."""
 
     rows: Sequence[int]
     """The positions of the people whom the filter kept."""

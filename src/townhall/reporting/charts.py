@@ -1,4 +1,4 @@
-"""Charts as Vega-Lite, drawn offline to SVG with real text."""
+"""Draw Vega-Lite charts offline, as SVG with real text or as PNG, and fit their labels."""
 
 import functools
 import textwrap
@@ -10,7 +10,7 @@ from rich.cells import cell_len, chop_cells
 
 INK, BAR, WINNER, _GRID = "#1f2933", "#6aa5c8", "#1f6690", "#e4e7eb"
 _NO_LETTER = "\U0010fffd"
-"""No font has it, so it is drawn as every missing letter is."""
+"""A character that no font has, so it is drawn like every letter that is missing."""
 CONFIG = {
     "font": "Helvetica, Arial, sans-serif",
     "view": {"stroke": None},
@@ -20,12 +20,14 @@ CONFIG = {
 
 
 def to_svg(chart: dict[str, Any]) -> str:
+    """Draw a Vega-Lite chart as SVG, without using the network."""
     import vl_convert
 
     return vl_convert.vegalite_to_svg(chart, allowed_base_urls=[])
 
 
 def to_png(chart: dict[str, Any]) -> bytes:
+    """Draw a Vega-Lite chart as PNG, without using the network."""
     import vl_convert
 
     return vl_convert.vegalite_to_png(chart, scale=3, allowed_base_urls=[])
@@ -51,12 +53,12 @@ def undrawable_letters(text: str) -> str:
     letters = (letter for letter in text if letter.isalpha() and not letter.isascii())
     by_script = {unicodedata.name(letter, "").partition(" ")[0]: letter for letter in letters}
     return "".join(
-        letter for letter in by_script.values() if _picture_of(letter) == _picture_of(_NO_LETTER)
+        letter for letter in by_script.values() if _draw_letter(letter) == _draw_letter(_NO_LETTER)
     )
 
 
 @functools.lru_cache(64)
-def _picture_of(letter: str) -> bytes:
+def _draw_letter(letter: str) -> bytes:
     import vl_convert
 
     text = f'<text y="20" font-size="20" font-family="{CONFIG["font"]}">{escape(letter)}</text>'

@@ -1,4 +1,4 @@
-"""What a change did: forks with it and without it, paired by seed."""
+"""Measure what a change did, from forks with it and without it that are paired by seed."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -20,12 +20,13 @@ COLUMNS = ("measure", "without", "with", "effect", "low", "high", "seeds")
 
 
 def is_share(measure: str) -> bool:
+    """Return whether a measure is a share, going by the end of its name, as in `q1: share`."""
     return "share" in measure.rpartition(": ")[2].split()
 
 
 def figure_of(measure: str, value: float, *, signed: bool = False) -> str:
-    """A measure that is a share says so in its name, and its differences are in points."""
-    sign = "+" * signed
+    """Format a measure's value. A share is a percentage, and a `signed` gap in one is in points."""
+    sign = "+" if signed else ""
     if is_share(measure):
         return f"{100 * value + 0.0:{sign}.0f}{'' if signed else '%'}".replace("-0", "+0")
     return f"{value:{sign},.{3 if abs(value) < 1 else 1}f}".rstrip("0").rstrip(".")
@@ -33,6 +34,8 @@ def figure_of(measure: str, value: float, *, signed: bool = False) -> str:
 
 @dataclass(frozen=True)
 class Effect:
+    """The effect of a change on one measure, averaged over the seeds."""
+
     measure: str
     without: float
     changed: float
@@ -43,17 +46,22 @@ class Effect:
 
     @property
     def is_clear(self) -> bool:
+        """Whether the interval of the gap leaves out zero."""
         return self.varies and (self.gap.low > 0 or self.gap.high < 0)
 
     @property
     def is_steady(self) -> bool:
-        """Whether it moved, and by the same under every seed."""
+        """Whether the measure moved, and by the same amount under every seed."""
         return self.seeds > 1 and not self.varies and abs(self.gap.share) > 1e-9
 
     def figures(self) -> tuple[str, ...]:
+        """Return as text the mean without the change and with it, the gap, and the gap's range."""
         gaps = self.gap.share, self.gap.low, self.gap.high
-        gap, low, high = (figure_of(self.measure, it, signed=True) for it in gaps)
-        span = f"{low} to {high}" if self.varies else "the same under each seed" * (self.seeds > 1)
+        gap, low, high = (figure_of(self.measure, number, signed=True) for number in gaps)
+        if self.varies:
+            span = f"{low} to {high}"
+        else:
+            span = "the same under each seed" if self.seeds > 1 else ""
         return (
             figure_of(self.measure, self.without),
             figure_of(self.measure, self.changed),
@@ -64,23 +72,28 @@ class Effect:
 
 @dataclass(repr=False)
 class Effects:
-    """The result of `effects`. Its files are in `folder`, with a run for each fork."""
+    """What a change did to each of a run's measures, over several seeds. `effects` returns it."""
 
     folder: Path
+    """The folder that holds `effects.html`, the tables and a run for each fork."""
     _parent: Report
     _fork: dict[str, Any]
     seeds: int
+    """How many seeds were asked for."""
     _pairs: dict[int, tuple[Measures, Measures]] = field(default_factory=dict)
     """For each seed that is done, the measures without the change and with it."""
     problem: str = ""
+    """Why some forks are unfinished. It is empty if they all finished."""
     spent: Usage = NOTHING
+    """The calls, tokens and cost that were used to get this result."""
 
     @property
     def complete(self) -> bool:
+        """Whether every fork finished."""
         return not self.problem
 
     def table(self) -> "pandas.DataFrame":
-        """Give a row for each measure, as in `effects.csv`."""
+        """Return a data frame with a row for each measure, as in `effects.csv`."""
         import pandas
 
         return pandas.DataFrame(self._rows(), columns=list(COLUMNS))
@@ -94,10 +107,18 @@ class Effects:
 
     def _rows(self) -> list[list[Any]]:
         rows = []
-        for it in self._effects():
-            gap, *span = it.gap.as_json().values()
-            means = round(it.without, 6), round(it.changed, 6)
-            rows.append([it.measure, *means, gap, *(span if it.varies else (None, None)), it.seeds])
+        for effect in self._effects():
+            gap, *span = effect.gap.as_json().values()
+            means = round(effect.without, 6), round(effect.changed, 6)
+            rows.append(
+                [
+                    effect.measure,
+                    *means,
+                    gap,
+                    *(span if effect.varies else (None, None)),
+                    effect.seeds,
+                ]
+            )
         return rows
 
     def _seed_rows(self) -> list[tuple[object, ...]]:
@@ -117,25 +138,35 @@ class Effects:
             "at": self._fork["at"],
             "changes": self._fork["changes"],
             "effects": [dict(zip(COLUMNS, row, strict=True)) for row in self._rows()],
-            "seeds": {seed: {"without": a, "with": b} for seed, (a, b) in self._pairs.items()},
+            "seeds": {
+                seed: {"without": same, "with": changed}
+                for seed, (same, changed) in self._pairs.items()
+            },
         }
 
     def __repr__(self) -> str:
         lines = [f"Simulated effects over {count(len(self._pairs), 'seed')}, with 95% intervals:"]
-        for it in self._effects():
-            without, changed, gap, span = it.figures()
-            gap += " points" * is_share(it.measure)
-            lines.append(
-                f"  {it.measure}: {without} without, {changed} with, {gap}{span and f' ({span})'}"
-            )
+        for effect in self._effects():
+            without, changed, gap, span = effect.figures()
+            if is_share(effect.measure):
+                gap += " points"
+            if span:
+                gap += f" ({span})"
+            lines.append(f"  {effect.measure}: {without} without, {changed} with, {gap}")
         return "\n".join(lines)
 
 
 def effects_of(pairs: list[tuple[Measures, Measures]]) -> list[Effect]:
-    """Give each measure's mean difference, with Student's interval over the pairs that have it."""
+    """Return each measure's mean gap, with Student's interval over the pairs that have it."""
     effects = []
     for name in dict.fromkeys(name for same, _ in pairs for name in same):
-        both = np.array([(a[name], b[name]) for a, b in pairs if name in a and name in b])
+        both = np.array(
+            [
+                (before[name], after[name])
+                for before, after in pairs
+                if name in before and name in after
+            ]
+        )
         if len(both):
             gaps = both[:, 1:] - both[:, :1]
             gap = mean_scores(gaps, np.ones(len(both))).estimate(0)

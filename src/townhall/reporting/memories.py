@@ -1,4 +1,4 @@
-"""What agents remember at the end of a run."""
+"""Summarise what each agent remembers at the end of a run."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -15,7 +15,9 @@ _MOST_SHOWN, _MOST_OWNERS = 12, 50
 
 
 @dataclass(frozen=True)
-class Recollection:
+class OwnerMemories:
+    """The memories that one person or agent holds, and how often they were recalled."""
+
     owner: str
     name: str
     held: list[Remembered]
@@ -23,37 +25,52 @@ class Recollection:
 
     @property
     def summary(self) -> str:
+        """How many memories of each kind there are, and how often they were used, in words."""
         kinds = ", ".join(
-            count(n, kind) for kind, n in Counter(it.kind for it in self.held).items()
+            count(number, kind)
+            for kind, number in Counter(memory.kind for memory in self.held).items()
         )
-        carried = sum(it.carried for it in self.held)
-        origin = f"; {carried:,} from an earlier run" * bool(carried)
+        carried = sum(memory.carried for memory in self.held)
+        origin = f"; {carried:,} from an earlier run" if carried else ""
         return f"{kinds}{origin}; drawn on {count(self.recalls, 'time')}"
 
     @property
     def shown(self) -> list[Remembered]:
-        """Give the conclusions first, and the latest of each kind."""
-        drawn = [it for it in reversed(self.held) if it.kind != "episode"]
-        return sorted(drawn, key=lambda it: it.kind == "fact")[:_MOST_SHOWN]
+        """The memories that the page lists, newest first, with facts last and no episodes."""
+        conclusions = [memory for memory in reversed(self.held) if memory.kind != "episode"]
+        return sorted(conclusions, key=lambda memory: memory.kind == "fact")[:_MOST_SHOWN]
 
 
-class Remembrance:
+class RunMemories:
+    """The memories of everyone in a revision, apart from those that were deleted."""
+
     def __init__(self, revision: Revision) -> None:
         deleted = deleted_in(revision)
-        self.by_id = {it.id: it for it in revision.all(Remembered) if it.id not in deleted}
+        self.by_id = {
+            memory.id: memory for memory in revision.all(Remembered) if memory.id not in deleted
+        }
         stores = stores_in(revision)
-        recalls = Counter(it.owner for it in revision.all(Recalled))
-        aliases = {p.person: p.alias for p in revision.each(Joined) if p.alias} if stores else {}
+        recalls = Counter(recall.owner for recall in revision.all(Recalled))
+        aliases = (
+            {joined.person: joined.alias for joined in revision.each(Joined) if joined.alias}
+            if stores
+            else {}
+        )
         self.owners = [
-            Recollection(aliases.get(owner, owner), held[-1].name, held, recalls[owner])
+            OwnerMemories(aliases.get(owner, owner), held[-1].name, held, recalls[owner])
             for owner, store in stores.items()
             if (held := list(store.held.values()))
         ]
         self.shown = self.owners[:_MOST_OWNERS]
 
     def of(self, ids: tuple[str, ...]) -> list[Remembered]:
-        return [self.by_id[it] for it in ids if it in self.by_id]
+        """Return the memories that have these ids, leaving out any that were deleted."""
+        return [self.by_id[id_] for id_ in ids if id_ in self.by_id]
 
     def details(self) -> dict[str, Any]:
-        counts = {it.owner: dict(Counter(one.kind for one in it.held)) for it in self.owners}
+        """Return the part of `results.json` that counts each owner's memories by kind."""
+        counts = {
+            entry.owner: dict(Counter(memory.kind for memory in entry.held))
+            for entry in self.owners
+        }
         return {"memories": counts} if counts else {}

@@ -31,12 +31,12 @@ def render(report: Report, *, whole_page: bool = True) -> str:
 
 def render_page(page: str | Path, report_class: type[Report], **variables: object) -> str:
     """Fill in a template, with the helpers of a class of report."""
-    helpers_of: Any = report_class
+    cache_key: Any = report_class
     if isinstance(page, str):
-        return _environment(helpers_of, None).get_template(page).render(variables)
+        return _environment(cache_key, None).get_template(page).render(variables)
     if not page.is_file():
         raise InputError(f"The page of {report_class.__name__} is {page}, which does not exist.")
-    return _environment(helpers_of, page.parent).get_template(page.name).render(variables)
+    return _environment(cache_key, page.parent).get_template(page.name).render(variables)
 
 
 def own_files(report: Report) -> dict[str, File]:
@@ -100,7 +100,11 @@ def _environment(report_class: type[Report], folder: Path | None) -> jinja2.Envi
     pages.filters |= {"percent": "{:.0%}".format, "number": "{:,}".format, "counted": count}
     pages.filters |= {"svg": _svg, "usage": describe_usage, "figure": format_figure}
     pages.filters["dollars"] = dollars
-    pages.globals |= {"figure_of": figure_of, "draw_reasoning": draw, "shown_traits": shown_traits}
+    pages.globals |= {
+        "format_measure": figure_of,
+        "draw_reasoning": draw,
+        "shown_traits": shown_traits,
+    }
     pages.tests["chain"] = is_chain
     for name, helper in report_class.page_helpers.items():
         pages.globals[name] = helper

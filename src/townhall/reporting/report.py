@@ -21,25 +21,25 @@ from townhall.core.model import total
 from townhall.core.text import name_key, printable, suggest_spelling
 from townhall.journal import Revision
 from townhall.reporting.bars import ChartRequest
-from townhall.reporting.memories import Remembrance
+from townhall.reporting.memories import RunMemories
 from townhall.reporting.roster import Roster
 from townhall.reporting.view import Json, NotFound, Placed, ViewSettings
 
 FORMAT = 1
-"""Of `results.json`."""
+"""The version of the format of `results.json`."""
 _MOST_FIRED = 100
 _ONE_NUMBER = re.compile(r"\D{0,12}\d[\d.,．，'’\s]{0,30}[^\d]{0,12}")
 MOST_GROUPS, _LEAST_MEAN_SIZE = 8, 5
-"""What makes a trait worth a breakdown that nobody asked for."""
+"""A trait is broken down by default if it has at most so many groups, of this mean size."""
 
 Groups = Mapping[str, Sequence[int]]
-"""Positions among a report's people, by label."""
+"""For each group's label, the positions of its members among a report's people."""
 File = str | Iterable[Sequence[object]] | None
-"""Its text, or the rows of a CSV file, which are written as they come."""
+"""The text of a file, or the rows of a CSV file, or None for a file that is not written."""
 
 
 def model_of(revision: Revision) -> str:
-    """Give the model's name for a reader, without the journal's marks."""
+    """Return the model's name for a reader, without the prefix and digest that the journal adds."""
     return re.sub(r"^server:|@[0-9a-f]{12}$", "", revision.model)
 
 
@@ -65,8 +65,9 @@ class ResultTable(NamedTuple):
     """A table that `Results` turns into a data frame."""
 
     columns: Sequence[Any]
+    """The names of the columns, in order."""
     rows: Iterable[Any]
-    """Each is a sequence of cells, or a mapping from columns to cells."""
+    """The rows. Each is a sequence of cells, or a mapping from columns' names to cells."""
 
     @classmethod
     def under_header(cls, rows: Iterable[Sequence[Any]]) -> "ResultTable":
@@ -83,30 +84,30 @@ class Report(ABC):
     """
 
     page: ClassVar[str | Path]
-    """Its Jinja template: the `Path` of a file, or the name of one inside Townhall's package."""
+    """The Jinja template of `report.html`: a `Path`, or a name inside Townhall's package."""
     page_helpers: ClassVar[Mapping[str, Any]] = {}
-    """What its template can use besides `report`. A function also works as a filter."""
+    """Values that the template can use besides `report`. A function also works as a filter."""
     file_names: ClassVar[tuple[str, ...]]
-    """The names of its `files`, in order."""
+    """The names of the files that `files` yields, in the same order."""
     has_exports: ClassVar[bool] = False
-    """Whether it has a `workbook` and `chart_files`."""
+    """Whether `workbook` and `chart_files` are implemented, for `--excel` and `--charts`."""
     view: ClassVar[ViewSettings] = ViewSettings()
-    """How the viewer shows it."""
+    """How the viewer shows a run of this kind."""
 
     clock = Clock()
-    """Writes its simulated times. `report_for` sets it to the clock of the run's kind."""
+    """The clock that formats simulated times. It is set to the clock of the run's kind."""
 
     def __init__(self, revision: Revision, *, testers: bool = False) -> None:
         self.revision = revision
         self.study = revision.study
-        self.people = Roster(it for it in revision.each(Joined) if it.tester == testers)
+        self.people = Roster(person for person in revision.each(Joined) if person.tester == testers)
         self._groups: dict[str, Groups] = {}
         self.traits = list(self.people.columns)
         self.usage = total(call.usage for call in revision.each(Called))
         self.reasons = Counter(missed.reason for missed in revision.all(Missed))
 
         self.forks: list[dict[str, Any]] = self.study.get("forks", [])
-        """Those that led to this run, oldest first."""
+        """The forks that led to this run, oldest first."""
 
     @classmethod
     def broken_down(cls, revision: Revision, by: Sequence[str]) -> "Report":
@@ -116,33 +117,34 @@ class Report(ABC):
 
     @functools.cached_property
     def interventions(self) -> list[str]:
-        """Say what fired, and when."""
+        """A sentence for each intervention, which says when it fired or that it never did."""
         fired = Counter((event.time, event.describe()) for event in self.revision.all(Intervened))
         lines = []
         for (time, words), times in fired.items():
             repeats = f" ({times:,} times.)" if times > 1 else ""
             lines.append(f"At {self.clock.format(time)}. {words}{repeats}")
-        return lines[:_MOST_FIRED] + [f"Never fired. {it}" for it in self.unfired]
+        return lines[:_MOST_FIRED] + [f"Never fired. {action}" for action in self.unfired]
 
     @functools.cached_property
     def unfired(self) -> list[str]:
-        actions = (
-            Intervened(**{key: it for key, it in given.items() if key not in ("at", "when")})
-            for given in self.study.get("interventions", ())
-        )
-        meant = [
-            *(it.describe() for it in actions),
-            *(it for fork in self.forks for it in fork["interventions"]),
-        ]
-        fired = {it.describe() for it in self.revision.all(Intervened)}
-        return [it for it in meant if it not in fired and self.revision.complete]
+        """A description of each intervention that never fired, once the run is complete."""
+        planned = []
+        for setting in self.study.get("interventions", ()):
+            action = {key: value for key, value in setting.items() if key not in ("at", "when")}
+            planned.append(Intervened(**action).describe())
+        for fork in self.forks:
+            planned += fork["interventions"]
+        fired = {event.describe() for event in self.revision.all(Intervened)}
+        return [words for words in planned if words not in fired] if self.revision.complete else []
 
     @functools.cached_property
-    def memories(self) -> Remembrance:
-        return Remembrance(self.revision)
+    def memories(self) -> RunMemories:
+        """What the run's people and agents remember at its end."""
+        return RunMemories(self.revision)
 
     @property
     def model(self) -> str:
+        """The name of the model that played the run."""
         return model_of(self.revision)
 
     @property
@@ -151,6 +153,7 @@ class Report(ABC):
         return str((self.study.get("people") or {}).get("source", ""))
 
     def trait(self, name: str) -> str:
+        """Return a trait's name as the people's table spells it. An unknown one is an error."""
         for trait in self.traits:
             if name_key(trait) == name_key(name):
                 return trait
@@ -159,6 +162,7 @@ class Report(ABC):
         )
 
     def grouped(self, trait: str) -> Groups:
+        """Return the people's positions, grouped by their values of a trait."""
         if trait not in self._groups:
             self._groups[trait] = {
                 label: array("i", rows) for label, rows in group(self.people.columns[trait]).items()
@@ -166,14 +170,16 @@ class Report(ABC):
         return self._groups[trait]
 
     def grouping_traits(self) -> list[str]:
+        """Return the traits that divide the people into a few groups of a useful size."""
         most = min(MOST_GROUPS, len(self.people) // _LEAST_MEAN_SIZE)
         fitting = [trait for trait in self.traits if 2 <= len(self.grouped(trait)) <= most]
-        self._groups = {trait: self._groups[trait] for trait in fitting}  # Names are no groups.
+        self._groups = {trait: self._groups[trait] for trait in fitting}  # Frees the others.
         return fitting
 
     @property
     @abstractmethod
-    def title(self) -> str: ...
+    def title(self) -> str:
+        """The heading of the report."""
 
     @property
     @abstractmethod
@@ -182,28 +188,31 @@ class Report(ABC):
 
     @abstractmethod
     def findings(self) -> list[tuple[str, str]]:
-        """Give the results in a few words each, as a subject and what was found."""
+        """Return the main results, each as a subject and a few words on what was found."""
 
     def measures(self) -> dict[str, float]:
-        """Give the figures by which two runs are compared. One that is a share says so last."""
+        """Return the figures by which a fork is compared with its parent, by name.
+
+        One is shown as a percentage if its name has the word `share` after any colon.
+        """
         return {"missing": self.missing}
 
     @abstractmethod
     def details(self) -> dict[str, Any]:
-        """Give this kind's part of `results.json`."""
+        """Return this kind's part of `results.json`."""
 
     @abstractmethod
     def files(self) -> Iterator[File]:
-        """Give each file that is particular to this kind, or None if it has none."""
+        """Yield the contents of each file in `file_names`, or None for one that is not written."""
 
     @property
     def meaning(self) -> str:
-        """What its ranges cover, in a sentence, if it has any."""
+        """A sentence on what the report's ranges cover. It is empty if there are no ranges."""
         return ""
 
     @property
     def trust(self) -> str:
-        """What is known of how well its model does this job, in a sentence or two."""
+        """What is known of how well the model does this job, in a sentence or two."""
         return ""
 
     def data_tables(self) -> Mapping[str, Callable[..., ResultTable]]:

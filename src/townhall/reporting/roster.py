@@ -9,31 +9,40 @@ from townhall.core.lazy import LazyList
 
 
 class Roster(LazyList[Joined]):
+    """The `Joined` events of a run. They are stored as columns, and rebuilt when they are read."""
+
     def __init__(self, joined: Iterable[Joined]) -> None:
         self.ids: list[str] = []
         self.weights = array("d")
         self.columns: dict[str, list[str]] = {}
-        """What each was told, by trait."""
+        """For each trait, every person's value of it."""
         self._names: list[str] = []
         self._has_aliases = False
-        self._forms: list[tuple[bool, tuple[str, ...]]] = []
+        self._layouts: list[tuple[bool, tuple[str, ...]]] = []
+        """For each person, whether they are a tester and which traits they have."""
         shared: dict[object, tuple[bool, tuple[str, ...]]] = {}
-        for it in joined:
-            form = it.tester, tuple(it.told)
-            if form not in shared:
-                shared[form] = form
-                self.columns |= {k: [""] * len(self.ids) for k in it.told if k not in self.columns}
+        for person in joined:
+            layout = person.tester, tuple(person.told)
+            if layout not in shared:
+                shared[layout] = layout
+                self.columns |= {
+                    trait: [""] * len(self.ids)
+                    for trait in person.told
+                    if trait not in self.columns
+                }
             for trait, cells in self.columns.items():
-                cells.append(it.told.get(trait, ""))  # The parser shares short texts that repeat.
-            self.ids.append(it.person)
-            self.weights.append(it.weight)
-            self._names.append(it.name)
-            self._forms.append(shared[form])
-            self._has_aliases = bool(it.alias)
-        super().__init__(self._joined, range(len(self.ids)))
+                cells.append(
+                    person.told.get(trait, "")
+                )  # The parser shares short texts that repeat.
+            self.ids.append(person.person)
+            self.weights.append(person.weight)
+            self._names.append(person.name)
+            self._layouts.append(shared[layout])
+            self._has_aliases = bool(person.alias)
+        super().__init__(self._rebuild_event, range(len(self.ids)))
 
-    def _joined(self, row: int) -> Joined:
-        tester, traits = self._forms[row]
+    def _rebuild_event(self, row: int) -> Joined:
+        tester, traits = self._layouts[row]
         return Joined(
             person=self.ids[row],
             name=self._names[row],
@@ -45,8 +54,9 @@ class Roster(LazyList[Joined]):
 
     @functools.cached_property
     def aliases(self) -> dict[str, str]:
-        """By id, what is shown in its place. It is empty if the ids are only positions."""
+        """The alias to show in place of each id. It is empty if the ids are only positions."""
         return {id_: alias_at(row) for row, id_ in enumerate(self.ids) if self._has_aliases}
 
     def public_id(self, id_: str) -> str:
+        """Return the id that a report may show for a person: their alias, if they have one."""
         return self.aliases.get(id_, id_)

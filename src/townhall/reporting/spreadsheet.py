@@ -17,25 +17,33 @@ _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?", re.ASCII)
 
 
 def to_jsonl(rows: Iterable[object]) -> str:
-    return "".join(f"{json.dumps(it, ensure_ascii=False)}\n" for it in rows)
+    """Return rows as JSON Lines."""
+    return "".join(f"{json.dumps(row, ensure_ascii=False)}\n" for row in rows)
 
 
 def to_csv(rows: Iterable[Sequence[object]]) -> str:
+    """Return rows as the text of a CSV file, as `write_csv` writes it."""
     stream = io.BytesIO()
     write_csv(rows, stream)
     return stream.getvalue().decode()
 
 
 def write_csv(rows: Iterable[Sequence[object]], file: IO[bytes]) -> None:
-    """Excel needs a byte-order mark to see UTF-8. Some programs trip on it, so ASCII gets none."""
-    left, is_ascii = iter(rows), True
+    """Write rows as CSV, with any text that looks like a formula escaped.
+
+    Excel needs a byte-order mark to see UTF-8. Some programs trip on one, so a file of plain ASCII
+    gets none.
+    """
+    remaining, is_ascii = iter(rows), True
     with tempfile.SpooledTemporaryFile(1 << 22) as body:
-        while some := list(itertools.islice(left, 2000)):
+        while batch := list(itertools.islice(remaining, 2000)):
             stream = io.StringIO()
             csv.writer(stream, lineterminator="\n").writerows(
-                [_inert(it) if isinstance(it, str) else it for it in row] for row in some
+                [_escape_formula(cell) if isinstance(cell, str) else cell for cell in row]
+                for row in batch
             )
-            is_ascii &= (text := stream.getvalue()).isascii()
+            text = stream.getvalue()
+            is_ascii &= text.isascii()
             body.write(text.encode())
         file.write(b"" if is_ascii else codecs.BOM_UTF8)
         body.seek(0)
@@ -43,8 +51,8 @@ def write_csv(rows: Iterable[Sequence[object]], file: IO[bytes]) -> None:
 
 
 @functools.lru_cache(maxsize=1024)
-def _inert(cell: str) -> str:
-    """An apostrophe makes a spreadsheet take what would be a formula as text."""
+def _escape_formula(cell: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
     if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
         return f"'{cell}"
     return cell

@@ -26,13 +26,14 @@ _STYLES = {"plain": "", "heading": "bold", "detail": "dim", "outcome": "dim"}
 _COLOURS = ("cyan", "green", "magenta", "yellow", "blue", "red")
 
 
-class _Names(Legend):
-    """Knows what to call the people who have joined, as many as anyone could follow."""
+class _TerminalLegend(Legend):
+    """A legend that learns the names of the first people to join."""
 
     def __init__(self) -> None:
         self._labels: dict[str, str] = {}
 
     def add(self, joined: Joined) -> None:
+        """Note the name of a person who has joined, unless too many are known already."""
         if len(self._labels) < _MOST_NAMES:
             self._labels[joined.person] = joined.label
 
@@ -50,7 +51,7 @@ class Display:
         self._colours: dict[str, str] = {}
         self._last_said: str | None = None
         self._last_fired = ""
-        self._names = _Names()
+        self._names = _TerminalLegend()
         self._has_clock = False
         self._typing: asyncio.Task[bytes] | None = None
         self.muted: str | None = None
@@ -60,40 +61,46 @@ class Display:
         self.hushed = False
         """Whether to show nothing but progress."""
         self.on_event: Callable[[Event], object] | None = None
+        """The user's function that is called with each event."""
 
     def silence(self) -> None:
+        """Stop printing, and stop calling `on_event`."""
         self._out.quiet = self._err.quiet = True
         self.on_event = None
 
     def note(self, text: str) -> None:
+        """Print a remark to standard error."""
         self._err.print(printable(text), style="dim")
 
     @contextlib.contextmanager
     def progress(self, steps: int, noun: str) -> Iterator[Bar]:
+        """Show a progress bar of so many steps, which counts in `noun`, during a `with` block."""
         self._noun = noun
         with Bar(self._err, steps, noun).shown() as self._bar:
             yield self._bar
         self._bar = None
 
     def saw(self, event: Event) -> None:
+        """Pass an event to `on_event`, print it, and count it on the progress bar."""
         if self.on_event:
             self.on_event(event)
         if not self._out.quiet:
-            self._tell(event)
-        self._count(event)
+            self._print_event(event)
+        self._advance_bar(event)
 
     def pulse(self) -> Progress:
+        """Return how far the progress bar has come."""
         if not self._bar:
             return Progress()
         done, total, left = self._bar.reading()
         return Progress(done, total, self._noun, None if left is None else round(left))
 
-    def _tell(self, event: Event) -> None:
+    def _print_event(self, event: Event) -> None:
         if isinstance(event, Joined):
             self._names.add(event)
         elif isinstance(event, Said):
             if event.speaker != self.muted and not self.terse:
-                self._say(event)
+                self._print_speech(event)
                 self._last_said = event.text
         elif isinstance(event, Used) and event.result == self._last_said:
             self._last_said = None  # A consultation, which has been shown as it took place.
@@ -107,12 +114,12 @@ class Display:
             elif not (self.terse and event.terminal_style == "detail"):
                 self._print(Text(printable(text), _STYLES[event.terminal_style]))
 
-    def _count(self, event: Event) -> None:
-        kind = type(event)
-        self._has_clock |= kind is Tick
+    def _advance_bar(self, event: Event) -> None:
+        event_type = type(event)
+        self._has_clock |= event_type is Tick
         if isinstance(event, Said):
             is_step = event.role == "participant" and not (self._has_clock or self.hushed)
-        elif kind is Missed:
+        elif event_type is Missed:
             is_step = not (self.hushed or self._noun == "tasks")
         else:
             is_step = event.is_progress
@@ -154,17 +161,20 @@ class Display:
             termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
     def waiting(self, questions: Sequence[Waiting], folder: Path) -> None:
+        """Print the questions that the run waits on, with the commands that answer them."""
         self._err.print("\n".join(waiting_lines(questions, folder)))
 
     def skipped(self, steps: int) -> None:
+        """Count steps that an earlier invocation finished."""
         if self._bar:
             self._bar.skip(steps)
 
     def expect(self, steps: int) -> None:
+        """Add steps to the progress bar's total."""
         if self._bar:
             self._bar.extend(steps)
 
-    def _say(self, said: Said) -> None:
+    def _print_speech(self, said: Said) -> None:
         colour = "dim"
         if said.role != "moderator":
             unused = _COLOURS[len(self._colours) % len(_COLOURS)]
@@ -185,22 +195,25 @@ def _how_to_answer(question: Waiting) -> str:
         return "Say yes or no."
     if question.form == "approval":
         return 'Say yes, no, why not, or all the arguments to use, like {"argument": "value"}.'
-    options = f"One of: {', '.join(question.options)}. " * bool(question.options)
+    options = f"One of: {', '.join(question.options)}. " if question.options else ""
     return printable(f"{options}An empty answer passes, and exit ends the conversation.")
 
 
 def waiting_lines(questions: Sequence[Waiting], folder: Path) -> list[str]:
-    """Say what a run is waiting for, and how to answer."""
+    """Return lines that say what a run is waiting for, and how to answer."""
     lines = []
     for question in questions[:_MOST_QUESTIONS]:
         lines.append(printable(f"\nWaiting for {question.who}:\n{question.text}"))
-        place, id_ = shlex.quote(str(folder)), shlex.quote(question.id)
+        quoted_folder, id_ = shlex.quote(str(folder)), shlex.quote(question.id)
         if question.form == "approval":
             change = "" if question.repeats else " [--arguments JSON]"
-            lines.append(f"  townhall approve {place} {id_}{change}")
-            lines.append(f"  townhall refuse {place} {id_} [REASON]")
+            lines.append(f"  townhall approve {quoted_folder} {id_}{change}")
+            lines.append(f"  townhall refuse {quoted_folder} {id_} [REASON]")
         else:
-            lines += [_how_to_answer(question), f"  townhall answer {place} --to {id_} TEXT"]
+            lines += [
+                _how_to_answer(question),
+                f"  townhall answer {quoted_folder} --to {id_} TEXT",
+            ]
     if more := questions[_MOST_QUESTIONS:]:
         lines.append(f"\nAnd {count(len(more), 'more question')}, listed in results.json.")
     return lines

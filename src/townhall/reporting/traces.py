@@ -29,6 +29,8 @@ _BATCH = 256
 
 @dataclass
 class TraceSpan:
+    """A span of a trace. Its times are in seconds since the epoch."""
+
     name: str
     attributes: dict[str, Any]
     start: float
@@ -38,78 +40,90 @@ class TraceSpan:
     parent: int = 0
 
 
-def spans(tape: EventReader, *, content: bool) -> Iterator[TraceSpan]:
-    head, title = tape.head, tape.head.study.get("title") or tape.head.study["kind"]
-    everyone = (event for _, event in tape.events([Joined]) if isinstance(event, Joined))
+def spans(reader: EventReader, *, content: bool) -> Iterator[TraceSpan]:
+    """Yield every span of a run. With `content`, they hold the prompts, replies and results."""
+    head, title = reader.head, reader.head.study.get("title") or reader.head.study["kind"]
+    everyone = (event for _, event in reader.events([Joined]) if isinstance(event, Joined))
     aliases = {person.person: person.alias for person in everyone if person.alias}
-    for position, placed in itertools.groupby(
-        tape.events([Called, Used]), lambda it: it[0] // UNIT
-    ):
-        if not (inner := list(_inner(tape, [it for _, it in placed], content, aliases))):
+    by_unit = itertools.groupby(reader.events([Called, Used]), lambda placed: placed[0] // UNIT)
+    for position, placed in by_unit:
+        children = list(_child_spans(reader, [event for _, event in placed], content, aliases))
+        if not children:
             continue
         trace = digest(head.fingerprint.hex(), head.started, position)
         workflow = {"gen_ai.operation.name": "invoke_workflow", "gen_ai.workflow.name": title}
-        start, end = min(it.start for it in inner), max(it.end for it in inner)
+        start, end = min(span.start for span in children), max(span.end for span in children)
         root = TraceSpan(f"invoke_workflow {title}", workflow, start, end)
-        for number, it in enumerate([root, *inner]):
-            it.trace, it.parent = int.from_bytes(trace), root.id
-            it.id = int.from_bytes(digest(trace.hex(), number)[:8])
-            yield it
+        for number, span in enumerate([root, *children]):
+            span.trace, span.parent = int.from_bytes(trace), root.id
+            span.id = int.from_bytes(digest(trace.hex(), number)[:8])
+            yield span
 
 
-def _inner(
-    tape: EventReader, events: Sequence[Event], content: bool, aliases: Mapping[str, str]
+def _child_spans(
+    reader: EventReader, events: Sequence[Event], content: bool, aliases: Mapping[str, str]
 ) -> Iterator[TraceSpan]:
-    """A tool's time is not recorded, so its span is an instant after the call that asked for it."""
+    """Yield a span for each call to a model or a tool in one unit.
+
+    A tool's time is not recorded, so its span is an instant after the call that asked for it.
+    """
     now = 0.0
-    for it in events:
-        if isinstance(it, Called) and (exchange := tape.exchange(it)):
-            yield (span := _call(it, exchange, content, aliases))
+    for event in events:
+        if isinstance(event, Called) and (exchange := reader.exchange(event)):
+            span = _call_span(event, exchange, content, aliases)
+            yield span
             now = span.end
-        elif isinstance(it, Used) and now:
-            told = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": it.tool}
-            told |= {"gen_ai.agent.name": it.agent}
-            told |= {"error.type": it.outcome} if it.outcome != "ok" else {}
+        elif isinstance(event, Used) and now:
+            attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": event.tool}
+            attributes["gen_ai.agent.name"] = event.agent
+            if event.outcome != "ok":
+                attributes["error.type"] = event.outcome
             if content:
-                told["gen_ai.tool.call.arguments"] = _json(it.arguments)
-                told["gen_ai.tool.call.result"] = it.result
-            yield TraceSpan(f"execute_tool {it.tool}", told, now, now)
+                attributes["gen_ai.tool.call.arguments"] = _json(event.arguments)
+                attributes["gen_ai.tool.call.result"] = event.result
+            yield TraceSpan(f"execute_tool {event.tool}", attributes, now, now)
 
 
-def _call(
+def _call_span(
     called: Called, exchange: Exchange, content: bool, aliases: Mapping[str, str]
 ) -> TraceSpan:
     form, result, usage = exchange.form, exchange.result, called.usage
     provider, _, model = form["model"].partition(":")
     if provider not in (*PROVIDERS, "server"):
         provider, model = "llama.cpp" if "@" in form["model"] else "custom", form["model"]
-    operation, receipt = "chat" if exchange.messages else "embeddings", result.get("receipt", {})
-    told: dict[str, Any] = {
+    model = result.get("model") or model
+    operation = "chat" if exchange.messages else "embeddings"
+    receipt = result.get("receipt", {})
+    attributes: dict[str, Any] = {
         "gen_ai.operation.name": operation,
         "gen_ai.provider.name": _PROVIDERS.get(provider, provider),
-        "gen_ai.request.model": (model := result.get("model") or model),
+        "gen_ai.request.model": model,
         "gen_ai.usage.input_tokens": usage.prompt_tokens,
         "townhall.path": public_path(called.path, aliases),
         "townhall.retries": len(receipt.get("retries", ())),
     }
-    told |= {} if usage.cost is None else {"townhall.cost": usage.cost}
+    if usage.cost is not None:
+        attributes["townhall.cost"] = usage.cost
     if exchange.messages:
         finish = "tool_call" if exchange.calls else _FINISHES[result.get("finish", "whole")]
-        told |= {
+        attributes |= {
             "gen_ai.request.temperature": float(form["temperature"]),
             "gen_ai.request.max_tokens": form["max_tokens"],
             "gen_ai.usage.output_tokens": usage.reply_tokens,
             "gen_ai.usage.cache_read.input_tokens": usage.cached_tokens,
             "gen_ai.response.finish_reasons": [finish],
         }
-        told |= {"gen_ai.request.stop_sequences": form["stop"]} if form["stop"] else {}
-        told |= {"gen_ai.output.type": "json"} if form["schema"] else {}
-        told |= _content(exchange, finish) if content else {}
+        if form["stop"]:
+            attributes["gen_ai.request.stop_sequences"] = form["stop"]
+        if form["schema"]:
+            attributes["gen_ai.output.type"] = "json"
+        if content:
+            attributes |= _message_attributes(exchange, finish)
     start = receipt.get("started", 0)
-    return TraceSpan(f"{operation} {model}", told, start, start + receipt.get("seconds", 0))
+    return TraceSpan(f"{operation} {model}", attributes, start, start + receipt.get("seconds", 0))
 
 
-def _content(exchange: Exchange, finish: str) -> dict[str, str]:
+def _message_attributes(exchange: Exchange, finish: str) -> dict[str, str]:
     inputs: list[dict[str, Any]] = []
     calls: Sequence[Call] = ()
     for role, words in exchange.messages:
@@ -118,24 +132,28 @@ def _content(exchange: Exchange, finish: str) -> dict[str, str]:
             role, calls = "tool", ()
         else:
             calls = read_spelt(words)[1] if role == "assistant" and exchange.form["tools"] else ()
-            parts = _parts(words, calls)
+            parts = _message_parts(words, calls)
         inputs.append({"role": role, "parts": parts})
-    parts = _parts(exchange.result.get("text", _json(dict(exchange.chances))), exchange.calls)
+    parts = _message_parts(
+        exchange.result.get("text", _json(dict(exchange.chances))), exchange.calls
+    )
     output = {"role": "assistant", "parts": parts, "finish_reason": finish}
     return {"gen_ai.input.messages": _json(inputs), "gen_ai.output.messages": _json([output])}
 
 
-def _parts(text: str, calls: Sequence[Call]) -> list[dict[str, Any]]:
-    made = [{"type": "tool_call", "name": it.tool, "arguments": it.arguments} for it in calls]
-    return made or [{"type": "text", "content": text}]
+def _message_parts(text: str, calls: Sequence[Call]) -> list[dict[str, Any]]:
+    parts = [
+        {"type": "tool_call", "name": call.tool, "arguments": call.arguments} for call in calls
+    ]
+    return parts or [{"type": "text", "content": text}]
 
 
 def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def send(tape: EventReader, address: str) -> int:
-    """Send them to a collector's address for OTLP over HTTP, and give the number of spans."""
+def send(reader: EventReader, address: str) -> int:
+    """Send a run's spans to a collector, by OTLP over HTTP, and return how many were sent."""
     if not address.startswith(("http://", "https://")):
         raise InputError("--traces takes a collector's address, like http://localhost:4318.")
     require(
@@ -152,26 +170,29 @@ def send(tape: EventReader, address: str) -> int:
 
     resource = Resource({"service.name": os.environ.get("OTEL_SERVICE_NAME", "townhall")})
 
-    def readable(it: TraceSpan) -> ReadableSpan:
+    def to_sdk_span(span: TraceSpan) -> ReadableSpan:
         return ReadableSpan(
-            it.name,
-            SpanContext(it.trace, it.id, is_remote=False),
-            SpanContext(it.trace, it.parent, is_remote=False) if it.parent else None,
+            span.name,
+            SpanContext(span.trace, span.id, is_remote=False),
+            SpanContext(span.trace, span.parent, is_remote=False) if span.parent else None,
             resource,
-            it.attributes,
-            kind=SpanKind.CLIENT if "gen_ai.provider.name" in it.attributes else SpanKind.INTERNAL,
-            status=Status(StatusCode.ERROR if "error.type" in it.attributes else StatusCode.UNSET),
-            start_time=round(it.start * 1e3) * 10**6,
-            end_time=round(it.end * 1e3) * 10**6,
+            span.attributes,
+            kind=SpanKind.CLIENT
+            if "gen_ai.provider.name" in span.attributes
+            else SpanKind.INTERNAL,
+            status=Status(
+                StatusCode.ERROR if "error.type" in span.attributes else StatusCode.UNSET
+            ),
+            start_time=round(span.start * 1e3) * 10**6,
+            end_time=round(span.end * 1e3) * 10**6,
             instrumentation_scope=InstrumentationScope("townhall"),
         )
 
     exporter = OTLPSpanExporter(address.rstrip("/").removesuffix("/v1/traces") + "/v1/traces")
-    made, sent = (
-        map(readable, spans(tape, content=os.environ.get(CONTENT, "").lower() == "true")),
-        0,
-    )
-    while batch := list(itertools.islice(made, _BATCH)):
+    content = os.environ.get(CONTENT, "").lower() == "true"
+    unsent = map(to_sdk_span, spans(reader, content=content))
+    sent = 0
+    while batch := list(itertools.islice(unsent, _BATCH)):
         if exporter.export(batch) is not SpanExportResult.SUCCESS:
             raise CallFailed(f"The collector took {sent:,} spans and no more. Check its address.")
         sent += len(batch)

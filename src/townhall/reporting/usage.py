@@ -1,10 +1,11 @@
-"""What calls took, in words."""
+"""Describe the calls, tokens and cost of a run in words."""
 
 from townhall.core.model import Usage
 from townhall.core.text import count
 
 
 def describe_usage(usage: Usage) -> str:
+    """Return the number of calls and tokens, and their cost, as a phrase."""
     if not usage.calls:
         return "no calls"
     cached = f" ({usage.cached_tokens:,} from the cache)" if usage.cached_tokens else ""
@@ -16,4 +17,7 @@ def describe_usage(usage: Usage) -> str:
 
 
 def dollars(amount: float) -> str:
-    return "free" if not amount else f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}"
+    """Format a cost in dollars, with more decimals if it is small."""
+    if not amount:
+        return "free"
+    return f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}"

@@ -12,7 +12,7 @@ from townhall.journal.reader import UNIT
 
 Json = dict[str, Any]
 Placed = tuple[int, Event]
-"""An event, after the number that gives its place in the run."""
+"""A number that gives an event's place in the run, and that event."""
 
 
 class NotFound(InputError):
@@ -24,9 +24,9 @@ class ViewSettings:
     """How the viewer shows one kind of study. It reads these without reading any event."""
 
     first_tab: Literal["summary", "transcript", "charts", "map"] = "summary"
-    """Where a run opens. `charts` calls the report's `charts`, and `map` its `world`."""
+    """The tab that opens first. `charts` calls the report's `charts`, and `map` its `world`."""
     map: Literal["", "places", "network"] = ""
-    """Whether its map shows people moving among places, or only who is tied to whom."""
+    """Whether the map shows people moving among `places` or their `network`. Empty for no map."""
     people_by_name: bool = False
     """Whether its events call people by name, and not by id."""
     shows_times: bool = False
@@ -44,11 +44,11 @@ class ViewSettings:
 
 
 def key_of(handle: str) -> str:
-    """Name a person or a trait in a way that is safe in an address and as a file's name."""
+    """Return a key for a person or a trait that is safe in an address and as a file's name."""
     return digest(handle).hex()[:12]
 
 
 def placed(revision: Revision) -> Iterator[Placed]:
-    """Yield each of a revision's events, after its place."""
+    """Yield each of a revision's events, paired with its place in the run."""
     for position, events in enumerate(revision.units()):
         yield from enumerate(events, position * UNIT)

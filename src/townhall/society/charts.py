@@ -11,10 +11,10 @@ from townhall.core.clock import DAY, TimeOfDay
 from townhall.core.text import shortened
 from townhall.reporting.charts import CONFIG, INK
 from townhall.society.report import SocietyReport
-from townhall.society.spread import Trail
+from townhall.society.spread import NewsTrail
 
 MOST_DRAWN = 60
-"""People. With more, their names run into each other."""
+"""The most people that a chart shows. With more, their names run into each other."""
 HUES = (
     "#1f6690",
     "#d9822b",
@@ -33,13 +33,15 @@ Chart = dict[str, Any]
 
 
 def time_axis(report: SocietyReport, field: str = "time") -> dict[str, Any]:
+    """Return the encoding of a horizontal axis of simulated time, in rounds or in hours."""
     span, axis = report.end - report.start, dict[str, Any](title="Round", format="d")
     step, first = max(1, span // 10), report.start
     if isinstance(report.clock, TimeOfDay):
+        whole_days = DAY * math.ceil(span / (10 * DAY))
         step = next(
-            (it for it in (60, 120, 360, 720) if span <= 10 * it), DAY * -(-span // (10 * DAY))
+            (minutes for minutes in (60, 120, 360, 720) if span <= 10 * minutes), whole_days
         )
-        first = -(-report.start // step) * step
+        first = math.ceil(report.start / step) * step
         label = f"format(floor(datum.value % {DAY} / 60), '02') + ':00'"
         day = f"'day ' + (floor(datum.value / {DAY}) + 1)"
         axis = {"title": None, "labelExpr": f"[{label}, {day}]" if report.end > DAY else label}
@@ -49,12 +51,11 @@ def time_axis(report: SocietyReport, field: str = "time") -> dict[str, Any]:
 
 
 def reach_chart(report: SocietyReport) -> Chart:
+    """Draw the share of people who had each piece of news, over time."""
     rows = []
     for trail in report.trails:
-        reached, new = (
-            len(trail.news.known_by),
-            Counter(it.time for it in trail.spread.first.values()),
-        )
+        reached = len(trail.news.known_by)
+        new = Counter(telling.time for telling in trail.spread.first.values())
         for time in sorted({report.start, *new, report.end}):
             reached += new[time]
             rows.append({"news": trail.news.id, "time": time, "share": reached / trail.people})
@@ -72,38 +73,41 @@ def reach_chart(report: SocietyReport) -> Chart:
                 "scale": {"domain": [0, 1]},
                 "axis": share,
             },
-            "color": colour_encoding("news", [it.news.id for it in report.trails], HUES),
+            "color": colour_encoding("news", [trail.news.id for trail in report.trails], HUES),
         },
         "config": CONFIG,
     }
 
 
 def colour_encoding(field: str, names: Sequence[str], hues: Sequence[str]) -> dict[str, Any]:
+    """Return an encoding that colours each of a field's values, with a legend below the chart."""
     legend = {"title": None, "orient": "bottom", "labelFontSize": 12, "columns": 5}
     scale = {"domain": list(names), "range": list(hues[: len(names)])}
     return {"field": field, "type": "nominal", "scale": scale, "legend": legend}
 
 
-def telling_chart(report: SocietyReport, trail: Trail) -> Chart | None:
-    """Give each person a line from when they heard it, which branches off their teller's."""
+def telling_chart(report: SocietyReport, trail: NewsTrail) -> Chart | None:
+    """Draw who told whom: a line for each person, which branches off their teller's line."""
     if not 1 < trail.reached <= MOST_DRAWN:
         return None
     first, order = trail.spread.first, list[str]()
     waiting = [name for name, hops in trail.spread.hops.items() if not hops]
     while waiting:
-        order.append(name := waiting.pop(0))
-        waiting[:0] = [it.hearer for it in reversed(first.values()) if it.teller == name]
-    rows = [
-        {
-            "name": shortened(name, 18),
-            "row": row,
-            "time": it.time if it else report.start,
-            "end": report.end,
-            "teller": order.index(it.teller) if it and it.teller else row,
-        }
-        for row, name in enumerate(order)
-        for it in [first.get(name)]
-    ]
+        name = waiting.pop(0)
+        order.append(name)
+        waiting[:0] = [told.hearer for told in reversed(first.values()) if told.teller == name]
+    rows = []
+    for row, name in enumerate(order):
+        telling = first.get(name)
+        rows.append(
+            {
+                "name": shortened(name, 18),
+                "row": row,
+                "time": telling.time if telling else report.start,
+                "end": report.end,
+                "teller": order.index(telling.teller) if telling and telling.teller else row,
+            }
+        )
     hue = HUES[report.trails.index(trail)]
     scale = {"domain": [len(rows) - 0.5, -0.5], "nice": False}
     y = {"field": "row", "type": "quantitative", "axis": None, "scale": scale}
@@ -137,17 +141,21 @@ def telling_chart(report: SocietyReport, trail: Trail) -> Chart | None:
 def graph_chart(
     names: Sequence[str], old: Collection[tuple[str, str]], new: Collection[tuple[str, str]]
 ) -> Chart | None:
-    """Put people on a circle, with those who were close at the start side by side."""
+    """Draw people on a circle with their old and new ties. Those who were close sit together."""
     if not 1 < len(names) <= MOST_DRAWN:
         return None
-    index, ties = {name: at for at, name in enumerate(names)}, np.full((len(names),) * 2, 0.01)
+    index, ties = (
+        {name: number for number, name in enumerate(names)},
+        np.full((len(names),) * 2, 0.01),
+    )
     for one, other in old:
         ties[index[one], index[other]] = ties[index[other], index[one]] = 1
+    # The graph Laplacian's lowest eigenvectors give tied people similar angles.
     _, vectors = np.linalg.eigh(np.diag(ties.sum(axis=1)) - ties)
     order = np.argsort(
         np.arctan2(vectors[:, -1 if len(names) < 3 else 2], vectors[:, 1]).round(6), kind="stable"
     )
-    angles = {names[at]: 2 * math.pi * rank / len(names) for rank, at in enumerate(order)}
+    angles = {names[number]: 2 * math.pi * rank / len(names) for rank, number in enumerate(order)}
     spots = {name: (math.cos(angle), math.sin(angle)) for name, angle in angles.items()}
     edges = [
         dict(zip(("x", "y", "x2", "y2"), (*spots[one], *spots[other]), strict=True), tie=tie)

@@ -11,7 +11,7 @@ from townhall.core.events.lines import (
 
 @event("Tied")
 class Tied(Event):
-    """At the start, someone knows these others or, on a feed, follows them."""
+    """At the start, a person knows these others or, on a feed, follows them."""
 
     person: str
     others: tuple[str, ...]
@@ -24,12 +24,12 @@ class Seeded(Event):
     id: str
     text: str
     words: tuple[str, ...]
-    """A line passes it on if it has one of these."""
+    """A message counts as passing the news on if it has one of these words."""
     known_by: tuple[str, ...]
     place: str = ""
     at: int = 0
     until: int = 0
-    """With `place` and `at`, of the gathering that it announces."""
+    """When the gathering that it announces ends. `place` and `at` say where and when it starts."""
 
 
 @event("Quizzed", progress=True)

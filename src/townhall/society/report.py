@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from townhall.core.events.common import Missed
 from townhall.reporting.report import Report
-from townhall.society.spread import Trail
+from townhall.society.spread import NewsTrail
 
 
 class SocietyReport(Report):
@@ -18,8 +18,8 @@ class SocietyReport(Report):
     names: list[str]
     start: int
     end: int
-    """With `start`, the span of simulated time that the run covers."""
-    trails: list[Trail]
+    """The simulated time at which the run ends."""
+    trails: list[NewsTrail]
     """How each piece of news spread."""
     known: set[tuple[str, str]]
     """The pairs of people who were tied at the start."""

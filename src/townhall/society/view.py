@@ -31,7 +31,7 @@ def playback(report: SocietyReport) -> Json:
         "times": [report.clock.format(time) for time in range(report.start, report.end + 1)],
         "people": [
             {"name": name, "key": key_of(name), "at": position}
-            for name, position in zip(index, _spread_out(len(index), ties), strict=True)
+            for name, position in zip(index, _lay_out_people(len(index), ties), strict=True)
         ],
         "ties": ties,
         "lines": sorted(lines, key=lambda line: line["time"]),
@@ -73,19 +73,25 @@ def _lines(
             }
 
 
-def _spread_out(size: int, ties: Collection[tuple[int, int]]) -> Sequence[Sequence[float]]:
-    """Start from a sunflower, and let ties pull and everyone push. Each axis is from 0 to 1."""
+def _lay_out_people(size: int, ties: Collection[tuple[int, int]]) -> Sequence[Sequence[float]]:
+    """Return a position for each person, from 0 to 1 on each axis, by a force-directed layout.
+
+    People start on a spiral. Ties then pull them together, and everyone pushes everyone else away.
+    A position is held as a complex number.
+    """
     turns = np.arange(size)
     spots = np.sqrt((turns + 0.5) / max(size, 1)) * np.exp(1j * turns * math.pi * (3 - 5**0.5))
     if ties:
-        tied, gap = np.zeros((size, size)), 2 / size**0.5
+        tied, ideal_distance = np.zeros((size, size)), 2 / size**0.5
         for one, other in ties:
             tied[one, other] = tied[other, one] = 1
         tied /= max(tied.sum() / size, 1)
-        for heat in np.linspace(0.1, 0.005, 120):
+        for step_size in np.linspace(0.1, 0.005, 120):
             apart = spots[:, None] - spots
-            far = np.maximum(abs(apart), 1e-3)
-            push = (apart * (gap**2 / far**2 - tied * far / gap)).sum(axis=1) - 2.5 * spots
-            spots += push * heat / np.maximum(abs(push), 1)
-    axes = [(it - it.min()) / (np.ptp(it) or 1) for it in (spots.real, spots.imag) if size]
+            distance = np.maximum(abs(apart), 1e-3)
+            force = (
+                apart * (ideal_distance**2 / distance**2 - tied * distance / ideal_distance)
+            ).sum(axis=1) - 2.5 * spots
+            spots += force * step_size / np.maximum(abs(force), 1)
+    axes = [(axis - axis.min()) / (np.ptp(axis) or 1) for axis in (spots.real, spots.imag) if size]
     return list(np.array(axes).T.round(3).tolist())

@@ -84,7 +84,9 @@ def price_chart(comparison: Comparison) -> dict[str, Any]:
         panels.append(
             {
                 "title": {"text": title, "anchor": "start", "color": INK},
-                "data": {"values": [{"price": price, **vars(it)} for price, it in curve]},
+                "data": {
+                    "values": [{"price": price, **vars(estimate)} for price, estimate in curve]
+                },
                 "width": 290,
                 "height": 200,
                 "layer": [

@@ -1,4 +1,4 @@
-"""Events of comparing things."""
+"""The events of putting several things before people to compare them."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -24,7 +24,7 @@ class Offered(Event):
     attribute: str = ""
     price: float | None = None
     image: str = ""
-    """As a data URL."""
+    """Its picture, as a data URL."""
 
 
 def _describe_thing(ids: Sequence[str], legend: Legend) -> str:
@@ -35,18 +35,18 @@ def _describe_thing(ids: Sequence[str], legend: Legend) -> str:
 
 @event("Planned")
 class Planned(Event):
-    """An experiment settled what to ask."""
+    """An experiment chose its design and the wordings of its question."""
 
     design: Design
     wordings: tuple[str, ...]
     answers: int
-    """How many each person gives."""
+    """How many answers each person gives."""
     scale: tuple[str, ...] = ()
-    """From its top down."""
+    """The options of the rating scale, from the best down."""
     cost: float = 0.0
-    """Of one unit, where prices are compared."""
+    """The cost of one unit, where prices are compared."""
     stated: bool = False
-    """Whether people named the most that they would pay. Nothing then has an order."""
+    """Whether people named the most that they would pay, instead of being shown prices."""
 
 
 @event("Weighed", step=True, progress=True)
@@ -57,10 +57,10 @@ class Rated(Event):
     shown: tuple[tuple[str, ...], ...]
     """The things in the order shown, each as the ids of what was `Offered` in it."""
     values: tuple[float, ...]
-    """For each, the probability that it is picked; or for one alone, its rating from 0 to 1."""
+    """The probability that each thing is picked or, for a single thing, its rating from 0 to 1."""
     order: int
     wording: int
-    """0 for the first order or wording, and 1 for the other."""
+    """Which wording was used, 0 or 1. `order` says likewise which order the things were in."""
     worst: bool = False
     """Whether they picked the one that they like least."""
     method: str = "probabilities"

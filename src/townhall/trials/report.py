@@ -25,15 +25,15 @@ class TrialReport(PollReport):
         self, revision: Revision, by: Sequence[str] = (), *, testers: bool = False
     ) -> None:
         super().__init__(revision, testers=testers)
-        self.plan, self.weighed, self.explained = read_ratings(revision)
-        self.offered = {it.id: it for it in revision.all(Offered)}
+        self.plan, self.ratings, self.explained = read_ratings(revision)
+        self.offered = {offer.id: offer for offer in revision.all(Offered)}
         self.person = {person.person: person for person in self.people}
         self.comparisons: list[Comparison] = []
-        if self.plan and self.weighed:
+        if self.plan and self.ratings:
             answers = TrialAnswers.of(
-                self.plan, [*self.offered.values()], self.people, self.weighed
+                self.plan, [*self.offered.values()], self.people, self.ratings
             )
-            attributes = dict.fromkeys(it.attribute for it in self.offered.values())
+            attributes = dict.fromkeys(offer.attribute for offer in self.offered.values())
             self.comparisons = [Comparison(answers, attribute) for attribute in attributes]
         chosen = [self.trait(name) for name in by or self.study.get("by", ()) if self.people]
         self.by = chosen or self.grouping_traits()
@@ -44,7 +44,7 @@ class TrialReport(PollReport):
 
     @property
     def missing(self) -> int:
-        return len(self.people) * self.plan.answers - len(self.weighed) if self.plan else 0
+        return len(self.people) * self.plan.answers - len(self.ratings) if self.plan else 0
 
     @property
     def trust(self) -> str:
@@ -55,13 +55,16 @@ class TrialReport(PollReport):
 
     @property
     def sampled(self) -> bool:
-        return any(it.method == "sampled" for it in self.weighed)
+        """Whether any answer was sampled, because the server gave no probabilities."""
+        return any(rating.method == "sampled" for rating in self.ratings)
 
     @cached_property
     def segments(self) -> dict[str, dict[str, ScoredSegment]]:
+        """The scores within each group, by trait and then by the group's label."""
         groups = {
             trait: {
-                label: {self.people.ids[i] for i in at} for label, at in self.grouped(trait).items()
+                label: {self.people.ids[row] for row in rows}
+                for label, rows in self.grouped(trait).items()
             }
             for trait in self.by
         }
@@ -69,57 +72,73 @@ class TrialReport(PollReport):
 
     @cached_property
     def tastes(self) -> Tastes | None:
+        """Each person's fitted preferences, if the design is a conjoint."""
         is_conjoint = self.comparisons and self.comparisons[0].design == "conjoint"
         return Tastes(self.comparisons[0].answers) if is_conjoint else None
 
     @property
     def importance(self) -> dict[str, float]:
+        """Each attribute's share of what matters to people, if the design is a conjoint."""
         return self.tastes.importance if self.tastes else {}
 
     @property
     def _attributes_matter(self) -> bool:
         """Whether any level surely differs from another, for everyone or for some."""
-        return any(it.differs for it in self.comparisons) or bool(self.tastes and self.tastes.split)
+        return any(comparison.differs for comparison in self.comparisons) or bool(
+            self.tastes and self.tastes.split
+        )
 
     @property
     def warnings(self) -> list[str]:
+        """A sentence for each reason to doubt the results."""
         if not (self.plan and self.comparisons):
             return []
-        found, whole = [], self.comparisons[0]
+        warnings, whole = [], self.comparisons[0]
         if self.plan.design == "price":
             demand, prices = whole.answers.scores, len(whole.offered)
             if whole.winner is whole.offered[0]:
-                found.append(f"{whole.first.id} earns most, and no lower price was tried.")
-            if any(demand.lead(at + 1, at).low > MARGIN for at in range(prices - 1)):
-                found.append("More would buy at a higher price than at a lower. Doubt the curve.")
+                warnings.append(f"{whole.first.id} earns most, and no lower price was tried.")
+            if any(demand.lead(index + 1, index).low > MARGIN for index in range(prices - 1)):
+                warnings.append(
+                    "More would buy at a higher price than at a lower. Doubt the curve."
+                )
         elif self.importance and not self._attributes_matter:
-            found.append("No level surely differs from another, so the importances are noise.")
+            warnings.append("No level surely differs from another, so the importances are noise.")
         elif self.plan.design == "paired":
             share = whole.answers.first_place_share
             if abs(share - 0.5) > 0.2:
-                found.append(
+                warnings.append(
                     f"The model picked whatever came {'first' if share > 0.5 else 'second'} "
                     f"{max(share, 1 - share):.0%} of the time. `design: monadic` avoids that."
                 )
-        return found
+        return warnings
 
     def findings(self) -> list[tuple[str, str]]:
         return self.panel_findings(self.plan.wordings[0] if self.plan else "The panel")
 
     def panel_findings(self, whole: str) -> list[tuple[str, str]]:
         """Return what the panel found. `whole` is the subject of a finding about all the things."""
-        found = []
-        telling = self._attributes_matter
-        for it in sorted(self.comparisons, key=lambda it: -self.importance.get(it.attribute, 0)):
-            part = self.importance.get(it.attribute)
-            subject = whole if part is None else f"{it.attribute} ({part:.0%} of what matters)"
-            verdict = self.tastes.verdict(it) if self.tastes else it.verdict()
-            found.append((subject if telling or not it.attribute else it.attribute, verdict))
-        return found + [("Mind", warning) for warning in self.warnings]
+        findings = []
+        attributes_matter = self._attributes_matter
+        for comparison in sorted(
+            self.comparisons, key=lambda comparison: -self.importance.get(comparison.attribute, 0)
+        ):
+            importance = self.importance.get(comparison.attribute)
+            if comparison.attribute and not attributes_matter:
+                subject = comparison.attribute
+            elif importance is None:
+                subject = whole
+            else:
+                subject = f"{comparison.attribute} ({importance:.0%} of what matters)"
+            verdict = self.tastes.verdict(comparison) if self.tastes else comparison.verdict()
+            findings.append((subject, verdict))
+        return findings + [("Mind", warning) for warning in self.warnings]
 
     def measures(self) -> dict[str, float]:
         return {
-            f"{row.offer.id}: score": row.score.share for it in self.comparisons for row in it.rows
+            f"{row.offer.id}: score": row.score.share
+            for comparison in self.comparisons
+            for row in comparison.rows
         }
 
     def details(self) -> dict[str, Any]:
@@ -129,12 +148,12 @@ class TrialReport(PollReport):
         result["wordings"] = self.plan.wordings
         if self.tastes:
             result["attributes"] = {
-                it.attribute: {
-                    "importance": round(self.importance[it.attribute], 4),
-                    "favourites": self.tastes.split.get(it.attribute),
-                    **it.as_json(),
+                comparison.attribute: {
+                    "importance": round(self.importance[comparison.attribute], 4),
+                    "favourites": self.tastes.split.get(comparison.attribute),
+                    **comparison.as_json(),
                 }
-                for it in self.comparisons
+                for comparison in self.comparisons
             }
         elif self.comparisons:
             result |= self.comparisons[0].as_json()
@@ -144,29 +163,34 @@ class TrialReport(PollReport):
         }
         result["reasons"] = [
             {
-                "id": self.people.public_id(it.person),
-                "thing": it.thing,
-                "stance": it.stance,
-                "text": it.text,
+                "id": self.people.public_id(reason.person),
+                "thing": reason.thing,
+                "stance": reason.stance,
+                "text": reason.text,
             }
-            for it in self.explained
+            for reason in self.explained
         ]
         result["warnings"] = self.warnings
         return result
 
     def score_rows(self) -> Iterator[list[Any]]:
+        """Yield the header of `scores.csv`, and then a row for each thing that was compared."""
         yield ["id", "text", "score", "low", "high", "behind", "behind_low", "behind_high"]
-        for row in (row for it in self.comparisons for row in it.rows):
+        for row in (row for comparison in self.comparisons for row in comparison.rows):
             behind = row.behind.as_json().values() if row.behind else [None] * 3
             yield [row.offer.id, row.offer.text, *row.score.as_json().values(), *behind]
 
     def files(self) -> Iterator[str]:
         yield to_csv(self.score_rows())
-        header = "id", "number", "asked_for", "order", "wording", "place", "shown", "value"
-        rows = (
-            (it.person, number, asked, it.order + 1, it.wording + 1, place, ", ".join(thing), value)
-            for number, it in enumerate(self.weighed, 1)
-            for asked in ["rating" if len(it.shown) == 1 else "worst" if it.worst else "best"]
-            for place, (thing, value) in enumerate(zip(it.shown, it.values, strict=True), 1)
-        )
-        yield to_csv([header, *rows])
+        yield to_csv(self._choice_rows())
+
+    def _choice_rows(self) -> Iterator[Sequence[object]]:
+        yield "id", "number", "asked_for", "order", "wording", "place", "shown", "value"
+        for number, rating in enumerate(self.ratings, 1):
+            choice = "worst" if rating.worst else "best"
+            asked_for = "rating" if len(rating.shown) == 1 else choice
+            task = rating.person, number, asked_for, rating.order + 1, rating.wording + 1
+            for place, (thing, value) in enumerate(
+                zip(rating.shown, rating.values, strict=True), 1
+            ):
+                yield *task, place, ", ".join(thing), value

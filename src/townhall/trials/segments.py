@@ -11,13 +11,16 @@ from townhall.trials.comparison import LOG_ODDS_SPAN, TrialAnswers
 
 @dataclass
 class ScoredSegment:
+    """The scores that one group of people gave."""
+
     size: int
     scores: dict[str, float]
-    """By the id of what was offered. For a price, the share who would buy."""
+    """The score of each thing, by its id. For a price, it is the share who would buy."""
     leans: dict[str, int] = field(default_factory=dict)
     """1 or -1 where the group favours a thing much more or less than everyone else does."""
 
     def as_json(self) -> dict[str, Any]:
+        """Return the group's part of `results.json`."""
         leans = {id_: direction(sign) for id_, sign in self.leans.items()}
         scores = {id_: round(score, 6) for id_, score in self.scores.items()}
         # As in a survey, `differs` is for real answers, of which an experiment has none.
@@ -27,37 +30,47 @@ class ScoredSegment:
 def segments(
     answers: TrialAnswers, groups: Mapping[str, Mapping[str, set[str]]]
 ) -> dict[str, dict[str, ScoredSegment]]:
-    """`groups` holds the people's ids by trait and label. All cells are tested as one family."""
+    """Return each group's scores and leans, by trait and label.
+
+    `groups` holds the people's ids in the same way. All cells are tested as one family.
+    """
     gaps: dict[tuple[str, str, str], Gap] = {}
     tables: dict[str, dict[str, ScoredSegment]] = {trait: {} for trait in groups}
     for trait, labelled in groups.items():
         for label, ids in labelled.items():
-            if not (ours := answers.among(ids)).ids:
+            ours = answers.among(ids)
+            if not ours.ids:
                 continue
             known = ours.scores.ranking()
-            scores = {answers.offered[at].id: float(ours.scores.values[at]) for at in sorted(known)}
+            scores = {
+                answers.offered[index].id: float(ours.scores.values[index])
+                for index in sorted(known)
+            }
             tables[trait][label] = ScoredSegment(len(ours.ids), scores)
             if FEWEST <= len(ours.ids) <= len(answers.ids) - FEWEST:
-                found = _gaps(ours, answers.among(set(answers.ids) - ids))
-                gaps |= {(trait, label, id_): gap for id_, gap in found.items()}
-    standing = significant({cell: gap.in_errors for cell, gap in gaps.items()})
-    for (trait, label, id_), sign in standing.items():
+                by_id = _gaps(ours, answers.among(set(answers.ids) - ids))
+                gaps |= {(trait, label, id_): gap for id_, gap in by_id.items()}
+    significant_signs = significant({cell: gap.in_errors for cell, gap in gaps.items()})
+    for (trait, label, id_), sign in significant_signs.items():
         if gaps[trait, label, id_].is_large:
             tables[trait][label].leans[id_] = sign
     return tables
 
 
 def _gaps(ours: TrialAnswers, theirs: TrialAnswers) -> dict[str, Gap]:
-    """A group that rates everything higher favours nothing, so ratings are centred first."""
+    """Return how far a group's score for each thing is from everyone else's.
+
+    A group that rates everything higher favours nothing, so ratings are centred first.
+    """
     first, second = ours.scores, theirs.scores
     span = LOG_ODDS_SPAN if ours.in_log_odds else 1.0
     if ours.plan.design == "monadic":
         first, second = first.centred(), second.centred()
         span = 1 - 1 / len(ours.offered)  # Centring takes a part of each thing's own gap away.
     return {
-        ours.offered[at].id: Gap(
-            gap_in_errors(first.estimate(at), second.estimate(at)),
-            is_large(float(first.values[at] - second.values[at]), span),
+        ours.offered[index].id: Gap(
+            gap_in_errors(first.estimate(index), second.estimate(index)),
+            is_large(float(first.values[index] - second.values[index]), span),
         )
-        for at in set(first.ranking()) & set(second.ranking())
+        for index in set(first.ranking()) & set(second.ranking())
     }

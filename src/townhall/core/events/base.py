@@ -30,13 +30,13 @@ class Event:
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
 
     stored_as: ClassVar[str]
-    """Its name in the journal. With its fields, this is part of the format and never changes."""
+    """The event's name in the journal. Like its fields, it must never change."""
     is_step: ClassVar[bool] = False
     """Whether it counts when a run's steps are numbered, as for `fork --at 5`."""
     is_progress: ClassVar[bool] = False
     """Whether it moves the progress bar on by one."""
     follows_calls: ClassVar[bool] = True
-    """Whether calls to a model led to it, which the viewer then offers to show."""
+    """Whether calls to a model led to this event, so that the viewer offers to show them."""
     is_interim: ClassVar[bool] = False
     """Whether its line may come between another line and the calls that led to that one."""
     terminal_style: ClassVar[TerminalStyle] = "plain"
@@ -59,7 +59,7 @@ class Event:
         return str(line) if line else None
 
     def chances(self, legend: Legend) -> Sequence[tuple[str, float]]:
-        """Return the options and probabilities that a report counts, if not the words."""
+        """Return the options and probabilities that a report counts in place of the words."""
         return ()
 
 
@@ -68,8 +68,9 @@ class OpaqueEvent(Event):
     """A stored event of a plug-in that is not loaded."""
 
     name: str
+    """The name under which the plug-in stored the event."""
     fields: dict[str, Any]
-    """As they were stored. One that had its default value is absent."""
+    """The fields as they were stored. One that had its default value is absent."""
 
     stored_as = PLUG_IN
 
@@ -102,19 +103,20 @@ def event(
     """
 
     def register(declared: type[E]) -> type[E]:
-        made = dataclasses.dataclass(frozen=True, slots=True, kw_only=True)(declared)
-        prefix = "" if made.__module__.startswith("townhall.") else PLUG_IN
-        made.stored_as = prefix + (stored_as or made.__name__)
-        made.is_step, made.is_progress = step, progress
-        earlier = EVENT_TYPES.get(made.stored_as)
-        if earlier and not _is_redefinition(made, earlier):
+        event_type = dataclasses.dataclass(frozen=True, slots=True, kw_only=True)(declared)
+        prefix = "" if event_type.__module__.startswith("townhall.") else PLUG_IN
+        event_type.stored_as = prefix + (stored_as or event_type.__name__)
+        event_type.is_step, event_type.is_progress = step, progress
+        earlier = EVENT_TYPES.get(event_type.stored_as)
+        if earlier and not _is_redefinition(event_type, earlier):
             raise InputError(
-                f"{made.__module__}.{made.__name__} and {earlier.__module__}.{earlier.__name__} "
-                f"would both be stored as {made.stored_as.removeprefix(PLUG_IN)!r}. Give one of "
-                'them another name, with @event("OtherName").'
+                f"{event_type.__module__}.{event_type.__name__} and "
+                f"{earlier.__module__}.{earlier.__name__} would both be stored as "
+                f"{event_type.stored_as.removeprefix(PLUG_IN)!r}. Give one of them another name, "
+                'with @event("OtherName").'
             )
-        EVENT_TYPES[made.stored_as] = made
-        return made
+        EVENT_TYPES[event_type.stored_as] = event_type
+        return event_type
 
     return register
 

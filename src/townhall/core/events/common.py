@@ -1,4 +1,4 @@
-"""Events of every kind of study."""
+"""The events that every kind of study can record."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import field
@@ -15,9 +15,10 @@ from townhall.core.model import Path, Usage
 
 @event("Joined")
 class Joined(Event):
-    """Someone takes part."""
+    """A person joined the run."""
 
     person: str
+    """The person's id."""
     name: str
     told: dict[str, str]
     """Everything that the model is told about them."""
@@ -29,16 +30,17 @@ class Joined(Event):
 
     @property
     def public_id(self) -> str:
+        """The id that a report may show: the alias if there is one, or else the real id."""
         return self.alias or self.person
 
     @property
     def label(self) -> str:
-        """What to call them beside their words."""
+        """The name to print beside the person's words."""
         return self.name or f"Person {self.public_id}"
 
 
 class RunLegend(Legend):
-    """A legend that names people after the events in which they joined."""
+    """A legend that looks people's names up in the run's `Joined` events."""
 
     def person(self, id_: str) -> LineSpeaker:
         joined = self.find(Joined, "person", id_)
@@ -51,17 +53,17 @@ def alias_at(position: int) -> str:
 
 
 def public_path(steps: Iterable[str], aliases: Mapping[str, str]) -> str:
-    """Spell a call's path with people's aliases, which are given by id, in place of their ids."""
-    spelled = []
+    """Return a call's path as text, with each person's id replaced by their alias."""
+    public_steps = []
     for step in steps:
         id_ = step.removeprefix("memory of ")
-        spelled.append(step.removesuffix(id_) + aliases.get(id_, id_))
-    return " / ".join(spelled)
+        public_steps.append(step.removesuffix(id_) + aliases.get(id_, id_))
+    return " / ".join(public_steps)
 
 
 @event("Invented", progress=True)
 class Invented(Event):
-    """A model wrote the colour of someone who is drawn from a description."""
+    """The model wrote a name and a backstory for a person who is drawn from a description."""
 
     person: str
     name: str = ""
@@ -73,8 +75,11 @@ class Missed(Event):
     """The model refused, or never gave a readable reply. `retry_missing` asks again."""
 
     who: str
+    """The id or the name of the person or agent who gave no answer."""
     what: str
+    """What they were asked for, such as a question's id or a round."""
     reason: str
+    """Why there is no answer, in a sentence."""
 
     def line(self, legend: Legend) -> TranscriptLine:
         return Note(
@@ -89,34 +94,38 @@ class Called(Event):
     path: Path
     usage: Usage
     effect: str = ""
-    """The start of its key in the journal, which has the prompt and the reply."""
+    """The start of the call's key in the journal, where its prompt and reply are stored."""
 
 
 @event("Struck", progress=True)
 class Tick(Event):
-    """The clock moved on. What follows began at this time."""
+    """The simulated clock moved on. The events that follow began at this time."""
 
     time: int
+    """The new time, in the unit of the kind's clock, such as minutes or rounds."""
 
 
 @event("Intervened")
 class Intervened(Event):
-    """An intervention fired. It does one of these things."""
+    """An intervention fired. It announces, whispers, changes traits or changes objects."""
 
     time: int = 0
     to: tuple[str, ...] = ()
-    """Names or ids. Empty for everyone."""
+    """The names or ids of the people whom it affects. It is empty for everyone."""
     announce: str = ""
     whisper: str = ""
     traits: dict[str, str] = field(default_factory=dict)
     objects: dict[str, str] = field(default_factory=dict)
 
     def describe(self) -> str:
+        """Return what the intervention did, in a sentence."""
         who = ", ".join(self.to) or "everyone"
         if self.announce or self.whisper:
             verb = "Announced" if self.announce else "Whispered"
             return f'{verb} to {who}: "{self.announce or self.whisper}"'
-        changes = "; ".join(f"{name} is {it}" for name, it in (self.traits | self.objects).items())
+        changes = "; ".join(
+            f"{name} is {state}" for name, state in (self.traits | self.objects).items()
+        )
         return f"For {who}, {changes}." if self.traits else f"In the town, {changes}."
 
     follows_calls = False

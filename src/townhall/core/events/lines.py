@@ -7,16 +7,17 @@ from typing import Literal, TypeVar
 
 T = TypeVar("T")
 Tone = Literal["", "good", "bad", "quiet", "marked"]
-"""How a line is coloured."""
+"""The tones in which the viewer can colour a line."""
 
 
 @dataclass(frozen=True)
 class LineSpeaker:
-    """Whom a line belongs to."""
+    """The person or agent whom a line belongs to."""
 
     name: str
+    """The name that is shown."""
     handle: str = ""
-    """The id or the name by which the run knows them. Without one, they have no page."""
+    """The id or name by which the run knows them. Without one, they have no page in the viewer."""
 
     @classmethod
     def named(cls, name: str) -> "LineSpeaker":
@@ -26,12 +27,14 @@ class LineSpeaker:
 
 @dataclass(frozen=True)
 class Speech:
-    """Something that a person or an agent said."""
+    """A transcript's line for something that a person or an agent said."""
 
     speaker: LineSpeaker
+    """Who spoke. `legend.person(id)` gives the speaker for a person's id."""
     text: str
+    """What they said."""
     lead: str = ""
-    """The question that it answers."""
+    """The question that they answered, which is shown above their words."""
     _: KW_ONLY
     about: str = ""
     """A few words beside the speaker's name, such as when they spoke."""
@@ -40,6 +43,7 @@ class Speech:
     editable: bool = False
     """Whether a fork can replace these words."""
     tone: Tone = ""
+    """How the line is coloured: `good`, `bad`, `quiet` or `marked`."""
 
     def __str__(self) -> str:
         return f"{self.speaker.name}: {self.text}"
@@ -47,10 +51,12 @@ class Speech:
 
 @dataclass(frozen=True)
 class Note:
-    """A sentence about something that happened."""
+    """A transcript's line that says in a sentence what happened."""
 
     text: str
+    """The sentence."""
     tone: Tone = ""
+    """How the line is coloured: `good`, `bad`, `quiet` or `marked`."""
 
     def __str__(self) -> str:
         return self.text
@@ -58,9 +64,10 @@ class Note:
 
 @dataclass(frozen=True)
 class Heading:
-    """The start of a part of the transcript."""
+    """A transcript's line that starts a new part."""
 
     text: str
+    """The words of the heading."""
 
     def __str__(self) -> str:
         return self.text
@@ -68,12 +75,14 @@ class Heading:
 
 @dataclass(frozen=True)
 class Folded:
-    """A summary that opens to show details."""
+    """A transcript's line that shows a summary, and opens to show details."""
 
     text: str
+    """The summary."""
     parts: Sequence[tuple[str, object]] = ()
-    """Each detail's name and value."""
+    """The name and the value of each detail."""
     tone: Tone = ""
+    """How the line is coloured: `good`, `bad`, `quiet` or `marked`."""
 
     def __str__(self) -> str:
         return self.text
@@ -83,9 +92,10 @@ TranscriptLine = Speech | Note | Heading | Folded
 
 
 class Legend:
-    """Tells an event what the ids and times in it stand for.
+    """Looks up the people, times and other events that an event refers to.
 
-    This one knows nothing of a run, so ids stand for themselves. The viewer has a subclass.
+    An event's `line` method is given one. This base class knows nothing of a run, so it shows each
+    id as it is.
     """
 
     shows_rooms = False

@@ -16,30 +16,30 @@ State = Literal["plain", "chosen", "dropped", "failed"]
 
 @event("Remembered")
 class Remembered(Event):
-    """Something entered a long-term memory. A later event with its id takes its place."""
+    """A memory was added to a long-term memory. A later event with the same id replaces it."""
 
     owner: str
     id: str
     kind: Sort
     text: str
     name: str = ""
-    """What its owner is called."""
+    """The owner's name."""
     about: str = ""
     """For a lesson or a skill, the task that it came from. It is looked up by this."""
     importance: float = 0.5
     time: int = 0
     """How many memories its owner had formed before."""
     cites: tuple[str, ...] = ()
-    """The memories that it was drawn from."""
+    """The ids of the memories that it was drawn from."""
     replaces: str = ""
-    """The fact that it seems to supersede. That one can still be recalled, after this one."""
+    """The id of a fact that it seems to supersede, which is then recalled only after this one."""
     superseded_by: str = ""
-    """The later fact that seems to supersede it."""
+    """The id of a later fact that seems to supersede it."""
     outdates: tuple[str, ...] = ()
     """The memories that still say the old thing. It is recalled along with any of them."""
     embedder: str = ""
     vector: str = ""
-    """Little-endian 16-bit floats, in base 64."""
+    """Its embedding, as little-endian 16-bit floats in base 64."""
     carried: bool = False
     """Whether it came from an earlier run."""
     date: str = ""
@@ -48,7 +48,7 @@ class Remembered(Event):
 
 @event("Recalled")
 class Recalled(Event):
-    """Memories were put before their owner."""
+    """Some memories were retrieved and put into their owner's prompt."""
 
     owner: str
     ids: tuple[str, ...]
@@ -56,7 +56,7 @@ class Recalled(Event):
 
 @event("Faded")
 class Faded(Event):
-    """A memory was full, and these gave way."""
+    """A long-term memory was full, so these memories were dropped."""
 
     owner: str
     ids: tuple[str, ...]
@@ -64,7 +64,7 @@ class Faded(Event):
 
 @event("Pondered")
 class Pondered(Event):
-    """All the memories so far were gone over, for facts or for insights."""
+    """An agent reviewed its memories so far, to draw facts or insights from them."""
 
     owner: str
     seeking: Sort
@@ -72,7 +72,7 @@ class Pondered(Event):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Step:
-    """A node in a drawing of reasoning."""
+    """One step of a piece of reasoning, which a report draws as a box."""
 
     text: str
     after: tuple[int, ...] = ()
@@ -99,3 +99,4 @@ class Reasoned(Event):
 
 
 Minding = Remembered | Recalled | Faded | Pondered
+"""Any event that changes a long-term memory."""

@@ -1,4 +1,4 @@
-"""Events of conversations, and of reading them."""
+"""The events of conversations, and the themes that are found in them."""
 
 from typing import Any, Literal
 
@@ -19,16 +19,19 @@ class Said(Event):
     """Someone spoke. Everyone in the conversation heard it, unless it was an aside."""
 
     speaker: str
+    """The name of the person or agent who spoke."""
     text: str
+    """What they said."""
     role: Role = "participant"
+    """Whether the speaker is a `participant`, the `moderator` or an `agent` in a team."""
     time: int = 0
-    """The world's clock. In a conversation it counts rounds."""
+    """The simulated time at which they spoke. In a conversation it is the number of the round."""
     to: str = ""
-    """Whom they addressed, if anyone."""
+    """The name of the person whom they addressed, if any."""
     aside: bool = False
-    """Whether only that person heard it."""
+    """Whether only the person who was addressed heard it."""
     room: str = ""
-    """Tells apart the conversations of a run that has several."""
+    """The name of the conversation, in a run that has several."""
     options: tuple[str, ...] = ()
     """What the next speaker is to choose from."""
     figure: str = ""
@@ -36,9 +39,9 @@ class Said(Event):
     final: bool = False
     """Whether the speaker ended the conversation with this."""
     result: dict[str, Any] | None = None
-    """The typed result that the text spells."""
+    """The fields of the typed result that the text holds, if the speaker gave one."""
     findings: str = ""
-    """What their tools gave, in a hand-off. Assistants are told it, but nobody said it."""
+    """In a hand-off, what the speaker's tools returned. Only other assistants are told it."""
 
     def line(self, legend: Legend) -> TranscriptLine:
         speaker = (

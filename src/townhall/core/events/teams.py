@@ -1,4 +1,4 @@
-"""Events of a team at work. Those of one task follow its `Began`."""
+"""The events of a team at work. The events of one task follow that task's `Began`."""
 
 from collections.abc import Mapping
 from dataclasses import field
@@ -25,18 +25,18 @@ Reason = Literal[
 
 @event("Posed")
 class Posed(Event):
-    """A task is part of the study."""
+    """The study has this task. It is recorded once, before anyone attempts it."""
 
     task: str
     text: str
     expected: str = ""
-    """No agent is shown it."""
+    """The right answer, if it is known. No agent is shown it."""
     scored: bool = False
 
 
 @event("Began")
 class Began(Event):
-    """A team took up a task."""
+    """A team started work on a task. `design` names the version of the team."""
 
     task: str
     design: str
@@ -49,15 +49,20 @@ class Began(Event):
 
 @event("Used", step=True)
 class Used(Event):
-    """An agent called a tool, and this is what it was told."""
+    """An agent called a tool and was told the result."""
 
     agent: str
+    """The name of the agent."""
     tool: str
+    """The name of the tool."""
     arguments: Any
+    """The arguments that the agent gave, which are usually a dictionary."""
     result: str
+    """The text that the agent was given back."""
     outcome: Outcome = "ok"
+    """Whether the call was `ok`, `failed`, had `invalid` arguments or was `refused`."""
     tries: int = 1
-    """How often an external call was begun. Each may have taken effect."""
+    """How many times an external call was begun. Each of them may have taken effect."""
 
     terminal_style = "detail"
 
@@ -80,17 +85,22 @@ class Used(Event):
 
 @event("Waiting")
 class Waiting(Event):
-    """A person is being asked. Until a `Responded` has the same id, the task waits."""
+    """The run asked a real person for a reply or an approval, and the task waits for it."""
 
     id: str
+    """The id by which the question is answered, approved or refused."""
     who: str
+    """The name under which the person is asked."""
     text: str
+    """The question, as it is shown to the person."""
     form: Literal["reply", "approval"] = "reply"
+    """Whether it asks for a `reply` in words, or for the `approval` of a call to a tool."""
     options: tuple[str, ...] = ()
-    """If there are any, the answer should be one of them."""
+    """The answers to choose from, if there are any."""
     tool: str = ""
+    """The name of the tool whose call is to be approved."""
     arguments: dict[str, Any] = field(default_factory=dict)
-    """Of the call that is to be approved."""
+    """The arguments of the call that is to be approved."""
     repeats: bool = False
     """Whether that call may do again what an earlier one did."""
 
@@ -121,7 +131,7 @@ class Responded(Event):
     who: str
     text: str
     tool: str = ""
-    """The one that they were asked to approve, if any."""
+    """The tool whose call they were asked to approve, if any."""
     by_default: bool = False
 
     is_interim = True
@@ -152,7 +162,7 @@ class Cited(Event):
     agent: str
     quote: str
     source: str = ""
-    """Empty if no passage that it read has these words."""
+    """The document in which it was found. It is empty if no passage that was read has it."""
 
     is_interim = True
 
@@ -168,12 +178,15 @@ class Ended(Event):
     """A team's conversation ended."""
 
     reason: Reason
+    """Why it ended, in one word, such as `done` or `limit`."""
     detail: str
-    """The reason in a sentence."""
+    """Why it ended, in a sentence."""
     answer: str = ""
+    """The team's final answer, as text."""
     result: dict[str, Any] | None = None
+    """The fields of the team's typed result, if it has one."""
     room: str = ""
-    """Empty for the outermost team."""
+    """The name of the nested team that ended. It is empty for the outermost team."""
 
     follows_calls = False
     terminal_style = "detail"
@@ -187,14 +200,14 @@ class Ended(Event):
 
 @event("Scored", progress=True)
 class Scored(Event):
-    """A team is through with a task."""
+    """A team finished a task, and its answer was scored if the task has a scorer."""
 
     task: str
     design: str
     answer: str
     """The part of the team's answer that a scorer reads."""
     score: float | None = None
-    """From 0 to 1; None if the task is not scored."""
+    """The score from 0 to 1, or None if the task is not scored."""
     note: str = ""
 
     follows_calls = False

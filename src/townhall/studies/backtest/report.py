@@ -54,20 +54,23 @@ class Summary:
 
     @classmethod
     def of(cls, scores: Sequence[Score]) -> "Summary":
+        """Return the summary of a contender's scores, of which there is one for each guess."""
         gaps = [gap for score in scores for gap in score.gaps]
-        real, found = np.array(gaps).reshape(-1, 2).T
+        real, simulated = np.array(gaps).reshape(-1, 2).T
         return cls(
             distance=float(np.mean([score.distance for score in scores])),
             group_distance=_average([score.group_distance for score in scores]),
             # One question on which nearly all agree would swamp a mean.
             variance=_average([score.spread for score in scores], statistics.median),
-            gap_size=float(found.sum() / real.sum()) if gaps else None,
+            gap_size=float(simulated.sum() / real.sum()) if gaps else None,
             # No gap at all is as good as the toss of a coin.
-            gap_sign=_average(((np.sign(found.round(9)) + 1) / 2).tolist()),
+            gap_sign=_average(((np.sign(simulated.round(9)) + 1) / 2).tolist()),
         )
 
 
 class BacktestReport(Report):
+    """Scores a model's shares against real answers, beside guesses that need no model."""
+
     page = "studies/backtest/report.html"
     file_names = ("scores.csv",)
 
@@ -75,21 +78,26 @@ class BacktestReport(Report):
         super().__init__(revision)
         self.real = revision.all(Observed)
         self.primed = merged(revision.all(Primed))
-        self._found: dict[tuple[str, str, str], dict[str, Probed]] = {}
-        for it in revision.all(Probed):
-            self._found.setdefault((it.question, it.source, it.variant), {})[it.person] = it
+        self._probes: dict[tuple[str, str, str], dict[str, Probed]] = {}
+        """The model's raw answers, by question, source and variant, and then by person."""
+        for probe in revision.all(Probed):
+            key = probe.question, probe.source, probe.variant
+            self._probes.setdefault(key, {})[probe.person] = probe
         self._tilts: dict[tuple[str, Way], dict[Order, Array]] = {}
         self.leaks = revision.all(Leak)
         hidden = {name_key(leak.trait) for leak in self.leaks}
         chosen = [name for name in by or self.study["by"] if name_key(name) not in hidden]
         self.by = [self.trait(name) for name in chosen if self.people]
         self.groups = self.grouping()
-        self._rows = {it.person: row for row, it in enumerate(self.real)}
+        self._rows = {observed.person: row for row, observed in enumerate(self.real)}
         asked = revision.all(Asked)
         named = [way for way in CANDIDATES if way.name in self.study["asking"]]
-        reach = {way: [q for q in asked if self._answered(q, way)] for way in named}
-        self.questions = max(reach.values(), key=len)
-        self.ways = [way for way in named if reach[way] == self.questions]
+        answered = {
+            way: [question for question in asked if self._respondents(question, way)]
+            for way in named
+        }
+        self.questions = max(answered.values(), key=len)
+        self.ways = [way for way in named if answered[way] == self.questions]
         self.failed_ways = sorted({way.name for way in named if way not in self.ways})
         self.truths = {question.id: self._truth(question) for question in self.questions}
 
@@ -102,32 +110,40 @@ class BacktestReport(Report):
         return len(self.revision.all(Missed))
 
     def grouping(self) -> dict[Group, Mask]:
-        """Say which of the real people are in each group."""
+        """Return, for each group, a mask of the real people who are in it."""
         masks: dict[Group, Mask] = {}
         for trait in self.by or self.traits:
-            groups = group([it.told.get(trait, "") for it in self.real])
+            groups = group([observed.told.get(trait, "") for observed in self.real])
             groups.pop(NOT_STATED, None)
-            for label, at in groups.items() if 2 <= len(groups) <= _MOST_GROUPS else ():
-                masks[trait, label] = np.isin(np.arange(len(self.real)), at)
+            if 2 <= len(groups) <= _MOST_GROUPS:
+                for label, rows in groups.items():
+                    masks[trait, label] = np.isin(np.arange(len(self.real)), rows)
         return masks
 
     def guess(self, question: Asked, way: Way) -> Guess:
-        people, found = self._answered(question, way), self.adjusted(question, way)
-        values = np.array([found[id_] for id_ in people])
+        """Return the model's shares for a question under one way of asking, in all and by group."""
+        people, by_person = self._respondents(question, way), self.adjusted(question, way)
+        values = np.array([by_person[id_] for id_ in people])
         rows = [self._rows[id_] for id_ in people]
         groups = {key: inside[rows] for key, inside in self.groups.items()}
         return Guess.of(values, np.array(list(people.values())), groups)
 
     def score(self, question: Asked, guess: Guess) -> Score:
+        """Return how close a guess comes to the real answers to a question."""
         return self.truths[question.id].score(guess, self._gaps[question.id])
 
     @cached_property
     def scores(self) -> dict[Way, list[Score]]:
-        return {w: [self.score(q, self.guess(q, w)) for q in self.questions] for w in self.ways}
+        """The model's score on each question, for each way of asking."""
+        return {
+            way: [self.score(question, self.guess(question, way)) for question in self.questions]
+            for way in self.ways
+        }
 
     @cached_property
     def by_way(self) -> dict[Way, Summary]:
-        ranked = sorted(self.ways if self.questions else (), key=lambda w: sum(self._losses(w)))
+        """A summary for each way of asking, with the best first."""
+        ranked = sorted(self.ways if self.questions else (), key=lambda way: sum(self._losses(way)))
         return {way: Summary.of(self.scores[way]) for way in ranked}
 
     def _losses(self, way: Way) -> list[float]:
@@ -135,49 +151,59 @@ class BacktestReport(Report):
 
     @property
     def best(self) -> Way:
+        """The way of asking that came closest to the real answers."""
         return next(iter(self.by_way))
 
     @cached_property
     def held_out(self) -> list[Way]:
-        """The way for each question, chosen on the others, so that the choice flatters nothing."""
+        """The way for each question, chosen on the others so as not to flatter the model."""
         losses = np.array([self._losses(way) for way in self.ways])
         return [self.ways[row] for row in scoring.held_out_choices(losses)]
 
     @cached_property
     def contenders(self) -> dict[str, list[Score]]:
+        """The scores of the model and of each baseline, such as a small real sample, by name."""
         if not self.questions:
             return {}
-        rng, asked = np.random.default_rng(0), self.questions
-        chosen = list(zip(asked, self.held_out, strict=True))
-        guesses = {
-            MODEL: [(q, self.guess(q, way)) for q, way in chosen],
-            UNIFORM: [(q, Guess(np.ones(len(q.options)) / len(q.options), {})) for q in asked],
-            NOBODY: [(q, guess) for q, way in chosen for guess in self._nobody(q, way)],
-        }
-        draws = [(q, self.truths[q.id]) for q in asked for _ in range(_DRAWS)]
+        guesses: dict[str, list[tuple[Asked, Guess]]] = {MODEL: [], UNIFORM: [], NOBODY: []}
+        for question, way in zip(self.questions, self.held_out, strict=True):
+            options = len(question.options)
+            guesses[MODEL].append((question, self.guess(question, way)))
+            guesses[UNIFORM].append((question, Guess(np.ones(options) / options, {})))
+            for guess in self._guesses_without_persona(question, way):
+                guesses[NOBODY].append((question, guess))
+        rng = np.random.default_rng(0)
+        draws = [(asked, self.truths[asked.id]) for asked in self.questions for _ in range(_DRAWS)]
         for size in _SAMPLES:
-            guesses[f"real_{size}"] = [(q, truth.sample(size, rng)) for q, truth in draws]
-        guesses["regression"] = [(q, t.regression(100, rng)) for q, t in draws]
+            guesses[f"real_{size}"] = [(asked, truth.sample(size, rng)) for asked, truth in draws]
+        guesses["regression"] = [(asked, truth.regression(100, rng)) for asked, truth in draws]
         return {
-            name: [self.score(*pair) for pair in some] for name, some in guesses.items() if some
+            name: [self.score(asked, guess) for asked, guess in pairs]
+            for name, pairs in guesses.items()
+            if pairs
         }
 
     @cached_property
     def summaries(self) -> dict[str, Summary]:
+        """A summary of each contender's scores, by name."""
         return {name: Summary.of(scores) for name, scores in self.contenders.items()}
 
     @property
     def gaps(self) -> int:
+        """How many real gaps between groups the model is scored on."""
         return sum(map(len, self._gaps.values()))
 
     @cached_property
     def lead(self) -> IntervalEstimate:
         """How much closer than a uniform guess the model comes."""
         pairs = zip(self.contenders[UNIFORM], self.contenders[MODEL], strict=True)
-        return scoring.mean_over_questions([guess.distance - it.distance for guess, it in pairs])
+        return scoring.mean_over_questions(
+            [guess.distance - ours.distance for guess, ours in pairs]
+        )
 
     @cached_property
     def verdict(self) -> Verdict | None:
+        """What the model is worth, or None if too few questions were answered to say."""
         if len(self.questions) < FEWEST_QUESTIONS:
             return None
         ours, uniform = (self.summaries[name].distance for name in (MODEL, UNIFORM))
@@ -200,18 +226,20 @@ class BacktestReport(Report):
         )
 
     def sensitivity(self, variant: str) -> float | None:
-        """How far the same person's probabilities move, under the best way, when asked again."""
+        """Return how far a person's probabilities move on average when asked in a variant."""
         moves = []
         for question in self.questions:
-            first, again = (self.adjusted(question, self.best, v) for v in ("", variant))
-            moves += [scoring.distance(first[p], again[p]) for p in again if p in first]
+            first, again = (self.adjusted(question, self.best, name) for name in ("", variant))
+            moves += [scoring.distance(first[id_], again[id_]) for id_ in again if id_ in first]
         return _average(moves)
 
     def findings(self) -> list[tuple[str, str]]:
         if not self.verdict:
             return [("Verdict", f"None: it takes {FEWEST_QUESTIONS} questions with answers.")]
         lead, verdict = self.lead, self.verdict
-        failed = f" Left out for lack of usable replies: {', '.join(self.failed_ways)}."
+        best = f"{describe_way(self.best)}."
+        if self.failed_ways:
+            best += f" Left out for lack of usable replies: {', '.join(self.failed_ways)}."
         return [
             ("Verdict", f"{self.model} is {verdict.words}."),
             (
@@ -219,12 +247,12 @@ class BacktestReport(Report):
                 f"{verdict.distance:.3f}, against {verdict.uniform:.3f} for a uniform guess: a "
                 f"lead of {lead.share:+.3f} ({lead.low:+.3f} to {lead.high:+.3f}).",
             ),
-            ("Best way of asking", f"{describe_way(self.best)}.{failed * bool(self.failed_ways)}"),
+            ("Best way of asking", best),
         ]
 
     def tables(self) -> tuple[list[list[str]], list[list[str]]]:
-        """Give the contenders' scores, and those of each way of asking."""
-        ways = {_label(way): summary for way, summary in self.by_way.items()}
+        """Return a table of the contenders' scores, and a table of each way of asking."""
+        ways = {_way_label(way): summary for way, summary in self.by_way.items()}
         return list(score_rows(self.summaries)), list(score_rows(ways))
 
     def details(self) -> dict[str, Any]:
@@ -245,11 +273,11 @@ class BacktestReport(Report):
         }
 
     def compared(self) -> Iterator[tuple[Asked, Array, Array, Score, Score]]:
-        """Give each question, its real and simulated shares, and its scores: ours and uniform."""
-        for at, question in enumerate(self.questions):
+        """Yield each question, its real and simulated shares, our score and a uniform guess's."""
+        for index, question in enumerate(self.questions):
             shares = self.truths[question.id].real.shares
-            simulated = self.guess(question, self.held_out[at]).shares
-            ours, uniform = self.contenders[MODEL][at], self.contenders[UNIFORM][at]
+            simulated = self.guess(question, self.held_out[index]).shares
+            ours, uniform = self.contenders[MODEL][index], self.contenders[UNIFORM][index]
             yield question, shares, simulated, ours, uniform
 
     def files(self) -> Iterator[str]:
@@ -259,35 +287,40 @@ class BacktestReport(Report):
             rows += [(question.id, *row) for row in shares]
         yield to_csv(rows)
 
-    def _answered(self, question: Asked, way: Way) -> dict[str, float]:
-        """Give the weights of the simulated people who answered."""
-        found = self._found.get((question.id, source_of(way.name), ""), {})
-        return {person.person: person.weight for person in self.people if person.person in found}
+    def _respondents(self, question: Asked, way: Way) -> dict[str, float]:
+        """Return the weight of each simulated person who answered a question, by id."""
+        probes = self._probes.get((question.id, source_of(way.name), ""), {})
+        return {person.person: person.weight for person in self.people if person.person in probes}
 
     def adjusted(self, question: Asked, way: Way, variant: str = "") -> dict[str, Array]:
-        """Give each person's probabilities as a survey in this way would have them."""
-        people, source = self._answered(question, way), source_of(way.name)
-        if (key := (question.id, way)) not in self._tilts:
-            heard = [self._found[question.id, source, ""][id_] for id_ in people]
+        """Return each person's probabilities, as a survey that asks in this way would have them."""
+        people, source = self._respondents(question, way), source_of(way.name)
+        if (question.id, way) not in self._tilts:
+            original = [self._probes[question.id, source, ""][id_] for id_ in people]
             primed = self.primed.get(question.id)
-            self._tilts[key] = tilts_for(way, heard, [*people.values()], primed)
-        tilts = self._tilts[key]
-        found = self._found.get((question.id, source, variant), {})
-        own = (found[id_] for id_ in people if id_ in found)
+            self._tilts[question.id, way] = tilts_for(way, original, [*people.values()], primed)
+        tilts = self._tilts[question.id, way]
+        by_person = self._probes.get((question.id, source, variant), {})
+        probes = (by_person[id_] for id_ in people if id_ in by_person)
         return {
-            it.person: adjust_probabilities(way, it.probabilities, tilt_of(tilts, it.order))
-            for it in own
+            probe.person: adjust_probabilities(
+                way, probe.probabilities, tilt_of(tilts, probe.order)
+            )
+            for probe in probes
         }
 
-    def _nobody(self, question: Asked, way: Way) -> list[Guess]:
+    def _guesses_without_persona(self, question: Asked, way: Way) -> list[Guess]:
+        """Return the model's one guess when it is told of nobody, or none if it gave no answer."""
         orders = (
-            self._found.get((question.id, source_of(way.name), v), {}) for v in ("", "reordered")
+            self._probes.get((question.id, source_of(way.name), variant), {})
+            for variant in ("", "reordered")
         )
-        if not (heard := [found[""] for found in orders if "" in found]):
+        if not (probes := [by_person[""] for by_person in orders if "" in by_person]):
             return []
-        tilts = tilts_for(way, heard, np.ones(len(heard)), self.primed.get(question.id))
+        tilts = tilts_for(way, probes, np.ones(len(probes)), self.primed.get(question.id))
         both = [
-            adjust_probabilities(way, it.probabilities, tilt_of(tilts, it.order)) for it in heard
+            adjust_probabilities(way, probe.probabilities, tilt_of(tilts, probe.order))
+            for probe in probes
         ]
         return [Guess(np.mean(both, axis=0), {})]
 
@@ -295,11 +328,16 @@ class BacktestReport(Report):
     def _gaps(self) -> dict[str, list[scoring.Gap]]:
         """The real gaps between groups in which enough people were simulated."""
         rows = [self._rows[person.person] for person in self.people]
-        seen = {key for key, at in self.groups.items() if at[rows].sum() >= _FEWEST_SIMULATED}
-        return {id_: [g for g in truth.gaps if {*g} <= seen] for id_, truth in self.truths.items()}
+        large_enough = {
+            key for key, mask in self.groups.items() if mask[rows].sum() >= _FEWEST_SIMULATED
+        }
+        return {
+            id_: [gap for gap in truth.gaps if {*gap} <= large_enough]
+            for id_, truth in self.truths.items()
+        }
 
     def _truth(self, question: Asked) -> Truth:
-        rows = [row for row, it in enumerate(self.real) if question.id in it.answers]
+        rows = [row for row, observed in enumerate(self.real) if question.id in observed.answers]
         picks = [question.options.index(self.real[row].answers[question.id][0]) for row in rows]
         return Truth(
             answers=np.eye(len(question.options))[picks],
@@ -319,20 +357,25 @@ class BacktestReport(Report):
 
 
 def score_rows(summaries: Mapping[str, Summary]) -> Iterator[list[str]]:
+    """Yield a header, and then a row of formatted scores for each summary."""
     yield ["", "Distance", "In groups", "Variance", "Gap size", "Gap sign"]
-    for name, it in summaries.items():
-        parts = (format_figure(part, ".0%") for part in (it.variance, it.gap_size, it.gap_sign))
+    for name, summary in summaries.items():
+        parts = (
+            format_figure(part, ".0%")
+            for part in (summary.variance, summary.gap_size, summary.gap_sign)
+        )
         yield [
             _LABELS.get(name, name),
-            format_figure(it.distance),
-            format_figure(it.group_distance),
+            format_figure(summary.distance),
+            format_figure(summary.group_distance),
             *parts,
         ]
 
 
 def comparison_rows(reports: Sequence[BacktestReport]) -> Iterator[list[str]]:
-    """Give a row for each model, the closest first, and then the guesses that need none."""
-    scored = sorted((r for r in reports if r.questions), key=lambda r: r.summaries[MODEL].distance)
+    """Yield a header, a row for each model with the closest first, and then the baselines."""
+    scored = [report for report in reports if report.questions]
+    scored.sort(key=lambda report: report.summaries[MODEL].distance)
     yield [*next(score_rows({})), "Questions", "Best way", "Verdict"]
     for report in scored:
         _, row = score_rows({report.model: report.summaries[MODEL]})
@@ -343,32 +386,45 @@ def comparison_rows(reports: Sequence[BacktestReport]) -> Iterator[list[str]]:
             report.best.name,
             words if report.revision.complete else f"partial: {words}",
         ]
-    yield from ([r.model, *"–" * 7, "no answers"] for r in reports if not r.questions)
-    shared = {
-        k: it for r in scored[:1] for k, it in r.summaries.items() if k not in (MODEL, NOBODY)
-    }
-    yield from ([*row, "", "", ""] for row in list(score_rows(shared))[1:])
+    for report in reports:
+        if not report.questions:
+            yield [report.model, *["–"] * 7, "no answers"]
+    summaries = scored[0].summaries if scored else {}
+    baselines = {name: summaries[name] for name in summaries if name not in (MODEL, NOBODY)}
+    _, *rows = score_rows(baselines)
+    for row in rows:
+        yield [*row, "", "", ""]
 
 
 def comparison_table(reports: Sequence[BacktestReport]) -> Iterator[list[object]]:
-    """Give the models' scores as numbers, for a program to read."""
+    """Yield a header, and then each model's scores as numbers, for a program to read."""
     yield [
         "model",
-        *(it.name for it in fields(Summary)),
+        *(field.name for field in fields(Summary)),
         "questions",
         "asking",
         "worth",
         "complete",
     ]
-    for it in (it for it in reports if it.questions):
-        scores = (None if n is None else round(n, 6) for n in astuple(it.summaries[MODEL]))
-        worth = it.verdict and it.verdict.worth
-        yield [it.model, *scores, len(it.questions), it.best.name, worth, it.revision.complete]
+    for report in (report for report in reports if report.questions):
+        scores = (
+            None if score is None else round(score, 6) for score in astuple(report.summaries[MODEL])
+        )
+        worth = report.verdict and report.verdict.worth
+        yield [
+            report.model,
+            *scores,
+            len(report.questions),
+            report.best.name,
+            worth,
+            report.revision.complete,
+        ]
 
 
-def _label(way: Way) -> str:
-    softening = f", softening {way.softening:g}" * (way.softening != 1)
-    return way.name + softening + f", pull {way.pull:.0%}" * bool(way.pull)
+def _way_label(way: Way) -> str:
+    softening = f", softening {way.softening:g}" if way.softening != 1 else ""
+    pull = f", pull {way.pull:.0%}" if way.pull else ""
+    return way.name + softening + pull
 
 
 def _average(

@@ -19,7 +19,7 @@ class Checked(Event):
     prompt: str
     reply: str
     chance: float
-    """That they passed, in the judge's view. It is 0 if they gave no usable reply."""
+    """The judge's probability that they passed. It is 0 if they gave no usable reply."""
 
     def line(self, legend: Legend) -> TranscriptLine:
         return Speech(legend.person(self.person), self.reply, self.prompt, about=self.test)

@@ -16,6 +16,8 @@ _MEANING = {
 
 
 class CharacterReport(Report):
+    """Shows how many of the tests of staying in character each person passed."""
+
     page = "studies/character/report.html"
     file_names = ("checks.csv",)
 
@@ -35,6 +37,7 @@ class CharacterReport(Report):
         return self.reasons.total()
 
     def _passed(self, test: str) -> tuple[int, int]:
+        """Return how many checks of one test were passed, and how many there were."""
         passes = [check.chance > 0.5 for check in self.checks if check.test == test]
         return sum(passes), len(passes)
 
@@ -45,10 +48,17 @@ class CharacterReport(Report):
         ]
 
     def details(self) -> dict[str, Any]:
-        tests = {t: dict(zip(("passed", "n"), self._passed(t), strict=True)) for t in _MEANING}
-        checks = [asdict(c) | {"person": self.people.public_id(c.person)} for c in self.checks]
+        tests = {
+            test: dict(zip(("passed", "n"), self._passed(test), strict=True)) for test in _MEANING
+        }
+        checks = [
+            asdict(check) | {"person": self.people.public_id(check.person)} for check in self.checks
+        ]
         return {"tests": tests, "checks": checks}
 
     def files(self) -> Iterator[str]:
-        rows = ([c.person, c.test, c.prompt, c.reply, round(c.chance, 6)] for c in self.checks)
+        rows = (
+            [check.person, check.test, check.prompt, check.reply, round(check.chance, 6)]
+            for check in self.checks
+        )
         yield to_csv([["id", "test", "prompt", "reply", "chance"], *rows])

@@ -16,18 +16,20 @@ from townhall.reporting.spreadsheet import to_csv, to_jsonl
 
 
 class DatasetReport(Report):
+    """Shows a dataset's records, their labels and their variety, and writes them to files."""
+
     page = "studies/dataset/report.html"
     file_names = ("records.csv", "records.jsonl")
 
     def __init__(self, revision: Revision) -> None:
         super().__init__(revision)
-        self.kept = sorted(standing(revision), key=lambda it: int(it.id))
-        self.discarded = Counter(it.reason for it in revision.all(Discarded))
-        self.doubted = [it for it in self.kept if it.doubted]
+        self.kept = sorted(standing(revision), key=lambda record: int(record.id))
+        self.discarded = Counter(discarded.reason for discarded in revision.all(Discarded))
+        self.doubted = [record for record in self.kept if record.doubted]
         self.fields = list(self.study["fields"])
         quotas = set(map(name_key, self.study["quotas"]))
         self.labels = {
-            name: Counter(format_value(it.fields[name]) for it in self.kept)
+            name: Counter(format_value(record.fields[name]) for record in self.kept)
             for name in self.fields
             if name_key(name) in quotas
         }
@@ -43,50 +45,57 @@ class DatasetReport(Report):
 
     @cached_property
     def variety(self) -> Variety | None:
+        """How varied the records' free text is, or None if there are fewer than two records."""
         if len(self.kept) < 2:
             return None
         fields = self.study["fields"].items()
-        shape = {name: RecordField(**slot) for name, slot in fields if name not in self.labels}
-        texts = [free_text_of(shape, it.fields) for it in self.kept]
-        return variety(texts, [it.vector for it in self.kept])
+        shape = {
+            name: RecordField(**setting) for name, setting in fields if name not in self.labels
+        }
+        texts = [free_text_of(shape, record.fields) for record in self.kept]
+        return variety(texts, [record.vector for record in self.kept])
 
     def findings(self) -> list[tuple[str, str]]:
         made = f"{len(self.kept):,} of {self.study['records']:,}, each valid against the fields."
         if self.missing and self.labels:
             made += " The quotas are not met."
-        found = [("Records", made)]
+        findings = [("Records", made)]
         for name, counts in self.labels.items():
-            found.append((name, ", ".join(f"{n:,} {value}" for value, n in counts.most_common())))
-        if it := self.variety:
-            found.append(("Variety", f"As varied as {it.distinct:.1f} wholly unrelated texts."))
-        again = (
-            f"{count(self.discarded['duplicate'], 'near-duplicate')}, and "
-            f"{self.discarded['label']:,} that did not read as labelled."
-        )
-        found += [("Thrown out", again)] * bool(self.discarded)
+            values = (f"{times:,} {value}" for value, times in counts.most_common())
+            findings.append((name, ", ".join(values)))
+        if self.variety:
+            distinct = self.variety.distinct
+            findings.append(("Variety", f"As varied as {distinct:.1f} wholly unrelated texts."))
+        if self.discarded:
+            duplicates = count(self.discarded["duplicate"], "near-duplicate")
+            mislabelled = f"{self.discarded['label']:,} that did not read as labelled"
+            findings.append(("Thrown out", f"{duplicates}, and {mislabelled}."))
         if self.doubted:
-            ids = ", ".join(it.id for it in self.doubted[:20]) + ", ..." * (len(self.doubted) > 20)
-            found.append(("To check", f"{len(self.doubted):,} may not read as labelled: {ids}."))
-        return found
+            ids = ", ".join(record.id for record in self.doubted[:20])
+            if len(self.doubted) > 20:
+                ids += ", ..."
+            findings.append(("To check", f"{len(self.doubted):,} may not read as labelled: {ids}."))
+        return findings
 
     def measures(self) -> dict[str, float]:
         return {"records": len(self.kept), **(asdict(self.variety) if self.variety else {})}
 
     def details(self) -> dict[str, Any]:
-        measures = self.variety and {key: round(n, 4) for key, n in asdict(self.variety).items()}
+        measures = self.variety and {
+            key: round(value, 4) for key, value in asdict(self.variety).items()
+        }
         return {
             "records": len(self.kept),
             "labels": self.labels,
             "variety": measures,
             "discarded": {reason: self.discarded[reason] for reason in ("duplicate", "label")},
-            "doubted": [int(it.id) for it in self.doubted],
+            "doubted": [int(record.id) for record in self.doubted],
         }
 
     def files(self) -> Iterator[str]:
-        yield to_csv(
-            [self.fields, *([format_cell(it.fields[f]) for f in self.fields] for it in self.kept)]
-        )
-        yield to_jsonl(it.fields for it in self.kept)
+        rows = ([format_cell(record.fields[name]) for name in self.fields] for record in self.kept)
+        yield to_csv([self.fields, *rows])
+        yield to_jsonl(record.fields for record in self.kept)
 
     def data_tables(self) -> Mapping[str, Callable[..., ResultTable]]:
         return {
@@ -95,7 +104,7 @@ class DatasetReport(Report):
 
 
 def standing(revision: Revision) -> list[Written]:
-    """Give the last take of each record, unless it was thrown out."""
-    lost = {(it.id, it.take) for it in revision.all(Discarded)}
-    last = {it.id: it for it in revision.all(Written)}
-    return [it for it in last.values() if (it.id, it.take) not in lost]
+    """Return the last attempt at each record, unless that attempt was thrown out."""
+    thrown_out = {(discarded.id, discarded.take) for discarded in revision.all(Discarded)}
+    last = {record.id: record for record in revision.all(Written)}
+    return [record for record in last.values() if (record.id, record.take) not in thrown_out]

@@ -1,7 +1,7 @@
 """Private votes before and after a discussion, and how far people fell into line."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from townhall.core.text import count
@@ -9,13 +9,15 @@ from townhall.polling.events import Asked, Voted
 
 
 class Ballot:
+    """Everyone's private votes on one question, before the discussion and after it."""
+
     def __init__(self, asked: Asked, votes: Sequence[Voted]) -> None:
         self.asked = asked
         self.before, self.after = (
             {
-                it.voter: _choice(it.probabilities)
-                for it in votes
-                if it.question == asked.id and it.when == when
+                vote.voter: _choice(vote.probabilities)
+                for vote in votes
+                if vote.question == asked.id and vote.when == when
             }
             for when in ("before", "after")
         )
@@ -29,38 +31,46 @@ class Ballot:
 
     @property
     def joined(self) -> int:
-        return sum(self.after[it] == self.majority for it in self.changed) if self.majority else 0
+        """How many people changed their vote to the one that was commonest beforehand."""
+        return (
+            sum(self.after[voter] == self.majority for voter in self.changed)
+            if self.majority
+            else 0
+        )
 
     @property
     def left(self) -> int:
-        return sum(self.before[it] == self.majority for it in self.changed) if self.majority else 0
+        """How many people changed their vote from the one that was commonest beforehand."""
+        return (
+            sum(self.before[voter] == self.majority for voter in self.changed)
+            if self.majority
+            else 0
+        )
 
     def agreement(self, side: int) -> float | None:
-        """Give the share of pairs who voted alike, before (0) or after (1)."""
+        """Return the share of pairs who voted alike, before (side 0) or after (side 1)."""
         voters, counts = len(self.moves), Counter(move[side] for move in self.moves.values())
-        pairs = sum(n * (n - 1) for vote, n in counts.items() if vote)
+        pairs = sum(size * (size - 1) for vote, size in counts.items() if vote)
         return pairs / (voters * (voters - 1)) if voters > 1 else None
 
     def finding(self) -> str:
-        before, after = (
-            ", ".join(
-                f"{n} {vote or 'undecided'}" for vote, n in Counter(it.values()).most_common()
-            )
-            for it in (self.before, self.after)
-        )
+        """Return the votes and how they changed, in a few sentences."""
+        before, after = _describe_votes(self.before), _describe_votes(self.after)
         if not after:
             return f"Before: {before or 'no votes yet'}."
-        found = f"Before: {before or 'no votes'}. After: {after}."
+        text = f"Before: {before or 'no votes'}. After: {after}."
         if not self.changed:
-            return f"{found} Nobody changed their vote."
-        found += f" {count(len(self.changed), 'person', 'people')} changed"
+            return f"{text} Nobody changed their vote."
+        text += f" {count(len(self.changed), 'person', 'people')} changed"
         if self.majority:
-            found += f": {self.joined} to the commonest view and {self.left} away from it"
-        if (old := self.agreement(0)) is None or (new := self.agreement(1)) is None:
-            return f"{found}."
-        return f"{found}. Pairs who agree: {old:.0%}, then {new:.0%}."
+            text += f": {self.joined} to the commonest view and {self.left} away from it"
+        old, new = self.agreement(0), self.agreement(1)
+        if old is None or new is None:
+            return f"{text}."
+        return f"{text}. Pairs who agree: {old:.0%}, then {new:.0%}."
 
     def as_json(self) -> dict[str, Any]:
+        """Return this question's part of `results.json`."""
         return {
             "text": self.asked.text,
             "before": self.before,
@@ -72,7 +82,15 @@ class Ballot:
         }
 
 
+def _describe_votes(votes: Mapping[str, str | None]) -> str:
+    counts = Counter(votes.values()).most_common()
+    return ", ".join(f"{times} {vote or 'undecided'}" for vote, times in counts)
+
+
 def _choice(probabilities: dict[str, float]) -> str | None:
-    """Someone whose answer only follows the order of the options is undecided."""
+    """Return a voter's likeliest option, or None if it is too close to call.
+
+    That happens when their answer only follows the order of the options.
+    """
     (option, first), (_, second) = Counter(probabilities).most_common(2)
     return option if first - second > 0.02 else None

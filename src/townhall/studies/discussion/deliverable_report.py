@@ -1,7 +1,7 @@
 """What a meeting made: ranked proposals, or a document with its dissent."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from townhall.journal import Revision
@@ -14,127 +14,145 @@ from townhall.trials.report import TrialReport
 
 
 class Proposals:
+    """The proposals that a meeting wrote, ranked by the scores that people gave them."""
+
     def __init__(self, revision: Revision) -> None:
         self.name: str = revision.study["deliverable"]["name"]
         self.fields = list(revision.study["deliverable"]["fields"])
         self.by_panel = bool((revision.study["deliverable"]["test"] or {}).get("people"))
         self.test = TrialReport(revision, testers=True)
         self.repeats = len(revision.all(Discarded))
-        written = {it.id: it for it in revision.all(Written)}
+        written = {proposal.id: proposal for proposal in revision.all(Written)}
         rows = self.test.comparisons[0].rows if self.test.comparisons else []
         self.ranked: list[tuple[Written, ScoreRow | None]] = [
             *((written.pop(row.offer.id), row) for row in rows),
-            *((it, None) for it in written.values()),
+            *((proposal, None) for proposal in written.values()),
         ]
 
     def findings(self) -> list[tuple[str, str]]:
+        """Return the first three proposals, and how sure the ranking is."""
         top = [
-            (f"{n}. {it.author}", format_value(it.fields))
-            for n, (it, _) in enumerate(self.ranked[:3], 1)
+            (f"{rank}. {proposal.author}", format_value(proposal.fields))
+            for rank, (proposal, _) in enumerate(self.ranked[:3], 1)
         ]
-        return [*top, *(("Ranking", it.verdict()) for it in self.test.comparisons)]
+        return [*top, *(("Ranking", comparison.verdict()) for comparison in self.test.comparisons)]
 
     def as_json(self) -> dict[str, Any]:
+        """Return the deliverable's part of `results.json`."""
         ranked = [
-            {"id": it.id, "author": it.author, "fields": it.fields}
+            {"id": proposal.id, "author": proposal.author, "fields": proposal.fields}
             | (row.score.as_json("score") if row else {})
-            for it, row in self.ranked
+            for proposal, row in self.ranked
         ]
         return {"name": self.name, "ranked": ranked, "test": self.test.details()}
 
     def markdown(self) -> Iterator[str]:
-        yield from (_plain(it.verdict()) for it in self.test.comparisons)
-        for number, (it, _) in enumerate(self.ranked, 1):
-            yield f"## {number}. {_plain(it.id)}"
+        """Yield the paragraphs of `deliverable.md`."""
+        yield from (_escape_markdown(comparison.verdict()) for comparison in self.test.comparisons)
+        for number, (proposal, _) in enumerate(self.ranked, 1):
+            yield f"## {number}. {_escape_markdown(proposal.id)}"
             yield from (
-                _plain(f"{name}: {format_value(value)}")
-                for name, value in it.fields.items()
-                if value != it.id
+                _escape_markdown(f"{name}: {format_value(value)}")
+                for name, value in proposal.fields.items()
+                if value != proposal.id
             )
-            yield f"Proposed by {_plain(it.author)}."
+            yield f"Proposed by {_escape_markdown(proposal.author)}."
 
     def csv(self) -> str | None:
+        """Return the contents of `deliverable.csv`."""
         rows = (
-            [number, *(format_cell(it.fields[name]) for name in self.fields), it.author]
+            [number, *(format_cell(proposal.fields[name]) for name in self.fields), proposal.author]
             + (list(row.score.as_json().values()) if row else [None] * 3)
-            for number, (it, row) in enumerate(self.ranked, 1)
+            for number, (proposal, row) in enumerate(self.ranked, 1)
         )
         return to_csv([["rank", *self.fields, "author", "score", "low", "high"], *rows])
 
 
 class Agreement:
+    """The one document that a meeting drafted, with who supported it and who dissented."""
+
     def __init__(self, revision: Revision, members: int) -> None:
         self.name: str = revision.study["deliverable"]["name"]
         self.drafts = revision.all(Written)
-        self._unfinished = not revision.complete and bool(self.drafts)
-        reviews = {it.take: list[Reviewed]() for it in self.drafts}
+        reviews: dict[int, list[Reviewed]] = {draft.take: [] for draft in self.drafts}
         for review in revision.all(Reviewed):
             reviews[review.take].append(review)
         # A rewrite for one person can lose the others, so the draft with most votes stands.
-        backing = {take: sum(it.side > 0 for it in own) for take, own in reviews.items()}
-        self.final = max(self.drafts[::-1], key=lambda it: backing[it.take], default=None)
-        own = reviews[self.final.take] if self.final else []
-        self.dissent = [it for it in own if it.side < 0]
-        self.supporters = [it.reviewer for it in own if it.side > 0]
+        backing = {take: sum(review.side > 0 for review in reviews[take]) for take in reviews}
+        self.final = max(self.drafts[::-1], key=lambda draft: backing[draft.take], default=None)
+        final_reviews = reviews[self.final.take] if self.final else []
+        self.dissent = [review for review in final_reviews if review.side < 0]
+        self.supporters = [review.reviewer for review in final_reviews if review.side > 0]
         self.agreed = 2 * len(self.supporters) > members
         self._undecided = members - len(self.supporters) - len(self.dissent)
-        self._unfinished &= len(own) < members
+        self._unfinished = not revision.complete and len(final_reviews) < members
 
     @property
     def outcome(self) -> str:
+        """The result of the vote, in a sentence."""
         if not self.final:
             return "Nothing was drafted."
         votes = f"{len(self.supporters)} for, {len(self.dissent)} against"
         if self._unfinished:
             return f"The vote is unfinished: {votes} so far."
-        votes += f", {self._undecided} undecided" * bool(self._undecided)
-        which = f", on draft {self.final.take} of {len(self.drafts)}" * (len(self.drafts) > 1)
-        return f"{'Agreed' if self.agreed else 'Not agreed'}: {votes}{which}."
+        if self._undecided:
+            votes += f", {self._undecided} undecided"
+        if len(self.drafts) > 1:
+            votes += f", on draft {self.final.take} of {len(self.drafts)}"
+        return f"{'Agreed' if self.agreed else 'Not agreed'}: {votes}."
 
     def findings(self) -> list[tuple[str, str]]:
+        """Return the document's fields, the result of the vote, and each dissent."""
         fields = self.final.fields.items() if self.final else ()
         return [
             *((name, format_value(value)) for name, value in fields),
             ("Outcome", self.outcome),
-            *((f"{it.reviewer} dissents", it.remark) for it in self.dissent),
+            *((f"{review.reviewer} dissents", review.remark) for review in self.dissent),
         ]
 
     def as_json(self) -> dict[str, Any]:
+        """Return the deliverable's part of `results.json`."""
         return {
             "name": self.name,
             "fields": self.final and self.final.fields,
             "agreed": self.agreed,
             "drafts": len(self.drafts),
             "for": self.supporters,
-            "dissent": [{"name": it.reviewer, "text": it.remark} for it in self.dissent],
+            "dissent": [
+                {"name": review.reviewer, "text": review.remark} for review in self.dissent
+            ],
         }
 
     def markdown(self) -> Iterator[str]:
-        for name, value in self.final.fields.items() if self.final else ():
-            yield f"## {_plain(name.replace('_', ' ').capitalize())}"
-            items = value if isinstance(value, list) else None
-            yield (
-                "\n".join(f"- {_plain(format_value(it))}" for it in items)
-                if items
-                else _plain(format_value(value))
-            )
+        """Yield the paragraphs of `deliverable.md`."""
+        fields = self.final.fields if self.final else {}
+        for name, value in fields.items():
+            yield f"## {_escape_markdown(name.replace('_', ' ').capitalize())}"
+            if isinstance(value, list) and value:
+                yield _bullet_list(map(format_value, value))
+            else:
+                yield _escape_markdown(format_value(value))
         yield from ("## Outcome", self.outcome)
         if self.dissent:
             yield "## Dissent"
-            yield "\n".join(
-                _plain(f"{it.reviewer}: {it.remark}").join(["- ", ""]) for it in self.dissent
-            )
+            yield _bullet_list(f"{review.reviewer}: {review.remark}" for review in self.dissent)
 
     def csv(self) -> str | None:
+        """Return None, since a single document has no `deliverable.csv`."""
         return None
 
 
-def markdown(title: str, model: str, made: Proposals | Agreement, *, complete: bool) -> str:
-    origin = f"Made by simulated people, played by {_plain(model)}."
+def markdown(title: str, model: str, deliverable: Proposals | Agreement, *, complete: bool) -> str:
+    """Return the contents of `deliverable.md`."""
+    origin = f"Made by simulated people, played by {_escape_markdown(model)}."
     origin += "" if complete else " **This is partial: the run is not finished.**"
-    return "\n\n".join([f"# {_plain(title)}", origin, *made.markdown()]) + "\n"
+    return "\n\n".join([f"# {_escape_markdown(title)}", origin, *deliverable.markdown()]) + "\n"
 
 
-def _plain(text: str) -> str:
+def _bullet_list(items: Iterable[str]) -> str:
+    return "\n".join(f"- {_escape_markdown(item)}" for item in items)
+
+
+def _escape_markdown(text: str) -> str:
     """Keep text from being taken for Markdown or HTML."""
     return re.sub(r"[\\`*_\[\]<>#|~]|&(?=#?\w+;)", r"\\\g<0>", " ".join(text.split()))

@@ -17,7 +17,7 @@ class Briefed(Event):
     text: str
     whole: bool
     readers: tuple[str, ...] = ()
-    """Empty for everyone."""
+    """The people who were given it. It is empty for everyone."""
 
 
 @event("Reviewed")
@@ -32,7 +32,7 @@ class Reviewed(Event):
 
     @property
     def side(self) -> int:
-        """1 for and -1 against; 0 if their vote only followed the order of the options."""
+        """Their vote: 1 for, -1 against, or 0 if it only followed the order of the options."""
         return (self.support > 0.51) - (self.support < 0.49)
 
     def line(self, legend: Legend) -> TranscriptLine:

@@ -21,6 +21,8 @@ from townhall.trials.charts import PAGE_HELPERS
 
 
 class DiscussionReport(Report):
+    """Shows a discussion's themes, votes, deliverable and transcript."""
+
     page = "studies/discussion/report.html"
     page_helpers = PAGE_HELPERS
     file_names = ("transcript.jsonl", "deliverable.md", "deliverable.csv", "extracts.csv")
@@ -31,17 +33,19 @@ class DiscussionReport(Report):
     def __init__(self, revision: Revision) -> None:
         super().__init__(revision)
         self.transcript = revision.all(Said)
-        self.working: list[list[Reasoned | Recalled]] = [[]]
-        """What led up to each line."""
+        self.lead_ups: list[list[Reasoned | Recalled]] = [[]]
+        """For each line of the transcript, the reasoning and the recall that came before it."""
         for event in revision.events:
             if isinstance(event, Reasoned | Recalled):
-                self.working[-1].append(event)
+                self.lead_ups[-1].append(event)
             elif isinstance(event, Said):
-                self.working.append([])
+                self.lead_ups.append([])
             elif isinstance(event, Thought | Voted):
-                self.working[-1] = []
+                self.lead_ups[-1] = []
         self.themes = revision.all(Theme)
-        self.thoughts = {it.thinker: it.text for it in reversed(revision.all(Thought))}
+        self.thoughts = {
+            thought.thinker: thought.text for thought in reversed(revision.all(Thought))
+        }
         self.missed = revision.all(Missed)
         self.briefed = revision.all(Briefed)
         self.format = self.study["format"] if self.study["kind"] == "discussion" else ""
@@ -49,9 +53,9 @@ class DiscussionReport(Report):
         self.speakers = list(dict.fromkeys([*(person.name for person in self.people), *spoke]))
         self.ballots = [Ballot(asked, revision.all(Voted)) for asked in revision.all(Asked)]
         self.readings = Readings(revision)
-        self.made: Proposals | Agreement | None = None
+        self.deliverable: Proposals | Agreement | None = None
         if wanted := self.study.get("deliverable"):
-            self.made = (
+            self.deliverable = (
                 Proposals(revision) if wanted["count"] else Agreement(revision, len(self.people))
             )
 
@@ -64,36 +68,44 @@ class DiscussionReport(Report):
         if not self.format:
             return len(self.missed)
         rounds: int = self.study["rounds"]
-        rounds *= 1 + self.study["follow_ups"] if self.format == "interviews" else 1
+        if self.format == "interviews":
+            rounds *= 1 + self.study["follow_ups"]
         turns = sum(
-            it.role == "participant" and not it.aside and it.time <= rounds
-            for it in self.transcript
+            said.role == "participant" and not said.aside and said.time <= rounds
+            for said in self.transcript
         )
-        others = [it for it in self.missed if not it.what.startswith(("round", "background"))]
+        others = [
+            missed for missed in self.missed if not missed.what.startswith(("round", "background"))
+        ]
         return len(self.people) * rounds - turns + len(others)
 
     def findings(self) -> list[tuple[str, str]]:
         return [
-            *(self.made.findings() if self.made else ()),
+            *(self.deliverable.findings() if self.deliverable else ()),
             *((theme.title, theme.summary) for theme in self.themes),
             *((ballot.asked.text, ballot.finding()) for ballot in self.ballots),
             *self.readings.findings(),
         ]
 
     def measures(self) -> dict[str, float]:
-        own: dict[str, float] = {
-            f"{it.asked.id}, {option}: share after": [*it.after.values()].count(option)
-            / len(it.after)
-            for it in self.ballots
-            for option in it.asked.options * bool(it.after)
-        }
-        own |= {f"{it.claim}: probability": it.probability for it in self.revision.all(Judged)}
-        return own | {"words": sum(len(it.text.split()) for it in self.transcript)}
+        measures: dict[str, float] = {}
+        for ballot in self.ballots:
+            if votes := list(ballot.after.values()):
+                for option in ballot.asked.options:
+                    share = votes.count(option) / len(votes)
+                    measures[f"{ballot.asked.id}, {option}: share after"] = share
+        for judged in self.revision.all(Judged):
+            measures[f"{judged.claim}: probability"] = judged.probability
+        return measures | {"words": sum(len(said.text.split()) for said in self.transcript)}
 
     def details(self) -> dict[str, Any]:
         themes = [
-            {"title": t.title, "summary": t.summary, "quotes": [*map(as_line, t.quotes)]}
-            for t in self.themes
+            {
+                "title": theme.title,
+                "summary": theme.summary,
+                "quotes": [*map(as_line, theme.quotes)],
+            }
+            for theme in self.themes
         ]
         setting: dict[str, Any] = {
             key: self.study[key] for key in ("topic", "rounds") if key in self.study
@@ -102,9 +114,11 @@ class DiscussionReport(Report):
             **setting,
             "messages": len(self.transcript),
             "themes": themes,
-            **({"deliverable": self.made.as_json()} if self.made else {}),
+            **({"deliverable": self.deliverable.as_json()} if self.deliverable else {}),
             **(
-                {"poll": {it.asked.id: it.as_json() for it in self.ballots}} if self.ballots else {}
+                {"poll": {ballot.asked.id: ballot.as_json() for ballot in self.ballots}}
+                if self.ballots
+                else {}
             ),
             **self.readings.details(),
         }
@@ -112,11 +126,11 @@ class DiscussionReport(Report):
     def files(self) -> Iterator[str | None]:
         yield to_jsonl(map(as_line, self.transcript))
         yield (
-            markdown(self.title, self.model, self.made, complete=self.revision.complete)
-            if self.made
+            markdown(self.title, self.model, self.deliverable, complete=self.revision.complete)
+            if self.deliverable
             else None
         )
-        yield self.made.csv() if self.made else None
+        yield self.deliverable.csv() if self.deliverable else None
         yield self.readings.csv()
 
     def data_tables(self) -> Mapping[str, Callable[..., ResultTable]]:

@@ -5,7 +5,7 @@ from townhall.core.events.base import Event, event
 
 @event("Backcast")
 class Backcast(Event):
-    """A past test's best and worst were scored by a fit to other tests only."""
+    """A past test's best and worst texts were scored by a model fitted to the other tests."""
 
     test: str
     best: str
@@ -18,19 +18,19 @@ class Backcast(Event):
 
 @event("Replayed", progress=True)
 class Replayed(Event):
-    """The panel was shown a past test's best and worst."""
+    """The panel was shown a past test's best and worst texts."""
 
     test: str
     lead: float
-    """How far it put the best ahead."""
+    """How far the panel put the best text ahead of the worst."""
 
 
 @event("Forecast", progress=True)
 class Forecast(Event):
-    """What past tests say of the stimuli."""
+    """The stimuli were scored by a model fitted to the past tests."""
 
     scores: dict[str, float]
     likeness: dict[str, float]
-    """The cosine of each to the nearest past text."""
+    """Each stimulus's cosine similarity to the nearest past text."""
     usual_likeness: float
-    """That which 95 in 100 past texts reach, with those of other tests."""
+    """The similarity that 95 in 100 past texts reach with the nearest text of another test."""

@@ -9,7 +9,7 @@ from townhall.reporting.bars import ChartRequest
 from townhall.reporting.report import ResultTable
 from townhall.reporting.view import Json, ViewSettings
 from townhall.studies.experiment.events import Backcast, Forecast, Replayed
-from townhall.studies.experiment.forecast import Outlook
+from townhall.studies.experiment.forecast import BlendedForecast
 from townhall.studies.experiment.view import comparison_charts
 from townhall.trials.charts import PAGE_HELPERS
 from townhall.trials.report import TrialReport
@@ -27,21 +27,21 @@ class ExperimentReport(TrialReport):
         return cls(revision, by)
 
     @cached_property
-    def outlook(self) -> Outlook | None:
+    def forecast(self) -> BlendedForecast | None:
         """The forecast from past tests, if the study has any."""
         if not (self.comparisons and (forecasts := self.revision.all(Forecast))):
             return None
         past, replayed = self.revision.all(Backcast), self.revision.all(Replayed)
-        return Outlook(forecasts[0], past, replayed, self.comparisons[0])
+        return BlendedForecast(forecasts[0], past, replayed, self.comparisons[0])
 
     def findings(self) -> list[tuple[str, str]]:
-        if not self.outlook:
+        if not self.forecast:
             return super().findings()
-        forecast = "Forecast from past tests", self.outlook.verdict()
-        return [forecast, *self.panel_findings("The panel")]
+        finding = "Forecast from past tests", self.forecast.verdict()
+        return [finding, *self.panel_findings("The panel")]
 
     def details(self) -> dict[str, Any]:
-        history = {"history": self.outlook.as_json()} if self.outlook else {}
+        history = {"history": self.forecast.as_json()} if self.forecast else {}
         return super().details() | history
 
     def data_tables(self) -> Mapping[str, Callable[..., ResultTable]]:

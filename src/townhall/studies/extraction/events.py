@@ -6,6 +6,6 @@ from townhall.core.events.talk import Said
 
 @event("Quoted")
 class Quoted(Event):
-    """A transcript from elsewhere was read."""
+    """A transcript was imported from a file or from another run."""
 
     lines: tuple[Said, ...]

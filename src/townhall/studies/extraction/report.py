@@ -11,14 +11,18 @@ from townhall.studies.extraction.events import Quoted
 
 
 class ExtractionReport(Report):
+    """Shows the records and the judged claims, above the transcript that they came from."""
+
     page = "studies/extraction/report.html"
     file_names = ("extracts.csv",)
 
     def __init__(self, revision: Revision) -> None:
         super().__init__(revision)
         self.readings = Readings(revision)
-        self.transcript = [line for it in revision.all(Quoted) for line in it.lines]
-        self.speakers = list(dict.fromkeys(it.speaker for it in self.transcript if it.speaker))
+        self.transcript = [line for quoted in revision.all(Quoted) for line in quoted.lines]
+        self.speakers = list(
+            dict.fromkeys(said.speaker for said in self.transcript if said.speaker)
+        )
 
     @property
     def title(self) -> str:

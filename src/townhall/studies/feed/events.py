@@ -22,14 +22,14 @@ ACTS = {
 
 @event("Post")
 class Post(Event):
-    """Something on a feed. A `Said` has the same words, for the transcript."""
+    """Someone wrote a post or a reply. A `Said` has the same words, for the transcript."""
 
     id: str
     author: str
     time: int
     text: str
     replies_to: str = ""
-    """A post's id."""
+    """The id of the post that it replies to, if any."""
 
 
 @event("Browsed")

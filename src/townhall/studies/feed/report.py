@@ -20,7 +20,7 @@ from townhall.reporting.view import Json, ViewSettings
 from townhall.society.charts import PAGE_HELPERS
 from townhall.society.events import Seeded, Tied
 from townhall.society.report import SocietyReport
-from townhall.society.spread import Trail, table_of
+from townhall.society.spread import NewsTrail, dicts_to_csv
 from townhall.society.view import playback
 from townhall.studies.feed.events import ACTS, Browsed, Post
 
@@ -44,132 +44,153 @@ class FeedReport(SocietyReport):
 
     def __init__(self, revision: Revision) -> None:
         super().__init__(revision)
-        self.ids = {it.name: it.person for it in self.people}
+        self.ids = {person.name: person.person for person in self.people}
         self.names = list(self.ids)
-        self.posts = {it.id: it for it in revision.all(Post)}
+        self.posts = {post.id: post for post in revision.all(Post)}
         self.browsed = revision.all(Browsed)
-        self.acts = Counter((it.time, it.act) for it in self.browsed)
-        self.responses = Counter((it.posts[0][0], it.act) for it in self.browsed)
-        self.start, self.end = 0, max((it.time for it in revision.all(Tick)), default=0)
-        self.trails = [Trail(it, len(self.names), self._heard()) for it in revision.all(Seeded)]
-        self.known = {(it.person, other) for it in revision.all(Tied) for other in it.others}
+        self.acts = Counter((visit.time, visit.act) for visit in self.browsed)
+        self.responses = Counter((visit.posts[0][0], visit.act) for visit in self.browsed)
+        self.start, self.end = 0, max((tick.time for tick in revision.all(Tick)), default=0)
+        self.trails = [
+            NewsTrail(news, len(self.names), self._tellings()) for news in revision.all(Seeded)
+        ]
+        self.known = {(tie.person, other) for tie in revision.all(Tied) for other in tie.others}
         self.followed = {
-            (it.person, self.posts[it.posts[0][0]].author)
-            for it in self.browsed
-            if it.act == "follow"
+            (visit.person, self.posts[visit.posts[0][0]].author)
+            for visit in self.browsed
+            if visit.act == "follow"
         }
         self.votes = revision.all(Voted)
-        self.polls = {it: self._shifts(it) for it in revision.all(Asked)}
+        self.polls = {asked: self._shifts(asked) for asked in revision.all(Asked)}
 
-    def _heard(self) -> Iterator[Telling]:
-        for it in self.revision.events:
-            if isinstance(it, Browsed):
-                for key, via in it.posts:
-                    yield Telling(it.time, via, it.person, self.posts[key].text)
-            elif isinstance(it, Intervened):
-                wanted = set(map(name_key, it.to))
-                for one in self.people:
-                    if not wanted or wanted & {name_key(one.name), name_key(one.person)}:
-                        yield Telling(it.time, "", one.name, it.announce or it.whisper)
+    def _tellings(self) -> Iterator[Telling]:
+        """Yield every text that someone read on their feed or was told by an intervention."""
+        for event in self.revision.events:
+            if isinstance(event, Browsed):
+                for post_id, via in event.posts:
+                    yield Telling(event.time, via, event.person, self.posts[post_id].text)
+            elif isinstance(event, Intervened):
+                wanted = set(map(name_key, event.to))
+                for person in self.people:
+                    if not wanted or wanted & {name_key(person.name), name_key(person.person)}:
+                        yield Telling(event.time, "", person.name, event.announce or event.whisper)
 
     def _shifts(self, asked: Asked) -> dict[str, Shift]:
+        """Return how each option of a poll moved, among those who voted before and after."""
         cast = {
-            (it.voter, it.when): it.probabilities for it in self.votes if it.question == asked.id
+            (vote.voter, vote.when): vote.probabilities
+            for vote in self.votes
+            if vote.question == asked.id
         }
-        twice = [
-            it for it in self.people if (it.name, "before") in cast and (it.name, "after") in cast
+        polled_twice = [
+            person
+            for person in self.people
+            if (person.name, "before") in cast and (person.name, "after") in cast
         ]
-        if not any(it.weight for it in twice):
+        if not any(person.weight for person in polled_twice):
             return {}
         before, after = (
-            np.array([[cast[it.name, when][option] for option in asked.options] for it in twice])
+            np.array(
+                [
+                    [cast[person.name, when][option] for option in asked.options]
+                    for person in polled_twice
+                ]
+            )
             for when in ("before", "after")
         )
-        weights = [it.weight for it in twice]
-        first, second, change = (mean_scores(it, weights) for it in (before, after, after - before))
+        weights = [person.weight for person in polled_twice]
+        first, second, change = (
+            mean_scores(values, weights) for values in (before, after, after - before)
+        )
         return {
-            option: Shift(float(first.values[at]), float(second.values[at]), change.estimate(at))
-            for at, option in enumerate(asked.options)
+            option: Shift(
+                float(first.values[index]), float(second.values[index]), change.estimate(index)
+            )
+            for index, option in enumerate(asked.options)
         }
 
     @property
     def title(self) -> str:
         return self.study.get("title") or "A social feed"
 
-    def _done(self) -> dict[str, int]:
-        done = Counter(it.act for it in self.browsed)
+    def _count_actions(self) -> dict[str, int]:
+        done = Counter(visit.act for visit in self.browsed)
         return {word: done[act] for act, word in ACTS.items()}  # type: ignore[index]
 
     def findings(self) -> list[tuple[str, str]]:
-        found = [(it.news.text, it.finding()) for it in self.trails]
+        findings = [(trail.news.text, trail.finding()) for trail in self.trails]
         for asked, shifts in self.polls.items():
             if shifts:
-                option, it = max(shifts.items(), key=lambda item: item[1].change.share)
-                span = f"{100 * it.change.low:+.0f} to {100 * it.change.high:+.0f} points"
-                sure = "" if it.change.low > 0 else ", which could be no change"
-                moved = f"{option} went from {it.before:.0%} to {it.after:.0%} ({span}{sure})."
-                found.append((asked.text, moved))
-        done = ", ".join(f"{n:,} {word}" for word, n in self._done().items())
-        return [*found, (count(len(self.browsed), "look") + " at the feed", f"{done}.")]
+                option, shift = max(shifts.items(), key=lambda item: item[1].change.share)
+                span = f"{100 * shift.change.low:+.0f} to {100 * shift.change.high:+.0f} points"
+                if shift.change.low <= 0:
+                    span += ", which could be no change"
+                moved = f"{option} went from {shift.before:.0%} to {shift.after:.0%} ({span})."
+                findings.append((asked.text, moved))
+        actions = ", ".join(f"{times:,} {word}" for word, times in self._count_actions().items())
+        return [*findings, (count(len(self.browsed), "look") + " at the feed", f"{actions}.")]
 
     def measures(self) -> dict[str, float]:
-        own = {name: value for it in self.trails for name, value in it.measures().items()}
+        measures = {
+            name: value for trail in self.trails for name, value in trail.measures().items()
+        }
         for asked, shifts in self.polls.items():
-            own |= {f"{asked.id}, {option}: share after": it.after for option, it in shifts.items()}
-        return own | {f"times {word}": n for word, n in self._done().items()}
+            measures |= {
+                f"{asked.id}, {option}: share after": shift.after
+                for option, shift in shifts.items()
+            }
+        return measures | {f"times {word}": times for word, times in self._count_actions().items()}
 
     def details(self) -> dict[str, Any]:
         poll = {
             asked.id: {
                 option: {
-                    "before": round(it.before, 6),
-                    "after": round(it.after, 6),
-                    **it.change.as_json("change"),
+                    "before": round(shift.before, 6),
+                    "after": round(shift.after, 6),
+                    **shift.change.as_json("change"),
                 }
-                for option, it in shifts.items()
+                for option, shift in shifts.items()
             }
             for asked, shifts in self.polls.items()
         }
         return {
             "rounds": self.study["rounds"],
             "messages": len(self.posts),
-            "news": {it.news.id: it.as_json() for it in self.trails},
-            "actions": self._done(),
+            "news": {trail.news.id: trail.as_json() for trail in self.trails},
+            "actions": self._count_actions(),
             "follows": {"before": len(self.known), "after": len(self.known | self.followed)},
             "poll": poll,
         }
 
     def lines(self) -> Iterator[dict[str, Any]]:
         steps = {key: step for step, key in enumerate(self.posts, 1)}
-        for it in self.posts.values():
-            parent = {"replies_to": steps[it.replies_to]} if it.replies_to else {}
-            yield {"speaker": it.author, "text": it.text, "round": it.time, **parent}
+        for post in self.posts.values():
+            parent = {"replies_to": steps[post.replies_to]} if post.replies_to else {}
+            yield {"speaker": post.author, "text": post.text, "round": post.time, **parent}
 
     def files(self) -> Iterator[str | None]:
         yield to_jsonl(self.lines())
-        steps = {key: step for step, key in enumerate(self.posts, 1)}
-        rows: Sequence[Sequence[object]] = [
-            (it.time, self.ids[it.person], it.person, it.act, steps[it.posts[0][0]], it.posts[0][1])
-            for it in self.browsed
+        yield to_csv(self._action_rows())
+        votes = [
+            (self.ids[vote.voter], vote.voter, vote.question, vote.when, option, probability)
+            for vote in self.votes
+            for option, probability in vote.probabilities.items()
         ]
-        yield to_csv([("round", "id", "name", "action", "post", "via"), *rows])
-        rows = [
-            (self.ids[it.voter], it.voter, it.question, it.when, *one)
-            for it in self.votes
-            for one in it.probabilities.items()
+        header = "id", "name", "question", "when", "option", "probability"
+        yield to_csv([header, *votes]) if votes else None
+        news_rows = [
+            {"id": self.people.public_id(id_), "name": name} | trail.person_cells(name, int)
+            for trail in self.trails
+            for name, id_ in self.ids.items()
         ]
-        yield (
-            to_csv([("id", "name", "question", "when", "option", "probability"), *rows])
-            if rows
-            else None
-        )
-        yield table_of(
-            [
-                {"id": self.people.public_id(id_), "name": name} | it.about(name, int)
-                for it in self.trails
-                for name, id_ in self.ids.items()
-            ]
-        )
+        yield dicts_to_csv(news_rows)
+
+    def _action_rows(self) -> Iterator[Sequence[object]]:
+        steps = {post_id: step for step, post_id in enumerate(self.posts, 1)}
+        yield "round", "id", "name", "action", "post", "via"
+        for visit in self.browsed:
+            post_id, via = visit.posts[0]
+            yield visit.time, self.ids[visit.person], visit.person, visit.act, steps[post_id], via
 
     def data_tables(self) -> Mapping[str, Callable[..., ResultTable]]:
         return {

@@ -10,6 +10,7 @@ from townhall.studies.survey.results import SurveyResults
 
 
 def question_chart(report: SurveyResults, tally: QuestionTally) -> dict[str, Any] | None:
+    """Return the chart of a question's shares, numbers or themes, or None if it has none."""
     if tally.shares:
         return share_chart(tally.shares, ordinal=bool(tally.asked.scale))
     if tally.asked.form == "number" and tally.n and not tally.calibrated:
@@ -20,7 +21,7 @@ def question_chart(report: SurveyResults, tally: QuestionTally) -> dict[str, Any
 
 def share_chart(shares: Mapping[str, IntervalEstimate], *, ordinal: bool) -> dict[str, Any]:
     """Draw a bar and an interval for each option: largest first, unless they form a scale."""
-    options = list(shares) if ordinal else sorted(shares, key=lambda o: -shares[o].share)
+    options = list(shares) if ordinal else sorted(shares, key=lambda option: -shares[option].share)
     labels = [wrap_label(option, 30, 3) for option in options]
     rows = [
         {

@@ -17,7 +17,7 @@ from townhall.polling.tally import QuestionTally
 from townhall.studies.survey.calibration import add_best_estimates
 
 Cell = tuple[str, str]
-"""Either ("option", its text) or ("measure", its key)."""
+"""A cell of a cross-tab, which is ("option", its text) or ("measure", its key)."""
 
 
 @dataclass
@@ -32,6 +32,7 @@ class Segment:
     """For a simulated question: 1 or -1 where the gap is large as well as beyond noise."""
 
     def as_json(self) -> dict[str, Any]:
+        """Return the group's tally for `results.json`, with each cell's mark or lean."""
         result = self.tally.as_json()
         for key, signs in (("differs", self.marks), ("leans", self.leans)):
             for (kind, name), sign in signs.items():
@@ -46,17 +47,19 @@ Crosstab = dict[str, Segment]
 def crosstabs(
     wholes: Sequence[QuestionTally], groups: Mapping[str, Sequence[int]]
 ) -> list[Crosstab]:
-    """Give a table for each question, for one trait."""
+    """Return a table for each question, with a segment for each group of one trait."""
     parents = [whole for whole in wholes for _ in groups]
     parts = iter(
-        add_best_estimates([w.among(rows) for w in wholes for rows in groups.values()], parents)
+        add_best_estimates(
+            [whole.among(rows) for whole in wholes for rows in groups.values()], parents
+        )
     )
     tables = []
     for whole in wholes:
         table = {}
         for label, rows in groups.items():
             part, gaps = next(parts), {}
-            if _base(part) >= FEWEST and _base(whole) - _base(part) >= FEWEST:
+            if _base_size(part) >= FEWEST and _base_size(whole) - _base_size(part) >= FEWEST:
                 others = np.ones(len(whole.weights), bool)
                 others[np.asarray(rows)] = False
                 gaps = _gaps(whole.among(rows), whole.among(np.flatnonzero(others)))
@@ -65,28 +68,35 @@ def crosstabs(
     return tables
 
 
-def mark(tables: Sequence[Crosstab]) -> None:
-    """Test all the cells of one question's tables as one family."""
+def mark_differences(tables: Sequence[Crosstab]) -> None:
+    """Set the marks and leans in one question's tables, testing all their cells as one family."""
     segments = [segment for table in tables for segment in table.values()]
     gaps = {
-        (at, cell): gap.in_errors
-        for at, segment in enumerate(segments)
+        (index, cell): gap.in_errors
+        for index, segment in enumerate(segments)
         for cell, gap in segment.gaps.items()
     }
-    standing = significant(gaps)
-    for at, segment in enumerate(segments):
-        signs = {cell: standing[at, cell] for cell in segment.gaps if (at, cell) in standing}
+    significant_signs = significant(gaps)
+    for index, segment in enumerate(segments):
+        signs = {
+            cell: significant_signs[index, cell]
+            for cell in segment.gaps
+            if (index, cell) in significant_signs
+        }
         if segment.tally.calibrated:
             segment.marks = signs
         else:
-            segment.leans = {c: sign for c, sign in signs.items() if segment.gaps[c].is_large}
+            segment.leans = {
+                cell: sign for cell, sign in signs.items() if segment.gaps[cell].is_large
+            }
 
 
-def _base(tally: QuestionTally) -> int:
+def _base_size(tally: QuestionTally) -> int:
     return tally.real_n if tally.calibrated else tally.n
 
 
 def _gaps(group: QuestionTally, others: QuestionTally) -> dict[Cell, Gap]:
+    """Return how far a group is from everyone else in each cell."""
     ours, theirs = _figures(group), _figures(others)
     spans = {("measure", measure.key): measure.span for measure in others.measures}
     return {

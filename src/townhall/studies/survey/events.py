@@ -5,7 +5,7 @@ from townhall.core.events.base import Event, event
 
 @event("Coded", progress=True)
 class Coded(Event):
-    """A written answer was put under a theme."""
+    """An answer to an open question was assigned to a theme."""
 
     person: str
     question: str

@@ -26,21 +26,24 @@ class _Figure(float):
     remark = ""
 
 
-class _Share(_Figure):
+class _Percentage(_Figure):
+    """A number that is shown as a percentage."""
+
     form = "0%"
 
 
-class _Head(str):
-    """Shown in bold."""
+class _Bold(str):
+    """A text that is shown in bold."""
 
 
 def workbook(report: SurveyResults) -> bytes:
+    """Return the contents of `results.xlsx`."""
     import xlsxwriter
 
     stream = io.BytesIO()
     # Nothing that a user or a model wrote may become a formula or a link.
-    inert = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
-    with xlsxwriter.Workbook(stream, inert) as book:
+    options = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
+    with xlsxwriter.Workbook(stream, options) as book:
 
         @functools.cache
         def style_of(form: str, remark: str) -> Any:
@@ -48,11 +51,11 @@ def workbook(report: SurveyResults) -> bytes:
 
         bold = book.add_format({"bold": True})
         sheets = {
-            "Summary": (_summary(report), [60, 90]),
-            "Results": (_results(report), [18, 50, 30, 11]),
-            "Cross-tabs": (_crosstabs(report), [40, *[20] * 60]),
-            "Themes": (_themes(report), [18, 34, 8, 8, 90]),
-            "Answers": (_answers(report), [12, *[18] * 200]),
+            "Summary": (_summary_sheet(report), [60, 90]),
+            "Results": (_results_sheet(report), [18, 50, 30, 11]),
+            "Cross-tabs": (_crosstabs_sheet(report), [40, *[20] * 60]),
+            "Themes": (_themes_sheet(report), [18, 34, 8, 8, 90]),
+            "Answers": (_answers_sheet(report), [12, *[18] * 200]),
         }
         for name, (rows, widths) in sheets.items():
             sheet = book.add_worksheet(name)
@@ -64,7 +67,7 @@ def workbook(report: SurveyResults) -> bytes:
                     raise InputError(f"The {name} sheet is too large for Excel. Use the CSV files.")
                 for column, cell in enumerate(row):
                     if isinstance(cell, str):
-                        style = bold if isinstance(cell, _Head) else None
+                        style = bold if isinstance(cell, _Bold) else None
                         sheet.write_string(number, column, cell, style)
                     elif isinstance(cell, _Figure):
                         sheet.write_number(number, column, cell, style_of(cell.form, cell.remark))
@@ -74,23 +77,32 @@ def workbook(report: SurveyResults) -> bytes:
 
 
 def chart_files(report: SurveyResults) -> Iterator[tuple[str, bytes]]:
-    """Each chart carries its question and says that it is simulated, since it travels alone."""
+    """Yield the name and contents of an SVG and a PNG file for each question's chart.
+
+    A chart may be shown without the report, so it carries its question and says that it is
+    simulated.
+    """
     for number, tally in enumerate(report.questions, 1):
         if chart := question_chart(report, tally):
             basis = f"{tally.n:,} people simulated by {report.model}"
-            basis += f", corrected with {tally.real_n:,} real answers" * tally.calibrated
-            lines = (
-                "95% intervals" if tally.calibrated else "95% intervals for simulation noise only"
-            )
+            if tally.calibrated:
+                basis += f", corrected with {tally.real_n:,} real answers"
+                intervals = "95% intervals"
+            else:
+                intervals = "95% intervals for simulation noise only"
             title = wrap_label(tally.asked.heading, 60, 4)
-            below = textwrap.wrap(f"{basis}. Lines are {lines}.", 80)
+            subtitle = textwrap.wrap(f"{basis}. Lines are {intervals}.", 80)
             left = chart["padding"]["left"]
-            chart["title"] = {"text": title, "subtitle": below, "anchor": "start", "frame": "group"}
+            chart["title"] = {
+                "text": title,
+                "subtitle": subtitle,
+                "anchor": "start",
+                "frame": "group",
+            }
             chart["title"] |= {"fontSize": 15, "subtitleColor": "#52606d", "dx": 12 - left}
-            chart["padding"] |= {"top": 22 + 18 * len(title) + 14 * len(below), "right": 30}
-            name = (
-                f"charts/{number}-{re.sub(r'[^a-zA-Z0-9]+', '-', tally.asked.id)[:60].strip('-')}"
-            )
+            chart["padding"] |= {"top": 22 + 18 * len(title) + 14 * len(subtitle), "right": 30}
+            slug = re.sub(r"[^a-zA-Z0-9]+", "-", tally.asked.id)[:60].strip("-")
+            name = f"charts/{number}-{slug}"
             svg = to_svg(chart)
             yield f"{name}.svg", svg.encode()
             if letters := undrawable_letters(svg):
@@ -102,40 +114,51 @@ def chart_files(report: SurveyResults) -> Iterator[tuple[str, bytes]]:
                 yield f"{name}.png", to_png(chart)
 
 
-def _heads(names: Iterable[object]) -> list[Any]:
-    return [_Head(name) for name in names]
+def _bold_row(names: Iterable[object]) -> list[Any]:
+    return [_Bold(name) for name in names]
 
 
-def _summary(report: SurveyResults) -> Iterator[Sequence[Any]]:
-    yield _heads([report.title])
+def _summary_sheet(report: SurveyResults) -> Iterator[Sequence[Any]]:
+    yield _bold_row([report.title])
     yield [f"These people are simulated by {report.model}. {report.trust}"]
     yield [f"{report.meaning} {report.averaging}".strip()]
     if not report.revision.complete:
-        yield _heads([f"Partial results. {report.revision.problem}"])
+        yield _bold_row([f"Partial results. {report.revision.problem}"])
     for warning in report.pilot_warnings:
-        yield _heads([f"The pilot does not look random: {warning}."])
+        yield _bold_row([f"The pilot does not look random: {warning}."])
     yield []
     yield from report.findings()
 
 
-def _results(report: SurveyResults) -> Iterator[Sequence[Any]]:
-    sides = ["simulated", "real only", "real answers"] * bool(report.pilot)
-    yield _heads(["id", "question", "option", "basis", "n", "estimate", "low", "high", *sides])
+def _results_sheet(report: SurveyResults) -> Iterator[Sequence[Any]]:
+    pilot_columns = ["simulated", "real only", "real answers"] if report.pilot else []
+    yield _bold_row(
+        ["id", "question", "option", "basis", "n", "estimate", "low", "high", *pilot_columns]
+    )
     for tally in report.questions:
         start = [tally.asked.id, tally.asked.heading]
-        for option, it in tally.shares.items():
+        for option, estimate in tally.shares.items():
             both = [
-                _Share(s[option].share) if s else None
-                for s in (tally.simulated.shares, tally.real_alone.shares)
+                _Percentage(shares[option].share) if shares else None
+                for shares in (tally.simulated.shares, tally.real_alone.shares)
             ]
-            more = [*both, tally.real_n] if tally.calibrated else []
-            yield [*start, option, tally.basis, tally.n, *map(_Share, vars(it).values()), *more]
+            pilot_cells = [*both, tally.real_n] if tally.calibrated else []
+            yield [
+                *start,
+                option,
+                tally.basis,
+                tally.n,
+                *map(_Percentage, vars(estimate).values()),
+                *pilot_cells,
+            ]
         for measure in tally.measures:
-            figures = map(_Share if measure.percent else float, vars(measure.estimate).values())
+            figures = map(
+                _Percentage if measure.percent else float, vars(measure.estimate).values()
+            )
             yield [*start, measure.label, tally.basis, tally.n, *figures]
 
 
-def _crosstabs(report: SurveyResults) -> Iterator[Sequence[Any]]:
+def _crosstabs_sheet(report: SurveyResults) -> Iterator[Sequence[Any]]:
     if report.pilot:
         yield ["▲ ▼ Higher or lower than everyone else by real answers, at 5% after Holm's method."]
     yield ["A lean is a large simulated gap from everyone else. Real people may not differ."]
@@ -147,9 +170,9 @@ def _crosstabs(report: SurveyResults) -> Iterator[Sequence[Any]]:
         traits, labels, segments = zip(*columns, strict=True)
         yield from (
             [],
-            _heads([tally.asked.heading]),
-            _heads(["", *traits]),
-            _heads(["", *labels]),
+            _bold_row([tally.asked.heading]),
+            _bold_row(["", *traits]),
+            _bold_row(["", *labels]),
         )
         yield ["Base", *(segment.tally.n for segment in segments)]
         if tally.calibrated:
@@ -160,7 +183,7 @@ def _crosstabs(report: SurveyResults) -> Iterator[Sequence[Any]]:
 
 
 def _cells(segment: Segment) -> dict[Cell, _Figure]:
-    def remarked(figure: _Figure, cell: Cell) -> _Figure:
+    def add_remark(figure: _Figure, cell: Cell) -> _Figure:
         if sign := segment.marks.get(cell):
             figure.remark = "▲" if sign > 0 else "▼"
         elif sign := segment.leans.get(cell):
@@ -168,26 +191,36 @@ def _cells(segment: Segment) -> dict[Cell, _Figure]:
         return figure
 
     cells = {
-        ("option", option): remarked(_Share(estimate.share), ("option", option))
+        ("option", option): add_remark(_Percentage(estimate.share), ("option", option))
         for option, estimate in segment.tally.shares.items()
     }
     for measure in segment.tally.measures:
-        figure = (_Share if measure.percent else _Figure)(measure.estimate.share)
-        cells["measure", measure.label] = remarked(figure, ("measure", measure.key))
+        figure = (_Percentage if measure.percent else _Figure)(measure.estimate.share)
+        cells["measure", measure.label] = add_remark(figure, ("measure", measure.key))
     return cells
 
 
-def _themes(report: SurveyResults) -> Iterator[Sequence[Any]]:
-    yield _heads(["id", "theme", "count", "share", "quotes"])
+def _themes_sheet(report: SurveyResults) -> Iterator[Sequence[Any]]:
+    yield _bold_row(["id", "theme", "count", "share", "quotes"])
     for tally in report.questions:
-        for it in report.themes(tally.asked):
-            quotes = (answer.text for _, answer in it.quotes)
-            yield [tally.asked.id, it.title, it.count, _Share(it.estimate.share), *quotes]
+        for theme in report.themes(tally.asked):
+            quotes = (answer.text for _, answer in theme.quotes)
+            yield [
+                tally.asked.id,
+                theme.title,
+                theme.count,
+                _Percentage(theme.estimate.share),
+                *quotes,
+            ]
 
 
-def _answers(report: SurveyResults) -> Iterator[Sequence[Any]]:
+def _answers_sheet(report: SurveyResults) -> Iterator[Sequence[Any]]:
     rows = report.answer_rows()
-    yield _heads(next(rows))
+    yield _bold_row(next(rows))
     for id_, *cells in rows:
-        id_ = report.people.public_id(str(id_))
-        yield [id_, *(float(str(c)) if NUMBER.fullmatch(str(c)) else c or None for c in cells)]
+        yield [report.people.public_id(str(id_)), *map(_typed_cell, cells)]
+
+
+def _typed_cell(cell: object) -> object:
+    """Return a cell as a number if it spells one, and as None if it is empty."""
+    return float(str(cell)) if NUMBER.fullmatch(str(cell)) else cell or None

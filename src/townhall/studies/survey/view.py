@@ -9,7 +9,7 @@ from townhall.polling.events import Answered, Asked
 from townhall.reporting.bars import ChartRequest, Voice
 from townhall.reporting.view import Json
 from townhall.studies.survey.calibration import add_best_estimates
-from townhall.studies.survey.crosstabs import Crosstab, Segment, crosstabs, mark
+from townhall.studies.survey.crosstabs import Crosstab, Segment, crosstabs, mark_differences
 from townhall.studies.survey.results import SurveyResults
 
 PeoplesAnswers = Sequence[tuple[Joined, Answered]]
@@ -29,7 +29,7 @@ def question_charts(results: SurveyResults, request: ChartRequest) -> Iterator[J
         asked = whole.asked
         if asked.id in tables:
             table = tables[asked.id]
-            mark([table])
+            mark_differences([table])
         else:
             table = {
                 label: Segment(whole if request.is_whole else whole.among(rows), {})

@@ -1,4 +1,4 @@
-"""What each design made of each task, and which did best."""
+"""The report of a team study: how each design did on each task, and which did best."""
 
 import re
 from collections import Counter
@@ -41,7 +41,7 @@ _MOST_SHOWN, _MOST_STEPS = 300, 2000
 
 @dataclass
 class Attempt:
-    """One design on one task."""
+    """One design's attempt at one task."""
 
     task: Posed
     design: str
@@ -52,21 +52,27 @@ class Attempt:
 
     @property
     def answer(self) -> str:
+        """The team's answer, which is empty until its conversation ends."""
         return self.ended.answer if self.ended else ""
 
     @property
     def score(self) -> float | None:
+        """The score from 0 to 1, or None if the attempt is unfinished or not scored."""
         return self.scored.score if self.scored else None
 
     @property
     def headline(self) -> str:
+        """The answer in one short line."""
         return shortened(re.sub(r"```\w*", "", extract_answer(self.answer)), 160)
 
     def as_json(self) -> dict[str, Any]:
-        ended, cited = self.ended, (it for it in self.steps if isinstance(it, Cited))
-        more = {
+        """Return the attempt's entry in `results.json`."""
+        ended, cited = self.ended, (step for step in self.steps if isinstance(step, Cited))
+        optional = {
             "result": ended and ended.result,
-            "citations": [{"source": it.source, "quote": it.quote} for it in cited if it.source],
+            "citations": [
+                {"source": cite.source, "quote": cite.quote} for cite in cited if cite.source
+            ],
         }
         return {
             "task": self.task.task,
@@ -78,44 +84,65 @@ class Attempt:
             "calls": self.usage.calls,
             "tokens": self.usage.prompt_tokens + self.usage.reply_tokens,
             "cost": self.usage.cost,
-            **{key: it for key, it in more.items() if it},
+            **{key: value for key, value in optional.items() if value},
         }
 
 
 @dataclass(frozen=True)
 class Design:
+    """One version of the team, with its attempts at the tasks."""
+
     name: str
     attempts: list[Attempt]
-    """Those that are finished."""
+    """The attempts that are finished."""
 
     @cached_property
     def scores(self) -> dict[str, float]:
-        return {it.task.task: it.score for it in self.attempts if it.score is not None}
+        """The score of each task that has one, by the task's id."""
+        return {
+            attempt.task.task: attempt.score
+            for attempt in self.attempts
+            if attempt.score is not None
+        }
 
     @property
     def correct(self) -> int:
+        """How many tasks got full marks."""
         return sum(score == 1 for score in self.scores.values())
 
     @cached_property
     def mean(self) -> IntervalEstimate | None:
+        """The mean score with its interval, or None if no task was scored."""
         scores = np.array([*self.scores.values()])
         return weighted_shares(scores[:, None], np.ones(len(scores)))[0] if self.scores else None
 
     @property
     def usage(self) -> Usage:
-        return sum((it.usage for it in self.attempts), NOTHING)
+        """The calls, tokens and cost of all the finished attempts."""
+        return sum((attempt.usage for attempt in self.attempts), NOTHING)
 
     @property
     def endings(self) -> dict[str, int]:
-        return dict(Counter(it.ended.reason for it in self.attempts if it.ended).most_common())
+        """How many attempts ended for each reason, with the commonest first."""
+        return dict(
+            Counter(
+                attempt.ended.reason for attempt in self.attempts if attempt.ended
+            ).most_common()
+        )
 
     def lead(self, other: "Design") -> IntervalEstimate | None:
-        """Compare on the tasks that both finished."""
-        gaps = [it - other.scores[task] for task, it in self.scores.items() if task in other.scores]
+        """Return this design's lead over another, on the tasks on which both were scored."""
+        gaps = [
+            score - other.scores[task]
+            for task, score in self.scores.items()
+            if task in other.scores
+        ]
         return paired_lead(gaps) if gaps and other is not self else None
 
 
 class TeamReport(Report):
+    """Shows each design's scores, and the steps of each attempt."""
+
     page = "studies/team/report.html"
     file_names = ("transcript.jsonl", "tasks.csv")
     view = ViewSettings(
@@ -129,22 +156,26 @@ class TeamReport(Report):
 
     def __init__(self, revision: Revision) -> None:
         super().__init__(revision)
-        self.tasks = {it.task: it for it in revision.all(Posed)}
+        self.tasks = {posed.task: posed for posed in revision.all(Posed)}
         self.attempts: list[Attempt] = []
         for event in revision.events:
             if isinstance(event, Began):
                 self.attempts.append(Attempt(self.tasks[event.task], event.design))
             elif self.attempts:
-                self._note(self.attempts[-1], event)
-        names = [*[self.study["name"]] * bool(self.study["agents"]), *self.study["designs"]]
-        names = list(dict.fromkeys([*names, *(it.design for it in self.attempts)]))
+                self._add_event(self.attempts[-1], event)
+        names = [self.study["name"]] if self.study["agents"] else []
+        names += self.study["designs"]
+        names = list(dict.fromkeys([*names, *(attempt.design for attempt in self.attempts)]))
         self.designs = [
-            Design(name, [it for it in self.attempts if it.design == name and it.scored])
+            Design(
+                name,
+                [attempt for attempt in self.attempts if attempt.design == name and attempt.scored],
+            )
             for name in names
         ]
         self.waiting = unanswered(revision)
 
-    def _note(self, attempt: Attempt, event: Event) -> None:
+    def _add_event(self, attempt: Attempt, event: Event) -> None:
         if isinstance(event, Called):
             attempt.usage += event.usage
         elif isinstance(event, Scored):
@@ -154,91 +185,110 @@ class TeamReport(Report):
             Said | Used | Responded | Retrieved | Cited | Ended | Missed | Reasoned | Recalled,
         ):
             attempt.steps.append(event)
-            attempt.ended = event if isinstance(event, Ended) and not event.room else attempt.ended
+            if isinstance(event, Ended) and not event.room:
+                attempt.ended = event
 
     @property
     def title(self) -> str:
-        only = [it.text for it in self.tasks.values()] * (len(self.tasks) == 1)
-        return str(self.study.get("title") or shortened(next(iter(only), "A team at work"), 120))
+        tasks = list(self.tasks.values())
+        default = tasks[0].text if len(tasks) == 1 else "A team at work"
+        return str(self.study.get("title") or shortened(default, 120))
 
     @property
     def missing(self) -> int:
-        return len(self.tasks) * len(self.designs) - sum(len(it.attempts) for it in self.designs)
+        return len(self.tasks) * len(self.designs) - sum(
+            len(design.attempts) for design in self.designs
+        )
 
     @property
     def shown(self) -> list[Attempt]:
+        """The attempts that the page shows."""
         return self.attempts[:_MOST_SHOWN]
 
     @cached_property
     def showcase(self) -> Attempt | None:
-        """Pick a piece of reasoning to show unfolded: a long one, which succeeded if any did."""
-        sizes = [
-            sum(len(it.steps) for it in at.steps if isinstance(it, Reasoned)) for at in self.shown
-        ]
-        ranked = [
-            (it.score == 1, size, -at)
-            for at, (it, size) in enumerate(zip(self.shown, sizes, strict=True))
-            if size
-        ]
-        return self.shown[-max(ranked)[2]] if ranked else None
+        """The attempt to show unfolded: a right one if possible, with the most reasoning."""
+
+        def reasoning_steps(attempt: Attempt) -> int:
+            return sum(len(step.steps) for step in attempt.steps if isinstance(step, Reasoned))
+
+        return max(
+            filter(reasoning_steps, self.shown),
+            key=lambda attempt: (attempt.score == 1, reasoning_steps(attempt)),
+            default=None,
+        )
 
     def steps_of(self, attempt: Attempt) -> Iterator[tuple[str, Any, int]]:
-        """Give each step's kind and how deep in nested teams it is. A call goes by what follows."""
+        """Return each step's stored name, the step, and how deep in nested teams it is.
+
+        A step that names no room, such as a call, is as deep as the message that follows it.
+        """
         depth, steps = 0, []
         for step in reversed(attempt.steps[1:_MOST_STEPS]):
             if isinstance(step, Said | Ended):
                 depth = step.room.count(" / ") + 1 if step.room else 0
-            steps.append((type(step).__name__, step, min(depth, 4)))
+            steps.append((step.stored_as, step, min(depth, 4)))
         return reversed(steps)
 
     def verdict(self) -> str:
-        ranked = sorted((it for it in self.designs if it.mean), key=lambda it: -_share(it.mean))
+        """Return a sentence on whether the best design is surely ahead, if two are scored."""
+        ranked = sorted(
+            (design for design in self.designs if design.mean),
+            key=lambda design: -_share(design.mean),
+        )
         if len(ranked) < 2:
             return ""
         best, *rest = ranked
-        close = [it.name for it in rest if not (lead := best.lead(it)) or lead.low <= 0]
+        leads = {design.name: best.lead(design) for design in rest}
+        close = [name for name, lead in leads.items() if not lead or lead.low <= 0]
         if not close:
             return f"{best.name} is ahead, by more than the choice of tasks would explain."
         return f"These tasks cannot tell {best.name} from {' or '.join(close)}."
 
     def findings(self) -> list[tuple[str, str]]:
-        found = []
+        findings = []
         for design in self.designs:
-            if it := design.mean:
+            if mean := design.mean:
                 size = f"{design.correct:,} of {count(len(design.scores), 'task')} right"
-                found.append(
-                    (design.name, f"{it.share:.0%} ({it.low:.0%} to {it.high:.0%}); {size}")
-                )
+                score = f"{mean.share:.0%} ({mean.low:.0%} to {mean.high:.0%})"
+                findings.append((design.name, f"{score}; {size}"))
             elif len(self.tasks) > 1:
-                found.append((design.name, f"{count(len(design.attempts), 'task')} done"))
+                findings.append((design.name, f"{count(len(design.attempts), 'task')} done"))
             elif design.attempts:
                 name = design.name if len(self.designs) > 1 else "Answer"
-                found.append((name, design.attempts[0].answer or "(none)"))
-        return found + [("Comparison", verdict) for verdict in filter(None, [self.verdict()])]
+                findings.append((name, design.attempts[0].answer or "(none)"))
+        if verdict := self.verdict():
+            findings.append(("Comparison", verdict))
+        return findings
 
     def measures(self) -> dict[str, float]:
-        own = {f"{it.name}: share scored": it.mean.share for it in self.designs if it.mean}
-        return own | {"steps": sum(1 for _ in self.lines()), "calls": self.usage.calls}
+        scores = {
+            f"{design.name}: share scored": design.mean.share
+            for design in self.designs
+            if design.mean
+        }
+        return scores | {"steps": sum(1 for _ in self.lines()), "calls": self.usage.calls}
 
     def details(self) -> dict[str, Any]:
         first, designs = self.designs[0], {}
-        for it in self.designs:
-            lead = it.lead(first)
-            designs[it.name] = {
-                "finished": len(it.attempts),
-                "scored": len(it.scores),
-                "correct": it.correct,
-                "score": it.mean and it.mean.as_json("estimate"),
+        for design in self.designs:
+            lead = design.lead(first)
+            designs[design.name] = {
+                "finished": len(design.attempts),
+                "scored": len(design.scores),
+                "correct": design.correct,
+                "score": design.mean and design.mean.as_json("estimate"),
                 **({"lead_over_first": lead.as_json("estimate")} if lead else {}),
-                "endings": it.endings,
-                "usage": asdict(it.usage),
+                "endings": design.endings,
+                "usage": asdict(design.usage),
             }
         waiting = {"waiting": list(map(asdict, self.waiting))} if self.waiting else {}
-        attempts = [it.as_json() for it in self.attempts if it.scored]
+        attempts = [attempt.as_json() for attempt in self.attempts if attempt.scored]
         counts = {"tasks": len(self.tasks), "correct": first.correct}
         return {**counts, "designs": designs, **waiting, "attempts": attempts}
 
     def rows(self) -> list[list[Any]]:
+        """Return the header of `tasks.csv`, and a row for each finished attempt."""
         columns = [
             "task",
             "design",
@@ -251,10 +301,15 @@ class TeamReport(Report):
             "cost",
             "question",
         ]
-        finished = (it.as_json() | {"question": it.task.text} for it in self.attempts if it.scored)
-        return [columns, *([it[name] for name in columns] for it in finished)]
+        finished = (
+            attempt.as_json() | {"question": attempt.task.text}
+            for attempt in self.attempts
+            if attempt.scored
+        )
+        return [columns, *([entry[name] for name in columns] for entry in finished)]
 
     def lines(self) -> Iterator[dict[str, Any]]:
+        """Yield the rows of `transcript.jsonl`: each message, and each call to a tool."""
         for attempt in self.attempts:
             where = {"task": attempt.task.task, "design": attempt.design}
             for step in attempt.steps:
@@ -262,7 +317,8 @@ class TeamReport(Report):
                     yield as_line(step) | where
                 elif isinstance(step, Used):
                     call = {"tool": step.tool, "arguments": step.arguments, "outcome": step.outcome}
-                    call |= {"tries": step.tries} if step.tries > 1 else {}
+                    if step.tries > 1:
+                        call["tries"] = step.tries
                     yield (
                         {"speaker": step.agent, "text": step.result, "role": "tool"} | call | where
                     )

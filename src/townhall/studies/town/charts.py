@@ -20,7 +20,7 @@ from townhall.studies.town.events import Mapped, Met
 
 @dataclass(frozen=True)
 class Span:
-    """Someone's time in one place, at one thing."""
+    """A stretch of time that a resident spent in one place, doing one thing."""
 
     start: int
     end: int
@@ -38,30 +38,32 @@ def timeline_chart(
 ) -> Chart | None:
     """Draw where each resident was. A gap is a walk, and a dot a conversation."""
     names = report.names[:MOST_DRAWN]
-    homes = {it.name for it in places if not it.is_public}
-    visits = Counter(it.place for name in names for it in spans[name] if it.place not in homes)
+    homes = {place.name for place in places if not place.is_public}
+    visits = Counter(
+        span.place for name in names for span in spans[name] if span.place not in homes
+    )
     hues = dict(zip((place for place, _ in visits.most_common()), HUES, strict=False))
+
+    def label_of(place: str) -> str:
+        if place in hues:
+            return place
+        return "a home" if place in homes else "elsewhere"
+
     bars = [
-        {
-            "name": name,
-            "time": it.start,
-            "end": it.end,
-            "place": it.place
-            if it.place in hues
-            else "a home"
-            if it.place in homes
-            else "elsewhere",
-        }
+        {"name": name, "time": span.start, "end": span.end, "place": label_of(span.place)}
         for name in names
-        for it in spans[name]
+        for span in spans[name]
     ]
-    hues |= {
-        it: hue
-        for it, hue in (("a home", HOME), ("elsewhere", ELSEWHERE))
-        if any(bar["place"] == it for bar in bars)
-    }
+    if not bars:
+        return None
+    for label, hue in (("a home", HOME), ("elsewhere", ELSEWHERE)):
+        if any(bar["place"] == label for bar in bars):
+            hues[label] = hue
     dots = [
-        {"name": name, "time": it.time + 5} for it in talks for name in it.people if name in names
+        {"name": name, "time": met.time + 5}
+        for met in talks
+        for name in met.people
+        if name in names
     ]
     axis = {"title": None, "ticks": False, "domain": False, "labelFontSize": 12, "labelColor": INK}
     y = {"field": "name", "type": "nominal", "scale": {"domain": names}, "axis": axis}
@@ -70,21 +72,17 @@ def timeline_chart(
         "color": colour_encoding("place", list(hues), list(hues.values())),
     }
     dot = {"type": "circle", "color": INK, "stroke": "#fff", "size": 42, "opacity": 1}
-    return (
-        {
-            "width": 590,
-            "height": {"step": 20},
-            "encoding": {"x": time_axis(report), "y": y},
-            "layer": [
-                {
-                    "data": {"values": bars},
-                    "mark": {"type": "bar", "height": 14},
-                    "encoding": where,
-                },
-                {"data": {"values": dots}, "mark": dot},
-            ],
-            "config": CONFIG,
-        }
-        if bars
-        else None
-    )
+    return {
+        "width": 590,
+        "height": {"step": 20},
+        "encoding": {"x": time_axis(report), "y": y},
+        "layer": [
+            {
+                "data": {"values": bars},
+                "mark": {"type": "bar", "height": 14},
+                "encoding": where,
+            },
+            {"data": {"values": dots}, "mark": dot},
+        ],
+        "config": CONFIG,
+    }

@@ -18,11 +18,11 @@ from townhall.core.events.lines import (
 
 @event("Mapped")
 class Mapped(Event):
-    """A place in a town."""
+    """The town has this place."""
 
     name: str
     at: tuple[float, float]
-    """In minutes of walking."""
+    """Its coordinates, in minutes of walking."""
     rooms: dict[str, dict[str, str]]
     """Each room's objects and their states. People come into the one with no name."""
     lives: tuple[str, ...] = ()
@@ -30,12 +30,13 @@ class Mapped(Event):
 
     @property
     def is_public(self) -> bool:
+        """Whether it is open to all, which every place is except a home where nobody works."""
         return bool(self.works) or not self.lives
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Stay:
-    """A part of a plan."""
+    """One part of a resident's plan: where to be from some time, and what to do there."""
 
     start: int
     place: str
@@ -58,7 +59,10 @@ class Intended(Event):
 
 @event("Moved")
 class Moved(Event):
-    """Someone turned to something else. They are on their way until the stay's `start`."""
+    """A resident set out for their next activity.
+
+    They are on their way until the stay's `start`.
+    """
 
     person: str
     time: int
@@ -67,7 +71,7 @@ class Moved(Event):
 
 @event("Changed")
 class Changed(Event):
-    """An object came into another state."""
+    """The state of an object changed."""
 
     time: int
     place: str
@@ -75,7 +79,7 @@ class Changed(Event):
     thing: str
     state: str
     by: str = ""
-    """Empty for an intervention."""
+    """The resident who changed it. It is empty if an intervention did."""
 
 
 @event("Noticed")
@@ -93,7 +97,10 @@ class Noticed(Event):
 
 @event("Met")
 class Met(Event):
-    """These people saw each other. If they talked, the first began, and the lines follow."""
+    """Some residents saw each other.
+
+    If they talked, the first spoke first, and the lines follow.
+    """
 
     time: int
     place: str
@@ -142,7 +149,7 @@ class Appointed(Event):
 
 @event("Resolved")
 class Resolved(Event):
-    """It was time to set out for an appointment."""
+    """The time came to set out for an appointment, and a resident kept it or broke it."""
 
     person: str
     time: int
@@ -153,7 +160,7 @@ class Resolved(Event):
 
 @event("Narrated")
 class Narrated(Event):
-    """The story of a day."""
+    """The model told the story of a day."""
 
     day: int
     text: str

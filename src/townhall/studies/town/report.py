@@ -18,7 +18,7 @@ from townhall.reporting.view import Json, Placed, ViewSettings
 from townhall.society.charts import PAGE_HELPERS, Chart
 from townhall.society.events import Quizzed, Seeded, Tied
 from townhall.society.report import SocietyReport
-from townhall.society.spread import Trail, table_of
+from townhall.society.spread import NewsTrail, dicts_to_csv
 from townhall.society.view import playback
 from townhall.studies.town.charts import Span, timeline_chart
 from townhall.studies.town.events import (
@@ -41,14 +41,18 @@ Pair = tuple[str, str]
 
 @dataclass
 class Talk:
+    """One conversation, with the appointments and opinions that came out of it."""
+
     met: Met
     lines: list[tuple[int, Said]] = field(default_factory=list)
-    """Each after its step's number."""
+    """The number of each line's step, and the line."""
     outcomes: list[Appointed | Regarded] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Guest:
+    """Someone who was told of a gathering, or who was at its place at the time."""
+
     name: str
     told: Telling | None
     """How they first heard of it, if that was before it ended."""
@@ -77,100 +81,120 @@ class TownReport(SocietyReport):
 
     def __init__(self, revision: Revision) -> None:
         super().__init__(revision)
-        self.names = [it.name for it in self.people]
+        self.names = [person.name for person in self.people]
         self.places = revision.all(Mapped)
         self.stories = revision.all(Narrated)
         self.changes = revision.all(Changed)
-        self.reactions = [it for it in revision.all(Noticed) if it.reacted]
-        times = [it.time for it in revision.all(Tick)] or [0]
+        times = [tick.time for tick in revision.all(Tick)] or [0]
         self.start, self.end = times[0], times[-1] + TICK
         self.talks: list[Talk] = []
-        heard = list(self._listen(revision))
-        quizzed, made = revision.all(Quizzed), revision.all(Appointed)
+        heard = list(self._read_talks(revision))
+        quizzed, appointments = revision.all(Quizzed), revision.all(Appointed)
         self.trails = [
-            Trail(
+            NewsTrail(
                 news,
                 len(self.names),
                 heard,
                 quizzed,
-                {it.words for it in made if (it.place, it.at) == (news.place, news.at)},
+                {
+                    decision.words
+                    for decision in appointments
+                    if (decision.place, decision.at) == (news.place, news.at)
+                },
             )
             for news in revision.all(Seeded)
         ]
-        self.known = {_pair(it.person, other) for it in revision.all(Tied) for other in it.others}
-        self.talked = {_pair(it.teller, it.hearer) for it in heard if it.teller}
-        self.spans = self._spans(revision.all(Moved))
-        self.guests = {it.news.id: self._guests(it) for it in self.trails if it.news.place}
+        self.known = {
+            _sorted_pair(tie.person, other) for tie in revision.all(Tied) for other in tie.others
+        }
+        self.talked = {
+            _sorted_pair(telling.teller, telling.hearer) for telling in heard if telling.teller
+        }
+        self.spans = self._build_spans(revision.all(Moved))
+        self.guests = {
+            trail.news.id: self._find_guests(trail) for trail in self.trails if trail.news.place
+        }
 
-    def _listen(self, revision: Revision) -> Iterator[Telling]:
+    def _read_talks(self, revision: Revision) -> Iterator[Telling]:
+        """Fill `talks`, and yield each text that a resident heard, noticed or knew at first."""
         step, awake = 0, set[str]()
-        for it in revision.events:
-            if isinstance(it, Intended):
-                awake.add(it.person)
-            elif isinstance(it, Remembered) and it.name not in awake:  # From a run or a document.
-                yield Telling(self.start, "", it.name, it.text)
-            elif isinstance(it, Met) and it.talked:
-                self.talks.append(Talk(it))
-            elif isinstance(it, Said):
-                (talk := self.talks[-1]).lines.append((step := step + 1, it))
-                others = (name for name in talk.met.people if name != it.speaker)
-                yield from (Telling(it.time, it.speaker, name, it.text) for name in others)
-            elif isinstance(it, Regarded) or (isinstance(it, Appointed) and it.source):
-                self.talks[-1].outcomes.append(it)
-            elif isinstance(it, Noticed):
-                yield Telling(it.time, "", it.person, it.text)
+        for event in revision.events:
+            if isinstance(event, Intended):
+                awake.add(event.person)
+            elif isinstance(event, Remembered) and event.name not in awake:
+                # A memory from before their first plan is from an earlier run or a document.
+                yield Telling(self.start, "", event.name, event.text)
+            elif isinstance(event, Met) and event.talked:
+                self.talks.append(Talk(event))
+            elif isinstance(event, Said):
+                step += 1
+                talk = self.talks[-1]
+                talk.lines.append((step, event))
+                others = (name for name in talk.met.people if name != event.speaker)
+                yield from (Telling(event.time, event.speaker, name, event.text) for name in others)
+            elif isinstance(event, Regarded) or (isinstance(event, Appointed) and event.source):
+                self.talks[-1].outcomes.append(event)
+            elif isinstance(event, Noticed):
+                yield Telling(event.time, "", event.person, event.text)
 
-    def _spans(self, moves: Sequence[Moved]) -> dict[str, list[Span]]:
-        own: dict[str, list[Moved]] = defaultdict(list)
-        for it in moves:
-            own[it.person].append(it)
-        spans, bedtime = defaultdict(list), read_time(self.study["end"]) or DAY
-        for name, moves in own.items():
-            for it, end in zip(moves, [*(it.time for it in moves[1:]), self.end], strict=True):
-                stay = it.stay
-                if (end := min(end, it.time - it.time % DAY + bedtime)) > stay.start:
-                    spans[name].append(
-                        Span(stay.start, end, stay.place, stay.room, stay.doing, stay.why)
-                    )
+    def _build_spans(self, moves: Sequence[Moved]) -> dict[str, list[Span]]:
+        """Return each resident's stays. One ends at their next move, or at the end of the day."""
+        by_person: dict[str, list[Moved]] = defaultdict(list)
+        for move in moves:
+            by_person[move.person].append(move)
+        bedtime = read_time(self.study["end"]) or DAY
+        spans = defaultdict(list)
+        for name, route in by_person.items():
+            next_times = [*(move.time for move in route[1:]), self.end]
+            for move, next_time in zip(route, next_times, strict=True):
+                midnight = move.time - move.time % DAY
+                stay, end = move.stay, min(next_time, midnight + bedtime)
+                if end > stay.start:
+                    span = Span(stay.start, end, stay.place, stay.room, stay.doing, stay.why)
+                    spans[name].append(span)
         return spans
 
-    def _guests(self, trail: Trail) -> list[Guest]:
+    def _find_guests(self, trail: NewsTrail) -> list[Guest]:
         news, guests = trail.news, []
         accepted = {
-            it.person: it.going
-            for it in sorted(self.revision.all(Appointed), key=lambda it: it.going)
-            if it.place == news.place and news.at <= it.at < news.until
+            decision.person: decision.going
+            for decision in sorted(
+                self.revision.all(Appointed), key=lambda decision: decision.going
+            )
+            if decision.place == news.place and news.at <= decision.at < news.until
         }
-        for name in (it for it in self.names if it not in news.known_by):
+        for name in (name for name in self.names if name not in news.known_by):
             told = trail.spread.first.get(name)
             told = told if told and told.time < news.until else None
             there = [
-                it
-                for it in self.spans[name]
-                if it.place == news.place and it.start < news.until and it.end > news.at
+                span
+                for span in self.spans[name]
+                if span.place == news.place and span.start < news.until and span.end > news.at
             ]
             if told or there:
                 on_purpose = bool(accepted.get(name)) and any(
-                    it.why == "appointment" for it in there
+                    span.why == "appointment" for span in there
                 )
                 guests.append(Guest(name, told, accepted.get(name), bool(there), on_purpose))
         return guests
 
     def turnout(self, id_: str) -> dict[str, int]:
-        invited = [it for it in self.guests[id_] if it.told]
+        """Count those who were told of the gathering in a piece of news, and those who came."""
+        invited = [guest for guest in self.guests[id_] if guest.told]
         return {
             "invited": len(invited),
-            "came": sum(it.came for it in invited),
-            "came_because_told": sum(it.on_purpose for it in invited),
+            "came": sum(guest.came for guest in invited),
+            "came_because_told": sum(guest.on_purpose for guest in invited),
             "uninvited": len(self.guests[id_]) - len(invited),
         }
 
     def density(self, pairs: set[Pair]) -> float:
+        """Return some pairs as a share of all the possible pairs of residents."""
         return 2 * len(pairs) / max(len(self.names) * (len(self.names) - 1), 1)
 
     @property
     def calls_each(self) -> float:
-        """For a resident and a day, with embeddings and the closing interviews."""
+        """The calls for each resident and day, including embeddings and the closing interviews."""
         return len(self.revision.all(Called)) / max(len(self.names), 1) / int(self.study["days"])
 
     @property
@@ -178,93 +202,94 @@ class TownReport(SocietyReport):
         return self.study.get("title") or "A town"
 
     def _appointments(self) -> dict[str, int]:
-        made = sum(it.going for it in self.revision.all(Appointed))
-        return {"made": made, "broken": sum(not it.kept for it in self.revision.all(Resolved))}
+        made = sum(decision.going for decision in self.revision.all(Appointed))
+        return {"made": made, "broken": sum(not due.kept for due in self.revision.all(Resolved))}
 
     def findings(self) -> list[tuple[str, str]]:
-        found = []
+        findings = []
         for trail in self.trails:
-            found.append((trail.news.text, trail.finding()))
+            findings.append((trail.news.text, trail.finding()))
             if trail.news.place and trail.news.at < self.end:
-                n = self.turnout(trail.news.id)
-                came = f"{n['came']} of the {n['invited']} who had been told came"
-                came += f", {n['came_because_told']} of them for it." if n["came"] else "."
-                came = came if n["invited"] else "Nobody had been told."
-                came += f" {n['uninvited']} more happened to be there." * bool(n["uninvited"])
-                found.append((f"{trail.news.place}, {self.clock.format(trail.news.at)}", came))
+                came = _describe_turnout(self.turnout(trail.news.id))
+                findings.append((f"{trail.news.place}, {self.clock.format(trail.news.at)}", came))
         before, after = self.density(self.known), self.density(self.known | self.talked)
         made, broken = self._appointments().values()
         life = f"{count(len(self.talks), 'conversation')} took the density of who knows whom from "
         life += (
             f"{before:.2f} to {after:.2f}. {count(made, 'appointment')} made, {broken:,} broken."
         )
-        return [*found, ("Life in town", life)]
+        return [*findings, ("Life in town", life)]
 
     def measures(self) -> dict[str, float]:
-        own: dict[str, float] = {}
+        measures: dict[str, float] = {}
         for trail in self.trails:
-            own |= trail.measures()
+            measures |= trail.measures()
             if trail.news.place:
-                own[f"{trail.news.id}: came for it"] = self.turnout(trail.news.id)[
-                    "came_because_told"
-                ]
-        own |= {"conversations": len(self.talks), "appointments": self._appointments()["made"]}
-        return own | {"density": self.density(self.known | self.talked)}
+                turnout = self.turnout(trail.news.id)
+                measures[f"{trail.news.id}: came for it"] = turnout["came_because_told"]
+        measures |= {"conversations": len(self.talks), "appointments": self._appointments()["made"]}
+        return measures | {"density": self.density(self.known | self.talked)}
 
     def details(self) -> dict[str, Any]:
         news = {
-            it.news.id: it.as_json() | (self.turnout(it.news.id) if it.news.place else {})
-            for it in self.trails
+            trail.news.id: trail.as_json()
+            | (self.turnout(trail.news.id) if trail.news.place else {})
+            for trail in self.trails
         }
         densities = {"before": self.known, "after": self.known | self.talked}
         return {
             "days": self.study["days"],
-            "messages": sum(len(it.lines) for it in self.talks),
+            "messages": sum(len(talk.lines) for talk in self.talks),
             "conversations": len(self.talks),
             "news": news,
-            "density": {when: round(self.density(it), 4) for when, it in densities.items()},
+            "density": {when: round(self.density(pairs), 4) for when, pairs in densities.items()},
             "appointments": self._appointments(),
-            "story": [it.text for it in self.stories],
+            "story": [story.text for story in self.stories],
             "calls_per_resident_day": round(self.calls_each, 2),
         }
 
     def lines(self) -> Iterator[dict[str, Any]]:
         for talk in self.talks:
-            for _, it in talk.lines:
-                others = [name for name in talk.met.people if name != it.speaker]
-                where = {"time": self.clock.format(it.time), "place": it.room, "heard_by": others}
-                yield {"speaker": it.speaker, "text": it.text} | where
+            for _, said in talk.lines:
+                others = [name for name in talk.met.people if name != said.speaker]
+                where = {
+                    "time": self.clock.format(said.time),
+                    "place": said.room,
+                    "heard_by": others,
+                }
+                yield {"speaker": said.speaker, "text": said.text} | where
 
     def files(self) -> Iterator[str | None]:
         yield to_jsonl(self.lines())
-        rows = (
-            (
-                id_,
-                name,
-                self.clock.format(it.start),
-                self.clock.format(it.end),
-                it.place,
-                it.room,
-                it.doing,
-                it.why,
-            )
-            for id_, name in ((it.person, it.name) for it in self.people)
-            for it in self.spans[name]
-        )
-        yield to_csv([("id", "name", "from", "until", "place", "room", "doing", "why"), *rows])
-        yield table_of([row for it in self.trails for row in self._news_rows(it)])
+        yield to_csv(self._timeline_rows())
+        yield dicts_to_csv([row for trail in self.trails for row in self._news_rows(trail)])
 
-    def _news_rows(self, trail: Trail) -> Iterator[dict[str, object]]:
-        claims = {it.person: int(it.claims) for it in trail.quizzed}
-        guests = {it.name: it for it in self.guests.get(trail.news.id, ())}
-        for it in self.people:
-            guest = guests.get(it.name)
-            is_counted = trail.news.place and it.name not in trail.news.known_by
+    def _timeline_rows(self) -> Iterator[Sequence[object]]:
+        yield "id", "name", "from", "until", "place", "room", "doing", "why"
+        for person in self.people:
+            for span in self.spans[person.name]:
+                times = self.clock.format(span.start), self.clock.format(span.end)
+                yield (
+                    person.person,
+                    person.name,
+                    *times,
+                    span.place,
+                    span.room,
+                    span.doing,
+                    span.why,
+                )
+
+    def _news_rows(self, trail: NewsTrail) -> Iterator[dict[str, object]]:
+        claims = {answer.person: int(answer.claims) for answer in trail.quizzed}
+        guests = {guest.name: guest for guest in self.guests.get(trail.news.id, ())}
+        for person in self.people:
+            guest = guests.get(person.name)
+            is_counted = trail.news.place and person.name not in trail.news.known_by
             yield (
-                {"id": it.public_id, "name": it.name}
-                | trail.about(it.name, self.clock.format)
+                {"id": person.public_id, "name": person.name}
+                | trail.person_cells(person.name, self.clock.format)
                 | {
-                    "claims": claims.get(it.name, ""),
+                    "claims": claims.get(person.name, ""),
                     "came": int(bool(guest and guest.came)) if is_counted else "",
                     "came_for_it": int(bool(guest and guest.on_purpose)) if is_counted else "",
                 }
@@ -285,5 +310,16 @@ class TownReport(SocietyReport):
         return plans_and_opinions(events, self.clock)
 
 
-def _pair(one: str, other: str) -> Pair:
+def _describe_turnout(turnout: Mapping[str, int]) -> str:
+    if turnout["invited"]:
+        text = f"{turnout['came']} of the {turnout['invited']} who had been told came"
+        text += f", {turnout['came_because_told']} of them for it." if turnout["came"] else "."
+    else:
+        text = "Nobody had been told."
+    if turnout["uninvited"]:
+        text += f" {turnout['uninvited']} more happened to be there."
+    return text
+
+
+def _sorted_pair(one: str, other: str) -> Pair:
     return min(one, other), max(one, other)

@@ -29,7 +29,7 @@ def map_of(names: Sequence[str], places: Sequence[Mapped], moves: Sequence[Moved
 
 
 def plans_and_opinions(events: Sequence[Placed], clock: Clock) -> Json:
-    """Return what a resident planned, did and thought of others, each `from` its place."""
+    """Return what a resident planned, did and thought of others. `from` is each event's place."""
     plans, doings, opinions = list[Json](), list[Json](), list[Json]()
     for place, event in events:
         if isinstance(event, Intended):

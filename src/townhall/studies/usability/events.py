@@ -1,4 +1,4 @@
-"""Events of people trying software. Those of one person's try at one task follow its `Tried`."""
+"""The events of people trying software. The events of one try follow that try's `Tried`."""
 
 from typing import Literal
 
@@ -13,7 +13,7 @@ from townhall.core.events.lines import (
 from townhall.tools.screens import Fault, Move
 
 Ending = Literal["done", "claimed", "gave up", "too long", "silent"]
-"""`done` was checked in code. `claimed` is only the person's word."""
+"""The ways in which a try can end. `done` was checked in code, and `claimed` was not."""
 
 
 @event("Tried")
@@ -42,7 +42,7 @@ class Stepped(Event):
     move: Move | None = None
     faults: tuple[Fault, ...] = ()
     reply: str = ""
-    """What a chat bot or a command gave."""
+    """What a chat bot replied, or what a command printed."""
     picture: str = ""
     """A JPEG in base 64, of a screen with a fault."""
 

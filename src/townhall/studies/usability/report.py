@@ -4,7 +4,7 @@ import pprint
 import statistics
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -35,6 +35,8 @@ _MOST_SHOWN = 100
 
 @dataclass
 class Try:
+    """One person's try at one task."""
+
     tried: Tried
     name: str
     steps: list[Stepped] = field(default_factory=list)
@@ -42,65 +44,81 @@ class Try:
 
     @property
     def succeeded(self) -> bool:
+        """Whether the task was done, or the person said that it was."""
         return bool(self.end and self.end.ending in ("done", "claimed"))
 
     def moves(self, until: int | None = None) -> list[dict[str, Any]]:
-        moves = (asdict(it.move) for it in self.steps[1:until] if it.move)
-        return [{key: value for key, value in it.items() if value} for it in moves]
+        """Return the moves before a step, or all of them, as data for the replay script."""
+        moves = (asdict(step.move) for step in self.steps[1:until] if step.move)
+        return [{key: value for key, value in move.items() if value} for move in moves]
 
 
 @dataclass
 class Problem:
-    """One fault, with the shortest way to it that anyone took."""
+    """One fault in the software, with the tries that met it and the shortest way to it."""
 
     fault: Fault
-    witness: Try
-    at: int
+    shortest_try: Try
+    step_index: int
     tries: list[Try] = field(default_factory=list)
 
     @property
     def step(self) -> Stepped:
-        return self.witness.steps[self.at]
+        """The step of the shortest try at which the fault showed."""
+        return self.shortest_try.steps[self.step_index]
 
     @property
     def place(self) -> str:
-        """A control with no name is on the page that the step led to."""
-        later = [*self.witness.steps[self.at + 1 :], self.witness.end or self.step]
+        """Where the fault is. A control with no name is on the page that the step led to."""
+        later = [
+            *self.shortest_try.steps[self.step_index + 1 :],
+            self.shortest_try.end or self.step,
+        ]
         return later[0].place if self.fault.sort == "unnamed" else self.step.place
 
     def as_json(self) -> dict[str, Any]:
-        failed = sum(not it.succeeded for it in self.tries)
+        """Return the fault's entry in `results.json`."""
+        failed = sum(not attempt.succeeded for attempt in self.tries)
         counts = {"tries": len(self.tries), "failed": failed}
         return asdict(self.fault) | {"place": self.place, "after": self.step.action} | counts
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TaskOutcome:
+    """The finished tries at one task."""
+
     task: Posed
     tries: list[Try]
 
     @cached_property
     def success(self) -> IntervalEstimate | None:
-        won = np.array([[float(it.succeeded)] for it in self.tries])
+        """The share of tries that succeeded, with its interval, or None if there were none."""
+        won = np.array([[float(attempt.succeeded)] for attempt in self.tries])
         return weighted_shares(won, np.ones(len(won)))[0] if self.tries else None
 
     @property
     def done(self) -> int:
-        return sum(it.succeeded for it in self.tries)
+        """How many tries succeeded."""
+        return sum(attempt.succeeded for attempt in self.tries)
 
     @property
     def steps(self) -> float | None:
-        """The median, of those who succeeded."""
-        taken = [len(it.steps) - 1 for it in self.tries if it.succeeded]
+        """The median number of steps in the tries that succeeded."""
+        taken = [len(attempt.steps) - 1 for attempt in self.tries if attempt.succeeded]
         return statistics.median(taken) if taken else None
 
     @property
     def stuck(self) -> dict[str, int]:
-        ends = (it.end.place for it in self.tries if it.end and not it.succeeded)
+        """How many failed tries ended in each place, with the commonest first."""
+        ends = (
+            attempt.end.place for attempt in self.tries if attempt.end and not attempt.succeeded
+        )
         return dict(Counter(ends).most_common())
 
 
 class UsabilityReport(Report):
+    """Shows who managed each task, the faults that they met, and each try step by step."""
+
     page = "studies/usability/report.html"
     file_names = ("transcript.jsonl", "tries.csv", "replay.py")
     view = ViewSettings(may_wait=True)
@@ -108,7 +126,7 @@ class UsabilityReport(Report):
 
     def __init__(self, revision: Revision) -> None:
         super().__init__(revision)
-        names = {it.person: it.label for it in self.people}
+        names = {person.person: person.label for person in self.people}
         self.tries: list[Try] = []
         for event in revision.events:
             if isinstance(event, Tried):
@@ -117,30 +135,41 @@ class UsabilityReport(Report):
                 self.tries[-1].steps.append(event)
             elif isinstance(event, Finished):
                 self.tries[-1].end = event
-        self.counted = [it for it in self.tries if it.end and it.end.ending != "silent"]
+        self.counted = [
+            attempt for attempt in self.tries if attempt.end and attempt.end.ending != "silent"
+        ]
         self.outcomes = [
-            Outcome(task, [it for it in self.counted if it.tried.task == task.task])
+            TaskOutcome(
+                task, [attempt for attempt in self.counted if attempt.tried.task == task.task]
+            )
             for task in revision.all(Posed)
         ]
 
     @cached_property
-    def _met(self) -> list[Problem]:
-        met: dict[Fault, Problem] = {}
-        for own in self.tries:
-            for at, fault in ((at, it) for at, step in enumerate(own.steps) for it in step.faults):
-                problem = met.setdefault(fault, Problem(fault, own, at))
-                if at < problem.at:
-                    problem.witness, problem.at = own, at
-                if not problem.tries or problem.tries[-1] is not own:
-                    problem.tries.append(own)
-        return sorted(met.values(), key=lambda it: (it.fault.sort == "unnamed", -len(it.tries)))
+    def _all_problems(self) -> list[Problem]:
+        """Every distinct fault, with the commonest first and unnamed controls last."""
+        problems: dict[Fault, Problem] = {}
+        for attempt in self.tries:
+            for index, step in enumerate(attempt.steps):
+                for fault in step.faults:
+                    problem = problems.setdefault(fault, Problem(fault, attempt, index))
+                    if index < problem.step_index:
+                        problem.shortest_try, problem.step_index = attempt, index
+                    if not problem.tries or problem.tries[-1] is not attempt:
+                        problem.tries.append(attempt)
+        return sorted(
+            problems.values(),
+            key=lambda problem: (problem.fault.sort == "unnamed", -len(problem.tries)),
+        )
 
     @property
     def problems(self) -> list[Problem]:
-        return [it for it in self._met if it.fault.sort in SORTS]
+        """The faults that are certainly the software's."""
+        return [problem for problem in self._all_problems if problem.fault.sort in SORTS]
 
-    def met(self, sort: str) -> list[Problem]:
-        return [it for it in self._met if it.fault.sort == sort]
+    def problems_of(self, sort: str) -> list[Problem]:
+        """Return the problems whose fault is of one sort, such as `message`."""
+        return [problem for problem in self._all_problems if problem.fault.sort == sort]
 
     @property
     def title(self) -> str:
@@ -151,68 +180,80 @@ class UsabilityReport(Report):
         return len(self.people) * len(self.outcomes) - len(self.counted)
 
     def findings(self) -> list[tuple[str, str]]:
-        found = [
-            (
-                shortened(it.task.text, 70),
-                f"{it.done} of {len(it.tries)} {'did it' if it.task.scored else 'say they did it'}"
-                + ", for the first screen shows it" * (it.steps == 0),
-            )
-            for it in self.outcomes
-        ]
-        return found + [
-            (SORTS[it.fault.sort], f"{it.fault.text} ({count(len(it.tries), 'try', 'tries')})")
-            for it in self.problems[:10]
-        ]
+        findings = []
+        for outcome in self.outcomes:
+            verb = "did it" if outcome.task.scored else "say they did it"
+            text = f"{outcome.done} of {len(outcome.tries)} {verb}"
+            if outcome.steps == 0:
+                text += ", for the first screen shows it"
+            findings.append((shortened(outcome.task.text, 70), text))
+        for problem in self.problems[:10]:
+            tries = count(len(problem.tries), "try", "tries")
+            findings.append((SORTS[problem.fault.sort], f"{problem.fault.text} ({tries})"))
+        return findings
 
     def measures(self) -> dict[str, float]:
         shares = {
-            f"{it.task.task}: share done": it.success.share for it in self.outcomes if it.success
+            f"{outcome.task.task}: share done": outcome.success.share
+            for outcome in self.outcomes
+            if outcome.success
         }
         return shares | {"faults": len(self.problems)}
 
     def details(self) -> dict[str, Any]:
         tasks = {
-            it.task.task: {
-                "n": len(it.tries),
-                "success": it.success and it.success.as_json("share"),
-                "checked": it.task.scored,
-                "median_steps": it.steps,
-                "stuck": it.stuck,
+            outcome.task.task: {
+                "n": len(outcome.tries),
+                "success": outcome.success and outcome.success.as_json("share"),
+                "checked": outcome.task.scored,
+                "median_steps": outcome.steps,
+                "stuck": outcome.stuck,
             }
-            for it in self.outcomes
+            for outcome in self.outcomes
         }
-        faults, messages = (map(Problem.as_json, it) for it in (self.problems, self.met("message")))
-        return {"by_task": tasks, "faults": list(faults), "notices": list(messages)}
+        faults = [problem.as_json() for problem in self.problems]
+        notices = [problem.as_json() for problem in self.problems_of("message")]
+        return {"by_task": tasks, "faults": faults, "notices": notices}
 
     def files(self) -> Iterator[str | None]:
-        lines = (
-            {"speaker": own.name, "text": it.thought, "task": own.tried.task, "place": it.place}
-            | {"action": it.action, "typed": it.move.text if it.move else "", "reply": it.reply}
-            | {"faults": [fault.text for fault in it.faults]}
-            for own in self.tries
-            for it in own.steps
+        yield to_jsonl(
+            {
+                "speaker": attempt.name,
+                "text": step.thought,
+                "task": attempt.tried.task,
+                "place": step.place,
+                "action": step.action,
+                "typed": step.move.text if step.move else "",
+                "reply": step.reply,
+                "faults": [fault.text for fault in step.faults],
+            }
+            for attempt in self.tries
+            for step in attempt.steps
         )
-        yield to_jsonl(lines)
         rows = (
-            [*asdict(it.tried).values(), it.end.ending, len(it.steps) - 1, it.end.place]
-            for it in self.tries
-            if it.end
+            [*astuple(attempt.tried), attempt.end.ending, len(attempt.steps) - 1, attempt.end.place]
+            for attempt in self.tries
+            if attempt.end
         )
         yield to_csv([["task", "id", "patience", "skill", "ended", "steps", "place"], *rows])
-        yield self._replay() if self.study["url"] or self.study["site"] else None
+        yield self._replay_script() if self.study["url"] or self.study["site"] else None
 
-    def _replay(self) -> str:
+    def _replay_script(self) -> str:
+        """Return `replay.py`, which replays each fault and each failed try in a browser."""
         cases = [
             {
-                "what": f"{SORTS[it.fault.sort]}: {it.fault.text}",
-                "moves": it.witness.moves(it.at + 1),
+                "what": f"{SORTS[problem.fault.sort]}: {problem.fault.text}",
+                "moves": problem.shortest_try.moves(problem.step_index + 1),
             }
-            for it in self.problems
+            for problem in self.problems
         ]
         cases += (
-            {"what": f"{it.name} did not finish task {it.tried.task}.", "moves": it.moves()}
-            for it in self.counted
-            if not it.succeeded
+            {
+                "what": f"{attempt.name} did not finish task {attempt.tried.task}.",
+                "moves": attempt.moves(),
+            }
+            for attempt in self.counted
+            if not attempt.succeeded
         )
         url, also = self.study["url"] or "http://localhost:8000/", self.study["also"]
         # A literal that Python writes is one that it reads back as data, whatever text is in it.
