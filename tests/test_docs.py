@@ -156,6 +156,7 @@ def test_a_link_to_a_missing_file_or_heading_is_broken():
 
 
 def test_every_flag_of_run_and_every_public_name_is_documented():
-    manual = "".join(page.read_text("utf-8") for page in PAGES)
+    handwritten = [page for page in PAGES if page.parent.name != "reference"]
+    manual = "".join(page.read_text("utf-8") for page in handwritten)
     flags = set(re.findall(r"--[a-z-]+", CliRunner().invoke(app, ["run", "--help"]).output))
     assert [name for name in (*flags - {"--help"}, *townhall.__all__) if name not in manual] == []

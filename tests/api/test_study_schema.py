@@ -16,21 +16,33 @@ SCHEMA = json.loads((ROOT / "study.schema.json").read_bytes())
 
 
 def faults(text):
-    found = jsonschema.Draft7Validator(SCHEMA).iter_errors(YAML(typ="safe").load(text))
-    return [f"{it.json_path}: {it.message[:200]}" for it in found]
+    errors = jsonschema.Draft7Validator(SCHEMA).iter_errors(YAML(typ="safe").load(text))
+    return [f"{error.json_path}: {error.message[:200]}" for error in errors]
 
 
 def test_the_published_schema_is_the_current_one():
     jsonschema.Draft7Validator.check_schema(SCHEMA)
-    assert json.loads(cli("schema").stdout) == SCHEMA, "Run: townhall schema > study.schema.json"
+    assert json.loads(cli("schema").stdout) == SCHEMA, "Run: python -m tests.reference"
 
 
 def test_every_template_and_every_example_fits():
-    texts = [it.read_text("utf-8") for it in TEMPLATES]
+    texts = [file.read_text("utf-8") for file in TEMPLATES]
     examples = [example for page in PAGES for example in read_examples(page)]
     texts += [example.code for example in examples if example.language == "yaml"]
     assert len(texts) > 40
     assert [fault for text in texts for fault in faults(text)] == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{kind: survey, people: a.csv, questions: [Why]}",
+        "{kind: team, agents: [A], sandbox: monty}",
+        "{kind: usability, people: a.csv, url: shop.html, tasks: [Buy tea]}",
+    ],
+)
+def test_a_short_form_is_accepted(text):
+    assert faults(text) == []
 
 
 @pytest.mark.parametrize(

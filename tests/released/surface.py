@@ -11,121 +11,210 @@ import pydantic
 import typer
 
 import townhall
+from townhall import extend
 from townhall.api.settings import Options
 from townhall.api.study_schema import study_schema
 from townhall.cli import app
 
-PARTLY_PUBLIC = {
-    "Scope": {"embed", "random"},
-    "Request": {"text", "options", "tools", "schema", "path", "seed"},
-    "ScriptedModel": {"requests"},
-    "Choice": {"probabilities"},
-    "Call": {"tool", "arguments"},
+LISTED_MEMBERS = {
+    "Call": "tool arguments",
+    "Choice": "probabilities usage",
+    "Embedding": "vectors model usage",
+    "Event": "line terminal_line",
+    "Model": "complete choose embed reply_limit close",
+    "Reply": "text calls finish usage",
+    "Request": "text messages options tools schema path seed max_tokens temperature lead stop cue",
+    "Run": "play events",
+    "Scope": "embed emit random",
+    "ScriptedModel": "requests",
+    "Study": "prepare size execute",
+    "Texts": "texts",
+    "World": "time agents transcript broadcast turn step",
+    "extend.Clock": "parse format time_of",
+    "extend.Folded": "text parts",
+    "extend.Heading": "text",
+    "extend.Kind": "name study report clock restore_actor templates after_run",
+    "extend.Kit": "make_tools kinds",
+    "extend.Legend": "person",
+    "extend.LineSpeaker": "name handle",
+    "extend.Missed": "who what reason",
+    "extend.Note": "text",
+    "extend.Panel": "people",
+    "extend.Prepared": "panel people identity traits",
+    "extend.Report": "revision page page_helpers details file_names files findings print_findings "
+    "measures data_tables view charts world person_details",
+    "extend.ResultTable": "columns rows",
+    "extend.Revision": "all events",
+    "extend.Speech": "speaker text",
+    "extend.Strategy": "run",
+    "extend.Tick": "time",
+    "extend.Turn": "muse after answer",
+    "extend.Unit": "path inputs work steps portable",
+    "extend.ViewSettings": "first_tab hidden_events shows_times",
 }
-"""Their other members are Townhall's own, as `docs/python.md` says."""
-GIVEN = {"Scope", "Request", "Choice", "Drawn", "Effects", "Estimate", "Usage", "Agent", "Study"}
-GIVEN |= {"Ended", "Said", "Used", "Waiting"}
-"""Townhall makes these, so their constructors are not public."""
-ATTRIBUTES = {
+"""The manual gives these members in tables and examples. Their classes' others are internal."""
+MADE_BY_TOWNHALL = {
+    *("Agent", "Drawn", "Effects", "Ended", "Estimate", "Event", "Request", "Run"),
+    *("Said", "Scope", "Study", "Texts", "Used", "Waiting", "World"),
+    *("extend.Legend", "extend.Panel", "extend.Report", "extend.Revision"),
+    *("extend.TranscriptReport", "extend.Turn"),
+}
+"""The classes whose constructors are not public."""
+INSTANCE_ATTRIBUTES = {
     "Actor": {"person"},
     "Conversation": {"agents", "goal", "time", "transcript"},
     "ScriptedModel": {"requests"},
     "Results": {"folder", "spent"},
     "Say": {"to", "options", "figure", "final", "result", "findings"},
+    "extend.Report": {"revision"},
 }
-"""Set by their constructors."""
-INNER = {"Call: echo"}
+"""Constructors set these, so the class itself does not show them."""
+INTERNAL_PARAMETERS = {
+    "extend.Turn.after": {"is_thought"},
+    "extend.from_function": {"kind", "schema"},
+    "extend.gather": {"withhold", "include", "called"},
+    "extend.roster": {"testers"},
+}
+KINDS_IN_ORDER = (
+    *("survey", "discussion", "experiment", "extraction", "dataset", "team", "town", "feed"),
+    *("usability", "backtest", "character"),
+)
+"""Shared settings are listed under the first kind that has them, so add a new kind at the end."""
 PINNED = set(Path(__file__).with_name("surface.txt").read_text("utf-8").splitlines())
-PAGES = Path(__file__).parents[2].glob("docs/*.md")
-MANUAL = "".join(page.read_text("utf-8") for page in PAGES)
+HANDWRITTEN_PAGES = sorted(Path(__file__).parents[2].glob("docs/*.md"))
+"""The generated pages in docs/reference/ report what is promised, and so cannot decide it."""
+MANUAL = "".join(page.read_text("utf-8") for page in HANDWRITTEN_PAGES)
+
+
+def public_names():
+    """Return each public class and function by its name, as written after `townhall.`."""
+    names = {name: getattr(townhall, name) for name in townhall.__all__}
+    return names | {f"extend.{name}": getattr(extend, name) for name in extend.__all__}
 
 
 def is_promised(name, member):
-    """A member becomes public when the manual gives it with its class, as in `Study.execute`."""
-    return f"{name}.{member}" in PINNED or f"`{name}.{member}" in MANUAL
+    """A member is public if it is listed above, pinned, or in the manual as in `Results.table`."""
+    if name in LISTED_MEMBERS:
+        return member in LISTED_MEMBERS[name].split()
+    mention = rf"`{name.removeprefix('extend.')}\.{member}\b"
+    return f"{name}.{member}" in PINNED or re.search(mention, MANUAL) is not None
 
 
-def parameters(name, function):
-    own = (it for it in inspect.signature(function).parameters.values() if it.name != "self")
-    for at, it in enumerate(own, 1):
-        place = f" (position {at})" * (it.kind <= it.POSITIONAL_OR_KEYWORD)
-        is_needed = it.default is it.empty and it.kind not in (it.VAR_KEYWORD, it.VAR_POSITIONAL)
-        yield f"{name}: {it.name}{place}{' (needed)' * is_needed}"
+def names_used_by_constructors(cls):
+    constructors = [
+        vars(base).get(name) for base in cls.__mro__ for name in ("__init__", "__new__")
+    ]
+    functions = filter(inspect.isfunction, map(inspect.unwrap, constructors))
+    return {name for function in functions for name in function.__code__.co_names}
 
 
-def set_by_constructors(kind):
-    made = (vars(base).get(it) for base in kind.__mro__ for it in ("__init__", "__new__"))
-    functions = filter(inspect.isfunction, map(inspect.unwrap, made))
-    return {name for it in functions for name in it.__code__.co_names}
+def promised_members(name, cls):
+    """Return the names of a class's public methods and attributes, apart from its settings."""
+    members = {*dir(cls), *inspect.get_annotations(cls)}
+    if dataclasses.is_dataclass(cls):
+        members |= {field.name for field in dataclasses.fields(cls)}
+    members |= INSTANCE_ATTRIBUTES.get(name, set()) & names_used_by_constructors(cls)
+    for base in (str, Exception, pydantic.BaseModel):
+        if issubclass(cls, base):
+            members -= set(dir(base))
+    if issubclass(cls, pydantic.BaseModel):
+        members -= cls.model_fields.keys()
+    return sorted(member for member in members if member[0] != "_" and is_promised(name, member))
 
 
-def members(name, kind):
-    foreign = (it for it in (str, Exception, pydantic.BaseModel) if issubclass(kind, it))
-    inherited = {it for base in foreign for it in dir(base)}
-    fields = [it.name for it in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
-    found = {it for it in (*dir(kind), *fields) if it[0] != "_" and it not in inherited}
-    found |= ATTRIBUTES.get(name, set()) & set_by_constructors(kind)
-    settings = set(getattr(kind, "model_fields", ()))
-    for member in sorted(found & PARTLY_PUBLIC.get(name, found)):
-        if not (is_promised(name, member) or member in settings):
-            continue
+def function_parameters(name, function):
+    """Return the public parameters of a function, a method or a constructor."""
+    hidden = {"self", *INTERNAL_PARAMETERS.get(name, ())}
+    parameters = inspect.signature(function).parameters.values()
+    return [parameter for parameter in parameters if parameter.name not in hidden]
+
+
+def constructor_parameters(name, cls):
+    """Return the public parameters of a class, or None if users do not call it so."""
+    if name in MADE_BY_TOWNHALL or issubclass(cls, Exception | pydantic.BaseModel):
+        return None
+    parameters = function_parameters(name, cls)
+    if name in LISTED_MEMBERS and dataclasses.is_dataclass(cls):
+        return [parameter for parameter in parameters if is_promised(name, parameter.name)]
+    return parameters
+
+
+def parameter_lines(name, parameters):
+    for position, parameter in enumerate(parameters, 1):
+        line = f"{name}: {parameter.name}"
+        if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD:
+            line += f" (position {position})"
+        is_variadic = parameter.kind in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
+        if parameter.default is parameter.empty and not is_variadic:
+            line += " (needed)"
+        yield line
+
+
+def class_lines(name, cls):
+    for member in promised_members(name, cls):
         yield f"{name}.{member}"
-        if inspect.isfunction(method := getattr(kind, member, None)):
-            yield from parameters(f"{name}.{member}", method)
-    if not (name in GIVEN or issubclass(kind, Exception | pydantic.BaseModel)):
-        yield from parameters(name, kind)
+        method = getattr(cls, member, None)
+        if inspect.isfunction(method):
+            path = f"{name}.{member}"
+            yield from parameter_lines(path, function_parameters(path, method))
+    yield from parameter_lines(name, constructor_parameters(name, cls) or ())
 
 
-def in_python():
-    yield from (f"options: {it}" for it in typing.get_type_hints(Options))
-    for name in townhall.__all__:
+def python_lines():
+    yield from (f"options: {option}" for option in typing.get_type_hints(Options))
+    for name, value in public_names().items():
         yield name
-        if inspect.isclass(thing := getattr(townhall, name)):
-            yield from members(name, thing)
-        elif inspect.isfunction(thing):
-            yield from parameters(name, thing)
+        if inspect.isclass(value):
+            yield from class_lines(name, value)
+        elif inspect.isfunction(value):
+            yield from parameter_lines(name, function_parameters(name, value))
 
 
-def in_commands(name, command):
-    yield name
-    for at, it in enumerate(command.params, 1):
-        flags = [flag for flag in it.opts if flag.startswith("-")]
-        yield from (f"{name} {flag}" for flag in flags or [f"(argument {at})"])
-    for word, inner in getattr(command, "commands", {}).items():
-        yield from in_commands(f"{name} {word}", inner)
+def all_commands(name="townhall", command=None):
+    """Yield the command and each of its subcommands, after the words that call it."""
+    command = command or typer.main.get_command(app)
+    yield name, command
+    for word, subcommand in getattr(command, "commands", {}).items():
+        yield from all_commands(f"{name} {word}", subcommand)
 
 
-def in_study_files():
+def command_lines():
+    for name, command in all_commands():
+        yield name
+        for position, parameter in enumerate(command.params, 1):
+            flags = [flag for flag in parameter.opts if flag.startswith("-")]
+            yield from (f"{name} {flag}" for flag in flags or [f"(argument {position})"])
+
+
+def study_file_lines():
     """What several settings share is listed under the first that leads to it."""
-    schema = study_schema()
-    waiting, left = deque([("study", schema)]), dict(schema["definitions"])
-    while waiting:
-        path, it = waiting.popleft()
-        yield from (f"{path} = {word}" for word in it.get("enum", ()))
-        inner = [*it.get("anyOf", ()), it.get("items"), it.get("additionalProperties")]
-        inner.append(left.pop(it.get("$ref", "").rpartition("/")[2], None))
-        waiting += ((path, each) for each in inner if isinstance(each, dict))
-        for case in it.get("allOf", ()):
+    root = study_schema()
+    cases = {case["if"]["properties"]["kind"]["const"]: case for case in root["allOf"]}
+    root["allOf"] = [cases[kind] for kind in sorted(cases, key=KINDS_IN_ORDER.index)]
+    queue, unvisited = deque([("study", root)]), dict(root["definitions"])
+    while queue:
+        path, schema = queue.popleft()
+        yield from (f"{path} = {word}" for word in schema.get("enum", ()))
+        parts = [*schema.get("anyOf", ()), schema.get("items"), schema.get("additionalProperties")]
+        parts.append(unvisited.pop(schema.get("$ref", "").rpartition("/")[2], None))
+        queue += ((path, part) for part in parts if isinstance(part, dict))
+        for case in schema.get("allOf", ()):
             (word,) = case["if"]["properties"].values()
-            waiting.append((f"{path}[{word['const']}]", case["then"]))
-        for name, each in it.get("properties", {}).items():
+            queue.append((f"{path}[{word['const']}]", case["then"]))
+        for name, setting in schema.get("properties", {}).items():
             if name != "use" and not (name == "kind" and path.endswith("]")):
                 yield f"{path}.{name}"
-                waiting.append((f"{path}.{name}", each))
+                queue.append((f"{path}.{name}", setting))
 
 
-def in_environment():
+def environment_lines():
     for file in Path(townhall.__file__).parent.rglob("*.py"):
-        yield from (f"${it}" for it in re.findall(r'"(TOWNHALL_\w+)"', file.read_text("utf-8")))
+        yield from (f"${name}" for name in re.findall(r'"(TOWNHALL_\w+)"', file.read_text("utf-8")))
 
 
 def surface():
-    commands = in_commands("townhall", typer.main.get_command(app))
-    return [
-        line
-        for part in (in_python(), commands, in_study_files(), in_environment())
-        for line in sorted({*part} - INNER)
-    ]
+    parts = python_lines(), command_lines(), study_file_lines(), environment_lines()
+    return [line for part in parts for line in sorted(set(part))]
 
 
 if __name__ == "__main__":

@@ -57,8 +57,8 @@ app.add_typer(memory.app, name="memory")
 app.add_typer(models.app, name="models")
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
+def _show_version(is_requested: bool) -> None:
+    if is_requested:
         from importlib.metadata import version
 
         print(f"townhall {version('townhall')}")
@@ -75,6 +75,7 @@ def _townhall(
 
 
 def main() -> None:
+    """Run the command. Print an expected error without a traceback, and exit with 2 or 3."""
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # A terminal that lacks a script is no error.

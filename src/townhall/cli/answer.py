@@ -7,7 +7,11 @@ import typer
 from townhall.cli.options import RunFolder
 
 _CallId = Annotated[
-    str, typer.Argument(metavar="ID", help="Which call. `townhall answer RUN` lists them.")
+    str,
+    typer.Argument(
+        metavar="ID",
+        help="The id of the tool call. `townhall answer RUN` lists the calls that wait.",
+    ),
 ]
 _WHAT_NEXT = "Unless the run is still going, its command continues it."
 
@@ -15,10 +19,14 @@ _WHAT_NEXT = "Unless the run is still going, its command continues it."
 def answer(
     run: RunFolder,
     text: Annotated[
-        str | None, typer.Argument(help="Leave it out to see what the run is waiting for.")
+        str | None,
+        typer.Argument(help="Your answer. Leave it out to see what the run is waiting for."),
     ] = None,
     to: Annotated[
-        str | None, typer.Option(metavar="ID", help="Which question, if there are several.")
+        str | None,
+        typer.Option(
+            metavar="ID", help="The id of the question to answer, if several are waiting."
+        ),
     ] = None,
 ) -> None:
     """Answer a run that is waiting for a person's words. This never approves a call."""
@@ -37,7 +45,10 @@ def approve(
     run: RunFolder,
     call: _CallId,
     arguments: Annotated[
-        str | None, typer.Option(metavar="JSON", help="Replace all the call's arguments.")
+        str | None,
+        typer.Option(
+            metavar="JSON", help="Replace all the call's arguments with this JSON object."
+        ),
     ] = None,
 ) -> None:
     """Approve a tool call that a run is waiting to make."""
@@ -50,7 +61,7 @@ def approve(
 def refuse(
     run: RunFolder,
     call: _CallId,
-    reason: Annotated[str, typer.Argument(help="Why. The agent is told.")] = "",
+    reason: Annotated[str, typer.Argument(help="Your reason, which the agent is told.")] = "",
 ) -> None:
     """Refuse a tool call that a run is waiting to make."""
     from townhall.api.results import Results

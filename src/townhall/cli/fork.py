@@ -1,3 +1,5 @@
+"""The `fork` command: branch a run with a change, or measure the change over several seeds."""
+
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,42 +13,60 @@ if TYPE_CHECKING:
     from townhall.api.settings import Options
 
 
-def _text(help_: str, metavar: str = "TEXT", *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help_)
+def _option(description: str, metavar: str = "TEXT", *flags: str) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=description)
 
 
 @with_run_options
 def fork(
     options: "Options",
-    run: Annotated[Path, typer.Argument(help="A run's folder. It is left as it is.")],
-    at: Annotated[str, _text("A step's number, or a time such as 12:00 or 'round 2'.", "STEP")],
-    say: Annotated[str | None, _text("Other words for the message at that step.")] = None,
-    announce: Annotated[
-        list[str] | None, _text("News that reaches people. May be repeated.")
+    run: Annotated[
+        Path, typer.Argument(help="The folder of the run to branch from. That run is not changed.")
+    ],
+    at: Annotated[
+        str,
+        _option("Where to branch: a step's number, or a time such as 12:00 or 'round 2'.", "STEP"),
+    ],
+    say: Annotated[
+        str | None, _option("Replace the message at that step with these words.")
     ] = None,
+    announce: Annotated[list[str] | None, _option("Announce this news. You may repeat it.")] = None,
     whisper: Annotated[
-        list[str] | None, _text("A thought that comes as their own. Likewise.")
+        list[str] | None,
+        _option("Give people this thought as if it were their own. You may repeat it."),
     ] = None,
     trait: Annotated[
-        list[str] | None, _text("A change in who they are. May be repeated.", "NAME=VALUE")
+        list[str] | None, _option("Change one of people's traits. You may repeat it.", "NAME=VALUE")
     ] = None,
     to: Annotated[
         list[str] | None,
-        _text("Whom those three are for. Repeat it for each. [default: everyone]", "WHO"),
+        _option(
+            "The person whom --announce, --whisper and --trait reach. Repeat it for each "
+            "one. By default, they reach everyone.",
+            "WHO",
+        ),
     ] = None,
     thing: Annotated[
-        list[str] | None, _text("A change in a town. May be repeated.", "NAME=STATE", "--object")
+        list[str] | None,
+        _option(
+            "Change the state of an object in a town. You may repeat it.", "NAME=STATE", "--object"
+        ),
     ] = None,
-    when: Annotated[str | None, _text("Hold the change until someone's words show this.")] = None,
+    when: Annotated[
+        str | None, _option("Hold the change back until someone's words show that this is true.")
+    ] = None,
     without: Annotated[
-        list[int] | None, _text("Keep the study's Nth intervention from firing.", "N")
+        list[int] | None,
+        _option("Keep the study's Nth intervention from firing. You may repeat it.", "N"),
     ] = None,
     seeds: Annotated[
         int | None,
-        typer.Option(metavar="N", min=2, help="Compare with no change, over this many seeds."),
+        typer.Option(
+            metavar="N", min=2, help="Compare the change with no change, over this many seeds."
+        ),
     ] = None,
     study: Annotated[
-        Path | None, _text("The run's study, if its files have moved.", "FILE")
+        Path | None, _option("The run's study file, if its files have moved.", "FILE")
     ] = None,
     dry_run: DryRun = False,
     allow: Allow = None,
@@ -54,7 +74,7 @@ def fork(
 ) -> None:
     """Branch a run at a step, with a change. The shared past costs nothing.
 
-    --model and --seed hold from that step on, and are the parent's unless given.
+    --model and --seed apply from that step on. Here their defaults are those of the parent run.
     """
     from townhall.api.comparing import effects_on
     from townhall.api.forking import forking
@@ -65,35 +85,41 @@ def fork(
     from townhall.reporting.usage import describe_usage
 
     options["wait"] = wait
-    traits = [_pairs(trait, "--trait")] if trait else None
+    traits = [_parse_pairs(trait, "--trait")] if trait else None
     personal: dict[str, Any] = {"announce": announce, "whisper": whisper, "traits": traits}
     interventions: list[dict[str, Any]] = [
-        {key: it, "to": to or ()} for key, given in personal.items() for it in given or ()
+        {action: value, "to": to or ()}
+        for action, values in personal.items()
+        for value in values or ()
     ]
     if to and not interventions:
         raise InputError("--to goes with --announce, --whisper or --trait.")
-    interventions += [{"objects": _pairs(thing, "--object")}] if thing else []
+    if thing:
+        interventions.append({"objects": _parse_pairs(thing, "--object")})
     if when and not interventions:
         raise InputError("--when goes with --announce, --whisper, --trait or --object.")
-    given = load_study(study, allow=allow or ()) if study else None
+    moved_study = load_study(study, allow=allow or ()) if study else None
     name = "effects" if seeds else "fork"
     with (
-        forking(run, given, allow or (), options, name, continues=True) as parent,
+        forking(run, moved_study, allow or (), options, name, continues=True) as parent,
         interruptible() as started,
     ):
-        interventions = [it | {"when": when} for it in interventions]
+        interventions = [intervention | {"when": when} for intervention in interventions]
         change = Fork(
             revision=parent.number, at=at, say=say, interventions=interventions, without=without
         )
         if dry_run:
-            print_estimate(one := parent.estimate(change))
+            estimate = parent.estimate(change)
+            print_estimate(estimate)
             if seeds:
-                calls = one.usage.calls * (forks := 2 * seeds - 1)
+                forks = 2 * seeds - 1
+                calls = estimate.usage.calls * forks
                 print(f"That is one fork. The comparison takes {forks}, or about {calls:,} calls.")
             print("This is rough: what people do after a change can double it.")
             return
         if seeds is None:
-            print_results(results := parent.branch(change), started)
+            results = parent.branch(change)
+            print_results(results, started)
             raise typer.Exit(0 if results.complete else 3)
         effects = effects_on(parent, change, seeds)
     print(f"\n{effects}")
@@ -104,8 +130,9 @@ def fork(
         raise typer.Exit(3)
 
 
-def _pairs(given: list[str] | None, flag: str) -> dict[str, str] | None:
-    for it in given or ():
-        if not all(part.strip() for part in it.partition("=")):
-            raise typer.BadParameter(f"write {it!r} as a name, = and a value", param_hint=flag)
-    return dict(it.split("=", 1) for it in given) if given else None
+def _parse_pairs(pairs: list[str], flag: str) -> dict[str, str]:
+    """Turn the values of a repeated flag, each written as NAME=VALUE, into a mapping."""
+    for pair in pairs:
+        if not all(part.strip() for part in pair.partition("=")):
+            raise typer.BadParameter(f"write {pair!r} as a name, = and a value", param_hint=flag)
+    return dict(pair.split("=", 1) for pair in pairs)

@@ -1,3 +1,5 @@
+"""The `learn` command: tune a small model by one of the recipes."""
+
 import shlex
 import sys
 from pathlib import Path
@@ -5,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from townhall.cli.options import Allow, Columns, Key, split, with_run_options
+from townhall.cli.options import Allow, AnswersWeight, Columns, Key, split_commas, with_run_options
 from townhall.cli.run import interruptible
 
 if TYPE_CHECKING:
@@ -16,50 +18,70 @@ if TYPE_CHECKING:
 @with_run_options
 def learn(
     options: "Options",
-    recipe: Annotated[str, typer.Argument(help="survey, tools, hindsight, distill or imitate.")],
+    recipe: Annotated[
+        str, typer.Argument(help="How to learn: survey, tools, hindsight, distill or imitate.")
+    ],
     source: Annotated[
-        Path | None, typer.Argument(help="A table, a study or a run, as the recipe needs.")
+        Path | None,
+        typer.Argument(help="What to learn from: a table, a study or a run, as the recipe needs."),
     ] = None,
     model: Annotated[
         str | None,
         typer.Option(
             "--model",
             metavar="MODEL",
-            help="The one to tune: local:tiny, local:mini, local:small or local. With --export, "
-            "any model. [default: local:mini]",
+            help="The model to tune: local:tiny, local:mini, local:small or local. With "
+            "--export, it may be any model. The default is local:mini.",
         ),
     ] = None,
     teacher: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="For imitate: the model to learn from.")
+        str | None, typer.Option(metavar="MODEL", help="The model that `imitate` learns from.")
     ] = None,
     hold_out: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="ID|TOPIC", help="Measure on this. May be repeated. [default: a quarter]"
+            metavar="ID|TOPIC",
+            help="Keep this item or topic out of training, and measure on it. You may repeat it. "
+            "By default, about a quarter of the items are held out.",
         ),
     ] = None,
-    steps: Annotated[int | None, typer.Option(metavar="N", help="Of training, each round.")] = None,
+    steps: Annotated[
+        int | None, typer.Option(metavar="N", help="How many steps to train for in each round.")
+    ] = None,
     rounds: Annotated[
-        int | None, typer.Option(metavar="N", help="Of trying tasks and then training.")
+        int | None,
+        typer.Option(metavar="N", help="How many times to try the tasks and then train."),
     ] = None,
     attempts: Annotated[
-        int | None, typer.Option(metavar="N", help="At a task, each round.")
+        int | None,
+        typer.Option(metavar="N", help="How many attempts to make at each task in each round."),
     ] = None,
     plain: Annotated[
-        bool, typer.Option("--plain", help="Also tune plainly on the same data, and compare.")
+        bool,
+        typer.Option(
+            "--plain", help="Also do plain fine-tuning on the same data, and compare the two."
+        ),
     ] = False,
     export: Annotated[
-        bool, typer.Option("--export", help="Only write examples.jsonl, for a hosted service.")
+        bool,
+        typer.Option("--export", help="Only write examples.jsonl, for a hosted tuning service."),
     ] = False,
     questions: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="For survey. [default: questions.json beside the table]"),
+        typer.Option(
+            metavar="FILE",
+            help="A YAML or JSON list of the questions for `survey`. By default, it is "
+            "questions.json beside the table.",
+        ),
     ] = None,
     columns: Columns = None,
     key: Key = None,
-    weight: Annotated[str | None, typer.Option(metavar="COLUMN", help="[default: weight]")] = None,
+    weight: AnswersWeight = None,
     sample: Annotated[
-        int | None, typer.Option(metavar="N", help="People to measure a survey on. [default: 30]")
+        int | None,
+        typer.Option(
+            metavar="N", help="How many people `survey` is measured on. The default is 30."
+        ),
     ] = None,
     allow: Allow = None,
 ) -> None:
@@ -72,7 +94,7 @@ def learn(
     distill    from histories of a learner, so that it improves as it goes
     imitate    from a larger model's right answers: a team's run, or a team and --teacher
 
-    The folder that it writes can be given to --model. Exit status: as for `run`.
+    The folder that it writes can be given to --model. The exit status is as for `run`.
     """
     from townhall.api import learning
     from townhall.api.backtesting import plan
@@ -81,21 +103,21 @@ def learn(
     from townhall.learning.pipeline import EXAMPLES
     from townhall.reporting.findings import print_findings
 
-    people = {"key": key, "columns": split(columns), "weight": weight, "sample": sample}
-    given: Path | Study | None = source
-    if questions or any(it is not None for it in people.values()):
+    people = {"key": key, "columns": split_commas(columns), "weight": weight, "sample": sample}
+    material: Path | Study | None = source
+    if questions or any(value is not None for value in people.values()):
         if recipe.lower() != "survey" or not source:
             raise InputError(
-                "--questions, --columns, --weight and --sample are for a survey's table."
+                "--questions, --columns, --key, --weight and --sample are for a survey's table."
             )
         study = plan(source, questions, (), people, {}, allow or (), character=False)
-        given = study.with_provenance(source=(source,))
+        material = study.with_provenance(source=(source,))
     if model:
         options["model"] = model
     with interruptible():
         results = learning.learn(
             recipe,
-            given,
+            material,
             teacher=teacher,
             hold_out=hold_out or (),
             steps=steps,

@@ -1,44 +1,49 @@
-from pathlib import Path
+"""The `memory` commands: list, search and delete the long-term memories in a run."""
+
 from typing import Annotated, Any
 
 import typer
 
+from townhall.cli.options import RunFolder
 from townhall.core.text import count, one_line
 
 app = typer.Typer(
     no_args_is_help=True, help="List, search and delete what a run's people and agents remember."
 )
-Run = Annotated[Path, typer.Argument(help="A run's folder.")]
 Who = Annotated[
-    str | None, typer.Option(metavar="NAME", help="A person's id or name, or an agent's.")
+    str | None,
+    typer.Option(metavar="NAME", help="Limit this to one person or agent, by id or name."),
 ]
 
 
 @app.command("list")
-def list_(run: Run, who: Who = None) -> None:
-    """Show all that can be recalled, oldest first."""
+def list_memories(run: RunFolder, who: Who = None) -> None:
+    """Show the memories that can be recalled, oldest first."""
     from townhall.api.remembering import Memories
 
-    _show(Memories(run).list(who))
+    _print_memories(Memories(run).list(who))
 
 
 @app.command()
 def search(
-    run: Run,
-    query: str,
+    run: RunFolder,
+    query: Annotated[str, typer.Argument(help="The words to search for.")],
     who: Who = None,
-    number: Annotated[int, typer.Option(min=1, help="How many to show.")] = 5,
+    number: Annotated[int, typer.Option(metavar="N", min=1, help="How many memories to show.")] = 5,
 ) -> None:
-    """Show what comes to mind for these words, the best first."""
+    """Show the memories that best match some words, the best first."""
     from townhall.api.remembering import Memories
 
-    _show(Memories(run).search(query, who=who, number=number))
+    _print_memories(Memories(run).search(query, who=who, number=number))
 
 
 @app.command()
 def delete(
-    run: Run,
-    ids: Annotated[list[str] | None, typer.Argument(help="As `list` shows them.")] = None,
+    run: RunFolder,
+    ids: Annotated[
+        list[str] | None,
+        typer.Argument(help="The ids of the memories, as `townhall memory list` shows them."),
+    ] = None,
     who: Who = None,
 ) -> None:
     """Erase memories, or all of someone's, from a run's journal and outputs. It cannot be undone.
@@ -48,13 +53,14 @@ def delete(
     """
     from townhall.api.remembering import Memories
 
-    print(f"Deleted {count(Memories(run).delete(*ids or (), who=who), 'memory', 'memories')}.")
+    deleted = Memories(run).delete(*ids or (), who=who)
+    print(f"Deleted {count(deleted, 'memory', 'memories')}.")
 
 
-def _show(rows: list[dict[str, Any]]) -> None:
-    for it in rows:
-        who = it["who"] if it["who"].endswith(it["name"]) else f"{it['name']} ({it['who']})"
-        doubt = f" (noted {it['date']}; may be out of date)" if "superseded_by" in it else ""
-        print(f"{it['id']}  {one_line(who)}  {it['kind']:7}  {one_line(it['text'])}{doubt}")
+def _print_memories(rows: list[dict[str, Any]]) -> None:
+    for row in rows:
+        who = row["who"] if row["who"].endswith(row["name"]) else f"{row['name']} ({row['who']})"
+        doubt = f" (noted {row['date']}; may be out of date)" if "superseded_by" in row else ""
+        print(f"{row['id']}  {one_line(who)}  {row['kind']:7}  {one_line(row['text'])}{doubt}")
     if not rows:
         print("Nothing is remembered. A study keeps memories if it has `memory: true`.")

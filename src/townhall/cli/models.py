@@ -1,13 +1,18 @@
+"""The `models` commands: list, download and delete the models that run on this machine."""
+
 from typing import Annotated
 
 import typer
 
 app = typer.Typer(rich_markup_mode=None)
-Name = Annotated[str, typer.Argument(help="A name from the list, or hf:OWNER/REPO[:FILE].")]
+Name = Annotated[
+    str,
+    typer.Argument(help="The model: a name that `townhall models` lists, or hf:OWNER/REPO[:FILE]."),
+]
 
 
 @app.callback(invoke_without_command=True)
-def _models(context: typer.Context) -> None:
+def _list_by_default(context: typer.Context) -> None:
     """List, fetch and remove embedded models."""
     if context.invoked_subcommand is None:
         list_models()
@@ -22,9 +27,10 @@ def list_models() -> None:
     sizes = store.sizes()
     for name in dict.fromkeys([*CATALOGUE, *sizes]):
         entry = CATALOGUE.get(name)
-        state = (
-            "ready" if store.find(name) else "partly fetched" if name in sizes else "not fetched"
-        )
+        if store.find(name):
+            state = "ready"
+        else:
+            state = "partly fetched" if name in sizes else "not fetched"
         gigabytes = entry.gigabytes if entry and name not in sizes else sizes[name] / 1e9
         about = f"{entry.repo} ({entry.about})" if entry else ""
         print(f"{name:12} {gigabytes:5.2f} GB  {state:15} {about}".rstrip())

@@ -1,3 +1,5 @@
+"""The `new` command: list the templates, or copy one into a folder."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -5,8 +7,13 @@ import typer
 
 
 def new(
-    template: Annotated[str | None, typer.Argument(help="Leave it out to list them.")] = None,
-    folder: Annotated[Path | None, typer.Argument(help="[default: the template's name]")] = None,
+    template: Annotated[
+        str | None, typer.Argument(help="The template's name. Leave it out to list the templates.")
+    ] = None,
+    folder: Annotated[
+        Path | None,
+        typer.Argument(help="The folder to write. By default, it has the template's name."),
+    ] = None,
 ) -> None:
     """Start a study from a template."""
     from townhall.engine.templates import templates, write_template

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -14,114 +14,147 @@ if TYPE_CHECKING:
     from townhall.api.settings import Options
 
 MODEL_HELP = (
-    "local, local:small, local:mini, local:tiny, hf:OWNER/REPO[:FILE], a .gguf file, a folder from "
-    "`townhall learn`, or PROVIDER:NAME with one of "
-    f"{', '.join(PROVIDERS)}. [default: local]"
+    "The model to use: local, local:small, local:mini, local:tiny, hf:OWNER/REPO[:FILE], a .gguf "
+    "file, a folder from `townhall learn`, or PROVIDER:NAME, where PROVIDER is one of "
+    f"{', '.join(PROVIDERS)}. The default is local."
 )
 _RUN_OPTIONS: dict[str, tuple[type, str, str]] = {
     "model": (str, "MODEL", MODEL_HELP),
     "base_url": (
         list[str],
         "URL",
-        "An OpenAI-compatible server that knows --model by that name. Repeat it to share the calls "
-        "among several.",
+        "The address of an OpenAI-compatible server that knows --model by that name. "
+        "Repeat it to share the calls among several servers.",
     ),
-    "out": (Path, "FOLDER", "The run's folder. [default: one under runs/]"),
-    "seed": (int, "N", "Decides the sample and all else that is random. [default: 0]"),
-    "concurrency": (int, "N", "The most calls at a time. [default: 16, for each worker]"),
-    "cluster": (str, "WHERE", "Run on Dask: a scheduler's address, or local:N for N workers here."),
+    "out": (Path, "FOLDER", "The run's folder. By default, one under runs/ is used."),
+    "seed": (int, "N", "The seed of the sample and of all else that is random. The default is 0."),
+    "concurrency": (
+        int,
+        "N",
+        "The most calls to make at a time. The default is 16 for each worker.",
+    ),
+    "cluster": (
+        str,
+        "WHERE",
+        "Run on Dask. Give a scheduler's address, or local:N for N workers on this machine.",
+    ),
     "max_calls": (int, "N", "Stop before sending more requests than this."),
-    "budget": (float, "USD", "Stop before spending more than this."),
+    "budget": (float, "USD", "Stop before spending more than this many US dollars."),
     "price": (
         str,
         "INPUT,OUTPUT",
-        "US dollars per million tokens, for a model with no listed price.",
+        "The price in US dollars per million tokens, in place of the listed price.",
     ),
-    "window": (int, "TOKENS", "The model's context window."),
-    "timeout": (float, "SECONDS", "How long one call may take."),
+    "window": (int, "TOKENS", "The size of the model's context window, in tokens."),
+    "timeout": (
+        float,
+        "SECONDS",
+        "How long one call may take. The default is 120, or 1,800 for an embedded model.",
+    ),
 }
+"""The type, the placeholder and the help of each flag of a run that takes a value."""
 _RUN_SWITCHES = {
-    "offline": "Use only the journal's results, and make no call.",
+    "offline": "Use only the results that the run has stored, and make no call.",
     "retry_missing": "Ask again for the answers that are missing from an earlier run.",
 }
+RUN_FLAGS = (*_RUN_OPTIONS, *_RUN_SWITCHES)
 
-RunFolder = Annotated[Path, typer.Argument(help="A run's folder.")]
+StudySource = Annotated[
+    Path, typer.Argument(help="The study: its file, its folder, or a template's name.")
+]
+RunFolder = Annotated[Path, typer.Argument(help="The folder of the run.")]
 Columns = Annotated[
     str | None,
     typer.Option(
-        metavar="A,B,...", help="What the model is told. [default: what identifies nobody]"
+        metavar="A,B,...",
+        help="The columns that the model is told. By default, it is told only those that are "
+        "judged to identify nobody.",
     ),
 ]
 Key = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="It says who each row is. [default: id]")
+    str | None,
+    typer.Option(
+        metavar="COLUMN", help="The column that says who each row is. The default is `id`."
+    ),
 ]
-Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="Weight by this.")]
+Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of survey weights.")]
+AnswersWeight = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="The column of survey weights. The default is `weight`."),
+]
 DryRun = Annotated[
-    bool, typer.Option("--dry-run", help="Estimate calls, tokens, cost and time, and stop.")
+    bool, typer.Option("--dry-run", help="Estimate the calls, tokens, cost and time, and stop.")
 ]
 Allow = Annotated[
     list[str] | None,
     typer.Option(
         metavar="WHAT",
-        help="Let a study file do more: read:FOLDER, code, run:PROGRAM, host:HOST, env:VARIABLE or "
-        "model:NAME. May be repeated.",
+        help="Let a study file do more: read:FOLDER, code, run:PROGRAM, host:HOST, "
+        "env:VARIABLE or model:NAME. You may repeat it.",
     ),
 ]
 Wait = Annotated[
-    bool, typer.Option("--wait", help="Stay until `townhall answer` gives a person's answer.")
+    bool,
+    typer.Option(
+        "--wait",
+        help="When the run needs a person, wait for `townhall answer`, `approve` or `refuse` "
+        "instead of pausing.",
+    ),
 ]
 By = Annotated[
-    list[str] | None, typer.Option(metavar="TRAIT", help="Break the results down. May be repeated.")
+    list[str] | None,
+    typer.Option(metavar="TRAIT", help="Break the results down by this trait. You may repeat it."),
 ]
 
 
 def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the flags of a run, which it receives together as `options`.
+    """Add the flags of a run to a command, which receives them together as `options`.
 
-    A flag that the command declares itself is left to it.
+    A flag that the command declares itself is passed to it as usual.
     """
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
-    taken = {k: v for k, v in _RUN_OPTIONS.items() if k not in (p.name for p in own)}
+    declared = dict(inspect.signature(command).parameters)
+    del declared["options"]
+    added = [name for name in RUN_FLAGS if name not in declared]
 
     @wraps(command)
-    def wrapped(**given: Any) -> None:
-        options = {name: given.pop(name) for name in (*taken, *_RUN_SWITCHES)}
-        command(options=_parsed(options), **given)
+    def wrapped(**arguments: Any) -> None:
+        flags = {name: arguments.pop(name) for name in added}
+        command(options=_parse_flags(flags), **arguments)
 
-    flags: list[tuple[str, Any, object]] = [
-        (
-            name,
-            Annotated[
-                kind | None, typer.Option(f"--{name.replace('_', '-')}", metavar=meta, help=text)
-            ],
-            None,
-        )
-        for name, (kind, meta, text) in taken.items()
-    ]
-    flags += [
-        (name, Annotated[bool, typer.Option(f"--{name.replace('_', '-')}", help=text)], False)
-        for name, text in _RUN_SWITCHES.items()
-    ]
-    shared = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
-        for name, kind, default in flags
-    ]
-    wrapped.__dict__["__signature__"] = inspect.Signature([*own, *shared])
-    wrapped.__annotations__ = {parameter.name: parameter.annotation for parameter in own + shared}
+    # Typer reads a command's flags from its signature and its annotations.
+    parameters = [*declared.values(), *map(_make_parameter, added)]
+    wrapped.__dict__["__signature__"] = inspect.Signature(parameters)
+    wrapped.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return wrapped
 
 
-def split(listing: str | None) -> tuple[str, ...] | None:
+def _make_parameter(name: str) -> inspect.Parameter:
+    flag = f"--{name.replace('_', '-')}"
+    annotation: Any
+    if name in _RUN_SWITCHES:
+        annotation = Annotated[bool, typer.Option(flag, help=_RUN_SWITCHES[name])]
+        default = False
+    else:
+        value_type, metavar, description = _RUN_OPTIONS[name]
+        option = typer.Option(flag, metavar=metavar, help=description)
+        annotation = Annotated[value_type | None, option]
+        default = None
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+    )
+
+
+def split_commas(listing: str | None) -> tuple[str, ...] | None:
+    """Return the items of a flag like `--columns a,b`, or None if it was not given."""
     return None if listing is None else tuple(item for item in listing.split(",") if item.strip())
 
 
-def _parsed(given: dict[str, Any]) -> "Options":
-    given["base_url"] = ",".join(given["base_url"]) if given["base_url"] else None
-    if given["price"] is not None:
+def _parse_flags(flags: dict[str, Any]) -> "Options":
+    flags["base_url"] = ",".join(flags["base_url"]) if flags["base_url"] else None
+    if flags["price"] is not None:
         try:
-            prompt, reply = map(float, given["price"].split(","))
+            input_price, output_price = map(float, flags["price"].split(","))
         except ValueError:
             raise typer.BadParameter("write it like 0.15,0.60", param_hint="--price") from None
-        given["price"] = prompt, reply
-    options: Any = {name: value for name, value in given.items() if value is not None}
-    return options  # type: ignore[no-any-return]
+        flags["price"] = input_price, output_price
+    return cast("Options", {name: value for name, value in flags.items() if value is not None})

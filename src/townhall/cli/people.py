@@ -1,3 +1,5 @@
+"""The `people` command: draw people, describe them and save them."""
+
 import re
 import sys
 from pathlib import Path
@@ -5,66 +7,84 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from townhall.cli.options import Allow, Columns, DryRun, Key, Weight, split, with_run_options
+from townhall.cli.options import Allow, Columns, DryRun, Key, Weight, split_commas, with_run_options
 
 if TYPE_CHECKING:
     from townhall.api.populating import Casting
     from townhall.api.settings import Options
 
-_SOURCE = (
-    "us-adults; a table; a persona or a folder of them; a YAML file with `people:`; or a "
-    "description in quotes."
+_SOURCE_HELP = (
+    "Where the people come from: us-adults, a table, a persona or a folder of them, "
+    "a YAML file with `people:`, or a description in quotes."
 )
 
 
 @with_run_options
 def people(
     options: "Options",
-    source: Annotated[str, typer.Argument(help=_SOURCE)],
-    sample: Annotated[int | None, typer.Option(metavar="N", help="How many to draw.")] = None,
+    source: Annotated[str, typer.Argument(help=_SOURCE_HELP)],
+    sample: Annotated[
+        int | None, typer.Option(metavar="N", help="How many people to draw.")
+    ] = None,
     where: Annotated[
         list[str] | None,
-        typer.Option(metavar="TRAIT=CONDITION", help="Like age=18-29. May be repeated."),
+        typer.Option(
+            metavar="TRAIT=CONDITION",
+            help="Keep only the people who meet a condition, like age=18-29. You may repeat it.",
+        ),
     ] = None,
     quota: Annotated[
         list[str] | None,
-        typer.Option(metavar="TRAIT=VALUE:SHARE", help="Like sex=Female:60%. May be repeated."),
+        typer.Option(
+            metavar="TRAIT=VALUE:SHARE",
+            help="Give a group a share of the sample, like sex=Female:60%. You may repeat it.",
+        ),
     ] = None,
     rake: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Weight to its variable, value and share.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Weight the people to the targets in this table, whose columns are variable, "
+            "value and share.",
+        ),
     ] = None,
     targets: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Only compare with such a file.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Compare the people with targets like those of --rake, and do not weight them.",
+        ),
     ] = None,
     columns: Columns = None,
     key: Key = None,
     weight: Weight = None,
     save: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the people as .csv or .jsonl.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Save the people to this .csv or .jsonl file."),
     ] = None,
     dry_run: DryRun = False,
     allow: Allow = None,
 ) -> None:
     """Draw people, show who they are, and save them. Only a description needs a model."""
     from townhall.api import populating
-    from townhall.cli.run import carry_out
+    from townhall.cli.run import run_or_exit
     from townhall.core.inputs import files_in
 
     quotas: dict[str, dict[str, str]] = {}
-    for trait, value, share in _pieces(quota, r"(.+?)=(.+):(.+)", "--quota", "sex=Female:60%"):
+    for trait, value, share in _parse_each(quota, r"(.+?)=(.+):(.+)", "--quota", "sex=Female:60%"):
         quotas.setdefault(trait, {})[value] = share
-    conditions = _pieces(where, r"([^=<>!]+)(?:=|(?=[<>!]))(.+)", "--where", "age=18-29")
+    conditions = _parse_each(where, r"([^=<>!]+)(?:=|(?=[<>!]))(.+)", "--where", "age=18-29")
     if len(dict(conditions)) < len(conditions):
         raise typer.BadParameter("give a trait once, as in age=18-29", param_hint="--where")
     flags = {"sample": sample, "where": dict(conditions) or None, "quotas": quotas or None}
-    casting = _casting(
+    study = _build_study(
         source,
         {
             **flags,
             "rake": rake,
             "targets": targets,
             "key": key,
-            "columns": split(columns),
+            "columns": split_commas(columns),
             "weight": weight,
         },
         allow or [],
@@ -72,12 +92,12 @@ def people(
     if Path(options.get("out") or "").suffix.lower() in populating.SAVED_AS:
         raise typer.BadParameter("that is a run's folder. Use --save FILE", param_hint="--out")
     if save:
-        populating.checked_target(save, list(files_in(casting.people)))
+        populating.checked_target(save, list(files_in(study.people)))
     if dry_run:
-        carry_out(casting, options, casting.folder(), dry_run=True)
+        run_or_exit(study, options, study.folder(), dry_run=True)
         return
     try:
-        drawn = populating.draw_for(casting, options)
+        drawn = populating.draw_for(study, options)
     except KeyboardInterrupt:
         print("\nInterrupted. The same command continues.", file=sys.stderr)
         raise typer.Exit(130) from None
@@ -86,14 +106,16 @@ def people(
     populating.print_drawn(drawn, save)
 
 
-def _pieces(given: list[str] | None, pattern: str, flag: str, example: str) -> list[Any]:
-    found = [re.fullmatch(pattern, text) for text in given or ()]
-    if not all(found):
+def _parse_each(values: list[str] | None, pattern: str, flag: str, example: str) -> list[Any]:
+    """Return the groups that a pattern finds in each value of a repeated flag."""
+    matches = [re.fullmatch(pattern, value) for value in values or ()]
+    if not all(matches):
         raise typer.BadParameter(f"write it like {example}", param_hint=flag)
-    return [tuple(map(str.strip, match.groups())) for match in found if match]
+    return [tuple(map(str.strip, match.groups())) for match in matches if match]
 
 
-def _casting(source: str, flags: dict[str, Any], allow: list[str]) -> "Casting":
+def _build_study(source: str, flags: dict[str, Any], allow: list[str]) -> "Casting":
+    """Return the study that draws the people, whichever sort of source was named."""
     from townhall.api.populating import Casting, casting_in
     from townhall.core.errors import InputError
     from townhall.core.text import suggest_spelling

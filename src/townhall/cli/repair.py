@@ -1,3 +1,5 @@
+"""The `repair` command: rescue what is left of a damaged journal."""
+
 from townhall.cli.options import RunFolder
 
 
@@ -7,16 +9,16 @@ def repair(run: RunFolder) -> None:
     from townhall.core.text import count
     from townhall.journal import repair as journal
 
-    done = journal.repair(folder_of(run))
-    if not done.original:
+    outcome = journal.repair(folder_of(run))
+    if not outcome.original:
         print("Nothing is wrong with this journal.")
         return
-    print(f"Kept {count(done.results, 'result')}. The damaged file is now {done.original}.")
-    if "effects" in done.damaged:
+    print(f"Kept {count(outcome.results, 'result')}. The damaged file is now {outcome.original}.")
+    if "effects" in outcome.damaged:
         print(
             "Some results were lost, and the next run asks for those that it needs. If its agents "
             "send, buy or post, they may do so again."
         )
-    if "deleted" in done.damaged:
+    if "deleted" in outcome.damaged:
         print("Memories that you deleted may be back. Check with `townhall memory`.")
     print("Run the study again to finish it.")

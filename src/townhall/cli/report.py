@@ -1,3 +1,5 @@
+"""The `report` command: write a run's outputs again, or send its traces."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -10,10 +12,17 @@ def report(
     run: RunFolder,
     by: By = None,
     revision: Annotated[
-        int | None, typer.Option(metavar="N", help="An earlier revision, counted from 1.")
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="Report on this revision of the run, counted from 1. The default is the latest.",
+        ),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Where to write. [default: the run's]")
+        Path | None,
+        typer.Option(
+            metavar="FOLDER", help="The folder to write to. The default is the run's own."
+        ),
     ] = None,
     excel: Annotated[bool, typer.Option("--excel", help="Also write results.xlsx.")] = False,
     charts: Annotated[
@@ -21,7 +30,10 @@ def report(
     ] = False,
     traces: Annotated[
         str | None,
-        typer.Option(metavar="URL", help="Send its calls to an OpenTelemetry collector instead."),
+        typer.Option(
+            metavar="URL",
+            help="Send the run's calls to this OpenTelemetry collector, and write no files.",
+        ),
     ] = None,
 ) -> None:
     """Rebuild a run's outputs from its journal, with no model."""
@@ -33,10 +45,9 @@ def report(
 
     folder = folder_of(run)
     if traces:
-        with EventReader.open(folder, revision) as tape:
-            print(f"Sent {count(send(tape, traces), 'span')}.")
+        with EventReader.open(folder, revision) as reader:
+            print(f"Sent {count(send(reader, traces), 'span')}.")
         return
-    for file in Results(folder, revision=revision).write(
-        out, by=by or (), excel=excel, charts=charts
-    ):
+    results = Results(folder, revision=revision)
+    for file in results.write(out, by=by or (), excel=excel, charts=charts):
         print(file)

@@ -1,3 +1,5 @@
+"""The `run` command, and the running and printing that other commands share with it."""
+
 import contextlib
 import sys
 import time
@@ -7,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from townhall.cli.options import Allow, DryRun, Wait, with_run_options
+from townhall.cli.options import Allow, DryRun, StudySource, Wait, with_run_options
 
 if TYPE_CHECKING:
     from townhall.api.results import Results
@@ -19,21 +21,27 @@ if TYPE_CHECKING:
 @with_run_options
 def run(
     options: "Options",
-    study: Annotated[Path, typer.Argument(help="A study file, its folder, or a template's name.")],
+    study: StudySource,
     dry_run: DryRun = False,
     allow: Allow = None,
     tasks: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A team's tasks, in place of its own.")
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Give a team the tasks in this file, in place of its own."
+        ),
     ] = None,
     task: Annotated[
-        list[str] | None, typer.Option(metavar="TEXT", help="One such task. May be repeated.")
+        list[str] | None,
+        typer.Option(
+            metavar="TEXT", help="Give a team this task, in place of its own. You may repeat it."
+        ),
     ] = None,
     wait: Wait = False,
 ) -> None:
     """Run a study, or continue it.
 
-    Exit status: 0 complete; 2 bad input; 3 incomplete, and the same command continues it;
-    130 interrupted.
+    The exit status is 0 if the run is complete, 2 for bad input, 3 if it is incomplete and 130 if
+    it was interrupted. After 3 or 130, the same command continues it.
     """
     from townhall.api.building import open_study, with_tasks
     from townhall.core.errors import InputError
@@ -44,19 +52,23 @@ def run(
         if replacement := tasks or task:
             loaded = with_tasks(loaded, replacement)
         options["wait"] = wait
-        carry_out(loaded, options, name, dry_run=dry_run)
+        run_or_exit(loaded, options, name, dry_run=dry_run)
 
 
-def carry_out(study: "Study", options: "Options", name: str, *, dry_run: bool) -> None:
-    results = perform(study, options, name, dry_run=dry_run)
+def run_or_exit(study: "Study", options: "Options", name: str, *, dry_run: bool) -> None:
+    """Do as `run_and_print` does, and exit with status 3 if the run is incomplete."""
+    results = run_and_print(study, options, name, dry_run=dry_run)
     if results and not results.complete:
         raise typer.Exit(3)
 
 
-def perform(
+def run_and_print(
     study: "Study", options: "Options", name: str = "", *, dry_run: bool
 ) -> "Results | None":
-    """Run a study and print what it found, or only estimate it. `name` is for its folder."""
+    """Run a study, print what it found and return its results.
+
+    A dry run prints an estimate and returns None. `name` is used to name the run's folder.
+    """
     from townhall.api import running
     from townhall.api.folders import folder_for
     from townhall.api.settings import Settings
@@ -77,7 +89,7 @@ def perform(
 
 @contextlib.contextmanager
 def interruptible() -> Iterator[float]:
-    """Give the time at which the work starts."""
+    """Turn Ctrl-C into a message and exit status 130. Yield the time at which the work starts."""
     try:
         yield time.monotonic()
     except KeyboardInterrupt:
@@ -86,6 +98,7 @@ def interruptible() -> Iterator[float]:
 
 
 def print_estimate(estimate: "Estimate") -> None:
+    """Print the calls, tokens, cost and time that a run still needs."""
     from townhall.core.console import duration
     from townhall.reporting.usage import describe_usage
 
@@ -93,6 +106,7 @@ def print_estimate(estimate: "Estimate") -> None:
 
 
 def print_results(results: "Results", started: float) -> None:
+    """Print a run's findings, its cost, where its report is, and anything that is left undone."""
     from townhall.api.outcome import report_of
     from townhall.core.console import duration
     from townhall.reporting.findings import print_findings
@@ -103,8 +117,8 @@ def print_results(results: "Results", started: float) -> None:
     print_findings(report)
     took = duration(time.monotonic() - started)
     display.note(f"\nSimulated by {report.model} in {took}: {describe_usage(results.spent)}.")
-    for it in report.unfired:
-        display.note(f"This intervention never fired. {it}")
+    for intervention in report.unfired:
+        display.note(f"This intervention never fired. {intervention}")
     for reason, times in report.reasons.items():
         display.note(f"{times:,} missing. {reason}")
     print(f"Report: {results.folder / 'report.html'}")

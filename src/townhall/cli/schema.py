@@ -1,3 +1,5 @@
+"""The `schema` command."""
+
 import json
 
 

@@ -1,9 +1,10 @@
-from pathlib import Path
+"""The `serve` command: offer a study to other programs over MCP."""
+
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from townhall.cli.options import Allow, with_run_options
+from townhall.cli.options import Allow, StudySource, with_run_options
 
 if TYPE_CHECKING:
     from townhall.api.settings import Options
@@ -12,10 +13,15 @@ if TYPE_CHECKING:
 @with_run_options
 def serve(
     options: "Options",
-    study: Annotated[Path, typer.Argument(help="A study file, its folder, or a template's name.")],
+    study: StudySource,
     port: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, max=65535, help="Serve over HTTP, on loopback."),
+        typer.Option(
+            metavar="N",
+            min=1,
+            max=65535,
+            help="Serve over HTTP on this port instead, to this machine only.",
+        ),
     ] = None,
     allow: Allow = None,
 ) -> None:

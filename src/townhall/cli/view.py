@@ -1,3 +1,5 @@
+"""The `view` command: serve the viewer, or export it as a static site."""
+
 import contextlib
 import sys
 from pathlib import Path
@@ -15,20 +17,30 @@ if TYPE_CHECKING:
 def view(
     options: "Options",
     run: Annotated[
-        Path | None, typer.Argument(help="A run's folder, or a folder of runs. [default: runs]")
+        Path | None,
+        typer.Argument(help="The folder of a run, or a folder of runs. The default is runs/."),
     ] = None,
     port: Annotated[
-        int, typer.Option(metavar="N", min=0, max=65535, help="On loopback. 0 is any that is free.")
+        int,
+        typer.Option(
+            metavar="N",
+            min=0,
+            max=65535,
+            help="The port to serve on, to this machine only. With 0, any free port is used.",
+        ),
     ] = 0,
     out: Annotated[
         Path | None,
-        typer.Option("--export", metavar="FOLDER", help="Write a read-only site there, and stop."),
+        typer.Option(
+            "--export", metavar="FOLDER", help="Write a read-only site to this folder, and stop."
+        ),
     ] = None,
     allow: Allow = None,
 ) -> None:
     """Watch, question and branch runs in a browser, or start one there.
 
-    The model and seed are for studies that you start there. The limits hold for each run apart.
+    --model and --seed apply to the studies that you start there. Each run has its own count
+    against --max-calls and --budget.
     """
     import asyncio
     import threading
@@ -47,11 +59,11 @@ def view(
         print(f"Wrote {count(export(root, out), 'run')} to {out}, with every prompt and trait.")
         return
 
-    def ready(address: str) -> None:
+    def announce(address: str) -> None:
         print(address, flush=True)
         print("Whoever has that address can read and start runs. Ctrl-C stops.", file=sys.stderr)
         if sys.stdout.isatty():
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
     with contextlib.suppress(KeyboardInterrupt):
-        asyncio.run(serve(root, port, options, allow or (), ready))
+        asyncio.run(serve(root, port, options, allow or (), announce))

@@ -1,4 +1,4 @@
-"""All that the page can do, as opposed to read."""
+"""What the page can change: start, continue, fork or stop a run, answer it, and rate it."""
 
 import contextlib
 import functools
@@ -32,46 +32,72 @@ from townhall.models.remote.providers import PROVIDERS
 from townhall.reporting.view import Json
 from townhall.viewer import interviews, status
 from townhall.viewer.drafts import Draft, Uploads, write_study
-from townhall.viewer.jobs import Jobs, Plan
-from townhall.viewer.library import Library, Shown
+from townhall.viewer.jobs import Job, Jobs
+from townhall.viewer.library import Library, RunHandle
 from townhall.viewer.ratings import Rating, rate
 
-_OF_A_MODEL = "model", "base_url", "price", "window"
+_MODEL_OPTIONS = "model", "base_url", "price", "window"
 
 
 class LimitsRequest(Data):
+    """A request for work that calls a model, with the limits that the user set in the page."""
+
     estimate: bool = False
-    """Whether only to say what it would take."""
+    """Whether to estimate the work instead of starting it."""
     budget: Amount | None = None
+    """The most US dollars to spend."""
     max_calls: Annotated[int, Field(ge=0)] | None = None
+    """The most requests to send."""
 
 
-class Starting(LimitsRequest):
+class StartRequest(LimitsRequest):
+    """A request to start a new study from the form."""
+
     draft: Draft
+    """What the form holds."""
     model: Line = ""
+    """The model to use, if it is not the one that the viewer was started with."""
 
 
-class Branching(LimitsRequest):
+class ForkRequest(LimitsRequest):
+    """A request to fork a run with a change."""
+
     place: Annotated[int, Field(ge=0, lt=2**53)] | None = None
+    """The place in the journal of the line to branch at. Without it, `at` decides."""
     at: Line = ""
+    """The step or the time to branch at."""
     say: Paragraphs = ""
+    """Other words for the message at that step."""
     announce: Paragraphs = ""
+    """News that reaches everyone at that step."""
 
 
-class Answering(Data):
+class AnswerRequest(Data):
+    """A person's answer to a question that a run is waiting on."""
+
     id: Line
+    """The id of the question."""
     answer: str
+    """The person's words."""
 
 
-class Deciding(Data):
+class DecisionRequest(Data):
+    """A person's approval or refusal of a tool call."""
+
     id: Line
+    """The id of the call."""
     arguments: str | None = None
     """JSON that replaces all the arguments of an approved call."""
     reason: str = ""
+    """What the agent is told about a refusal."""
 
 
 class Actions:
-    """`options` and `allow` are those of the command. The page can only lower their limits."""
+    """Carries out the page's POST requests.
+
+    `options` and `allow` come from the `view` command. The page can lower their limits, but never
+    raise them.
+    """
 
     def __init__(
         self, library: Library, options: Options, allow: Sequence[str], scratch: Path
@@ -81,106 +107,119 @@ class Actions:
         self.uploads = Uploads(scratch)
         self.jobs = Jobs()
 
-    def on_run(self, run: Shown, verb: str, given: Json) -> Json:
+    def act_on_run(self, run: RunHandle, verb: str, body: Json) -> Json:
+        """Do what `verb` names to a run, such as `fork` or `approve`. `body` has the details."""
         if run.number:
             raise InputError("An earlier revision can only be read.")
         match verb:
             case "continue":
-                wishes = LimitsRequest(**given)
-                return self._carry_out(wishes, self._continuing(run, wishes))
+                request = LimitsRequest(**body)
+                return self._start_or_estimate(request, self._plan_continuation(run, request))
             case "fork":
-                change = Branching(**given)
-                forking = functools.partial(self._forking, run, change)
+                change = ForkRequest(**body)
+                forking = functools.partial(self._plan_fork, run, change)
                 return self._in_new_folder(change, f"{run.folder.name} fork", forking)
             case "stop" if read_progress(run.folder):
                 ask_to_stop(run.folder)
             case "answer":
-                answer = Answering(**given)
-                if _waiting(run, answer.id).form == "approval":
+                answer = AnswerRequest(**body)
+                if _find_question(run, answer.id).form == "approval":
                     raise InputError("Words cannot approve a call. Approve or refuse it.")
                 leave_answer(run.folder, answer.id, answer.answer)
             case "approve":
-                call = Deciding(**given)
-                leave_decision(run.folder, call.id, _waiting(run, call.id).approve(call.arguments))
+                call = DecisionRequest(**body)
+                leave_decision(
+                    run.folder, call.id, _find_question(run, call.id).approve(call.arguments)
+                )
             case "refuse":
-                call = Deciding(**given)
-                leave_decision(run.folder, call.id, _waiting(run, call.id).refuse(call.reason))
+                call = DecisionRequest(**body)
+                leave_decision(
+                    run.folder, call.id, _find_question(run, call.id).refuse(call.reason)
+                )
             case "rate":
-                return rate(run, Rating(**given))
+                return rate(run, Rating(**body))
             case "interview":
-                options = self._like_its_own(run, LimitsRequest())
-                return interviews.ask(run, interviews.InterviewRequest(**given), options)
+                options = self._options_for_run(run, LimitsRequest())
+                return interviews.ask(run, interviews.InterviewRequest(**body), options)
             case _:
                 raise InputError("That cannot be done to this run now.")
         return {}
 
-    def start(self, given: Json) -> Json:
-        wishes = Starting(**given)
-        title = str(wishes.draft.words.get("title") or wishes.draft.template)
-        return self._in_new_folder(wishes, title, functools.partial(self._starting, wishes))
+    def start(self, body: Json) -> Json:
+        """Start a new study from the form, or only estimate it."""
+        request = StartRequest(**body)
+        title = str(request.draft.words.get("title") or request.draft.template)
+        return self._in_new_folder(request, title, functools.partial(self._plan_new_study, request))
 
-    def head(self, run: Shown) -> Json:
-        """Add what only the viewer knows: that a run is about to begin, or why it could not."""
+    def head(self, run: RunHandle) -> Json:
+        """Return a run's status, including that it is about to start or why it failed to."""
         if self.jobs.is_starting(run.folder) and not run.number:
-            return status.unbegun(run, "starting", "")
-        failure, found = self.jobs.failures.get(run.folder, ""), status.row(run)
+            return status.placeholder_head(run, "starting", "")
+        failure = self.jobs.failures.get(run.folder, "")
+        head = status.head_or_problem(run)
         if failure and not (run.folder / FILE).exists():
-            return status.unbegun(run, "failed", failure)
-        return found | ({"problem": failure} if failure and found.get("problem") else {})
+            return status.placeholder_head(run, "failed", failure)
+        if failure and head.get("problem"):
+            head["problem"] = failure
+        return head
 
-    def _carry_out(self, wishes: LimitsRequest, planning: AbstractContextManager[Plan]) -> Json:
-        with contextlib.ExitStack() as held:
-            plan = held.enter_context(planning)
-            if wishes.estimate:
-                return plan.estimate()
-            self.jobs.start(plan, held)
-        return {"key": self._library.add(plan.settings.out).key}
+    def _start_or_estimate(
+        self, request: LimitsRequest, planning: AbstractContextManager[Job]
+    ) -> Json:
+        with contextlib.ExitStack() as resources:
+            job = resources.enter_context(planning)
+            if request.estimate:
+                return job.estimate()
+            self.jobs.start(job, resources)
+        return {"key": self._library.add(job.settings.out).key}
 
     def _in_new_folder(
         self,
-        wishes: LimitsRequest,
+        request: LimitsRequest,
         title: str,
-        planning: Callable[[Path], AbstractContextManager[Plan]],
+        planning: Callable[[Path], AbstractContextManager[Job]],
     ) -> Json:
-        """The folder is kept only if work begins in it."""
-        folder = Path(tempfile.mkdtemp()) if wishes.estimate else self._library.new_folder(title)
+        """Start or estimate work in a new folder, which is deleted unless the work starts."""
+        folder = Path(tempfile.mkdtemp()) if request.estimate else self._library.new_folder(title)
         try:
-            return self._carry_out(wishes, planning(folder))
-        except InputError as error:  # Whoever fills in a form has seen no file.
-            lines = re.sub(
+            return self._start_or_estimate(request, planning(folder))
+        except InputError as error:  # The user filled in a form, so do not name the file.
+            message = re.sub(
                 rf"{re.escape(str(folder / 'study.yaml'))}, line \d+[,:] ", "", str(error)
             )
-            raise InputError(lines.replace(f"{folder}/", "")) from None
+            raise InputError(message.replace(f"{folder}/", "")) from None
         finally:
             if folder not in self.jobs.folders():
                 shutil.rmtree(folder)
 
-    def _limited(self, wishes: LimitsRequest) -> dict[str, Any]:
+    def _options_with_limits(self, request: LimitsRequest) -> dict[str, Any]:
+        """Return the command's options, with the lower of its limits and the request's."""
         options: dict[str, Any] = {**self._options, "quiet": True, "wait": True}
-        for name in "budget", "max_calls":
-            limits = (it for it in (options.get(name), getattr(wishes, name)) if it is not None)
+        for name, requested in ("budget", request.budget), ("max_calls", request.max_calls):
+            limits = [limit for limit in (options.get(name), requested) if limit is not None]
             options[name] = min(limits, default=None)
         return options | {"on_question": lambda question: None}
 
-    def _like_its_own(self, run: Shown, wishes: LimitsRequest) -> Any:
-        """A run goes on with its own model. The command's is for new studies."""
-        with run.tape() as tape:
-            model, asked_for = tape.head.model, tape.head.asked_for
-        is_served, unfit = model.startswith("server:"), {"model", "seed"}
-        if not is_served:
-            unfit.add("base_url")
+    def _options_for_run(self, run: RunHandle, request: LimitsRequest) -> Any:
+        """Return the options for an existing run, which keeps its own model and seed."""
+        with run.open_reader() as reader:
+            model, asked_for = reader.head.model, reader.head.asked_for
+        dropped = {"model", "seed"}
+        if not model.startswith("server:"):
+            dropped.add("base_url")
         elif not self._options.get("base_url"):
             raise InputError(
                 f"This run's model, {asked_for}, is on a server of your own. Start the viewer "
                 "with its --base-url."
             )
         if asked_for != self._options.get("model", asked_for):
-            unfit |= {"price", "window"}
-        return {k: it for k, it in self._limited(wishes).items() if k not in unfit}
+            dropped |= {"price", "window"}
+        options = self._options_with_limits(request)
+        return {name: value for name, value in options.items() if name not in dropped}
 
     @contextlib.contextmanager
-    def _starting(self, wishes: Starting, folder: Path) -> Iterator[Plan]:
-        options, model = self._limited(wishes), wishes.model or self.model
+    def _plan_new_study(self, request: StartRequest, folder: Path) -> Iterator[Job]:
+        options, model = self._options_with_limits(request), request.model or self.model
         if model != self.model:
             provider, _, name = model.partition(":")
             if not (model in CATALOGUE or (provider in PROVIDERS and name)):
@@ -188,17 +227,18 @@ class Actions:
                     "Write a model like local or openai:NAME. For a file or a server of your own, "
                     "start the viewer with --model."
                 )
-            options = {k: it for k, it in options.items() if k not in _OF_A_MODEL}
+            options = {name: value for name, value in options.items() if name not in _MODEL_OPTIONS}
         settings = Settings(**{**options, "model": model, "out": folder})
-        study = load_study(write_study(wishes.draft, self.uploads, folder), allow=self._allow)
-        yield Plan(RunPlan(study, prepare_study(study, settings)), settings, folder)
+        study = load_study(write_study(request.draft, self.uploads, folder), allow=self._allow)
+        yield Job(RunPlan(study, prepare_study(study, settings)), settings, folder)
 
     @contextlib.contextmanager
-    def _parent(self, run: Shown, wishes: LimitsRequest, out: Path) -> Iterator[Parent]:
-        settings = Settings(**self._like_its_own(run, wishes) | {"out": out})
+    def _reopen(self, run: RunHandle, request: LimitsRequest, out: Path) -> Iterator[Parent]:
+        settings = Settings(**self._options_for_run(run, request) | {"out": out})
         try:
-            with reopened(run.folder, read_revision(run.folder), None, self._allow, settings) as it:
-                yield it
+            revision = read_revision(run.folder)
+            with reopened(run.folder, revision, None, self._allow, settings) as parent:
+                yield parent
         except UnreadableStudy:  # Its files may lie outside the folder, so none is quoted.
             raise InputError(
                 "A file that this study reads has moved or changed. Put it back, or run the "
@@ -206,30 +246,32 @@ class Actions:
             ) from None
 
     @contextlib.contextmanager
-    def _continuing(self, run: Shown, wishes: LimitsRequest) -> Iterator[Plan]:
-        with self._parent(run, wishes, run.folder) as parent:
-            yield Plan(parent.course, _reached(parent), run.folder)
+    def _plan_continuation(self, run: RunHandle, request: LimitsRequest) -> Iterator[Job]:
+        with self._reopen(run, request, run.folder) as parent:
+            yield Job(parent.course, _reachable_settings(parent), run.folder)
 
     @contextlib.contextmanager
-    def _forking(self, run: Shown, change: Branching, folder: Path) -> Iterator[Plan]:
-        with run.tape() as tape:
-            at = change.at if change.place is None else tape.count(step_types(), change.place) + 1
-        with self._parent(run, change, folder) as parent:
-            news = [{"announce": change.announce}] * bool(change.announce)
+    def _plan_fork(self, run: RunHandle, change: ForkRequest, folder: Path) -> Iterator[Job]:
+        with run.open_reader() as reader:
+            at = change.at if change.place is None else reader.count(step_types(), change.place) + 1
+        with self._reopen(run, change, folder) as parent:
+            news = [{"announce": change.announce}] if change.announce else []
             fork = Fork(revision=parent.number, at=at, say=change.say or None, interventions=news)
             copy = functools.partial(parent.copy, run.folder, folder)
-            yield Plan(parent.course_of(fork, None), _reached(parent), run.folder, copy)
+            yield Job(parent.course_of(fork, None), _reachable_settings(parent), run.folder, copy)
 
 
-def _waiting(run: Shown, id_: str) -> Waiting:
+def _find_question(run: RunHandle, id_: str) -> Waiting:
     for question in status.waiting_in(run):
         if question.id == id_:
             return question
     raise InputError("The run is no longer waiting for that answer.")
 
 
-def _reached(parent: Parent) -> Settings:
-    if (settings := parent.settings()).offline and not parent.given.offline:
+def _reachable_settings(parent: Parent) -> Settings:
+    """Return a run's settings, or raise if its model exists only in the user's own program."""
+    settings = parent.settings()
+    if settings.offline and not parent.given.offline:
         raise InputError(
             f"The viewer cannot reach this run's model, {parent.revision.model}. Use the program "
             "that ran it."

@@ -9,13 +9,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from townhall.core.events.common import Joined, public_path
 from townhall.reporting.spreadsheet import to_csv
 from townhall.reporting.view import Json, key_of
-from townhall.viewer.library import Shown
-from townhall.viewer.server import dumped
+from townhall.viewer.library import RunHandle
+from townhall.viewer.server import to_json_bytes
 
 _KEY = re.compile(r"\b[0-9a-f]{12}\b")
 
 
-def without_ids(run: Shown, pages: Iterable[tuple[str, Json]]) -> Iterator[tuple[str, Json]]:
+def without_ids(run: RunHandle, pages: Iterable[tuple[str, Json]]) -> Iterator[tuple[str, Json]]:
     """Put aliases in place of ids in a run's tables and in the paths of its calls.
 
     A page's key is a hash of an id, which would confirm a guess, so the keys are replaced too.
@@ -24,7 +24,7 @@ def without_ids(run: Shown, pages: Iterable[tuple[str, Json]]) -> Iterator[tuple
     aliases = {person.person: person.alias for person in everyone if person.alias}
     keys = {key_of(id_): key_of(f"alias {number}") for number, id_ in enumerate(aliases)}
 
-    def rekeyed(text: str) -> str:
+    def replace_keys(text: str) -> str:
         return _KEY.sub(lambda key: keys.get(key[0], key[0]), text)
 
     for address, page in pages:
@@ -35,7 +35,7 @@ def without_ids(run: Shown, pages: Iterable[tuple[str, Json]]) -> Iterator[tuple
             page = {"text": _table_without_ids(page["text"], aliases)}
         for call in page["calls"] if address.startswith("why/") else ():
             call["path"] = public_path(call["path"].split(" / "), aliases)
-        yield rekeyed(address), json.loads(rekeyed(dumped(page).decode()))
+        yield replace_keys(address), json.loads(replace_keys(to_json_bytes(page).decode()))
 
 
 def _table_without_ids(text: str, aliases: Mapping[str, str]) -> str:

@@ -7,7 +7,7 @@ from townhall.analysis.gaps import FEWEST
 from townhall.reporting.bars import ChartRequest
 from townhall.reporting.report import Groups, Report
 from townhall.reporting.view import Json, NotFound, key_of
-from townhall.viewer.library import Shown
+from townhall.viewer.library import RunHandle
 
 EVERYONE = "all"
 """Stands for a trait's key when there is no breakdown."""
@@ -15,12 +15,18 @@ _MOST_SIDE_BY_SIDE = 12
 _MOST_FILTER_CHOICES = 200
 
 
-def charts(run: Shown, by: str, trait: str = "", group: str = "") -> Json:
-    """Return the charts broken down `by` one trait's key, among those in a `group` of another's."""
+def charts(run: RunHandle, by: str, trait: str = "", group: str = "") -> Json:
+    """Return a run's bar charts, and the traits that the page can break them down by.
+
+    `by` is the key of the trait to break them down by. To count only some people, give another
+    trait's key as `trait` and one of its values as `group`.
+    """
     report = run.report()
     rows: Sequence[int] = range(len(report.people))
-    if trait and not (rows := _groups_of(report, trait).get(group, ())):
-        raise NotFound("These people have no such group.")
+    if trait:
+        rows = _groups_of(report, trait).get(group, ())
+        if not rows:
+            raise NotFound("These people have no such group.")
     groups: Groups = {"": rows}
     if by != EVERYONE:
         kept = set(rows)

@@ -1,4 +1,4 @@
-"""Questions to one of a run's people. Each interview is a run of its own, inside that one's."""
+"""Interviews with a run's people. Each is stored as a run in a subfolder of that run."""
 
 import itertools
 from pathlib import Path
@@ -13,22 +13,28 @@ from townhall.core.events.talk import Said
 from townhall.journal import read_revision
 from townhall.journal.schema import FILE
 from townhall.reporting.view import Json, key_of
-from townhall.viewer.library import INTERVIEWS, Shown
-from townhall.viewer.people import someone
+from townhall.viewer.library import INTERVIEWS, RunHandle
+from townhall.viewer.people import find_person
 
 
 class InterviewRequest(Data):
+    """A question for one of a run's people."""
+
     person: Line
+    """The person's key."""
     at: Line = ""
+    """The step or the time at which they are asked. The default is the run's end."""
     text: Annotated[Line, Filled]
+    """The question."""
 
 
-def exchanges(run: Shown, key: str, at: str = "") -> Json:
+def exchanges(run: RunHandle, key: str, at: str = "") -> Json:
+    """Return the questions and answers so far of an interview with the person who has a key."""
     return _exchanges(_folder(run, key, at))
 
 
 def _exchanges(folder: Path) -> Json:
-    """Give those of the longest revision, for one that failed is short."""
+    """Return the exchanges of the interview's longest revision, since a failed one is cut short."""
     latest = read_revision(folder).number if (folder / FILE).is_file() else 0
     talks = (
         [
@@ -41,21 +47,28 @@ def _exchanges(folder: Path) -> Json:
     return {"exchanges": max(talks, key=len, default=[])}
 
 
-def ask(run: Shown, given: InterviewRequest, options: Options) -> Json:
-    folder = _folder(run, given.person, given.at)
-    earlier = [it for it, _ in _exchanges(folder)["exchanges"]]
-    own: Options = {**options, "out": folder}
-    who = someone(run, given.person).person
-    if not interview(run.folder, who, [*earlier, given.text], at=given.at or None, **own)[-1]:
+def ask(run: RunHandle, request: InterviewRequest, options: Options) -> Json:
+    """Add a question to an interview, and return all its exchanges."""
+    folder = _folder(run, request.person, request.at)
+    earlier = [question for question, _ in _exchanges(folder)["exchanges"]]
+    interview_options: Options = {**options, "out": folder}
+    who = find_person(run, request.person).person
+    questions = [*earlier, request.text]
+    answers = interview(run.folder, who, questions, at=request.at or None, **interview_options)
+    if not answers[-1]:
         raise InputError("They gave no usable answer. Try other words.")
     return _exchanges(folder)
 
 
-def _folder(run: Shown, key: str, at: str) -> Path:
-    """A run's end may move on. Whoever is there is then asked afresh, and not all over again."""
-    with run.tape() as tape:
-        moment = at or tape.count(all_types())
-        folder = run.folder / INTERVIEWS / key_of(repr((tape.head.number, key, moment)))
+def _folder(run: RunHandle, key: str, at: str) -> Path:
+    """Return the folder of an interview.
+
+    An interview at a run's end gets a new folder once the run has moved on, so that its earlier
+    questions are not all asked again.
+    """
+    with run.open_reader() as reader:
+        moment = at or reader.count(all_types())
+        folder = run.folder / INTERVIEWS / key_of(repr((reader.head.number, key, moment)))
     if folder.is_symlink() or (folder / FILE).is_symlink():
         raise InputError(f"{folder} is a link, or holds one. Delete it.")
     return folder

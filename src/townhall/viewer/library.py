@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -12,8 +13,7 @@ from typing import TypeVar, cast
 from townhall.api.settings import folder_name
 from townhall.core.text import digest
 from townhall.engine.reports import report_for
-from townhall.journal import inbox, read_revision
-from townhall.journal import progress as pulse
+from townhall.journal import inbox, progress, read_revision
 from townhall.journal.reader import EventReader
 from townhall.journal.schema import FILE
 from townhall.reporting.report import Report
@@ -23,51 +23,61 @@ from townhall.tools.workspace import FOLDER as WORKSPACE
 T = TypeVar("T")
 
 INTERVIEWS, RATINGS = "interviews", "ratings.jsonl"
-_OPENED = FILE, pulse.FILE, pulse.LOCK, inbox.FOLDER, INTERVIEWS, RATINGS, WORKSPACE
+_RUN_CONTENTS = FILE, progress.FILE, progress.LOCK, inbox.FOLDER, INTERVIEWS, RATINGS, WORKSPACE
+"""The files and folders of a run that the viewer opens."""
 _DEEPEST, _MOST_FOLDERS = 3, 10_000
 _REPORTS_KEPT = 4
 
 
 @dataclass(frozen=True)
-class Shown:
-    """One revision of a run: that with the `number`, or whichever is the latest."""
+class RunHandle:
+    """A run that the viewer shows, with a cache of what was read from its journal.
+
+    `key` names it in addresses. `number` picks a revision, and None means the latest.
+    """
 
     key: str
     name: str
     folder: Path
     number: int | None = None
-    _known: dict[object, tuple[str, object]] = field(default_factory=dict, compare=False)
+    _cache: dict[object, tuple[str, object]] = field(default_factory=dict, compare=False)
     _reading: threading.Lock = field(default_factory=threading.Lock, compare=False)
 
-    def tape(self) -> contextlib.AbstractContextManager[EventReader]:
+    def open_reader(self) -> contextlib.AbstractContextManager[EventReader]:
+        """Open the journal at this revision."""
         return EventReader.open(self.folder, self.number)
 
     def stamp(self) -> str:
-        """Give a text that changes when the journal does. A reader makes an empty log."""
+        """Return a short text that changes whenever the journal does."""
         marks = []
         for name in FILE, f"{FILE}-wal":
             with contextlib.suppress(OSError):
-                if (it := (self.folder / name).stat()).st_size:
-                    marks.append((it.st_size, it.st_mtime_ns))
+                stat = (self.folder / name).stat()
+                if stat.st_size:  # Merely reading the journal creates an empty log.
+                    marks.append((stat.st_size, stat.st_mtime_ns))
         return digest(marks).hex()[:12]
 
-    def kept(self, what: object, find: Callable[[], T]) -> T:
-        """Find something out once for each state of the journal."""
-        if self._known.get(what, ("",))[0] != (stamp := self.stamp()):
-            self._known[what] = stamp, find()
-        return cast(T, self._known[what][1])
+    def cached(self, key: object, compute: Callable[[], T]) -> T:
+        """Return the result of `compute`, which is called again only after the journal changes."""
+        stamp = self.stamp()
+        if key not in self._cache or self._cache[key][0] != stamp:
+            self._cache[key] = stamp, compute()
+        return cast(T, self._cache[key][1])
 
-    def read(self, find: Callable[[EventReader], T]) -> T:
-        """Do as `kept` does. The tape is opened after the stamp is taken, so it is never older."""
+    def read_cached(self, read: Callable[[EventReader], T]) -> T:
+        """Return what a function reads from the journal, cached until the journal changes.
 
-        def opened() -> T:
-            with self.tape() as tape:
-                return find(tape)
+        The journal is opened after the stamp is taken, so a result is never older than its stamp.
+        """
 
-        return self.kept(find, opened)
+        def open_and_read() -> T:
+            with self.open_reader() as reader:
+                return read(reader)
+
+        return self.cached(read, open_and_read)
 
     def report(self) -> Report:
-        """This reads every event, which the transcript and the status never do."""
+        """Return the run's report. This reads every event, so it is slow for a large run."""
         with self._reading:
             return _report(self.folder, self.number, self.stamp())
 
@@ -78,55 +88,66 @@ def _report(folder: Path, number: int | None, stamp: str) -> Report:
 
 
 class Library:
+    """Finds the runs under a root folder, and gives each a key."""
+
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
-        self._shown: dict[str, Shown] = {}
+        self._handles: dict[str, RunHandle] = {}
 
-    def runs(self) -> list[Shown]:
-        return [self.add(it) for it in self._folders()]
+    def runs(self) -> list[RunHandle]:
+        """Search the root folder, and return every run in it."""
+        return [self.add(folder) for folder in self._folders()]
 
-    def add(self, folder: Path) -> Shown:
+    def add(self, folder: Path) -> RunHandle:
+        """Return the handle of the run in a folder, and make it findable by its key."""
         name = folder.relative_to(self.root).as_posix()
         label = os.fsencode(self.root.name if name == "." else name).decode(errors="replace")
-        plain = folder_name(label).encode("ascii", "ignore").decode().strip("-") or "run"
-        key = f"{plain}-{digest(name).hex()[:6]}"
-        return self._shown.setdefault(key, Shown(key, label, folder))
+        slug = folder_name(label).encode("ascii", "ignore").decode().strip("-") or "run"
+        key = f"{slug}-{digest(name).hex()[:6]}"
+        return self._handles.setdefault(key, RunHandle(key, label, folder))
 
-    def find(self, key: str) -> Shown:
-        """`KEY~2` is that run's second revision."""
-        plain, _, number = key.partition("~")
-        if plain not in self._shown:
+    def find(self, key: str) -> RunHandle:
+        """Return the run that has a key. `KEY~2` means that run's second revision."""
+        run_key, _, number = key.partition("~")
+        if run_key not in self._handles:
             self.runs()
-        run = self._shown.get(plain)
-        if not (run and _is_plain(run.folder) and (not number or _is_small(number))):
+        run = self._handles.get(run_key)
+        if not (run and _has_no_links(run.folder) and (not number or _is_revision_number(number))):
             raise NotFound("There is no such run in this folder.")
-        own = Shown(key, run.name, run.folder, int(number)) if number else run
-        return self._shown.setdefault(key, own)
+        handle = RunHandle(key, run.name, run.folder, int(number)) if number else run
+        return self._handles.setdefault(key, handle)
 
     def new_folder(self, title: str) -> Path:
+        """Create an empty folder for a new run, named after a title, and return it."""
         name, number = folder_name(title) or "study", 1
         while True:
             folder = self.root / (name if number == 1 else f"{name}-{number}")
             with contextlib.suppress(FileExistsError):
-                if folder.name not in (*_OPENED, "training", "adapter"):
+                if folder.name not in (*_RUN_CONTENTS, "training", "adapter"):
                     folder.mkdir(parents=True)
                     return folder
             number += 1
 
     def _folders(self) -> Iterator[Path]:
-        for _, (name, inner, files) in zip(range(_MOST_FOLDERS), os.walk(self.root), strict=False):
+        for name, subfolders, files in itertools.islice(os.walk(self.root), _MOST_FOLDERS):
             folder = Path(name)
             is_deep = len(folder.relative_to(self.root).parts) >= _DEEPEST
-            own = _OPENED if FILE in files else ()
-            inner[:] = sorted(it for it in inner if not (is_deep or it[0] == "." or it in own))
-            if FILE in files and _is_plain(folder):
+            skipped = _RUN_CONTENTS if FILE in files else ()
+            subfolders[:] = sorted(
+                child
+                for child in subfolders
+                if not (is_deep or child.startswith(".") or child in skipped)
+            )
+            if FILE in files and _has_no_links(folder):
                 yield folder
 
 
-def _is_plain(folder: Path) -> bool:
-    """A link could lead out of the folder that was given."""
-    return folder.resolve() == folder and not any((folder / it).is_symlink() for it in _OPENED)
+def _has_no_links(folder: Path) -> bool:
+    """Return whether a run is free of symbolic links, which could lead out of the root folder."""
+    return folder.resolve() == folder and not any(
+        (folder / name).is_symlink() for name in _RUN_CONTENTS
+    )
 
 
-def _is_small(number: str) -> bool:
+def _is_revision_number(number: str) -> bool:
     return number.isascii() and number.isdigit() and len(number) < 7

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 
 from townhall.reporting.view import Json, NotFound
 from townhall.viewer import charts, interviews, people, ratings, status, transcript, why
-from townhall.viewer.library import Shown
+from townhall.viewer.library import RunHandle
 
-_WHOLE: dict[str, Callable[[Shown], Json]] = {
-    "head": status.row,
+_PAGES: dict[str, Callable[[RunHandle], Json]] = {
+    "head": status.head_or_problem,
     "cost": status.cost,
     "summary": status.summary,
     "marks": transcript.marks,
@@ -15,22 +15,23 @@ _WHOLE: dict[str, Callable[[Shown], Json]] = {
     "people": people.listing,
     "world": lambda run: run.report().world(),
 }
-_PARTS: dict[str, tuple[Callable[..., Json], tuple[str, ...]]] = {
+_PAGES_WITH_ARGUMENT: dict[str, tuple[Callable[..., Json], tuple[str, ...]]] = {
     "lines": (transcript.page, ("words",)),
-    "why": (why.why, ()),
+    "why": (why.explain_line, ()),
     "charts": (charts.charts, ("trait", "group")),
     "people": (people.person, ()),
     "interviews": (interviews.exchanges, ("at",)),
-    "files": (status.file, ()),
+    "files": (status.output_file, ()),
 }
-"""Each with what it takes from a query, which a static host cannot pass on."""
+"""Each page's function, and the query parameters that it takes. An export has no queries."""
 
 
-def read(run: Shown, address: str, query: Mapping[str, str]) -> Json:
+def read(run: RunHandle, address: str, query: Mapping[str, str]) -> Json:
+    """Return the JSON at an address within a run, such as `summary` or `lines/0`."""
     page, _, part = address.partition("/")
-    if part and page in _PARTS:
-        function, taken = _PARTS[page]
-        return function(run, part, **{it: query[it] for it in taken if it in query})
-    if part or page not in _WHOLE:
+    if part and page in _PAGES_WITH_ARGUMENT:
+        function, parameters = _PAGES_WITH_ARGUMENT[page]
+        return function(run, part, **{name: query[name] for name in parameters if name in query})
+    if part or page not in _PAGES:
         raise NotFound("There is no such page.")
-    return _WHOLE[page](run)
+    return _PAGES[page](run)

@@ -15,7 +15,7 @@ from townhall.journal.history import deleted_in
 from townhall.people import Person
 from townhall.reporting.report import Report
 from townhall.reporting.view import Json, NotFound, Placed, key_of, placed
-from townhall.viewer.library import Shown
+from townhall.viewer.library import RunHandle
 from townhall.viewer.lines import has_begun
 from townhall.viewer.transcript import legend_of
 from townhall.worlds.directing import addresses
@@ -25,12 +25,12 @@ _OWNER_FIELDS = "speaker", "person", "thinker", "reviewer"
 """An event belongs to whomever one of these fields names."""
 
 
-def cast(run: Shown) -> dict[str, Joined]:
+def people_by_key(run: RunHandle) -> dict[str, Joined]:
     """Return everyone in a run by their key. An agent who plays no person has only a name."""
-    return run.kept("cast", lambda: _cast(run.report()))
+    return run.cached("people", lambda: _index_people(run.report()))
 
 
-def _cast(report: Report) -> dict[str, Joined]:
+def _index_people(report: Report) -> dict[str, Joined]:
     everyone = {}
     for joined in report.revision.all(Joined):
         by_name = report.view.people_by_name and not joined.tester
@@ -42,23 +42,24 @@ def _cast(report: Report) -> dict[str, Joined]:
     return {key_of(handle): joined for handle, joined in everyone.items()}
 
 
-def someone(run: Shown, key: str) -> Joined:
+def find_person(run: RunHandle, key: str) -> Joined:
     """Return the person who has a key."""
-    if not (joined := cast(run).get(key)):
+    joined = people_by_key(run).get(key)
+    if not joined:
         raise NotFound("There is no such person in this run.")
     return joined
 
 
-def listing(run: Shown) -> Json:
+def listing(run: RunHandle) -> Json:
     """Return the number of people in a run, and the names and traits of the first of them."""
-    everyone = cast(run)
+    everyone = people_by_key(run)
     listed = itertools.islice(everyone.items(), _MOST_LISTED)
     people = [{"key": key, "name": joined.label, "traits": joined.told} for key, joined in listed]
     return {"size": len(everyone), "people": people}
 
 
 class _EventsByPerson:
-    """Is made once for a run, so that a person's page costs no more than their own events."""
+    """An index of a run's events, so that a person's page reads only that person's events."""
 
     def __init__(self, report: Report) -> None:
         events = list(placed(report.revision))
@@ -87,16 +88,16 @@ class _EventsByPerson:
         return {value for value in values if isinstance(value, str)}
 
 
-def person(run: Shown, key: str) -> Json:
+def person(run: RunHandle, key: str) -> Json:
     """Return all that one person's page shows."""
-    joined, report = someone(run, key), run.report()
-    index = run.kept("index", lambda: _EventsByPerson(run.report()))
+    joined, report = find_person(run, key), run.report()
+    index = run.cached("index", lambda: _EventsByPerson(run.report()))
     handles = {joined.name, joined.person} - {""}
     by_place = dict(pair for handle in handles for pair in index.by_handle.get(handle, ()))
     events = sorted(by_place.items())
     shown_types = line_types()
     spoken = [(place, event) for place, event in events if isinstance(event, shown_types)]
-    with run.tape() as reader:
+    with run.open_reader() as reader:
         lines = legend_of(run, reader).render(reader, spoken[:_MOST_LINES])
     played = Person(id=joined.person, name=joined.name)
     return {

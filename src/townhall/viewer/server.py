@@ -27,7 +27,7 @@ POLICY = (
     "img-src data:; frame-src blob:; base-uri 'none'; form-action 'none'; "
     "require-trusted-types-for 'script'"
 )
-"""The last makes it an error for our own code to treat any text as markup."""
+"""The content security policy. Its last rule stops our own scripts from using text as markup."""
 _HEADERS = {
     "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -35,16 +35,17 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
-_MOST_POSTED = 2
-"""Megabytes, of anything but a table."""
+_MAX_REQUEST_MEGABYTES = 2
+"""The limit for any request but the upload of a table."""
 _BODY = TypeAdapter(Json)
 
 
 def application(root: Path, token: str, options: Options, allow: Sequence[str]) -> web.Application:
+    """Build the web application for the runs under `root`. Its API requires `token`."""
     library, scratch = Library(root), tempfile.TemporaryDirectory()
     actions = Actions(library, options, allow, Path(scratch.name))
 
-    async def closing(app: web.Application) -> AsyncIterator[None]:
+    async def clean_up(app: web.Application) -> AsyncIterator[None]:
         with scratch:
             yield
             await in_thread(actions.jobs.close)
@@ -53,13 +54,13 @@ def application(root: Path, token: str, options: Options, allow: Sequence[str]) 
         match address.split("/", 2):
             case ["site"]:
                 only = library.runs()[0].key if (root / "run.db").is_file() else None
-                limits = {"live": True, "megabytes": drafts.MOST_UPLOADED}
+                limits = {"live": True, "megabytes": drafts.MAX_UPLOAD_MEGABYTES}
                 return {"name": library.root.name, "only": only, "model": actions.model} | limits
             case ["runs"]:
                 runs = {*library.runs(), *map(library.add, actions.jobs.folders())}
-                return {"runs": [actions.head(it) for it in runs]}
+                return {"runs": [actions.head(run) for run in runs]}
             case ["templates"]:
-                return drafts.choices()
+                return drafts.list_templates()
             case ["templates", name]:
                 return drafts.form(name)
             case ["runs", key, "head"]:
@@ -73,49 +74,54 @@ def application(root: Path, token: str, options: Options, allow: Sequence[str]) 
             case ["tables"]:
                 return actions.uploads.add(query.get("name", ""), body)
             case ["studies"]:
-                return actions.start(_object(body))
+                return actions.start(_parse_object(body))
             case ["runs", key, verb]:
-                return actions.on_run(library.find(key), verb, _object(body))
+                return actions.act_on_run(library.find(key), verb, _parse_object(body))
         raise NotFound("There is no such action.")
 
     async def get(request: web.Request) -> web.Response:
-        return await _answer(read, request.match_info["address"], dict(request.query))
+        return await _respond(read, request.match_info["address"], dict(request.query))
 
     async def post(request: web.Request) -> web.Response:
         address = request.match_info["address"]
-        most = drafts.MOST_UPLOADED if address == "tables" else _MOST_POSTED
+        megabytes = drafts.MAX_UPLOAD_MEGABYTES if address == "tables" else _MAX_REQUEST_MEGABYTES
         with contextlib.suppress(web.HTTPRequestEntityTooLarge):
-            if (request.content_length or 0) <= most << 20:
-                body = await request.clone(client_max_size=(most << 20) + 1).read()
-                return await _answer(act, address, body, dict(request.query))
-        return _refusal(413, f"That is over the limit of {most} MB. Use a part of it.")
+            if (request.content_length or 0) <= megabytes << 20:
+                body = await request.clone(client_max_size=(megabytes << 20) + 1).read()
+                return await _respond(act, address, body, dict(request.query))
+        return _error_response(413, f"That is over the limit of {megabytes} MB. Use a part of it.")
 
     app = web.Application(middlewares=[_guard(token)])
-    app.cleanup_ctx.append(closing)
+    app.cleanup_ctx.append(clean_up)
     app.router.add_get("/api/{address:.+}.json", get)
     app.router.add_post("/api/{address:.+}", post)
-    app.router.add_get("/{name:[^/]*}", _asset)
+    app.router.add_get("/{name:[^/]*}", _serve_asset)
     return app
 
 
 def _guard(token: str) -> typedefs.Middleware:
-    """A cookie would go to every other server on this machine, so the token is in a header."""
+    """Return middleware that refuses other hosts and origins, and API requests without the token.
+
+    The token is sent in a header, because a cookie would go to every server on this machine.
+    """
 
     @web.middleware
     async def guard(request: web.Request, handler: typedefs.Handler) -> web.StreamResponse:
-        port, host = (request.get_extra_info("sockname") or (0, 0))[1], request.headers.get("Host")
-        given = request.headers.get("Authorization", "").encode(errors="replace")
+        port = (request.get_extra_info("sockname") or (0, 0))[1]
+        local_hosts = [f"{name}:{port}".removesuffix(":80") for name in ("127.0.0.1", "localhost")]
+        host = request.headers.get("Host")
+        authorization = request.headers.get("Authorization", "").encode(errors="replace")
         response: web.StreamResponse
-        if host not in [f"{it}:{port}".removesuffix(":80") for it in ("127.0.0.1", "localhost")]:
-            response = _refusal(403, "The viewer answers only as 127.0.0.1 or localhost.")
+        if host not in local_hosts:
+            response = _error_response(403, "The viewer answers only as 127.0.0.1 or localhost.")
         elif request.headers.get("Origin", f"http://{host}") != f"http://{host}":
-            response = _refusal(403, "The viewer answers only its own page.")
-        elif request.match_info.handler is _asset or secrets.compare_digest(
-            given, f"Bearer {token}".encode()
+            response = _error_response(403, "The viewer answers only its own page.")
+        elif request.match_info.handler is _serve_asset or secrets.compare_digest(
+            authorization, f"Bearer {token}".encode()
         ):
             response = await handler(request)
         else:
-            response = _refusal(401, "Open the whole address that `townhall view` printed.")
+            response = _error_response(401, "Open the whole address that `townhall view` printed.")
         response.headers.update(_HEADERS)
         return response
 
@@ -124,53 +130,61 @@ def _guard(token: str) -> typedefs.Middleware:
 
 @functools.cache
 def assets() -> dict[str, bytes]:
-    """The page names every script, so that a browser asks for them all at once."""
-    found = {it.name: it.read_bytes() for it in STATIC.iterdir() if it.suffix in _TYPES}
+    """Return the static files by name. The page preloads every script, so they arrive together."""
+    files = {file.name: file.read_bytes() for file in STATIC.iterdir() if file.suffix in _TYPES}
     links = (
-        f'<link rel="modulepreload" href="{it}">' for it in sorted(found) if it.endswith(".js")
+        f'<link rel="modulepreload" href="{name}">'
+        for name in sorted(files)
+        if name.endswith(".js")
     )
-    page = found["index.html"].decode().format(policy=POLICY, scripts="\n".join(links))
-    return found | {"index.html": page.encode()}
+    page = files["index.html"].decode().format(policy=POLICY, scripts="\n".join(links))
+    return files | {"index.html": page.encode()}
 
 
-async def _asset(request: web.Request) -> web.Response:
+async def _serve_asset(request: web.Request) -> web.Response:
     name = request.match_info["name"] or "index.html"
-    if (body := assets().get(name)) is None:
-        return _refusal(404, "There is no such page.")
+    body = assets().get(name)
+    if body is None:
+        return _error_response(404, "There is no such page.")
     return web.Response(body=body, content_type=_TYPES[Path(name).suffix], charset="utf-8")
 
 
-def _object(body: bytes) -> Json:
+def _parse_object(body: bytes) -> Json:
     try:
         return _BODY.validate_json(body)
     except ValidationError:
         raise InputError("The request must be a JSON object.") from None
 
 
-def dumped(found: Json) -> bytes:
-    """A figure that is not a number becomes null."""
-    return _BODY.dump_json(found)
+def to_json_bytes(value: Json) -> bytes:
+    """Encode a response as JSON, with null in place of NaN or infinity."""
+    return _BODY.dump_json(value)
 
 
-async def _answer(work: Callable[..., Json], *given: Any) -> web.Response:
+async def _respond(work: Callable[..., Json], *arguments: Any) -> web.Response:
+    """Call `work` on a thread, and return its result or its error as a JSON response."""
     try:
-        body = await in_thread(lambda: dumped(work(*given)))
+        body = await in_thread(lambda: to_json_bytes(work(*arguments)))
     except (TownhallError, OSError) as error:
-        return _refusal(404 if isinstance(error, NotFound) else 400, str(error))
+        return _error_response(404 if isinstance(error, NotFound) else 400, str(error))
     return web.Response(body=body, content_type="application/json")
 
 
-def _refusal(status: int, message: str) -> web.Response:
+def _error_response(status: int, message: str) -> web.Response:
     return web.json_response(text=json.dumps({"error": message}), status=status)
 
 
 async def serve(
     root: Path, port: int, options: Options, allow: Sequence[str], ready: Callable[[str], None]
 ) -> None:
-    """Go on until cancelled. With a `port` of 0, any that is free is taken."""
+    """Serve the viewer until cancelled. A `port` of 0 means any free one.
+
+    `ready` is called with the address, which holds the token, once the server is listening.
+    """
     token = secrets.token_urlsafe(24)
     app = application(root, token, options, allow)
-    await (runner := web.AppRunner(app, access_log=None, shutdown_timeout=0.5)).setup()
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
+    await runner.setup()
     try:
         try:
             await web.TCPSite(runner, "127.0.0.1", port).start()

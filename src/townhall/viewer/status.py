@@ -20,20 +20,27 @@ from townhall.reporting.usage import describe_usage, dollars
 from townhall.reporting.view import Json, NotFound
 from townhall.reporting.waiting import unanswered
 from townhall.tools.oversight import escape_invisible
-from townhall.viewer.library import Shown
+from townhall.viewer.library import RunHandle
 
-_LARGE = 20 << 20
-"""Bytes. A larger journal opens at its transcript, since anything else reads all of it."""
+_LARGE_JOURNAL_BYTES = 20 << 20
+"""A larger run opens at its transcript, since the other tabs read the whole journal."""
 
 
-def head(run: Shown) -> Json:
-    stamp, pulse = run.stamp(), None if run.number else read_progress(run.folder)
-    with run.tape() as tape:
-        revision, study = tape.head, tape.head.study
+def head(run: RunHandle) -> Json:
+    """Return what the page shows at the top of a run: its title, state, progress and questions."""
+    stamp = run.stamp()
+    progress = None if run.number else read_progress(run.folder)
+    with run.open_reader() as reader:
+        revision, study = reader.head, reader.head.study
     kind = find_kind(study["kind"])
     waiting = waiting_in(run)
-    state = "running" if pulse else "complete" if revision.complete else "stopped"
-    left = pulse and pulse.seconds_left
+    if waiting:
+        state = "waiting"
+    elif progress:
+        state = "running"
+    else:
+        state = "complete" if revision.complete else "stopped"
+    left = progress and progress.seconds_left
     return {
         "key": run.key,
         "name": run.name,
@@ -43,16 +50,17 @@ def head(run: Shown) -> Json:
         "started": revision.started,
         "revision": revision.number,
         "stamp": stamp,
-        "state": "waiting" if waiting else state,
-        "running": bool(pulse),
-        "stopping": bool(pulse) and is_asked_to_stop(run.folder),
-        "problem": "" if pulse else revision.problem,
-        "progress": pulse and asdict(pulse) | {"left": duration(left) if left else ""},
-        "waiting": [_shown(question) for question in waiting[:20]],
+        "state": state,
+        "running": bool(progress),
+        "stopping": bool(progress) and is_asked_to_stop(run.folder),
+        "problem": "" if progress else revision.problem,
+        "progress": progress and asdict(progress) | {"left": duration(left) if left else ""},
+        "waiting": [_question_json(question) for question in waiting[:20]],
         "forks": [
-            {it: fork[it] for it in ("parent", "at", "changes")} for fork in study.get("forks", ())
+            {key: fork[key] for key in ("parent", "at", "changes")}
+            for fork in study.get("forks", ())
         ],
-        "large": (run.folder / FILE).stat().st_size > _LARGE,
+        "large": (run.folder / FILE).stat().st_size > _LARGE_JOURNAL_BYTES,
         "repeatable": bool(kind.study) and not run.number,
         "interviews": bool(kind.restore_actor) and not run.number,
         "first_tab": kind.report.view.first_tab,
@@ -60,59 +68,70 @@ def head(run: Shown) -> Json:
     }
 
 
-def waiting_in(run: Shown) -> list[Waiting]:
-    return [question for question in run.read(_asked) if read_answer(run.folder, question) is None]
+def waiting_in(run: RunHandle) -> list[Waiting]:
+    """Return the questions that a run is waiting on and that nobody has answered yet."""
+    return [
+        question
+        for question in run.read_cached(_unanswered_in_journal)
+        if read_answer(run.folder, question) is None
+    ]
 
 
-def _shown(question: Waiting) -> Json:
-    """The page edits the arguments as text, since JavaScript would round a long number."""
+def _question_json(question: Waiting) -> Json:
+    """Return a question for the page. Arguments go as text too: JavaScript rounds long numbers."""
     arguments = json.dumps(question.arguments, ensure_ascii=False, indent=2)
     return asdict(question) | {"arguments_text": escape_invisible(arguments)}
 
 
-def _asked(tape: EventReader) -> list[Waiting]:
-    if tape.head.complete or not find_kind(tape.head.study["kind"]).report.view.may_wait:
+def _unanswered_in_journal(reader: EventReader) -> list[Waiting]:
+    if reader.head.complete or not find_kind(reader.head.study["kind"]).report.view.may_wait:
         return []
-    events = [it for _, it in tape.events([Waiting, Responded])]
-    return unanswered(replace(tape.head, events=events))
+    events = [event for _, event in reader.events([Waiting, Responded])]
+    return unanswered(replace(reader.head, events=events))
 
 
-def cost(run: Shown) -> Json:
-    usage = run.read(EventReader.usage)
+def cost(run: RunHandle) -> Json:
+    """Return the calls and the cost of a run, in a brief form and in full."""
+    usage = run.read_cached(EventReader.usage)
     price = "price unknown" if usage.cost is None else dollars(usage.cost)
-    brief = count(usage.calls, "call") + f", {price}" * bool(usage.calls)
+    brief = count(usage.calls, "call")
+    if usage.calls:
+        brief += f", {price}"
     return {"brief": brief, "whole": describe_usage(usage)}
 
 
-def row(run: Shown) -> Json:
-    """One run that cannot be read must not hide the others."""
+def head_or_problem(run: RunHandle) -> Json:
+    """Return a run's head, or why it cannot be read, so that one bad run hides no others."""
     try:
         return head(run)
     except InputError as error:
-        return unbegun(run, "unreadable", str(error))
+        return placeholder_head(run, "unreadable", str(error))
 
 
-def unbegun(run: Shown, state: str, problem: str) -> Json:
+def placeholder_head(run: RunHandle, state: str, problem: str) -> Json:
+    """Return the head of a run whose journal is missing or unreadable."""
     return {"key": run.key, "name": run.name, "title": run.name, "state": state, "problem": problem}
 
 
-def summary(run: Shown) -> Json:
+def summary(run: RunHandle) -> Json:
+    """Return a run's findings, measures and caveats, and the names of its output files."""
     report = run.report()
     trust = report.meaning, report.trust
     return {
         "findings": report.findings(),
         "caveat": " ".join([f"All of this is simulated by {report.model}.", *trust]).strip(),
-        "measures": {name: figure_of(name, it) for name, it in report.measures().items()},
+        "measures": {name: figure_of(name, value) for name, value in report.measures().items()},
         "interventions": report.interventions,
         "missing": [f"{times:,} × {reason}" for reason, times in report.reasons.items()],
         "files": list(own_files(report)),
     }
 
 
-def file(run: Shown, name: str) -> Json:
-    """These are made from the journal, and not read from the folder."""
+def output_file(run: RunHandle, name: str) -> Json:
+    """Return an output file's text, built from the journal and not read from the folder."""
     if name == "report.html":
         return {"text": render(run.report())}
-    if (content := own_files(run.report()).get(name)) is None:
+    content = own_files(run.report()).get(name)
+    if content is None:
         raise NotFound("This run has no such file.")
     return {"text": content if isinstance(content, str) else to_csv(content)}

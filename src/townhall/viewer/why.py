@@ -9,52 +9,65 @@ from townhall.core.text import one_line
 from townhall.journal.reader import UNIT, EventReader, Exchange
 from townhall.reporting.usage import describe_usage
 from townhall.reporting.view import Json
-from townhall.viewer.library import Shown
+from townhall.viewer.library import RunHandle
 from townhall.viewer.transcript import legend_of, line_at, place_in
 
 _MOST_CALLS, _LOOK_BACK = 40, 200
 
 
-def why(run: Shown, which: str) -> Json:
-    with run.tape() as tape:
-        found = line_at(run, tape, place := place_in(which))
-        ((_, event),) = tape.events(line_types(), place, place + 1)
-        calls = _causes(tape, place, event)
-        told = [_call(it, made) for it in calls[-_MOST_CALLS:] if (made := tape.exchange(it))]
-        recalled = _recalled(tape, place, [text for it in told for _, text in it["messages"]])
-        chances = legend_of(run, tape).chances(event)
+def explain_line(run: RunHandle, place_text: str) -> Json:
+    """Return a line with the model calls, the memories and the probabilities behind it."""
+    with run.open_reader() as reader:
+        place = place_in(place_text)
+        line = line_at(run, reader, place)
+        ((_, event),) = reader.events(line_types(), place, place + 1)
+        calls = _causes(reader, place, event)
+        exchanges = [(called, reader.exchange(called)) for called in calls[-_MOST_CALLS:]]
+        shown = [_call_json(called, exchange) for called, exchange in exchanges if exchange]
+        prompts = [text for call in shown for _, text in call["messages"]]
+        recalled = _recalled(reader, place, prompts)
+        chances = legend_of(run, reader).chances(event)
     return {
-        "line": found,
-        "calls": told,
+        "line": line,
+        "calls": shown,
         "more": len(calls[:-_MOST_CALLS]),
-        "recalled": [{"kind": it.kind, "text": it.text} for it in recalled],
+        "recalled": [{"kind": memory.kind, "text": memory.text} for memory in recalled],
         "counted": list(chances),
     }
 
 
-def _causes(tape: EventReader, place: int, event: Event) -> list[Called]:
-    calls, kinds = list[Called](), (*line_types(), Called)
-    for _, it in tape.events(kinds, place - place % UNIT, place, backwards=True):
-        if isinstance(it, Called):
-            calls += [it] * bool(it.effect)
-        elif isinstance(it, Used) and isinstance(event, Used) and not calls:
+def _causes(reader: EventReader, place: int, event: Event) -> list[Called]:
+    """Return the model calls between the previous line of a unit and this one, oldest first."""
+    calls: list[Called] = []
+    kinds = (*line_types(), Called)
+    for _, earlier in reader.events(kinds, place - place % UNIT, place, backwards=True):
+        if isinstance(earlier, Called):
+            if earlier.effect:
+                calls.append(earlier)
+        elif isinstance(earlier, Used) and isinstance(event, Used) and not calls:
             continue  # One reply may call several tools.
-        elif not it.is_interim or type(it) is type(event):
+        elif not earlier.is_interim or type(earlier) is type(event):
             break
     return calls[::-1]
 
 
-def _recalled(tape: EventReader, place: int, prompts: list[str]) -> list[Remembered]:
-    """People recall before a talk begins, so go by which of the latest are in the prompts."""
+def _recalled(reader: EventReader, place: int, prompts: list[str]) -> list[Remembered]:
+    """Return the recently recalled memories that appear in the prompts.
+
+    People recall before a talk begins, so the events just before the line are not enough.
+    """
     start = max(place - place % UNIT, place - _LOOK_BACK)
-    recalls = (it for _, it in tape.events([Recalled], start, place) if isinstance(it, Recalled))
-    ids = {id_ for it in recalls for id_ in it.ids} - tape.deleted.keys()
-    read = one_line(" ".join(prompts))
-    found = {it.text: it for it in tape.find(Remembered, "id", ids).values()}.values()
-    return sorted((it for it in found if one_line(it.text)[:80] in read), key=lambda it: it.time)
+    recalls = (
+        event for _, event in reader.events([Recalled], start, place) if isinstance(event, Recalled)
+    )
+    ids = {id_ for recall in recalls for id_ in recall.ids} - reader.deleted.keys()
+    prompt_text = one_line(" ".join(prompts))
+    by_text = {memory.text: memory for memory in reader.find(Remembered, "id", ids).values()}
+    used = [memory for text, memory in by_text.items() if one_line(text)[:80] in prompt_text]
+    return sorted(used, key=lambda memory: memory.time)
 
 
-def _call(called: Called, exchange: Exchange) -> Json:
+def _call_json(called: Called, exchange: Exchange) -> Json:
     form, result = exchange.form, exchange.result
     receipt = result.get("receipt", {})
     return {
