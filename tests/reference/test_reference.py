@@ -13,6 +13,7 @@ from tests.released.surface import (
     all_commands,
     promised_members,
     public_names,
+    renew,
 )
 from townhall.api.study_schema import study_schema
 
@@ -72,6 +73,15 @@ def test_the_help_of_every_argument_and_option_is_in_sentences():
 @pytest.mark.parametrize("name", LISTED_MEMBERS)
 def test_the_listed_members_exist_and_are_all_that_is_promised(name):
     assert promised_members(name, public_names()[name]) == sorted(LISTED_MEMBERS[name].split())
+
+
+def test_renewing_the_surface_refuses_to_drop_a_pinned_line(tmp_path):
+    file = tmp_path / "surface.txt"
+    file.write_text("Survey\nSurvey.gone\n")
+
+    with pytest.raises(SystemExit, match=r"Survey\.gone"):
+        renew(file)
+    assert file.read_text() == "Survey\nSurvey.gone\n"
 
 
 def test_a_generated_page_promises_nothing():

@@ -80,7 +80,8 @@ KINDS_IN_ORDER = (
     *("usability", "backtest", "character"),
 )
 """Shared settings are listed under the first kind that has them, so add a new kind at the end."""
-PINNED = set(Path(__file__).with_name("surface.txt").read_text("utf-8").splitlines())
+SURFACE_FILE = Path(__file__).with_name("surface.txt")
+PINNED = set(SURFACE_FILE.read_text("utf-8").splitlines())
 HANDWRITTEN_PAGES = sorted(Path(__file__).parents[2].glob("docs/*.md"))
 """The generated pages in docs/reference/ report what is promised, and so cannot decide it."""
 MANUAL = "".join(page.read_text("utf-8") for page in HANDWRITTEN_PAGES)
@@ -217,5 +218,15 @@ def surface():
     return [line for part in parts for line in sorted(set(part))]
 
 
+def renew(file):
+    """Write the current surface to a file, unless that would drop one of the file's lines."""
+    lines = surface()
+    dropped = sorted(set(file.read_text("utf-8").splitlines()) - set(lines))
+    if dropped:
+        advice = "Restore them, or delete from the file by hand any that were never released."
+        raise SystemExit("\n".join([f"These pinned lines are gone. {advice}", *dropped]))
+    file.write_text("\n".join(lines) + "\n", "utf-8")
+
+
 if __name__ == "__main__":
-    Path(__file__).with_name("surface.txt").write_text("\n".join(surface()) + "\n", "utf-8")
+    renew(SURFACE_FILE)

@@ -82,7 +82,7 @@ def test_a_file_outside_the_folder_that_has_changed_is_not_quoted(no_charts):
 
 
 def test_what_is_too_large_or_no_table_is_refused_by_name(viewer, monkeypatch):
-    monkeypatch.setattr(drafts, "MOST_UPLOADED", 1)
+    monkeypatch.setattr(drafts, "MAX_UPLOAD_MEGABYTES", 1)
     table = b"age\n" + b"20\n" * 2**19
     for body in table, iter([table]):  # The second is sent with no length.
         status, reply = viewer.send("/api/tables?name=a.csv", body)

@@ -36,7 +36,7 @@ class Job:
     """Runs just before the journal is opened. A fork copies its parent's journal here."""
 
     def estimate(self) -> Json:
-        """Return what the run would take, its model, and the traits that the model would be told."""
+        """Return what the run would take, its model, and the traits that the model is told."""
         estimate = block_on(running.estimate_plan(self.plan, self.settings, self.journal))
         return {
             "estimate": f"{describe_usage(estimate.usage)}; about {duration(estimate.seconds)}",
@@ -72,7 +72,7 @@ class Jobs:
         return self.is_busy(folder) and not has_ended and not read_progress(folder)
 
     def start(self, job: Job, resources: contextlib.ExitStack) -> None:
-        """Start a job on a thread. `resources`, such as temporary files, are closed when it ends."""
+        """Start a job on a thread, and close `resources`, such as temporary files, when it ends."""
         folder = job.settings.out
 
         def work(stack: contextlib.ExitStack) -> None:
