@@ -7,6 +7,7 @@ from typing import Any, Unpack
 from townhall.api.forking import Parent, forking
 from townhall.api.settings import Options
 from townhall.core.errors import InputError
+from townhall.core.keywords import OneOrMore, SettingsInput
 from townhall.engine.forks import Fork
 from townhall.engine.study import Study
 from townhall.reporting.effects import Effects
@@ -22,8 +23,8 @@ def effects(
     *,
     seeds: int = 5,
     say: str | None = None,
-    interventions: Any = (),
-    without: Any = (),
+    interventions: OneOrMore[SettingsInput] = (),
+    without: OneOrMore[int] = (),
     study: Study | None = None,
     allow: Iterable[str] = (),
     **options: Unpack[Options],

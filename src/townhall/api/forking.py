@@ -22,6 +22,7 @@ from townhall.core.clock import TimeOfDay
 from townhall.core.errors import InputError
 from townhall.core.files import folder_of
 from townhall.core.inputs import files_in
+from townhall.core.keywords import OneOrMore, SettingsInput
 from townhall.core.model import Profile
 from townhall.core.text import DELETED, digest
 from townhall.engine.forks import Branch, Fork
@@ -43,8 +44,8 @@ def fork(
     at: str | int,
     *,
     say: str | None = None,
-    interventions: Any = (),
-    without: Any = (),
+    interventions: OneOrMore[SettingsInput] = (),
+    without: OneOrMore[int] = (),
     study: Study | None = None,
     allow: Iterable[str] = (),
     **options: Unpack[Options],

@@ -15,7 +15,7 @@ from townhall.core.inputs import Permissions, files_in
 from townhall.core.text import count, name_key
 from townhall.core.written import refuse_to_replace, save_file
 from townhall.engine.source_map import mistakes
-from townhall.engine.study import Prepared, Study, roster
+from townhall.engine.study import PeopleInput, Prepared, Study, roster
 from townhall.engine.yaml_text import read_yaml
 from townhall.journal import Run
 from townhall.people import Panel, Person, Population, gather
@@ -35,10 +35,6 @@ class Casting(Study[Prepared]):
 
     kind: Literal["people"] = "people"
     _finished_panel: Panel | None = PrivateAttr(None)
-
-    if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
-
-        def __init__(self, **fields: Any) -> None: ...
 
     def prepare(self, seed: int) -> Prepared:
         return Prepared(panel=gather(self.people, seed))
@@ -122,7 +118,7 @@ class Drawn:
             yield {"id": person.id, **{trait: told.get(trait, "") for trait in traits}, **weight}
 
 
-def draw(people: Any, **options: Unpack[Options]) -> Drawn:
+def draw(people: PeopleInput, **options: Unpack[Options]) -> Drawn:
     """Draw the people that a study with the same `people` and seed would have.
 
     Only a description calls a model. That is journaled in `out` like a run, and if a limit is

@@ -15,6 +15,7 @@ from townhall.core.errors import InputError
 from townhall.core.events.common import Called
 from townhall.core.events.talk import Said
 from townhall.core.inputs import NAMES_ONLY
+from townhall.core.keywords import OneOrMore, SettingsInput
 from townhall.core.model import Path
 from townhall.core.text import count, digest, shortened
 from townhall.engine.interventions import Directed, Interventions
@@ -44,7 +45,17 @@ class Fork(Data):
 
     if TYPE_CHECKING:  # The constructor takes looser values than the fields hold.
 
-        def __init__(self, **fields: Any) -> None: ...
+        def __init__(
+            self,
+            *,
+            revision: int,
+            at: str | int,
+            say: str | None = None,
+            interventions: OneOrMore[SettingsInput] | None = None,
+            without: OneOrMore[int] | None = None,
+            model: str | None = None,
+            seed: int | None = None,
+        ) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -78,7 +89,9 @@ class Branch:
             except ValueError as error:
                 raise InputError(f"The intervention cannot be made: {error}") from None
             if cue.time and cue.time < (moment.time or 0):
-                raise InputError(f"An intervention at {intervention.at} is before the fork. Fork earlier.")
+                raise InputError(
+                    f"An intervention at {intervention.at} is before the fork. Fork earlier."
+                )
             cues.append(replace(cue, time=max(cue.time, moment.time or 0)))
         planned = len(study.interventions) if isinstance(study, Directed) else 0
         if max(fork.without, default=0) > planned:
