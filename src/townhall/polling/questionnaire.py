@@ -31,11 +31,11 @@ class Polled(Prepared):
     """The real answers, with one event for each person who gave any."""
     pilot_design: Sequence[PilotDesign] = ()
     """How the pilot was drawn. It has one event if quotas or raking need that, or else none."""
-    endowment: ActorFactory = field(default_factory=lambda: ActorFactory(AgentConfig(), None))
+    actors: ActorFactory = field(default_factory=lambda: ActorFactory(AgentConfig(), None))
     """Builds the actor for each person, with the study's memory and strategies."""
 
     def identity(self) -> object:
-        memories = self.endowment.identity(*(self.people if self.endowment.past else ()))
+        memories = self.actors.identity(*(self.people if self.actors.past else ()))
         return super().identity(), [asdict(answers) for answers in self.real], *memories
 
 

@@ -71,11 +71,11 @@ class PreparedDiscussion(Prepared):
     documents: Sequence[Briefed]
     ties: Sequence[tuple[tuple[str, ...], str]]
     testers: Panel | None
-    endowment: ActorFactory
+    actors: ActorFactory
 
     def identity(self) -> object:
         more = [*map(asdict, self.documents), *([self.testers.identity()] if self.testers else ())]
-        more += self.endowment.identity(*self.people)
+        more += self.actors.identity(*self.people)
         return super().identity(), more
 
     def traits(self) -> list[str]:
@@ -149,7 +149,7 @@ class Discussion(AgentConfig, TranscriptSettings, Directed[PreparedDiscussion]):
             title: str | None = None,
             guide: OneOrMore[str] | None = None,
             later: OneOrMore[SettingsInput] | None = None,
-            deliverable: str | SettingsInput | None = None,
+            deliverable: SettingsInput | None = None,
             format: Format | None = None,
             rounds: int | None = None,
             follow_ups: int | None = None,
@@ -241,7 +241,7 @@ class Discussion(AgentConfig, TranscriptSettings, Directed[PreparedDiscussion]):
             documents=documents,
             ties=ties,
             testers=testers,
-            endowment=actors,
+            actors=actors,
         )
 
     def _draw_testers(self, seed: int) -> Panel | None:
@@ -293,7 +293,7 @@ class Discussion(AgentConfig, TranscriptSettings, Directed[PreparedDiscussion]):
             documents=run.events(Briefed),
             whisperers=[*pairs] if self.asides else [],
             breaks=self._breaks,
-            endowment=prepared.endowment,
+            endowment=prepared.actors,
         )
         await run.play(self._talk_units(agenda, people, self.size(prepared)[0]))
         if run.problem:

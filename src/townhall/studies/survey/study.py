@@ -109,10 +109,10 @@ class Survey(AgentConfig, Questionnaire[Polled], Directed[Polled]):
             panel = hide_pilot_columns(panel, observed, items, self.by)
         actors = ActorFactory.of(self, panel, panel.notes)
         if not real:
-            return Polled(panel=panel, endowment=actors)
+            return Polled(panel=panel, actors=actors)
         pilot = keep_eligible(match_real_answers(real, panel), panel, items)
         pilot, design = weigh_pilot(pilot, panel, self.drawn, items)
-        return Polled(panel=panel, real=pilot, pilot_design=design, endowment=actors)
+        return Polled(panel=panel, real=pilot, pilot_design=design, actors=actors)
 
     def _check_logic(self, panel: Panel, items: Sequence[Item]) -> None:
         """Refuse a condition that nobody could meet, before anything is paid for."""
@@ -180,7 +180,7 @@ class Survey(AgentConfig, Questionnaire[Polled], Directed[Polled]):
             traits=sorted(map(name_key, prepared.traits())),
             unprimed=unprimed,
             problem=run.problem,
-            endowment=prepared.endowment,
+            endowment=prepared.actors,
         )
         await run.play(_interview_units(interviewer, shown()))
         if not run.problem:

@@ -75,10 +75,10 @@ class TownNews(News):
 class PreparedTown(Prepared):
     """The residents, and the memories that they start with."""
 
-    endowment: ActorFactory
+    actors: ActorFactory
 
     def identity(self) -> object:
-        return super().identity(), self.endowment.identity(*self.people)
+        return super().identity(), self.actors.identity(*self.people)
 
 
 def _dump_memory(memory: MemorySettings | None, info: SerializationInfo) -> Any:
@@ -180,7 +180,7 @@ class Town(AgentConfig, Directed[PreparedTown]):
             }
         )
         actors = ActorFactory.of(self.model_copy(update={"memory": memory}), panel, panel.notes)
-        return PreparedTown(panel=Panel(named, named, panel.notes), endowment=actors)
+        return PreparedTown(panel=Panel(named, named, panel.notes), actors=actors)
 
     def check_action(self, action: Intervened, panel: Panel) -> None:
         layout = Layout(map_places(self.places, panel.people))
@@ -260,7 +260,7 @@ class Town(AgentConfig, Directed[PreparedTown]):
                     person=person,
                     layout=layout,
                     hours=hours,
-                    mind=prepared.endowment.mind(person),
+                    mind=prepared.actors.mind(person),
                     strategies=self.strategy,
                     knows=[piece.text for piece in news if person.name in piece.known_by],
                     acquaintances={
