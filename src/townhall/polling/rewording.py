@@ -15,7 +15,7 @@ _PROMPTS = load_prompts(__package__, "rewording")
 
 
 def make_rewording_unit(id_: str, text: str) -> Unit:
-    """Return a unit that asks for a new wording, and records it as `Primed` if there is one."""
+    """Return a unit that asks for a new wording, and records any as `Primed`."""
 
     async def work(scope: Scope) -> None:
         system = Message("system", _PROMPTS["system"])
