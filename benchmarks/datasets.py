@@ -23,7 +23,7 @@ from townhall.core.model import Message
 from townhall.journal import read_revision
 from townhall.models.asking import ask_typed
 from townhall.records import shapes
-from townhall.studies.dataset.report import standing
+from townhall.studies.dataset.report import find_kept_records
 
 SHARES = {"delivery": 0.5, "billing": 0.25, "product quality": 0.25}
 
@@ -71,7 +71,7 @@ def dataset(study, args):
         f"{valid} of {args.records} valid:", dict(Counter(record["category"] for record in records))
     )
     print({key: results.summary[key] for key in ("discarded", "doubted")})
-    kept = standing(read_revision(results.folder))
+    kept = find_kept_records(read_revision(results.folder))
     return [kept_record.fields["message"] for kept_record in kept], [
         kept_record.vector for kept_record in kept
     ]

@@ -18,7 +18,7 @@ from tasksets import make_parser
 
 import townhall
 from townhall.analysis.scoring import distance
-from townhall.api.backtesting import plan
+from townhall.api.backtesting import build_backtest
 from townhall.journal import read_revision
 from townhall.learning.examples import format_example
 from townhall.learning.recipes.survey import SurveyRecipe
@@ -30,7 +30,9 @@ from townhall.studies.backtest.report import UNIFORM, Summary
 
 def backtest(args, name):
     ways = {"asking": ["probabilities", "softened"]}
-    return plan(args.data / name, None, (), {"sample": args.sample}, ways, (), character=False)
+    return build_backtest(
+        args.data / name, None, (), {"sample": args.sample}, ways, (), character=False
+    )
 
 
 def show(name, untuned, tuned):

@@ -18,7 +18,7 @@ import numpy as np
 import townhall
 from townhall.analysis.scoring import mean_over_questions
 from townhall.journal import read_revision
-from townhall.studies.experiment.events import Backcast, Replayed
+from townhall.studies.experiment.events import PastTestReplayed, PastTestScored
 
 
 def panel(size):
@@ -64,7 +64,7 @@ def headlines(args):
     )
     results = townhall.run(study, model=args.model, out=args.out, seed=args.seed)
     revision = read_revision(args.out)
-    past = {event.test: event for event in revision.all(Backcast)}
+    past = {event.test: event for event in revision.all(PastTestScored)}
     right, longer = {}, {}
     for test, row in pairs.items():
         won, lost = (row[f"headline_{side}"] for side in ("ab" if row["winner"] == "a" else "ba"))
@@ -75,7 +75,9 @@ def headlines(args):
     show("Past tests", list(right.values()))
     show("The longer headline", list(longer.values()))
     show("  difference", [right[test] - longer[test] for test in pairs])
-    if seen := {event.test: event.lead for event in revision.all(Replayed) if event.test in pairs}:
+    if seen := {
+        event.test: event.lead for event in revision.all(PastTestReplayed) if event.test in pairs
+    }:
         show("The panel alone", [(1 + np.sign(lead)) / 2 for lead in seen.values()])
         show("  less past tests", [(1 + np.sign(n)) / 2 - right[t] for t, n in seen.items()])
     print(json.dumps(results.summary["history"], indent=2))

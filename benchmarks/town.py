@@ -17,7 +17,7 @@ from townhall.core.events.memory import Remembered
 from townhall.engine.templates import write_template
 from townhall.journal import read_revision
 from townhall.memory.settings import MemorySettings
-from townhall.reporting.effects import effects_of
+from townhall.reporting.effects import estimate_effects
 from townhall.studies.town.events import Met
 from townhall.studies.town.report import TownReport
 
@@ -73,7 +73,7 @@ def ablations(options):
             pairs[name].append((measures["nothing"], measures[name]))
     for name, paired in pairs.items():
         print(f"\nWith {name}, without it, the difference and its interval:")
-        for effect in effects_of(paired):
+        for effect in estimate_effects(paired):
             print(f"  {effect.measure}: {', '.join(effect.figures())}")
 
 

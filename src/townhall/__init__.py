@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from townhall.agents import Actor as Actor
     from townhall.api.comparing import effects as effects
+    from townhall.api.drawing import Drawn as Drawn
+    from townhall.api.drawing import draw as draw
     from townhall.api.forking import fork as fork
     from townhall.api.interviewing import interview as interview
     from townhall.api.learning import learn as learn
-    from townhall.api.populating import Drawn as Drawn
-    from townhall.api.populating import draw as draw
-    from townhall.api.remembering import Memories as Memories
+    from townhall.api.memories import Memories as Memories
     from townhall.api.results import Results as Results
     from townhall.api.running import Estimate as Estimate
     from townhall.api.running import estimate as estimate
@@ -79,8 +79,8 @@ _HOMES = {
     "api.forking": "fork",
     "api.interviewing": "interview",
     "api.learning": "learn",
-    "api.populating": "Drawn draw",
-    "api.remembering": "Memories",
+    "api.drawing": "Drawn draw",
+    "api.memories": "Memories",
     "api.results": "Results",
     "api.running": "Estimate estimate run run_async",
     "api.streaming": "stream",

@@ -14,7 +14,7 @@ from townhall import Assistant, Call, InputError
 from townhall.agents.strategies.checks import find_examples
 from townhall.core.events.memory import Reasoned, Remembered, Step
 from townhall.engine.templates import write_template
-from townhall.reporting.reasoning import WIDTH, draw
+from townhall.reporting.reasoning import WIDTH, draw_reasoning
 
 NAMES = ["chain_of_thought", "self_consistency", "plan", "tree_of_thoughts", "react", "reflexion"]
 NAMES += ["critique"]
@@ -289,7 +289,7 @@ def test_boxes_never_overlap_or_leave_the_drawing(parts):
         Step(text=text, after=tuple({it % at for it in after}) if at else ())
         for at, (text, after) in enumerate(parts)
     ]
-    drawing = draw(Reasoned(agent="A", strategy="plan", summary="", steps=tuple(steps)))
+    drawing = draw_reasoning(Reasoned(agent="A", strategy="plan", summary="", steps=tuple(steps)))
     assert len(drawing.boxes) + sum(number for _, number in drawing.omitted) == len(steps)
     for a in drawing.boxes:
         assert 0 <= a.x <= WIDTH - a.width

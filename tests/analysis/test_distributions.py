@@ -10,7 +10,7 @@ from townhall.analysis.ppi import Sample, _lower_bound, real_only
 from townhall.analysis.scoring import Truth
 from townhall.analysis.shares import Z, student_quantile, weighted_shares
 from townhall.analysis.shrinkage import _relative_likelihoods
-from townhall.reporting.effects import effects_of
+from townhall.reporting.effects import estimate_effects
 from townhall.studies.experiment.history import Arm, PastTest
 
 
@@ -29,7 +29,7 @@ def test_every_interval_for_a_mean_is_students(size):
     expected = pytest.approx(tuple(stats.ttest_1samp(values, 0).confidence_interval()), rel=1e-6)
     score = mean_scores(values[:, None], np.ones(size)).estimate(0)
     (mean,) = real_only(Sample.of(values[:, None], np.ones(size))).means()
-    (effect,) = effects_of([({"count": 0}, {"count": value}) for value in values])
+    (effect,) = estimate_effects([({"count": 0}, {"count": value}) for value in values])
     assert (score.low, score.high) == expected
     assert (mean.low, mean.high) == expected
     assert (effect.gap.low, effect.gap.high) == expected

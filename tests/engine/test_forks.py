@@ -26,10 +26,10 @@ from tests.support import (
 from townhall import Assistant, Team
 from townhall.cli import app
 from townhall.core.events.common import Intervened
-from townhall.engine.moments import moment_in
+from townhall.engine.moments import find_moment
 from townhall.engine.templates import templates, write_template
 from townhall.journal import read_revision
-from townhall.reporting.effects import effects_of
+from townhall.reporting.effects import estimate_effects
 from townhall.studies.town.world import resident
 from townhall.tools.sandbox import bubblewrap
 
@@ -99,7 +99,7 @@ def test_a_change_costs_and_alters_nothing_before_its_step(kind, change):
     }
     results, requests = fork("parent", 3, "child", **options[change])
 
-    parent, child = (moment_in(read_revision(Path(it)), 3).past for it in ("parent", "child"))
+    parent, child = (find_moment(read_revision(Path(it)), 3).past for it in ("parent", "child"))
     assert results.complete
     assert child == parent
     past = {it.path for it in parent if hasattr(it, "usage")}
@@ -243,9 +243,9 @@ def test_a_comparison_pairs_forks_by_seed_and_continues_after_a_limit():
 def test_the_interval_of_an_effect_covers_it_19_times_in_20():
     rng = np.random.default_rng(0)
     pairs = rng.normal(size=(600, 4, 1)) * 5 + rng.normal(size=(600, 4, 2)) + [0, 2]
-    found = [effects_of([({"m": a}, {"m": b}) for a, b in it])[0].gap for it in pairs]
+    found = [estimate_effects([({"m": a}, {"m": b}) for a, b in it])[0].gap for it in pairs]
     assert 0.92 < np.mean([it.low < 2 < it.high for it in found]) < 0.98
-    (flat,) = effects_of([({"m": 1}, {"m": 2})] * 3)
+    (flat,) = estimate_effects([({"m": 1}, {"m": 2})] * 3)
     assert flat.is_clear is False
     assert flat.figures()[-1] == "the same under each seed"
 
@@ -413,7 +413,7 @@ def test_a_count_of_shares_is_no_percentage_and_an_effect_on_a_share_is_bounded(
     pairs = [
         ({"times shared": 10, "a: share": 0}, {"times shared": 12, "a: share": it}) for it in (0, 1)
     ]
-    times, share = effects_of(pairs)
+    times, share = estimate_effects(pairs)
     assert times.figures()[:3] == ("10", "12", "+2")
     assert times.is_steady
     assert share.figures()[3] == "-100 to +100"

@@ -19,7 +19,7 @@ import townhall
 from tests.released import features
 from tests.released.stored import HERE, copy_inputs, mark_unfinished
 from tests.support import run, varied
-from townhall.api.origins import origin_of, restored
+from townhall.api.origins import origin_of, restore_origin
 from townhall.core.inputs import Permissions, files_in
 from townhall.engine.kinds import study_classes
 from townhall.engine.study import stored
@@ -43,7 +43,7 @@ def through_origin(study):
     Path("run").mkdir(exist_ok=True)
     origin = json.dumps(origin_of(study, [], Path("run")))
     revision = SimpleNamespace(origin=origin, study={"kind": study.kind})
-    with restored(revision, Path("run"), None, features.ALLOW) as read_back:
+    with restore_origin(revision, Path("run"), None, features.ALLOW) as read_back:
         return read_back.study
 
 

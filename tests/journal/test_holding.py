@@ -23,7 +23,7 @@ def test_packed_events_come_back_whole_and_in_order(events):
     names = [type(it).__name__ for it in events]
     rows = [(n, EVENT_CODECS[n].dump_json(it)) for n, it in zip(names, events, strict=True)]
     with mock.patch.object(packed, "_BLOCK", 3):
-        held = packed.Packed(Path(), rows)
+        held = packed.PackedEvents(Path(), rows)
     assert list(held.each(Called)) == [it for it in events if isinstance(it, Called)]
     assert list(held.of([Missed, Called])) == list(held) == events
 

@@ -11,7 +11,7 @@ import townhall
 from tests.support import COLOURS, StandIn, cli, discussion, people, run_on, serving, survey
 from townhall.core.events.memory import Remembered
 from townhall.journal import read_revision
-from townhall.polling.events import Approach
+from townhall.polling.events import WayChosen
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
@@ -184,7 +184,7 @@ def test_a_backtest_s_verdict_stays_with_its_weights(named):
 
     def has_verdict(weights):
         run_on(named(weights), survey(), weights)
-        return read_revision(Path(weights)).all(Approach)[0].verdict is not None
+        return read_revision(Path(weights)).all(WayChosen)[0].verdict is not None
 
     assert has_verdict("alpha")
     assert has_verdict("beta") is False

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import townhall
 from tests.support import read_csv, varied
-from townhall.api.populating import draw
+from townhall.api.drawing import draw
 from townhall.cli import app
 from townhall.people import Population, gather
 from townhall.people.conditions import matches

@@ -14,7 +14,7 @@ import townhall
 from tests.support import COLOURS, WHY, cli, load, read_csv, run
 from townhall.engine.kinds import study_classes
 from townhall.journal.reader import EventReader
-from townhall.reporting.traces import spans
+from townhall.reporting.traces import build_spans
 from townhall.viewer.drafts import Uploads
 
 pytestmark = pytest.mark.usefixtures("no_charts")
@@ -166,7 +166,9 @@ def test_only_the_data_files_of_a_survey_keep_the_id():
 def test_a_trace_has_no_id():
     run(townhall.Survey(people=save(PRIVATE | ORDINARY), questions=[WHY]), "out")
     with EventReader.open(Path("out")) as tape:
-        paths = [span.attributes.get("townhall.path", "") for span in spans(tape, content=False)]
+        paths = [
+            span.attributes.get("townhall.path", "") for span in build_spans(tape, content=False)
+        ]
     assert any(path.startswith("person / #1 /") for path in paths)
     assert secrets_in(str(paths)) == []
 

@@ -21,7 +21,7 @@ from townhall.journal import read_revision
 from townhall.journal.reader import EventReader
 from townhall.polling.events import Answered
 from townhall.reporting import traces
-from townhall.reporting.view import key_of, placed
+from townhall.reporting.view import enumerate_events, make_url_key
 from townhall.viewer import export, transcript
 
 NAMES = "survey", "ads", "talk", "town", "feed", "team"
@@ -37,7 +37,7 @@ def all_lines(viewer, name, query=""):
 
 @given(st.sampled_from(NAMES), st.data())
 def test_any_part_of_a_tape_is_that_part_of_the_revision(shown, name, data):
-    events = list(placed(read_revision(shown.root / name)))
+    events = list(enumerate_events(read_revision(shown.root / name)))
     places = st.builds(
         lambda at, by: max(at[0] + by, 0), st.sampled_from(events), st.integers(-2, 2)
     )
@@ -74,7 +74,7 @@ def test_search_goes_by_the_words_shown_in_any_case(shown):
 def test_bars_are_the_reports_shares_and_lead_to_those_who_answered_so(shown):
     results = townhall.Results(shown.root / "survey")
     shares, answers = results.shares(by="sex"), results.answers()
-    found = shown.get("survey", f"charts/{key_of('sex')}")
+    found = shown.get("survey", f"charts/{make_url_key('sex')}")
     for panel in found["charts"][0]["panels"]:
         for bar in panel["bars"]:
             (row,) = shares[
@@ -82,9 +82,11 @@ def test_bars_are_the_reports_shares_and_lead_to_those_who_answered_so(shown):
             ].itertuples()
             assert bar["span"] == pytest.approx([row.share, row.low, row.high], abs=1e-4)
             theirs = answers[(answers.sex == panel["label"]) & (answers.colour == bar["label"])]
-            assert {it for it, *_ in bar["voices"]} == set(map(key_of, theirs.id))
+            assert {it for it, *_ in bar["voices"]} == set(map(make_url_key, theirs.id))
     assert [it["bars"][0]["lean"] for it in found["charts"][0]["panels"]] == [1, -1]
-    cats = shown.get("survey", f"charts/{key_of('sex')}", f"trait={key_of('pet')}&group=cat")
+    cats = shown.get(
+        "survey", f"charts/{make_url_key('sex')}", f"trait={make_url_key('pet')}&group=cat"
+    )
     assert [it["size"] for it in cats["charts"][0]["panels"]] == [4, 3]
     assert {it["traits"]["pet"] for it in cats["people"].values()} == {"cat"}
     for chart in shown.get("survey", "charts/all")["charts"]:
@@ -103,7 +105,7 @@ def test_bars_are_the_reports_shares_and_lead_to_those_who_answered_so(shown):
 def test_every_design_is_charted_for_groups_of_any_size(settings, no_charts):
     run(townhall.Experiment(people=[{"age": it} for it in (20, 20, 20, 70)], **settings), "out")
     with viewing(Path.cwd()) as viewer:
-        for chart in viewer.get("out", f"charts/{key_of('age')}")["charts"]:
+        for chart in viewer.get("out", f"charts/{make_url_key('age')}")["charts"]:
             assert [it["size"] for it in chart["panels"]] == [3, 1]
             assert all(it["voices"] for panel in chart["panels"] for it in panel["bars"])
 
@@ -158,7 +160,7 @@ def test_a_deleted_memory_shows_nowhere(shown, tmp_path):
 
         def everything():
             whys = [viewer.get(".", f"why/{it['place']}") for it in all_lines(viewer, ".")]
-            return json.dumps([whys, viewer.get(".", f"people/{key_of(memory.name)}")])
+            return json.dumps([whys, viewer.get(".", f"people/{make_url_key(memory.name)}")])
 
         assert everything().count(memory.text) > 1
         same = {it.id for it in read_revision(tmp_path).all(Remembered) if it.text == memory.text}

@@ -15,7 +15,7 @@ from townhall.engine.templates import templates
 from townhall.journal.inbox import leave_answer
 from townhall.journal.progress import read_progress
 from townhall.learning.recipes.hindsight import read_ratings
-from townhall.reporting.view import key_of
+from townhall.reporting.view import make_url_key
 from townhall.viewer import drafts
 
 
@@ -163,7 +163,7 @@ def test_a_respondent_is_interviewed_with_their_answers_in_mind(viewer, server):
     results = run_on(server, survey(2), viewer.root / "out")
     server.bodies.clear()
     for text in "Really?", "Sure?":
-        found = viewer.post("out", "interview", person=key_of("2"), text=text)
+        found = viewer.post("out", "interview", person=make_url_key("2"), text=text)
     assert [it for it, _ in found["exchanges"]] == ["Really?", "Sure?"]
     assert len(server.bodies) == 2
     mine, others = (it[:40] in json.dumps(server.bodies[0]) for it in results.answers().why[::-1])

@@ -77,7 +77,7 @@ class Backends:
         self._objects = {asked_for(settings): settings.model}
         self._backends: dict[str, Backend] = {}
         self._halted: Halted | None = None
-        self.purse = Budget(settings.max_calls, settings.budget) if mode == "live" else Budget()
+        self.budget = Budget(settings.max_calls, settings.budget) if mode == "live" else Budget()
         self.past = PastReplies()
         self.problem = ""
         """Why a server's model could not be identified, if it could not."""
@@ -94,7 +94,7 @@ class Backends:
             concurrency *= max(self._pool.size, 1)
         concurrency = min(concurrency, model.profile.max_concurrency or concurrency)
         if self._mode != "offline":
-            inner = Budgeted(inner, self.purse)
+            inner = Budgeted(inner, self.budget)
         identified = Identified(inner, self._journal) if model.profile.addresses else None
         retrying = Retrying(
             identified if identified and self._mode == "live" else inner,

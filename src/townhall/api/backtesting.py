@@ -22,7 +22,7 @@ _MOST_OPTIONS = 16
 _CHARACTERS = 6
 
 
-def plan(
+def build_backtest(
     source: Path,
     questions_file: Path | None,
     only: Sequence[str],

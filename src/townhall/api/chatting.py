@@ -13,7 +13,7 @@ from townhall.api.settings import Options, Settings, folder_name
 from townhall.core.errors import InputError
 from townhall.core.events.common import Joined, alias_at
 from townhall.core.events.talk import Said
-from townhall.core.scope import seeded
+from townhall.core.scope import seeded_random
 from townhall.core.text import name_key, one_line, suggest_spelling
 from townhall.journal import read_revision
 from townhall.people import Person, Population, gather
@@ -98,9 +98,9 @@ def _find_person(people: Population, who: str | None, seed: int) -> Person:
     if len(matches) > 1:
         ids = ", ".join(person.id for person in matches[:10])
         raise InputError(f"{table} has {len(matches)} people named {who!r}. Give an id: {ids}.")
-    return with_names(matches, seeded(seed, "names", matches[0].id), [_USER], panel.withheld_names)[
-        0
-    ]
+    return with_names(
+        matches, seeded_random(seed, "names", matches[0].id), [_USER], panel.withheld_names
+    )[0]
 
 
 def _read_earlier_lines(folder: Path, person: Person) -> list[str]:

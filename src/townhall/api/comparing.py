@@ -43,12 +43,12 @@ def effects(
 
 def effects_on(parent: Parent, change: Fork, seeds: int) -> Effects:
     """Play a pair of forks for each seed, and write and return the comparison."""
-    out = parent.given.out
+    out = parent.options.out
     if not 2 <= seeds <= MOST_SEEDS:
         raise InputError(f"A comparison takes from 2 to {MOST_SEEDS} seeds.")
     if (out / "run.db").exists():
         raise InputError(f"{out} holds a run. A comparison needs another --out.")
-    branch, _, _ = parent.course_of(change, None).forks[-1]
+    branch, _, _ = parent.plan_fork(change, None).forks[-1]
     if not any(branch.changes()):
         raise InputError("There is nothing to compare. Give a change, such as --announce TEXT.")
     check_effects(out)
@@ -76,7 +76,7 @@ def _add_pair(effects: Effects, parent: Parent, change: Fork, seed: int) -> None
             overrides["max_calls"] = max(0, settings.max_calls - effects.spent.calls)
         if settings.budget is not None:
             overrides["budget"] = max(0.0, settings.budget - (effects.spent.cost or 0))
-        plan = parent.course_of(fork, seed, changed=fork is change)
+        plan = parent.plan_fork(fork, seed, changed=fork is change)
         results = parent.play(plan, settings.model_copy(update=overrides), source)
         source, effects.spent = results.folder, effects.spent + results.spent
         if not results.complete:

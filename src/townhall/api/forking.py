@@ -14,7 +14,7 @@ from townhall.api import running
 from townhall.api.backends import identify_model
 from townhall.api.blocking import block_on
 from townhall.api.folders import FolderChoice, Source, reuse_for
-from townhall.api.origins import REMEDY, UnreadableStudy, restored
+from townhall.api.origins import REMEDY, UnreadableStudy, restore_origin
 from townhall.api.plan import RunPlan
 from townhall.api.results import Results
 from townhall.api.settings import Options, Settings, folder_name
@@ -35,7 +35,7 @@ from townhall.journal.history import copy_journal
 from townhall.models.resolve import is_known
 from townhall.reporting.report import Report
 from townhall.reporting.terminal import Display
-from townhall.society.events import Seeded
+from townhall.society.events import NewsSeeded
 from townhall.tools.workspace import FOLDER
 
 
@@ -83,23 +83,23 @@ def forking(
         raise InputError("--base-url needs --model: the name that this server knows it by.")
     if options.get("out") and settings.out.resolve() == folder.resolve():
         raise InputError(f"A fork leaves {folder} as it is, so it needs another --out.")
-    with reopened(folder, revision, study, allow, settings) as parent:
+    with reopen_run(folder, revision, study, allow, settings) as parent:
         choice = FolderChoice(
             options.get("out"),
             f"{folder_name(folder.resolve().name)}-{name}",
             Source.named(folder, revision.fingerprint.hex(), len(revision.events)),
-            reuse_for(parent.course.study, options, continues=continues),
+            reuse_for(parent.plan.study, options, continues=continues),
         )
         with choice.reserve() as out:
-            yield replace(parent, given=Settings.of(options, out))
+            yield replace(parent, options=Settings.of(options, out))
 
 
 @contextlib.contextmanager
-def reopened(
+def reopen_run(
     folder: Path, revision: Revision, study: Study | None, allow: Iterable[str], settings: Settings
 ) -> Iterator["Parent"]:
     """Build a run's study again, check that it is what was run, and yield it as a `Parent`."""
-    with restored(revision, folder, study, allow) as origin:
+    with restore_origin(revision, folder, study, allow) as origin:
         try:
             original_settings = settings.model_copy(update={"seed": revision.seed})
             prepared = running.prepare_study(origin.study, original_settings, revision)
@@ -149,9 +149,9 @@ class Parent:
 
     folder: Path
     revision: Revision
-    course: RunPlan
+    plan: RunPlan
     """The plan that the run followed, with any forks that led to it."""
-    given: Settings
+    options: Settings
     """The options that the user gave for the fork."""
     is_estimate: bool = False
     """Whether this is for an estimate, which asks no server which weights it has."""
@@ -164,13 +164,13 @@ class Parent:
     @property
     def seed(self) -> int:
         """The seed that was in force at the run's end."""
-        seeds = (branch.fork.seed for branch, _, _ in reversed(self.course.forks))
+        seeds = (branch.fork.seed for branch, _, _ in reversed(self.plan.forks))
         return next((seed for seed in seeds if seed is not None), self.revision.seed)
 
     @functools.cached_property
     def _other_model(self) -> str:
         """The name of the model that was given, if it is not the parent's."""
-        options = self.given
+        options = self.options
         if "model" not in options.model_fields_set or (
             options.model == self.revision.asked_for
             and (options.offline or not options.base_url)
@@ -191,7 +191,7 @@ class Parent:
         Unless a model was given, a fork has its parent's. If that cannot be reached, the fork only
         replays.
         """
-        options, asked = self.given, self.revision.asked_for
+        options, asked = self.options, self.revision.asked_for
         overrides: dict[str, Any] = {"seed": self.revision.seed}
         if not (changed and self._other_model):
             overrides["window"] = self.revision.window
@@ -207,7 +207,7 @@ class Parent:
         """The report of the run that is forked."""
         return report_for(self.revision)
 
-    def course_of(self, fork: Fork, seed: int | None, *, changed: bool = True) -> RunPlan:
+    def plan_fork(self, fork: Fork, seed: int | None, *, changed: bool = True) -> RunPlan:
         """Return a fork's plan. Without `changed`, it keeps the parent's model."""
         overrides = {
             "model": self._other_model if changed else "",
@@ -215,11 +215,11 @@ class Parent:
         }
         measures = self.report.measures() if self.revision.complete else {}
         summary = {"parent": self.folder.resolve().name, "measures": measures}
-        return _add_fork(self.course, fork.model_copy(update=overrides), self.revision, summary)
+        return _add_fork(self.plan, fork.model_copy(update=overrides), self.revision, summary)
 
     def given_seed(self) -> int | None:
         """Return the seed that the user gave for the fork, or None."""
-        return self.given.seed if "seed" in self.given.model_fields_set else None
+        return self.options.seed if "seed" in self.options.model_fields_set else None
 
     def estimate(self, fork: Fork) -> running.Estimate:
         """Estimate what a fork would take, without calling a model."""
@@ -228,13 +228,13 @@ class Parent:
         settings = self.settings()
         if self._is_served and not (self._other_model or settings.base_url):
             settings = settings.model_copy(update={"base_url": "http://localhost"})  # Never called.
-        course = self.course_of(fork, self.given_seed())
+        course = self.plan_fork(fork, self.given_seed())
         source = settings.out if (settings.out / "run.db").exists() else self.folder
         return block_on(running.estimate_plan(course, settings, source))
 
     def branch(self, fork: Fork) -> Results:
         """Play a fork into its folder, and return its results."""
-        course, out = self.course_of(fork, self.given_seed()), self.given.out
+        course, out = self.plan_fork(fork, self.given_seed()), self.options.out
         if (out / "effects.json").exists():
             raise InputError(f"{out} holds a comparison over seeds. Use another --out.")
         self.introduce(course.forks[-1][0])
@@ -242,13 +242,13 @@ class Parent:
 
     def introduce(self, branch: Branch) -> None:
         """Tell the user where the fork is, and warn if its words count as spreading news."""
-        note, moment = Display(quiet=self.given.quiet).note, branch.moment
+        note, moment = Display(quiet=self.options.quiet).note, branch.moment
         when, clock = "", clock_of(self.revision)
         if moment.step and isinstance(clock, TimeOfDay):
             when = f" ({clock.format(getattr(moment.step, 'time', 0))})"
         note(f"Forking {self.folder} at {moment.label}{when}.")
         for news, intervention in itertools.product(
-            self.revision.all(Seeded), branch.fork.interventions
+            self.revision.all(NewsSeeded), branch.fork.interventions
         ):
             for word in (
                 word
@@ -259,7 +259,7 @@ class Parent:
 
     def play(self, course: RunPlan, settings: Settings, source: Path) -> Results:
         """Play a fork's plan on a copy of the journal in `source`."""
-        if settings.offline and not self.given.offline:
+        if settings.offline and not self.options.offline:
             Display(quiet=settings.quiet).note(
                 f"The parent's model was {self.revision.model}. For any new call, give it again "
                 "with --model and --base-url."

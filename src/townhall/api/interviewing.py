@@ -17,7 +17,7 @@ from townhall.core.events.common import Joined
 from townhall.core.files import folder_of
 from townhall.core.text import name_key, suggest_spelling
 from townhall.engine.kinds import all_kinds, find_kind
-from townhall.engine.moments import moment_in
+from townhall.engine.moments import find_moment
 from townhall.journal import Revision, read_revision
 from townhall.models.resolve import is_known
 from townhall.people import Person
@@ -61,7 +61,7 @@ def _restore_person(
             f"{run} is no {', '.join(kinds)} or {last}, so it has nobody to interview."
         )
     joined = _find_participant(revision, who, run)
-    moment = None if at is None else moment_in(revision, at)
+    moment = None if at is None else find_moment(revision, at)
     person = Person.model_validate({**joined.told, "id": joined.person})
     actor = restore_actor(person, replace(revision, events=[*moment.past]) if moment else revision)
     name = folder_name(

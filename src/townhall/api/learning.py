@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from townhall.api.blocking import block_on
 from townhall.api.folders import FolderChoice, Source, reuse_for
-from townhall.api.model_choice import real_model
+from townhall.api.model_choice import load_model
 from townhall.api.recipes import LearnOptions, recipe_for
 from townhall.api.results import Results
 from townhall.api.settings import Options, Settings, folder_name, name_of
@@ -131,8 +131,8 @@ def _run_recipe(recipe: Recipe, learn_options: LearnOptions, requested: Settings
         store.fetch(base)
     told = recipe.work.traits() if isinstance(recipe, TeamRecipe) else None
     for agents_model in recipe.team.own_models if isinstance(recipe, TeamRecipe) else ():
-        real_model(settings.for_agent(agents_model), display, told)
-    model = real_model(settings, display, told)
+        load_model(settings.for_agent(agents_model), display, told)
+    model = load_model(settings, display, told)
 
     async def work() -> Results:
         study = {"kind": "learning", "recipe": learn_options.recipe, "control": recipe.control}

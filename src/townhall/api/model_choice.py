@@ -36,7 +36,7 @@ def choose_model(settings: Settings, *, calling: bool) -> Model:
     return model
 
 
-def real_model(settings: Settings, display: Display, traits: Sequence[str] | None) -> Model | None:
+def load_model(settings: Settings, display: Display, traits: Sequence[str] | None) -> Model | None:
     """Return the model to call, or None offline. Fetch it, and tell the user what it is sent."""
     if settings.offline:
         return None

@@ -54,7 +54,7 @@ class Origin:
 
 
 @contextlib.contextmanager
-def restored(
+def restore_origin(
     revision: Revision, run: Path, study: Study | None, allow: Iterable[str], remedy: str = REMEDY
 ) -> Iterator[Origin]:
     """Yield a run's study and forks. The files of its template last until the block ends.

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, SkipValidation, model_validator
 
-from townhall.api.backtesting import backtest_fields, plan
+from townhall.api.backtesting import backtest_fields, build_backtest
 from townhall.api.blocking import block_on
-from townhall.api.origins import restored
+from townhall.api.origins import restore_origin
 from townhall.api.settings import Settings
 from townhall.api.wiring import open_revision
 from townhall.core.data import Data, mistake, word, wrap_string
@@ -96,7 +96,7 @@ def recipe_for(
         raise InputError(f"{source} is a fork. Give the run that it came from, or its study.")
     if source.resolve() == settings.out.resolve():
         raise InputError(f"Learning leaves {source} as it is, so it needs another --out.")
-    with restored(revision, source, None, allow, "Give its study instead.") as origin:
+    with restore_origin(revision, source, None, allow, "Give its study instead.") as origin:
         assert isinstance(origin.study, Team)
         team = isolate_team(origin.study)
         work = team.prepare_and_check(revision.seed)
@@ -111,7 +111,7 @@ def _recipe_from_source(
 ) -> Recipe:
     name, seed, steps, hold_out = options.recipe, settings.seed, options.steps, options.hold_out
     if isinstance(source, Path) and name == "survey":
-        source = plan(source, None, (), {}, {}, allow, character=False)
+        source = build_backtest(source, None, (), {}, {}, allow, character=False)
     if isinstance(source, Path) and (source.is_dir() or source.suffix.lower() in (".yaml", ".yml")):
         source = load_study(source, allow=allow)
     outputs = {(settings.out / name).resolve() for name in (EXAMPLES, *LearningReport.file_names)}

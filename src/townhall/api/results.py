@@ -18,7 +18,7 @@ from townhall.journal import read_revision
 from townhall.journal.inbox import leave_answer, leave_decision, read_answer
 from townhall.reporting.outputs import render
 from townhall.reporting.report import Report
-from townhall.reporting.waiting import unanswered
+from townhall.reporting.waiting import find_unanswered
 from townhall.studies.team.report import TeamReport
 
 if TYPE_CHECKING:
@@ -112,7 +112,9 @@ class Results:
     def waiting(self) -> list[Waiting]:
         """The questions to people that have no answer yet."""
         return [
-            asked for asked in unanswered(self._revision) if read_answer(self.folder, asked) is None
+            asked
+            for asked in find_unanswered(self._revision)
+            if read_answer(self.folder, asked) is None
         ]
 
     def answer(self, answer: str, *, to: Waiting | str | None = None) -> None:
@@ -156,7 +158,7 @@ class Results:
         """Return the waiting question with this id. A question itself is returned as it is."""
         if isinstance(which, Waiting):  # It may be newer than these results.
             return which
-        if not (questions := {asked.id: asked for asked in unanswered(self._revision)}):
+        if not (questions := {asked.id: asked for asked in find_unanswered(self._revision)}):
             raise self._nothing_waiting_error()
         if which not in questions:
             raise InputError(

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 from townhall.api.blocking import block_on
 from townhall.api.folders import FolderChoice, folder_for
-from townhall.api.model_choice import check_sees_images, privacy_notice, real_model, stand_in
+from townhall.api.model_choice import check_sees_images, load_model, privacy_notice, stand_in
 from townhall.api.plan import RunPlan
 from townhall.api.results import Results
 from townhall.api.settings import Options, Settings
@@ -162,8 +162,8 @@ def _resolve_models(plan: RunPlan, settings: Settings, display: Display) -> Mode
     """Fetch every model that the run names, and return its main one. Offline, there is none."""
     traits = plan.prepared.traits()
     for agents_model in plan.study.own_models:
-        real_model(settings.for_agent(agents_model), display, traits)
-    return real_model(settings, display, traits)
+        load_model(settings.for_agent(agents_model), display, traits)
+    return load_model(settings, display, traits)
 
 
 async def _execute(plan: RunPlan, session: OpenRun, display: Display) -> None:

@@ -6,7 +6,7 @@ import socket
 from collections.abc import Awaitable, Callable
 
 from townhall.api.folders import FolderChoice, Source
-from townhall.api.model_choice import real_model
+from townhall.api.model_choice import load_model
 from townhall.api.results import Results
 from townhall.api.running import run_async
 from townhall.api.settings import Options, Settings
@@ -36,7 +36,7 @@ def _serve(study: Study, name: str, port: int | None, options: Options) -> None:
     if not (team.agents if team else study.people):
         raise InputError("Only a team with `agents`, or a study with `people`, can be served.")
     checked = team.on(["?"]) if team else Survey(people=study.people, questions=["?"])
-    real_model(settings, display, checked.prepare_and_check(settings.seed).traits())
+    load_model(settings, display, checked.prepare_and_check(settings.seed).traits())
 
     async def run_call(make_study: Callable[[], Study], *asked: object) -> Results:
         try:

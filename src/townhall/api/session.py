@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from typing import Unpack
 
 from townhall.api.folders import FolderChoice, Source
-from townhall.api.model_choice import real_model
+from townhall.api.model_choice import load_model
 from townhall.api.settings import Options, Settings, folder_name
 from townhall.api.wiring import open_run
 from townhall.core.errors import CallFailed
@@ -40,7 +40,7 @@ async def open_conversation(
     # What the caller's code will do is unknown, so it is never taken as finished already.
     inputs, failure = uuid.uuid4().hex, None
     check_outputs("conversation", settings.out)
-    model = real_model(settings, display, traits)
+    model = load_model(settings, display, traits)
     async with open_run(model, settings, display, study, inputs) as session:
         try:
             with session.run.unit(("conversation",), inputs) as scope:

@@ -13,10 +13,10 @@ from townhall.api.model_choice import asked_for, stand_in
 from townhall.api.origins import origin_of
 from townhall.api.past_replies import PastReplies
 from townhall.api.plan import RunPlan
+from townhall.api.progress import publish_progress_file, watch_for_stop
 from townhall.api.results import Results
 from townhall.api.run_context import JournalContext
 from townhall.api.settings import Settings
-from townhall.api.watched import publish_progress_file, watch_for_stop
 from townhall.core.errors import Denied, Halted, InputError, ModelError, Unfit
 from townhall.core.model import Model, Profile
 from townhall.core.run_context import RunMode
@@ -78,7 +78,7 @@ async def open_revision(
     async with contextlib.AsyncExitStack() as stack:
         backends = Backends(journal, settings, display, mode, workers)
         stack.push_async_callback(backends.aclose)
-        main, budget = backends.add(settings, model), backends.purse
+        main, budget = backends.add(settings, model), backends.budget
         await main.recorded.start()
         other_models = await backends.with_other_weights(plan.study.own_models if plan else ())
         if forks and mode == "live":

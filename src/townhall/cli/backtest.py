@@ -77,13 +77,15 @@ def backtest(
     allow: Allow = None,
 ) -> None:
     """Score a model against real answers, and say how far to trust it."""
-    from townhall.api.backtesting import compare, folders_for, plan
+    from townhall.api.backtesting import build_backtest, compare, folders_for
     from townhall.api.folders import FolderChoice, Source
     from townhall.api.settings import folder_name, name_of
 
     people = {"key": key, "columns": split_commas(columns), "weight": weight, "sample": sample}
     settings = {"asking": asking, "by": by}
-    study = plan(source, questions, question or (), people, settings, allow or (), character)
+    study = build_backtest(
+        source, questions, question or (), people, settings, allow or (), character
+    )
     name = folder_name(f"{study.kind} {name_of(source)}")
     choice = FolderChoice(options.get("out"), name, Source.named(source), study=study)
     models = list(dict.fromkeys(model or ["local"]))

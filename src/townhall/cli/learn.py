@@ -97,7 +97,7 @@ def learn(
     The folder that it writes can be given to --model. The exit status is as for `run`.
     """
     from townhall.api import learning
-    from townhall.api.backtesting import plan
+    from townhall.api.backtesting import build_backtest
     from townhall.api.outcome import report_of
     from townhall.core.errors import InputError
     from townhall.learning.pipeline import EXAMPLES
@@ -110,7 +110,7 @@ def learn(
             raise InputError(
                 "--questions, --columns, --key, --weight and --sample are for a survey's table."
             )
-        study = plan(source, questions, (), people, {}, allow or (), character=False)
+        study = build_backtest(source, questions, (), people, {}, allow or (), character=False)
         material = study.with_provenance(source=(source,))
     if model:
         options["model"] = model

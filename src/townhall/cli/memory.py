@@ -19,7 +19,7 @@ Who = Annotated[
 @app.command("list")
 def list_memories(run: RunFolder, who: Who = None) -> None:
     """Show the memories that can be recalled, oldest first."""
-    from townhall.api.remembering import Memories
+    from townhall.api.memories import Memories
 
     _print_memories(Memories(run).list(who))
 
@@ -32,7 +32,7 @@ def search(
     number: Annotated[int, typer.Option(metavar="N", min=1, help="How many memories to show.")] = 5,
 ) -> None:
     """Show the memories that best match some words, the best first."""
-    from townhall.api.remembering import Memories
+    from townhall.api.memories import Memories
 
     _print_memories(Memories(run).search(query, who=who, number=number))
 
@@ -51,7 +51,7 @@ def delete(
     The messages that they were made from go too, and all that was drawn from those. Copies that
     were made earlier, such as forks, exports and runs that carried them, are not changed.
     """
-    from townhall.api.remembering import Memories
+    from townhall.api.memories import Memories
 
     deleted = Memories(run).delete(*ids or (), who=who)
     print(f"Deleted {count(deleted, 'memory', 'memories')}.")

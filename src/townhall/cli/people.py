@@ -10,7 +10,7 @@ import typer
 from townhall.cli.options import Allow, Columns, DryRun, Key, Weight, split_commas, with_run_options
 
 if TYPE_CHECKING:
-    from townhall.api.populating import Casting
+    from townhall.api.drawing import PeopleStudy
     from townhall.api.settings import Options
 
 _SOURCE_HELP = (
@@ -66,7 +66,7 @@ def people(
     allow: Allow = None,
 ) -> None:
     """Draw people, show who they are, and save them. Only a description needs a model."""
-    from townhall.api import populating
+    from townhall.api import drawing
     from townhall.cli.run import run_or_exit
     from townhall.core.inputs import files_in
 
@@ -89,21 +89,21 @@ def people(
         },
         allow or [],
     )
-    if Path(options.get("out") or "").suffix.lower() in populating.SAVED_AS:
+    if Path(options.get("out") or "").suffix.lower() in drawing.SAVED_AS:
         raise typer.BadParameter("that is a run's folder. Use --save FILE", param_hint="--out")
     if save:
-        populating.checked_target(save, list(files_in(study.people)))
+        drawing.check_save_path(save, list(files_in(study.people)))
     if dry_run:
         run_or_exit(study, options, study.folder(), dry_run=True)
         return
     try:
-        drawn = populating.draw_for(study, options)
+        drawn = drawing.draw_for(study, options)
     except KeyboardInterrupt:
         print("\nInterrupted. The same command continues.", file=sys.stderr)
         raise typer.Exit(130) from None
     if save:
         drawn.save(save)
-    populating.print_drawn(drawn, save)
+    drawing.print_drawn(drawn, save)
 
 
 def _parse_each(values: list[str] | None, pattern: str, flag: str, example: str) -> list[Any]:
@@ -114,23 +114,23 @@ def _parse_each(values: list[str] | None, pattern: str, flag: str, example: str)
     return [tuple(map(str.strip, match.groups())) for match in matches if match]
 
 
-def _build_study(source: str, flags: dict[str, Any], allow: list[str]) -> "Casting":
+def _build_study(source: str, flags: dict[str, Any], allow: list[str]) -> "PeopleStudy":
     """Return the study that draws the people, whichever sort of source was named."""
-    from townhall.api.populating import Casting, casting_in
+    from townhall.api.drawing import PeopleStudy, load_people_study
     from townhall.core.errors import InputError
     from townhall.core.text import suggest_spelling
     from townhall.people.builtin import CREDITS
 
     flags = {name: value for name, value in flags.items() if value is not None}
     if re.search(r"\.ya?ml$", source, re.IGNORECASE):
-        return casting_in(Path(source), flags, allow)
+        return load_people_study(Path(source), flags, allow)
     is_file = len(source.encode(errors="replace")) < 250 and Path(source).exists()
     if is_file or source in CREDITS or re.search(r"\.\w{2,6}$", source):
-        return Casting(people={"file": source, **flags})
+        return PeopleStudy(people={"file": source, **flags})
     if re.fullmatch(r"[\w/\\.-]*", source, re.ASCII):  # More likely a slip than a description.
         raise InputError(
             f"There is no file or population {source!r}. "
             f"{suggest_spelling(source, CREDITS)} A description "
             'takes a few words in quotes, like "nurses in Ohio".'
         )
-    return Casting(people={"describe": source, **flags})
+    return PeopleStudy(people={"describe": source, **flags})

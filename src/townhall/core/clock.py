@@ -91,7 +91,7 @@ def format_time(time: int) -> str:
     return f"{prefix}{minutes // 60:02}:{minutes % 60:02}"
 
 
-def spoken(time: int) -> str:
+def format_spoken_time(time: int) -> str:
     """Write the time of day as people say it, such as `5:30 pm`."""
     hour, minute = divmod(time % DAY, 60)
     minutes = f":{minute:02}" if minute else ""

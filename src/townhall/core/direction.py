@@ -90,7 +90,7 @@ class Director:
         self.cues = [cue for cue in self.cues if cue not in due]
         return [replace(cue.action, time=time) for cue in due]
 
-    def instead(self, speaker: str, time: int, room: str = "") -> str:
+    def replacement_for(self, speaker: str, time: int, room: str = "") -> str:
         """Return the words that replace this speaker's next message, or "" if there are none."""
         line = speaker, time, room
         edits = (edit for edit in reversed(self.edits) if edit.line == line)
@@ -106,7 +106,9 @@ class Director:
         return time >= cue.time and self.steps >= cue.steps
 
 
-async def met(scope: _Place, cues: Sequence[Cue], said: Sequence[Said], new: int) -> list[Cue]:
+async def find_met_cues(
+    scope: _Place, cues: Sequence[Cue], said: Sequence[Said], new: int
+) -> list[Cue]:
     """Return the cues whose condition holds after any of the last `new` messages."""
     fulfilled = []
     for number, cue in enumerate(cues, 1):

@@ -37,7 +37,7 @@ class Reference:
         return name_of(self.target)
 
 
-def referred(value: Any, info: ValidationInfo) -> Reference:
+def parse_reference(value: Any, info: ValidationInfo) -> Reference:
     """Validate a setting that is a function or `file.py:name`. A file is imported if allowed."""
     if isinstance(value, Reference):
         return value
@@ -62,7 +62,7 @@ def word_or_code(*words: str) -> Any:
 
     def validate(value: Any, info: ValidationInfo) -> str | Reference:
         if not isinstance(value, str) or is_reference(value):
-            return referred(value, info)
+            return parse_reference(value, info)
         if name_key(value) not in words:
             hint = f"{suggest_spelling(value, words)} A function is written like team.py:choose."
             raise mistake(f"{value!r} is not known. {hint}")
@@ -128,7 +128,7 @@ def relative(file: Path, info: SerializationInfo) -> str:
     return info.context.spell(file) if isinstance(info.context, Permissions) else str(file)
 
 
-Code = Annotated[Reference, PlainValidator(referred), PlainSerializer(_dump_reference)]
+Code = Annotated[Reference, PlainValidator(parse_reference), PlainSerializer(_dump_reference)]
 
 
 def _dump_word_or_code(value: Any, info: SerializationInfo) -> Any:
@@ -140,5 +140,5 @@ def _dump_word_or_code(value: Any, info: SerializationInfo) -> Any:
     return _dump_reference(value, info) if isinstance(value, Reference) else value
 
 
-as_given = PlainSerializer(_dump_word_or_code)
+word_or_code_serializer = PlainSerializer(_dump_word_or_code)
 """Serialises a setting that may be words or code. Pydantic's own way warns of such a union."""

@@ -26,7 +26,7 @@ from townhall.core.run_context import RunContext
 from townhall.core.text import digest
 
 
-def seeded(seed: int, *path: str) -> random.Random:
+def seeded_random(seed: int, *path: str) -> random.Random:
     """Return a random generator that depends on nothing but the seed and the path."""
     return random.Random(digest(seed, path))
 
@@ -93,7 +93,7 @@ class Scope:
 
     def random(self) -> random.Random:
         """Return a new random generator that depends only on the seed and the path."""
-        return seeded(self.seed, *self.path)
+        return seeded_random(self.seed, *self.path)
 
     def key(self, *what: object) -> bytes:
         """Return the journal's key for a result at this path, such as a tool's."""

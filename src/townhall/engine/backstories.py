@@ -7,8 +7,8 @@ person's are then written again from another prompt, so the result does not depe
 from functools import partial
 
 from townhall.core.errors import Unanswered
-from townhall.core.events.common import Invented, Missed
-from townhall.core.scope import Scope, seeded
+from townhall.core.events.common import BackstoryWritten, Missed
+from townhall.core.scope import Scope, seeded_random
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, Population
 from townhall.people.backstory import find_repeated_backstories, invent
@@ -19,10 +19,10 @@ _STRIDE = 5
 """How far each new try moves through the prompts' initials, temperaments and angles."""
 
 
-async def cast(run: Run, panel: Panel, population: Population) -> Panel:
+async def write_backstories(run: Run, panel: Panel, population: Population) -> Panel:
     """Return the panel with names and backstories. If calls failed, `run.problem` says so."""
     keep_names = "name" in map(str.lower, population.traits)
-    written: dict[str, Invented] = {}
+    written: dict[str, BackstoryWritten] = {}
     unwritten = {person.id for person in panel.people}
     for take in range(_MOST_TRIES):
         run.expect(len(unwritten))
@@ -39,7 +39,7 @@ async def cast(run: Run, panel: Panel, population: Population) -> Panel:
         )
         if run.problem:
             return panel
-        written = {event.person: event for event in run.events(Invented)}
+        written = {event.person: event for event in run.events(BackstoryWritten)}
         in_order = [written[person.id] for person in panel.people if person.id in written]
         if not (unwritten := set(find_repeated_backstories(in_order, names=not keep_names))):
             break
@@ -52,7 +52,7 @@ async def cast(run: Run, panel: Panel, population: Population) -> Panel:
         await run.play([record("repeats", missed)])
     accepted = {id_: backstory for id_, backstory in written.items() if id_ not in unwritten}
     people = [_with_backstory(person, accepted.get(person.id)) for person in panel.people]
-    return panel.recast(with_names(people, seeded(run.seed, "names"), taken=["Moderator"]))
+    return panel.recast(with_names(people, seeded_random(run.seed, "names"), taken=["Moderator"]))
 
 
 async def _write_backstory(person: Person, variant: int, keep_name: bool, scope: Scope) -> None:
@@ -63,7 +63,7 @@ async def _write_backstory(person: Person, variant: int, keep_name: bool, scope:
         scope.emit(Missed(who=person.id, what="background", reason=reason))
 
 
-def _with_backstory(person: Person, backstory: Invented | None) -> Person:
+def _with_backstory(person: Person, backstory: BackstoryWritten | None) -> Person:
     if backstory is None:
         return person
     background = " ".join(filter(None, [person.background, backstory.background]))

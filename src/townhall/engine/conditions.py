@@ -52,7 +52,7 @@ class Condition(Data):
             raise mistake(_FORMS)
         return self
 
-    def built(self) -> conditions.Condition:
+    def build(self) -> conditions.Condition:
         """Return the async function that tests this condition on a list of messages."""
         if self.function:
             return conditions.predicate(self.function.target)
@@ -61,7 +61,7 @@ class Condition(Data):
     def as_ending(self) -> tuple[Reason, str, conditions.Condition]:
         """Return the condition as a way to end a task: its reason, its message and its test."""
         if self.function:
-            return "condition", f"{self.function.name} held.", self.built()
+            return "condition", f"{self.function.name} held.", self.build()
         if self.says:
-            return "condition", f'Someone said "{self.says}".', self.built()
-        return "condition", f"The model judged: {self.holds.rstrip('.')}.", self.built()
+            return "condition", f'Someone said "{self.says}".', self.build()
+        return "condition", f"The model judged: {self.holds.rstrip('.')}.", self.build()

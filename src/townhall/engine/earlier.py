@@ -10,7 +10,7 @@ from townhall.core.text import digest
 from townhall.engine.study import P, Study, stored
 from townhall.journal import Revision
 from townhall.journal.reader import EventReader
-from townhall.journal.schema import FILE, legible
+from townhall.journal.schema import FILE, report_unreadable_records
 from townhall.people import Population
 from townhall.people.population import EarlierRun
 
@@ -26,7 +26,7 @@ def read_earlier_roster(study: Study, seed: int, folder: Path) -> Revision | Non
     with (
         contextlib.suppress(InputError),
         EventReader.open(folder) as reader,
-        legible(folder / FILE),
+        report_unreadable_records(folder / FILE),
     ):
         if _is_run_of(study, seed, reader.head):
             return replace(reader.head, events=[event for _, event in reader.events([Joined])])

@@ -19,7 +19,7 @@ from townhall.core.keywords import OneOrMore, SettingsInput
 from townhall.core.model import Path
 from townhall.core.text import count, digest, shortened
 from townhall.engine.interventions import Directed, Interventions
-from townhall.engine.moments import Moment, moment_in
+from townhall.engine.moments import Moment, find_moment
 from townhall.engine.study import Study
 from townhall.journal import Revision
 from townhall.people import Panel
@@ -76,7 +76,7 @@ class Branch:
     @classmethod
     def of(cls, fork: Fork, parent: Revision, study: Study, panel: Panel) -> "Branch":
         """Locate a fork in its parent's events. Raise `InputError` if it cannot be made there."""
-        moment, cues, edit = moment_in(parent, fork.at), [], None
+        moment, cues, edit = find_moment(parent, fork.at), [], None
         if fork.interventions and moment.time is None:
             raise InputError(f"Nothing happens after {moment.label}. Fork at an earlier step.")
         for intervention in fork.interventions:

@@ -128,7 +128,7 @@ class Directed(Study[P]):
         return Cue(
             action=intervention._action,
             time=self._read_time(intervention.at) if intervention.at else 0,
-            holds=when.built() if when else None,
+            holds=when.build() if when else None,
             reads=0 if not when or when.function else 2 if when.holds else 1,
         )
 
@@ -140,7 +140,10 @@ class Directed(Study[P]):
                 cues.append(self.make_cue(intervention, prepared.panel))
             except ValueError as error:
                 raise SettingError(str(error), "interventions", index) from None
-        settings = [intervention.model_dump(mode="json", context=NAMES_ONLY) for intervention in self.interventions]
+        settings = [
+            intervention.model_dump(mode="json", context=NAMES_ONLY)
+            for intervention in self.interventions
+        ]
         return Director(cues, identity=settings or None)
 
     def _read_time(self, text: str) -> int:

@@ -9,7 +9,7 @@ from townhall.core.errors import InputError
 from townhall.core.inputs import Permissions
 from townhall.core.text import name_key, suggest_spelling
 from townhall.engine.kinds import study_classes
-from townhall.engine.source_map import mistakes
+from townhall.engine.source_map import describe_mistakes
 from townhall.engine.study import Study
 from townhall.engine.templates import kind_of_template
 from townhall.engine.yaml_text import read_yaml
@@ -48,5 +48,5 @@ def load_study(path: str | Path, *, allow: Iterable[str] = ()) -> Study:
     try:
         study = classes[kind].model_validate({**data, kind_key: kind}, context=permissions)
     except ValidationError as invalid:
-        raise mistakes(invalid, lines) from None
+        raise describe_mistakes(invalid, lines) from None
     return study.with_provenance(lines=lines, source=(path.resolve(),))

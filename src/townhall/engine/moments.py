@@ -35,7 +35,7 @@ class Moment:
     """The events that precede `step` in its unit."""
 
 
-def moment_in(revision: Revision, at: str | int) -> Moment:
+def find_moment(revision: Revision, at: str | int) -> Moment:
     """Find the moment that a user named. A bare number is a step's, and all else is a time."""
     text = str(at).strip()
     if text.isdecimal() and len(text) < 15:

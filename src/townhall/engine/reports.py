@@ -10,7 +10,7 @@ from townhall.engine.kinds import all_kinds, clock_of, find_kind
 from townhall.journal import Revision
 from townhall.journal.heads import find_head
 from townhall.journal.schema import FILE
-from townhall.reporting.outputs import check_names, own_files, render, write_files
+from townhall.reporting.outputs import check_names, collect_kind_files, render, write_files
 from townhall.reporting.report import File, Report
 
 _WORKBOOK = "results.xlsx"
@@ -53,7 +53,7 @@ def write_outputs(
         charts = charts or any(name.startswith("charts/") for name in present)
     files: dict[str, File | bytes] = {"report.html": render(report)}
     files["results.json"] = json.dumps(report.results(), indent=2, ensure_ascii=False) + "\n"
-    files |= own_files(report)
+    files |= collect_kind_files(report)
     if excel:
         files[_WORKBOOK] = report.workbook()
     if charts:

@@ -38,7 +38,7 @@ def _key(place: Place) -> tuple[str, ...]:
     return tuple(name_key(str(step)) for step in place)
 
 
-def mistakes(invalid: ValidationError, places: SourceMap, skip: int = 0) -> InputError:
+def describe_mistakes(invalid: ValidationError, places: SourceMap, skip: int = 0) -> InputError:
     """Return an error that lists the first few mistakes, each with its line.
 
     `skip` is the number of leading steps to drop from the path of each setting.

@@ -26,7 +26,7 @@ from townhall.core.inputs import NAMES_ONLY
 from townhall.core.keywords import DataFrameLike, PathInput
 from townhall.core.scope import Scope
 from townhall.core.text import name_key, suggest_spelling
-from townhall.engine.backstories import cast
+from townhall.engine.backstories import write_backstories
 from townhall.engine.source_map import SourceMap
 from townhall.journal import Run, Unit
 from townhall.people import Panel, Person, Population, SettingError, from_frame
@@ -227,7 +227,9 @@ class Study(Data, Generic[P]):
 
         run.use_directors(director_for)
         if isinstance(self.people, Population) and self.people.describe:
-            prepared = replace(prepared, panel=await cast(run, prepared.panel, self.people))
+            prepared = replace(
+                prepared, panel=await write_backstories(run, prepared.panel, self.people)
+            )
             if run.problem:
                 return
         await self.execute(run, prepared)

@@ -16,15 +16,15 @@ from typing import Any, TypeVar, cast
 from townhall.core.errors import InputError
 from townhall.core.events.base import Event
 from townhall.core.events.memory import Remembered
-from townhall.journal.packed import Packed
+from townhall.journal.packed import PackedEvents
 from townhall.journal.schema import (
     FILE,
     MIGRATIONS,
-    damaged,
-    explained,
+    damage_error,
+    explain_sqlite_errors,
     format_version,
-    legible,
     migrate,
+    report_unreadable_records,
 )
 
 E = TypeVar("E", bound=Event)
@@ -67,13 +67,17 @@ class Revision:
 
     def of(self, *kinds: type[Event]) -> Iterator[Event]:
         """Iterate over the events of any of these types, in order."""
-        if isinstance(self.events, Packed):
+        if isinstance(self.events, PackedEvents):
             return self.events.of(kinds)
         return (event for event in self.events if isinstance(event, kinds))
 
     def each(self, kind: type[E]) -> Iterator[E]:
         """Iterate over the events of one type without keeping them in memory."""
-        return self.events.each(kind) if isinstance(self.events, Packed) else iter(self.all(kind))
+        return (
+            self.events.each(kind)
+            if isinstance(self.events, PackedEvents)
+            else iter(self.all(kind))
+        )
 
 
 def deleted_in(revision: Revision) -> set[str]:
@@ -127,7 +131,7 @@ def journal_in(folder: Path) -> Path:
 def snapshot(folder: Path) -> Iterator[sqlite3.Connection]:
     """Yield a connection to a run's journal as it is now, whatever is written meanwhile."""
     file = journal_in(folder)
-    with explained(file), contextlib.closing(connect_read_only(file)) as db:
+    with explain_sqlite_errors(file), contextlib.closing(connect_read_only(file)) as db:
         if not 0 < format_version(db, file) < len(MIGRATIONS):
             db.execute("BEGIN")
             yield db
@@ -166,7 +170,7 @@ def read_head(db: sqlite3.Connection, folder: Path, number: int | None) -> Revis
 
 def read_revision(folder: Path, number: int | None = None) -> Revision:
     """Read the revision with that number, or the latest."""
-    with snapshot(folder) as db, legible(folder / FILE):
+    with snapshot(folder) as db, report_unreadable_records(folder / FILE):
         head, starts, sums = read_head(db, folder, number), array("q"), array("q")
         stored = db.execute(
             "SELECT position, kind, CAST(data AS BLOB) FROM revision_units CROSS JOIN events "
@@ -182,14 +186,14 @@ def read_revision(folder: Path, number: int | None = None) -> Revision:
                 sums[position] = zlib.crc32(data, sums[position])
                 yield kind, data
 
-        events = Packed(folder / FILE, rows())
+        events = PackedEvents(folder / FILE, rows())
         for position, checksum in db.execute(
             "SELECT position, checksum FROM revision_units CROSS JOIN units ON id = unit "
             "WHERE revision = ? AND checksum IS NOT NULL",
             (head.number,),
         ):
             if checksum != (sums[position] if position < len(sums) else 0):
-                raise damaged(folder / FILE, "a record has changed")
+                raise damage_error(folder / FILE, "a record has changed")
         return replace(head, events=events, starts=starts)
 
 
@@ -200,7 +204,7 @@ def copy_journal(source: Path, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         draft.unlink(missing_ok=True)
         with (
-            explained(folder / FILE),
+            explain_sqlite_errors(folder / FILE),
             contextlib.closing(connect_read_only(source / FILE)) as original,
             contextlib.closing(sqlite3.connect(draft)) as copy,
         ):

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from townhall.core.events.base import Event, OpaqueEvent, is_opaque
-from townhall.journal.schema import EVENT_CODECS, legible
+from townhall.journal.schema import EVENT_CODECS, report_unreadable_records
 
 E = TypeVar("E", bound=Event)
 _BLOCK = 2000
 
 
-class Packed(Sequence[Event]):
+class PackedEvents(Sequence[Event]):
     """A read-only sequence of events, which are decompressed and parsed only when they are read."""
 
     def __init__(self, file: Path, rows: Iterable[tuple[str, bytes]]) -> None:
@@ -65,7 +65,7 @@ class Packed(Sequence[Event]):
 
     def _unpack(self, name: str) -> Iterator[Event]:
         for block in self._blocks.get(name, ()):
-            with legible(self._file):
+            with report_unreadable_records(self._file):
                 lines = zlib.decompress(block).split(b"\n")
                 events = list(map(EVENT_CODECS[name].validator.validate_json, lines))
             yield from events

@@ -41,7 +41,7 @@ class Exchange:
         return [Call(**call) for call in self.result.get("calls", ())]
 
     @property
-    def chances(self) -> list[tuple[str, float]]:
+    def probabilities(self) -> list[tuple[str, float]]:
         """Each option with its probability, if the request was a choice."""
         options, probabilities = self.form.get("options", ()), self.result.get("probabilities", ())
         return list(zip(options, probabilities, strict=False))

@@ -13,7 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from townhall.journal.history import journal_in
-from townhall.journal.schema import EVENT_CODECS, FILE, explained, format_version, migrate
+from townhall.journal.schema import (
+    EVENT_CODECS,
+    FILE,
+    explain_sqlite_errors,
+    format_version,
+    migrate,
+)
 from townhall.journal.store import lock_folder
 
 Row = tuple[Any, ...]
@@ -51,7 +57,11 @@ class Repaired:
 def repair(folder: Path) -> Repaired:
     """Replace a damaged journal with all that can be read in it. The original is kept."""
     file = journal_in(folder)
-    with lock_folder(folder), explained(file), tempfile.TemporaryDirectory(dir=folder) as scratch:
+    with (
+        lock_folder(folder),
+        explain_sqlite_errors(file),
+        tempfile.TemporaryDirectory(dir=folder) as scratch,
+    ):
         copy, fresh = Path(scratch, "old"), Path(scratch, "new")
         for suffix in ("", "-wal"):
             with contextlib.suppress(FileNotFoundError):

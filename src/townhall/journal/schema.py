@@ -116,14 +116,14 @@ def migrate(db: sqlite3.Connection, file: Path) -> None:
 
 
 @contextlib.contextmanager
-def explained(file: Path) -> Iterator[None]:
+def explain_sqlite_errors(file: Path) -> Iterator[None]:
     """Turn SQLite's errors into ones that say which file it is and what to do."""
     try:
         yield
     except sqlite3.DatabaseError as error:
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
         if not isinstance(error, sqlite3.OperationalError) or code in _DAMAGE:
-            raise damaged(file, shortened(str(error), 60)) from error
+            raise damage_error(file, shortened(str(error), 60)) from error
         kind = JournalError if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR) else InputError
         raise kind(
             f"Cannot use {file}: {error}. Check that the folder is writable and the disk has "
@@ -132,15 +132,15 @@ def explained(file: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def legible(file: Path) -> Iterator[None]:
+def report_unreadable_records(file: Path) -> Iterator[None]:
     """Report a stored value that cannot be parsed as damage, which SQLite does not notice."""
     try:
         yield
     except (ValidationError, json.JSONDecodeError, KeyError, TypeError) as error:
-        raise damaged(file, "a record is unreadable") from error
+        raise damage_error(file, "a record is unreadable") from error
 
 
-def damaged(file: Path, how: str) -> InputError:
+def damage_error(file: Path, how: str) -> InputError:
     """Return the error that tells the user that a journal is damaged, and how to repair it."""
     return InputError(
         f"{file} is damaged or is not a journal ({how}). Restore a copy of it, or keep all that "

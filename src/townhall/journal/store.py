@@ -20,7 +20,13 @@ from townhall.core.text import digest
 from townhall.journal.history import connect_read_only
 from townhall.journal.progress import LOCK
 from townhall.journal.prompts import Link, text_id
-from townhall.journal.schema import EVENT_CODECS, FILE, explained, legible, migrate
+from townhall.journal.schema import (
+    EVENT_CODECS,
+    FILE,
+    explain_sqlite_errors,
+    migrate,
+    report_unreadable_records,
+)
 from townhall.journal.writer import Writer
 
 _MOST_KNOWN = 20_000
@@ -72,7 +78,11 @@ class Journal:
     def open(cls, folder: Path) -> Iterator["Journal"]:
         """Open a run folder's journal as its only writer, creating both if need be."""
         file = folder / FILE
-        with lock_folder(folder), explained(file), contextlib.closing(sqlite3.connect(file)) as db:
+        with (
+            lock_folder(folder),
+            explain_sqlite_errors(file),
+            contextlib.closing(sqlite3.connect(file)) as db,
+        ):
             migrate(db, file)
             db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
             journal = cls(db, file)
@@ -86,7 +96,7 @@ class Journal:
     def rehearse(cls, folder: Path) -> Iterator["Journal"]:
         """Open a throwaway copy of a folder's journal, leaving the folder as it is."""
         file = folder / FILE
-        with explained(file), contextlib.closing(sqlite3.connect("")) as db:
+        with explain_sqlite_errors(file), contextlib.closing(sqlite3.connect("")) as db:
             if file.exists():
                 with contextlib.closing(connect_read_only(file)) as original:
                     original.backup(db)
@@ -307,7 +317,7 @@ class Journal:
 
     def _decoded(self, sql: str, *values: object) -> Iterator[Event]:
         self._writer.flush()
-        with legible(self.file):
+        with report_unreadable_records(self.file):
             for kind, data in self._db.execute(sql, values):
                 yield EVENT_CODECS[kind].validate_json(data)
 

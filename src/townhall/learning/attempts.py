@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from townhall.core.events.teams import Began, Scored, Used
+from townhall.core.events.teams import Scored, TaskStarted, Used
 from townhall.core.model import Choice, Model, Path, Reply, Request, Result, copy_with
 from townhall.core.text import digest
 from townhall.journal import Run
@@ -99,12 +99,12 @@ async def collect_attempts(
     recorder = _TurnRecorder(model, exploring=exploring)
     with run.section(recorder, seed, again=True):
         await team.play(run, work)
-        events: list[Used | Scored | Began] = run.events(Used, Scored, Began)
+        events: list[Used | Scored | TaskStarted] = run.events(Used, Scored, TaskStarted)
     tasks = {task.id: task for task in work.tasks}
     attempts: list[RecordedAttempt] = []
     tool_uses: list[Used] = []
     for event in events:
-        if isinstance(event, Began):
+        if isinstance(event, TaskStarted):
             tool_uses = []
         elif isinstance(event, Used):
             tool_uses.append(event)

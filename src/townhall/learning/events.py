@@ -29,7 +29,7 @@ class EvalStarted(Event):
 
 
 @event("Taught")
-class Taught(Event):
+class ExamplesBuilt(Event):
     """A recipe built the examples for a round of training."""
 
     round: int

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from townhall.core.model import LABELS, Call, Message, Request, calls_to_json
-from townhall.core.scope import seeded
+from townhall.core.scope import seeded_random
 from townhall.models.embedded.model import RUNTIME, as_text, chat_in
 from townhall.models.remote import tooling, wire
 from townhall.models.remote.providers import PROVIDERS
@@ -62,7 +62,7 @@ def chat_lines(lessons: Sequence[Lesson], seed: int) -> Iterator[str]:
     letter is drawn from them.
     """
     for number, lesson in enumerate(lessons):
-        rng = seeded(seed, "export", str(number))
+        rng = seeded_random(seed, "export", str(number))
         chats: list[wire.Json] = []
         for example in lesson:
             if example.shares:

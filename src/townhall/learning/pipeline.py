@@ -12,7 +12,7 @@ from townhall.core.model import Message, Model, estimate_tokens
 from townhall.core.text import count
 from townhall.core.written import save_file
 from townhall.journal import Run, record
-from townhall.learning.events import Contender, EvalStarted, Taught, Trained
+from townhall.learning.events import Contender, EvalStarted, ExamplesBuilt, Trained
 from townhall.learning.examples import Example, Lesson, chat_lines, format_example
 from townhall.learning.recipe import EvalContext, OpenProgressBar, Recipe, TrainingData
 from townhall.learning.training import Training
@@ -123,7 +123,7 @@ class TrainingPipeline:
         if window is None and 0 < len(lines) < _FEWEST_HOSTED:
             account += f" They make {count(len(lines), 'line')}, and OpenAI needs {_FEWEST_HOSTED}."
         await self.run.play(
-            [record("taught", [Taught(round=round_, examples=kept, account=account)])]
+            [record("taught", [ExamplesBuilt(round=round_, examples=kept, account=account)])]
         )
         save_file(self._folder / EXAMPLES, "".join(lines), "Or use another --out.")
         return TrainingData(lessons, account, plain)

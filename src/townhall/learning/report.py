@@ -13,11 +13,11 @@ from townhall.analysis.scoring import Score, mean_over_questions
 from townhall.analysis.shares import Array, IntervalEstimate, weighted_shares
 from townhall.core.console import Console, duration
 from townhall.core.events.base import Event
-from townhall.core.events.teams import Posed, Scored
+from townhall.core.events.teams import Scored, TaskDefined
 from townhall.core.text import count
 from townhall.journal import Revision
 from townhall.learning.charts import loss_chart
-from townhall.learning.events import Contender, EvalStarted, Taught, Trained
+from townhall.learning.events import Contender, EvalStarted, ExamplesBuilt, Trained
 from townhall.polling.events import Asked, Way
 from townhall.reporting.findings import print_table
 from townhall.reporting.report import Report
@@ -57,7 +57,7 @@ class LearningReport(Report):
     def __init__(self, revision: Revision) -> None:
         super().__init__(revision)
         self.people, self.traits = Roster(()), []
-        self.taught, self.trained = revision.all(Taught), revision.all(Trained)
+        self.taught, self.trained = revision.all(ExamplesBuilt), revision.all(Trained)
         self._evaluations: dict[Contender, Revision] = {}
         events: list[Event] = []
         for event in revision.events:
@@ -200,7 +200,7 @@ class LearningReport(Report):
                     rows[NAMES[name]] = backtest.guess(asked, _closest_way(backtest)).shares
             yield asked, rows
 
-    def samples(self) -> Iterator[tuple[Posed, dict[str, Scored]]]:
+    def samples(self) -> Iterator[tuple[TaskDefined, dict[str, Scored]]]:
         """Yield the first few held-out tasks, each with every contender's first answer."""
         if not self._evaluations:
             return
@@ -209,7 +209,7 @@ class LearningReport(Report):
             for name, evaluation in self._evaluations.items()
         }
         first = next(iter(self._evaluations.values()))
-        for task in first.all(Posed)[:_MOST_SHOWN]:
+        for task in first.all(TaskDefined)[:_MOST_SHOWN]:
             id_ = task.task
             yield task, {name: by_task[id_] for name, by_task in answers.items() if id_ in by_task}
 

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from townhall.core.console import Bar
 from townhall.core.errors import Halted
 from townhall.core.files import write_atomically
-from townhall.core.scope import seeded
+from townhall.core.scope import seeded_random
 from townhall.core.text import digest
 from townhall.learning.examples import FormattedExample
 
@@ -103,7 +103,7 @@ class Training:
         order: list[int] = []
         size = min(self.batch, len(self.lessons))
         for epoch in range(math.ceil(self.steps * size / len(self.lessons))):
-            rng = seeded(self.seed, "lessons", str(epoch))
+            rng = seeded_random(self.seed, "lessons", str(epoch))
             order += rng.sample(range(len(self.lessons)), len(self.lessons))
         chosen = (order[step * size : (step + 1) * size] for step in range(self.steps))
         return [[example for index in batch for example in self.lessons[index]] for batch in chosen]

@@ -11,7 +11,12 @@ from townhall.core.files import write_atomically
 from townhall.core.text import DELETED
 from townhall.journal import inbox
 from townhall.journal.erasure import Erased, Erasure, compact, read_events, rewrite
-from townhall.journal.schema import EVENT_CODECS, FILE, explained, legible
+from townhall.journal.schema import (
+    EVENT_CODECS,
+    FILE,
+    explain_sqlite_errors,
+    report_unreadable_records,
+)
 from townhall.memory.deletion_plan import DeletionPlan
 
 
@@ -53,7 +58,11 @@ def erase_again(folder: Path) -> None:
 @contextlib.contextmanager
 def _connect(folder: Path) -> Iterator[sqlite3.Connection]:
     file = folder / FILE
-    with explained(file), legible(file), contextlib.closing(sqlite3.connect(file)) as db:
+    with (
+        explain_sqlite_errors(file),
+        report_unreadable_records(file),
+        contextlib.closing(sqlite3.connect(file)) as db,
+    ):
         yield db
 
 

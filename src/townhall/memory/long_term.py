@@ -11,7 +11,14 @@ import numpy as np
 
 from townhall.analysis.shares import Array
 from townhall.analysis.variety import SAME_MEANING
-from townhall.core.events.memory import Faded, Minding, Pondered, Recalled, Remembered, Sort
+from townhall.core.events.memory import (
+    MemoriesDropped,
+    MemoriesReviewed,
+    MemoryEvent,
+    MemoryKind,
+    Recalled,
+    Remembered,
+)
 from townhall.core.scope import Scope
 from townhall.core.text import digest, one_line, shortened
 from townhall.journal.erasure import RECORD_KEY, Erased
@@ -112,7 +119,7 @@ class LongTermMemory:
         self._question = None
 
     async def recall(
-        self, scope: Scope, query: str, known: str = "", *, kinds: Sequence[Sort] = ()
+        self, scope: Scope, query: str, known: str = "", *, kinds: Sequence[MemoryKind] = ()
     ) -> list[Remembered]:
         """Return the memories that bear most on a query, leaving out any already in `known`."""
         await self.settle(scope)
@@ -133,7 +140,7 @@ class LongTermMemory:
         return [await _add_date(scope, memory) for memory in map(store.get, ids) if memory]
 
     def _best(
-        self, query: str, vector: Matrix, known: str, kinds: Sequence[Sort]
+        self, query: str, vector: Matrix, known: str, kinds: Sequence[MemoryKind]
     ) -> list[Remembered]:
         def is_wanted(memory: Remembered, cosine: float) -> bool:
             if kinds and memory.kind not in kinds:
@@ -147,7 +154,7 @@ class LongTermMemory:
         excess = [memory for memory in matches if memory.about][_MOST_ADVICE:]
         return self.store.corrected([memory for memory in matches if memory not in excess])
 
-    async def learn(self, scope: Scope, kind: Sort, text: str, about: str) -> None:
+    async def learn(self, scope: Scope, kind: MemoryKind, text: str, about: str) -> None:
         """Keep a lesson or a skill, to be recalled for tasks like that one."""
         await self.settle(scope)
         if not self._without_erased(scope, kind, [text]) or _read_erased(scope).covers("", about):
@@ -197,7 +204,8 @@ class LongTermMemory:
             ranked = sorted(self.store.held.values(), key=self.store.strength)
             weakest = ranked[: excess + self.settings.capacity // 10]
             self._record(
-                scope, Faded(owner=self.store.owner, ids=tuple(memory.id for memory in weakest))
+                scope,
+                MemoriesDropped(owner=self.store.owner, ids=tuple(memory.id for memory in weakest)),
             )
 
     async def rest(self, scope: Scope) -> None:
@@ -236,7 +244,7 @@ class LongTermMemory:
         await self._match_embedder(scope, embedder)
         self._add_episodes(scope, texts, vectors.astype(np.float32), embedder)
         # Documents are their own record, and need no consolidating.
-        self._record(scope, Pondered(owner=store.owner, seeking="fact"))
+        self._record(scope, MemoriesReviewed(owner=store.owner, seeking="fact"))
 
     def _add_episodes(
         self, scope: Scope, texts: Sequence[str], vectors: Matrix, embedder: str
@@ -253,7 +261,7 @@ class LongTermMemory:
     async def _reflect(self, scope: Scope, enough: int) -> None:
         """Draw facts once there are `enough` new episodes, and insights from the new facts."""
         store = self.store
-        thresholds: dict[Sort, int] = {"fact": enough, "insight": self.settings.reflect_every}
+        thresholds: dict[MemoryKind, int] = {"fact": enough, "insight": self.settings.reflect_every}
         for seeking, least in thresholds.items():
             fresh = [store.held[name] for name in store.fresh[seeking] if name in store.held]
             withheld = self._withheld if seeking == "fact" else 0
@@ -266,7 +274,7 @@ class LongTermMemory:
                     {*fresh, *(store.held[name] for name in earlier)},
                     key=lambda memory: memory.time,
                 )
-            self._record(scope, Pondered(owner=store.owner, seeking=seeking))
+            self._record(scope, MemoriesReviewed(owner=store.owner, seeking=seeking))
             if seeking == "insight" and len(fresh) < 2:
                 continue
             step_scope, read = scope / f"{seeking}s", reflection.select_salient(fresh)
@@ -275,7 +283,9 @@ class LongTermMemory:
             ):
                 await self._add_conclusion(step_scope / str(number), seeking, conclusion)
 
-    async def _add_conclusion(self, scope: Scope, kind: Sort, drawn: reflection.Conclusion) -> None:
+    async def _add_conclusion(
+        self, scope: Scope, kind: MemoryKind, drawn: reflection.Conclusion
+    ) -> None:
         if not self._without_erased(scope, kind, [drawn.text]):
             return
         (vector,), embedder = await self._embed(scope, [drawn.text])
@@ -320,16 +330,18 @@ class LongTermMemory:
                     replace(memory, embedder=embedder, vector=pack_vector(vector), replaces=""),
                 )
 
-    def _without_erased(self, scope: Scope, kind: Sort, texts: Iterable[str]) -> list[str]:
+    def _without_erased(self, scope: Scope, kind: MemoryKind, texts: Iterable[str]) -> list[str]:
         """Leave out what a user deleted, which a replay would otherwise remember again."""
         if not (erased := _read_erased(scope)).ids:
             return list(texts)
         return [text for text in texts if not erased.covers(self._id(kind, text), text)]
 
-    def _id(self, kind: Sort, text: str) -> str:
+    def _id(self, kind: MemoryKind, text: str) -> str:
         return digest(self.store.owner, kind, text).hex()[:12]
 
-    def _make_memory(self, kind: Sort, text: str, vector: Matrix, embedder: str) -> Remembered:
+    def _make_memory(
+        self, kind: MemoryKind, text: str, vector: Matrix, embedder: str
+    ) -> Remembered:
         return Remembered(
             owner=self.store.owner,
             name=self._name,
@@ -341,6 +353,6 @@ class LongTermMemory:
             vector=pack_vector(vector),
         )
 
-    def _record(self, scope: Scope, event: Minding) -> None:
+    def _record(self, scope: Scope, event: MemoryEvent) -> None:
         self.store.apply(event)
         scope.emit(event)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from townhall.core.errors import InputError
 from townhall.core.events.common import Joined
-from townhall.core.events.memory import Minding, Remembered
+from townhall.core.events.memory import MemoryEvent, Remembered
 from townhall.core.files import files_under
 from townhall.core.model import Image
 from townhall.core.text import digest, one_line
@@ -25,10 +25,10 @@ MOST_KNOWN = 10_000_000
 def stores_in(revision: Revision) -> dict[str, Store]:
     """Rebuild each owner's memories from a revision's events, less what a user deleted."""
     stores, deleted = dict[str, Store](), deleted_in(revision)
-    for event in revision.of(*typing.get_args(Minding)):
+    for event in revision.of(*typing.get_args(MemoryEvent)):
         if isinstance(event, Remembered) and event.id in deleted:
             continue
-        if isinstance(event, Minding):
+        if isinstance(event, MemoryEvent):
             if event.owner not in stores:
                 stores[event.owner] = Store(event.owner)
             stores[event.owner].apply(event)

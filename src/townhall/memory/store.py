@@ -11,7 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from townhall.analysis.variety import words_of
-from townhall.core.events.memory import Faded, Minding, Pondered, Recalled, Remembered, Sort
+from townhall.core.events.memory import (
+    MemoriesDropped,
+    MemoriesReviewed,
+    MemoryEvent,
+    MemoryKind,
+    Recalled,
+    Remembered,
+)
 from townhall.core.text import digest
 from townhall.memory.indexes import IndexName, Matrix, Vectors
 from townhall.memory.keywords import Keywords
@@ -71,9 +78,9 @@ class Store:
         """The current memories, by id, oldest first."""
         self.superseded: dict[str, Remembered] = {}
         """Facts that may be out of date. They are recalled too, but nothing is drawn from them."""
-        self.kinds: dict[Sort, dict[str, None]] = defaultdict(dict)
+        self.kinds: dict[MemoryKind, dict[str, None]] = defaultdict(dict)
         self.embedders = Counter[str]()
-        self.fresh: dict[Sort, list[str]] = {"fact": [], "insight": []}
+        self.fresh: dict[MemoryKind, list[str]] = {"fact": [], "insight": []}
         """What has yet to be gone over for each."""
         self.clock = 0
         self.version = b""
@@ -90,7 +97,7 @@ class Store:
         self._vectors, self._keywords = Vectors(self._index), Keywords(length_matters=0)
         self._indexed: list[Remembered] = []
         self._pending = self.everything()
-        self._cosines: dict[tuple[Sort, str], _Cosines] = {}
+        self._cosines: dict[tuple[MemoryKind, str], _Cosines] = {}
         """By kind and embedder, each made when it is first needed."""
 
     def everything(self) -> list[Remembered]:
@@ -102,7 +109,7 @@ class Store:
         """Return a current or superseded memory by its id, or None."""
         return self.held.get(memory_id) or self.superseded.get(memory_id)
 
-    def apply(self, event: Minding) -> None:
+    def apply(self, event: MemoryEvent) -> None:
         """Change the store as an event says."""
         mark: object
         match event:
@@ -115,13 +122,13 @@ class Store:
             case Recalled(ids=ids):
                 mark = ids
                 self._used |= dict.fromkeys(ids, self.clock)
-            case Faded(ids=ids):
+            case MemoriesDropped(ids=ids):
                 mark = ids
                 self._drop(ids)
                 self._drop_orphans()
                 if len(self._indexed) > len(self.held) + len(self.superseded):
                     self._reindex()
-            case Pondered(seeking=mark):
+            case MemoriesReviewed(seeking=mark):
                 self.fresh[event.seeking] = []
         self.version = digest(self.version.hex(), event.stored_as, mark)
 

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import partial
 
-from townhall.core.events.common import Invented
+from townhall.core.events.common import BackstoryWritten
 from townhall.core.model import Message, Request
 from townhall.core.prompts import load_prompts
-from townhall.core.scope import Scope, seeded
+from townhall.core.scope import Scope, seeded_random
 from townhall.core.text import name_key, one_line
 from townhall.models.asking import Rejected, ask_text
 from townhall.people import words
@@ -32,13 +32,17 @@ _NUMBER = rf"(\d{{1,3}}|{'|'.join(_SPELT)})(?:-(?:{'|'.join(_SPELT)}))?"
 _PRONOUNS = {words.FEMALE: r"\b(she|her|herself)\b", words.MALE: r"\b(he|his|him|himself)\b"}
 
 
-async def invent(scope: Scope, person: Person, variant: int, *, keep_name: bool) -> Invented:
+async def invent(
+    scope: Scope, person: Person, variant: int, *, keep_name: bool
+) -> BackstoryWritten:
     """Ask the model for a person's name and background.
 
     Each `variant` words the request differently, so that people do not all come out alike.
     """
     initial, temper, angle = (
-        seeded(scope.seed, "colour", str(len(kind))).sample(kind, len(kind))[variant % len(kind)]
+        seeded_random(scope.seed, "colour", str(len(kind))).sample(kind, len(kind))[
+            variant % len(kind)
+        ]
         for kind in (_INITIALS, _TEMPERS, _ANGLES)
     )
     known = person if keep_name else person.model_copy(update={"name": ""})
@@ -53,10 +57,10 @@ async def invent(scope: Scope, person: Person, variant: int, *, keep_name: bool)
         lead=_PROMPTS["lead"],
     )
     name, life = await ask_text(scope, request, partial(_parse_reply, known))
-    return Invented(person=person.id, name=name, background=life)
+    return BackstoryWritten(person=person.id, name=name, background=life)
 
 
-def find_repeated_backstories(written: Sequence[Invented], *, names: bool) -> list[str]:
+def find_repeated_backstories(written: Sequence[BackstoryWritten], *, names: bool) -> list[str]:
     """Return the ids of people whose name, or nearly whose background, repeats an earlier one."""
     repeated, used_names, sizes = [], set[str](), list[int]()
     people_with_term: defaultdict[str, list[int]] = defaultdict(list)

@@ -11,7 +11,7 @@ from fractions import Fraction
 from importlib import resources
 from typing import TYPE_CHECKING, Any
 
-from townhall.core.scope import seeded
+from townhall.core.scope import seeded_random
 from townhall.people.conditions import parse_range
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def generate(name: str, seed: int, start: int, stop: int) -> dict[str, list[str]
             offset += len(figures[parent]["values"])
         cumulative = np.exp(logits).cumsum(axis=1)
         cumulative /= cumulative[:, -1:]
-        starts = [seeded(seed, name, trait, str(block)).random() for block in blocks]
+        starts = [seeded_random(seed, name, trait, str(block)).random() for block in blocks]
         codes[trait] = (cumulative <= _stratified_draws(cumulative, starts)[:, None]).sum(axis=1)
     del codes[_HELPER_TRAIT]
     wanted = slice(start % _BLOCK, start % _BLOCK + stop - start)

@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
-from townhall.core.scope import seeded
+from townhall.core.scope import seeded_random
 from townhall.core.text import count, name_key
 from townhall.people import words
 from townhall.people.conditions import parse_range, select
@@ -65,7 +65,9 @@ def make_described_people(
             for value in values
         }
         needs = [find_needed(person_labels, values) for person_labels in labels]
-        cells, unlikely = _reconcile(pool.columns[name], needs, peers, seeded(seed, "fit", name))
+        cells, unlikely = _reconcile(
+            pool.columns[name], needs, peers, seeded_random(seed, "fit", name)
+        )
         pool = pool.telling({name: cells}, {name: pool.known[name]})
         if unlikely:
             notes.append(

@@ -9,7 +9,7 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 
-from townhall.core.scope import seeded
+from townhall.core.scope import seeded_random
 from townhall.people.margins import OUTSIDE, Margin
 from townhall.people.population import SettingError
 from townhall.people.raking import fit_weights
@@ -39,7 +39,7 @@ def fill_quotas(margins: Sequence[Margin], size: int, seed: int) -> list[int]:
     due = [_places_per_group(margin, stock, size, seed) for margin in by_cell]
 
     parts, _ = fit_weights(stock, by_cell)
-    starts = [seeded(seed, "cell", str(cell)).random() for cell in cells]
+    starts = [seeded_random(seed, "cell", str(cell)).random() for cell in cells]
 
     def due_time(cell: int, seat: int) -> float:
         return float((seat + starts[cell]) / max(parts[cell], 1e-12))
@@ -51,7 +51,11 @@ def fill_quotas(margins: Sequence[Margin], size: int, seed: int) -> list[int]:
     )
     first = Counter(cell for _, cell in seats[:size])
     taken = _swap_until_met(
-        [first[index] for index in range(len(cells))], stock, cells, due, seeded(seed, "swaps")
+        [first[index] for index in range(len(cells))],
+        stock,
+        cells,
+        due,
+        seeded_random(seed, "swaps"),
     )
     if taken is None:
         raise UnmetQuotas(

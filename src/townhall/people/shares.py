@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
-from townhall.core.scope import seeded
+from townhall.core.scope import seeded_random
 from townhall.core.text import one_line
 
 _COUNTS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
@@ -92,7 +92,7 @@ def deal(shares: Sequence[Fraction], size: int, seed: int, *path: str) -> list[i
     """
     times = []
     for group, share in enumerate(shares):
-        rng, due = seeded(seed, *path, str(group)), math.ceil(share * size)
+        rng, due = seeded_random(seed, *path, str(group)), math.ceil(share * size)
         times.append([(seat + rng.random()) / float(share) for seat in range(due)])
     counts = [math.floor(share * size) for share in shares]
     rounded = [group for group, count in enumerate(counts) if count < len(times[group])]

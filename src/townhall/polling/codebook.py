@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from townhall.core.data import Data
 from townhall.core.errors import InputError
 from townhall.core.text import name_key
-from townhall.engine.source_map import mistakes
+from townhall.engine.source_map import describe_mistakes
 from townhall.engine.yaml_text import read_yaml
 from townhall.polling.questions import Question, Questions
 
@@ -33,7 +33,7 @@ def load_questions(path: Path) -> tuple[Sequence[Question], dict[str, str]]:
     try:
         questions = _Codebook.model_validate({"questions": entries}).questions
     except ValidationError as invalid:
-        raise mistakes(invalid, places, skip=int(is_bare_list)) from None
+        raise describe_mistakes(invalid, places, skip=int(is_bare_list)) from None
     topics = ({name_key(key): value for key, value in item.items()}.get("topic") for item in data)
     return questions, {
         question.id: str(topic or "") for question, topic in zip(questions, topics, strict=True)

@@ -28,7 +28,7 @@ from townhall.core.scope import Scope
 from townhall.journal import Unit
 from townhall.models.asking import Rejected, ask_text, ask_typed
 from townhall.people import Panel
-from townhall.polling.events import Primed, Probed, Way, WayName
+from townhall.polling.events import QuestionPrepared, RawAnswer, Way, WayName
 from townhall.polling.orders import Order
 from townhall.polling.questions import Item
 
@@ -91,7 +91,7 @@ def adjust_probabilities(way: Way, probabilities: ArrayLike, tilt: ArrayLike = 1
 
 
 def tilts_for(
-    way: Way, probes: Sequence[Probed], weights: ArrayLike, primed: Primed | None
+    way: Way, probes: Sequence[RawAnswer], weights: ArrayLike, primed: QuestionPrepared | None
 ) -> dict[Order, Array]:
     """Find the tilts that pull a panel's shares towards the estimate for everyone.
 
@@ -136,7 +136,7 @@ async def elicit(
     text: str,
     options: Sequence[str],
     order: Order,
-    primed: Primed | None = None,
+    primed: QuestionPrepared | None = None,
 ) -> tuple[list[float], str]:
     """Ask a closed question, showing the options in `order`.
 
@@ -209,7 +209,7 @@ async def _estimate_shares(item: Item, population: str, scope: Scope) -> None:
     if not usable:
         reason = "No usable estimate for everyone, so the question was only softened."
         scope.emit(Missed(who="", what=item.asked.id, reason=reason))
-    scope.emit(Primed(question=item.asked.id, shares=shares))
+    scope.emit(QuestionPrepared(question=item.asked.id, shares=shares))
 
 
 async def _ask_percent(scope: Scope, system: Message, listed: str, option: str) -> float:
@@ -239,7 +239,7 @@ async def _ask_percent(scope: Scope, system: Message, listed: str, option: str) 
 
 async def _embed_options(item: Item, scope: Scope) -> None:
     embedding = await scope.embed(item.asked.options)
-    scope.emit(Primed(question=item.asked.id, vectors=embedding.vectors))
+    scope.emit(QuestionPrepared(question=item.asked.id, vectors=embedding.vectors))
 
 
 _Percent = Annotated[float, Field(ge=0, le=100, json_schema_extra={"type": "integer"})]

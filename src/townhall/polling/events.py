@@ -86,7 +86,7 @@ class Verdict:
 
 
 @event("Approach")
-class Approach(Event):
+class WayChosen(Event):
     """A study chose its way of asking the model."""
 
     way: Way
@@ -96,7 +96,7 @@ class Approach(Event):
 
 
 @event("Primed", progress=True)
-class Primed(Event):
+class QuestionPrepared(Event):
     """The model prepared what a way of asking needs for a question, before anyone was asked."""
 
     question: str
@@ -178,7 +178,7 @@ class Leak(Event):
 
 
 @event("Probed", progress=True)
-class Probed(Event):
+class RawAnswer(Event):
     """The model gave raw probabilities for one person and question, for a backtest or an anchor."""
 
     person: str

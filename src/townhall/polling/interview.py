@@ -22,7 +22,7 @@ from townhall.engine.actors import ActorFactory
 from townhall.people import Person
 from townhall.people.values import JOINER
 from townhall.polling.elicitation import adjust_probabilities, elicit, source_of, tilt_of
-from townhall.polling.events import Answered, Primed, Probed, Skipped, Way, WayName
+from townhall.polling.events import Answered, QuestionPrepared, RawAnswer, Skipped, Way, WayName
 from townhall.polling.orders import Order
 from townhall.polling.questions import Item, Offer
 from townhall.worlds.directing import apply_interventions
@@ -46,12 +46,12 @@ async def probe_person(
     item: Item,
     text: str,
     order: Order,
-    primed: Primed | None = None,
-) -> Probed:
+    primed: QuestionPrepared | None = None,
+) -> RawAnswer:
     """Ask one closed question by itself, and return the probabilities with no adjustment."""
     options = item.asked.options
     chances, _ = await elicit(source, make_respondent(person), scope, text, options, order, primed)
-    return Probed(
+    return RawAnswer(
         person=person.id,
         question=item.asked.id,
         source=source,
@@ -71,7 +71,7 @@ class Interviewer:
 
     items: Sequence[Item]
     way: Way
-    primed: Mapping[str, Primed]
+    primed: Mapping[str, QuestionPrepared]
     """What was prepared for each item before anyone was asked, by the item's id."""
     tilts: Mapping[str, Mapping[Order, Array]]
     """For anchored items, what each option's odds are multiplied by, for each order."""
@@ -196,7 +196,12 @@ class Interviewer:
         return _PROMPTS["open"].format(text=text, language=language)
 
     async def _choose(
-        self, actor: Actor, scope: Scope, text: str, offer: Offer, primed: Primed | None = None
+        self,
+        actor: Actor,
+        scope: Scope,
+        text: str,
+        offer: Offer,
+        primed: QuestionPrepared | None = None,
     ) -> tuple[list[float], str]:
         """Return a probability for each option, which is 0 for any not shown, and the method."""
         source, order = source_of(self.way.name), offer.order

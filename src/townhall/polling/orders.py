@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Iterator
 
-from townhall.core.scope import seeded
+from townhall.core.scope import seeded_random
 from townhall.core.text import digest
 from townhall.people import Person
 
@@ -30,7 +30,7 @@ def balanced_orders(
     order. Nobody's order depends on those after them, so adding people changes no one's.
     After the `first` so many, each gets one at random, whoever came before.
     """
-    loads, chance = [0.0] * len(orders), seeded(seed, "orders", question).random
+    loads, chance = [0.0] * len(orders), seeded_random(seed, "orders", question).random
     for number, person in enumerate(people):
         if number < first:
             least = min(loads)

@@ -15,7 +15,7 @@ from townhall.engine.study import P, Prepared, Study
 from townhall.journal import Run
 from townhall.people import Panel, SettingError
 from townhall.polling.elicitation import describe_panel, make_priming_units
-from townhall.polling.events import Observed, PilotDesign, Primed, WayName
+from townhall.polling.events import Observed, PilotDesign, QuestionPrepared, WayName
 from townhall.polling.joining import ObservedSource
 from townhall.polling.observed import RealAnswers
 from townhall.polling.questions import Item, Questions
@@ -24,7 +24,7 @@ NamedWay = Annotated[WayName, word]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Polled(Prepared):
+class PreparedQuestionnaire(Prepared):
     """The people to be asked, and what real people among their source answered."""
 
     real: Sequence[Observed] = ()
@@ -84,7 +84,7 @@ def match_real_answers(real: RealAnswers, panel: Panel) -> list[Observed]:
 
 async def prime_questions(
     run: Run, panel: Panel, items: Sequence[Item], ways: Sequence[WayName], represents: str
-) -> tuple[dict[str, Primed], frozenset[str]]:
+) -> tuple[dict[str, QuestionPrepared], frozenset[str]]:
     """Return what the ways of asking need for each item, and the items whose preparation failed."""
     population = ""
     if "anchored" in ways:
@@ -92,14 +92,14 @@ async def prime_questions(
     units = make_priming_units(items, ways, population)
     run.expect(len(units))
     await run.play(units)
-    done = run.events(Primed)
+    done = run.events(QuestionPrepared)
     lacking = Counter(unit.path[1] for unit in units) - Counter(event.question for event in done)
-    return merged(done), frozenset(lacking)
+    return merge_primed(done), frozenset(lacking)
 
 
-def merged(events: Sequence[Primed]) -> dict[str, Primed]:
+def merge_primed(events: Sequence[QuestionPrepared]) -> dict[str, QuestionPrepared]:
     """Combine what the ways of asking prepared into one event for each question."""
-    primed: dict[str, Primed] = {}
+    primed: dict[str, QuestionPrepared] = {}
     for event in events:
         filled = {name: value for name, value in asdict(event).items() if value}
         primed[event.question] = replace(primed.get(event.question, event), **filled)

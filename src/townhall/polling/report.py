@@ -4,7 +4,7 @@ import functools
 from dataclasses import replace
 
 from townhall.core.text import count
-from townhall.polling.events import Approach, Verdict
+from townhall.polling.events import Verdict, WayChosen
 from townhall.reporting.report import Report
 
 
@@ -24,9 +24,9 @@ class PollReport(Report):
     """A report that knows how its model was asked, and what a backtest found out about it."""
 
     @functools.cached_property
-    def approach(self) -> Approach | None:
+    def approach(self) -> WayChosen | None:
         """How the model was asked. Its verdict lapses if a fork has changed the model."""
-        first = next(iter(self.revision.all(Approach)), None)
+        first = next(iter(self.revision.all(WayChosen)), None)
         if first and any(fork["model"] for fork in self.forks):
             return replace(first, verdict=None)
         return first

@@ -9,13 +9,13 @@ from townhall.core.scope import Scope
 from townhall.core.text import one_line
 from townhall.journal import Unit
 from townhall.models.asking import ask_text
-from townhall.polling.events import Primed
+from townhall.polling.events import QuestionPrepared
 
 _PROMPTS = load_prompts(__package__, "rewording")
 
 
 def make_rewording_unit(id_: str, text: str) -> Unit:
-    """Return a unit that asks for a new wording, and records any as `Primed`."""
+    """Return a unit that asks for a new wording, and records any as `QuestionPrepared`."""
 
     async def work(scope: Scope) -> None:
         system = Message("system", _PROMPTS["system"])
@@ -25,6 +25,6 @@ def make_rewording_unit(id_: str, text: str) -> Unit:
             wording = await ask_text(
                 scope, request, lambda reply: one_line(reply.removeprefix(lead))
             )
-            scope.emit(Primed(question=id_, wording=wording))
+            scope.emit(QuestionPrepared(question=id_, wording=wording))
 
     return Unit(("reword", id_), text, work)

@@ -15,7 +15,7 @@ from townhall.core.text import digest
 from townhall.journal import Run
 from townhall.models.embedded.store import cache_folder
 from townhall.polling.elicitation import USUAL
-from townhall.polling.events import Approach, Verdict, WayName
+from townhall.polling.events import Verdict, WayChosen, WayName
 
 _ENOUGH_PEOPLE, _ENOUGH_QUESTIONS = 10, 5
 _CODEC = TypeAdapter(dict[str, Verdict])
@@ -41,18 +41,18 @@ def find_verdict(model: str, weights: str = "") -> Verdict | None:
     return shipped.get(re.sub(r"@[0-9a-f]{12}$", "", model))
 
 
-def approach_for(run: Run, asking: WayName | None = None) -> Approach:
+def approach_for(run: Run, asking: WayName | None = None) -> WayChosen:
     """Choose how a run asks closed questions: as `asking` says, or as its backtest found best.
 
     A folder keeps the way that it began with, or a later backtest would cost it its work.
     """
-    verdict, before = find_verdict(run.model_name, run.weights), run.recall(Approach)
+    verdict, before = find_verdict(run.model_name, run.weights), run.recall(WayChosen)
     best = verdict.way if verdict else USUAL["probabilities"]
     way = usual = before.usual if before else best
     if asking:
         way = best if best.name == asking else USUAL[asking]
         way = before.way if before and before.way.name == asking else way
-    return Approach(way=way, usual=usual, verdict=verdict)
+    return WayChosen(way=way, usual=usual, verdict=verdict)
 
 
 def keep_verdict(model: str, verdict: Verdict, weights: str = "") -> bool:

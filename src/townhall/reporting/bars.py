@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from townhall.analysis.shares import IntervalEstimate
 from townhall.core.events.common import Joined
-from townhall.reporting.view import Json, key_of
+from townhall.reporting.view import Json, make_url_key
 
 _MOST_VOICES = 20
 
@@ -39,7 +39,7 @@ class ChartRequest:
     ) -> Json:
         """Return a bar as the page draws it."""
         strongest = heapq.nlargest(_MOST_VOICES, voices, key=lambda voice: voice.strength)
-        keyed = [(key_of(voice.person.person), voice) for voice in strongest]
+        keyed = [(make_url_key(voice.person.person), voice) for voice in strongest]
         for key, voice in keyed:
             self.listed[key] = {"name": voice.person.label, "traits": voice.person.told}
         return {

@@ -24,7 +24,7 @@ def is_share(measure: str) -> bool:
     return "share" in measure.rpartition(": ")[2].split()
 
 
-def figure_of(measure: str, value: float, *, signed: bool = False) -> str:
+def format_measure(measure: str, value: float, *, signed: bool = False) -> str:
     """Format a measure's value. A share is a percentage, and a `signed` gap in one is in points."""
     sign = "+" if signed else ""
     if is_share(measure):
@@ -57,14 +57,14 @@ class Effect:
     def figures(self) -> tuple[str, ...]:
         """Return as text the mean without the change and with it, the gap, and the gap's range."""
         gaps = self.gap.share, self.gap.low, self.gap.high
-        gap, low, high = (figure_of(self.measure, number, signed=True) for number in gaps)
+        gap, low, high = (format_measure(self.measure, number, signed=True) for number in gaps)
         if self.varies:
             span = f"{low} to {high}"
         else:
             span = "the same under each seed" if self.seeds > 1 else ""
         return (
-            figure_of(self.measure, self.without),
-            figure_of(self.measure, self.changed),
+            format_measure(self.measure, self.without),
+            format_measure(self.measure, self.changed),
             gap,
             span,
         )
@@ -103,7 +103,7 @@ class Effects:
         self._pairs[seed] = same, changed
 
     def _effects(self) -> list[Effect]:
-        return effects_of(list(self._pairs.values()))
+        return estimate_effects(list(self._pairs.values()))
 
     def _rows(self) -> list[list[Any]]:
         rows = []
@@ -156,7 +156,7 @@ class Effects:
         return "\n".join(lines)
 
 
-def effects_of(pairs: list[tuple[Measures, Measures]]) -> list[Effect]:
+def estimate_effects(pairs: list[tuple[Measures, Measures]]) -> list[Effect]:
     """Return each measure's mean gap, with Student's interval over the pairs that have it."""
     effects = []
     for name in dict.fromkeys(name for same, _ in pairs for name in same):

@@ -13,11 +13,11 @@ from townhall.core.errors import InputError
 from townhall.core.text import count
 from townhall.core.written import refuse_to_replace, replace_files
 from townhall.reporting.charts import to_svg
-from townhall.reporting.effects import COLUMNS, Effects, figure_of
-from townhall.reporting.reasoning import draw, is_chain
+from townhall.reporting.effects import COLUMNS, Effects, format_measure
+from townhall.reporting.reasoning import draw_reasoning, is_chain
 from townhall.reporting.report import File, Report, format_figure, shown_traits
 from townhall.reporting.spreadsheet import to_csv, write_csv
-from townhall.reporting.usage import describe_usage, dollars
+from townhall.reporting.usage import describe_usage, format_dollars
 
 _EFFECTS_FILES = "effects.html", "effects.json", "effects.csv", "seeds.csv"
 _REMEDY = "Or use another --out."
@@ -39,7 +39,7 @@ def render_page(page: str | Path, report_class: type[Report], **variables: objec
     return _environment(cache_key, page.parent).get_template(page.name).render(variables)
 
 
-def own_files(report: Report) -> dict[str, File]:
+def collect_kind_files(report: Report) -> dict[str, File]:
     """Return the files that are particular to a report's kind, by name."""
     named = zip(report.file_names, report.files(), strict=True)
     return {name: content for name, content in named if content is not None}
@@ -99,10 +99,10 @@ def _environment(report_class: type[Report], folder: Path | None) -> jinja2.Envi
     )
     pages.filters |= {"percent": "{:.0%}".format, "number": "{:,}".format, "counted": count}
     pages.filters |= {"svg": _svg, "usage": describe_usage, "figure": format_figure}
-    pages.filters["dollars"] = dollars
+    pages.filters["dollars"] = format_dollars
     pages.globals |= {
-        "format_measure": figure_of,
-        "draw_reasoning": draw,
+        "format_measure": format_measure,
+        "draw_reasoning": draw_reasoning,
         "shown_traits": shown_traits,
     }
     pages.tests["chain"] = is_chain

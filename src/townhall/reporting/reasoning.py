@@ -46,7 +46,7 @@ def is_chain(reasoned: Reasoned) -> bool:
     return all(step.after == (index - 1,) for index, step in enumerate(reasoned.steps) if index)
 
 
-def draw(reasoned: Reasoned) -> Drawing:
+def draw_reasoning(reasoned: Reasoned) -> Drawing:
     """Lay out each step a row below those that it follows. A full row shows its best steps."""
     steps = reasoned.steps
     is_tree = reasoned.strategy == "tree_of_thoughts"

@@ -38,7 +38,7 @@ File = str | Iterable[Sequence[object]] | None
 """The text of a file, or the rows of a CSV file, or None for a file that is not written."""
 
 
-def model_of(revision: Revision) -> str:
+def readable_model_name(revision: Revision) -> str:
     """Return the model's name for a reader, without the prefix and digest that the journal adds."""
     return re.sub(r"^server:|@[0-9a-f]{12}$", "", revision.model)
 
@@ -145,7 +145,7 @@ class Report(ABC):
     @property
     def model(self) -> str:
         """The name of the model that played the run."""
-        return model_of(self.revision)
+        return readable_model_name(self.revision)
 
     @property
     def source(self) -> str:

@@ -40,7 +40,7 @@ class TraceSpan:
     parent: int = 0
 
 
-def spans(reader: EventReader, *, content: bool) -> Iterator[TraceSpan]:
+def build_spans(reader: EventReader, *, content: bool) -> Iterator[TraceSpan]:
     """Yield every span of a run. With `content`, they hold the prompts, replies and results."""
     head, title = reader.head, reader.head.study.get("title") or reader.head.study["kind"]
     everyone = (event for _, event in reader.events([Joined]) if isinstance(event, Joined))
@@ -135,7 +135,7 @@ def _message_attributes(exchange: Exchange, finish: str) -> dict[str, str]:
             parts = _message_parts(words, calls)
         inputs.append({"role": role, "parts": parts})
     parts = _message_parts(
-        exchange.result.get("text", _json(dict(exchange.chances))), exchange.calls
+        exchange.result.get("text", _json(dict(exchange.probabilities))), exchange.calls
     )
     output = {"role": "assistant", "parts": parts, "finish_reason": finish}
     return {"gen_ai.input.messages": _json(inputs), "gen_ai.output.messages": _json([output])}
@@ -190,7 +190,7 @@ def send(reader: EventReader, address: str) -> int:
 
     exporter = OTLPSpanExporter(address.rstrip("/").removesuffix("/v1/traces") + "/v1/traces")
     content = os.environ.get(CONTENT, "").lower() == "true"
-    unsent = map(to_sdk_span, spans(reader, content=content))
+    unsent = map(to_sdk_span, build_spans(reader, content=content))
     sent = 0
     while batch := list(itertools.islice(unsent, _BATCH)):
         if exporter.export(batch) is not SpanExportResult.SUCCESS:

@@ -9,14 +9,14 @@ def describe_usage(usage: Usage) -> str:
     if not usage.calls:
         return "no calls"
     cached = f" ({usage.cached_tokens:,} from the cache)" if usage.cached_tokens else ""
-    cost = "price unknown" if usage.cost is None else dollars(usage.cost)
+    cost = "price unknown" if usage.cost is None else format_dollars(usage.cost)
     return (
         f"{count(usage.calls, 'call')}, {usage.prompt_tokens:,} prompt tokens{cached}, "
         f"{usage.reply_tokens:,} reply tokens, {cost}"
     )
 
 
-def dollars(amount: float) -> str:
+def format_dollars(amount: float) -> str:
     """Format a cost in dollars, with more decimals if it is small."""
     if not amount:
         return "free"

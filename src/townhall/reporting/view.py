@@ -43,12 +43,12 @@ class ViewSettings:
     """Whether the form for a new study offers to replace a template's table of people."""
 
 
-def key_of(handle: str) -> str:
+def make_url_key(handle: str) -> str:
     """Return a key for a person or a trait that is safe in an address and as a file's name."""
     return digest(handle).hex()[:12]
 
 
-def placed(revision: Revision) -> Iterator[Placed]:
+def enumerate_events(revision: Revision) -> Iterator[Placed]:
     """Yield each of a revision's events, paired with its place in the run."""
     for position, events in enumerate(revision.units()):
         yield from enumerate(events, position * UNIT)

@@ -4,7 +4,7 @@ from townhall.core.events.teams import Responded, Waiting
 from townhall.journal import Revision
 
 
-def unanswered(revision: Revision) -> list[Waiting]:
+def find_unanswered(revision: Revision) -> list[Waiting]:
     """Return the questions for which the journal has no answer."""
     answered = {response.id for response in revision.all(Responded)}
     return [question for question in revision.all(Waiting) if question.id not in answered]

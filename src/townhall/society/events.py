@@ -10,7 +10,7 @@ from townhall.core.events.lines import (
 
 
 @event("Tied")
-class Tied(Event):
+class InitialTies(Event):
     """At the start, a person knows these others or, on a feed, follows them."""
 
     person: str
@@ -18,7 +18,7 @@ class Tied(Event):
 
 
 @event("Seeded")
-class Seeded(Event):
+class NewsSeeded(Event):
     """A piece of news that some know at the start, and whose spread is measured."""
 
     id: str
@@ -33,7 +33,7 @@ class Seeded(Event):
 
 
 @event("Quizzed", progress=True)
-class Quizzed(Event):
+class AskedAboutNews(Event):
     """At the end, someone was asked about a piece of news."""
 
     person: str

@@ -11,7 +11,7 @@ from townhall.core.data import Data, Filled, Line, Names, mistake, wrap_item
 from townhall.core.text import name_key
 from townhall.engine.ties import PeopleIndex
 from townhall.people import Person
-from townhall.society.events import Seeded
+from townhall.society.events import NewsSeeded
 
 
 def _parse_time(setting: Any) -> str:
@@ -55,7 +55,9 @@ class News(Data):
             )
         return self
 
-    def make_seed_event(self, people: Sequence[Person], position: int, usual: int = 0) -> Seeded:
+    def make_seed_event(
+        self, people: Sequence[Person], position: int, usual: int = 0
+    ) -> NewsSeeded:
         """Return the event that records who holds this news at the start.
 
         `position` is its index in the study's list, for error messages. `usual` is the index of the
@@ -64,7 +66,9 @@ class News(Data):
         names: tuple[str, ...] = (people[usual].name,)
         if self.known_by is not None:
             names = PeopleIndex(people).names(self.known_by, "news", position, "known_by")
-        return Seeded(id=self.id, text=self.text, words=self.words or (self.id,), known_by=names)
+        return NewsSeeded(
+            id=self.id, text=self.text, words=self.words or (self.id,), known_by=names
+        )
 
 
 def _check_distinct_ids(news: Sequence[News]) -> Sequence[News]:

@@ -7,7 +7,7 @@ from typing import Any
 from townhall.analysis.spread import Spread, Telling, mentions
 from townhall.core.text import count
 from townhall.reporting.spreadsheet import to_csv
-from townhall.society.events import Quizzed, Seeded
+from townhall.society.events import AskedAboutNews, NewsSeeded
 
 
 class NewsTrail:
@@ -15,10 +15,10 @@ class NewsTrail:
 
     def __init__(
         self,
-        news: Seeded,
+        news: NewsSeeded,
         people: int,
         heard: Iterable[Telling],
-        quizzed: Sequence[Quizzed] = (),
+        quizzed: Sequence[AskedAboutNews] = (),
         invitations: Collection[str] = (),
     ) -> None:
         """Trace the news through what was `heard`.

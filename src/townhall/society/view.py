@@ -9,7 +9,7 @@ import numpy as np
 from townhall.core.clock import TimeOfDay
 from townhall.core.events.common import Intervened
 from townhall.core.events.talk import Said
-from townhall.reporting.view import Json, key_of, placed
+from townhall.reporting.view import Json, enumerate_events, make_url_key
 from townhall.society.report import SocietyReport
 
 _MOST_TIED = 400
@@ -30,7 +30,7 @@ def playback(report: SocietyReport) -> Json:
         "tick": report.tick,
         "times": [report.clock.format(time) for time in range(report.start, report.end + 1)],
         "people": [
-            {"name": name, "key": key_of(name), "at": position}
+            {"name": name, "key": make_url_key(name), "at": position}
             for name, position in zip(index, _lay_out_people(len(index), ties), strict=True)
         ],
         "ties": ties,
@@ -56,7 +56,7 @@ def _lines(
     """Yield what was said. A line lasts one unit of time, unless the lines of a round share it."""
     totals = Counter(said.time for said in report.revision.all(Said))
     seen = Counter[int]()
-    for place, said in placed(report.revision):
+    for place, said in enumerate_events(report.revision):
         if isinstance(said, Said):
             length = 1 / totals[said.time] if share_their_time else 1
             time = said.time + seen[said.time] * length % 1

@@ -77,7 +77,7 @@ class Builder:
         agent = self._build_plain(member, among)
         rules = [
             (
-                rule.when.built() if rule.when else None,
+                rule.when.build() if rule.when else None,
                 FunctionAgent(member.name, rule.function.target, rule.function.version),
             )
             for rule in member.takeover
@@ -177,7 +177,7 @@ class Builder:
             for language in member.runs
         )
         runners = {tool.name: tool for spec in specs for tool in spec.local_tools(self.sandbox)}
-        asks = asks.built() if isinstance(asks, Condition) else asks
+        asks = asks.build() if isinstance(asks, Condition) else asks
         return Proxy(member.name, asks, runners, default=member.default, reply=member.reply)
 
     def _build_helper(self, lead: Assistant | Function, name: str) -> Agent:

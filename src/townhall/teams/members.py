@@ -31,7 +31,7 @@ from townhall.core.keywords import (
     TextInput,
 )
 from townhall.core.model import Model
-from townhall.core.references import Code, as_given
+from townhall.core.references import Code, word_or_code_serializer
 from townhall.core.text import digest, name_key, suggest_spelling
 from townhall.core.users_code import plain_values, version_of
 from townhall.engine.conditions import Condition
@@ -170,7 +170,9 @@ class UserProxy(Member):
 
     name: Name = "User"
     """The name that the person speaks under."""
-    asks: Annotated[str | Condition, PlainValidator(_parse_asks), as_given] | None = None
+    asks: (
+        Annotated[str | Condition, PlainValidator(_parse_asks), word_or_code_serializer] | None
+    ) = None
     """When the person is asked: `always`, `never`, at the `end`, when `stuck`, or on a condition.
 
     The default is `never` if the proxy has `runs` or `reply`, and otherwise `always`.

@@ -7,7 +7,7 @@ from townhall.agents.assistant import FINISH, handoff_name
 from townhall.agents.config import AgentConfig
 from townhall.core.events.base import Event
 from townhall.core.events.lines import describe_call
-from townhall.core.events.memory import Minding, Reasoned
+from townhall.core.events.memory import MemoryEvent, Reasoned
 from townhall.core.events.teams import Used
 from townhall.core.model import Model
 from townhall.core.scope import Scope
@@ -88,7 +88,7 @@ class TeamMemory:
     def replay(self, events: Sequence[Event]) -> None:
         """Apply the memory events of a task that an earlier run finished."""
         for event in events:
-            if isinstance(event, Minding):
+            if isinstance(event, MemoryEvent):
                 self.stores[event.owner].apply(event)
 
     def identity(self) -> list[str]:

@@ -11,7 +11,7 @@ from townhall.core.data import mistake
 from townhall.core.errors import InputError
 from townhall.core.inputs import Permissions
 from townhall.core.text import name_key, suggest_spelling
-from townhall.engine.source_map import mistakes
+from townhall.engine.source_map import describe_mistakes
 from townhall.engine.yaml_text import read_yaml
 
 T = TypeVar("T")
@@ -62,4 +62,4 @@ def load_file(file: Path, permissions: Permissions, parse: Parse[T]) -> T:
     try:
         return parse(settings, replace(permissions, home=file.parent.absolute(), using=using))
     except ValidationError as invalid:
-        raise mistakes(invalid, places) from None
+        raise describe_mistakes(invalid, places) from None

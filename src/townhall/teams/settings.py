@@ -20,7 +20,7 @@ from townhall.core.data import LONGEST_TEXT, Data, mistake, wrap_item
 from townhall.core.errors import InputError
 from townhall.core.inputs import InputFile, Permissions, SavingContext, need_grant
 from townhall.core.model import Model
-from townhall.core.references import Code, as_given, word_or_code
+from townhall.core.references import Code, word_or_code, word_or_code_serializer
 from townhall.core.text import printable
 from townhall.engine.conditions import Condition
 from townhall.models.embedded.catalogue import CATALOGUE
@@ -38,7 +38,7 @@ Files = Annotated[tuple[InputFile, ...], BeforeValidator(wrap_item)]
 
 
 Speaker = Annotated[
-    str | Code, word_or_code("turn", "random", "model", "user", "handoff"), as_given
+    str | Code, word_or_code("turn", "random", "model", "user", "handoff"), word_or_code_serializer
 ]
 
 

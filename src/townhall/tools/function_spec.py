@@ -10,7 +10,7 @@ from pydantic import PrivateAttr, ValidationInfo, model_validator
 
 from townhall.core.data import Line, mistake
 from townhall.core.keywords import CodeInput
-from townhall.core.references import Code, referred
+from townhall.core.references import Code, parse_reference
 from townhall.core.text import name_key
 from townhall.core.tool import AnyKind, Kind, Tool, handle
 from townhall.tools.functions import from_function
@@ -41,7 +41,7 @@ class FunctionSpec(ThirdPartySpec):
     def _add_decorator_settings(cls, settings: Mapping[str, Any], info: ValidationInfo) -> Any:
         """Start from the settings that `@tool` gave the function."""
         settings = {name_key(str(key)): value for key, value in settings.items()}
-        function = referred(settings["function"], info)
+        function = parse_reference(settings["function"], info)
         return {**getattr(function.target, "_townhall_tool", {}), **settings, "function": function}
 
     @model_validator(mode="after")

@@ -17,7 +17,13 @@ from pydantic import (
 from townhall.core.data import Data, Line, Names, mistake, word
 from townhall.core.errors import InputError
 from townhall.core.inputs import NAMES_ONLY, need_grant
-from townhall.core.references import Code, Reference, as_given, is_reference, referred
+from townhall.core.references import (
+    Code,
+    Reference,
+    is_reference,
+    parse_reference,
+    word_or_code_serializer,
+)
 from townhall.core.scope import Scope
 from townhall.core.text import digest, name_key, suggest_spelling
 from townhall.core.tool import Kind, Tool
@@ -32,12 +38,12 @@ _UNVERSIONED |= {"only", "about", "openapi", "tables"}  # A tool's own version c
 
 def _parse_approval(value: Any, info: ValidationInfo) -> bool | Reference:
     if callable(value) or isinstance(value, Reference) or is_reference(value):
-        return referred(value, info)
+        return parse_reference(value, info)
     truth = {"always": True, "never": False}.get(name_key(str(value)), value)
     return _TRUTH.validate_python(truth)
 
 
-Approval = Annotated[bool | Code, PlainValidator(_parse_approval), as_given]
+Approval = Annotated[bool | Code, PlainValidator(_parse_approval), word_or_code_serializer]
 
 
 class ToolSpec(Data):

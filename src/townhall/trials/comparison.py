@@ -13,7 +13,7 @@ from townhall.analysis.choices import fit_utilities
 from townhall.analysis.contrasts import FEWEST, Scores, mean_scores
 from townhall.analysis.shares import Array, IntervalEstimate, weighted_shares
 from townhall.core.events.common import Joined
-from townhall.trials.events import Offered, Planned, Rated
+from townhall.trials.events import DesignChosen, Offered, Rated
 from townhall.trials.trial import mean_liking
 
 MARGIN = 0.02
@@ -32,7 +32,7 @@ _CHECKS = {
 class TrialAnswers:
     """The answers that some people gave in an experiment, and the scores that follow."""
 
-    plan: Planned
+    plan: DesignChosen
     offered: Sequence[Offered]
     by_person: Sequence[Sequence[Rated]]
     """Each person's answers. Nobody is listed who has none."""
@@ -42,7 +42,7 @@ class TrialAnswers:
     @classmethod
     def of(
         cls,
-        plan: Planned,
+        plan: DesignChosen,
         offered: Sequence[Offered],
         people: Sequence[Joined],
         answers: Sequence[Rated],

@@ -34,7 +34,7 @@ def _describe_thing(ids: Sequence[str], legend: Legend) -> str:
 
 
 @event("Planned")
-class Planned(Event):
+class DesignChosen(Event):
     """An experiment chose its design and the wordings of its question."""
 
     design: Design

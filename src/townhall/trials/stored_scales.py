@@ -12,7 +12,7 @@ from townhall.journal import Revision
 from townhall.polling.events import Asked
 from townhall.polling.questions import Question
 from townhall.polling.readback import explain_missing_top
-from townhall.trials.events import Explained, Planned, Rated
+from townhall.trials.events import DesignChosen, Explained, Rated
 from townhall.trials.settings import rating_item
 
 
@@ -43,19 +43,19 @@ def read_questions(revision: Revision) -> list[QuestionReading]:
 
 def read_ratings(
     revision: Revision,
-) -> tuple[Planned | None, Sequence[Rated], Sequence[Explained]]:
+) -> tuple[DesignChosen | None, Sequence[Rated], Sequence[Explained]]:
     """Return an experiment's plan, answers and reasons, turned round if its scale was upside down.
 
     The reasons are then left out, since people were asked why they liked what they liked least.
     """
-    plan, answers = next(iter(revision.all(Planned)), None), revision.all(Rated)
+    plan, answers = next(iter(revision.all(DesignChosen)), None), revision.all(Rated)
     if not (plan and _is_inverted(plan, revision.study)):
         return plan, answers, revision.all(Explained)
     turned = [replace(answer, values=(round(1 - answer.values[0], 6),)) for answer in answers]
     return replace(plan, scale=plan.scale[::-1]), turned, []
 
 
-def _is_inverted(plan: Planned, study: Mapping[str, Any]) -> bool:
+def _is_inverted(plan: DesignChosen, study: Mapping[str, Any]) -> bool:
     settings = (study.get("deliverable") or {}).get("test") or study
     if not settings.get("options"):
         return False

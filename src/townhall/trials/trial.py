@@ -28,12 +28,12 @@ from townhall.core.text import digest, one_line
 from townhall.journal import Run, Unit, record
 from townhall.people import Person
 from townhall.polling.elicitation import adjust_probabilities
-from townhall.polling.events import Primed, Way
+from townhall.polling.events import QuestionPrepared, Way
 from townhall.polling.interview import make_respondent
 from townhall.polling.orders import balanced_orders
 from townhall.polling.rewording import make_rewording_unit
 from townhall.polling.verdicts import approach_for
-from townhall.trials.events import Design, Explained, Offered, Planned, Rated, Stance
+from townhall.trials.events import Design, DesignChosen, Explained, Offered, Rated, Stance
 from townhall.trials.stating import ask_highest_price
 from townhall.worlds.directing import apply_interventions
 
@@ -93,13 +93,15 @@ class Trial:
         approach, wordings = approach_for(run), self.wordings
         if len(wordings) == 1:
             await run.play([make_rewording_unit("question", wordings[0])])
-            wordings = (*wordings, *(primed.wording for primed in run.events(Primed)), wordings[0])[
-                :2
-            ]
+            wordings = (
+                *wordings,
+                *(primed.wording for primed in run.events(QuestionPrepared)),
+                wordings[0],
+            )[:2]
         # Softening leaves some demand at any price, by which the highest would always earn most.
         way = Way(softening=1 if self.design == "price" else approach.way.softening)
         settled = replace(self, wordings=wordings, way=way)
-        plan = Planned(
+        plan = DesignChosen(
             design=self.design,
             wordings=wordings,
             answers=self.answers,

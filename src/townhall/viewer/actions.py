@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from townhall.api.forking import Parent, reopened
+from townhall.api.forking import Parent, reopen_run
 from townhall.api.origins import UnreadableStudy
 from townhall.api.plan import RunPlan
 from townhall.api.running import prepare_study
@@ -237,7 +237,7 @@ class Actions:
         settings = Settings(**self._options_for_run(run, request) | {"out": out})
         try:
             revision = read_revision(run.folder)
-            with reopened(run.folder, revision, None, self._allow, settings) as parent:
+            with reopen_run(run.folder, revision, None, self._allow, settings) as parent:
                 yield parent
         except UnreadableStudy:  # Its files may lie outside the folder, so none is quoted.
             raise InputError(
@@ -248,7 +248,7 @@ class Actions:
     @contextlib.contextmanager
     def _plan_continuation(self, run: RunHandle, request: LimitsRequest) -> Iterator[Job]:
         with self._reopen(run, request, run.folder) as parent:
-            yield Job(parent.course, _reachable_settings(parent), run.folder)
+            yield Job(parent.plan, _reachable_settings(parent), run.folder)
 
     @contextlib.contextmanager
     def _plan_fork(self, run: RunHandle, change: ForkRequest, folder: Path) -> Iterator[Job]:
@@ -258,7 +258,7 @@ class Actions:
             news = [{"announce": change.announce}] if change.announce else []
             fork = Fork(revision=parent.number, at=at, say=change.say or None, interventions=news)
             copy = functools.partial(parent.copy, run.folder, folder)
-            yield Job(parent.course_of(fork, None), _reachable_settings(parent), run.folder, copy)
+            yield Job(parent.plan_fork(fork, None), _reachable_settings(parent), run.folder, copy)
 
 
 def _find_question(run: RunHandle, id_: str) -> Waiting:
@@ -271,7 +271,7 @@ def _find_question(run: RunHandle, id_: str) -> Waiting:
 def _reachable_settings(parent: Parent) -> Settings:
     """Return a run's settings, or raise if its model exists only in the user's own program."""
     settings = parent.settings()
-    if settings.offline and not parent.given.offline:
+    if settings.offline and not parent.options.offline:
         raise InputError(
             f"The viewer cannot reach this run's model, {parent.revision.model}. Use the program "
             "that ran it."

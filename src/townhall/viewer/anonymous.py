@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from townhall.core.events.common import Joined, public_path
 from townhall.reporting.spreadsheet import to_csv
-from townhall.reporting.view import Json, key_of
+from townhall.reporting.view import Json, make_url_key
 from townhall.viewer.library import RunHandle
 from townhall.viewer.server import to_json_bytes
 
@@ -22,7 +22,9 @@ def without_ids(run: RunHandle, pages: Iterable[tuple[str, Json]]) -> Iterator[t
     """
     everyone = run.report().revision.all(Joined)
     aliases = {person.person: person.alias for person in everyone if person.alias}
-    keys = {key_of(id_): key_of(f"alias {number}") for number, id_ in enumerate(aliases)}
+    keys = {
+        make_url_key(id_): make_url_key(f"alias {number}") for number, id_ in enumerate(aliases)
+    }
 
     def replace_keys(text: str) -> str:
         return _KEY.sub(lambda key: keys.get(key[0], key[0]), text)

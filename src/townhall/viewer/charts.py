@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from townhall.analysis.gaps import FEWEST
 from townhall.reporting.bars import ChartRequest
 from townhall.reporting.report import Groups, Report
-from townhall.reporting.view import Json, NotFound, key_of
+from townhall.reporting.view import Json, NotFound, make_url_key
 from townhall.viewer.library import RunHandle
 
 EVERYONE = "all"
@@ -39,7 +39,7 @@ def charts(run: RunHandle, by: str, trait: str = "", group: str = "") -> Json:
     return {
         "traits": [
             {
-                "key": key_of(name),
+                "key": make_url_key(name),
                 "name": name,
                 "groups": [*report.grouped(name)][:_MOST_FILTER_CHOICES],
             }
@@ -56,6 +56,6 @@ def charts(run: RunHandle, by: str, trait: str = "", group: str = "") -> Json:
 
 def _groups_of(report: Report, key: str) -> Groups:
     for trait in report.traits:
-        if key_of(trait) == key:
+        if make_url_key(trait) == key:
             return report.grouped(trait)
     raise NotFound("These people have no such trait.")

@@ -12,7 +12,7 @@ from townhall.core.events.base import all_types
 from townhall.core.events.talk import Said
 from townhall.journal import read_revision
 from townhall.journal.schema import FILE
-from townhall.reporting.view import Json, key_of
+from townhall.reporting.view import Json, make_url_key
 from townhall.viewer.library import INTERVIEWS, RunHandle
 from townhall.viewer.people import find_person
 
@@ -68,7 +68,7 @@ def _folder(run: RunHandle, key: str, at: str) -> Path:
     """
     with run.open_reader() as reader:
         moment = at or reader.count(all_types())
-        folder = run.folder / INTERVIEWS / key_of(repr((reader.head.number, key, moment)))
+        folder = run.folder / INTERVIEWS / make_url_key(repr((reader.head.number, key, moment)))
     if folder.is_symlink() or (folder / FILE).is_symlink():
         raise InputError(f"{folder} is a link, or holds one. Delete it.")
     return folder

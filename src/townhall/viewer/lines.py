@@ -13,8 +13,8 @@ from townhall.core.events.common import Joined, RunLegend
 from townhall.core.events.lines import Folded, Heading, LineSpeaker, Note, Speech, TranscriptLine
 from townhall.core.events.memory import Reasoned
 from townhall.journal.reader import EventReader
-from townhall.reporting.reasoning import draw, is_chain
-from townhall.reporting.view import Json, ViewSettings, key_of
+from townhall.reporting.reasoning import draw_reasoning, is_chain
+from townhall.reporting.view import Json, ViewSettings, make_url_key
 
 T = TypeVar("T")
 
@@ -107,7 +107,7 @@ def _line_json(place: int, event: Event, line: TranscriptLine) -> Json:
     fields = _fields_of(line)
     if isinstance(event, Reasoned):
         fields["steps"] = [asdict(step) for step in event.steps]
-        fields["drawing"] = None if is_chain(event) else asdict(draw(event))
+        fields["drawing"] = None if is_chain(event) else asdict(draw_reasoning(event))
     fields |= {"place": place, "why": event.follows_calls}
     return {key: value for key, value in fields.items() if value or key == "place"}
 
@@ -118,7 +118,7 @@ def _fields_of(line: TranscriptLine) -> Json:
             return {
                 "kind": "speech",
                 "who": speaker.name,
-                "person": speaker.handle and key_of(speaker.handle),
+                "person": speaker.handle and make_url_key(speaker.handle),
                 "text": line.text,
                 "lead": line.lead,
                 "about": line.about,

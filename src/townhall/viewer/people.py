@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 
 from townhall.core.events.base import Event, OpaqueEvent, line_types
 from townhall.core.events.common import Intervened, Joined, Tick
-from townhall.core.events.memory import Faded, Remembered
+from townhall.core.events.memory import MemoriesDropped, Remembered
 from townhall.core.events.talk import Said
 from townhall.journal.history import deleted_in
 from townhall.people import Person
 from townhall.reporting.report import Report
-from townhall.reporting.view import Json, NotFound, Placed, key_of, placed
+from townhall.reporting.view import Json, NotFound, Placed, enumerate_events, make_url_key
 from townhall.viewer.library import RunHandle
 from townhall.viewer.lines import has_begun
 from townhall.viewer.transcript import legend_of
@@ -39,7 +39,7 @@ def _index_people(report: Report) -> dict[str, Joined]:
     for said in report.revision.all(Said):
         if said.role != "moderator" and said.speaker not in names:
             everyone.setdefault(said.speaker, Joined(person="", name=said.speaker, told={}))
-    return {key_of(handle): joined for handle, joined in everyone.items()}
+    return {make_url_key(handle): joined for handle, joined in everyone.items()}
 
 
 def find_person(run: RunHandle, key: str) -> Joined:
@@ -62,7 +62,7 @@ class _EventsByPerson:
     """An index of a run's events, so that a person's page reads only that person's events."""
 
     def __init__(self, report: Report) -> None:
-        events = list(placed(report.revision))
+        events = list(enumerate_events(report.revision))
         self.moments = list(_moments(report, events))
         self.deleted = deleted_in(report.revision)
         self.changes = [
@@ -77,7 +77,7 @@ class _EventsByPerson:
                 self.by_handle[handle].append((place, event))
 
     def _owners_of(self, event: Event) -> set[str]:
-        if isinstance(event, Remembered | Faded):
+        if isinstance(event, Remembered | MemoriesDropped):
             name = event.name if isinstance(event, Remembered) else ""
             return {event.owner, self._owners_names.setdefault(event.owner, name)}
         if isinstance(event, OpaqueEvent):
@@ -134,7 +134,7 @@ def _memories(events: Sequence[Placed], deleted: set[str]) -> list[Json]:
             cited = [memories[id_]["text"] for id_ in event.cites if id_ in memories]
             memory: Json = {"kind": event.kind, "text": event.text, "cites": cited}
             memories.setdefault(event.id, memory | {"from": 0 if event.carried else place})
-        elif isinstance(event, Faded):
+        elif isinstance(event, MemoriesDropped):
             for id_ in memories.keys() & event.ids:
                 memories[id_].setdefault("until", place)
     return list(memories.values())

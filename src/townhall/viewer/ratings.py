@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from townhall.core.data import Data, Paragraphs
 from townhall.core.errors import InputError
 from townhall.core.events.talk import Said
-from townhall.core.events.teams import Began, Posed
+from townhall.core.events.teams import TaskDefined, TaskStarted
 from townhall.core.files import read_text, write_atomically
 from townhall.journal.reader import UNIT, EventReader
 from townhall.reporting.spreadsheet import to_jsonl
@@ -61,9 +61,9 @@ def rate(run: RunHandle, request: Rating) -> Json:
 def _prompt(reader: EventReader, place: int) -> str:
     """Return the task that a line answers, or the moderator's last words, or the line before."""
     start = place - place % UNIT
-    for _, began in reader.events([Began], start, place, backwards=True):
-        assert isinstance(began, Began)
-        return reader.find(Posed, "task", [began.task])[began.task].text
+    for _, began in reader.events([TaskStarted], start, place, backwards=True):
+        assert isinstance(began, TaskStarted)
+        return reader.find(TaskDefined, "task", [began.task])[began.task].text
     last = ""
     for _, said in reader.events([Said], start, place, backwards=True):
         assert isinstance(said, Said)

@@ -12,13 +12,13 @@ from townhall.journal.inbox import is_asked_to_stop, read_answer
 from townhall.journal.progress import read_progress
 from townhall.journal.reader import EventReader
 from townhall.journal.schema import FILE
-from townhall.reporting.effects import figure_of
-from townhall.reporting.outputs import own_files, render
-from townhall.reporting.report import model_of
+from townhall.reporting.effects import format_measure
+from townhall.reporting.outputs import collect_kind_files, render
+from townhall.reporting.report import readable_model_name
 from townhall.reporting.spreadsheet import to_csv
-from townhall.reporting.usage import describe_usage, dollars
+from townhall.reporting.usage import describe_usage, format_dollars
 from townhall.reporting.view import Json, NotFound
-from townhall.reporting.waiting import unanswered
+from townhall.reporting.waiting import find_unanswered
 from townhall.tools.oversight import escape_invisible
 from townhall.viewer.library import RunHandle
 
@@ -46,7 +46,7 @@ def head(run: RunHandle) -> Json:
         "name": run.name,
         "title": shortened(study.get("title") or study.get("topic") or run.name, 200),
         "kind": study["kind"],
-        "model": model_of(revision),
+        "model": readable_model_name(revision),
         "started": revision.started,
         "revision": revision.number,
         "stamp": stamp,
@@ -87,13 +87,13 @@ def _unanswered_in_journal(reader: EventReader) -> list[Waiting]:
     if reader.head.complete or not find_kind(reader.head.study["kind"]).report.view.may_wait:
         return []
     events = [event for _, event in reader.events([Waiting, Responded])]
-    return unanswered(replace(reader.head, events=events))
+    return find_unanswered(replace(reader.head, events=events))
 
 
 def cost(run: RunHandle) -> Json:
     """Return the calls and the cost of a run, in a brief form and in full."""
     usage = run.read_cached(EventReader.usage)
-    price = "price unknown" if usage.cost is None else dollars(usage.cost)
+    price = "price unknown" if usage.cost is None else format_dollars(usage.cost)
     brief = count(usage.calls, "call")
     if usage.calls:
         brief += f", {price}"
@@ -120,10 +120,12 @@ def summary(run: RunHandle) -> Json:
     return {
         "findings": report.findings(),
         "caveat": " ".join([f"All of this is simulated by {report.model}.", *trust]).strip(),
-        "measures": {name: figure_of(name, value) for name, value in report.measures().items()},
+        "measures": {
+            name: format_measure(name, value) for name, value in report.measures().items()
+        },
         "interventions": report.interventions,
         "missing": [f"{times:,} × {reason}" for reason, times in report.reasons.items()],
-        "files": list(own_files(report)),
+        "files": list(collect_kind_files(report)),
     }
 
 
@@ -131,7 +133,7 @@ def output_file(run: RunHandle, name: str) -> Json:
     """Return an output file's text, built from the journal and not read from the folder."""
     if name == "report.html":
         return {"text": render(run.report())}
-    content = own_files(run.report()).get(name)
+    content = collect_kind_files(run.report()).get(name)
     if content is None:
         raise NotFound("This run has no such file.")
     return {"text": content if isinstance(content, str) else to_csv(content)}

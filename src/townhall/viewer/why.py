@@ -76,7 +76,7 @@ def _call_json(called: Called, exchange: Exchange) -> Json:
         "messages": exchange.messages,
         "form": form,
         "reply": calls_to_json(exchange.calls) if exchange.calls else result.get("text", ""),
-        "probabilities": exchange.chances,
+        "probabilities": exchange.probabilities,
         "finish": result.get("finish", "whole"),
         "retries": receipt.get("retries", []),
         "seconds": receipt.get("seconds", 0),

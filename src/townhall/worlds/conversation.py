@@ -73,7 +73,7 @@ class Conversation:
         """
         check_text(text, "text")
         speaker, to = name_of(speaker, "speaker"), name_of(to or "", "to")
-        text = self._director.instead(speaker, self.time, self._room) or text
+        text = self._director.replacement_for(speaker, self.time, self._room) or text
         said = self._make_message(text, speaker, role, to, aside)
         self.transcript.append(said)
         self._scope.emit(said)
@@ -163,7 +163,7 @@ class Conversation:
             scope.emit(Missed(who=agent.name, what=label, reason=str(error)))
             return None
         # A replaced turn is still replayed above, because its tool calls belong to the past.
-        if replacement := self._director.instead(agent.name, self.time, self._room):
+        if replacement := self._director.replacement_for(agent.name, self.time, self._room):
             agent.listen(
                 Correction(speaker=agent.name, text=replacement, role="agent", was=str(text))
             )

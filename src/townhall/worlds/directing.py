@@ -5,7 +5,7 @@ from typing import Protocol
 
 from townhall.core.agent import Agent
 from townhall.core.capabilities import PlaysPerson, supports
-from townhall.core.direction import met
+from townhall.core.direction import find_met_cues
 from townhall.core.events.common import Intervened
 from townhall.core.events.talk import Said
 from townhall.core.prompts import load_prompts
@@ -45,7 +45,7 @@ async def fire_interventions(
     director = scope.play.director
     if not director.cues:
         return []
-    return director.fire(time, await met(scope, director.watching(time), said, new_lines))
+    return director.fire(time, await find_met_cues(scope, director.watching(time), said, new_lines))
 
 
 def deliver(event: Intervened, agents: Sequence[Agent]) -> bool:

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import townhall
 from tests.support import COLOURS, cli, read_csv, run, survey, varied
-from townhall.api.backtesting import plan
+from townhall.api.backtesting import build_backtest
 from townhall.cli import app
 from townhall.models.embedded.catalogue import CATALOGUE
 from townhall.polling.elicitation import CANDIDATES
@@ -207,7 +207,7 @@ class TestBacktest:
         survey = {"kind": "survey", "people": "people.csv", "observed": "people.csv"}
         Path("study.yaml").write_text(json.dumps({**survey, "questions": QUESTIONS}))
         for source in ("study.yaml", "people.csv"):
-            assert plan(Path(source), None, ["q1"], {}, {}, (), False).prepare_and_check(
+            assert build_backtest(Path(source), None, ["q1"], {}, {}, (), False).prepare_and_check(
                 0
             ).traits() == ["sex"]
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import townhall
 from tests.society.support import events, feed, transcript, who
 from tests.support import read_csv, run, varied
-from townhall.society.events import Tied
+from townhall.society.events import InitialTies
 from townhall.studies.feed.events import Browsed
 from townhall.studies.feed.graph import generate_graph
 
@@ -115,7 +115,7 @@ def test_the_outcome_does_not_depend_on_concurrency_or_on_stops():
 )
 def test_an_edge_list_is_read_however_it_was_saved(text):
     run(chain(text, 3), "out")
-    assert [it.others for it in events("out", Tied)] == [(), ("P0",), ("P1",)]
+    assert [it.others for it in events("out", InitialTies)] == [(), ("P0",), ("P1",)]
 
 
 def test_an_edge_list_of_other_people_is_refused():

@@ -8,7 +8,7 @@ import pytest
 import townhall
 from tests.support import run
 from tests.viewer.support import viewing
-from townhall.reporting.view import key_of
+from townhall.reporting.view import make_url_key
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
@@ -133,7 +133,10 @@ def test_the_viewer_compares_a_group_only_with_those_whom_the_filter_keeps(
         return {key for bar in bars for key in ("mark", "lean") if bar.get(key)}
 
     with viewing(tmp_path / "runs") as viewer:
-        women, north = f"trait={key_of('sex')}&group=F", f"trait={key_of('region')}&group=North"
-        assert remarks(key_of("region"), women) == set()
+        women, north = (
+            f"trait={make_url_key('sex')}&group=F",
+            f"trait={make_url_key('region')}&group=North",
+        )
+        assert remarks(make_url_key("region"), women) == set()
         assert remarks("all", women) == set()
-        assert remarks(key_of("sex"), north) == {remark}
+        assert remarks(make_url_key("sex"), north) == {remark}

@@ -11,13 +11,20 @@ import townhall
 from tests.society.support import NAMES, PARTY, events, faithful, town, transcript, who
 from tests.support import load, people, read_csv, run, varied
 from townhall.analysis.spread import Spread, Telling, mentions
-from townhall.core.clock import DAY, format_time, read_time, spoken
+from townhall.core.clock import DAY, format_spoken_time, format_time, read_time
 from townhall.core.events.common import Intervened
 from townhall.core.events.memory import Remembered
 from townhall.core.model import Reply
 from townhall.engine.templates import write_template
 from townhall.journal import read_revision
-from townhall.studies.town.events import Appointed, Changed, Mapped, Met, Moved, Noticed
+from townhall.studies.town.events import (
+    AppointmentDecided,
+    Met,
+    Moved,
+    Noticed,
+    ObjectChanged,
+    PlaceDefined,
+)
 from townhall.studies.town.world.layout import Layout, find_times
 
 pytestmark = pytest.mark.usefixtures("no_charts")
@@ -102,7 +109,7 @@ def test_a_changed_object_is_seen_only_by_those_there_who_may_react():
         "out",
         faithful,
     )
-    assert [(it.thing, it.room, it.time) for it in events("out", Changed)] == [
+    assert [(it.thing, it.room, it.time) for it in events("out", ObjectChanged)] == [
         ("oven", "kitchen", 570)
     ]
     assert {(it.person, it.reacted) for it in events("out", Noticed)} == {
@@ -119,7 +126,7 @@ def test_a_whisper_on_a_condition_reaches_one_person_after_the_words_are_said():
     results, _ = run(town(interventions=whisper), "out", faithful)
     (fired,), first = events("out", Intervened), events("out", Met)[0]
     assert fired.time == first.time + 30
-    assert [it.going for it in events("out", Appointed) if it.person == "Di"] == [True]
+    assert [it.going for it in events("out", AppointmentDecided) if it.person == "Di"] == [True]
     assert results.summary["news"]["party"]["came_because_told"] == 3
 
 
@@ -245,7 +252,7 @@ def test_an_interview_finds_them_as_they_were_and_leaves_the_run_alone():
 @given(st.integers(0, 30 * DAY))
 def test_a_time_reads_back_as_it_is_written_or_spoken(time):
     assert read_time(format_time(time)) == time
-    assert read_time(spoken(time)) == time % DAY
+    assert read_time(format_spoken_time(time)) == time % DAY
 
 
 @pytest.mark.parametrize(
@@ -320,8 +327,10 @@ def test_a_mistake_is_named_with_its_line(setting, message):
 )
 def test_a_place_is_known_by_its_whole_name_or_as_the_nearest_of_its_sort(text, place):
     names = ["Town Hall", "Park 1", "Park 2", "The Lantern Café"]
-    places = [Mapped(name=it, at=(at, 0), rooms={}) for at, it in enumerate(names)]
-    places.append(Mapped(name="Grace Park's home", at=(0, 0), rooms={}, lives=("Grace Park",)))
+    places = [PlaceDefined(name=it, at=(at, 0), rooms={}) for at, it in enumerate(names)]
+    places.append(
+        PlaceDefined(name="Grace Park's home", at=(0, 0), rooms={}, lives=("Grace Park",))
+    )
     assert Layout(places).find_place(text, "Town Hall") == place
 
 
@@ -333,7 +342,7 @@ def test_word_of_a_gathering_at_a_home_travels_like_any_other():
     results, _ = run(
         study, "out", lambda it: varied(it) if "name: Eve" in it.text else faithful(it)
     )
-    assert {it.person for it in events("out", Appointed) if it.place == "Barn"} >= {
+    assert {it.person for it in events("out", AppointmentDecided) if it.place == "Barn"} >= {
         "Ada",
         "Bo",
         "Cy",

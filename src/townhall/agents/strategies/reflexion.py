@@ -8,7 +8,13 @@ from townhall.agents.strategies.checks import make_check
 from townhall.agents.strategies.turn import Strategy, Trace, Turn
 from townhall.core.data import mistake
 from townhall.core.prompts import load_prompts
-from townhall.core.references import Code, Reference, as_given, is_reference, referred
+from townhall.core.references import (
+    Code,
+    Reference,
+    is_reference,
+    parse_reference,
+    word_or_code_serializer,
+)
 from townhall.core.scope import Scope
 from townhall.core.text import count, name_key, one_line
 
@@ -19,7 +25,7 @@ _MOST_LOOPS = 2
 
 def _parse_check(setting: Any, info: ValidationInfo) -> str | Reference:
     if not isinstance(setting, str) or is_reference(setting):
-        return referred(setting, info)
+        return parse_reference(setting, info)
     if name_key(setting) == "tests":
         return "tests"
     if " " not in setting.strip() and setting.isascii():
@@ -32,7 +38,7 @@ class Reflexion(Strategy):
 
     use: str = "reflexion"
     """The name of the strategy."""
-    check: Annotated[str | Code, PlainValidator(_parse_check), as_given] = ""
+    check: Annotated[str | Code, PlainValidator(_parse_check), word_or_code_serializer] = ""
     """How an answer is checked: `tests` to run the task's examples, a sentence for the model to
     judge, or a function of the task and the answer. Without it, the model judges whether the answer
     is right.

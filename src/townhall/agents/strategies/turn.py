@@ -11,7 +11,7 @@ from townhall.agents.conditions import decide, estimate_yes
 from townhall.agents.context import Context
 from townhall.core.data import Data
 from townhall.core.errors import Unanswered
-from townhall.core.events.memory import Reasoned, State, Step
+from townhall.core.events.memory import Reasoned, Step, StepState
 from townhall.core.events.teams import Used
 from townhall.core.model import Call, Request, ToolDescription
 from townhall.core.scope import Scope
@@ -269,17 +269,17 @@ class Trace:
     def __init__(self) -> None:
         self.steps: list[Step] = []
 
-    def add(self, label: str, text: str, *after: int, state: State = "plain") -> int:
+    def add(self, label: str, text: str, *after: int, state: StepState = "plain") -> int:
         """Add a step that follows the steps at the indexes `after`, and return its index."""
         self.steps.append(Step(label=label, text=clip_middle(text, 2000), after=after, state=state))
         return len(self.steps) - 1
 
-    def then(self, label: str, text: str, state: State = "plain") -> int:
+    def then(self, label: str, text: str, state: StepState = "plain") -> int:
         """Add a step that follows the latest one, and return its index."""
         latest = [len(self.steps) - 1] if self.steps else []
         return self.add(label, text, *latest, state=state)
 
-    def mark(self, index: int, state: State, score: float | None = None) -> None:
+    def mark(self, index: int, state: StepState, score: float | None = None) -> None:
         """Set the state of a step, and its score if one is given."""
         step = self.steps[index]
         self.steps[index] = replace(step, state=state, score=step.score if score is None else score)

@@ -62,7 +62,7 @@ def public_path(steps: Iterable[str], aliases: Mapping[str, str]) -> str:
 
 
 @event("Invented", progress=True)
-class Invented(Event):
+class BackstoryWritten(Event):
     """The model wrote a name and a backstory for a person who is drawn from a description."""
 
     person: str

@@ -10,8 +10,8 @@ from townhall.core.events.lines import (
     TranscriptLine,
 )
 
-Sort = Literal["episode", "fact", "insight", "lesson", "skill"]
-State = Literal["plain", "chosen", "dropped", "failed"]
+MemoryKind = Literal["episode", "fact", "insight", "lesson", "skill"]
+StepState = Literal["plain", "chosen", "dropped", "failed"]
 
 
 @event("Remembered")
@@ -20,7 +20,7 @@ class Remembered(Event):
 
     owner: str
     id: str
-    kind: Sort
+    kind: MemoryKind
     text: str
     name: str = ""
     """The owner's name."""
@@ -55,7 +55,7 @@ class Recalled(Event):
 
 
 @event("Faded")
-class Faded(Event):
+class MemoriesDropped(Event):
     """A long-term memory was full, so these memories were dropped."""
 
     owner: str
@@ -63,11 +63,11 @@ class Faded(Event):
 
 
 @event("Pondered")
-class Pondered(Event):
+class MemoriesReviewed(Event):
     """An agent reviewed its memories so far, to draw facts or insights from them."""
 
     owner: str
-    seeking: Sort
+    seeking: MemoryKind
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -77,7 +77,7 @@ class Step:
     text: str
     after: tuple[int, ...] = ()
     """The positions of the earlier steps that it follows from."""
-    state: State = "plain"
+    state: StepState = "plain"
     label: str = ""
     score: float | None = None
 
@@ -98,5 +98,5 @@ class Reasoned(Event):
         return Folded(f"{strategy}: {self.agent} {self.summary}")
 
 
-Minding = Remembered | Recalled | Faded | Pondered
+MemoryEvent = Remembered | Recalled | MemoriesDropped | MemoriesReviewed
 """Any event that changes a long-term memory."""

@@ -1,4 +1,4 @@
-"""The events of a team at work. The events of one task follow that task's `Began`."""
+"""The events of a team at work. The events of one task follow that task's `TaskStarted`."""
 
 from collections.abc import Mapping
 from dataclasses import field
@@ -24,7 +24,7 @@ Reason = Literal[
 
 
 @event("Posed")
-class Posed(Event):
+class TaskDefined(Event):
     """The study has this task. It is recorded once, before anyone attempts it."""
 
     task: str
@@ -35,7 +35,7 @@ class Posed(Event):
 
 
 @event("Began")
-class Began(Event):
+class TaskStarted(Event):
     """A team started work on a task. `design` names the version of the team."""
 
     task: str

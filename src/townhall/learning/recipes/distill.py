@@ -11,10 +11,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from townhall.core.events.teams import Posed, Scored
+from townhall.core.events.teams import Scored, TaskDefined
 from townhall.core.model import LABELS, Message, Request
 from townhall.core.prompts import load_prompts
-from townhall.core.scope import Scope, seeded
+from townhall.core.scope import Scope, seeded_random
 from townhall.core.text import count
 from townhall.journal import Unit
 from townhall.learning.events import Contender
@@ -56,7 +56,8 @@ class Distill(Recipe):
     async def material(self, context: EvalContext, round_: int) -> TrainingData:
         size = self.steps_for(0) * self.batch
         histories = [
-            _simulate_history(seeded(self.seed, "history", str(number))) for number in range(size)
+            _simulate_history(seeded_random(self.seed, "history", str(number)))
+            for number in range(size)
         ]
         lessons = [_lesson(history, 0) for history in histories]
         plain = [_lesson(history, PULLS // 2) for history in histories]
@@ -134,7 +135,9 @@ async def _play_game(name: str, scope: Scope) -> None:
     for number in range(PULLS):
         choice = await (scope / f"pull {number + 1}").choose(_build_request(history))
         history.append(_pull(choice.probabilities or beliefs(()), good, rng))
-    scope.emit(Posed(task=name, text=f"Row {name}", expected=f"{LABELS[good]} is the good one"))
+    scope.emit(
+        TaskDefined(task=name, text=f"Row {name}", expected=f"{LABELS[good]} is the good one")
+    )
     for label, pulls in (("Last", history[half:]), ("First", history[:half])):
         share = sum(machine == good for machine, _ in pulls) / half
         answer = _format_history(pulls).strip()

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 from townhall.agents.assistant import PROMPTS as ASSISTANT
 from townhall.core.errors import InputError
-from townhall.core.events.teams import Posed, Scored
+from townhall.core.events.teams import Scored, TaskDefined
 from townhall.core.model import Message, Request
 from townhall.core.prompts import load_prompts
 from townhall.core.text import count, name_key, shortened
@@ -88,13 +88,13 @@ class FromRatings(Recipe):
             [format_example(attempt.final) for pair in self._held for attempt in pair]
         )
         losses = [loss / tokens for loss, tokens in totals]
-        events: list[Posed | Scored] = []
+        events: list[TaskDefined | Scored] = []
         for index, (worst, best) in enumerate(self._held):
             worst_loss, best_loss = losses[2 * index : 2 * index + 2]
             is_right = best_loss < worst_loss
             task = best.task
             chosen = (best if is_right else worst).final.text
-            events.append(Posed(task=task.id, text=task.text, expected=best.final.text))
+            events.append(TaskDefined(task=task.id, text=task.text, expected=best.final.text))
             events.append(Scored(task=task.id, design="", answer=chosen, score=float(is_right)))
         await context.run.play([record("preferences", events)])
 

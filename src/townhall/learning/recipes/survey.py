@@ -11,7 +11,7 @@ from townhall.analysis.groups import group
 from townhall.analysis.scoring import RIDGE
 from townhall.analysis.shares import Array
 from townhall.core.model import LABELS, Message, Request, format_choice_prompt
-from townhall.core.scope import seeded
+from townhall.core.scope import seeded_random
 from townhall.core.text import count
 from townhall.engine.study import stored
 from townhall.learning.events import Contender
@@ -91,7 +91,7 @@ class SurveyRecipe(Recipe):
         real = self._held.real
         size = self.steps_for(0) * self.batch
         regression = _AnswerRegression(real)
-        rng = seeded(self.seed, "people")
+        rng = seeded_random(self.seed, "people")
         drawn = rng.choices(range(len(real)), [person.weight for person in real], k=size)
         account = (
             f"{count(size, 'real person', 'real people')}, each described by some of their traits, "

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from townhall.core.errors import InputError
-from townhall.core.scope import seeded
+from townhall.core.scope import seeded_random
 from townhall.core.text import count, digest, name_key
 from townhall.engine.study import stored
 from townhall.learning.attempts import RecordedAttempt, collect_attempts
@@ -121,7 +121,7 @@ class TeamRecipe(Recipe):
                 }
                 tasks = [task for task in self._training_work.tasks if task.key not in settled]
                 bar.skip(len(self._training_work.tasks) - len(tasks))
-                seed = seeded(self.seed, "try", str(round_), str(number)).getrandbits(31)
+                seed = seeded_random(self.seed, "try", str(round_), str(number)).getrandbits(31)
                 work = replace(self._training_work, tasks=tasks)
                 varies = exploring or number > 0
                 self._attempts_so_far += await collect_attempts(

@@ -25,9 +25,9 @@ from townhall.polling.elicitation import (
     tilt_of,
     tilts_for,
 )
-from townhall.polling.events import Asked, Leak, Observed, Primed, Probed, Verdict, Way
+from townhall.polling.events import Asked, Leak, Observed, QuestionPrepared, RawAnswer, Verdict, Way
 from townhall.polling.orders import Order
-from townhall.polling.questionnaire import merged
+from townhall.polling.questionnaire import merge_primed
 from townhall.polling.tally import scale_positions
 from townhall.reporting.findings import print_table
 from townhall.reporting.report import Report, format_figure
@@ -77,10 +77,10 @@ class BacktestReport(Report):
     def __init__(self, revision: Revision, by: Sequence[str] = ()) -> None:
         super().__init__(revision)
         self.real = revision.all(Observed)
-        self.primed = merged(revision.all(Primed))
-        self._probes: dict[tuple[str, str, str], dict[str, Probed]] = {}
+        self.primed = merge_primed(revision.all(QuestionPrepared))
+        self._probes: dict[tuple[str, str, str], dict[str, RawAnswer]] = {}
         """The model's raw answers, by question, source and variant, and then by person."""
-        for probe in revision.all(Probed):
+        for probe in revision.all(RawAnswer):
             key = probe.question, probe.source, probe.variant
             self._probes.setdefault(key, {})[probe.person] = probe
         self._tilts: dict[tuple[str, Way], dict[Order, Array]] = {}

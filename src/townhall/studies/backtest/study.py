@@ -20,17 +20,17 @@ from townhall.engine.study import PeopleInput, check_by, roster
 from townhall.journal import Run, Unit, record
 from townhall.people import Panel, Person, SettingError, gather
 from townhall.polling.elicitation import source_of
-from townhall.polling.events import Leak, Primed, Variant, WayName
+from townhall.polling.events import Leak, QuestionPrepared, Variant, WayName
 from townhall.polling.interview import probe_person
 from townhall.polling.leaks import hide_leaks
 from townhall.polling.observed import answer_columns, read_real_answers
 from townhall.polling.orders import Order, balanced_orders
 from townhall.polling.questionnaire import (
     NamedWay,
-    Polled,
+    PreparedQuestionnaire,
     Questionnaire,
     match_real_answers,
-    merged,
+    merge_primed,
     prime_questions,
 )
 from townhall.polling.questions import Item, QuestionInput, items_of
@@ -55,7 +55,7 @@ class _Probe:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PreparedBacktest(Polled):
+class PreparedBacktest(PreparedQuestionnaire):
     """The people to simulate, with the real answers that are hidden from the model."""
 
     scored: tuple[str, ...] = ()
@@ -217,7 +217,7 @@ class Backtest(Questionnaire[PreparedBacktest]):
         await run.play(
             make_rewording_unit(item.asked.id, item.text) for item in _pick_repeated(items)
         )
-        primed = merged(run.events(Primed))
+        primed = merge_primed(run.events(QuestionPrepared))
         common = digest(
             [item.identity() for item in items], [asdict(priming) for priming in primed.values()]
         ).hex()
@@ -273,13 +273,13 @@ async def _ask_probes(
     person: Person,
     probes: Sequence[_Probe],
     source: WayName,
-    primed: Mapping[str, Primed],
+    primed: Mapping[str, QuestionPrepared],
     scope: Scope,
 ) -> None:
     """Put each probe to a person, and record the answer or that there was none."""
     for probe in probes:
         question_id = probe.item.asked.id
-        priming = primed.get(question_id, Primed(question=question_id))
+        priming = primed.get(question_id, QuestionPrepared(question=question_id))
         if not (text := priming.wording if probe.variant == "reworded" else probe.item.text):
             continue
         probe_scope = scope / question_id / probe.variant if probe.variant else scope / question_id

@@ -11,7 +11,7 @@ from townhall.core.events.lines import (
 
 
 @event("Checked", progress=True)
-class Checked(Event):
+class CharacterChecked(Event):
     """Someone was tested for staying in character."""
 
     person: str

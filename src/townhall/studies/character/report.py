@@ -7,7 +7,7 @@ from typing import Any
 from townhall.journal import Revision
 from townhall.reporting.report import Report
 from townhall.reporting.spreadsheet import to_csv
-from townhall.studies.character.events import Checked
+from townhall.studies.character.events import CharacterChecked
 
 _MEANING = {
     "own voice": "answers were told from another person's, where chance would tell half",
@@ -23,8 +23,10 @@ class CharacterReport(Report):
 
     def __init__(self, revision: Revision) -> None:
         super().__init__(revision)
-        self.checks = revision.all(Checked)
-        self.by_person: dict[str, list[Checked]] = {person.person: [] for person in self.people}
+        self.checks = revision.all(CharacterChecked)
+        self.by_person: dict[str, list[CharacterChecked]] = {
+            person.person: [] for person in self.people
+        }
         for check in self.checks:
             self.by_person[check.person].append(check)
 

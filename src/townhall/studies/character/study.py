@@ -19,7 +19,7 @@ from townhall.engine.study import PeopleInput, Prepared, Study, roster
 from townhall.journal import Run, Unit
 from townhall.models.asking import ask_choice
 from townhall.people import Person, SettingError, gather
-from townhall.studies.character.events import Checked
+from townhall.studies.character.events import CharacterChecked
 
 _PROMPTS = load_prompts(__package__, "character")
 _OPENERS = ("day", "worry")
@@ -90,7 +90,7 @@ async def _test_person(person: Person, other: Person, scope: Scope) -> None:
             test_scope.emit(Missed(who=person.id, what=name, reason=f"Not judged. {error}"))
             return
         test_scope.emit(
-            Checked(person=person.id, test=name, prompt=prompt, reply=reply, chance=chance)
+            CharacterChecked(person=person.id, test=name, prompt=prompt, reply=reply, chance=chance)
         )
 
     for opener in _OPENERS:

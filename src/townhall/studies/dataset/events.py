@@ -4,7 +4,7 @@ from townhall.core.events.base import Event, event
 
 
 @event("Listed", progress=True)
-class Listed(Event):
+class SubjectsListed(Event):
     """The model listed subjects for records to be about."""
 
     label: str

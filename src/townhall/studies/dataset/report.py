@@ -23,7 +23,7 @@ class DatasetReport(Report):
 
     def __init__(self, revision: Revision) -> None:
         super().__init__(revision)
-        self.kept = sorted(standing(revision), key=lambda record: int(record.id))
+        self.kept = sorted(find_kept_records(revision), key=lambda record: int(record.id))
         self.discarded = Counter(discarded.reason for discarded in revision.all(Discarded))
         self.doubted = [record for record in self.kept if record.doubted]
         self.fields = list(self.study["fields"])
@@ -103,7 +103,7 @@ class DatasetReport(Report):
         }
 
 
-def standing(revision: Revision) -> list[Written]:
+def find_kept_records(revision: Revision) -> list[Written]:
     """Return the last attempt at each record, unless that attempt was thrown out."""
     thrown_out = {(discarded.id, discarded.take) for discarded in revision.all(Discarded)}
     last = {record.id: record for record in revision.all(Written)}

@@ -21,7 +21,7 @@ from townhall.core.errors import Unanswered
 from townhall.core.events.common import Missed
 from townhall.core.keywords import OneOrMore, SettingsInput
 from townhall.core.prompts import load_prompts
-from townhall.core.scope import Scope, seeded
+from townhall.core.scope import Scope, seeded_random
 from townhall.core.text import name_key, suggest_spelling
 from townhall.engine.interventions import Directed
 from townhall.engine.study import PeopleInput, Prepared, roster
@@ -154,7 +154,7 @@ class Dataset(Directed[Prepared]):
                 return
             assignments = []
             for index in pending:
-                rng = seeded(run.seed, str(index), str(take))
+                rng = seeded_random(run.seed, str(index), str(take))
                 writer = _pick(prepared.people, index, take, rng)
                 subject = _pick(subjects[heading_of(labels[index])], places[index], take, rng)
                 assignments.append(

@@ -12,7 +12,7 @@ from townhall.journal import Run, Unit
 from townhall.models.asking import ask_typed
 from townhall.records import shapes
 from townhall.records.shapes import Record, RecordField
-from townhall.studies.dataset.events import Listed
+from townhall.studies.dataset.events import SubjectsListed
 
 _PROMPTS = load_prompts(__package__, "dataset")
 _FEW_SUBJECTS, _MANY_SUBJECTS = 8, 40
@@ -45,7 +45,7 @@ async def find_subjects(
         )
         for heading in headings
     )
-    by_heading = {listed.label: listed.subjects for listed in run.events(Listed)}
+    by_heading = {listed.label: listed.subjects for listed in run.events(SubjectsListed)}
     return {heading: by_heading.get(heading) or [""] for heading in headings}
 
 
@@ -64,4 +64,4 @@ async def _list_subjects(
         reply = shapes.record_of(await ask_typed(scope, request, shapes.reply_type_of(shape)))
     except Unanswered:
         reply = {"subjects": ()}  # Writers and manners still vary the records.
-    scope.emit(Listed(label=heading, subjects=tuple(dict.fromkeys(reply["subjects"]))))
+    scope.emit(SubjectsListed(label=heading, subjects=tuple(dict.fromkeys(reply["subjects"]))))

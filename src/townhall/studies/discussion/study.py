@@ -21,7 +21,7 @@ from townhall.core.keywords import (
     StrategyInput,
     TextInput,
 )
-from townhall.core.scope import Scope, seeded
+from townhall.core.scope import Scope, seeded_random
 from townhall.core.text import name_key
 from townhall.engine.actors import ActorFactory
 from townhall.engine.interventions import Directed
@@ -213,7 +213,9 @@ class Discussion(AgentConfig, TranscriptSettings, Directed[PreparedDiscussion]):
                 f"{len(panel.people):,}. Add `sample: 6` under `people:`.",
                 "people",
             )
-        named = with_names(panel.listing, seeded(seed, "names"), [MODERATOR], panel.withheld_names)
+        named = with_names(
+            panel.listing, seeded_random(seed, "names"), [MODERATOR], panel.withheld_names
+        )
         people_index = PeopleIndex(named)
         ties = [
             (people_index.ids(relationship.between, "relationships", index), relationship.how)

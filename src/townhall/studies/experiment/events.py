@@ -4,7 +4,7 @@ from townhall.core.events.base import Event, event
 
 
 @event("Backcast")
-class Backcast(Event):
+class PastTestScored(Event):
     """A past test's best and worst texts were scored by a model fitted to the other tests."""
 
     test: str
@@ -17,7 +17,7 @@ class Backcast(Event):
 
 
 @event("Replayed", progress=True)
-class Replayed(Event):
+class PastTestReplayed(Event):
     """The panel was shown a past test's best and worst texts."""
 
     test: str

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from townhall.analysis.ridge_ranker import blend
 from townhall.analysis.shares import IntervalEstimate, weighted_shares
-from townhall.studies.experiment.events import Backcast, Forecast, Replayed
+from townhall.studies.experiment.events import Forecast, PastTestReplayed, PastTestScored
 from townhall.studies.experiment.learning import CLEAR
 from townhall.trials.comparison import Comparison
 
@@ -32,8 +32,8 @@ class BlendedForecast:
     def __init__(
         self,
         forecast: Forecast,
-        past: Sequence[Backcast],
-        replayed: Sequence[Replayed],
+        past: Sequence[PastTestScored],
+        replayed: Sequence[PastTestReplayed],
         panel: Comparison,
     ) -> None:
         lead_of = {test.test: test.lead for test in past}

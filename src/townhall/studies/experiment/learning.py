@@ -13,7 +13,7 @@ from townhall.core.text import digest
 from townhall.journal import Run, Unit
 from townhall.memory.vectors import embed_all
 from townhall.people import Person
-from townhall.studies.experiment.events import Backcast, Forecast, Replayed
+from townhall.studies.experiment.events import Forecast, PastTestReplayed, PastTestScored
 from townhall.studies.experiment.history import PastTest
 from townhall.trials.events import Offered
 from townhall.trials.trial import Trial, mean_liking
@@ -57,7 +57,7 @@ async def _replay(trial: Trial, test: PastTest, judges: Sequence[Person], scope:
         ]
     liking, best, worst = mean_liking(answers), (test.arms[-1].text,), (test.arms[0].text,)
     if best in liking and worst in liking:
-        scope.emit(Replayed(test=test.id, lead=round(liking[best] - liking[worst], 6)))
+        scope.emit(PastTestReplayed(test=test.id, lead=round(liking[best] - liking[worst], 6)))
 
 
 async def _fit(past: Sequence[PastTest], new: dict[str, str], scope: Scope) -> None:
@@ -84,7 +84,7 @@ async def _fit(past: Sequence[PastTest], new: dict[str, str], scope: Scope) -> N
         start, end = end, end + len(test.arms)
         best, worst = test.arms[-1].text, test.arms[0].text
         lead = float(f"{held_out[end - 1] - held_out[start]:.6g}")
-        scope.emit(Backcast(test=test.id, best=best, worst=worst, lead=lead, z=test.z))
+        scope.emit(PastTestScored(test=test.id, best=best, worst=worst, lead=lead, z=test.z))
     scores = learner.fit(results, weights)[len(arms) :]
     scope.emit(
         Forecast(

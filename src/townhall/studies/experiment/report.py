@@ -8,7 +8,7 @@ from townhall.journal import Revision
 from townhall.reporting.bars import ChartRequest
 from townhall.reporting.report import ResultTable
 from townhall.reporting.view import Json, ViewSettings
-from townhall.studies.experiment.events import Backcast, Forecast, Replayed
+from townhall.studies.experiment.events import Forecast, PastTestReplayed, PastTestScored
 from townhall.studies.experiment.forecast import BlendedForecast
 from townhall.studies.experiment.view import comparison_charts
 from townhall.trials.charts import PAGE_HELPERS
@@ -31,7 +31,7 @@ class ExperimentReport(TrialReport):
         """The forecast from past tests, if the study has any."""
         if not (self.comparisons and (forecasts := self.revision.all(Forecast))):
             return None
-        past, replayed = self.revision.all(Backcast), self.revision.all(Replayed)
+        past, replayed = self.revision.all(PastTestScored), self.revision.all(PastTestReplayed)
         return BlendedForecast(forecasts[0], past, replayed, self.comparisons[0])
 
     def findings(self) -> list[tuple[str, str]]:

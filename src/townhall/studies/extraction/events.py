@@ -5,7 +5,7 @@ from townhall.core.events.talk import Said
 
 
 @event("Quoted")
-class Quoted(Event):
+class TranscriptImported(Event):
     """A transcript was imported from a file or from another run."""
 
     lines: tuple[Said, ...]

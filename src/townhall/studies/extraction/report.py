@@ -7,7 +7,7 @@ from townhall.core.events.common import Missed
 from townhall.journal import Revision
 from townhall.records.readings import Readings
 from townhall.reporting.report import Report
-from townhall.studies.extraction.events import Quoted
+from townhall.studies.extraction.events import TranscriptImported
 
 
 class ExtractionReport(Report):
@@ -19,7 +19,9 @@ class ExtractionReport(Report):
     def __init__(self, revision: Revision) -> None:
         super().__init__(revision)
         self.readings = Readings(revision)
-        self.transcript = [line for quoted in revision.all(Quoted) for line in quoted.lines]
+        self.transcript = [
+            line for quoted in revision.all(TranscriptImported) for line in quoted.lines
+        ]
         self.speakers = list(
             dict.fromkeys(said.speaker for said in self.transcript if said.speaker)
         )

@@ -14,7 +14,7 @@ from townhall.engine.study import Prepared, Study
 from townhall.journal import Run, record
 from townhall.people import Panel, Person, SettingError
 from townhall.records.reading import TranscriptSettings
-from townhall.studies.extraction.events import Quoted
+from townhall.studies.extraction.events import TranscriptImported
 from townhall.studies.extraction.transcripts import read_transcript
 
 
@@ -22,7 +22,7 @@ from townhall.studies.extraction.transcripts import read_transcript
 class PreparedExtraction(Prepared):
     """The transcript, as it was read. An extraction has no people."""
 
-    quoted: Quoted
+    quoted: TranscriptImported
 
     def identity(self) -> object:
         return asdict(self.quoted)
@@ -76,7 +76,9 @@ class Extraction(TranscriptSettings, Study[PreparedExtraction]):
                 raise SettingError(message, "extract", name, "each")
         speakers = list(dict.fromkeys(line.speaker for line in lines if line.speaker))
         note = f"Speakers in {self.transcript.name}: {', '.join(speakers[:30]) or 'none'}."
-        return PreparedExtraction(panel=Panel([], [], [note]), quoted=Quoted(lines=tuple(lines)))
+        return PreparedExtraction(
+            panel=Panel([], [], [note]), quoted=TranscriptImported(lines=tuple(lines))
+        )
 
     def size(self, prepared: PreparedExtraction) -> tuple[int, str]:
         return 0, "steps"

@@ -18,7 +18,7 @@ from townhall.reporting.report import ResultTable
 from townhall.reporting.spreadsheet import to_csv, to_jsonl
 from townhall.reporting.view import Json, ViewSettings
 from townhall.society.charts import PAGE_HELPERS
-from townhall.society.events import Seeded, Tied
+from townhall.society.events import InitialTies, NewsSeeded
 from townhall.society.report import SocietyReport
 from townhall.society.spread import NewsTrail, dicts_to_csv
 from townhall.society.view import playback
@@ -52,9 +52,11 @@ class FeedReport(SocietyReport):
         self.responses = Counter((visit.posts[0][0], visit.act) for visit in self.browsed)
         self.start, self.end = 0, max((tick.time for tick in revision.all(Tick)), default=0)
         self.trails = [
-            NewsTrail(news, len(self.names), self._tellings()) for news in revision.all(Seeded)
+            NewsTrail(news, len(self.names), self._tellings()) for news in revision.all(NewsSeeded)
         ]
-        self.known = {(tie.person, other) for tie in revision.all(Tied) for other in tie.others}
+        self.known = {
+            (tie.person, other) for tie in revision.all(InitialTies) for other in tie.others
+        }
         self.followed = {
             (visit.person, self.posts[visit.posts[0][0]].author)
             for visit in self.browsed

@@ -15,8 +15,8 @@ from townhall.core.errors import CallFailed
 from townhall.core.events.base import Event
 from townhall.core.inputs import NAMES_ONLY, resolve_input_file, serialise_path
 from townhall.core.keywords import CodeInput, OneOrMore, PathInput, SettingsInput
-from townhall.core.references import Code, Reference, as_given, word_or_code
-from townhall.core.scope import Scope, seeded
+from townhall.core.references import Code, Reference, word_or_code, word_or_code_serializer
+from townhall.core.scope import Scope, seeded_random
 from townhall.core.users_code import consult, number_of
 from townhall.engine.interventions import Directed
 from townhall.engine.study import PeopleInput, Prepared, roster
@@ -27,7 +27,7 @@ from townhall.people.names import with_names
 from townhall.polling.events import Asked
 from townhall.polling.questions import QuestionInput, items_of
 from townhall.polling.votes import Votes, vote
-from townhall.society.events import Tied
+from townhall.society.events import InitialTies
 from townhall.society.news import NEWS_LIST, News
 from townhall.studies.feed import world as feed
 from townhall.studies.feed.graph import Graph, generate_graph, read_edges
@@ -79,7 +79,7 @@ class Feed(Directed[PreparedFeed]):
     """How many others each person follows, or a file of who follows whom."""
     rounds: Annotated[int, Field(ge=1, le=1000)] = 4
     """How many rounds of reading and posting there are."""
-    ranking: Annotated[str | Code, word_or_code(*feed.RANKINGS), as_given] = "newest"
+    ranking: Annotated[str | Code, word_or_code(*feed.RANKINGS), word_or_code_serializer] = "newest"
     """The order of each person's feed: `newest`, `popular` or `random`.
 
     It may also be a function that takes a post and its reader, and returns a score.
@@ -120,13 +120,15 @@ class Feed(Directed[PreparedFeed]):
                 f"{len(panel.people):,}. Change who is under `people:`, or its `sample`.",
                 "people",
             )
-        named = with_names(panel.listing, seeded(seed, "names"), [NARRATOR], panel.withheld_names)
+        named = with_names(
+            panel.listing, seeded_random(seed, "names"), [NARRATOR], panel.withheld_names
+        )
         for index, piece in enumerate(self.news):
             piece.make_seed_event(named, index)
         if isinstance(self.follows, Path):
             graph = read_edges(self.follows, panel)
         else:
-            graph = generate_graph(len(named), self.follows, seeded(seed, "graph"))
+            graph = generate_graph(len(named), self.follows, seeded_random(seed, "graph"))
         return PreparedFeed(panel=Panel(named, named, panel.notes), graph=graph)
 
     def size(self, prepared: PreparedFeed) -> tuple[int, str]:
@@ -135,7 +137,7 @@ class Feed(Directed[PreparedFeed]):
     async def execute(self, run: Run, prepared: PreparedFeed) -> None:
         people, poll = prepared.people, [item.asked for item in items_of(self.poll or ())]
         ties = [
-            Tied(person=person.name, others=tuple(people[index].name for index in others))
+            InitialTies(person=person.name, others=tuple(people[index].name for index in others))
             for person, others in zip(people, prepared.graph, strict=True)
         ]
         followers = Counter(index for others in prepared.graph for index in others)

@@ -210,7 +210,7 @@ class FeedSimulation:
             choice = await actor.choose(scope / "act", _PROMPTS["ask"].format(**words), options)
             (act,) = rng.choices(acts, choice.probabilities)
             if act in ("reply", "post"):
-                text = scope.play.director.instead(member.name, time)
+                text = scope.play.director.replacement_for(member.name, time)
                 text = text or await actor.act(
                     scope / act, _PROMPTS[f"write_{act}"].format(**words)
                 )
@@ -229,7 +229,8 @@ class FeedSimulation:
     def _record_post(self, emit: Callable[[Event], None], member: FeedAccount, post: Post) -> Post:
         """Emit a post's events. Other people cannot see it until `_publish` is called."""
         post = replace(
-            post, text=self._scope.play.director.instead(post.author, post.time) or post.text
+            post,
+            text=self._scope.play.director.replacement_for(post.author, post.time) or post.text,
         )
         parent = self._posts.get(post.replies_to)
         to = parent.author if parent else ""

@@ -16,7 +16,7 @@ from townhall.core.text import digest
 from townhall.journal import Run, Unit
 from townhall.people import Person
 from townhall.polling.elicitation import tilts_for
-from townhall.polling.events import Primed, Probed, Way
+from townhall.polling.events import QuestionPrepared, RawAnswer, Way
 from townhall.polling.interview import probe_person
 from townhall.polling.orders import Order
 from townhall.polling.questions import Item
@@ -29,7 +29,7 @@ async def find_tilts(
     run: Run,
     way: Way,
     items: Sequence[Item],
-    primed: Mapping[str, Primed],
+    primed: Mapping[str, QuestionPrepared],
     shown: Iterable[tuple[Person, Sequence[Order]]],
 ) -> dict[str, dict[Order, Array]]:
     """Return the tilts that anchor each question, by its id and then by the order of its options.
@@ -59,8 +59,8 @@ async def find_tilts(
     await run.play_ahead(units)
 
     weights = {person.id: person.weight for person, _ in heard}
-    by_question: dict[str, list[Probed]] = {}
-    for probe in run.events(Probed):
+    by_question: dict[str, list[RawAnswer]] = {}
+    for probe in run.events(RawAnswer):
         by_question.setdefault(probe.question, []).append(probe)
     return {
         id_: tilts_for(way, probes, [weights[probe.person] for probe in probes], primed[id_])

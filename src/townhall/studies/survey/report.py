@@ -7,7 +7,7 @@ from townhall.core.console import Console
 from townhall.core.errors import InputError
 from townhall.journal import Revision
 from townhall.polling.elicitation import describe_way
-from townhall.polling.events import Probed
+from townhall.polling.events import RawAnswer
 from townhall.polling.tally import QuestionTally
 from townhall.reporting.bars import ChartRequest
 from townhall.reporting.report import ResultTable
@@ -26,7 +26,7 @@ class SurveyReport(SurveyResults):
     page_helpers: ClassVar = {"question_chart": question_chart, "way": describe_way}
     has_exports = True
     # A probe only prepares the answer that follows it, and that answer is shown.
-    view = ViewSettings(first_tab="charts", hidden_events=(Probed,))
+    view = ViewSettings(first_tab="charts", hidden_events=(RawAnswer,))
 
     @classmethod
     def broken_down(cls, revision: Revision, by: Sequence[str]) -> "SurveyReport":

@@ -25,7 +25,7 @@ from townhall.polling.orders import Order, balanced_orders
 from townhall.polling.pilot import Draw, keep_eligible, restore_quotas, weigh_pilot
 from townhall.polling.questionnaire import (
     NamedWay,
-    Polled,
+    PreparedQuestionnaire,
     Questionnaire,
     match_real_answers,
     prime_questions,
@@ -40,7 +40,7 @@ from townhall.studies.survey.coding import code_answers
 _MOST_PREVIEWED = 20
 
 
-class Survey(AgentConfig, Questionnaire[Polled], Directed[Polled]):
+class Survey(AgentConfig, Questionnaire[PreparedQuestionnaire], Directed[PreparedQuestionnaire]):
     """A study in which everyone answers the same questions, each person alone.
 
     It gives the share of each option, overall and by group. With `observed`, the real answers of a
@@ -96,7 +96,7 @@ class Survey(AgentConfig, Questionnaire[Polled], Directed[Polled]):
             for question in self.questions[:_MOST_PREVIEWED]
         ]
 
-    def prepare(self, seed: int) -> Polled:
+    def prepare(self, seed: int) -> PreparedQuestionnaire:
         items = items_of(self.questions)
         real = read_real_answers(self.observed, self.people, items) if self.observed else None
         observed = [answers.person for answers in real.people] if real else []
@@ -109,10 +109,10 @@ class Survey(AgentConfig, Questionnaire[Polled], Directed[Polled]):
             panel = hide_pilot_columns(panel, observed, items, self.by)
         actors = ActorFactory.of(self, panel, panel.notes)
         if not real:
-            return Polled(panel=panel, actors=actors)
+            return PreparedQuestionnaire(panel=panel, actors=actors)
         pilot = keep_eligible(match_real_answers(real, panel), panel, items)
         pilot, design = weigh_pilot(pilot, panel, self.drawn, items)
-        return Polled(panel=panel, real=pilot, pilot_design=design, actors=actors)
+        return PreparedQuestionnaire(panel=panel, real=pilot, pilot_design=design, actors=actors)
 
     def _check_logic(self, panel: Panel, items: Sequence[Item]) -> None:
         """Refuse a condition that nobody could meet, before anything is paid for."""
@@ -149,10 +149,10 @@ class Survey(AgentConfig, Questionnaire[Polled], Directed[Polled]):
                     raise SettingError(message, *place, "only_if", name)
             earlier[name_key(item.asked.id)] = item
 
-    def size(self, prepared: Polled) -> tuple[int, str]:
+    def size(self, prepared: PreparedQuestionnaire) -> tuple[int, str]:
         return len(prepared.people) * len(items_of(self.questions)), "steps"
 
-    async def execute(self, run: Run, prepared: Polled) -> None:
+    async def execute(self, run: Run, prepared: PreparedQuestionnaire) -> None:
         items, approach = items_of(self.questions), approach_for(run, self.asking)
         panel, real = prepared.panel, prepared.real
         facts = [

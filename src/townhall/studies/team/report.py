@@ -17,13 +17,13 @@ from townhall.core.events.common import Called, Missed
 from townhall.core.events.memory import Reasoned, Recalled
 from townhall.core.events.talk import Said
 from townhall.core.events.teams import (
-    Began,
     Cited,
     Ended,
-    Posed,
     Responded,
     Retrieved,
     Scored,
+    TaskDefined,
+    TaskStarted,
     Used,
 )
 from townhall.core.model import NOTHING, Usage
@@ -33,7 +33,7 @@ from townhall.reporting.report import Report, ResultTable
 from townhall.reporting.spreadsheet import to_csv, to_jsonl
 from townhall.reporting.transcript import as_line
 from townhall.reporting.view import ViewSettings
-from townhall.reporting.waiting import unanswered
+from townhall.reporting.waiting import find_unanswered
 
 _MOST_SHOWN, _MOST_STEPS = 300, 2000
 """Attempts on the page, and steps of each. The files have them all."""
@@ -43,7 +43,7 @@ _MOST_SHOWN, _MOST_STEPS = 300, 2000
 class Attempt:
     """One design's attempt at one task."""
 
-    task: Posed
+    task: TaskDefined
     design: str
     steps: list[Event] = field(default_factory=list)
     usage: Usage = NOTHING
@@ -156,10 +156,10 @@ class TeamReport(Report):
 
     def __init__(self, revision: Revision) -> None:
         super().__init__(revision)
-        self.tasks = {posed.task: posed for posed in revision.all(Posed)}
+        self.tasks = {posed.task: posed for posed in revision.all(TaskDefined)}
         self.attempts: list[Attempt] = []
         for event in revision.events:
-            if isinstance(event, Began):
+            if isinstance(event, TaskStarted):
                 self.attempts.append(Attempt(self.tasks[event.task], event.design))
             elif self.attempts:
                 self._add_event(self.attempts[-1], event)
@@ -173,7 +173,7 @@ class TeamReport(Report):
             )
             for name in names
         ]
-        self.waiting = unanswered(revision)
+        self.waiting = find_unanswered(revision)
 
     def _add_event(self, attempt: Attempt, event: Event) -> None:
         if isinstance(event, Called):

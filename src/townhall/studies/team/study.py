@@ -22,11 +22,11 @@ from townhall.analysis.answers import extract_answer
 from townhall.core.data import Filled, Line, mistake
 from townhall.core.events.base import Event
 from townhall.core.events.talk import Said
-from townhall.core.events.teams import Began, Posed, Scored
+from townhall.core.events.teams import Scored, TaskDefined, TaskStarted
 from townhall.core.inputs import NAMES_ONLY, resolve_input_file, serialise_path
 from townhall.core.keywords import CodeInput, DataFrameLike, OneOrMore, PathInput, SettingsInput
-from townhall.core.references import Code, as_given, word_or_code
-from townhall.core.scope import Scope, seeded
+from townhall.core.references import Code, word_or_code, word_or_code_serializer
+from townhall.core.scope import Scope, seeded_random
 from townhall.core.text import count, digest
 from townhall.core.tool import UNREPEATABLE
 from townhall.engine.interventions import Directed
@@ -130,7 +130,7 @@ class Team(Group, Directed[Work]):
     """What the team is asked, with a task's fields in braces."""
     sample: Annotated[int, Field(ge=1)] | None = None
     """How many of the tasks to draw at random. By default, all of them are done."""
-    score: Annotated[str | Code, word_or_code(*SCORERS), as_given] | None = None
+    score: Annotated[str | Code, word_or_code(*SCORERS), word_or_code_serializer] | None = None
     """How answers are scored: `exact`, `numeric`, `f1`, `tests`, or a function of your own."""
     designs: Annotated[dict[Annotated[Line, Filled], AnyMember], Field(max_length=50)] = Field(
         default_factory=dict
@@ -253,7 +253,7 @@ class Team(Group, Directed[Work]):
             notes=notes,
         )
         if self.sample:
-            drawn = sorted(tasks, key=lambda task: seeded(seed, "sample", task.key).random())
+            drawn = sorted(tasks, key=lambda task: seeded_random(seed, "sample", task.key).random())
             keys = {task.key for task in drawn[: self.sample]}
             tasks = [task for task in tasks if task.key in keys]
         builder, files = Builder(sandbox=self.sandbox or Sandbox()), {}
@@ -294,7 +294,7 @@ class Team(Group, Directed[Work]):
         for model in self.own_models:
             run.context.model(model)
         posed = [
-            Posed(
+            TaskDefined(
                 task=task.id,
                 text=task.text,
                 expected=" or ".join(task.answers),
@@ -395,7 +395,7 @@ class Team(Group, Directed[Work]):
         scope: Scope,
     ) -> None:
         """Have one design do one task, then score the answer and keep what was learned."""
-        scope.emit(Began(task=task.id, design=design))
+        scope.emit(TaskStarted(task=task.id, design=design))
         # What is still the same task after an edit: the only one, or one of the same id or text.
         known_as = "task" if self.task else task.fields.get("id") or task.key
         task_state = get_task_state(scope, place, work.files[design], (known_as, *scope.path[2:]))
@@ -408,7 +408,7 @@ class Team(Group, Directed[Work]):
             scope = history.scope
         work.builder.keep.minds.clear()
         start, team = task_state.workspace.snapshot, work.builder.team(group)
-        text = scope.play.director.instead(TASK, 0) or task.text
+        text = scope.play.director.replacement_for(TASK, 0) or task.text
         asked = Said(speaker=TASK, text=text, role="moderator")
         scope.emit(asked)
         team.listen(asked)

@@ -12,7 +12,7 @@ from typing import Any
 from townhall.core.events.common import Intervened
 from townhall.core.events.lines import describe_call
 from townhall.core.events.talk import Said
-from townhall.core.events.teams import Began, Posed, Responded, Used, Waiting
+from townhall.core.events.teams import Responded, TaskDefined, TaskStarted, Used, Waiting
 from townhall.core.run_context import BOOKKEEPING, RunContext
 from townhall.core.text import digest
 from townhall.journal import read_revision
@@ -36,16 +36,16 @@ async def upgrade(context: RunContext) -> None:
     if context.mode == "rehearsal" or context.stored(_KEY) is not None:
         return
     revision = read_revision(context.folder)
-    if is_edited := revision.number > 1 and not revision.all(Began):
+    if is_edited := revision.number > 1 and not revision.all(TaskStarted):
         revision = read_revision(context.folder, revision.number - 1)
-    texts = {posed.task: posed.text for posed in revision.all(Posed)}
+    texts = {posed.task: posed.text for posed in revision.all(TaskDefined)}
     text_counts = Counter(texts.values())
-    if revision.all(Began):
+    if revision.all(TaskStarted):
         owners = owners_in_order(list(texts.items()))
         await context.store(OWNERS_KEY, BOOKKEEPING, json.dumps(owners))
     answered = {response.id for response in revision.all(Responded)}
     for events in revision.units():
-        if not (events and isinstance(began := events[0], Began)):
+        if not (events and isinstance(began := events[0], TaskStarted)):
             continue
         attempt, lines = EarlierAttempt(), []
         for event in events:

@@ -9,7 +9,7 @@ import os
 from collections.abc import Collection, Iterator
 
 from townhall.core.errors import InputError
-from townhall.core.events.teams import Began
+from townhall.core.events.teams import TaskStarted
 from townhall.core.run_context import RunContext
 from townhall.core.text import digest
 from townhall.core.tool import handle
@@ -72,11 +72,13 @@ class TaskWorkspaces:
         run = self._context.folder
         latest = find_head(run)
         for number in range(1, latest.number if latest else 0):
-            attempts: list[Began] = []
+            attempts: list[TaskStarted] = []
             # A repaired journal may lack a revision.
             with contextlib.suppress(InputError), EventReader.open(run, number) as reader:
                 attempts = [
-                    event for _, event in reader.events([Began]) if isinstance(event, Began)
+                    event
+                    for _, event in reader.events([TaskStarted])
+                    if isinstance(event, TaskStarted)
                 ]
             designs = {attempt.design for attempt in attempts}
             yield from (_name_place(began.task, began.design, designs) for began in attempts)

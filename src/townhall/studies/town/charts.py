@@ -15,7 +15,7 @@ from townhall.society.charts import (
     time_axis,
 )
 from townhall.society.report import SocietyReport
-from townhall.studies.town.events import Mapped, Met
+from townhall.studies.town.events import Met, PlaceDefined
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Span:
 
 def timeline_chart(
     report: SocietyReport,
-    places: Sequence[Mapped],
+    places: Sequence[PlaceDefined],
     spans: Mapping[str, Sequence[Span]],
     talks: Sequence[Met],
 ) -> Chart | None:

@@ -17,7 +17,7 @@ from townhall.core.events.lines import (
 
 
 @event("Mapped")
-class Mapped(Event):
+class PlaceDefined(Event):
     """The town has this place."""
 
     name: str
@@ -46,7 +46,7 @@ class Stay:
 
 
 @event("Intended")
-class Intended(Event):
+class DayPlanned(Event):
     """Someone planned their day."""
 
     person: str
@@ -70,7 +70,7 @@ class Moved(Event):
 
 
 @event("Changed")
-class Changed(Event):
+class ObjectChanged(Event):
     """The state of an object changed."""
 
     time: int
@@ -120,7 +120,7 @@ class Met(Event):
 
 
 @event("Regarded")
-class Regarded(Event):
+class OpinionFormed(Event):
     """Someone formed an opinion of another."""
 
     person: str
@@ -130,7 +130,7 @@ class Regarded(Event):
 
 
 @event("Appointed")
-class Appointed(Event):
+class AppointmentDecided(Event):
     """Someone heard of a time and a place to be, and decided whether to go."""
 
     person: str
@@ -148,7 +148,7 @@ class Appointed(Event):
 
 
 @event("Resolved")
-class Resolved(Event):
+class AppointmentDue(Event):
     """The time came to set out for an appointment, and a resident kept it or broke it."""
 
     person: str

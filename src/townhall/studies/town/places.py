@@ -11,7 +11,7 @@ from townhall.core.data import Data, Name, Names, mistake
 from townhall.core.text import name_key
 from townhall.engine.ties import PeopleIndex
 from townhall.people import Person, SettingError
-from townhall.studies.town.events import Mapped
+from townhall.studies.town.events import PlaceDefined
 
 Objects = Annotated[dict[Name, Name], Field(max_length=20)]
 _Minutes = Annotated[float, Field(ge=-1000, le=1000)]
@@ -64,7 +64,7 @@ class Place(Data):
         return self
 
 
-def map_places(places: Sequence[Place], people: Sequence[Person]) -> list[Mapped]:
+def map_places(places: Sequence[Place], people: Sequence[Person]) -> list[PlaceDefined]:
     """Return every place on the map, adding a home for each person who has none.
 
     Without any `places`, the town gets the default ones. Raises `SettingError` if a name is
@@ -78,7 +78,7 @@ def map_places(places: Sequence[Place], people: Sequence[Person]) -> list[Mapped
     side, apart = math.ceil(math.sqrt(districts)), float(_MINUTES_BETWEEN_DISTRICTS)
     centres = [(apart * (index % side), apart * (index // side)) for index in range(districts)]
     defaults = [
-        Mapped(
+        PlaceDefined(
             name=f"{name} {number}" if districts > 1 else name,
             at=_place_around(centre, index, 6),
             rooms=rooms,
@@ -89,7 +89,7 @@ def map_places(places: Sequence[Place], people: Sequence[Person]) -> list[Mapped
     return _add_homes(defaults, people, centres)
 
 
-def _locate_places(places: Sequence[Place], people: Sequence[Person]) -> list[Mapped]:
+def _locate_places(places: Sequence[Place], people: Sequence[Person]) -> list[PlaceDefined]:
     """Check the user's places, and give each a position."""
     roll = PeopleIndex(people)
     seen: dict[str, set[str]] = {"name": set(), "lives": set(), "works": set()}
@@ -105,19 +105,21 @@ def _locate_places(places: Sequence[Place], people: Sequence[Person]) -> list[Ma
                 seen[setting].add(name_key(name))
         rooms = {"": place.objects} | {room: things or {} for room, things in place.rooms.items()}
         position = place.position or _place_around((0, 0), index, 3 * math.sqrt(index + 1))
-        located.append(Mapped(name=place.name, at=position, rooms=rooms, lives=lives, works=works))
+        located.append(
+            PlaceDefined(name=place.name, at=position, rooms=rooms, lives=lives, works=works)
+        )
     return located
 
 
 def _add_homes(
-    places: Sequence[Mapped], people: Sequence[Person], centres: Sequence[tuple[float, float]]
-) -> list[Mapped]:
+    places: Sequence[PlaceDefined], people: Sequence[Person], centres: Sequence[tuple[float, float]]
+) -> list[PlaceDefined]:
     """Return the places with a home, around one of the centres, for each person who has none."""
     housed = {name for place in places for name in place.lives}
     by_name = {name_key(place.name): place for place in places}
     for index, person in enumerate(person for person in people if person.name not in housed):
         position = _place_around(centres[index % len(centres)], index // len(centres), 13)
-        home = Mapped(name=f"{person.name}'s home", at=position, rooms={"": {}})
+        home = PlaceDefined(name=f"{person.name}'s home", at=position, rooms={"": {}})
         home = by_name.get(name_key(home.name), home)
         by_name[name_key(home.name)] = replace(home, lives=(*home.lives, person.name))
     return list(by_name.values())

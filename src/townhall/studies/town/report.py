@@ -16,22 +16,22 @@ from townhall.reporting.report import ResultTable
 from townhall.reporting.spreadsheet import to_csv, to_jsonl
 from townhall.reporting.view import Json, Placed, ViewSettings
 from townhall.society.charts import PAGE_HELPERS, Chart
-from townhall.society.events import Quizzed, Seeded, Tied
+from townhall.society.events import AskedAboutNews, InitialTies, NewsSeeded
 from townhall.society.report import SocietyReport
 from townhall.society.spread import NewsTrail, dicts_to_csv
 from townhall.society.view import playback
 from townhall.studies.town.charts import Span, timeline_chart
 from townhall.studies.town.events import (
-    Appointed,
-    Changed,
-    Intended,
-    Mapped,
+    AppointmentDecided,
+    AppointmentDue,
+    DayPlanned,
     Met,
     Moved,
     Narrated,
     Noticed,
-    Regarded,
-    Resolved,
+    ObjectChanged,
+    OpinionFormed,
+    PlaceDefined,
 )
 from townhall.studies.town.view import map_of, plans_and_opinions
 from townhall.studies.town.world.layout import TICK
@@ -46,7 +46,7 @@ class Talk:
     met: Met
     lines: list[tuple[int, Said]] = field(default_factory=list)
     """The number of each line's step, and the line."""
-    outcomes: list[Appointed | Regarded] = field(default_factory=list)
+    outcomes: list[AppointmentDecided | OpinionFormed] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -82,14 +82,14 @@ class TownReport(SocietyReport):
     def __init__(self, revision: Revision) -> None:
         super().__init__(revision)
         self.names = [person.name for person in self.people]
-        self.places = revision.all(Mapped)
+        self.places = revision.all(PlaceDefined)
         self.stories = revision.all(Narrated)
-        self.changes = revision.all(Changed)
+        self.changes = revision.all(ObjectChanged)
         times = [tick.time for tick in revision.all(Tick)] or [0]
         self.start, self.end = times[0], times[-1] + TICK
         self.talks: list[Talk] = []
         heard = list(self._read_talks(revision))
-        quizzed, appointments = revision.all(Quizzed), revision.all(Appointed)
+        quizzed, appointments = revision.all(AskedAboutNews), revision.all(AppointmentDecided)
         self.trails = [
             NewsTrail(
                 news,
@@ -102,10 +102,12 @@ class TownReport(SocietyReport):
                     if (decision.place, decision.at) == (news.place, news.at)
                 },
             )
-            for news in revision.all(Seeded)
+            for news in revision.all(NewsSeeded)
         ]
         self.known = {
-            _sorted_pair(tie.person, other) for tie in revision.all(Tied) for other in tie.others
+            _sorted_pair(tie.person, other)
+            for tie in revision.all(InitialTies)
+            for other in tie.others
         }
         self.talked = {
             _sorted_pair(telling.teller, telling.hearer) for telling in heard if telling.teller
@@ -119,7 +121,7 @@ class TownReport(SocietyReport):
         """Fill `talks`, and yield each text that a resident heard, noticed or knew at first."""
         step, awake = 0, set[str]()
         for event in revision.events:
-            if isinstance(event, Intended):
+            if isinstance(event, DayPlanned):
                 awake.add(event.person)
             elif isinstance(event, Remembered) and event.name not in awake:
                 # A memory from before their first plan is from an earlier run or a document.
@@ -132,7 +134,9 @@ class TownReport(SocietyReport):
                 talk.lines.append((step, event))
                 others = (name for name in talk.met.people if name != event.speaker)
                 yield from (Telling(event.time, event.speaker, name, event.text) for name in others)
-            elif isinstance(event, Regarded) or (isinstance(event, Appointed) and event.source):
+            elif isinstance(event, OpinionFormed) or (
+                isinstance(event, AppointmentDecided) and event.source
+            ):
                 self.talks[-1].outcomes.append(event)
             elif isinstance(event, Noticed):
                 yield Telling(event.time, "", event.person, event.text)
@@ -159,7 +163,7 @@ class TownReport(SocietyReport):
         accepted = {
             decision.person: decision.going
             for decision in sorted(
-                self.revision.all(Appointed), key=lambda decision: decision.going
+                self.revision.all(AppointmentDecided), key=lambda decision: decision.going
             )
             if decision.place == news.place and news.at <= decision.at < news.until
         }
@@ -202,8 +206,11 @@ class TownReport(SocietyReport):
         return self.study.get("title") or "A town"
 
     def _appointments(self) -> dict[str, int]:
-        made = sum(decision.going for decision in self.revision.all(Appointed))
-        return {"made": made, "broken": sum(not due.kept for due in self.revision.all(Resolved))}
+        made = sum(decision.going for decision in self.revision.all(AppointmentDecided))
+        return {
+            "made": made,
+            "broken": sum(not due.kept for due in self.revision.all(AppointmentDue)),
+        }
 
     def findings(self) -> list[tuple[str, str]]:
         findings = []

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from townhall.analysis.spread import mentions
-from townhall.core.clock import DAY, spoken
+from townhall.core.clock import DAY, format_spoken_time
 from townhall.core.errors import Unanswered
 from townhall.core.events.base import Event
 from townhall.core.events.common import Intervened, Missed
@@ -15,7 +15,7 @@ from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import one_line, shortened
 from townhall.models.asking import ask_text
-from townhall.society.events import Seeded
+from townhall.society.events import NewsSeeded
 from townhall.studies.town.events import Met, Moved, Narrated
 from townhall.worlds.directing import NARRATOR
 
@@ -26,7 +26,7 @@ _MOST_TALKS, _MOST_OTHERS, _MOST_NAMED = 7, 3, 8
 class Chronicle:
     """Collects the notable events of a town's days, and has the model narrate each day."""
 
-    def __init__(self, news: Sequence[Seeded]) -> None:
+    def __init__(self, news: Sequence[NewsSeeded]) -> None:
         self._words = [word for item in news for word in item.words]
         self._talks: dict[int, list[tuple[Met, Said]]] = defaultdict(list)
         self._gatherings: dict[tuple[int, str], dict[str, None]] = defaultdict(dict)
@@ -78,7 +78,7 @@ class Chronicle:
         for event in interventions[:_MOST_OTHERS]:
             changes = "; ".join(f"{thing}: {state}" for thing, state in event.objects.items())
             lines.append((event.time, shortened(event.announce or changes, 160)))
-        return "\n".join(f"{spoken(time)}: {text}" for time, text in sorted(lines))
+        return "\n".join(f"{format_spoken_time(time)}: {text}" for time, text in sorted(lines))
 
     async def tell(self, scope: Scope) -> None:
         """Emit the story of each day on which anyone talked."""

@@ -17,7 +17,7 @@ from townhall.core.events.common import Intervened
 from townhall.core.inputs import NAMES_ONLY
 from townhall.core.keywords import MemoryInput, OneOrMore, SettingsInput, StrategyInput, TextInput
 from townhall.core.prompts import load_prompts
-from townhall.core.scope import Scope, seeded
+from townhall.core.scope import Scope, seeded_random
 from townhall.core.text import name_key, suggest_spelling
 from townhall.engine.actors import ActorFactory
 from townhall.engine.interventions import Directed
@@ -27,9 +27,9 @@ from townhall.journal import Run, Unit, record
 from townhall.memory.settings import MemorySetting, MemorySettings
 from townhall.people import Panel, Person, SettingError, gather
 from townhall.people.names import with_names
-from townhall.society.events import Seeded, Tied
+from townhall.society.events import InitialTies, NewsSeeded
 from townhall.society.news import NEWS_LIST, News, Time, to_minutes
-from townhall.studies.town.events import Mapped
+from townhall.studies.town.events import PlaceDefined
 from townhall.studies.town.places import Place, map_places
 from townhall.studies.town.story import Chronicle
 from townhall.studies.town.world import town
@@ -170,7 +170,9 @@ class Town(AgentConfig, Directed[PreparedTown]):
                 f"{len(panel.people):,}. Add `sample: 25` under `people:`.",
                 "people",
             )
-        named = with_names(panel.listing, seeded(seed, "names"), [NARRATOR], panel.withheld_names)
+        named = with_names(
+            panel.listing, seeded_random(seed, "names"), [NARRATOR], panel.withheld_names
+        )
         self._starting_events(named)
         memory = self.memory and self.memory.model_copy(
             update={
@@ -194,7 +196,7 @@ class Town(AgentConfig, Directed[PreparedTown]):
 
     def _starting_events(
         self, people: Sequence[Person]
-    ) -> tuple[list[Mapped], list[Tied], list[Seeded]]:
+    ) -> tuple[list[PlaceDefined], list[InitialTies], list[NewsSeeded]]:
         """Return the events that record the map, who knows whom, and who starts with the news."""
         places, people_index = map_places(self.places, people), PeopleIndex(people)
         circles = [
@@ -212,7 +214,7 @@ class Town(AgentConfig, Directed[PreparedTown]):
             pair for circle in circles for pair in itertools.permutations(circle, 2)
         ):
             known[one][other] = None
-        ties = [Tied(person=name, others=tuple(others)) for name, others in known.items()]
+        ties = [InitialTies(person=name, others=tuple(others)) for name, others in known.items()]
         news, by_key = [], {name_key(place.name): place.name for place in places}
         for index, piece in enumerate(self.news):
             if piece.place and name_key(piece.place) not in by_key:
@@ -290,7 +292,7 @@ class Town(AgentConfig, Directed[PreparedTown]):
         scope: Scope,
         layout: Layout,
         residents: Sequence[Resident],
-        news: Sequence[Seeded],
+        news: Sequence[NewsSeeded],
         concurrency: int,
     ) -> None:
         """Simulate the days, ask everyone about the news, and write the town's story."""

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from townhall.core.clock import Clock
 from townhall.reporting.view import Json, Placed
-from townhall.studies.town.events import Intended, Mapped, Moved, Regarded
+from townhall.studies.town.events import DayPlanned, Moved, OpinionFormed, PlaceDefined
 
 
-def map_of(names: Sequence[str], places: Sequence[Mapped], moves: Sequence[Moved]) -> Json:
+def map_of(names: Sequence[str], places: Sequence[PlaceDefined], moves: Sequence[Moved]) -> Json:
     """Return the town's places, and each resident's moves among them."""
     resident_numbers = {name: number for number, name in enumerate(names)}
     place_numbers = {place.name: number for number, place in enumerate(places)}
@@ -32,12 +32,12 @@ def plans_and_opinions(events: Sequence[Placed], clock: Clock) -> Json:
     """Return what a resident planned, did and thought of others. `from` is each event's place."""
     plans, doings, opinions = list[Json](), list[Json](), list[Json]()
     for place, event in events:
-        if isinstance(event, Intended):
+        if isinstance(event, DayPlanned):
             stays = [(clock.format(stay.start), stay.place, stay.doing) for stay in event.stays]
             plans.append({"from": place, "stays": stays})
         elif isinstance(event, Moved):
             text = f"{event.stay.doing} ({event.stay.place})"
             doings.append({"from": place, "time": event.time, "text": text})
-        elif isinstance(event, Regarded):
+        elif isinstance(event, OpinionFormed):
             opinions.append({"from": place, "of": event.other, "text": event.opinion})
     return {"plans": plans, "doings": doings, "opinions": opinions}

@@ -1,4 +1,4 @@
-"""The events of people trying software. The events of one try follow that try's `Tried`."""
+"""The events of people trying software. The events of one try follow that try's `TryStarted`."""
 
 from typing import Literal
 
@@ -17,7 +17,7 @@ Ending = Literal["done", "claimed", "gave up", "too long", "silent"]
 
 
 @event("Tried")
-class Tried(Event):
+class TryStarted(Event):
     """Someone began to try a task."""
 
     task: str
@@ -32,7 +32,7 @@ class Tried(Event):
 
 
 @event("Stepped", step=True)
-class Stepped(Event):
+class MoveMade(Event):
     """Someone made one move in the software."""
 
     place: str
@@ -54,7 +54,7 @@ class Stepped(Event):
 
 
 @event("Finished")
-class Finished(Event):
+class TryEnded(Event):
     """Someone's try at a task ended."""
 
     ending: Ending

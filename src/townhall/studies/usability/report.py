@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from townhall.analysis.shares import IntervalEstimate, weighted_shares
-from townhall.core.events.teams import Posed
+from townhall.core.events.teams import TaskDefined
 from townhall.core.text import count, shortened
 from townhall.journal import Revision
 from townhall.reporting.report import Report
 from townhall.reporting.spreadsheet import to_csv, to_jsonl
 from townhall.reporting.view import ViewSettings
-from townhall.studies.usability.events import Finished, Stepped, Tried
+from townhall.studies.usability.events import MoveMade, TryEnded, TryStarted
 from townhall.tools.browser import confinement
 from townhall.tools.screens import Fault
 
@@ -37,10 +37,10 @@ _MOST_SHOWN = 100
 class Try:
     """One person's try at one task."""
 
-    tried: Tried
+    tried: TryStarted
     name: str
-    steps: list[Stepped] = field(default_factory=list)
-    end: Finished | None = None
+    steps: list[MoveMade] = field(default_factory=list)
+    end: TryEnded | None = None
 
     @property
     def succeeded(self) -> bool:
@@ -63,7 +63,7 @@ class Problem:
     tries: list[Try] = field(default_factory=list)
 
     @property
-    def step(self) -> Stepped:
+    def step(self) -> MoveMade:
         """The step of the shortest try at which the fault showed."""
         return self.shortest_try.steps[self.step_index]
 
@@ -87,7 +87,7 @@ class Problem:
 class TaskOutcome:
     """The finished tries at one task."""
 
-    task: Posed
+    task: TaskDefined
     tries: list[Try]
 
     @cached_property
@@ -129,11 +129,11 @@ class UsabilityReport(Report):
         names = {person.person: person.label for person in self.people}
         self.tries: list[Try] = []
         for event in revision.events:
-            if isinstance(event, Tried):
+            if isinstance(event, TryStarted):
                 self.tries.append(Try(event, names[event.person]))
-            elif isinstance(event, Stepped):
+            elif isinstance(event, MoveMade):
                 self.tries[-1].steps.append(event)
-            elif isinstance(event, Finished):
+            elif isinstance(event, TryEnded):
                 self.tries[-1].end = event
         self.counted = [
             attempt for attempt in self.tries if attempt.end and attempt.end.ending != "silent"
@@ -142,7 +142,7 @@ class UsabilityReport(Report):
             TaskOutcome(
                 task, [attempt for attempt in self.counted if attempt.tried.task == task.task]
             )
-            for task in revision.all(Posed)
+            for task in revision.all(TaskDefined)
         ]
 
     @cached_property

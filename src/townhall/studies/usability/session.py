@@ -16,7 +16,7 @@ from townhall.core.scope import Scope
 from townhall.core.text import clip_middle, one_line, shortened
 from townhall.models.asking import ask_typed
 from townhall.people import Person
-from townhall.studies.usability.events import Ending, Finished, Stepped
+from townhall.studies.usability.events import Ending, MoveMade, TryEnded
 from townhall.tools.screens import Control, Move, Screen
 
 _PROMPTS = load_prompts(__package__, "trying")
@@ -52,14 +52,14 @@ class TaskSession:
     async def play(self, scope: Scope) -> None:
         """Let the person try the task, and emit each step and how the attempt ended."""
         screen = await self.software(scope / "start", opening := Move(do="open"))
-        _record_step(scope, Stepped(place=screen.place, action="Start", move=opening), screen)
+        _record_step(scope, MoveMade(place=screen.place, action="Start", move=opening), screen)
         try:
             ending, screen = await self._take_steps(scope, screen)
         except _NoDecision as error:
             ending, screen = "silent", error.screen
             scope.emit(Missed(who=self.person.id, what="a step", reason=str(error.__cause__)))
         scope.emit(
-            Finished(ending=ending, place=screen.place, picture=_encode_picture(scope, screen))
+            TryEnded(ending=ending, place=screen.place, picture=_encode_picture(scope, screen))
         )
 
     async def _take_steps(self, scope: Scope, screen: Screen) -> tuple[Ending, Screen]:
@@ -90,7 +90,7 @@ class TaskSession:
             thought, action, text = await self._decide(
                 step_scope, screen, history, offered, other_actions
             )
-            step = Stepped(place=screen.place, thought=thought, action=action)
+            step = MoveMade(place=screen.place, thought=thought, action=action)
             if action in other_actions:
                 scope.emit(step)
                 if action == _PROMPTS["finish"]:
@@ -180,7 +180,7 @@ def _encode_picture(scope: Scope, screen: Screen) -> str:
     return base64.b64encode(scope.context.blob(screen.picture)).decode() if screen.picture else ""
 
 
-def _record_step(scope: Scope, step: Stepped, screen: Screen) -> None:
+def _record_step(scope: Scope, step: MoveMade, screen: Screen) -> None:
     picture = _encode_picture(scope, screen) if screen.faults else ""
     reply = "" if screen.picture else clip_middle(screen.text, 2000)
     scope.emit(replace(step, faults=screen.faults, reply=reply, picture=picture))

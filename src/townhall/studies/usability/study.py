@@ -10,12 +10,12 @@ from urllib.parse import urlsplit
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from townhall.core.data import Data, Filled, Line, Names, mistake, wrap_item
-from townhall.core.events.teams import Posed
+from townhall.core.events.teams import TaskDefined
 from townhall.core.extras import require
 from townhall.core.inputs import NAMES_ONLY, InputFile, need_grant
 from townhall.core.keywords import OneOrMore, PathInput, SettingsInput
 from townhall.core.references import is_shipped
-from townhall.core.scope import Scope, seeded
+from townhall.core.scope import Scope, seeded_random
 from townhall.core.text import digest, name_key
 from townhall.engine.interventions import Directed
 from townhall.engine.study import PeopleInput, Prepared, roster
@@ -23,7 +23,7 @@ from townhall.engine.ties import people_called
 from townhall.journal import Run, Unit, record
 from townhall.people import Person, SettingError, gather
 from townhall.studies.usability import software
-from townhall.studies.usability.events import Tried
+from townhall.studies.usability.events import TryStarted
 from townhall.studies.usability.session import LEVELS, TaskSession
 from townhall.teams.building import Builder
 from townhall.teams.folders import starting_files
@@ -189,7 +189,7 @@ class Usability(Directed[PreparedUsability]):
 
     async def execute(self, run: Run, prepared: PreparedUsability) -> None:
         posed = [
-            Posed(
+            TaskDefined(
                 task=name,
                 text=task.do,
                 expected=task.shows or task.path,
@@ -227,7 +227,7 @@ class Usability(Directed[PreparedUsability]):
         scope = replace(scope, play=replace(scope.play, repeat=self.provenance.repeat))
         person = await apply_interventions(scope, person)
         task, (patience, skill) = self._tasks_by_id()[name], _patience_and_skill(person, scope.seed)
-        scope.emit(Tried(task=name, person=person.id, patience=patience, skill=skill))
+        scope.emit(TryStarted(task=name, person=person.id, patience=patience, skill=skill))
         tab = Tab(self.url or f"{FOLDER_ORIGIN}/", self.also, prepared.files if self.site else None)
         known_as = (
             (*scope.path, f"repeat {self.provenance.repeat}")
@@ -266,9 +266,9 @@ def _patience_and_skill(person: Person, seed: int) -> tuple[str, str]:
     """Return a person's patience and skill, from their traits or else drawn at random."""
     levels = []
     for trait in ("patience", "skill"):
-        level = name_key(person.traits.get(trait, "")) or seeded(seed, person.id, trait).choice(
-            LEVELS
-        )
+        level = name_key(person.traits.get(trait, "")) or seeded_random(
+            seed, person.id, trait
+        ).choice(LEVELS)
         if level not in LEVELS:
             raise SettingError(
                 f"{person.name or person.id} has the {trait} {level!r}. Write low, medium or high, "

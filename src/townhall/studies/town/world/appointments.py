@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from townhall.core.clock import spoken
+from townhall.core.clock import format_spoken_time
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import shortened
-from townhall.studies.town.events import Appointed, Resolved, Stay
+from townhall.studies.town.events import AppointmentDecided, AppointmentDue, Stay
 from townhall.studies.town.world.resident import Intention, Resident, Surroundings
 
 _PROMPTS = load_prompts("townhall.studies.town", "appointment")
@@ -14,7 +14,7 @@ _PROMPTS = load_prompts("townhall.studies.town", "appointment")
 
 async def consider_appointment(
     resident: Resident, scope: Scope, view: Surroundings, lines: Sequence[tuple[str, str]]
-) -> list[Appointed]:
+) -> list[AppointmentDecided]:
     """Decide on the first time and place in `lines` that the resident has not yet considered.
 
     Each line is a speaker and a text. The speaker is empty for what the resident already knew.
@@ -38,10 +38,15 @@ async def consider_appointment(
         wording = (_PROMPTS[key] for key in ("ask", "yes", "no"))
         with resident.skip_if_unanswered(scope, "appointment"):
             going = await resident.decide(
-                scope / "appointment", actor, *wording, twice=True, place=place, time=spoken(time)
+                scope / "appointment",
+                actor,
+                *wording,
+                twice=True,
+                place=place,
+                time=format_spoken_time(time),
             )
             resident.appointments[place, time] = going
-            appointment = Appointed(
+            appointment = AppointmentDecided(
                 person=resident.name,
                 time=view.time,
                 place=place,
@@ -57,20 +62,20 @@ async def consider_appointment(
 
 def _describe_bookings(resident: Resident, now: int) -> list[str]:
     return [
-        _PROMPTS["booked"].format(name=resident.name, place=place, time=spoken(time))
+        _PROMPTS["booked"].format(name=resident.name, place=place, time=format_spoken_time(time))
         for (place, time), is_going in resident.appointments.items()
         if is_going and time > now
     ]
 
 
 async def keep_or_break(
-    resident: Resident, scope: Scope, view: Surroundings, appointment: Appointed
+    resident: Resident, scope: Scope, view: Surroundings, appointment: AppointmentDecided
 ) -> Intention:
     """Decide, when it is time to set out, whether the resident keeps an appointment."""
     promise = _PROMPTS["promised"].format(
         name=resident.name,
         place=appointment.place,
-        time=spoken(appointment.at),
+        time=format_spoken_time(appointment.at),
         words=appointment.words,
     )
     actor, kept = resident.actor(resident.scene(view), promise), False
@@ -78,7 +83,7 @@ async def keep_or_break(
         wording = (_PROMPTS[key] for key in ("due", "keep", "skip"))
         kept = await resident.decide(scope, actor, *wording, place=appointment.place)
     scope.emit(
-        Resolved(
+        AppointmentDue(
             person=resident.name,
             time=view.time,
             place=appointment.place,
@@ -89,7 +94,7 @@ async def keep_or_break(
     return Intention(stay=make_appointment_stay(appointment) if kept else None)
 
 
-def make_appointment_stay(appointment: Appointed) -> Stay:
+def make_appointment_stay(appointment: AppointmentDecided) -> Stay:
     """Return the stay that takes a resident to an appointment."""
     doing = _PROMPTS["doing"].format(words=shortened(appointment.words, 200))
     return Stay(start=appointment.at, place=appointment.place, doing=doing, why="appointment")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from townhall.studies.town.events import Appointed, Stay
+from townhall.studies.town.events import AppointmentDecided, Stay
 from townhall.studies.town.world.layout import Layout
 
 _DETOUR_MINUTES = {"detail": 40, "reaction": 60, "appointment": 90}
@@ -22,7 +22,7 @@ class Body:
     """The tasks, reactions and appointments that take priority over the plan."""
     aim: Stay | None = None
     """The part of the plan, or the detour, that they are following."""
-    appointments: list[Appointed] = field(default_factory=list)
+    appointments: list[AppointmentDecided] = field(default_factory=list)
     """The appointments that they have yet to keep or break."""
     seen: dict[tuple[str, str], str] = field(default_factory=dict)
     """The state in which they last saw each place's objects."""

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from townhall.core.clock import DAY
 from townhall.core.text import name_key
 from townhall.memory.library import sentences
-from townhall.studies.town.events import Mapped
+from townhall.studies.town.events import PlaceDefined
 
 TICK = 10
 """The minutes in one step of a town's clock."""
@@ -74,7 +74,7 @@ def find_times(text: str, now: int, hours: tuple[int, int]) -> Iterator[int]:
 class Layout:
     """A town's map: its places, who lives and works where, and how far apart they are."""
 
-    def __init__(self, places: Sequence[Mapped]) -> None:
+    def __init__(self, places: Sequence[PlaceDefined]) -> None:
         self.places = {place.name: place for place in places}
         self.homes = {name: place.name for place in places for name in place.lives}
         self.workplaces = {name: place.name for place in places for name in place.works}

@@ -7,10 +7,10 @@ from typing import Any, Literal
 from pydantic import Field, create_model
 
 from townhall.agents import Actor
-from townhall.core.clock import DAY, spoken
+from townhall.core.clock import DAY, format_spoken_time
 from townhall.core.scope import Scope
 from townhall.core.text import shortened
-from townhall.studies.town.events import Changed, Intended, Noticed, Stay
+from townhall.studies.town.events import DayPlanned, Noticed, ObjectChanged, Stay
 from townhall.studies.town.world.appointments import consider_appointment
 from townhall.studies.town.world.layout import TICK
 from townhall.studies.town.world.resident import (
@@ -49,7 +49,7 @@ async def _plan_day(resident: Resident, scope: Scope, start: int, end: int) -> l
     times = [start + rng.randrange(2 * TICK, 5 * TICK)]
     for index in range(1, parts):
         times.append(start + int((end - start) * (index + rng.uniform(-0.2, 0.2)) / parts))
-    keys = {spoken(time): time for time in sorted(time - time % TICK for time in times)}
+    keys = {format_spoken_time(time): time for time in sorted(time - time % TICK for time in times)}
     place: Any = Literal[*places]
     part_type = create_model("Part", doing=(str, ...), place=(place, ...))
     fields: Any = {f"at{index}": (part_type, Field(alias=key)) for index, key in enumerate(keys)}
@@ -70,7 +70,7 @@ async def _plan_day(resident: Resident, scope: Scope, start: int, end: int) -> l
         for time, (_, part) in zip(keys.values(), plan, strict=True):
             where = _correct_place(resident, part.place, part.doing)
             stays.append(Stay(start=time, place=where, doing=_tidy_activity(part.doing)))
-    scope.emit(Intended(person=name, stays=tuple(stays)))
+    scope.emit(DayPlanned(person=name, stays=tuple(stays)))
     return stays
 
 
@@ -148,7 +148,9 @@ async def _choose_action(
     thing, state = step.get("object"), shortened(step.get("state", ""), 40)
     place, room, change = step.get("place", here), rooms.get(thing, ""), None
     if thing in rooms and state and state != view.rooms[room][thing]:
-        change = Changed(time=0, place=here, room=room, thing=thing, state=state, by=resident.name)
+        change = ObjectChanged(
+            time=0, place=here, room=room, thing=thing, state=state, by=resident.name
+        )
     doing = _tidy_activity(step["doing"])
     return Intention(
         stay=Stay(start=0, place=place, doing=doing, room=room if place == here else "", why=why),

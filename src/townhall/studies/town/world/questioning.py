@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from pydantic import create_model
 
-from townhall.core.clock import spoken
+from townhall.core.clock import format_spoken_time
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import shortened
-from townhall.society.events import Quizzed
+from townhall.society.events import AskedAboutNews
 from townhall.studies.town.events import Stay
 from townhall.studies.town.world.resident import PROMPTS, Resident, describe_scene, format_knowledge
 
@@ -32,7 +32,7 @@ async def quiz(resident: Resident, scope: Scope, news: str, question: str, time:
         reply: Any = await actor.answer_as(scope, cue, form, 100, temperature=0)
         answer = shortened(reply.answer, 400)
         claims = reply.heard == "yes" and not _DENIAL.match(answer)
-        scope.emit(Quizzed(person=resident.name, news=news, claims=claims, answer=answer))
+        scope.emit(AskedAboutNews(person=resident.name, news=news, claims=claims, answer=answer))
 
 
 def describe_interview_scene(
@@ -42,7 +42,9 @@ def describe_interview_scene(
 
     `here` holds their current stay. It and `plan` are empty before the day begins.
     """
-    parts = "; ".join(f"{spoken(stay.start)}, {stay.place}: {stay.doing}" for stay in plan)
+    parts = "; ".join(
+        f"{format_spoken_time(stay.start)}, {stay.place}: {stay.doing}" for stay in plan
+    )
     planned = PROMPTS["planned"].format(name=name, parts=parts) if parts else ""
     lines = (
         format_knowledge(name, knows),

@@ -12,17 +12,17 @@ from dataclasses import dataclass, field
 
 from townhall.agents import Actor
 from townhall.agents.strategies.turn import Strategy
-from townhall.core.clock import DAY, spoken
+from townhall.core.clock import DAY, format_spoken_time
 from townhall.core.errors import Unanswered
 from townhall.core.events.common import Missed
-from townhall.core.events.memory import Sort
+from townhall.core.events.memory import MemoryKind
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.memory.long_term import LongTermMemory
 from townhall.memory.wording import as_recalled
 from townhall.models.asking import choose_in_both_orders
 from townhall.people import Person
-from townhall.studies.town.events import Appointed, Changed, Stay
+from townhall.studies.town.events import AppointmentDecided, ObjectChanged, Stay
 from townhall.studies.town.world.layout import Layout
 
 PROMPTS = load_prompts("townhall.studies.town", "resident")
@@ -51,8 +51,8 @@ class Intention:
 
     plan: Sequence[Stay] = ()
     stay: Stay | None = None
-    change: Changed | None = None
-    appointments: Sequence[Appointed] = ()
+    change: ObjectChanged | None = None
+    appointments: Sequence[AppointmentDecided] = ()
 
 
 @dataclass
@@ -99,7 +99,7 @@ class Resident:
         """
         known = {}
         if self.mind:
-            kinds: tuple[Sort, ...] = () if query else ("fact", "insight")
+            kinds: tuple[MemoryKind, ...] = () if query else ("fact", "insight")
             memories = await self.mind.recall(scope, query or PROMPTS["worth_telling"], kinds=kinds)
             # What may be out of date is known, but is no news to pass on.
             known = {
@@ -172,7 +172,7 @@ class Resident:
 
 def describe_scene(name: str, time: int, stay: Stay) -> str:
     """Describe the time, and where someone is and what they are doing, for a prompt."""
-    clock, day = spoken(time), time // DAY
+    clock, day = format_spoken_time(time), time // DAY
     return PROMPTS["scene"].format(
         time=PROMPTS["day"].format(day=day + 1, time=clock) if day else clock,
         name=name,

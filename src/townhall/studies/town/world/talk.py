@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, create_model
 
-from townhall.core.clock import spoken
+from townhall.core.clock import format_spoken_time
 from townhall.core.events.talk import Said
 from townhall.core.prompts import load_prompts
 from townhall.core.scope import Scope
 from townhall.core.text import shortened
-from townhall.studies.town.events import Appointed, Met, Regarded
+from townhall.studies.town.events import AppointmentDecided, Met, OpinionFormed
 from townhall.studies.town.world.appointments import consider_appointment
 from townhall.studies.town.world.layout import find_times
 from townhall.studies.town.world.resident import Resident, Surroundings, format_knowledge
@@ -39,7 +39,7 @@ class MeetingResult:
     """What was said at a meeting, and the appointments that were decided on afterwards."""
 
     lines: Sequence[Said] = ()
-    appointments: Sequence[Appointed] = ()
+    appointments: Sequence[AppointmentDecided] = ()
 
 
 async def meet(company: Company, scope: Scope) -> MeetingResult:
@@ -56,7 +56,7 @@ async def meet(company: Company, scope: Scope) -> MeetingResult:
         return MeetingResult()
 
     lines = await _converse(scope, company, names, view)
-    appointments: list[Appointed] = []
+    appointments: list[AppointmentDecided] = []
     for resident, own_view in company:
         if resident.mind and lines:
             afterwards = scope / "afterwards" / resident.name
@@ -137,7 +137,7 @@ async def _take_notes(
     resident: Resident,
     view: Surroundings,
     lines: Sequence[Said],
-    appointments: Sequence[Appointed],
+    appointments: Sequence[AppointmentDecided],
 ) -> dict[str, float]:
     """Have a resident note each speaker's news, and their opinion of that speaker.
 
@@ -168,14 +168,14 @@ async def _take_notes(
                 ]
             if opinion := shortened(note.opinion, 300):
                 resident.opinions[other] = opinion
-                scope.emit(Regarded(person=name, other=other, time=view.time, opinion=opinion))
+                scope.emit(OpinionFormed(person=name, other=other, time=view.time, opinion=opinion))
                 fact = _PROMPTS["opinion"].format(name=name, other=other, opinion=opinion)
                 facts[fact] = _OPINION_IMPORTANCE
     return facts
 
 
 def _add_missing_time(
-    news: str, resident: Resident, view: Surroundings, appointments: Sequence[Appointed]
+    news: str, resident: Resident, view: Surroundings, appointments: Sequence[AppointmentDecided]
 ) -> str:
     """Add an appointment's time to a note about it that lacks one.
 
@@ -184,5 +184,7 @@ def _add_missing_time(
     for appointment in appointments:
         names_place = resident.layout.find_place(news, appointment.place) == appointment.place
         if names_place and not any(find_times(news, view.time, resident.hours)):
-            return _PROMPTS["timed"].format(news=news.rstrip("."), time=spoken(appointment.at))
+            return _PROMPTS["timed"].format(
+                news=news.rstrip("."), time=format_spoken_time(appointment.at)
+            )
     return news

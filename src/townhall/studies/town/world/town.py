@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
 from townhall.core.clock import DAY, format_time
-from townhall.core.direction import Cue, met
+from townhall.core.direction import Cue, find_met_cues
 from townhall.core.events.common import Intervened, Tick
 from townhall.core.scope import Scope
-from townhall.studies.town.events import Appointed, Changed, Moved, Stay
+from townhall.studies.town.events import AppointmentDecided, Moved, ObjectChanged, Stay
 from townhall.studies.town.world.appointments import keep_or_break, make_appointment_stay
 from townhall.studies.town.world.body import Body
 from townhall.studies.town.world.layout import TICK, Layout
@@ -67,7 +67,7 @@ class TownSimulation:
         self._director = scope.play.director
         self._director.take()
         self._bodies: dict[str, Body] = {}
-        self._changes: dict[str, dict[str, Changed]] = defaultdict(dict)
+        self._changes: dict[str, dict[str, ObjectChanged]] = defaultdict(dict)
         """The latest change to each object, by place and by the object's name."""
         self._conditions_met: list[Cue] = []
         self._time = 0
@@ -160,11 +160,11 @@ class TownSimulation:
             body.seen[change.place, change.thing] = change.state
             self._change_object(replace(change, time=self._time))
 
-    def _change_object(self, change: Changed) -> None:
+    def _change_object(self, change: ObjectChanged) -> None:
         self._changes[change.place][change.thing] = change
         self._schedule.emit(change)
 
-    def _book(self, appointments: Sequence[Appointed]) -> None:
+    def _book(self, appointments: Sequence[AppointmentDecided]) -> None:
         for appointment in appointments:
             if not appointment.going:
                 continue
@@ -176,7 +176,7 @@ class TownSimulation:
             else:
                 body.appointments.append(appointment)
 
-    def _decision_time(self, body: Body, appointment: Appointed) -> int:
+    def _decision_time(self, body: Body, appointment: AppointmentDecided) -> int:
         """Return the last time at which a resident can still decide to go and be on time."""
         return (
             appointment.at
@@ -250,7 +250,7 @@ class TownSimulation:
 
         async def work(scope: Scope) -> tuple[MeetingResult, list[Cue]]:
             talk = await meet(views, scope)
-            return talk, await met(scope, watching, talk.lines, len(talk.lines))
+            return talk, await find_met_cues(scope, watching, talk.lines, len(talk.lines))
 
         def then(result: tuple[MeetingResult, list[Cue]]) -> None:
             talk, conditions_met = result
@@ -272,7 +272,7 @@ class TownSimulation:
         for wanted, state in event.objects.items():
             for place, room, thing in self._layout.objects(wanted):
                 self._change_object(
-                    Changed(time=self._time, place=place, room=room, thing=thing, state=state)
+                    ObjectChanged(time=self._time, place=place, room=room, thing=thing, state=state)
                 )
         for name, resident in self._residents.items():
             if not addresses(event, resident):

@@ -14,7 +14,7 @@ from townhall.core.errors import Halted, InputError
 from townhall.core.inputs import Permissions, files_in
 from townhall.core.text import count, name_key
 from townhall.core.written import refuse_to_replace, save_file
-from townhall.engine.source_map import mistakes
+from townhall.engine.source_map import describe_mistakes
 from townhall.engine.study import PeopleInput, Prepared, Study, roster
 from townhall.engine.yaml_text import read_yaml
 from townhall.journal import Run
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 SAVED_AS = (".csv", ".jsonl")
 
 
-class Casting(Study[Prepared]):
+class PeopleStudy(Study[Prepared]):
     """A study that only gathers its people."""
 
     kind: Literal["people"] = "people"
@@ -52,7 +52,7 @@ class Casting(Study[Prepared]):
         return folder_name(f"people {described or ''}")
 
 
-def casting_in(file: Path, changes: Mapping[str, Any], allow: Iterable[str]) -> Casting:
+def load_people_study(file: Path, changes: Mapping[str, Any], allow: Iterable[str]) -> PeopleStudy:
     """Return a study of only the `people` in a file, with the command line's changes to them."""
     data, places = read_yaml(file)
     settings = (
@@ -71,9 +71,9 @@ def casting_in(file: Path, changes: Mapping[str, Any], allow: Iterable[str]) -> 
         in_file = people if isinstance(people, dict) else {"file": people}
         people = {**{name_key(name): value for name, value in in_file.items()}, **changes, **typed}
     try:
-        casting = Casting.model_validate({"people": people}, context=permissions)
+        casting = PeopleStudy.model_validate({"people": people}, context=permissions)
     except ValidationError as invalid:
-        raise mistakes(invalid, places) from None
+        raise describe_mistakes(invalid, places) from None
     return casting.with_provenance(lines=places)
 
 
@@ -101,7 +101,7 @@ class Drawn:
 
     def save(self, file: str | Path) -> None:
         """Write CSV or JSON Lines, with a `weight` column if the people are weighted."""
-        file = checked_target(Path(file), self._inputs)
+        file = check_save_path(Path(file), self._inputs)
         records = list(self._records())
         if file.suffix.lower() == ".csv":
             text = to_csv([list(records[0]), *(list(record.values()) for record in records)])
@@ -124,10 +124,10 @@ def draw(people: PeopleInput, **options: Unpack[Options]) -> Drawn:
     Only a description calls a model. That is journaled in `out` like a run, and if a limit is
     reached or calls fail it raises `ModelError`, and the same call continues.
     """
-    return draw_for(Casting(people=people), options)
+    return draw_for(PeopleStudy(people=people), options)
 
 
-def draw_for(casting: Casting, options: Options) -> Drawn:
+def draw_for(casting: PeopleStudy, options: Options) -> Drawn:
     """Draw a study's people, and have the model write backstories if they are only described."""
     settings, people = Settings.of(options), casting.people
     display = Display(quiet=settings.quiet)
@@ -152,7 +152,7 @@ def print_drawn(drawn: Drawn, saved_as: Path | None) -> None:
         print(f"\nSaved. In a study, write people: {{file: {saved_as}{weighted}{named}}}")
 
 
-def checked_target(file: Path, inputs: Sequence[Path]) -> Path:
+def check_save_path(file: Path, inputs: Sequence[Path]) -> Path:
     """Return a path to save people to. Raise `InputError` if it is unfit or in use."""
     if file.suffix.lower() not in SAVED_AS:
         raise InputError(f"Cannot save people as {file.name}. End it in {' or '.join(SAVED_AS)}.")
@@ -163,7 +163,7 @@ def checked_target(file: Path, inputs: Sequence[Path]) -> Path:
 
 
 def _write_backstories(
-    casting: Casting, panel: Panel, settings: Settings, display: Display
+    casting: PeopleStudy, panel: Panel, settings: Settings, display: Display
 ) -> Panel:
     from townhall.api.running import run_blocking  # Slow to import, and seldom needed.
 
