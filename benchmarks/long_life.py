@@ -41,7 +41,7 @@ async def live(args):
         for _, question, old, new in FACTS:
             ana.listen(townhall.Said(speaker="Bo", text=question))
             start, said = len(events), await ana.act(scope / question)
-            store = ana._context.mind.store
+            store = ana._context.long_term.store
             ids = [event for event in events if isinstance(event, Recalled)][-1].ids
             recalled = " ".join(store.get(memory_id).text for memory_id in ids)
             (*_, reply) = (event.usage for event in events[start:] if isinstance(event, Called))

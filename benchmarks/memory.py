@@ -19,7 +19,7 @@ import townhall
 from townhall.analysis.variety import words_of
 from townhall.core.model import Message, estimate_tokens
 from townhall.memory.long_term import LongTermMemory, split_into_episodes
-from townhall.memory.saved import MemorySeed
+from townhall.memory.saved import StartingMemories
 from townhall.memory.settings import MemorySettings
 
 SETTINGS = {"consolidate_every": 0, "window": 1500}
@@ -33,15 +33,15 @@ async def score_retrieval(scope, turns, questions, distractors=()):
 
     The distractors come last, so they have recency on their side too.
     """
-    mind = LongTermMemory(MemorySeed.of(MemorySettings(**SETTINGS)), "", "Assistant")
+    long_term = LongTermMemory(StartingMemories.of(MemorySettings(**SETTINGS)), "", "Assistant")
     for turn in turns:
-        mind.notice("User", turn["text"])
-    await mind.rest(scope)
+        long_term.notice("User", turn["text"])
+    await long_term.rest(scope)
     for distractor in distractors:
-        mind.store.apply(replace(distractor, time=mind.store.clock))
+        long_term.store.apply(replace(distractor, time=long_term.store.clock))
     hits, texts = [], {turn["id"]: set(split_into_episodes("User", turn["text"])) for turn in turns}
     for question in questions:
-        top = await mind.recall(scope / question["id"], question["question"])
+        top = await long_term.recall(scope / question["id"], question["question"])
         hits.append(
             any(memory.text in texts[turn] for memory in top for turn in question["evidence"])
         )

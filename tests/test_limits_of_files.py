@@ -121,7 +121,7 @@ def test_aliases_of_a_long_text_count_by_their_length():
 
 def test_yaml_is_not_parsed_past_its_limit(monkeypatch):
     monkeypatch.setattr(yaml_text, "MOST_VALUES", 5)
-    with pytest.raises(InputError, match="line 6: this passes the limit"):
+    with pytest.raises(InputError, match="line 6: this exceeds the limit"):
         yaml_text.read_yaml(saved("s.yaml", "- a\n" * 9 + "- [never closed"))
 
 

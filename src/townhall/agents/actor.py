@@ -64,26 +64,28 @@ class Actor:
         self._stop: tuple[str, ...] = ("\n",)
         self._context = Context(self.system_prompt)
         self._strategies: Sequence[Strategy] = ()
-        self._others: dict[str, None] = {}
+        self._other_speakers: dict[str, None] = {}
         self._lines: deque[Said] = deque(maxlen=_RECENT_LINES)
         if memory or strategy:
             config = AgentConfig(memory=memory, strategy=strategy)
-            seed = config.read_memory_seed()
-            long_term = LongTermMemory(seed, owner_of(person), self.name) if seed else None
+            starting = config.read_starting_memories()
+            long_term = LongTermMemory(starting, owner_of(person), self.name) if starting else None
             self.equip(config.strategy, long_term)
 
     def equip(
         self,
         strategies: Sequence[Strategy],
-        mind: LongTermMemory | None,
-        others: Sequence[LongTermMemory] = (),
+        long_term: LongTermMemory | None,
+        shared_memories: Sequence[LongTermMemory] = (),
     ) -> Self:
         """Set the strategies and long-term memories, start a new history and return the actor.
 
-        `mind` is the actor's own memory. It only recalls from `others`.
+        `long_term` is the actor's own memory. It only recalls from `shared_memories`.
         """
         self._strategies = strategies
-        self._context = Context(self.system_prompt, mind=mind, others=others)
+        self._context = Context(
+            self.system_prompt, long_term=long_term, shared_memories=shared_memories
+        )
         return self
 
     def set_scene(self, scene: str) -> Self:
@@ -93,7 +95,7 @@ class Actor:
         """
         self._stop = "\n", '"'
         if scene:
-            self._context.memory.add(Episode("heard", scene))
+            self._context.history.add(Episode("heard", scene))
         return self
 
     def set_opening(self, words: str) -> None:
@@ -113,14 +115,14 @@ class Actor:
     @property
     def episodes(self) -> Sequence[Episode]:
         """Everything that they heard, thought, were asked and said, oldest first."""
-        return tuple(self._context.memory.episodes)
+        return tuple(self._context.history.episodes)
 
     def listen(self, event: Event | str) -> None:
         """Hear an event. A string is heard as a message from the moderator."""
         if isinstance(event, str):
             event = Said(speaker="Moderator", text=str(event), role="moderator")
         if isinstance(event, Joined):
-            self._others[event.name] = None
+            self._other_speakers[event.name] = None
         elif isinstance(event, Intervened):
             self._apply_intervention(event)
         elif isinstance(event, Correction):
@@ -128,14 +130,14 @@ class Actor:
             self._lines.append(event)
         elif isinstance(event, Said):
             check_text(event.text, "text")
-            self._others[check_text(event.speaker, "speaker")] = None
+            self._other_speakers[check_text(event.speaker, "speaker")] = None
             # A line that follows their own is plainly meant for them.
             answers_them = bool(self._lines) and self._lines[-1].speaker == self.name
             prompt = "addressed" if event.to == self.name and not answers_them else "heard"
             prompt = "aside" if event.aside else prompt
             self._lines.append(event)
             heard = _PROMPTS[prompt].format(speaker=event.speaker, text=event.text, to=event.to)
-            self._context.memory.add(Episode("heard", heard))
+            self._context.history.add(Episode("heard", heard))
             self._context.hear(event)
         elif not isinstance(event, Event):
             raise wrong_type("event", "a string or a Said(speaker=..., text=...)", event)
@@ -147,13 +149,13 @@ class Actor:
         for kind, text in (("announced", event.announce), ("whispered", event.whisper)):
             if text:
                 told = _PROMPTS[kind].format(name=self.name, text=text)
-                self._context.memory.add(Episode("heard", f"({told})"))
+                self._context.history.add(Episode("heard", f"({told})"))
                 self._context.note(self.name, told)
 
     def adopt(self, goal: str) -> None:
         """Take on a goal, which stays in the prompt from now on."""
         check_text(goal, "goal")
-        self._context.memory.add(
+        self._context.history.add(
             Episode("goal", _PROMPTS["goal"].format(name=self.name, text=goal))
         )
 
@@ -164,8 +166,8 @@ class Actor:
     def remember_exchange(self, question: str, answer: str) -> None:
         """Remember a question and the actor's answer to it, as if they had just been said."""
         self._add_to_history(question, answer, "said")
-        if self._context.mind:
-            self._context.mind.exchange(question, answer)
+        if self._context.long_term:
+            self._context.long_term.exchange(question, answer)
 
     async def rest(self, scope: Scope) -> None:
         """Let time pass. The actor reflects, and then has only their long-term memory."""
@@ -207,12 +209,12 @@ class Actor:
         return await self._context.choose(scope, check_text(question, "question"), listed)
 
     async def answer_as(
-        self, scope: Scope, cue: str, form: type[Typed], tokens: int, temperature: float = 0.8
+        self, scope: Scope, cue: str, reply_type: type[Typed], tokens: int, temperature: float = 0.8
     ) -> Typed:
-        """Return the answer to `cue` as an instance of `form`. The question is not remembered."""
+        """Return the answer to `cue` as a `reply_type`. The question is not remembered."""
         request = Request(messages=(), max_tokens=tokens, temperature=temperature)
         return await self._context.ask(
-            scope, request, cue, lambda scope, request: ask_typed(scope, request, form), cue
+            scope, request, cue, lambda scope, request: ask_typed(scope, request, reply_type), cue
         )
 
     async def _speak(self, scope: Scope, cue: str, style: ReplyStyle) -> str:
@@ -226,7 +228,7 @@ class Actor:
 
     async def _write(self, scope: Scope, cue: str, kind: Literal["said", "thought"]) -> str:
         def read(reply: str) -> str:
-            return read_speech(reply, self.name, self._others, self._lines)
+            return read_speech(reply, self.name, self._other_speakers, self._lines)
 
         lead = _PROMPTS[kind].format(name=self.name) + self._opening
         request = Request(messages=(), max_tokens=_REPLY_TOKENS, lead=lead, stop=self._stop)
@@ -240,9 +242,9 @@ class Actor:
         self._context.note(_PROMPTS[f"{kind}_by"].format(name=self.name), text)
 
     def _add_to_history(self, cue: str, text: str, kind: Literal["said", "thought"]) -> None:
-        self._context.memory.add(Episode("cue", cue))
+        self._context.history.add(Episode("cue", cue))
         # Remembered just as the model wrote it, so that its cached prefix still fits.
-        self._context.memory.add(Episode(kind, f'{_PROMPTS[kind].format(name=self.name)}{text}"'))
+        self._context.history.add(Episode(kind, f'{_PROMPTS[kind].format(name=self.name)}{text}"'))
 
     def cue_for(self, cue: str) -> str:
         """Return `cue`, or the default direction to speak if it is empty."""

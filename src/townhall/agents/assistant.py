@@ -83,7 +83,7 @@ class AssistantSetup:
     """Whether the output of its tools is its reply, with no further call to the model."""
     strategies: Sequence[Strategy] = ()
     sandbox: Sandbox = field(default_factory=Sandbox)
-    mind: LongTermMemory | None = None
+    long_term: LongTermMemory | None = None
     """Its own long-term memory."""
     skills: LongTermMemory | None = None
     """The library of skills that it recalls from."""
@@ -96,10 +96,10 @@ class AssistantAgent:
         self.name = setup.name
         self._setup = setup
         self._context = Context(
-            setup.system, setup.model, 1 / 4, setup.mind, [*filter(None, [setup.skills])]
+            setup.system, setup.model, 1 / 4, setup.long_term, [*filter(None, [setup.skills])]
         )
         self._toolbox = Toolbox(handoffs=setup.handoffs, result=setup.result, relays=setup.relays)
-        self._others: dict[str, None] = {}
+        self._other_speakers: dict[str, None] = {}
         self._offered: tuple[str, ...] = ()
         self._has_news = self._has_task = False
         self._search_text = ""
@@ -108,7 +108,7 @@ class AssistantAgent:
     def listen(self, event: Event) -> None:
         """Add a message to the history, or note who has joined."""
         if isinstance(event, Joined):
-            self._others[event.name] = None
+            self._other_speakers[event.name] = None
         elif isinstance(event, Said) and event.speaker == self.name:  # Someone spoke for it.
             if not (isinstance(event, Correction) and self._context.amend(event.was, event.text)):
                 self._keep("", event.text)
@@ -117,23 +117,23 @@ class AssistantAgent:
 
     def _hear(self, said: Said) -> None:
         self._offered = said.options if said.to in ("", self.name) else ()
-        form = "addressed" if said.to not in ("", self.name) else "heard"
+        prompt_name = "addressed" if said.to not in ("", self.name) else "heard"
         text = f"{said.findings}\n{said.text}" if said.findings else said.text
-        heard = PROMPTS[form].format(speaker=said.speaker, text=text, to=said.to)
+        heard = PROMPTS[prompt_name].format(speaker=said.speaker, text=text, to=said.to)
         if not self._setup.reads_all:
-            self._context.memory.forget()
-            self._context.memory.add(Episode("heard", text))
+            self._context.history.forget()
+            self._context.history.add(Episode("heard", text))
         elif said.role == "moderator" and not self._has_task:  # It is never condensed.
-            self._context.memory.add(Episode("goal", said.text))
+            self._context.history.add(Episode("goal", said.text))
         else:
-            self._context.memory.add(Episode("heard", heard))
+            self._context.history.add(Episode("heard", heard))
         self._context.hear(said)
         self._has_news = self._has_task = True
         self._search_text = said.text
 
     def adopt(self, goal: str) -> None:
         """Keep a goal at the top of the prompt."""
-        self._context.memory.pin(goal)
+        self._context.history.pin(goal)
         self._search_text = self._search_text or goal
         self._has_news = self._has_news or not self._has_task
 
@@ -275,11 +275,11 @@ class AssistantAgent:
 
     def _add_cue(self, cue: str) -> None:
         if cue:
-            self._context.memory.add(Episode("cue", cue))
+            self._context.history.add(Episode("cue", cue))
 
     def _remember(self, cue: str, episode: Episode) -> None:
         self._add_cue(self._cue_or_default(cue))
-        self._context.memory.add(episode)
+        self._context.history.add(episode)
         self._has_news, self._offered = bool(episode.calls), ()
 
     def _say(self, cue: str, text: str) -> str:
@@ -318,7 +318,7 @@ class AssistantAgent:
                 return reply
             is_open = self._setup.writes and reply.text.count(_FENCE) % 2
             text = f"{reply.text.rstrip()}\n{_FENCE}" if is_open else reply.text
-            return Reply(text=read_own_words(text, self.name, self._others))
+            return Reply(text=read_own_words(text, self.name, self._other_speakers))
 
         offers = self._toolbox.offers(tools)
         request = copy_with(self._setup.request, tools=offers, may_call=may_call or not offers)

@@ -16,11 +16,11 @@ from townhall.models.asking import ask_choice, choose_in_both_orders, choose_in_
 
 _PROMPTS = load_prompts(__package__, "judge")
 
-Condition = Callable[[Scope, Sequence[Said]], Awaitable[bool]]
+ConditionCheck = Callable[[Scope, Sequence[Said]], Awaitable[bool]]
 """Takes the messages so far, and returns whether the condition holds."""
 
 
-def says(words: str) -> Condition:
+def says(words: str) -> ConditionCheck:
     """Make a condition that holds when the last message has these words, in this letter case."""
     before = r"(?<![A-Za-z])" if words[0].isalpha() else ""
     after = r"(?![A-Za-z])" if words[-1].isalpha() else ""
@@ -32,7 +32,7 @@ def says(words: str) -> Condition:
     return holds
 
 
-def predicate(function: Callable[..., Any]) -> Condition:
+def predicate(function: Callable[..., Any]) -> ConditionCheck:
     """Make a condition that calls the user's function with the messages."""
 
     async def holds(scope: Scope, messages: Sequence[Said]) -> bool:
@@ -41,7 +41,7 @@ def predicate(function: Callable[..., Any]) -> Condition:
     return holds
 
 
-def judged_by_model(condition: str) -> Condition:
+def judged_by_model(condition: str) -> ConditionCheck:
     """Make a condition that the model judges.
 
     It reads only the last two messages, because it judges a long text poorly.

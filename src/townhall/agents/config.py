@@ -2,7 +2,7 @@
 
 from townhall.agents.strategies import Strategies
 from townhall.core.data import Data
-from townhall.memory.saved import MemorySeed
+from townhall.memory.saved import StartingMemories
 from townhall.memory.settings import MemorySetting, MemorySettings
 
 
@@ -21,8 +21,8 @@ class AgentConfig(Data):
         """Whether it has a long-term memory, for what happens or for a strategy's lessons."""
         return bool(self.memory) or any(strategy.keeps_lessons for strategy in self.strategy)
 
-    def read_memory_seed(self) -> MemorySeed | None:
+    def read_starting_memories(self) -> StartingMemories | None:
         """Read what the long-term memory starts with. Return None if the agent needs none."""
         if not self.needs_memory:
             return None
-        return MemorySeed.of(self.memory or MemorySettings(), episodic=bool(self.memory))
+        return StartingMemories.of(self.memory or MemorySettings(), episodic=bool(self.memory))

@@ -39,9 +39,9 @@ _LONG_MESSAGES = 5
 class Context:
     """Builds an agent's requests from its system prompt, its history and what it recalls.
 
-    `mind` is its own long-term memory, which also stores what it hears and says. It recalls from
-    that and from `others`, such as a shared library of skills. With `reply_share`, no reply may
-    take more than that share of the window.
+    `long_term` is its own long-term memory, which also stores what it hears and says. It recalls
+    from that and from `shared_memories`, such as a library of skills. With `reply_share`, no reply
+    may take more than that share of the window.
     """
 
     def __init__(
@@ -49,21 +49,21 @@ class Context:
         system: str,
         model: str | Model | None = None,
         reply_share: float | None = None,
-        mind: LongTermMemory | None = None,
-        others: Sequence[LongTermMemory] = (),
+        long_term: LongTermMemory | None = None,
+        shared_memories: Sequence[LongTermMemory] = (),
     ) -> None:
-        self.memory = Memory()
+        self.history = Memory()
         self.images: tuple[Image, ...] = ()
         """The images that are attached to every request."""
         self.model = model
-        self.mind = mind
+        self.long_term = long_term
         self.question = ""
         """The latest task or moderator's question. If there is none, the last message heard."""
         self.system = system
         self._reply_share = reply_share
         self._window: int | None = None
         self._history_limit = USUAL_LIMIT
-        self._memories = [*filter(None, [mind]), *others]
+        self._memories = [*filter(None, [long_term]), *shared_memories]
         self._window_limit = min(
             (memory.settings.window or _NO_LIMIT for memory in self._memories), default=None
         )
@@ -75,16 +75,16 @@ class Context:
     def fork(self) -> "Context":
         """Return a copy for trying things out. It recalls nothing new and stores no memories."""
         fork = copy.copy(self)
-        fork.memory, fork.is_fork = self.memory.fork(), True
+        fork.history, fork.is_fork = self.history.fork(), True
         return fork
 
     @property
     def has_results(self) -> bool:
         """Whether the history ends with the results of tool calls."""
-        return self.memory.ends_in_results
+        return self.history.ends_in_results
 
     def hear(self, said: Said) -> None:
-        """Store a message in long-term memory, and track the current question."""
+        """Store a message in long-term memory, and update the question and what to recall by."""
         if isinstance(said, Direction) and self.question:
             return
         if said.role == "moderator" or not self._has_task:
@@ -93,32 +93,35 @@ class Context:
             self._has_task and self.question in self._recall_topics[:1] and said.role != "moderator"
         )
         self._recall_topics = [self.question, said.text] if is_asked else [said.text]
-        if self.mind:
-            self.mind.notice(said.speaker, said.text)
+        if self.long_term:
+            self.long_term.notice(said.speaker, said.text)
 
     def note(self, source: str, text: str) -> None:
-        """Store the agent's own words, or a tool's result, in its long-term memory."""
+        """Store the agent's words or a tool's result in long-term memory, and reset recall."""
         self._recall_topics = []
-        if self.mind and not self.is_fork:
-            self.mind.notice(source, text)
+        if self.long_term and not self.is_fork:
+            self.long_term.notice(source, text)
 
     def amend(self, was: str, text: str) -> bool:
-        """Replace its latest words, `was`, with `text`. Return False if they do not match."""
-        if self.mind:
-            self.mind.amend(was, text)
-        return self.memory.amend(was, text)
+        """Replace its latest words, `was`, with `text`, in the history and in long-term memory.
+
+        Return False if the history's latest words are not `was`.
+        """
+        if self.long_term:
+            self.long_term.amend(was, text)
+        return self.history.amend(was, text)
 
     async def rest(self, scope: Scope) -> None:
         """Let the long-term memory consolidate what happened, and clear the history."""
-        if self.mind:
-            await self.mind.rest(scope.on(self.model))
-        self.memory.forget()
+        if self.long_term:
+            await self.long_term.rest(scope.on(self.model))
+        self.history.forget()
         self._recall_topics, self._recalled = [], ""
 
     async def learn(self, scope: Scope, lesson: str, task: str) -> None:
         """Store a lesson from a task in the long-term memory, if there is one."""
-        if self.mind:
-            await self.mind.learn(scope.on(self.model), "lesson", lesson, task)
+        if self.long_term:
+            await self.long_term.learn(scope.on(self.model), "lesson", lesson, task)
 
     async def choose(
         self, scope: Scope, question: str, options: Sequence[str], about: str | None = None
@@ -142,16 +145,16 @@ class Context:
             return
         window = min(self._window or self._window_limit, self._window_limit)
         self._window = window if window < _NO_LIMIT else None
-        if self.mind and self.mind.episodic:  # What is let go of here can be recalled.
-            self.memory.shed(int(window * _RECALL_SHARE))
+        if self.long_term and self.long_term.episodic:  # What is let go of here can be recalled.
+            self.history.shed(int(window * _RECALL_SHARE))
         if query := about or " ".join(self._recall_topics) or cue:
-            known, recalled = self.memory.text, []
-            for mind in self._memories:
+            known, recalled = self.history.text, []
+            for memory in self._memories:
                 # What agents share is embedded by the run's model, whichever of them reads it.
                 recall_scope = (
-                    own_scope if mind is self.mind else scope
-                ) / f"memory of {mind.store.owner}"
-                recalled += await mind.recall(recall_scope, query, known)
+                    own_scope if memory is self.long_term else scope
+                ) / f"memory of {memory.store.owner}"
+                recalled += await memory.recall(recall_scope, query, known)
             self._recalled = format_memories(recalled, int(window * _RECALL_SHARE))
 
     async def ask(
@@ -178,20 +181,20 @@ class Context:
             if self._window and self._reply_share:
                 reply_limit = max(int(self._window * self._reply_share), 1)
                 request = copy_with(request, max_tokens=min(request.max_tokens, reply_limit))
-            messages = self.memory.messages(self.system, cue, self._recalled)
+            messages = self.history.messages(self.system, cue, self._recalled)
             if self.images:
                 messages = *messages[:-1], copy_with(messages[-1], images=self.images)
             reserved = request.max_tokens + 30  # For the reply, and the note that a re-ask adds.
             if tool_tokens:
                 reserved += tool_tokens + _TOOL_TOKENS_PER_MESSAGE * len(messages)
-            shrinkable = not self.memory.is_empty or bool(self._recalled)
+            shrinkable = not self.history.is_empty or bool(self._recalled)
             size = estimate_tokens(messages) + reserved if shrinkable and self._window else 0
             if self._window and size > self._window:
-                room = self._window - size + self.memory.size
+                room = self._window - size + self.history.size
                 if room <= 0 and self._recalled:
                     self._recalled = ""
                 else:
-                    await self.memory.condense(scope / f"condense {next(steps)}", room)
+                    await self.history.condense(scope / f"condense {next(steps)}", room)
                 continue
             asked = copy_with(request, messages=messages, shrinkable=shrinkable)
             try:
@@ -202,7 +205,7 @@ class Context:
                 if not shrinkable:
                     raise
                 if overflow.assumed:
-                    await self.memory.condense(
+                    await self.history.condense(
                         scope / f"condense {next(steps)}", self._history_limit
                     )
                     continue
@@ -215,9 +218,9 @@ class Context:
 
         One long message, such as a pasted document, raises the limit instead of being cut.
         """
-        if self._window or not is_long(request) or self.memory.size <= self._history_limit:
+        if self._window or not is_long(request) or self.history.size <= self._history_limit:
             return False
-        texts = ("".join((episode.text, *episode.results)) for episode in self.memory.episodes)
+        texts = ("".join((episode.text, *episode.results)) for episode in self.history.episodes)
         longest = estimate_tokens([Message("user", max(texts, key=len, default=""))])
         self._history_limit = max(self._history_limit, _LONG_MESSAGES * longest)
-        return self.memory.size > self._history_limit
+        return self.history.size > self._history_limit

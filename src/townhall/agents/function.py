@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from townhall.agents.assistant import Toolset
-from townhall.agents.conditions import Condition
+from townhall.agents.conditions import ConditionCheck
 from townhall.agents.listener import Listener
 from townhall.core.agent import Agent, Say
 from townhall.core.errors import CallFailed, Unanswered
@@ -127,7 +127,7 @@ class InterceptedAgent:
     """
 
     def __init__(
-        self, agent: Agent, rules: Sequence[tuple[Condition | None, FunctionAgent]]
+        self, agent: Agent, rules: Sequence[tuple[ConditionCheck | None, FunctionAgent]]
     ) -> None:
         self.name = agent.name
         self._agent = agent

@@ -18,6 +18,7 @@ class Correction(Said):
     """Tells an agent that its latest message, `was`, has been replaced by `text`, as in a fork."""
 
     was: str
+    """The original text of the message."""
 
 
 class Listener:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from townhall.agents.conditions import Condition
+from townhall.agents.conditions import ConditionCheck
 from townhall.agents.listener import Listener
 from townhall.core.agent import Say
 from townhall.core.events.talk import Said
@@ -36,7 +36,7 @@ class Proxy(Listener):
     def __init__(
         self,
         name: str,
-        asks: When | Condition,
+        asks: When | ConditionCheck,
         runners: Mapping[str, Tool],
         *,
         default: str | None,

@@ -56,7 +56,7 @@ class Reader(Listener):
         question, earlier = clip_middle(asked, 2000), [clip_middle(text, 300) for text in before]
         context, read = Context(self._system, reply_share=1 / 4), list[Passage]()
         for text in earlier:
-            context.memory.pin(_PROMPTS["earlier"].format(text=text))
+            context.history.pin(_PROMPTS["earlier"].format(text=text))
         clues, best = earlier[:1], ("", list[Cited]())
         for number in range(1, self._rounds + 1):
             round_scope = scope.on(self._model) / f"round {number}"
@@ -97,13 +97,13 @@ class Reader(Listener):
     ) -> _Finding:
         for passage in passages:
             shown = _PROMPTS["passage"].format(title=passage.title, text=passage.text)
-            context.memory.add(Episode("heard", shown))
+            context.history.add(Episode("heard", shown))
         cue = _PROMPTS[prompt].format(question=question)
         finding = await context.ask(
             scope, self._request, cue, lambda s, r: ask_typed(s, r, _Finding)
         )
-        context.memory.add(Episode("cue", cue))
-        context.memory.add(Episode("said", json.dumps(finding.model_dump(), ensure_ascii=False)))
+        context.history.add(Episode("cue", cue))
+        context.history.add(Episode("said", json.dumps(finding.model_dump(), ensure_ascii=False)))
         return finding
 
     def _verify_quotes(

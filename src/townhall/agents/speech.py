@@ -16,6 +16,7 @@ _AS_ASSISTANT = re.compile(
     r"|\A(I'm sorry, but )?I (can['’]t|cannot) (help|assist|comply) with (that|this)\b",
     re.IGNORECASE,
 )
+"""A model that steps out of its part: "as an AI", "I cannot help with that"."""
 _ASSISTANT_HINTS = " ai", "language model", "i can"
 """Every match of `_AS_ASSISTANT` contains one of these, which are much quicker to look for."""
 _NARRATION = re.compile(r',["”] \w+ (?:says|said|adds|added)\b[^"“”]*([.,]) ["“]')

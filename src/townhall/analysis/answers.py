@@ -10,10 +10,12 @@ _MARKED = re.compile(
     r"\banswer(?: is)?[*_ ]*[:：](?:[*_\s]|\\\[|\$\$)*(.+)|\banswer is (.+)|\\boxed\{(.+)\}",
     re.IGNORECASE,
 )
+"""An answer that is marked as one: "Answer: 42", "the answer is 42" or a LaTeX box."""
 _NUMBER = re.compile(
     r"((?<![\w)])[-−])?[$€£]?(\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<![\w.])(?=\.\d))"
     r"(\.\d+)?([eE][-+]?\d+)?(?:/(\d+))?"
 )
+"""A number with its sign, decimals, exponent and denominator: "-$1,200.50", "3/4"."""
 _SIGNS = re.compile(r"(?<!\w)-(?=\d)|(?<=\w)-(?!\w)|\d\.\d|[+#<>=≤≥%]")
 _ARTICLES = ("a", "an", "the")
 

@@ -27,7 +27,7 @@ def fit_utilities(
     leaving out one person at a time, since their picks go together.
     """
     tasks, places, _ = parts.shape
-    slot = things + np.arange(places) + places * (signs[:, None] < 0)
+    slot = things + np.arange(places) + np.where(signs[:, None] < 0, places, 0)
     columns = np.concatenate([parts, slot[..., None]], axis=2)
     signed = np.ones(columns.shape)
     signed[..., :-1] = signs[:, None, None]

@@ -92,7 +92,7 @@ def mean_scores(table: ArrayLike, weights: ArrayLike) -> Scores:
     """Average a row of scores for each person, in which NaN is a score not given."""
     rows = np.asarray(table, float)
     is_scored = ~np.isnan(rows)
-    counted = np.asarray(weights, float)[:, None] * is_scored
+    counted = np.where(is_scored, np.asarray(weights, float)[:, None], 0.0)
     shares = counted / np.maximum(counted.sum(axis=0), 1e-300)
     values = np.where(is_scored.any(axis=0), (shares * np.nan_to_num(rows)).sum(axis=0), np.nan)
     sizes = np.array([effective_size(column) if column.any() else 0.0 for column in counted.T])

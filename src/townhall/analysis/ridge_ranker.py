@@ -1,7 +1,7 @@
 """Learn from past tests which texts do well, and how far a panel adds to that.
 
 Tests differ in audience and season far more than their texts do, so only the differences within a
-test are learned: a ridge regression on meaning, words, spelling and form. Its few constants were
+test are learned: a ridge regression on meaning, words, spelling and style. Its few constants were
 chosen on Upworthy's headline tests, leaving out those that the published figure is measured on.
 """
 
@@ -19,7 +19,7 @@ from townhall.analysis.variety import normalise_vectors, words_of
 
 FOLDS = 10
 _RIDGE = 20.0
-_MEANING, _WORDS, _SPELLING, _FORM = 0.4, 0.27, 0.27, 0.06
+_MEANING, _WORDS, _SPELLING, _STYLE = 0.4, 0.27, 0.27, 0.06
 """The part that each kind of feature has in the differences between texts."""
 _UNEXPLAINED = 0.04
 """The variance of a log rate that no number of viewers takes away."""
@@ -45,10 +45,10 @@ class RidgeRanker:
         spelt = [" ".join(words_of(text)) for text in texts[: self._past]]
         number_of = {text: number for number, text in enumerate(spelt)}
         self._text = np.array([number_of[text] for text in spelt])
-        form = np.array([_form(text) for text in texts], float)
-        form /= np.where((spread := form[: self._past].std(axis=0)) > 1e-9, spread, np.inf)
+        style = np.array([_style_features(text) for text in texts], float)
+        style /= np.where((spread := style[: self._past].std(axis=0)) > 1e-9, spread, np.inf)
         self._dense = np.hstack(
-            [self._scale(normalise_vectors(vectors), _MEANING), self._scale(form, _FORM)]
+            [self._scale(normalise_vectors(vectors), _MEANING), self._scale(style, _STYLE)]
         )
         words, spelling = (
             self._bag_of_pieces(texts, _words, _WORDS),
@@ -157,7 +157,7 @@ def _spelling(text: str) -> Iterable[str]:
     )
 
 
-def _form(text: str) -> list[float]:
+def _style_features(text: str) -> list[float]:
     lengths = [math.log1p(len(text)), math.log1p(len(text.split()))]
     marks = [bool(re.search(mark, text)) for mark in (r"\?", "!", r"\d", r"\b[A-Z]{3,}\b")]
     return [*lengths, len(re.findall(r"[.?!]\s", text)), *marks]

@@ -1,4 +1,7 @@
-"""How alike texts are, by their words and by their embeddings."""
+"""How alike texts are, by their words and by their embeddings.
+
+Datasets and proposals are sifted with these measures, and an experiment's forecast uses them.
+"""
 
 import re
 from collections import Counter
@@ -11,11 +14,11 @@ from numpy.typing import ArrayLike
 from townhall.analysis.shares import Array
 
 SAME_MEANING = 0.92
-"""The cosine from which two texts say the same thing."""
+"""The cosine at or above which two texts say the same thing."""
 _SAME_WORDS = 0.6
-"""The share of their three-word phrases from which one is a copy of the other."""
+"""The share of their three-word phrases above which one text is a copy of the other."""
 _BLOCK = 512
-_SAMPLED = 100
+_TEXTS_PER_CHUNK = 100
 
 
 @dataclass(frozen=True)
@@ -52,15 +55,15 @@ def phrases_of(text: str, length: int) -> list[tuple[str, ...]]:
 
 
 def find_near_duplicates(
-    texts: Sequence[str], vectors: ArrayLike, alike: float = SAME_MEANING, settled: int = 0
+    texts: Sequence[str], vectors: ArrayLike, threshold: float = SAME_MEANING, keep_first: int = 0
 ) -> list[int]:
     """Return the positions of the texts that nearly repeat an earlier one which is kept.
 
-    The first `settled` are kept whatever they are like.
+    A cosine at or above `threshold` makes a repeat. The first `keep_first` texts are always kept.
     """
     rows, kept = normalise_vectors(vectors).astype(np.float32), np.ones(len(texts), bool)
     phrases = [set(phrases_of(text, 3)) for text in texts]
-    for start in range(settled, len(texts), _BLOCK):
+    for start in range(keep_first, len(texts), _BLOCK):
         block = rows[start : start + _BLOCK] @ rows[: start + _BLOCK].T
         for position, cosines in enumerate(block, start):
             if position:
@@ -70,7 +73,7 @@ def find_near_duplicates(
                 copied = any(
                     kept[other] and _is_copy(phrases[position], phrases[other]) for other in near
                 )
-                kept[position] = cosines.max() < alike and not copied
+                kept[position] = cosines.max() < threshold and not copied
     return [int(position) for position in np.flatnonzero(~kept)]
 
 
@@ -79,7 +82,10 @@ def _is_copy(first: set[tuple[str, ...]], second: set[tuple[str, ...]]) -> bool:
 
 
 def nearest_cosines(vectors: ArrayLike, groups: ArrayLike) -> Array:
-    """Return each text's cosine to the most alike in another group."""
+    """Return each text's cosine to the most alike in another group.
+
+    `groups` labels each text. Texts with the same label are not compared.
+    """
     rows, group = normalise_vectors(vectors).astype(np.float32), np.asarray(groups)
     nearest = []
     for start in range(0, len(rows), _BLOCK):
@@ -96,9 +102,11 @@ def variety(texts: Sequence[str], vectors: ArrayLike) -> Variety:
     shares = shares[shares > 1e-12]
     counts = [
         Counter(
-            phrase for text in texts[start : start + _SAMPLED] for phrase in phrases_of(text, 2)
+            phrase
+            for text in texts[start : start + _TEXTS_PER_CHUNK]
+            for phrase in phrases_of(text, 2)
         )
-        for start in range(0, len(texts), _SAMPLED)
+        for start in range(0, len(texts), _TEXTS_PER_CHUNK)
     ]
     return Variety(
         distinct=float(np.exp(-(shares * np.log(shares)).sum())),

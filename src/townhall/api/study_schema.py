@@ -31,7 +31,7 @@ from townhall.studies.usability.study import UsabilityTask
 from townhall.teams.member import Member
 from townhall.teams.members import Assistant, Function, SimulatedPerson, UserProxy
 from townhall.teams.settings import Takeover
-from townhall.teams.toolset import FOREIGN, KITS
+from townhall.teams.toolset import KITS, TOOL_SPECS_BY_KEY
 from townhall.tools.sandbox.choosing import Sandbox
 from townhall.tools.spec import ToolSpec
 from townhall.trials.settings import Stimulus
@@ -200,7 +200,7 @@ class _SchemaBuilder:
             return [{"enum": list(STRATEGIES)}, with_settings]
         if base is ToolSpec:
             with_settings = self.chosen_by("use", "The name of a tool that Townhall ships.", KITS)
-            others = [self._reference(model) for model in FOREIGN.values()]
+            others = [self._reference(model) for model in TOOL_SPECS_BY_KEY.values()]
             return [{"type": "string"}, {"enum": list(KITS)}, with_settings, *others]
         members: list[type[BaseModel]] = [Assistant, UserProxy, Function, SimulatedPerson, Team]
         saved_agent = {"type": "object", "required": ["use"]}

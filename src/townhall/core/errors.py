@@ -48,7 +48,7 @@ class Denied(Halted):
 
 
 class Transient(CallFailed):
-    """A failure that may pass if the same request is sent again."""
+    """A failure that may be temporary, so the same request is worth sending again."""
 
     def __init__(self, message: str, *, wait: float | None = None, billed: bool = False) -> None:
         super().__init__(message)

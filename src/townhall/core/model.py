@@ -115,7 +115,7 @@ class Request:
     shrinkable: bool = False
     """Whether the caller has a shorter request to send should this one overflow."""
     keep_whole: bool = False
-    """Whether to send it although it passes the limit that holds where no window is known."""
+    """Whether to send it although it exceeds the limit that holds where no window is known."""
     path: Path = ()
     """The place in the study that makes this request."""
     seed: int = 0
@@ -283,7 +283,7 @@ class Model(ABC):
         townhall.run(study, model=Mine("mine-1"))
 
     Make exactly one request in each call. Townhall adds the journal, the limits and the retries,
-    and asks again if a reply is unusable. Raise `Transient` for a failure that may pass.
+    and asks again if a reply is unusable. Raise `Transient` for a temporary failure.
     """
 
     def __init__(self, name: str, *, window: int | None = None) -> None:

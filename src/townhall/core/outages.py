@@ -13,10 +13,12 @@ _UNREACHABLE = re.compile(
     r"Connect(ion)?(Error|Failure)|Transport(Error|Exception)|NetworkError|MaxRetryError"
     r"|RateLimit|TooManyRequests|ServiceUnavailable"
 )
+"""Names of exceptions which say that a service could not be reached or turned the call away."""
 _INTERRUPTED = re.compile(
     r"Time[dD]?[oO]ut(Error|Exception)?$|Disconnected|ConnectionReset|ConnectionAborted|BrokenPipe"
     r"|IncompleteRead|ChunkedEncodingError|RemoteProtocolError|^ReadError"
 )
+"""Names of exceptions which say that a call timed out or was cut off."""
 _ERRNOS = errno.ENETDOWN, errno.ENETUNREACH, errno.EHOSTDOWN, errno.EHOSTUNREACH
 _TURNED_AWAY, _LOST_UPSTREAM = (401, 408, 429, 503), (500, 502, 504)
 

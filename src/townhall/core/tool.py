@@ -12,10 +12,10 @@ from townhall.core.model import ToolDescription
 from townhall.core.scope import Scope
 
 Arguments = dict[str, Any]
-Kind = Literal["pure", "workspace", "stateful", "external"]
+ToolKind = Literal["pure", "workspace", "stateful", "external"]
 """What a resumed run must do about the tool's calls; see `tools/calling.py`."""
 
-AnyKind = Kind | Literal["undeclared", "inline"]
+AnyToolKind = ToolKind | Literal["undeclared", "inline"]
 """An `undeclared` tool is a user's function that does not say its kind. An `inline` tool, such as
 asking another agent, journals its own steps."""
 UNREPEATABLE = ("external", "undeclared")
@@ -33,7 +33,7 @@ class Forbidden(ToolError):
 
 
 class TryLater(Exception):
-    """A tool's failure may pass. Its task stops, and the next run makes the call again."""
+    """A tool's failure may be temporary. Its task stops, and the next run makes the call again."""
 
 
 class NotSent(CallFailed):
@@ -60,7 +60,7 @@ class Tool:
     """Makes a call, and returns the text that the agent is told."""
     check: Callable[[Arguments], object]
     """Checks a call's arguments. It raises `ToolError`, saying what to correct."""
-    kind: AnyKind = "pure"
+    kind: AnyToolKind = "pure"
     """What the tool does to the world, which decides whether a call may be repeated."""
     function: object = None
     """The user's function, if it is one. Secrets that are bound to it are masked in its errors."""

@@ -11,7 +11,7 @@ from townhall.core.inputs import NAMES_ONLY
 from townhall.core.text import name_key
 from townhall.journal.reader import EventReader
 from townhall.memory.long_term import LongTermMemory
-from townhall.memory.saved import MOST_KNOWN, MemorySeed
+from townhall.memory.saved import MOST_KNOWN, StartingMemories
 from townhall.people import Panel, Person, Population, SettingError
 from townhall.people.keys import match_rows
 from townhall.people.recognition import find_replaced, find_unrecognised, normalise_traits
@@ -22,7 +22,7 @@ class ActorFactory:
     """Makes an actor for each person, with the memory and strategies that the study sets."""
 
     config: AgentConfig
-    past: MemorySeed | None
+    past: StartingMemories | None
     """The memories that people start with, or None if they have no long-term memory."""
 
     @classmethod
@@ -31,7 +31,7 @@ class ActorFactory:
 
         Raise `SettingError` if memories would go to the wrong people, or to nobody.
         """
-        past = config.read_memory_seed()
+        past = config.read_starting_memories()
         if past and past.size * len(panel.people) > MOST_KNOWN:
             raise SettingError(
                 f"each person keeps a copy of `knows`, which makes over {MOST_KNOWN:,} characters "
@@ -53,7 +53,7 @@ class ActorFactory:
             )
         return cls(config, past)
 
-    def mind(self, person: Person) -> LongTermMemory | None:
+    def open_memory(self, person: Person) -> LongTermMemory | None:
         """Return a person's long-term memory, or None if the study gives them none."""
         return (
             LongTermMemory(self.past, owner_of(person), person.name or "Respondent")
@@ -63,7 +63,7 @@ class ActorFactory:
 
     def actor(self, person: Person, brief: str) -> Actor:
         """Return an actor who plays a person, with `brief` as their instructions."""
-        return Actor(person, brief).equip(self.config.strategy, self.mind(person))
+        return Actor(person, brief).equip(self.config.strategy, self.open_memory(person))
 
     def identity(self, *people: Person) -> list[object]:
         """Return what memory and strategies add to a unit's inputs, if there are any."""
@@ -79,7 +79,7 @@ def _named_key(config: AgentConfig) -> str | None:
     return people.key if isinstance(people, Population) else None
 
 
-def _with_current_ids(past: MemorySeed, panel: Panel, run: Path) -> MemorySeed:
+def _with_current_ids(past: StartingMemories, panel: Panel, run: Path) -> StartingMemories:
     """Follow ids that were saved another way since, such as `007` as `7`."""
     if panel.is_numbered or not panel.source or past.told.keys() <= set(panel.source.ids):
         return past
@@ -94,7 +94,7 @@ def _with_current_ids(past: MemorySeed, panel: Panel, run: Path) -> MemorySeed:
 
 
 def _check_same_people(
-    known: Sequence[Person], past: MemorySeed, panel: Panel, run: Path, key: str | None
+    known: Sequence[Person], past: StartingMemories, panel: Panel, run: Path, key: str | None
 ) -> None:
     """Refuse unless each id means the person that it meant in `run`."""
     with EventReader.open(run) as reader:

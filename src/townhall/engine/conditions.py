@@ -10,7 +10,7 @@ from townhall.core.data import Data, Line, mistake
 from townhall.core.events.teams import Reason
 from townhall.core.references import Code, is_reference
 
-_FORMS = "a condition is a sentence, {says: WORDS} or a function."
+_HOW_TO_WRITE = "a condition is a sentence, {says: WORDS} or a function."
 
 
 class Condition(Data):
@@ -43,22 +43,22 @@ class Condition(Data):
             is_signal = value.isupper() and all(map(str.isupper, filter(str.isalpha, value)))
             return {"says" if is_signal else "holds": value}
         if not isinstance(value, Mapping | Condition):
-            raise mistake(_FORMS)
+            raise mistake(_HOW_TO_WRITE)
         return value
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if sum(map(bool, (self.holds, self.says, self.function))) != 1:
-            raise mistake(_FORMS)
+            raise mistake(_HOW_TO_WRITE)
         return self
 
-    def build(self) -> conditions.Condition:
+    def build(self) -> conditions.ConditionCheck:
         """Return the async function that tests this condition on a list of messages."""
         if self.function:
             return conditions.predicate(self.function.target)
         return conditions.says(self.says) if self.says else conditions.judged_by_model(self.holds)
 
-    def as_ending(self) -> tuple[Reason, str, conditions.Condition]:
+    def as_ending(self) -> tuple[Reason, str, conditions.ConditionCheck]:
         """Return the condition as a way to end a task: its reason, its message and its test."""
         if self.function:
             return "condition", f"{self.function.name} held.", self.build()

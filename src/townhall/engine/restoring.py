@@ -7,7 +7,7 @@ from townhall.core.events.common import Intervened
 from townhall.core.events.talk import Said
 from townhall.journal import Revision
 from townhall.memory.long_term import LongTermMemory
-from townhall.memory.saved import MemorySeed, stores_in
+from townhall.memory.saved import StartingMemories, stores_in
 from townhall.memory.settings import MemorySettings
 from townhall.people import Person
 from townhall.worlds.directing import addresses
@@ -22,7 +22,7 @@ def interventions_on(person: Person, past: Revision) -> list[Intervened]:
 def restore_memory(person: Person, past: Revision) -> LongTermMemory | None:
     """Return a person's long-term memory, if they had one. It no longer reflects or merges."""
     store = stores_in(past).get(person.id)
-    unchanging = MemorySeed.of(MemorySettings(consolidate_every=0, reflect_every=0))
+    unchanging = StartingMemories.of(MemorySettings(consolidate_every=0, reflect_every=0))
     return LongTermMemory(unchanging, person.id, person.name, store) if store else None
 
 

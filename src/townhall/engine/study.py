@@ -46,14 +46,14 @@ def _expand_people(people: Any) -> Any:
     return from_frame(people) if isinstance(people, DataFrameLike) else people
 
 
-def _form(people: Any) -> str:
+def _people_tag(people: Any) -> str:
     return "<population>" if isinstance(people, Mapping | Population) else "<list>"
 
 
 Who = Annotated[
     Annotated[Population, Tag("<population>")]
     | Annotated[tuple[Person, ...], Field(min_length=1), Tag("<list>")],
-    Discriminator(_form),
+    Discriminator(_people_tag),
     BeforeValidator(_expand_people),
 ]
 PeopleInput: TypeAlias = (

@@ -21,7 +21,7 @@ MEGABYTES = 2
 MOST_VALUES, MOST_CHARACTERS = 200_000, 10_000_000
 """The limits on a file, counted as if its aliases were written out."""
 DEEPEST = 20
-_TOO_MANY = f"this passes the limit of {MOST_VALUES:,} values"
+_TOO_MANY = f"this exceeds the limit of {MOST_VALUES:,} values"
 _QUOTE_IT = "Put text in double quotes if it holds a colon, a comma, a bracket or a #."
 
 
@@ -88,7 +88,7 @@ class _Reader:
             f"the limit of {MOST_VALUES:,} values, {MOST_CHARACTERS:,} characters or {DEEPEST} "
             "levels"
         )
-        return self._error(node, f"with its aliases written out, this passes {limits}. Use fewer.")
+        return self._error(node, f"with its aliases written out, this exceeds {limits}. Use fewer.")
 
     def value(self, node: Node, place: Place) -> Any:
         """Return the data under a node, which is at `place` in the file."""
@@ -156,7 +156,7 @@ class _Reader:
         elif line.startswith("```"):
             problem, remedy = "there is a Markdown code fence", "Delete the lines of backticks."
         elif "depth" in str(problem):
-            problem, remedy = f"the nesting passes the limit of {DEEPEST} levels", "Flatten it."
+            problem, remedy = f"the nesting exceeds the limit of {DEEPEST} levels", "Flatten it."
         elif "escape" in str(problem):
             problem, remedy = "there is a backslash in double quotes", "Write / in its place."
         elif "mapping values" in str(problem):

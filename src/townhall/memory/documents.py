@@ -65,7 +65,7 @@ def read_pages(path: Path, *, headings: bool = False) -> list[list[str]]:
 
 
 def pdf_pages(data: io.BytesIO) -> Iterator[str]:
-    """Yield the text of each page of a PDF. Raise ValueError if it passes a limit."""
+    """Yield the text of each page of a PDF. Raise ValueError if it exceeds a limit."""
     import pypdf
 
     logging.getLogger("pypdf").setLevel(logging.ERROR)

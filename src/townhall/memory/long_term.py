@@ -25,7 +25,7 @@ from townhall.journal.erasure import RECORD_KEY, Erased
 from townhall.memory import reflection
 from townhall.memory.indexes import Matrix
 from townhall.memory.library import sentences
-from townhall.memory.saved import MemorySeed
+from townhall.memory.saved import StartingMemories
 from townhall.memory.store import Store, pack_vector, vector_of
 from townhall.memory.vectors import embed_named
 
@@ -37,7 +37,7 @@ _RECENT_EPISODES = 200
 _CONCLUSION_IMPORTANCE = 0.9
 """The importance of what the model chose to keep. Asked to rate, a small one rates all alike."""
 _RELATED = 0.55
-"""The cosine from which a fact may supersede another."""
+"""The cosine at or above which a fact may supersede another."""
 _SIMILAR_TASK, _MOST_ADVICE = 0.45, 2
 
 
@@ -73,11 +73,13 @@ async def _add_date(scope: Scope, memory: Remembered) -> Remembered:
 class LongTermMemory:
     """One agent's long-term memory during a run. Every change is emitted as an event."""
 
-    def __init__(self, seed: MemorySeed, owner: str, name: str, store: Store | None = None) -> None:
-        self.store = store or Store(owner, seed.settings.index)
-        self.settings = seed.settings
-        self.episodic = seed.episodic
-        self._seed: MemorySeed | None = seed
+    def __init__(
+        self, starting: StartingMemories, owner: str, name: str, store: Store | None = None
+    ) -> None:
+        self.store = store or Store(owner, starting.settings.index)
+        self.settings = starting.settings
+        self.episodic = starting.episodic
+        self._starting: StartingMemories | None = starting
         self._name = name
         self._noticed: list[str] = []
         self._question: tuple[str, str] | None = None
@@ -190,8 +192,8 @@ class LongTermMemory:
         scope.play.closing[f"memory of {self.store.owner}"] = lambda closing_scope: self.rest(
             replace(closing_scope, model=scope.model)
         )
-        if seed := self._seed:
-            await self._load_seed(scope / "past", seed)
+        if starting := self._starting:
+            await self._load_starting(scope / "past", starting)
         noticed, self._noticed = self._noticed, []
         batch = self.settings.consolidate_every or len(noticed) or 1
         for start in range(0, len(noticed), batch):
@@ -214,18 +216,18 @@ class LongTermMemory:
         await self.settle(scope)
         await self._reflect(scope, min(2, self.settings.consolidate_every))
 
-    async def _load_seed(self, scope: Scope, seed: MemorySeed) -> None:
-        store, self._seed = self.store, None
+    async def _load_starting(self, scope: Scope, starting: StartingMemories) -> None:
+        store, self._starting = self.store, None
         if store.clock:  # An earlier task has done this.
             return
         erased = _read_erased(scope)
-        for memory in seed.inherited(store.owner, self._name):
+        for memory in starting.inherited(store.owner, self._name):
             if not erased.covers(memory.id, memory.text):
                 self._record(scope, memory)
-        seen = [(name, await reflection.caption(scope, image)) for name, image in seed.images]
+        seen = [(name, await reflection.caption(scope, image)) for name, image in starting.images]
         texts = [
             piece
-            for name, text in (*seed.texts, *seen)
+            for name, text in (*starting.texts, *seen)
             for piece in split_into_episodes(name, text)
         ]
         texts = self._without_erased(scope, "episode", texts)

@@ -14,7 +14,7 @@ _SHORTEST_ENDING, _LONGEST_CODE = 8, 5
 
 def numbers_in(text: str) -> set[str]:
     """Return the bare digits of every long number in a text, and of its parts and endings."""
-    return {form for _, _, digits in _digit_spans(text) for form in _endings(digits)}
+    return {ending for _, _, digits in _digit_spans(text) for ending in _endings(digits)}
 
 
 def spellings_in(text: str, numbers: Set[str]) -> Iterator[str]:

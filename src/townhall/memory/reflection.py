@@ -61,11 +61,11 @@ async def conclude(
         lines=(list[numbers], Field(min_length=least, max_length=3)),
         text=(str, ...),
     )
-    form = create_model("Notes", notes=(list[note_type], Field(max_length=_MOST[seeking])))
+    reply_type = create_model("Notes", notes=(list[note_type], Field(max_length=_MOST[seeking])))
     lines = "\n".join(f"{number}. {memory.text}" for number, memory in enumerate(memories, 1))
     asked = _PROMPTS[seeking].format(lines=lines, name=name, most=_MOST[seeking])
     try:
-        reply: Any = await ask_typed(scope, _request(asked, 80 * _MOST[seeking]), form)
+        reply: Any = await ask_typed(scope, _request(asked, 80 * _MOST[seeking]), reply_type)
     except Unanswered:
         return []
     except Overflow:

@@ -68,7 +68,7 @@ def _carry_over(store: Store, every: Mapping[str, Remembered], date: str) -> lis
 
 
 @dataclass(frozen=True)
-class MemorySeed:
+class StartingMemories:
     """What agents with these settings start with, read before any call is made."""
 
     settings: MemorySettings
@@ -82,7 +82,7 @@ class MemorySeed:
     """If false, the memory stores no episodes, and holds only lessons and skills."""
 
     @classmethod
-    def of(cls, settings: MemorySettings, *, episodic: bool = True) -> "MemorySeed":
+    def of(cls, settings: MemorySettings, *, episodic: bool = True) -> "StartingMemories":
         """Read the carried run and the known files that the settings name."""
         revision = read_revision(settings.carry) if settings.carry else None
         stores = stores_in(revision) if revision else {}
@@ -98,7 +98,7 @@ class MemorySeed:
                 texts.append((one_line(name), " ".join(read_lines(file))))
                 if (size := size + len(texts[-1][1])) > MOST_KNOWN:
                     raise InputError(
-                        f"With {file}, `knows` passes {MOST_KNOWN:,} characters. Give less."
+                        f"With {file}, `knows` exceeds {MOST_KNOWN:,} characters. Give less."
                     )
         return cls(settings, carried, told, texts, images, episodic)
 

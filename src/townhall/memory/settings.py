@@ -25,11 +25,13 @@ class MemorySettings(Data):
     window: Annotated[int, Field(ge=256)] | None = None
     """The most tokens of a prompt and its reply. The default is the model's window."""
     consolidate_every: Annotated[int, Field(ge=0)] = 12
-    """How many new episodes it takes for the model to note facts from them. 0 means never."""
+    """How many new passages an agent must hear, say or read from a tool before the model draws
+    facts from them. 0 means never."""
     reflect_every: Annotated[int, Field(ge=0)] = 4
     """How many new facts and insights it takes for the model to draw insights. 0 means never."""
     capacity: Annotated[int, Field(ge=10, le=1_000_000)] = 200_000
-    """The most memories to keep. Past it, the least important and least recent fade."""
+    """The most memories to keep. Past it, the least important and least recent are dropped, until
+    a tenth is free."""
     index: Annotated[IndexName, word, AfterValidator(check_index_installed)] = "auto"
     """How memories are searched. `auto` is exact, or `ivfpq` past 30,000 if faiss is there."""
 

@@ -155,7 +155,7 @@ class Store:
         self._pending.append(fact)
 
     def _drop_orphans(self) -> None:
-        """Let a superseded fact fade along with the one that superseded it."""
+        """Drop each superseded fact whose replacement has been dropped."""
         for fact in sorted(self.superseded.values(), key=lambda fact: -fact.time):
             if not self.get(fact.superseded_by):
                 self._drop([fact.id])

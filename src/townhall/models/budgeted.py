@@ -1,4 +1,4 @@
-"""Count and price every request, and never let one past a limit."""
+"""Count and price every request, and never let one exceed a limit."""
 
 import asyncio
 from dataclasses import dataclass, field
@@ -48,7 +48,7 @@ class Budget:
             raise Halted(f"--budget needs the price of {what}. Add `price` to it, in US dollars.")
         if dollars and self.budget is not None and self.committed + dollars > self.budget:
             self.exhausted = True
-            raise Halted(f"A call to {what} would have passed the budget of ${self.budget:g}.")
+            raise Halted(f"A call to {what} would have exceeded the budget of ${self.budget:g}.")
         if dollars:
             self.committed += dollars
             self.pay(Usage(cost=dollars))
@@ -60,7 +60,10 @@ class AllowanceSpent(TownhallError):
 
 @dataclass
 class Allowance:
-    """A share of the budget. It counts replayed calls too, so it always runs out at one place."""
+    """What one helper may spend.
+
+    Replayed calls count too, so a resumed run stops the helper at the same call.
+    """
 
     calls: float
     dollars: float
@@ -73,7 +76,7 @@ class Allowance:
 
 
 class AllowanceLimited(Layer):
-    """The outermost layer of a team with an allowance. Only its last call may pass that."""
+    """Stops a helper whose allowance is used up. Its last call may exceed the allowance."""
 
     def __init__(self, inner: Model, allowance: Allowance) -> None:
         super().__init__(inner)
@@ -90,7 +93,7 @@ class AllowanceLimited(Layer):
 @dataclass(eq=False)
 class _Reservation:
     request: Request | Texts
-    form: object = None
+    billing_key: object = None
     dollars: float = 0.0
 
 
@@ -98,8 +101,9 @@ class Budgeted(Layer):
     """Counts and prices requests. It is the innermost layer, so it sees retries too.
 
     Under a budget, the most that a request could cost is reserved before it is sent, and exchanged
-    for its real cost when it returns. The first request of each form goes alone, so that a server
-    that bills more than expected shows it on one call and not on all that run side by side.
+    for its real cost when it returns. The first request of each sort that is billed differently
+    (with images, with tools and so on) goes alone, so that a server that bills more than expected
+    shows it on one call and not on all that run side by side.
     Until the server is trusted, only as many calls run at once as the budget could pay for if
     every one of them ran far past its limit.
     """
@@ -115,7 +119,7 @@ class Budgeted(Layer):
         self._price = inner.profile.price
         self._bound = CostBound(inner)
         self._in_flight: set[_Reservation] = set()
-        self._billed_forms: set[object] = set()
+        self._billed_keys: set[object] = set()
         self._replies_within_bound = 0
 
     async def _around(
@@ -146,7 +150,7 @@ class Budgeted(Layer):
         """Wait until the request may be sent, and set aside the most that it could cost."""
         budget, reservation = self._budget, _Reservation(request)
         while budget.budget is not None:
-            reservation.form = self._bound.form(request)
+            reservation.billing_key = self._bound.billing_key(request)
             reservation.dollars = self._bound.dollars(request)
             fits = not budget.exhausted and budget.committed + reservation.dollars <= budget.budget
             if fits and not self._must_wait(reservation, budget.budget - budget.committed):
@@ -154,7 +158,7 @@ class Budgeted(Layer):
             if budget.exhausted or not budget.in_flight:
                 # Stop for good, rather than spend the last cents on whichever calls are short.
                 budget.exhausted = True
-                raise Halted(f"The next call could have passed the budget of ${budget.budget:g}.")
+                raise Halted(f"The next call could have exceeded the budget of ${budget.budget:g}.")
             budget.settled.clear()
             await budget.settled.wait()
         if budget.max_calls is not None and budget.calls >= budget.max_calls:
@@ -173,8 +177,10 @@ class Budgeted(Layer):
             worst_excess = (self._budget.in_flight + 1) * self._price(_RUNAWAY_REPLY)
             if reservation.dollars + worst_excess > dollars_left:
                 return True
-        is_new_form = reservation.form not in self._billed_forms
-        return is_new_form and any(call.form not in self._billed_forms for call in self._in_flight)
+        is_new_key = reservation.billing_key not in self._billed_keys
+        return is_new_key and any(
+            call.billing_key not in self._billed_keys for call in self._in_flight
+        )
 
     def _pay(self, reservation: _Reservation, usage: Usage) -> Usage:
         """Record a reply's usage, and return it with its cost if the price is known."""
@@ -187,7 +193,7 @@ class Budgeted(Layer):
 
     def _learn(self, reservation: _Reservation, billed: Usage) -> None:
         """If the bill was higher than expected, reserve more for the calls in flight as well."""
-        self._billed_forms.add(reservation.form)
+        self._billed_keys.add(reservation.billing_key)
         self._replies_within_bound += 1
         if self._bound.learn(reservation.request, billed):
             self._replies_within_bound = 0

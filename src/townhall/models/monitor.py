@@ -29,7 +29,7 @@ from townhall.core.prompts import load_prompts
 from townhall.core.replies import AskingPlay, AskingScope, Attempt, ReplyWatcher
 from townhall.journal import Journal
 
-Kind = Literal["text", "choice", "json"]
+ReplyKind = Literal["text", "choice", "json"]
 
 _IN_A_ROW = 3
 """So many missing answers of one kind, with no usable reply after them, call for a control."""
@@ -61,18 +61,18 @@ class _ModelState:
     model: Model
     """Reaches the server, past the journal."""
     asked: int = 0
-    answered: dict[Kind, deque[Request]] = field(
+    answered: dict[ReplyKind, deque[Request]] = field(
         default_factory=lambda: defaultdict(lambda: deque(maxlen=_CONTROL_TRIES))
     )
     """The latest requests that got a usable reply."""
-    doubts: dict[Kind, list[_Doubt]] = field(default_factory=dict)
+    doubts: dict[ReplyKind, list[_Doubt]] = field(default_factory=dict)
     seeds: Iterator[int] = field(default_factory=itertools.count)
     """For controls, so that none is the same request as another."""
     checking: asyncio.Lock = field(default_factory=asyncio.Lock)
-    checked: dict[Kind, int] = field(default_factory=dict)
+    checked: dict[ReplyKind, int] = field(default_factory=dict)
     """How many answers were missing when a check last left the doubts standing."""
 
-    def failures(self, kind: Kind) -> list[_Doubt]:
+    def failures(self, kind: ReplyKind) -> list[_Doubt]:
         return [doubt for doubt in self.doubts.get(kind, ()) if doubt.reason]
 
 
@@ -171,7 +171,7 @@ class ReplyMonitor(ReplyWatcher):
                 for play in {doubt.play.key: doubt.play for doubt in doubts}.values():
                     play.reopen()
 
-    async def _check(self, state: _ModelState, kind: Kind, *, is_end: bool) -> None:
+    async def _check(self, state: _ModelState, kind: ReplyKind, *, is_end: bool) -> None:
         """Drop the doubts of one kind, halt the run, or leave it to a later check."""
         failures, known = state.failures(kind), {*map(id, state.doubts[kind])}
         is_sound = await self._is_sound(state, kind, failures, is_end=is_end)
@@ -186,7 +186,7 @@ class ReplyMonitor(ReplyWatcher):
             self._halt(Halted(self.problem))
 
     async def _is_sound(
-        self, state: _ModelState, kind: Kind, failures: Sequence[_Doubt], *, is_end: bool
+        self, state: _ModelState, kind: ReplyKind, failures: Sequence[_Doubt], *, is_end: bool
     ) -> bool | None:
         """Return whether the model works, or None if it is too early to tell."""
         bad_texts = {_text_of(doubt.reply) for doubt in failures}
@@ -228,7 +228,7 @@ class ReplyMonitor(ReplyWatcher):
         return self._states[name]
 
 
-def _kind_of(request: Request) -> Kind:
+def _kind_of(request: Request) -> ReplyKind:
     return "choice" if request.options else "json" if request.schema else "text"
 
 
@@ -236,7 +236,7 @@ def _text_of(reply: Attempt) -> str:
     return "" if isinstance(reply, Choice) else reply.text
 
 
-def _trivial_request(kind: Kind) -> Request:
+def _trivial_request(kind: ReplyKind) -> Request:
     options = (_CONTROL["right"], _CONTROL["wrong"]) if kind == "choice" else ()
     asked = format_choice_prompt(_CONTROL[kind], options) if options else _CONTROL[kind]
     schema = {"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]}

@@ -11,7 +11,7 @@ from dataclasses import astuple
 from townhall.core.model import IMAGE_TOKENS, Model, Request, Texts, Usage
 
 _HEADROOM = 2
-"""A server that passed a bound once does not keep to it, so its next excess may be larger."""
+"""A server that exceeded a bound once does not keep to it, so its next excess may be larger."""
 _LESSON = "bills: "
 _FIRST_GUESS = {
     "reply excess": 0.0,  # Tokens beyond the reply's limit, such as reasoning.
@@ -45,7 +45,7 @@ class CostBound:
         usage = Usage(prompt_tokens=round(prompt), reply_tokens=round(reply))
         return self._price(usage) * bounds[f"{part} markup"]
 
-    def form(self, request: Request | Texts) -> object:
+    def billing_key(self, request: Request | Texts) -> object:
         """Return a key shared by requests that are billed alike, such as all those with images."""
         if isinstance(request, Texts):
             return "embedding"
@@ -53,7 +53,7 @@ class CostBound:
         return *map(bool, parts), self._model.reply_limit(request).bit_length()
 
     def learn(self, request: Request | Texts, billed: Usage) -> bool:
-        """Raise every bound that a reply passed, and say whether there was one."""
+        """Raise every bound that a reply exceeded, and say whether there was one."""
         part, text, images = (
             _bound_prefix(request),
             _most_text_tokens(request),
@@ -68,17 +68,18 @@ class CostBound:
         elif billed.prompt_tokens > text:
             seen[f"{part} excess"] = billed.prompt_tokens - text
             seen[f"{part} factor"] = billed.prompt_tokens / text
-        passed = {
+        exceeded = {
             name: _HEADROOM * value for name, value in seen.items() if value > self._bounds[name]
         }
         markup = billed.cost / priced if billed.cost and (priced := self._price(billed)) else 0
         if markup > self._bounds[f"{part} markup"]:
-            passed[f"{part} markup"] = markup
-        self._bounds |= passed
+            exceeded[f"{part} markup"] = markup
+        self._bounds |= exceeded
+        # A markup is not kept, because the next run may be given another price.
         self._model.profile.learned |= {
-            f"{_LESSON}{name} = {value}" for name, value in passed.items() if "markup" not in name
-        }  # A markup is not kept, for the next run may be given another price.
-        return bool(passed)
+            f"{_LESSON}{name} = {value}" for name, value in exceeded.items() if "markup" not in name
+        }
+        return bool(exceeded)
 
     def _read_lessons(self) -> None:
         lessons = self._model.profile.learned

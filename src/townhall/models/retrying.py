@@ -1,4 +1,4 @@
-"""Send a request again when its failure may pass, as fast as the server will take it."""
+"""Send a request again when its failure may be temporary, as fast as the server will take it."""
 
 import asyncio
 import random

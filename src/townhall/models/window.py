@@ -87,5 +87,5 @@ class Window:
 
 
 def is_long(request: Request) -> bool:
-    """Return whether a prompt passes the limit that holds where no window is known."""
+    """Return whether a prompt exceeds the limit that holds where no window is known."""
     return estimate_tokens(request.messages) > USUAL_LIMIT

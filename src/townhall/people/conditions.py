@@ -39,7 +39,7 @@ def _join_alternatives(value: Any) -> Any:
     return " or ".join(map(as_text, value)) if isinstance(value, list | tuple) else value
 
 
-Condition = Annotated[Line, Filled, BeforeValidator(_join_alternatives)]
+ValueFilter = Annotated[Line, Filled, BeforeValidator(_join_alternatives)]
 """As a setting. A list means any of its items."""
 
 

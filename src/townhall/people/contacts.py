@@ -51,12 +51,12 @@ _STREETS = (
     r"[路街道巷弄]\S{0,6}\d ?[号號]|\d ?(?:丁目|番地)|[区市町村]\w{0,8}\d{1,3}-\d{1,3}|〒 ?\d",
     r"[가-힣]{2}\d{0,3}번?(?:로|길) \d{1,4}(?:-\d{1,3})?(?![\d가-힣%])|\d동 ?\d{1,4}호",
 )
-_FORMS = {
+_PATTERNS = {
     "an email address": re.compile(_EMAIL),
     "an address on the web": re.compile(f"{_HANDLE}|{_PAGE}|{_DEVICE}", re.IGNORECASE),
     "a password": re.compile(_PASSWORD, re.IGNORECASE),
 }
-_FORMS_WITH_DIGITS = {
+_PATTERNS_WITH_DIGITS = {
     "an account number": re.compile(_ACCOUNT),
     "a location": re.compile(_COORDINATES),
     "a street address": re.compile("|".join(_STREETS), re.IGNORECASE),
@@ -70,6 +70,7 @@ _DATE = re.compile(
     rf"|\b{_MONTH} [0-3]?\d(?:st|nd|rd|th)?, (\d{{4}}))(?!\d)"
     r"(?:[ T]\d\d?:\d\d[\d:.]{0,13}(?: ?[AP]M|Z|[+-]\d\d:?\d\d)?)?"
 )
+"""A whole date, perhaps with a time: "1990-03-14", "14 March 1990". The groups hold the year."""
 _YEAR_BEFORE_ERA = {
     "大正": 1911,
     "昭和": 1925,
@@ -82,6 +83,7 @@ _YEAR_BEFORE_ERA |= {"S": 1925, "H": 1988, "R": 2018}
 _ERA_YEAR = re.compile(
     rf"(?<![A-Za-z])({'|'.join(_YEAR_BEFORE_ERA)}) ?(\d{{1,3}}|元)(?= ?年|[./]\d\d?[./]\d)"
 )
+"""A year that is counted from the start of an era: the era's name, and then the number."""
 _BUDDHIST_YEARS, _BUDDHIST_OFFSET = range(2443, 2600), 543
 _NUMBER = re.compile(r"(?<![\d.,])\+?\(?\d(?:[ ./)(–-]{0,3}\d){6,40}")
 _GROUPED = re.compile(r"\d{1,3}(?:[ .]\d{3})+")
@@ -122,9 +124,9 @@ def _year(date: re.Match[str]) -> int:
 
 def _contact_in(text: str) -> str | None:
     digits = len(re.findall(r"\d", text))
-    forms = _FORMS if re.search(r"[@/:=]|at[\])]|\d[.\w-]{4}", text) else {}
-    for kind, form in (forms | _FORMS_WITH_DIGITS if digits else forms).items():
-        if form.search(text):
+    patterns = _PATTERNS if re.search(r"[@/:=]|at[\])]|\d[.\w-]{4}", text) else {}
+    for kind, pattern in (patterns | _PATTERNS_WITH_DIGITS if digits else patterns).items():
+        if pattern.search(text):
             return kind
     if digits < 4:
         return None

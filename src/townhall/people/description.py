@@ -11,7 +11,7 @@ from fractions import Fraction
 from townhall.people import words
 from townhall.people.conditions import parse_range
 from townhall.people.margins import TargetShares
-from townhall.people.shares import COUNT, SHARE, is_whole, read_count, read_share
+from townhall.people.shares import COUNT, SHARE, read_count, read_share, sums_to_one
 
 _ANY_SHARE = re.sub(r"\?P<\w+>", "?:", SHARE)
 _SEX = "|".join(words.SEXES.values())
@@ -24,6 +24,7 @@ _AGED = re.compile(
     r"(?![\w%$]|[.,]\d)|\bin their (?P<first>[2-8]0)'?s(?: (?:and|or|to) (?P<last>[2-8]0)'?s)?",
     re.IGNORECASE,
 )
+"""An age or a range of ages: "aged 30-39", "over 65", "in their 40s"."""
 _DECADES = ("twenties", "thirties", "forties", "fifties", "sixties", "seventies", "eighties")
 _HEDGE = r"(?:(?:about|around|roughly|approximately|exactly|some|only|just|at least|at most) |~)"
 _REST = r"the (?:rest|others|remainder|other half)"
@@ -33,32 +34,40 @@ _STATED = re.compile(
     rf"(?P<verb>{_VERB}):? (?P<what>.+)",
     re.IGNORECASE,
 )
-_LOOSE = re.compile(
+"""A clause that states a share and then its group: "about a third are nurses"."""
+_QUANTITY_WORD = re.compile(
     rf"(?<![\w-])(?:{_ANY_SHARE}|\d+[:/]\d+|most(?:ly)?|mainly|largely|predominantly|majority"
     r"|minority|many|several|few|some|handful|twice as|evenly|equal(?:ly)?)(?![\w-])",
     re.IGNORECASE,
 )
-_NEXT = rf"{_HEDGE}?(?:{_ANY_SHARE}|{_REST}|{COUNT} (?:of them|{_SEX})\b)"
+"""Any word for a quantity, exact or vague: "40%", "mostly", "a few"."""
+_NEXT_SHARE = rf"{_HEDGE}?(?:{_ANY_SHARE}|{_REST}|{COUNT} (?:of them|{_SEX})\b)"
+"""The start of another share."""
 _LINK = r"(?:and|but|with|where|of whom|of which|including)"
-_BREAK = re.compile(
+_CLAUSE_BREAK = re.compile(
     rf"\s*(?:[;()—]|[,:](?!\d)|(?<=\D),|(?<!\b\w)(?<!\bSt)\.(?= |$)| [-–] )\s*"
-    rf"(?:{_LINK} (?={_NEXT}))?|(?: {_LINK} | ?/ ?(?=\d+ ?%))(?={_NEXT})"
+    rf"(?:{_LINK} (?={_NEXT_SHARE}))?|(?: {_LINK} | ?/ ?(?=\d+ ?%))(?={_NEXT_SHARE})"
     rf"|(?<!than)(?<!over)(?<!under)(?<!out)(?<!least)(?<!most)(?<!ly)(?<!up to)(?<!ound)"
     rf" (?=\d+ ?% (?:{_SEX}|{_AGE}))",
     re.IGNORECASE,
 )
+"""What separates clauses: punctuation, or a word such as "and" before another share."""
 _EVEN = re.compile(
     r"(?:an? )?(?:equal (?:numbers|mix) of|even (?:mix|split) of|evenly split between|50[/:-]50)"
     rf" (?:{_SEX}) and (?:{_SEX})\b|gender[- ]balanced",
     re.IGNORECASE,
 )
-_AFTER = re.compile(
+"""An even split of the sexes: "equal numbers of men and women"."""
+_SHARE_AFTER_LABEL = re.compile(
     rf"\b((?:{_SEX})|{_AGE})(?: ?\(({_ANY_SHARE})\)|: ({_ANY_SHARE})(?=$|[,;.)]))", re.IGNORECASE
 )
+"""A share that follows its label: "women (60%)"."""
 _COUNTED = re.compile(
     rf"({COUNT}) (?!of |in |out |to |and |or |per ?cent|years?|{_ANY_SHARE})(.+)", re.IGNORECASE
 )
+"""A count and then the people: "200 nurses"."""
 _OF_OTHERS = re.compile(r"\b(?:of|with|for|who|whose|that|\w{2,}ing)\b", re.IGNORECASE)
+"""Words after which an age may be somebody else's: "parents of children under 18"."""
 
 
 @dataclass
@@ -71,7 +80,7 @@ class ParsedDescription:
     """The words of `group` that name the people themselves."""
     size: int | None = None
     ages: str | None = None
-    """Everyone's, as a condition."""
+    """The age range of the whole group, such as `30-39`."""
     quotas: TargetShares = field(default_factory=dict)
     unread: list[str] = field(default_factory=list)
     """Clauses that look like a share but were not understood."""
@@ -79,9 +88,8 @@ class ParsedDescription:
 
 def read_description(text: str, size: int | None) -> ParsedDescription:
     """Parse a description of `size` people. Raise ValueError if its shares cannot all be true."""
-    clauses = [clause.strip() for clause in _BREAK.split(_normalise(text)) if clause.strip()] or [
-        ""
-    ]
+    pieces = _CLAUSE_BREAK.split(_normalise(text))
+    clauses = [piece.strip() for piece in pieces if piece.strip()] or [""]
     reading, kept = ParsedDescription(size=size), []
     counted = _COUNTED.fullmatch(clauses[0])
     if counted and size in (None, read_count(counted[1])) and not _is_headcount(clauses):
@@ -95,14 +103,14 @@ def read_description(text: str, size: int | None) -> ParsedDescription:
         if match and match["all"]:
             clause, match = match["what"], None
         is_share = match and not _AGED.match(clause)
-        if is_share or _LOOSE.search(clause):
+        if is_share or _QUANTITY_WORD.search(clause):
             reading.unread.append(clause)
         kept.append(clause if is_share else _extract_age(clause, reading))
     group = ", ".join(filter(None, kept))
     is_headless = re.match(r"$|(?:in|who|from|with|at) ", group)
     reading.group = f"people {group}".strip() if is_headless else group
     head = words.head(reading.group)
-    reading.who = "" if _LOOSE.search(head) or _STATED.match(head) else head
+    reading.who = "" if _QUANTITY_WORD.search(head) or _STATED.match(head) else head
     reading.quotas = _build_quotas(stated)
     return reading
 
@@ -114,13 +122,13 @@ def _normalise(text: str) -> str:
     text = re.sub(r"(?i)\b(under|over|below|above|between) (?:the )?ages? (?:of )?", r"\1 ", text)
     text = re.sub(r"(?i)(\d) (?:years?(?: old| of age)?) (?=(?:or|and) )", r"\1 ", text)
     text = _EVEN.sub(", 50% women,", text)
-    return _AFTER.sub(lambda match: f", {match[2] or match[3]} {match[1]},", text)
+    return _SHARE_AFTER_LABEL.sub(lambda match: f", {match[2] or match[3]} {match[1]},", text)
 
 
 def _extract_age(clause: str, reading: ParsedDescription) -> str:
     """Take everyone's age out of a clause. One that follows a share is not everyone's."""
     aged = None if reading.ages else _everyones_age(clause)
-    if not aged or _LOOSE.search(clause[: aged.start()]):
+    if not aged or _QUANTITY_WORD.search(clause[: aged.start()]):
         return clause
     reading.ages = _ages(aged)
     before = re.sub(r"\b(?:who are|all) $", "", clause[: aged.start()])
@@ -150,7 +158,9 @@ def _share_in(match: re.Match[str], size: int | None) -> tuple[str, Fraction | N
     is_compound = re.search(rf"\b(?:{_SEX})\b(?!['’])", words.head(label), re.I) or _everyones_age(
         label
     )
-    if not is_plain and (is_compound or label.lower().startswith("of ") or _LOOSE.search(label)):
+    if not is_plain and (
+        is_compound or label.lower().startswith("of ") or _QUANTITY_WORD.search(label)
+    ):
         return None
     if not is_plain and re.match(r"(?:aged?|under|over|older|younger|between)\b|\d", label, re.I):
         return None
@@ -216,11 +226,13 @@ def _build_quotas(stated: list[tuple[str, Fraction | None]]) -> TargetShares:
             trait = family if family and families.count(family) > 1 else ""
         if listed.setdefault(trait, {}).setdefault(label, share) != share:
             raise ValueError(f"it gives two shares for {label!r}")
-    loose = listed.pop("", {})
-    if len(loose) > 1 and (None in loose.values() or is_whole(sum(filter(None, loose.values())))):
-        listed["kind"] = loose
+    ungrouped = listed.pop("", {})
+    if len(ungrouped) > 1 and (
+        None in ungrouped.values() or sums_to_one(sum(filter(None, ungrouped.values())))
+    ):
+        listed["kind"] = ungrouped
     else:
-        for label, share in loose.items():
+        for label, share in ungrouped.items():
             if share is not None:
                 listed[label.lower()] = {"Yes": share}
             else:  # "Half women, the rest non-binary" goes on with the trait before it.
@@ -229,9 +241,9 @@ def _build_quotas(stated: list[tuple[str, Fraction | None]]) -> TargetShares:
     quotas = {}
     for trait, shares in listed.items():
         total = sum(filter(None, shares.values()), Fraction())
-        if total > 1 and not is_whole(total):
+        if total > 1 and not sums_to_one(total):
             raise ValueError(f"the shares of {', '.join(shares)} add up to {float(total):.0%}")
-        whole = total if is_whole(total) and len(shares) > 1 else 1
+        whole = total if sums_to_one(total) and len(shares) > 1 else 1
         rest = (1 - total / whole) / max(list(shares.values()).count(None), 1)
         quotas[trait] = {
             value: rest if stated_share is None else stated_share / whole

@@ -19,6 +19,7 @@ BOOKKEEPING = Finding("the survey tool's own data")
 _FULL_NAME = re.compile(
     "(full|contact|customer|client|member|participant|respondent|person|employee)_?name"
 )
+"""The header of a column of people's whole names, such as `customer_name`."""
 
 
 class UnclearColumns(SettingError):

@@ -24,6 +24,7 @@ _BOOKKEEPING = re.compile(
     r"|userlanguage|emailaddress|(first|last)name|customdata\d*|responseset|qrecaptchascore"
     r"|locationaccuracy|responsetype|(start|stage|submit)dateutc|networkid|tags|ending|token"
 )
+"""The headers of columns that a survey tool adds, such as `startdate` or `ipaddress`."""
 _IMPORT_ID = re.compile(r"""\{["']ImportId["']""")
 _WHOLE_ANSWER = ("response", "open-ended response")
 _TRIAL_BITS = 1 | 2 | 8
@@ -34,6 +35,7 @@ _TRIAL_WORDS = re.compile(
     r"|スパム|プレビュー|テスト|垃圾|预览|預覽|测试|測試|스팸|미리 ?보기|테스트",
     re.IGNORECASE,
 )
+"""Words that mark a response as a preview, a test or spam, in several languages."""
 _QUALTRICS_OWN = {"ipaddress", "recordeddate", "durationinseconds", "distributionchannel"}
 _TIMESTAMPS = {
     *("timestamp", "zeitstempel", "horodateur", "marcatemporal", "carimbodedatahora"),

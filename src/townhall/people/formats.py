@@ -172,7 +172,7 @@ def from_records(
 def _collect_rows(
     numbered_rows: Iterable[tuple[int, Any]], spell: Callable[[Any], Iterable[str]], most: int
 ) -> list[SheetRow]:
-    """Keep the rows that hold something, and stop at the first that passes a limit."""
+    """Keep the rows that hold something, and stop at the first that exceeds a limit."""
     rows, width = list[SheetRow](), 0
     for number, row in numbered_rows:
         _check_size(len(rows), len(row), most)

@@ -41,6 +41,7 @@ _NUMBER = re.compile(
     r"(?P<currency>[$€£¥₹₩₽₺]? ?)[-−]?(?P<whole>\d{1,3}(?:[,.' ]\d{3})+|\d+)"
     r"(?:[.,](?P<fraction>\d+))?(?:[eE](?P<exponent>[-+]\d{1,3}))?(?P<unit> ?[%$€£₽円元원]?)"
 )
+"""A number as a table shows it, with any currency or unit: "$1,200.50", "12 %"."""
 _MEASURE = re.compile(r"\W{0,2}\d[\d.,]*[^\W\d]{0,6}(?:[-–~+/:]\W?[\d.,]*[^\W\d]{0,6})?\W?")
 """Such as `18-24`, `$50k+`, `3yrs` or `30代`."""
 

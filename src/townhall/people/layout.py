@@ -27,6 +27,7 @@ _TOTAL = re.compile(
     r"|genel toplam|общий итог)( g[eé]n[eé]ral| geral| complessivo)?:?",
     re.IGNORECASE,
 )
+"""The label of a row of totals, in several languages: "Grand total", "Summe"."""
 _SUMMARY = re.compile(
     rf"(\w+ ){{0,2}}({_TOTAL.pattern}|sum|suma|summa|average|avg|mean|median|count|durchschnitt"
     r"|mittelwert|moyenne|promedio|m[eé]dia|średnia|gemiddelde|среднее|平均値?|平均值|中央値|평균)"
@@ -40,9 +41,11 @@ _UNIT = re.compile(
     r"( ?(/|per ).+)?",
     re.IGNORECASE,
 )
+"""A cell that gives only a unit: "(years)", "in EUR", "kg"."""
 _FOOTNOTE_MARK = re.compile(
     r"[`*#†‡¹²³©※]|\(\d\) |(sources?|notes?|quelle|fuente|fonte) ?:|n ?= ?\d", re.IGNORECASE
 )
+"""The start of a note under a table: "*", "Source:", "n = 120"."""
 _PROSE = re.compile(r":( |$)|：|( \S+){3}")
 _DASHES = re.compile(r":?[-–—=]*:?")
 

@@ -149,7 +149,7 @@ def _read_tree(tree: Any, file: Path) -> tuple[str, Traits]:
 
 
 def _from_saved_agent(saved: Mapping[str, Any]) -> dict[str, Any]:
-    """Take the persona, but not the passing state, out of an agent as it was saved in 2024."""
+    """Take the persona, but not the temporary state, out of an agent as it was saved in 2024."""
     persona = saved.get("_configuration", saved.get("_persona", saved.get("persona")))
     if isinstance(persona, dict):
         lasting = {key: value for key, value in persona.items() if not key.startswith("current")}
@@ -183,7 +183,7 @@ def _word_value(node: Any, depth: int) -> str:
     if not isinstance(node, Mapping | list | tuple):
         return as_text(node)
     if depth >= DEEPEST:
-        raise ValueError(f"the nesting passes the limit of {DEEPEST} levels")
+        raise ValueError(f"the nesting exceeds the limit of {DEEPEST} levels")
     if isinstance(node, Mapping):
         return ", ".join(
             f"{as_text(key)}: {_word_value(value, depth + 1)}" for key, value in node.items()

@@ -25,7 +25,7 @@ from townhall.core.inputs import NAMES_ONLY, InputFile
 from townhall.core.keywords import OneOrMore, PathInput, SettingsInput, TextInput
 from townhall.core.text import name_key, suggest_spelling
 from townhall.people.builtin import CREDITS
-from townhall.people.conditions import Condition
+from townhall.people.conditions import ValueFilter
 from townhall.people.json_values import as_json
 from townhall.people.shares import headcount, read_share, read_shares
 
@@ -105,7 +105,7 @@ class Fragment(Data):
     """The traits to add, written here in place of a file."""
     share: Annotated[Line, BeforeValidator(str), AfterValidator(_check_share)] = "100%"
     """The share of the people who get it, chosen at random."""
-    where: dict[Name, Condition] = Field(default_factory=dict)
+    where: dict[Name, ValueFilter] = Field(default_factory=dict)
     """Conditions on traits. Only people who meet them can get it."""
 
     @model_validator(mode="after")
@@ -154,7 +154,7 @@ class Population(Data):
     """
     weight: Line | None = None
     """The column of survey weights. People with a weight of 0 are left out."""
-    where: dict[Name, Condition] = Field(default_factory=dict)
+    where: dict[Name, ValueFilter] = Field(default_factory=dict)
     """Conditions that people must meet, such as `{age: 18-29, region: West}`."""
     sample: Annotated[int, Field(ge=1)] | None = None
     """How many people to draw. By default, everyone in the file."""

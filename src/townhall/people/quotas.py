@@ -105,7 +105,8 @@ def _swap_until_met(
             return list(map(int, taken))
         pressure = excess[groups].sum(axis=1)
         # Mostly the fullest cells give way, but any may, since the way out can be roundabout.
-        givers = np.flatnonzero(taken * (pressure >= pressure[taken > 0].max() - 1))
+        is_fullest = pressure >= pressure[taken > 0].max() - 1
+        givers = np.flatnonzero(np.where(is_fullest, taken, 0))
         givers = givers if rng.random() < 0.7 else np.flatnonzero(taken)
         (giver,) = rng.choices(givers.tolist(), taken[givers].tolist())
         change = pressure - pressure[giver] + (groups != groups[giver]).sum(axis=1)

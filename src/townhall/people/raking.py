@@ -67,7 +67,7 @@ def fit_weights(
     def compare(groups: Any, shares: Any) -> tuple[Any, Any]:
         actual = np.bincount(groups, weights, len(shares))
         actual[0] = 0
-        target = shares * (actual > 0)
+        target = np.where(actual > 0, shares, 0.0)
         return (actual / actual.sum(), target / target.sum()) if target.any() else (target, target)
 
     for _ in range(_ROUNDS):

@@ -46,7 +46,7 @@ def read_shares(texts: Mapping[str, str]) -> dict[str, Fraction]:
     }
     if (whole := sum(shares.values())) > 1 + _SLACK:
         raise ValueError(f"the shares add up to {float(whole):.0%}. Make them 100% or less")
-    return {key: share / whole for key, share in shares.items()} if is_whole(whole) else shares
+    return {key: share / whole for key, share in shares.items()} if sums_to_one(whole) else shares
 
 
 def headcount(texts: Mapping[str, str]) -> Fraction | None:
@@ -60,7 +60,7 @@ def headcount(texts: Mapping[str, str]) -> Fraction | None:
     return total if plain and counts and total > 1 else None
 
 
-def is_whole(total: Fraction | int) -> bool:
+def sums_to_one(total: Fraction | int) -> bool:
     """Tell whether shares add up to 1, allowing for their rounding."""
     return 1 - _SLACK <= total <= 1 + _SLACK
 

@@ -25,7 +25,7 @@ class Table:
     rows: list[SheetRow]
     """Each as wide as `names`. What is missing is blank."""
     notes: list[str]
-    """What was passed over, for the user to check."""
+    """What was skipped, for the user to check."""
     texts: dict[int, str]
     """A column's question, where the file words it apart from the name."""
     labels: dict[int, list[str]]

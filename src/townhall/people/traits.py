@@ -26,7 +26,7 @@ from townhall.people.values import (
 
 _LONGEST_LIST = 2000
 _WORD = re.compile("[a-z]{2}")
-"""No amount has one, so most text is passed over at once."""
+"""No amount has one, so most text is skipped at once."""
 _COMMA = re.compile(r"(,(?!\d{3}\b)(?![^()]{0,200}\)) ?)")
 """A comma that is neither between thousands nor in brackets."""
 _WIDE_COMMA = re.compile(r"[、，､](?!\d{3})(?![^()（）]{0,200}[)）]) ?")

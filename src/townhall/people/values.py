@@ -61,7 +61,7 @@ def as_text(value: Any, depth: int = 0) -> str:
         case float():
             return "" if math.isnan(value) else f"{value:.15g}"
         case Mapping() | list() | tuple() if depth >= DEEPEST:
-            raise ValueError(f"the nesting passes the limit of {DEEPEST} levels")
+            raise ValueError(f"the nesting exceeds the limit of {DEEPEST} levels")
         case Mapping():
             return "; ".join(
                 f"{as_text(key)}: {as_text(item, depth + 1)}" for key, item in value.items()
@@ -237,9 +237,9 @@ def standardise(column: Sequence[str], mark: str | None) -> list[str]:
 def read_dates(values: Sequence[str]) -> dict[str, str]:
     """Return each value's date in ISO form, or nothing unless all are dates in one format."""
     readings = []
-    for form in _DATE_FORMATS:
+    for date_format in _DATE_FORMATS:
         try:
-            readings.append({value: _read_date(value, form) for value in values})
+            readings.append({value: _read_date(value, date_format) for value in values})
         except ValueError:
             continue
     if not readings:
@@ -253,13 +253,13 @@ def read_dates(values: Sequence[str]) -> dict[str, str]:
     return first
 
 
-def _read_date(text: str, form: str) -> str:
+def _read_date(text: str, date_format: str) -> str:
     """Return a date in ISO form, or raise ValueError if it is not in this format.
 
     A workbook's own dates come in ISO form, beside any that were typed as text.
     """
     is_iso = re.fullmatch(r"\d{4}-\d\d-\d\d", text)
-    return text if is_iso else datetime.datetime.strptime(text, form).date().isoformat()
+    return text if is_iso else datetime.datetime.strptime(text, date_format).date().isoformat()
 
 
 def read_weight(weight: Any) -> Any:

@@ -104,7 +104,7 @@ class Interviewer:
         said: dict[str, str] = {}
         failures: list[CallFailed] = []
         waiting: set[str] = set()
-        mind, strategies = self.endowment.mind(person), self.endowment.config.strategy
+        long_term, strategies = self.endowment.open_memory(person), self.endowment.config.strategy
         heard: list[Said] = []
         for time, (item, order) in enumerate(zip(self.items, orders, strict=True), 1):
             id_, key = item.asked.id, name_key(item.asked.id)
@@ -127,8 +127,8 @@ class Interviewer:
                 continue
             wording[id_] = item.worded(known)
             actor = make_respondent(person)
-            if strategies or mind:
-                actor.equip(strategies, None, [*filter(None, [mind])])
+            if strategies or long_term:
+                actor.equip(strategies, None, [*filter(None, [long_term])])
             seen = [seen_item.asked.id for seen_item in item.sees if seen_item.asked.id in wording]
             for earlier in seen:
                 actor.remember_exchange(wording[earlier], said.get(earlier, _PROMPTS["declined"]))
@@ -154,10 +154,10 @@ class Interviewer:
                 waiting.add(key)
         if waiting:
             raise failures[0] if failures else CallFailed(self.problem)
-        if mind:  # Only now, so that no answer is swayed by one that it was not to see.
+        if long_term:  # Only now, so that no answer is swayed by one that it was not to see.
             for id_, answer in said.items():
-                mind.exchange(wording[id_], answer)
-            await mind.settle(scope / "memory")
+                long_term.exchange(wording[id_], answer)
+            await long_term.settle(scope / "memory")
 
     async def _answer(
         self, actor: Actor, item: Item, text: str, order: Order, offer: Offer, scope: Scope
@@ -269,8 +269,8 @@ async def _ask_number(actor: Actor, item: Item, text: str, scope: Scope) -> str:
         if bound is not None
     ]
     number = Field(ge=-_LARGEST if least is None else least, le=_LARGEST if most is None else most)
-    form = create_model("Number", answer=Annotated[float, number])
+    reply_type = create_model("Number", answer=Annotated[float, number])
     reply: Any = await actor.answer_as(
-        scope, _PROMPTS["number"].format(text=text, range="".join(limits)), form, 30
+        scope, _PROMPTS["number"].format(text=text, range="".join(limits)), reply_type, 30
     )
     return f"{reply.answer:.15g}"

@@ -28,6 +28,7 @@ _REMARK = re.compile(r"[(\[（:：,，、;…_?]|\.\.| [-–—]|[-–—] |[–
 _NOT_ANY = re.compile(
     r"(no )?(i|ive|we) .*\b(not|never|[a-z]+nt) .*\bany of (these|them|the above)\b.*"
 )
+"""An option that denies all the others: "i have not used any of these"."""
 _POINT = re.compile(r"(-?\d{1,9})(?: ?[-–:=.)(]? ?([^\W\d].*))?")
 """A numbered step, with or without a label."""
 _MISSING_CODE = re.compile(r"-\d+|9|77+|88+|9+[6-9]")

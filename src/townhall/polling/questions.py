@@ -20,7 +20,7 @@ from townhall.core.data import Data, Filled, Line, Names, Paragraphs, mistake, w
 from townhall.core.keywords import OneOrMore, TextInput
 from townhall.core.prompts import load_prompts
 from townhall.core.text import name_key, suggest_spelling
-from townhall.people.conditions import Condition, matches
+from townhall.people.conditions import ValueFilter, matches
 from townhall.people.values import JOINER
 from townhall.polling.events import Asked, Form
 from townhall.polling.legends import find_top_number
@@ -109,7 +109,7 @@ class Question(Data):
     """The lowest answer that a `number` question allows."""
     max: FiniteFloat | None = None
     """The highest answer that a `number` question allows."""
-    only_if: dict[Line, Condition] = Field(default_factory=dict)
+    only_if: dict[Line, ValueFilter] = Field(default_factory=dict)
     """Earlier answers and traits, all of which must fit for the question to be asked."""
     sees: Names | None = None
     """The earlier questions whose answers the person remembers: their ids, `all` or `none`.
@@ -342,8 +342,8 @@ class Item:
         asked, stems = self.asked, (self.asked.text, self.question.id)
         if not asked.row:
             return list(stems)
-        forms = ("{} {}", "{}.{}", "{}: {}", "{} [{}]")
-        return [form.format(name, asked.row) for name in stems for form in forms]
+        layouts = ("{} {}", "{}.{}", "{}: {}", "{} [{}]")
+        return [layout.format(name, asked.row) for name in stems for layout in layouts]
 
     @functools.cached_property
     def piped(self) -> list[str]:
@@ -497,7 +497,9 @@ def items_of(questions: Sequence[Question]) -> list[Item]:
             item.sees = [other for other in items if "all" in names or other.asked.id in seen_ids]
         items += new_items
         if len(items) > _MOST_ITEMS:
-            message = f"with the rows of its grids, this passes the limit of {_MOST_ITEMS:,} items."
+            message = (
+                f"with the rows of its grids, this exceeds the limit of {_MOST_ITEMS:,} items."
+            )
             raise mistake(message, index)
     return items
 

@@ -34,7 +34,7 @@ _TYPES = {
     "date": "date",
 }
 
-Kind = Literal["text", "integer", "number", "boolean", "date"]
+FieldKind = Literal["text", "integer", "number", "boolean", "date"]
 Record = dict[str, Any]
 
 
@@ -53,7 +53,8 @@ class RecordField(Data):
     about: Paragraphs = ""
     """What the field holds. The model is told this."""
     type: (
-        Annotated[Kind, BeforeValidator(lambda name: _TYPES.get(name_key(str(name)), name))] | None
+        Annotated[FieldKind, BeforeValidator(lambda name: _TYPES.get(name_key(str(name)), name))]
+        | None
     ) = None
     """The kind of value: `text`, `integer`, `number`, `boolean` or `date`.
 
@@ -109,10 +110,10 @@ class RecordField(Data):
         return self
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> FieldKind:
         """The field's type, as stated or as its other settings imply."""
         bounds = [bound for bound in (self.min, self.max) if bound is not None]
-        number: Kind = "number" if any(bound % 1 for bound in bounds) else "integer"
+        number: FieldKind = "number" if any(bound % 1 for bound in bounds) else "integer"
         return self.type or (number if bounds and not self.words else "text")
 
     @property

@@ -43,9 +43,9 @@ def readable_model_name(revision: Revision) -> str:
     return re.sub(r"^server:|@[0-9a-f]{12}$", "", revision.model)
 
 
-def format_figure(number: float | None, form: str = ".3f") -> str:
+def format_figure(number: float | None, format_spec: str = ".3f") -> str:
     """Format a number, or return a dash if there is none."""
-    return "–" if number is None else format(number, form)
+    return "–" if number is None else format(number, format_spec)
 
 
 def shown_traits(person: Joined) -> dict[str, str]:

@@ -19,7 +19,7 @@ class Roster(LazyList[Joined]):
         self._names: list[str] = []
         self._has_aliases = False
         self._layouts: list[tuple[bool, tuple[str, ...]]] = []
-        """For each person, whether they are a tester and which traits they have."""
+        """For each person, whether they only test a discussion's deliverable, and their traits."""
         shared: dict[object, tuple[bool, tuple[str, ...]]] = {}
         for person in joined:
             layout = person.tester, tuple(person.told)
@@ -31,9 +31,8 @@ class Roster(LazyList[Joined]):
                     if trait not in self.columns
                 }
             for trait, cells in self.columns.items():
-                cells.append(
-                    person.told.get(trait, "")
-                )  # The parser shares short texts that repeat.
+                # pydantic's JSON parser shares short texts that repeat, so these take little room.
+                cells.append(person.told.get(trait, ""))
             self.ids.append(person.person)
             self.weights.append(person.weight)
             self._names.append(person.name)

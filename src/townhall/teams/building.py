@@ -119,8 +119,8 @@ class Builder:
                 return FunctionAgent(member.name, code.target, code.version, tools)
             case SimulatedPerson():
                 person = member.person.model_copy(update={"name": member.name})
-                mind = self.keep.mind(member, owner_of(person), member.name)
-                return Actor(person).equip(member.strategy, mind)
+                long_term = self.keep.open_memory(member, owner_of(person), member.name)
+                return Actor(person).equip(member.strategy, long_term)
             case CustomAgent():
                 agent: Agent = copy.deepcopy(member.instance)
                 return agent
@@ -165,7 +165,7 @@ class Builder:
             relays=member.relays,
             strategies=member.strategy,
             sandbox=self.sandbox,
-            mind=self.keep.mind(member, self._inside(member.name).room, member.name),
+            long_term=self.keep.open_memory(member, self._inside(member.name).room, member.name),
             skills=self.keep.skills(member.skills),
         )
         return assistant.AssistantAgent(part)

@@ -22,7 +22,9 @@ def starting_files(paths: Sequence[Path]) -> dict[str, bytes]:
         if files.setdefault(name, content) != content:
             raise InputError(f"Two of the workspace's files are named {name}. Rename one.")
         if (size := size + len(content)) > MEGABYTES << 20:
-            raise InputError(f"With {file}, the workspace passes {MEGABYTES} MB. Give fewer files.")
+            raise InputError(
+                f"With {file}, the workspace exceeds {MEGABYTES} MB. Give fewer files."
+            )
     return files
 
 
@@ -45,7 +47,7 @@ def read_library(paths: Sequence[Path], notes: list[str]) -> PassageIndex:
             passages += cut(f"{name}, page {number}" if len(pages) > 1 else name, title, lines)
         if len(passages) > MOST_PASSAGES:
             raise InputError(
-                f"With {file}, the documents pass {MOST_PASSAGES:,} passages. Give fewer."
+                f"With {file}, the documents exceed {MOST_PASSAGES:,} passages. Give fewer."
             )
     if others:
         shown = ", ".join([*others[:5], "..."] if len(others) > 5 else others)

@@ -13,7 +13,7 @@ from townhall.core.model import Model
 from townhall.core.scope import Scope
 from townhall.core.text import clip_middle
 from townhall.memory.long_term import LongTermMemory
-from townhall.memory.saved import MemorySeed
+from townhall.memory.saved import StartingMemories
 from townhall.memory.settings import MemorySettings
 from townhall.memory.store import Store
 from townhall.people import SettingError
@@ -35,55 +35,57 @@ class TeamMemory:
     """
 
     prefix: str = ""
-    pasts: dict[tuple[MemorySettings | None, bool], MemorySeed | None] = field(default_factory=dict)
+    pasts: dict[tuple[MemorySettings | None, bool], StartingMemories | None] = field(
+        default_factory=dict
+    )
     """What each memory starts with, by its settings and by whether it keeps episodes."""
     stores: dict[str, Store] = field(default_factory=dict)
-    minds: list[tuple[LongTermMemory, str | Model | None]] = field(default_factory=list)
+    opened: list[tuple[LongTermMemory, str | Model | None]] = field(default_factory=list)
     """The memories that were opened for the current task, each with its agent's model."""
 
-    def mind(self, member: AgentConfig, owner: str, name: str) -> LongTermMemory | None:
+    def open_memory(self, member: AgentConfig, owner: str, name: str) -> LongTermMemory | None:
         """Open an agent's memory, or return None if it has none."""
         if not member.needs_memory:
             return None
         if (key := (member.memory, True)) not in self.pasts:
-            self.pasts[key] = member.read_memory_seed()
+            self.pasts[key] = member.read_starting_memories()
         model = member.model if isinstance(member, Assistant) else None
         return self._open(self.pasts[key], owner, name, model)
 
     def skills(self, settings: MemorySettings | None) -> LongTermMemory | None:
         """Open the team's shared library of skills, or return None if it has none."""
         if settings and (settings, False) not in self.pasts:
-            self.pasts[settings, False] = MemorySeed.of(settings, episodic=False)
+            self.pasts[settings, False] = StartingMemories.of(settings, episodic=False)
         return self._open(self.pasts.get((settings, False)), SKILLS, SKILLS, None)
 
     def _open(
-        self, seed: MemorySeed | None, owner: str, name: str, model: str | Model | None
+        self, starting: StartingMemories | None, owner: str, name: str, model: str | Model | None
     ) -> LongTermMemory | None:
-        if not seed:
+        if not starting:
             return None
         owner = self.prefix + owner
-        store = self.stores.setdefault(owner, Store(owner, seed.settings.index))
-        self.minds.append((LongTermMemory(seed, owner, name, store), model))
-        return self.minds[-1][0]
+        store = self.stores.setdefault(owner, Store(owner, starting.settings.index))
+        self.opened.append((LongTermMemory(starting, owner, name, store), model))
+        return self.opened[-1][0]
 
     def check(self) -> None:
         """Raise `SettingError` if the run that `carry` names has nothing for this team."""
-        for seed in self.pasts.values():
+        for starting in self.pasts.values():
             if (
-                seed
-                and seed.settings.carry
-                and not any(seed.inherited(owner, "") for owner in self.stores)
+                starting
+                and starting.settings.carry
+                and not any(starting.inherited(owner, "") for owner in self.stores)
             ):
-                owners = ", ".join(list(seed.carried)[:20]) or "nobody"
+                owners = ", ".join(list(starting.carried)[:20]) or "nobody"
                 raise SettingError(
-                    f"{seed.settings.carry} has no memories or skills of these agents. It has "
+                    f"{starting.settings.carry} has no memories or skills of these agents. It has "
                     f"those of: {owners}. Use the same names."
                 )
 
     async def settle(self, scope: Scope) -> None:
         """Store what each agent carried and heard in the task, even if it never spoke."""
-        for mind, model in self.minds:
-            await mind.settle(scope.on(model) / mind.store.owner)
+        for long_term, model in self.opened:
+            await long_term.settle(scope.on(model) / long_term.store.owner)
 
     def replay(self, events: Sequence[Event]) -> None:
         """Apply the memory events of a task that an earlier run finished."""
@@ -93,7 +95,7 @@ class TeamMemory:
 
     def identity(self) -> list[str]:
         """Return a hash of what each memory starts with."""
-        return [seed.identity() for seed in self.pasts.values() if seed]
+        return [starting.identity() for starting in self.pasts.values() if starting]
 
 
 def list_strategies_and_memories(member: Member) -> list[str]:

@@ -46,7 +46,7 @@ KITS: dict[str, type[Kit]] = {
     "literature": Literature,
     "protocol": Protocols,
 }
-FOREIGN: dict[str, type[ToolSpec]] = {
+TOOL_SPECS_BY_KEY: dict[str, type[ToolSpec]] = {
     "function": FunctionSpec,
     "mcp": McpSpec,
     "openapi": OpenApiSpec,
@@ -61,10 +61,10 @@ def _parse_tool(entry: Any, info: ValidationInfo) -> ToolSpec:
         entry = {"function": entry}
     pairs = entry.items() if isinstance(entry, Mapping) else [("use", entry)]
     settings = {name_key(str(key)): value for key, value in pairs if value is not None}
-    if len(marks := settings.keys() & {"use", *FOREIGN}) != 1:
+    if len(marks := settings.keys() & {"use", *TOOL_SPECS_BY_KEY}) != 1:
         raise mistake("a tool has exactly one of `use`, `function`, `mcp` and `openapi`.")
     if (mark := marks.pop()) != "use":
-        return FOREIGN[mark].model_validate(settings, context=info.context)
+        return TOOL_SPECS_BY_KEY[mark].model_validate(settings, context=info.context)
     if (name := name_key(str(settings["use"]))) not in KITS:
         hint = f"{suggest_spelling(name, KITS)} Your own is written like tools.py:search."
         raise mistake(f"there is no tool {settings['use']!r}. {hint}")

@@ -12,7 +12,7 @@ from townhall.core.data import Line, mistake
 from townhall.core.keywords import CodeInput
 from townhall.core.references import Code, parse_reference
 from townhall.core.text import name_key
-from townhall.core.tool import AnyKind, Kind, Tool, handle
+from townhall.core.tool import AnyToolKind, Tool, ToolKind, handle
 from townhall.tools.functions import from_function
 from townhall.tools.sandbox import Sandbox
 from townhall.tools.spec import ThirdPartySpec
@@ -48,7 +48,7 @@ class FunctionSpec(ThirdPartySpec):
     def _check(self) -> Self:
         if (self.kind == "stateful") != bool(self.reset):
             raise mistake("`kind: stateful` goes with `reset`, a function that clears the state.")
-        kind: AnyKind = self.kind or ("external" if self.approve else "undeclared")
+        kind: AnyToolKind = self.kind or ("external" if self.approve else "undeclared")
         try:
             plain_tool = from_function(self.function.target, kind, self.parameters)
         except ValueError as error:
@@ -88,7 +88,7 @@ class FunctionSpec(ThirdPartySpec):
 class ToolKeywords(TypedDict, total=False):
     """The keywords of `@tool`, which are the settings of `FunctionSpec`."""
 
-    kind: Kind | None
+    kind: ToolKind | None
     timeout: float | None
     max_output: int | None
     approve: bool | CodeInput | None

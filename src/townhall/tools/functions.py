@@ -10,7 +10,7 @@ import pydantic_core
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 
 from townhall.core.model import ToolDescription
-from townhall.core.tool import AnyKind, Arguments, Site, Tool, ToolError, handle
+from townhall.core.tool import AnyToolKind, Arguments, Site, Tool, ToolError, handle
 from townhall.core.users_code import call, name_of, unwrap_function, version_of, without_keys
 
 _SECTION = re.compile(r"^\s*(Args|Arguments|Parameters|Returns|Raises|:param )", re.MULTILINE)
@@ -18,7 +18,7 @@ _SECTION = re.compile(r"^\s*(Args|Arguments|Parameters|Returns|Raises|:param )",
 
 def from_function(
     function: Callable[..., Any],
-    kind: AnyKind = "pure",
+    kind: AnyToolKind = "pure",
     schema: Mapping[str, Any] | None = None,
 ) -> Tool:
     """Make a tool of a function, described by its signature and docstring or by a `schema`.
@@ -82,14 +82,14 @@ def _build_arguments_class(
             default = ... if parameter.default is parameter.empty else parameter.default
             field = typing.Annotated[kind, Field(alias=parameter.name, **about)]  # type: ignore[valid-type]
             fields[f"field{len(fields)}"] = field, default
-        form = create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
-        form.model_json_schema()
+        arguments_type = create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
+        arguments_type.model_json_schema()
     except (PydanticUserError, NameError) as error:
         raise ValueError(
             f"the parameters of {name_of(function)} cannot be given as JSON "
             f"({str(error).partition('. ')[0]}). Use types like str, int, list or a pydantic class"
         ) from None
-    return form
+    return arguments_type
 
 
 def _drop_titles(schema: Any) -> Any:
@@ -104,18 +104,19 @@ def _drop_titles(schema: Any) -> Any:
     return {key: _drop_titles(schema[key]) for key in kept}
 
 
-def checker_of(form: type[BaseModel]) -> Callable[[Arguments], Arguments]:
+def checker_of(arguments_type: type[BaseModel]) -> Callable[[Arguments], Arguments]:
     """Return a function that validates and converts a call's arguments by a pydantic class."""
 
     def check(arguments: Arguments) -> Arguments:
         try:
-            valid = form.model_validate(arguments)
+            valid = arguments_type.model_validate(arguments)
         except ValidationError as invalid:
             raise _invalid_call(
                 (error["loc"], error["msg"]) for error in invalid.errors()
             ) from None
         return {
-            field.alias or name: getattr(valid, name) for name, field in form.model_fields.items()
+            field.alias or name: getattr(valid, name)
+            for name, field in arguments_type.model_fields.items()
         }
 
     return check

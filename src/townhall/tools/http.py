@@ -21,10 +21,12 @@ from townhall.core.text import shortened
 from townhall.core.tool import NotSent, ToolError, TryLater
 
 MEGABYTES = 5
-LATER = (429, 502, 503, 504)
+"""The default limit on the size of a reply's body."""
+TEMPORARY_STATUSES = (429, 502, 503, 504)
+"""The statuses of a failure that may be temporary."""
 _MOST_REDIRECTS = 5
 _TRANSLATED = ipaddress.ip_network("64:ff9b::/96")
-"""These end in an IPv4 address, which a gateway passes them on to."""
+"""The NAT64 prefix. Its addresses end in an IPv4 address, to which a gateway forwards."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,9 @@ class Response:
         """The body as text, or a short description if it is not text."""
         try:
             text: str | None = self.data.decode(self.charset or "", "replace")
-        except LookupError:  # The server named no encoding that is known. A page may name any.
-            text = decoded(self.data, None) if "html" in self.kind else decoded(self.data)
+        except LookupError:
+            # The charset is missing or unknown, so detect it. For HTML, consider every encoding.
+            text = decoded(self.data, encodings=None) if "html" in self.kind else decoded(self.data)
         if text is None or "\0" in text[:1000]:
             return f"({len(self.data):,} bytes of {self.kind}.)"
         return text
@@ -53,12 +56,13 @@ class Response:
     def checked(self, service: str, key: str = "") -> "Response":
         """Return this reply if it is a success, or else raise the error that fits its status.
 
-        `key` names the environment variable whose value was sent.
+        `key` names the environment variable whose value was sent. A `ToolError` goes to the agent.
+        `CallFailed` and `TryLater` stop the task, and the next run repeats the call.
         """
         if self.status == 401 or (key and self.status in (402, 403)):
             remedy = f"Check the key in {key}." if key else "Name a key's variable with `key`."
             raise CallFailed(f"{service} refused the request ({self.status}). {remedy}")
-        if self.status in LATER:
+        if self.status in TEMPORARY_STATUSES:
             raise TryLater(f"{service} answered {self.status}.")
         if self.status >= 300:
             said = self.text.replace(secret(key), "[key]") if key else self.text
@@ -80,9 +84,9 @@ def secret(variable: str) -> str:
     return value
 
 
-def is_public(number: str) -> bool:
+def is_public(ip: str) -> bool:
     """Tell whether an IP address is on the public internet."""
-    address = ipaddress.ip_address(number)
+    address = ipaddress.ip_address(ip)
     if isinstance(address, ipaddress.IPv6Address):
         inner = ipaddress.IPv4Address(int(address) & 0xFFFFFFFF) if address in _TRANSLATED else None
         address = address.ipv4_mapped or address.sixtofour or inner or address
@@ -97,32 +101,28 @@ async def public_numbers(url: URL) -> list[str]:
         )
     except (OSError, UnicodeError):
         raise ToolError(f"There is no host {url.host}, or no network.") from None
-    numbers = [str(socket_address[0]) for *_, socket_address in entries]
-    if not all(map(is_public, numbers)):
+    ips = [str(socket_address[0]) for *_, socket_address in entries]
+    if not all(map(is_public, ips)):
         raise ToolError(f"{url.host} is a private address, which the study does not allow.")
-    return numbers
+    return ips
 
 
 class _PinnedResolver(aiohttp.ThreadedResolver):
     """Resolves a host to the addresses that were checked, since a second look-up could differ."""
 
-    def __init__(self, host: str | None, numbers: Sequence[str]) -> None:
+    def __init__(self, host: str | None, ips: Sequence[str]) -> None:
         super().__init__()
-        self._host, self._numbers = host, numbers
+        self._host, self._ips = host, ips
 
     async def resolve(
         self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
     ) -> list[ResolveResult]:
-        if not self._numbers or host.rstrip(".") != (self._host or "").rstrip("."):
+        if not self._ips or host.rstrip(".") != (self._host or "").rstrip("."):
             return await super().resolve(host, port, family)
-        families = {
-            number: socket.AF_INET6 if ":" in number else socket.AF_INET for number in self._numbers
-        }
+        families = {ip: socket.AF_INET6 if ":" in ip else socket.AF_INET for ip in self._ips}
         return [
-            ResolveResult(
-                hostname=host, host=number, port=port, family=number_family, proto=0, flags=0
-            )
-            for number, number_family in families.items()
+            ResolveResult(hostname=host, host=ip, port=port, family=ip_family, proto=0, flags=0)
+            for ip, ip_family in families.items()
         ]
 
 
@@ -141,7 +141,7 @@ async def request(
     `NotSent` if none was ever made.
     """
     url = URL(address, encoded=True) if isinstance(address, str) else address
-    host, numbers = url.host_port_subcomponent, await public_numbers(url) if public_only else ()
+    host, ips = url.host_port_subcomponent, await public_numbers(url) if public_only else ()
     failure_class: type[CallFailed] = NotSent
 
     async def connected(*_: object) -> None:
@@ -152,7 +152,7 @@ async def request(
     trace = aiohttp.TraceConfig()
     trace.on_connection_create_end.append(connected)
     async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(resolver=_PinnedResolver(url.raw_host, numbers)),
+        connector=aiohttp.TCPConnector(resolver=_PinnedResolver(url.raw_host, ips)),
         proxy=proxy_for(str(url)),
         timeout=aiohttp.ClientTimeout(),
         trace_configs=[trace],

@@ -32,7 +32,7 @@ from townhall.core.text import digest, one_line, printable, suggest_spelling
 from townhall.core.tool import Arguments, Site, Tool, ToolError, handle
 from townhall.core.users_code import describe_error, without_keys
 from townhall.tools.functions import as_text, schema_checker
-from townhall.tools.http import LATER
+from townhall.tools.http import TEMPORARY_STATUSES
 from townhall.tools.spec import ThirdPartySpec, check_address, grant_variables
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 _PATIENCE, _MOST_TOOLS = 60, 1000
 """Seconds for a server to start and list its tools."""
 _LARGEST_EVENT = 32 * 2**20
-"""Bytes in a streamed result. One screenshot can pass the SDK's own limit of 1 MiB."""
+"""Bytes in a streamed result. One screenshot can exceed the SDK's own limit of 1 MiB."""
 
 
 def need_sdk() -> None:
@@ -177,7 +177,11 @@ async def _check_status(response: "httpx2.Response") -> None:
     request, status = response.request, response.status_code
     # An older server may refuse this probe in any way, and the SDK then greets it in the old one.
     is_probe = request.headers.get("mcp-method") == "server/discover"
-    if request.method == "POST" and not is_probe and (status == 401 or status in LATER):
+    if (
+        request.method == "POST"
+        and not is_probe
+        and (status == 401 or status in TEMPORARY_STATUSES)
+    ):
         error = httpx2.RequestError(str(status), request=request)
         error.status = status  # type: ignore[attr-defined]
         raise error

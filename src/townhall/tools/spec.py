@@ -26,7 +26,7 @@ from townhall.core.references import (
 )
 from townhall.core.scope import Scope
 from townhall.core.text import digest, name_key, suggest_spelling
-from townhall.core.tool import Kind, Tool
+from townhall.core.tool import Tool, ToolKind
 from townhall.tools.oversight import is_yes
 from townhall.tools.sandbox import Sandbox
 
@@ -115,7 +115,7 @@ class ToolSpec(Data):
 class ThirdPartySpec(ToolSpec):
     """The settings of tools that Townhall does not ship, whose kind the user may know best."""
 
-    kind: Kind | None = None
+    kind: ToolKind | None = None
     """What the tool does: `pure` only reads, `workspace` changes the task's files, `stateful` keeps
     a state, and `external` acts on the world.
 

@@ -109,9 +109,8 @@ class Workspace:
         parents = {
             parent.as_posix() for name in self.listing() for parent in Path(name).parents[:-1]
         }
-        self._store_listing(
-            dict.fromkeys(parents, (None, False)) | self.listing()
-        )  # For `_is_journaled`.
+        # The listing is stored for `_is_journaled`.
+        self._store_listing(dict.fromkeys(parents, (None, False)) | self.listing())
         self._written = self.snapshot
 
     def leave(self, *, keep: bool) -> None:
@@ -240,7 +239,7 @@ def entries(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
 
 
 def is_too_large(folder: Path) -> bool:
-    """Tell whether a folder passes the limits on a workspace."""
+    """Tell whether a folder exceeds the limits on a workspace."""
     size = 0
     for number, (file, status) in enumerate(entries(folder), 1):
         if stat.S_ISREG(status.st_mode):

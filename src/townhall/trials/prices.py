@@ -16,6 +16,7 @@ _NOT_PLAIN = re.compile(
     r"|([kmcp]|bn|mn|cents?|pence|thousand|[mb]illion)\b(?!/))",
     re.IGNORECASE,
 )
+"""An amount that is not a plain positive number: "-5", ".99", "20%", "3k", "50 cents"."""
 _USES_DECIMAL_POINT = re.compile("[$£¥￥₹₩円元원]")
 """Beside these currencies, a comma is between thousands."""
 _MOST_APART = 10

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from townhall.agents.conditions import Condition
+from townhall.agents.conditions import ConditionCheck
 from townhall.analysis.variety import phrases_of, words_of
 from townhall.core.agent import Agent
 from townhall.core.capabilities import (
@@ -40,7 +40,7 @@ class Chat:
     """Chooses the next speaker. It is None if the agents hand over to each other instead."""
     transitions: Mapping[str, Sequence[str]] | None = None
     """For each speaker, who may speak next. None allows anyone."""
-    until: Sequence[tuple[Reason, str, Condition]] = ()
+    until: Sequence[tuple[Reason, str, ConditionCheck]] = ()
     """The stop conditions, each with the reason and the detail to report when it holds."""
     max_turns: int
     max_repeats: int = 0
@@ -173,7 +173,7 @@ class _RunningChat:
     def _find_answer(self, *, prefer_content: bool = False) -> Said | None:
         """Find the last message that is an answer, and not a human's remark or a program's output.
 
-        With `prefer_content`, a message that holds only the signal is passed over if possible.
+        With `prefer_content`, a message that holds only the signal is skipped if possible.
         """
         spoken = [said for said in reversed(self._world.transcript) if said.text]
         by_named_agent = (said for said in spoken if said.speaker == self._chat.answer_from)

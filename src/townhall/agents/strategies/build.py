@@ -151,10 +151,13 @@ class _BuildJob:
     async def clarify(self) -> list[str]:
         """Ask a human about what is unclear, and return the questions that nobody answered."""
         most, unanswered = self._settings.questions, []
-        form = create_model("Unclear", questions=(list[str], Field(max_length=most)))
+        reply_type = create_model("Unclear", questions=(list[str], Field(max_length=most)))
         try:
             unclear: Any = await self._turn.fill(
-                self._scope / "unclear", _PROMPTS["unclear"].format(most=most), form, 60 * most
+                self._scope / "unclear",
+                _PROMPTS["unclear"].format(most=most),
+                reply_type,
+                60 * most,
             )
         except Unanswered:
             return []
@@ -178,11 +181,13 @@ class _BuildJob:
             _File(path=self._resolve_path(path), purpose="") for path in named if not _is_test(path)
         ]
         if not files or (self.existing and len(files) > 1):
-            form = create_model("Layout", files=(list[_File], Field(min_length=1, max_length=most)))
+            reply_type = create_model(
+                "Layout", files=(list[_File], Field(min_length=1, max_length=most))
+            )
             cue = self._describe_other_files("") + _PROMPTS[
                 "change" if self.existing else "layout"
             ].format(most=most)
-            layout: Any = await self._turn.fill(self._scope / "layout", cue, form, 80 * most)
+            layout: Any = await self._turn.fill(self._scope / "layout", cue, reply_type, 80 * most)
             files = [
                 _File(path=self._resolve_path(file.path), purpose=file.purpose)
                 for file in layout.files

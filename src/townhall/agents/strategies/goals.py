@@ -24,11 +24,13 @@ _CHECK = re.compile(
     r"(?:```\w*\n((?s:.+?))```|`([^`]+)`\.?|(assert .+))",
     re.IGNORECASE | re.MULTILINE,
 )
+""""Check:" and then code, in a fence, in backticks or as a bare `assert`."""
 _PYTHON = re.compile(r"(assert|import|from) ")
 _FILE = re.compile(
     r"(?<![\w/.:-])\w[\w/-]*\."
     r"(?:txt|md|log|csv|tsv|json|xml|toml|ya?ml|py|js|sh|html|svg|png)\b"
 )
+"""A file's name with a common extension, such as `out/report.md`."""
 _MOST_GOALS, _SHOWN_CHARACTERS = 50, 600
 
 

@@ -58,14 +58,14 @@ class PlanAndExecute(Strategy):
 
     async def _draft_steps(self, scope: Scope, turn: Turn, so_far: str) -> Sequence[_Step]:
         listed = Field(min_length=1, max_length=self.max_steps)
-        form = create_model("Plan", steps=(list[_Step], listed))
+        reply_type = create_model("Plan", steps=(list[_Step], listed))
         tools = "".join(f"\n- {tool.name}: {tool.description}" for tool in turn.tools)
         cue = so_far + _PROMPTS["again" if so_far else "draft"].format(most=self.max_steps)
         if tools:
             cue += _PROMPTS["tools"].format(tools=tools)
         cue += _PROMPTS["form"]
         try:
-            plan: Any = await turn.fill(scope, cue, form, 100 * self.max_steps)
+            plan: Any = await turn.fill(scope, cue, reply_type, 100 * self.max_steps)
         except Unanswered:
             return []
         return list(plan.steps)

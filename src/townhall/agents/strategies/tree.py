@@ -166,10 +166,10 @@ class _Search:
                 or []
             )
         most = self.settings.branches
-        form = create_model("Next", options=(list[str], Field(min_length=1, max_length=most)))
+        reply_type = create_model("Next", options=(list[str], Field(min_length=1, max_length=most)))
         cue = _format_steps(node.steps) + _PROMPTS["propose"].format(most=most)
         try:
-            reply: Any = await self.turn.varied().fill(scope, cue, form, 80 * most)
+            reply: Any = await self.turn.varied().fill(scope, cue, reply_type, 80 * most)
         except Unanswered:
             return []
         return list(map(one_line, reply.options))

@@ -153,8 +153,10 @@ class Turn:
         """
         return await self._copy_agent()._muse(scope, self._with_cue(cue), tokens, self.style)
 
-    async def fill(self, scope: Scope, cue: str, form: type[Typed], tokens: int = 400) -> Typed:
-        """Return the answer to `cue` as an instance of the pydantic class `form`.
+    async def fill(
+        self, scope: Scope, cue: str, reply_type: type[Typed], tokens: int = 400
+    ) -> Typed:
+        """Return the answer to `cue` as an instance of the pydantic class `reply_type`.
 
         Raises `Unanswered` if the model never gives a valid one.
         """
@@ -163,7 +165,7 @@ class Turn:
             scope,
             request,
             self._with_cue(cue),
-            lambda scope, request: ask_typed(scope, request, form),
+            lambda scope, request: ask_typed(scope, request, reply_type),
         )
 
     async def write(self, scope: Scope, cue: str, language: str, tokens: int) -> str:
@@ -220,7 +222,7 @@ class Turn:
     def restated(self, task: str) -> Self:
         """Return a turn in which the agent's task is `task`."""
         agent = self._copy_agent()
-        agent._context.memory.reword(self.question, task)
+        agent._context.history.reword(self.question, task)
         agent._context.question = task
         return replace(self, agent=agent, cue=self.cue.replace(self.question, task))
 

@@ -24,13 +24,15 @@ from townhall.models.remote.wire import Json
 _OVERFLOW = re.compile(
     r"context[ _](length|size|window)|prompt is too long|input tokens? (count|exceed)"
 )
+"""A server's words for a prompt that is too long."""
 _WINDOW = re.compile(
     r'"n_ctx": ?(\d+)|context length is (?:only )?(\d+)|context size \((\d+)|> (\d+) maximum'
     r"|tokens allowed \((\d+)|configured limit of (\d+)"
 )
-# One request that is over a whole minute's allowance never passes, however long it waits.
+"""The size of the context window, as various servers state it in such an error."""
+# One request that is over a whole minute's allowance never succeeds, however long it waits.
 _TOO_LARGE = re.compile(r"request too large.{0,200} on (?:input )?tokens per .{0,20}limit (\d+)")
-# Gemini's passing 429 also says "exceeded your current quota", so that phrase decides nothing.
+# Gemini's temporary 429 also says "exceeded your current quota", so that phrase decides nothing.
 _NO_CREDIT = re.compile(
     r"insufficient_quota|credit balance|credits are depleted|spend_limit|usage limits|budget limit"
     r'|key limit exceeded|"quotaid": ?"[^"]*perday'
@@ -40,12 +42,14 @@ _BAD_KEY = re.compile(r"valid api key|api key not valid|api_key_invalid")
 _NO_MODEL = re.compile(
     r"model_not_found|(not a valid|invalid|unknown) model|model .{0,100}(not found|not exist)"
 )
+"""A server's words for a model that it does not have."""
 _NO_SYSTEM = re.compile(r"system role|role.{0,20}'system'|roles must alternate|developer instruct")
 _NO_EMBEDDINGS = re.compile(r"\bnot?\b.{0,40}embedding|access to model|pooling type")
 _NO_IMAGES = re.compile(
     r"image input is not supported|image_url is only supported|not a multimodal model"
     r"|support (image|multimodal|vision)|required for image input"
 )
+"""A server's words for a model that cannot read images."""
 _DROPPABLE = ("logprobs", "reasoning_effort", "seed", "temperature", "response_format", "tools")
 _SYNONYMS = {
     "response_format": "response_format|json_schema",
@@ -104,7 +108,7 @@ class Failure:
         """Return the exception that stands for this error, with a remedy for the user."""
         text, status, wait = self.text.lower(), self.status, self._wait()
         quoted = f'{host} answered {status}: "{self._message()}".'
-        # OpenRouter's 402 with a Retry-After is about calls in flight, and passes.
+        # OpenRouter's 402 with a Retry-After is about calls in flight, and is temporary.
         if _NO_CREDIT.search(text) or (status == 402 and wait is None):
             return Halted(f"{quoted} The account is out of credit or quota: add some, or wait.")
         if (match := _TOO_LARGE.search(text)) and int(match[1]):

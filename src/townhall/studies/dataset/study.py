@@ -196,11 +196,11 @@ class Dataset(Directed[Prepared]):
             else "",
             _PROMPTS["write"].format(manner=assignment.manner),
         ]
-        form, tokens = shapes.reply_type_of(shape), shapes.tokens_for(shape)
+        reply_type, tokens = shapes.reply_type_of(shape), shapes.tokens_for(shape)
         try:
             reply = await Actor(
                 await apply_interventions(scope, assignment.writer), brief
-            ).answer_as(scope, "".join(cue), form, tokens)
+            ).answer_as(scope, "".join(cue), reply_type, tokens)
         except Unanswered:
             return
         written = shapes.record_of(reply) | assignment.labels

@@ -27,7 +27,7 @@ from townhall.trials.trial import Trial
 _PROMPTS = load_prompts(__package__, "deliverable")
 _LENSES = list(load_prompts(__package__, "lenses").values())
 _DUPLICATE_SIMILARITY = 0.75, 0.82, SAME_MEANING
-"""For each attempt, the cosine similarity from which a proposal counts as a duplicate.
+"""For each attempt, the cosine at or above which a proposal counts as a duplicate.
 
 Embedding models differ in how close they put texts on one topic, so the last attempt is held only
 to a threshold that suits them all.
@@ -114,9 +114,9 @@ class Deliverable(Data):
     async def _ask_for_record(self, scope: Scope, actor: Actor, prompt: str) -> Record:
         about, shape = f"{self.about} " if self.about else "", shapes.describe(self.fields)
         cue = _PROMPTS[prompt].format(what=self.name, about=about, shape=shape)
-        form, tokens = shapes.reply_type_of(self.fields), shapes.tokens_for(self.fields)
+        reply_type, tokens = shapes.reply_type_of(self.fields), shapes.tokens_for(self.fields)
         return shapes.record_of(
-            await actor.answer_as(scope, cue, form, tokens, 0.7 if self.count else 0.2)
+            await actor.answer_as(scope, cue, reply_type, tokens, 0.7 if self.count else 0.2)
         )
 
     async def _propose(self, scope: Scope, topic: str, actors: Sequence[Actor]) -> None:
@@ -148,7 +148,7 @@ class Deliverable(Data):
                 # One with the title of another is no new idea, whatever its description says.
                 has_same_title = title.casefold() in map(str.casefold, ids)
                 repeats = find_near_duplicates(
-                    [*texts, text], [*vectors, vector], threshold, settled=len(texts)
+                    [*texts, text], [*vectors, vector], threshold, keep_first=len(texts)
                 )
                 if repeats or (has_same_title and take < len(_DUPLICATE_SIMILARITY)):
                     scope.emit(Discarded(id=f"#{number + 1}", take=take, reason="duplicate"))

@@ -19,7 +19,7 @@ from townhall.trials.events import Offered
 from townhall.trials.trial import Trial, mean_liking
 
 CLEAR = 3.0
-"""The z from which a past test had a clear winner."""
+"""The z at or above which a past test had a clear winner."""
 _JUDGES = 2
 
 

@@ -65,7 +65,7 @@ def _bars(
 
 def _likings(comparison: Comparison, id_: str) -> Iterator[tuple[str, float, str]]:
     """Yield each person who saw a thing, and how much they like it as a number and in words."""
-    form = _LIKING_IN_WORDS.get(comparison.design, "Picks it {:.0%} of the time")
+    wording = _LIKING_IN_WORDS.get(comparison.design, "Picks it {:.0%} of the time")
     for person, ratings in zip(comparison.answers.ids, comparison.answers.by_person, strict=True):
         values = [
             value
@@ -75,4 +75,4 @@ def _likings(comparison: Comparison, id_: str) -> Iterator[tuple[str, float, str
             if id_ in thing
         ]
         if values:
-            yield person, fmean(values), form.format(fmean(values))
+            yield person, fmean(values), wording.format(fmean(values))

@@ -26,6 +26,7 @@ _NAME = (
 _TURN = re.compile(
     rf"(?:{_TIME}(?: [-–])? )?{_NAME}(?: {_TIME})?[*_]{{0,4}}[:：](?!//|(?<=\d:)\d)[*_]* ?(.*)"
 )
+"""A line that starts a turn: a name with an optional time, a colon, and the words."""
 _HEADED = re.compile(rf"(?![a-z]){_NAME} {_TIME}()")
 """A name and a time alone on a line, with the words below."""
 _VOICE = re.compile(r"<v[.\w]* ([^<>]+)>")

@@ -22,14 +22,14 @@ _MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384
 class _Figure(float):
     """A number, shown with its mark or its lean."""
 
-    form = "#,##0.0#"
+    number_format = "#,##0.0#"
     remark = ""
 
 
 class _Percentage(_Figure):
     """A number that is shown as a percentage."""
 
-    form = "0%"
+    number_format = "0%"
 
 
 class _Bold(str):
@@ -46,8 +46,10 @@ def workbook(report: SurveyResults) -> bytes:
     with xlsxwriter.Workbook(stream, options) as book:
 
         @functools.cache
-        def style_of(form: str, remark: str) -> Any:
-            return book.add_format({"num_format": f'{form}" {remark}"' if remark else form})
+        def style_of(number_format: str, remark: str) -> Any:
+            return book.add_format(
+                {"num_format": f'{number_format}" {remark}"' if remark else number_format}
+            )
 
         bold = book.add_format({"bold": True})
         sheets = {
@@ -70,7 +72,9 @@ def workbook(report: SurveyResults) -> bytes:
                         style = bold if isinstance(cell, _Bold) else None
                         sheet.write_string(number, column, cell, style)
                     elif isinstance(cell, _Figure):
-                        sheet.write_number(number, column, cell, style_of(cell.form, cell.remark))
+                        sheet.write_number(
+                            number, column, cell, style_of(cell.number_format, cell.remark)
+                        )
                     elif cell is not None:
                         sheet.write_number(number, column, cell)
     return stream.getvalue()

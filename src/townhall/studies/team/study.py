@@ -285,7 +285,7 @@ class Team(Group, Directed[Work]):
     def _builder_for(self, builder: Builder, memory: TeamMemory, name: str) -> Builder:
         """Return a copy of the builder whose agents' memories are kept apart for one design."""
         prefix = "" if name == self.name else f"{name} / "
-        return replace(builder, keep=replace(memory, prefix=prefix, minds=[]))
+        return replace(builder, keep=replace(memory, prefix=prefix, opened=[]))
 
     def size(self, prepared: Work) -> tuple[int, str]:
         return len(prepared.tasks) * len(prepared.files), "tasks"
@@ -406,7 +406,7 @@ class Team(Group, Directed[Work]):
             await settle_whose_chat(scope)
             task_state.history = history = ChatHistory(scope, digest(inputs).hex(), earlier.lines)
             scope = history.scope
-        work.builder.keep.minds.clear()
+        work.builder.keep.opened.clear()
         start, team = task_state.workspace.snapshot, work.builder.team(group)
         text = scope.play.director.replacement_for(TASK, 0) or task.text
         asked = Said(speaker=TASK, text=text, role="moderator")

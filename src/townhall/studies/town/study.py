@@ -262,7 +262,7 @@ class Town(AgentConfig, Directed[PreparedTown]):
                     person=person,
                     layout=layout,
                     hours=hours,
-                    mind=prepared.actors.mind(person),
+                    long_term=prepared.actors.open_memory(person),
                     strategies=self.strategy,
                     knows=[piece.text for piece in news if person.name in piece.known_by],
                     acquaintances={

@@ -144,10 +144,10 @@ class TaskSession:
             noun=self.noun, person=self.person.describe(), skill=_PROMPTS[self.skill]
         )
         request = Request(messages=(), max_tokens=220, temperature=_TEMPERATURES[self.skill])
-        form = create_model("Step", **fields)
+        reply_type = create_model("Step", **fields)
         try:
             reply: Any = await Context(system).ask(
-                scope, request, cue, lambda scope, request: ask_typed(scope, request, form)
+                scope, request, cue, lambda scope, request: ask_typed(scope, request, reply_type)
             )
         except Unanswered as error:
             raise _NoDecision(screen) from error

@@ -90,7 +90,7 @@ class Service:
                 f"Check the key in {self.key}." if self.key else "Name a key's variable with `key`."
             )
             raise CallFailed(f"The service refused {operation.offer.name} (401). {remedy}")
-        if reply.status in http.LATER:
+        if reply.status in http.TEMPORARY_STATUSES:
             raise TryLater(f"The service answered {reply.status}.")
         if reply.status >= 300 and reply.status != 303:  # That one points to the result.
             raise ToolError(f"{reply.status}: {text}")

@@ -25,7 +25,7 @@ class Limits(Data):
     processes: Annotated[int, Field(ge=4, le=512)] = 32
     """The most processes and threads that it may have at once."""
 
-    def passed(self, which: str, printed: str) -> ToolError:
+    def exceeded_error(self, which: str, printed: str) -> ToolError:
         """Return the error that tells an agent which limit stopped its code."""
         said = SAYS[which].format(seconds=self.seconds, megabytes=self.megabytes)
         return ToolError(f"{printed.rstrip()}\n{said}")

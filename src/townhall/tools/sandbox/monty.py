@@ -47,15 +47,15 @@ async def run(code: str, workspace: Path, limits: Limits) -> str:
                     code, print_callback=collect, mount=mount, cwd="/workspace"
                 )
         except TimeoutError:
-            raise limits.passed("output", printed.getvalue()) from None
+            raise limits.exceeded_error("output", printed.getvalue()) from None
         except monty.MontyCrashedError as crash:
-            raise limits.passed(
+            raise limits.exceeded_error(
                 "time" if crash.timed_out else "memory", printed.getvalue()
             ) from None
         except monty.MontyError as error:
             if isinstance(cause := error.exception(), TimeoutError | MemoryError):
                 which = "time" if isinstance(cause, TimeoutError) else "memory"
-                raise limits.passed(which, printed.getvalue()) from None
+                raise limits.exceeded_error(which, printed.getvalue()) from None
             has_lines = isinstance(error, monty.MontyRuntimeError | monty.MontySyntaxError)
             told = error.display() if has_lines else error  # type: ignore[attr-defined]
             raise ToolError(f"{printed.getvalue()}{told}") from None

@@ -1,4 +1,4 @@
-"""Start a sandbox's process, and end it when it passes a limit."""
+"""Start a sandbox's process, and end it when it exceeds a limit."""
 
 import asyncio
 import contextlib
@@ -59,7 +59,7 @@ async def supervise(
             printed.extend(chunk if len(printed) <= MOST_OUTPUT else b"")
         await process.wait()
 
-    def passed() -> str:
+    def exceeded_limit() -> str:
         if len(printed) > MOST_OUTPUT:
             return "output"
         if time.monotonic() > deadline:
@@ -73,7 +73,7 @@ async def supervise(
     reading, limit = asyncio.create_task(read()), ""
     try:
         while not limit and not (await asyncio.wait([reading], timeout=_WATCH_EVERY))[0]:
-            limit = passed()
+            limit = exceeded_limit()
     finally:
         if process.returncode is None:
             process.kill()
@@ -83,7 +83,7 @@ async def supervise(
     if process.returncode and text.rstrip().endswith("MemoryError"):
         limit = limit or "memory"
     if limit:
-        raise limits.passed(limit, text)
+        raise limits.exceeded_error(limit, text)
     if process.returncode:
         said = SAYS["status"].format(status=process.returncode)
         raise ToolError(text if text.strip() and process.returncode == 1 else f"{text}{said}")

@@ -21,6 +21,7 @@ _TIME = re.compile(
     rf"(?P<lead>\b(?:at|around|from|by) )?(?<![\w$£€.:])(?P<hour>\d\d?|{'|'.join(_HOURS)}|noon)"
     r"(?:[:.](?P<minute>[0-5]\d))?(?: ?(?P<half>[ap])\.?m\b|(?P<clock> o['’]clock)|\b)"
 )
+"""What may be a time of day: "at 7", "7:30 pm", "noon"."""
 _AFTER_A_TIME = re.compile(
     r" ?([^\w %]|$)| (to|at\b|in\b|on\b|or\b|by\b|this|sharp|for|and|then|until)"
 )

@@ -37,8 +37,8 @@ async def wake(resident: Resident, scope: Scope, view: Surroundings, bedtime: in
                 resident, scope / f"news {number}", view, [("", text)]
             )
     plan = await _plan_day(resident, scope, view.time, bedtime)
-    if resident.mind and view.time < DAY:
-        await resident.mind.note(scope / "memory", dict.fromkeys(resident.knows, FIRST_HAND))
+    if resident.long_term and view.time < DAY:
+        await resident.long_term.note(scope / "memory", dict.fromkeys(resident.knows, FIRST_HAND))
     return Intention(plan=plan, appointments=appointments)
 
 
@@ -111,11 +111,11 @@ async def notice(
     scope.emit(
         Noticed(person=resident.name, time=view.time, text=text, reacted=bool(intention.stay))
     )
-    if resident.mind and is_news:
+    if resident.long_term and is_news:
         resident.noted = {text: FIRST_HAND}
         await resident.store_notes(scope / "memory", view.time)
-    elif resident.mind:
-        resident.mind.notice(resident.name, text)
+    elif resident.long_term:
+        resident.long_term.notice(resident.name, text)
     return intention
 
 

@@ -28,8 +28,8 @@ async def quiz(resident: Resident, scope: Scope, news: str, question: str, time:
     )
     cue = _PROMPTS["ask"].format(name=resident.name, question=question)
     with resident.skip_if_unanswered(scope, "interview"):
-        form = create_model("Answer", answer=(str, ...), heard=(_YES_OR_NO, ...))
-        reply: Any = await actor.answer_as(scope, cue, form, 100, temperature=0)
+        reply_type = create_model("Answer", answer=(str, ...), heard=(_YES_OR_NO, ...))
+        reply: Any = await actor.answer_as(scope, cue, reply_type, 100, temperature=0)
         answer = shortened(reply.answer, 400)
         claims = reply.heard == "yes" and not _DENIAL.match(answer)
         scope.emit(AskedAboutNews(person=resident.name, news=news, claims=claims, answer=answer))

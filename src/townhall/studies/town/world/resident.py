@@ -63,7 +63,7 @@ class Resident:
     layout: Layout
     hours: tuple[int, int]
     """The minutes of the day at which the town wakes and goes to bed."""
-    mind: LongTermMemory | None
+    long_term: LongTermMemory | None
     strategies: Sequence[Strategy] = ()
     knows: Sequence[str] = ()
     """What they knew at the start, and never forget."""
@@ -98,9 +98,11 @@ class Resident:
         Without a query, return those that the resident might pass on.
         """
         known = {}
-        if self.mind:
+        if self.long_term:
             kinds: tuple[MemoryKind, ...] = () if query else ("fact", "insight")
-            memories = await self.mind.recall(scope, query or PROMPTS["worth_telling"], kinds=kinds)
+            memories = await self.long_term.recall(
+                scope, query or PROMPTS["worth_telling"], kinds=kinds
+            )
             # What may be out of date is known, but is no news to pass on.
             known = {
                 as_recalled(memory): 0 if memory.superseded_by else memory.importance
@@ -134,9 +136,9 @@ class Resident:
     async def store_notes(self, scope: Scope, time: int) -> None:
         """Store what was noted in long-term memory, and reflect if there is enough to go on."""
         noted, self.noted = self.noted, {}
-        if self.mind and noted:
+        if self.long_term and noted:
             self._day_learned |= dict.fromkeys(noted, time // DAY)
-            await self.mind.note(scope, noted)
+            await self.long_term.note(scope, noted)
 
     async def change_traits(self, scope: Scope, traits: Mapping[str, str]) -> None:
         """Change the person's traits. It is a job, so it follows the resident's earlier jobs."""

@@ -58,14 +58,14 @@ async def meet(company: Company, scope: Scope) -> MeetingResult:
     lines = await _converse(scope, company, names, view)
     appointments: list[AppointmentDecided] = []
     for resident, own_view in company:
-        if resident.mind and lines:
+        if resident.long_term and lines:
             afterwards = scope / "afterwards" / resident.name
             heard = [(said.speaker, said.text) for said in lines]
             decided = await consider_appointment(resident, afterwards, own_view, heard)
             resident.noted = await _take_notes(afterwards, resident, own_view, lines, decided)
             appointments += decided
             for said in lines:
-                resident.mind.notice(said.speaker, said.text)
+                resident.long_term.notice(said.speaker, said.text)
     return MeetingResult(lines, appointments)
 
 
@@ -159,8 +159,8 @@ async def _take_notes(
     cue = _PROMPTS["after"].format(name=name, lines="\n".join(heard), shape=shape)
     facts = {}
     with resident.skip_if_unanswered(scope, "opinion"):
-        form = create_model("Notes", **fields)
-        notes = await resident.actor().answer_as(scope, cue, form, 120 * len(others), 0)
+        reply_type = create_model("Notes", **fields)
+        notes = await resident.actor().answer_as(scope, cue, reply_type, 120 * len(others), 0)
         for other, (_, note) in zip(others, notes, strict=True):
             if news := shortened(note.news, 300):
                 facts[_add_missing_time(news, resident, view, appointments)] = _IMPORTANCE[
