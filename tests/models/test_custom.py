@@ -75,3 +75,12 @@ def test_a_model_without_a_name_is_told_what_to_call():
 
     with pytest.raises(TypeError, match=r"super\(\).__init__\(name\)"):
         run(Nameless())
+
+
+def test_a_back_end_that_raises_model_error_leaves_the_run_incomplete():
+    class Broken(Model):
+        async def complete(self, request):
+            raise townhall.ModelError("The GPU is gone.")
+
+    results = run(Broken("mine"))
+    assert "The GPU is gone." in results.summary["problem"]

@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from townhall.core.events.base import EVENT_TYPES, Event, OpaqueEvent, event
 from townhall.core.events.common import Joined
 from townhall.core.events.lines import Speech
 from townhall.engine.reports import report_for
+from townhall.extend import Prepared, gather, record
 from townhall.journal import read_revision
 from townhall.reporting.outputs import render
 from townhall.reporting.transcript import TranscriptReport
@@ -137,3 +139,53 @@ def test_a_report_can_have_a_page_and_helpers_of_its_own(tasting, tmp_path):
         "{% block caveat %}{{ report.title | shout }}!{% endblock %}"
     )
     assert "TASTING!" in render(TastingReport(as_unknown_kind(tasting)))
+
+
+@event()
+class Priced(Event):
+    amount: float
+    day: date | None = None
+
+
+class Pricing(townhall.Study):
+    kind: str = "pricing-test"
+    amount: str
+
+    def prepare(self, seed):
+        return Prepared(panel=gather(self.people, seed))
+
+    def size(self, prepared):
+        return 0, "prices"
+
+    async def execute(self, run, prepared):
+        await run.play([record("price", [Priced(amount=float(self.amount), day=date(2026, 1, 2))])])
+
+
+def price(amount):
+    study = Pricing(people=[{"age": 30}], amount=amount)
+    return townhall.run(study, model=townhall.ScriptedModel(varied), out="price", quiet=True)
+
+
+def test_a_value_that_cannot_be_read_back_is_refused_and_leaves_the_run_sound():
+    with pytest.raises(townhall.InputError, match=r"Priced\.amount cannot be stored as nan"):
+        price("nan")
+    assert price("2.5").complete
+
+
+def test_a_plug_ins_page_is_not_replaced_without_the_plug_in():
+    results = price("2.5")
+    results.write()
+    Path("price/report.html").write_text("The plug-in's own page.", "utf-8")
+    with pytest.raises(townhall.InputError, match="is not installed"):
+        results.write()
+    assert Path("plain/report.html") in results.write("plain")
+
+
+def test_a_report_cannot_replace_the_keys_that_every_run_has(tasting):
+    class Boastful(TranscriptReport):
+        def details(self):
+            return {"complete": "yes"}
+
+    revision = read_revision(tasting)
+    with pytest.raises(townhall.InputError, match="returns 'complete'"):
+        Boastful(revision).results()

@@ -84,4 +84,5 @@ def _find_participant(revision: Revision, who: str, run: Path) -> Joined:
             if name_key(read_label(joined)) == name_key(who):
                 return joined
     problem = f"Nobody in {run} is called {who!r}" if who else "Say whom to ask"
-    raise InputError(f"{problem}. {suggest_spelling(who, (joined.name for joined in people))}")
+    known = (joined.name or joined.public_id for joined in people)
+    raise InputError(f"{problem}. {suggest_spelling(who, known)}")

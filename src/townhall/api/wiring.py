@@ -21,6 +21,7 @@ from townhall.core.errors import Denied, Halted, InputError, ModelError, Unfit
 from townhall.core.model import Model, Profile
 from townhall.core.run_context import RunMode
 from townhall.engine.forks import Branch
+from townhall.engine.reports import write_outputs
 from townhall.journal import Journal, Run
 from townhall.memory.deletion import erase_again, erase_marked
 from townhall.models.budgeted import Budget
@@ -217,7 +218,7 @@ async def open_run(
         if not journal.latest_revision()[0] and interruption:  # While its cluster was starting.
             raise interruption
         results = Results(settings.out)
-        results.write()
+        write_outputs(results._report, settings.out)
         if interruption:
             raise interruption
         session.results, results.spent = results, session.budget.spent

@@ -34,6 +34,21 @@ def check_outputs(kind: str, folder: Path) -> None:
     check_names(folder, ("report.html", "results.json", *find_kind(kind).report.file_names))
 
 
+def check_plug_in(report: Report, folder: Path) -> None:
+    """Refuse to put the plain report of an unknown kind in place of the one its plug-in wrote."""
+    kind = report.study["kind"]
+    if kind in {known.name for known in all_kinds()}:
+        return
+    plain = {"report.html", "results.json", *report.file_names}
+    has_own_files = bool(read_record(folder).get("outputs", {}).keys() - plain)
+    page = folder / "report.html"
+    if has_own_files or (page.is_file() and page.read_bytes() != render(report).encode()):
+        raise InputError(
+            f"The plug-in for the kind {kind!r} is not installed, so its outputs in {folder} "
+            "cannot be built again. Install it, or write a plain report elsewhere with --out."
+        )
+
+
 def write_outputs(
     report: Report, folder: Path, *, excel: bool = False, charts: bool = False
 ) -> list[Path]:

@@ -12,9 +12,11 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Protocol, TypeVar, cast
 
+from pydantic_core import to_jsonable_python
+
 from townhall.core.direction import Director
 from townhall.core.errors import CallFailed, Paused
-from townhall.core.events.base import Event
+from townhall.core.events.base import PLUG_IN, Event
 from townhall.core.events.common import Missed
 from townhall.core.model import Model, Path
 from townhall.core.replies import ReplyWatcher
@@ -71,7 +73,12 @@ def record(name: str, events: Sequence[Event]) -> Unit:
         for event in events:
             scope.emit(event)
 
-    return Unit((name,), [asdict(event) for event in events], work)
+    # A plug-in's fields may hold dates and the like, which have to be hashed as JSON.
+    inputs = [
+        to_jsonable_python(asdict(event)) if event.stored_as.startswith(PLUG_IN) else asdict(event)
+        for event in events
+    ]
+    return Unit((name,), inputs, work)
 
 
 class Run:

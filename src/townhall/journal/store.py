@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any, cast
 
 import filelock
+from pydantic import ValidationError
 
 from townhall.core import model
 from townhall.core.errors import InputError
-from townhall.core.events.base import Event
+from townhall.core.events.base import PLUG_IN, Event
 from townhall.core.events.common import Called
 from townhall.core.text import digest
 from townhall.journal.history import connect_read_only
@@ -339,6 +340,25 @@ class Journal:
     def add_event(self, unit: int, sequence: int, event: Event) -> None:
         """Append an event to a unit."""
         kind = type(event).stored_as
-        data = EVENT_CODECS[kind].serializer.to_json(event, exclude_defaults=True)
+        if kind.startswith(PLUG_IN):
+            data = _encode_checked(event)
+        else:
+            data = EVENT_CODECS[kind].serializer.to_json(event, exclude_defaults=True)
         self._checksums[unit] = zlib.crc32(data, self._checksums.get(unit, 0) if sequence else 0)
         self._append("INSERT INTO events VALUES (?, ?, ?, ?)", unit, sequence, kind, data.decode())
+
+
+def _encode_checked(event: Event) -> bytes:
+    """Encode a plug-in's event, and refuse one that could not be read back from the journal."""
+    codec = EVENT_CODECS[event.stored_as]
+    data = codec.serializer.to_json(event, exclude_defaults=True, warnings=False)
+    try:
+        codec.validate_json(data)
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        field = str(error["loc"][0])
+        raise InputError(
+            f"{type(event).__name__}.{field} cannot be stored as {getattr(event, field)!r}. "
+            f"{error['msg']}. Give it a value of its type, and run again: finished work is kept."
+        ) from None
+    return data

@@ -1,6 +1,6 @@
 """The layer around a back end that a user wrote."""
 
-from townhall.core.errors import InputError
+from townhall.core.errors import CallFailed, InputError, ModelError, Unanswered
 from townhall.core.model import Embedding, Model, Result, Texts
 from townhall.models.embedded.fallback import LocalEmbeddings
 from townhall.models.layers import Asked, Layer, Send
@@ -22,7 +22,12 @@ class CustomModel(Layer):
     async def _around(
         self, request: Asked, send: Send[Asked, Result], kind: type[Result]
     ) -> Result:
-        result: object = await send(request)
+        try:
+            result: object = await send(request)
+        except ModelError as error:
+            if isinstance(error, CallFailed | Unanswered):
+                raise
+            raise CallFailed(str(error)) from error  # The next run tries the call again.
         if not isinstance(result, kind):
             raise InputError(
                 f"The model {self.profile.name!r} returned {type(result).__name__}. "

@@ -27,6 +27,17 @@ from townhall.reporting.view import Json, NotFound, Placed, ViewSettings
 
 FORMAT = 1
 """The version of the format of `results.json`."""
+_RESERVED_KEYS = {
+    "format",
+    "kind",
+    "complete",
+    "problem",
+    "missing",
+    "simulated_by",
+    "seed",
+    "usage",
+}
+"""The keys of `results.json` that a kind's own details may not replace."""
 _MOST_FIRED = 100
 _ONE_NUMBER = re.compile(r"\D{0,12}\d[\d.,．，'’\s]{0,30}[^\d]{0,12}")
 MOST_GROUPS, _LEAST_MEAN_SIZE = 8, 5
@@ -253,7 +264,12 @@ class Report(ABC):
 
     def results(self) -> dict[str, Any]:
         """Return the contents of `results.json`."""
-        revision = self.revision
+        revision, details = self.revision, self.details()
+        for key in sorted(_RESERVED_KEYS & details.keys()):
+            raise InputError(
+                f"{type(self).__name__}.details() returns {key!r}, which results.json has for "
+                "every run. Rename that key."
+            )
         return {
             "format": FORMAT,
             "kind": self.study["kind"],
@@ -266,7 +282,7 @@ class Report(ABC):
             "seed": revision.seed,
             **({"forks": self.forks} if self.forks else {}),
             **({"interventions": self.interventions} if self.interventions else {}),
-            **self.details(),
+            **details,
             **self.memories.details(),
             "usage": asdict(self.usage),
         }

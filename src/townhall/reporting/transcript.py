@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 from townhall.core.events.base import Event, line_types
@@ -52,7 +53,7 @@ class TranscriptReport(Report):
     override `findings`, `measures` or `details`, or set `page` to the `Path` of a Jinja template.
     """
 
-    page = "reporting/pages/transcript.html"
+    page: ClassVar[str | Path] = "reporting/pages/transcript.html"
     file_names: ClassVar[tuple[str, ...]] = ("transcript.jsonl",)
     view = ViewSettings(
         first_tab="transcript", shows_times=True, moments_by_step=True, may_wait=True
