@@ -54,8 +54,10 @@ def test_a_run_opens_without_its_plug_in_and_says_why_it_cannot_be_forked():
     with pitch_registered():
         run(townhall.load_study(EXAMPLE), "out", lambda request: "Buy this tea.")
 
+    with_plug_in = Path("out/results.json").read_bytes()
     assert cli("report", "out").returncode == 0
     assert "Buy this tea." in Path("out/report.html").read_text("utf-8")
+    assert Path("out/set-aside/results.json").read_bytes() == with_plug_in
     with pytest.raises(townhall.InputError, match="'pitch', which is not registered"):
         townhall.fork("out", 1, out="fork")
 

@@ -18,6 +18,8 @@ HERE = Path(__file__).parent
 FORMATS = sorted(HERE.glob("format-*"))
 CORRECTED = ("low", "high", "behind_low", "behind_high", "importance")
 """The first release had these wrong: Student's t, a skewed mean's interval, and importance."""
+TOLERANCES = {"survey-calibrated": 0.05}
+"""The first release let a corrected share fall outside both the real share and the model's."""
 pytestmark = pytest.mark.usefixtures("no_charts")
 
 
@@ -39,13 +41,14 @@ def stored(request):
     return request.param
 
 
-def comparable(new, old, key=""):
+def comparable(new, old, key="", tolerance=1e-5):
     """Return `new` without the keys and columns that came later, and with rounding evened out."""
     if isinstance(old, dict) and isinstance(new, dict):
-        return {key: comparable(new[key], value, key) for key, value in old.items() if key in new}
+        shared = (key for key in old if key in new)
+        return {key: comparable(new[key], old[key], key, tolerance) for key in shared}
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        return list(map(comparable, new, old))
-    is_close = isinstance(old, float) and new == pytest.approx(old, abs=1e-5)
+        return [comparable(*pair, "", tolerance) for pair in zip(new, old, strict=True)]
+    is_close = isinstance(old, float) and new == pytest.approx(old, abs=tolerance)
     return old if is_close or (key in CORRECTED and type(new) is type(old)) else new
 
 
@@ -65,7 +68,7 @@ def test_a_run_gives_all_that_it_gave(run):
         if file.suffix in (".csv", ".json", ".jsonl") and file.name != "examples.jsonl":
             old, new = data_in(file), Path("again", file.name)
             assert new in written
-            assert comparable(data_in(new), old) == old, file
+            assert comparable(data_in(new), old, "", TOLERANCES.get(run.name, 1e-5)) == old, file
 
 
 @pytest.mark.parametrize("folder", [*FORMATS, *HERE.glob("features-*")], ids=lambda it: it.name)

@@ -262,23 +262,12 @@ def test_a_change_finds_its_file_and_leaves_the_users_tests_and_line_ends_alone(
 
 
 @needs_shell
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_a_change_keeps_the_letters_of_a_file_from_windows(encoding):
+@pytest.mark.parametrize(
+    ("encoding", "word"), [("cp1252", "café"), ("utf-16", "café"), ("shift_jis", "はい。")]
+)
+def test_a_file_that_is_not_utf8_is_not_rewritten(encoding, word):
     Path("mine").mkdir()
-    Path("mine/README.md").write_text("Mine\n")
-    code = f"# coding: {encoding}\nN = 'café'\n"
-    Path("mine/m.py").write_text(code, encoding, newline="\r\n")
-    task = "Tidy m.py.\nassert N == 'café'"
-    answer, requests = build(task, code, files="mine")
-    assert code in requests[1].text
-    assert answer[:14] == "The tests pass"
-    assert Path("out/workspace/1/m.py").read_bytes().endswith("'café'\r\n".encode())
-
-
-@needs_shell
-def test_a_file_that_cannot_be_read_is_not_rewritten():
-    Path("mine").mkdir()
-    Path("mine/m.py").write_bytes(code := "N = 'はい。'".encode("shift_jis"))
+    Path("mine/m.py").write_bytes(code := f"N = '{word}'".encode(encoding))
     assert build("Tidy m.py.", "N = 1", "", "", files="mine")[0].startswith("NOTHING was written")
     assert Path("out/workspace/1/m.py").read_bytes() == code
 

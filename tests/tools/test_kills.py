@@ -18,17 +18,18 @@ from townhall import Assistant, Call
 from townhall.journal import Journal, schema
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+COUNTDOWN = []
 
 
 def work(out, fatal):
     """Play the team, dying at the step numbered `fatal`. Each step is logged as it is reached."""
-    # An iterator's state is not data that the tools are bound to, as `fatal` itself would be.
-    is_fatal = (number == fatal for number in range(10**6))
+    # This is a global, since tools that are bound to another value would count as other tools.
+    COUNTDOWN[:] = [number == fatal for number in reversed(range(100))]
 
     def step(name):
         with Path(f"{out}.log").open("a") as log:
             log.write(f"{name}\n")
-        if next(is_fatal):
+        if COUNTDOWN.pop():
             os.kill(os.getpid(), signal.SIGKILL)
 
     @townhall.tool(kind="pure")

@@ -172,15 +172,6 @@ def test_a_value_that_cannot_be_read_back_is_refused_and_leaves_the_run_sound():
     assert price("2.5").complete
 
 
-def test_a_plug_ins_page_is_not_replaced_without_the_plug_in():
-    results = price("2.5")
-    results.write()
-    Path("price/report.html").write_text("The plug-in's own page.", "utf-8")
-    with pytest.raises(townhall.InputError, match="is not installed"):
-        results.write()
-    assert Path("plain/report.html") in results.write("plain")
-
-
 def test_a_report_cannot_replace_the_keys_that_every_run_has(tasting):
     class Boastful(TranscriptReport):
         def details(self):

@@ -13,7 +13,7 @@ from townhall.core.events.teams import Ended, Waiting
 from townhall.core.files import folder_of
 from townhall.core.model import NOTHING, Usage
 from townhall.core.text import suggest_spelling
-from townhall.engine.reports import check_plug_in, report_for, write_outputs
+from townhall.engine.reports import keep_plug_in_outputs, report_for, write_outputs
 from townhall.journal import read_revision
 from townhall.journal.inbox import leave_answer, leave_decision, read_answer
 from townhall.reporting.outputs import render
@@ -183,7 +183,7 @@ class Results:
         """
         report = report_for(self._revision, wrap_string(by)) if by else self._report
         target = Path(folder or self.folder)
-        check_plug_in(report, target)
+        keep_plug_in_outputs(report, target)
         return write_outputs(report, target, excel=excel, charts=charts)
 
     def __repr__(self) -> str:

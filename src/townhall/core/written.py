@@ -97,14 +97,14 @@ def refuse_to_replace(folder: Path, names: Iterable[str], remedy: str) -> None:
                 raise _refusal(folder / name, remedy)
 
 
-def set_aside(folder: Path, name: str) -> None:
+def set_aside(folder: Path, name: str, reason: str = "may hold changes of yours") -> None:
     """Move a file or folder that holds the user's changes out of a run's way, and say so."""
     wanted = folder / SET_ASIDE / name
     numbered = (wanted.with_stem(f"{wanted.stem}-{number}") for number in itertools.count(2))
     place = next(path for path in itertools.chain([wanted], numbered) if not os.path.lexists(path))
     place.parent.mkdir(parents=True, exist_ok=True)
     (folder / name).rename(place)
-    _log.warning("%s may hold changes of yours, so it was moved to %s.", folder / name, place)
+    _log.warning("%s %s, so it was moved to %s.", folder / name, reason, place)
 
 
 def _install(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from townhall.core.errors import InputError
-from townhall.core.written import read_record
+from townhall.core.written import read_record, set_aside
 from townhall.engine.kinds import all_kinds, clock_of, find_kind
 from townhall.journal import Revision
 from townhall.journal.heads import find_head
@@ -34,19 +34,16 @@ def check_outputs(kind: str, folder: Path) -> None:
     check_names(folder, ("report.html", "results.json", *find_kind(kind).report.file_names))
 
 
-def check_plug_in(report: Report, folder: Path) -> None:
-    """Refuse to put the plain report of an unknown kind in place of the one its plug-in wrote."""
-    kind = report.study["kind"]
-    if kind in {known.name for known in all_kinds()}:
+def keep_plug_in_outputs(report: Report, folder: Path) -> None:
+    """Set aside what a missing plug-in wrote, since the plain report is about to replace it."""
+    if report.study["kind"] in {kind.name for kind in all_kinds()}:
         return
-    plain = {"report.html", "results.json", *report.file_names}
-    has_own_files = bool(read_record(folder).get("outputs", {}).keys() - plain)
+    written = [name for name in read_record(folder).get("outputs", {}) if Path(name).name == name]
     page = folder / "report.html"
-    if has_own_files or (page.is_file() and page.read_bytes() != render(report).encode()):
-        raise InputError(
-            f"The plug-in for the kind {kind!r} is not installed, so its outputs in {folder} "
-            "cannot be built again. Install it, or write a plain report elsewhere with --out."
-        )
+    if page.is_file() and page.read_bytes() != render(report).encode():
+        for name in written:
+            if (folder / name).exists():
+                set_aside(folder, name, "was written with a plug-in that is not installed")
 
 
 def write_outputs(

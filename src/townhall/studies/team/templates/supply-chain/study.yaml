@@ -1,5 +1,4 @@
 # Ask what-if questions of an optimisation model: a commander, a code writer and a safeguard.
-# It needs: pip install highspy
 kind: team
 tasks: ["What if Brazil can supply only 90 tonnes?", "What if demand in Paris rises by 20%?"]
 agents:
