@@ -14,6 +14,7 @@ from tests.viewer.support import viewing
 from townhall.core.events.base import EVENT_TYPES, Event, OpaqueEvent, event
 from townhall.core.events.common import Joined
 from townhall.core.events.lines import Speech
+from townhall.core.written import replace_files
 from townhall.engine.reports import report_for
 from townhall.extend import Prepared, gather, record
 from townhall.journal import read_revision
@@ -180,3 +181,13 @@ def test_a_report_cannot_replace_the_keys_that_every_run_has(tasting):
     revision = read_revision(tasting)
     with pytest.raises(townhall.InputError, match="returns 'complete'"):
         Boastful(revision).results()
+
+
+def test_a_missing_plug_ins_own_file_is_set_aside_even_if_its_page_was_plain():
+    results = price("2.5")
+    page = Path("price/report.html").read_bytes()
+    with replace_files(Path("price"), "outputs", "") as drafts:
+        drafts.add("report.html", page)
+        drafts.add("prices.csv", "amount\n2.5\n")
+    results.write()
+    assert Path("price/set-aside/prices.csv").read_text("utf-8") == "amount\n2.5\n"

@@ -40,7 +40,8 @@ def keep_plug_in_outputs(report: Report, folder: Path) -> None:
         return
     written = [name for name in read_record(folder).get("outputs", {}) if Path(name).name == name]
     page = folder / "report.html"
-    if page.is_file() and page.read_bytes() != render(report).encode():
+    has_own_files = not set(written) <= {"report.html", "results.json", *report.file_names}
+    if has_own_files or (page.is_file() and page.read_bytes() != render(report).encode()):
         for name in written:
             if (folder / name).exists():
                 set_aside(folder, name, "was written with a plug-in that is not installed")
